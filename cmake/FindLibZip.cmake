@@ -1,0 +1,2 @@
+include(PlainLibrary)
+find_plain_library(LibZip zip.h zip)

@@ -1,0 +1,63 @@
+#include <graft/comm/control.hpp>
+
+#include <algorithm>
+#include <latch>
+
+#include <graft/core/reduction_plan.hpp>
+
+namespace graft {
+namespace {
+
+/// Starts `operation(piece, done)` for each chunk of `bytes`, and waits for them all.
+template <class Byte>
+void in_chunks(std::span<Byte> bytes, const auto& operation) {
+  const auto pending = std::make_shared<std::latch>((std::ssize(bytes) + kChunkBytes - 1) / kChunkBytes);
+  for (std::int64_t first = 0; first < std::ssize(bytes); first += kChunkBytes) {
+    operation(bytes.subspan(first, std::min(kChunkBytes, std::ssize(bytes) - first)), [pending] { pending->count_down(); });
+  }
+  pending->wait();
+}
+
+/// A message opens with a piece of fixed size that holds its length and its first bytes, which for most is all.
+constexpr std::size_t kOpeningBytes = 1024;
+constexpr std::size_t kBytesInOpening = kOpeningBytes - sizeof(std::uint64_t);
+
+}  // namespace
+
+void send_bytes(Transport& transport, int peer, std::string_view bytes) {
+  const auto send = [&](auto piece, auto done) { transport.send(peer, Transport::kControlTag, piece, done); };
+  std::string opening = serialize(std::uint64_t{bytes.size()}).append(bytes.substr(0, kBytesInOpening));
+  opening.resize(kOpeningBytes);
+  in_chunks(std::as_bytes(std::span(opening)), send);
+  if (bytes.size() > kBytesInOpening) in_chunks(std::as_bytes(std::span(bytes).subspan(kBytesInOpening)), send);
+}
+
+std::string receive_bytes(Transport& transport, int peer) {
+  const auto receive = [&](auto piece, auto done) { transport.receive(peer, Transport::kControlTag, piece, done); };
+  std::string opening(kOpeningBytes, '\0');
+  in_chunks(std::as_writable_bytes(std::span(opening)), receive);
+  std::string bytes = opening.substr(sizeof(std::uint64_t));
+  bytes.resize(deserialize<std::uint64_t>(opening));
+  if (bytes.size() > kBytesInOpening) in_chunks(std::as_writable_bytes(std::span(bytes).subspan(kBytesInOpening)), receive);
+  return bytes;
+}
+
+void agree(Transport& transport, const std::function<void()>& work) {
+  std::string message;
+  try {
+    work();
+  } catch (const InputError& error) {
+    message = (transport.rank() == 0 ? "" : "rank " + std::to_string(transport.rank()) + ": ") + error.what();
+  }
+  for (const std::string& reported : all_gather(transport, message)) {
+    if (!reported.empty()) throw AgreedError(reported, kBadInputStatus);
+  }
+}
+
+void agree_with_first(Transport& transport, const std::function<void()>& work) {
+  agree(transport, [&] {
+    if (transport.rank() == 0) work();
+  });
+}
+
+}  // namespace graft

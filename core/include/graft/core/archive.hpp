@@ -1,0 +1,104 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+/// The binary form of messages and shard files. Numbers are stored as they lie in memory, a string or vector as a
+/// 64-bit count and its elements, and a struct as the members that its `fields(archive, self)` overload names.
+namespace graft {
+
+static_assert(std::endian::native == std::endian::little, "Graft's files and messages are little-endian");
+
+template <class T>
+concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+template <class T>
+concept Sequence = requires(std::remove_const_t<T>& sequence) { sequence.resize(0); };
+
+/// Lets one `fields` overload take `T` to read into and `const T` to write from.
+template <class Self, class T>
+concept MaybeConst = std::is_same_v<std::remove_const_t<Self>, T>;
+
+class ArchiveWriter {
+ public:
+  void operator()(const auto&... values) { (put(values), ...); }
+  std::string take() { return std::move(bytes_); }
+
+ private:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (Scalar<T>) {
+      append(&value, sizeof value);
+    } else if constexpr (!Sequence<T>) {
+      fields(*this, value);
+    } else {
+      put(std::uint64_t{value.size()});
+      if constexpr (Scalar<typename T::value_type>) {
+        append(value.data(), value.size() * sizeof value[0]);
+      } else {
+        for (const auto& element : value) put(element);
+      }
+    }
+  }
+  void append(const void* data, std::size_t size) { bytes_.append(static_cast<const char*>(data), size); }
+
+  std::string bytes_;
+};
+
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(std::string_view bytes) : bytes_(bytes) {}
+  void operator()(auto&... values) { (get(values), ...); }
+
+ private:
+  template <class T>
+  void get(T& value) {
+    if constexpr (Scalar<T>) {
+      copy(&value, sizeof value);
+    } else if constexpr (!Sequence<T>) {
+      fields(*this, value);
+    } else {
+      std::uint64_t count = 0;
+      get(count);
+      require(count);
+      value.resize(count);
+      if constexpr (Scalar<typename T::value_type>) {
+        copy(value.data(), count * sizeof value[0]);
+      } else {
+        for (auto& element : value) get(element);
+      }
+    }
+  }
+  void require(std::size_t size) const {
+    if (size > bytes_.size()) throw std::runtime_error("a serialized value ends early");
+  }
+  void copy(void* data, std::size_t size) {
+    require(size);
+    std::copy_n(bytes_.begin(), size, static_cast<char*>(data));
+    bytes_.remove_prefix(size);
+  }
+
+  std::string_view bytes_;
+};
+
+std::string serialize(const auto& value) {
+  ArchiveWriter writer;
+  writer(value);
+  return writer.take();
+}
+
+template <class T>
+T deserialize(std::string_view bytes) {
+  T value{};
+  ArchiveReader reader(bytes);
+  reader(value);
+  return value;
+}
+
+}  // namespace graft

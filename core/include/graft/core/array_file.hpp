@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <graft/core/byte_source.hpp>
+
+namespace graft {
+
+/// A stored number type, in NumPy's terms: `kind` is b, i, u or f; and B for bfloat16.
+struct ElementType {
+  char kind = 'f';
+  int bytes = 4;
+  bool big_endian = false;
+};
+
+/// Converts stored elements to float or double.
+template <class T>
+void convert_elements(ElementType type, std::span<const std::byte> stored, std::span<T> out);
+
+/// A NumPy array of booleans, integers or floats, of either byte order and either layout, read in pieces.
+class ArrayFile {
+ public:
+  /// Reads the header, and refuses one that claims more than the source holds.
+  explicit ArrayFile(std::unique_ptr<ByteSource> source);
+
+  const std::string& name() const { return source_->name(); }
+  const std::vector<std::int64_t>& shape() const { return shape_; }
+  std::string shape_text() const;
+  ElementType type() const { return type_; }
+  bool column_major() const { return column_major_; }
+  std::int64_t size() const { return size_; }
+
+  /// Reads elements in the order in which they are stored. T is float or double.
+  template <class T>
+  void read(std::int64_t first, std::span<T> out);
+
+  /// Reads whole rows of a matrix, row-major whatever the layout of the file.
+  void read_rows(std::int64_t first, std::span<float> out);
+
+ private:
+  void parse_header(const std::string& header);
+
+  std::unique_ptr<ByteSource> source_;
+  std::vector<std::int64_t> shape_;
+  ElementType type_;
+  bool column_major_ = false;
+  std::int64_t size_ = 1;
+  std::int64_t data_offset_ = 0;
+};
+
+/// Writes a row-major .npy file.
+void write_array(const std::filesystem::path& path, ElementType type, std::span<const std::int64_t> shape,
+                 std::span<const std::byte> data);
+
+}  // namespace graft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+/// A process-wide pool for activations and messages. An epoch asks for the same sizes as the one before, so large
+/// blocks are kept, on huge pages where the kernel offers them, and no page is faulted in twice.
+namespace graft {
+
+/// Uninitialised memory, aligned to 64 bytes.
+void* pool_allocate(std::size_t bytes);
+void pool_release(void* data);
+/// Returns all unused memory, the pool's and malloc's, to the system.
+void pool_trim();
+
+struct PoolDeleter {
+  void operator()(void* data) const { pool_release(data); }
+};
+
+template <class T>
+using Buffer = std::unique_ptr<T, PoolDeleter>;
+
+template <class T>
+Buffer<T> make_buffer(std::size_t count) {
+  return Buffer<T>(static_cast<T*>(pool_allocate(count * sizeof(T))));
+}
+
+}  // namespace graft

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace graft {
+
+/// A file, or a member of a zip archive, read piece by piece. All failures are InputErrors.
+class ByteSource {
+ public:
+  ByteSource(std::string name, std::int64_t size) : name_(std::move(name)), size_(size) {}
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  virtual ~ByteSource() = default;
+
+  const std::string& name() const { return name_; }
+  std::int64_t size() const { return size_; }
+  virtual void read(std::int64_t offset, std::span<std::byte> out) = 0;
+  /// False if reading out of order starts again from the beginning.
+  virtual bool seekable() const = 0;
+
+ private:
+  std::string name_;
+  std::int64_t size_;
+};
+
+std::unique_ptr<ByteSource> open_file(const std::filesystem::path& path);
+std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive, const std::string& member);
+std::vector<std::string> list_zip_members(const std::filesystem::path& archive);
+
+/// A seekable copy in a temporary file that has no name.
+std::unique_ptr<ByteSource> spool(ByteSource& source);
+
+}  // namespace graft

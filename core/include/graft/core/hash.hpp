@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace graft {
+
+/// XXH3 of `bytes`. Pass one result as the next seed to hash a sequence.
+std::uint64_t hash_bytes(std::span<const std::byte> bytes, std::uint64_t seed = 0);
+
+template <class Contiguous>
+std::uint64_t hash_of(const Contiguous& values, std::uint64_t seed = 0) {
+  return hash_bytes(std::as_bytes(std::span(values)), seed);
+}
+
+/// Derives a new key from a key and a counter, with SplitMix64's output function.
+constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t counter) {
+  std::uint64_t x = key + ((counter + 1) * 0x9e3779b97f4a7c15U);
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31U);
+}
+
+}  // namespace graft

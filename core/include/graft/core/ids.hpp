@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+namespace graft {
+
+/// A vertex's position in the user's dataset: the same on every rank.
+enum class GlobalId : std::int64_t {};
+
+/// A position in an array of rows that one process holds.
+using Index = std::int32_t;
+
+inline constexpr Index kMaxVertices = std::numeric_limits<Index>::max() - 1;
+inline constexpr int kMaxRanks = 256;
+inline constexpr int kMaxSteps = 64;
+
+constexpr std::int64_t to_integer(GlobalId id) { return static_cast<std::int64_t>(id); }
+
+template <class To, class From>
+constexpr To narrow(From value) {
+  if (!std::in_range<To>(value)) throw std::overflow_error("a count does not fit its integer type");
+  return static_cast<To>(value);
+}
+
+template <class Container>
+constexpr Index count_of(const Container& container) {
+  return narrow<Index>(container.size());
+}
+
+}  // namespace graft

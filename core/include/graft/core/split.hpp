@@ -1,0 +1,16 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace graft {
+
+enum Split : std::uint8_t { kTrain, kValidation, kTest };
+inline constexpr std::array kSplits{kTrain, kValidation, kTest};
+
+/// The splits that a vertex is in, a bit for each. The user's masks may overlap.
+using SplitBits = std::uint8_t;
+
+constexpr SplitBits bit_of(Split split) { return static_cast<SplitBits>(1U << split); }
+
+}  // namespace graft

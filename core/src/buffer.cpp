@@ -1,0 +1,94 @@
+#include <graft/core/buffer.hpp>
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <mutex>
+#include <new>
+#include <unordered_map>
+
+namespace graft {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+constexpr std::size_t kSmallestPooled = 128 << 10;
+constexpr std::size_t kHugePage = 2 << 20;
+
+struct Block {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+class Pool {
+ public:
+  void* allocate(std::size_t bytes) {
+    const std::size_t unit = bytes < kHugePage ? kSmallestPooled : kHugePage;
+    bytes = (bytes + unit - 1) / unit * unit;
+    const std::scoped_lock lock(mutex_);
+    Block block = take_similar(bytes);
+    if (block.bytes < bytes) block = map(bytes, block);
+    used_.emplace(block.data, block.bytes);
+    return block.data;
+  }
+
+  bool release(void* data) {
+    const std::scoped_lock lock(mutex_);
+    const auto block = used_.extract(data);
+    if (block) unused_.emplace(block.mapped(), data);
+    return !block.empty();
+  }
+
+  void trim() {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [bytes, data] : unused_) munmap(data, bytes);
+    unused_.clear();
+  }
+
+ private:
+  /// The best unused block within a factor of about two. A far larger one would be missed by the request it suits.
+  Block take_similar(std::size_t bytes) {
+    auto found = unused_.lower_bound(bytes);
+    if (found == unused_.end() || found->first > 3 * bytes) {
+      if (found == unused_.begin() || (--found)->first < bytes / 2) return {};
+    }
+    const Block block{found->second, found->first};
+    unused_.erase(found);
+    return block;
+  }
+
+  /// A block that takes the place of a smaller one, so that the pool holds no more blocks than were ever used at once.
+  static Block map(std::size_t bytes, Block replaced) {
+    if (replaced.data != nullptr) munmap(replaced.data, replaced.bytes);
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) throw std::bad_alloc();
+    madvise(data, bytes, MADV_HUGEPAGE);
+    return {data, bytes};
+  }
+
+  std::mutex mutex_;
+  std::multimap<std::size_t, void*> unused_;
+  std::unordered_map<void*, std::size_t> used_;
+};
+
+Pool& pool() {
+  static auto* const instance = new Pool;  // never destroyed: static tensors are released after any static of ours
+  return *instance;
+}
+
+}  // namespace
+
+void* pool_allocate(std::size_t bytes) {
+  return bytes < kSmallestPooled ? ::operator new(bytes, kAlignment) : pool().allocate(bytes);
+}
+
+void pool_release(void* data) {
+  if (!pool().release(data)) ::operator delete(data, kAlignment);
+}
+
+void pool_trim() {
+  pool().trim();
+  malloc_trim(0);
+}
+
+}  // namespace graft

@@ -1,0 +1,141 @@
+#include <graft/core/byte_source.hpp>
+
+#include <spdlog/fmt/fmt.h>
+#include <unistd.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include <graft/core/error.hpp>
+
+namespace graft {
+namespace {
+
+constexpr std::int64_t kPieceBytes = 1 << 20;
+/// Deflate cannot shrink data by more than this.
+constexpr std::uint64_t kMaxDeflateRatio = 1032;
+
+template <auto kClose>
+struct Closer {
+  void operator()(auto* handle) const { kClose(handle); }
+};
+using File = std::unique_ptr<std::FILE, Closer<&std::fclose>>;
+using Zip = std::unique_ptr<zip_t, Closer<&zip_discard>>;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+class FileSource final : public ByteSource {
+ public:
+  FileSource(File file, const std::string& name, std::int64_t size) : ByteSource(name, size), file_(std::move(file)) {}
+
+  void read(std::int64_t offset, std::span<std::byte> out) override {
+    while (!out.empty()) {
+      const ssize_t count = pread(fileno(file_.get()), out.data(), out.size(), offset);
+      if (count < 0) throw InputError({name()}, "cannot be read: " + last_error());
+      if (count == 0) throw InputError({name()}, "the file is truncated; copy or write it again");
+      offset += count;
+      out = out.subspan(count);
+    }
+  }
+  bool seekable() const override { return true; }
+
+ private:
+  File file_;
+};
+
+class ZipSource final : public ByteSource {
+ public:
+  ZipSource(Zip archive, const zip_stat_t& member, const std::string& name)
+      : ByteSource(name, static_cast<std::int64_t>(member.size)), archive_(std::move(archive)), index_(member.index) {}
+
+  void read(std::int64_t offset, std::span<std::byte> out) override {
+    if (!member_ || offset < position_) {
+      member_.reset(zip_fopen_index(archive_.get(), index_, 0));
+      if (!member_) fail(zip_strerror(archive_.get()));
+      position_ = 0;
+    }
+    std::vector<std::byte> skipped(std::min(kPieceBytes, offset - position_));
+    while (position_ < offset) take(std::span(skipped).first(std::min(kPieceBytes, offset - position_)));
+    take(out);
+    // libzip compares the checksum only when asked for more than there is.
+    if (std::byte extra{}; position_ == size() && zip_fread(member_.get(), &extra, 1) < 0) {
+      fail(zip_file_strerror(member_.get()));
+    }
+  }
+  bool seekable() const override { return false; }
+
+ private:
+  void take(std::span<std::byte> out) {
+    const zip_int64_t count = zip_fread(member_.get(), out.data(), out.size());
+    if (count != std::ssize(out)) fail(count < 0 ? zip_file_strerror(member_.get()) : "it ends early");
+    position_ += count;
+  }
+  [[noreturn]] void fail(const char* cause) const {
+    throw InputError({name()}, fmt::format("the archive is damaged ({}); copy or write it again", cause));
+  }
+
+  Zip archive_;
+  zip_uint64_t index_;
+  std::unique_ptr<zip_file_t, Closer<&zip_fclose>> member_;
+  std::int64_t position_ = 0;
+};
+
+Zip open_zip(const std::filesystem::path& path) {
+  open_file(path);
+  int code = 0;
+  Zip archive(zip_open(path.c_str(), ZIP_RDONLY, &code));
+  if (!archive) throw InputError({path}, "not a .npz file, or a truncated one; write it with numpy.savez");
+  return archive;
+}
+
+}  // namespace
+
+std::unique_ptr<ByteSource> open_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto size = std::filesystem::file_size(path, error);
+  if (error) throw InputError({path}, "cannot be opened (" + error.message() + "); check the path");
+  File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) throw InputError({path}, "cannot be opened (" + last_error() + "); check its permissions");
+  return std::make_unique<FileSource>(std::move(file), path.string(), size);
+}
+
+std::vector<std::string> list_zip_members(const std::filesystem::path& archive) {
+  const Zip zip = open_zip(archive);
+  std::vector<std::string> names;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(zip.get(), 0); ++i) {
+    if (const char* name = zip_get_name(zip.get(), i, 0)) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive, const std::string& member) {
+  Zip zip = open_zip(archive);
+  const std::string name = fmt::format("{}[{}]", archive.string(), member);
+  zip_stat_t stat;
+  if (zip_stat(zip.get(), member.c_str(), 0, &stat) != 0) throw InputError({name}, zip_strerror(zip.get()));
+  const bool bounded = stat.comp_method == ZIP_CM_DEFLATE || stat.comp_method == ZIP_CM_STORE;
+  if (bounded && stat.size / kMaxDeflateRatio > std::filesystem::file_size(archive)) {
+    throw InputError({name}, "claims more bytes than the archive can hold; write it again");
+  }
+  return std::make_unique<ZipSource>(std::move(zip), stat, name);
+}
+
+std::unique_ptr<ByteSource> spool(ByteSource& source) {
+  File file(std::tmpfile());
+  std::vector<std::byte> piece;
+  bool written = file != nullptr;
+  for (std::int64_t offset = 0; written && offset < source.size(); offset += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, source.size() - offset));
+    source.read(offset, piece);
+    written = std::fwrite(piece.data(), 1, piece.size(), file.get()) == piece.size();
+  }
+  if (!written || std::fflush(file.get()) != 0) {
+    throw InputError({source.name()}, "cannot be unpacked to a temporary file (" + last_error() + "); save it as a .npy file");
+  }
+  return std::make_unique<FileSource>(std::move(file), source.name(), source.size());
+}
+
+}  // namespace graft

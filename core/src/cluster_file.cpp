@@ -1,0 +1,130 @@
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <graft/core/cluster.hpp>
+#include <graft/core/files.hpp>
+#include <graft/core/host.hpp>
+#include <graft/core/ids.hpp>
+
+#include "fields.hpp"
+
+namespace graft {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr double kGiga = 1e9;
+constexpr double kDefaultLatencySeconds = 1e-4;
+/// The aggregation rate assumed for a rank that gives only its dense rate.
+constexpr double kAggregateBytesPerFlop = 0.3;
+
+std::vector<Field> duplex_fields(Duplex& rate) {
+  rate.latency_seconds = kDefaultLatencySeconds;
+  const auto read_rates = [&](const YamlValue& value) {
+    const auto rates = value.node().IsSequence() ? value.list() : std::vector{value, value};
+    if (rates.size() != 2) value.reject("one rate, or [out, in]");
+    rate.out = rates[0].positive() * kBytesPerMbit;
+    rate.in = rates[1].positive() * kBytesPerMbit;
+  };
+  return {{"mbit", read_rates, true},
+          {"latency_ms", [&](const YamlValue& value) { rate.latency_seconds = value.non_negative() / 1e3; }}};
+}
+
+void read_rank(const YamlValue& entry, std::vector<RankSpec>& ranks) {
+  RankSpec rank;
+  std::int64_t count = 1;
+  std::vector<Field> fields = duplex_fields(rank.nic);
+  fields.insert(fields.end(),
+                {{"host", [&](const YamlValue& value) { rank.host = value.text(); }},
+                 {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
+                 {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.positive() * kGiga; }, true},
+                 {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.positive() * kGiga; }},
+                 {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.positive() * kMebibyte; }}});
+  read_fields(entry, fields);
+  if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
+  ranks.insert(ranks.end(), count, rank);
+  if (std::ssize(ranks) > kMaxRanks) {
+    throw InputError(entry.location(), fmt::format("Graft plans for at most {} ranks; use fewer, with more threads each", kMaxRanks));
+  }
+}
+
+Uplink read_connection(const YamlValue& entry, int size, bool is_pair) {
+  Uplink connection;
+  const auto read_members = [&](const YamlValue& value) {
+    for (const YamlValue& member : value.list()) {
+      const auto rank = static_cast<int>(member.integer(0, size - 1));
+      if (std::ranges::count(connection.ranks, rank) > 0) member.reject("each rank once");
+      connection.ranks.push_back(rank);
+    }
+    if (is_pair && connection.ranks.size() != 2) value.reject("two ranks");
+    if (connection.ranks.empty()) value.reject("the ranks behind the uplink");
+  };
+  std::vector<Field> fields = duplex_fields(connection.rate);
+  fields.push_back({"ranks", read_members, true});
+  read_fields(entry, fields);
+  return connection;
+}
+
+/// Three significant digits, without an exponent.
+std::string rounded(double value) {
+  return fmt::format("{:.{}f}", value, value > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(value)))) : 0);
+}
+
+std::string duplex_text(const Duplex& rate) {
+  const std::string out = rounded(rate.out / kBytesPerMbit);
+  const std::string in = rounded(rate.in / kBytesPerMbit);
+  return fmt::format("mbit: {}, latency_ms: {}", out == in ? out : fmt::format("[{}, {}]", out, in),
+                     rounded(rate.latency_seconds * 1e3));
+}
+
+}  // namespace
+
+Cluster read_cluster(const std::filesystem::path& path) {
+  Cluster cluster;
+  std::vector<YamlValue> uplinks;
+  std::vector<YamlValue> pairs;
+  const auto read_version = [](const YamlValue& value) {
+    if (value.text() != std::to_string(kVersion)) value.reject(fmt::format("{}; a newer file needs a newer Graft", kVersion));
+  };
+  const auto read_ranks = [&](const YamlValue& value) {
+    for (const YamlValue& entry : value.list()) read_rank(entry, cluster.ranks);
+    if (cluster.ranks.empty()) value.reject("one entry for each rank");
+  };
+  const std::vector<Field> fields{{"version", read_version},
+                                  {"ranks", read_ranks, true},
+                                  {"uplinks", [&](const YamlValue& value) { uplinks = value.list(); }},
+                                  {"pairs", [&](const YamlValue& value) { pairs = value.list(); }}};
+  read_fields(YamlValue::parse(read_file(path), {path}), fields);
+  for (const YamlValue& entry : uplinks) cluster.uplinks.push_back(read_connection(entry, cluster.size(), false));
+  for (const YamlValue& entry : pairs) {
+    const Uplink pair = read_connection(entry, cluster.size(), true);
+    cluster.pairs.push_back({pair.ranks[0], pair.ranks[1], pair.rate});
+  }
+  return cluster;
+}
+
+std::string to_yaml(const Cluster& cluster) {
+  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\nranks:\n", kVersion);
+  for (const RankSpec& rank : cluster.ranks) {
+    YAML::Emitter host;
+    host << YAML::DoubleQuoted << rank.host;
+    const std::string memory =
+        std::isinf(rank.memory_bytes) ? "" : fmt::format("memory_mib: {}, ", rounded(rank.memory_bytes / kMebibyte));
+    yaml += fmt::format("  - {{host: {}, dense_gflops: {}, aggregate_gbs: {}, {}{}}}\n", host.c_str(),
+                        rounded(rank.dense_flops / kGiga), rounded(rank.aggregate_bytes / kGiga), memory,
+                        duplex_text(rank.nic));
+  }
+  if (!cluster.uplinks.empty()) yaml += "uplinks:\n";
+  for (const Uplink& uplink : cluster.uplinks) {
+    yaml += fmt::format("  - {{ranks: [{}], {}}}\n", fmt::join(uplink.ranks, ", "), duplex_text(uplink.rate));
+  }
+  if (!cluster.pairs.empty()) yaml += "pairs:\n";
+  for (const SlowPair& pair : cluster.pairs) {
+    yaml += fmt::format("  - {{ranks: [{}, {}], {}}}\n", pair.first, pair.second, duplex_text(pair.rate));
+  }
+  return yaml;
+}
+
+}  // namespace graft

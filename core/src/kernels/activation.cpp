@@ -1,0 +1,153 @@
+#include <graft/core/kernels/activation.hpp>
+
+#include <graft/core/hash.hpp>
+
+#include "kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/activation.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#ifndef GRAFT_DROPOUT_MASK_DEFINED
+#define GRAFT_DROPOUT_MASK_DEFINED
+namespace graft {
+namespace {
+
+/// The dropout mask of one row: a 32-bit hash of the column, keyed by the 64 bits of the row's key.
+struct RowMask {
+  static constexpr std::uint32_t kStep = 0x9e3779b9;
+  static constexpr std::uint32_t kFirstFactor = 0x7feb352d;
+  static constexpr std::uint32_t kSecondFactor = 0x846ca68b;
+
+  RowMask(const Epilogue& epilogue, std::int64_t row)
+      : threshold(static_cast<std::int32_t>(static_cast<double>(epilogue.drop_probability) * (1U << 31U))),
+        scale(1 / (1 - epilogue.drop_probability)) {
+    const std::uint64_t key = threshold == 0 ? 0 : mix(epilogue.key, to_integer(epilogue.ids[row]));
+    low = static_cast<std::uint32_t>(key);
+    high = static_cast<std::uint32_t>(key >> 32U);
+  }
+
+  bool keeps(std::int64_t column) const {
+    std::uint32_t x = low + (static_cast<std::uint32_t>(column) * kStep);
+    x = ((x ^ (x >> 16U)) * kFirstFactor) ^ high;
+    x = (x ^ (x >> 15U)) * kSecondFactor;
+    return static_cast<std::int32_t>(x >> 1U) >= threshold;
+  }
+
+  std::int32_t threshold;
+  float scale;
+  std::uint32_t low = 0;
+  std::uint32_t high = 0;
+};
+
+}  // namespace
+}  // namespace graft
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace graft::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+constexpr std::int64_t kLanes = hn::MaxLanes(Floats());
+
+/// out = step(load) for each vector of a row, where load(p) reads the same columns of the row at p.
+template <class Step>
+HWY_INLINE void for_each_vector(float* out, std::int64_t width, const Step& step) {
+  const Floats d;
+  std::int64_t at = 0;
+  for (; at + kLanes <= width; at += kLanes) {
+    hn::StoreU(step([&](const float* row) HWY_ATTR { return hn::LoadU(d, row + at); }), d, out + at);
+  }
+  if (const auto tail = static_cast<std::size_t>(width - at); tail > 0) {
+    hn::StoreN(step([&](const float* row) HWY_ATTR { return hn::LoadN(d, row + at, tail); }), d, out + at, tail);
+  }
+}
+
+void forward_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width) {
+  const Floats d;
+  const hn::RebindToUnsigned<Floats> du;
+  const hn::RebindToSigned<Floats> di;
+  const RowMask mask(epilogue, row);
+  const float* bias = epilogue.bias;
+  const bool relu = epilogue.relu;
+  auto counter = hn::Add(hn::Set(du, mask.low), hn::Mul(hn::Iota(du, 0), hn::Set(du, RowMask::kStep)));
+  for_each_vector(out, width, [&](const auto& load) HWY_ATTR {
+    auto value = bias == nullptr ? load(in) : hn::Add(load(in), load(bias));
+    if (relu) value = hn::IfThenZeroElse(hn::Lt(value, hn::Zero(d)), value);  // lets NaN through
+    if (mask.threshold == 0) return value;
+    auto x = hn::Mul(hn::Xor(counter, hn::ShiftRight<16>(counter)), hn::Set(du, RowMask::kFirstFactor));
+    x = hn::Xor(x, hn::Set(du, mask.high));
+    x = hn::Mul(hn::Xor(x, hn::ShiftRight<15>(x)), hn::Set(du, RowMask::kSecondFactor));
+    counter = hn::Add(counter, hn::Set(du, static_cast<std::uint32_t>(RowMask::kStep * kLanes)));
+    const auto dropped = hn::Lt(hn::BitCast(di, hn::ShiftRight<1>(x)), hn::Set(di, mask.threshold));
+    return hn::IfThenZeroElse(hn::RebindMask(d, dropped), hn::Mul(value, hn::Set(d, mask.scale)));
+  });
+}
+
+/// Behind ReLU, the output is positive exactly where a value got through.
+void relu_backward_row(const float* gradient, const float* output, float scale, float* out, std::int64_t width) {
+  const Floats d;
+  for_each_vector(out, width, [&](const auto& load) HWY_ATTR {
+    return hn::IfThenElseZero(hn::Gt(load(output), hn::Zero(d)), hn::Mul(load(gradient), hn::Set(d, scale)));
+  });
+}
+
+}  // namespace
+}  // namespace graft::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graft {
+namespace {
+constexpr std::int64_t kLeastParallelValues = 1 << 16;
+}
+
+HWY_EXPORT(forward_row);
+HWY_EXPORT(relu_backward_row);
+
+bool dropout_keeps(const Epilogue& epilogue, std::int64_t row, std::int64_t column) {
+  return RowMask(epilogue, row).keeps(column);
+}
+
+void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width) {
+  HWY_DYNAMIC_DISPATCH(forward_row)(epilogue, row, in, out, width);
+}
+
+void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ConstMatrix gradient, ConstMatrix output,
+                           float* out) {
+  if (epilogue.relu) {
+    const float scale = 1 / (1 - epilogue.drop_probability);
+    HWY_DYNAMIC_DISPATCH(relu_backward_row)(gradient.row(row), output.row(row), scale, out, gradient.width);
+  } else {
+    Epilogue dropout = epilogue;
+    dropout.bias = nullptr;
+    activate_row(dropout, row, gradient.row(row), out, gradient.width);
+  }
+}
+
+void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) {
+#pragma omp parallel for if (in.rows * in.width > kLeastParallelValues)
+  for (std::int64_t row = 0; row < in.rows; ++row) activate_row(epilogue, row, in.row(row), out.row(row), in.width);
+}
+
+void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) {
+#pragma omp parallel for if (out.rows * out.width > kLeastParallelValues)
+  for (std::int64_t row = 0; row < out.rows; ++row) activate_backward_row(epilogue, row, gradient, output, out.row(row));
+}
+
+void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) {
+  const Csr& pattern = *in.pattern;
+#pragma omp parallel for if (pattern.entries() > kLeastParallelValues)
+  for (Index row = 0; row < pattern.rows(); ++row) {
+    const RowMask mask(epilogue, row);
+    for (std::int64_t e = pattern.offsets[row]; e < pattern.offsets[row + 1]; ++e) {
+      out[e] = in.values[e] * (static_cast<float>(mask.keeps(pattern.columns[e])) * mask.scale);
+    }
+  }
+}
+
+}  // namespace graft
+#endif

@@ -1,0 +1,46 @@
+#include "array_store.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include <graft/core/error.hpp>
+
+namespace graft {
+
+ArrayStore::ArrayStore(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  is_folder_ = std::filesystem::is_directory(path_, error);
+  if (is_folder_) {
+    for (const auto& entry : std::filesystem::directory_iterator(path_, error)) files_.push_back(entry.path().filename());
+    if (error) throw InputError({path_}, "cannot be listed (" + error.message() + "); check its permissions");
+  } else {
+    files_ = list_zip_members(path_);
+  }
+  std::ranges::sort(files_);
+}
+
+std::vector<std::string> ArrayStore::matches(const std::string& name) const {
+  const std::string wanted = name + ".npy";
+  if (std::ranges::binary_search(files_, wanted)) return {wanted};
+  std::vector<std::string> found;
+  std::ranges::copy_if(files_, std::back_inserter(found),
+                       [&](const std::string& file) { return strcasecmp(file.c_str(), wanted.c_str()) == 0; });
+  return found;
+}
+
+ArrayFile ArrayStore::open(const std::string& name) const {
+  constexpr std::size_t kNamesShown = 12;
+  const std::vector<std::string> found = matches(name);
+  if (found.empty()) {
+    throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); a dataset needs edge_index, x, y and train_mask", name,
+                                          files_.empty() ? "nothing" : fmt::to_string(fmt::join(files_ | std::views::take(kNamesShown), ", "))));
+  }
+  if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
+  return ArrayFile(is_folder_ ? open_file(path_ / found.front()) : open_zip_member(path_, found.front()));
+}
+
+}  // namespace graft

@@ -1,0 +1,3 @@
+graft_module(models
+  SOURCES builtin.cpp
+  PUBLIC graft::runtime)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <graft/core/cluster.hpp>
+#include <graft/core/config.hpp>
+#include <graft/core/csr.hpp>
+#include <graft/core/reduction_plan.hpp>
+#include <graft/core/split.hpp>
+#include <graft/partition/shard.hpp>
+#include <graft/partition/workload.hpp>
+
+namespace graft {
+
+struct PlanRequest {
+  const Csr* graph = nullptr;  // sorted, and without repeated edges
+  std::span<const SplitBits> splits;
+  Cluster cluster;
+  std::vector<Workload> workloads;  // by Purpose, from the first on; one schedule is planned for each
+  PlanOptions options;
+};
+
+struct RankSummary {
+  std::int64_t owned = 0;
+  std::int64_t replicas = 0;  // vertices that it computes in training and does not own
+  double power_share = 0;
+  double work_share = 0;  // of the training work that all ranks do
+  double predicted_compute_seconds = 0;
+  double predicted_peak_mib = 0;
+  std::vector<std::int64_t> row_bytes_to;  // by peer, in one training pass
+};
+
+struct LinkSummary {
+  std::string name;
+  double bytes = 0;  // in one training pass, gradients included
+  double seconds = 0;
+};
+
+/// What all ranks share of a plan.
+struct PlanSummary {
+  double predicted_epoch_seconds = 0;
+  double predicted_evaluation_seconds = 0;
+  std::string tree;  // for a person
+  std::vector<RankSummary> ranks;
+  std::vector<LinkSummary> links;  // those in use, busiest first
+  ReductionPlan reduction;         // a rank that it leaves out has no work
+};
+
+struct Plan {
+  PlanSummary summary;
+  /// Builds or reads one rank's part, so that whoever hands them out holds one at a time.
+  std::function<Shard(int rank)> shard;
+};
+
+/// Searches for the plan with the least predicted epoch time. The result depends on the request alone.
+/// Throws InputError if the job does not fit the ranks' memory.
+Plan make_plan(const PlanRequest& request);
+
+}  // namespace graft

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <graft/core/cluster.hpp>
+
+namespace graft {
+
+enum class SelfLoops : std::uint8_t {
+  keep,  // they are ordinary edges
+  add,   // every vertex has exactly one
+};
+
+/// Each purpose needs other rows, and so has a schedule of its own.
+enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
+
+/// Work in the two units in which a rank is measured.
+struct Work {
+  double flops = 0;  // at the dense rate
+  double bytes = 0;  // at the aggregation rate
+
+  double seconds_on(const RankSpec& rank) const { return (flops / rank.dense_flops) + (bytes / rank.aggregate_bytes); }
+  Work& operator+=(const Work& other) { return *this = *this + other; }
+  friend Work operator+(const Work& a, const Work& b) { return {a.flops + b.flops, a.bytes + b.bytes}; }
+  friend Work operator*(double times, const Work& work) { return {times * work.flops, times * work.bytes}; }
+};
+
+/// One direction of a step.
+struct PassWork {
+  double row_bytes = 0;  // of a row as it is aggregated and exchanged; 0 if this direction does neither
+  Work per_input;
+  Work per_target;
+};
+
+struct StepWork {
+  SelfLoops loops = SelfLoops::keep;
+  bool kept = false;   // it aggregates only the dataset's features, which is done once, before the first pass
+  bool linear = true;  // it only sums with fixed weights, so partial sums are valid
+  PassWork forward;
+  PassWork backward;
+  double input_bytes = 0;  // held for each input row until the pass ends
+  double target_bytes = 0;
+  double gradient_bytes = 0;  // of the parameters whose gradients this step completes
+};
+
+/// What one pass of a model costs, step by step, as found by tracing it.
+struct Workload {
+  std::vector<StepWork> steps;
+  double feature_bytes = 0;  // held for each row that has features
+
+  int depth() const { return static_cast<int>(steps.size()); }
+  double gradient_bytes() const {
+    double bytes = 0;
+    for (const StepWork& step : steps) bytes += step.gradient_bytes;
+    return bytes;
+  }
+};
+
+}  // namespace graft

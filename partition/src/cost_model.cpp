@@ -1,0 +1,216 @@
+#include "cost_model.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace graft {
+namespace {
+
+/// Autograd, the optimizer and the launch of the kernels, for each step.
+constexpr Work kStepOverhead{.flops = 2e7};
+/// An edge's index and scale, and the narrow row's unused share of its cache lines, in bytes of row.
+constexpr double kEdgeOverheadBytes = 48;
+/// Writing an aggregated row to memory, relative to reading a source row that is likely in cache.
+constexpr double kRowWriteFactor = 3;
+
+Work aggregation(const PassWork& pass, double edges, double rows) {
+  if (pass.row_bytes == 0) return {};
+  return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowWriteFactor)};
+}
+
+/// What a rank does before its messages leave, while they travel, and once all have come.
+struct Phases {
+  Work before;
+  Work during;
+  Work after;
+};
+
+Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
+  return {aggregation(pass, load.gathered_rows, sent),
+          (load.inputs * pass.per_input) + aggregation(pass, load.local_edges, load.targets),
+          (load.targets * pass.per_target) + aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
+}
+
+/// About half of each product is the weight gradient or an interior row, which are done while messages travel.
+Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
+  const Work half_targets = load.targets / 2 * pass.per_target;
+  const Work half_inputs = load.inputs / 2 * pass.per_input;
+  return {half_targets + aggregation(pass, load.ghost_edges, sent),
+          half_targets + half_inputs + aggregation(pass, load.local_edges, load.inputs),
+          half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
+}
+
+class Simulation {
+ public:
+  Simulation(const Cluster& cluster, const Network& network, const ReductionPlan& reduction)
+      : cluster_(&cluster), network_(&network), reduction_(&reduction), clock_(cluster.size()) {
+    result_.work.resize(cluster.size());
+    result_.compute_seconds = result_.link_seconds = result_.peak_bytes = clock_;
+    result_.link_bytes.resize(network.links().size());
+  }
+
+  /// Returns when the last rank has done the part of the step that overlaps its messages.
+  double run_step(const PassWork& pass, const StepLoad& load, bool backward) {
+    std::vector<Flow> flows = pass.row_bytes > 0 ? load.flows : std::vector<Flow>();
+    if (backward) std::ranges::reverse(flows);
+    std::vector<double> sent(clock_.size());
+    std::vector<double> received(clock_.size());
+    for (Flow& flow : flows) {
+      if (backward) std::swap(flow.from, flow.to);
+      sent[flow.from] += flow.rows;
+      received[flow.to] += flow.rows;
+    }
+    std::vector<Phases> phases;
+    for (int rank = 0; rank < cluster_->size(); ++rank) {
+      phases.push_back((backward ? backward_phases : forward_phases)(pass, load.ranks[rank], sent[rank]));
+      if (reduction_->includes(rank)) spend(rank, kStepOverhead);
+      compute(rank, phases[rank].before);
+    }
+    const std::vector<double> arrival = transfer(flows, pass.row_bytes);
+    double overlap_done = 0;
+    for (int rank = 0; rank < cluster_->size(); ++rank) {
+      spend(rank, (sent[rank] + received[rank]) * pass.row_bytes * kMessageWork);
+      compute(rank, phases[rank].during);
+      overlap_done = std::max(overlap_done, clock_[rank]);
+      clock_[rank] = std::max(clock_[rank], arrival[rank]);
+      compute(rank, phases[rank].after);
+    }
+    return overlap_done;
+  }
+
+  /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
+  void reduce(double bytes, double ready) {
+    const double per_tree = bytes / static_cast<double>(reduction_->parents.size());
+    std::vector<double> load(result_.link_bytes.size());
+    double delay = 0;
+    for (const std::vector<int>& parents : reduction_->parents) {
+      for (int rank = 0; rank < cluster_->size(); ++rank) {
+        if (parents[rank] < 0) continue;
+        for (const auto& [from, to] : {std::pair(rank, parents[rank]), std::pair(parents[rank], rank)}) {
+          for (const int link : network_->path(from, to)) load[link] += per_tree;
+          spend(from, 2 * per_tree * kMessageWork);
+        }
+        delay = std::max(delay, round_trip(parents, rank, std::min<double>(per_tree, kChunkBytes) / 2));
+      }
+    }
+    double busiest = 0;
+    for (std::size_t link = 0; link < load.size(); ++link) {
+      result_.link_bytes[link] += load[link];
+      busiest = std::max(busiest, load[link] / network_->links()[link].bytes_per_second);
+    }
+    links_free_ = std::max(links_free_, ready) + busiest;
+    reduced_ = links_free_ + delay;
+  }
+
+  Prediction finish() {
+    result_.seconds = std::max(reduced_, std::ranges::max(clock_));
+    return std::move(result_);
+  }
+
+ private:
+  void spend(int rank, const Work& work) {
+    const double seconds = work.seconds_on(cluster_->ranks[rank]);
+    clock_[rank] += seconds;
+    result_.compute_seconds[rank] += seconds;
+  }
+
+  void compute(int rank, const Work& work) {
+    result_.work[rank] += work;
+    spend(rank, work);
+  }
+
+  double round_trip(const std::vector<int>& parents, int rank, double bytes) const {
+    double seconds = 0;
+    for (; parents[rank] >= 0; rank = parents[rank]) {
+      seconds += (2 * network_->latency(rank, parents[rank])) + (bytes / network_->bandwidth(rank, parents[rank]));
+    }
+    return seconds;
+  }
+
+  /// When each rank has all its rows. Relays forward chunk by chunk, so stages add their latency and not their length.
+  std::vector<double> transfer(const std::vector<Flow>& flows, double row_bytes) {
+    std::vector<double> load(result_.link_bytes.size());
+    for (const Flow& flow : flows) {
+      for (const int link : network_->path(flow.from, flow.to)) load[link] += flow.rows * row_bytes;
+    }
+    // A link starts when, on average over its bytes, the senders are ready.
+    std::vector<double> start(load.size());
+    for (const Flow& flow : flows) {
+      for (const int link : network_->path(flow.from, flow.to)) start[link] += clock_[flow.from] * flow.rows * row_bytes / load[link];
+    }
+    std::vector<double> arrival(clock_.size());
+    std::vector<double> earlier_arrival = arrival;
+    std::vector<double> busiest(clock_.size());
+    for (int stage = -1; const Flow& flow : flows) {
+      if (std::exchange(stage, flow.stage) != flow.stage) earlier_arrival = arrival;
+      const double bytes = flow.rows * row_bytes;
+      const double bandwidth = network_->bandwidth(flow.from, flow.to);
+      double done = std::max(clock_[flow.from] + (bytes / bandwidth),
+                             earlier_arrival[flow.from] + (std::min<double>(bytes, kChunkBytes) / bandwidth));
+      for (const int link : network_->path(flow.from, flow.to)) {
+        const double busy = load[link] / network_->links()[link].bytes_per_second;
+        done = std::max(done, start[link] + busy);
+        for (const int rank : {flow.from, flow.to}) busiest[rank] = std::max(busiest[rank], busy);
+        result_.link_bytes[link] += bytes;
+      }
+      arrival[flow.to] = std::max(arrival[flow.to], done + network_->latency(flow.from, flow.to));
+    }
+    for (std::size_t rank = 0; rank < busiest.size(); ++rank) result_.link_seconds[rank] += busiest[rank];
+    return arrival;
+  }
+
+  const Cluster* cluster_;
+  const Network* network_;
+  const ReductionPlan* reduction_;
+  std::vector<double> clock_;
+  double links_free_ = 0;
+  double reduced_ = 0;
+  Prediction result_;
+};
+
+double peak_bytes(const Workload& workload, const std::vector<StepLoad>& steps, int rank) {
+  constexpr double kCopiesOfParameters = 6;  // values, gradients, their messages and Adam's moments
+  constexpr double kEdgeBytes = 4;
+  constexpr double kRowIndexBytes = 48;
+  double held = kProcessBytes + (kCopiesOfParameters * workload.gradient_bytes()) +
+                (steps.front().ranks[rank].inputs * workload.feature_bytes);
+  double passing = 0;
+  for (int s = 0; s < workload.depth(); ++s) {
+    const StepWork& step = workload.steps[s];
+    const RankLoad& load = steps[s].ranks[rank];
+    const double directions = step.backward.row_bytes > 0 ? 2 : 1;
+    held += directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) + (load.inputs * kRowIndexBytes));
+    double messages = 0;
+    for (const Flow& flow : steps[s].flows) messages += flow.from == rank || flow.to == rank ? flow.rows * step.forward.row_bytes : 0;
+    const double activations = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes);
+    held += activations;
+    passing = std::max(passing, messages + (load.inputs * step.forward.row_bytes));
+  }
+  return held + passing;
+}
+
+}  // namespace
+
+Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
+                   const std::vector<StepLoad>& steps, const ReductionPlan& reduction) {
+  Simulation simulation(cluster, network, reduction);
+  for (int s = 0; s < workload.depth(); ++s) simulation.run_step(workload.steps[s].forward, steps[s], false);
+  for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
+    const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
+    simulation.reduce(workload.steps[s].gradient_bytes, ready);
+  }
+  Prediction prediction = simulation.finish();
+  for (int rank = 0; rank < cluster.size(); ++rank) prediction.peak_bytes[rank] = peak_bytes(workload, steps, rank);
+  return prediction;
+}
+
+Work target_work(const StepWork& step, double degree) {
+  return step.forward.per_target + step.backward.per_target + aggregation(step.forward, degree, 1) +
+         aggregation(step.backward, degree, 0);
+}
+
+Work input_work(const StepWork& step) {
+  return step.forward.per_input + step.backward.per_input + aggregation(step.backward, 0, 1);
+}
+
+}  // namespace graft

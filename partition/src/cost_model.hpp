@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include <graft/core/cluster.hpp>
+#include <graft/core/host.hpp>
+#include <graft/core/reduction_plan.hpp>
+#include <graft/partition/workload.hpp>
+
+namespace graft {
+
+/// What sending, or receiving, one byte costs a rank: the copies and the network stack.
+inline constexpr Work kMessageWork{.bytes = 16};
+
+/// The sizes of one rank's part of one step.
+struct RankLoad {
+  double inputs = 0;
+  double targets = 0;
+  double local_edges = 0;    // of the block
+  double ghost_edges = 0;    // of the block
+  double gathered_rows = 0;  // read to form the outgoing rows
+};
+
+struct Flow {
+  int stage = 0;
+  int from = 0;
+  int to = 0;
+  double rows = 0;
+};
+
+struct StepLoad {
+  std::vector<RankLoad> ranks;
+  std::vector<Flow> flows;  // by stage
+};
+
+struct Prediction {
+  double seconds = 0;
+  std::vector<Work> work;               // by rank, without messages
+  std::vector<double> compute_seconds;  // by rank, with the handling of messages
+  std::vector<double> link_seconds;     // by rank: how long the links of its exchanges are busy
+  std::vector<double> peak_bytes;       // by rank
+  std::vector<double> link_bytes;       // by link
+};
+
+/// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
+/// If the workload has gradients, that includes the backward pass and the all-reduce.
+Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
+                   const std::vector<StepLoad>& steps, const ReductionPlan& reduction);
+
+/// The work of a target row with `degree` edges, and of an input row, forward and backward together.
+Work target_work(const StepWork& step, double degree);
+Work input_work(const StepWork& step);
+
+}  // namespace graft

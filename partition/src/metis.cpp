@@ -1,0 +1,128 @@
+#include "metis.hpp"
+
+#include <fcntl.h>
+#include <metis.h>
+#include <spdlog/fmt/fmt.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+#include <graft/core/error.hpp>
+
+namespace graft {
+namespace {
+
+/// METIS can crash on graphs with only a few vertices for each part.
+constexpr Index kLeastVerticesPerPart = 8;
+/// A part may exceed its share by this much of the whole before the result counts as failed.
+constexpr double kWorstImbalance = 0.1;
+
+/// Keeps METIS's side effects on the process inside one scope.
+class ProcessGuard {
+ public:
+  ProcessGuard() : previous_random_(initstate(1, random_state_.data(), random_state_.size())) {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &handlers_[i]);
+    std::fflush(stdout);
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+  }
+  ProcessGuard(const ProcessGuard&) = delete;
+  ProcessGuard& operator=(const ProcessGuard&) = delete;
+  ~ProcessGuard() {
+    std::fflush(stdout);
+    dup2(stdout_, STDOUT_FILENO);
+    close(stdout_);
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &handlers_[i], nullptr);
+    setstate(previous_random_);
+  }
+
+ private:
+  static constexpr std::array kSignals{SIGABRT, SIGTERM};
+  std::array<struct sigaction, kSignals.size()> handlers_{};
+  alignas(std::int32_t) std::array<char, 128> random_state_{};
+  char* previous_random_;
+  int stdout_ = dup(STDOUT_FILENO);
+};
+
+/// Consecutive vertices for each part. The planner orders vertices by community, so this is a fair cut too.
+std::vector<int> cut_in_order(std::span<const double> weights, std::span<const double> shares) {
+  std::vector<int> parts;
+  std::size_t part = 0;
+  double room = shares.front();
+  for (const double weight : weights) {
+    while (room < weight / 2 && part + 1 < shares.size()) room += shares[++part];
+    room -= weight;
+    parts.push_back(static_cast<int>(part));
+  }
+  return parts;
+}
+
+bool is_balanced(std::span<const int> parts, std::span<const double> weights, std::span<const double> shares) {
+  std::vector<double> held(shares.size());
+  for (std::size_t vertex = 0; vertex < parts.size(); ++vertex) held[parts[vertex]] += weights[vertex];
+  return std::ranges::equal(held, shares, [](double has, double share) { return has > 0 && has < share + kWorstImbalance; });
+}
+
+/// Empty if METIS fails. Weights and shares each sum to 1, and are positive.
+std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
+  constexpr idx_t kMaxIndex = std::numeric_limits<idx_t>::max();
+  if (graph.entries() > kMaxIndex || graph.rows() > kMaxIndex / 2) {
+    throw InputError(fmt::format("the graph has {} edges when counted both ways, and this METIS takes {}; build Graft "
+                                 "against a METIS with 64-bit indices", graph.entries(), kMaxIndex));
+  }
+  const double weight_sum = std::min(64.0 * graph.rows(), 1.0 * (1 << 28));
+  std::vector<idx_t> offsets(graph.offsets.begin(), graph.offsets.end());
+  std::vector<idx_t> columns(graph.columns.begin(), graph.columns.end());
+  std::vector<idx_t> whole_weights;
+  for (const double weight : weights) whole_weights.push_back(1 + static_cast<idx_t>(weight * weight_sum));
+  std::vector<real_t> targets(shares.begin(), shares.end());
+  std::array<idx_t, METIS_NOPTIONS> options{};
+  METIS_SetDefaultOptions(options.data());
+  options[METIS_OPTION_SEED] = 1;
+
+  idx_t vertices = graph.rows();
+  idx_t constraints = 1;
+  idx_t count = count_of(shares);
+  idx_t cut = 0;
+  std::vector<idx_t> parts(vertices);
+  const ProcessGuard guard;
+  const int status = METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(), nullptr,
+                                         nullptr, &count, targets.data(), nullptr, options.data(), &cut, parts.data());
+  return status == METIS_OK ? std::vector<int>(parts.begin(), parts.end()) : std::vector<int>();
+}
+
+std::vector<double> normalized(std::vector<double> values) {
+  const double sum = std::reduce(values.begin(), values.end());
+  for (double& value : values) value = sum > 0 ? value / sum : 1.0 / static_cast<double>(values.size());
+  return values;
+}
+
+}  // namespace
+
+std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
+  const std::vector<double> all_shares = normalized({shares.begin(), shares.end()});
+  std::vector<int> used;
+  std::vector<double> used_shares;
+  for (int part = 0; part < count_of(shares); ++part) {
+    if (all_shares[part] <= 0) continue;
+    used.push_back(part);
+    used_shares.push_back(all_shares[part]);
+  }
+  const std::vector<double> unit_weights = normalized({weights.begin(), weights.end()});
+  std::vector<int> parts;
+  if (used.size() > 1 && graph.entries() > 0 && graph.rows() >= kLeastVerticesPerPart * count_of(used)) {
+    parts = call_metis(graph, unit_weights, used_shares);
+  }
+  if (!is_balanced(parts, unit_weights, used_shares)) parts = cut_in_order(unit_weights, used_shares);
+  for (int& part : parts) part = used[part];
+  return parts;
+}
+
+}  // namespace graft

@@ -1,0 +1,93 @@
+#include <graft/partition/plan_files.hpp>
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include <graft/core/error.hpp>
+#include <graft/core/files.hpp>
+#include <graft/core/hash.hpp>
+
+namespace graft {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, work_share, predicted_compute_seconds,
+                                   predicted_peak_mib, row_bytes_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReductionPlan, parents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, predicted_evaluation_seconds, tree, ranks, links,
+                                   reduction)
+
+namespace {
+
+constexpr int kVersion = 1;
+constexpr const char* kRemedy = "run graft partition again";
+
+std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) { return folder / fmt::format("shard-{}.bin", rank); }
+
+std::string checksum(std::string_view bytes) { return fmt::format("{:016x}", hash_of(bytes)); }
+
+std::string dump(const nlohmann::json& json) { return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"; }
+
+void require_same(const PlanIdentity& planned, const PlanIdentity& identity, const Location& where) {
+  std::vector<std::string> differences;
+  for (const auto& [name, value] : identity) {
+    const std::string then = planned.contains(name) ? planned.at(name) : "unknown";
+    if (then != value) differences.push_back(fmt::format("{} is {} in the plan and {} in this job", name, then, value));
+  }
+  if (!differences.empty()) {
+    throw InputError(where, fmt::format("the plan is for another job: {}; {}, or leave plan.path empty", fmt::join(differences, "; "), kRemedy));
+  }
+}
+
+}  // namespace
+
+std::string to_json(const PlanSummary& summary) { return dump(summary); }
+
+PlanSummary summary_from_json(const std::string& json) { return nlohmann::json::parse(json).get<PlanSummary>(); }
+
+void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity) {
+  std::filesystem::remove(folder / "plan.json");
+  nlohmann::json json = plan.summary;
+  json["version"] = kVersion;
+  json["made_for"] = identity;
+  for (int rank = 0; rank < count_of(plan.summary.ranks); ++rank) {
+    const std::string bytes = serialize(plan.shard(rank));
+    write_file(shard_path(folder, rank), bytes);
+    json["shard_checksums"].push_back(checksum(bytes));
+  }
+  json["reduction_checksum"] = checksum(serialize(plan.summary.reduction.parents));
+  write_file(folder / "plan.json", dump(json));
+}
+
+Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity) {
+  const Location where{folder / "plan.json"};
+  Plan plan;
+  std::vector<std::string> checksums;
+  try {
+    const auto json = nlohmann::json::parse(read_file(where.file));
+    if (json.at("version") != kVersion) {
+      throw InputError(where, fmt::format("the format is version {} and this Graft reads version {}; {}", json["version"].dump(), kVersion, kRemedy));
+    }
+    require_same(json.at("made_for").get<PlanIdentity>(), identity, where);
+    plan.summary = json.get<PlanSummary>();
+    checksums = json.at("shard_checksums").get<std::vector<std::string>>();
+    const auto& parents = plan.summary.reduction.parents;
+    if (json.at("reduction_checksum") != checksum(serialize(parents)) || checksums.size() != parents.at(0).size() ||
+        plan.summary.ranks.size() != checksums.size()) {
+      throw InputError(where, fmt::format("the plan was changed after it was written; {}", kRemedy));
+    }
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(where, fmt::format("not a plan, or a truncated one ({}); {}", error.what(), kRemedy));
+  }
+  plan.shard = [folder, checksums](int rank) {
+    const std::string bytes = read_file(shard_path(folder, rank));
+    if (checksum(bytes) != checksums[rank]) {
+      throw InputError({shard_path(folder, rank)}, fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
+    }
+    return deserialize<Shard>(bytes);
+  };
+  return plan;
+}
+
+}  // namespace graft

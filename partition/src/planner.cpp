@@ -1,0 +1,169 @@
+#include <graft/partition/planner.hpp>
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <set>
+
+#include <graft/core/error.hpp>
+#include <graft/core/host.hpp>
+
+#include "locality.hpp"
+#include "search.hpp"
+#include "shard_builder.hpp"
+
+namespace graft {
+namespace {
+
+/// How many sets of ranks get a sketch, at most, besides those of one rank.
+constexpr int kMaxSketches = 4;
+/// A sketch this much slower than the best is still refined, since refining may gain as much.
+constexpr double kRefinedWithin = 1.08;
+
+std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, int purpose) {
+  const unsigned splits = purpose == kTraining ? bit_of(kTrain) : bit_of(kValidation) | bit_of(kTest);
+  const bool all = purpose == kPrediction || !request.options.prune;
+  std::vector<bool> wanted;
+  for (const Index vertex : order) wanted.push_back(all || (request.splits[vertex] & splits) != 0);
+  return wanted;
+}
+
+/// Each rank's share of the speed of all, on this model's mix of products and aggregation.
+std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, const Workload& workload) {
+  Work mix{.bytes = 1};
+  for (const StepWork& step : workload.steps) mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
+  std::vector<double> power;
+  for (const RankSpec& rank : cluster.ranks) power.push_back(1 / mix.seconds_on(rank));
+  const double sum = std::reduce(power.begin(), power.end());
+  for (double& share : power) share /= sum;
+  return power;
+}
+
+/// The sets of ranks worth trying: each group of the tree, and each without one of its parts.
+void collect_teams(const Group& group, const std::vector<const Group*>& ancestors, std::set<std::vector<int>>& teams) {
+  teams.insert(group.ranks);
+  for (const Group* ancestor : ancestors) {
+    std::vector<int> rest;
+    std::ranges::set_difference(ancestor->ranks, group.ranks, std::back_inserter(rest));
+    teams.insert(rest);
+  }
+  std::vector<const Group*> above = ancestors;
+  above.push_back(&group);
+  for (const Group& child : group.children) collect_teams(child, above, teams);
+}
+
+struct Choice {
+  std::unique_ptr<Search> search;
+  Candidate candidate;
+};
+
+Choice choose_team(const Problem& problem, const Group& tree) {
+  constexpr std::size_t kMaxRanksForAllTeams = 16;
+  std::set<std::vector<int>> teams{tree.ranks};
+  if (problem.options.drop_ranks && problem.options.mapping == "tree") {
+    collect_teams(tree.ranks.size() <= kMaxRanksForAllTeams ? tree : merge_levels(tree), {}, teams);
+  }
+  std::multimap<double, std::vector<int>> by_bound;
+  for (const std::vector<int>& team : teams) by_bound.emplace(Search(problem, team).lower_bound(), team);
+
+  std::vector<Choice> choices;
+  double best = kUnlimited;
+  for (int sketches = 0; const auto& [bound, team] : by_bound) {
+    if (bound >= best) break;
+    if (team.size() > 1 && team != tree.ranks && ++sketches > kMaxSketches) continue;
+    auto search = std::make_unique<Search>(problem, team);
+    Candidate sketch = search->sketch();
+    best = std::min(best, sketch.score);
+    choices.push_back({std::move(search), std::move(sketch)});
+  }
+  const auto score = [](const Choice& choice) { return choice.candidate.score; };
+  std::ranges::sort(choices, {}, score);
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    Candidate& candidate = choices[i].candidate;
+    const bool promising = i == 0 || (i == 1 && candidate.score < kRefinedWithin * best);
+    if (promising || choices.front().candidate.missing_bytes > 0) candidate = choices[i].search->refine(std::move(candidate));
+  }
+  return std::move(*std::ranges::min_element(choices, {}, score));
+}
+
+void require_fit(const Cluster& cluster, const Candidate& candidate) {
+  if (candidate.missing_bytes == 0) return;
+  std::string ranks;
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    const double peak = candidate.prediction.peak_bytes[rank];
+    const double memory = cluster.ranks[rank].memory_bytes;
+    if (peak > memory) ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
+  }
+  throw InputError(fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or "
+                               "lower model.hidden or model.layers", std::ceil(candidate.missing_bytes / kMebibyte), ranks));
+}
+
+PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Prediction& prediction) {
+  const Cluster& cluster = *problem.cluster;
+  const Migration& migration = decisions.migrations[kTraining];
+  const std::vector<double> work = work_shares(cluster, prediction);
+  PlanSummary summary{.predicted_epoch_seconds = prediction.seconds};
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    RankSummary& entry = summary.ranks.emplace_back(RankSummary{0, 0, problem.power[rank], work[rank], prediction.compute_seconds[rank],
+                                                                prediction.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
+    for (std::size_t vertex = 0; vertex < decisions.owners.size(); ++vertex) {
+      entry.owned += decisions.owners[vertex] == rank ? 1 : 0;
+      entry.replicas += decisions.owners[vertex] != rank && migration.levels[rank][vertex] > 0 ? 1 : 0;
+    }
+  }
+  for (std::size_t s = 0; const StepWork& step : decisions.workloads[kTraining].steps) {
+    for (const Flow& flow : migration.loads[s++].flows) {
+      summary.ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * step.forward.row_bytes);
+      summary.ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
+    }
+  }
+  for (std::size_t index = 0; const Link& link : decisions.network.links()) {
+    const double bytes = prediction.link_bytes[index++];
+    if (bytes > 0) summary.links.push_back({link.name, bytes, bytes / link.bytes_per_second});
+  }
+  std::ranges::stable_sort(summary.links, std::greater(), &LinkSummary::seconds);
+  return summary;
+}
+
+}  // namespace
+
+Plan make_plan(const PlanRequest& request) {
+  const Cluster& cluster = request.cluster;
+  Csr undirected = symmetrize(*request.graph);
+  const std::vector<Index> order = locality_order(undirected);
+  undirected = cluster.size() > 1 ? induce(undirected, order) : Csr{std::vector<std::int64_t>(order.size() + 1)};
+  const auto decisions = std::make_shared<Decisions>(
+      Decisions{.graph = induce(*request.graph, order), .global_ids = order, .network = Network(cluster), .workloads = request.workloads});
+  const auto demand_for = [&](int purpose) {
+    return Demand(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose), combined_rates(cluster));
+  };
+
+  const Demand training = demand_for(kTraining);
+  const Mapper mapper(undirected, training.vertex_seconds);
+  const Problem problem{&cluster, &decisions->network, request.options, measure_power(cluster, decisions->graph, *training.workload),
+                        &mapper, &training};
+  const Group tree = build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size()));
+  const auto [search, chosen] = choose_team(problem, tree);
+  require_fit(cluster, chosen);
+  decisions->owners = chosen.owners;
+  decisions->migrations.push_back(search->migration_of(chosen, training));
+
+  PlanSummary summary = summarize(problem, *decisions, chosen.prediction);
+  summary.tree = describe(tree, cluster);
+  summary.reduction = search->reduction();
+  for (int purpose = kEvaluation; purpose < count_of(request.workloads); ++purpose) {
+    const Demand demand = demand_for(purpose);
+    const Candidate adapted = search->adapt(chosen, demand);
+    decisions->migrations.push_back(search->migration_of(adapted, demand));
+    if (purpose != kEvaluation) continue;
+    require_fit(cluster, adapted);
+    summary.predicted_evaluation_seconds = adapted.prediction.seconds;
+  }
+  return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }};
+}
+
+}  // namespace graft

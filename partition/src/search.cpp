@@ -1,0 +1,220 @@
+#include "search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "reduction.hpp"
+
+namespace graft {
+namespace {
+
+/// With drop_ranks off, a rank does at least this much of its share by power. The margin is for noise in that power.
+constexpr double kLeastPartOfShare = 0.55;
+/// Scores within this ratio are equal, and the plan at hand stays.
+constexpr double kLeastGain = 0.998;
+/// How much a score grows for missing memory, or a missed least share, as a part of what is there.
+constexpr double kPenalty = 100;
+
+void normalize(std::vector<double>& shares) {
+  const double sum = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= sum;
+}
+
+int count_groups(const Group& group) {
+  int count = 1;
+  for (const Group& child : group.children) count += count_groups(child);
+  return count;
+}
+
+std::array<Group, 3> groupings(const Group& tree) { return {merge_levels(tree), tree, flatten(tree)}; }
+
+}  // namespace
+
+RankSpec combined_rates(const Cluster& cluster) {
+  RankSpec all;
+  for (const RankSpec& rank : cluster.ranks) {
+    all.dense_flops += rank.dense_flops;
+    all.aggregate_bytes += rank.aggregate_bytes;
+  }
+  return all;
+}
+
+std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction) {
+  const RankSpec rates = combined_rates(cluster);
+  std::vector<double> shares;
+  for (const Work& work : prediction.work) shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
+  normalize(shares);
+  return shares;
+}
+
+Search::Search(const Problem& problem, std::vector<int> ranks)
+    : problem_(&problem),
+      ranks_(std::move(ranks)),
+      groups_(groupings(build_resource_tree(*problem.network, problem.power, ranks_))),
+      direct_(*problem.cluster, *problem.network, {}),
+      detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
+      reduction_(plan_reduction(*problem.network, problem.cluster->size(), ranks_, problem.training->workload->gradient_bytes())) {}
+
+double Search::lower_bound() const {
+  const Demand& demand = *problem_->training;
+  const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
+  const double reducing = predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, reduction_).seconds;
+  const double computing = std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
+  // The first step's gradients come last, and nothing is left to hide them behind.
+  const double last_share = demand.workload->steps.front().gradient_bytes / std::max(1.0, demand.workload->gradient_bytes());
+  return std::max(reducing, computing + (last_share * reducing));
+}
+
+Migration Search::migration_of(const Candidate& candidate, const Demand& demand) const {
+  return migrate(demand, candidate.owners,
+                 {&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_, candidate.partial_sums,
+                  candidate.eagerness, candidate.prices});
+}
+
+double Search::least_share(int rank) const {
+  return problem_->options.drop_ranks ? 0 : kLeastPartOfShare * problem_->power[rank];
+}
+
+void Search::assess(Candidate& candidate, const Demand& demand) const {
+  const Cluster& cluster = *problem_->cluster;
+  candidate.prediction = predict(cluster, *problem_->network, *demand.workload, migration_of(candidate, demand).loads, reduction_);
+  const std::vector<double> shares = work_shares(cluster, candidate.prediction);
+  double violation = 0;
+  candidate.missing_bytes = 0;
+  for (const int rank : ranks_) {
+    const double missing = std::max(0.0, candidate.prediction.peak_bytes[rank] - cluster.ranks[rank].memory_bytes);
+    candidate.missing_bytes += missing;
+    if (missing > 0) violation += 1 + (kPenalty * missing / cluster.ranks[rank].memory_bytes);
+    if (&demand == problem_->training && maps_freely()) {
+      violation += std::max(0.0, 0.95 * least_share(rank) - shares[rank]) / problem_->power[rank];
+    }
+  }
+  candidate.score = candidate.prediction.seconds * (1 + (kPenalty * violation));
+}
+
+bool Search::offer(Candidate& candidate, Candidate& best, const Demand& demand) const {
+  assess(candidate, demand);
+  if (candidate.score >= kLeastGain * best.score) return false;
+  best = candidate;
+  return true;
+}
+
+void Search::tune_eagerness(Candidate& best, const Demand& demand, double factor) const {
+  constexpr int kMaxMoves = 3;
+  if (!problem_->options.replicate || ranks_.size() == 1) return;
+  for (int step = demand.workload->depth() - 1; step >= 0; --step) {
+    if (demand.workload->steps[step].kept) continue;
+    const auto try_value = [&](double eagerness) {
+      Candidate candidate = best;
+      candidate.eagerness[step] = eagerness;
+      return offer(candidate, best, demand);
+    };
+    if (best.missing_bytes > 0 && best.eagerness[step] > 0 && try_value(0)) continue;
+    if (best.eagerness[step] == 0 && !try_value(1 / factor)) continue;
+    for (const double change : {factor, 1 / factor}) {
+      int moves = 0;
+      while (moves < kMaxMoves && try_value(best.eagerness[step] * change)) ++moves;
+      if (moves > 0) break;
+    }
+  }
+}
+
+void Search::tune_routing(Candidate& best, const Demand& demand) const {
+  if (ranks_.size() < 3 || !problem_->options.relay) return;
+  const auto try_change = [&](const auto& change) {
+    Candidate candidate = best;
+    change(candidate);
+    offer(candidate, best, demand);
+  };
+  for (const auto grouping : {Candidate::kByBinaryTree, Candidate::kByRank}) {
+    if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
+    try_change([&](Candidate& candidate) { candidate.grouping = grouping; });
+  }
+  if (detoured_ != direct_) try_change([](Candidate& candidate) { candidate.detours = !candidate.detours; });
+}
+
+/// Shifts ownership from the ranks that take longest, or lack memory, to the others.
+void Search::correct_shares(Candidate& candidate, double gain) const {
+  constexpr double kMaxChange = 1.6;
+  const Cluster& cluster = *problem_->cluster;
+  const Prediction& prediction = candidate.prediction;
+  const auto busy = [&](int rank) { return prediction.compute_seconds[rank] + (prediction.link_seconds[rank] / 2); };
+  double mean = 0;
+  for (const int rank : ranks_) mean += busy(rank) * problem_->power[rank] / groups_.front().power;
+
+  std::vector<double> shares = problem_->mapper->shares_of(candidate.owners, cluster.size());
+  std::vector<double> least(shares.size());
+  std::vector<double> most(shares.size());
+  const std::vector<double> work = work_shares(cluster, prediction);
+  for (const int rank : ranks_) {
+    shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
+    const double room = (0.98 * cluster.ranks[rank].memory_bytes - kProcessBytes) / std::max(1.0, prediction.peak_bytes[rank] - kProcessBytes);
+    most[rank] = shares[rank] * std::max(room, 1 / kPenalty);
+    least[rank] = least_share(rank) * std::clamp(shares[rank] / work[rank], 1.0, kMaxChange);
+    const double change = std::clamp(std::pow(mean / busy(rank), gain), 1 / kMaxChange, kMaxChange);
+    shares[rank] *= change;
+    // A rank that cannot shed vertices sheds replicas.
+    if (shares[rank] < least[rank] || shares[rank] > most[rank]) candidate.prices[rank] /= std::min({change, room, 1.0});
+  }
+  for (int round = 0; round < 16; ++round) {
+    for (const int rank : ranks_) shares[rank] = std::min(std::max(shares[rank], least[rank]), most[rank]);
+    normalize(shares);
+  }
+  problem_->mapper->rebalance(candidate.owners, shares, detoured_);
+}
+
+void Search::level(Candidate& best, int rounds) const {
+  if (!maps_freely()) return;
+  Candidate current = best;
+  // Replicas make a rank's time follow its share only weakly, so the first steps are bold.
+  double gain = 1.5;
+  for (int round = 0, misses = 0; round < rounds && (misses < 2 || best.missing_bytes > 0); ++round) {
+    correct_shares(current, gain);
+    if (offer(current, best, *problem_->training)) continue;
+    gain /= 2;
+    ++misses;
+  }
+}
+
+Candidate Search::sketch() const {
+  const PlanOptions& options = problem_->options;
+  const Demand& demand = *problem_->training;
+  std::vector<double> shares(problem_->power.size());
+  for (const int rank : ranks_) shares[rank] = options.mapping == "equal" ? 1 : problem_->power[rank];
+  normalize(shares);
+
+  Candidate best{.owners = problem_->mapper->map(groups_[options.mapping == "tree" ? Candidate::kByBinaryTree : Candidate::kByRank], shares),
+                 .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
+                 .partial_sums = options.partial_sums,
+                 .eagerness = std::vector<double>(demand.workload->depth(), options.replicate ? 1 : 0),
+                 .prices = std::vector<double>(shares.size(), 1 / groups_.front().power)};
+  assess(best, demand);
+  level(best, 2);
+  tune_eagerness(best, demand, 3);
+  return best;
+}
+
+Candidate Search::refine(Candidate best) const {
+  const Demand& demand = *problem_->training;
+  tune_routing(best, demand);
+  level(best, best.missing_bytes > 0 ? 12 : 4);
+  if (maps_freely()) {
+    Candidate smoothed = best;
+    problem_->mapper->smooth(smoothed.owners, problem_->cluster->size(), detoured_);
+    offer(smoothed, best, demand);
+  }
+  tune_eagerness(best, demand, 1.6);
+  level(best, 3);
+  return best;
+}
+
+Candidate Search::adapt(const Candidate& training, const Demand& demand) const {
+  Candidate best = training;
+  best.eagerness.resize(demand.workload->depth(), training.eagerness.back());
+  assess(best, demand);
+  tune_eagerness(best, demand, 3);
+  return best;
+}
+
+}  // namespace graft

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include <graft/core/config.hpp>
+#include <graft/core/reduction_plan.hpp>
+
+#include "cost_model.hpp"
+#include "mapper.hpp"
+#include "migration.hpp"
+
+namespace graft {
+
+/// What the searches over all sets of ranks have in common.
+struct Problem {
+  const Cluster* cluster = nullptr;
+  const Network* network = nullptr;
+  PlanOptions options;
+  std::vector<double> power;  // by rank; it sums to 1
+  const Mapper* mapper = nullptr;
+  const Demand* training = nullptr;
+};
+
+/// The choices that make a plan for one purpose, and what the cost model says of them.
+struct Candidate {
+  enum Grouping : std::uint8_t { kByLevel, kByBinaryTree, kByRank };
+
+  Owners owners;
+  Grouping grouping = kByLevel;
+  bool detours = true;
+  bool partial_sums = true;
+  std::vector<double> eagerness;
+  std::vector<double> prices;
+
+  Prediction prediction;
+  double missing_bytes = 0;  // over all ranks
+  double score = kUnlimited;
+};
+
+/// Looks for a good plan on one set of ranks. It changes one choice at a time and keeps what the cost model prefers.
+class Search {
+ public:
+  Search(const Problem& problem, std::vector<int> ranks);
+
+  /// A time that no plan on these ranks can beat.
+  double lower_bound() const;
+
+  /// A first plan for training, with few tries.
+  Candidate sketch() const;
+  Candidate refine(Candidate best) const;
+
+  /// Keeps the ownership of `training`, and chooses the migration for another purpose.
+  Candidate adapt(const Candidate& training, const Demand& demand) const;
+
+  Migration migration_of(const Candidate& candidate, const Demand& demand) const;
+  const ReductionPlan& reduction() const { return reduction_; }
+
+ private:
+  void assess(Candidate& candidate, const Demand& demand) const;
+  /// Assesses `candidate`, and makes it the new `best` if it is better.
+  bool offer(Candidate& candidate, Candidate& best, const Demand& demand) const;
+  void tune_eagerness(Candidate& best, const Demand& demand, double factor) const;
+  void tune_routing(Candidate& best, const Demand& demand) const;
+  void level(Candidate& best, int rounds) const;
+  void correct_shares(Candidate& candidate, double gain) const;
+  double least_share(int rank) const;
+  bool maps_freely() const { return problem_->options.mapping == "tree" && ranks_.size() > 1; }
+
+  const Problem* problem_;
+  std::vector<int> ranks_;
+  std::array<Group, 3> groups_;  // by Grouping
+  Routes direct_;
+  Routes detoured_;
+  ReductionPlan reduction_;
+};
+
+/// The rates of all ranks together.
+RankSpec combined_rates(const Cluster& cluster);
+
+/// Each rank's part of all the work in a prediction.
+std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction);
+
+}  // namespace graft

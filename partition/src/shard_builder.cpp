@@ -1,0 +1,184 @@
+#include "shard_builder.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace graft {
+namespace {
+
+constexpr Index kNone = -1;
+
+bool gains_loop(const Csr& graph, Index vertex, SelfLoops loops) {
+  return loops == SelfLoops::add && !std::ranges::binary_search(graph[vertex], vertex);
+}
+
+std::vector<Index> degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops loops) {
+  std::vector<Index> degrees;
+  for (const Index vertex : vertices) degrees.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
+  return degrees;
+}
+
+/// Builds one rank's schedule for one purpose.
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(const Decisions& decisions, int purpose, int rank)
+      : decisions_(&decisions),
+        workload_(&decisions.workloads[purpose]),
+        migration_(&decisions.migrations[purpose]),
+        rank_(rank),
+        levels_(migration_->levels[rank]),
+        position_(levels_.size(), kNone) {
+    for (Index vertex = 0; vertex < count_of(levels_); ++vertex) {
+      if (levels_[vertex] != Migration::kAbsent) vertices_.push_back(vertex);
+    }
+    std::ranges::stable_sort(vertices_, std::greater(), [&](Index vertex) { return levels_[vertex]; });
+    for (Index row = 0; const Index vertex : vertices_) position_[vertex] = row++;
+  }
+
+  /// The rows: those that are computed longest come first.
+  std::span<const Index> vertices() const { return vertices_; }
+
+  Step build(int s) {
+    const RankLoad& load = migration_->loads[s].ranks[rank_];
+    const StepWork& work = workload_->steps[s];
+    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.kept};
+    if (step.kept) return step;
+    step.degrees = degrees_of(decisions_->graph, vertices().first(step.inputs), step.loops);
+    step.exchange = build_exchange(s);
+    step.block = build_block(s, step);
+    return step;
+  }
+
+ private:
+  Exchange build_exchange(int s) {
+    const StepMigration& migration = migration_->steps[s];
+    const std::vector<Flow>& flows = migration_->loads[s].flows;
+    Exchange exchange;
+    exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
+    // Both ends keep the rows of a message in the order in which the planner made them.
+    std::vector<Index> travelling;
+    for (Index index = 0; index < count_of(migration.rows); ++index) {
+      const Row& row = migration.rows[index];
+      if (row.is_sent() && (row.rank == rank_ || row.to == rank_)) travelling.push_back(index);
+    }
+    std::ranges::stable_sort(travelling, {}, [&](Index index) {
+      const Row& row = migration.rows[index];
+      return std::tuple(row.stage, row.rank, row.to);
+    });
+    ghost_position_.assign(migration.rows.size(), kNone);
+    for (const Index index : travelling) {
+      const Row& row = migration.rows[index];
+      Stage& stage = exchange.stages[row.stage];
+      const bool sending = row.rank == rank_;
+      std::vector<Message>& messages = sending ? stage.sends : stage.receives;
+      const int peer = sending ? row.to : row.rank;
+      if (messages.empty() || messages.back().peer != peer) {
+        messages.push_back({peer, sending ? exchange.outgoing.local.rows() : count_of(exchange.ghosts), 0,
+                            decisions_->network.is_slow(row.rank, row.to)});
+      }
+      ++messages.back().rows;
+      if (sending) {
+        end_row(migration.terms[index], exchange.outgoing);
+      } else {
+        ghost_position_[index] = count_of(exchange.ghosts);
+        exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
+      }
+    }
+    return exchange;
+  }
+
+  Gather build_block(int s, const Step& step) const {
+    const Csr& graph = decisions_->graph;
+    const StepMigration& migration = migration_->steps[s];
+    std::vector<std::span<const Index>> terms(step.targets);
+    for (Index index = 0; index < count_of(migration.rows); ++index) {
+      const Row& row = migration.rows[index];
+      if (!row.is_sent() && row.rank == rank_) terms[position_[row.vertex]] = migration.terms[index];
+    }
+    Gather block;
+    block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
+    for (Index target = 0; target < step.targets; ++target) {
+      const Index vertex = vertices_[target];
+      if (gains_loop(graph, vertex, step.loops)) block.local.columns.push_back(target);
+      for (const Index source : graph[vertex]) {
+        if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s)) block.local.columns.push_back(position_[source]);
+      }
+      end_row(terms[target], block);
+    }
+    return block;
+  }
+
+  void end_row(std::span<const Index> terms, Gather& gather) const {
+    for (const Index code : terms) {
+      const Source source = Source::from_code(code);
+      if (source.is_ghost()) {
+        gather.ghost.columns.push_back(ghost_position_[source.index()]);
+      } else {
+        gather.local.columns.push_back(position_[source.index()]);
+      }
+    }
+    gather.local.end_row();
+    gather.ghost.end_row();
+  }
+
+  const Decisions* decisions_;
+  const Workload* workload_;
+  const Migration* migration_;
+  int rank_;
+  std::span<const std::int8_t> levels_;
+  std::vector<Index> vertices_;
+  std::vector<Index> position_;        // of each vertex in vertices_
+  std::vector<Index> ghost_position_;  // of each Row of the current step that arrives here
+};
+
+KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
+  const Csr& graph = decisions.graph;
+  const auto for_each_edge = [&](const auto& visit) {
+    for (Index target = 0; target < count_of(vertices); ++target) {
+      if (gains_loop(graph, vertices[target], loops)) visit(vertices[target], target);
+      for (const Index source : graph[vertices[target]]) visit(source, target);
+    }
+  };
+  std::vector<Index> sources;
+  std::vector<Index> position(graph.rows(), kNone);
+  for_each_edge([&](Index source, Index) {
+    if (std::exchange(position[source], 0) == kNone) sources.push_back(source);
+  });
+  std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
+
+  KeptAggregation kept{.source_degrees = degrees_of(graph, sources, loops), .degrees = degrees_of(graph, vertices, loops)};
+  for (const Index source : sources) {
+    position[source] = count_of(kept.sources);
+    kept.sources.push_back(GlobalId{decisions.global_ids[source]});
+  }
+  kept.targets = build_csr(count_of(sources), [&](const auto& emit) {
+    for_each_edge([&](Index source, Index target) { emit(position[source], target); });
+  });
+  return kept;
+}
+
+}  // namespace
+
+Shard build_shard(const Decisions& decisions, int rank) {
+  Shard shard;
+  std::vector<Index> vertices;
+  std::vector<Index> position(decisions.graph.rows(), kNone);
+  for (int purpose = 0; purpose < count_of(decisions.migrations); ++purpose) {
+    ScheduleBuilder builder(decisions, purpose, rank);
+    Schedule& schedule = shard.schedules.emplace_back();
+    for (const Index vertex : builder.vertices()) {
+      if (position[vertex] == kNone) {
+        position[vertex] = count_of(vertices);
+        vertices.push_back(vertex);
+        shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
+      }
+      schedule.rows.push_back(position[vertex]);
+    }
+    for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
+  }
+  const auto keeping = std::ranges::find_if(decisions.workloads, [](const Workload& workload) { return workload.steps.front().kept; });
+  if (keeping != decisions.workloads.end()) shard.kept = build_kept(decisions, vertices, keeping->steps.front().loops);
+  return shard;
+}
+
+}  // namespace graft

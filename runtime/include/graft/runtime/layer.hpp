@@ -1,0 +1,109 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <torch/nn/module.h>
+
+#include <cstdint>
+
+/// The API for writing layers. A layer is its mathematics: it never sees a rank, and its result is the same on any plan.
+namespace graft {
+
+struct Csr;
+class PassState;
+
+/// How a target t combines the rows of its neighbours s. Degrees count the edges into a vertex in the whole graph.
+enum class Reduce : std::uint8_t {
+  sum,
+  mean,       // the sum divided by deg(t); zeros without neighbours
+  symmetric,  // GCN's: adds the missing self loops, and weighs each edge by 1 / sqrt(deg(s) deg(t))
+};
+
+/// Dropout whose mask is a function of the seed, the epoch, this module's path in the model, the vertex and the column.
+/// Register it in a layer or model, and pass it in an Activation. It does nothing in evaluation.
+class Dropout : public torch::nn::Module {
+ public:
+  explicit Dropout(double probability);
+  double probability() const { return probability_; }
+
+ private:
+  double probability_;
+};
+
+/// ReLU, then dropout; each is optional.
+struct Activation {
+  bool relu = false;
+  const Dropout* dropout = nullptr;
+};
+
+/// What `propagate` does with the reduced rows, fused into it. Every member is optional:
+///
+///     activation(reduced * weight^T + targets(h) * root_weight^T + bias)
+///
+/// Weights are [out, in], as in torch::nn::Linear. Given `weight`, Graft aggregates and sends the narrower side.
+struct Transform {
+  at::Tensor weight;
+  at::Tensor root_weight;  // needs `weight`
+  at::Tensor bias;
+  Activation activation;
+};
+
+/// One float32 row for each vertex of a block. It converts from and to a tensor.
+///
+/// The dataset's features come as Rows because they need not be a tensor: while a model only hands them to a Block's
+/// functions, sparse features stay sparse, and features that are only aggregated are not held at all.
+class Rows {
+ public:
+  Rows(at::Tensor dense);
+  operator at::Tensor() const;
+
+  std::int64_t size() const { return size_; }
+  std::int64_t width() const { return width_; }
+
+ private:
+  friend class PassState;
+  friend struct RowsAccess;
+  Rows() = default;
+
+  std::int64_t size_ = 0;
+  std::int64_t width_ = 0;
+  at::Tensor values_;             // one for each entry of pattern_, if there is one
+  const Csr* pattern_ = nullptr;
+  PassState* features_of_ = nullptr;  // set if these are the dataset's features, or their sparse dropout
+};
+
+/// One hop over the graph: input rows, targets, and the edges between them. The targets are the first of the inputs, and
+/// are the inputs of the next block. A block is immutable, and valid during one forward pass.
+///
+/// Every rank must make the same calls in the same order, and the same ones in every pass of a kind.
+class Block {
+ public:
+  Block(PassState& pass, int step) : pass_(&pass), step_(step) {}
+
+  std::int64_t num_inputs() const;
+  std::int64_t num_targets() const;
+
+  /// The targets' own rows of `h`, which has the input rows.
+  at::Tensor targets(const Rows& h) const;
+
+  /// For each target, reduces its neighbours' rows of `h` wherever they are, and applies `transform`. `h` has the input
+  /// rows. A block that is reduced with `symmetric` takes no other reduction, since its self loops differ.
+  at::Tensor propagate(const Rows& h, Reduce reduce, const Transform& transform = {}) const;
+
+  /// activation(h * weight^T + bias), on the input rows or on the target rows. `bias` may be undefined.
+  at::Tensor linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias, const Activation& activation = {}) const;
+
+  /// activation(h), on the input rows or on the target rows.
+  Rows activate(const Rows& h, const Activation& activation) const;
+
+ private:
+  PassState* pass_;
+  int step_;
+};
+
+/// Takes a block's input rows and returns its target rows.
+class Layer : public torch::nn::Module {
+ public:
+  virtual at::Tensor forward(const Block& block, const Rows& h) = 0;
+};
+
+}  // namespace graft

@@ -1,0 +1,115 @@
+#include "feature_store.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <graft/comm/control.hpp>
+#include <graft/core/kernels/aggregate.hpp>
+
+namespace graft {
+namespace {
+
+/// Collective: feeds each rank's sink the features of the sorted vertices that it asks for.
+class Feed {
+ public:
+  Feed(Transport& transport, const DatasetOptions& options, const FeatureInfo& info)
+      : transport_(&transport), options_(&options), info_(&info),
+        has_file_(all_gather(transport, static_cast<int>(transport.rank() == 0 || features_are_here(options)))) {}
+
+  void operator()(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
+    const bool has_file = has_file_[transport_->rank()] != 0;
+    agree(*transport_, [&] {
+      if (has_file) read_features(*options_, *info_, vertices, sink);
+    });
+    if (!has_file) request(vertices, sink);
+    for (int peer = 1; transport_->rank() == 0 && peer < transport_->size(); ++peer) {
+      if (has_file_[peer] == 0) serve(peer);
+    }
+  }
+
+ private:
+  void request(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
+    send_bytes(*transport_, 0, serialize(vertices));
+    for (Index first = 0; first < count_of(vertices);) {
+      const auto values = receive_value<std::vector<float>>(*transport_, 0);
+      const ConstMatrix rows{values.data(), std::ssize(values) / info_->width, info_->width};
+      sink(first, rows);
+      first += static_cast<Index>(rows.rows);
+    }
+  }
+
+  void serve(int peer) const {
+    read_features(*options_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer), [&](Index, ConstMatrix rows) {
+      send_bytes(*transport_, peer, serialize(std::vector(rows.data, rows.row(rows.rows))));
+    });
+  }
+
+  Transport* transport_;
+  const DatasetOptions* options_;
+  const FeatureInfo* info_;
+  std::vector<int> has_file_;
+};
+
+void load_dense(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of, FeatureStore& store) {
+  store.dense = make_buffer<float>(sorted.size() * store.width);
+  const Matrix out{store.dense.get(), std::ssize(sorted), store.width};
+  feed(sorted, [&](Index first, ConstMatrix rows) {
+    for (Index i = 0; i < rows.rows; ++i) std::copy_n(rows.row(i), rows.width, out.row(row_of[first + i]));
+  });
+}
+
+void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of, FeatureStore& store) {
+  Csr arrived;
+  std::vector<float> values;
+  feed(sorted, [&](Index, ConstMatrix rows) {
+    for (Index i = 0; i < rows.rows; ++i) {
+      for (Index column = 0; column < rows.width; ++column) {
+        if (rows.row(i)[column] == 0) continue;
+        arrived.columns.push_back(column);
+        values.push_back(rows.row(i)[column]);
+      }
+      arrived.end_row();
+    }
+  });
+  store.pattern = build_csr(arrived.rows(), [&](const auto& emit) {
+    for (Index i = 0; i < arrived.rows(); ++i) {
+      for (const Index column : arrived[i]) emit(row_of[i], column);
+    }
+  });
+  store.sparse.resize(values.size());
+  for (Index i = 0; i < arrived.rows(); ++i) {
+    std::copy_n(values.begin() + arrived.offsets[i], arrived.degree(i), store.sparse.begin() + store.pattern.offsets[row_of[i]]);
+  }
+}
+
+Buffer<float> load_kept(const Feed& feed, const KeptAggregation& kept, Weighting weighting, std::int64_t width) {
+  const Index targets = count_of(kept.degrees);
+  Buffer<float> sums = make_buffer<float>(targets * width);
+  const Matrix out{sums.get(), targets, width};
+  std::ranges::fill(out.values(), 0.0F);
+  const std::vector<float> target_scale = target_scales(weighting, kept.degrees);
+  feed(kept.sources, [&](Index first, ConstMatrix rows) {
+    const Csr edges = transpose(kept.targets, targets, first, first + static_cast<Index>(rows.rows));
+    aggregate({&edges, rows, out, source_scales(weighting, std::span(kept.source_degrees).subspan(first, rows.rows)), target_scale, out});
+  });
+  return sums;
+}
+
+}  // namespace
+
+FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info, const Shard& shard,
+                           const FeatureNeeds& needs) {
+  const Feed feed(transport, options, info);
+  FeatureStore store{needs.form, info.width};
+  std::vector<Index> row_of(shard.vertices.size());
+  std::iota(row_of.begin(), row_of.end(), 0);
+  std::ranges::sort(row_of, {}, [&](Index row) { return shard.vertices[row]; });
+  std::vector<GlobalId> sorted = shard.vertices;
+  std::ranges::sort(sorted);
+  if (needs.form == FeatureNeeds::kDense) load_dense(feed, sorted, row_of, store);
+  if (needs.form == FeatureNeeds::kSparse) load_sparse(feed, sorted, row_of, store);
+  for (const Weighting weighting : needs.kept) store.kept[weighting] = load_kept(feed, shard.kept, weighting, info.width);
+  return store;
+}
+
+}  // namespace graft

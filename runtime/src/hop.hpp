@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <graft/partition/shard.hpp>
+
+namespace graft {
+
+/// Edge weights of the form source_scale[s] * target_scale[t], with both from the degrees. Mirrors the public Reduce.
+enum class Weighting : std::uint8_t { sum, mean, symmetric };
+
+/// Empty for all ones.
+std::vector<float> source_scales(Weighting weighting, std::span<const Index> degrees);
+std::vector<float> target_scales(Weighting weighting, std::span<const Index> degrees);
+
+/// One direction of a step's linear map, from rows h that this rank has to a result:
+///
+///     outgoing = seed * h + relay * incoming
+///     result   = local * h + finish * incoming
+struct Direction {
+  const Csr* seed;
+  const Csr* relay;
+  const Csr* local;
+  const Csr* finish;
+  std::vector<Stage> stages;
+
+  bool is_silent() const { return seed->rows() == 0 && incoming_rows() == 0; }
+  Index incoming_rows() const;
+};
+
+/// A Direction's messages, cut into chunks for rows of one width.
+struct ChunkLayout {
+  struct Chunk {
+    Message rows;
+    int stage = 0;
+    int follows = -1;  // the chunk before it in its message
+  };
+  /// Outgoing chunks that are formed together, and the rows of h that they are the first to read.
+  struct Batch {
+    int first = 0;
+    int last = 0;
+    std::vector<Index> new_rows;
+  };
+
+  ChunkLayout(const Direction& direction, std::int64_t width);
+
+  std::vector<Chunk> outgoing;  // in the order of sending
+  std::vector<Chunk> incoming;
+  std::vector<Batch> batches;
+  Csr readers;              // for each incoming chunk, the outgoing chunks that relay any of it
+  std::vector<int> inputs;  // for each outgoing chunk, the number of incoming chunks that it relays from
+  std::vector<int> next;    // for each outgoing chunk, the one that follows it in its message, or -1
+};
+
+/// A Step, with what running it needs derived on first use and then kept.
+class Hop {
+ public:
+  struct Way {
+    const Direction* direction;
+    const ChunkLayout* layout;
+    std::span<const float> source_scale;
+    std::span<const float> target_scale;
+  };
+
+  explicit Hop(Step step);
+  Hop(const Hop&) = delete;
+  Hop& operator=(const Hop&) = delete;
+  ~Hop() = default;
+
+  const Step& step() const { return step_; }
+  Way forward(Weighting weighting, std::int64_t width);
+  Way backward(Weighting weighting, std::int64_t width);
+
+  /// The input rows that go into a message, and so get a gradient from one; and all the others.
+  std::span<const Index> boundary_rows() const { return boundary_; }
+  std::span<const Index> interior_rows() const { return interior_; }
+
+ private:
+  struct Scales {
+    std::vector<float> source;
+    std::vector<float> target;
+  };
+  const Scales& scales(Weighting weighting);
+
+  Step step_;
+  Direction forward_;
+  std::array<Csr, 4> transposes_;
+  std::optional<Direction> backward_;
+  std::map<Weighting, Scales> scales_;
+  std::map<std::int64_t, ChunkLayout> forward_layouts_;
+  std::map<std::int64_t, ChunkLayout> backward_layouts_;
+  std::vector<Index> boundary_;
+  std::vector<Index> interior_;
+};
+
+}  // namespace graft

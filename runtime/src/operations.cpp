@@ -1,0 +1,280 @@
+#include "operations.hpp"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include <graft/core/error.hpp>
+
+namespace graft {
+namespace {
+
+at::Tensor new_matrix(std::int64_t rows, std::int64_t width) { return at::empty({rows, width}, at::kFloat); }
+
+float* data_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
+
+/// The same storage and version, without autograd history, which an operation inside that history must not hold.
+at::Tensor bare(const at::Tensor& tensor) { return tensor.defined() ? tensor.tensor_data().contiguous() : tensor; }
+
+PackedMatrix pack_if(bool needed, const at::Tensor& weight) { return needed ? PackedMatrix::of(matrix_of(weight)) : PackedMatrix(); }
+
+Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias) {
+  epilogue.bias = data_of(bias);
+  return epilogue;
+}
+
+/// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
+at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& parameters, const Epilogue& epilogue, std::int64_t rows) {
+  const bool has_root = parameters.root_weight.defined();
+  const PackedMatrix weight = PackedMatrix::of_transpose(matrix_of(parameters.weight));
+  const PackedMatrix root_weight = has_root ? PackedMatrix::of_transpose(matrix_of(parameters.root_weight)) : PackedMatrix();
+  const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
+  at::Tensor out = new_matrix(rows, weight.width());
+  multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(epilogue, parameters.bias), {rows}, matrix_of(out));
+  return out;
+}
+
+/// The gradient before the epilogue, in `storage` if it is not the given one; and the bias's gradient.
+ConstMatrix undo_epilogue(const OutputGradient& from, at::Tensor& storage) {
+  if (from.bias_gradient != nullptr) multiply_backward({}, from, {from.gradient.rows});
+  if (!from.epilogue.makes_zeros()) return from.gradient;
+  storage = new_matrix(from.gradient.rows, from.gradient.width);
+  activate_backward(from.epilogue, from.gradient, from.output, matrix_of(storage));
+  return matrix_of(storage);
+}
+
+class Activate final : public Operation {
+ public:
+  using Operation::Operation;
+
+ private:
+  at::Tensor compute() override {
+    at::Tensor out = new_matrix(input().rows, input().width);
+    activate(with_bias(epilogue(), parameters().bias), operand().dense, matrix_of(out));
+    return out;
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& /*gradients*/) override {
+    if (from.bias_gradient != nullptr) multiply_backward({}, from, {input().rows});
+    if (!input_needs_gradient()) return;
+    set_input_gradient(recycle_output(input().rows, input().width));
+    activate_backward(from.epilogue, from.gradient, from.output, matrix_of(input_gradient()));
+  }
+};
+
+class Linear final : public Operation {
+ public:
+  Linear(Operands operands, at::Tensor root) : Operation(std::move(operands)), root_(std::move(root)) {}
+
+ private:
+  at::Tensor compute() override { return multiply_both(operand(), {matrix_of(root_)}, parameters(), epilogue(), input().rows); }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    const PackedMatrix weight = pack_if(input_needs_gradient(), parameters().weight);
+    if (input_needs_gradient()) set_input_gradient(recycle_output(input().rows, input().width));
+    const std::array terms{
+        BackwardTerm{.in = operand(), .weight = &weight, .in_gradient = matrix_of(input_gradient()), .weight_gradient = matrix_of(gradients.weight)},
+        BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
+    multiply_backward(terms, from, {input().rows});
+  }
+
+  at::Tensor root_;
+};
+
+/// Aggregates the input, and multiplies the targets' sums.
+class AggregateFirst final : public Operation {
+ public:
+  AggregateFirst(Operands operands, const Propagation& propagation) : Operation(std::move(operands)), over_(propagation) {}
+
+ private:
+  at::Tensor compute() override {
+    const std::int64_t targets = over_.hop->step().targets;
+    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, input().width), input().width);
+    transfer.send(operand().dense);
+    sums_ = new_matrix(targets, input().width);
+    transfer.gather_local(operand().dense, {}, matrix_of(sums_));
+    transfer.finish(matrix_of(sums_));
+    return multiply_both({matrix_of(sums_)}, operand(), parameters(), epilogue(), targets);
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    const RowSet targets{from.gradient.rows};
+    const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
+    const PackedMatrix weight = pack_if(input_needs_gradient(), parameters().weight);
+    const PackedMatrix root_weight = pack_if(to_root, parameters().root_weight);
+    if (to_root) root_gradient_ = recycle_output(targets.count, input().width);
+    std::array terms{
+        BackwardTerm{.in = {matrix_of(sums_)}, .weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
+        BackwardTerm{.in = operand(), .weight = &root_weight, .in_gradient = matrix_of(root_gradient_), .weight_gradient = matrix_of(gradients.root_weight)}};
+    if (input_needs_gradient()) {
+      const Hop::Way way = over_.hop->backward(over_.weighting, input().width);
+      transfer_.emplace(over_.wire, way, input().width);
+      if (way.direction->is_silent()) {
+        sums_gradient_ = sums_;  // one pass does all, in place
+        terms[0].in_gradient = matrix_of(sums_gradient_);
+      } else {
+        sums_gradient_ = new_matrix(targets.count, input().width);
+        const BackwardTerm first{.in = terms[0].in, .weight = &weight, .in_gradient = matrix_of(sums_gradient_)};
+        multiply_backward({&first, 1}, {from.gradient, from.epilogue, from.output}, targets);
+        transfer_->send(matrix_of(sums_gradient_));
+      }
+    }
+    multiply_backward(terms, from, targets);
+    sums_.reset();
+  }
+
+  void complete() override {
+    set_input_gradient(new_matrix(input().rows, input().width));
+    transfer_->gather_local(matrix_of(sums_gradient_), matrix_of(root_gradient_), matrix_of(input_gradient()));
+    sums_gradient_.reset();
+    root_gradient_.reset();
+    transfer_->finish(matrix_of(input_gradient()));
+  }
+
+  Propagation over_;
+  at::Tensor sums_;
+  at::Tensor sums_gradient_;
+  at::Tensor root_gradient_;
+  std::optional<Transfer> transfer_;
+};
+
+/// Multiplies the input if there is a weight, and aggregates the products. Rows that travel are multiplied first and
+/// differentiated last, so that all other rows' products overlap the messages.
+class MultiplyFirst final : public Operation {
+ public:
+  MultiplyFirst(Operands operands, const Propagation& propagation)
+      : Operation(std::move(operands)), over_(propagation), width_(has_weight() ? parameters().weight.size(0) : input().width) {}
+
+ private:
+  bool has_weight() const { return parameters().weight.defined(); }
+
+  at::Tensor compute() override {
+    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, width_), width_);
+    const at::Tensor products = has_weight() ? new_matrix(input().rows, width_) : input().values;
+    if (has_weight()) {
+      const PackedMatrix weight = PackedMatrix::of_transpose(matrix_of(parameters().weight));
+      const std::array terms{ForwardTerm{operand(), &weight}};
+      const auto multiply_rows = [&](RowSet rows) { multiply(terms, {}, rows, matrix_of(products)); };
+      transfer.send(matrix_of(products), multiply_rows);
+      multiply_rows(RowSet::of(over_.hop->interior_rows()));
+    } else {
+      transfer.send(matrix_of(products));
+    }
+    const std::int64_t targets = over_.hop->step().targets;
+    const bool has_root = parameters().root_weight.defined();
+    at::Tensor out = has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);
+    transfer.gather_local(matrix_of(products), has_root ? matrix_of(out) : Matrix(), matrix_of(out));
+    transfer.finish(matrix_of(out));
+    if (parameters().bias.defined() || epilogue().makes_zeros()) {
+      activate(with_bias(epilogue(), parameters().bias), matrix_of(out), matrix_of(out));
+    }
+    return out;
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    at::Tensor storage;
+    const ConstMatrix gradient = undo_epilogue(from, storage);
+    std::optional<Transfer> transfer;
+    if (input_needs_gradient() || gradients.weight.defined()) {
+      transfer.emplace(over_.wire, over_.hop->backward(over_.weighting, width_), width_);
+      transfer->send(gradient);
+    }
+    if (input_needs_gradient()) set_input_gradient(new_matrix(input().rows, input().width));
+    const Matrix in_gradient = matrix_of(input_gradient());
+    const bool has_root = parameters().root_weight.defined();
+    if (has_root) {
+      const PackedMatrix root_weight = pack_if(input_needs_gradient(), parameters().root_weight);
+      const BackwardTerm root{.in = operand(), .weight = &root_weight, .in_gradient = in_gradient, .weight_gradient = matrix_of(gradients.root_weight)};
+      multiply_backward({&root, 1}, {gradient}, {gradient.rows});
+    }
+    if (!transfer) return;
+
+    const at::Tensor products_gradient = has_weight() ? new_matrix(input().rows, width_) : input_gradient();
+    transfer->gather_local(gradient, {}, matrix_of(products_gradient));
+    const PackedMatrix weight = pack_if(has_weight() && input_needs_gradient(), parameters().weight);
+    const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
+    const auto differentiate_rows = [&](std::span<const Index> rows) {
+      if (has_weight()) multiply_backward({&main, 1}, {matrix_of(products_gradient)}, RowSet::of(rows));
+    };
+    differentiate_rows(over_.hop->interior_rows());
+    transfer->finish(matrix_of(products_gradient));
+    differentiate_rows(over_.hop->boundary_rows());
+  }
+
+  Propagation over_;
+  std::int64_t width_;
+};
+
+}  // namespace
+
+Matrix matrix_of(const at::Tensor& tensor) {
+  return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
+}
+
+Operation::Operation(Operands operands)
+    : operands_(std::move(operands)), input_needs_gradient_(operands_.input.values.requires_grad()) {
+  auto& [weight, root_weight, bias] = operands_.parameters;
+  for (at::Tensor* tensor : {&operands_.input.values, &weight, &root_weight, &bias}) *tensor = bare(*tensor);
+}
+
+Operand Operation::operand() const {
+  if (input().pattern == nullptr) return {matrix_of(input().values)};
+  return {{nullptr, input().rows, input().width}, {input().pattern, data_of(input().values)}};
+}
+
+std::int64_t Operation::versions() const {
+  std::int64_t sum = 0;
+  for (const at::Tensor* tensor : {&input().values, &parameters().weight, &parameters().root_weight, &output_}) {
+    sum += tensor->defined() ? tensor->_version() : 0;
+  }
+  return sum;
+}
+
+at::Tensor Operation::forward() {
+  at::Tensor out = compute();
+  if (epilogue().relu) output_ = bare(out);
+  if (!parameters().weight.defined()) operands_.input.values.reset();  // only a weight's gradient reads the input
+  forward_versions_ = versions();
+  return out;
+}
+
+at::Tensor Operation::recycle_output(std::int64_t rows, std::int64_t width) const {
+  const bool recyclable = output_.defined() && output_.storage().use_count() == 1 && output_.sizes() == at::IntArrayRef{rows, width};
+  return recyclable ? output_ : new_matrix(rows, width);
+}
+
+Parameters Operation::begin_backward(const at::Tensor& gradient) {
+  if (std::exchange(differentiated_, true)) throw ContractError("a pass can be differentiated only once; run it forward again");
+  if (versions() != forward_versions_) {
+    throw ContractError("a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
+  }
+  const auto zeros = [](const at::Tensor& like) { return like.defined() ? at::zeros_like(like) : like; };
+  Parameters gradients{zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
+  const at::Tensor contiguous = gradient.contiguous();
+  differentiate({matrix_of(contiguous), epilogue(), matrix_of(output_), data_of(gradients.bias)}, gradients);
+  output_.reset();
+  operands_.input.values.reset();
+  return gradients;
+}
+
+at::Tensor Operation::finish_backward() {
+  complete();
+  return std::move(input_gradient_);
+}
+
+OperationPtr make_activation(Operands operands) { return c10::make_intrusive<Activate>(std::move(operands)); }
+
+OperationPtr make_linear(Operands operands, at::Tensor root) { return c10::make_intrusive<Linear>(std::move(operands), std::move(root)); }
+
+OperationPtr make_propagation(Operands operands, const Propagation& propagation) {
+  const at::Tensor& weight = operands.parameters.weight;
+  if (weight.defined() && !multiplies_first(weight.size(1), weight.size(0), operands.input.pattern != nullptr)) {
+    return c10::make_intrusive<AggregateFirst>(std::move(operands), propagation);
+  }
+  return c10::make_intrusive<MultiplyFirst>(std::move(operands), propagation);
+}
+
+}  // namespace graft

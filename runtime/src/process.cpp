@@ -1,0 +1,51 @@
+#include "process.hpp"
+
+#include <ATen/Parallel.h>
+#include <c10/core/Allocator.h>
+#include <c10/core/CPUAllocator.h>
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+
+#include <graft/core/buffer.hpp>
+
+/// Exists in LLVM's and Intel's OpenMP only.
+extern "C" [[gnu::weak]] void kmp_set_blocktime(int milliseconds);
+
+namespace graft {
+namespace {
+
+class PoolAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(std::size_t bytes) override {
+    void* data = pool_allocate(bytes);
+    return {data, data, &pool_release, c10::DeviceType::CPU};
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return &pool_release; }
+  void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
+};
+
+void warn_of_binding(std::span<const Host> hosts) {
+  for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+    if (!bound_to_one_core(hosts, rank)) continue;
+    spdlog::warn("rank {} is bound to one core, and {} has {} CPUs; run mpirun with --bind-to none to use them", rank,
+                 hosts[rank].name, hosts[rank].machine_cpus);
+    return;
+  }
+}
+
+}  // namespace
+
+void prepare_process(std::span<const Host> hosts, int rank, int threads) {
+  static PoolAllocator allocator;
+  c10::SetCPUAllocator(&allocator, 1);
+  if (const char* given = secure_getenv("OMP_NUM_THREADS"); threads == 0 && given != nullptr) {
+    threads = static_cast<int>(std::strtol(given, nullptr, 10));
+  }
+  at::set_num_threads(threads > 0 ? threads : fair_threads(hosts, rank));
+  // By default those runtimes spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
+  if (kmp_set_blocktime != nullptr && hosts.size() > 1) kmp_set_blocktime(1);
+  if (rank == 0) warn_of_binding(hosts);
+}
+
+}  // namespace graft

@@ -1,0 +1,174 @@
+#include "trace.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include <graft/core/error.hpp>
+
+#include "pass_state.hpp"
+
+namespace graft {
+namespace {
+
+/// Features with fewer non-zeros than this are held sparse.
+constexpr double kSparseBelow = 0.125;
+/// ReLU lets about half of the values through.
+constexpr double kReluDensity = 0.5;
+constexpr double kValueBytes = sizeof(float);
+/// Taking a value from memory through a tile, or back, relative to reading it in an aggregation.
+constexpr double kStreamFactor = 2.5;
+/// The softmax and its gradient, for one class of one vertex.
+constexpr Work kLossWork{.flops = 500};
+
+Work stream(double values) { return {.bytes = values * kValueBytes * kStreamFactor}; }
+
+/// One row's product, whose left side has this density.
+Work product(double in, double out, double density) { return {.flops = 2 * in * out * relative_product_cost(density)}; }
+
+Schedule sample_schedule() {
+  Schedule schedule{std::vector<Index>(Tracer::kRows)};
+  std::iota(schedule.rows.begin(), schedule.rows.end(), 0);
+  return schedule;
+}
+
+Tracer trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training) {
+  FeatureStore store{form, info.features.width, make_buffer<float>(Tracer::kRows * info.features.width),
+                     Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
+  std::fill_n(store.dense.get(), Tracer::kRows * store.width, 0.0F);
+  Program program(sample_schedule(), std::vector<GlobalId>(Tracer::kRows), store);
+  Tracer tracer(info.features);
+  const at::AutoGradMode grad_mode(training);
+  model.train(training);
+  PassState(model, program, {}, 0, &tracer).run(info.classes);
+  return tracer;
+}
+
+}  // namespace
+
+Step Tracer::add_step() {
+  calls_.emplace_back();
+  return {kRows + 1 - count_of(calls_), kRows - count_of(calls_)};
+}
+
+at::Tensor Tracer::propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters, const Epilogue& epilogue) {
+  for (const Call& call : calls_[step]) {
+    if (call.propagates && loops_of(call.weighting) != loops_of(weighting)) {
+      throw ContractError(fmt::format("block {} is reduced both with Reduce::symmetric, which adds self loops, and without; use one kind", step));
+    }
+  }
+  return record(step, {.propagates = true, .constant = constant, .weighting = weighting}, h, parameters, epilogue);
+}
+
+at::Tensor Tracer::transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
+  return record(step, {.on_inputs = h.size() == kRows - step}, h, parameters, epilogue);
+}
+
+at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
+  const at::Tensor& stored = RowsAccess::stored(h);
+  const auto is_trained = [](const at::Tensor& tensor) { return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad(); };
+  const std::int64_t out_width = parameters.weight.defined() ? parameters.weight.size(0) : h.width();
+  call.sparse = RowsAccess::pattern(h) != nullptr;
+  call.input_gradient = is_trained(stored);
+  call.trains = call.input_gradient || is_trained(parameters.weight) || is_trained(parameters.root_weight) || is_trained(parameters.bias);
+  call.in = static_cast<double>(h.width());
+  call.out = static_cast<double>(out_width);
+  call.weights = (parameters.weight.defined() ? 1 : 0) + (parameters.root_weight.defined() ? 1 : 0);
+  if (call.sparse || !stored.defined()) call.in_density = features_.density;
+  for (const auto& [result, density] : densities_) {
+    if (result.is_same(stored)) call.in_density = density;
+  }
+  call.out_density = (epilogue.relu ? kReluDensity : 1) * (1 - epilogue.drop_probability);
+  calls_[step].push_back(call);
+
+  at::Tensor result = at::zeros({call.propagates ? h.size() - 1 : h.size(), out_width}, at::kFloat);
+  if (call.trains) result = result.requires_grad_().clone();
+  densities_.emplace_back(result, call.out_density);
+  return result;
+}
+
+/// Follows what the operations do, product by product.
+void Tracer::add_cost(const Call& call, StepWork& step) {
+  const double in = call.in;
+  const double out = call.out;
+  const bool exchanges = call.propagates && !step.kept;
+  const Work read_input = stream(call.sparse ? 2 * in * call.in_density : in);
+  const Work on_input = call.sparse ? Work{.flops = 6 * in * out * call.in_density} : product(in, out, call.in_density);
+  const Work on_gradient = product(in, out, call.out_density);
+  const double input_gradients = call.input_gradient ? 1 : 0;
+  Work forward = stream(out);
+  Work backward = stream(call.out_density < 1 ? 2 * out : out);
+  if (exchanges && (call.weights == 0 || multiplies_first(std::llround(in), std::llround(out), call.sparse))) {
+    const Work product_forward = read_input + on_input + stream(out);
+    const Work product_backward = product_forward + (input_gradients * (product(in, out, 1) + stream(in)));
+    if (call.weights > 0) step.forward.per_input += product_forward;
+    if (call.weights > 0 && call.trains) step.backward.per_input += product_backward;
+    if (call.weights > 1) forward += product_forward;
+    if (call.weights > 1) backward += product_backward + (input_gradients * stream(in));
+    step.forward.row_bytes += out * kValueBytes;
+    if (call.input_gradient || (call.trains && call.weights > 0)) step.backward.row_bytes += out * kValueBytes;
+  } else {
+    forward += std::max(1, call.weights) * read_input;
+    if (call.weights > 0) forward += call.propagates ? product(in, out, 1) : on_input;
+    if (call.weights > 1) forward += on_input;
+    backward += call.weights * (read_input + (call.out_density < 1 ? on_gradient : on_input) + (input_gradients * (on_gradient + stream(in))));
+    if (exchanges) {
+      step.forward.row_bytes += in * kValueBytes;
+      step.backward.row_bytes += input_gradients * in * kValueBytes;
+      if (call.trains) step.target_bytes += in * kValueBytes;
+    }
+  }
+  (call.on_inputs ? step.forward.per_input : step.forward.per_target) += forward;
+  (call.on_inputs ? step.input_bytes : step.target_bytes) += out * kValueBytes;
+  if (!call.trains) return;
+  (call.on_inputs ? step.backward.per_input : step.backward.per_target) += backward;
+  step.gradient_bytes += ((call.weights * in) + 1) * out * kValueBytes;
+}
+
+Workload Tracer::finish(FeatureNeeds& needs) const {
+  Workload workload;
+  bool reads_features = reads_dense_features_;
+  for (const std::vector<Call>& calls : calls_) {
+    StepWork& step = workload.steps.emplace_back();
+    const auto first = std::ranges::find_if(calls, &Call::propagates);
+    if (first != calls.end()) step.loops = loops_of(first->weighting);
+    step.kept = first != calls.end() && std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
+    for (const Call& call : calls) {
+      add_cost(call, step);
+      if (call.sparse) needs.form = FeatureNeeds::kSparse;
+      if (call.constant && step.kept) needs.kept.insert(call.weighting);
+      reads_features = reads_features || (call.constant && (!step.kept || call.weights > 1));
+    }
+  }
+  if (reads_features) needs.form = FeatureNeeds::kDense;
+  return workload;
+}
+
+Trace trace_model(Model& model, const DatasetInfo& info) {
+  const auto trace_both = [&](FeatureNeeds::Form form) {
+    return std::pair(trace_pass(model, info, form, true), trace_pass(model, info, form, false));
+  };
+  const bool may_be_sparse = info.features.density < kSparseBelow;
+  auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
+  if (may_be_sparse && (passes.first.reads_dense_features() || passes.second.reads_dense_features())) passes = trace_both(FeatureNeeds::kDense);
+
+  Trace trace;
+  Workload training = passes.first.finish(trace.needs);
+  const Workload evaluation = passes.second.finish(trace.needs);
+  training.steps.back().backward.per_target += static_cast<double>(info.classes) * kLossWork;
+  training.steps.back().target_bytes += 3 * static_cast<double>(info.classes) * kValueBytes;
+  // Parameters that no Block function sees are counted with the first step, whose gradients come last.
+  double parameter_bytes = 0;
+  for (const at::Tensor& parameter : model.parameters()) parameter_bytes += static_cast<double>(parameter.nbytes());
+  training.steps.front().gradient_bytes += std::max(0.0, parameter_bytes - training.gradient_bytes());
+
+  trace.workloads = {training, evaluation, evaluation};
+  const double stored_share = trace.needs.form == FeatureNeeds::kSparse ? 6 * info.features.density : trace.needs.form == FeatureNeeds::kDense ? 1 : 0;
+  for (Workload& workload : trace.workloads) {
+    workload.feature_bytes = (stored_share + static_cast<double>(trace.needs.kept.size())) * static_cast<double>(info.features.width) * kValueBytes;
+  }
+  return trace;
+}
+
+}  // namespace graft

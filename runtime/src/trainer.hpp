@@ -1,0 +1,11 @@
+#pragma once
+
+#include <graft/comm/transport.hpp>
+#include <graft/core/config.hpp>
+
+namespace graft {
+
+/// Collective: sets the job up, trains, and has rank 0 write the results.
+void train(Transport& transport, const Config& config);
+
+}  // namespace graft

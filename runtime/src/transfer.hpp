@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <graft/comm/transport.hpp>
+#include <graft/core/kernels/matrix.hpp>
+
+#include "hop.hpp"
+
+namespace graft {
+
+/// Where a rank's time in training passes went, in seconds.
+struct TimeSpent {
+  double total = 0;
+  double aggregating = 0;
+  double waiting_for_rows = 0;
+  double waiting_for_gradients = 0;
+
+  double computing() const { return total - waiting_for_rows - waiting_for_gradients; }
+};
+
+/// What the exchanges of a pass travel over.
+struct Wire {
+  Transport* transport = nullptr;  // none while tracing
+  bool compress_slow_links = false;
+  TimeSpent* time = nullptr;
+};
+
+/// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does
+/// between them overlaps the messages, which the progress thread receives and relays. Collective.
+class Transfer {
+ public:
+  Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width);
+
+  /// Forms the outgoing rows from `h` and sends them, batch by batch. `prepare`, if given, is called before each batch
+  /// with the rows of `h` that are needed for the first time.
+  void send(ConstMatrix h, const std::function<void(RowSet)>& prepare = {});
+
+  /// out = base + the part of the result that comes from `h`. `base` is zero beyond its rows, and may be `out`.
+  void gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const;
+
+  /// Waits for the incoming rows, and adds their part to `out`.
+  void finish(Matrix out);
+
+ private:
+  class Flight;
+
+  Wire wire_;
+  Hop::Way way_;
+  std::shared_ptr<Flight> flight_;  // none if this rank has no message
+};
+
+}  // namespace graft

@@ -1,0 +1,47 @@
+#include "weights.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <graft/core/error.hpp>
+#include <graft/runtime/model.hpp>
+
+namespace graft {
+
+std::vector<NamedTensor> export_weights(const Model& model) {
+  std::vector<NamedTensor> weights;
+  for (const auto& parameter : model.named_parameters()) {
+    const at::Tensor values = parameter.value().detach().contiguous();
+    const float* data = values.data_ptr<float>();
+    weights.push_back({parameter.key(), values.sizes().vec(), {data, data + values.numel()}});
+  }
+  return weights;
+}
+
+void import_weights(Model& model, const std::vector<NamedTensor>& weights, const std::filesystem::path& origin) {
+  const auto mismatch = [&](const std::string& cause) {
+    return InputError({origin}, cause + "; model.type, model.layers and model.hidden must be those of the weights");
+  };
+  const auto parameters = model.named_parameters();
+  for (const auto& parameter : parameters) {
+    const auto stored = std::ranges::find(weights, parameter.key(), &NamedTensor::name);
+    if (stored == weights.end()) throw mismatch(fmt::format("the model's '{}' is missing", parameter.key()));
+    const at::Tensor& target = parameter.value();
+    if (target.sizes() != at::IntArrayRef(stored->shape)) {
+      throw mismatch(fmt::format("'{}' has the shape [{}] here and [{}] in the model", stored->name, fmt::join(stored->shape, ", "),
+                                 fmt::join(target.sizes(), ", ")));
+    }
+    if (!std::ranges::all_of(stored->values, [](float value) { return std::isfinite(value); })) {
+      throw InputError({origin}, fmt::format("'{}' has a NaN or infinite value; use weights from before training diverged", stored->name));
+    }
+    target.detach().copy_(at::tensor(stored->values, at::kFloat).view(target.sizes()));
+  }
+  for (const NamedTensor& stored : weights) {
+    if (!parameters.contains(stored.name)) throw mismatch(fmt::format("'{}' is not part of the model", stored.name));
+  }
+}
+
+}  // namespace graft

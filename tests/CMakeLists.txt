@@ -1,0 +1,38 @@
+find_package(GTest REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+# Test programs see the modules' private headers too, as "module/src/name.hpp".
+function(graft_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} graft_warnings)
+  add_dependencies(tests ${name})
+endfunction()
+add_custom_target(tests)
+
+add_library(test_support STATIC EXCLUDE_FROM_ALL support/random_plans.cpp support/reference.cpp)
+target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE graft_warnings)
+
+graft_test_program(unit_tests
+  SOURCES
+    core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
+    partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
+  LIBRARIES test_support GTest::gtest_main hwy::hwy)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+graft_test_program(rank_tests SOURCES ranks/rank_test.cpp LIBRARIES test_support graft::comm graft::runtime)
+foreach(ranks 1 2 3 5)
+  add_test(NAME ranks_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe $<TARGET_FILE:rank_tests> --gtest_brief=1)
+  set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
+endforeach()
+
+graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
+
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+foreach(file ${python_tests})
+  cmake_path(GET file STEM name)
+  add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
+    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()

@@ -1,0 +1,66 @@
+#include <ATen/ATen.h>
+#include <torch/nn/modules/linear.h>
+
+#include <cstdlib>
+
+#include <graft/cli/command_line.hpp>
+#include <graft/runtime/model.hpp>
+
+/// The graft program with models that use the layer API in other ways than the built-in ones do.
+namespace {
+
+/// Every form of every Block function, with plain LibTorch between them. test_custom_models.py has it in PyTorch.
+class Mixed : public graft::Model {
+ public:
+  explicit Mixed(const graft::ModelSpec& spec)
+      : first_(register_module("first", torch::nn::Linear(spec.features, spec.hidden))),
+        shared_(register_module("shared", torch::nn::Linear(spec.hidden, spec.hidden))),
+        last_(register_module("last", torch::nn::Linear(spec.hidden, spec.classes))),
+        dropout_(register_module("dropout", std::make_shared<graft::Dropout>(spec.dropout))) {}
+
+  at::Tensor forward(const graft::Pass& pass) override {
+    using graft::Reduce;
+    const at::Tensor x = pass.features();
+    at::Tensor h = first_(pass.block(0).propagate(x, Reduce::mean) + pass.block(0).targets(x)).tanh();
+
+    const graft::Block block = pass.block(1);
+    const at::Tensor gate = block.linear(h, shared_->weight, shared_->bias, {.relu = true});
+    const at::Tensor summed = block.propagate(gate, Reduce::sum, {.bias = shared_->bias, .activation = {.relu = true}});
+    h = summed.sigmoid() * block.propagate(h, Reduce::mean, {.weight = shared_->weight, .root_weight = shared_->weight});
+    h = block.activate(h, {.dropout = dropout_.get()});
+    return pass.block(2).propagate(h, Reduce::symmetric, {.weight = last_->weight, .bias = last_->bias});
+  }
+
+ private:
+  torch::nn::Linear first_;
+  torch::nn::Linear shared_;
+  torch::nn::Linear last_;
+  std::shared_ptr<graft::Dropout> dropout_;
+};
+
+/// Goes wrong in the way that the variable FAULT names.
+class Faulty : public Mixed {
+ public:
+  using Mixed::Mixed;
+
+  at::Tensor forward(const graft::Pass& pass) override {
+    const std::string fault = secure_getenv("FAULT");
+    const char* rank = secure_getenv("OMPI_COMM_WORLD_RANK");
+    const bool later = ++passes_ > 5;
+    if (fault == "rows") pass.block(1).propagate(pass.features(), graft::Reduce::sum);
+    if (fault == "blocks" && later) pass.block(3);
+    if (fault == "throw" && later && std::string(rank) == "1") throw std::runtime_error("the device is on fire");
+    return Mixed::forward(pass);
+  }
+
+ private:
+  int passes_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  graft::register_model("mixed", [](const graft::ModelSpec& spec) { return std::make_shared<Mixed>(spec); });
+  graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });
+  return graft::run_command_line(argc, argv);
+}

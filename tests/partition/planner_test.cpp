@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include <graft/core/host.hpp>
+#include <graft/partition/plan_files.hpp>
+
+#include "tests/support/files.hpp"
+#include "tests/support/random_plans.hpp"
+
+namespace graft::test {
+namespace {
+
+constexpr Duplex kSlow{50 * kBytesPerMbit, 50 * kBytesPerMbit, 1e-4};
+
+class Planner : public WithFolder {
+ protected:
+  Plan plan(const Cluster& cluster, const PlanOptions& options) const {
+    return make_plan({&graph_, splits_, cluster, {stack_workload({64, 256, 32}, true)}, options});
+  }
+  PlanSummary summary(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) const { return plan(cluster, options).summary; }
+
+  static Cluster two_sites() {
+    Cluster cluster = even_cluster(4);
+    cluster.uplinks = {{{1, 3}, kSlow}};
+    return cluster;
+  }
+
+ private:
+  static Csr make_graph() {
+    Random random(1);
+    Csr graph;
+    for (Index vertex = 0; vertex < 6000; ++vertex) {
+      for (int edge = 0; edge < 3; ++edge) {
+        const Index hub = draw(random, 0, draw(random, 0, draw(random, 0, 5999)));
+        graph.columns.push_back(chance(random, 0.8) ? hub - (hub % 12) + (vertex % 12) : hub);
+      }
+      graph.end_row();
+    }
+    return symmetrize(graph);
+  }
+
+  Csr graph_ = make_graph();
+  std::vector<SplitBits> splits_ = std::vector(6000, bit_of(kTrain));
+};
+
+TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
+  PlanOptions options{.mapping = "equal", .replicate = false, .relay = false, .partial_sums = false, .drop_ranks = false};
+  double bytes = summary(two_sites(), options).links.front().bytes;
+  const auto expect_less_traffic = [&] {
+    const LinkSummary busiest = summary(two_sites(), options).links.front();
+    EXPECT_THAT(busiest.name, testing::HasSubstr("uplink"));
+    EXPECT_LT(busiest.bytes, std::exchange(bytes, busiest.bytes));
+  };
+  options.mapping = "tree";
+  expect_less_traffic();
+  for (bool* technique : {&options.relay, &options.partial_sums, &options.replicate}) {
+    *technique = true;
+    expect_less_traffic();
+  }
+}
+
+TEST_F(Planner, NothingCrossesASlowPair) {
+  Cluster cluster = even_cluster(4);
+  cluster.pairs = {{0, 1, kSlow}, {2, 3, kSlow}};
+  for (const LinkSummary& link : summary(cluster).links) EXPECT_THAT(link.name, testing::StartsWith("NIC"));
+}
+
+TEST_F(Planner, UnequalRanksFinishTogether) {
+  Cluster cluster = even_cluster(4);
+  cluster.ranks[1].dense_flops *= 5;
+  cluster.ranks[1].aggregate_bytes *= 5;
+  const auto [fastest, slowest] = std::ranges::minmax(summary(cluster).ranks, {}, &RankSummary::predicted_compute_seconds);
+  EXPECT_LT(slowest.predicted_compute_seconds, 1.15 * fastest.predicted_compute_seconds);
+}
+
+TEST_F(Planner, ARankThatOnlySlowsTheJobIsLeftOutUnlessItMustWork) {
+  for (const int far : {0, 2}) {
+    Cluster cluster = even_cluster(4);
+    cluster.ranks[far].nic = {1e4, 1e4, 1e-3};
+    const PlanSummary free = summary(cluster, {});
+    EXPECT_EQ(free.ranks[far].owned, 0);
+    EXPECT_FALSE(free.reduction.includes(far));
+    EXPECT_GT(free.ranks[1].owned, 0);
+    for (const RankSummary& rank : summary(cluster).ranks) EXPECT_GE(rank.work_share, rank.power_share / 2);
+  }
+}
+
+TEST_F(Planner, KeepsWithinARanksMemoryOrNamesTheShortfall) {
+  Cluster cluster = two_sites();
+  const double unlimited = (summary(cluster).ranks[1].predicted_peak_mib * kMebibyte) - kProcessBytes;
+  cluster.ranks[1].memory_bytes = kProcessBytes + (0.55 * unlimited);
+  EXPECT_LE(summary(cluster).ranks[1].predicted_peak_mib * kMebibyte, cluster.ranks[1].memory_bytes);
+  for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (0.1 * unlimited);
+  EXPECT_THAT([&] { summary(cluster, {}); }, refuses("MiB short; rank"));
+}
+
+TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {
+  const PlanIdentity identity{{"model.hidden", "256"}, {"ranks", "4"}};
+  const Plan made = plan(two_sites(), {.drop_ranks = false});
+  write_plan(folder(), plan(two_sites(), {.drop_ranks = false}), identity);
+  const Plan read = read_plan(folder(), identity);
+  EXPECT_EQ(to_json(read.summary), to_json(made.summary));
+  EXPECT_EQ(serialize(read.shard(3)), serialize(made.shard(3)));
+  EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {"ranks", "4"}}); }, refuses("model.hidden is 256 in the plan and 16 in this job"));
+  write("shard-3.bin", serialize(made.shard(2)));
+  EXPECT_THAT([&] { read.shard(3); }, refuses("shard-3.bin: the shard is truncated, damaged or from another plan"));
+  write("plan.json", read_file(folder() / "plan.json").substr(0, 200));
+  EXPECT_THAT([&] { read_plan(folder(), identity); }, refuses("truncated"));
+}
+
+}  // namespace
+}  // namespace graft::test

@@ -1,0 +1,149 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include <graft/comm/all_reduce.hpp>
+#include <graft/comm/control.hpp>
+#include <graft/core/hash.hpp>
+
+#include "partition/src/reduction.hpp"
+#include "runtime/src/transfer.hpp"
+#include "tests/support/random_plans.hpp"
+
+/// Tests that run on several ranks under mpirun. All ranks draw the same random numbers.
+namespace graft::test {
+namespace {
+
+std::unique_ptr<Transport>& connection() {
+  static std::unique_ptr<Transport> instance;
+  return instance;
+}
+Transport& world() { return *connection(); }
+
+std::vector<std::int64_t> bytes_sent() {
+  std::vector<std::int64_t> bytes(world().size());
+  for (int peer = 0; peer < world().size(); ++peer) bytes[peer] = world().bytes_sent(peer);
+  return bytes;
+}
+
+TEST(Control, MessagesOfAnyLengthArriveWhole) {
+  for (const int length : {0, 1, 1007, 1008, 1009, 1016, 1017, 33'784, 5'000'000}) {
+    const auto message_of = [&](int rank) { return std::string(length, static_cast<char>('a' + rank)).append(rank, '.'); };
+    const std::vector<std::string> all = all_gather(world(), message_of(world().rank()));
+    for (int rank = 0; rank < world().size(); ++rank) EXPECT_TRUE(all[rank] == message_of(rank));
+  }
+}
+
+TEST(Control, BadInputOnOneRankIsAnErrorOnAll) {
+  const auto fail_on_last = [] {
+    agree(world(), [] {
+      if (world().rank() == world().size() - 1) throw InputError("no such file");
+    });
+  };
+  EXPECT_THAT(fail_on_last, testing::ThrowsMessage<AgreedError>(testing::HasSubstr("no such file")));
+}
+
+TEST(Control, ABusyRankIsNotTakenForDead) {
+  world().set_timeout(1);
+  if (world().rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2500));
+  EXPECT_EQ(all_gather(world(), 1).size(), world().size());
+  world().set_timeout(60);
+}
+
+TEST(AllReduce, GivesEveryRankTheSameBitsOfTheSum) {
+  Random random(1);
+  const int size = world().size();
+  for (const int count : {0, 1, 5, 1023, 8193, 100'003, 3'000'001}) {
+    const ReductionPlan plan = plan_reduction(Network(random_cluster(random, size)), size, other_ranks({}, size), 4.0 * count);
+    Dense total(1, count);
+    Dense own;
+    for (int rank = 0; rank < size; ++rank) {
+      const Dense part = random_dense(random, 1, count);
+      total = sum(total, part);
+      if (rank == world().rank()) own = part;
+    }
+    start_all_reduce(world(), plan, own.values)->wait();
+    expect_near(own, total);
+    EXPECT_THAT(all_gather(world(), hash_of(own.values)), testing::Each(hash_of(own.values)));
+  }
+}
+
+Dense run(const Hop::Way& way, const Dense& in, Index rows, bool compress) {
+  TimeSpent time;
+  Transfer transfer({&world(), compress, &time}, way, in.width);
+  Dense out(rows, in.width);
+  transfer.send(in.view());
+  transfer.gather_local(in.view(), {}, out.view());
+  transfer.finish(out.view());
+  return out;
+}
+
+/// Adds up all ranks' rows by vertex.
+Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) {
+  Dense whole(vertices, part.width);
+  const auto all_ids = all_gather(world(), ids);
+  for (int rank = 0; const std::vector<float>& values : all_gather(world(), part.values)) {
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) whole.at(all_ids[rank][i / part.width], i % part.width) += values[i];
+    ++rank;
+  }
+  return whole;
+}
+
+void check_step(const Scenario& scenario, const Shard& shard, int s, bool compress, Random& random) {
+  const double tolerance = compress ? 0.2 : 1e-4;
+  const int width = scenario.widths[s];
+  Hop hop(shard.schedules[kTraining].steps[s]);
+  const Csr edges = with_loops(scenario.graph, hop.step().loops);
+  std::vector<Index> degrees(edges.rows());
+  for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees[vertex] = edges.degree(vertex);
+  const auto weighting = static_cast<Weighting>(draw(random, compress ? 1 : 0, 2));
+  const std::vector<float> source_scale = source_scales(weighting, degrees);
+  const std::vector<float> target_scale = target_scales(weighting, degrees);
+  const std::vector<Index> inputs = global_rows(shard, kTraining, hop.step().inputs);
+  const std::vector<Index> targets = global_rows(shard, kTraining, hop.step().targets);
+  const Dense h = random_dense(random, edges.rows(), width);
+
+  const Dense out = run(hop.forward(weighting, width), select_rows(h, inputs), hop.step().targets, compress);
+  expect_near(out, select_rows(scale_rows(gather(edges, scale_rows(h, source_scale)), target_scale), targets), tolerance);
+
+  const Dense gradient = select_rows(h, targets);
+  const Dense back = run(hop.backward(weighting, width), gradient, hop.step().inputs, compress);
+  const Dense all_gradients = scale_rows(collect(targets, gradient, edges.rows()), target_scale);
+  expect_near(collect(inputs, back, edges.rows()), scale_rows(gather(transpose(edges, edges.rows()), all_gradients), source_scale), tolerance);
+}
+
+TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
+  for (int seed = 1000; seed < 1040; ++seed) {
+    SCOPED_TRACE(seed);
+    const Scenario scenario(seed, world().size());
+    const Plan plan = make_plan(scenario.request());
+    const Shard shard = plan.shard(world().rank());
+    const bool compress = seed % 5 == 0;
+    const std::vector<std::int64_t> before = bytes_sent();
+    Random random(seed);
+    for (int step = 0; step < count_of(scenario.widths); ++step) {
+      if (!scenario.workloads[kTraining].steps[step].kept) check_step(scenario, shard, step, compress, random);
+    }
+    const Network network(scenario.cluster);
+    for (int peer = 0; peer < world().size(); ++peer) {
+      const std::int64_t planned = plan.summary.ranks[world().rank()].row_bytes_to[peer];
+      const bool slow = network.is_slow(world().rank(), peer);
+      // Gradients return in the form in which their rows came.
+      if (compress && slow != network.is_slow(peer, world().rank())) continue;
+      EXPECT_EQ(bytes_sent()[peer] - before[peer], compress && slow ? planned / 2 : planned);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace graft::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  graft::test::connection() = graft::connect_mpi();
+  const int status = RUN_ALL_TESTS();
+  graft::test::connection().reset();
+  return status;
+}
