@@ -45,6 +45,7 @@ class Prober {
         const double total = static_cast<double>(bytes) * count;
         if ((round >= 2 && seconds >= kProbeSeconds) || total >= kMostProbeBytes) return total / seconds;
         bytes = static_cast<std::int64_t>(static_cast<double>(bytes) * std::clamp(1.3 * kProbeSeconds / seconds, 1.0, kMaxGrowth));
+        bytes = std::min(bytes, 1 + (kMostProbeBytes / std::ssize(flows)));
       }
     });
   }

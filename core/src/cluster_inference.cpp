@@ -27,6 +27,15 @@ std::vector<RankPair> all_pairs(const Ranks& from, const Ranks& to) {
   return pairs;
 }
 
+/// What the flows would get together, with equally many bytes each, if `network` had all the limits.
+double modelled_rate(const Network& network, std::span<const RankPair> flows) {
+  std::vector<double> seconds(network.links().size());
+  for (const RankPair flow : flows) {
+    for (const int link : network.path(flow.from, flow.to)) seconds[link] += 1 / network.links()[link].bytes_per_second;
+  }
+  return static_cast<double>(flows.size()) / std::ranges::max(seconds);
+}
+
 class Inference {
  public:
   Inference(Cluster& cluster, const LinkProbes& probes)
@@ -99,16 +108,10 @@ class Inference {
   /// The rate of all flows across a cut if they share a link; 0 if they are limited each by itself or by known links.
   double probe_cut(const Network& network, std::span<const RankPair> flows) const {
     if (are_explained(network, flows)) return 0;
-    std::vector<double> flows_on(network.links().size());
-    double seconds_apart = 0;  // for one byte in each flow
-    for (const RankPair flow : flows) {
-      seconds_apart = std::max(seconds_apart, 1 / measured(flow).rate);
-      for (const int link : network.path(flow.from, flow.to)) {
-        seconds_apart = std::max(seconds_apart, ++flows_on[link] / network.links()[link].bytes_per_second);
-      }
-    }
+    double apart = modelled_rate(network, flows);
+    for (const RankPair flow : flows) apart = std::min(apart, measured(flow).rate * static_cast<double>(flows.size()));
     const double rate = probes_->rate(flows);
-    const bool shared = rate < kShared * static_cast<double>(flows.size()) / seconds_apart;
+    const bool shared = rate < kShared * apart;
     // No flow through a link is faster than the link: if one is, the limit lies further on.
     return shared && rate >= kDiffers * fastest(flows) ? rate : 0;
   }
@@ -133,7 +136,8 @@ class Inference {
     for (const auto& [rate, uplink] : tightest_first) {
       const Network known(*cluster_);
       const Ranks outside = other_ranks(uplink.ranks, cluster_->size());
-      if (!are_explained(known, all_pairs(uplink.ranks, outside)) || !are_explained(known, all_pairs(outside, uplink.ranks))) {
+      if (uplink.rate.out < kShared * modelled_rate(known, all_pairs(uplink.ranks, outside)) ||
+          uplink.rate.in < kShared * modelled_rate(known, all_pairs(outside, uplink.ranks))) {
         cluster_->uplinks.push_back(uplink);
       }
     }

@@ -116,8 +116,8 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
     ASSERT_LE(step.targets, step.inputs);
     const std::vector<Index> ids = global_rows(shard, purpose, step.inputs);
     for (Index row = 0; row < step.inputs; ++row) ASSERT_EQ(step.degrees[row], edges.degree(ids[row]));
-    if (!work.linear || !scenario.options.partial_sums) EXPECT_EQ(std::ranges::count(step.exchange.ghosts, kPartialSum), 0);
-    if (!scenario.options.relay) EXPECT_LE(step.exchange.stages.size(), 1);
+    EXPECT_TRUE((work.linear && scenario.options.partial_sums) || std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
+    EXPECT_TRUE(scenario.options.relay || step.exchange.stages.size() <= 1);
     inputs.push_back(select_rows(h, ids));
     gradients.push_back(random_dense(random, step.targets, kWidth));
   }
@@ -155,7 +155,7 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
     for (const RankSummary& rank : plan.summary.ranks) {
       shards.push_back(deserialize<Shard>(serialize(plan.shard(count_of(shards)))));
       owned += rank.owned;
-      if (!scenario.options.replicate) EXPECT_EQ(rank.replicas, 0);
+      EXPECT_TRUE(scenario.options.replicate || rank.replicas == 0);
       const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;
       with_replicas += rank.replicas > 0 ? 1 : 0;
       with_relays += last.outgoing.ghost.entries() > 0 ? 1 : 0;

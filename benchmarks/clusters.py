@@ -1,0 +1,169 @@
+"""Train on emulated unequal clusters, beside the baseline and with each technique added in turn. Needs root."""
+
+import argparse
+import itertools
+import json
+import math
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, output_of, print_table
+from testbed import CLUSTERS, Testbed
+
+UNEQUAL = ["two-sites", "strong-but-far", "bad-pair", "mesh", "ragged"]
+ALL_RANKS = "plan.drop_ranks=false"
+NO_MIGRATION = [ALL_RANKS, "plan.replicate=false", "plan.relay=false", "plan.partial_sums=false"]
+# From `tree` to `graft`, each adds one technique to the one before.
+VARIANTS = {
+    "equal": [*NO_MIGRATION, "plan.mapping=equal"],
+    "flat": [*NO_MIGRATION, "plan.mapping=flat"],
+    "tree": NO_MIGRATION,
+    "relay": [ALL_RANKS, "plan.replicate=false", "plan.partial_sums=false"],
+    "sums": [ALL_RANKS, "plan.replicate=false"],
+    "graft": [ALL_RANKS],
+    "flat-migrated": [ALL_RANKS, "plan.mapping=flat"],
+    "bf16": [ALL_RANKS, "comm.compress=bf16"],
+    "sums-bf16": [ALL_RANKS, "plan.replicate=false", "comm.compress=bf16"],
+    "default": [],
+}
+# The best single host or single site, with default settings.
+PARTS = "best-part"
+SECONDS_PER_RUN = 6
+
+
+def run_counting(testbed: Testbed, command: Sequence[str | Path], epochs: int) -> tuple[str, float]:
+    """The last line of output, and the megabytes an epoch on the busiest of the slowest links, from the kernel."""
+    readings = []
+    with subprocess.Popen(testbed.command(command), stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or []:
+            # Graft prints its last epoch only after evaluating, so the count ends with the one before.
+            if line.startswith("Predicted" if command[0] == "graft" else "epoch 1/"):
+                readings.append(testbed.counters())
+            elif line.startswith(f"epoch {epochs - (command[0] == 'graft')}/"):
+                readings.append(testbed.counters())
+    if process.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed")
+    counted = max(readings[-1][link] - readings[0][link] for link in testbed.slowest_links())
+    return line, counted / (epochs - 1) / 1e6
+
+
+def run_baseline(testbed: Testbed, graph_name: str, model: str) -> Record:
+    command: list[str | Path] = [DGL_PYTHON, HERE / "peer_halo.py", graph(graph_name), f"--model={model}", "--epochs=2"]
+    line, megabytes = run_counting(testbed, command, 2)
+    return {"seconds": json.loads(line)["epoch_seconds"], "megabytes": megabytes}
+
+
+def run_graft(testbed: Testbed, arguments: list[str | Path]) -> Record:
+    """Plans outside the CPU quotas, and trains on that plan for as many epochs as fit in a few seconds."""
+    plan = WORK / "plan"
+    shutil.rmtree(plan, ignore_errors=True)
+    start = time.perf_counter()
+    output_of(["graft", "partition", *arguments, f"cluster={WORK / 'cluster.yaml'}", "--out", plan])
+    plan_seconds = time.perf_counter() - start
+    predicted = json.loads((plan / "plan.json").read_text())["predicted_epoch_seconds"]
+    epochs = min(12, max(2 if predicted > SECONDS_PER_RUN else 4, math.ceil(SECONDS_PER_RUN / predicted)))
+    command = ["graft", "train", *arguments, f"plan.path={plan}", f"train.epochs={epochs}"]
+    megabytes = run_counting(testbed, command, epochs)[1]
+    summary = last_run()
+    return {
+        "seconds": summary["epoch_seconds"],
+        "predicted": predicted,
+        "megabytes": megabytes,
+        "plan_seconds": plan_seconds,
+        "ranks": summary["ranks"],
+    }
+
+
+def run_best_part(testbed: Testbed, arguments: list[str | Path]) -> Record:
+    ranks = range(len(testbed.hosts))
+    sites = {tuple(r for r in ranks if testbed.hosts[r].get("site") == host.get("site")) for host in testbed.hosts}
+    strongest = max(ranks, key=lambda rank: testbed.hosts[rank]["cores"])
+    seconds = []
+    for part in {(strongest,), *sites} - {tuple(ranks)}:
+        output_of(testbed.command(["graft", "train", *arguments, "train.epochs=4"], part))
+        seconds.append(last_run()["epoch_seconds"])
+    return {"seconds": min(seconds)}
+
+
+def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
+    records = []
+    with Testbed(CLUSTERS / f"{cluster}.json") as testbed:
+        for graph_name in args.graphs:
+            graph(graph_name)
+        start = time.perf_counter()
+        output_of(testbed.command(["graft", "profile", "--out", WORK / "cluster.yaml"]))
+        print(f"{cluster}: profiled in {time.perf_counter() - start:.1f} s, start-up included", flush=True)
+        for graph_name, model, variant in itertools.product(args.graphs, args.models, args.variants):
+            if variant == "baseline":
+                result = run_baseline(testbed, graph_name, model)
+            elif variant == PARTS:
+                result = run_best_part(testbed, job(graph_name, model))
+            else:
+                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]))
+            records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
+            print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch", flush=True)
+            with args.log.open("a") as log:
+                log.write(json.dumps(records[-1]) + "\n")
+    return records
+
+
+def report(records: list[Record]) -> None:
+    cases: dict[tuple[str, str, str], dict[str, Record]] = {}
+    for record in records:
+        cases.setdefault((record["graph"], record["model"], record["cluster"]), {})[record["variant"]] = record
+    variants = [name for name in ["baseline", *VARIANTS, PARTS] if any(name in case for case in cases.values())]
+
+    def cell(record: Record | None) -> str:
+        if record is None:
+            return ""
+        return f"{record['seconds']:.2f}" + (f" ({record['megabytes']:.1f})" if "megabytes" in record else "")
+
+    print("\nSeconds an epoch (MB an epoch on the slowest link, both directions added)")
+    print_table(
+        ["graph", "model", "cluster", *variants],
+        ([*key, *(cell(case.get(name)) for name in variants)] for key, case in sorted(cases.items())),
+    )
+    for graph_name in sorted({key[0] for key in cases}):
+        unequal = {key: case for key, case in cases.items() if key[0] == graph_name and key[2] in UNEQUAL}
+        for other in ("baseline", "equal", "even"):
+            ratios = []
+            for (_, model, _), case in unequal.items():
+                peer = cases.get((graph_name, model, "even"), {}).get("graft") if other == "even" else case.get(other)
+                if peer and "graft" in case:
+                    ratios.append(peer["seconds"] / case["graft"]["seconds"])
+            if ratios:
+                mean = statistics.geometric_mean(ratios)
+                print(f"{graph_name}: {other} / graft = {mean:.3g}, geometric mean of {len(ratios)} unequal cases")
+    errors = [record["predicted"] / record["seconds"] - 1 for record in records if "predicted" in record]
+    if errors:
+        within = sum(abs(error) <= 0.25 for error in errors)
+        print(f"predictions: {min(errors):+.0%} to {max(errors):+.0%}; {within} of {len(errors)} within 25%")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", nargs="+", default=["github"])
+    parser.add_argument("--models", nargs="+", default=["gcn", "sage"])
+    parser.add_argument("--clusters", nargs="+", default=["even", "mixed-compute", *UNEQUAL])
+    parser.add_argument("--variants", nargs="+", default=["baseline", "equal", "graft"], choices=["baseline", *VARIANTS, PARTS])
+    parser.add_argument("--log", type=Path, default=WORK / "clusters.jsonl", help="every result is appended here")
+    parser.add_argument("--report", action="store_true", help="run nothing, and report the log")
+    args = parser.parse_args()
+    if args.report:
+        report([json.loads(line) for line in args.log.read_text().splitlines()])
+        return
+    if os.geteuid() != 0:
+        parser.error("the testbed needs root; run this with sudo")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    report([record for cluster in args.clusters for record in measure(cluster, args)])
+
+
+if __name__ == "__main__":
+    main()

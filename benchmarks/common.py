@@ -1,0 +1,68 @@
+"""What the benchmarks share: graphs, peers, running Graft, and tables."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+WORK = HERE.parent / "runs" / "benchmarks"
+DGL_PYTHON = HERE.parent / ".env" / "dgl" / "bin" / "python"
+DATASETS = Path(os.environ.get("GRAFT_DATASETS", HERE.parent.parent / "shared" / "datasets"))
+EDGE_LISTS = {
+    "github": "musae-github/musae_git_edges.csv",
+    "facebook": "musae-facebook/facebook_edges.csv",
+    "cnr-2000": "cnr-2000/cnr-2000.edges.txt.gz",
+}
+Record = dict[str, Any]
+
+os.environ["DGLBACKEND"] = "pytorch"
+
+
+def output_of(command: Sequence[str | Path]) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def json_of(command: Sequence[str | Path]) -> Record:
+    return dict(json.loads(output_of(command).splitlines()[-1]))
+
+
+def graph(name: str) -> Path:
+    """The folder of a benchmark graph, which is written on first use."""
+    folder = WORK / "graphs" / name
+    if (folder / "test_mask.npy").exists():
+        return folder
+    if name == "generated":
+        output_of(["graft", "generate", "--out", folder, "--vertices", "10000"])
+    elif name in EDGE_LISTS and not (DATASETS / EDGE_LISTS[name]).exists():
+        sys.exit(f"{name} needs {EDGE_LISTS[name]} in the folder that GRAFT_DATASETS names")
+    else:
+        source = DATASETS / EDGE_LISTS[name] if name in EDGE_LISTS else name
+        output_of([sys.executable, HERE / "make_graph.py", source, folder])
+    return folder
+
+
+def job(graph_name: str, model: str, *overrides: str) -> list[str | Path]:
+    """The arguments of a graft command for the benchmarks' model."""
+    return [HERE / "job.yaml", f"dataset.path={graph(graph_name)}", f"model.type={model}", *overrides]
+
+
+def last_run() -> Record:
+    """The summary of the latest run of job.yaml, with the lines of its metrics."""
+    lines = (WORK / "run" / "metrics.jsonl").read_text().splitlines()
+    return {**json.loads((WORK / "run" / "summary.json").read_text()), "metrics": [json.loads(line) for line in lines]}
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def cell(value: object) -> str:
+        return f"{value:.3g}" if isinstance(value, float) and value < 999 else str(value or "").removesuffix(".0")
+
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(map(cell, row))} |", flush=True)

@@ -1,0 +1,66 @@
+"""Time the peers' kernels, or this machine's GEMM and memory rates. Prints one JSON line."""
+
+import argparse
+import json
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    work()
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def rates() -> dict[str, float]:
+    rows, weight, out = torch.ones(100_000, 256), torch.ones(256, 256), torch.empty(100_000, 256)
+    return {
+        "gemm_flops": 2 * rows.numel() * 256 / median_seconds(lambda: torch.mm(rows, weight, out=out), 7),
+        # A copy reads and writes each byte.
+        "memory_bytes": 2 * rows.nbytes / median_seconds(lambda: out.copy_(rows), 7),
+    }
+
+
+def aggregation(peer: str, folder: Path) -> tuple[int, Callable[[torch.Tensor], object]]:
+    edges = torch.from_numpy(np.load(folder / "edge_index.npy"))
+    vertices = len(np.load(folder / "y.npy"))
+    if peer == "torch":
+        matrix = torch.sparse_coo_tensor(edges.flip(0), torch.ones(edges.shape[1]), (vertices, vertices)).to_sparse_csr()
+        indices = matrix.crow_indices().int(), matrix.col_indices().int()
+        return vertices, partial(torch.mm, torch.sparse_csr_tensor(*indices, matrix.values(), matrix.shape))
+    import dgl
+
+    graph = dgl.graph((edges[0], edges[1]), num_nodes=vertices).int()
+    graph.create_formats_()
+    return vertices, partial(dgl.ops.copy_u_sum, graph)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["rates", "dgl", "torch"])
+    parser.add_argument("graph", type=Path, nargs="?")
+    parser.add_argument("widths", type=int, nargs="*")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(args.threads)
+    if args.what == "rates":
+        print(json.dumps(rates()))
+        return
+    vertices, aggregate = aggregation(args.what, args.graph)
+    print(json.dumps({width: median_seconds(partial(aggregate, torch.ones(vertices, width))) for width in args.widths}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <string>
+
+#include <graft/core/kernels/aggregate.hpp>
+#include <graft/core/kernels/product.hpp>
+#include <graft/core/stopwatch.hpp>
+#include <graft/datasets/dataset.hpp>
+
+#include "partition/src/locality.hpp"
+
+/// Prints one line of JSON for kernels.py. `time_kernels GRAPH WIDTH...` times the aggregation, and `time_kernels` alone
+/// the product.
+namespace graft {
+namespace {
+
+double median_seconds(const auto& work) {
+  work();
+  std::array<double, 5> seconds{};
+  for (double& taken : seconds) {
+    const Stopwatch watch;
+    work();
+    taken = watch.seconds();
+  }
+  std::ranges::sort(seconds);
+  return seconds[seconds.size() / 2];
+}
+
+struct Ones {
+  Ones(std::int64_t rows, std::int64_t width) : storage(make_buffer<float>(rows * width)), matrix{storage.get(), rows, width} {
+    std::ranges::fill(matrix.values(), 1.0F);
+  }
+  Buffer<float> storage;
+  Matrix matrix;
+};
+
+nlohmann::json time_aggregation(std::span<const std::string> arguments) {
+  const Csr given = load_dataset({arguments.front()}).graph;
+  const Csr ordered = induce(given, locality_order(symmetrize(given)));
+  nlohmann::json seconds;
+  for (const std::string& width : arguments.subspan(1)) {
+    const Ones in(given.rows(), std::stoi(width));
+    const Ones out(given.rows(), std::stoi(width));
+    seconds["as given"][width] = median_seconds([&] { aggregate({&given, in.matrix, out.matrix}); });
+    seconds["ordered"][width] = median_seconds([&] { aggregate({&ordered, in.matrix, out.matrix}); });
+  }
+  return seconds;
+}
+
+nlohmann::ordered_json time_products() {
+  constexpr std::int64_t kRows = 100'000;
+  constexpr std::int64_t kWidth = 256;
+  const Ones in(kRows, kWidth);
+  const Ones out(kRows, kWidth);
+  const PackedMatrix weight = PackedMatrix::of(in.matrix.first(kWidth));
+  nlohmann::ordered_json flops;
+  for (const unsigned percent : {100, 50, 25, 10}) {
+    std::minstd_rand random(percent);
+    std::ranges::generate(in.matrix.values(), [&] { return random() % 100 < percent ? 1.0F : 0.0F; });
+    const double seconds = median_seconds([&] { multiply(std::array{ForwardTerm{{in.matrix}, &weight}}, {}, {kRows}, out.matrix); });
+    flops[std::to_string(percent) + "%"] = 2 * kRows * kWidth * kWidth / seconds;
+  }
+  return flops;
+}
+
+}  // namespace
+}  // namespace graft
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  std::cout << (arguments.empty() ? graft::time_products().dump() : graft::time_aggregation(arguments).dump()) << '\n';
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
