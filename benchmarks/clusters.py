@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, output_of, print_table
+
 from testbed import CLUSTERS, Testbed
 
 UNEQUAL = ["two-sites", "strong-but-far", "bad-pair", "mesh", "ragged"]
@@ -40,13 +41,12 @@ SECONDS_PER_RUN = 6
 
 def run_counting(testbed: Testbed, command: Sequence[str | Path], epochs: int) -> tuple[str, float]:
     """The last line of output, and the megabytes an epoch on the busiest of the slowest links, from the kernel."""
+    # Graft prints its last epoch only after evaluating, so its count ends with the one before.
+    marks = ("Predicted", f"epoch {epochs - 1}/") if command[0] == "graft" else ("epoch 1/", f"epoch {epochs}/")
     readings = []
     with subprocess.Popen(testbed.command(command), stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or []:
-            # Graft prints its last epoch only after evaluating, so the count ends with the one before.
-            if line.startswith("Predicted" if command[0] == "graft" else "epoch 1/"):
-                readings.append(testbed.counters())
-            elif line.startswith(f"epoch {epochs - (command[0] == 'graft')}/"):
+            if line.startswith(marks):
                 readings.append(testbed.counters())
     if process.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} failed")
@@ -68,7 +68,7 @@ def run_graft(testbed: Testbed, arguments: list[str | Path]) -> Record:
     output_of(["graft", "partition", *arguments, f"cluster={WORK / 'cluster.yaml'}", "--out", plan])
     plan_seconds = time.perf_counter() - start
     predicted = json.loads((plan / "plan.json").read_text())["predicted_epoch_seconds"]
-    epochs = min(12, max(2 if predicted > SECONDS_PER_RUN else 4, math.ceil(SECONDS_PER_RUN / predicted)))
+    epochs = min(11, max(2 if predicted > SECONDS_PER_RUN else 4, math.ceil(SECONDS_PER_RUN / predicted)))
     command = ["graft", "train", *arguments, f"plan.path={plan}", f"train.epochs={epochs}"]
     megabytes = run_counting(testbed, command, epochs)[1]
     summary = last_run()
@@ -152,7 +152,9 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", default=["github"])
     parser.add_argument("--models", nargs="+", default=["gcn", "sage"])
     parser.add_argument("--clusters", nargs="+", default=["even", "mixed-compute", *UNEQUAL])
-    parser.add_argument("--variants", nargs="+", default=["baseline", "equal", "graft"], choices=["baseline", *VARIANTS, PARTS])
+    parser.add_argument(
+        "--variants", nargs="+", default=["baseline", "equal", "graft"], choices=["baseline", *VARIANTS, PARTS]
+    )
     parser.add_argument("--log", type=Path, default=WORK / "clusters.jsonl", help="every result is appended here")
     parser.add_argument("--report", action="store_true", help="run nothing, and report the log")
     args = parser.parse_args()

@@ -36,7 +36,9 @@ def aggregation(peer: str, folder: Path) -> tuple[int, Callable[[torch.Tensor], 
     edges = torch.from_numpy(np.load(folder / "edge_index.npy"))
     vertices = len(np.load(folder / "y.npy"))
     if peer == "torch":
-        matrix = torch.sparse_coo_tensor(edges.flip(0), torch.ones(edges.shape[1]), (vertices, vertices)).to_sparse_csr()
+        matrix = torch.sparse_coo_tensor(
+            edges.flip(0), torch.ones(edges.shape[1]), (vertices, vertices)
+        ).to_sparse_csr()
         indices = matrix.crow_indices().int(), matrix.col_indices().int()
         return vertices, partial(torch.mm, torch.sparse_csr_tensor(*indices, matrix.values(), matrix.shape))
     import dgl

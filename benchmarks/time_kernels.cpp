@@ -12,8 +12,8 @@
 
 #include "partition/src/locality.hpp"
 
-/// Prints one line of JSON for kernels.py. `time_kernels GRAPH WIDTH...` times the aggregation, and `time_kernels` alone
-/// the product.
+/// Prints one line of JSON for kernels.py. `time_kernels GRAPH WIDTH...` times the aggregation, and `time_kernels`
+/// alone the product.
 namespace graft {
 namespace {
 
@@ -30,7 +30,8 @@ double median_seconds(const auto& work) {
 }
 
 struct Ones {
-  Ones(std::int64_t rows, std::int64_t width) : storage(make_buffer<float>(rows * width)), matrix{storage.get(), rows, width} {
+  Ones(std::int64_t rows, std::int64_t width)
+      : storage(make_buffer<float>(rows * width)), matrix{storage.get(), rows, width} {
     std::ranges::fill(matrix.values(), 1.0F);
   }
   Buffer<float> storage;
@@ -60,7 +61,8 @@ nlohmann::ordered_json time_products() {
   for (const unsigned percent : {100, 50, 25, 10}) {
     std::minstd_rand random(percent);
     std::ranges::generate(in.matrix.values(), [&] { return random() % 100 < percent ? 1.0F : 0.0F; });
-    const double seconds = median_seconds([&] { multiply(std::array{ForwardTerm{{in.matrix}, &weight}}, {}, {kRows}, out.matrix); });
+    const double seconds =
+        median_seconds([&] { multiply(std::array{ForwardTerm{{in.matrix}, &weight}}, {}, {kRows}, out.matrix); });
     flops[std::to_string(percent) + "%"] = 2 * kRows * kWidth * kWidth / seconds;
   }
   return flops;

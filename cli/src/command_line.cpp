@@ -37,7 +37,8 @@ int run_command_line(int argc, const char* const* argv) {
 
   CLI::App* train = add_job_command(app, "train", "Measure, plan and train; alone or under mpirun", job);
   train->footer("Example: mpirun -np 4 --bind-to none graft train cora.yaml model.type=sage");
-  CLI::App* predict = add_job_command(app, "predict", "Write every vertex's logits and class; alone or under mpirun", job);
+  CLI::App* predict =
+      add_job_command(app, "predict", "Write every vertex's logits and class; alone or under mpirun", job);
   predict->footer("Example: graft predict cora.yaml model.init_from=runs/cora/model.safetensors");
   CLI::App* profile = app.add_subcommand("profile", "Measure the ranks and links; under mpirun");
   profile->add_option("--out", out, "The cluster file to write")->required();

@@ -12,7 +12,8 @@ namespace {
 /// One chunk's way up and down its tree, as this rank sees it.
 class ChunkReduction : public std::enable_shared_from_this<ChunkReduction> {
  public:
-  ChunkReduction(Transport& transport, std::span<const int> parents, int tag, std::span<float> values, std::shared_ptr<std::latch> done)
+  ChunkReduction(Transport& transport, std::span<const int> parents, int tag, std::span<float> values,
+                 std::shared_ptr<std::latch> done)
       : transport_(&transport), parent_(parents[transport.rank()]), tag_(tag), values_(values), done_(std::move(done)) {
     for (int rank = 0; rank < count_of(parents); ++rank) {
       if (parents[rank] == transport.rank()) children_.push_back(rank);
@@ -43,7 +44,8 @@ class ChunkReduction : public std::enable_shared_from_this<ChunkReduction> {
 
   void sum_and_pass_up() {
     // In the order of the ranks, not of arrival, so that the sum repeats.
-    for (std::size_t i = 0; i < children_.size(); ++i) std::ranges::transform(values_, from_child(i), values_.begin(), std::plus());
+    for (std::size_t i = 0; i < children_.size(); ++i)
+      std::ranges::transform(values_, from_child(i), values_.begin(), std::plus());
     then(&ChunkReduction::await_total, parents(), [&](std::size_t, const Transport::Callback& sent) {
       transport_->send(parent_, tag_, std::as_bytes(values_), sent);
     });

@@ -13,7 +13,8 @@ template <class Byte>
 void in_chunks(std::span<Byte> bytes, const auto& operation) {
   const auto pending = std::make_shared<std::latch>((std::ssize(bytes) + kChunkBytes - 1) / kChunkBytes);
   for (std::int64_t first = 0; first < std::ssize(bytes); first += kChunkBytes) {
-    operation(bytes.subspan(first, std::min(kChunkBytes, std::ssize(bytes) - first)), [pending] { pending->count_down(); });
+    operation(bytes.subspan(first, std::min(kChunkBytes, std::ssize(bytes) - first)),
+              [pending] { pending->count_down(); });
   }
   pending->wait();
 }
@@ -38,7 +39,8 @@ std::string receive_bytes(Transport& transport, int peer) {
   in_chunks(std::as_writable_bytes(std::span(opening)), receive);
   std::string bytes = opening.substr(sizeof(std::uint64_t));
   bytes.resize(deserialize<std::uint64_t>(opening));
-  if (bytes.size() > kBytesInOpening) in_chunks(std::as_writable_bytes(std::span(bytes).subspan(kBytesInOpening)), receive);
+  if (bytes.size() > kBytesInOpening)
+    in_chunks(std::as_writable_bytes(std::span(bytes).subspan(kBytesInOpening)), receive);
   return bytes;
 }
 

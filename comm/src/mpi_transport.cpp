@@ -87,8 +87,6 @@ class Requests {
   }
 
  private:
-  /// Only so many operations of a channel are with MPI at once, because a poll takes time for each.
-  static constexpr int kWindow = 64;
   struct Queue {
     std::deque<Operation> waiting;
     int started = 0;
@@ -100,11 +98,12 @@ class Requests {
 
   void start_waiting(const Channel& channel) {
     Queue& queue = queues_[channel];
-    for (; queue.started < kWindow && !queue.waiting.empty(); ++queue.started, queue.waiting.pop_front()) {
+    for (; queue.started < Transport::kWindow && !queue.waiting.empty(); ++queue.started, queue.waiting.pop_front()) {
       Operation& next = queue.waiting.front();
       MPI_Request* request = &requests_.emplace_back();
-      check(channel.sending ? MPI_Isend(next.from, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, request)
-                            : MPI_Irecv(next.into, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, request));
+      check(channel.sending
+                ? MPI_Isend(next.from, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, request)
+                : MPI_Irecv(next.into, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, request));
       active_.push_back({channel, std::move(next.done)});
     }
     if (queue.started == 0) queues_.erase(channel);
@@ -121,7 +120,8 @@ class Requests {
 MPI_Comm start_mpi() {
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-  if (provided < MPI_THREAD_SERIALIZED) throw std::runtime_error("this MPI lacks MPI_THREAD_SERIALIZED, which Graft needs");
+  if (provided < MPI_THREAD_SERIALIZED)
+    throw std::runtime_error("this MPI lacks MPI_THREAD_SERIALIZED, which Graft needs");
   check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
   return MPI_COMM_WORLD;
 }
@@ -223,14 +223,16 @@ class MpiTransport final : public Transport {
     // Counting beats and not the clock, a job that was suspended as a whole does not give up when it is continued.
     silent_seconds_ += beat_seconds();
     if (size_ > 1 && !watched_has_left_ && silent_seconds_ > timeout_seconds_) {
-      throw std::runtime_error(fmt::format("rank {} has not answered for {} s; check its host and links, or raise comm.timeout_seconds",
-                                           watched(), timeout_seconds_));
+      throw std::runtime_error(
+          fmt::format("rank {} has not answered for {} s; check its host and links, or raise comm.timeout_seconds",
+                      watched(), timeout_seconds_));
     }
   }
 
   std::vector<Callback> take_tasks(double sleep_seconds) {
     std::unique_lock lock(mutex_);
-    if (sleep_seconds > 0) wake_.wait_for(lock, std::chrono::duration<double>(sleep_seconds), [&] { return !tasks_.empty(); });
+    if (sleep_seconds > 0)
+      wake_.wait_for(lock, std::chrono::duration<double>(sleep_seconds), [&] { return !tasks_.empty(); });
     return std::exchange(tasks_, {});
   }
 

@@ -23,11 +23,13 @@ void fields(auto& archive, MaybeConst<RankSpec> auto& self) {
 
 namespace {
 
-constexpr double kKernelSeconds = 0.8;
+constexpr double kKernelSeconds = 1;
 /// Several periods of a CPU quota, so that a rank's pauses average out.
-constexpr double kProbeSeconds = 0.12;
+constexpr double kProbeSeconds = 0.07;
 constexpr std::int64_t kLeastProbeBytes = 4 << 10;
 constexpr std::int64_t kMostProbeBytes = 32 << 20;
+/// Nobody reads what arrives, so each flow lands in a ring, and no fresh page slows the receiver.
+constexpr std::int64_t kRingBytes = Transport::kWindow * kChunkBytes;
 
 /// Timed transfers. Each call is collective, and the ranks that take no part sleep through it.
 class Prober {
@@ -44,14 +46,15 @@ class Prober {
         const double seconds = run_round(bytes);
         const double total = static_cast<double>(bytes) * count;
         if ((round >= 2 && seconds >= kProbeSeconds) || total >= kMostProbeBytes) return total / seconds;
-        bytes = static_cast<std::int64_t>(static_cast<double>(bytes) * std::clamp(1.3 * kProbeSeconds / seconds, 1.0, kMaxGrowth));
+        bytes = static_cast<std::int64_t>(static_cast<double>(bytes) *
+                                          std::clamp(1.5 * kProbeSeconds / seconds, 1.0, kMaxGrowth));
         bytes = std::min(bytes, 1 + (kMostProbeBytes / std::ssize(flows)));
       }
     });
   }
 
   double latency(RankPair pair) {
-    constexpr int kPings = 6;
+    constexpr int kPings = 4;
     return lead_or_follow({&pair, 1}, [](const auto& run_round) {
       double least = kUnlimited;
       for (int ping = 0; ping < kPings; ++ping) least = std::min(least, run_round(1));
@@ -99,14 +102,16 @@ class Prober {
     const auto own = std::ranges::count_if(flows, [&](RankPair flow) { return flow.from == rank || flow.to == rank; });
     const auto pending = std::make_shared<std::latch>(own * ((bytes + kChunkBytes - 1) / kChunkBytes));
     const auto done = [pending] { pending->count_down(); };
-    inbox_.resize(std::max<std::size_t>(inbox_.size(), bytes * std::ranges::count(flows, rank, &RankPair::to)));
+    const auto incoming = std::ranges::count(flows, rank, &RankPair::to);
+    inbox_.resize(std::max<std::size_t>(inbox_.size(), incoming * kRingBytes));
     transport_->post([this, rank, bytes, done, all = std::vector(flows.begin(), flows.end())] {
-      std::byte* into = inbox_.data();
       for (std::int64_t first = 0; first < bytes; first += kChunkBytes) {
+        std::byte* into = inbox_.data() + (first % kRingBytes);
         const auto size = static_cast<std::size_t>(std::min(kChunkBytes, bytes - first));
         for (const RankPair flow : all) {
           if (flow.from == rank) transport_->send(flow.to, Transport::kProbeTag, {outbox_.data(), size}, done);
-          if (flow.to == rank) transport_->receive(flow.from, Transport::kProbeTag, {std::exchange(into, into + size), size}, done);
+          if (flow.to == rank)
+            transport_->receive(flow.from, Transport::kProbeTag, {std::exchange(into, into + kRingBytes), size}, done);
         }
       }
     });
@@ -124,8 +129,7 @@ std::vector<Host> gather_hosts(Transport& transport) { return all_gather(transpo
 
 Cluster measure_cluster(Transport& transport, std::span<const Host> hosts) {
   const Host& host = hosts[transport.rank()];
-  barrier(transport);
-  const KernelRates rates = measure_kernel_rates(kKernelSeconds);
+  const KernelRates rates = measure_kernel_rates(kKernelSeconds, [&] { barrier(transport); });
   pool_trim();
   const double memory = (host.free_bytes / ranks_on_host(hosts, transport.rank())) + kProcessBytes;
   Cluster cluster{all_gather(transport, RankSpec{host.name, rates.dense_flops, rates.aggregate_bytes, memory})};

@@ -73,8 +73,9 @@ ArrayFile::ArrayFile(std::unique_ptr<ByteSource> source) : source_(std::move(sou
   bool overflow = false;
   for (const std::int64_t extent : shape_) overflow = overflow || __builtin_mul_overflow(size_, extent, &size_);
   if (overflow || size_ > room) {
-    throw InputError({name()}, fmt::format("the file is truncated: its shape is {} but it holds {} values; write it again",
-                                           shape_text(), room));
+    throw InputError({name()},
+                     fmt::format("the file is truncated: its shape is {} but it holds {} values; write it again",
+                                 shape_text(), room));
   }
 }
 
@@ -97,7 +98,8 @@ void ArrayFile::parse_header(const std::string& header) {
   constexpr std::array kKnown{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"};
   if (descr.size() != 3 || std::ranges::find(kKnown, descr.substr(1)) == kKnown.end()) {
     throw InputError({name()}, fmt::format("the dtype '{}' is not boolean, integer or float; convert the array with "
-                                           "astype (Python objects are never unpickled)", descr));
+                                           "astype (Python objects are never unpickled)",
+                                           descr));
   }
   type_ = {descr[1], descr[2] - '0', descr[0] == '>'};
 }

@@ -133,7 +133,8 @@ std::unique_ptr<ByteSource> spool(ByteSource& source) {
     written = std::fwrite(piece.data(), 1, piece.size(), file.get()) == piece.size();
   }
   if (!written || std::fflush(file.get()) != 0) {
-    throw InputError({source.name()}, "cannot be unpacked to a temporary file (" + last_error() + "); save it as a .npy file");
+    throw InputError({source.name()},
+                     "cannot be unpacked to a temporary file (" + last_error() + "); save it as a .npy file");
   }
   return std::make_unique<FileSource>(std::move(file), source.name(), source.size());
 }

@@ -46,7 +46,8 @@ void read_rank(const YamlValue& entry, std::vector<RankSpec>& ranks) {
   if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
   ranks.insert(ranks.end(), count, rank);
   if (std::ssize(ranks) > kMaxRanks) {
-    throw InputError(entry.location(), fmt::format("Graft plans for at most {} ranks; use fewer, with more threads each", kMaxRanks));
+    throw InputError(entry.location(),
+                     fmt::format("Graft plans for at most {} ranks; use fewer, with more threads each", kMaxRanks));
   }
 }
 
@@ -69,7 +70,8 @@ Uplink read_connection(const YamlValue& entry, int size, bool is_pair) {
 
 /// Three significant digits, without an exponent.
 std::string rounded(double value) {
-  return fmt::format("{:.{}f}", value, value > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(value)))) : 0);
+  return fmt::format("{:.{}f}", value,
+                     value > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(value)))) : 0);
 }
 
 std::string duplex_text(const Duplex& rate) {
@@ -86,7 +88,8 @@ Cluster read_cluster(const std::filesystem::path& path) {
   std::vector<YamlValue> uplinks;
   std::vector<YamlValue> pairs;
   const auto read_version = [](const YamlValue& value) {
-    if (value.text() != std::to_string(kVersion)) value.reject(fmt::format("{}; a newer file needs a newer Graft", kVersion));
+    if (value.text() != std::to_string(kVersion))
+      value.reject(fmt::format("{}; a newer file needs a newer Graft", kVersion));
   };
   const auto read_ranks = [&](const YamlValue& value) {
     for (const YamlValue& entry : value.list()) read_rank(entry, cluster.ranks);
@@ -106,7 +109,8 @@ Cluster read_cluster(const std::filesystem::path& path) {
 }
 
 std::string to_yaml(const Cluster& cluster) {
-  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\nranks:\n", kVersion);
+  std::string yaml =
+      fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\nranks:\n", kVersion);
   for (const RankSpec& rank : cluster.ranks) {
     YAML::Emitter host;
     host << YAML::DoubleQuoted << rank.host;

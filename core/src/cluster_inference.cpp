@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 namespace graft {
 namespace {
@@ -71,17 +72,28 @@ class Inference {
   Duplex best_across(const Ranks& inside) const {
     const Ranks outside = other_ranks(inside, cluster_->size());
     Duplex best{fastest(all_pairs(inside, outside)), fastest(all_pairs(outside, inside)), kUnlimited};
-    for (const RankPair pair : all_pairs(inside, outside)) best.latency_seconds = std::min(best.latency_seconds, measured(pair).latency);
+    for (const RankPair pair : all_pairs(inside, outside))
+      best.latency_seconds = std::min(best.latency_seconds, measured(pair).latency);
     return best;
   }
 
   /// A NIC is at least as fast as the rank's best pair.
   void probe_pairs() {
     for (const RankPair pair : all_pairs(everyone_, everyone_)) {
-      if (!pairs_.contains(hosts_of(pair))) pairs_[hosts_of(pair)] = {.rate = 0, .latency = probes_->latency(pair)};
-      if (measured(pair).rate == 0) pairs_[hosts_of(pair)].rate = probes_->rate(std::array{pair});
+      if (pairs_.contains(hosts_of(pair))) continue;
+      const auto back = pairs_.find(hosts_of({pair.to, pair.from}));
+      const double latency = back != pairs_.end() ? back->second.latency : probes_->latency(pair);
+      pairs_[hosts_of(pair)] = {probes_->rate(std::array{pair}), latency};
     }
     for (const int rank : everyone_) cluster_->ranks[rank].nic = best_across({rank});
+    // A disturbance can only slow a probe, so a pair that is just somewhat slow gets a second try.
+    const Network nics(*cluster_);
+    std::set<std::pair<std::string, std::string>> retried;
+    for (const RankPair pair : all_pairs(everyone_, everyone_)) {
+      double& rate = pairs_[hosts_of(pair)].rate;
+      if (is_explained(nics, pair) || rate < kDiffers * kDiffers * nics.bandwidth(pair.from, pair.to)) continue;
+      if (retried.insert(hosts_of(pair)).second) rate = std::max(rate, probes_->rate(std::array{pair}));
+    }
   }
 
   /// Groups whose links inside are clearly faster than their best link out, by single linkage.
@@ -97,7 +109,8 @@ class Inference {
       if (sides[0] == sides[1]) continue;
       for (const int side : sides) {
         if (rate(pair) >= kDiffers * joined_at[side]) continue;
-        std::ranges::copy_if(everyone_, std::back_inserter(sites.emplace_back()), [&](int rank) { return leader[rank] == side; });
+        std::ranges::copy_if(everyone_, std::back_inserter(sites.emplace_back()),
+                             [&](int rank) { return leader[rank] == side; });
       }
       std::ranges::replace(leader, sides[1], sides[0]);
       joined_at[sides[0]] = rate(pair);
@@ -162,7 +175,7 @@ class Inference {
     for (const RankPair pair : all_pairs(everyone_, everyone_)) {
       if (pair.from > pair.to) continue;
       const RankPair back{pair.to, pair.from};
-      const double latency = std::min(measured(pair).latency, measured(back).latency);
+      const double latency = measured(pair).latency;
       const bool far = latency > kLatencySeconds && latency > kLatencyRatio * known.latency(pair.from, pair.to);
       if (far || !are_explained(known, std::array{pair, back})) {
         cluster_->pairs.push_back({pair.from, pair.to, {measured(pair).rate, measured(back).rate, latency}});

@@ -112,12 +112,15 @@ Config read_config(const std::filesystem::path& path, std::span<const std::strin
   for (const std::string& text : overrides) {
     const YamlOrigin origin{.name = "override '" + text + "'", .has_lines = false};
     const auto equals = text.find('=');
-    if (equals == std::string::npos || equals == 0) throw InputError({origin.name}, "expected KEY=VALUE, as in train.epochs=10");
+    if (equals == std::string::npos || equals == 0)
+      throw InputError({origin.name}, "expected KEY=VALUE, as in train.epochs=10");
     const std::string key = text.substr(0, equals);
     read_fields(YamlValue::parse(text.substr(equals + 1), origin, key), schema.fields(), key);
   }
-  if (config.dataset.path.empty()) throw InputError({path}, "dataset.path is missing; name a .npz file or a folder of .npy files");
-  if (config.train.resume) throw InputError({path}, "this version cannot resume; start from weights with model.init_from");
+  if (config.dataset.path.empty())
+    throw InputError({path}, "dataset.path is missing; name a .npz file or a folder of .npy files");
+  if (config.train.resume)
+    throw InputError({path}, "this version cannot resume; start from weights with model.init_from");
   if (config.output.empty()) config.output = std::filesystem::absolute("runs" / path.stem());
   return config;
 }

@@ -50,8 +50,9 @@ class FieldReader {
 
   void read(const YamlValue& value, const std::string& key) {
     if (const auto [first, fresh] = lines_.emplace(key, value.location().line); !fresh) {
-      throw InputError(value.location(), fmt::format("the key '{}' is repeated{}; keep one", key,
-                                                     first->second > 0 ? fmt::format(" from line {}", first->second) : ""));
+      throw InputError(value.location(),
+                       fmt::format("the key '{}' is repeated{}; keep one", key,
+                                   first->second > 0 ? fmt::format(" from line {}", first->second) : ""));
     }
     if (const auto field = std::ranges::find(fields_, key, &Field::key); field != fields_.end()) {
       field->read(value);
@@ -61,10 +62,12 @@ class FieldReader {
     const std::vector<std::string> known = keys_under(prefix);
     if (known.empty()) throw InputError(value.location(), fmt::format("unknown key '{}'; {}", key, advice(key)));
     if (value.node().IsNull()) return;
-    if (!value.node().IsMap()) value.reject(fmt::format("lines of 'key: value' with the keys {}", fmt::join(known, ", ")));
+    if (!value.node().IsMap())
+      value.reject(fmt::format("lines of 'key: value' with the keys {}", fmt::join(known, ", ")));
     for (const auto& entry : value.node()) {
       const std::string name = entry.first.Scalar();
-      read(value.child(entry.second, value.key().empty() ? name : value.key() + "." + name, entry.first), prefix + name);
+      read(value.child(entry.second, value.key().empty() ? name : value.key() + "." + name, entry.first),
+           prefix + name);
     }
   }
 
@@ -110,8 +113,9 @@ YamlValue YamlValue::parse(const std::string& text, const YamlOrigin& origin, co
       if (!document.IsNull()) documents.push_back(document);
     }
   } catch (const YAML::Exception& error) {
-    throw InputError({origin.name, origin.has_lines ? error.mark.line + 1 : 0},
-                     fmt::format("not valid YAML ({}); check the indentation, which takes spaces, and the quotes", error.msg));
+    throw InputError(
+        {origin.name, origin.has_lines ? error.mark.line + 1 : 0},
+        fmt::format("not valid YAML ({}); check the indentation, which takes spaces, and the quotes", error.msg));
   }
   if (documents.size() > 1) {
     throw InputError({origin.name, documents[1].Mark().line + 1}, "a second YAML document starts here; keep one");
@@ -127,7 +131,8 @@ void YamlValue::reject(const std::string& expected) const {
   std::string found = node_.IsMap() ? "a mapping" : "a list";
   if (node_.IsNull()) found = "empty";
   if (node_.IsScalar()) found = fmt::format("'{:.80}'", node_.Scalar());
-  throw InputError(location(), fmt::format("{} is {}; expected {}", key_.empty() ? "the content" : key_, found, expected));
+  throw InputError(location(),
+                   fmt::format("{} is {}; expected {}", key_.empty() ? "the content" : key_, found, expected));
 }
 
 std::string YamlValue::text() const {
@@ -183,7 +188,8 @@ std::filesystem::path YamlValue::path() const {
 std::vector<YamlValue> YamlValue::list() const {
   if (!node_.IsSequence() && !node_.IsNull()) reject("a list");
   std::vector<YamlValue> elements;
-  for (const auto& element : node_) elements.push_back(child(element, fmt::format("{}[{}]", key_, elements.size()), element));
+  for (const auto& element : node_)
+    elements.push_back(child(element, fmt::format("{}[{}]", key_, elements.size()), element));
   return elements;
 }
 

@@ -15,7 +15,8 @@ ArrayStore::ArrayStore(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code error;
   is_folder_ = std::filesystem::is_directory(path_, error);
   if (is_folder_) {
-    for (const auto& entry : std::filesystem::directory_iterator(path_, error)) files_.push_back(entry.path().filename());
+    for (const auto& entry : std::filesystem::directory_iterator(path_, error))
+      files_.push_back(entry.path().filename());
     if (error) throw InputError({path_}, "cannot be listed (" + error.message() + "); check its permissions");
   } else {
     files_ = list_zip_members(path_);
@@ -36,8 +37,10 @@ ArrayFile ArrayStore::open(const std::string& name) const {
   constexpr std::size_t kNamesShown = 12;
   const std::vector<std::string> found = matches(name);
   if (found.empty()) {
-    throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); a dataset needs edge_index, x, y and train_mask", name,
-                                          files_.empty() ? "nothing" : fmt::to_string(fmt::join(files_ | std::views::take(kNamesShown), ", "))));
+    throw InputError(
+        {path_}, fmt::format("{}.npy is missing (found: {}); a dataset needs edge_index, x, y and train_mask", name,
+                             files_.empty() ? "nothing"
+                                            : fmt::to_string(fmt::join(files_ | std::views::take(kNamesShown), ", "))));
   }
   if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
   return ArrayFile(is_folder_ ? open_file(path_ / found.front()) : open_zip_member(path_, found.front()));

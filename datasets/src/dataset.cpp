@@ -26,11 +26,13 @@ void for_each_value(ArrayFile& file, const auto& visit) {
 }
 
 bool is_index_below(double value, std::int64_t limit) {
-  return value >= 0 && value < static_cast<double>(limit) && static_cast<double>(static_cast<std::int64_t>(value)) == value;
+  return value >= 0 && value < static_cast<double>(limit) &&
+         static_cast<double>(static_cast<std::int64_t>(value)) == value;
 }
 
 /// An array with one value for each vertex.
-ArrayFile open_column(const ArrayStore& store, const std::string& name, std::int64_t vertices, const std::string& meaning) {
+ArrayFile open_column(const ArrayStore& store, const std::string& name, std::int64_t vertices,
+                      const std::string& meaning) {
   ArrayFile file = store.open(name);
   const auto& shape = file.shape();
   if (file.size() != vertices || shape.empty() || *std::ranges::max_element(shape) != vertices) {
@@ -46,8 +48,9 @@ std::vector<Index> read_labels(const ArrayStore& store, std::int64_t vertices) {
   for_each_value(file, [&](std::int64_t row, double value) {
     if (std::isnan(value) || value == kUnlabelled) return;
     if (!is_index_below(value, kMaxClasses)) {
-      throw InputError({file.name()}, fmt::format("the label at row {} is {}; expected a class index in [0, {}), or -1 for none",
-                                                  row, value, kMaxClasses));
+      throw InputError({file.name()},
+                       fmt::format("the label at row {} is {}; expected a class index in [0, {}), or -1 for none", row,
+                                   value, kMaxClasses));
     }
     labels[row] = static_cast<Index>(value);
   });
@@ -59,7 +62,8 @@ void read_mask(const ArrayStore& store, Split split, Dataset& dataset) {
   ArrayFile file = open_column(store, kMaskNames[split], dataset.info.vertices, "one true or false");
   for_each_value(file, [&](std::int64_t row, double value) {
     if (value != 0 && value != 1) {
-      throw InputError({file.name()}, fmt::format("row {} is {}; a mask holds true and false, or 1 and 0, not ids", row, value));
+      throw InputError({file.name()},
+                       fmt::format("row {} is {}; a mask holds true and false, or 1 and 0, not ids", row, value));
     }
     if (value == 0 || dataset.labels[row] == kUnlabelled) return;
     dataset.splits[row] |= bit_of(split);
@@ -74,19 +78,23 @@ Csr read_edges(const ArrayStore& store, Index vertices, bool undirected) {
   ArrayFile file = store.open("edge_index");
   const auto& shape = file.shape();
   if (file.size() > 0 && (shape.size() != 2 || (shape[0] != 2 && shape[1] != 2))) {
-    throw InputError({file.name()}, fmt::format("the shape is {}; expected (2, edges), sources above targets", file.shape_text()));
+    throw InputError({file.name()},
+                     fmt::format("the shape is {}; expected (2, edges), sources above targets", file.shape_text()));
   }
   const ElementType type = file.type();
   if (type.kind == 'f' && type.bytes < 8 && vertices > (type.bytes == 4 ? 1 << 24 : 1 << 11)) {
-    throw InputError({file.name()}, fmt::format("float{} cannot tell {} ids apart; save it as integers", 8 * type.bytes, vertices));
+    throw InputError({file.name()},
+                     fmt::format("float{} cannot tell {} ids apart; save it as integers", 8 * type.bytes, vertices));
   }
   const std::int64_t edges = file.size() / 2;
   const bool interleaved = edges > 0 && (shape[0] == 2) == file.column_major();
   std::vector<Index> ends(file.size());
   for_each_value(file, [&](std::int64_t at, double value) {
     if (!is_index_below(value, vertices)) {
-      throw InputError({file.name()}, fmt::format("edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of x",
-                                                  interleaved ? at / 2 : at % edges, value, vertices));
+      throw InputError(
+          {file.name()},
+          fmt::format("edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of x",
+                      interleaved ? at / 2 : at % edges, value, vertices));
     }
     ends[at] = static_cast<Index>(value);
   });

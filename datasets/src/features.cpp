@@ -22,11 +22,12 @@ class FeatureFile {
   explicit FeatureFile(const DatasetOptions& options) : file_(ArrayStore(options.path).open("x")) {
     const auto& shape = file_.shape();
     if (shape.empty() || shape.size() > 2 || file_.size() == 0) {
-      throw InputError({name()}, fmt::format("the shape is {}; expected (vertices, features), neither of them 0", file_.shape_text()));
+      throw InputError({name()}, fmt::format("the shape is {}; expected (vertices, features), neither of them 0",
+                                             file_.shape_text()));
     }
     if (rows() > kMaxVertices || width() > kMaxFeatures) {
-      throw InputError({name()}, fmt::format("the shape is {}; the limit is {} vertices and {} features", file_.shape_text(),
-                                             kMaxVertices, kMaxFeatures));
+      throw InputError({name()}, fmt::format("the shape is {}; the limit is {} vertices and {} features",
+                                             file_.shape_text(), kMaxVertices, kMaxFeatures));
     }
   }
 
@@ -69,8 +70,10 @@ FeatureInfo survey_features(const DatasetOptions& options) {
     for (const float& value : slice.values()) {
       if (!std::isfinite(value)) {
         const std::int64_t at = &value - slice.data;
-        throw InputError({file.name()}, fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
-                                                    first + (at / slice.width), at % slice.width, std::isnan(value) ? "NaN" : "infinite"));
+        throw InputError(
+            {file.name()},
+            fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
+                        first + (at / slice.width), at % slice.width, std::isnan(value) ? "NaN" : "infinite"));
       }
       info.minimum = std::min(info.minimum, value);
       nonzeros += value != 0 ? 1 : 0;
@@ -106,7 +109,8 @@ void read_features(const DatasetOptions& options, const FeatureInfo& info, std::
     if (next > start) sink(start, slice.first(next - start));
   };
   if (file.rows() != info.rows || file.width() != info.width || file.scan(pick_rows) != info.hash) {
-    throw InputError({file.name()}, "differs from the features that rank 0 read; give every host the same file, or rank 0 alone");
+    throw InputError({file.name()},
+                     "differs from the features that rank 0 read; give every host the same file, or rank 0 alone");
   }
 }
 

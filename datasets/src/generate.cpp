@@ -14,7 +14,8 @@ constexpr double kEdgesInsideCommunity = 0.8;
 constexpr float kSignal = 0.15F;  // of a class's centre in each feature, against noise of 1
 
 template <class T>
-void save(const std::filesystem::path& path, char kind, const std::vector<std::int64_t>& shape, const std::vector<T>& values) {
+void save(const std::filesystem::path& path, char kind, const std::vector<std::int64_t>& shape,
+          const std::vector<T>& values) {
   write_array(path, {kind, sizeof(T)}, shape, std::as_bytes(std::span(values)));
 }
 

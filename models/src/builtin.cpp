@@ -14,13 +14,15 @@ namespace {
 template <class LayerType>
 class Stack : public Model {
  public:
-  explicit Stack(const ModelSpec& spec) : input_dropout_(register_module("input_dropout", std::make_shared<Dropout>(spec.input_dropout))) {
+  explicit Stack(const ModelSpec& spec)
+      : input_dropout_(register_module("input_dropout", std::make_shared<Dropout>(spec.input_dropout))) {
     const auto dropout = register_module("dropout", std::make_shared<Dropout>(spec.dropout));
     const auto convs = register_module("convs", std::make_shared<torch::nn::Module>());
     for (std::int64_t i = 0; i < spec.layers; ++i) {
       const bool last = i + 1 == spec.layers;
-      const auto layer = std::make_shared<LayerType>(i == 0 ? spec.features : spec.hidden, last ? spec.classes : spec.hidden,
-                                                     last ? Activation{} : Activation{.relu = true, .dropout = dropout.get()});
+      const auto layer =
+          std::make_shared<LayerType>(i == 0 ? spec.features : spec.hidden, last ? spec.classes : spec.hidden,
+                                      last ? Activation{} : Activation{.relu = true, .dropout = dropout.get()});
       layers_.push_back(convs->register_module(std::to_string(i), layer));
     }
   }

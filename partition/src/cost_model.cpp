@@ -28,7 +28,8 @@ struct Phases {
 Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   return {aggregation(pass, load.gathered_rows, sent),
           (load.inputs * pass.per_input) + aggregation(pass, load.local_edges, load.targets),
-          (load.targets * pass.per_target) + aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
+          (load.targets * pass.per_target) +
+              aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
 }
 
 /// About half of each product is the weight gradient or an interior row, which are done while messages travel.
@@ -136,7 +137,8 @@ class Simulation {
     // A link starts when, on average over its bytes, the senders are ready.
     std::vector<double> start(load.size());
     for (const Flow& flow : flows) {
-      for (const int link : network_->path(flow.from, flow.to)) start[link] += clock_[flow.from] * flow.rows * row_bytes / load[link];
+      for (const int link : network_->path(flow.from, flow.to))
+        start[link] += clock_[flow.from] * flow.rows * row_bytes / load[link];
     }
     std::vector<double> arrival(clock_.size());
     std::vector<double> earlier_arrival = arrival;
@@ -179,9 +181,11 @@ double peak_bytes(const Workload& workload, const std::vector<StepLoad>& steps, 
     const StepWork& step = workload.steps[s];
     const RankLoad& load = steps[s].ranks[rank];
     const double directions = step.backward.row_bytes > 0 ? 2 : 1;
-    held += directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) + (load.inputs * kRowIndexBytes));
+    held += directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) +
+                          (load.inputs * kRowIndexBytes));
     double messages = 0;
-    for (const Flow& flow : steps[s].flows) messages += flow.from == rank || flow.to == rank ? flow.rows * step.forward.row_bytes : 0;
+    for (const Flow& flow : steps[s].flows)
+      messages += flow.from == rank || flow.to == rank ? flow.rows * step.forward.row_bytes : 0;
     const double activations = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes);
     held += activations;
     passing = std::max(passing, messages + (load.inputs * step.forward.row_bytes));

@@ -37,7 +37,8 @@ class Neighbourhood {
 
 }  // namespace
 
-Mapper::Mapper(const Csr& graph, std::span<const double> weights) : graph_(&graph), weights_(weights.begin(), weights.end()) {
+Mapper::Mapper(const Csr& graph, std::span<const double> weights)
+    : graph_(&graph), weights_(weights.begin(), weights.end()) {
   // A vertex that training does not need still costs memory and evaluation.
   constexpr double kIdleWeight = 0.05;
   const double mean = std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
@@ -54,7 +55,8 @@ Owners Mapper::map(const Group& tree, std::span<const double> shares) const {
   return owners;
 }
 
-void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares, Owners& owners) const {
+void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+                 Owners& owners) const {
   if (group.children.empty() || vertices.empty()) {
     for (const Index vertex : vertices) owners[vertex] = static_cast<std::int16_t>(group.ranks.front());
     return;
@@ -70,7 +72,8 @@ void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::sp
   const std::vector<int> parts = cut_graph(induce(*graph_, vertices), weights, child_shares);
   std::vector<std::vector<Index>> members(group.children.size());
   for (std::size_t i = 0; i < vertices.size(); ++i) members[parts[i]].push_back(vertices[i]);
-  for (std::size_t child = 0; child < members.size(); ++child) map(group.children[child], members[child], shares, owners);
+  for (std::size_t child = 0; child < members.size(); ++child)
+    map(group.children[child], members[child], shares, owners);
 }
 
 std::vector<double> Mapper::shares_of(const Owners& owners, int ranks) const {
@@ -96,7 +99,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
       excess[rank] = portion * (excess[rank] - shares[rank]);
       if (excess[rank] < -kTolerance * shares[rank]) short_ranks.push_back(rank);
     }
-    if (short_ranks.empty()) return;
+    if (short_ranks.empty()) break;
     std::vector<Move> moves;
     for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
       if (excess[owners[vertex]] <= 0) continue;
@@ -114,6 +117,9 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
       owners[move.vertex] = static_cast<std::int16_t>(move.to);
     }
   }
+  // A rank without a share keeps nothing, whatever the tolerance.
+  const auto largest = static_cast<std::int16_t>(std::ranges::max_element(shares) - shares.begin());
+  std::ranges::replace_if(owners, [&](int rank) { return shares[rank] == 0; }, largest);
 }
 
 void Mapper::smooth(Owners& owners, int ranks, const Routes& routes) const {

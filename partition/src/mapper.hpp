@@ -16,8 +16,8 @@ class Mapper {
   /// `graph` is symmetric, and `weights` are the vertices' work.
   Mapper(const Csr& graph, std::span<const double> weights);
 
-  /// From the root down, METIS splits each group's subgraph among its children, so the smallest cut lands on the slowest
-  /// link.
+  /// From the root down, METIS splits each group's subgraph among its children, so the smallest cut lands on the
+  /// slowest link.
   Owners map(const Group& tree, std::span<const double> shares) const;
 
   /// Moves vertices until each rank has its share, taking first those whose edges then cross the least of slow links.
@@ -29,7 +29,8 @@ class Mapper {
   std::vector<double> shares_of(const Owners& owners, int ranks) const;
 
  private:
-  void map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares, Owners& owners) const;
+  void map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+           Owners& owners) const;
 
   const Csr* graph_;
   std::vector<double> weights_;  // they sum to 1

@@ -67,15 +67,18 @@ std::vector<int> cut_in_order(std::span<const double> weights, std::span<const d
 bool is_balanced(std::span<const int> parts, std::span<const double> weights, std::span<const double> shares) {
   std::vector<double> held(shares.size());
   for (std::size_t vertex = 0; vertex < parts.size(); ++vertex) held[parts[vertex]] += weights[vertex];
-  return std::ranges::equal(held, shares, [](double has, double share) { return has > 0 && has < share + kWorstImbalance; });
+  return std::ranges::equal(held, shares,
+                            [](double has, double share) { return has > 0 && has < share + kWorstImbalance; });
 }
 
 /// Empty if METIS fails. Weights and shares each sum to 1, and are positive.
 std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
   constexpr idx_t kMaxIndex = std::numeric_limits<idx_t>::max();
   if (graph.entries() > kMaxIndex || graph.rows() > kMaxIndex / 2) {
-    throw InputError(fmt::format("the graph has {} edges when counted both ways, and this METIS takes {}; build Graft "
-                                 "against a METIS with 64-bit indices", graph.entries(), kMaxIndex));
+    throw InputError(
+        fmt::format("the graph has {} edges when counted both ways, and this METIS takes {}; build Graft "
+                    "against a METIS with 64-bit indices",
+                    graph.entries(), kMaxIndex));
   }
   const double weight_sum = std::min(64.0 * graph.rows(), 1.0 * (1 << 28));
   std::vector<idx_t> offsets(graph.offsets.begin(), graph.offsets.end());
@@ -93,8 +96,9 @@ std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, s
   idx_t cut = 0;
   std::vector<idx_t> parts(vertices);
   const ProcessGuard guard;
-  const int status = METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(), nullptr,
-                                         nullptr, &count, targets.data(), nullptr, options.data(), &cut, parts.data());
+  const int status =
+      METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(), nullptr,
+                          nullptr, &count, targets.data(), nullptr, options.data(), &cut, parts.data());
   return status == METIS_OK ? std::vector<int>(parts.begin(), parts.end()) : std::vector<int>();
 }
 

@@ -9,6 +9,7 @@
 #include <graft/partition/workload.hpp>
 
 #include "cost_model.hpp"
+#include "demand.hpp"
 #include "routes.hpp"
 
 /// Decides, for one ownership and one purpose, which rank computes which row and how the others reach it.
@@ -17,6 +18,7 @@
 /// A rank that holds a vertex at one level holds it at all lower ones.
 namespace graft {
 
+using Levels = std::vector<std::vector<std::int8_t>>;  // [rank][vertex]: the highest level held
 using Owners = std::vector<std::int16_t>;
 
 /// A row that a rank forms in a step: a target of its block, or a row that it sends.
@@ -56,27 +58,13 @@ struct StepMigration {
 struct Migration {
   static constexpr std::int8_t kAbsent = -1;
 
-  std::vector<std::vector<std::int8_t>> levels;  // [rank][vertex]: the highest level held
+  Levels levels;
   std::vector<StepMigration> steps;
   std::vector<StepLoad> loads;
 };
 
 /// Whether an edge's source needs no decision: the reader owns it, or computes it in this step anyway.
 inline bool is_plainly_local(int rank, int owner, int level, int step) { return owner == rank || level > step; }
-
-/// What stays the same while the planner tries ownerships and policies for one purpose.
-struct Demand {
-  /// `rates` are those of all ranks together.
-  Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates);
-
-  const Csr* graph;
-  const Workload* workload;
-  std::vector<bool> wanted;  // the vertices whose outputs the purpose needs
-  /// [level][vertex]: what it adds to the epoch to hold the vertex at that level on one more rank. It includes a share
-  /// of what the vertex reads, which its other readers split with it.
-  std::vector<std::vector<float>> replica_seconds;
-  std::vector<double> vertex_seconds;  // each vertex's part of the pass, if no rank repeats any work
-};
 
 struct Policy {
   const Group* groups = nullptr;  // a row crosses from one child of a group to another once

@@ -15,19 +15,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, wo
                                    predicted_peak_mib, row_bytes_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReductionPlan, parents)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, predicted_evaluation_seconds, tree, ranks, links,
-                                   reduction)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, predicted_evaluation_seconds, tree, ranks,
+                                   links, reduction)
 
 namespace {
 
 constexpr int kVersion = 1;
 constexpr const char* kRemedy = "run graft partition again";
 
-std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) { return folder / fmt::format("shard-{}.bin", rank); }
+std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) {
+  return folder / fmt::format("shard-{}.bin", rank);
+}
 
 std::string checksum(std::string_view bytes) { return fmt::format("{:016x}", hash_of(bytes)); }
 
-std::string dump(const nlohmann::json& json) { return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"; }
+std::string dump(const nlohmann::json& json) {
+  return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
 
 void require_same(const PlanIdentity& planned, const PlanIdentity& identity, const Location& where) {
   std::vector<std::string> differences;
@@ -36,7 +40,8 @@ void require_same(const PlanIdentity& planned, const PlanIdentity& identity, con
     if (then != value) differences.push_back(fmt::format("{} is {} in the plan and {} in this job", name, then, value));
   }
   if (!differences.empty()) {
-    throw InputError(where, fmt::format("the plan is for another job: {}; {}, or leave plan.path empty", fmt::join(differences, "; "), kRemedy));
+    throw InputError(where, fmt::format("the plan is for another job: {}; {}, or leave plan.path empty",
+                                        fmt::join(differences, "; "), kRemedy));
   }
 }
 
@@ -67,7 +72,8 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   try {
     const auto json = nlohmann::json::parse(read_file(where.file));
     if (json.at("version") != kVersion) {
-      throw InputError(where, fmt::format("the format is version {} and this Graft reads version {}; {}", json["version"].dump(), kVersion, kRemedy));
+      throw InputError(where, fmt::format("the format is version {} and this Graft reads version {}; {}",
+                                          json["version"].dump(), kVersion, kRemedy));
     }
     require_same(json.at("made_for").get<PlanIdentity>(), identity, where);
     plan.summary = json.get<PlanSummary>();
@@ -83,7 +89,8 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   plan.shard = [folder, checksums](int rank) {
     const std::string bytes = read_file(shard_path(folder, rank));
     if (checksum(bytes) != checksums[rank]) {
-      throw InputError({shard_path(folder, rank)}, fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
+      throw InputError({shard_path(folder, rank)},
+                       fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
     }
     return deserialize<Shard>(bytes);
   };

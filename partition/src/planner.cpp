@@ -20,9 +20,9 @@ namespace graft {
 namespace {
 
 /// How many sets of ranks get a sketch, at most, besides those of one rank.
-constexpr int kMaxSketches = 4;
+constexpr int kMaxSketches = 3;
 /// A sketch this much slower than the best is still refined, since refining may gain as much.
-constexpr double kRefinedWithin = 1.08;
+constexpr double kRefinedWithin = 1.1;
 
 std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, int purpose) {
   const unsigned splits = purpose == kTraining ? bit_of(kTrain) : bit_of(kValidation) | bit_of(kTest);
@@ -35,7 +35,8 @@ std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Ind
 /// Each rank's share of the speed of all, on this model's mix of products and aggregation.
 std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, const Workload& workload) {
   Work mix{.bytes = 1};
-  for (const StepWork& step : workload.steps) mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
+  for (const StepWork& step : workload.steps)
+    mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
   std::vector<double> power;
   for (const RankSpec& rank : cluster.ranks) power.push_back(1 / mix.seconds_on(rank));
   const double sum = std::reduce(power.begin(), power.end());
@@ -76,7 +77,9 @@ Choice choose_team(const Problem& problem, const Group& tree) {
     if (bound >= best) break;
     if (team.size() > 1 && team != tree.ranks && ++sketches > kMaxSketches) continue;
     auto search = std::make_unique<Search>(problem, team);
-    Candidate sketch = search->sketch();
+    const auto all =
+        std::ranges::find_if(choices, [&](const Choice& choice) { return choice.search->ranks() == tree.ranks; });
+    Candidate sketch = search->sketch(all == choices.end() ? nullptr : &all->candidate.owners);
     best = std::min(best, sketch.score);
     choices.push_back({std::move(search), std::move(sketch)});
   }
@@ -85,7 +88,9 @@ Choice choose_team(const Problem& problem, const Group& tree) {
   for (std::size_t i = 0; i < choices.size(); ++i) {
     Candidate& candidate = choices[i].candidate;
     const bool promising = i == 0 || (i == 1 && candidate.score < kRefinedWithin * best);
-    if (promising || choices.front().candidate.missing_bytes > 0) candidate = choices[i].search->refine(std::move(candidate));
+    if (!promising && choices.front().candidate.valid) continue;
+    candidate.tries = choices.front().candidate.tries;  // they share one budget
+    candidate = choices[i].search->refine(std::move(candidate));
   }
   return std::move(*std::ranges::min_element(choices, {}, score));
 }
@@ -96,10 +101,13 @@ void require_fit(const Cluster& cluster, const Candidate& candidate) {
   for (int rank = 0; rank < cluster.size(); ++rank) {
     const double peak = candidate.prediction.peak_bytes[rank];
     const double memory = cluster.ranks[rank].memory_bytes;
-    if (peak > memory) ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
+    if (peak > memory)
+      ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
   }
-  throw InputError(fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or "
-                               "lower model.hidden or model.layers", std::ceil(candidate.missing_bytes / kMebibyte), ranks));
+  throw InputError(
+      fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or "
+                  "lower model.hidden or model.layers",
+                  std::ceil(candidate.missing_bytes / kMebibyte), ranks));
 }
 
 PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Prediction& prediction) {
@@ -108,8 +116,9 @@ PlanSummary summarize(const Problem& problem, const Decisions& decisions, const 
   const std::vector<double> work = work_shares(cluster, prediction);
   PlanSummary summary{.predicted_epoch_seconds = prediction.seconds};
   for (int rank = 0; rank < cluster.size(); ++rank) {
-    RankSummary& entry = summary.ranks.emplace_back(RankSummary{0, 0, problem.power[rank], work[rank], prediction.compute_seconds[rank],
-                                                                prediction.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
+    RankSummary& entry = summary.ranks.emplace_back(
+        RankSummary{0, 0, problem.power[rank], work[rank], prediction.compute_seconds[rank],
+                    prediction.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
     for (std::size_t vertex = 0; vertex < decisions.owners.size(); ++vertex) {
       entry.owned += decisions.owners[vertex] == rank ? 1 : 0;
       entry.replicas += decisions.owners[vertex] != rank && migration.levels[rank][vertex] > 0 ? 1 : 0;
@@ -136,21 +145,25 @@ Plan make_plan(const PlanRequest& request) {
   Csr undirected = symmetrize(*request.graph);
   const std::vector<Index> order = locality_order(undirected);
   undirected = cluster.size() > 1 ? induce(undirected, order) : Csr{std::vector<std::int64_t>(order.size() + 1)};
-  const auto decisions = std::make_shared<Decisions>(
-      Decisions{.graph = induce(*request.graph, order), .global_ids = order, .network = Network(cluster), .workloads = request.workloads});
+  const auto decisions = std::make_shared<Decisions>(Decisions{.graph = induce(*request.graph, order),
+                                                               .global_ids = order,
+                                                               .network = Network(cluster),
+                                                               .workloads = request.workloads});
   const auto demand_for = [&](int purpose) {
-    return Demand(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose), combined_rates(cluster));
+    return Demand(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
+                  combined_rates(cluster));
   };
 
   const Demand training = demand_for(kTraining);
   const Mapper mapper(undirected, training.vertex_seconds);
-  const Problem problem{&cluster, &decisions->network, request.options, measure_power(cluster, decisions->graph, *training.workload),
-                        &mapper, &training};
+  const Problem problem{&cluster,        &decisions->network,
+                        request.options, measure_power(cluster, decisions->graph, *training.workload),
+                        &mapper,         &training};
   const Group tree = build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size()));
   const auto [search, chosen] = choose_team(problem, tree);
   require_fit(cluster, chosen);
   decisions->owners = chosen.owners;
-  decisions->migrations.push_back(search->migration_of(chosen, training));
+  decisions->migrations.push_back(std::move(*chosen.migration));
 
   PlanSummary summary = summarize(problem, *decisions, chosen.prediction);
   summary.tree = describe(tree, cluster);
@@ -158,7 +171,7 @@ Plan make_plan(const PlanRequest& request) {
   for (int purpose = kEvaluation; purpose < count_of(request.workloads); ++purpose) {
     const Demand demand = demand_for(purpose);
     const Candidate adapted = search->adapt(chosen, demand);
-    decisions->migrations.push_back(search->migration_of(adapted, demand));
+    decisions->migrations.push_back(std::move(*adapted.migration));
     if (purpose != kEvaluation) continue;
     require_fit(cluster, adapted);
     summary.predicted_evaluation_seconds = adapted.prediction.seconds;

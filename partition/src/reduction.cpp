@@ -41,7 +41,8 @@ class TreeGrower {
  private:
   double busy_seconds(int from, int to) const {
     double seconds = network_->latency(from, to);
-    for (const int link : network_->path(from, to)) seconds += (load_[link] + bytes_) / network_->links()[link].bytes_per_second;
+    for (const int link : network_->path(from, to))
+      seconds += (load_[link] + bytes_) / network_->links()[link].bytes_per_second;
     return seconds;
   }
 
@@ -62,7 +63,8 @@ ReductionPlan plan_reduction(const Network& network, int size, std::span<const i
   const std::size_t trees = std::min<std::size_t>(ranks.size(), kMaxTrees);
   TreeGrower grower(network, bytes / static_cast<double>(trees));
   ReductionPlan plan;
-  for (std::size_t tree = 0; tree < trees; ++tree) plan.parents.push_back(grower.grow(size, ranks, ranks[tree * ranks.size() / trees]));
+  for (std::size_t tree = 0; tree < trees; ++tree)
+    plan.parents.push_back(grower.grow(size, ranks, ranks[tree * ranks.size() / trees]));
   return plan;
 }
 

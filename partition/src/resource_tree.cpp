@@ -16,7 +16,9 @@ constexpr double kLevelSpan = 6;
 /// Merges whose power is within this ratio count as equally light.
 constexpr double kPowerNoise = 1.15;
 
-double both_ways(const Network& network, int a, int b) { return std::min(network.bandwidth(a, b), network.bandwidth(b, a)); }
+double both_ways(const Network& network, int a, int b) {
+  return std::min(network.bandwidth(a, b), network.bandwidth(b, a));
+}
 
 /// The least bandwidth of each level, fastest level first.
 std::vector<double> level_floors(const Network& network, std::span<const int> ranks) {
@@ -66,7 +68,8 @@ Merge choose(const std::vector<Merge>& merges, std::size_t groups) {
   }
   const double lightest = std::ranges::min(merges, {}, &Merge::power).power;
   return std::ranges::min(merges, {}, [&](const Merge& merge) {
-    return std::tuple(merge.power > lightest * kPowerNoise, std::min(partners[merge.first], partners[merge.second]), merge.power);
+    return std::tuple(merge.power > lightest * kPowerNoise, std::min(partners[merge.first], partners[merge.second]),
+                      merge.power);
   });
 }
 
@@ -87,11 +90,13 @@ Group absorb(const Group& tree, const std::function<bool(const Group& parent, co
 void describe(const Group& group, const Cluster& cluster, const std::string& indent, std::string& text) {
   if (group.children.empty()) {
     const RankSpec& rank = cluster.ranks[group.ranks.front()];
-    text += fmt::format("rank {}{}: {:.1f} GFLOP/s, {:.1f} GB/s aggregating\n", group.ranks.front(),
-                        rank.host.empty() ? "" : " on " + rank.host, rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
+    text +=
+        fmt::format("rank {}{}: {:.1f} GFLOP/s, {:.1f} GB/s aggregating\n", group.ranks.front(),
+                    rank.host.empty() ? "" : " on " + rank.host, rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
     return;
   }
-  text += fmt::format("ranks {}, joined at {:.0f} Mbit/s\n", fmt::join(group.ranks, " "), group.bandwidth / kBytesPerMbit);
+  text +=
+      fmt::format("ranks {}, joined at {:.0f} Mbit/s\n", fmt::join(group.ranks, " "), group.bandwidth / kBytesPerMbit);
   for (const Group& child : group.children) {
     const bool last = &child == &group.children.back();
     text += indent + (last ? "`- " : "|- ");

@@ -16,6 +16,11 @@ constexpr double kLeastGain = 0.998;
 /// How much a score grows for missing memory, or a missed least share, as a part of what is there.
 constexpr double kPenalty = 100;
 
+/// Each try goes over all edges, so a search on a large graph gets fewer, down to a least number.
+constexpr std::int64_t kEdgesPerSearch = 20'000'000;
+constexpr std::int64_t kLeastTries = 10;
+constexpr std::int64_t kTriesForAnotherPurpose = 30;
+
 void normalize(std::vector<double>& shares) {
   const double sum = std::reduce(shares.begin(), shares.end());
   for (double& share : shares) share /= sum;
@@ -43,7 +48,8 @@ RankSpec combined_rates(const Cluster& cluster) {
 std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction) {
   const RankSpec rates = combined_rates(cluster);
   std::vector<double> shares;
-  for (const Work& work : prediction.work) shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
+  for (const Work& work : prediction.work)
+    shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
   normalize(shares);
   return shares;
 }
@@ -54,22 +60,25 @@ Search::Search(const Problem& problem, std::vector<int> ranks)
       groups_(groupings(build_resource_tree(*problem.network, problem.power, ranks_))),
       direct_(*problem.cluster, *problem.network, {}),
       detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
-      reduction_(plan_reduction(*problem.network, problem.cluster->size(), ranks_, problem.training->workload->gradient_bytes())) {}
+      reduction_(plan_reduction(*problem.network, problem.cluster->size(), ranks_,
+                                problem.training->workload->gradient_bytes())) {}
 
 double Search::lower_bound() const {
   const Demand& demand = *problem_->training;
   const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
-  const double reducing = predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, reduction_).seconds;
-  const double computing = std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
+  const double reducing =
+      predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, reduction_).seconds;
+  const double computing =
+      std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
   // The first step's gradients come last, and nothing is left to hide them behind.
-  const double last_share = demand.workload->steps.front().gradient_bytes / std::max(1.0, demand.workload->gradient_bytes());
+  const double last_share =
+      demand.workload->steps.front().gradient_bytes / std::max(1.0, demand.workload->gradient_bytes());
   return std::max(reducing, computing + (last_share * reducing));
 }
 
-Migration Search::migration_of(const Candidate& candidate, const Demand& demand) const {
-  return migrate(demand, candidate.owners,
-                 {&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_, candidate.partial_sums,
-                  candidate.eagerness, candidate.prices});
+bool Search::may_try(const Candidate& best) const {
+  return !best.valid ||
+         best.tries < std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->training->graph->entries()));
 }
 
 double Search::least_share(int rank) const {
@@ -78,7 +87,11 @@ double Search::least_share(int rank) const {
 
 void Search::assess(Candidate& candidate, const Demand& demand) const {
   const Cluster& cluster = *problem_->cluster;
-  candidate.prediction = predict(cluster, *problem_->network, *demand.workload, migration_of(candidate, demand).loads, reduction_);
+  candidate.migration =
+      std::make_shared<Migration>(migrate(demand, candidate.owners,
+                                          {&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_,
+                                           candidate.partial_sums, candidate.eagerness, candidate.prices}));
+  candidate.prediction = predict(cluster, *problem_->network, *demand.workload, candidate.migration->loads, reduction_);
   const std::vector<double> shares = work_shares(cluster, candidate.prediction);
   double violation = 0;
   candidate.missing_bytes = 0;
@@ -87,14 +100,17 @@ void Search::assess(Candidate& candidate, const Demand& demand) const {
     candidate.missing_bytes += missing;
     if (missing > 0) violation += 1 + (kPenalty * missing / cluster.ranks[rank].memory_bytes);
     if (&demand == problem_->training && maps_freely()) {
-      violation += std::max(0.0, 0.95 * least_share(rank) - shares[rank]) / problem_->power[rank];
+      violation += std::max(0.0, (0.95 * least_share(rank)) - shares[rank]) / problem_->power[rank];
     }
   }
+  candidate.valid = violation == 0;
   candidate.score = candidate.prediction.seconds * (1 + (kPenalty * violation));
 }
 
 bool Search::offer(Candidate& candidate, Candidate& best, const Demand& demand) const {
+  if (!may_try(best)) return false;
   assess(candidate, demand);
+  candidate.tries = ++best.tries;
   if (candidate.score >= kLeastGain * best.score) return false;
   best = candidate;
   return true;
@@ -149,13 +165,15 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   const std::vector<double> work = work_shares(cluster, prediction);
   for (const int rank : ranks_) {
     shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
-    const double room = (0.98 * cluster.ranks[rank].memory_bytes - kProcessBytes) / std::max(1.0, prediction.peak_bytes[rank] - kProcessBytes);
+    const double room = (0.98 * cluster.ranks[rank].memory_bytes - kProcessBytes) /
+                        std::max(1.0, prediction.peak_bytes[rank] - kProcessBytes);
     most[rank] = shares[rank] * std::max(room, 1 / kPenalty);
     least[rank] = least_share(rank) * std::clamp(shares[rank] / work[rank], 1.0, kMaxChange);
     const double change = std::clamp(std::pow(mean / busy(rank), gain), 1 / kMaxChange, kMaxChange);
     shares[rank] *= change;
     // A rank that cannot shed vertices sheds replicas.
-    if (shares[rank] < least[rank] || shares[rank] > most[rank]) candidate.prices[rank] /= std::min({change, room, 1.0});
+    if (shares[rank] < least[rank] || shares[rank] > most[rank])
+      candidate.prices[rank] /= std::min({change, room, 1.0});
   }
   for (int round = 0; round < 16; ++round) {
     for (const int rank : ranks_) shares[rank] = std::min(std::max(shares[rank], least[rank]), most[rank]);
@@ -169,42 +187,52 @@ void Search::level(Candidate& best, int rounds) const {
   Candidate current = best;
   // Replicas make a rank's time follow its share only weakly, so the first steps are bold.
   double gain = 1.5;
-  for (int round = 0, misses = 0; round < rounds && (misses < 2 || best.missing_bytes > 0); ++round) {
+  for (int round = 0, misses = 0; best.valid ? round < rounds && misses < 2 && may_try(best) : round < 4 * rounds;
+       ++round) {
     correct_shares(current, gain);
     if (offer(current, best, *problem_->training)) continue;
-    gain /= 2;
+    gain = std::max(gain / 2, 0.3);
     ++misses;
   }
 }
 
-Candidate Search::sketch() const {
+Candidate Search::sketch(const Owners* larger) const {
   const PlanOptions& options = problem_->options;
   const Demand& demand = *problem_->training;
   std::vector<double> shares(problem_->power.size());
   for (const int rank : ranks_) shares[rank] = options.mapping == "equal" ? 1 : problem_->power[rank];
   normalize(shares);
 
-  Candidate best{.owners = problem_->mapper->map(groups_[options.mapping == "tree" ? Candidate::kByBinaryTree : Candidate::kByRank], shares),
+  constexpr double kMostOfThePower = 0.7;
+  Owners owners;
+  if (larger != nullptr && groups_.front().power > kMostOfThePower) {
+    owners = *larger;
+    problem_->mapper->rebalance(owners, shares, detoured_);
+  } else {
+    owners = problem_->mapper->map(groups_[options.mapping == "tree" ? Candidate::kByBinaryTree : Candidate::kByRank],
+                                   shares);
+  }
+  Candidate best{.owners = std::move(owners),
                  .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
                  .partial_sums = options.partial_sums,
                  .eagerness = std::vector<double>(demand.workload->depth(), options.replicate ? 1 : 0),
                  .prices = std::vector<double>(shares.size(), 1 / groups_.front().power)};
   assess(best, demand);
-  level(best, 2);
-  tune_eagerness(best, demand, 3);
+  level(best, 1);
   return best;
 }
 
 Candidate Search::refine(Candidate best) const {
   const Demand& demand = *problem_->training;
   tune_routing(best, demand);
-  level(best, best.missing_bytes > 0 ? 12 : 4);
-  if (maps_freely()) {
+  tune_eagerness(best, demand, 2.5);
+  level(best, 3);
+  if (maps_freely() && may_try(best)) {
     Candidate smoothed = best;
     problem_->mapper->smooth(smoothed.owners, problem_->cluster->size(), detoured_);
     offer(smoothed, best, demand);
   }
-  tune_eagerness(best, demand, 1.6);
+  tune_eagerness(best, demand, 1.5);
   level(best, 3);
   return best;
 }
@@ -212,8 +240,11 @@ Candidate Search::refine(Candidate best) const {
 Candidate Search::adapt(const Candidate& training, const Demand& demand) const {
   Candidate best = training;
   best.eagerness.resize(demand.workload->depth(), training.eagerness.back());
+  best.tries = 0;
   assess(best, demand);
-  tune_eagerness(best, demand, 3);
+  // A pass without gradients has about the same ratio of work to traffic, so on a large graph the choices stay.
+  if (best.missing_bytes > 0 || demand.graph->entries() < kEdgesPerSearch / kTriesForAnotherPurpose)
+    tune_eagerness(best, demand, 2.5);
   return best;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include <graft/core/config.hpp>
@@ -33,9 +34,12 @@ struct Candidate {
   std::vector<double> eagerness;
   std::vector<double> prices;
 
+  std::shared_ptr<Migration> migration;
   Prediction prediction;
   double missing_bytes = 0;  // over all ranks
+  bool valid = false;        // it fits in memory, and every rank has its least share
   double score = kUnlimited;
+  std::int64_t tries = 0;  // that the search has spent so far
 };
 
 /// Looks for a good plan on one set of ranks. It changes one choice at a time and keeps what the cost model prefers.
@@ -46,17 +50,19 @@ class Search {
   /// A time that no plan on these ranks can beat.
   double lower_bound() const;
 
-  /// A first plan for training, with few tries.
-  Candidate sketch() const;
+  /// A first plan for training, with few tries. If these ranks are most of those of `larger`, it starts from that
+  /// ownership, which saves cutting the graph again.
+  Candidate sketch(const Owners* larger) const;
   Candidate refine(Candidate best) const;
 
   /// Keeps the ownership of `training`, and chooses the migration for another purpose.
   Candidate adapt(const Candidate& training, const Demand& demand) const;
 
-  Migration migration_of(const Candidate& candidate, const Demand& demand) const;
+  const std::vector<int>& ranks() const { return ranks_; }
   const ReductionPlan& reduction() const { return reduction_; }
 
  private:
+  bool may_try(const Candidate& best) const;
   void assess(Candidate& candidate, const Demand& demand) const;
   /// Assesses `candidate`, and makes it the new `best` if it is better.
   bool offer(Candidate& candidate, Candidate& best, const Demand& demand) const;

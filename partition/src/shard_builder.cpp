@@ -14,7 +14,8 @@ bool gains_loop(const Csr& graph, Index vertex, SelfLoops loops) {
 
 std::vector<Index> degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops loops) {
   std::vector<Index> degrees;
-  for (const Index vertex : vertices) degrees.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
+  for (const Index vertex : vertices)
+    degrees.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
   return degrees;
 }
 
@@ -101,7 +102,8 @@ class ScheduleBuilder {
       const Index vertex = vertices_[target];
       if (gains_loop(graph, vertex, step.loops)) block.local.columns.push_back(target);
       for (const Index source : graph[vertex]) {
-        if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s)) block.local.columns.push_back(position_[source]);
+        if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
+          block.local.columns.push_back(position_[source]);
       }
       end_row(terms[target], block);
     }
@@ -146,7 +148,8 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
   });
   std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
 
-  KeptAggregation kept{.source_degrees = degrees_of(graph, sources, loops), .degrees = degrees_of(graph, vertices, loops)};
+  KeptAggregation kept{.source_degrees = degrees_of(graph, sources, loops),
+                       .degrees = degrees_of(graph, vertices, loops)};
   for (const Index source : sources) {
     position[source] = count_of(kept.sources);
     kept.sources.push_back(GlobalId{decisions.global_ids[source]});
@@ -176,7 +179,8 @@ Shard build_shard(const Decisions& decisions, int rank) {
     }
     for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
   }
-  const auto keeping = std::ranges::find_if(decisions.workloads, [](const Workload& workload) { return workload.steps.front().kept; });
+  const auto keeping =
+      std::ranges::find_if(decisions.workloads, [](const Workload& workload) { return workload.steps.front().kept; });
   if (keeping != decisions.workloads.end()) shard.kept = build_kept(decisions, vertices, keeping->steps.front().loops);
   return shard;
 }

@@ -15,9 +15,10 @@ class Flow {
         room_(std::move(right_weights)),
         flow_(edges.entries()),
         left_of_(edges.entries()),
-        into_right_(build_csr(count_of(room_), [&](const auto& emit) {
-          for (Index e = 0; e < count_of(edges.columns); ++e) emit(edges.columns[e], e);
-        })),
+        into_right_(build_csr(count_of(room_),
+                              [&](const auto& emit) {
+                                for (Index e = 0; e < count_of(edges.columns); ++e) emit(edges.columns[e], e);
+                              })),
         distance_(room_.size()) {
     for (Index left = 0; left < edges.rows(); ++left) {
       std::fill_n(left_of_.begin() + edges.offsets[left], edges.degree(left), left);
@@ -75,7 +76,8 @@ class Flow {
     for (std::size_t next = 0; next < order.size(); ++next) {
       const Index left = order[next];
       for (std::int64_t e = edges_->offsets[left]; e < edges_->offsets[left + 1]; ++e) {
-        if (flow_[e] > 0 && distance_[edges_->columns[e]] == kFar) label_right(edges_->columns[e], left_distance[left] + 1);
+        if (flow_[e] > 0 && distance_[edges_->columns[e]] == kFar)
+          label_right(edges_->columns[e], left_distance[left] + 1);
       }
     }
     bool pushed = false;
@@ -122,7 +124,35 @@ class Flow {
 
 std::vector<bool> cover_left_side(const Csr& edges, std::vector<std::int32_t> left_weights,
                                   std::vector<std::int32_t> right_weights) {
-  return Flow(edges, std::move(left_weights), std::move(right_weights)).solve();
+  // A right vertex that weighs as much as all its neighbours can always give way to them, which settles most of a
+  // graph.
+  std::vector<std::int64_t> neighbours_weight(right_weights.size());
+  for (Index left = 0; left < edges.rows(); ++left) {
+    for (const Index right : edges[left]) neighbours_weight[right] += left_weights[left];
+  }
+  for (int sweep = 0; sweep < 2; ++sweep) {
+    for (Index left = 0; left < edges.rows(); ++left) {
+      const auto gives_way = [&](Index right) { return neighbours_weight[right] <= right_weights[right]; };
+      if (left_weights[left] == 0 || std::ranges::none_of(edges[left], gives_way)) continue;
+      for (const Index right : edges[left]) neighbours_weight[right] -= left_weights[left];
+      left_weights[left] = 0;
+    }
+  }
+  std::vector<bool> covered(edges.rows(), true);
+  std::vector<Index> open;
+  std::vector<std::int32_t> open_weights;
+  Csr open_edges;
+  for (Index left = 0; left < edges.rows(); ++left) {
+    if (left_weights[left] == 0) continue;
+    open.push_back(left);
+    open_weights.push_back(left_weights[left]);
+    open_edges.columns.insert(open_edges.columns.end(), edges[left].begin(), edges[left].end());
+    open_edges.end_row();
+  }
+  for (std::size_t i = 0;
+       const bool in_cover : Flow(open_edges, std::move(open_weights), std::move(right_weights)).solve())
+    covered[open[i++]] = in_cover;
+  return covered;
 }
 
 }  // namespace graft

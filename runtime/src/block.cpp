@@ -16,12 +16,14 @@ Input dense_input(const at::Tensor& values) { return {values, nullptr, values.si
 /// Sparse rows stay sparse only on their way into a product.
 Input input_of(const Rows& h, const at::Tensor& weight) {
   const Csr* pattern = RowsAccess::pattern(h);
-  return pattern != nullptr && weight.defined() ? Input{RowsAccess::stored(h), pattern, h.size(), h.width()} : dense_input(h);
+  return pattern != nullptr && weight.defined() ? Input{RowsAccess::stored(h), pattern, h.size(), h.width()}
+                                                : dense_input(h);
 }
 
 void require_shape(const char* name, const at::Tensor& tensor, at::IntArrayRef shape) {
   if (!tensor.defined() || (tensor.sizes() == shape && tensor.scalar_type() == at::kFloat)) return;
-  throw ContractError(fmt::format("{} has the shape [{}]; expected float32 of shape [{}]", name, fmt::join(tensor.sizes(), ", "), fmt::join(shape, ", ")));
+  throw ContractError(fmt::format("{} has the shape [{}]; expected float32 of shape [{}]", name,
+                                  fmt::join(tensor.sizes(), ", "), fmt::join(shape, ", ")));
 }
 
 void check_parameters(const Parameters& parameters, std::int64_t in_width) {
@@ -35,8 +37,10 @@ void check_parameters(const Parameters& parameters, std::int64_t in_width) {
 
 void require_rows(const Rows& h, const Step& step, int index, bool targets_will_do) {
   if (h.size() == step.inputs || (targets_will_do && h.size() == step.targets)) return;
-  throw ContractError(fmt::format("block {} has {} input rows and {} targets, but was given {} rows; pass each block the result of "
-                                  "the one before", index, step.inputs, step.targets, h.size()));
+  throw ContractError(
+      fmt::format("block {} has {} input rows and {} targets, but was given {} rows; pass each block the result of "
+                  "the one before",
+                  index, step.inputs, step.targets, h.size()));
 }
 
 at::Tensor run(const OperationPtr& operation, const Operands& operands) {
@@ -100,7 +104,8 @@ at::Tensor Block::propagate(const Rows& h, Reduce reduce, const Transform& trans
   return run(make_propagation(operands, {&hop, weighting, pass_->wire()}), operands);
 }
 
-at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias, const Activation& activation) const {
+at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,
+                         const Activation& activation) const {
   require_rows(h, pass_->hop(step_).step(), step_, true);
   if (!weight.defined()) throw ContractError("linear needs a weight");
   const Operands operands{input_of(h, weight), {weight, {}, bias}, pass_->epilogue_of(activation)};

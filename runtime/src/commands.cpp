@@ -16,7 +16,9 @@
 namespace graft {
 namespace {
 
-int status_of(const std::exception& error) { return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : kFailureStatus; }
+int status_of(const std::exception& error) {
+  return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : kFailureStatus;
+}
 
 std::string message_of(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "out of memory; add ranks, or lower model.hidden";
@@ -32,7 +34,9 @@ int run_on_ranks(const std::function<void(Transport&)>& work) {
     const auto transport = connect_mpi();
     try {
       if (transport->size() > kMaxRanks) {
-        throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each", transport->size(), kMaxRanks), kBadInputStatus);
+        throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each",
+                                      transport->size(), kMaxRanks),
+                          kBadInputStatus);
       }
       work(*transport);
     } catch (const AgreedError& error) {
@@ -49,7 +53,8 @@ int run_on_ranks(const std::function<void(Transport&)>& work) {
 /// Collective. Only rank 0 needs the file.
 Config share_config(Transport& transport, const JobArguments& arguments) {
   std::string yaml;
-  agree_with_first(transport, [&] { yaml = to_yaml(read_config(arguments.config, arguments.overrides, model_types())); });
+  agree_with_first(transport,
+                   [&] { yaml = to_yaml(read_config(arguments.config, arguments.overrides, model_types())); });
   broadcast(transport, yaml);
   Config config;
   agree(transport, [&] { config = parse_config(yaml, model_types()); });
@@ -58,7 +63,8 @@ Config share_config(Transport& transport, const JobArguments& arguments) {
 
 void predict(Transport& transport, const Config& config, const std::filesystem::path& config_path) {
   agree_with_first(transport, [&] {
-    if (config.model.init_from.empty()) throw InputError({config_path}, "predict needs weights; set model.init_from to a run's model.safetensors");
+    if (config.model.init_from.empty())
+      throw InputError({config_path}, "predict needs weights; set model.init_from to a run's model.safetensors");
     claim_output(config.output, kPredictionFiles, config.overwrite);
   });
   Job job(transport, config, kPrediction);
@@ -79,7 +85,8 @@ void predict(Transport& transport, const Config& config, const std::filesystem::
       ids = receive_value<std::vector<GlobalId>>(transport, rank);
       values = receive_value<std::vector<float>>(transport, rank);
     }
-    for (Index i = 0; i < count_of(ids); ++i) std::copy_n(values.begin() + (i * logits.width), logits.width, logits.row(to_integer(ids[i])));
+    for (Index i = 0; i < count_of(ids); ++i)
+      std::copy_n(values.begin() + (i * logits.width), logits.width, logits.row(to_integer(ids[i])));
   }
   write_predictions(config.output, logits);
   print(fmt::format("Predictions are in {}\n", config.output.string()));
@@ -103,7 +110,8 @@ int train_command(const JobArguments& arguments) {
 }
 
 int predict_command(const JobArguments& arguments) {
-  return run_on_ranks([&](Transport& transport) { predict(transport, share_config(transport, arguments), arguments.config); });
+  return run_on_ranks(
+      [&](Transport& transport) { predict(transport, share_config(transport, arguments), arguments.config); });
 }
 
 int profile_command(const std::filesystem::path& out) {
@@ -128,7 +136,8 @@ int partition_command(const JobArguments& arguments, const std::filesystem::path
   return run_alone([&] {
     const Config config = read_config(arguments.config, arguments.overrides, model_types());
     if (config.cluster.empty()) {
-      throw InputError({arguments.config}, "partition needs a cluster file; write one with graft profile, and add cluster=FILE");
+      throw InputError({arguments.config},
+                       "partition needs a cluster file; write one with graft profile, and add cluster=FILE");
     }
     const Cluster cluster = read_cluster(config.cluster);
     claim_output(out, std::array{"plan.json"}, config.overwrite);

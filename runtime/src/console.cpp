@@ -13,12 +13,14 @@
 namespace graft {
 namespace {
 
-std::string duration(double seconds) { return seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds); }
+std::string duration(double seconds) {
+  return seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
+}
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-/// mpirun gives its ranks a pseudo-terminal wherever its own output goes, so under mpirun it is that output that counts:
-/// the stdout of the nearest ancestor that has another one.
+/// mpirun gives its ranks a pseudo-terminal wherever its own output goes, so under mpirun it is that output that
+/// counts: the stdout of the nearest ancestor that has another one.
 bool writes_to_terminal() {
   if (isatty(STDOUT_FILENO) == 0) return false;
   if (secure_getenv("OMPI_COMM_WORLD_RANK") == nullptr) return true;
@@ -45,7 +47,8 @@ std::string metrics_text(const EpochRecord& record) {
 }  // namespace
 
 void start_logging() {
-  spdlog::set_default_logger(std::make_shared<spdlog::logger>("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
+  spdlog::set_default_logger(
+      std::make_shared<spdlog::logger>("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
   spdlog::set_pattern("%n: %l: %v");
 }
 
@@ -55,24 +58,28 @@ void print(const std::string& text) {
 }
 
 void print_dataset(const Config& config, const DatasetInfo& info) {
-  print(fmt::format("Dataset  {}\n         {} vertices, {} edges, {} features, {} classes; {} train, {} val, {} test\n"
-                    "Model    {}, {} layers, hidden {}\n",
-                    config.dataset.path.string(), info.vertices, info.edges, info.features.width, info.classes, info.split_sizes[kTrain],
-                    info.split_sizes[kValidation], info.split_sizes[kTest], config.model.type, config.model.layers, config.model.hidden));
+  print(
+      fmt::format("Dataset  {}\n         {} vertices, {} edges, {} features, {} classes; {} train, {} val, {} test\n"
+                  "Model    {}, {} layers, hidden {}\n",
+                  config.dataset.path.string(), info.vertices, info.edges, info.features.width, info.classes,
+                  info.split_sizes[kTrain], info.split_sizes[kValidation], info.split_sizes[kTest], config.model.type,
+                  config.model.layers, config.model.hidden));
 }
 
 void print_plan(const PlanSummary& plan) {
-  std::string text = "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
+  std::string text =
+      "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
   for (int rank = 0; const RankSummary& share : plan.ranks) {
     text += fmt::format("{:>4} {:>7} ", rank, percent(share.power_share));
     text += plan.reduction.includes(rank++)
-                ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent(share.work_share), share.owned, share.replicas,
-                              duration(share.predicted_compute_seconds), share.predicted_peak_mib)
+                ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent(share.work_share), share.owned,
+                              share.replicas, duration(share.predicted_compute_seconds), share.predicted_peak_mib)
                 : "   left out: it would only slow the job (plan.drop_ranks)\n";
   }
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();
-    text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6, duration(link.seconds));
+    text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,
+                        duration(link.seconds));
   }
   print(text + fmt::format("Predicted epoch time: {}\n\n", duration(plan.predicted_epoch_seconds)));
 }
@@ -81,16 +88,19 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
   std::string text = fmt::format("\nFinal loss {:.4f}", summary.last.loss);
   if (summary.best.test_accuracy) text += fmt::format("; test accuracy {}", percent(*summary.best.test_accuracy));
   if (summary.best.val_accuracy) {
-    text += fmt::format(" at epoch {}, where validation accuracy was best ({})", summary.best.epoch, percent(*summary.best.val_accuracy));
+    text += fmt::format(" at epoch {}, where validation accuracy was best ({})", summary.best.epoch,
+                        percent(*summary.best.val_accuracy));
   }
-  text += fmt::format("\nSet-up {}; epoch {} (predicted {})\n\nWhere an epoch's time went\n"
-                      "rank  threads   products  aggregation  waiting for rows  for gradients  peak memory\n",
-                      duration(summary.setup_seconds), duration(summary.epoch_seconds), duration(plan.predicted_epoch_seconds));
+  text += fmt::format(
+      "\nSet-up {}; epoch {} (predicted {})\n\nWhere an epoch's time went\n"
+      "rank  threads   products  aggregation  waiting for rows  for gradients  peak memory\n",
+      duration(summary.setup_seconds), duration(summary.epoch_seconds), duration(plan.predicted_epoch_seconds));
   for (int rank = 0; const RankReport& report : summary.ranks) {
     const TimeSpent& time = report.time;
     text += fmt::format("{:>4} {:>8} {:>10} {:>12} {:>17} {:>14} {:>8.0f} MiB\n", rank++, report.threads,
-                        duration(time.computing() - time.aggregating), duration(time.aggregating), duration(time.waiting_for_rows),
-                        duration(time.waiting_for_gradients), report.peak_bytes / kMebibyte);
+                        duration(time.computing() - time.aggregating), duration(time.aggregating),
+                        duration(time.waiting_for_rows), duration(time.waiting_for_gradients),
+                        report.peak_bytes / kMebibyte);
   }
   print(text + fmt::format("\nResults are in {}\n", config.output.string()));
 }
@@ -101,16 +111,19 @@ void Progress::show(const EpochRecord& record) {
   constexpr std::int64_t kBarWidth = 20;
   constexpr double kRedrawSeconds = 0.1;
   constexpr double kLineSeconds = 30;
-  const bool milestone = record.epoch == 1 || record.epoch == epochs_ || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
+  const bool milestone =
+      record.epoch == 1 || record.epoch == epochs_ || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
   if (!milestone && since_shown_.seconds() < (on_terminal_ ? kRedrawSeconds : kLineSeconds)) return;
   since_shown_ = {};
   if (!on_terminal_) {
-    print(fmt::format("epoch {}/{}  {}  {}\n", record.epoch, epochs_, metrics_text(record), duration(record.train_seconds)));
+    print(fmt::format("epoch {}/{}  {}  {}\n", record.epoch, epochs_, metrics_text(record),
+                      duration(record.train_seconds)));
     return;
   }
-  const double left = since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch);
-  print(fmt::format("\r[{:<{}}] {}/{}  {}  {:.0f} s left\033[K{}", std::string(kBarWidth * record.epoch / epochs_, '#'), kBarWidth, record.epoch,
-                    epochs_, metrics_text(record), left, record.epoch == epochs_ ? "\n" : ""));
+  const double left =
+      since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch);
+  print(fmt::format("\r[{:<{}}] {}/{}  {}  {:.0f} s left\033[K{}", std::string(kBarWidth * record.epoch / epochs_, '#'),
+                    kBarWidth, record.epoch, epochs_, metrics_text(record), left, record.epoch == epochs_ ? "\n" : ""));
 }
 
 }  // namespace graft

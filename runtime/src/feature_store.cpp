@@ -13,7 +13,9 @@ namespace {
 class Feed {
  public:
   Feed(Transport& transport, const DatasetOptions& options, const FeatureInfo& info)
-      : transport_(&transport), options_(&options), info_(&info),
+      : transport_(&transport),
+        options_(&options),
+        info_(&info),
         has_file_(all_gather(transport, static_cast<int>(transport.rank() == 0 || features_are_here(options)))) {}
 
   void operator()(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
@@ -39,9 +41,10 @@ class Feed {
   }
 
   void serve(int peer) const {
-    read_features(*options_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer), [&](Index, ConstMatrix rows) {
-      send_bytes(*transport_, peer, serialize(std::vector(rows.data, rows.row(rows.rows))));
-    });
+    read_features(*options_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
+                  [&](Index, ConstMatrix rows) {
+                    send_bytes(*transport_, peer, serialize(std::vector(rows.data, rows.row(rows.rows))));
+                  });
   }
 
   Transport* transport_;
@@ -50,7 +53,8 @@ class Feed {
   std::vector<int> has_file_;
 };
 
-void load_dense(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of, FeatureStore& store) {
+void load_dense(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
+                FeatureStore& store) {
   store.dense = make_buffer<float>(sorted.size() * store.width);
   const Matrix out{store.dense.get(), std::ssize(sorted), store.width};
   feed(sorted, [&](Index first, ConstMatrix rows) {
@@ -58,7 +62,8 @@ void load_dense(const Feed& feed, const std::vector<GlobalId>& sorted, std::span
   });
 }
 
-void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of, FeatureStore& store) {
+void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
+                 FeatureStore& store) {
   Csr arrived;
   std::vector<float> values;
   feed(sorted, [&](Index, ConstMatrix rows) {
@@ -78,7 +83,8 @@ void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::spa
   });
   store.sparse.resize(values.size());
   for (Index i = 0; i < arrived.rows(); ++i) {
-    std::copy_n(values.begin() + arrived.offsets[i], arrived.degree(i), store.sparse.begin() + store.pattern.offsets[row_of[i]]);
+    std::copy_n(values.begin() + arrived.offsets[i], arrived.degree(i),
+                store.sparse.begin() + store.pattern.offsets[row_of[i]]);
   }
 }
 
@@ -90,15 +96,16 @@ Buffer<float> load_kept(const Feed& feed, const KeptAggregation& kept, Weighting
   const std::vector<float> target_scale = target_scales(weighting, kept.degrees);
   feed(kept.sources, [&](Index first, ConstMatrix rows) {
     const Csr edges = transpose(kept.targets, targets, first, first + static_cast<Index>(rows.rows));
-    aggregate({&edges, rows, out, source_scales(weighting, std::span(kept.source_degrees).subspan(first, rows.rows)), target_scale, out});
+    aggregate({&edges, rows, out, source_scales(weighting, std::span(kept.source_degrees).subspan(first, rows.rows)),
+               target_scale, out});
   });
   return sums;
 }
 
 }  // namespace
 
-FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info, const Shard& shard,
-                           const FeatureNeeds& needs) {
+FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info,
+                           const Shard& shard, const FeatureNeeds& needs) {
   const Feed feed(transport, options, info);
   FeatureStore store{needs.form, info.width};
   std::vector<Index> row_of(shard.vertices.size());
@@ -108,7 +115,8 @@ FeatureStore load_features(Transport& transport, const DatasetOptions& options, 
   std::ranges::sort(sorted);
   if (needs.form == FeatureNeeds::kDense) load_dense(feed, sorted, row_of, store);
   if (needs.form == FeatureNeeds::kSparse) load_sparse(feed, sorted, row_of, store);
-  for (const Weighting weighting : needs.kept) store.kept[weighting] = load_kept(feed, shard.kept, weighting, info.width);
+  for (const Weighting weighting : needs.kept)
+    store.kept[weighting] = load_kept(feed, shard.kept, weighting, info.width);
   return store;
 }
 

@@ -32,7 +32,7 @@ struct FeatureStore {
 };
 
 /// Collective. A rank streams the file if its host has it; the others get their rows from rank 0.
-FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info, const Shard& shard,
-                           const FeatureNeeds& needs);
+FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info,
+                           const Shard& shard, const FeatureNeeds& needs);
 
 }  // namespace graft

@@ -18,7 +18,8 @@ std::vector<float> inverse_powers(std::span<const Index> degrees, double exponen
 }
 
 /// Within a stage the messages take turns, so that all links start at once.
-std::vector<ChunkLayout::Chunk> cut_into_chunks(const std::vector<Stage>& stages, std::vector<Message> Stage::*side, Index chunk_rows) {
+std::vector<ChunkLayout::Chunk> cut_into_chunks(const std::vector<Stage>& stages, std::vector<Message> Stage::* side,
+                                                Index chunk_rows) {
   std::vector<ChunkLayout::Chunk> chunks;
   for (int stage = 0; stage < count_of(stages); ++stage) {
     std::vector<ChunkLayout::Chunk> rest;
@@ -37,7 +38,9 @@ std::vector<ChunkLayout::Chunk> cut_into_chunks(const std::vector<Stage>& stages
   return chunks;
 }
 
-std::span<const Index> entries_of(const Csr& csr, const Message& rows) { return csr.rows_between(rows.first, rows.first + rows.rows); }
+std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
+  return csr.rows_between(rows.first, rows.first + rows.rows);
+}
 
 }  // namespace
 
@@ -58,12 +61,14 @@ Index Direction::incoming_rows() const {
 }
 
 ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width) {
-  const auto chunk_rows = static_cast<Index>(std::max<std::int64_t>(1, kChunkBytes / 4 / std::max<std::int64_t>(1, width)));
+  const auto chunk_rows =
+      static_cast<Index>(std::max<std::int64_t>(1, kChunkBytes / 4 / std::max<std::int64_t>(1, width)));
   outgoing = cut_into_chunks(direction.stages, &Stage::sends, chunk_rows);
   incoming = cut_into_chunks(direction.stages, &Stage::receives, chunk_rows);
 
   std::vector<Index> chunk_of_row(direction.incoming_rows());
-  for (Index index = 0; const Chunk& chunk : incoming) std::fill_n(chunk_of_row.begin() + chunk.rows.first, chunk.rows.rows, index++);
+  for (Index index = 0; const Chunk& chunk : incoming)
+    std::fill_n(chunk_of_row.begin() + chunk.rows.first, chunk.rows.rows, index++);
   Csr reads;
   next.assign(outgoing.size(), -1);
   for (const Chunk& chunk : outgoing) {
@@ -92,33 +97,37 @@ ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width) {
 
 Hop::Hop(Step step)
     : step_(std::move(step)),
-      forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost, step_.exchange.stages} {
+      forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost,
+               step_.exchange.stages} {
   std::vector<bool> is_boundary(step_.inputs);
   for (const Index row : forward_.seed->columns) is_boundary[row] = true;
   for (Index row = 0; row < step_.inputs; ++row) (is_boundary[row] ? boundary_ : interior_).push_back(row);
 }
 
 const Hop::Scales& Hop::scales(Weighting weighting) {
-  if (!scales_.contains(weighting)) scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
+  if (!scales_.contains(weighting))
+    scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
   return scales_[weighting];
 }
 
 Hop::Way Hop::forward(Weighting weighting, std::int64_t width) {
   const Scales& scale = scales(weighting);
-  return {&forward_, &forward_layouts_.try_emplace(width, forward_, width).first->second, scale.source, scale.target};
+  return {&forward_, &forward_layouts_.try_emplace(width, forward_, width).first->second, scale.source, scale.target,
+          shared_from_this()};
 }
 
 Hop::Way Hop::backward(Weighting weighting, std::int64_t width) {
   if (!backward_) {
     const Index ghosts = count_of(step_.exchange.ghosts);
-    transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts), transpose(*forward_.local, step_.inputs),
-                   transpose(*forward_.seed, step_.inputs)};
+    transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts),
+                   transpose(*forward_.local, step_.inputs), transpose(*forward_.seed, step_.inputs)};
     const auto& [seed, relay, local, finish] = transposes_;
     backward_ = {&seed, &relay, &local, &finish, {forward_.stages.rbegin(), forward_.stages.rend()}};
     for (Stage& stage : backward_->stages) std::swap(stage.sends, stage.receives);
   }
   const Scales& scale = scales(weighting);
-  return {&*backward_, &backward_layouts_.try_emplace(width, *backward_, width).first->second, scale.target, scale.source};
+  return {&*backward_, &backward_layouts_.try_emplace(width, *backward_, width).first->second, scale.target,
+          scale.source, shared_from_this()};
 }
 
 }  // namespace graft

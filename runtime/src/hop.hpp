@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -56,14 +57,15 @@ struct ChunkLayout {
   std::vector<int> next;    // for each outgoing chunk, the one that follows it in its message, or -1
 };
 
-/// A Step, with what running it needs derived on first use and then kept.
-class Hop {
+/// A Step, with what running it needs derived on first use and then kept. Hold it in a shared_ptr.
+class Hop : public std::enable_shared_from_this<Hop> {
  public:
   struct Way {
     const Direction* direction;
     const ChunkLayout* layout;
     std::span<const float> source_scale;
     std::span<const float> target_scale;
+    std::shared_ptr<const Hop> owner;  // of all the above, for messages still under way when an error unwinds the job
   };
 
   explicit Hop(Step step);

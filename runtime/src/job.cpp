@@ -27,8 +27,8 @@ Supervision supervision_of(const Dataset& dataset, std::span<const GlobalId> ver
 std::string describe_steps(const Workload& workload) {
   std::string text;
   for (const StepWork& step : workload.steps) {
-    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.kept ? "kept" : "exchanged", step.linear ? "" : " non-linear",
-                        step.loops == SelfLoops::add ? " with loops" : "");
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.kept ? "kept" : "exchanged",
+                        step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
   }
   return "[" + text + "]";
 }
@@ -36,8 +36,10 @@ std::string describe_steps(const Workload& workload) {
 Cluster read_cluster_for(const Config& config, int ranks) {
   Cluster cluster = read_cluster(config.cluster);
   if (cluster.size() != ranks) {
-    throw InputError({config.cluster}, fmt::format("it describes {} ranks and the job has {}; start mpirun with -np {}, or set cluster=measure",
-                                                   cluster.size(), ranks, cluster.size()));
+    throw InputError(
+        {config.cluster},
+        fmt::format("it describes {} ranks and the job has {}; start mpirun with -np {}, or set cluster=measure",
+                    cluster.size(), ranks, cluster.size()));
   }
   return cluster;
 }
@@ -45,17 +47,18 @@ Cluster read_cluster_for(const Config& config, int ranks) {
 }  // namespace
 
 PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace& trace, int ranks) {
-  return {{"the number of ranks", fmt::to_string(ranks)},
-          {"the graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
-                                    hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets)))},
-          {"the hash of the split masks", fmt::format("{:016x}", hash_of(dataset.splits))},
-          {"the number of features", fmt::to_string(dataset.info.features.width)},
-          {"the number of classes", fmt::to_string(dataset.info.classes)},
-          {"model.type", config.model.type},
-          {"model.layers", fmt::to_string(config.model.layers)},
-          {"model.hidden", fmt::to_string(config.model.hidden)},
-          {"the model's steps (model.input_dropout changes the first)",
-           describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation])}};
+  return {
+      {"the number of ranks", fmt::to_string(ranks)},
+      {"the graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
+                                hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets)))},
+      {"the hash of the split masks", fmt::format("{:016x}", hash_of(dataset.splits))},
+      {"the number of features", fmt::to_string(dataset.info.features.width)},
+      {"the number of classes", fmt::to_string(dataset.info.classes)},
+      {"model.type", config.model.type},
+      {"model.layers", fmt::to_string(config.model.layers)},
+      {"model.hidden", fmt::to_string(config.model.hidden)},
+      {"the model's steps (model.input_dropout changes the first)",
+       describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation])}};
 }
 
 Job::Job(Transport& transport, Config config, Purpose last) : transport_(&transport), config_(std::move(config)) {
@@ -81,7 +84,8 @@ Job::Job(Transport& transport, Config config, Purpose last) : transport_(&transp
   if (transport.rank() == 0) print_plan(plan_);
 
   features_ = load_features(transport, config_.dataset, info_.features, shard, trace.needs);
-  for (int purpose = 0; purpose <= last; ++purpose) programs_.emplace_back(std::move(shard.schedules[purpose]), shard.vertices, features_);
+  for (int purpose = 0; purpose <= last; ++purpose)
+    programs_.emplace_back(std::move(shard.schedules[purpose]), shard.vertices, features_);
   shard = {};
   pool_trim();
 }
@@ -109,7 +113,11 @@ Plan Job::obtain_plan(const Dataset& dataset, const Trace& trace, std::span<cons
       return;
     }
     if (!config_.cluster.empty()) cluster = read_cluster_for(config_, ranks);
-    plan = make_plan({&dataset.graph, dataset.splits, cluster, {trace.workloads.begin(), trace.workloads.begin() + last + 1}, config_.plan});
+    plan = make_plan({&dataset.graph,
+                      dataset.splits,
+                      cluster,
+                      {trace.workloads.begin(), trace.workloads.begin() + last + 1},
+                      config_.plan});
   });
   return plan;
 }
@@ -140,12 +148,13 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
 at::Tensor Job::forward(Purpose purpose, std::uint64_t key, TimeSpent& time) {
   const at::AutoGradMode grad_mode(purpose == kTraining);
   model_->train(purpose == kTraining);
-  return PassState(*model_, programs_[purpose], {transport_, config_.comm.compress == "bf16", &time}, key).run(info_.classes);
+  return PassState(*model_, programs_[purpose], {transport_, config_.comm.compress == "bf16", &time}, key)
+      .run(info_.classes);
 }
 
 std::span<const GlobalId> Job::output_ids(Purpose purpose) const {
   const Program& program = programs_[purpose];
-  return std::span(program.ids).first(program.hops.back().step().targets);
+  return std::span(program.ids).first(program.hops.back()->step().targets);
 }
 
 Supervision Job::output_supervision(Purpose purpose) const {

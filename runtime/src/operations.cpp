@@ -19,7 +19,9 @@ float* data_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data
 /// The same storage and version, without autograd history, which an operation inside that history must not hold.
 at::Tensor bare(const at::Tensor& tensor) { return tensor.defined() ? tensor.tensor_data().contiguous() : tensor; }
 
-PackedMatrix pack_if(bool needed, const at::Tensor& weight) { return needed ? PackedMatrix::of(matrix_of(weight)) : PackedMatrix(); }
+PackedMatrix pack_if(bool needed, const at::Tensor& weight) {
+  return needed ? PackedMatrix::of(matrix_of(weight)) : PackedMatrix();
+}
 
 Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias) {
   epilogue.bias = data_of(bias);
@@ -27,10 +29,12 @@ Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias) {
 }
 
 /// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
-at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& parameters, const Epilogue& epilogue, std::int64_t rows) {
+at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& parameters,
+                         const Epilogue& epilogue, std::int64_t rows) {
   const bool has_root = parameters.root_weight.defined();
   const PackedMatrix weight = PackedMatrix::of_transpose(matrix_of(parameters.weight));
-  const PackedMatrix root_weight = has_root ? PackedMatrix::of_transpose(matrix_of(parameters.root_weight)) : PackedMatrix();
+  const PackedMatrix root_weight =
+      has_root ? PackedMatrix::of_transpose(matrix_of(parameters.root_weight)) : PackedMatrix();
   const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
   at::Tensor out = new_matrix(rows, weight.width());
   multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(epilogue, parameters.bias), {rows}, matrix_of(out));
@@ -70,14 +74,18 @@ class Linear final : public Operation {
   Linear(Operands operands, at::Tensor root) : Operation(std::move(operands)), root_(std::move(root)) {}
 
  private:
-  at::Tensor compute() override { return multiply_both(operand(), {matrix_of(root_)}, parameters(), epilogue(), input().rows); }
+  at::Tensor compute() override {
+    return multiply_both(operand(), {matrix_of(root_)}, parameters(), epilogue(), input().rows);
+  }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
     const PackedMatrix weight = pack_if(input_needs_gradient(), parameters().weight);
     if (input_needs_gradient()) set_input_gradient(recycle_output(input().rows, input().width));
-    const std::array terms{
-        BackwardTerm{.in = operand(), .weight = &weight, .in_gradient = matrix_of(input_gradient()), .weight_gradient = matrix_of(gradients.weight)},
-        BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
+    const std::array terms{BackwardTerm{.in = operand(),
+                                        .weight = &weight,
+                                        .in_gradient = matrix_of(input_gradient()),
+                                        .weight_gradient = matrix_of(gradients.weight)},
+                           BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
     multiply_backward(terms, from, {input().rows});
   }
 
@@ -87,7 +95,8 @@ class Linear final : public Operation {
 /// Aggregates the input, and multiplies the targets' sums.
 class AggregateFirst final : public Operation {
  public:
-  AggregateFirst(Operands operands, const Propagation& propagation) : Operation(std::move(operands)), over_(propagation) {}
+  AggregateFirst(Operands operands, const Propagation& propagation)
+      : Operation(std::move(operands)), over_(propagation) {}
 
  private:
   at::Tensor compute() override {
@@ -108,7 +117,10 @@ class AggregateFirst final : public Operation {
     if (to_root) root_gradient_ = recycle_output(targets.count, input().width);
     std::array terms{
         BackwardTerm{.in = {matrix_of(sums_)}, .weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
-        BackwardTerm{.in = operand(), .weight = &root_weight, .in_gradient = matrix_of(root_gradient_), .weight_gradient = matrix_of(gradients.root_weight)}};
+        BackwardTerm{.in = operand(),
+                     .weight = &root_weight,
+                     .in_gradient = matrix_of(root_gradient_),
+                     .weight_gradient = matrix_of(gradients.root_weight)}};
     if (input_needs_gradient()) {
       const Hop::Way way = over_.hop->backward(over_.weighting, input().width);
       transfer_.emplace(over_.wire, way, input().width);
@@ -146,7 +158,9 @@ class AggregateFirst final : public Operation {
 class MultiplyFirst final : public Operation {
  public:
   MultiplyFirst(Operands operands, const Propagation& propagation)
-      : Operation(std::move(operands)), over_(propagation), width_(has_weight() ? parameters().weight.size(0) : input().width) {}
+      : Operation(std::move(operands)),
+        over_(propagation),
+        width_(has_weight() ? parameters().weight.size(0) : input().width) {}
 
  private:
   bool has_weight() const { return parameters().weight.defined(); }
@@ -165,7 +179,8 @@ class MultiplyFirst final : public Operation {
     }
     const std::int64_t targets = over_.hop->step().targets;
     const bool has_root = parameters().root_weight.defined();
-    at::Tensor out = has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);
+    at::Tensor out =
+        has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);
     transfer.gather_local(matrix_of(products), has_root ? matrix_of(out) : Matrix(), matrix_of(out));
     transfer.finish(matrix_of(out));
     if (parameters().bias.defined() || epilogue().makes_zeros()) {
@@ -187,7 +202,10 @@ class MultiplyFirst final : public Operation {
     const bool has_root = parameters().root_weight.defined();
     if (has_root) {
       const PackedMatrix root_weight = pack_if(input_needs_gradient(), parameters().root_weight);
-      const BackwardTerm root{.in = operand(), .weight = &root_weight, .in_gradient = in_gradient, .weight_gradient = matrix_of(gradients.root_weight)};
+      const BackwardTerm root{.in = operand(),
+                              .weight = &root_weight,
+                              .in_gradient = in_gradient,
+                              .weight_gradient = matrix_of(gradients.root_weight)};
       multiply_backward({&root, 1}, {gradient}, {gradient.rows});
     }
     if (!transfer) return;
@@ -242,14 +260,17 @@ at::Tensor Operation::forward() {
 }
 
 at::Tensor Operation::recycle_output(std::int64_t rows, std::int64_t width) const {
-  const bool recyclable = output_.defined() && output_.storage().use_count() == 1 && output_.sizes() == at::IntArrayRef{rows, width};
+  const bool recyclable =
+      output_.defined() && output_.storage().use_count() == 1 && output_.sizes() == at::IntArrayRef{rows, width};
   return recyclable ? output_ : new_matrix(rows, width);
 }
 
 Parameters Operation::begin_backward(const at::Tensor& gradient) {
-  if (std::exchange(differentiated_, true)) throw ContractError("a pass can be differentiated only once; run it forward again");
+  if (std::exchange(differentiated_, true))
+    throw ContractError("a pass can be differentiated only once; run it forward again");
   if (versions() != forward_versions_) {
-    throw ContractError("a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
+    throw ContractError(
+        "a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
   }
   const auto zeros = [](const at::Tensor& like) { return like.defined() ? at::zeros_like(like) : like; };
   Parameters gradients{zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
@@ -267,7 +288,9 @@ at::Tensor Operation::finish_backward() {
 
 OperationPtr make_activation(Operands operands) { return c10::make_intrusive<Activate>(std::move(operands)); }
 
-OperationPtr make_linear(Operands operands, at::Tensor root) { return c10::make_intrusive<Linear>(std::move(operands), std::move(root)); }
+OperationPtr make_linear(Operands operands, at::Tensor root) {
+  return c10::make_intrusive<Linear>(std::move(operands), std::move(root));
+}
 
 OperationPtr make_propagation(Operands operands, const Propagation& propagation) {
   const at::Tensor& weight = operands.parameters.weight;

@@ -31,8 +31,8 @@ struct Operands {
   Epilogue epilogue;  // without the bias
 };
 
-/// Backward has two halves, with autograd's hooks between them: the parameters' gradients can then start their all-reduce
-/// before the input's gradient is finished.
+/// Backward has two halves, with autograd's hooks between them: the parameters' gradients can then start their
+/// all-reduce before the input's gradient is finished.
 class Operation : public torch::CustomClassHolder {
  public:
   explicit Operation(Operands operands);
@@ -81,7 +81,9 @@ struct Propagation {
 
 /// Whether a propagation multiplies by its weight before it aggregates: whichever leaves the narrower rows to aggregate
 /// and send. Sparse rows are always multiplied first.
-constexpr bool multiplies_first(std::int64_t in_width, std::int64_t out_width, bool sparse) { return sparse || out_width < in_width; }
+constexpr bool multiplies_first(std::int64_t in_width, std::int64_t out_width, bool sparse) {
+  return sparse || out_width < in_width;
+}
 
 /// epilogue(input + bias).
 OperationPtr make_activation(Operands operands);

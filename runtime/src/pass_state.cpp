@@ -17,12 +17,13 @@ Program::Program(Schedule schedule, std::span<const GlobalId> shard_vertices, co
       rows(std::move(schedule.rows)),
       is_prefix(std::ranges::equal(rows, std::views::iota(0, count_of(rows)))) {
   for (const Index row : rows) ids.push_back(shard_vertices[row]);
-  for (Step& step : schedule.steps) hops.emplace_back(std::move(step));
+  for (Step& step : schedule.steps) hops.push_back(std::make_shared<Hop>(std::move(step)));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {
     std::ranges::copy(store.pattern[row], std::back_inserter(pattern.columns));
-    std::copy_n(store.sparse.begin() + store.pattern.offsets[row], store.pattern.degree(row), std::back_inserter(values));
+    std::copy_n(store.sparse.begin() + store.pattern.offsets[row], store.pattern.degree(row),
+                std::back_inserter(values));
     pattern.end_row();
   }
   sparse_values = at::tensor(values, at::kFloat);
@@ -31,7 +32,8 @@ Program::Program(Schedule schedule, std::span<const GlobalId> shard_vertices, co
 at::Tensor Program::select(float* values) const {
   const std::int64_t width = features->width;
   if (is_prefix) return at::from_blob(values, {std::ssize(rows), width}, at::kFloat);
-  // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's peak.
+  // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
+  // peak.
   at::Tensor selected = at::empty({std::ssize(rows), width}, at::kFloat);
   float* out = selected.data_ptr<float>();
 #pragma omp parallel for
@@ -41,15 +43,17 @@ at::Tensor Program::select(float* values) const {
 
 PassState::PassState(Model& model, Program& program, const Wire& wire, std::uint64_t key, Tracer* tracer)
     : model_(&model), program_(&program), wire_(wire), tracer_(tracer) {
-  for (const auto& module : model.named_modules("", false)) dropout_keys_.emplace(module.value().get(), hash_of(module.key(), key));
+  for (const auto& module : model.named_modules("", false))
+    dropout_keys_.emplace(module.value().get(), hash_of(module.key(), key));
 }
 
 at::Tensor PassState::run(std::int64_t classes) {
   at::Tensor scores = model_->forward(Pass(*this));
   if (program_->hops.empty()) throw ContractError("the model uses no block; call pass.block(0)");
-  const std::int64_t targets = program_->hops.back().step().targets;
+  const std::int64_t targets = program_->hops.back()->step().targets;
   if (!scores.defined() || scores.sizes() != at::IntArrayRef{targets, classes}) {
-    throw ContractError(fmt::format("the model must return one row of {} class scores for each target of its last block", classes));
+    throw ContractError(
+        fmt::format("the model must return one row of {} class scores for each target of its last block", classes));
   }
   return scores;
 }
@@ -68,7 +72,8 @@ Rows PassState::features() {
 
 at::Tensor PassState::densify(const Rows& features) {
   if (tracer_ != nullptr) tracer_->note_dense_features();
-  if (features.pattern_ != nullptr && tracer_ != nullptr) return at::zeros({features.size(), features.width()}, at::kFloat);
+  if (features.pattern_ != nullptr && tracer_ != nullptr)
+    return at::zeros({features.size(), features.width()}, at::kFloat);
   if (program_->features->form != FeatureNeeds::kDense) {
     throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
   }
@@ -77,7 +82,8 @@ at::Tensor PassState::densify(const Rows& features) {
 }
 
 bool PassState::is_constant(const Rows& h) const {
-  return h.pattern_ == nullptr && (h.features_of_ != nullptr || (dense_features_.defined() && h.values_.is_same(dense_features_)));
+  return h.pattern_ == nullptr &&
+         (h.features_of_ != nullptr || (dense_features_.defined() && h.values_.is_same(dense_features_)));
 }
 
 at::Tensor PassState::kept_aggregation(Weighting weighting) const {
@@ -90,11 +96,13 @@ at::Tensor PassState::kept_aggregation(Weighting weighting) const {
 
 Hop& PassState::hop(int step) {
   if (step < 0 || step >= kMaxSteps) throw ContractError(fmt::format("block {} is outside [0, {})", step, kMaxSteps));
-  while (tracer_ != nullptr && step >= count_of(program_->hops)) program_->hops.emplace_back(tracer_->add_step());
+  while (tracer_ != nullptr && step >= count_of(program_->hops))
+    program_->hops.push_back(std::make_shared<Hop>(tracer_->add_step()));
   if (step >= count_of(program_->hops)) {
-    throw ContractError(fmt::format("the model asks for block {}, but used only {} when it was traced", step, program_->hops.size()));
+    throw ContractError(
+        fmt::format("the model asks for block {}, but used only {} when it was traced", step, program_->hops.size()));
   }
-  return program_->hops[step];
+  return *program_->hops[step];
 }
 
 Epilogue PassState::epilogue_of(const Activation& activation) {

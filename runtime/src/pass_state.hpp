@@ -1,7 +1,6 @@
 #pragma once
 
-#include <deque>
-#include <map>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -27,10 +26,10 @@ struct Program {
   const FeatureStore* features;
   std::vector<Index> rows;    // positions in the shard
   std::vector<GlobalId> ids;  // of the rows
-  bool is_prefix;  // of the shard's rows
-  Csr pattern;     // of the rows' features, if they are sparse
+  bool is_prefix;             // of the shard's rows
+  Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
-  std::deque<Hop> hops;
+  std::vector<std::shared_ptr<Hop>> hops;
 };
 
 /// Everything that the public Pass and Block stand for during one forward pass.

@@ -27,7 +27,8 @@ std::vector<std::string> model_types() {
 std::shared_ptr<Model> make_model(const Config& config, const DatasetInfo& info) {
   const ModelOptions& options = config.model;
   at::manual_seed(config.train.seed);
-  return factories().at(options.type)({info.features.width, info.classes, options.layers, options.hidden, options.dropout, options.input_dropout});
+  return factories().at(options.type)(
+      {info.features.width, info.classes, options.layers, options.hidden, options.dropout, options.input_dropout});
 }
 
 }  // namespace graft

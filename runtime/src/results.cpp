@@ -27,9 +27,11 @@ Json number_or_null(const std::optional<double>& value) { return value ? Json(*v
 void claim_output(const std::filesystem::path& folder, std::span<const char* const> names, bool overwrite) {
   make_output_folder(folder);
   for (const char* name : names) {
-    if (std::filesystem::is_directory(folder / name)) throw InputError({folder / name}, "is a folder, where a result goes; move it away");
+    if (std::filesystem::is_directory(folder / name))
+      throw InputError({folder / name}, "is a folder, where a result goes; move it away");
     if (!overwrite && std::filesystem::exists(folder / name)) {
-      throw InputError({folder}, fmt::format("it holds an earlier run's {}; choose another folder, or add overwrite=true", name));
+      throw InputError({folder},
+                       fmt::format("it holds an earlier run's {}; choose another folder, or add overwrite=true", name));
     }
   }
 }
@@ -38,7 +40,8 @@ RunLog::RunLog(const Config& config) : folder_(config.output) {
   for (const char* name : kTrainingFiles) {
     // Weights that this run starts from stay until it has new ones.
     std::error_code absent;
-    if (!std::filesystem::equivalent(folder_ / name, config.model.init_from, absent)) std::filesystem::remove(folder_ / name);
+    if (!std::filesystem::equivalent(folder_ / name, config.model.init_from, absent))
+      std::filesystem::remove(folder_ / name);
   }
   Config saved = config;
   saved.overwrite = false;  // running the saved file again has to ask again
@@ -47,18 +50,23 @@ RunLog::RunLog(const Config& config) : folder_(config.output) {
 }
 
 void RunLog::add(const EpochRecord& record) {
-  Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"train_seconds", record.train_seconds}, {"train_accuracy", record.train_accuracy}};
+  Json line{{"epoch", record.epoch},
+            {"loss", record.loss},
+            {"train_seconds", record.train_seconds},
+            {"train_accuracy", record.train_accuracy}};
   if (record.eval_seconds) line["eval_seconds"] = *record.eval_seconds;
   if (record.val_accuracy) line["val_accuracy"] = *record.val_accuracy;
   if (record.test_accuracy) line["test_accuracy"] = *record.test_accuracy;
-  if (!(metrics_ << line << '\n' << std::flush)) throw std::runtime_error("cannot write " + (folder_ / "metrics.jsonl").string());
+  if (!(metrics_ << line << '\n' << std::flush))
+    throw std::runtime_error("cannot write " + (folder_ / "metrics.jsonl").string());
   train_seconds_.push_back(record.train_seconds);
   last_ = record;
   if (record.eval_seconds && (!best_.val_accuracy || record.val_accuracy > best_.val_accuracy)) best_ = record;
 }
 
 RunSummary RunLog::finish(double setup_seconds, std::vector<RankReport> ranks, const PlanSummary& plan) const {
-  const double epoch_seconds = median({train_seconds_.begin() + (train_seconds_.size() > 1 ? 1 : 0), train_seconds_.end()});
+  const double epoch_seconds =
+      median({train_seconds_.begin() + (train_seconds_.size() > 1 ? 1 : 0), train_seconds_.end()});
   Json json{{"epoch_seconds", epoch_seconds},
             {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
             {"setup_seconds", setup_seconds},

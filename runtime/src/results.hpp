@@ -34,7 +34,8 @@ struct RankReport {
 };
 
 void fields(auto& archive, MaybeConst<RankReport> auto& self) {
-  archive(self.time.total, self.time.aggregating, self.time.waiting_for_rows, self.time.waiting_for_gradients, self.peak_bytes, self.threads);
+  archive(self.time.total, self.time.aggregating, self.time.waiting_for_rows, self.time.waiting_for_gradients,
+          self.peak_bytes, self.threads);
 }
 
 struct RunSummary {

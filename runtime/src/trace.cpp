@@ -52,10 +52,12 @@ Step Tracer::add_step() {
   return {kRows + 1 - count_of(calls_), kRows - count_of(calls_)};
 }
 
-at::Tensor Tracer::propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters, const Epilogue& epilogue) {
+at::Tensor Tracer::propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters,
+                             const Epilogue& epilogue) {
   for (const Call& call : calls_[step]) {
     if (call.propagates && loops_of(call.weighting) != loops_of(weighting)) {
-      throw ContractError(fmt::format("block {} is reduced both with Reduce::symmetric, which adds self loops, and without; use one kind", step));
+      throw ContractError(fmt::format(
+          "block {} is reduced both with Reduce::symmetric, which adds self loops, and without; use one kind", step));
     }
   }
   return record(step, {.propagates = true, .constant = constant, .weighting = weighting}, h, parameters, epilogue);
@@ -67,11 +69,14 @@ at::Tensor Tracer::transform(int step, const Rows& h, const Parameters& paramete
 
 at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
   const at::Tensor& stored = RowsAccess::stored(h);
-  const auto is_trained = [](const at::Tensor& tensor) { return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad(); };
+  const auto is_trained = [](const at::Tensor& tensor) {
+    return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad();
+  };
   const std::int64_t out_width = parameters.weight.defined() ? parameters.weight.size(0) : h.width();
   call.sparse = RowsAccess::pattern(h) != nullptr;
   call.input_gradient = is_trained(stored);
-  call.trains = call.input_gradient || is_trained(parameters.weight) || is_trained(parameters.root_weight) || is_trained(parameters.bias);
+  call.trains = call.input_gradient || is_trained(parameters.weight) || is_trained(parameters.root_weight) ||
+                is_trained(parameters.bias);
   call.in = static_cast<double>(h.width());
   call.out = static_cast<double>(out_width);
   call.weights = (parameters.weight.defined() ? 1 : 0) + (parameters.root_weight.defined() ? 1 : 0);
@@ -112,7 +117,8 @@ void Tracer::add_cost(const Call& call, StepWork& step) {
     forward += std::max(1, call.weights) * read_input;
     if (call.weights > 0) forward += call.propagates ? product(in, out, 1) : on_input;
     if (call.weights > 1) forward += on_input;
-    backward += call.weights * (read_input + (call.out_density < 1 ? on_gradient : on_input) + (input_gradients * (on_gradient + stream(in))));
+    backward += call.weights * (read_input + (call.out_density < 1 ? on_gradient : on_input) +
+                                (input_gradients * (on_gradient + stream(in))));
     if (exchanges) {
       step.forward.row_bytes += in * kValueBytes;
       step.backward.row_bytes += input_gradients * in * kValueBytes;
@@ -133,7 +139,8 @@ Workload Tracer::finish(FeatureNeeds& needs) const {
     StepWork& step = workload.steps.emplace_back();
     const auto first = std::ranges::find_if(calls, &Call::propagates);
     if (first != calls.end()) step.loops = loops_of(first->weighting);
-    step.kept = first != calls.end() && std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
+    step.kept = first != calls.end() &&
+                std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
     for (const Call& call : calls) {
       add_cost(call, step);
       if (call.sparse) needs.form = FeatureNeeds::kSparse;
@@ -151,7 +158,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
-  if (may_be_sparse && (passes.first.reads_dense_features() || passes.second.reads_dense_features())) passes = trace_both(FeatureNeeds::kDense);
+  if (may_be_sparse && (passes.first.reads_dense_features() || passes.second.reads_dense_features()))
+    passes = trace_both(FeatureNeeds::kDense);
 
   Trace trace;
   Workload training = passes.first.finish(trace.needs);
@@ -164,9 +172,12 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   training.steps.front().gradient_bytes += std::max(0.0, parameter_bytes - training.gradient_bytes());
 
   trace.workloads = {training, evaluation, evaluation};
-  const double stored_share = trace.needs.form == FeatureNeeds::kSparse ? 6 * info.features.density : trace.needs.form == FeatureNeeds::kDense ? 1 : 0;
+  const double stored_share = trace.needs.form == FeatureNeeds::kSparse  ? 6 * info.features.density
+                              : trace.needs.form == FeatureNeeds::kDense ? 1
+                                                                         : 0;
   for (Workload& workload : trace.workloads) {
-    workload.feature_bytes = (stored_share + static_cast<double>(trace.needs.kept.size())) * static_cast<double>(info.features.width) * kValueBytes;
+    workload.feature_bytes = (stored_share + static_cast<double>(trace.needs.kept.size())) *
+                             static_cast<double>(info.features.width) * kValueBytes;
   }
   return trace;
 }

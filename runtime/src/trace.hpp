@@ -11,7 +11,9 @@
 
 namespace graft {
 
-constexpr SelfLoops loops_of(Weighting weighting) { return weighting == Weighting::symmetric ? SelfLoops::add : SelfLoops::keep; }
+constexpr SelfLoops loops_of(Weighting weighting) {
+  return weighting == Weighting::symmetric ? SelfLoops::add : SelfLoops::keep;
+}
 
 /// Stands in for the operations during a pass over a few rows of zeros, and notes what each would cost.
 class Tracer {
@@ -23,7 +25,8 @@ class Tracer {
 
   Step add_step();
   void note_dense_features() { reads_dense_features_ = true; }
-  at::Tensor propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters, const Epilogue& epilogue);
+  at::Tensor propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters,
+                       const Epilogue& epilogue);
   /// A product, or an activation alone, on a block's inputs or targets.
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
 
@@ -40,7 +43,7 @@ class Tracer {
     bool input_gradient = false;
     bool trains = false;
     Weighting weighting = Weighting::sum;
-    double in = 0;   // widths
+    double in = 0;  // widths
     double out = 0;
     int weights = 0;  // 0, 1, or 2 with a root weight
     double in_density = 1;
@@ -51,7 +54,7 @@ class Tracer {
   static void add_cost(const Call& call, StepWork& step);
 
   FeatureInfo features_;
-  std::vector<std::vector<Call>> calls_;                    // by step
+  std::vector<std::vector<Call>> calls_;                  // by step
   std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
   bool reads_dense_features_ = false;
 };

@@ -26,11 +26,13 @@ class GradientSums {
     if (job.plan().reduction.parents.size() == 1) return;  // one rank does all the work
     for (const at::Tensor& parameter : job.model().parameters()) {
       if (!parameter.requires_grad()) continue;
-      hooks_.emplace_back(parameter, parameter.register_hook([this, &job, index = hooks_.size()](const at::Tensor& gradient) {
-        const at::Tensor sum = gradient.clone(at::MemoryFormat::Contiguous);
-        const std::span values(sum.data_ptr<float>(), sum.numel());
-        under_way_.push_back({hooks_[index].first, sum, start_all_reduce(job.transport(), job.plan().reduction, values)});
-      }));
+      hooks_.emplace_back(
+          parameter, parameter.register_hook([this, &job, index = hooks_.size()](const at::Tensor& gradient) {
+            const at::Tensor sum = gradient.clone(at::MemoryFormat::Contiguous);
+            const std::span values(sum.data_ptr<float>(), sum.numel());
+            under_way_.push_back(
+                {hooks_[index].first, sum, start_all_reduce(job.transport(), job.plan().reduction, values)});
+          }));
     }
   }
   GradientSums(const GradientSums&) = delete;
@@ -73,7 +75,8 @@ class Trainer {
   explicit Trainer(Job& job)
       : job_(&job),
         sums_(job),
-        optimizer_(job.model().parameters(), torch::optim::AdamOptions(job.config().train.lr).weight_decay(job.config().train.weight_decay)),
+        optimizer_(job.model().parameters(),
+                   torch::optim::AdamOptions(job.config().train.lr).weight_decay(job.config().train.weight_decay)),
         training_(job.output_supervision(kTraining)),
         evaluation_(job.output_supervision(kEvaluation)) {}
 
@@ -84,7 +87,9 @@ class Trainer {
     const Outcome trained = run_on_all([&](Outcome& outcome) { step(epoch, outcome); });
     EpochRecord record{epoch, trained.loss, trained.seconds, accuracy(trained, kTrain).value_or(0)};
     if (!std::isfinite(record.loss)) {
-      throw AgreedError(fmt::format("the loss is {} at epoch {}; lower train.lr, or scale the features down", record.loss, epoch), kFailureStatus);
+      throw AgreedError(
+          fmt::format("the loss is {} at epoch {}; lower train.lr, or scale the features down", record.loss, epoch),
+          kFailureStatus);
     }
     if (epoch == options.epochs || (options.eval_every > 0 && epoch % options.eval_every == 0)) {
       const Outcome evaluated = run_on_all([&](Outcome& outcome) { evaluate(outcome); });
@@ -97,8 +102,10 @@ class Trainer {
 
   RankReport report() const {
     const auto epochs = static_cast<double>(std::max<std::int64_t>(1, job_->config().train.epochs - 1));
-    return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs, time_.waiting_for_gradients / epochs},
-            peak_resident_bytes(), at::get_num_threads()};
+    return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
+             time_.waiting_for_gradients / epochs},
+            peak_resident_bytes(),
+            at::get_num_threads()};
   }
 
  private:
@@ -125,7 +132,8 @@ class Trainer {
   void step(std::int64_t epoch, Outcome& outcome) {
     const Stopwatch watch;
     optimizer_.zero_grad();
-    const at::Tensor scores = job_->forward(kTraining, mix(mix(0, job_->config().train.seed), epoch), time_).contiguous();
+    const at::Tensor scores =
+        job_->forward(kTraining, mix(mix(0, job_->config().train.seed), epoch), time_).contiguous();
     const at::Tensor gradient = at::empty_like(scores, at::kFloat);
     const double weight = 1 / static_cast<double>(job_->info().split_sizes[kTrain]);
     outcome.loss = cross_entropy(matrix_of(scores), training_.labels, training_.splits, weight, matrix_of(gradient));

@@ -23,7 +23,8 @@ class Mailbox {
   Matrix matrix() const { return matrix_; }
 
   std::span<std::byte> wire_bytes(const Message& rows) const {
-    return is_compressed(rows) ? std::as_writable_bytes(part(halves_, rows)) : std::as_writable_bytes(part(values_, rows));
+    return is_compressed(rows) ? std::as_writable_bytes(part(halves_, rows))
+                               : std::as_writable_bytes(part(values_, rows));
   }
   void encode(const Message& rows) const {
     if (is_compressed(rows)) std::ranges::transform(part(values_, rows), part(halves_, rows).begin(), hwy::BF16FromF32);
@@ -64,7 +65,8 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
         inbox_(way.direction->incoming_rows(), width, wire.compress_slow_links),
         blockers_(way.layout->inputs),
         unfinished_(std::ssize(way.layout->incoming) + std::ssize(way.layout->outgoing)) {
-    for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk) blockers_[chunk] += way.layout->outgoing[chunk].follows < 0 ? 1 : 2;
+    for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk)
+      blockers_[chunk] += way.layout->outgoing[chunk].follows < 0 ? 1 : 2;
   }
 
   void start_receiving() {
@@ -94,11 +96,12 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
  private:
   void receive(int index) {
     const ChunkLayout::Chunk& chunk = way_.layout->incoming[index];
-    transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows), [self = shared_from_this(), index] {
-      self->inbox_.decode(self->way_.layout->incoming[index].rows);
-      for (const Index reader : self->way_.layout->readers[index]) self->unblock(reader);
-      self->unfinished_.count_down();
-    });
+    transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows),
+                        [self = shared_from_this(), index] {
+                          self->inbox_.decode(self->way_.layout->incoming[index].rows);
+                          for (const Index reader : self->way_.layout->readers[index]) self->unblock(reader);
+                          self->unfinished_.count_down();
+                        });
   }
 
   void unblock(int index) {
@@ -107,8 +110,9 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
       const ChunkLayout::Chunk& chunk = way_.layout->outgoing[index];
       const Message& rows = chunk.rows;
       if (way_.layout->inputs[index] > 0) {
-        aggregate_rows({.edges = way_.direction->relay, .in = inbox_.matrix(), .out = outbox_.matrix(), .base = outbox_.matrix()},
-                       rows.first, rows.first + rows.rows);
+        aggregate_rows(
+            {.edges = way_.direction->relay, .in = inbox_.matrix(), .out = outbox_.matrix(), .base = outbox_.matrix()},
+            rows.first, rows.first + rows.rows);
       }
       outbox_.encode(rows);
       transport_->send(rows.peer, first_tag_ + chunk.stage, outbox_.wire_bytes(rows), [self = shared_from_this()] {});

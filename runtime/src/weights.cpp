@@ -31,11 +31,13 @@ void import_weights(Model& model, const std::vector<NamedTensor>& weights, const
     if (stored == weights.end()) throw mismatch(fmt::format("the model's '{}' is missing", parameter.key()));
     const at::Tensor& target = parameter.value();
     if (target.sizes() != at::IntArrayRef(stored->shape)) {
-      throw mismatch(fmt::format("'{}' has the shape [{}] here and [{}] in the model", stored->name, fmt::join(stored->shape, ", "),
-                                 fmt::join(target.sizes(), ", ")));
+      throw mismatch(fmt::format("'{}' has the shape [{}] here and [{}] in the model", stored->name,
+                                 fmt::join(stored->shape, ", "), fmt::join(target.sizes(), ", ")));
     }
     if (!std::ranges::all_of(stored->values, [](float value) { return std::isfinite(value); })) {
-      throw InputError({origin}, fmt::format("'{}' has a NaN or infinite value; use weights from before training diverged", stored->name));
+      throw InputError(
+          {origin},
+          fmt::format("'{}' has a NaN or infinite value; use weights from before training diverged", stored->name));
     }
     target.detach().copy_(at::tensor(stored->values, at::kFloat).view(target.sizes()));
   }

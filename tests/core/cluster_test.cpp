@@ -41,11 +41,13 @@ TEST_F(ClusterFile, EachFaultNamesItsLine) {
       {"ranks:\n  - {dense_gflop: 1, mbit: 1}", "did you mean 'dense_gflops'?"},
       {"ranks:\n  - {dense_gflops: 1, mbit: 0}", "expected a number above 0"},
       {"ranks: []", "one entry for each rank"},
-      {two + "pairs: [{ranks: [0, 2], mbit: 1}]", "c.yaml:3: pairs[0].ranks[1] is '2'; expected a whole number from 0 to 1"},
+      {two + "pairs: [{ranks: [0, 2], mbit: 1}]",
+       "c.yaml:3: pairs[0].ranks[1] is '2'; expected a whole number from 0 to 1"},
       {two + "pairs: [{ranks: [1, 1], mbit: 1}]", "each rank once"},
       {two + "  - {count: 256, dense_gflops: 1, mbit: 1}", "at most 256 ranks"},
       {two + "version: 2", "needs a newer Graft"}};
-  for (const auto& fault : faults) EXPECT_THAT([&] { read_cluster(write("c.yaml", fault.first)); }, refuses(fault.second));
+  for (const auto& fault : faults)
+    EXPECT_THAT([&] { read_cluster(write("c.yaml", fault.first)); }, refuses(fault.second));
 }
 
 Cluster hosts(int count) {
@@ -64,7 +66,8 @@ Cluster infer(const Cluster& truth, std::uint64_t seed) {
   const auto rate = [&](std::span<const RankPair> flows) {
     std::vector<double> seconds(network.links().size());
     for (const RankPair flow : flows) {
-      for (const int link : network.path(flow.from, flow.to)) seconds[link] += 1 / network.links()[link].bytes_per_second;
+      for (const int link : network.path(flow.from, flow.to))
+        seconds[link] += 1 / network.links()[link].bytes_per_second;
     }
     return static_cast<double>(flows.size()) / std::ranges::max(seconds) * draw(random, 90, 110) / 100;
   };
@@ -72,7 +75,8 @@ Cluster infer(const Cluster& truth, std::uint64_t seed) {
   infer_links(inferred, {rate, [&](RankPair pair) { return network.latency(pair.from, pair.to); }});
   const Network found(inferred);
   for (int from = 0; from < truth.size(); ++from) {
-    for (const int to : other_ranks(std::vector{from}, truth.size())) EXPECT_NEAR(found.bandwidth(from, to) / network.bandwidth(from, to), 1, 0.25);
+    for (const int to : other_ranks(std::vector{from}, truth.size()))
+      EXPECT_NEAR(found.bandwidth(from, to) / network.bandwidth(from, to), 1, 0.25);
   }
   return inferred;
 }

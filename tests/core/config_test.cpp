@@ -16,7 +16,8 @@ class ConfigFile : public WithFolder {
 constexpr const char* kLeast = "dataset:\n  path: data.npz\n";
 
 TEST_F(ConfigFile, OverridesBeatTheFileAndTheFileBeatsTheDefaults) {
-  const Config config = read(std::string(kLeast) + "model: {hidden: 16, layers: 3}\n", {"model.layers=5", "model.layers=4", "train={lr: 1e-3}"});
+  const Config config = read(std::string(kLeast) + "model: {hidden: 16, layers: 3}\n",
+                             {"model.layers=5", "model.layers=4", "train={lr: 1e-3}"});
   EXPECT_EQ(config.model.hidden, 16);
   EXPECT_EQ(config.model.layers, 4);
   EXPECT_EQ(config.train.lr, 1e-3);
@@ -30,14 +31,18 @@ TEST_F(ConfigFile, PathsStartAtTheFileOrInAnOverrideAtTheWorkingDirectory) {
 }
 
 TEST_F(ConfigFile, TheResolvedFormReadsBackTheSame) {
-  const std::string yaml = to_yaml(read(kLeast, {"train.lr=1e-5", "output='a: #b \"c\"'", "cluster=c.yaml", "model.type=sage"}));
+  const std::string yaml =
+      to_yaml(read(kLeast, {"train.lr=1e-5", "output='a: #b \"c\"'", "cluster=c.yaml", "model.type=sage"}));
   EXPECT_EQ(to_yaml(parse_config(yaml, types())), yaml);
   EXPECT_EQ(parse_config(yaml, types()).output.filename(), "a: #b \"c\"");
 }
 
 TEST_F(ConfigFile, SpellingsThatMeanTheSameReadTheSame) {
-  const std::string clean = to_yaml(read(std::string(kLeast) + "model:\n  type: sage\n  hidden: 10\nplan:\n  relay: false\n"));
-  EXPECT_EQ(to_yaml(read("\xEF\xBB\xBF# title\r\n---\r\ndataset:\r\n  path: data.npz\r\n\r\nmodel:\r\n  type: SAGE\r\n  hidden: 010\r\nplan:\r\n  relay: No\r\ntrain:\r\n")), clean);
+  const std::string clean =
+      to_yaml(read(std::string(kLeast) + "model:\n  type: sage\n  hidden: 10\nplan:\n  relay: false\n"));
+  EXPECT_EQ(to_yaml(read("\xEF\xBB\xBF# title\r\n---\r\ndataset:\r\n  path: data.npz\r\n\r\nmodel:\r\n  type: SAGE\r\n "
+                         " hidden: 010\r\nplan:\r\n  relay: No\r\ntrain:\r\n")),
+            clean);
   EXPECT_EQ(to_yaml(read("dataset.path: data.npz\nmodel: {type: 'sage', hidden: \"10\"}\nplan.relay: False")), clean);
 }
 
@@ -64,7 +69,8 @@ TEST_F(ConfigFile, EachFaultNamesItsLineAndRemedy) {
       {"---\nmodel: {hidden: 8}", "a second YAML document"}};
   for (const auto& fault : faults) EXPECT_THAT([&] { read(kLeast + fault.first); }, refuses(fault.second));
   EXPECT_THAT([&] { read(""); }, refuses("dataset.path is missing"));
-  EXPECT_THAT([&] { read(kLeast, {"train.epoch=3"}); }, refuses("override 'train.epoch=3': unknown key 'train.epoch'; did you mean"));
+  EXPECT_THAT([&] { read(kLeast, {"train.epoch=3"}); },
+              refuses("override 'train.epoch=3': unknown key 'train.epoch'; did you mean"));
   EXPECT_THAT([&] { read(kLeast, {"train.epochs"}); }, refuses("expected KEY=VALUE"));
 }
 

@@ -35,7 +35,8 @@ TEST_F(Limits, ComeFromCgroupV1) {
 Host unbound(const std::string& name, double quota = 0) { return {name, {0, 1, 2, 3, 4, 5, 6, 7}, 8, 8, quota}; }
 
 TEST(Threads, ShareTheHostAndFollowTheQuota) {
-  const std::vector hosts{unbound("a"), unbound("a"), unbound("b"), unbound("c", 2.5), Host{"d", {0, 1, 2, 3}, 4, 2}, unbound("e", 0.1)};
+  const std::vector hosts{
+      unbound("a"), unbound("a"), unbound("b"), unbound("c", 2.5), Host{"d", {0, 1, 2, 3}, 4, 2}, unbound("e", 0.1)};
   const std::vector expected{4, 4, 8, 3, 2, 1};
   for (int rank = 0; rank < 6; ++rank) EXPECT_EQ(fair_threads(hosts, rank), expected[rank]) << rank;
 }

@@ -39,7 +39,8 @@ class Kernels : public testing::TestWithParam<std::int64_t> {
   std::vector<GlobalId> ids_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()), [](const auto& entry) { return hwy::TargetName(entry.param); });
+INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& entry) { return hwy::TargetName(entry.param); });
 
 Dense plain_activate(const Epilogue& epilogue, Dense in) {
   for (std::int64_t row = 0; row < in.rows; ++row) {
@@ -103,7 +104,8 @@ TEST_P(Kernels, ActivationMatchesItsDefinition) {
   for (const int width : kWidths) {
     const Dense in = random_dense(random, 150, width);
     const Dense bias = random_dense(random, 1, width);
-    const Epilogue step = epilogue(chance(random, 0.5), chance(random, 0.7) ? 0.3F : 0, chance(random, 0.5) ? bias.values.data() : nullptr);
+    const Epilogue step = epilogue(chance(random, 0.5), chance(random, 0.7) ? 0.3F : 0,
+                                   chance(random, 0.5) ? bias.values.data() : nullptr);
     Dense out(150, width);
     activate(step, in.view(), out.view());
     expect_near(out, plain_activate(step, in));
@@ -130,7 +132,8 @@ TEST_P(Kernels, ProductsMatchThePlainOnesForwardAndBackward) {
     const int rows = draw(random, 0, 330);
     const int in_width = kWidths[draw(random, 0, kWidths.size() - 1)];
     const int out_width = kWidths[draw(random, 0, kWidths.size() - 2)];
-    const std::array in{random_dense(random, rows, in_width, round % 2 == 0 ? 1 : 0.2), random_dense(random, rows, in_width, 0.25)};
+    const std::array in{random_dense(random, rows, in_width, round % 2 == 0 ? 1 : 0.2),
+                        random_dense(random, rows, in_width, 0.25)};
     const std::array weights{random_dense(random, out_width, in_width), random_dense(random, out_width, in_width)};
     const Dense bias = random_dense(random, 1, out_width);
     const Epilogue step = epilogue(chance(random, 0.5), chance(random, 0.5) ? 0.5F : 0, bias.values.data());
@@ -144,8 +147,10 @@ TEST_P(Kernels, ProductsMatchThePlainOnesForwardAndBackward) {
 
     std::array packed{PackedMatrix::of_transpose(weights[0].view()), PackedMatrix::of_transpose(weights[1].view())};
     Dense out(rows, out_width);
-    multiply(std::array{ForwardTerm{first, &packed.front()}, ForwardTerm{{in[1].view()}, &packed.back()}}, step, set, out.view());
-    expect_near(out, plain_activate(step, sum(product(in[0], transposed(weights[0])), product(in[1], transposed(weights[1])))));
+    multiply(std::array{ForwardTerm{first, &packed.front()}, ForwardTerm{{in[1].view()}, &packed.back()}}, step, set,
+             out.view());
+    expect_near(
+        out, plain_activate(step, sum(product(in[0], transposed(weights[0])), product(in[1], transposed(weights[1])))));
 
     const Dense given = random_dense(random, rows, out_width);
     const Dense gradient = plain_activate_backward(step, given, out);
@@ -156,7 +161,8 @@ TEST_P(Kernels, ProductsMatchThePlainOnesForwardAndBackward) {
     Dense overwritten = in[0];
     Dense bias_gradient(1, out_width);
     const std::array terms{
-        BackwardTerm{sparse ? first : Operand{overwritten.view()}, &packed.front(), sparse ? Matrix() : overwritten.view(), 0, weight_gradients[0].view()},
+        BackwardTerm{sparse ? first : Operand{overwritten.view()}, &packed.front(),
+                     sparse ? Matrix() : overwritten.view(), 0, weight_gradients[0].view()},
         BackwardTerm{{in[1].view()}, &packed.back(), in_gradient.view(), earlier.rows, weight_gradients[1].view()}};
     multiply_backward(terms, {given.view(), step, out.view(), bias_gradient.values.data()}, set);
     expect_near(weight_gradients[0], product(transposed(gradient), in[0]));
@@ -204,7 +210,8 @@ TEST_P(Kernels, CrossEntropyMatchesItsDefinition) {
       double total = 0;
       for (const double value : values) total += std::exp(value);
       loss += std::log(total) - values[labels[row]];
-      for (int c = 0; c < width; ++c) expected.at(row, c) = static_cast<float>(((std::exp(values[c]) / total) - (c == labels[row] ? 1 : 0)) / 2);
+      for (int c = 0; c < width; ++c)
+        expected.at(row, c) = static_cast<float>(((std::exp(values[c]) / total) - (c == labels[row] ? 1 : 0)) / 2);
     }
     Dense gradient = random_dense(random, 1500, width);
     EXPECT_NEAR(cross_entropy(scores.view(), labels, splits, 0.5, gradient.view()), loss / 2, 1e-5 * (1 + loss));
@@ -217,7 +224,8 @@ TEST_P(Kernels, ANanScoreMakesTheLossNan) {
   for (int column = 0; column < 11; ++column) {
     Dense scores(1, 11);
     scores.at(0, column) = NAN;
-    EXPECT_TRUE(std::isnan(cross_entropy(scores.view(), std::vector{3}, std::vector{bit_of(kTrain)}, 1, Dense(1, 11).view())));
+    EXPECT_TRUE(
+        std::isnan(cross_entropy(scores.view(), std::vector{3}, std::vector{bit_of(kTrain)}, 1, Dense(1, 11).view())));
   }
 }
 
@@ -232,7 +240,8 @@ TEST(Dropout, KeepsTheRightShareIndependentlyOfNeighbouringRowsColumnsAndKeys) {
     for (int row = 0; row < kSide; ++row) {
       for (int column = 0; column < kSide; ++column) {
         if (!dropout_keeps(one, row, column)) continue;
-        const std::array also{true, dropout_keeps(one, row + 1, column), dropout_keeps(one, row, column + 1), dropout_keeps(other, row, column)};
+        const std::array also{true, dropout_keeps(one, row + 1, column), dropout_keeps(one, row, column + 1),
+                              dropout_keeps(other, row, column)};
         std::ranges::transform(kept, also, kept.begin(), std::plus());
       }
     }

@@ -31,7 +31,8 @@ void expect_robust(const std::filesystem::path& path, const auto& read) {
   int refused = 0;
   for (int round = 0; round < 1000; ++round) {
     std::string damaged = whole;
-    damaged[draw(random, 0, count_of(whole) - 1)] = static_cast<char>(chance(random, 0.5) ? draw(random, 0, 255) : draw(random, '(', ':'));
+    damaged[draw(random, 0, count_of(whole) - 1)] =
+        static_cast<char>(chance(random, 0.5) ? draw(random, 0, 255) : draw(random, '(', ':'));
     write_file(path, damaged);
     try {
       read(path);

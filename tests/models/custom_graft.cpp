@@ -26,7 +26,8 @@ class Mixed : public graft::Model {
     const graft::Block block = pass.block(1);
     const at::Tensor gate = block.linear(h, shared_->weight, shared_->bias, {.relu = true});
     const at::Tensor summed = block.propagate(gate, Reduce::sum, {.bias = shared_->bias, .activation = {.relu = true}});
-    h = summed.sigmoid() * block.propagate(h, Reduce::mean, {.weight = shared_->weight, .root_weight = shared_->weight});
+    h = summed.sigmoid() *
+        block.propagate(h, Reduce::mean, {.weight = shared_->weight, .root_weight = shared_->weight});
     h = block.activate(h, {.dropout = dropout_.get()});
     return pass.block(2).propagate(h, Reduce::symmetric, {.weight = last_->weight, .bias = last_->bias});
   }

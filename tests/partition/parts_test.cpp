@@ -30,7 +30,8 @@ Group tree_of(const Cluster& cluster, const std::vector<double>& power) {
 std::vector<double> powers_at(const Group& tree, std::size_t parts) {
   std::vector<const Group*> groups{&tree};
   while (groups.size() < parts) {
-    const auto heaviest = std::ranges::max_element(groups, {}, [](const Group* group) { return group->children.empty() ? 0 : group->power; });
+    const auto heaviest = std::ranges::max_element(
+        groups, {}, [](const Group* group) { return group->children.empty() ? 0 : group->power; });
     const Group* split = std::exchange(*heaviest, &(*heaviest)->children.front());
     groups.push_back(&split->children.back());
   }
@@ -66,7 +67,8 @@ TEST(ResourceTree, SitesBeatBalanceAndNoiseMakesNoHierarchy) {
 TEST(Metis, GivesEachPartItsShareOnAnyGraph) {
   Random random(1);
   for (int round = 0; round < 150; ++round) {
-    const Csr graph = symmetrize(random_graph(random, round < 60 ? round / 2 : draw(random, 100, 600), draw(random, 0, 3)));
+    const Csr graph =
+        symmetrize(random_graph(random, round < 60 ? round / 2 : draw(random, 100, 600), draw(random, 0, 3)));
     std::vector<double> shares(draw(random, 1, 6));
     for (double& share : shares) share = draw(random, 0, 3);
     shares.front() += 1;
@@ -96,7 +98,8 @@ TEST(VertexCover, IsAsLightAsTheBestOfAllSubsets) {
   for (int round = 0; round < 500; ++round) {
     std::vector<std::int32_t> left(draw(random, 1, 9));
     std::vector<std::int32_t> right(draw(random, 1, 9));
-    for (auto* side : {&left, &right}) std::ranges::generate(*side, [&] { return round % 2 == 0 ? 1 : draw(random, 0, 9); });
+    for (auto* side : {&left, &right})
+      std::ranges::generate(*side, [&] { return round % 2 == 0 ? 1 : draw(random, 0, 9); });
     Csr edges;
     while (edges.rows() < count_of(left)) {
       for (Index column = 0; column < count_of(right); ++column) {

@@ -13,7 +13,8 @@ constexpr int kWidth = 3;
 using PerRank = std::vector<Dense>;
 
 void add_rows(const Dense& from, Index from_first, Dense& to, Index to_first, Index count) {
-  for (Index i = 0; i < count * kWidth; ++i) to.values.at((to_first * kWidth) + i) += from.values.at((from_first * kWidth) + i);
+  for (Index i = 0; i < count * kWidth; ++i)
+    to.values.at((to_first * kWidth) + i) += from.values.at((from_first * kWidth) + i);
 }
 
 class Interpreter {
@@ -26,7 +27,8 @@ class Interpreter {
     PerRank ghosts;
     for (const Step* step : steps_) ghosts.emplace_back(count_of(step->exchange.ghosts), kWidth);
     for (std::size_t stage = 0; stage < steps_.front()->exchange.stages.size(); ++stage) {
-      const PerRank outgoing = each_rank([&](int rank) { return apply(steps_[rank]->exchange.outgoing, inputs[rank], ghosts[rank]); });
+      const PerRank outgoing =
+          each_rank([&](int rank) { return apply(steps_[rank]->exchange.outgoing, inputs[rank], ghosts[rank]); });
       for_each_message(stage, [&](const Message& sent, const Message& received) {
         add_rows(outgoing[received.peer], sent.first, ghosts[sent.peer], received.first, sent.rows);
       });
@@ -37,12 +39,13 @@ class Interpreter {
   PerRank backward(const PerRank& gradients) const {
     PerRank returned;
     for (const Step* step : steps_) returned.emplace_back(step->exchange.outgoing.local.rows(), kWidth);
-    const auto pull = [&](int rank, Csr Gather::*side, Index rows) {
+    const auto pull = [&](int rank, Csr Gather::* side, Index rows) {
       return sum(gather(transpose(steps_[rank]->block.*side, rows), gradients[rank]),
                  gather(transpose(steps_[rank]->exchange.outgoing.*side, rows), returned[rank]));
     };
     for (std::size_t stage = steps_.front()->exchange.stages.size(); stage-- > 0;) {
-      const PerRank ghosts = each_rank([&](int rank) { return pull(rank, &Gather::ghost, count_of(steps_[rank]->exchange.ghosts)); });
+      const PerRank ghosts =
+          each_rank([&](int rank) { return pull(rank, &Gather::ghost, count_of(steps_[rank]->exchange.ghosts)); });
       for_each_message(stage, [&](const Message& sent, const Message& received) {
         add_rows(ghosts[sent.peer], received.first, returned[received.peer], sent.first, sent.rows);
       });
@@ -96,7 +99,8 @@ void check_kept(const Shard& shard, int purpose, const Csr& edges, const Dense& 
   EXPECT_TRUE(std::ranges::is_sorted(sources));
   const Dense kept = gather(transpose(shard.kept.targets, count_of(shard.vertices)), select_rows(x, sources));
   const Schedule& schedule = shard.schedules[purpose];
-  expect_near(select_rows(kept, schedule.rows), select_rows(gather(edges, x), global_rows(shard, purpose, schedule.steps[0].targets)));
+  expect_near(select_rows(kept, schedule.rows),
+              select_rows(gather(edges, x), global_rows(shard, purpose, schedule.steps[0].targets)));
 }
 
 void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int purpose, int s, Random& random) {
@@ -116,7 +120,8 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
     ASSERT_LE(step.targets, step.inputs);
     const std::vector<Index> ids = global_rows(shard, purpose, step.inputs);
     for (Index row = 0; row < step.inputs; ++row) ASSERT_EQ(step.degrees[row], edges.degree(ids[row]));
-    EXPECT_TRUE((work.linear && scenario.options.partial_sums) || std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
+    EXPECT_TRUE((work.linear && scenario.options.partial_sums) ||
+                std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
     EXPECT_TRUE(scenario.options.relay || step.exchange.stages.size() <= 1);
     inputs.push_back(select_rows(h, ids));
     gradients.push_back(random_dense(random, step.targets, kWidth));
@@ -133,7 +138,8 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
 void check_outputs(const Scenario& scenario, const std::vector<Shard>& shards, int purpose) {
   std::vector<int> computed(scenario.graph.rows());
   for (const Shard& shard : shards) {
-    for (const Index vertex : global_rows(shard, purpose, shard.schedules[purpose].steps.back().targets)) ++computed[vertex];
+    for (const Index vertex : global_rows(shard, purpose, shard.schedules[purpose].steps.back().targets))
+      ++computed[vertex];
   }
   for (Index vertex = 0; vertex < scenario.graph.rows(); ++vertex) {
     const bool trains = scenario.splits[vertex] == bit_of(kTrain);

@@ -16,7 +16,9 @@ class Planner : public WithFolder {
   Plan plan(const Cluster& cluster, const PlanOptions& options) const {
     return make_plan({&graph_, splits_, cluster, {stack_workload({64, 256, 32}, true)}, options});
   }
-  PlanSummary summary(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) const { return plan(cluster, options).summary; }
+  PlanSummary summary(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) const {
+    return plan(cluster, options).summary;
+  }
 
   static Cluster two_sites() {
     Cluster cluster = even_cluster(4);
@@ -43,7 +45,8 @@ class Planner : public WithFolder {
 };
 
 TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
-  PlanOptions options{.mapping = "equal", .replicate = false, .relay = false, .partial_sums = false, .drop_ranks = false};
+  PlanOptions options{
+      .mapping = "equal", .replicate = false, .relay = false, .partial_sums = false, .drop_ranks = false};
   double bytes = summary(two_sites(), options).links.front().bytes;
   const auto expect_less_traffic = [&] {
     const LinkSummary busiest = summary(two_sites(), options).links.front();
@@ -68,7 +71,8 @@ TEST_F(Planner, UnequalRanksFinishTogether) {
   Cluster cluster = even_cluster(4);
   cluster.ranks[1].dense_flops *= 5;
   cluster.ranks[1].aggregate_bytes *= 5;
-  const auto [fastest, slowest] = std::ranges::minmax(summary(cluster).ranks, {}, &RankSummary::predicted_compute_seconds);
+  const auto [fastest, slowest] =
+      std::ranges::minmax(summary(cluster).ranks, {}, &RankSummary::predicted_compute_seconds);
   EXPECT_LT(slowest.predicted_compute_seconds, 1.15 * fastest.predicted_compute_seconds);
 }
 
@@ -100,7 +104,8 @@ TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {
   const Plan read = read_plan(folder(), identity);
   EXPECT_EQ(to_json(read.summary), to_json(made.summary));
   EXPECT_EQ(serialize(read.shard(3)), serialize(made.shard(3)));
-  EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {"ranks", "4"}}); }, refuses("model.hidden is 256 in the plan and 16 in this job"));
+  EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {"ranks", "4"}}); },
+              refuses("model.hidden is 256 in the plan and 16 in this job"));
   write("shard-3.bin", serialize(made.shard(2)));
   EXPECT_THAT([&] { read.shard(3); }, refuses("shard-3.bin: the shard is truncated, damaged or from another plan"));
   write("plan.json", read_file(folder() / "plan.json").substr(0, 200));

@@ -30,7 +30,9 @@ std::vector<std::int64_t> bytes_sent() {
 
 TEST(Control, MessagesOfAnyLengthArriveWhole) {
   for (const int length : {0, 1, 1007, 1008, 1009, 1016, 1017, 33'784, 5'000'000}) {
-    const auto message_of = [&](int rank) { return std::string(length, static_cast<char>('a' + rank)).append(rank, '.'); };
+    const auto message_of = [&](int rank) {
+      return std::string(length, static_cast<char>('a' + rank)).append(rank, '.');
+    };
     const std::vector<std::string> all = all_gather(world(), message_of(world().rank()));
     for (int rank = 0; rank < world().size(); ++rank) EXPECT_TRUE(all[rank] == message_of(rank));
   }
@@ -56,7 +58,8 @@ TEST(AllReduce, GivesEveryRankTheSameBitsOfTheSum) {
   Random random(1);
   const int size = world().size();
   for (const int count : {0, 1, 5, 1023, 8193, 100'003, 3'000'001}) {
-    const ReductionPlan plan = plan_reduction(Network(random_cluster(random, size)), size, other_ranks({}, size), 4.0 * count);
+    const ReductionPlan plan =
+        plan_reduction(Network(random_cluster(random, size)), size, other_ranks({}, size), 4.0 * count);
     Dense total(1, count);
     Dense own;
     for (int rank = 0; rank < size; ++rank) {
@@ -85,7 +88,8 @@ Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) 
   Dense whole(vertices, part.width);
   const auto all_ids = all_gather(world(), ids);
   for (int rank = 0; const std::vector<float>& values : all_gather(world(), part.values)) {
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) whole.at(all_ids[rank][i / part.width], i % part.width) += values[i];
+    for (std::int64_t i = 0; i < std::ssize(values); ++i)
+      whole.at(all_ids[rank][i / part.width], i % part.width) += values[i];
     ++rank;
   }
   return whole;
@@ -94,24 +98,26 @@ Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) 
 void check_step(const Scenario& scenario, const Shard& shard, int s, bool compress, Random& random) {
   const double tolerance = compress ? 0.2 : 1e-4;
   const int width = scenario.widths[s];
-  Hop hop(shard.schedules[kTraining].steps[s]);
-  const Csr edges = with_loops(scenario.graph, hop.step().loops);
+  const auto hop = std::make_shared<Hop>(shard.schedules[kTraining].steps[s]);
+  const Csr edges = with_loops(scenario.graph, hop->step().loops);
   std::vector<Index> degrees(edges.rows());
   for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees[vertex] = edges.degree(vertex);
   const auto weighting = static_cast<Weighting>(draw(random, compress ? 1 : 0, 2));
   const std::vector<float> source_scale = source_scales(weighting, degrees);
   const std::vector<float> target_scale = target_scales(weighting, degrees);
-  const std::vector<Index> inputs = global_rows(shard, kTraining, hop.step().inputs);
-  const std::vector<Index> targets = global_rows(shard, kTraining, hop.step().targets);
+  const std::vector<Index> inputs = global_rows(shard, kTraining, hop->step().inputs);
+  const std::vector<Index> targets = global_rows(shard, kTraining, hop->step().targets);
   const Dense h = random_dense(random, edges.rows(), width);
 
-  const Dense out = run(hop.forward(weighting, width), select_rows(h, inputs), hop.step().targets, compress);
-  expect_near(out, select_rows(scale_rows(gather(edges, scale_rows(h, source_scale)), target_scale), targets), tolerance);
+  const Dense out = run(hop->forward(weighting, width), select_rows(h, inputs), hop->step().targets, compress);
+  expect_near(out, select_rows(scale_rows(gather(edges, scale_rows(h, source_scale)), target_scale), targets),
+              tolerance);
 
   const Dense gradient = select_rows(h, targets);
-  const Dense back = run(hop.backward(weighting, width), gradient, hop.step().inputs, compress);
+  const Dense back = run(hop->backward(weighting, width), gradient, hop->step().inputs, compress);
   const Dense all_gradients = scale_rows(collect(targets, gradient, edges.rows()), target_scale);
-  expect_near(collect(inputs, back, edges.rows()), scale_rows(gather(transpose(edges, edges.rows()), all_gradients), source_scale), tolerance);
+  expect_near(collect(inputs, back, edges.rows()),
+              scale_rows(gather(transpose(edges, edges.rows()), all_gradients), source_scale), tolerance);
 }
 
 TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {

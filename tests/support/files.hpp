@@ -25,7 +25,8 @@ class WithFolder : public testing::Test {
   }
 
  private:
-  std::filesystem::path folder_ = std::filesystem::canonical(testing::TempDir()) / ("graft-test-" + std::to_string(getpid()));
+  std::filesystem::path folder_ =
+      std::filesystem::canonical(testing::TempDir()) / ("graft-test-" + std::to_string(getpid()));
 };
 
 inline auto refuses(const std::string& text) { return testing::ThrowsMessage<InputError>(testing::HasSubstr(text)); }

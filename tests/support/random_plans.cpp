@@ -50,7 +50,9 @@ Workload stack_workload(const std::vector<int>& widths, bool training) {
   Workload workload{.feature_bytes = 4.0 * widths.front()};
   for (const double width : widths) {
     const PassWork pass{.row_bytes = 4 * width, .per_target = {.flops = 2000 * width}};
-    workload.steps.push_back({.forward = pass, .backward = training ? pass : PassWork(), .target_bytes = 8 * width,
+    workload.steps.push_back({.forward = pass,
+                              .backward = training ? pass : PassWork(),
+                              .target_bytes = 8 * width,
                               .gradient_bytes = training ? 40 * width : 0});
   }
   return workload;
@@ -61,7 +63,8 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
   graph = random_graph(random, chance(random, 0.15) ? draw(random, 1, 6) : draw(random, 20, 500), draw(random, 0, 5));
   const double training_share = chance(random, 0.5) ? 0.5 : 0.03;
   for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
-    splits.push_back(vertex == 0 || chance(random, training_share) ? bit_of(kTrain) : bit_of(kSplits[draw(random, 1, 2)]));
+    splits.push_back(vertex == 0 || chance(random, training_share) ? bit_of(kTrain)
+                                                                   : bit_of(kSplits[draw(random, 1, 2)]));
   }
   cluster = random_cluster(random, ranks);
   widths.resize(draw(random, 1, 4));
@@ -81,8 +84,12 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
     first.kept = true;
     first.forward.row_bytes = first.backward.row_bytes = 0;
   }
-  options = {.mapping = chance(random, 0.7) ? "tree" : "equal", .replicate = chance(random, 0.7), .relay = chance(random, 0.8),
-             .partial_sums = chance(random, 0.8), .prune = chance(random, 0.7), .drop_ranks = chance(random, 0.2)};
+  options = {.mapping = chance(random, 0.7) ? "tree" : "equal",
+             .replicate = chance(random, 0.7),
+             .relay = chance(random, 0.8),
+             .partial_sums = chance(random, 0.8),
+             .prune = chance(random, 0.7),
+             .drop_ranks = chance(random, 0.2)};
 }
 
 Csr with_loops(const Csr& graph, SelfLoops loops) {
@@ -98,7 +105,8 @@ Csr with_loops(const Csr& graph, SelfLoops loops) {
 
 std::vector<Index> global_rows(const Shard& shard, int purpose, Index count) {
   std::vector<Index> ids(count);
-  for (Index row = 0; row < count; ++row) ids[row] = static_cast<Index>(shard.vertices.at(shard.schedules.at(purpose).rows.at(row)));
+  for (Index row = 0; row < count; ++row)
+    ids[row] = static_cast<Index>(shard.vertices.at(shard.schedules.at(purpose).rows.at(row)));
   return ids;
 }
 

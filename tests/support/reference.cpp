@@ -8,7 +8,8 @@ namespace graft::test {
 
 Dense random_dense(Random& random, std::int64_t rows, std::int64_t width, double density) {
   Dense result(rows, width);
-  for (float& value : result.values) value = chance(random, density) ? std::uniform_real_distribution<float>(-1, 1)(random) : 0;
+  for (float& value : result.values)
+    value = chance(random, density) ? std::uniform_real_distribution<float>(-1, 1)(random) : 0;
   return result;
 }
 

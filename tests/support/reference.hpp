@@ -16,7 +16,8 @@ inline bool chance(Random& random, double probability) { return std::bernoulli_d
 
 struct Dense {
   Dense() = default;
-  Dense(std::int64_t row_count, std::int64_t column_count) : rows(row_count), width(column_count), values(rows * width) {}
+  Dense(std::int64_t row_count, std::int64_t column_count)
+      : rows(row_count), width(column_count), values(rows * width) {}
 
   float& at(std::int64_t row, std::int64_t column) { return values[(row * width) + column]; }
   float at(std::int64_t row, std::int64_t column) const { return values[(row * width) + column]; }

@@ -135,7 +135,8 @@ void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) {
 
 void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) {
 #pragma omp parallel for if (out.rows * out.width > kLeastParallelValues)
-  for (std::int64_t row = 0; row < out.rows; ++row) activate_backward_row(epilogue, row, gradient, output, out.row(row));
+  for (std::int64_t row = 0; row < out.rows; ++row)
+    activate_backward_row(epilogue, row, gradient, output, out.row(row));
 }
 
 void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) {

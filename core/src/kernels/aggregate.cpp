@@ -81,7 +81,8 @@ template <bool kScaled, int kVectors = kMaxVectors>
 void choose_width(const Aggregation& job, Index first, Index last) {
   const std::int64_t last_block = (job.out.width - 1) / (kMaxVectors * kLanes) * (kMaxVectors * kLanes);
   if constexpr (kVectors > 1) {
-    if (job.out.width - last_block <= (kVectors - 1) * kLanes) return choose_width<kScaled, kVectors - 1>(job, first, last);
+    if (job.out.width - last_block <= (kVectors - 1) * kLanes)
+      return choose_width<kScaled, kVectors - 1>(job, first, last);
   }
   if (job.out.width % kLanes == 0) {
     sum_rows<kVectors, kScaled, false>(job, first, last, last_block);

@@ -26,7 +26,8 @@ constexpr std::size_t kLanes = hn::MaxLanes(Floats());
 float highest(const float* scores, std::size_t width) {
   const Floats d;
   auto most = hn::Set(d, scores[0]);
-  for (std::size_t at = 0; at < width; at += kLanes) most = hn::Max(most, hn::LoadNOr(most, d, scores + at, width - at));
+  for (std::size_t at = 0; at < width; at += kLanes)
+    most = hn::Max(most, hn::LoadNOr(most, d, scores + at, width - at));
   return hn::ReduceMax(d, most);
 }
 
@@ -45,7 +46,8 @@ float row_loss(const float* scores, std::size_t width, Index label, float weight
   }
   const float sum = hn::ReduceSum(d, sums);
   for (std::size_t at = 0; at < width; at += kLanes) {
-    hn::StoreN(hn::Mul(hn::LoadN(d, gradient + at, width - at), hn::Set(d, weight / sum)), d, gradient + at, width - at);
+    hn::StoreN(hn::Mul(hn::LoadN(d, gradient + at, width - at), hn::Set(d, weight / sum)), d, gradient + at,
+               width - at);
   }
   gradient[label] -= weight;
   return std::log(sum) + (most - scores[label]);
@@ -64,7 +66,8 @@ constexpr std::int64_t kRowsPerTask = 1024;
 HWY_EXPORT(highest);
 HWY_EXPORT(row_loss);
 
-double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits, double weight, Matrix gradient) {
+double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits,
+                     double weight, Matrix gradient) {
   std::vector<double> losses((scores.rows + kRowsPerTask - 1) / kRowsPerTask);
 #pragma omp parallel for if (losses.size() > 1)
   for (std::int64_t task = 0; task < std::ssize(losses); ++task) {
@@ -73,7 +76,8 @@ double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::spa
       if ((splits[row] & bit_of(kTrain)) == 0) {
         std::fill_n(gradient.row(row), gradient.width, 0.0F);
       } else {
-        loss += HWY_DYNAMIC_DISPATCH(row_loss)(scores.row(row), scores.width, labels[row], static_cast<float>(weight), gradient.row(row));
+        loss += HWY_DYNAMIC_DISPATCH(row_loss)(scores.row(row), scores.width, labels[row], static_cast<float>(weight),
+                                               gradient.row(row));
       }
     }
     losses[task] = loss;
@@ -81,7 +85,8 @@ double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::spa
   return weight * std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
-std::vector<double> count_correct(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits) {
+std::vector<double> count_correct(ConstMatrix scores, std::span<const Index> labels,
+                                  std::span<const SplitBits> splits) {
   std::vector<double> correct(kSplits.size());
   double* counts = correct.data();
 #pragma omp parallel for reduction(+ : counts[ : kSplits.size()]) if (scores.rows > kRowsPerTask)

@@ -25,7 +25,9 @@ struct Tile {
 };
 
 std::int64_t count_tiles(RowSet rows) { return (rows.count + kTileRows - 1) / kTileRows; }
-int count_workers(RowSet rows) { return static_cast<int>(std::min<std::int64_t>(count_tiles(rows), omp_get_max_threads())); }
+int count_workers(RowSet rows) {
+  return static_cast<int>(std::min<std::int64_t>(count_tiles(rows), omp_get_max_threads()));
+}
 
 void load(ConstMatrix from, const Tile& tile, const Scratch& to) {
   for (std::int64_t i = 0; i < tile.rows; ++i) std::copy_n(from.row(tile[i]), from.width, to.row(i));
@@ -34,7 +36,8 @@ void load(ConstMatrix from, const Tile& tile, const Scratch& to) {
 class ForwardWorker {
  public:
   ForwardWorker(std::span<const ForwardTerm> terms, std::int64_t width) : terms_(terms), sum_(kTileRows, width) {
-    for (const ForwardTerm& term : terms) inputs_.emplace_back(term.in.is_sparse() ? 0 : kTileRows, term.in.dense.width);
+    for (const ForwardTerm& term : terms)
+      inputs_.emplace_back(term.in.is_sparse() ? 0 : kTileRows, term.in.dense.width);
   }
 
   void run(const Tile& tile, const Epilogue& epilogue, Matrix out) {
@@ -51,7 +54,8 @@ class ForwardWorker {
         multiply_tile(left_, *term.weight, sum_, t > 0);
       }
     }
-    for (std::int64_t i = 0; i < tile.rows; ++i) activate_row(epilogue, tile[i], sum_.row(i), out.row(tile[i]), out.width);
+    for (std::int64_t i = 0; i < tile.rows; ++i)
+      activate_row(epilogue, tile[i], sum_.row(i), out.row(tile[i]), out.width);
   }
 
  private:
@@ -98,13 +102,15 @@ class BackwardWorker {
       multiply_tile(left_, *state.term->weight, state.tile, false);
       for (std::int64_t i = 0; i < tile.rows; ++i) {
         float* row = out.row(tile[i]);
-        activate_row({.bias = tile[i] < state.term->rows_to_add_to ? row : nullptr}, 0, state.tile.row(i), row, out.width);
+        activate_row({.bias = tile[i] < state.term->rows_to_add_to ? row : nullptr}, 0, state.tile.row(i), row,
+                     out.width);
       }
     }
   }
 
   void add_sums_to_results() const {
-    if (float* bias = from_->bias_gradient) std::transform(bias, bias + gradient_.width(), bias_sum_.row(0), bias, std::plus());
+    if (float* bias = from_->bias_gradient)
+      std::transform(bias, bias + gradient_.width(), bias_sum_.row(0), bias, std::plus());
     for (const State& state : states_) {
       const Matrix& result = state.term->weight_gradient;
       for (std::int64_t out = 0; out < result.rows; ++out) {
@@ -204,9 +210,10 @@ void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient
 }
 
 double relative_product_cost(double density) {
-  // Fitted to benchmarks/kernels: a kept value costs more than in the dense kernel, which shares loads among six rows.
-  constexpr double kFixed = 0.08;
-  constexpr double kPerValue = 1.4;
+  // Fitted to `./dev bench kernels`: a kept value costs more than in the dense kernel, which shares loads among six
+  // rows.
+  constexpr double kFixed = 0.05;
+  constexpr double kPerValue = 2.1;
   return std::min(1.0, kFixed + (kPerValue * density));
 }
 

@@ -43,8 +43,8 @@ void dense_product(const LeftTile& left, const PackedMatrix& right, const Scratc
       for (int i = 0; i < kMicroRows * kStripVectors; ++i) sums[i] = add ? hn::Load(d, place(i)) : hn::Zero(d);
       const float* a = left.values + (row * row_stride);
       const float* b = right.strip(strip);
-      _Pragma("GCC unroll 4")
-      for (const float* end = b + (left.depth * kStripWidth); b != end; a += depth_stride, b += kStripWidth) {
+      _Pragma("GCC unroll 4") for (const float* end = b + (left.depth * kStripWidth); b != end;
+                                   a += depth_stride, b += kStripWidth) {
         Vector columns[kStripVectors];
         GRAFT_UNROLL
         for (int v = 0; v < kStripVectors; ++v) columns[v] = hn::Load(d, b + (v * kLanes));
@@ -117,7 +117,8 @@ void sparse_row_product(SparseMatrix in, Index row, const PackedMatrix& right, f
   const Csr& pattern = *in.pattern;
   for_each_run(0, right.strips(), [&](auto count, std::int64_t strip) HWY_ATTR {
     sparse_row<count()>(right, strip, out, true, [&](const auto& term) HWY_ATTR {
-      for (std::int64_t e = pattern.offsets[row]; e < pattern.offsets[row + 1]; ++e) term(pattern.columns[e], in.values[e]);
+      for (std::int64_t e = pattern.offsets[row]; e < pattern.offsets[row + 1]; ++e)
+        term(pattern.columns[e], in.values[e]);
     });
   });
 }
@@ -145,7 +146,8 @@ void copy_to_strips(const float* values, std::int64_t width, float* strip, std::
   std::int64_t at = 0;
   for (; at + kStripWidth <= width; at += kStripWidth, strip += strip_stride) {
     GRAFT_UNROLL
-    for (int v = 0; v < kStripVectors; ++v) hn::Store(hn::LoadU(d, values + at + (v * kLanes)), d, strip + (v * kLanes));
+    for (int v = 0; v < kStripVectors; ++v)
+      hn::Store(hn::LoadU(d, values + at + (v * kLanes)), d, strip + (v * kLanes));
   }
   std::copy(values + at, values + width, strip);
 }
@@ -155,7 +157,8 @@ HWY_INLINE std::uint64_t nonzero_bits(const float* values) {
   const Floats d;
   std::uint64_t bits = 0;
   GRAFT_UNROLL
-  for (std::size_t at = 0; at < 64; at += kLanes) bits |= hn::BitsFromMask(d, hn::Ne(hn::Load(d, values + at), hn::Zero(d))) << at;
+  for (std::size_t at = 0; at < 64; at += kLanes)
+    bits |= hn::BitsFromMask(d, hn::Ne(hn::Load(d, values + at), hn::Zero(d))) << at;
   return bits;
 }
 

@@ -11,12 +11,15 @@ namespace graft {
 
 /// Moves bytes between ranks while the caller computes.
 ///
-/// One progress thread does the moving, and runs all callbacks, one at a time. Messages with the same peer and tag arrive
-/// in the order in which they were sent. A buffer must live until its callback has run. A failure ends the whole job.
+/// One progress thread does the moving, and runs all callbacks, one at a time. Messages with the same peer and tag
+/// arrive in the order in which they were sent. A buffer must live until its callback has run. A failure ends the whole
+/// job.
 class Transport {
  public:
   using Callback = std::function<void()>;
   enum FixedTag : std::uint8_t { kHeartbeatTag, kControlTag, kProbeTag, kFirstFreeTag };
+  /// Only so many operations with one peer and tag are under way at once, because a poll takes time for each.
+  static constexpr int kWindow = 64;
 
   Transport() = default;
   Transport(const Transport&) = delete;

@@ -29,8 +29,7 @@ struct Csr {
 /// Builds a pattern in two passes: `visit(emit)` must call `emit(row, column)` for the same entries both times.
 template <class Visit>
 Csr build_csr(Index rows, const Visit& visit) {
-  Csr csr;
-  csr.offsets.assign(static_cast<std::size_t>(rows) + 1, 0);
+  Csr csr{std::vector<std::int64_t>(static_cast<std::size_t>(rows) + 1)};
   visit([&](Index row, Index) { ++csr.offsets[row + 1]; });
   std::partial_sum(csr.offsets.begin(), csr.offsets.end(), csr.offsets.begin());
   csr.columns.resize(csr.offsets.back());

@@ -5,7 +5,8 @@
 
 #include <cstdint>
 
-/// The API for writing layers. A layer is its mathematics: it never sees a rank, and its result is the same on any plan.
+/// The API for writing layers. A layer is its mathematics: it never sees a rank, and its result is the same on any
+/// plan.
 namespace graft {
 
 struct Csr;
@@ -66,13 +67,13 @@ class Rows {
 
   std::int64_t size_ = 0;
   std::int64_t width_ = 0;
-  at::Tensor values_;             // one for each entry of pattern_, if there is one
+  at::Tensor values_;  // one for each entry of pattern_, if there is one
   const Csr* pattern_ = nullptr;
   PassState* features_of_ = nullptr;  // set if these are the dataset's features, or their sparse dropout
 };
 
-/// One hop over the graph: input rows, targets, and the edges between them. The targets are the first of the inputs, and
-/// are the inputs of the next block. A block is immutable, and valid during one forward pass.
+/// One hop over the graph: input rows, targets, and the edges between them. The targets are the first of the inputs,
+/// and are the inputs of the next block. A block is immutable, and valid during one forward pass.
 ///
 /// Every rank must make the same calls in the same order, and the same ones in every pass of a kind.
 class Block {
@@ -90,7 +91,8 @@ class Block {
   at::Tensor propagate(const Rows& h, Reduce reduce, const Transform& transform = {}) const;
 
   /// activation(h * weight^T + bias), on the input rows or on the target rows. `bias` may be undefined.
-  at::Tensor linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias, const Activation& activation = {}) const;
+  at::Tensor linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,
+                    const Activation& activation = {}) const;
 
   /// activation(h), on the input rows or on the target rows.
   Rows activate(const Rows& h, const Activation& activation) const;

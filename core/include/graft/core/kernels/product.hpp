@@ -55,8 +55,8 @@ struct BackwardTerm {
   Operand in;
   const PackedMatrix* weight = nullptr;  // the [out, in] matrix
   Matrix in_gradient;                    // may be the storage of `in` or of the forward output
-  std::int64_t rows_to_add_to = 0;  // the first so many rows of `in_gradient` are added to; the others are set
-  Matrix weight_gradient;  // [out, in]; added to
+  std::int64_t rows_to_add_to = 0;       // the first so many rows of `in_gradient` are added to; the others are set
+  Matrix weight_gradient;                // [out, in]; added to
 };
 
 struct OutputGradient {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 namespace graft {
 
 struct KernelRates {
@@ -7,7 +9,8 @@ struct KernelRates {
   double aggregate_bytes = 0;  // a second, of source rows summed
 };
 
-/// Times the training kernels by the wall clock for about `seconds`, on this process's threads.
-KernelRates measure_kernel_rates(double seconds);
+/// Times the training kernels by the wall clock for about `seconds`, on this process's threads. `start_together` is
+/// called when all is ready, so that ranks which compete for a processor are timed while they do.
+KernelRates measure_kernel_rates(double seconds, const std::function<void()>& start_together);
 
 }  // namespace graft

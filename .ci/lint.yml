@@ -1,0 +1,12 @@
+# What ./dev lint installs.
+name: graft-lint
+channels:
+  - conda-forge
+dependencies:
+  - clang-tools=22
+  - clangxx=22
+  - llvm-openmp
+  - ruff
+  - mypy
+  - numpy
+  - shellcheck

@@ -1,0 +1,337 @@
+#include "step_planner.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <deque>
+
+#include <graft/core/hash.hpp>
+
+#include "tally.hpp"
+#include "vertex_cover.hpp"
+
+namespace graft {
+namespace {
+
+constexpr Index kNone = -1;
+constexpr std::size_t kLeastParallelNeeds = 20'000;
+
+/// An edge that still has to reach its row, which is formed on `reader`. `holder` has the edge's vertex as `source`.
+struct Need {
+  Index vertex;
+  Source source;
+  Index row;
+  std::int16_t holder;
+  std::int16_t reader;
+};
+
+/// How a vertex gets to the reading side of a cut: to which rank, and what that adds to the epoch.
+struct Crossing {
+  int home = 0;
+  bool computed = false;  // there, rather than sent there
+  double seconds = 0;
+};
+
+/// The needs that cross from one child of a group to another, as a bipartite graph of vertices and the rows that read
+/// them.
+struct Cut {
+  std::vector<Need> sources;  // one need of each vertex
+  std::vector<Need> rows;     // one need of each row
+  Csr readers;                // for each source, positions in `rows`
+  std::vector<Crossing> crossings;
+  std::vector<bool> crosses;  // by source; the edges of the others go as partial sums
+};
+
+/// One thread's scratch space.
+class CutMaker {
+ public:
+  explicit CutMaker(Index ranks) : votes_(ranks) {}
+
+  Cut make(std::vector<Need> needs, Index vertices, Index rows) {
+    Cut cut;
+    source_of_.resize(vertices, kNone);
+    row_of_.resize(rows, kNone);
+    const auto number = [](Index& position, const Need& need, std::vector<Need>& distinct) {
+      if (position == kNone) {
+        position = count_of(distinct);
+        distinct.push_back(need);
+      }
+      return position;
+    };
+    for (Need& need : needs) {
+      need = {number(source_of_[need.vertex], need, cut.sources), need.source,
+              number(row_of_[need.row], need, cut.rows)};
+    }
+    cut.readers = build_csr(count_of(cut.sources), [&](const auto& emit) {
+      for (const Need& need : needs) emit(need.vertex, need.row);
+    });
+    for (const Need& need : cut.sources) source_of_[need.vertex] = kNone;
+    for (const Need& need : cut.rows) row_of_[need.row] = kNone;
+    return cut;
+  }
+
+  /// The rank that `rank_of` names most often. Ties go by a hash, so that no rank collects them.
+  int most_frequent(std::span<const Index> items, std::uint64_t salt, const auto& rank_of) {
+    const int first = rank_of(items.front());
+    if (std::ranges::all_of(items, [&](Index item) { return rank_of(item) == first; })) return first;
+    for (const Index item : items) votes_.add(rank_of(item), 1);
+    const int best =
+        std::ranges::max(votes_.keys(), {}, [&](Index rank) { return std::pair(votes_[rank], mix(salt, rank)); });
+    votes_.clear();
+    return best;
+  }
+
+ private:
+  std::vector<Index> source_of_;  // each vertex
+  std::vector<Index> row_of_;
+  Tally votes_;
+};
+
+/// Plans one step, from the root of the groups down. At each cut an edge is served either by bringing its vertex to one
+/// rank of the reading side, or by summing into a row on one rank of the holding side. What is left of the edge then
+/// lies within one side, and is served in the same way one level down.
+class StepPlanner {
+ public:
+  StepPlanner(const Demand& demand, const Policy& policy, int step, Levels& levels)
+      : demand_(&demand),
+        policy_(&policy),
+        step_(step),
+        work_(&demand.workload->steps[step]),
+        levels_(&levels),
+        ghosts_(levels.size()),
+        makers_(omp_get_max_threads(), CutMaker(count_of(levels))) {}
+
+  StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
+    const std::vector<int>& ranks = policy_->groups->ranks;
+    std::vector<std::vector<Need>> needs(ranks.size());
+    std::vector<std::vector<Index>> targets(ranks.size());
+#pragma omp parallel for schedule(dynamic) if (owners.size() > kLeastParallelNeeds)
+    for (std::size_t i = 0; i < ranks.size(); ++i)
+      loads[ranks[i]].local_edges = find_needs(owners, ranks[i], targets[i], needs[i]);
+    for (std::size_t i = 0; i < ranks.size(); ++i) {
+      for (Need& need : needs[i]) need.row += count_of(rows_);
+      for (const Index target : targets[i]) add_row(target, ranks[i], Row::kNowhere);
+    }
+    serve(*policy_->groups, std::move(needs));
+    StepMigration result{std::move(rows_)};
+    result.terms = build_csr(count_of(result.rows), [&](const auto& emit) {
+      for (const auto& [row, source] : terms_) emit(row, source.code());
+    });
+    return result;
+  }
+
+ private:
+  bool holds(int rank, Index vertex) const { return (*levels_)[rank][vertex] >= step_; }
+  void hold(int rank, Index vertex) {
+    std::int8_t& level = (*levels_)[rank][vertex];
+    level = std::max(level, static_cast<std::int8_t>(step_));
+  }
+  Index ghost_of(int rank, Index vertex) const { return ghosts_[rank].empty() ? kNone : ghosts_[rank][vertex]; }
+
+  Index add_row(Index vertex, int rank, int to) {
+    rows_.push_back({vertex, static_cast<std::int16_t>(rank), static_cast<std::int16_t>(to)});
+    return count_of(rows_) - 1;
+  }
+
+  void add_term(Index row, Source source) {
+    if (!source.is_ghost()) hold(rows_[row].rank, source.index());
+    terms_.emplace_back(row, source);
+  }
+
+  /// Lists a rank's targets that have needs, and those needs, and returns the number of its other edges.
+  double find_needs(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) {
+    const Csr& graph = *demand_->graph;
+    const std::vector<std::int8_t>& levels = (*levels_)[rank];
+    std::int64_t local_edges = 0;
+    for (Index target = 0; target < graph.rows(); ++target) {
+      if (levels[target] <= step_) continue;
+      const std::size_t before = needs.size();
+      for (const Index source : graph[target]) {
+        if (is_plainly_local(rank, owners[source], levels[source], step_)) {
+          hold(rank, source);
+        } else {
+          needs.push_back(
+              {source, Source::input(source), count_of(targets), owners[source], static_cast<std::int16_t>(rank)});
+        }
+      }
+      if (needs.size() > before) targets.push_back(target);
+      local_edges += graph.degree(target) + (work_->loops == SelfLoops::add ? 1 : 0);
+    }
+    return static_cast<double>(local_edges - std::ssize(needs));
+  }
+
+  void serve(const Group& group, std::vector<std::vector<Need>> lists) {
+    const std::size_t sides = group.children.size();
+    std::vector<std::size_t> side_of(levels_->size());
+    for (std::size_t side = 0; side < sides; ++side) {
+      for (const int rank : group.children[side].ranks) side_of[rank] = side;
+    }
+    std::vector<std::vector<Need>> between(sides * sides);
+    std::size_t count = 0;
+    for (std::vector<Need>& list : lists) {
+      count += list.size();
+      for (const Need& need : std::exchange(list, {}))
+        between[(side_of[need.holder] * sides) + side_of[need.reader]].push_back(need);
+    }
+    // The cuts are decided side by side and carried out in order, so the plan does not depend on the number of threads.
+    std::vector<Cut> cuts(between.size());
+#pragma omp parallel for schedule(dynamic) if (count > kLeastParallelNeeds)
+    for (std::size_t i = 0; i < cuts.size(); ++i) {
+      if (i / sides == i % sides || between[i].empty()) continue;
+      cuts[i] = decide(std::move(between[i]), group.children[i % sides], static_cast<double>(sides));
+    }
+    const auto within = [&](std::size_t side) -> std::vector<Need>& { return between[(side * sides) + side]; };
+    for (std::size_t i = 0; i < cuts.size(); ++i) {
+      const Cut cut = std::move(cuts[i]);
+      bring_vertices(cut, within(i % sides));
+      send_sums(cut, within(i / sides));
+    }
+    for (std::size_t side = 0; side < sides; ++side) {
+      lists.assign(1, {});
+      lists.front() = std::move(within(side));
+      if (!lists.front().empty()) serve(group.children[side], std::exchange(lists, {}));
+    }
+  }
+
+  /// A cut among `sides` groups has about that many links working at once.
+  double transfer_seconds(int from, int to, double sides) const {
+    return (work_->forward.row_bytes + work_->backward.row_bytes) * policy_->routes->seconds_per_byte(from, to) / sides;
+  }
+
+  Cut decide(std::vector<Need> needs, const Group& readers, double sides) {
+    CutMaker& maker = makers_[omp_get_thread_num()];
+    Cut cut = maker.make(std::move(needs), demand_->graph->rows(), count_of(rows_));
+    cut.crossings.reserve(cut.sources.size());
+    for (Index source = 0; const Need& need : cut.sources) {
+      const int home =
+          maker.most_frequent(cut.readers[source++], need.vertex, [&](Index row) { return cut.rows[row].reader; });
+      cut.crossings.push_back(cheapest_crossing(need, home, readers, sides));
+    }
+    cut.crosses =
+        policy_->partial_sums && work_->linear ? cover(cut, sides) : std::vector<bool>(cut.sources.size(), true);
+    return cut;
+  }
+
+  Crossing cheapest_crossing(const Need& need, int home, const Group& readers, double sides) const {
+    const auto is_there = [&](int rank) { return holds(rank, need.vertex) || ghost_of(rank, need.vertex) != kNone; };
+    if (is_there(home)) return {home, holds(home, need.vertex), 0};
+    if (const auto other = std::ranges::find_if(readers.ranks, is_there); other != readers.ranks.end()) {
+      return {*other, holds(*other, need.vertex), 0};
+    }
+    const double send = transfer_seconds(need.holder, home, sides);
+    const double eagerness = policy_->eagerness[step_];
+    if (eagerness == 0) return {home, false, send};
+    double price = policy_->prices[home];
+    // If the holder would compute the vertex for other ranks alone, a replica partly moves work instead of adding it.
+    if (!need.source.is_ghost() && !holds(need.holder, need.vertex)) price /= 2;
+    const double replicate = price * demand_->replica_seconds[step_][need.vertex] / eagerness;
+    return {home, replicate < send, std::min(replicate, send)};
+  }
+
+  /// The cheapest mix of vertices that cross and rows that get a partial sum.
+  std::vector<bool> cover(const Cut& cut, double sides) const {
+    // Coarse whole weights keep the flow problem quick.
+    constexpr double kUnitsPerRow = 8;
+    constexpr double kMaxUnits = 4096;
+    const auto sum_seconds = [&](const Need& need) { return transfer_seconds(need.holder, need.reader, sides); };
+    const double unit = std::max(sum_seconds(std::ranges::min(cut.rows, {}, sum_seconds)) / kUnitsPerRow,
+                                 std::numeric_limits<double>::min());
+    const auto units = [&](double seconds) {
+      return seconds == 0 ? 0 : static_cast<std::int32_t>(std::clamp((seconds / unit) + 0.5, 1.0, kMaxUnits));
+    };
+    std::vector<std::int32_t> left(cut.crossings.size());
+    std::vector<std::int32_t> right(cut.rows.size());
+    std::ranges::transform(cut.crossings, left.begin(), units, &Crossing::seconds);
+    std::ranges::transform(cut.rows, right.begin(), units, sum_seconds);
+    return cover_left_side(cut.readers, std::move(left), std::move(right));
+  }
+
+  /// Serves what is left of an edge, or leaves it to the level below.
+  void pass_down(Need need, int holder, int reader, std::vector<Need>& below) {
+    need.holder = static_cast<std::int16_t>(holder);
+    need.reader = static_cast<std::int16_t>(reader);
+    if (holder == reader) {
+      add_term(need.row, need.source);
+    } else {
+      below.push_back(need);
+    }
+  }
+
+  void bring_vertices(const Cut& cut, std::vector<Need>& on_reading_side) {
+    for (Index source = 0; source < cut.readers.rows(); ++source) {
+      if (!cut.crosses[source]) continue;
+      const Need& need = cut.sources[source];
+      const Crossing& crossing = cut.crossings[source];
+      if (crossing.computed) hold(crossing.home, need.vertex);
+      const Source there =
+          crossing.computed ? Source::input(need.vertex) : carry(need.vertex, need.source, need.holder, crossing.home);
+      for (const Index row : cut.readers[source]) {
+        pass_down({need.vertex, there, cut.rows[row].row}, crossing.home, cut.rows[row].reader, on_reading_side);
+      }
+    }
+  }
+
+  void send_sums(const Cut& cut, std::vector<Need>& on_holding_side) {
+    const Csr summed = build_csr(count_of(cut.rows), [&](const auto& emit) {
+      for (Index source = 0; source < cut.readers.rows(); ++source) {
+        if (cut.crosses[source]) continue;
+        for (const Index row : cut.readers[source]) emit(row, source);
+      }
+    });
+    for (Index row = 0; row < summed.rows(); ++row) {
+      if (summed.degree(row) == 0) continue;
+      const int collector =
+          makers_.front().most_frequent(summed[row], row, [&](Index source) { return cut.sources[source].holder; });
+      const int reader = cut.rows[row].reader;
+      const int first_hop = policy_->routes->next_hop(collector, reader);
+      const Index sum = add_row(Row::kSum, collector, first_hop);
+      add_term(cut.rows[row].row, carry(Row::kSum, Source::ghost(sum), first_hop, reader));
+      for (const Index source : summed[row]) {
+        const Need& need = cut.sources[source];
+        pass_down({need.vertex, need.source, sum}, need.holder, collector, on_holding_side);
+      }
+    }
+  }
+
+  /// Sends a row along its route. A vertex goes to no rank twice, so routes that overlap share their hops.
+  Source carry(Index vertex, Source source, int from, int to) {
+    const bool is_vertex = vertex != Row::kSum;
+    for (int rank = from; is_vertex && rank != to;) {
+      rank = policy_->routes->next_hop(rank, to);
+      if (ghost_of(rank, vertex) == kNone) continue;
+      from = rank;
+      source = Source::ghost(ghost_of(rank, vertex));
+    }
+    while (from != to) {
+      const int next = policy_->routes->next_hop(from, to);
+      const Index row = add_row(vertex, from, next);
+      add_term(row, source);
+      if (is_vertex) {
+        ghosts_[next].resize(demand_->graph->rows(), kNone);
+        ghosts_[next][vertex] = row;
+      }
+      source = Source::ghost(row);
+      from = next;
+    }
+    return source;
+  }
+
+  const Demand* demand_;
+  const Policy* policy_;
+  int step_;
+  const StepWork* work_;
+  Levels* levels_;
+  std::vector<Row> rows_;
+  std::deque<std::pair<Index, Source>> terms_;
+  std::vector<std::vector<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
+  std::vector<CutMaker> makers_;            // by thread
+};
+
+}  // namespace
+
+StepMigration plan_step(const Demand& demand, const Owners& owners, const Policy& policy, int step, Levels& levels,
+                        std::vector<RankLoad>& loads) {
+  return StepPlanner(demand, policy, step, levels).plan(owners, loads);
+}
+
+}  // namespace graft

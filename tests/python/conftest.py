@@ -1,0 +1,13 @@
+import os
+
+import pytest
+from support import Workspace, random_graph
+
+# All ranks are on this host, so they need no network.
+os.environ.setdefault("OMPI_MCA_btl", "^tcp")
+
+
+@pytest.fixture
+def space(tmp_path):
+    """A folder with a small awkward graph and a config for it."""
+    return Workspace(tmp_path, random_graph())

@@ -1,0 +1,139 @@
+"""Graphs to test on, and running graft on them."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+DATASETS = Path(os.environ.get("GRAFT_DATASETS", ROOT.parent / "shared" / "datasets"))
+NO_MIGRATION = ["plan.replicate=false", "plan.relay=false", "plan.partial_sums=false"]
+
+
+def real_dataset(name):
+    if not (DATASETS / name).exists():
+        pytest.skip(f"{name} is not in GRAFT_DATASETS")
+    return DATASETS / name
+
+
+def random_graph(vertices=300, features=13, classes=5, density=1.0, seed=0):
+    """Directed, with repeated edges, self loops, hubs in and out, isolated vertices, and training in one corner."""
+    rng = np.random.default_rng(seed)
+    linked = max(1, vertices - vertices // 20)
+    source = rng.integers(linked, size=4 * vertices)
+    near = np.clip(source + rng.integers(-12, 13, size=len(source)), 0, linked - 1)
+    target = np.where(rng.random(len(source)) < 0.9, near, rng.integers(linked, size=len(source)))
+    spokes = rng.integers(linked, size=(2, vertices // 3))
+    hubs = np.stack([np.r_[spokes[0], 0 * spokes[1]], np.r_[0 * spokes[0] + linked // 2, spokes[1]]])
+    y = rng.integers(classes, size=vertices)
+    y[-1] = classes - 1
+    train = (np.arange(vertices) <= vertices // 3) & (rng.random(vertices) < 0.8)
+    train[0] = True
+    val = ~train & (rng.random(vertices) < 0.5)
+    x = (rng.normal(size=(vertices, features)) + y[:, None] / classes) * (rng.random((vertices, features)) < density)
+    return {
+        "edge_index": np.concatenate([np.stack([source, target]), hubs], axis=1),
+        "x": x.astype(np.float32),
+        "y": y,
+        "train_mask": train,
+        "val_mask": val,
+        "test_mask": ~train & ~val,
+    }
+
+
+def ragged_cluster(ranks):
+    """Unequal ranks in two sites, with a slow pair: a plan for it has replicas, relays and partial sums."""
+    cluster = {"ranks": [{"dense_gflops": 0.02 * (1 + rank % 3), "mbit": 1000} for rank in range(ranks)]}
+    if ranks > 1:
+        cluster["uplinks"] = [{"ranks": list(range(1, ranks, 2)), "mbit": 5}]
+    if ranks > 4:
+        cluster["pairs"] = [{"ranks": [0, 2], "mbit": 10}]
+    return cluster
+
+
+@dataclass
+class Run:
+    folder: Path
+    stdout: str
+
+    @property
+    def metrics(self):
+        return [json.loads(line) for line in (self.folder / "metrics.jsonl").read_text().splitlines()]
+
+    @property
+    def losses(self):
+        return [line["loss"] for line in self.metrics]
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def weights(self):
+        return self.folder / "model.safetensors"
+
+
+class Workspace:
+    def __init__(self, folder, graph):
+        self.folder, self.program, self.runs = folder, "graft", 0
+        self.config = self.write_yaml(
+            "job.yaml",
+            {
+                "dataset": {"path": "graph"},
+                "model": {"layers": 3, "hidden": 19},
+                "train": {"epochs": 10},
+                "plan": {"drop_ranks": False},
+            },
+        )
+        self.use(graph)
+
+    def use(self, graph):
+        self.graph = graph
+        (self.folder / "graph").mkdir(exist_ok=True)
+        for name, array in graph.items():
+            np.save(self.folder / "graph" / name, array)
+
+    def write_yaml(self, name, content):
+        (self.folder / name).write_text(yaml.safe_dump(content))
+        return self.folder / name
+
+    def cluster(self, ranks):
+        return f"cluster={self.write_yaml(f'cluster{ranks}.yaml', ragged_cluster(ranks))}"
+
+    def command(self, *arguments, ranks=1):
+        launcher = ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
+        return [*launcher, self.program, *map(str, arguments)]
+
+    def call(self, command, status=0):
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=240, check=False)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def graft(self, *arguments, ranks=1, status=0):
+        return self.call(self.command(*arguments, ranks=ranks), status)
+
+    def train(self, *overrides, ranks=1, verb="train"):
+        self.runs += 1
+        output = self.folder / f"run{self.runs}"
+        result = self.graft(verb, self.config, self.cluster(ranks), f"output={output}", *overrides, ranks=ranks)
+        return Run(output, result.stdout)
+
+    def error(self, *arguments, ranks=1, status=2):
+        """The one message with which graft refuses."""
+        return only_error(self.graft(*arguments, ranks=ranks, status=status))
+
+    def refusal(self, *overrides, ranks=1):
+        message = self.error("train", self.config, self.cluster(ranks), "output=refused", *overrides, ranks=ranks)
+        assert not (self.folder / "refused" / "metrics.jsonl").exists()
+        return message
+
+
+def only_error(result):
+    errors = [line for line in result.stderr.splitlines() if line.startswith("graft: error:")]
+    assert len(errors) == 1, result.stderr
+    return errors[0]

@@ -1,0 +1,70 @@
+"""Real traffic over shaped links, in network namespaces that the tests make and remove."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+import testbed
+
+needs_testbed = pytest.mark.skipif(
+    not (shutil.which("tc") and os.access(testbed.Quotas().root, os.W_OK) and os.system("unshare --net true") == 0),
+    reason="needs root, tc and writable cgroups",
+)
+
+
+def profile(space, bed):
+    result = space.call(bed.command(["graft", "profile", "--out", space.folder / "measured.yaml"]))
+    return yaml.safe_load((space.folder / "measured.yaml").read_text()), result.stdout
+
+
+@needs_testbed
+def test_two_sites_are_found_and_replicas_unload_their_uplink(space):
+    space.graft("generate", "--out", "generated", "--vertices", "4000")
+    with testbed.Testbed(testbed.CLUSTERS / "two-sites.json") as bed:
+        cluster, tree = profile(space, bed)
+        assert "ranks 0 2, joined" in tree
+        assert "ranks 1 3, joined" in tree
+        assert [uplink["ranks"] for uplink in cluster["uplinks"]] in ([[0, 2]], [[1, 3]])
+        assert "pairs" not in cluster
+        uplink_bytes, replicas = {}, {}
+        for replicate in ("true", "false"):
+            before = bed.counters()["uplink1"]
+            settings = [
+                "cluster=measured.yaml",
+                "dataset.path=generated",
+                "model.hidden=64",
+                f"plan.replicate={replicate}",
+            ]
+            space.call(bed.command(["graft", "train", space.config, *settings, f"output={replicate}"]))
+            uplink_bytes[replicate] = bed.counters()["uplink1"] - before
+            ranks = json.loads((space.folder / replicate / "summary.json").read_text())["ranks"]
+            replicas[replicate] = sum(rank["replicas"] for rank in ranks)
+    assert replicas["true"] > 0 == replicas["false"]
+    assert uplink_bytes["true"] < uplink_bytes["false"]
+    assert bed.prefix not in subprocess.check_output(["ip", "netns", "list"], text=True)
+    assert not list(bed.quotas.root.glob(f"{bed.prefix}-*"))
+
+
+@needs_testbed
+def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
+    hosts = [{"cores": 0.22, "mbit": 10 if rank == 3 else 200} for rank in range(4)]
+    (space.folder / "bed.json").write_text(json.dumps({"hosts": hosts, "slow_pairs": [[0, 1, 5]]}))
+    with testbed.Testbed(space.folder / "bed.json") as bed:
+        cluster, _ = profile(space, bed)
+    assert "uplinks" not in cluster
+    assert [pair["ranks"] for pair in cluster["pairs"]] == [[0, 1]]
+    rates = [max(rate) if isinstance(rate := rank["mbit"], list) else rate for rank in cluster["ranks"]]
+    assert rates[3] < min(rates[:3]) / 4
+
+
+def test_quotas_under_both_cgroup_versions(tmp_path):
+    (tmp_path / "cpu").mkdir()
+    testbed.Quotas(tmp_path).add("one", 0.25)
+    assert (tmp_path / "cpu" / "one" / "cpu.cfs_quota_us").read_text() == "5000"
+    (tmp_path / "cgroup.controllers").touch()
+    testbed.Quotas(tmp_path).add("two", 0.25)
+    assert (tmp_path / "two" / "cpu.max").read_text() == "5000 20000"
