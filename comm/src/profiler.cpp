@@ -23,6 +23,7 @@ void fields(auto& archive, MaybeConst<RankSpec> auto& self) {
 
 namespace {
 
+/// The ranks' shares depend on this measurement; a rank alone needs it only for the prediction.
 constexpr double kKernelSeconds = 1;
 /// Several periods of a CPU quota, so that a rank's pauses average out.
 constexpr double kProbeSeconds = 0.07;
@@ -129,7 +130,7 @@ std::vector<Host> gather_hosts(Transport& transport) { return all_gather(transpo
 
 Cluster measure_cluster(Transport& transport, std::span<const Host> hosts) {
   const Host& host = hosts[transport.rank()];
-  const KernelRates rates = measure_kernel_rates(kKernelSeconds, [&] { barrier(transport); });
+  const KernelRates rates = measure_kernel_rates(transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds, [&] { barrier(transport); });
   pool_trim();
   const double memory = (host.free_bytes / ranks_on_host(hosts, transport.rank())) + kProcessBytes;
   Cluster cluster{all_gather(transport, RankSpec{host.name, rates.dense_flops, rates.aggregate_bytes, memory})};

@@ -18,7 +18,7 @@ constexpr int kVersion = 1;
 constexpr double kGiga = 1e9;
 constexpr double kDefaultLatencySeconds = 1e-4;
 /// The aggregation rate assumed for a rank that gives only its dense rate.
-constexpr double kAggregateBytesPerFlop = 0.3;
+constexpr double kAggregateBytesPerFlop = 0.4;
 
 std::vector<Field> duplex_fields(Duplex& rate) {
   rate.latency_seconds = kDefaultLatencySeconds;

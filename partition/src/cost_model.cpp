@@ -10,12 +10,13 @@ namespace {
 constexpr Work kStepOverhead{.flops = 2e7};
 /// An edge's index and scale, and the narrow row's unused share of its cache lines, in bytes of row.
 constexpr double kEdgeOverheadBytes = 48;
-/// Writing an aggregated row to memory, relative to reading a source row that is likely in cache.
-constexpr double kRowWriteFactor = 3;
+/// For each row that it forms, an aggregation writes one to memory and misses the cache for a few that it reads. This
+/// is that cost, relative to reading a row from cache.
+constexpr double kRowFactor = 9;
 
 Work aggregation(const PassWork& pass, double edges, double rows) {
   if (pass.row_bytes == 0) return {};
-  return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowWriteFactor)};
+  return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowFactor)};
 }
 
 /// What a rank does before its messages leave, while they travel, and once all have come.

@@ -10,7 +10,7 @@
 namespace graft {
 
 /// What sending, or receiving, one byte costs a rank: the copies and the network stack.
-inline constexpr Work kMessageWork{.bytes = 16};
+inline constexpr Work kMessageWork{.bytes = 18};
 
 /// The sizes of one rank's part of one step.
 struct RankLoad {

@@ -213,8 +213,9 @@ double relative_product_cost(double density) {
   // Fitted to `./dev bench kernels`: a kept value costs more than in the dense kernel, which shares loads among six
   // rows.
   constexpr double kFixed = 0.05;
-  constexpr double kPerValue = 2.1;
-  return std::min(1.0, kFixed + (kPerValue * density));
+  constexpr double kPerValue = 1.8;
+  constexpr double kBreakEven = 0.4;
+  return density < kBreakEven ? kFixed + (kPerValue * density) : 1;
 }
 
 }  // namespace graft

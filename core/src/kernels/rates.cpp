@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <vector>
+
 
 #include <graft/core/hash.hpp>
 #include <graft/core/kernels/aggregate.hpp>
@@ -16,7 +16,10 @@ namespace graft {
 namespace {
 
 constexpr Index kWidth = 256;
-constexpr Index kRows = 16384;
+/// More than a core's own caches hold, and about one community of a graph that is ordered for locality.
+constexpr Index kRowsPerThread = 4096;
+constexpr Index kTargetsPerThread = 768;
+constexpr int kDegree = 32;
 
 /// The processor time that `work` takes, which leaves out the pauses that a quota or another rank forces.
 double processor_time(const auto& work) {
@@ -25,16 +28,11 @@ double processor_time(const auto& work) {
   return static_cast<double>(std::clock() - start);
 }
 
-/// Edges as a graph has them once it is ordered for locality: most from nearby rows, some from anywhere.
-Csr sample_edges(Index first, Index rows) {
-  constexpr int kDegree = 12;
-  constexpr std::uint64_t kNearRows = 4096;
+Csr sample_edges(Index threads) {
   Csr edges;
-  for (Index row = first; row < first + rows; ++row) {
-    for (int i = 0; i < kDegree; ++i) {
-      const std::uint64_t draw = mix(row, i);
-      edges.columns.push_back(static_cast<Index>((i % 4 == 0 ? draw : row + (draw % kNearRows)) % kRows));
-    }
+  for (Index row = 0; row < threads * kTargetsPerThread; ++row) {
+    const Index community = row / kTargetsPerThread * kRowsPerThread;
+    for (int i = 0; i < kDegree; ++i) edges.columns.push_back(community + static_cast<Index>(mix(row, i) % kRowsPerThread));
     edges.end_row();
   }
   return edges;
@@ -43,18 +41,14 @@ Csr sample_edges(Index first, Index rows) {
 }  // namespace
 
 KernelRates measure_kernel_rates(double seconds, const std::function<void()>& start_together) {
-  constexpr std::int64_t kValues = std::int64_t{kRows} * kWidth;
-  const auto storage = make_buffer<float>(2 * kValues);
-  std::fill_n(storage.get(), 2 * kValues, 1.0F);
-  const ConstMatrix in{storage.get(), kRows, kWidth};
-  const Matrix out{storage.get() + kValues, kRows, kWidth};
-
+  const Csr edges = sample_edges(omp_get_max_threads());
+  const Index sources = omp_get_max_threads() * kRowsPerThread;
+  const auto storage = make_buffer<float>(static_cast<std::size_t>(sources + edges.rows()) * kWidth);
+  const Matrix in{storage.get(), sources, kWidth};
+  const Matrix out{in.row(sources), edges.rows(), kWidth};
+  std::fill(in.data, out.row(out.rows), 1.0F);
   const PackedMatrix weight = PackedMatrix::of(in.first(kWidth));
   const std::array terms{ForwardTerm{{in}, &weight}};
-  const Index slice_rows = std::min(kRows, 1024 * omp_get_max_threads());
-  std::vector<Csr> slices;
-  for (Index first = 0; first + slice_rows <= kRows; first += slice_rows)
-    slices.push_back(sample_edges(first, slice_rows));
 
   // The kernels take turns, so that both see the same conditions, and share the elapsed time as they used the
   // processor.
@@ -64,14 +58,12 @@ KernelRates measure_kernel_rates(double seconds, const std::function<void()>& st
   double aggregating = 1;
   std::size_t turns = 0;
   for (; turns == 0 || watch.seconds() < seconds; ++turns) {
-    const std::size_t slice = turns % slices.size();
-    const Matrix part{out.row(static_cast<std::int64_t>(slice) * slice_rows), slice_rows, kWidth};
-    aggregating += processor_time([&] { aggregate({&slices[slice], in, part}); });
-    multiplying += processor_time([&] { multiply(terms, {}, {slice_rows}, part); });
+    aggregating += processor_time([&] { aggregate({&edges, in, out}); });
+    multiplying += processor_time([&] { multiply(terms, {}, {out.rows}, out); });
   }
   const double turns_per_second = static_cast<double>(turns) / watch.seconds() * (multiplying + aggregating);
-  return {turns_per_second / multiplying * slice_rows * 2 * kWidth * kWidth,
-          turns_per_second / aggregating * static_cast<double>(slices.front().entries()) * kWidth * sizeof(float)};
+  return {turns_per_second / multiplying * edges.rows() * 2 * kWidth * kWidth,
+          turns_per_second / aggregating * static_cast<double>(edges.entries()) * kWidth * sizeof(float)};
 }
 
 }  // namespace graft

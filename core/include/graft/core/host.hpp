@@ -33,6 +33,6 @@ double peak_resident_bytes();
 
 inline constexpr double kMebibyte = 1024.0 * 1024.0;
 /// A process with LibTorch and MPI loaded, before it holds any data.
-inline constexpr double kProcessBytes = 190 * kMebibyte;
+inline constexpr double kProcessBytes = 175 * kMebibyte;
 
 }  // namespace graft
