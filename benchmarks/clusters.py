@@ -98,7 +98,7 @@ def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
         for graph_name in args.graphs:
             graph(graph_name)
         start = time.perf_counter()
-        output_of(testbed.command(["graft", "profile", "--out", WORK / "cluster.yaml"]))
+        output_of(testbed.command(["graft", "profile", "--overwrite", "--out", WORK / "cluster.yaml"]))
         print(f"{cluster}: profiled in {time.perf_counter() - start:.1f} s, start-up included", flush=True)
         for graph_name, model, variant in itertools.product(args.graphs, args.models, args.variants):
             if variant == "baseline":

@@ -11,4 +11,3 @@ dependencies:
   - pydantic
   - pyyaml
   - setuptools
-  - matplotlib-base

@@ -30,9 +30,10 @@ bool is_first_rank() {
 int run_command_line(int argc, const char* const* argv) {
   CLI::App app("Exact full-graph GNN training on clusters of unequal devices and links.", "graft");
   app.set_version_flag("--version", "graft " GRAFT_VERSION);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   JobArguments job;
   std::filesystem::path out;
+  bool overwrite = false;
   GeneratorOptions generated;
 
   CLI::App* train = add_job_command(app, "train", "Measure, plan and train; alone or under mpirun", job);
@@ -42,6 +43,7 @@ int run_command_line(int argc, const char* const* argv) {
   predict->footer("Example: graft predict cora.yaml model.init_from=runs/cora/model.safetensors");
   CLI::App* profile = app.add_subcommand("profile", "Measure the ranks and links; under mpirun");
   profile->add_option("--out", out, "The cluster file to write")->required();
+  profile->add_flag("--overwrite", overwrite, "Replace that file if it exists");
   profile->footer("Example: mpirun -np 4 --bind-to none graft profile --out cluster.yaml");
   CLI::App* partition = add_job_command(app, "partition", "Plan offline for a cluster file; without MPI", job);
   partition->add_option("--out", out, "The folder to write the plan into")->required();
@@ -56,6 +58,7 @@ int run_command_line(int argc, const char* const* argv) {
 
   try {
     app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
   } catch (const CLI::ParseError& error) {
     // The other ranks leave quietly and with 0, or mpirun could end the first before it has spoken.
     return is_first_rank() && app.exit(error) != 0 ? kUsageStatus : 0;
@@ -63,7 +66,8 @@ int run_command_line(int argc, const char* const* argv) {
   register_builtin_models();
   if (*train) return train_command(job);
   if (*predict) return predict_command(job);
-  if (*profile) return profile_command(out);
+  if (*profile) return profile_command(out, overwrite);
+  if (!is_first_rank()) return 0;  // the rest is one process's work
   if (*partition) return partition_command(job, out);
   return run_alone([&] { generate_dataset(generated, out); });
 }

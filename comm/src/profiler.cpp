@@ -13,8 +13,11 @@
 
 namespace graft {
 
+void fields(auto& archive, MaybeConst<Limit> auto& self) { archive(self.amount, self.cgroup); }
+
 void fields(auto& archive, MaybeConst<Host> auto& self) {
-  archive(self.name, self.cpus, self.machine_cpus, self.physical_cores, self.quota_cores, self.free_bytes);
+  archive(self.name, self.cpus, self.machine_cpus, self.physical_cores, self.quota_cores, self.cgroup_free_bytes,
+          self.machine_free_bytes, self.identity);
 }
 
 void fields(auto& archive, MaybeConst<RankSpec> auto& self) {
@@ -126,13 +129,18 @@ class Prober {
 
 }  // namespace
 
-std::vector<Host> gather_hosts(Transport& transport) { return all_gather(transport, inspect_host()); }
+std::vector<Host> gather_hosts(Transport& transport) {
+  std::vector<Host> hosts = all_gather(transport, inspect_host());
+  make_names_distinct(hosts);
+  return hosts;
+}
 
 Cluster measure_cluster(Transport& transport, std::span<const Host> hosts) {
   const Host& host = hosts[transport.rank()];
-  const KernelRates rates = measure_kernel_rates(transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds, [&] { barrier(transport); });
+  const KernelRates rates =
+      measure_kernel_rates(transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds, [&] { barrier(transport); });
   pool_trim();
-  const double memory = (host.free_bytes / ranks_on_host(hosts, transport.rank())) + kProcessBytes;
+  const double memory = fair_memory(hosts, transport.rank()) + kProcessBytes;
   Cluster cluster{all_gather(transport, RankSpec{host.name, rates.dense_flops, rates.aggregate_bytes, memory})};
   if (transport.size() == 1) {
     cluster.ranks.front().nic = {.out = rates.aggregate_bytes, .in = rates.aggregate_bytes};

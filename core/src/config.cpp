@@ -15,6 +15,11 @@ namespace {
 constexpr std::int64_t kMaxWidth = 1 << 16;
 constexpr std::int64_t kMaxEpochs = 1'000'000'000;
 
+/// Adam works in float32.
+double read_factor(const YamlValue& value) {
+  return value.number([](double factor) { return factor >= 0 && factor <= 1e30; }, "a number from 0 to 1e30");
+}
+
 /// Every key of a Config: how to read it and how to write it.
 class Schema {
  public:
@@ -31,8 +36,8 @@ class Schema {
     choice("model.norm", config.model.norm, {"none"});
     path("model.init_from", config.model.init_from);
     integer("train.epochs", config.train.epochs, 1, kMaxEpochs);
-    number("train.lr", config.train.lr, &YamlValue::non_negative);
-    number("train.weight_decay", config.train.weight_decay, &YamlValue::non_negative);
+    number("train.lr", config.train.lr, read_factor);
+    number("train.weight_decay", config.train.weight_decay, read_factor);
     integer("train.seed", config.train.seed, 0, std::numeric_limits<std::int64_t>::max());
     integer("train.eval_every", config.train.eval_every, 0, kMaxEpochs);
     integer("train.checkpoint_every", config.train.checkpoint_every, 0, kMaxEpochs);

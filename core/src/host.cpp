@@ -1,12 +1,14 @@
 #include <graft/core/host.hpp>
 
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <fstream>
+#include <map>
 #include <set>
 
 namespace graft {
@@ -44,25 +46,44 @@ std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& co
   return folders;
 }
 
-double cpu_quota(const fs::path& root) {
-  double least = 0;
+void tighten(Limit& least, double amount, const fs::path& cgroup) {
+  struct stat folder{};
+  stat(cgroup.c_str(), &folder);
+  if (least.amount == 0 || amount < least.amount) least = {amount, folder.st_ino};
+}
+
+Limit cpu_quota(const fs::path& root) {
+  Limit least;
   for (const auto& folder : cgroup_folders(root, "cpu")) {
     double quota = read_number(folder / "cpu.cfs_quota_us");
     double period = read_number(folder / "cpu.cfs_period_us");
     std::ifstream(folder / "cpu.max") >> quota >> period;
-    if (quota > 0 && period > 0 && (least == 0 || quota / period < least)) least = quota / period;
+    if (quota > 0 && period > 0) tighten(least, quota / period, folder);
   }
   return least;
 }
 
-double free_memory(const fs::path& root) {
-  double least = 1024 * read_entry(root / "proc/meminfo", "MemAvailable:");
+Limit free_memory(const fs::path& root) {
+  Limit least;
   for (const auto& folder : cgroup_folders(root, "memory")) {
     const double limit = read_number(folder / "memory.max") + read_number(folder / "memory.limit_in_bytes");
     const double used = read_entry(folder / "memory.stat", "anon") + read_entry(folder / "memory.stat", "total_rss");
-    if (limit > 0) least = std::min(least, limit - used);
+    if (limit > 0) tighten(least, std::max(1.0, limit - used), folder);
   }
   return least;
+}
+
+int ranks_on_host(std::span<const Host> hosts, int rank) {
+  return static_cast<int>(std::ranges::count(hosts, hosts[rank].name, &Host::name));
+}
+
+/// One rank's part of a limit; infinite if there is no limit.
+double share_of(std::span<const Host> hosts, int rank, Limit Host::* limit) {
+  const Host& own = hosts[rank];
+  if ((own.*limit).amount == 0) return INFINITY;
+  return (own.*limit).amount / static_cast<double>(std::ranges::count_if(hosts, [&](const Host& host) {
+           return host.name == own.name && (host.*limit).cgroup == (own.*limit).cgroup;
+         }));
 }
 
 std::vector<int> list_cpus(const cpu_set_t& set) {
@@ -99,7 +120,11 @@ Host inspect_host(const fs::path& root) {
   host.machine_cpus = CPU_COUNT(&set);
   host.physical_cores = count_cores(root, host.cpus);
   host.quota_cores = cpu_quota(root);
-  host.free_bytes = free_memory(root);
+  host.cgroup_free_bytes = free_memory(root);
+  host.machine_free_bytes = 1024 * read_entry(root / "proc/meminfo", "MemAvailable:");
+  std::error_code absent;
+  std::ifstream(root / "proc/sys/kernel/random/boot_id") >> host.identity;
+  host.identity += fs::read_symlink(root / "proc/self/ns/net", absent).string();
   return host;
 }
 
@@ -113,17 +138,27 @@ int fair_threads(std::span<const Host> hosts, int rank) {
   }
   // Sibling hardware threads share the vector units that the kernels keep busy.
   double cores = cpus * own.physical_cores / static_cast<double>(own.cpus.size());
-  if (own.quota_cores > 0) cores = std::min(cores, std::ceil(own.quota_cores / ranks_on_host(hosts, rank)));
+  cores = std::min(cores, std::ceil(share_of(hosts, rank, &Host::quota_cores)));
   return std::max(1, static_cast<int>(cores + 1e-6));
 }
 
-int ranks_on_host(std::span<const Host> hosts, int rank) {
-  return static_cast<int>(std::ranges::count(hosts, hosts[rank].name, &Host::name));
+double fair_memory(std::span<const Host> hosts, int rank) {
+  return std::min(hosts[rank].machine_free_bytes / ranks_on_host(hosts, rank),
+                  share_of(hosts, rank, &Host::cgroup_free_bytes));
+}
+
+void make_names_distinct(std::span<Host> hosts) {
+  std::map<std::string, std::map<std::string, std::size_t>> numbers;  // by name and identity
+  for (Host& host : hosts) {
+    auto& namesakes = numbers[host.name];
+    const std::size_t number = namesakes.try_emplace(host.identity, namesakes.size() + 1).first->second;
+    if (number > 1) host.name += " (" + std::to_string(number) + ")";
+  }
 }
 
 bool bound_to_one_core(std::span<const Host> hosts, int rank) {
   const Host& own = hosts[rank];
-  const bool quota_binds = own.quota_cores > 0 && own.quota_cores <= 1;
+  const bool quota_binds = share_of(hosts, rank, &Host::quota_cores) <= 1;
   return own.physical_cores == 1 && !quota_binds &&
          2 * std::ssize(own.cpus) * ranks_on_host(hosts, rank) <= own.machine_cpus;
 }

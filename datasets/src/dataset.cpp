@@ -1,6 +1,6 @@
 #include <graft/datasets/dataset.hpp>
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -58,20 +58,30 @@ std::vector<Index> read_labels(const ArrayStore& store, std::int64_t vertices) {
 }
 
 void read_mask(const ArrayStore& store, Split split, Dataset& dataset) {
-  if (split != kTrain && !store.has(kMaskNames[split])) return;
+  if (split != kTrain && !store.has(kMaskNames[split])) {
+    spdlog::warn("the dataset has no array named {}, so that accuracy is not measured", kMaskNames[split]);
+    return;
+  }
+  std::int64_t unlabelled = 0;
   ArrayFile file = open_column(store, kMaskNames[split], dataset.info.vertices, "one true or false");
   for_each_value(file, [&](std::int64_t row, double value) {
     if (value != 0 && value != 1) {
       throw InputError({file.name()},
                        fmt::format("row {} is {}; a mask holds true and false, or 1 and 0, not ids", row, value));
     }
-    if (value == 0 || dataset.labels[row] == kUnlabelled) return;
+    if (value == 0) return;
+    if (dataset.labels[row] == kUnlabelled) {
+      ++unlabelled;
+      return;
+    }
     dataset.splits[row] |= bit_of(split);
     ++dataset.info.split_sizes[split];
   });
   if (split == kTrain && dataset.info.split_sizes[split] == 0) {
     throw InputError({file.name()}, "it selects no labelled vertex; mark at least one for training");
   }
+  if (unlabelled > 0)
+    spdlog::warn("{} selects {} unlabelled vertices, which are left out", kMaskNames[split], unlabelled);
 }
 
 Csr read_edges(const ArrayStore& store, Index vertices, bool undirected) {

@@ -12,7 +12,7 @@ constexpr Work kStepOverhead{.flops = 2e7};
 constexpr double kEdgeOverheadBytes = 48;
 /// For each row that it forms, an aggregation writes one to memory and misses the cache for a few that it reads. This
 /// is that cost, relative to reading a row from cache.
-constexpr double kRowFactor = 9;
+constexpr double kRowFactor = 10;
 
 Work aggregation(const PassWork& pass, double edges, double rows) {
   if (pass.row_bytes == 0) return {};
@@ -47,7 +47,7 @@ class Simulation {
   Simulation(const Cluster& cluster, const Network& network, const ReductionPlan& reduction)
       : cluster_(&cluster), network_(&network), reduction_(&reduction), clock_(cluster.size()) {
     result_.work.resize(cluster.size());
-    result_.compute_seconds = result_.link_seconds = result_.peak_bytes = clock_;
+    result_.compute_seconds = result_.link_seconds = clock_;
     result_.link_bytes.resize(network.links().size());
   }
 
@@ -171,29 +171,6 @@ class Simulation {
   Prediction result_;
 };
 
-double peak_bytes(const Workload& workload, const std::vector<StepLoad>& steps, int rank) {
-  constexpr double kCopiesOfParameters = 6;  // values, gradients, their messages and Adam's moments
-  constexpr double kEdgeBytes = 4;
-  constexpr double kRowIndexBytes = 48;
-  double held = kProcessBytes + (kCopiesOfParameters * workload.gradient_bytes()) +
-                (steps.front().ranks[rank].inputs * workload.feature_bytes);
-  double passing = 0;
-  for (int s = 0; s < workload.depth(); ++s) {
-    const StepWork& step = workload.steps[s];
-    const RankLoad& load = steps[s].ranks[rank];
-    const double directions = step.backward.row_bytes > 0 ? 2 : 1;
-    held += directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) +
-                          (load.inputs * kRowIndexBytes));
-    double messages = 0;
-    for (const Flow& flow : steps[s].flows)
-      messages += flow.from == rank || flow.to == rank ? flow.rows * step.forward.row_bytes : 0;
-    const double activations = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes);
-    held += activations;
-    passing = std::max(passing, messages + (load.inputs * step.forward.row_bytes));
-  }
-  return held + passing;
-}
-
 }  // namespace
 
 Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
@@ -204,9 +181,7 @@ Prediction predict(const Cluster& cluster, const Network& network, const Workloa
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
     simulation.reduce(workload.steps[s].gradient_bytes, ready);
   }
-  Prediction prediction = simulation.finish();
-  for (int rank = 0; rank < cluster.size(); ++rank) prediction.peak_bytes[rank] = peak_bytes(workload, steps, rank);
-  return prediction;
+  return simulation.finish();
 }
 
 Work target_work(const StepWork& step, double degree) {

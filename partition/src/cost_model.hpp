@@ -3,7 +3,7 @@
 #include <vector>
 
 #include <graft/core/cluster.hpp>
-#include <graft/core/host.hpp>
+
 #include <graft/core/reduction_plan.hpp>
 #include <graft/partition/workload.hpp>
 
@@ -38,8 +38,8 @@ struct Prediction {
   std::vector<Work> work;               // by rank, without messages
   std::vector<double> compute_seconds;  // by rank, with the handling of messages
   std::vector<double> link_seconds;     // by rank: how long the links of its exchanges are busy
-  std::vector<double> peak_bytes;       // by rank
-  std::vector<double> link_bytes;       // by link
+
+  std::vector<double> link_bytes;  // by link
 };
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.

@@ -15,8 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, wo
                                    predicted_peak_mib, row_bytes_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReductionPlan, parents)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, predicted_evaluation_seconds, tree, ranks,
-                                   links, reduction)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, reduction)
 
 namespace {
 

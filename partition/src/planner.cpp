@@ -24,7 +24,7 @@ constexpr int kMaxSketches = 3;
 /// A sketch this much slower than the best is still refined, since refining may gain as much.
 constexpr double kRefinedWithin = 1.1;
 
-std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, int purpose) {
+std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, Purpose purpose) {
   const unsigned splits = purpose == kTraining ? bit_of(kTrain) : bit_of(kValidation) | bit_of(kTest);
   const bool all = purpose == kPrediction || !request.options.prune;
   std::vector<bool> wanted;
@@ -57,15 +57,28 @@ void collect_teams(const Group& group, const std::vector<const Group*>& ancestor
   for (const Group& child : group.children) collect_teams(child, above, teams);
 }
 
+bool may_drop_ranks(const PlanOptions& options) { return options.drop_ranks && options.mapping == "tree"; }
+
 struct Choice {
   std::unique_ptr<Search> search;
   Candidate candidate;
 };
 
-Choice choose_team(const Problem& problem, const Group& tree) {
+/// All ranks, or with drop_ranks those that have memory for any row at all.
+std::vector<int> usable_ranks(const Problem& problem) {
+  const std::vector<int> all = other_ranks({}, problem.cluster->size());
+  std::vector<int> usable;
+  std::ranges::copy_if(all, std::back_inserter(usable), [&](int rank) {
+    return problem.cluster->ranks[rank].memory_bytes > fixed_bytes(*problem.main->workload);
+  });
+  return may_drop_ranks(problem.options) && !usable.empty() ? usable : all;
+}
+
+Choice choose_team(const Problem& problem) {
+  const Group tree = build_resource_tree(*problem.network, problem.power, usable_ranks(problem));
   constexpr std::size_t kMaxRanksForAllTeams = 16;
   std::set<std::vector<int>> teams{tree.ranks};
-  if (problem.options.drop_ranks && problem.options.mapping == "tree") {
+  if (may_drop_ranks(problem.options)) {
     collect_teams(tree.ranks.size() <= kMaxRanksForAllTeams ? tree : merge_levels(tree), {}, teams);
   }
   std::multimap<double, std::vector<int>> by_bound;
@@ -95,36 +108,57 @@ Choice choose_team(const Problem& problem, const Group& tree) {
   return std::move(*std::ranges::min_element(choices, {}, score));
 }
 
-void require_fit(const Cluster& cluster, const Candidate& candidate) {
-  if (candidate.missing_bytes == 0) return;
+/// Adds the passes of `companions` to the chosen plan, each with choices of its own, if there is memory for them.
+bool add_companions(const Cluster& cluster, Choice& choice, std::span<const Demand* const> companions) {
+  Candidate& chosen = choice.candidate;
+  for (const Demand* demand : companions) chosen.passes.push_back(choice.search->adapt(chosen, *demand).passes.front());
+  bool fits = true;
+  for (const int rank : choice.search->ranks()) {
+    chosen.peak_bytes[rank] = peak_bytes(chosen.passes, rank);
+    fits = fits && chosen.peak_bytes[rank] <= cluster.ranks[rank].memory_bytes;
+  }
+  return fits;
+}
+
+/// Memory seldom binds, so the first search looks at the main pass alone.
+Choice choose_plan(Problem& problem, const std::vector<const Demand*>& companions) {
+  const Cluster& cluster = *problem.cluster;
+  Choice choice = choose_team(problem);
+  if (add_companions(cluster, choice, companions)) return choice;
+  if (!companions.empty()) {
+    problem.companions = companions;
+    choice = choose_team(problem);
+  }
+  if (choice.candidate.missing_bytes == 0) return choice;
   std::string ranks;
-  for (int rank = 0; rank < cluster.size(); ++rank) {
-    const double peak = candidate.prediction.peak_bytes[rank];
+  for (const int rank : choice.search->ranks()) {
+    const double peak = choice.candidate.peak_bytes[rank];
     const double memory = cluster.ranks[rank].memory_bytes;
     if (peak > memory)
       ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
   }
   throw InputError(
-      fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or "
-                  "lower model.hidden or model.layers",
-                  std::ceil(candidate.missing_bytes / kMebibyte), ranks));
+      fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or lower "
+                  "model.hidden or model.layers",
+                  std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks));
 }
 
-PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Prediction& prediction) {
+PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Candidate& chosen) {
+  const Prediction& prediction = chosen.prediction;
   const Cluster& cluster = *problem.cluster;
-  const Migration& migration = decisions.migrations[kTraining];
+  const Migration& migration = *chosen.passes.front().migration;
   const std::vector<double> work = work_shares(cluster, prediction);
   PlanSummary summary{.predicted_epoch_seconds = prediction.seconds};
   for (int rank = 0; rank < cluster.size(); ++rank) {
     RankSummary& entry = summary.ranks.emplace_back(
         RankSummary{0, 0, problem.power[rank], work[rank], prediction.compute_seconds[rank],
-                    prediction.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
+                    chosen.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
     for (std::size_t vertex = 0; vertex < decisions.owners.size(); ++vertex) {
       entry.owned += decisions.owners[vertex] == rank ? 1 : 0;
       entry.replicas += decisions.owners[vertex] != rank && migration.levels[rank][vertex] > 0 ? 1 : 0;
     }
   }
-  for (std::size_t s = 0; const StepWork& step : decisions.workloads[kTraining].steps) {
+  for (std::size_t s = 0; const StepWork& step : problem.main->workload->steps) {
     for (const Flow& flow : migration.loads[s++].flows) {
       summary.ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * step.forward.row_bytes);
       summary.ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
@@ -149,33 +183,29 @@ Plan make_plan(const PlanRequest& request) {
                                                                .global_ids = order,
                                                                .network = Network(cluster),
                                                                .workloads = request.workloads});
-  const auto demand_for = [&](int purpose) {
-    return Demand(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
-                  combined_rates(cluster));
-  };
-
-  const Demand training = demand_for(kTraining);
-  const Mapper mapper(undirected, training.vertex_seconds);
-  const Problem problem{&cluster,        &decisions->network,
-                        request.options, measure_power(cluster, decisions->graph, *training.workload),
-                        &mapper,         &training};
-  const Group tree = build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size()));
-  const auto [search, chosen] = choose_team(problem, tree);
-  require_fit(cluster, chosen);
-  decisions->owners = chosen.owners;
-  decisions->migrations.push_back(std::move(*chosen.migration));
-
-  PlanSummary summary = summarize(problem, *decisions, chosen.prediction);
-  summary.tree = describe(tree, cluster);
-  summary.reduction = search->reduction();
-  for (int purpose = kEvaluation; purpose < count_of(request.workloads); ++purpose) {
-    const Demand demand = demand_for(purpose);
-    const Candidate adapted = search->adapt(chosen, demand);
-    decisions->migrations.push_back(std::move(*adapted.migration));
-    if (purpose != kEvaluation) continue;
-    require_fit(cluster, adapted);
-    summary.predicted_evaluation_seconds = adapted.prediction.seconds;
+  std::vector<Demand> demands;
+  demands.reserve(request.purposes.size());
+  std::vector<const Demand*> companions;
+  for (const Purpose purpose : request.purposes) {
+    demands.emplace_back(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
+                         combined_rates(cluster));
+    if (demands.size() > 1) companions.push_back(&demands.back());
   }
+
+  const Demand& main = demands.front();
+  const Mapper mapper(undirected, main.vertex_seconds);
+  Problem problem{&cluster,        &decisions->network,
+                  request.options, measure_power(cluster, decisions->graph, *main.workload),
+                  &mapper,         &main};
+  const auto [search, chosen] = choose_plan(problem, companions);
+  decisions->owners = chosen.owners;
+  for (std::size_t i = 0; i < demands.size(); ++i)
+    decisions->migrations[request.purposes[i]] = chosen.passes[i].migration;
+
+  PlanSummary summary = summarize(problem, *decisions, chosen);
+  summary.tree =
+      describe(build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size())), cluster);
+  summary.reduction = search->reduction();
   return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }};
 }
 

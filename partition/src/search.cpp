@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include <graft/core/host.hpp>
+
 #include "reduction.hpp"
 
 namespace graft {
@@ -61,10 +63,10 @@ Search::Search(const Problem& problem, std::vector<int> ranks)
       direct_(*problem.cluster, *problem.network, {}),
       detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
       reduction_(plan_reduction(*problem.network, problem.cluster->size(), ranks_,
-                                problem.training->workload->gradient_bytes())) {}
+                                problem.main->workload->gradient_bytes())) {}
 
 double Search::lower_bound() const {
-  const Demand& demand = *problem_->training;
+  const Demand& demand = *problem_->main;
   const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
   const double reducing =
       predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, reduction_).seconds;
@@ -76,9 +78,15 @@ double Search::lower_bound() const {
   return std::max(reducing, computing + (last_share * reducing));
 }
 
+PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) const {
+  Policy policy{&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_, candidate.partial_sums,
+                candidate.eagerness, candidate.prices};
+  policy.eagerness.resize(demand.workload->depth(), candidate.eagerness.back());
+  return {&demand, std::make_shared<Migration>(migrate(demand, candidate.owners, policy))};
+}
+
 bool Search::may_try(const Candidate& best) const {
-  return !best.valid ||
-         best.tries < std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->training->graph->entries()));
+  return !best.valid || best.tries < std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->main->graph->entries()));
 }
 
 double Search::least_share(int rank) const {
@@ -87,19 +95,22 @@ double Search::least_share(int rank) const {
 
 void Search::assess(Candidate& candidate, const Demand& demand) const {
   const Cluster& cluster = *problem_->cluster;
-  candidate.migration =
-      std::make_shared<Migration>(migrate(demand, candidate.owners,
-                                          {&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_,
-                                           candidate.partial_sums, candidate.eagerness, candidate.prices}));
-  candidate.prediction = predict(cluster, *problem_->network, *demand.workload, candidate.migration->loads, reduction_);
+  candidate.passes = {plan_pass(candidate, demand)};
+  if (&demand == problem_->main) {
+    for (const Demand* companion : problem_->companions) candidate.passes.push_back(plan_pass(candidate, *companion));
+  }
+  candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
+  candidate.prediction =
+      predict(cluster, *problem_->network, *demand.workload, candidate.passes.front().migration->loads, reduction_);
   const std::vector<double> shares = work_shares(cluster, candidate.prediction);
   double violation = 0;
   candidate.missing_bytes = 0;
   for (const int rank : ranks_) {
-    const double missing = std::max(0.0, candidate.prediction.peak_bytes[rank] - cluster.ranks[rank].memory_bytes);
+    candidate.peak_bytes[rank] = peak_bytes(candidate.passes, rank);
+    const double missing = std::max(0.0, candidate.peak_bytes[rank] - cluster.ranks[rank].memory_bytes);
     candidate.missing_bytes += missing;
     if (missing > 0) violation += 1 + (kPenalty * missing / cluster.ranks[rank].memory_bytes);
-    if (&demand == problem_->training && maps_freely()) {
+    if (&demand == problem_->main && maps_freely()) {
       violation += std::max(0.0, (0.95 * least_share(rank)) - shares[rank]) / problem_->power[rank];
     }
   }
@@ -156,6 +167,7 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   const Cluster& cluster = *problem_->cluster;
   const Prediction& prediction = candidate.prediction;
   const auto busy = [&](int rank) { return prediction.compute_seconds[rank] + (prediction.link_seconds[rank] / 2); };
+  const double fixed = fixed_bytes(*problem_->main->workload);
   double mean = 0;
   for (const int rank : ranks_) mean += busy(rank) * problem_->power[rank] / groups_.front().power;
 
@@ -165,8 +177,8 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   const std::vector<double> work = work_shares(cluster, prediction);
   for (const int rank : ranks_) {
     shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
-    const double room = (0.98 * cluster.ranks[rank].memory_bytes - kProcessBytes) /
-                        std::max(1.0, prediction.peak_bytes[rank] - kProcessBytes);
+    const double room =
+        0.95 * (cluster.ranks[rank].memory_bytes - fixed) / std::max(1.0, candidate.peak_bytes[rank] - fixed);
     most[rank] = shares[rank] * std::max(room, 1 / kPenalty);
     least[rank] = least_share(rank) * std::clamp(shares[rank] / work[rank], 1.0, kMaxChange);
     const double change = std::clamp(std::pow(mean / busy(rank), gain), 1 / kMaxChange, kMaxChange);
@@ -190,7 +202,7 @@ void Search::level(Candidate& best, int rounds) const {
   for (int round = 0, misses = 0; best.valid ? round < rounds && misses < 2 && may_try(best) : round < 4 * rounds;
        ++round) {
     correct_shares(current, gain);
-    if (offer(current, best, *problem_->training)) continue;
+    if (offer(current, best, *problem_->main)) continue;
     gain = std::max(gain / 2, 0.3);
     ++misses;
   }
@@ -198,7 +210,7 @@ void Search::level(Candidate& best, int rounds) const {
 
 Candidate Search::sketch(const Owners* larger) const {
   const PlanOptions& options = problem_->options;
-  const Demand& demand = *problem_->training;
+  const Demand& demand = *problem_->main;
   std::vector<double> shares(problem_->power.size());
   for (const int rank : ranks_) shares[rank] = options.mapping == "equal" ? 1 : problem_->power[rank];
   normalize(shares);
@@ -223,7 +235,7 @@ Candidate Search::sketch(const Owners* larger) const {
 }
 
 Candidate Search::refine(Candidate best) const {
-  const Demand& demand = *problem_->training;
+  const Demand& demand = *problem_->main;
   tune_routing(best, demand);
   tune_eagerness(best, demand, 2.5);
   level(best, 3);
@@ -237,9 +249,9 @@ Candidate Search::refine(Candidate best) const {
   return best;
 }
 
-Candidate Search::adapt(const Candidate& training, const Demand& demand) const {
-  Candidate best = training;
-  best.eagerness.resize(demand.workload->depth(), training.eagerness.back());
+Candidate Search::adapt(const Candidate& main, const Demand& demand) const {
+  Candidate best = main;
+  best.eagerness.resize(demand.workload->depth(), main.eagerness.back());
   best.tries = 0;
   assess(best, demand);
   // A pass without gradients has about the same ratio of work to traffic, so on a large graph the choices stay.

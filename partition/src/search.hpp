@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <memory>
+
 #include <vector>
 
 #include <graft/core/config.hpp>
@@ -9,6 +9,7 @@
 
 #include "cost_model.hpp"
 #include "mapper.hpp"
+#include "memory_model.hpp"
 #include "migration.hpp"
 
 namespace graft {
@@ -20,7 +21,9 @@ struct Problem {
   PlanOptions options;
   std::vector<double> power;  // by rank; it sums to 1
   const Mapper* mapper = nullptr;
-  const Demand* training = nullptr;
+  const Demand* main = nullptr;  // the pass whose time counts
+  /// Passes that the same processes run. If given, every try also plans them, with the same choices, for their memory.
+  std::vector<const Demand*> companions;
 };
 
 /// The choices that make a plan for one purpose, and what the cost model says of them.
@@ -34,10 +37,11 @@ struct Candidate {
   std::vector<double> eagerness;
   std::vector<double> prices;
 
-  std::shared_ptr<Migration> migration;
+  std::vector<PlannedPass> passes;  // the one that was assessed, then its companions
   Prediction prediction;
-  double missing_bytes = 0;  // over all ranks
-  bool valid = false;        // it fits in memory, and every rank has its least share
+  std::vector<double> peak_bytes;  // by rank
+  double missing_bytes = 0;        // over all ranks
+  bool valid = false;              // it fits in memory, and every rank has its least share
   double score = kUnlimited;
   std::int64_t tries = 0;  // that the search has spent so far
 };
@@ -50,18 +54,19 @@ class Search {
   /// A time that no plan on these ranks can beat.
   double lower_bound() const;
 
-  /// A first plan for training, with few tries. If these ranks are most of those of `larger`, it starts from that
+  /// A first plan for the main pass, with few tries. If these ranks are most of those of `larger`, it starts from that
   /// ownership, which saves cutting the graph again.
   Candidate sketch(const Owners* larger) const;
   Candidate refine(Candidate best) const;
 
-  /// Keeps the ownership of `training`, and chooses the migration for another purpose.
-  Candidate adapt(const Candidate& training, const Demand& demand) const;
+  /// Keeps the ownership of `main`, and chooses the migration for another purpose.
+  Candidate adapt(const Candidate& main, const Demand& demand) const;
 
   const std::vector<int>& ranks() const { return ranks_; }
   const ReductionPlan& reduction() const { return reduction_; }
 
  private:
+  PlannedPass plan_pass(const Candidate& candidate, const Demand& demand) const;
   bool may_try(const Candidate& best) const;
   void assess(Candidate& candidate, const Demand& demand) const;
   /// Assesses `candidate`, and makes it the new `best` if it is better.

@@ -22,10 +22,10 @@ std::vector<Index> degrees_of(const Csr& graph, std::span<const Index> vertices,
 /// Builds one rank's schedule for one purpose.
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(const Decisions& decisions, int purpose, int rank)
+  ScheduleBuilder(const Decisions& decisions, Purpose purpose, int rank)
       : decisions_(&decisions),
         workload_(&decisions.workloads[purpose]),
-        migration_(&decisions.migrations[purpose]),
+        migration_(decisions.migrations.at(purpose).get()),
         rank_(rank),
         levels_(migration_->levels[rank]),
         position_(levels_.size(), kNone) {
@@ -166,9 +166,10 @@ Shard build_shard(const Decisions& decisions, int rank) {
   Shard shard;
   std::vector<Index> vertices;
   std::vector<Index> position(decisions.graph.rows(), kNone);
-  for (int purpose = 0; purpose < count_of(decisions.migrations); ++purpose) {
+  shard.schedules.resize(decisions.workloads.size());
+  for (const auto& [purpose, migration] : decisions.migrations) {
     ScheduleBuilder builder(decisions, purpose, rank);
-    Schedule& schedule = shard.schedules.emplace_back();
+    Schedule& schedule = shard.schedules[purpose];
     for (const Index vertex : builder.vertices()) {
       if (position[vertex] == kNone) {
         position[vertex] = count_of(vertices);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <vector>
 
 #include <graft/core/cluster.hpp>
@@ -15,8 +17,8 @@ struct Decisions {
   std::vector<Index> global_ids;  // of the planner's vertices
   Network network;
   Owners owners;
-  std::vector<Workload> workloads;    // by Purpose
-  std::vector<Migration> migrations;  // by Purpose
+  std::vector<Workload> workloads;  // by Purpose
+  std::map<Purpose, std::shared_ptr<const Migration>> migrations;
 };
 
 Shard build_shard(const Decisions& decisions, int rank);

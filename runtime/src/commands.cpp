@@ -2,6 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include <graft/comm/control.hpp>
 #include <graft/comm/profiler.hpp>
 #include <graft/core/files.hpp>
@@ -67,7 +70,7 @@ void predict(Transport& transport, const Config& config, const std::filesystem::
       throw InputError({config_path}, "predict needs weights; set model.init_from to a run's model.safetensors");
     claim_output(config.output, kPredictionFiles, config.overwrite);
   });
-  Job job(transport, config, kPrediction);
+  Job job(transport, config, {kPrediction});
   TimeSpent time;
   const at::Tensor scores = job.has_work() ? job.forward(kPrediction, 0, time).contiguous() : at::Tensor();
   const std::span<const float> own = matrix_of(scores).values();
@@ -87,6 +90,10 @@ void predict(Transport& transport, const Config& config, const std::filesystem::
     }
     for (Index i = 0; i < count_of(ids); ++i)
       std::copy_n(values.begin() + (i * logits.width), logits.width, logits.row(to_integer(ids[i])));
+  }
+  if (!std::ranges::all_of(all, [](float value) { return std::isfinite(value); })) {
+    throw InputError({config.model.init_from},
+                     "these weights give scores that are not finite; use weights from before training diverged");
   }
   write_predictions(config.output, logits);
   print(fmt::format("Predictions are in {}\n", config.output.string()));
@@ -114,11 +121,13 @@ int predict_command(const JobArguments& arguments) {
       [&](Transport& transport) { predict(transport, share_config(transport, arguments), arguments.config); });
 }
 
-int profile_command(const std::filesystem::path& out) {
+int profile_command(const std::filesystem::path& out, bool overwrite) {
   return run_on_ranks([&](Transport& transport) {
     agree_with_first(transport, [&] {
       if (std::filesystem::is_directory(out)) throw InputError({out}, "is a folder; name a file, such as cluster.yaml");
       make_output_folder(std::filesystem::absolute(out).parent_path());
+      if (!overwrite && std::filesystem::exists(out))
+        throw InputError({out}, "exists; name another file, or add --overwrite");
     });
     const std::vector<Host> hosts = gather_hosts(transport);
     prepare_process(hosts, transport.rank(), 0);

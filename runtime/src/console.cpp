@@ -74,7 +74,7 @@ void print_plan(const PlanSummary& plan) {
     text += plan.reduction.includes(rank++)
                 ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent(share.work_share), share.owned,
                               share.replicas, duration(share.predicted_compute_seconds), share.predicted_peak_mib)
-                : "   left out: it would only slow the job (plan.drop_ranks)\n";
+                : "   left out: too slow, far or small to help (plan.drop_ranks)\n";
   }
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();

@@ -61,7 +61,8 @@ PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace&
        describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation])}};
 }
 
-Job::Job(Transport& transport, Config config, Purpose last) : transport_(&transport), config_(std::move(config)) {
+Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purposes)
+    : transport_(&transport), config_(std::move(config)) {
   transport.set_timeout(config_.comm.timeout_seconds);
   const std::vector<Host> hosts = gather_hosts(transport);
   prepare_process(hosts, transport.rank(), static_cast<int>(config_.threads));
@@ -78,14 +79,14 @@ Job::Job(Transport& transport, Config config, Purpose last) : transport_(&transp
     broadcast(transport, info_);
     build_model();
     trace = trace_model(*model_, info_);
-    shard = hand_out(obtain_plan(dataset, trace, hosts, last), dataset);
+    shard = hand_out(obtain_plan(dataset, trace, hosts, purposes), dataset);
   }
   pool_trim();
   if (transport.rank() == 0) print_plan(plan_);
 
   features_ = load_features(transport, config_.dataset, info_.features, shard, trace.needs);
-  for (int purpose = 0; purpose <= last; ++purpose)
-    programs_.emplace_back(std::move(shard.schedules[purpose]), shard.vertices, features_);
+  for (const Purpose purpose : purposes)
+    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard.vertices, features_);
   shard = {};
   pool_trim();
 }
@@ -102,7 +103,8 @@ void Job::build_model() {
   import_weights(*model_, weights, "the weights of rank 0");
 }
 
-Plan Job::obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts, Purpose last) const {
+Plan Job::obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts,
+                      const std::vector<Purpose>& purposes) const {
   const int ranks = transport_->size();
   Cluster cluster;
   if (config_.plan.path.empty() && config_.cluster.empty()) cluster = measure_cluster(*transport_, hosts);
@@ -113,11 +115,7 @@ Plan Job::obtain_plan(const Dataset& dataset, const Trace& trace, std::span<cons
       return;
     }
     if (!config_.cluster.empty()) cluster = read_cluster_for(config_, ranks);
-    plan = make_plan({&dataset.graph,
-                      dataset.splits,
-                      cluster,
-                      {trace.workloads.begin(), trace.workloads.begin() + last + 1},
-                      config_.plan});
+    plan = make_plan({&dataset.graph, dataset.splits, cluster, trace.workloads, config_.plan, purposes});
   });
   return plan;
 }
@@ -148,18 +146,18 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
 at::Tensor Job::forward(Purpose purpose, std::uint64_t key, TimeSpent& time) {
   const at::AutoGradMode grad_mode(purpose == kTraining);
   model_->train(purpose == kTraining);
-  return PassState(*model_, programs_[purpose], {transport_, config_.comm.compress == "bf16", &time}, key)
+  return PassState(*model_, programs_.at(purpose), {transport_, config_.comm.compress == "bf16", &time}, key)
       .run(info_.classes);
 }
 
 std::span<const GlobalId> Job::output_ids(Purpose purpose) const {
-  const Program& program = programs_[purpose];
+  const Program& program = programs_.at(purpose);
   return std::span(program.ids).first(program.hops.back()->step().targets);
 }
 
 Supervision Job::output_supervision(Purpose purpose) const {
   Supervision selected;
-  for (const Index row : std::span(programs_[purpose].rows).first(output_ids(purpose).size())) {
+  for (const Index row : std::span(programs_.at(purpose).rows).first(output_ids(purpose).size())) {
     selected.labels.push_back(supervision_.labels[row]);
     selected.splits.push_back(supervision_.splits[row]);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <map>
 #include <memory>
 
 #include <graft/comm/transport.hpp>
@@ -28,9 +28,9 @@ void fields(auto& archive, MaybeConst<Supervision> auto& self) { archive(self.la
 /// One rank's part of a job, set up and ready to run passes.
 class Job {
  public:
-  /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards; there are schedules
-  /// for the purposes up to `last`. Bad input is an AgreedError.
-  Job(Transport& transport, Config config, Purpose last);
+  /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards; the plan suits the
+  /// first of `purposes`. Bad input is an AgreedError.
+  Job(Transport& transport, Config config, const std::vector<Purpose>& purposes);
 
   const Config& config() const { return config_; }
   const DatasetInfo& info() const { return info_; }
@@ -47,7 +47,8 @@ class Job {
 
  private:
   void build_model();
-  Plan obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts, Purpose last) const;
+  Plan obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts,
+                   const std::vector<Purpose>& purposes) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);
 
   Transport* transport_;
@@ -57,7 +58,7 @@ class Job {
   PlanSummary plan_;
   Supervision supervision_;  // of the shard's vertices
   FeatureStore features_;
-  std::deque<Program> programs_;  // by Purpose
+  std::map<Purpose, Program> programs_;
 };
 
 }  // namespace graft

@@ -15,6 +15,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "summary.json"};
+constexpr const char* kConfigTitle = "# The settings of this run, as graft train resolved them.\n";
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -36,6 +39,15 @@ void claim_output(const std::filesystem::path& folder, std::span<const char* con
   }
 }
 
+void claim_run_folder(const Config& config) {
+  const std::filesystem::path saved = config.output / "config.yaml";
+  if (std::error_code absent;
+      std::filesystem::is_regular_file(saved, absent) && !read_file(saved).starts_with(kConfigTitle)) {
+    throw InputError({saved}, "is not from a run, and this run would replace it; set output to a folder of its own");
+  }
+  claim_output(config.output, kTrainingFiles, config.overwrite);
+}
+
 RunLog::RunLog(const Config& config) : folder_(config.output) {
   for (const char* name : kTrainingFiles) {
     // Weights that this run starts from stay until it has new ones.
@@ -45,7 +57,7 @@ RunLog::RunLog(const Config& config) : folder_(config.output) {
   }
   Config saved = config;
   saved.overwrite = false;  // running the saved file again has to ask again
-  write_file(folder_ / "config.yaml", to_yaml(saved));
+  write_file(folder_ / "config.yaml", kConfigTitle + to_yaml(saved));
   metrics_.open(folder_ / "metrics.jsonl");
 }
 

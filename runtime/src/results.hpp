@@ -49,7 +49,9 @@ struct RunSummary {
 /// Makes sure that `folder` takes files and holds none of `names`, or that the user has asked to overwrite them.
 void claim_output(const std::filesystem::path& folder, std::span<const char* const> names, bool overwrite);
 
-inline constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "summary.json"};
+/// The same for a training run. A config.yaml that no run wrote is never replaced.
+void claim_run_folder(const Config& config);
+
 inline constexpr std::array kPredictionFiles{"logits.npy", "predictions.csv"};
 
 /// Writes a training run's files as it goes.

@@ -18,7 +18,7 @@ constexpr double kSparseBelow = 0.125;
 constexpr double kReluDensity = 0.5;
 constexpr double kValueBytes = sizeof(float);
 /// Taking a value from memory through a tile, or back, relative to reading it in an aggregation.
-constexpr double kStreamFactor = 1.2;
+constexpr double kStreamFactor = 1.4;
 /// The softmax and its gradient, for one class of one vertex.
 constexpr Work kLossWork{.flops = 500};
 

@@ -175,12 +175,12 @@ std::vector<NamedTensor> collect_weights(const Job& job) {
 
 void train(Transport& transport, const Config& config) {
   const Stopwatch since_start;
-  agree_with_first(transport, [&] { claim_output(config.output, kTrainingFiles, config.overwrite); });
-  Job job(transport, config, kEvaluation);
+  agree_with_first(transport, [&] { claim_run_folder(config); });
+  Job job(transport, config, {kTraining, kEvaluation});
   Trainer trainer(job);
   std::optional<RunLog> log;
   agree_with_first(transport, [&] {
-    claim_output(config.output, kTrainingFiles, config.overwrite);  // again: another run may have started meanwhile
+    claim_run_folder(config);  // again: another run may have started meanwhile
     log.emplace(config);
   });
   const double setup_seconds = since_start.seconds();

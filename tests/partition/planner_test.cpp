@@ -14,7 +14,7 @@ constexpr Duplex kSlow{50 * kBytesPerMbit, 50 * kBytesPerMbit, 1e-4};
 class Planner : public WithFolder {
  protected:
   Plan plan(const Cluster& cluster, const PlanOptions& options) const {
-    return make_plan({&graph_, splits_, cluster, {stack_workload({64, 256, 32}, true)}, options});
+    return make_plan({&graph_, splits_, cluster, {stack_workload({64, 256, 32}, true)}, options, {kTraining}});
   }
   PlanSummary summary(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) const {
     return plan(cluster, options).summary;
@@ -24,6 +24,15 @@ class Planner : public WithFolder {
     Cluster cluster = even_cluster(4);
     cluster.uplinks = {{{1, 3}, kSlow}};
     return cluster;
+  }
+
+  /// Training on one vertex, and evaluation on all the others.
+  PlanSummary evaluation_heavy(const Cluster& cluster, bool drop_ranks, const std::vector<Purpose>& purposes) const {
+    std::vector splits(6000, bit_of(kTest));
+    splits.back() = bit_of(kTrain);
+    const std::vector workloads{stack_workload({512, 512}, true), stack_workload({512, 512}, false),
+                                stack_workload({512, 512}, false)};
+    return make_plan({&graph_, splits, cluster, workloads, {.drop_ranks = drop_ranks}, purposes}).summary;
   }
 
  private:
@@ -95,6 +104,35 @@ TEST_F(Planner, KeepsWithinARanksMemoryOrNamesTheShortfall) {
   EXPECT_LE(summary(cluster).ranks[1].predicted_peak_mib * kMebibyte, cluster.ranks[1].memory_bytes);
   for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (0.1 * unlimited);
   EXPECT_THAT([&] { summary(cluster, {}); }, refuses("MiB short; rank"));
+}
+
+TEST_F(Planner, MemoryCountsEveryPassThatTheJobRuns) {
+  const auto needed = [&](const std::vector<Purpose>& purposes) {
+    return (evaluation_heavy(even_cluster(1), true, purposes).ranks[0].predicted_peak_mib * kMebibyte) - kProcessBytes;
+  };
+  const double alone = needed({kTraining, kEvaluation});
+  EXPECT_GT(alone, 10 * needed({kTraining}));
+  EXPECT_GT(needed({kPrediction}), 10 * needed({kTraining}));
+
+  Cluster cluster = even_cluster(4);
+  cluster.ranks[0].dense_flops *= 2;
+  cluster.ranks[0].memory_bytes = kProcessBytes + (0.4 * alone);
+  for (const bool drop_ranks : {true, false}) {
+    for (const std::vector<Purpose>& purposes : {std::vector{kTraining, kEvaluation}, std::vector{kPrediction}}) {
+      EXPECT_LE(evaluation_heavy(cluster, drop_ranks, purposes).ranks[0].predicted_peak_mib * kMebibyte,
+                cluster.ranks[0].memory_bytes);
+    }
+  }
+}
+
+TEST_F(Planner, RanksWithoutMemoryAreLeftOutWhereverTheyAre) {
+  Cluster cluster = even_cluster(5);
+  for (RankSpec& rank : cluster.ranks)
+    rank.memory_bytes =
+        0.7 * (summary(even_cluster(1)).ranks[0].predicted_peak_mib * kMebibyte) + (0.3 * kProcessBytes);
+  cluster.ranks[0].memory_bytes = cluster.ranks[3].memory_bytes = kProcessBytes / 2;
+  const PlanSummary plan = summary(cluster, {});
+  EXPECT_FALSE(plan.reduction.includes(0) || plan.reduction.includes(3));
 }
 
 TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {

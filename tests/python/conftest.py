@@ -4,7 +4,7 @@ import pytest
 from support import Workspace, random_graph
 
 # All ranks are on this host, so they need no network.
-os.environ.setdefault("OMPI_MCA_btl", "^tcp")
+os.environ.update(OMPI_MCA_btl="self,sm")
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ def ragged_cluster(ranks):
 class Run:
     folder: Path
     stdout: str
+    stderr: str
 
     @property
     def metrics(self):
@@ -121,7 +122,7 @@ class Workspace:
         self.runs += 1
         output = self.folder / f"run{self.runs}"
         result = self.graft(verb, self.config, self.cluster(ranks), f"output={output}", *overrides, ranks=ranks)
-        return Run(output, result.stdout)
+        return Run(output, result.stdout, result.stderr)
 
     def error(self, *arguments, ranks=1, status=2):
         """The one message with which graft refuses."""

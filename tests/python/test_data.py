@@ -59,12 +59,14 @@ def test_unlabelled_vertices_count_nowhere(space):
     for missing in (-1, np.nan):
         space.use(graph | {"y": np.where(unlabelled, missing, graph["y"])})
         run = space.train()
+        assert "unlabelled vertices, which are left out" in run.stderr
         assert (run.losses, run.summary["test_accuracy"]) == (expected.losses, expected.summary["test_accuracy"])
 
 
 def test_validation_and_test_masks_are_optional(space):
     (space.folder / "graph" / "val_mask.npy").unlink()
     run = space.train()
+    assert "no array named val_mask" in run.stderr
     assert run.summary["test_accuracy"] == run.metrics[-1]["test_accuracy"]
     (space.folder / "graph" / "test_mask.npy").unlink()
     assert space.train(ranks=2).summary["test_accuracy"] is None

@@ -51,6 +51,24 @@ def test_results_are_overwritten_only_when_asked(space):
     assert len(run.metrics) == 1
 
 
+def test_no_command_replaces_a_file_of_the_users(space):
+    own = space.config.rename(space.folder / "config.yaml")
+    before = own.read_bytes()
+    assert "a folder of its own" in space.error("train", own, "output=.", "overwrite=true")
+    assert "--overwrite" in space.error("profile", "--out", own, ranks=2)
+    assert own.read_bytes() == before
+
+
+def test_predict_refuses_scores_that_are_not_finite(space):
+    weights = space.train("train.epochs=1", "train.lr=1e30").weights
+    assert "not finite" in space.error("predict", space.config, f"model.init_from={weights}")
+
+
+def test_offline_commands_speak_once_under_mpirun(space):
+    assert "needs a cluster file" in space.error("partition", space.config, "--out", "plan", ranks=3)
+    assert "trian" in space.graft("trian", space.config, status=2).stderr
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_terminal_gets_a_progress_bar(space, ranks):
     screen, terminal = pty.openpty()

@@ -6,7 +6,6 @@
 #include <array>
 #include <ctime>
 
-
 #include <graft/core/hash.hpp>
 #include <graft/core/kernels/aggregate.hpp>
 #include <graft/core/kernels/product.hpp>
@@ -32,7 +31,8 @@ Csr sample_edges(Index threads) {
   Csr edges;
   for (Index row = 0; row < threads * kTargetsPerThread; ++row) {
     const Index community = row / kTargetsPerThread * kRowsPerThread;
-    for (int i = 0; i < kDegree; ++i) edges.columns.push_back(community + static_cast<Index>(mix(row, i) % kRowsPerThread));
+    for (int i = 0; i < kDegree; ++i)
+      edges.columns.push_back(community + static_cast<Index>(mix(row, i) % kRowsPerThread));
     edges.end_row();
   }
   return edges;

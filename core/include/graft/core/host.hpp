@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -7,14 +8,22 @@
 
 namespace graft {
 
+/// A cgroup's limit, which all processes under that cgroup share.
+struct Limit {
+  double amount = 0;  // 0 if there is none
+  std::uint64_t cgroup = 0;
+};
+
 /// What one process may use of the machine it runs on.
 struct Host {
   std::string name;
   std::vector<int> cpus;   // the affinity mask
   int machine_cpus = 1;    // what the process could be given, were it not bound
   int physical_cores = 1;  // the cores behind `cpus`
-  double quota_cores = 0;  // the cgroup's CPU quota; 0 if there is none
-  double free_bytes = 0;   // the least of the machine's and the cgroup's free memory
+  Limit quota_cores;
+  Limit cgroup_free_bytes;
+  double machine_free_bytes = 0;
+  std::string identity;  // tells apart machines, or network namespaces, of the same name
 };
 
 /// Reads this process's limits from /proc and /sys under `root`, for cgroup v1 and v2.
@@ -23,8 +32,11 @@ Host inspect_host(const std::filesystem::path& root = "/");
 /// How many threads `hosts[rank]` should run, given that ranks on one machine share the CPUs they have in common.
 int fair_threads(std::span<const Host> hosts, int rank);
 
-/// The number of ranks on the same machine as `rank`, itself included.
-int ranks_on_host(std::span<const Host> hosts, int rank);
+/// This rank's part of the free memory of its machine and of its cgroup.
+double fair_memory(std::span<const Host> hosts, int rank);
+
+/// Adds a number to the names of different hosts that have the same one.
+void make_names_distinct(std::span<Host> hosts);
 
 /// Whether the ranks on this rank's machine are bound to one core each and leave at least half of it idle.
 bool bound_to_one_core(std::span<const Host> hosts, int rank);

@@ -20,8 +20,10 @@ struct PlanRequest {
   const Csr* graph = nullptr;  // sorted, and without repeated edges
   std::span<const SplitBits> splits;
   Cluster cluster;
-  std::vector<Workload> workloads;  // by Purpose, from the first on; one schedule is planned for each
+  std::vector<Workload> workloads;  // by Purpose
   PlanOptions options;
+  /// A schedule is planned for each. The ownership is chosen for the first, and the summary is of it.
+  std::vector<Purpose> purposes{kTraining, kEvaluation, kPrediction};
 };
 
 struct RankSummary {
@@ -43,7 +45,7 @@ struct LinkSummary {
 /// What all ranks share of a plan.
 struct PlanSummary {
   double predicted_epoch_seconds = 0;
-  double predicted_evaluation_seconds = 0;
+
   std::string tree;  // for a person
   std::vector<RankSummary> ranks;
   std::vector<LinkSummary> links;  // those in use, busiest first

@@ -73,7 +73,7 @@ struct KeptAggregation {
 
 struct Shard {
   std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of the first schedule come first
-  std::vector<Schedule> schedules;  // by Purpose
+  std::vector<Schedule> schedules;  // by Purpose; without steps if not planned
   KeptAggregation kept;
 };
 

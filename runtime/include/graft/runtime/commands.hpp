@@ -15,7 +15,7 @@ struct JobArguments {
 
 int train_command(const JobArguments& arguments);
 int predict_command(const JobArguments& arguments);
-int profile_command(const std::filesystem::path& out);
+int profile_command(const std::filesystem::path& out, bool overwrite);
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out);
 
 /// Runs work that needs no other rank.
