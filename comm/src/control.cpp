@@ -26,7 +26,7 @@ constexpr std::size_t kBytesInOpening = kOpeningBytes - sizeof(std::uint64_t);
 }  // namespace
 
 void send_bytes(Transport& transport, int peer, std::string_view bytes) {
-  const auto send = [&](auto piece, auto done) { transport.send(peer, Transport::kControlTag, piece, done); };
+  const auto send = [&](auto piece, const auto& done) { transport.send(peer, Transport::kControlTag, piece, done); };
   std::string opening = serialize(std::uint64_t{bytes.size()}).append(bytes.substr(0, kBytesInOpening));
   opening.resize(kOpeningBytes);
   in_chunks(std::as_bytes(std::span(opening)), send);
@@ -34,7 +34,9 @@ void send_bytes(Transport& transport, int peer, std::string_view bytes) {
 }
 
 std::string receive_bytes(Transport& transport, int peer) {
-  const auto receive = [&](auto piece, auto done) { transport.receive(peer, Transport::kControlTag, piece, done); };
+  const auto receive = [&](auto piece, const auto& done) {
+    transport.receive(peer, Transport::kControlTag, piece, done);
+  };
   std::string opening(kOpeningBytes, '\0');
   in_chunks(std::as_writable_bytes(std::span(opening)), receive);
   std::string bytes = opening.substr(sizeof(std::uint64_t));

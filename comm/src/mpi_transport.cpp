@@ -194,6 +194,7 @@ class MpiTransport final : public Transport {
     return is_progress_thread;
   }
   int watched() const { return (rank_ + size_ - 1) % size_; }
+  bool may_stop() const { return leaving_ && watched_has_left_ && beats_under_way_ == 0 && !requests_.busy(); }
   double beat_seconds() const { return std::min(1.0, timeout_seconds_ / 8); }
 
   void add(const Requests::Channel& channel, Requests::Operation operation) {
@@ -240,7 +241,7 @@ class MpiTransport final : public Transport {
     on_progress_thread() = true;
     listen();
     Stopwatch quiet;
-    for (double sleep_seconds = 0; !(leaving_ && watched_has_left_ && beats_under_way_ == 0 && !requests_.busy());) {
+    for (double sleep_seconds = 0; !may_stop();) {
       const std::vector<Callback> tasks = take_tasks(sleep_seconds);
       for (const Callback& task : tasks) task();
       const bool moved = requests_.poll([&](int peer) {

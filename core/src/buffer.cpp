@@ -50,7 +50,8 @@ class Pool {
   Block take_similar(std::size_t bytes) {
     auto found = unused_.lower_bound(bytes);
     if (found == unused_.end() || found->first > 3 * bytes) {
-      if (found == unused_.begin() || (--found)->first < bytes / 2) return {};
+      if (found == unused_.begin() || std::prev(found)->first < bytes / 2) return {};
+      --found;
     }
     const Block block{found->second, found->first};
     unused_.erase(found);

@@ -17,11 +17,11 @@ constexpr const char* kRemedy = "write it with safetensors.torch.save_file (pick
 
 NamedTensor read_tensor(const std::string& name, const nlohmann::json& entry, std::span<const std::byte> data,
                         const Location& where) {
-  static const std::map<std::string, ElementType> kTypes{
+  static const std::map<std::string, ElementType> types{
       {"F64", {'f', 8}}, {"F32", {'f', 4}}, {"F16", {'f', 2}}, {"BF16", {'B', 2}}, {"I64", {'i', 8}}};
   const auto dtype = entry.at("dtype").get<std::string>();
-  const auto type = kTypes.find(dtype);
-  if (type == kTypes.end())
+  const auto type = types.find(dtype);
+  if (type == types.end())
     throw InputError(where, fmt::format("'{}' has the dtype {}; save it as float32", name, dtype));
   NamedTensor tensor{name, entry.at("shape").get<std::vector<std::int64_t>>()};
   const auto [first, last] = entry.at("data_offsets").get<std::pair<std::uint64_t, std::uint64_t>>();

@@ -38,6 +38,7 @@ std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, cons
   for (const StepWork& step : workload.steps)
     mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
   std::vector<double> power;
+  power.reserve(cluster.ranks.size());
   for (const RankSpec& rank : cluster.ranks) power.push_back(1 / mix.seconds_on(rank));
   const double sum = std::reduce(power.begin(), power.end());
   for (double& share : power) share /= sum;

@@ -50,6 +50,7 @@ RankSpec combined_rates(const Cluster& cluster) {
 std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction) {
   const RankSpec rates = combined_rates(cluster);
   std::vector<double> shares;
+  shares.reserve(prediction.work.size());
   for (const Work& work : prediction.work)
     shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
   normalize(shares);

@@ -1,6 +1,7 @@
 #include "vertex_cover.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace graft {
 namespace {
@@ -73,18 +74,18 @@ class Flow {
     for (Index right = 0; right < count_of(room_); ++right) {
       if (room_[right] > 0) label_right(right, 0);
     }
-    for (std::size_t next = 0; next < order.size(); ++next) {
-      const Index left = order[next];
+    for (std::size_t next = 0; next < order.size();) {  // `order` grows meanwhile
+      const Index left = order[next++];
       for (std::int64_t e = edges_->offsets[left]; e < edges_->offsets[left + 1]; ++e) {
         if (flow_[e] > 0 && distance_[edges_->columns[e]] == kFar)
           label_right(edges_->columns[e], left_distance[left] + 1);
       }
     }
     bool pushed = false;
-    for (auto left = order.rbegin(); left != order.rend(); ++left) {
-      pushed = pushed || excess_[*left] > 0;
-      for (std::int64_t e = edges_->offsets[*left]; excess_[*left] > 0 && e < edges_->offsets[*left + 1]; ++e) {
-        if (distance_[edges_->columns[e]] == left_distance[*left]) push(e, left_distance);
+    for (const Index left : std::views::reverse(order)) {
+      pushed = pushed || excess_[left] > 0;
+      for (std::int64_t e = edges_->offsets[left]; excess_[left] > 0 && e < edges_->offsets[left + 1]; ++e) {
+        if (distance_[edges_->columns[e]] == left_distance[left]) push(e, left_distance);
       }
     }
     return pushed;

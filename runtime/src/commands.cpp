@@ -135,6 +135,7 @@ int profile_command(const std::filesystem::path& out, bool overwrite) {
     if (transport.rank() != 0) return;
     write_file(out, to_yaml(cluster));
     std::vector<double> power;
+    power.reserve(cluster.ranks.size());
     for (const RankSpec& rank : cluster.ranks) power.push_back(rank.dense_flops);
     const Group tree = build_resource_tree(Network(cluster), power, other_ranks({}, cluster.size()));
     print(fmt::format("Resource tree\n{}\nThe cluster is in {}\n", describe(tree, cluster), out.string()));

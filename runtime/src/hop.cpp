@@ -122,11 +122,12 @@ Hop::Way Hop::backward(Weighting weighting, std::int64_t width) {
     transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts),
                    transpose(*forward_.local, step_.inputs), transpose(*forward_.seed, step_.inputs)};
     const auto& [seed, relay, local, finish] = transposes_;
-    backward_ = {&seed, &relay, &local, &finish, {forward_.stages.rbegin(), forward_.stages.rend()}};
+    backward_ = std::make_unique<Direction>(
+        Direction{&seed, &relay, &local, &finish, {forward_.stages.rbegin(), forward_.stages.rend()}});
     for (Stage& stage : backward_->stages) std::swap(stage.sends, stage.receives);
   }
   const Scales& scale = scales(weighting);
-  return {&*backward_, &backward_layouts_.try_emplace(width, *backward_, width).first->second, scale.target,
+  return {backward_.get(), &backward_layouts_.try_emplace(width, *backward_, width).first->second, scale.target,
           scale.source, shared_from_this()};
 }
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 #include <memory>
-#include <optional>
+
 #include <span>
 #include <vector>
 
@@ -91,7 +91,7 @@ class Hop : public std::enable_shared_from_this<Hop> {
   Step step_;
   Direction forward_;
   std::array<Csr, 4> transposes_;
-  std::optional<Direction> backward_;
+  std::unique_ptr<Direction> backward_;
   std::map<Weighting, Scales> scales_;
   std::map<std::int64_t, ChunkLayout> forward_layouts_;
   std::map<std::int64_t, ChunkLayout> backward_layouts_;

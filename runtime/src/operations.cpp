@@ -123,7 +123,7 @@ class AggregateFirst final : public Operation {
                      .weight_gradient = matrix_of(gradients.root_weight)}};
     if (input_needs_gradient()) {
       const Hop::Way way = over_.hop->backward(over_.weighting, input().width);
-      transfer_.emplace(over_.wire, way, input().width);
+      transfer_ = std::make_unique<Transfer>(over_.wire, way, input().width);
       if (way.direction->is_silent()) {
         sums_gradient_ = sums_;  // one pass does all, in place
         terms[0].in_gradient = matrix_of(sums_gradient_);
@@ -150,7 +150,7 @@ class AggregateFirst final : public Operation {
   at::Tensor sums_;
   at::Tensor sums_gradient_;
   at::Tensor root_gradient_;
-  std::optional<Transfer> transfer_;
+  std::unique_ptr<Transfer> transfer_;
 };
 
 /// Multiplies the input if there is a weight, and aggregates the products. Rows that travel are multiplied first and

@@ -35,7 +35,7 @@ at::Tensor Program::select(float* values) const {
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
   // peak.
   at::Tensor selected = at::empty({std::ssize(rows), width}, at::kFloat);
-  float* out = selected.data_ptr<float>();
+  auto* out = selected.data_ptr<float>();
 #pragma omp parallel for
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) std::copy_n(values + (rows[i] * width), width, out + (i * width));
   return selected;

@@ -3,14 +3,12 @@
 #include <ATen/Parallel.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/CPUAllocator.h>
+#include <dlfcn.h>
 #include <spdlog/spdlog.h>
 
 #include <cstdlib>
 
 #include <graft/core/buffer.hpp>
-
-/// Exists in LLVM's and Intel's OpenMP only.
-extern "C" [[gnu::weak]] void kmp_set_blocktime(int milliseconds);
 
 namespace graft {
 namespace {
@@ -43,8 +41,9 @@ void prepare_process(std::span<const Host> hosts, int rank, int threads) {
     threads = static_cast<int>(std::strtol(given, nullptr, 10));
   }
   at::set_num_threads(threads > 0 ? threads : fair_threads(hosts, rank));
-  // By default those runtimes spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
-  if (kmp_set_blocktime != nullptr && hosts.size() > 1) kmp_set_blocktime(1);
+  // LLVM's and Intel's OpenMP spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
+  const auto set_spin_milliseconds = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "kmp_set_blocktime"));
+  if (set_spin_milliseconds != nullptr && hosts.size() > 1) set_spin_milliseconds(1);
   if (rank == 0) warn_of_binding(hosts);
 }
 

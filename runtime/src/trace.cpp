@@ -34,8 +34,8 @@ Schedule sample_schedule() {
 }
 
 Tracer trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training) {
-  FeatureStore store{form, info.features.width, make_buffer<float>(Tracer::kRows * info.features.width),
-                     Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
+  const FeatureStore store{form, info.features.width, make_buffer<float>(Tracer::kRows * info.features.width),
+                           Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
   std::fill_n(store.dense.get(), Tracer::kRows * store.width, 0.0F);
   Program program(sample_schedule(), std::vector<GlobalId>(Tracer::kRows), store);
   Tracer tracer(info.features);

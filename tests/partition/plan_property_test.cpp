@@ -95,6 +95,7 @@ Dense collect(const std::vector<Shard>& shards, int purpose, const PerRank& part
 
 void check_kept(const Shard& shard, int purpose, const Csr& edges, const Dense& x) {
   std::vector<Index> sources;
+  sources.reserve(shard.kept.sources.size());
   for (const GlobalId source : shard.kept.sources) sources.push_back(static_cast<Index>(source));
   EXPECT_TRUE(std::ranges::is_sorted(sources));
   const Dense kept = gather(transpose(shard.kept.targets, count_of(shard.vertices)), select_rows(x, sources));

@@ -96,8 +96,7 @@ std::string serialize(const auto& value) {
 template <class T>
 T deserialize(std::string_view bytes) {
   T value{};
-  ArchiveReader reader(bytes);
-  reader(value);
+  ArchiveReader{bytes}(value);
   return value;
 }
 
