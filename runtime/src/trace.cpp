@@ -14,8 +14,8 @@ namespace {
 
 /// Features with fewer non-zeros than this are held sparse.
 constexpr double kSparseBelow = 0.125;
-/// ReLU lets about half of the values through.
-constexpr double kReluDensity = 0.5;
+/// ReLU lets half of the values through at first, and often more as a model learns.
+constexpr double kReluDensity = 0.55;
 constexpr double kValueBytes = sizeof(float);
 /// Taking a value from memory through a tile, or back, relative to reading it in an aggregation.
 constexpr double kStreamFactor = 1.4;

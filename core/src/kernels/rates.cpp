@@ -15,8 +15,10 @@ namespace graft {
 namespace {
 
 constexpr Index kWidth = 256;
-/// More than a core's own caches hold, and about one community of a graph that is ordered for locality.
-constexpr Index kRowsPerThread = 4096;
+/// Each turn aggregates another community, which comes from memory as in a large graph that is ordered for locality.
+/// A sample that stayed in cache would flatter a rank with a large CPU quota, which is evicted less often.
+constexpr Index kCommunities = 20;
+constexpr Index kRowsPerThread = 2048;
 constexpr Index kTargetsPerThread = 768;
 constexpr int kDegree = 32;
 
@@ -42,7 +44,8 @@ Csr sample_edges(Index threads) {
 
 KernelRates measure_kernel_rates(double seconds, const std::function<void()>& start_together) {
   const Csr edges = sample_edges(omp_get_max_threads());
-  const Index sources = omp_get_max_threads() * kRowsPerThread;
+  const Index community_rows = omp_get_max_threads() * kRowsPerThread;
+  const Index sources = kCommunities * community_rows;
   const auto storage = make_buffer<float>(static_cast<std::size_t>(sources + edges.rows()) * kWidth);
   const Matrix in{storage.get(), sources, kWidth};
   const Matrix out{in.row(sources), edges.rows(), kWidth};
@@ -56,9 +59,10 @@ KernelRates measure_kernel_rates(double seconds, const std::function<void()>& st
   const Stopwatch watch;
   double multiplying = 1;
   double aggregating = 1;
-  std::size_t turns = 0;
+  std::int64_t turns = 0;
   for (; turns == 0 || watch.seconds() < seconds; ++turns) {
-    aggregating += processor_time([&] { aggregate({&edges, in, out}); });
+    const ConstMatrix community{in.row(turns % kCommunities * community_rows), community_rows, kWidth};
+    aggregating += processor_time([&] { aggregate({&edges, community, out}); });
     multiplying += processor_time([&] { multiply(terms, {}, {out.rows}, out); });
   }
   const double turns_per_second = static_cast<double>(turns) / watch.seconds() * (multiplying + aggregating);
