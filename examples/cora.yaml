@@ -1,4 +1,4 @@
-# Kipf and Welling's GCN on Cora. docs/data.md shows how to write cora.npz.
+# Kipf and Welling's GCN on Cora. The README shows how to write cora.npz.
 dataset:
   path: cora.npz
   normalize_features: true

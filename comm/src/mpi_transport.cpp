@@ -254,7 +254,8 @@ class MpiTransport final : public Transport {
       } else if (requests_.busy() || leaving_) {
         sleep_seconds = std::clamp(kSleepPerQuietSecond * quiet.seconds(), kLeastSleepSeconds, kMostSleepSeconds);
       } else {
-        sleep_seconds = beat_seconds() / 4;
+        // MPI may still be writing a small message that it has already reported as sent.
+        sleep_seconds = std::min(kMostSleepSeconds + quiet.seconds(), beat_seconds() / 4);
       }
     }
   } catch (const std::exception& error) {

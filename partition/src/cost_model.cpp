@@ -14,6 +14,10 @@ constexpr double kEdgeOverheadBytes = 48;
 /// is that cost, relative to reading a row from cache.
 constexpr double kRowFactor = 10;
 
+/// An exchange loads a link both ways with several flows, whose acknowledgements then queue behind each other's data.
+/// It gets this part of the rate that a single flow measures.
+constexpr double kExchangeEfficiency = 0.82;
+
 Work aggregation(const PassWork& pass, double edges, double rows) {
   if (pass.row_bytes == 0) return {};
   return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowFactor)};
@@ -151,7 +155,7 @@ class Simulation {
       double done = std::max(clock_[flow.from] + (bytes / bandwidth),
                              earlier_arrival[flow.from] + (std::min<double>(bytes, kChunkBytes) / bandwidth));
       for (const int link : network_->path(flow.from, flow.to)) {
-        const double busy = load[link] / network_->links()[link].bytes_per_second;
+        const double busy = load[link] / network_->links()[link].bytes_per_second / kExchangeEfficiency;
         done = std::max(done, start[link] + busy);
         for (const int rank : {flow.from, flow.to}) busiest[rank] = std::max(busiest[rank], busy);
         result_.link_bytes[link] += bytes;
