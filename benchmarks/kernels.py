@@ -10,7 +10,7 @@ from common import DGL_PYTHON, HERE, graph, json_of, print_table
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", nargs="+", default=["citation", "dense", "retail", "github", "cnr-2000"])
-    parser.add_argument("--widths", nargs="+", default=["16", "47", "128", "256", "602"])
+    parser.add_argument("--widths", nargs="+", default=["16", "100", "602"])
     args = parser.parse_args()
     ratios: dict[str, list[list[float]]] = {"ordered": [], "as given": []}
     for name in args.graphs:

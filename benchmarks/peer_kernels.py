@@ -3,7 +3,7 @@
 import argparse
 import json
 import statistics
-import time
+import timeit
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -13,22 +13,16 @@ import numpy as np
 import torch
 
 
-def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    work()
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def timings(work: Callable[[], object], repeats: int) -> list[float]:
+    return timeit.repeat(work, number=1, repeat=repeats)
 
 
 def rates() -> dict[str, float]:
     rows, weight, out = torch.ones(100_000, 256), torch.ones(256, 256), torch.empty(100_000, 256)
     return {
-        "gemm_flops": 2 * rows.numel() * 256 / median_seconds(lambda: torch.mm(rows, weight, out=out), 7),
+        "gemm_flops": 2 * rows.numel() * 256 / statistics.median(timings(lambda: torch.mm(rows, weight, out=out), 8)),
         # A copy reads and writes each byte.
-        "memory_bytes": 2 * rows.nbytes / median_seconds(lambda: out.copy_(rows), 7),
+        "memory_bytes": 2 * rows.nbytes / statistics.median(timings(lambda: out.copy_(rows), 8)),
     }
 
 
@@ -61,7 +55,9 @@ def main() -> None:
         print(json.dumps(rates()))
         return
     vertices, aggregate = aggregation(args.what, args.graph)
-    print(json.dumps({width: median_seconds(partial(aggregate, torch.ones(vertices, width))) for width in args.widths}))
+    print(
+        json.dumps({width: min(timings(partial(aggregate, torch.ones(vertices, width)), 3)) for width in args.widths})
+    )
 
 
 if __name__ == "__main__":
