@@ -14,7 +14,7 @@ namespace graft {
 namespace {
 
 std::string duration(double seconds) {
-  return seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
+  return seconds < 1 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
 }
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
