@@ -20,6 +20,9 @@ dependencies:
   - nlohmann_json
   - libzip
   - xxhash
+  - zlib
+  - libcurl
+  - openssl
   # tests
   - gtest
   - gmock
@@ -27,4 +30,7 @@ dependencies:
   - pytorch_geometric
   - safetensors
   - scipy
+  - scikit-learn
   - pyyaml
+  # benchmarks
+  - matplotlib-base

@@ -5,8 +5,10 @@ channels:
 dependencies:
   - clang-tools=22
   - clangxx=22
+  - compiler-rt=22
   - llvm-openmp
   - ruff
   - mypy
   - numpy
+  - types-pyyaml
   - shellcheck

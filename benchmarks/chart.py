@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from common import WORK
+from common import WORK, median_runs
 
 LABELS = {
     "baseline": "baseline (DGL, equal parts)",
@@ -27,10 +27,8 @@ def main() -> None:
     parser.add_argument("--model", default="gcn")
     args = parser.parse_args()
     records = [json.loads(line) for line in args.log.read_text().splitlines()]
-    cases = {(r["cluster"], r["variant"]): r for r in records if (r["graph"], r["model"]) == (args.graph, args.model)}
-    clusters = [
-        cluster for cluster, variant in cases if all((cluster, v) in cases for v in LABELS) and variant == "graft"
-    ]
+    cases = {key[2:]: run for key, run in median_runs(records).items() if key[:2] == (args.graph, args.model)}
+    clusters = sorted({cluster for cluster, _ in cases if all((cluster, variant) in cases for variant in LABELS)})
 
     figure, axes = plt.subplots(2, 1, figsize=(9, 6), sharex=True, layout="constrained")
     for axis, (key, (title, least)) in zip(axes, PANELS.items(), strict=True):

@@ -1,6 +1,7 @@
 """Train on emulated unequal clusters, beside the baseline and with each technique added in turn. Needs root."""
 
 import argparse
+import functools
 import itertools
 import json
 import math
@@ -14,7 +15,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, output_of, print_table
+from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, median_runs, output_of, print_table
 
 from testbed import CLUSTERS, Testbed
 
@@ -37,40 +38,57 @@ VARIANTS = {
 # The best single host or single site, with default settings.
 PARTS = "best-part"
 SECONDS_PER_RUN = 6
+Part = tuple[int, ...]
 
 
-def run_counting(testbed: Testbed, command: Sequence[str | Path], epochs: int) -> tuple[str, float]:
-    """The last line of output, and the megabytes an epoch on the busiest of the slowest links, from the kernel."""
-    # Graft prints its last epoch only after evaluating, so its count ends with the one before.
-    marks = ("Predicted", f"epoch {epochs - 1}/") if command[0] == "graft" else ("epoch 1/", f"epoch {epochs}/")
+def run_counting(
+    testbed: Testbed, command: Sequence[str | Path], first: int, last: int, part: Part = ()
+) -> tuple[str, float]:
+    """The last line of output, and the megabytes an epoch on the busiest of the slowest links, from the kernel.
+
+    The count runs from the end of epoch `first` (0 is Graft's set-up) to the end of epoch `last`.
+    """
+    marks = (f"epoch {first}/" if first else "Predicted", f"epoch {last}/")
     readings = []
-    with subprocess.Popen(testbed.command(command), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(testbed.command(command, part), stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or []:
             if line.startswith(marks):
                 readings.append(testbed.counters())
     if process.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} failed")
     counted = max(readings[-1][link] - readings[0][link] for link in testbed.slowest_links())
-    return line, counted / (epochs - 1) / 1e6
+    return line, counted / (last - first) / 1e6
 
 
 def run_baseline(testbed: Testbed, graph_name: str, model: str) -> Record:
     command: list[str | Path] = [DGL_PYTHON, HERE / "peer_halo.py", graph(graph_name), f"--model={model}", "--epochs=2"]
-    line, megabytes = run_counting(testbed, command, 2)
+    line, megabytes = run_counting(testbed, command, 1, 2)
     return {"seconds": json.loads(line)["epoch_seconds"], "megabytes": megabytes}
 
 
-def run_graft(testbed: Testbed, arguments: list[str | Path]) -> Record:
+@functools.cache
+def cluster_file(testbed: Testbed, part: Part) -> Path:
+    """The profile of some of the hosts."""
+    path = WORK / f"cluster-{'-'.join(map(str, part))}.yaml"
+    start = time.perf_counter()
+    output_of(testbed.command(["graft", "profile", "--overwrite", "--out", path], part))
+    print(f"  profiled {len(part)} hosts in {time.perf_counter() - start:.1f} s, start-up included", flush=True)
+    return path
+
+
+def run_graft(testbed: Testbed, arguments: list[str | Path], part: Part) -> Record:
     """Plans outside the CPU quotas, and trains on that plan for as many epochs as fit in a few seconds."""
     plan = WORK / "plan"
     shutil.rmtree(plan, ignore_errors=True)
+    cluster = cluster_file(testbed, part)
     start = time.perf_counter()
-    output_of(["graft", "partition", *arguments, f"cluster={WORK / 'cluster.yaml'}", "--out", plan])
+    output_of(["graft", "partition", *arguments, f"cluster={cluster}", "--out", plan])
     plan_seconds = time.perf_counter() - start
     predicted = json.loads((plan / "plan.json").read_text())["predicted_epoch_seconds"]
     epochs = min(11, max(2 if predicted > SECONDS_PER_RUN else 4, math.ceil(SECONDS_PER_RUN / predicted)))
     command = ["graft", "train", *arguments, f"plan.path={plan}", f"train.epochs={epochs}"]
-    megabytes = run_counting(testbed, command, epochs)[1]
+    # Graft prints its last epoch only after evaluating, so the count ends with the one before.
+    megabytes = run_counting(testbed, command, min(1, epochs - 2), epochs - 1, part)[1]
     summary = last_run()
     return {
         "seconds": summary["epoch_seconds"],
@@ -85,28 +103,22 @@ def run_best_part(testbed: Testbed, arguments: list[str | Path]) -> Record:
     ranks = range(len(testbed.hosts))
     sites = {tuple(r for r in ranks if testbed.hosts[r].get("site") == host.get("site")) for host in testbed.hosts}
     strongest = max(ranks, key=lambda rank: testbed.hosts[rank]["cores"])
-    seconds = []
-    for part in {(strongest,), *sites} - {tuple(ranks)}:
-        output_of(testbed.command(["graft", "train", *arguments, "train.epochs=4"], part))
-        seconds.append(last_run()["epoch_seconds"])
-    return {"seconds": min(seconds)}
+    parts = {(strongest,), *sites} - {tuple(ranks)}
+    return {"seconds": min(run_graft(testbed, arguments, part)["seconds"] for part in parts)}
 
 
 def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
     records = []
+    print(cluster, flush=True)
     with Testbed(CLUSTERS / f"{cluster}.json") as testbed:
-        for graph_name in args.graphs:
-            graph(graph_name)
-        start = time.perf_counter()
-        output_of(testbed.command(["graft", "profile", "--overwrite", "--out", WORK / "cluster.yaml"]))
-        print(f"{cluster}: profiled in {time.perf_counter() - start:.1f} s, start-up included", flush=True)
-        for graph_name, model, variant in itertools.product(args.graphs, args.models, args.variants):
+        for graph_name, model, variant in itertools.product(args.graphs, args.models, args.variants * args.repeats):
             if variant == "baseline":
                 result = run_baseline(testbed, graph_name, model)
             elif variant == PARTS:
                 result = run_best_part(testbed, job(graph_name, model))
             else:
-                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]))
+                everyone = tuple(range(len(testbed.hosts)))
+                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]), everyone)
             records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
             print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch", flush=True)
             with args.log.open("a") as log:
@@ -115,9 +127,9 @@ def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
 
 
 def report(records: list[Record]) -> None:
-    cases: dict[tuple[str, str, str], dict[str, Record]] = {}
-    for record in records:
-        cases.setdefault((record["graph"], record["model"], record["cluster"]), {})[record["variant"]] = record
+    cases: dict[tuple[str, ...], dict[str, Record]] = {}
+    for (*key, variant), record in median_runs(records).items():
+        cases.setdefault(tuple(key), {})[variant] = record
     variants = [name for name in ["baseline", *VARIANTS, PARTS] if any(name in case for case in cases.values())]
 
     def cell(record: Record | None) -> str:
@@ -155,6 +167,7 @@ def main() -> None:
     parser.add_argument(
         "--variants", nargs="+", default=["baseline", "equal", "graft"], choices=["baseline", *VARIANTS, PARTS]
     )
+    parser.add_argument("--repeats", type=int, default=1, help="run the variants in turn this often; medians count")
     parser.add_argument("--log", type=Path, default=WORK / "clusters.jsonl", help="every result is appended here")
     parser.add_argument("--report", action="store_true", help="run nothing, and report the log")
     args = parser.parse_args()

@@ -59,6 +59,14 @@ def last_run() -> Record:
     return {**json.loads((WORK / "run" / "summary.json").read_text()), "metrics": [json.loads(line) for line in lines]}
 
 
+def median_runs(records: Iterable[Record]) -> dict[tuple[str, ...], Record]:
+    """For each graph, model, cluster and variant in a log of clusters.py, the run with the median time."""
+    runs: dict[tuple[str, ...], list[Record]] = {}
+    for record in sorted(records, key=lambda record: record["seconds"]):
+        runs.setdefault(tuple(record[key] for key in ("graph", "model", "cluster", "variant")), []).append(record)
+    return {key: repeats[len(repeats) // 2] for key, repeats in runs.items()}
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     def cell(value: object) -> str:
         return f"{value:.3g}" if isinstance(value, float) and value < 999 else str(value or "").removesuffix(".0")

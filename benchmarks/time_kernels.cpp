@@ -39,7 +39,7 @@ struct Ones {
 };
 
 nlohmann::json time_aggregation(std::span<const std::string> arguments) {
-  const Csr given = load_dataset({arguments.front()}).graph;
+  const Csr given = load_dataset({arguments.front()}, Requires::topology).graph;
   const Csr ordered = induce(given, locality_order(symmetrize(given)));
   nlohmann::json seconds;
   for (const std::string& width : arguments.subspan(1)) {

@@ -1,8 +1,8 @@
 graft_module(cli
   SOURCES command_line.cpp
+  HEADERS command_line.hpp
   PUBLIC graft::models
-  PRIVATE graft::datasets CLI11::CLI11)
-target_compile_definitions(graft_cli PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
+  PRIVATE graft::datasets $<BUILD_INTERFACE:CLI11::CLI11>)
 
 add_executable(graft src/main.cpp)
 target_link_libraries(graft PRIVATE graft::cli graft_warnings)

@@ -1,13 +1,33 @@
+include(GNUInstallDirs)
+
 add_library(graft_warnings INTERFACE)
 target_compile_options(graft_warnings INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
-# graft_module(NAME SOURCES ... [PUBLIC libraries...] [PRIVATE libraries...]): the library of one folder.
+set(GRAFT_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/graft)
+
+# graft_add_component(NAME FOLDERS...): modules that find_package(graft COMPONENTS NAME) loads together.
+function(graft_add_component graft_component)
+  foreach(module ${ARGN})
+    add_subdirectory(${module})
+  endforeach()
+  install(EXPORT graft_${graft_component} NAMESPACE graft:: DESTINATION ${GRAFT_PACKAGE_DIR})
+endfunction()
+
+# graft_module(NAME SOURCES ... [HEADERS ...] [PUBLIC libraries...] [PRIVATE libraries...]): the library of one folder.
+# Only the HEADERS are public, and installed.
 function(graft_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;HEADERS;PUBLIC;PRIVATE")
   list(TRANSFORM arg_SOURCES PREPEND src/)
+  list(TRANSFORM arg_HEADERS PREPEND include/graft/${name}/)
   add_library(graft_${name} STATIC ${arg_SOURCES})
   add_library(graft::${name} ALIAS graft_${name})
+  set_target_properties(graft_${name} PROPERTIES EXPORT_NAME ${name} UNITY_BUILD ${GRAFT_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 12)
   target_compile_features(graft_${name} PUBLIC cxx_std_20)
-  target_include_directories(graft_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  target_link_libraries(graft_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE} graft_warnings)
+  # A project that includes Graft and names no build type would get kernels that are many times too slow.
+  target_compile_options(graft_${name} PRIVATE $<$<CONFIG:>:-O2>)
+  target_include_directories(graft_${name} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(graft_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE} $<BUILD_INTERFACE:graft_warnings>)
+  install(TARGETS graft_${name} EXPORT graft_${graft_component})
+  install(FILES ${arg_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/graft/${name})
 endfunction()

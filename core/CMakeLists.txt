@@ -1,9 +1,13 @@
+set(kernels activation.cpp aggregate.cpp edges.cpp loss.cpp product.cpp rates.cpp tile.cpp)
+list(TRANSFORM kernels PREPEND kernels/)
 graft_module(core
   SOURCES
-    array_file.cpp buffer.cpp byte_source.cpp cluster.cpp cluster_file.cpp cluster_inference.cpp config.cpp csr.cpp fields.cpp files.cpp
-    hash.cpp host.cpp safetensors.cpp
-    kernels/activation.cpp kernels/aggregate.cpp kernels/loss.cpp kernels/product.cpp kernels/rates.cpp kernels/tile.cpp
+    array_file.cpp buffer.cpp byte_source.cpp cluster.cpp cluster_file.cpp cluster_inference.cpp config.cpp csr.cpp
+    fields.cpp files.cpp hash.cpp host.cpp model_options.cpp safetensors.cpp text.cpp ${kernels}
+  HEADERS error.hpp model_options.hpp
   PUBLIC spdlog::spdlog OpenMP::OpenMP_CXX
-  PRIVATE hwy::hwy yaml-cpp::yaml-cpp nlohmann_json::nlohmann_json LibZip::LibZip xxHash::xxHash)
+  PRIVATE hwy::hwy yaml-cpp::yaml-cpp $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> LibZip::LibZip xxHash::xxHash)
 # Highway includes each kernel's source again, by this path, once for every instruction set.
 target_include_directories(graft_core PRIVATE src)
+list(TRANSFORM kernels PREPEND src/)
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,6 +1,8 @@
-# Kipf and Welling's GCN on Cora. The README shows how to write cora.npz.
+# Kipf and Welling's GCN on Cora. Get the data with: graft fetch cora --out examples
+# That file has no split, so one is drawn; their figure is for Planetoid's split, which has fewer training vertices.
 dataset:
   path: cora.npz
+  undirected: true
   normalize_features: true
 model:
   type: gcn

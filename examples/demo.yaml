@@ -1,6 +1,6 @@
-# What ./dev demo trains. It first writes the graph with: graft generate --out runs/demo-graph
+# What ./dev demo trains.
 dataset:
-  path: ../runs/demo-graph
+  generate: {vertices: 20000}
 model:
   type: gcn
   layers: 3

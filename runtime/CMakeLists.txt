@@ -1,10 +1,24 @@
+set(with_torch
+  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp gradient_sums.cpp job.cpp offline_plan.cpp
+  operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp weights.cpp)
+set(without_torch
+  charts.cpp commands.cpp console.cpp doctor.cpp feature_store.cpp hop.cpp launch.cpp metrics.cpp objective.cpp
+  predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp)
 graft_module(runtime
-  SOURCES
-    autograd.cpp block.cpp commands.cpp console.cpp feature_store.cpp hop.cpp job.cpp operations.cpp
-    pass_state.cpp process.cpp registry.cpp results.cpp trace.cpp trainer.cpp transfer.cpp weights.cpp
-  PUBLIC graft::core ${TORCH_LIBRARIES}
-  PRIVATE graft::comm graft::datasets graft::partition hwy::hwy nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-target_precompile_headers(graft_runtime PRIVATE <torch/nn/modules/linear.h> <torch/csrc/autograd/custom_function.h>)
-set_source_files_properties(
-  src/console.cpp src/feature_store.cpp src/hop.cpp src/results.cpp src/transfer.cpp
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  SOURCES ${with_torch} ${without_torch}
+  HEADERS check.hpp layer.hpp model.hpp session.hpp
+  PUBLIC graft::core torch
+  PRIVATE graft::comm graft::datasets graft::partition hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
+target_compile_definitions(graft_runtime PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
+
+# Most of the time of a source with LibTorch goes into its headers, so those are read once for a batch, or precompiled.
+list(TRANSFORM without_torch PREPEND src/)
+list(TRANSFORM with_torch PREPEND src/)
+if(GRAFT_UNITY_BUILD)
+  set_target_properties(graft_runtime PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${without_torch} PROPERTIES UNITY_GROUP without_torch)
+  set_source_files_properties(${with_torch} PROPERTIES UNITY_GROUP with_torch)
+else()
+  target_precompile_headers(graft_runtime PRIVATE <torch/nn/modules/linear.h> <torch/csrc/autograd/custom_function.h>)
+  set_source_files_properties(${without_torch} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()

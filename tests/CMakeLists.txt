@@ -17,8 +17,10 @@ target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE 
 graft_test_program(unit_tests
   SOURCES
     core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
+    core/edge_kernels_test.cpp core/text_test.cpp
+    datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
     partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
-  LIBRARIES test_support GTest::gtest_main hwy::hwy)
+  LIBRARIES test_support graft::datasets GTest::gtest_main hwy::hwy)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 graft_test_program(rank_tests SOURCES ranks/rank_test.cpp LIBRARIES test_support graft::comm graft::runtime)
@@ -28,11 +30,25 @@ foreach(ranks 1 2 3 5)
 endforeach()
 
 graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
+graft_test_program(model_tests SOURCES models/check_test.cpp LIBRARIES graft::models GTest::gmock GTest::gtest_main)
+add_test(NAME models COMMAND model_tests --gtest_brief=1)
+set_tests_properties(models PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
+
+foreach(example custom_layer own_loop partitioner residual_gnn)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples/${example} ${example} EXCLUDE_FROM_ALL)
+  target_link_libraries(${example} PRIVATE graft_warnings)
+  add_dependencies(tests ${example})
+endforeach()
+# These share one precompiled header, which halves the time that they take to build.
+target_precompile_headers(custom_graft PRIVATE <torch/nn/modules/linear.h>)
+foreach(program model_tests custom_layer own_loop residual_gnn)
+  target_precompile_headers(${program} REUSE_FROM custom_graft)
+endforeach()
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file ${python_tests})
   cmake_path(GET file STEM name)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs ${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
-    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    ENVIRONMENT GRAFT_BUILD=${PROJECT_BINARY_DIR} ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 
-#include <graft/datasets/generate.hpp>
+#include <graft/datasets/tools.hpp>
 #include <graft/models/builtin.hpp>
 #include <graft/runtime/commands.hpp>
 
@@ -12,64 +12,128 @@ namespace {
 
 constexpr int kUsageStatus = 2;
 
-CLI::App* add_job_command(CLI::App& app, const std::string& name, const std::string& description, JobArguments& job) {
-  CLI::App* command = app.add_subcommand(name, description);
-  command->add_option("CONFIG", job.config, "The YAML file")->required();
-  command->add_option("OVERRIDES", job.overrides, "KEY=VALUE, such as train.epochs=10; the value is YAML");
-  return command;
-}
-
 /// Every rank parses the arguments, and only the first should speak of them.
 bool is_first_rank() {
   const char* rank = secure_getenv("PMIX_RANK");
   return rank == nullptr || std::string_view(rank) == "0";
 }
 
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", version_text);
+    app_.require_subcommand(0, 1);
+    app_.footer("Each command has a --help with examples.");
+    add_commands_for_ranks();
+    add_commands_for_one_process();
+  }
+
+  int run(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+      if (!chosen_) throw CLI::RequiredError::Subcommand(1);
+    } catch (const CLI::ParseError& error) {
+      // The other ranks leave quietly and with 0, or mpirun could end the first before it has spoken.
+      return is_first_rank() && app_.exit(error) != 0 ? kUsageStatus : 0;
+    }
+    register_builtin_models();
+    return chosen_();
+  }
+
+ private:
+  using Action = std::function<int()>;
+
+  CLI::App* add(const std::string& name, const std::string& description, std::initializer_list<const char*> examples,
+                const Action& action) {
+    std::string footer = "Examples:";
+    for (const char* example : examples) footer.append("\n  ").append(example);
+    return app_.add_subcommand(name, description)->footer(footer)->callback([this, action] { chosen_ = action; });
+  }
+
+  CLI::App* with_job(CLI::App* command) {
+    command->add_option("CONFIG", job_.config, "The YAML file, or a dataset's file or folder")->required();
+    command->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, such as train.epochs=10; the value is YAML");
+    return command;
+  }
+
+  static Action on_first_rank(const Action& action) {
+    return [action] { return is_first_rank() ? action() : 0; };
+  }
+
+  void add_commands_for_ranks() {
+    with_job(add("train", "Measure, plan and train; alone or under mpirun",
+                 {"graft train my-graph/ dataset.undirected=true",
+                  "mpirun -np 4 --bind-to none graft train cora.yaml model.type=sage"},
+                 [this] { return train_command(job_); }));
+    with_job(add("predict", "Write every vertex's prediction; alone or under mpirun",
+                 {"graft predict cora.yaml model.init_from=runs/cora/best.safetensors",
+                  "graft predict job.yaml model.init_from=best.safetensors dataset.path=new/",
+                  "graft predict job.yaml model.init_from=best.safetensors predict.embeddings=1"},
+                 [this] { return predict_command(job_); }));
+    CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun",
+                            {"mpirun -np 4 --bind-to none graft profile --out cluster.yaml"},
+                            [this] { return profile_command(out_, overwrite_); });
+    profile->add_option("--out", out_, "The cluster file to write")->required();
+    profile->add_flag("--overwrite", overwrite_, "Replace that file if it exists");
+    add("doctor", "Check the ranks and the network; under mpirun",
+        {"mpirun --hostfile hosts --map-by node --bind-to none graft doctor"}, doctor_command);
+  }
+
+  void add_commands_for_one_process() {
+    CLI::App* partition = with_job(add(
+        "partition", "Plan offline, for a cluster file or equal parts",
+        {"graft partition cora.yaml --out plan cluster=cluster.yaml", "graft partition mesh.graph --out plan --parts 8",
+         "graft partition cora.yaml --out plan --parts 4 plan.parts=mine.part.4"},
+        on_first_rank([this] { return partition_command(job_, out_, parts_); })));
+    partition->add_option("--out", out_, "The folder to write the plan into")->required();
+    partition->add_option("--parts", parts_, "So many equal ranks, in place of a cluster file")
+        ->check(CLI::Range(1, kMaxRanks));
+
+    with_job(add("info", "Describe a dataset",
+                 {"graft info edges.txt.gz", "graft info my-graph/ dataset.columns.label=topic"},
+                 on_first_rank([this] { return info_command(job_); })));
+    with_job(add("import", "Convert a dataset to the plain form",
+                 {"graft import my-graph/ --out my-graph-npy dataset.undirected=true"},
+                 on_first_rank([this] { return import_command(job_, out_); })))
+        ->add_option("--out", out_, "The folder to write; it must be new or empty")
+        ->required();
+
+    CLI::App* fetch =
+        add("fetch", "Download a public dataset", {"graft fetch cora", "graft fetch tolokers --out graphs"},
+            on_first_rank([this] { return fetch_command(name_, downloads_, mirror_); }));
+    fetch->add_option("NAME", name_)->required()->check(CLI::IsMember(downloadable_datasets(), CLI::ignore_case));
+    fetch->add_option("--out", downloads_, "The folder to put NAME.npz into")->capture_default_str();
+    fetch->add_option("--mirror", mirror_, "The URL of a folder that has NAME.npz");
+
+    GeneratorOptions& sizes = generated_.generate;
+    CLI::App* generate =
+        add("generate", "Write a random graph with learnable labels", {"graft generate --out graph --vertices 100000"},
+            on_first_rank([this] { return run_alone([this] { import_dataset(generated_, out_); }); }));
+    const CLI::Range count(std::int64_t{1}, GeneratorOptions::kMost);
+    generate->add_option("--out", out_, "The folder to write; it must be new or empty")->required();
+    generate->add_option("--vertices", sizes.vertices)
+        ->check(CLI::Range(std::int64_t{1}, GeneratorOptions::kMostVertices))
+        ->capture_default_str();
+    generate->add_option("--degree", sizes.degree)->check(CLI::Range(GeneratorOptions::kMost))->capture_default_str();
+    generate->add_option("--features", sizes.features)->check(count)->capture_default_str();
+    generate->add_option("--classes", sizes.classes)->check(count)->capture_default_str();
+    generate->add_option("--seed", sizes.seed)->capture_default_str();
+  }
+
+  CLI::App app_{"Exact full-graph GNN training on clusters of unequal devices and links.", "graft"};
+  Action chosen_;
+  JobArguments job_;
+  std::filesystem::path out_;
+  bool overwrite_ = false;
+  int parts_ = 0;
+  std::string name_;
+  std::string downloads_ = "data";
+  std::string mirror_;
+  DatasetOptions generated_{.generate = {.vertices = 20'000}};
+};
+
 }  // namespace
 
-int run_command_line(int argc, const char* const* argv) {
-  CLI::App app("Exact full-graph GNN training on clusters of unequal devices and links.", "graft");
-  app.set_version_flag("--version", "graft " GRAFT_VERSION);
-  app.require_subcommand(0, 1);
-  JobArguments job;
-  std::filesystem::path out;
-  bool overwrite = false;
-  GeneratorOptions generated;
-
-  CLI::App* train = add_job_command(app, "train", "Measure, plan and train; alone or under mpirun", job);
-  train->footer("Example: mpirun -np 4 --bind-to none graft train cora.yaml model.type=sage");
-  CLI::App* predict =
-      add_job_command(app, "predict", "Write every vertex's logits and class; alone or under mpirun", job);
-  predict->footer("Example: graft predict cora.yaml model.init_from=runs/cora/model.safetensors");
-  CLI::App* profile = app.add_subcommand("profile", "Measure the ranks and links; under mpirun");
-  profile->add_option("--out", out, "The cluster file to write")->required();
-  profile->add_flag("--overwrite", overwrite, "Replace that file if it exists");
-  profile->footer("Example: mpirun -np 4 --bind-to none graft profile --out cluster.yaml");
-  CLI::App* partition = add_job_command(app, "partition", "Plan offline for a cluster file; without MPI", job);
-  partition->add_option("--out", out, "The folder to write the plan into")->required();
-  partition->footer("Example: graft partition cora.yaml --out plan cluster=cluster.yaml");
-  CLI::App* generate = app.add_subcommand("generate", "Write a random graph with learnable labels");
-  generate->add_option("--out", out, "The folder to write; it must not exist")->required()->check(CLI::NonexistentPath);
-  generate->add_option("--vertices", generated.vertices)->check(CLI::Range(1, 100'000'000))->capture_default_str();
-  generate->add_option("--degree", generated.degree)->check(CLI::Range(0, 10'000))->capture_default_str();
-  generate->add_option("--features", generated.features)->check(CLI::Range(1, 10'000))->capture_default_str();
-  generate->add_option("--classes", generated.classes)->check(CLI::Range(1, 10'000))->capture_default_str();
-  generate->add_option("--seed", generated.seed)->capture_default_str();
-
-  try {
-    app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
-  } catch (const CLI::ParseError& error) {
-    // The other ranks leave quietly and with 0, or mpirun could end the first before it has spoken.
-    return is_first_rank() && app.exit(error) != 0 ? kUsageStatus : 0;
-  }
-  register_builtin_models();
-  if (*train) return train_command(job);
-  if (*predict) return predict_command(job);
-  if (*profile) return profile_command(out, overwrite);
-  if (!is_first_rank()) return 0;  // the rest is one process's work
-  if (*partition) return partition_command(job, out);
-  return run_alone([&] { generate_dataset(generated, out); });
-}
+int run_command_line(int argc, const char* const* argv) { return CommandLine().run(argc, argv); }
 
 }  // namespace graft

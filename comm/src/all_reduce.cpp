@@ -85,11 +85,13 @@ int count_chunks(std::int64_t bytes, std::int64_t trees) {
 
 }  // namespace
 
-std::shared_ptr<std::latch> start_all_reduce(Transport& transport, const ReductionPlan& plan, std::span<float> values) {
+std::shared_ptr<std::latch> start_all_reduce(Transport& transport, const ReductionPlan& plan, std::span<float> values,
+                                             std::shared_ptr<const void> owner) {
   const int chunks = count_chunks(std::ssize(std::as_bytes(values)), std::ssize(plan.parents));
   const int first_tag = transport.reserve_tags(chunks);
-  auto done = std::make_shared<std::latch>(chunks);
-  transport.post([&transport, &plan, values, chunks, first_tag, done] {
+  const auto held = std::make_shared<std::pair<std::latch, std::shared_ptr<const void>>>(chunks, std::move(owner));
+  std::shared_ptr<std::latch> done(held, &held->first);
+  transport.post([&transport, plan, values, chunks, first_tag, done] {
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const std::size_t first = values.size() * chunk / chunks;
       const std::size_t last = values.size() * (chunk + 1) / chunks;

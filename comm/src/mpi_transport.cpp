@@ -286,6 +286,13 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
+std::string mpi_version() {
+  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return text.substr(0, text.find_first_of(std::string_view(",\n\0", 3)));
+}
+
 std::unique_ptr<Transport> connect_mpi() { return std::make_unique<MpiTransport>(); }
 
 }  // namespace graft

@@ -10,14 +10,16 @@
 #include <bit>
 #include <cstring>
 
+#include <graft/core/archive.hpp>
 #include <graft/core/error.hpp>
-#include <graft/core/files.hpp>
+#include <graft/core/text.hpp>
 
 namespace graft {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::int64_t kMaxHeaderBytes = 1 << 16;
+constexpr std::int64_t kWrittenHeaderBytes = 128;
 
 template <class Stored, class T>
 void convert_as(bool big_endian, std::span<const std::byte> stored, std::span<T> out) {
@@ -39,6 +41,25 @@ void convert_sized(ElementType type, std::span<const std::byte> stored, std::spa
   if (type.bytes == 8) convert_as<Eight>(type.big_endian, stored, out);
 }
 
+/// One stored element as UTF-8. A number comes in little-endian order.
+std::string spell(ElementType type, const std::string& stored, const std::string& file) {
+  if (type.kind == 'S') return stored.substr(0, stored.find('\0'));
+  if (type.kind == 'U') {
+    std::vector<double> codes(stored.size() / 4);
+    convert_as<std::uint32_t>(type.big_endian, std::as_bytes(std::span(stored)), std::span(codes));
+    try {
+      return std::filesystem::path(std::u32string(codes.begin(), std::ranges::find(codes, 0))).string();
+    } catch (const std::filesystem::filesystem_error&) {
+      throw InputError({file}, "it holds text that is not Unicode; write it again");
+    }
+  }
+  if (type.bytes == 8 && type.kind == 'i') return fmt::to_string(deserialize<std::int64_t>(stored));
+  if (type.bytes == 8 && type.kind == 'u') return fmt::to_string(deserialize<std::uint64_t>(stored));
+  double value = 0;
+  convert_elements({type.kind, type.bytes}, std::as_bytes(std::span(stored)), std::span(&value, 1));
+  return fmt::to_string(value);
+}
+
 }  // namespace
 
 template <class T>
@@ -56,18 +77,18 @@ void convert_elements(ElementType type, std::span<const std::byte> stored, std::
 template void convert_elements(ElementType, std::span<const std::byte>, std::span<float>);
 
 ArrayFile::ArrayFile(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {
-  const auto read_text = [&](std::int64_t count) {
+  const auto take = [&](std::int64_t count) {
     if (data_offset_ + count > source_->size()) throw InputError({name()}, "the file is truncated; write it again");
     std::string text(count, '\0');
     source_->read(std::exchange(data_offset_, data_offset_ + count), std::as_writable_bytes(std::span(text)));
     return text;
   };
-  const std::string start = read_text(std::ssize(kMagic) + 2);
+  const std::string start = take(std::ssize(kMagic) + 2);
   if (!start.starts_with(kMagic)) throw InputError({name()}, "not a .npy file; write it with numpy.save");
-  const std::string length_bytes = read_text(start[kMagic.size()] == 1 ? 2 : 4);
+  const std::string length_bytes = take(start[kMagic.size()] == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  parse_header(read_text(std::min<std::int64_t>(length, kMaxHeaderBytes)));
+  parse_header(take(std::min<std::int64_t>(length, kMaxHeaderBytes)));
 
   const std::int64_t room = (source_->size() - data_offset_) / type_.bytes;
   bool overflow = false;
@@ -95,11 +116,19 @@ void ArrayFile::parse_header(const std::string& header) {
   } catch (const YAML::Exception&) {
     throw InputError({name()}, "the .npy header is damaged; write the file again");
   }
+  if (descr.size() > 2 && (descr[1] == 'S' || descr[1] == 'U')) {
+    if (const auto length = parse_integer(std::string_view(descr).substr(2));
+        length && *length > 0 && *length <= kMaxHeaderBytes) {
+      type_ = {descr[1], static_cast<int>(*length) * (descr[1] == 'U' ? 4 : 1), descr[0] == '>'};
+      return;
+    }
+  }
   constexpr std::array kKnown{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"};
   if (descr.size() != 3 || std::ranges::find(kKnown, descr.substr(1)) == kKnown.end()) {
-    throw InputError({name()}, fmt::format("the dtype '{}' is not boolean, integer or float; convert the array with "
-                                           "astype (Python objects are never unpickled)",
-                                           descr));
+    throw InputError({name()},
+                     fmt::format("the dtype '{}' is not boolean, integer, float or text; convert the array with "
+                                 "astype (Python objects are never unpickled)",
+                                 descr));
   }
   type_ = {descr[1], descr[2] - '0', descr[0] == '>'};
 }
@@ -108,6 +137,7 @@ std::string ArrayFile::shape_text() const { return fmt::format("({})", fmt::join
 
 template <class T>
 void ArrayFile::read(std::int64_t first, std::span<T> out) {
+  if (type_.is_text()) throw InputError({name()}, "it holds text where numbers belong; convert the array with astype");
   const std::int64_t offset = data_offset_ + (first * type_.bytes);
   if (type_.kind == 'f' && type_.bytes == sizeof(T) && !type_.big_endian) {
     source_->read(offset, std::as_writable_bytes(out));
@@ -118,6 +148,7 @@ void ArrayFile::read(std::int64_t first, std::span<T> out) {
   convert_elements(type_, stored, out);
 }
 template void ArrayFile::read(std::int64_t, std::span<double>);
+template void ArrayFile::read(std::int64_t, std::span<float>);
 
 void ArrayFile::read_rows(std::int64_t first, std::span<float> out) {
   const std::int64_t width = size_ / shape_.front();
@@ -133,15 +164,41 @@ void ArrayFile::read_rows(std::int64_t first, std::span<float> out) {
   }
 }
 
-void write_array(const std::filesystem::path& path, ElementType type, std::span<const std::int64_t> shape,
-                 std::span<const std::byte> data) {
-  constexpr std::size_t kHeaderBytes = 118;  // with the 10 bytes before it, a multiple of 64
+std::vector<std::string> ArrayFile::read_text() {
+  std::vector<std::string> texts;
+  std::string stored(size_ == 0 ? 0 : type_.bytes, '\0');
+  const auto bytes = std::as_writable_bytes(std::span(stored));
+  for (std::int64_t at = 0; at < size_; ++at) {
+    source_->read(data_offset_ + (at * type_.bytes), bytes);
+    if (type_.big_endian && !type_.is_text()) std::ranges::reverse(stored);
+    texts.push_back(spell(type_, stored, name()));
+  }
+  return texts;
+}
+
+ArrayWriter::ArrayWriter(const std::filesystem::path& path, ElementType type, const std::vector<std::int64_t>& shape)
+    : file_(path), element_bytes_(type.bytes) {
   const std::string header = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({},)}}", type.kind,
                                          type.bytes, fmt::join(shape, ", "));
-  std::string content = std::string(kMagic) + std::string{1, 0, kHeaderBytes, 0};
-  content += fmt::format("{:{}}\n", header, kHeaderBytes - 1);
-  content.append(reinterpret_cast<const char*>(data.data()), data.size());
-  write_file(path, content);
+  constexpr char kLength = kWrittenHeaderBytes - kMagic.size() - 4;
+  file_.write(std::string(kMagic) + std::string{1, 0, kLength, 0} + fmt::format("{:{}}\n", header, kLength - 1));
+}
+
+void ArrayWriter::write(std::span<const std::byte> data) {
+  file_.write({reinterpret_cast<const char*>(data.data()), data.size()});
+}
+
+void ArrayWriter::seek(std::int64_t element) { file_.seek(kWrittenHeaderBytes + (element * element_bytes_)); }
+
+void write_text_array(const std::filesystem::path& path, std::span<const std::string> texts) {
+  std::size_t longest = 1;
+  for (const std::string& text : texts) longest = std::max(longest, text.size());
+  ArrayWriter writer(path, {'S', static_cast<int>(longest)}, {std::ssize(texts)});
+  for (std::string text : texts) {
+    text.resize(longest);
+    writer.write(std::as_bytes(std::span(text)));
+  }
+  writer.commit();
 }
 
 }  // namespace graft

@@ -1,5 +1,6 @@
 #include <graft/core/byte_source.hpp>
 
+#include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
 #include <zip.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include <graft/core/error.hpp>
@@ -15,6 +17,7 @@ namespace graft {
 namespace {
 
 constexpr std::int64_t kPieceBytes = 1 << 20;
+constexpr std::size_t kSpoolMemoryBytes = 32 << 20;
 /// Deflate cannot shrink data by more than this.
 constexpr std::uint64_t kMaxDeflateRatio = 1032;
 
@@ -27,18 +30,22 @@ using Zip = std::unique_ptr<zip_t, Closer<&zip_discard>>;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+void read_at(int file, const std::string& name, std::int64_t offset, std::span<std::byte> out) {
+  while (!out.empty()) {
+    const ssize_t count = pread(file, out.data(), out.size(), offset);
+    if (count < 0) throw InputError({name}, "cannot be read: " + last_error());
+    if (count == 0) throw InputError({name}, "the file is truncated; copy or write it again");
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
 class FileSource final : public ByteSource {
  public:
   FileSource(File file, const std::string& name, std::int64_t size) : ByteSource(name, size), file_(std::move(file)) {}
 
   void read(std::int64_t offset, std::span<std::byte> out) override {
-    while (!out.empty()) {
-      const ssize_t count = pread(fileno(file_.get()), out.data(), out.size(), offset);
-      if (count < 0) throw InputError({name()}, "cannot be read: " + last_error());
-      if (count == 0) throw InputError({name()}, "the file is truncated; copy or write it again");
-      offset += count;
-      out = out.subspan(count);
-    }
+    read_at(fileno(file_.get()), name(), offset, out);
   }
   bool seekable() const override { return true; }
 
@@ -120,23 +127,58 @@ std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive
   if (bounded && stat.size / kMaxDeflateRatio > std::filesystem::file_size(archive)) {
     throw InputError({name}, "claims more bytes than the archive can hold; write it again");
   }
-  return std::make_unique<ZipSource>(std::move(zip), stat, name);
+  auto source = std::make_unique<ZipSource>(std::move(zip), stat, name);
+  if (bounded) return source;
+  return spool(*source);  // only unpacking it proves its size
+}
+
+Spool::~Spool() {
+  if (file_ >= 0) close(file_);
+}
+
+void Spool::append(std::span<const std::byte> bytes) {
+  if (tail_.size() + bytes.size() > kSpoolMemoryBytes) flush();
+  tail_.insert(tail_.end(), bytes.begin(), bytes.end());
+  grow(std::ssize(bytes));
+}
+
+void Spool::flush() {
+  if (file_ < 0) {
+    std::error_code unusable;
+    std::string pattern = std::filesystem::temp_directory_path(unusable) / "graft-XXXXXX";
+    file_ = mkostemp(pattern.data(), O_CLOEXEC);
+    if (file_ >= 0) unlink(pattern.c_str());
+  }
+  for (std::span rest(tail_); !rest.empty();) {
+    const ssize_t count = file_ < 0 ? -1 : write(file_, rest.data(), rest.size());
+    if (count < 0) {
+      throw InputError({name()}, "cannot be unpacked to a temporary file (" + last_error() +
+                                     "); set TMPDIR to a folder with more room");
+    }
+    rest = rest.subspan(count);
+  }
+  tail_.clear();
+}
+
+void Spool::read(std::int64_t offset, std::span<std::byte> out) {
+  if (file_ < 0) {
+    std::copy_n(tail_.begin() + offset, out.size(), out.begin());
+    return;
+  }
+  flush();
+  tail_.shrink_to_fit();
+  read_at(file_, name(), offset, out);
 }
 
 std::unique_ptr<ByteSource> spool(ByteSource& source) {
-  File file(std::tmpfile());
+  auto copy = std::make_unique<Spool>(source.name());
   std::vector<std::byte> piece;
-  bool written = file != nullptr;
-  for (std::int64_t offset = 0; written && offset < source.size(); offset += kPieceBytes) {
+  for (std::int64_t offset = 0; offset < source.size(); offset += kPieceBytes) {
     piece.resize(std::min(kPieceBytes, source.size() - offset));
     source.read(offset, piece);
-    written = std::fwrite(piece.data(), 1, piece.size(), file.get()) == piece.size();
+    copy->append(piece);
   }
-  if (!written || std::fflush(file.get()) != 0) {
-    throw InputError({source.name()},
-                     "cannot be unpacked to a temporary file (" + last_error() + "); save it as a .npy file");
-  }
-  return std::make_unique<FileSource>(std::move(file), source.name(), source.size());
+  return copy;
 }
 
 }  // namespace graft

@@ -8,6 +8,11 @@
 
 namespace graft {
 
+Cluster uniform_cluster(int ranks) {
+  constexpr double kRate = 10'000 * kBytesPerMbit;
+  return {std::vector(ranks, RankSpec{.dense_flops = 1e11, .aggregate_bytes = 4e10, .nic = {kRate, kRate, 5e-5}})};
+}
+
 std::vector<int> other_ranks(std::span<const int> ranks, int size) {
   std::vector<int> others;
   for (int rank = 0; rank < size; ++rank) {

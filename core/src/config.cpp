@@ -3,9 +3,11 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <limits>
+#include <set>
 
 #include <graft/core/files.hpp>
 #include <graft/core/ids.hpp>
+#include <graft/core/text.hpp>
 
 #include "fields.hpp"
 
@@ -14,38 +16,45 @@ namespace {
 
 constexpr std::int64_t kMaxWidth = 1 << 16;
 constexpr std::int64_t kMaxEpochs = 1'000'000'000;
+constexpr std::int64_t kMaxTracedEpochs = 10'000;
+constexpr std::int64_t kMaxSeed = std::numeric_limits<std::int64_t>::max();
 
 /// Adam works in float32.
 double read_factor(const YamlValue& value) {
   return value.number([](double factor) { return factor >= 0 && factor <= 1e30; }, "a number from 0 to 1e30");
 }
 
+double read_share(const YamlValue& value) {
+  return value.number([](double share) { return share >= 0 && share <= 1; }, "a number from 0 to 1");
+}
+
+YAML::Node in_one_line(const auto& list) {
+  YAML::Node node(list);
+  node.SetStyle(YAML::EmitterStyle::Flow);
+  return node;
+}
+
+bool names_a_dataset(const std::filesystem::path& path) {
+  static const std::set<std::string> endings{".npz",   ".gz",   ".csv",      ".tsv",     ".txt",   ".el",
+                                             ".edges", ".edge", ".cites",    ".content", ".graph", ".mgraph",
+                                             ".metis", ".mtx",  ".edgelist", ".tab",     ".dat",   ".self"};
+  std::error_code absent;
+  return std::filesystem::is_directory(path, absent) || endings.contains(lower_case(path.extension().string()));
+}
+
 /// Every key of a Config: how to read it and how to write it.
 class Schema {
  public:
   Schema(Config& config, std::span<const std::string> model_types) {
-    path("dataset.path", config.dataset.path);
-    flag("dataset.undirected", config.dataset.undirected);
-    flag("dataset.normalize_features", config.dataset.normalize_features);
-    choice("model.type", config.model.type, {model_types.begin(), model_types.end()});
-    integer("model.layers", config.model.layers, 1, kMaxSteps);
-    integer("model.hidden", config.model.hidden, 1, kMaxWidth);
-    integer("model.heads", config.model.heads, 1, kMaxWidth);
-    probability("model.dropout", config.model.dropout);
-    probability("model.input_dropout", config.model.input_dropout);
-    choice("model.norm", config.model.norm, {"none"});
-    path("model.init_from", config.model.init_from);
-    integer("train.epochs", config.train.epochs, 1, kMaxEpochs);
-    number("train.lr", config.train.lr, read_factor);
-    number("train.weight_decay", config.train.weight_decay, read_factor);
-    integer("train.seed", config.train.seed, 0, std::numeric_limits<std::int64_t>::max());
-    integer("train.eval_every", config.train.eval_every, 0, kMaxEpochs);
-    integer("train.checkpoint_every", config.train.checkpoint_every, 0, kMaxEpochs);
-    flag("train.resume", config.train.resume);
+    dataset(config.dataset);
+    model(config.model, model_types);
+    train(config.train);
+    texts("predict.embeddings", config.predict.embeddings);
     choice("device", config.device, {"auto", "cpu"});
     integer("threads", config.threads, 0, 4096);
     cluster(config.cluster);
     path("plan.path", config.plan.path);
+    path("plan.parts", config.plan.parts);
     choice("plan.mapping", config.plan.mapping, {"tree", "flat", "equal"});
     flag("plan.replicate", config.plan.replicate);
     flag("plan.relay", config.plan.relay);
@@ -63,13 +72,109 @@ class Schema {
   const YAML::Node& values() const { return values_; }
 
  private:
-  void add(const std::string& key, const YAML::Node& current, std::function<void(const YamlValue&)> read) {
-    fields_.push_back({key, std::move(read)});
-    const auto dot = key.find('.');
-    YAML::Node slot = dot == std::string::npos ? values_[key] : values_[key.substr(0, dot)][key.substr(dot + 1)];
-    slot = current;
+  void dataset(DatasetOptions& options) {
+    path("dataset.path", options.path);
+    flag("dataset.undirected", options.undirected);
+    flag("dataset.normalize_features", options.normalize_features);
+    path("dataset.edges", options.edges);
+    path("dataset.nodes", options.nodes);
+    path("dataset.features", options.features);
+    choice("dataset.task", options.task, {"auto", "multiclass", "multilabel", "regression"});
+    flag("dataset.edge_weights", options.edge_weights);
+    choice("dataset.merge_weights", options.merge_weights, {"none", "sum", "max"});
+    flag("dataset.drop_unknown", options.drop_unknown);
+    text("dataset.columns.id", options.columns.id);
+    texts("dataset.columns.label", options.columns.label);
+    text("dataset.columns.split", options.columns.split);
+    texts("dataset.columns.features", options.columns.features);
+    texts("dataset.columns.ignore", options.columns.ignore);
+    text("dataset.columns.source", options.columns.source);
+    text("dataset.columns.target", options.columns.target);
+    text("dataset.columns.weight", options.columns.weight);
+    choice("dataset.text.separator", options.text.separator, {"auto", "comma", "tab", "semicolon", "bar", "space"});
+    choice("dataset.text.decimal", options.text.decimal, {"auto", "point", "comma"});
+    choice("dataset.text.headers", options.text.headers, {"auto", "all", "none", "edges", "nodes"});
+    choice("dataset.text.comments", options.text.comments, {"auto", "skip", "none"});
+    text("dataset.split.pick", options.split.pick);
+    number("dataset.split.train", options.split.train, read_share);
+    number("dataset.split.val", options.split.val, read_share);
+    integer("dataset.split.seed", options.split.seed, 0, kMaxSeed);
+    integer("dataset.generate.vertices", options.generate.vertices, 0, GeneratorOptions::kMostVertices);
+    integer("dataset.generate.degree", options.generate.degree, 0, GeneratorOptions::kMost);
+    integer("dataset.generate.features", options.generate.features, 1, GeneratorOptions::kMost);
+    integer("dataset.generate.classes", options.generate.classes, 1, GeneratorOptions::kMost);
+    integer("dataset.generate.seed", options.generate.seed, 0, kMaxSeed);
   }
 
+  void model(ModelOptions& options, std::span<const std::string> types) {
+    choice("model.type", options.type, {types.begin(), types.end()});
+    integer("model.layers", options.layers, 1, kMaxSteps);
+    integer("model.hidden", options.hidden, 1, kMaxWidth);
+    integer("model.heads", options.heads, 1, kMaxWidth);
+    probability("model.dropout", options.dropout);
+    probability("model.input_dropout", options.input_dropout);
+    choice("model.norm", options.norm, {"none", "batch", "layer"});
+    flag("model.residual", options.residual);
+    path("model.init_from", options.init_from);
+    store(values_, "model.options", YAML::Node(options.options));
+    fields_.push_back({"model.options.*", [&](const YamlValue& value) {
+                         options.options[value.key().substr(std::size("model.options"))] = value.text();
+                       }});
+  }
+
+  void train(TrainOptions& options) {
+    integer("train.epochs", options.epochs, 1, kMaxEpochs);
+    number("train.lr", options.lr, read_factor);
+    number("train.weight_decay", options.weight_decay, read_factor);
+    integer("train.seed", options.seed, 0, kMaxSeed);
+    integer("train.eval_every", options.eval_every, 0, kMaxEpochs);
+    integer("train.checkpoint_every", options.checkpoint_every, 0, kMaxEpochs);
+    flag("train.resume", options.resume);
+    choice("train.schedule.type", options.schedule.type, {"constant", "cosine", "step"});
+    integer("train.schedule.warmup_epochs", options.schedule.warmup_epochs, 0, kMaxEpochs);
+    integer("train.schedule.step_epochs", options.schedule.step_epochs, 1, kMaxEpochs);
+    number("train.schedule.step_factor", options.schedule.step_factor, read_share);
+    texts("train.metrics", options.metrics, {"accuracy", "micro_f1", "macro_f1", "roc_auc", "rmse", "loss"});
+    integer("train.patience", options.patience, 0, kMaxEpochs);
+    class_weights(options);
+    integer("train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
+  }
+
+  static void store(YAML::Node section, const std::string& key, const YAML::Node& value) {
+    if (const auto dot = key.find('.'); dot == std::string::npos) {
+      section[key] = value;
+    } else {
+      store(section[key.substr(0, dot)], key.substr(dot + 1), value);
+    }
+  }
+  void add(const std::string& key, const YAML::Node& current, std::function<void(const YamlValue&)> read) {
+    fields_.push_back({key, std::move(read)});
+    store(values_, key, current);
+  }
+
+  void text(const std::string& key, std::string& target) {
+    add(key, target.empty() ? YAML::Node(YAML::NodeType::Null) : YAML::Node(target),
+        [&](const YamlValue& value) { target = value.node().IsNull() ? "" : value.text(); });
+  }
+  /// A list, or one text that stands for a list of one. Without `choices`, any text will do.
+  void texts(const std::string& key, std::vector<std::string>& target, const std::vector<std::string>& choices = {}) {
+    add(key, in_one_line(target), [&, choices](const YamlValue& value) {
+      target.clear();
+      for (const YamlValue& element : value.node().IsScalar() ? std::vector{value} : value.list())
+        target.push_back(choices.empty() ? element.text() : element.choice(choices));
+    });
+  }
+  void class_weights(TrainOptions& options) {
+    const YAML::Node current = options.balance_classes ? YAML::Node("balanced") : in_one_line(options.class_weights);
+    add("train.class_weights", current, [&](const YamlValue& value) {
+      options.class_weights.clear();
+      const std::string word = lower_case(value.node().Scalar());
+      options.balance_classes = word == "balanced";
+      if (options.balance_classes || word == "none") return;
+      if (value.node().IsScalar()) value.reject("balanced, or a list with a number for each class");
+      for (const YamlValue& element : value.list()) options.class_weights.push_back(read_factor(element));
+    });
+  }
   void flag(const std::string& key, bool& target) {
     add(key, YAML::Node(target), [&](const YamlValue& value) { target = value.boolean(); });
   }
@@ -104,16 +209,13 @@ class Schema {
   }
 
   std::vector<Field> fields_;
-  YAML::Node values_;
+  YAML::Node values_{YAML::NodeType::Map};
 };
 
 }  // namespace
 
-Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
-                   std::span<const std::string> model_types) {
-  Config config;
+void apply_overrides(Config& config, std::span<const std::string> overrides, std::span<const std::string> model_types) {
   const Schema schema(config, model_types);
-  read_fields(YamlValue::parse(read_file(path), {path, path.parent_path()}), schema.fields());
   for (const std::string& text : overrides) {
     const YamlOrigin origin{.name = "override '" + text + "'", .has_lines = false};
     const auto equals = text.find('=');
@@ -122,11 +224,31 @@ Config read_config(const std::filesystem::path& path, std::span<const std::strin
     const std::string key = text.substr(0, equals);
     read_fields(YamlValue::parse(text.substr(equals + 1), origin, key), schema.fields(), key);
   }
-  if (config.dataset.path.empty())
-    throw InputError({path}, "dataset.path is missing; name a .npz file or a folder of .npy files");
+}
+
+Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
+                   std::span<const std::string> model_types) {
+  Config config;
+  const Schema schema(config, model_types);
+  std::filesystem::path name = std::filesystem::absolute(path).lexically_normal();
+  if (!name.has_filename()) name = name.parent_path();
+  if (names_a_dataset(path)) {
+    config.dataset.path = name;
+  } else {
+    read_fields(YamlValue::parse(read_file(path), {path, path.parent_path()}), schema.fields());
+  }
+  apply_overrides(config, overrides, model_types);
+  // Files that the user names take the place of a generated graph.
+  if (!config.dataset.path.empty() || !config.dataset.edges.empty()) config.dataset.generate.vertices = 0;
+  if (dataset_path(config.dataset).empty())
+    throw InputError({path}, "dataset.path is missing; name the dataset's file or folder");
+  if (config.dataset.split.train + config.dataset.split.val > 1 + 1e-9)
+    throw InputError({path}, "dataset.split.train and dataset.split.val add up to more than 1; lower one");
+  if (config.train.patience > 0 && config.train.eval_every == 0)
+    throw InputError({path}, "train.patience needs evaluations; set train.eval_every to 1 or more");
   if (config.train.resume)
     throw InputError({path}, "this version cannot resume; start from weights with model.init_from");
-  if (config.output.empty()) config.output = std::filesystem::absolute("runs" / path.stem());
+  if (config.output.empty()) config.output = std::filesystem::absolute("runs" / name.stem());
   return config;
 }
 

@@ -6,11 +6,17 @@
 namespace graft {
 
 Csr transpose(const Csr& csr, Index columns, Index first, Index last) {
-  return build_csr(columns, [&](const auto& emit) {
+  Csr result = build_csr(columns, [&](const auto& emit) {
     for (Index row = first; row < last; ++row) {
       for (const Index column : csr[row]) emit(column, row - first);
     }
   });
+  if (csr.weights.empty()) return result;
+  result.weights.resize(result.columns.size());
+  std::vector<std::int64_t> next = result.offsets;
+  for (std::int64_t entry = csr.offsets[first]; entry < csr.offsets[last]; ++entry)
+    result.weights[next[csr.columns[entry]]++] = csr.weights[entry];
+  return result;
 }
 
 void sort_and_merge(Csr& csr) {

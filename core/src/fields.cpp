@@ -3,31 +3,20 @@
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
+#include <yaml-cpp/eventhandler.h>
+
 #include <algorithm>
-#include <charconv>
+
 #include <cmath>
 #include <cstdlib>
 #include <map>
 #include <numeric>
-#include <optional>
+#include <sstream>
+
+#include <graft/core/text.hpp>
 
 namespace graft {
 namespace {
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return text;
-}
-
-template <class T>
-std::optional<T> parse_number(const YAML::Node& node) {
-  if (!node.IsScalar()) return {};
-  const std::string& text = node.Scalar();
-  const char* last = text.data() + text.size();
-  T value{};
-  const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, value);
-  return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
-}
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -44,6 +33,33 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string last_part(const std::string& key) { return key.substr(key.rfind('.') + 1); }
 
+/// Notes where each document starts, and builds nothing.
+class DocumentCounter final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override { start_ = mark; }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  /// At a stray comma, yaml-cpp yields empty documents without end.
+  void refuse_endless(const std::string& text) {
+    constexpr int kMostDocuments = 100;
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (int documents = 0; parser.HandleNextDocument(*this); ++documents) {
+      if (documents == kMostDocuments) throw YAML::ParserException(start_, "a stray comma");
+    }
+  }
+
+ private:
+  YAML::Mark start_;
+};
+
 class FieldReader {
  public:
   explicit FieldReader(std::span<const Field> fields) : fields_(fields) {}
@@ -54,7 +70,10 @@ class FieldReader {
                        fmt::format("the key '{}' is repeated{}; keep one", key,
                                    first->second > 0 ? fmt::format(" from line {}", first->second) : ""));
     }
-    if (const auto field = std::ranges::find(fields_, key, &Field::key); field != fields_.end()) {
+    const auto takes_key = [&](std::string_view known) {
+      return known == key || (known.ends_with('*') && key.starts_with(known.substr(0, known.size() - 1)));
+    };
+    if (const auto field = std::ranges::find_if(fields_, takes_key, &Field::key); field != fields_.end()) {
       field->read(value);
       return;
     }
@@ -101,7 +120,7 @@ class FieldReader {
   }
 
   std::span<const Field> fields_;
-  std::map<std::string, int> lines_;
+  std::map<std::string, std::int64_t> lines_;
 };
 
 }  // namespace
@@ -109,6 +128,7 @@ class FieldReader {
 YamlValue YamlValue::parse(const std::string& text, const YamlOrigin& origin, const std::string& key) {
   std::vector<YAML::Node> documents;
   try {
+    DocumentCounter().refuse_endless(text);
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);
     }
@@ -147,13 +167,13 @@ bool YamlValue::boolean() const {
 }
 
 std::int64_t YamlValue::integer(std::int64_t least, std::int64_t most) const {
-  const auto value = parse_number<std::int64_t>(node_);
+  const auto value = parse_integer(node_.Scalar());
   if (!value || *value < least || *value > most) reject(fmt::format("a whole number from {} to {}", least, most));
   return *value;
 }
 
 double YamlValue::number(const std::function<bool(double)>& valid, const std::string& expected) const {
-  const auto value = parse_number<double>(node_);
+  const auto value = parse_number(node_.Scalar());
   if (!value && node_.Scalar().find(',') != std::string::npos) reject(expected + ", with a decimal point and no comma");
   if (!value || !std::isfinite(*value) || !valid(*value)) reject(expected);
   return *value;

@@ -54,7 +54,7 @@ class YamlValue {
   int line_;
 };
 
-/// A key that a mapping may have. Dots in `key` stand for nested mappings.
+/// A key that a mapping may have. Dots in `key` stand for nested mappings, and a * at its end for any name.
 struct Field {
   std::string key;
   std::function<void(const YamlValue&)> read;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -18,18 +19,49 @@ std::string read_file(const std::filesystem::path& path) {
   return content;
 }
 
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)), partial_(path_.string() + ".partial"), stream_(partial_, std::ios::binary) {
+  check();
+}
+
+OutputFile::~OutputFile() {
+  std::error_code ignored;
+  if (!partial_.empty()) std::filesystem::remove(partial_, ignored);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  stream_ << bytes;
+  check();
+}
+
+void OutputFile::seek(std::int64_t offset) { stream_.seekp(offset); }
+
+void OutputFile::commit() {
+  stream_.close();
+  check();
+  std::filesystem::rename(partial_, path_);
+  partial_.clear();
+}
+
+void OutputFile::check() const {
+  if (!stream_) throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+}
+
 void write_file(const std::filesystem::path& path, std::string_view content) {
-  const std::filesystem::path partial = path.string() + ".partial";
-  std::ofstream file(partial, std::ios::binary);
-  file << content;
-  file.close();
-  if (!file) {
-    const int cause = errno;
-    std::error_code ignored;
-    std::filesystem::remove(partial, ignored);
-    throw std::system_error(cause, std::generic_category(), "cannot write " + path.string());
-  }
-  std::filesystem::rename(partial, path);
+  OutputFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+std::vector<std::string> list_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) names.push_back(entry.path().filename());
+  if (error)
+    throw InputError({folder}, "cannot be listed (" + error.message() + "); check the path and its permissions");
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
+  std::ranges::sort(names);
+  return names;
 }
 
 void make_output_folder(const std::filesystem::path& folder) {

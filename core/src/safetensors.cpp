@@ -38,7 +38,7 @@ NamedTensor read_tensor(const std::string& name, const nlohmann::json& entry, st
 
 }  // namespace
 
-std::vector<NamedTensor> read_safetensors(const std::filesystem::path& path) {
+TensorFile read_safetensors(const std::filesystem::path& path) {
   const std::string content = read_file(path);
   const auto not_safetensors = [&] {
     return InputError({path}, fmt::format("not a safetensors file, or a truncated one; {}", kRemedy));
@@ -48,24 +48,35 @@ std::vector<NamedTensor> read_safetensors(const std::filesystem::path& path) {
   if (length > content.size() - kLengthBytes) throw not_safetensors();
   const auto data = std::as_bytes(std::span(content)).subspan(kLengthBytes + length);
   try {
-    std::vector<NamedTensor> tensors;
+    TensorFile file;
     const auto header = nlohmann::json::parse(content.substr(kLengthBytes, length));
     for (const auto& entry : header.items()) {
-      if (entry.key() != "__metadata__") tensors.push_back(read_tensor(entry.key(), entry.value(), data, {path}));
+      if (entry.key() == "__metadata__") {
+        entry.value().get_to(file.metadata);
+      } else {
+        file.tensors.push_back(read_tensor(entry.key(), entry.value(), data, {path}));
+      }
     }
-    return tensors;
+    return file;
   } catch (const nlohmann::json::exception&) {
     throw not_safetensors();
   }
 }
 
-void write_safetensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
-  nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
+void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {
+  nlohmann::json header;
+  header["__metadata__"] = file.metadata;
+  header["__metadata__"]["format"] = "pt";
   std::string data;
-  for (const NamedTensor& tensor : tensors) {
+  for (const NamedTensor& tensor : file.tensors) {
     const std::size_t first = data.size();
-    data.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
-    header[tensor.name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, data.size()}}};
+    if (tensor.integer) {
+      for (const float value : tensor.values) data += serialize(static_cast<std::int64_t>(value));
+    } else {
+      data.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
+    }
+    header[tensor.name] = {
+        {"dtype", tensor.integer ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, data.size()}}};
   }
   std::string text = header.dump();
   text.resize((text.size() + kLengthBytes - 1) / kLengthBytes * kLengthBytes, ' ');

@@ -5,22 +5,16 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include <graft/core/error.hpp>
+#include <graft/core/text.hpp>
 
 namespace graft {
 
 ArrayStore::ArrayStore(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code error;
   is_folder_ = std::filesystem::is_directory(path_, error);
-  if (is_folder_) {
-    for (const auto& entry : std::filesystem::directory_iterator(path_, error))
-      files_.push_back(entry.path().filename());
-    if (error) throw InputError({path_}, "cannot be listed (" + error.message() + "); check its permissions");
-  } else {
-    files_ = list_zip_members(path_);
-  }
+  files_ = is_folder_ ? list_folder(path_) : list_zip_members(path_);
   std::ranges::sort(files_);
 }
 
@@ -34,14 +28,9 @@ std::vector<std::string> ArrayStore::matches(const std::string& name) const {
 }
 
 ArrayFile ArrayStore::open(const std::string& name) const {
-  constexpr std::size_t kNamesShown = 12;
   const std::vector<std::string> found = matches(name);
-  if (found.empty()) {
-    throw InputError(
-        {path_}, fmt::format("{}.npy is missing (found: {}); a dataset needs edge_index, x, y and train_mask", name,
-                             files_.empty() ? "nothing"
-                                            : fmt::to_string(fmt::join(files_ | std::views::take(kNamesShown), ", "))));
-  }
+  if (found.empty())
+    throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); add it", name, quote_some(files_)));
   if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
   return ArrayFile(is_folder_ ? open_file(path_ / found.front()) : open_zip_member(path_, found.front()));
 }

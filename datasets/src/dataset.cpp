@@ -5,137 +5,173 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/core/error.hpp>
+#include <graft/core/hash.hpp>
+#include <graft/core/text.hpp>
 
-#include "array_store.hpp"
+#include "labels.hpp"
+#include "raw_dataset.hpp"
 
 namespace graft {
 namespace {
 
-constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
+std::span<const float> labels_of(const Dataset& dataset, Index vertex) {
+  return std::span(dataset.labels).subspan(vertex * dataset.info.label_width(), dataset.info.label_width());
+}
 
-/// Calls `visit(position, value)` on every element in the order of storage.
-void for_each_value(ArrayFile& file, const auto& visit) {
-  constexpr std::int64_t kSliceValues = 1 << 16;
-  std::vector<double> values;
-  for (std::int64_t first = 0; first < file.size(); first += kSliceValues) {
-    values.resize(std::min(kSliceValues, file.size() - first));
-    file.read(first, std::span(values));
-    for (std::int64_t at = first; const double value : values) visit(at++, value);
+std::int64_t count_known(std::span<const float> labels) {
+  return std::ranges::count_if(labels, [](float value) { return !std::isnan(value); });
+}
+
+std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& options) {
+  std::vector<std::pair<std::uint64_t, Index>> lots;
+  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+    if (count_known(labels_of(dataset, vertex)) > 0) lots.emplace_back(mix(mix(0, options.seed), vertex), vertex);
   }
+  std::ranges::sort(lots);
+  const auto count = static_cast<double>(lots.size());
+  const std::int64_t train_end = std::max<std::int64_t>(1, std::llround(options.train * count));
+  const std::int64_t val_end = std::llround((options.train + options.val) * count);
+  std::vector<SplitBits> splits(dataset.info.vertices);
+  for (std::int64_t at = 0; at < std::ssize(lots); ++at)
+    splits[lots[at].second] = bit_of(at < train_end ? kTrain : (at < val_end ? kValidation : kTest));
+  return splits;
 }
 
-bool is_index_below(double value, std::int64_t limit) {
-  return value >= 0 && value < static_cast<double>(limit) &&
-         static_cast<double>(static_cast<std::int64_t>(value)) == value;
-}
-
-/// An array with one value for each vertex.
-ArrayFile open_column(const ArrayStore& store, const std::string& name, std::int64_t vertices,
-                      const std::string& meaning) {
-  ArrayFile file = store.open(name);
-  const auto& shape = file.shape();
-  if (file.size() != vertices || shape.empty() || *std::ranges::max_element(shape) != vertices) {
-    throw InputError({file.name()}, fmt::format("the shape is {} but x has {} rows; give {} for each vertex",
-                                                file.shape_text(), vertices, meaning));
-  }
-  return file;
-}
-
-std::vector<Index> read_labels(const ArrayStore& store, std::int64_t vertices) {
-  ArrayFile file = open_column(store, "y", vertices, "one class index");
-  std::vector<Index> labels(vertices, kUnlabelled);
-  for_each_value(file, [&](std::int64_t row, double value) {
-    if (std::isnan(value) || value == kUnlabelled) return;
-    if (!is_index_below(value, kMaxClasses)) {
-      throw InputError({file.name()},
-                       fmt::format("the label at row {} is {}; expected a class index in [0, {}), or -1 for none", row,
-                                   value, kMaxClasses));
-    }
-    labels[row] = static_cast<Index>(value);
-  });
-  return labels;
-}
-
-void read_mask(const ArrayStore& store, Split split, Dataset& dataset) {
-  if (split != kTrain && !store.has(kMaskNames[split])) {
-    spdlog::warn("the dataset has no array named {}, so that accuracy is not measured", kMaskNames[split]);
+void count_classes(std::span<const float> labels, DatasetInfo& info) {
+  if (info.vocabulary.task == Task::multiclass) {
+    ++info.class_sizes[static_cast<Index>(labels.front())];
     return;
   }
-  std::int64_t unlabelled = 0;
-  ArrayFile file = open_column(store, kMaskNames[split], dataset.info.vertices, "one true or false");
-  for_each_value(file, [&](std::int64_t row, double value) {
-    if (value != 0 && value != 1) {
-      throw InputError({file.name()},
-                       fmt::format("row {} is {}; a mask holds true and false, or 1 and 0, not ids", row, value));
-    }
-    if (value == 0) return;
-    if (dataset.labels[row] == kUnlabelled) {
-      ++unlabelled;
-      return;
-    }
-    dataset.splits[row] |= bit_of(split);
-    ++dataset.info.split_sizes[split];
-  });
-  if (split == kTrain && dataset.info.split_sizes[split] == 0) {
-    throw InputError({file.name()}, "it selects no labelled vertex; mark at least one for training");
+  for (std::size_t output = 0; output < labels.size(); ++output) {
+    info.class_sizes[output] += labels[output] == 1 ? 1 : 0;
+    info.class_labelled[output] += std::isnan(labels[output]) ? 0 : 1;
   }
-  if (unlabelled > 0)
-    spdlog::warn("{} selects {} unlabelled vertices, which are left out", kMaskNames[split], unlabelled);
 }
 
-Csr read_edges(const ArrayStore& store, Index vertices, bool undirected) {
-  ArrayFile file = store.open("edge_index");
-  const auto& shape = file.shape();
-  if (file.size() > 0 && (shape.size() != 2 || (shape[0] != 2 && shape[1] != 2))) {
-    throw InputError({file.name()},
-                     fmt::format("the shape is {}; expected (2, edges), sources above targets", file.shape_text()));
-  }
-  const ElementType type = file.type();
-  if (type.kind == 'f' && type.bytes < 8 && vertices > (type.bytes == 4 ? 1 << 24 : 1 << 11)) {
-    throw InputError({file.name()},
-                     fmt::format("float{} cannot tell {} ids apart; save it as integers", 8 * type.bytes, vertices));
-  }
-  const std::int64_t edges = file.size() / 2;
-  const bool interleaved = edges > 0 && (shape[0] == 2) == file.column_major();
-  std::vector<Index> ends(file.size());
-  for_each_value(file, [&](std::int64_t at, double value) {
-    if (!is_index_below(value, vertices)) {
-      throw InputError(
-          {file.name()},
-          fmt::format("edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of x",
-                      interleaved ? at / 2 : at % edges, value, vertices));
+/// Takes the unlabelled vertices out of the splits, and counts the rest.
+void count_labels(Dataset& dataset, bool warn) {
+  DatasetInfo& info = dataset.info;
+  info.class_sizes.resize(info.vocabulary.outputs);
+  info.class_labelled.resize(info.vocabulary.outputs);
+  std::int64_t unlabelled = 0;
+  for (Index vertex = 0; vertex < info.vertices; ++vertex) {
+    SplitBits& splits = dataset.splits[vertex];
+    const std::int64_t known = count_known(labels_of(dataset, vertex));
+    if (known == 0 && std::exchange(splits, 0) != 0) ++unlabelled;
+    for (const Split split : kSplits) {
+      if ((splits & bit_of(split)) == 0) continue;
+      ++info.split_sizes[split];
+      info.split_labels[split] += known;
+      if (split == kTrain) count_classes(labels_of(dataset, vertex), info);
     }
-    ends[at] = static_cast<Index>(value);
-  });
-  Csr graph = build_csr(vertices, [&](const auto& emit) {
-    for (std::int64_t edge = 0; edge < edges; ++edge) {
-      const Index source = ends[interleaved ? 2 * edge : edge];
-      const Index target = ends[interleaved ? (2 * edge) + 1 : edges + edge];
-      emit(target, source);
-      if (undirected) emit(source, target);
-    }
-  });
-  sort_and_merge(graph);
-  return graph;
+  }
+  if (info.vocabulary.task == Task::multiclass) std::ranges::fill(info.class_labelled, info.split_sizes[kTrain]);
+  if (warn && unlabelled > 0 && info.split_sizes[kTrain] > 0)
+    spdlog::warn("the splits select {} unlabelled vertices, which are left out", unlabelled);
+}
+
+void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  FeatureSource& features = *raw.features;
+  const Vocabulary& trained = request.trained;
+  if (features.rows() != dataset.info.vertices) {
+    throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
+                                                    features.rows(), dataset.info.vertices));
+  }
+  if (!raw.feature_names.empty() && std::ssize(raw.feature_names) != features.width()) {
+    throw InputError({features.name()},
+                     fmt::format("it has {} features and there are {} feature names; give one name for each",
+                                 features.width(), raw.feature_names.size()));
+  }
+  const bool named =
+      !raw.feature_names.empty() && !trained.feature_names.empty() && request.options.columns.features.empty();
+  if (named && !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
+    throw InputError(
+        {features.name()},
+        fmt::format("the features are {}, and the weights were trained on {}; give the same ones in the same order",
+                    quote_some(raw.feature_names), quote_some(trained.feature_names)));
+  }
+  if (trained.features > 0 && trained.features != features.width()) {
+    throw InputError({features.name()},
+                     fmt::format("it has {} features, and the weights were trained on {}; give the same ones",
+                                 features.width(), trained.features));
+  }
+  dataset.info.features = survey_features(features, request.options.normalize_features);
+  dataset.info.features.plain = raw.features_are_plain;
+  dataset.info.vocabulary.features = features.width();
+  dataset.info.vocabulary.feature_names = raw.feature_names;
+  dataset.features = raw.features;
 }
 
 }  // namespace
 
-Dataset load_dataset(const DatasetOptions& options) {
-  const ArrayStore store(options.path);
-  Dataset dataset;
+Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
+  const DatasetOptions& options = request.options;
+  const Location where{dataset_path(options)};
+  Dataset dataset{.format = raw.format, .ids = raw.ids.names()};
   DatasetInfo& info = dataset.info;
-  info.features = survey_features(options);
-  info.vertices = info.features.rows;
-  dataset.labels = read_labels(store, info.vertices);
-  info.classes = *std::ranges::max_element(dataset.labels) + 1;
+  info.vertices = raw.ids.size();
+  info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
+  if (info.vertices == 0) throw InputError(where, "it has no vertex; check that this is the graph's file");
+  if (raw.features) {
+    take_features(raw, request, dataset);
+  } else if (request.required != Requires::topology) {
+    throw InputError(
+        where,
+        "it has no features; add numeric columns to a table of the vertices (dataset.nodes), or a file of features "
+        "(dataset.features). Topology alone does for graft partition and graft info");
+  }
+
   dataset.splits.resize(info.vertices);
-  info.split_sizes.resize(kSplits.size());
-  for (const Split split : kSplits) read_mask(store, split, dataset);
-  dataset.graph = read_edges(store, static_cast<Index>(info.vertices), options.undirected);
-  info.edges = dataset.graph.entries();
+  if (request.required == Requires::features && request.trained.outputs > 0) {
+    info.vocabulary = request.trained;
+    return dataset;
+  }
+  if (raw.labels.width == 0) {
+    if (request.required != Requires::labels) return dataset;
+    throw InputError(where,
+                     "it has no labels; give the table of the vertices a column named label, or name one with "
+                     "dataset.columns.label");
+  }
+  const Location labels{raw.labels.origin};
+  interpret_labels(std::move(raw.labels), request, dataset);
+  dataset.split_is_drawn = raw.splits.empty();
+  dataset.splits = dataset.split_is_drawn ? draw_split(dataset, options.split) : std::move(raw.splits);
+  count_labels(dataset, request.required == Requires::labels);
+  if (request.required != Requires::labels) return dataset;
+  if (info.split_sizes[kTrain] == 0)
+    throw InputError(labels, "the training split selects no labelled vertex; mark and label at least one");
+  if (info.vocabulary.task == Task::multiclass && std::ranges::max(info.class_sizes) == info.split_sizes[kTrain])
+    spdlog::warn("all training vertices are in one class; note that the label -1 means unlabelled");
   return dataset;
+}
+
+Dataset interpret(RawDataset raw, const ReadRequest& request) {
+  Dataset dataset = interpret_vertices(raw, request);
+  raw.ids = VertexIds();
+  dataset.info.weighted = raw.edges.weighted;
+  raw.edges.weighted = raw.edges.weighted && request.required != Requires::topology;
+  MergedEdges merged = merge_edges(raw.edges, static_cast<Index>(dataset.info.vertices), request.options.merge_weights,
+                                   [&](Index vertex) { return dataset.id_of(vertex); });
+  dataset.graph = std::move(merged.graph);
+  dataset.repeated_edges = merged.repeated;
+  dataset.info.edges = dataset.graph.entries();
+  return dataset;
+}
+
+Dataset load_dataset(const DatasetOptions& options, Requires required, const Vocabulary& trained) {
+  const ReadRequest request{options, required, trained};
+  return interpret(read_raw(request), request);
+}
+
+bool looks_stored_one_way(const Csr& graph) {
+  bool has_edge = false;
+  for (Index target = 0; target < graph.rows(); ++target) {
+    for (const Index source : graph[target]) {
+      if (source != target && graph.find(source, target) >= 0) return false;
+      has_edge = has_edge || source != target;
+    }
+  }
+  return has_edge;
 }
 
 }  // namespace graft

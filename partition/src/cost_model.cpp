@@ -33,7 +33,7 @@ struct Phases {
 Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   return {aggregation(pass, load.gathered_rows, sent),
           (load.inputs * pass.per_input) + aggregation(pass, load.local_edges, load.targets),
-          (load.targets * pass.per_target) +
+          (load.targets * pass.per_target) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
               aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
 }
 
@@ -41,15 +41,20 @@ Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
 Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   const Work half_targets = load.targets / 2 * pass.per_target;
   const Work half_inputs = load.inputs / 2 * pass.per_input;
-  return {half_targets + aggregation(pass, load.ghost_edges, sent),
+  return {half_targets + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+              aggregation(pass, load.ghost_edges, sent),
           half_targets + half_inputs + aggregation(pass, load.local_edges, load.inputs),
           half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
 }
 
 class Simulation {
  public:
-  Simulation(const Cluster& cluster, const Network& network, const ReductionPlan& reduction)
-      : cluster_(&cluster), network_(&network), reduction_(&reduction), clock_(cluster.size()) {
+  Simulation(const Cluster& cluster, const Network& network, const ReductionPlan& reduction, bool halves_slow_rows)
+      : cluster_(&cluster),
+        network_(&network),
+        reduction_(&reduction),
+        halves_slow_rows_(halves_slow_rows),
+        clock_(cluster.size()) {
     result_.work.resize(cluster.size());
     result_.compute_seconds = result_.link_seconds = clock_;
     result_.link_bytes.resize(network.links().size());
@@ -65,6 +70,7 @@ class Simulation {
       if (backward) std::swap(flow.from, flow.to);
       sent[flow.from] += flow.rows;
       received[flow.to] += flow.rows;
+      if (halves_slow_rows_ && network_->is_slow(flow.from, flow.to)) flow.rows /= 2;  // as the links see it
     }
     std::vector<Phases> phases;
     for (int rank = 0; rank < cluster_->size(); ++rank) {
@@ -169,6 +175,7 @@ class Simulation {
   const Cluster* cluster_;
   const Network* network_;
   const ReductionPlan* reduction_;
+  bool halves_slow_rows_;
   std::vector<double> clock_;
   double links_free_ = 0;
   double reduced_ = 0;
@@ -179,7 +186,7 @@ class Simulation {
 
 Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
                    const std::vector<StepLoad>& steps, const ReductionPlan& reduction) {
-  Simulation simulation(cluster, network, reduction);
+  Simulation simulation(cluster, network, reduction, workload.halves_slow_rows);
   for (int s = 0; s < workload.depth(); ++s) simulation.run_step(workload.steps[s].forward, steps[s], false);
   for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
@@ -189,7 +196,8 @@ Prediction predict(const Cluster& cluster, const Network& network, const Workloa
 }
 
 Work target_work(const StepWork& step, double degree) {
-  return step.forward.per_target + step.backward.per_target + aggregation(step.forward, degree, 1) +
+  return step.forward.per_target + step.backward.per_target +
+         (degree * (step.forward.per_edge + step.backward.per_edge)) + aggregation(step.forward, degree, 1) +
          aggregation(step.backward, degree, 0);
 }
 

@@ -23,6 +23,7 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
 
   std::vector<bool> needed = wanted;
   for (int s = traced.depth() - 1; s >= 0; --s) {
+    if (s < traced.complete_level) needed.assign(vertices, true);
     const std::vector<bool> targets = needed;
     for (Index vertex = 0; vertex < vertices; ++vertex) {
       if (!targets[vertex]) continue;

@@ -10,12 +10,14 @@ namespace {
 
 constexpr double kCopiesOfParameters = 6;  // values, gradients, their messages and Adam's moments
 constexpr double kEdgeBytes = 4;
+constexpr double kIndexedEdgeBytes = 32;  // where a step has a value for each edge
 constexpr double kRowIndexBytes = 32;
 
 double structure_bytes(const StepWork& step, const RankLoad& load) {
   const double directions = step.backward.row_bytes > 0 ? 2 : 1;
-  return directions *
-         (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) + (load.inputs * kRowIndexBytes));
+  return (step.linear ? 0 : (load.local_edges + load.ghost_edges) * kIndexedEdgeBytes) +
+         directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) +
+                       (load.inputs * kRowIndexBytes));
 }
 
 /// Training keeps every step's results for backward; other passes keep only the last.
@@ -28,7 +30,8 @@ double activation_bytes(const Workload& workload, const std::vector<StepLoad>& s
   for (int s = 0; s < workload.depth(); ++s) {
     const StepWork& step = workload.steps[s];
     const RankLoad& load = steps[s].ranks[rank];
-    const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes);
+    const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes) +
+                           ((load.local_edges + load.ghost_edges) * step.edge_bytes);
     kept += results;
     most_kept = std::max(most_kept, kept);
     kept -= trains ? 0 : std::exchange(previous, results);

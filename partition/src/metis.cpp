@@ -14,6 +14,7 @@
 #include <numeric>
 
 #include <graft/core/error.hpp>
+#include <graft/partition/planner.hpp>
 
 namespace graft {
 namespace {
@@ -127,6 +128,10 @@ std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, st
   if (!is_balanced(parts, unit_weights, used_shares)) parts = cut_in_order(unit_weights, used_shares);
   for (int& part : parts) part = used[part];
   return parts;
+}
+
+std::string metis_version() {
+  return fmt::format("METIS {}.{}.{}, {}-bit", METIS_VER_MAJOR, METIS_VER_MINOR, METIS_VER_SUBMINOR, IDXTYPEWIDTH);
 }
 
 }  // namespace graft

@@ -70,7 +70,8 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
   Migration migration{std::vector(ranks, std::vector(owners.size(), Migration::kAbsent)),
                       std::vector<StepMigration>(steps), std::vector(steps, StepLoad{std::vector<RankLoad>(ranks)})};
   for (std::size_t vertex = 0; vertex < owners.size(); ++vertex) {
-    if (demand.wanted[vertex]) migration.levels[owners[vertex]][vertex] = static_cast<std::int8_t>(steps);
+    migration.levels[owners[vertex]][vertex] =
+        static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level);
   }
   for (int step = steps - 1; step >= 0; --step) {
     if (demand.workload->steps[step].kept) continue;

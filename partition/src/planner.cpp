@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 #include <memory>
-#include <numeric>
+
 #include <set>
 
 #include <graft/core/error.hpp>
@@ -40,8 +40,7 @@ std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, cons
   std::vector<double> power;
   power.reserve(cluster.ranks.size());
   for (const RankSpec& rank : cluster.ranks) power.push_back(1 / mix.seconds_on(rank));
-  const double sum = std::reduce(power.begin(), power.end());
-  for (double& share : power) share /= sum;
+  normalize(power);
   return power;
 }
 
@@ -58,7 +57,7 @@ void collect_teams(const Group& group, const std::vector<const Group*>& ancestor
   for (const Group& child : group.children) collect_teams(child, above, teams);
 }
 
-bool may_drop_ranks(const PlanOptions& options) { return options.drop_ranks && options.mapping == "tree"; }
+bool may_drop_ranks(const Problem& problem) { return problem.options.drop_ranks && problem.chooses_owners(); }
 
 struct Choice {
   std::unique_ptr<Search> search;
@@ -72,14 +71,14 @@ std::vector<int> usable_ranks(const Problem& problem) {
   std::ranges::copy_if(all, std::back_inserter(usable), [&](int rank) {
     return problem.cluster->ranks[rank].memory_bytes > fixed_bytes(*problem.main->workload);
   });
-  return may_drop_ranks(problem.options) && !usable.empty() ? usable : all;
+  return may_drop_ranks(problem) && !usable.empty() ? usable : all;
 }
 
 Choice choose_team(const Problem& problem) {
   const Group tree = build_resource_tree(*problem.network, problem.power, usable_ranks(problem));
   constexpr std::size_t kMaxRanksForAllTeams = 16;
   std::set<std::vector<int>> teams{tree.ranks};
-  if (may_drop_ranks(problem.options)) {
+  if (may_drop_ranks(problem)) {
     collect_teams(tree.ranks.size() <= kMaxRanksForAllTeams ? tree : merge_levels(tree), {}, teams);
   }
   std::multimap<double, std::vector<int>> by_bound;
@@ -144,7 +143,8 @@ Choice choose_plan(Problem& problem, const std::vector<const Demand*>& companion
                   std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks));
 }
 
-PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Candidate& chosen) {
+PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Candidate& chosen,
+                      const Prediction& unmigrated) {
   const Prediction& prediction = chosen.prediction;
   const Cluster& cluster = *problem.cluster;
   const Migration& migration = *chosen.passes.front().migration;
@@ -166,8 +166,9 @@ PlanSummary summarize(const Problem& problem, const Decisions& decisions, const 
     }
   }
   for (std::size_t index = 0; const Link& link : decisions.network.links()) {
-    const double bytes = prediction.link_bytes[index++];
-    if (bytes > 0) summary.links.push_back({link.name, bytes, bytes / link.bytes_per_second});
+    const double bytes = prediction.link_bytes[index];
+    const double before = unmigrated.link_bytes[index++];
+    if (bytes + before > 0) summary.links.push_back({link.name, bytes, bytes / link.bytes_per_second, before});
   }
   std::ranges::stable_sort(summary.links, std::greater(), &LinkSummary::seconds);
   return summary;
@@ -198,16 +199,21 @@ Plan make_plan(const PlanRequest& request) {
   Problem problem{&cluster,        &decisions->network,
                   request.options, measure_power(cluster, decisions->graph, *main.workload),
                   &mapper,         &main};
+  for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
+    problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));
   const auto [search, chosen] = choose_plan(problem, companions);
   decisions->owners = chosen.owners;
   for (std::size_t i = 0; i < demands.size(); ++i)
     decisions->migrations[request.purposes[i]] = chosen.passes[i].migration;
 
-  PlanSummary summary = summarize(problem, *decisions, chosen);
+  PlanSummary summary = summarize(problem, *decisions, chosen,
+                                  search->ranks().size() > 1 ? search->without_migration(chosen) : chosen.prediction);
   summary.tree =
       describe(build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size())), cluster);
   summary.reduction = search->reduction();
-  return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }};
+  std::vector<int> owners(order.size());
+  for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
+  return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }, std::move(owners)};
 }
 
 }  // namespace graft

@@ -23,11 +23,6 @@ constexpr std::int64_t kEdgesPerSearch = 20'000'000;
 constexpr std::int64_t kLeastTries = 10;
 constexpr std::int64_t kTriesForAnotherPurpose = 30;
 
-void normalize(std::vector<double>& shares) {
-  const double sum = std::reduce(shares.begin(), shares.end());
-  for (double& share : shares) share /= sum;
-}
-
 int count_groups(const Group& group) {
   int count = 1;
   for (const Group& child : group.children) count += count_groups(child);
@@ -37,6 +32,11 @@ int count_groups(const Group& group) {
 std::array<Group, 3> groupings(const Group& tree) { return {merge_levels(tree), tree, flatten(tree)}; }
 
 }  // namespace
+
+void normalize(std::vector<double>& shares) {
+  const double sum = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= sum;
+}
 
 RankSpec combined_rates(const Cluster& cluster) {
   RankSpec all;
@@ -218,7 +218,9 @@ Candidate Search::sketch(const Owners* larger) const {
 
   constexpr double kMostOfThePower = 0.7;
   Owners owners;
-  if (larger != nullptr && groups_.front().power > kMostOfThePower) {
+  if (!problem_->fixed_owners.empty()) {
+    owners = problem_->fixed_owners;
+  } else if (larger != nullptr && groups_.front().power > kMostOfThePower) {
     owners = *larger;
     problem_->mapper->rebalance(owners, shares, detoured_);
   } else {
@@ -248,6 +250,13 @@ Candidate Search::refine(Candidate best) const {
   tune_eagerness(best, demand, 1.5);
   level(best, 3);
   return best;
+}
+
+Prediction Search::without_migration(const Candidate& chosen) const {
+  const Demand& demand = *problem_->main;
+  const Candidate plain{chosen.owners, Candidate::kByRank, false, false, {0}, chosen.prices};
+  return predict(*problem_->cluster, *problem_->network, *demand.workload, plan_pass(plain, demand).migration->loads,
+                 reduction_);
 }
 
 Candidate Search::adapt(const Candidate& main, const Demand& demand) const {

@@ -24,6 +24,9 @@ struct Problem {
   const Demand* main = nullptr;  // the pass whose time counts
   /// Passes that the same processes run. If given, every try also plans them, with the same choices, for their memory.
   std::vector<const Demand*> companions;
+  Owners fixed_owners;  // empty if the search chooses them
+
+  bool chooses_owners() const { return options.mapping == "tree" && fixed_owners.empty(); }
 };
 
 /// The choices that make a plan for one purpose, and what the cost model says of them.
@@ -62,6 +65,9 @@ class Search {
   /// Keeps the ownership of `main`, and chooses the migration for another purpose.
   Candidate adapt(const Candidate& main, const Demand& demand) const;
 
+  /// The main pass with the ownership of `chosen`, and every row sent straight to its readers.
+  Prediction without_migration(const Candidate& chosen) const;
+
   const std::vector<int>& ranks() const { return ranks_; }
   const ReductionPlan& reduction() const { return reduction_; }
 
@@ -76,7 +82,7 @@ class Search {
   void level(Candidate& best, int rounds) const;
   void correct_shares(Candidate& candidate, double gain) const;
   double least_share(int rank) const;
-  bool maps_freely() const { return problem_->options.mapping == "tree" && ranks_.size() > 1; }
+  bool maps_freely() const { return problem_->chooses_owners() && ranks_.size() > 1; }
 
   const Problem* problem_;
   std::vector<int> ranks_;
@@ -85,6 +91,9 @@ class Search {
   Routes detoured_;
   ReductionPlan reduction_;
 };
+
+/// Scales `shares` to a sum of 1.
+void normalize(std::vector<double>& shares);
 
 /// The rates of all ranks together.
 RankSpec combined_rates(const Cluster& cluster);

@@ -6,16 +6,17 @@
 namespace graft {
 namespace {
 
-constexpr Index kNone = -1;
+constexpr Index kUnplaced = -1;
 
 bool gains_loop(const Csr& graph, Index vertex, SelfLoops loops) {
   return loops == SelfLoops::add && !std::ranges::binary_search(graph[vertex], vertex);
 }
 
-std::vector<Index> degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops loops) {
-  std::vector<Index> degrees;
+Degrees degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops loops) {
+  Degrees degrees;
+  degrees.counts.reserve(vertices.size());
   for (const Index vertex : vertices)
-    degrees.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
+    degrees.counts.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
   return degrees;
 }
 
@@ -28,7 +29,7 @@ class ScheduleBuilder {
         migration_(decisions.migrations.at(purpose).get()),
         rank_(rank),
         levels_(migration_->levels[rank]),
-        position_(levels_.size(), kNone) {
+        position_(levels_.size(), kUnplaced) {
     for (Index vertex = 0; vertex < count_of(levels_); ++vertex) {
       if (levels_[vertex] != Migration::kAbsent) vertices_.push_back(vertex);
     }
@@ -66,7 +67,7 @@ class ScheduleBuilder {
       const Row& row = migration.rows[index];
       return std::tuple(row.stage, row.rank, row.to);
     });
-    ghost_position_.assign(migration.rows.size(), kNone);
+    ghost_position_.assign(migration.rows.size(), kUnplaced);
     for (const Index index : travelling) {
       const Row& row = migration.rows[index];
       Stage& stage = exchange.stages[row.stage];
@@ -80,6 +81,8 @@ class ScheduleBuilder {
       ++messages.back().rows;
       if (sending) {
         end_row(migration.terms[index], exchange.outgoing);
+        exchange.summed_for.push_back(row.target == Row::kSum ? kNoVertex
+                                                              : GlobalId{decisions_->global_ids[row.target]});
       } else {
         ghost_position_[index] = count_of(exchange.ghosts);
         exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
@@ -142,9 +145,9 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
     }
   };
   std::vector<Index> sources;
-  std::vector<Index> position(graph.rows(), kNone);
+  std::vector<Index> position(graph.rows(), kUnplaced);
   for_each_edge([&](Index source, Index) {
-    if (std::exchange(position[source], 0) == kNone) sources.push_back(source);
+    if (std::exchange(position[source], 0) == kUnplaced) sources.push_back(source);
   });
   std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
 
@@ -165,16 +168,17 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
 Shard build_shard(const Decisions& decisions, int rank) {
   Shard shard;
   std::vector<Index> vertices;
-  std::vector<Index> position(decisions.graph.rows(), kNone);
+  std::vector<Index> position(decisions.graph.rows(), kUnplaced);
   shard.schedules.resize(decisions.workloads.size());
   for (const auto& [purpose, migration] : decisions.migrations) {
     ScheduleBuilder builder(decisions, purpose, rank);
     Schedule& schedule = shard.schedules[purpose];
     for (const Index vertex : builder.vertices()) {
-      if (position[vertex] == kNone) {
+      if (position[vertex] == kUnplaced) {
         position[vertex] = count_of(vertices);
         vertices.push_back(vertex);
         shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
+        shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);
       }
       schedule.rows.push_back(position[vertex]);
     }

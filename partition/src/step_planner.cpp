@@ -110,7 +110,7 @@ class StepPlanner {
       loads[ranks[i]].local_edges = find_needs(owners, ranks[i], targets[i], needs[i]);
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       for (Need& need : needs[i]) need.row += count_of(rows_);
-      for (const Index target : targets[i]) add_row(target, ranks[i], Row::kNowhere);
+      for (const Index target : targets[i]) add_row(target, ranks[i], Row::kNowhere, target);
     }
     serve(*policy_->groups, std::move(needs));
     StepMigration result{std::move(rows_)};
@@ -128,8 +128,8 @@ class StepPlanner {
   }
   Index ghost_of(int rank, Index vertex) const { return ghosts_[rank].empty() ? kNone : ghosts_[rank][vertex]; }
 
-  Index add_row(Index vertex, int rank, int to) {
-    rows_.push_back({vertex, static_cast<std::int16_t>(rank), static_cast<std::int16_t>(to)});
+  Index add_row(Index vertex, int rank, int to, Index target = Row::kSum) {
+    rows_.push_back({vertex, static_cast<std::int16_t>(rank), static_cast<std::int16_t>(to), 0, target});
     return count_of(rows_) - 1;
   }
 
@@ -284,7 +284,7 @@ class StepPlanner {
           makers_.front().most_frequent(summed[row], row, [&](Index source) { return cut.sources[source].holder; });
       const int reader = cut.rows[row].reader;
       const int first_hop = policy_->routes->next_hop(collector, reader);
-      const Index sum = add_row(Row::kSum, collector, first_hop);
+      const Index sum = add_row(Row::kSum, collector, first_hop, rows_[cut.rows[row].row].target);
       add_term(cut.rows[row].row, carry(Row::kSum, Source::ghost(sum), first_hop, reader));
       for (const Index source : summed[row]) {
         const Need& need = cut.sources[source];

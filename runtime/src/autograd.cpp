@@ -49,7 +49,34 @@ struct MainNode : torch::autograd::Function<MainNode> {
   }
 };
 
+struct HeldRule : torch::CustomClassHolder {
+  explicit HeldRule(Rule held) : rule(std::move(held)) {}
+  Rule rule;
+};
+
+struct RuleNode : torch::autograd::Function<RuleNode> {
+  static at::Tensor forward(AutogradContext* context, at::TensorList inputs, const c10::intrusive_ptr<HeldRule>& held) {
+    context->saved_data["rule"] = c10::IValue::make_capsule(held);
+    at::Tensor output = held->rule.forward(inputs.vec());
+    variable_list kept = (held->rule.keeps & Rule::kInputs) != 0 ? inputs.vec() : variable_list();
+    if ((held->rule.keeps & Rule::kOutput) != 0) kept.push_back(output);
+    context->save_for_backward(std::move(kept));
+    return output;
+  }
+  static variable_list backward(AutogradContext* context, const variable_list& output) {
+    const auto held = c10::static_intrusive_pointer_cast<HeldRule>(context->saved_data["rule"].toCapsule());
+    variable_list result = held->rule.backward(output.front().contiguous(), context->get_saved_variables());
+    result.emplace_back();
+    return result;
+  }
+};
+
 }  // namespace
+
+at::Tensor run_with_autograd(Rule rule, Rule::Tensors inputs) {
+  for (at::Tensor& input : inputs) input = input.contiguous();
+  return RuleNode::apply(at::TensorList(inputs), c10::make_intrusive<HeldRule>(std::move(rule)));
+}
 
 at::Tensor run_with_autograd(const OperationPtr& operation, const at::Tensor& input, const Parameters& parameters) {
   if (!at::GradMode::is_enabled()) return operation->forward();

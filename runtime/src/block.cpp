@@ -1,50 +1,36 @@
 #include <spdlog/fmt/fmt.h>
-#include <spdlog/fmt/ranges.h>
 
+#include <graft/comm/all_reduce.hpp>
 #include <graft/core/error.hpp>
 #include <graft/runtime/model.hpp>
 
-#include "operations.hpp"
+#include "arguments.hpp"
 #include "pass_state.hpp"
 #include "trace.hpp"
 
 namespace graft {
+
 namespace {
 
-Input dense_input(const at::Tensor& values) { return {values, nullptr, values.size(0), values.size(1)}; }
-
-/// Sparse rows stay sparse only on their way into a product.
-Input input_of(const Rows& h, const at::Tensor& weight) {
-  const Csr* pattern = RowsAccess::pattern(h);
-  return pattern != nullptr && weight.defined() ? Input{RowsAccess::stored(h), pattern, h.size(), h.width()}
-                                                : dense_input(h);
+at::Tensor run_propagation(PassState& pass, int step, const Rows& h, Weighting weighting, const Parameters& parameters,
+                           const Epilogue& epilogue) {
+  Hop& hop = pass.hop(step);
+  if (!hop.step().kept) {
+    const Operands operands{input_of(h, parameters.weight), parameters, epilogue};
+    return run(make_propagation(operands, {&hop, weighting, pass.wire()}), operands);
+  }
+  const Operands operands{dense_input(pass.kept_aggregation(weighting).narrow(0, 0, hop.step().targets)), parameters,
+                          epilogue};
+  if (!parameters.weight.defined()) return run(make_activation(operands), operands);
+  return run(make_linear(operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()), operands);
 }
 
-void require_shape(const char* name, const at::Tensor& tensor, at::IntArrayRef shape) {
-  if (!tensor.defined() || (tensor.sizes() == shape && tensor.scalar_type() == at::kFloat)) return;
-  throw ContractError(fmt::format("{} has the shape [{}]; expected float32 of shape [{}]", name,
-                                  fmt::join(tensor.sizes(), ", "), fmt::join(shape, ", ")));
-}
-
-void check_parameters(const Parameters& parameters, std::int64_t in_width) {
-  const bool has_weight = parameters.weight.defined();
-  if (!has_weight && parameters.root_weight.defined()) throw ContractError("root_weight needs a weight beside it");
-  const std::int64_t out_width = has_weight && parameters.weight.dim() > 0 ? parameters.weight.size(0) : in_width;
-  require_shape("weight", parameters.weight, {out_width, in_width});
-  require_shape("root_weight", parameters.root_weight, {out_width, in_width});
-  require_shape("bias", parameters.bias, {out_width});
-}
-
-void require_rows(const Rows& h, const Step& step, int index, bool targets_will_do) {
-  if (h.size() == step.inputs || (targets_will_do && h.size() == step.targets)) return;
-  throw ContractError(
-      fmt::format("block {} has {} input rows and {} targets, but was given {} rows; pass each block the result of "
-                  "the one before",
-                  index, step.inputs, step.targets, h.size()));
-}
-
-at::Tensor run(const OperationPtr& operation, const Operands& operands) {
-  return run_with_autograd(operation, operands.input.values, operands.parameters);
+at::Tensor sum_over_ranks(const Wire& wire, const at::Tensor& part) {
+  at::Tensor sum = part.clone();
+  if (wire.transport == nullptr || wire.reduction->has_one_rank()) return sum;
+  const Timed timed(*wire.time, "wait for a statistic", &TimeSpent::waiting_for_rows);
+  start_all_reduce(*wire.transport, *wire.reduction, std::span(sum.data_ptr<float>(), sum.numel()))->wait();
+  return sum;
 }
 
 }  // namespace
@@ -81,27 +67,75 @@ at::Tensor Block::targets(const Rows& h) const {
 }
 
 at::Tensor Block::propagate(const Rows& h, Reduce reduce, const Transform& transform) const {
-  Hop& hop = pass_->hop(step_);
+  require_rows(h, pass_->hop(step_).step(), step_, false);
   const Parameters parameters{transform.weight, transform.root_weight, transform.bias};
-  require_rows(h, hop.step(), step_, false);
   check_parameters(parameters, h.width());
+  if (reduce == Reduce::max) {
+    const at::Tensor most = edges().maximum(h);
+    if (!parameters.root_weight.defined())
+      return parameters.weight.defined() ? linear(most, parameters.weight, parameters.bias, transform.activation)
+                                         : add_bias(most, parameters.bias, transform.activation);
+    return add_bias(linear(most, parameters.weight, {}) + linear(targets(h), parameters.root_weight, {}),
+                    parameters.bias, transform.activation);
+  }
   const auto weighting = static_cast<Weighting>(reduce);
+  const bool constant = pass_->is_constant(h);
+  pass_->require_loops(step_, loops_of(weighting));
+  pass_->log().add(
+      fmt::format("propagate with Reduce {}{}", static_cast<int>(reduce), constant ? " of the features" : ""), step_, h,
+      parameters.weight);
   const Epilogue epilogue = pass_->epilogue_of(transform.activation);
   if (Tracer* tracer = pass_->tracer()) {
-    const bool constant = pass_->is_constant(h);
     if (!constant) input_of(h, parameters.weight);  // tells the tracer if the features are made dense
-    return tracer->propagate(step_, h, constant, weighting, parameters, epilogue);
+    return pass_->log().watch(tracer->propagate(step_, h, constant, weighting, parameters, epilogue));
   }
-  if (loops_of(weighting) != hop.step().loops || (hop.step().kept && !pass_->is_constant(h))) {
-    throw ContractError(fmt::format("the model propagates on block {} in another way than when it was traced", step_));
-  }
-  if (hop.step().kept) {
-    const Operands operands{dense_input(pass_->kept_aggregation(weighting)), parameters, epilogue};
-    if (!parameters.weight.defined()) return run(make_activation(operands), operands);
-    return run(make_linear(operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()), operands);
-  }
-  const Operands operands{input_of(h, parameters.weight), parameters, epilogue};
-  return run(make_propagation(operands, {&hop, weighting, pass_->wire()}), operands);
+  return pass_->log().watch(run_propagation(*pass_, step_, h, weighting, parameters, epilogue));
+}
+
+at::Tensor Block::propagate(const Rows& h, Reduce reduce, const EdgeFunction& message) const {
+  const EdgeSet set = edges();
+  return set.reduce(message({set.src(h), set.dst(h), set.weights()}), reduce);
+}
+
+EdgeSet Block::edges(Loops loops) const {
+  pass_->require_loops(step_, loops == Loops::one_each ? SelfLoops::add : SelfLoops::keep);
+  if (Tracer* tracer = pass_->tracer()) tracer->note_edge_work(step_, {}, {});
+  pass_->log().add(fmt::format("edges on block {}", step_));
+  return {*pass_, step_};
+}
+
+std::int64_t Block::num_vertices() const { return pass_->context().info->vertices; }
+
+at::Tensor Block::mean_over_vertices(const Rows& h) const {
+  require_rows(h, pass_->hop(step_).step(), step_, true);
+  pass_->log().add("mean_over_vertices", step_, h);
+  const at::Tensor values = h;
+  if (Tracer* tracer = pass_->tracer()) tracer->note_statistic(step_, values);
+  const at::Tensor own_part =
+      pass_->program().owned.narrow(0, 0, h.size()).matmul(values) / static_cast<double>(num_vertices());
+  const Wire wire = pass_->wire();
+  // Each rank's loss depends on the sum, so its gradient is a sum over the ranks too.
+  const Rule rule{[wire](const Rule::Tensors& parts) { return sum_over_ranks(wire, parts[0]); },
+                  [wire](const at::Tensor& gradient, const Rule::Tensors&) {
+                    return Rule::Tensors{sum_over_ranks(wire, gradient)};
+                  }};
+  return pass_->log().watch(run_with_autograd(rule, {own_part}));
+}
+
+void Block::offer_embedding(const std::string& name, const Rows& h) const {
+  require_rows(h, pass_->hop(step_).step(), step_, true);
+  pass_->log().add("offer_embedding " + name, step_, h);
+  Embeddings* wanted = pass_->context().embeddings;
+  if (pass_->tracer() != nullptr && (name.empty() || name.find('/') != std::string::npos))
+    throw ContractError("an embedding's name becomes part of a file name; it is not empty, and has no /");
+  if (wanted != nullptr && (pass_->tracer() != nullptr || wanted->contains(name))) (*wanted)[name] = h;
+}
+
+at::Tensor Block::add_bias(const at::Tensor& h, const at::Tensor& bias, const Activation& activation) const {
+  const Operands operands{dense_input(h), {{}, {}, bias}, pass_->epilogue_of(activation)};
+  if (!bias.defined() && !operands.epilogue.makes_zeros()) return h;
+  if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);
+  return run(make_activation(operands), operands);
 }
 
 at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,
@@ -110,6 +144,7 @@ at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tens
   if (!weight.defined()) throw ContractError("linear needs a weight");
   const Operands operands{input_of(h, weight), {weight, {}, bias}, pass_->epilogue_of(activation)};
   check_parameters(operands.parameters, h.width());
+  pass_->log().add("linear", step_, h, weight);
   if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);
   return run(make_linear(operands), operands);
 }

@@ -9,15 +9,12 @@
 #include <fstream>
 
 #include <graft/core/host.hpp>
+#include <graft/core/text.hpp>
+
+#include "wording.hpp"
 
 namespace graft {
 namespace {
-
-std::string duration(double seconds) {
-  return seconds < 1 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
-}
-
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 /// mpirun gives its ranks a pseudo-terminal wherever its own output goes, so under mpirun it is that output that
 /// counts: the stdout of the nearest ancestor that has another one.
@@ -38,9 +35,10 @@ bool writes_to_terminal() {
   return stdout_of(process).starts_with("/dev/pts/") || stdout_of(process).starts_with("/dev/tty");
 }
 
-std::string metrics_text(const EpochRecord& record) {
-  std::string text = fmt::format("loss {:.4f}  train {}", record.loss, percent(record.train_accuracy));
-  if (record.val_accuracy) text += "  val " + percent(*record.val_accuracy);
+std::string metrics_text(const EpochRecord& record, const std::string& metric) {
+  std::string text = fmt::format("loss {:.4f}", record.loss);
+  if (const auto value = record.figure(kTrain, metric)) text += "  train " + figure_text(metric, *value);
+  if (const auto value = record.figure(kValidation, metric)) text += "  val " + figure_text(metric, *value);
   return text;
 }
 
@@ -57,73 +55,79 @@ void print(const std::string& text) {
   std::fflush(stdout);
 }
 
-void print_dataset(const Config& config, const DatasetInfo& info) {
-  print(
-      fmt::format("Dataset  {}\n         {} vertices, {} edges, {} features, {} classes; {} train, {} val, {} test\n"
-                  "Model    {}, {} layers, hidden {}\n",
-                  config.dataset.path.string(), info.vertices, info.edges, info.features.width, info.classes,
-                  info.split_sizes[kTrain], info.split_sizes[kValidation], info.split_sizes[kTest], config.model.type,
-                  config.model.layers, config.model.hidden));
+void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights) {
+  const DatasetInfo& info = dataset.info;
+  const std::string splits =
+      dataset.labels.empty()
+          ? ""
+          : fmt::format("; {} train, {} val, {} test{}", info.split_sizes[kTrain], info.split_sizes[kValidation],
+                        info.split_sizes[kTest], dataset.split_is_drawn ? " (drawn)" : "");
+  print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
+                    dataset_text(info), splits, model_text(config.model)));
+  if (info.weighted && dataset.features && !model_uses_weights)
+    spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
+  if (looks_stored_one_way(dataset.graph))
+    spdlog::warn(
+        "no edge has its reverse, so messages flow one way only; if the graph is undirected, set "
+        "dataset.undirected=true");
 }
 
 void print_plan(const PlanSummary& plan) {
   std::string text =
       "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
   for (int rank = 0; const RankSummary& share : plan.ranks) {
-    text += fmt::format("{:>4} {:>7} ", rank, percent(share.power_share));
+    text += fmt::format("{:>4} {:>7} ", rank, percent_text(share.power_share));
     text += plan.reduction.includes(rank++)
-                ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent(share.work_share), share.owned,
-                              share.replicas, duration(share.predicted_compute_seconds), share.predicted_peak_mib)
+                ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent_text(share.work_share), share.owned,
+                              share.replicas, duration_text(share.predicted_compute_seconds), share.predicted_peak_mib)
                 : "   left out: too slow, far or small to help (plan.drop_ranks)\n";
   }
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();
     text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,
-                        duration(link.seconds));
+                        duration_text(link.seconds));
   }
-  print(text + fmt::format("Predicted epoch time: {}\n\n", duration(plan.predicted_epoch_seconds)));
+  print(text + fmt::format("Predicted epoch time: {}\n\n", duration_text(plan.predicted_epoch_seconds)));
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {
-  std::string text = fmt::format("\nFinal loss {:.4f}", summary.last.loss);
-  if (summary.best.test_accuracy) text += fmt::format("; test accuracy {}", percent(*summary.best.test_accuracy));
-  if (summary.best.val_accuracy) {
-    text += fmt::format(" at epoch {}, where validation accuracy was best ({})", summary.best.epoch,
-                        percent(*summary.best.val_accuracy));
-  }
+  std::string text = fmt::format("\nFinal loss {:.4f}. {}\n{}", summary.epochs.back().loss, result_text(summary),
+                                 bottleneck_text(plan, &summary));
   text += fmt::format(
       "\nSet-up {}; epoch {} (predicted {})\n\nWhere an epoch's time went\n"
       "rank  threads   products  aggregation  waiting for rows  for gradients  peak memory\n",
-      duration(summary.setup_seconds), duration(summary.epoch_seconds), duration(plan.predicted_epoch_seconds));
+      duration_text(summary.setup_seconds), duration_text(summary.epoch_seconds()),
+      duration_text(plan.predicted_epoch_seconds));
   for (int rank = 0; const RankReport& report : summary.ranks) {
     const TimeSpent& time = report.time;
     text += fmt::format("{:>4} {:>8} {:>10} {:>12} {:>17} {:>14} {:>8.0f} MiB\n", rank++, report.threads,
-                        duration(time.computing() - time.aggregating), duration(time.aggregating),
-                        duration(time.waiting_for_rows), duration(time.waiting_for_gradients),
+                        duration_text(time.computing() - time.aggregating), duration_text(time.aggregating),
+                        duration_text(time.waiting_for_rows), duration_text(time.waiting_for_gradients),
                         report.peak_bytes / kMebibyte);
   }
   print(text + fmt::format("\nResults are in {}\n", config.output.string()));
 }
 
-Progress::Progress(std::int64_t epochs) : epochs_(epochs), on_terminal_(writes_to_terminal()) {}
+Progress::Progress(std::int64_t epochs, std::string metric)
+    : epochs_(epochs), metric_(std::move(metric)), on_terminal_(writes_to_terminal()) {}
 
-void Progress::show(const EpochRecord& record) {
+void Progress::show(const EpochRecord& record, bool stops_early) {
   constexpr std::int64_t kBarWidth = 20;
   constexpr double kRedrawSeconds = 0.1;
   constexpr double kLineSeconds = 30;
-  const bool milestone =
-      record.epoch == 1 || record.epoch == epochs_ || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
+  const bool last = stops_early || record.epoch == epochs_;
+  const bool milestone = record.epoch == 1 || last || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
   if (!milestone && since_shown_.seconds() < (on_terminal_ ? kRedrawSeconds : kLineSeconds)) return;
   since_shown_ = {};
   if (!on_terminal_) {
-    print(fmt::format("epoch {}/{}  {}  {}\n", record.epoch, epochs_, metrics_text(record),
-                      duration(record.train_seconds)));
+    print(fmt::format("epoch {}/{}  {}  {}\n", record.epoch, epochs_, metrics_text(record, metric_),
+                      duration_text(record.train_seconds)));
     return;
   }
   const double left =
       since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch);
   print(fmt::format("\r[{:<{}}] {}/{}  {}  {:.0f} s left\033[K{}", std::string(kBarWidth * record.epoch / epochs_, '#'),
-                    kBarWidth, record.epoch, epochs_, metrics_text(record), left, record.epoch == epochs_ ? "\n" : ""));
+                    kBarWidth, record.epoch, epochs_, metrics_text(record, metric_), left, last ? "\n" : ""));
 }
 
 }  // namespace graft

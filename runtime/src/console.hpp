@@ -15,18 +15,20 @@ namespace graft {
 void start_logging();
 void print(const std::string& text);
 
-void print_dataset(const Config& config, const DatasetInfo& info);
+/// Also warns of what may not be as the user means it.
+void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights);
 void print_plan(const PlanSummary& plan);
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config);
 
 /// A bar on a terminal, and plain lines in a log.
 class Progress {
  public:
-  explicit Progress(std::int64_t epochs);
-  void show(const EpochRecord& record);
+  Progress(std::int64_t epochs, std::string metric);
+  void show(const EpochRecord& record, bool stops_early);
 
  private:
   std::int64_t epochs_;
+  std::string metric_;
   bool on_terminal_;
   Stopwatch since_start_;
   Stopwatch since_shown_;

@@ -9,46 +9,67 @@
 namespace graft {
 namespace {
 
+/// Rows of features on their way to a rank. If most are zeros, it has the others alone, and their positions.
+struct Parcel {
+  std::int64_t rows = 0;
+  std::vector<Index> positions;
+  std::vector<float> values;
+};
+
+void fields(auto& archive, MaybeConst<Parcel> auto& self) { archive(self.rows, self.positions, self.values); }
+
 /// Collective: feeds each rank's sink the features of the sorted vertices that it asks for.
 class Feed {
  public:
-  Feed(Transport& transport, const DatasetOptions& options, const FeatureInfo& info)
+  Feed(Transport& transport, FeatureSource* source, const FeatureInfo& info)
       : transport_(&transport),
-        options_(&options),
+        source_(source),
         info_(&info),
-        has_file_(all_gather(transport, static_cast<int>(transport.rank() == 0 || features_are_here(options)))) {}
+        has_file_(all_gather(transport, source != nullptr ? 1 : 0)) {}
 
   void operator()(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
-    const bool has_file = has_file_[transport_->rank()] != 0;
     agree(*transport_, [&] {
-      if (has_file) read_features(*options_, *info_, vertices, sink);
+      if (source_ != nullptr) read_features(*source_, *info_, vertices, sink);
     });
-    if (!has_file) request(vertices, sink);
+    if (source_ == nullptr) request(vertices, sink);
     for (int peer = 1; transport_->rank() == 0 && peer < transport_->size(); ++peer) {
       if (has_file_[peer] == 0) serve(peer);
     }
   }
 
  private:
+  bool sends_sparse() const { return info_->density < 0.5; }
+
   void request(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
     send_bytes(*transport_, 0, serialize(vertices));
     for (Index first = 0; first < count_of(vertices);) {
-      const auto values = receive_value<std::vector<float>>(*transport_, 0);
-      const ConstMatrix rows{values.data(), std::ssize(values) / info_->width, info_->width};
-      sink(first, rows);
-      first += static_cast<Index>(rows.rows);
+      auto parcel = receive_value<Parcel>(*transport_, 0);
+      if (sends_sparse()) {
+        const std::vector<float> nonzeros =
+            std::exchange(parcel.values, std::vector<float>(parcel.rows * info_->width));
+        for (std::size_t i = 0; i < nonzeros.size(); ++i) parcel.values[parcel.positions[i]] = nonzeros[i];
+      }
+      sink(first, {parcel.values.data(), parcel.rows, info_->width});
+      first += static_cast<Index>(parcel.rows);
     }
   }
 
   void serve(int peer) const {
-    read_features(*options_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
+    read_features(*source_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
                   [&](Index, ConstMatrix rows) {
-                    send_bytes(*transport_, peer, serialize(std::vector(rows.data, rows.row(rows.rows))));
+                    Parcel parcel{rows.rows};
+                    if (!sends_sparse()) parcel.values.assign(rows.data, rows.row(rows.rows));
+                    for (Index at = 0; sends_sparse() && at < rows.rows * rows.width; ++at) {
+                      if (rows.data[at] == 0) continue;
+                      parcel.positions.push_back(at);
+                      parcel.values.push_back(rows.data[at]);
+                    }
+                    send_bytes(*transport_, peer, serialize(parcel));
                   });
   }
 
   Transport* transport_;
-  const DatasetOptions* options_;
+  FeatureSource* source_;
   const FeatureInfo* info_;
   std::vector<int> has_file_;
 };
@@ -89,24 +110,25 @@ void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::spa
 }
 
 Buffer<float> load_kept(const Feed& feed, const KeptAggregation& kept, Weighting weighting, std::int64_t width) {
-  const Index targets = count_of(kept.degrees);
+  const Index targets = count_of(kept.degrees.counts);
   Buffer<float> sums = make_buffer<float>(targets * width);
   const Matrix out{sums.get(), targets, width};
   std::ranges::fill(out.values(), 0.0F);
+  const std::vector<float> source_scale = source_scales(weighting, kept.source_degrees);
   const std::vector<float> target_scale = target_scales(weighting, kept.degrees);
   feed(kept.sources, [&](Index first, ConstMatrix rows) {
     const Csr edges = transpose(kept.targets, targets, first, first + static_cast<Index>(rows.rows));
-    aggregate({&edges, rows, out, source_scales(weighting, std::span(kept.source_degrees).subspan(first, rows.rows)),
-               target_scale, out});
+    aggregate({&edges, rows, out, std::span(source_scale).subspan(source_scale.empty() ? 0 : first), target_scale, out,
+               uses_weights(weighting)});
   });
   return sums;
 }
 
 }  // namespace
 
-FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info,
-                           const Shard& shard, const FeatureNeeds& needs) {
-  const Feed feed(transport, options, info);
+FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
+                           const FeatureNeeds& needs) {
+  const Feed feed(transport, source, info);
   FeatureStore store{needs.form, info.width};
   std::vector<Index> row_of(shard.vertices.size());
   std::iota(row_of.begin(), row_of.end(), 0);

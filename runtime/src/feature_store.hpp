@@ -31,8 +31,8 @@ struct FeatureStore {
   std::map<Weighting, Buffer<float>> kept;
 };
 
-/// Collective. A rank streams the file if its host has it; the others get their rows from rank 0.
-FeatureStore load_features(Transport& transport, const DatasetOptions& options, const FeatureInfo& info,
-                           const Shard& shard, const FeatureNeeds& needs);
+/// Collective. A rank with a `source` streams it; the others get their rows from rank 0.
+FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
+                           const FeatureNeeds& needs);
 
 }  // namespace graft

@@ -11,9 +11,10 @@ namespace {
 /// The first batch leaves early; the later ones are large enough to keep all threads busy.
 constexpr int kMaxBatches = 6;
 
-std::vector<float> inverse_powers(std::span<const Index> degrees, double exponent) {
-  std::vector<float> scales;
-  for (const Index degree : degrees) scales.push_back(static_cast<float>(std::pow(std::max(degree, 1), -exponent)));
+std::vector<float> inverse_powers(const Degrees& degrees, Weighting weighting, double exponent) {
+  std::vector<float> scales = degrees.weights;
+  if (scales.empty() || !uses_weights(weighting)) scales.assign(degrees.counts.begin(), degrees.counts.end());
+  for (float& scale : scales) scale = scale > 0 ? static_cast<float>(std::pow(scale, -exponent)) : 0;
   return scales;
 }
 
@@ -44,12 +45,13 @@ std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
 
 }  // namespace
 
-std::vector<float> source_scales(Weighting weighting, std::span<const Index> degrees) {
-  return weighting == Weighting::symmetric ? inverse_powers(degrees, 0.5) : std::vector<float>();
+std::vector<float> source_scales(Weighting weighting, const Degrees& degrees) {
+  return weighting == Weighting::symmetric ? inverse_powers(degrees, weighting, 0.5) : std::vector<float>();
 }
 
-std::vector<float> target_scales(Weighting weighting, std::span<const Index> degrees) {
-  return weighting == Weighting::mean ? inverse_powers(degrees, 1) : source_scales(weighting, degrees);
+std::vector<float> target_scales(Weighting weighting, const Degrees& degrees) {
+  const bool averages = weighting == Weighting::mean || weighting == Weighting::weighted_mean;
+  return averages ? inverse_powers(degrees, weighting, 1) : source_scales(weighting, degrees);
 }
 
 Index Direction::incoming_rows() const {
@@ -112,7 +114,11 @@ const Hop::Scales& Hop::scales(Weighting weighting) {
 
 Hop::Way Hop::forward(Weighting weighting, std::int64_t width) {
   const Scales& scale = scales(weighting);
-  return {&forward_, &forward_layouts_.try_emplace(width, forward_, width).first->second, scale.source, scale.target,
+  return {&forward_,
+          &forward_layouts_.try_emplace(width, forward_, width).first->second,
+          scale.source,
+          scale.target,
+          uses_weights(weighting),
           shared_from_this()};
 }
 
@@ -127,8 +133,12 @@ Hop::Way Hop::backward(Weighting weighting, std::int64_t width) {
     for (Stage& stage : backward_->stages) std::swap(stage.sends, stage.receives);
   }
   const Scales& scale = scales(weighting);
-  return {backward_.get(), &backward_layouts_.try_emplace(width, *backward_, width).first->second, scale.target,
-          scale.source, shared_from_this()};
+  return {backward_.get(),
+          &backward_layouts_.try_emplace(width, *backward_, width).first->second,
+          scale.target,
+          scale.source,
+          uses_weights(weighting),
+          shared_from_this()};
 }
 
 }  // namespace graft

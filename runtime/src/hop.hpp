@@ -11,12 +11,15 @@
 
 namespace graft {
 
-/// Edge weights of the form source_scale[s] * target_scale[t], with both from the degrees. Mirrors the public Reduce.
-enum class Weighting : std::uint8_t { sum, mean, symmetric };
+/// The linear members of the public Reduce. An edge counts source_scale[s] * target_scale[t], with both from the
+/// degrees, and under the last three also with its weight in the dataset.
+enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean };
+
+constexpr bool uses_weights(Weighting weighting) { return weighting >= Weighting::symmetric; }
 
 /// Empty for all ones.
-std::vector<float> source_scales(Weighting weighting, std::span<const Index> degrees);
-std::vector<float> target_scales(Weighting weighting, std::span<const Index> degrees);
+std::vector<float> source_scales(Weighting weighting, const Degrees& degrees);
+std::vector<float> target_scales(Weighting weighting, const Degrees& degrees);
 
 /// One direction of a step's linear map, from rows h that this rank has to a result:
 ///
@@ -65,6 +68,7 @@ class Hop : public std::enable_shared_from_this<Hop> {
     const ChunkLayout* layout;
     std::span<const float> source_scale;
     std::span<const float> target_scale;
+    bool weighted;
     std::shared_ptr<const Hop> owner;  // of all the above, for messages still under way when an error unwinds the job
   };
 

@@ -5,22 +5,37 @@
 #include <graft/comm/control.hpp>
 #include <graft/comm/profiler.hpp>
 #include <graft/core/hash.hpp>
+#include <graft/core/text.hpp>
+#include <graft/datasets/tools.hpp>
 
 #include "console.hpp"
+#include "metrics.hpp"
 #include "process.hpp"
 #include "registry.hpp"
-#include "weights.hpp"
 
 namespace graft {
 namespace {
 
-Supervision supervision_of(const Dataset& dataset, std::span<const GlobalId> vertices) {
-  Supervision supervision;
-  for (const GlobalId vertex : vertices) {
-    supervision.labels.push_back(dataset.labels[to_integer(vertex)]);
-    supervision.splits.push_back(dataset.splits[to_integer(vertex)]);
+constexpr const char* kSplitsKey = "the hash of the split masks";
+
+/// For weights that do not say: the extent that differs between models of one and of two outputs.
+std::int64_t count_outputs(const ModelFactory& factory, const Config& config, Vocabulary vocabulary,
+                           std::span<const NamedTensor> weights) {
+  const auto shapes_for = [&](std::int64_t outputs) {
+    vocabulary.outputs = outputs;
+    return export_weights(*make_model(factory, config, vocabulary));
+  };
+  const std::vector<NamedTensor> one = shapes_for(1);
+  const std::vector<NamedTensor> two = shapes_for(2);
+  for (std::size_t i = 0; i < std::min(one.size(), two.size()); ++i) {
+    const auto stored = std::ranges::find(weights, one[i].name, &NamedTensor::name);
+    if (stored == weights.end() || stored->values.empty() || stored->shape.size() != one[i].shape.size()) continue;
+    for (std::size_t axis = 0; axis < one[i].shape.size(); ++axis) {
+      if (one[i].shape[axis] == 1 && two[i].shape[axis] == 2)
+        return std::min<std::int64_t>(stored->shape[axis], kMaxClasses);
+    }
   }
-  return supervision;
+  return 1;
 }
 
 /// What a schedule's validity depends on.
@@ -30,7 +45,8 @@ std::string describe_steps(const Workload& workload) {
     text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.kept ? "kept" : "exchanged",
                         step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
   }
-  return "[" + text + "]";
+  return "[" + text + "]" +
+         (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
 }
 
 Cluster read_cluster_for(const Config& config, int ranks) {
@@ -51,71 +67,135 @@ PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace&
       {"the number of ranks", fmt::to_string(ranks)},
       {"the graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
                                 hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets)))},
-      {"the hash of the split masks", fmt::format("{:016x}", hash_of(dataset.splits))},
+      {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits))},
       {"the number of features", fmt::to_string(dataset.info.features.width)},
-      {"the number of classes", fmt::to_string(dataset.info.classes)},
+      {"the number of classes", fmt::to_string(dataset.info.vocabulary.outputs)},
       {"model.type", config.model.type},
       {"model.layers", fmt::to_string(config.model.layers)},
       {"model.hidden", fmt::to_string(config.model.hidden)},
-      {"the model's steps (model.input_dropout changes the first)",
+      {"the model's steps (model.input_dropout and model.norm change them)",
        describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation])}};
 }
 
-Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purposes)
+Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, const Cluster& cluster,
+              const std::vector<Purpose>& purposes) {
+  const std::vector<int> owners =
+      config.plan.parts.empty() ? std::vector<int>() : read_parts(config.plan.parts, dataset, cluster.size());
+  std::vector<Workload> workloads = trace.workloads;
+  for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == "bf16";
+  return make_plan({&dataset.graph, dataset.splits, cluster, workloads, config.plan, purposes, owners});
+}
+
+Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal)
     : transport_(&transport), config_(std::move(config)) {
   transport.set_timeout(config_.comm.timeout_seconds);
-  const std::vector<Host> hosts = gather_hosts(transport);
-  prepare_process(hosts, transport.rank(), static_cast<int>(config_.threads));
+  const bool speaks = rehearsal == nullptr && transport.rank() == 0;
+  const std::vector<Host> hosts = rehearsal == nullptr ? gather_hosts(transport) : std::vector<Host>();
+  if (rehearsal == nullptr) prepare_process(hosts, transport.rank(), static_cast<int>(config_.threads));
+  const ModelFactory& factory = rehearsal != nullptr ? rehearsal->model : factory_of(config_.model.type);
 
   Shard shard;
-  Trace trace;
+  std::shared_ptr<FeatureSource> source;
   {
     Dataset dataset;  // on rank 0 alone, and only until the shards are out
+    SavedWeights weights;
     agree_with_first(transport, [&] {
-      dataset = load_dataset(config_.dataset);
-      print_dataset(config_, dataset.info);
+      if (!config_.model.init_from.empty()) weights = read_weights(config_.model.init_from);
+      dataset = rehearsal != nullptr ? rehearsal->dataset() : read_inputs(purposes.front(), factory, weights);
     });
     info_ = dataset.info;
     broadcast(transport, info_);
-    build_model();
-    trace = trace_model(*model_, info_);
-    shard = hand_out(obtain_plan(dataset, trace, hosts, purposes), dataset);
+    build_model(factory, weights);
+    agree_with_first(transport, [&] { check_settings(purposes.front()); });
+    if (speaks) print_dataset(config_, dataset, trace_.uses_edge_weights);
+    shard = hand_out(obtain_plan(dataset, hosts, purposes, rehearsal), dataset);
+    source = dataset.features;
+    if (purposes.front() == kPrediction) user_ids_ = std::move(dataset.ids);
   }
   pool_trim();
-  if (transport.rank() == 0) print_plan(plan_);
+  if (speaks) print_plan(plan_);
 
-  features_ = load_features(transport, config_.dataset, info_.features, shard, trace.needs);
+  agree(transport, [&] {
+    if (!source && info_.features.plain) source = find_plain_features(config_.dataset.path);
+  });
+  features_ = load_features(transport, source.get(), info_.features, shard, trace_.needs);
   for (const Purpose purpose : purposes)
-    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard.vertices, features_);
+    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_);
   shard = {};
+  source.reset();
   pool_trim();
 }
 
-void Job::build_model() {
-  model_ = make_model(config_, info_);
-  const std::filesystem::path& origin = config_.model.init_from;
-  agree_with_first(*transport_, [&] {
-    if (!origin.empty()) import_weights(*model_, read_safetensors(origin), origin);
+Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const {
+  const bool predicts = purpose == kPrediction;
+  Dataset dataset = load_dataset(config_.dataset, predicts ? Requires::features : Requires::labels, weights.vocabulary);
+  Vocabulary& vocabulary = dataset.info.vocabulary;
+  if (predicts && weights.vocabulary.outputs == 0) {
+    const std::int64_t outputs = count_outputs(factory, config_, vocabulary, weights.tensors);
+    if (std::exchange(vocabulary.outputs, outputs) != outputs) vocabulary.output_names.clear();
+    for (const Task task : {Task::multilabel, Task::regression}) {
+      if (config_.dataset.task == name_of(task)) vocabulary.task = task;
+    }
+  }
+  if (predicts) dataset.labels.clear();
+  return dataset;
+}
+
+void Job::build_model(const ModelFactory& factory, const SavedWeights& saved) {
+  std::vector<NamedTensor> weights;
+  agree(*transport_, [&] {
+    model_ = make_model(factory, config_, info_.vocabulary);
+    if (transport_->rank() != 0) return;
+    if (!config_.model.init_from.empty()) import_weights(*model_, saved.tensors, config_.model.init_from);
+    weights = export_weights(*model_);
   });
+  trace_ = trace_model(*model_, info_);
+  std::vector<std::vector<std::string>> first_calls = trace_.calls;
+  broadcast(*transport_, first_calls);
+  if (first_calls != trace_.calls)
+    throw ContractError(
+        "the model makes other calls here than on rank 0; run the same program and model on every host");
   // Also without a file: processors of different kinds may round the same random draw differently.
-  std::vector<NamedTensor> weights = export_weights(*model_);
   broadcast(*transport_, weights);
   import_weights(*model_, weights, "the weights of rank 0");
 }
 
-Plan Job::obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts,
-                      const std::vector<Purpose>& purposes) const {
+/// Refuses what would otherwise fail only after the plan is made, or after the last epoch.
+void Job::check_settings(Purpose purpose) const {
+  if (purpose == kPrediction) {
+    std::vector<std::string> offered;
+    for (const auto& [name, width] : trace_.embeddings) offered.push_back(name);
+    for (const std::string& name : config_.predict.embeddings) {
+      if (name == "all" || trace_.embeddings.contains(name)) continue;
+      throw InputError(
+          fmt::format("predict.embeddings has {}; this model offers {}", quote(name), quote_some(offered)));
+    }
+    return;
+  }
+  const Objective objective(config_.train, info_);
+  const Metrics metrics(config_.train.metrics, info_);
+  to_json(info_.vocabulary);
+  if (config_.train.patience > 0 && info_.split_sizes[kValidation] == 0)
+    throw InputError(
+        "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
+}
+
+Plan Job::obtain_plan(const Dataset& dataset, std::span<const Host> hosts, const std::vector<Purpose>& purposes,
+                      const Rehearsal* rehearsal) const {
   const int ranks = transport_->size();
-  Cluster cluster;
-  if (config_.plan.path.empty() && config_.cluster.empty()) cluster = measure_cluster(*transport_, hosts);
+  Cluster cluster = rehearsal != nullptr ? rehearsal->cluster : Cluster();
+  if (rehearsal == nullptr && config_.plan.path.empty() && config_.cluster.empty())
+    cluster = measure_cluster(*transport_, hosts);
   Plan plan;
   agree_with_first(*transport_, [&] {
     if (!config_.plan.path.empty()) {
-      plan = read_plan(config_.plan.path, identify(config_, dataset, trace, ranks));
+      PlanIdentity identity = identify(config_, dataset, trace_, ranks);
+      if (purposes.front() == kPrediction) identity.erase(kSplitsKey);  // it predicts every vertex
+      plan = read_plan(config_.plan.path, identity);
       return;
     }
     if (!config_.cluster.empty()) cluster = read_cluster_for(config_, ranks);
-    plan = make_plan({&dataset.graph, dataset.splits, cluster, trace.workloads, config_.plan, purposes});
+    plan = plan_for(config_, dataset, trace_, cluster, purposes);
   });
   return plan;
 }
@@ -129,7 +209,9 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
   for (int rank = transport_->size() - 1; rank >= 0; --rank) {
     agree_with_first(*transport_, [&] {
       shard = plan.shard(rank);
-      supervision_ = supervision_of(dataset, shard.vertices);
+      if (trace_.uses_edge_weights) attach_weights(shard, dataset.graph);
+      supervision_ = {};
+      for (const GlobalId vertex : shard.vertices) supervision_.add(dataset.labels, dataset.splits, to_integer(vertex));
     });
     if (rank == 0) break;
     if (transport_->rank() == 0) {
@@ -143,11 +225,16 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
   return shard;
 }
 
-at::Tensor Job::forward(Purpose purpose, std::uint64_t key, TimeSpent& time) {
+at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings) {
   const at::AutoGradMode grad_mode(purpose == kTraining);
+  const Timed timed(time, "forward");
   model_->train(purpose == kTraining);
-  return PassState(*model_, programs_.at(purpose), {transport_, config_.comm.compress == "bf16", &time}, key)
-      .run(info_.classes);
+  const PassContext context{.info = &info_,
+                            .wire = {transport_, config_.comm.compress == "bf16", &time, &plan_.reduction},
+                            .key = mix(mix(0, config_.train.seed), epoch),
+                            .traced = &trace_.calls[purpose],
+                            .embeddings = embeddings};
+  return PassState(*model_, programs_.at(purpose), context).run().contiguous();
 }
 
 std::span<const GlobalId> Job::output_ids(Purpose purpose) const {
@@ -157,11 +244,18 @@ std::span<const GlobalId> Job::output_ids(Purpose purpose) const {
 
 Supervision Job::output_supervision(Purpose purpose) const {
   Supervision selected;
-  for (const Index row : std::span(programs_.at(purpose).rows).first(output_ids(purpose).size())) {
-    selected.labels.push_back(supervision_.labels[row]);
-    selected.splits.push_back(supervision_.splits[row]);
-  }
+  for (const Index row : std::span(programs_.at(purpose).rows).first(output_ids(purpose).size()))
+    selected.add(supervision_.labels, supervision_.splits, row);
   return selected;
+}
+
+void Job::save_weights(const std::filesystem::path& path, std::vector<NamedTensor> tensors) const {
+  int holder = 0;
+  while (!plan_.reduction.includes(holder)) ++holder;
+  if (holder != 0 && transport_->rank() == holder) send_bytes(*transport_, 0, serialize(tensors));
+  if (transport_->rank() != 0) return;
+  if (holder != 0) tensors = receive_value<std::vector<NamedTensor>>(*transport_, holder);
+  write_weights(path, {std::move(tensors), info_.vocabulary});
 }
 
 }  // namespace graft

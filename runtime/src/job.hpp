@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include <graft/comm/transport.hpp>
 #include <graft/core/config.hpp>
@@ -9,52 +11,72 @@
 #include <graft/datasets/dataset.hpp>
 #include <graft/partition/plan_files.hpp>
 
+#include "objective.hpp"
 #include "pass_state.hpp"
 #include "trace.hpp"
+#include "weights.hpp"
 
 namespace graft {
 
 /// What an offline plan must have been made for.
 PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace& trace, int ranks);
 
-/// The labels and splits of some vertices.
-struct Supervision {
-  std::vector<Index> labels;
-  std::vector<SplitBits> splits;
-};
+/// The plan for a cluster, on the owners of plan.parts if that is set.
+Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, const Cluster& cluster,
+              const std::vector<Purpose>& purposes);
 
-void fields(auto& archive, MaybeConst<Supervision> auto& self) { archive(self.labels, self.splits); }
+/// What a job whose ranks are threads has in place of files and measurements. Such a job prints nothing, and leaves the
+/// process's settings alone.
+struct Rehearsal {
+  ModelFactory model;
+  std::function<Dataset()> dataset;
+  Cluster cluster;
+};
 
 /// One rank's part of a job, set up and ready to run passes.
 class Job {
  public:
   /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards; the plan suits the
   /// first of `purposes`. Bad input is an AgreedError.
-  Job(Transport& transport, Config config, const std::vector<Purpose>& purposes);
+  Job(Transport& transport, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal = nullptr);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() = default;
 
   const Config& config() const { return config_; }
   const DatasetInfo& info() const { return info_; }
   const PlanSummary& plan() const { return plan_; }
+  const Trace& trace() const { return trace_; }
   Model& model() const { return *model_; }
   Transport& transport() const { return *transport_; }
+  /// The user's ids, on rank 0 of a job that predicts; empty if they count from 0.
+  std::span<const std::string> user_ids() const { return user_ids_; }
   /// False if the plan leaves this rank out. It then runs no pass.
   bool has_work() const { return plan_.reduction.includes(transport_->rank()); }
 
-  /// Collective over the ranks that have work: the class scores of this rank's outputs. `key` seeds the dropout.
-  at::Tensor forward(Purpose purpose, std::uint64_t key, TimeSpent& time);
+  /// Collective over the ranks that have work: the scores of this rank's outputs. `epoch` seeds the dropout, and
+  /// `embeddings` gets the rows for the names that it has.
+  at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings = nullptr);
   std::span<const GlobalId> output_ids(Purpose purpose) const;
   Supervision output_supervision(Purpose purpose) const;
 
+  /// Collective: rank 0 writes the `tensors` of the first rank that has work, since it may have been left out itself.
+  void save_weights(const std::filesystem::path& path, std::vector<NamedTensor> tensors) const;
+
  private:
-  void build_model();
-  Plan obtain_plan(const Dataset& dataset, const Trace& trace, std::span<const Host> hosts,
-                   const std::vector<Purpose>& purposes) const;
+  Dataset read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const;
+  void build_model(const ModelFactory& factory, const SavedWeights& saved);
+  void check_settings(Purpose purpose) const;
+  Plan obtain_plan(const Dataset& dataset, std::span<const Host> hosts, const std::vector<Purpose>& purposes,
+                   const Rehearsal* rehearsal) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);
 
   Transport* transport_;
   Config config_;
   DatasetInfo info_;
+  std::vector<std::string> user_ids_;
   std::shared_ptr<Model> model_;
+  Trace trace_;
   PlanSummary plan_;
   Supervision supervision_;  // of the shard's vertices
   FeatureStore features_;

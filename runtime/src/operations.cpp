@@ -12,8 +12,6 @@
 namespace graft {
 namespace {
 
-at::Tensor new_matrix(std::int64_t rows, std::int64_t width) { return at::empty({rows, width}, at::kFloat); }
-
 float* data_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
 
 /// The same storage and version, without autograd history, which an operation inside that history must not hold.
@@ -228,6 +226,8 @@ class MultiplyFirst final : public Operation {
 
 }  // namespace
 
+at::Tensor new_matrix(std::int64_t rows, std::int64_t width) { return at::empty({rows, width}, at::kFloat); }
+
 Matrix matrix_of(const at::Tensor& tensor) {
   return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
 }
@@ -297,6 +297,10 @@ OperationPtr make_propagation(Operands operands, const Propagation& propagation)
   if (weight.defined() && !multiplies_first(weight.size(1), weight.size(0), operands.input.pattern != nullptr)) {
     return c10::make_intrusive<AggregateFirst>(std::move(operands), propagation);
   }
+  return make_product_and_propagation(std::move(operands), propagation);
+}
+
+OperationPtr make_product_and_propagation(Operands operands, const Propagation& propagation) {
   return c10::make_intrusive<MultiplyFirst>(std::move(operands), propagation);
 }
 

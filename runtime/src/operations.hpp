@@ -92,9 +92,32 @@ OperationPtr make_linear(Operands operands, at::Tensor root = {});
 /// epilogue(reduce(input) * weight^T + input's targets * root_weight^T + bias).
 OperationPtr make_propagation(Operands operands, const Propagation& propagation);
 
+/// The same, but always with the product first.
+OperationPtr make_product_and_propagation(Operands operands, const Propagation& propagation);
+
 /// Runs the operation as a node of the autograd graph. `input` and `parameters` are the tensors it was made from.
 at::Tensor run_with_autograd(const OperationPtr& operation, const at::Tensor& input, const Parameters& parameters);
 
+/// A function of contiguous tensors, and its gradient.
+struct Rule {
+  enum Keeps : std::uint8_t { kNothing = 0, kInputs = 1, kOutput = 2, kBoth = 3 };
+  using Tensors = std::vector<at::Tensor>;
+
+  std::function<at::Tensor(const Tensors& inputs)> forward;
+  /// `kept` is the inputs and then the output, as far as `keeps` says. Returns a gradient for each input.
+  std::function<Tensors(const at::Tensor& gradient, const Tensors& kept)> backward;
+  Keeps keeps = kNothing;
+};
+
+/// Runs the rule as a node of the autograd graph.
+at::Tensor run_with_autograd(Rule rule, Rule::Tensors inputs);
+
+/// Whether this pass computes the gradient of `tensor`.
+inline bool is_trained(const at::Tensor& tensor) {
+  return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad();
+}
+
+at::Tensor new_matrix(std::int64_t rows, std::int64_t width);
 /// A view of a contiguous tensor; empty for an undefined one.
 Matrix matrix_of(const at::Tensor& tensor);
 

@@ -12,11 +12,16 @@
 
 namespace graft {
 
-Program::Program(Schedule schedule, std::span<const GlobalId> shard_vertices, const FeatureStore& store)
+Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& store)
     : features(&store),
       rows(std::move(schedule.rows)),
       is_prefix(std::ranges::equal(rows, std::views::iota(0, count_of(rows)))) {
-  for (const Index row : rows) ids.push_back(shard_vertices[row]);
+  std::vector<float> owners;
+  for (const Index row : rows) {
+    ids.push_back(shard.vertices[row]);
+    owners.push_back(shard.owned[row]);
+  }
+  owned = at::tensor(owners, at::kFloat);
   for (Step& step : schedule.steps) hops.push_back(std::make_shared<Hop>(std::move(step)));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
@@ -35,26 +40,26 @@ at::Tensor Program::select(float* values) const {
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
   // peak.
   at::Tensor selected = at::empty({std::ssize(rows), width}, at::kFloat);
-  auto* out = selected.data_ptr<float>();
-#pragma omp parallel for
-  for (std::int64_t i = 0; i < std::ssize(rows); ++i) std::copy_n(values + (rows[i] * width), width, out + (i * width));
+  gather_rows(rows, {values, 0, width}, matrix_of(selected));
   return selected;
 }
 
-PassState::PassState(Model& model, Program& program, const Wire& wire, std::uint64_t key, Tracer* tracer)
-    : model_(&model), program_(&program), wire_(wire), tracer_(tracer) {
+PassState::PassState(Model& model, Program& program, const PassContext& context)
+    : model_(&model), program_(&program), context_(context), log_(context.traced) {
   for (const auto& module : model.named_modules("", false))
-    dropout_keys_.emplace(module.value().get(), hash_of(module.key(), key));
+    dropout_keys_.emplace(module.value().get(), hash_of(module.key(), context.key));
 }
 
-at::Tensor PassState::run(std::int64_t classes) {
+at::Tensor PassState::run() {
+  const std::int64_t classes = context_.info->vocabulary.outputs;
   at::Tensor scores = model_->forward(Pass(*this));
   if (program_->hops.empty()) throw ContractError("the model uses no block; call pass.block(0)");
   const std::int64_t targets = program_->hops.back()->step().targets;
-  if (!scores.defined() || scores.sizes() != at::IntArrayRef{targets, classes}) {
+  if (!scores.defined() || scores.sizes() != at::IntArrayRef{targets, classes} || scores.scalar_type() != at::kFloat) {
     throw ContractError(
-        fmt::format("the model must return one row of {} class scores for each target of its last block", classes));
+        fmt::format("the model must return one row of {} float32 scores for each target of its last block", classes));
   }
+  log_.finish(scores, model_->parameters());
   return scores;
 }
 
@@ -71,8 +76,8 @@ Rows PassState::features() {
 }
 
 at::Tensor PassState::densify(const Rows& features) {
-  if (tracer_ != nullptr) tracer_->note_dense_features();
-  if (features.pattern_ != nullptr && tracer_ != nullptr)
+  if (tracer() != nullptr) tracer()->note_dense_features();
+  if (features.pattern_ != nullptr && tracer() != nullptr)
     return at::zeros({features.size(), features.width()}, at::kFloat);
   if (program_->features->form != FeatureNeeds::kDense) {
     throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
@@ -96,8 +101,8 @@ at::Tensor PassState::kept_aggregation(Weighting weighting) const {
 
 Hop& PassState::hop(int step) {
   if (step < 0 || step >= kMaxSteps) throw ContractError(fmt::format("block {} is outside [0, {})", step, kMaxSteps));
-  while (tracer_ != nullptr && step >= count_of(program_->hops))
-    program_->hops.push_back(std::make_shared<Hop>(tracer_->add_step()));
+  while (tracer() != nullptr && step >= count_of(program_->hops))
+    program_->hops.push_back(std::make_shared<Hop>(tracer()->add_step()));
   if (step >= count_of(program_->hops)) {
     throw ContractError(
         fmt::format("the model asks for block {}, but used only {} when it was traced", step, program_->hops.size()));
@@ -105,11 +110,26 @@ Hop& PassState::hop(int step) {
   return *program_->hops[step];
 }
 
+std::shared_ptr<const StepEdges> PassState::edges(int step) {
+  std::shared_ptr<const StepEdges>& edges = program_->edges[step];
+  if (!edges) edges = std::make_shared<StepEdges>(hop(step).step(), program_->ids);
+  return edges;
+}
+
+void PassState::require_loops(int step, SelfLoops loops) {
+  if (tracer() != nullptr) {
+    tracer()->note_loops(step, loops);
+  } else if (loops != hop(step).step().loops) {
+    throw ContractError(fmt::format("the model uses block {} with other self loops than when it was traced", step));
+  }
+}
+
 Epilogue PassState::epilogue_of(const Activation& activation) {
   Epilogue epilogue{.relu = activation.relu, .ids = program_->ids};
   if (activation.dropout == nullptr || !activation.dropout->is_training()) return epilogue;
   const auto key = dropout_keys_.find(activation.dropout);
   if (key == dropout_keys_.end()) throw ContractError("a Dropout is not part of the model; pass it to register_module");
+  log_.add("dropout");
   epilogue.drop_probability = static_cast<float>(activation.dropout->probability());
   epilogue.key = key->second = mix(key->second, 0);
   return epilogue;

@@ -1,15 +1,19 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include <graft/core/kernels/activation.hpp>
+#include <graft/datasets/dataset.hpp>
 #include <graft/runtime/model.hpp>
 
+#include "call_log.hpp"
 #include "feature_store.hpp"
 #include "hop.hpp"
+#include "step_edges.hpp"
 #include "transfer.hpp"
 
 namespace graft {
@@ -18,7 +22,7 @@ class Tracer;
 
 /// A schedule, made ready to run pass after pass.
 struct Program {
-  Program(Schedule schedule, std::span<const GlobalId> shard_vertices, const FeatureStore& store);
+  Program(Schedule schedule, const Shard& shard, const FeatureStore& store);
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(float* values) const;
@@ -26,20 +30,32 @@ struct Program {
   const FeatureStore* features;
   std::vector<Index> rows;    // positions in the shard
   std::vector<GlobalId> ids;  // of the rows
+  at::Tensor owned;           // 1 or 0 for each row
   bool is_prefix;             // of the shard's rows
   Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
   std::vector<std::shared_ptr<Hop>> hops;
+  std::map<int, std::shared_ptr<const StepEdges>> edges;  // by step, from their first use
 };
 
-/// Everything that the public Pass and Block stand for during one forward pass.
+using Embeddings = std::map<std::string, at::Tensor>;
+
+struct PassContext {
+  const DatasetInfo* info = nullptr;
+  Wire wire;
+  std::uint64_t key = 0;                             // the seed of the dropout masks
+  const std::vector<std::string>* traced = nullptr;  // the calls to expect
+  Tracer* tracer = nullptr;
+  Embeddings* embeddings = nullptr;  // gets those that the model offers
+};
+
+/// Everything that the public Pass, Block and EdgeSet stand for during one forward pass.
 class PassState {
  public:
-  /// `key` is the seed of this pass's dropout masks.
-  PassState(Model& model, Program& program, const Wire& wire, std::uint64_t key, Tracer* tracer = nullptr);
+  PassState(Model& model, Program& program, const PassContext& context);
 
-  /// Runs the model, and checks that it returns `classes` scores for each target of its last block.
-  at::Tensor run(std::int64_t classes);
+  /// Runs the model, and checks that it kept its contract.
+  at::Tensor run();
 
   Rows features();
   /// The dense form of the features, or of their sparse dropout.
@@ -49,16 +65,22 @@ class PassState {
   at::Tensor kept_aggregation(Weighting weighting) const;
 
   Hop& hop(int step);
+  std::shared_ptr<const StepEdges> edges(int step);
+  /// Throws ContractError unless the step was planned with this rule for self loops.
+  void require_loops(int step, SelfLoops loops);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);
-  const Wire& wire() const { return wire_; }
-  Tracer* tracer() const { return tracer_; }
+  const PassContext& context() const { return context_; }
+  const Program& program() const { return *program_; }
+  const Wire& wire() const { return context_.wire; }
+  Tracer* tracer() const { return context_.tracer; }
+  CallLog& log() { return log_; }
 
  private:
   Model* model_;
   Program* program_;
-  Wire wire_;
-  Tracer* tracer_;
+  PassContext context_;
+  CallLog log_;
   std::unordered_map<const torch::nn::Module*, std::uint64_t> dropout_keys_;
   at::Tensor dense_features_;
 };

@@ -3,8 +3,7 @@
 #include <ATen/Context.h>
 
 #include <map>
-
-#include <graft/runtime/model.hpp>
+#include <mutex>
 
 namespace graft {
 namespace {
@@ -18,17 +17,28 @@ std::map<std::string, ModelFactory>& factories() {
 
 void register_model(const std::string& name, ModelFactory factory) { factories()[name] = std::move(factory); }
 
+bool has_model(const std::string& name) { return factories().contains(name); }
+
 std::vector<std::string> model_types() {
   std::vector<std::string> names;
   for (const auto& [name, factory] : factories()) names.push_back(name);
   return names;
 }
 
-std::shared_ptr<Model> make_model(const Config& config, const DatasetInfo& info) {
+const ModelFactory& factory_of(const std::string& type) { return factories().at(type); }
+
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary) {
   const ModelOptions& options = config.model;
+  const Norm norm = options.norm == "batch" ? Norm::batch : (options.norm == "layer" ? Norm::layer : Norm::none);
+  const ModelSpec spec{vocabulary.features, vocabulary.outputs,      options.layers, options.hidden,
+                       options.dropout,     options.input_dropout,   options.heads,  norm,
+                       options.residual,    Options(options.options)};
+  static std::mutex generator;  // ranks that are threads share LibTorch's
+  const std::scoped_lock lock(generator);
   at::manual_seed(config.train.seed);
-  return factories().at(options.type)(
-      {info.features.width, info.classes, options.layers, options.hidden, options.dropout, options.input_dropout});
+  std::shared_ptr<Model> model = factory(spec);
+  spec.options.refuse_unread();
+  return model;
 }
 
 }  // namespace graft

@@ -2,18 +2,19 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include <graft/core/config.hpp>
-#include <graft/datasets/dataset.hpp>
+#include <graft/datasets/vocabulary.hpp>
+#include <graft/runtime/model.hpp>
+
+#include "model_types.hpp"
 
 namespace graft {
 
-class Model;
+const ModelFactory& factory_of(const std::string& type);
 
-std::vector<std::string> model_types();
-
-/// The configured model, with initial weights that depend on the seed alone.
-std::shared_ptr<Model> make_model(const Config& config, const DatasetInfo& info);
+/// The configured model, with initial weights that depend on the seed alone. Throws InputError for options that it
+/// does not take.
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary);
 
 }  // namespace graft

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include <graft/core/array_file.hpp>
 #include <graft/core/error.hpp>
 #include <graft/core/files.hpp>
 #include <graft/core/host.hpp>
@@ -15,21 +14,29 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "summary.json"};
+constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "best.safetensors",
+                                    "report.html", "trace.json",    "summary.json"};
 constexpr const char* kConfigTitle = "# The settings of this run, as graft train resolved them.\n";
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 Json number_or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 }  // namespace
 
-void claim_output(const std::filesystem::path& folder, std::span<const char* const> names, bool overwrite) {
+std::optional<double> EpochRecord::figure(Split split, const std::string& metric) const {
+  const auto found = std::ranges::find(figures, figure_name(split, metric), &Figure::name);
+  return found == figures.end() ? std::nullopt : std::optional(found->value);
+}
+
+double RunSummary::epoch_seconds() const {
+  std::vector<double> seconds(epochs.size() - (epochs.size() > 1 ? 1 : 0));
+  std::ranges::transform(std::span(epochs).last(seconds.size()), seconds.begin(), &EpochRecord::train_seconds);
+  std::ranges::sort(seconds);
+  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+}
+
+void claim_output(const std::filesystem::path& folder, const std::vector<std::string>& names, bool overwrite) {
   make_output_folder(folder);
-  for (const char* name : names) {
+  for (const std::string& name : names) {
     if (std::filesystem::is_directory(folder / name))
       throw InputError({folder / name}, "is a folder, where a result goes; move it away");
     if (!overwrite && std::filesystem::exists(folder / name)) {
@@ -45,7 +52,7 @@ void claim_run_folder(const Config& config) {
       std::filesystem::is_regular_file(saved, absent) && !read_file(saved).starts_with(kConfigTitle)) {
     throw InputError({saved}, "is not from a run, and this run would replace it; set output to a folder of its own");
   }
-  claim_output(config.output, kTrainingFiles, config.overwrite);
+  claim_output(config.output, {kTrainingFiles.begin(), kTrainingFiles.end()}, config.overwrite);
 }
 
 RunLog::RunLog(const Config& config) : folder_(config.output) {
@@ -62,30 +69,27 @@ RunLog::RunLog(const Config& config) : folder_(config.output) {
 }
 
 void RunLog::add(const EpochRecord& record) {
-  Json line{{"epoch", record.epoch},
-            {"loss", record.loss},
-            {"train_seconds", record.train_seconds},
-            {"train_accuracy", record.train_accuracy}};
-  if (record.eval_seconds) line["eval_seconds"] = *record.eval_seconds;
-  if (record.val_accuracy) line["val_accuracy"] = *record.val_accuracy;
-  if (record.test_accuracy) line["test_accuracy"] = *record.test_accuracy;
+  Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"lr", record.lr}, {"train_seconds", record.train_seconds}};
+  if (record.evaluated) line["eval_seconds"] = record.eval_seconds;
+  for (const Figure& figure : record.figures) line[figure.name] = figure.value;
   if (!(metrics_ << line << '\n' << std::flush))
     throw std::runtime_error("cannot write " + (folder_ / "metrics.jsonl").string());
-  train_seconds_.push_back(record.train_seconds);
-  last_ = record;
-  if (record.eval_seconds && (!best_.val_accuracy || record.val_accuracy > best_.val_accuracy)) best_ = record;
 }
 
-RunSummary RunLog::finish(double setup_seconds, std::vector<RankReport> ranks, const PlanSummary& plan) const {
-  const double epoch_seconds =
-      median({train_seconds_.begin() + (train_seconds_.size() > 1 ? 1 : 0), train_seconds_.end()});
-  Json json{{"epoch_seconds", epoch_seconds},
+void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
+  const std::vector<RankReport>& ranks = summary.ranks;
+  Json json{{"epoch_seconds", summary.epoch_seconds()},
             {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
-            {"setup_seconds", setup_seconds},
-            {"epochs", last_.epoch},
-            {"best_epoch", best_.epoch},
-            {"val_accuracy", number_or_null(best_.val_accuracy)},
-            {"test_accuracy", number_or_null(best_.test_accuracy)}};
+            {"setup_seconds", summary.setup_seconds},
+            {"epochs", summary.epochs.back().epoch},
+            {"stopped_early", summary.stopped_early},
+            {"best_epoch", summary.best.epoch},
+            {"val_accuracy", nullptr},
+            {"test_accuracy", nullptr}};
+  for (const std::string& metric : summary.metrics) {
+    for (const Split split : {kValidation, kTest})
+      json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));
+  }
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     const RankSummary& planned = plan.ranks[rank];
     const TimeSpent& time = ranks[rank].time;
@@ -103,16 +107,6 @@ RunSummary RunLog::finish(double setup_seconds, std::vector<RankReport> ranks, c
                              {"gradient_wait_seconds", time.waiting_for_gradients}});
   }
   write_file(folder_ / "summary.json", json.dump(2) + "\n");
-  return {setup_seconds, epoch_seconds, last_, best_, std::move(ranks)};
-}
-
-void write_predictions(const std::filesystem::path& folder, ConstMatrix logits) {
-  write_array(folder / "logits.npy", {}, std::array{logits.rows, logits.width}, std::as_bytes(logits.values()));
-  std::string csv = "id,prediction\n";
-  for (std::int64_t row = 0; row < logits.rows; ++row) {
-    csv += fmt::format("{},{}\n", row, std::max_element(logits.row(row), logits.row(row + 1)) - logits.row(row));
-  }
-  write_file(folder / "predictions.csv", csv);
 }
 
 }  // namespace graft

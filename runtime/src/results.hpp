@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -9,10 +8,11 @@
 #include <vector>
 
 #include <graft/core/config.hpp>
-#include <graft/core/kernels/matrix.hpp>
+
 #include <graft/partition/planner.hpp>
 
-#include "transfer.hpp"
+#include "metrics.hpp"
+#include "timeline.hpp"
 
 /// The files that a run writes. docs/files.md describes them.
 namespace graft {
@@ -20,12 +20,18 @@ namespace graft {
 struct EpochRecord {
   std::int64_t epoch = 0;
   double loss = 0;
+  double lr = 0;
   double train_seconds = 0;
-  double train_accuracy = 0;
-  std::optional<double> eval_seconds;
-  std::optional<double> val_accuracy;
-  std::optional<double> test_accuracy;
+  bool evaluated = false;
+  double eval_seconds = 0;
+  std::vector<Figure> figures;
+
+  std::optional<double> figure(Split split, const std::string& metric) const;
 };
+
+void fields(auto& archive, MaybeConst<EpochRecord> auto& self) {
+  archive(self.epoch, self.loss, self.lr, self.train_seconds, self.evaluated, self.eval_seconds, self.figures);
+}
 
 struct RankReport {
   TimeSpent time;  // the mean over the epochs that `epoch_seconds` is taken from
@@ -40,19 +46,21 @@ void fields(auto& archive, MaybeConst<RankReport> auto& self) {
 
 struct RunSummary {
   double setup_seconds = 0;
-  double epoch_seconds = 0;
-  EpochRecord last;
-  EpochRecord best;  // by validation accuracy; the last evaluated if there is no validation split
+  std::vector<std::string> metrics;  // the first decides which epoch is best
+  std::vector<EpochRecord> epochs;
+  EpochRecord best;  // by validation; the last evaluated if there is no validation split
+  bool stopped_early = false;
   std::vector<RankReport> ranks;
+
+  /// The median, with the first epoch left out.
+  double epoch_seconds() const;
 };
 
 /// Makes sure that `folder` takes files and holds none of `names`, or that the user has asked to overwrite them.
-void claim_output(const std::filesystem::path& folder, std::span<const char* const> names, bool overwrite);
+void claim_output(const std::filesystem::path& folder, const std::vector<std::string>& names, bool overwrite);
 
 /// The same for a training run. A config.yaml that no run wrote is never replaced.
 void claim_run_folder(const Config& config);
-
-inline constexpr std::array kPredictionFiles{"logits.npy", "predictions.csv"};
 
 /// Writes a training run's files as it goes.
 class RunLog {
@@ -61,17 +69,11 @@ class RunLog {
   explicit RunLog(const Config& config);
 
   void add(const EpochRecord& record);
-  RunSummary finish(double setup_seconds, std::vector<RankReport> ranks, const PlanSummary& plan) const;
+  void finish(const RunSummary& summary, const PlanSummary& plan) const;
 
  private:
   std::filesystem::path folder_;
   std::ofstream metrics_;
-  std::vector<double> train_seconds_;
-  EpochRecord last_;
-  EpochRecord best_;
 };
-
-/// `logits` has a row for each vertex, in the dataset's order.
-void write_predictions(const std::filesystem::path& folder, ConstMatrix logits);
 
 }  // namespace graft

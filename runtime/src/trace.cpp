@@ -33,33 +33,79 @@ Schedule sample_schedule() {
   return schedule;
 }
 
-Tracer trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training) {
+struct TracedPass {
+  Tracer tracer;
+  std::vector<std::string> calls;
+  Embeddings embeddings;
+};
+
+TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training) {
   const FeatureStore store{form, info.features.width, make_buffer<float>(Tracer::kRows * info.features.width),
                            Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
   std::fill_n(store.dense.get(), Tracer::kRows * store.width, 0.0F);
-  Program program(sample_schedule(), std::vector<GlobalId>(Tracer::kRows), store);
-  Tracer tracer(info.features);
+  const Shard shard{std::vector<GlobalId>(Tracer::kRows), std::vector<std::uint8_t>(Tracer::kRows)};
+  Program program(sample_schedule(), shard, store);
+  TracedPass traced{Tracer(info.features)};
   const at::AutoGradMode grad_mode(training);
   model.train(training);
-  PassState(model, program, {}, 0, &tracer).run(info.classes);
-  return tracer;
+  PassState pass(model, program, {.info = &info, .tracer = &traced.tracer, .embeddings = &traced.embeddings});
+  pass.run();
+  traced.calls = pass.log().calls();
+  return traced;
 }
 
 }  // namespace
 
 Step Tracer::add_step() {
+  constexpr int kEdgesPerTarget = 3;  // so that no count of edges is also a count of rows
   calls_.emplace_back();
-  return {kRows + 1 - count_of(calls_), kRows - count_of(calls_)};
+  loops_.emplace_back();
+  noted_.steps.emplace_back();
+  Step step{kRows + 1 - count_of(calls_), kRows - count_of(calls_)};
+  for (Index target = 0; target < step.targets; ++target) {
+    step.block.local.columns.insert(step.block.local.columns.end(), kEdgesPerTarget, target);
+    step.block.local.end_row();
+    step.block.ghost.end_row();
+  }
+  return step;
+}
+
+void Tracer::note_loops(int step, SelfLoops loops) {
+  if (loops_[step].value_or(loops) != loops) {
+    throw ContractError(fmt::format(
+        "block {} is used both with added self loops (Reduce::symmetric, Loops::one_each) and without; use one kind",
+        step));
+  }
+  loops_[step] = loops;
+}
+
+void Tracer::note_edge_work(int step, const Effort& effort, const at::Tensor& input) {
+  StepWork& work = noted_.steps[step];
+  work.linear = false;
+  work.forward.row_bytes += effort.exchanged * kValueBytes;
+  work.forward.per_edge += stream(effort.streamed);
+  work.edge_bytes += effort.stored * kValueBytes;
+  if (!is_trained(input)) return;
+  work.backward.row_bytes += effort.exchanged * kValueBytes;
+  work.backward.per_edge += stream(effort.streamed);
+}
+
+void Tracer::note_statistic(int step, const at::Tensor& h) {
+  // With the element-wise work that goes with it in a norm.
+  constexpr double kPasses = 6;
+  const bool on_inputs = h.size(0) == kRows - step;
+  const auto width = static_cast<double>(h.size(1));
+  StepWork& work = noted_.steps[step];
+  noted_.complete_level = std::max(noted_.complete_level, on_inputs ? step : step + 1);
+  (on_inputs ? work.forward.per_input : work.forward.per_target) += stream(kPasses * width);
+  (on_inputs ? work.input_bytes : work.target_bytes) += width * kValueBytes;
+  if (is_trained(h)) (on_inputs ? work.backward.per_input : work.backward.per_target) += stream(2 * kPasses * width);
 }
 
 at::Tensor Tracer::propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters,
                              const Epilogue& epilogue) {
-  for (const Call& call : calls_[step]) {
-    if (call.propagates && loops_of(call.weighting) != loops_of(weighting)) {
-      throw ContractError(fmt::format(
-          "block {} is reduced both with Reduce::symmetric, which adds self loops, and without; use one kind", step));
-    }
-  }
+  note_loops(step, loops_of(weighting));
+  if (uses_weights(weighting)) note_edge_weights();
   return record(step, {.propagates = true, .constant = constant, .weighting = weighting}, h, parameters, epilogue);
 }
 
@@ -69,9 +115,6 @@ at::Tensor Tracer::transform(int step, const Rows& h, const Parameters& paramete
 
 at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
   const at::Tensor& stored = RowsAccess::stored(h);
-  const auto is_trained = [](const at::Tensor& tensor) {
-    return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad();
-  };
   const std::int64_t out_width = parameters.weight.defined() ? parameters.weight.size(0) : h.width();
   call.sparse = RowsAccess::pattern(h) != nullptr;
   call.input_gradient = is_trained(stored);
@@ -88,7 +131,9 @@ at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& 
   calls_[step].push_back(call);
 
   at::Tensor result = at::zeros({call.propagates ? h.size() - 1 : h.size(), out_width}, at::kFloat);
-  if (call.trains) result = result.requires_grad_().clone();
+  for (const at::Tensor& input : {stored, parameters.weight, parameters.root_weight, parameters.bias}) {
+    if (is_trained(input)) result = result + (0 * input.sum());  // autograd sees what it depends on
+  }
   densities_.emplace_back(result, call.out_density);
   return result;
 }
@@ -133,13 +178,13 @@ void Tracer::add_cost(const Call& call, StepWork& step) {
 }
 
 Workload Tracer::finish(FeatureNeeds& needs) const {
-  Workload workload;
+  Workload workload = noted_;
   bool reads_features = reads_dense_features_;
-  for (const std::vector<Call>& calls : calls_) {
-    StepWork& step = workload.steps.emplace_back();
-    const auto first = std::ranges::find_if(calls, &Call::propagates);
-    if (first != calls.end()) step.loops = loops_of(first->weighting);
-    step.kept = first != calls.end() &&
+  for (std::size_t index = 0; index < calls_.size(); ++index) {
+    const std::vector<Call>& calls = calls_[index];
+    StepWork& step = workload.steps[index];
+    step.loops = loops_[index].value_or(SelfLoops::keep);
+    step.kept = step.linear && std::ranges::any_of(calls, &Call::propagates) &&
                 std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
     for (const Call& call : calls) {
       add_cost(call, step);
@@ -158,14 +203,21 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
-  if (may_be_sparse && (passes.first.reads_dense_features() || passes.second.reads_dense_features()))
+  if (may_be_sparse && (passes.first.tracer.reads_dense_features() || passes.second.tracer.reads_dense_features()))
     passes = trace_both(FeatureNeeds::kDense);
 
-  Trace trace;
-  Workload training = passes.first.finish(trace.needs);
-  const Workload evaluation = passes.second.finish(trace.needs);
-  training.steps.back().backward.per_target += static_cast<double>(info.classes) * kLossWork;
-  training.steps.back().target_bytes += 3 * static_cast<double>(info.classes) * kValueBytes;
+  Trace trace{.calls = {passes.first.calls, passes.second.calls, passes.second.calls},
+              .uses_edge_weights = passes.first.tracer.uses_edge_weights() || passes.second.tracer.uses_edge_weights()};
+  for (const auto& [name, rows] : passes.second.embeddings) trace.embeddings[name] = rows.size(1);
+  Workload training = passes.first.tracer.finish(trace.needs);
+  const Workload evaluation = passes.second.tracer.finish(trace.needs);
+  const StepWork& first = training.steps.front();
+  if (first.kept && evaluation.steps.front().kept && first.loops != evaluation.steps.front().loops)
+    throw ContractError(
+        "block 0 reduces the features with added self loops in one kind of pass and without in the other; use one "
+        "rule");
+  training.steps.back().backward.per_target += static_cast<double>(info.vocabulary.outputs) * kLossWork;
+  training.steps.back().target_bytes += 3 * static_cast<double>(info.vocabulary.outputs) * kValueBytes;
   // Parameters that no Block function sees are counted with the first step, whose gradients come last.
   double parameter_bytes = 0;
   for (const at::Tensor& parameter : model.parameters()) parameter_bytes += static_cast<double>(parameter.nbytes());

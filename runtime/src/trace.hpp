@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include <graft/datasets/dataset.hpp>
@@ -21,15 +24,29 @@ class Tracer {
   /// Each block has one target fewer than inputs, so that a tensor's size tells which it is.
   static constexpr Index kRows = kMaxSteps + 1;
 
+  /// Work that runs as it is while tracing, in float32 values for each edge or row.
+  struct Effort {
+    double exchanged = 0;  // the width of source rows that are brought from other ranks, and read for each edge
+    double streamed = 0;
+    double stored = 0;
+  };
+
   explicit Tracer(const FeatureInfo& features) : features_(features) {}
 
   Step add_step();
   void note_dense_features() { reads_dense_features_ = true; }
+  void note_edge_weights() { uses_edge_weights_ = true; }
+  void note_loops(int step, SelfLoops loops);
+  /// `input` tells whether the work is differentiated.
+  void note_edge_work(int step, const Effort& effort, const at::Tensor& input);
+  /// A statistic over all vertices of `h`, which has a block's inputs or targets.
+  void note_statistic(int step, const at::Tensor& h);
   at::Tensor propagate(int step, const Rows& h, bool constant, Weighting weighting, const Parameters& parameters,
                        const Epilogue& epilogue);
   /// A product, or an activation alone, on a block's inputs or targets.
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
 
+  bool uses_edge_weights() const { return uses_edge_weights_; }
   bool reads_dense_features() const { return reads_dense_features_; }
   /// The cost of the pass. Adds what it needs of the features to `needs`.
   Workload finish(FeatureNeeds& needs) const;
@@ -54,17 +71,23 @@ class Tracer {
   static void add_cost(const Call& call, StepWork& step);
 
   FeatureInfo features_;
-  std::vector<std::vector<Call>> calls_;                  // by step
+  std::vector<std::vector<Call>> calls_;  // by step
+  std::vector<std::optional<SelfLoops>> loops_;
+  Workload noted_;                                        // all but the calls
   std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
   bool reads_dense_features_ = false;
+  bool uses_edge_weights_ = false;
 };
 
 struct Trace {
-  std::vector<Workload> workloads;  // by Purpose
+  std::vector<Workload> workloads;              // by Purpose
+  std::vector<std::vector<std::string>> calls;  // by Purpose, as a CallLog has them
   FeatureNeeds needs;
+  std::map<std::string, std::int64_t> embeddings;  // their widths, by name
+  bool uses_edge_weights = false;
 };
 
-/// Traces a training pass and an evaluation pass.
+/// Traces a training pass and an evaluation pass. They may change the model's buffers.
 Trace trace_model(Model& model, const DatasetInfo& info);
 
 }  // namespace graft

@@ -7,101 +7,64 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/comm/all_reduce.hpp>
 #include <graft/comm/control.hpp>
-#include <graft/core/hash.hpp>
-#include <graft/core/kernels/loss.hpp>
 
 #include "console.hpp"
+#include "gradient_sums.hpp"
 #include "job.hpp"
-#include "weights.hpp"
+#include "report.hpp"
 
 namespace graft {
 namespace {
 
-/// Sums each parameter's gradient over the ranks, starting as soon as autograd has it.
-class GradientSums {
- public:
-  explicit GradientSums(Job& job) {
-    if (job.plan().reduction.parents.size() == 1) return;  // one rank does all the work
-    for (const at::Tensor& parameter : job.model().parameters()) {
-      if (!parameter.requires_grad()) continue;
-      hooks_.emplace_back(
-          parameter, parameter.register_hook([this, &job, index = hooks_.size()](const at::Tensor& gradient) {
-            const at::Tensor sum = gradient.clone(at::MemoryFormat::Contiguous);
-            const std::span values(sum.data_ptr<float>(), sum.numel());
-            under_way_.push_back(
-                {hooks_[index].first, sum, start_all_reduce(job.transport(), job.plan().reduction, values)});
-          }));
-    }
-  }
-  GradientSums(const GradientSums&) = delete;
-  GradientSums& operator=(const GradientSums&) = delete;
-  ~GradientSums() {
-    for (const auto& [parameter, hook] : hooks_) parameter.remove_hook(hook);
-  }
-
-  /// Waits, and makes the sums the parameters' gradients.
-  void finish() {
-    for (const Sum& sum : under_way_) {
-      sum.done->wait();
-      sum.parameter.mutable_grad() = sum.values;
-    }
-    under_way_.clear();
-  }
-
- private:
-  struct Sum {
-    at::Tensor parameter;
-    at::Tensor values;
-    std::shared_ptr<std::latch> done;
-  };
-
-  std::vector<std::pair<at::Tensor, unsigned>> hooks_;
-  std::vector<Sum> under_way_;
-};
-
 /// One rank's part of a pass's outcome, or all ranks' together.
 struct Outcome {
   double seconds = 0;
-  double loss = 0;
-  std::vector<double> correct = std::vector<double>(kSplits.size());  // by Split
+  std::vector<Evidence> splits = std::vector<Evidence>(kSplits.size());
 };
 
-void fields(auto& archive, MaybeConst<Outcome> auto& self) { archive(self.seconds, self.loss, self.correct); }
+void fields(auto& archive, MaybeConst<Outcome> auto& self) { archive(self.seconds, self.splits); }
 
 class Trainer {
  public:
   explicit Trainer(Job& job)
       : job_(&job),
+        options_(&job.config().train),
+        objective_(*options_, job.info()),
+        metrics_(options_->metrics, job.info()),
         sums_(job),
         optimizer_(job.model().parameters(),
-                   torch::optim::AdamOptions(job.config().train.lr).weight_decay(job.config().train.weight_decay)),
+                   torch::optim::AdamOptions(options_->lr).weight_decay(options_->weight_decay)),
         training_(job.output_supervision(kTraining)),
         evaluation_(job.output_supervision(kEvaluation)) {}
 
-  /// Collective; every rank gets the same record.
-  EpochRecord run_epoch(std::int64_t epoch) {
-    const TrainOptions& options = job_->config().train;
+  const Metrics& metrics() const { return metrics_; }
+
+  /// Collective; every rank gets the same record. `timeline` may be null.
+  EpochRecord run_epoch(std::int64_t epoch, Timeline* timeline) {
     if (epoch == 2) time_ = {};  // the first epoch also builds what later ones reuse
-    const Outcome trained = run_on_all([&](Outcome& outcome) { step(epoch, outcome); });
-    EpochRecord record{epoch, trained.loss, trained.seconds, accuracy(trained, kTrain).value_or(0)};
+    time_.timeline = timeline;
+    epochs_ = epoch;
+    EpochRecord record{.epoch = epoch, .lr = learning_rate(*options_, epoch)};
+    const Outcome trained = combine(job_->has_work() ? step(epoch, record.lr) : Outcome(), record);
+    record.loss = trained.splits[kTrain].loss;
+    record.train_seconds = trained.seconds;
+    broadcast(job_->transport(), record);
     if (!std::isfinite(record.loss)) {
       throw AgreedError(
           fmt::format("the loss is {} at epoch {}; lower train.lr, or scale the features down", record.loss, epoch),
           kFailureStatus);
     }
-    if (epoch == options.epochs || (options.eval_every > 0 && epoch % options.eval_every == 0)) {
-      const Outcome evaluated = run_on_all([&](Outcome& outcome) { evaluate(outcome); });
-      record.eval_seconds = evaluated.seconds;
-      record.val_accuracy = accuracy(evaluated, kValidation);
-      record.test_accuracy = accuracy(evaluated, kTest);
+    if (epoch == options_->epochs || (options_->eval_every > 0 && epoch % options_->eval_every == 0)) {
+      record.evaluated = true;
+      record.eval_seconds = combine(job_->has_work() ? evaluate(timeline) : Outcome(), record).seconds;
+      broadcast(job_->transport(), record);
     }
     return record;
   }
 
   RankReport report() const {
-    const auto epochs = static_cast<double>(std::max<std::int64_t>(1, job_->config().train.epochs - 1));
+    const auto epochs = static_cast<double>(std::max<std::int64_t>(1, epochs_ - 1));
     return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
              time_.waiting_for_gradients / epochs},
             peak_resident_bytes(),
@@ -109,66 +72,70 @@ class Trainer {
   }
 
  private:
-  /// The slowest rank's time, and the sums of the rest.
-  Outcome run_on_all(const auto& pass) const {
-    Outcome own;
-    const Stopwatch watch;
-    if (job_->has_work()) pass(own);
-    own.seconds = watch.seconds();
+  /// On rank 0: the slowest rank's time and the sum of the evidence, whose metrics it adds to `record`.
+  Outcome combine(const Outcome& own, EpochRecord& record) const {
     Outcome all;
-    for (const Outcome& part : all_gather(job_->transport(), own)) {
+    for (const Outcome& part : gather_on_first(job_->transport(), own)) {
       all.seconds = std::max(all.seconds, part.seconds);
-      all.loss += part.loss;
-      for (const Split split : kSplits) all.correct[split] += part.correct[split];
+      for (const Split split : kSplits) all.splits[split] += part.splits[split];
+    }
+    for (const Split split : kSplits) {
+      if (job_->transport().rank() == 0) metrics_.report(all.splits[split], split, record.figures);
     }
     return all;
   }
 
-  std::optional<double> accuracy(const Outcome& outcome, Split split) const {
-    const std::int64_t size = job_->info().split_sizes[split];
-    return size == 0 ? std::nullopt : std::optional(outcome.correct[split] / static_cast<double>(size));
-  }
-
-  void step(std::int64_t epoch, Outcome& outcome) {
+  Outcome step(std::int64_t epoch, double rate) {
     const Stopwatch watch;
-    optimizer_.zero_grad();
-    const at::Tensor scores =
-        job_->forward(kTraining, mix(mix(0, job_->config().train.seed), epoch), time_).contiguous();
-    const at::Tensor gradient = at::empty_like(scores, at::kFloat);
-    const double weight = 1 / static_cast<double>(job_->info().split_sizes[kTrain]);
-    outcome.loss = cross_entropy(matrix_of(scores), training_.labels, training_.splits, weight, matrix_of(gradient));
-    outcome.correct = count_correct(matrix_of(scores), training_.labels, training_.splits);
-    scores.backward(gradient);
-    const Stopwatch waiting;
-    sums_.finish();
-    time_.waiting_for_gradients += waiting.seconds();
+    const Timed timed(time_, "train", &TimeSpent::total);
+    const at::Tensor scores = job_->forward(kTraining, epoch, time_);
+    const at::Tensor gradient = new_matrix(scores.size(0), scores.size(1));
+    const double loss = objective_.loss(matrix_of(scores), training_, kTrain, matrix_of(gradient));
+    Outcome outcome;
+    outcome.splits[kTrain] = metrics_.observe(matrix_of(scores), training_, kTrain);
+    outcome.splits[kTrain].loss = loss;
+    sums_.backward(scores, gradient, time_);
+    const Timed updating(time_, "update");
+    optimizer_.param_groups().front().options().set_lr(rate);
     optimizer_.step();
-    time_.total += watch.seconds();
+    outcome.seconds = watch.seconds();
+    return outcome;
   }
 
-  void evaluate(Outcome& outcome) const {
-    TimeSpent ignored;
-    const at::Tensor scores = job_->forward(kEvaluation, 0, ignored).contiguous();
-    outcome.correct = count_correct(matrix_of(scores), evaluation_.labels, evaluation_.splits);
+  Outcome evaluate(Timeline* timeline) const {
+    const Stopwatch watch;
+    TimeSpent time{.timeline = timeline};
+    const Timed timed(time, "evaluate");
+    const at::Tensor scores = job_->forward(kEvaluation, 0, time);
+    Outcome outcome;
+    for (const Split split : {kValidation, kTest}) {
+      Evidence& evidence = outcome.splits[split] = metrics_.observe(matrix_of(scores), evaluation_, split);
+      if (metrics_.has("loss") && evidence.rows > 0)
+        evidence.loss = objective_.loss(matrix_of(scores), evaluation_, split,
+                                        matrix_of(new_matrix(scores.size(0), scores.size(1))));
+    }
+    outcome.seconds = watch.seconds();
+    return outcome;
   }
 
   Job* job_;
+  const TrainOptions* options_;
+  Objective objective_;
+  Metrics metrics_;
   GradientSums sums_;
   torch::optim::Adam optimizer_;
   Supervision training_;
   Supervision evaluation_;
   TimeSpent time_;
+  std::int64_t epochs_ = 0;
 };
 
-/// Collective: the trained weights on rank 0, which may itself have been left out of the work.
-std::vector<NamedTensor> collect_weights(const Job& job) {
-  int holder = 0;
-  while (!job.plan().reduction.includes(holder)) ++holder;
-  Transport& transport = job.transport();
-  if (holder != 0 && transport.rank() == 0) return receive_value<std::vector<NamedTensor>>(transport, holder);
-  std::vector<NamedTensor> weights = export_weights(job.model());
-  if (holder != 0 && transport.rank() == holder) send_bytes(transport, 0, serialize(weights));
-  return weights;
+/// Whether an evaluated epoch replaces the best so far. Without a validation figure, the latest is best.
+bool improves(const EpochRecord& record, const EpochRecord& best, const std::string& metric) {
+  const std::optional<double> now = record.figure(kValidation, metric);
+  const std::optional<double> before = best.figure(kValidation, metric);
+  if (!before || std::isnan(*before)) return true;
+  return now && (lower_is_better(metric) ? *now < *before : *now > *before);
 }
 
 }  // namespace
@@ -183,21 +150,34 @@ void train(Transport& transport, const Config& config) {
     claim_run_folder(config);  // again: another run may have started meanwhile
     log.emplace(config);
   });
-  const double setup_seconds = since_start.seconds();
+  RunSummary summary{.setup_seconds = since_start.seconds(), .metrics = trainer.metrics().names()};
 
-  Progress progress(config.train.epochs);
-  for (std::int64_t epoch = 1; epoch <= config.train.epochs; ++epoch) {
-    const EpochRecord record = trainer.run_epoch(epoch);
+  Timeline timeline;
+  Progress progress(config.train.epochs, summary.metrics.front());
+  std::vector<NamedTensor> best_weights;
+  for (std::int64_t epoch = 1; epoch <= config.train.epochs && !summary.stopped_early; ++epoch) {
+    const EpochRecord record = trainer.run_epoch(epoch, epoch <= config.train.trace_epochs ? &timeline : nullptr);
+    if (record.evaluated && improves(record, summary.best, summary.metrics.front())) {
+      summary.best = record;
+      best_weights = export_weights(job.model());
+    }
+    summary.stopped_early = record.evaluated && config.train.patience > 0 &&
+                            epoch - summary.best.epoch >= config.train.patience && epoch < config.train.epochs;
     if (!log) continue;
     log->add(record);
-    progress.show(record);
+    summary.epochs.push_back(record);
+    progress.show(record, summary.stopped_early);
   }
 
-  const std::vector<NamedTensor> weights = collect_weights(job);
-  std::vector<RankReport> reports = all_gather(transport, trainer.report());
+  job.save_weights(config.output / "model.safetensors", export_weights(job.model()));
+  job.save_weights(config.output / "best.safetensors", std::move(best_weights));
+  summary.ranks = gather_on_first(transport, trainer.report());
+  const auto timelines = gather_on_first(transport, timeline.intervals);
   if (!log) return;
-  write_safetensors(config.output / "model.safetensors", weights);
-  print_summary(log->finish(setup_seconds, std::move(reports), job.plan()), job.plan(), config);
+  if (config.train.trace_epochs > 0) write_timelines(config.output / "trace.json", timelines);
+  write_report(config.output / "report.html", config, job.info(), job.plan(), &summary);
+  log->finish(summary, job.plan());
+  print_summary(summary, job.plan(), config);
 }
 
 }  // namespace graft

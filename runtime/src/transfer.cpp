@@ -7,7 +7,6 @@
 
 #include <graft/core/buffer.hpp>
 #include <graft/core/kernels/aggregate.hpp>
-#include <graft/core/stopwatch.hpp>
 
 namespace graft {
 namespace {
@@ -46,9 +45,8 @@ class Mailbox {
 };
 
 void timed_aggregate(const Aggregation& job, TimeSpent& time) {
-  const Stopwatch watch;
+  const Timed timed(time, "aggregate", &TimeSpent::aggregating);
   aggregate(job);
-  time.aggregating += watch.seconds();
 }
 
 }  // namespace
@@ -76,7 +74,7 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   }
 
   void seed(const ChunkLayout::Batch& batch, ConstMatrix h) {
-    const Aggregation job{way_.direction->seed, h, outbox_.matrix(), way_.source_scale};
+    const Aggregation job{way_.direction->seed, h, outbox_.matrix(), way_.source_scale, {}, {}, way_.weighted};
 #pragma omp parallel for schedule(dynamic) if (batch.last - batch.first > 1)
     for (int index = batch.first; index < batch.last; ++index) {
       const Message& rows = way_.layout->outgoing[index].rows;
@@ -110,9 +108,12 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
       const ChunkLayout::Chunk& chunk = way_.layout->outgoing[index];
       const Message& rows = chunk.rows;
       if (way_.layout->inputs[index] > 0) {
-        aggregate_rows(
-            {.edges = way_.direction->relay, .in = inbox_.matrix(), .out = outbox_.matrix(), .base = outbox_.matrix()},
-            rows.first, rows.first + rows.rows);
+        aggregate_rows({.edges = way_.direction->relay,
+                        .in = inbox_.matrix(),
+                        .out = outbox_.matrix(),
+                        .base = outbox_.matrix(),
+                        .weighted = way_.weighted},
+                       rows.first, rows.first + rows.rows);
       }
       outbox_.encode(rows);
       transport_->send(rows.peer, first_tag_ + chunk.stage, outbox_.wire_bytes(rows), [self = shared_from_this()] {});
@@ -140,22 +141,23 @@ Transfer::Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width) : 
 void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
   for (const ChunkLayout::Batch& batch : way_.layout->batches) {
     if (prepare) prepare(RowSet::of(batch.new_rows));
-    const Stopwatch watch;
+    const Timed timed(*wire_.time, "form outgoing rows", &TimeSpent::aggregating);
     flight_->seed(batch, h);
-    wire_.time->aggregating += watch.seconds();
   }
 }
 
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
-  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base}, *wire_.time);
+  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base, way_.weighted},
+                  *wire_.time);
 }
 
 void Transfer::finish(Matrix out) {
   if (!flight_) return;
-  const Stopwatch watch;
-  const ConstMatrix incoming = flight_->wait();
-  wire_.time->waiting_for_rows += watch.seconds();
-  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out}, *wire_.time);
+  const ConstMatrix incoming = [&] {
+    const Timed timed(*wire_.time, "wait for rows", &TimeSpent::waiting_for_rows);
+    return flight_->wait();
+  }();
+  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out, way_.weighted}, *wire_.time);
   flight_.reset();
 }
 

@@ -5,26 +5,19 @@
 
 #include <graft/comm/transport.hpp>
 #include <graft/core/kernels/matrix.hpp>
+#include <graft/core/reduction_plan.hpp>
 
 #include "hop.hpp"
+#include "timeline.hpp"
 
 namespace graft {
-
-/// Where a rank's time in training passes went, in seconds.
-struct TimeSpent {
-  double total = 0;
-  double aggregating = 0;
-  double waiting_for_rows = 0;
-  double waiting_for_gradients = 0;
-
-  double computing() const { return total - waiting_for_rows - waiting_for_gradients; }
-};
 
 /// What the exchanges of a pass travel over.
 struct Wire {
   Transport* transport = nullptr;  // none while tracing
   bool compress_slow_links = false;
   TimeSpent* time = nullptr;
+  const ReductionPlan* reduction = nullptr;
 };
 
 /// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does

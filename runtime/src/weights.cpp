@@ -11,21 +11,45 @@
 
 namespace graft {
 
+namespace {
+
+constexpr const char* kVocabularyKey = "graft";
+
+torch::OrderedDict<std::string, at::Tensor> state_of(const Model& model) {
+  auto state = model.named_parameters();
+  state.update(model.named_buffers());
+  return state;
+}
+
+}  // namespace
+
+SavedWeights read_weights(const std::filesystem::path& path) {
+  TensorFile file = read_safetensors(path);
+  const auto notes = file.metadata.find(kVocabularyKey);
+  return {std::move(file.tensors),
+          notes == file.metadata.end() ? Vocabulary() : vocabulary_from_json(notes->second, {path})};
+}
+
+void write_weights(const std::filesystem::path& path, SavedWeights weights) {
+  write_safetensors(path, {std::move(weights.tensors), {{kVocabularyKey, to_json(weights.vocabulary)}}});
+}
+
 std::vector<NamedTensor> export_weights(const Model& model) {
   std::vector<NamedTensor> weights;
-  for (const auto& parameter : model.named_parameters()) {
-    const at::Tensor values = parameter.value().detach().contiguous();
+  for (const auto& parameter : state_of(model)) {
+    const at::Tensor values = parameter.value().detach().to(at::kFloat).contiguous();
     const float* data = values.data_ptr<float>();
-    weights.push_back({parameter.key(), values.sizes().vec(), {data, data + values.numel()}});
+    weights.push_back(
+        {parameter.key(), values.sizes().vec(), {data, data + values.numel()}, !parameter.value().is_floating_point()});
   }
   return weights;
 }
 
 void import_weights(Model& model, const std::vector<NamedTensor>& weights, const std::filesystem::path& origin) {
   const auto mismatch = [&](const std::string& cause) {
-    return InputError({origin}, cause + "; model.type, model.layers and model.hidden must be those of the weights");
+    return InputError({origin}, cause + "; the keys under model, and the classes, must be those of the weights");
   };
-  const auto parameters = model.named_parameters();
+  const auto parameters = state_of(model);
   for (const auto& parameter : parameters) {
     const auto stored = std::ranges::find(weights, parameter.key(), &NamedTensor::name);
     if (stored == weights.end()) throw mismatch(fmt::format("the model's '{}' is missing", parameter.key()));

@@ -195,28 +195,29 @@ TEST_P(Kernels, CrossEntropyMatchesItsDefinition) {
   Random random(6);
   for (const int width : kWidths) {
     const Dense scores = scale_rows(random_dense(random, 1500, width), std::vector(1500, 30.0F));
-    std::vector<Index> labels;
+    Dense labels(1500, 1);
     std::vector<SplitBits> splits;
     Dense expected(1500, width);
     double loss = 0;
-    std::vector<double> correct(kSplits.size());
+
     for (Index row = 0; row < 1500; ++row) {
-      labels.push_back(draw(random, 0, width - 1));
+      const int label = draw(random, 0, width - 1);
+      labels.at(row, 0) = static_cast<float>(label);
       const Split split = kSplits[draw(random, 0, 2)];
       splits.push_back(bit_of(split));
       const std::span values(scores.view().row(row), width);
-      correct[split] += std::ranges::max_element(values) - values.begin() == labels[row] ? 1 : 0;
+      ASSERT_EQ(best_class(values), std::ranges::max_element(values) - values.begin());
       if (split != kTrain) continue;
       double total = 0;
       for (const double value : values) total += std::exp(value);
-      loss += std::log(total) - values[labels[row]];
+      loss += std::log(total) - values[label];
       for (int c = 0; c < width; ++c)
-        expected.at(row, c) = static_cast<float>(((std::exp(values[c]) / total) - (c == labels[row] ? 1 : 0)) / 2);
+        expected.at(row, c) = static_cast<float>(((std::exp(values[c]) / total) - (c == label ? 1 : 0)) / 2);
     }
     Dense gradient = random_dense(random, 1500, width);
-    EXPECT_NEAR(cross_entropy(scores.view(), labels, splits, 0.5, gradient.view()), loss / 2, 1e-5 * (1 + loss));
+    EXPECT_NEAR(cross_entropy({scores.view(), labels.view(), splits, gradient.view(), 0.5}), loss / 2,
+                1e-5 * (1 + loss));
     expect_near(gradient, expected, 1e-5);
-    EXPECT_EQ(count_correct(scores.view(), labels, splits), correct);
   }
 }
 
@@ -224,8 +225,8 @@ TEST_P(Kernels, ANanScoreMakesTheLossNan) {
   for (int column = 0; column < 11; ++column) {
     Dense scores(1, 11);
     scores.at(0, column) = NAN;
-    EXPECT_TRUE(
-        std::isnan(cross_entropy(scores.view(), std::vector{3}, std::vector{bit_of(kTrain)}, 1, Dense(1, 11).view())));
+    EXPECT_TRUE(std::isnan(
+        cross_entropy({scores.view(), Dense(1, 1).view(), std::vector{bit_of(kTrain)}, Dense(1, 11).view()})));
   }
 }
 

@@ -45,22 +45,22 @@ void expect_robust(const std::filesystem::path& path, const auto& read) {
 
 TEST_F(Storage, ArraysRoundTripAndDamageIsRefused) {
   const std::vector<std::int16_t> values{1, -2, 3, 4, 5, 600};
-  write_array(folder() / "a.npy", {'i', 2}, std::array<std::int64_t, 2>{2, 3}, std::as_bytes(std::span(values)));
+  write_array(folder() / "a.npy", 'i', {2, 3}, values);
   EXPECT_THAT(read_all(folder() / "a.npy"), testing::ElementsAre(1, -2, 3, 4, 5, 600));
   expect_robust(folder() / "a.npy", read_all);
 }
 
 TEST_F(Storage, AHeaderThatClaimsTooMuchIsRefusedBeforeAllocating) {
   for (const std::int64_t extent : {std::int64_t{1} << 20, std::int64_t{1} << 40}) {
-    write_array(folder() / "a.npy", {}, std::array{extent, extent}, {});
+    write_array(folder() / "a.npy", 'f', {extent, extent}, std::vector<float>());
     EXPECT_THAT([&] { read_all(folder() / "a.npy"); }, refuses("truncated"));
   }
 }
 
 TEST_F(Storage, TensorsRoundTripAndDamageIsRefused) {
   const std::vector<NamedTensor> tensors{{"a.bias", {2}, {1, 2}}, {"a.weight", {2, 1}, {3, -4}}};
-  write_safetensors(folder() / "w", tensors);
-  EXPECT_EQ(serialize(read_safetensors(folder() / "w")), serialize(tensors));
+  write_safetensors(folder() / "w", {tensors});
+  EXPECT_EQ(serialize(read_safetensors(folder() / "w").tensors), serialize(tensors));
   expect_robust(folder() / "w", read_safetensors);
 }
 

@@ -39,6 +39,36 @@ class Mixed : public graft::Model {
   std::shared_ptr<graft::Dropout> dropout_;
 };
 
+/// Every function on edges. test_custom_models.py has it in PyTorch.
+class OnEdges : public graft::Model {
+ public:
+  explicit OnEdges(const graft::ModelSpec& spec)
+      : first_(register_module("first", torch::nn::Linear(spec.features, spec.hidden))),
+        last_(register_module("last", torch::nn::Linear(spec.hidden, spec.classes))) {}
+
+  at::Tensor forward(const graft::Pass& pass) override {
+    using graft::Reduce;
+    at::Tensor h = pass.block(0).propagate(pass.features(), Reduce::weighted_mean,
+                                           {.weight = first_->weight, .bias = first_->bias}) +
+                   pass.block(0).linear(pass.block(0).targets(pass.features()), first_->weight, {});
+
+    const graft::Block block = pass.block(1);
+    const auto message = [](const graft::Edges& e) { return e.weight * (e.src - 2 * e.dst).sin(); };
+    h = block.propagate(h, Reduce::mean, message) + block.propagate(h, Reduce::max, message) +
+        block.propagate(h, Reduce::weighted_sum) / 20;
+
+    const graft::EdgeSet edges = pass.block(2).edges();
+    const at::Tensor attention = edges.softmax((edges.src(h) * edges.dst(h)).mean(1, true));
+    return edges.propagate(h, attention, {.weight = last_->weight}) +
+           pass.block(2).propagate(h - pass.block(2).mean_over_vertices(h), Reduce::max,
+                                   {last_->weight, last_->weight, last_->bias});
+  }
+
+ private:
+  torch::nn::Linear first_;
+  torch::nn::Linear last_;
+};
+
 /// Goes wrong in the way that the variable FAULT names.
 class Faulty : public Mixed {
  public:
@@ -50,6 +80,8 @@ class Faulty : public Mixed {
     const bool later = ++passes_ > 5;
     if (fault == "rows") pass.block(1).propagate(pass.features(), graft::Reduce::sum);
     if (fault == "blocks" && later) pass.block(3);
+    if (fault == "extra" && later && std::string(rank) == "1")
+      pass.block(0).propagate(pass.features(), graft::Reduce::sum);
     if (fault == "throw" && later && std::string(rank) == "1") throw std::runtime_error("the device is on fire");
     return Mixed::forward(pass);
   }
@@ -62,6 +94,7 @@ class Faulty : public Mixed {
 
 int main(int argc, char** argv) {
   graft::register_model("mixed", [](const graft::ModelSpec& spec) { return std::make_shared<Mixed>(spec); });
+  graft::register_model("on_edges", [](const graft::ModelSpec& spec) { return std::make_shared<OnEdges>(spec); });
   graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });
   return graft::run_command_line(argc, argv);
 }

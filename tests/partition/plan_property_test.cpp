@@ -120,7 +120,7 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
     ASSERT_EQ(step.inputs, s == 0 ? count_of(shard.schedules[purpose].rows) : steps[s - 1].targets);
     ASSERT_LE(step.targets, step.inputs);
     const std::vector<Index> ids = global_rows(shard, purpose, step.inputs);
-    for (Index row = 0; row < step.inputs; ++row) ASSERT_EQ(step.degrees[row], edges.degree(ids[row]));
+    for (Index row = 0; row < step.inputs; ++row) ASSERT_EQ(step.degrees.counts[row], edges.degree(ids[row]));
     EXPECT_TRUE((work.linear && scenario.options.partial_sums) ||
                 std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
     EXPECT_TRUE(scenario.options.relay || step.exchange.stages.size() <= 1);

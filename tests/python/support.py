@@ -1,5 +1,6 @@
 """Graphs to test on, and running graft on them."""
 
+import csv
 import json
 import os
 import subprocess
@@ -46,6 +47,12 @@ def random_graph(vertices=300, features=13, classes=5, density=1.0, seed=0):
     }
 
 
+def with_weights(graph):
+    """The weights differ between the two directions, are the same for a repeated edge, and are 0 for a few."""
+    source, target = graph["edge_index"]
+    return {**graph, "edge_weight": ((3 * source + 7 * target) % 23 / 8).astype(np.float32)}
+
+
 def ragged_cluster(ranks):
     """Unequal ranks in two sites, with a slow pair: a plan for it has replicas, relays and partial sums."""
     cluster = {"ranks": [{"dense_gflops": 0.02 * (1 + rank % 3), "mbit": 1000} for rank in range(ranks)]}
@@ -73,6 +80,15 @@ class Run:
     @property
     def summary(self):
         return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def logits(self):
+        return np.load(self.folder / "logits.npy")
+
+    @property
+    def predictions(self):
+        with (self.folder / "predictions.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
 
     @property
     def weights(self):
@@ -123,6 +139,9 @@ class Workspace:
         output = self.folder / f"run{self.runs}"
         result = self.graft(verb, self.config, self.cluster(ranks), f"output={output}", *overrides, ranks=ranks)
         return Run(output, result.stdout, result.stderr)
+
+    def predict(self, weights, *overrides, ranks=1):
+        return self.train(f"model.init_from={weights}", *overrides, ranks=ranks, verb="predict")
 
     def error(self, *arguments, ranks=1, status=2):
         """The one message with which graft refuses."""

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 from reference import check_against, tensors
-from support import random_graph
+from support import random_graph, with_weights
+from torch_geometric.utils import scatter, softmax
 
 
 class Mixed(torch.nn.Module):
@@ -24,6 +25,32 @@ class Mixed(torch.nn.Module):
         return self.last(scale[:, None] * looped * scale @ h)
 
 
+class OnEdges(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.last = torch.nn.Linear(13, 19), torch.nn.Linear(19, 5)
+
+    def forward(self, x, edge_index, edge_weight):
+        (src, dst), w = edge_index, edge_weight[:, None]
+
+        def reduce(rows, how="sum"):
+            if how != "max":
+                return scatter(rows, dst, dim_size=len(x), reduce=how)
+            # From minus infinity, because PyTorch gives the starting value a share of the gradient where it ties.
+            most = torch.full((len(x), rows.shape[1]), -torch.inf).scatter_reduce(
+                0, dst[:, None].expand_as(rows), rows, "amax"
+            )
+            return most.masked_fill(most.isinf(), 0)
+
+        h = self.first(reduce(w * x[src]) / reduce(w).clamp(min=1e-9) + x)
+        message = w * (h[src] - 2 * h[dst]).sin()
+        h = reduce(message, "mean") + reduce(message, "max") + reduce(w * h[src]) / 20
+        attention = softmax((h[src] * h[dst]).mean(1, keepdim=True), dst, num_nodes=len(x))
+        centred = h - h.mean(0)
+        return self.last(reduce(attention * h[src]) + reduce(centred[src], "max") + centred)
+
+
 @pytest.fixture
 def space(space):
     space.program = "custom_graft"
@@ -34,6 +61,11 @@ def space(space):
 def test_every_block_function_matches_pytorch(space, density):
     space.use(random_graph(density=density))
     check_against(Mixed(), space, tensors(space.graph), ["model.type=mixed"], [1, 3])
+
+
+def test_every_edge_function_matches_pytorch(space):
+    space.use(with_weights(space.graph))
+    check_against(OnEdges(), space, tensors(space.graph), ["model.type=on_edges"], [1, 3, 5])
 
 
 def test_dropout_is_the_same_on_any_rank_count(space):
@@ -47,6 +79,7 @@ def test_dropout_is_the_same_on_any_rank_count(space):
     [
         ("rows", "pass each block the result of the one before"),
         ("blocks", "when it was traced"),
+        ("extra", "rank 1: call 1 of the pass is"),
         ("throw", "rank 1: the device is on fire"),
     ],
 )

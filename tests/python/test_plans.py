@@ -90,8 +90,9 @@ def test_a_job_that_cannot_fit_is_refused_with_the_shortfall(space):
 
 
 def test_bf16_is_close_and_touches_slow_links_only(space):
-    exact = space.train("plan.replicate=false", ranks=4).losses
-    compressed = space.train("plan.replicate=false", "comm.compress=bf16", ranks=4).losses
+    runs = [space.train("plan.replicate=false", f"comm.compress={form}", ranks=4) for form in ("none", "bf16")]
+    exact, compressed = (run.losses for run in runs)
+    assert runs[1].summary["predicted_epoch_seconds"] < runs[0].summary["predicted_epoch_seconds"]
     assert compressed != exact
     np.testing.assert_allclose(compressed, exact, rtol=1e-2)
     even = f"cluster={space.write_yaml('even.yaml', {'ranks': [{'count': 3, 'dense_gflops': 1, 'mbit': 1000}]})}"

@@ -2,21 +2,16 @@
 
 import numpy as np
 import pytest
-import torch
-from reference import check_against, tensors
+
+from reference import check_against, pyg_model, tensors
 from safetensors.torch import save_file
 from support import random_graph, real_dataset
 from torch_geometric.data import Data
-from torch_geometric.nn import GCN, GraphSAGE
+
 from torch_geometric.transforms import NormalizeFeatures
 from torch_geometric.utils import to_undirected
 
 pytestmark = pytest.mark.parametrize("kind", ["gcn", "sage"])
-
-
-def pyg_model(kind, data, hidden=19, layers=3):
-    torch.manual_seed(0)
-    return {"gcn": GCN, "sage": GraphSAGE}[kind](data["x"].shape[1], hidden, layers, int(data["y"].max()) + 1)
 
 
 def check(kind, space, rank_counts, *overrides, data=None, hidden=19, layers=3, weight_decay=0.0):
@@ -83,5 +78,4 @@ def test_predict_gives_the_same_logits_in_the_order_of_the_input(kind, space, ra
     run = space.train(f"model.type={kind}", "model.init_from=weights", ranks=ranks, verb="predict")
     logits = np.load(run.folder / "logits.npy")
     np.testing.assert_allclose(logits, model(data["x"], data["edge_index"]).detach(), atol=1e-5)
-    expected = ["id,prediction", *(f"{row},{best}" for row, best in enumerate(logits.argmax(1)))]
-    assert (run.folder / "predictions.csv").read_text().splitlines() == expected
+    assert [(int(row["id"]), int(row["prediction"])) for row in run.predictions] == list(enumerate(logits.argmax(1)))

@@ -100,8 +100,8 @@ void check_step(const Scenario& scenario, const Shard& shard, int s, bool compre
   const int width = scenario.widths[s];
   const auto hop = std::make_shared<Hop>(shard.schedules[kTraining].steps[s]);
   const Csr edges = with_loops(scenario.graph, hop->step().loops);
-  std::vector<Index> degrees(edges.rows());
-  for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees[vertex] = edges.degree(vertex);
+  Degrees degrees{std::vector<Index>(edges.rows())};
+  for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees.counts[vertex] = edges.degree(vertex);
   const auto weighting = static_cast<Weighting>(draw(random, compress ? 1 : 0, 2));
   const std::vector<float> source_scale = source_scales(weighting, degrees);
   const std::vector<float> target_scale = target_scales(weighting, degrees);

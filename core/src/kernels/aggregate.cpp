@@ -1,8 +1,8 @@
 #include <graft/core/kernels/aggregate.hpp>
 
 #include <algorithm>
-#include <ranges>
 
+#include "kernels/row_ranges.hpp"
 #include "kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,8 +21,10 @@ constexpr int kMaxVectors = 8;
 constexpr std::int64_t kLineFloats = 16;
 constexpr std::int64_t kPrefetchEdges = 12;
 
+enum Scaling : std::uint8_t { kUnscaled, kBySource, kByEdge };
+
 /// Sums kVectors vectors of columns, from `column` on, of one row in registers. The last vector has `tail` lanes.
-template <int kVectors, bool kScaled, bool kPartial>
+template <int kVectors, Scaling kScaling, bool kPartial>
 HWY_INLINE void sum_columns(const Aggregation& job, Index row, std::int64_t column, std::size_t tail) {
   const Floats d;
   const auto load = [&](const float* from, int v) HWY_ATTR {
@@ -42,10 +44,12 @@ HWY_INLINE void sum_columns(const Aggregation& job, Index row, std::int64_t colu
     GRAFT_UNROLL
     for (std::int64_t at = 0; at < kVectors * kLanes; at += kLineFloats) __builtin_prefetch(ahead + at);
     const float* from = in + (sources[e] * width);
-    const auto scale = hn::Set(d, kScaled ? scales[sources[e]] : 1.0F);
+    float factor = kScaling == kByEdge ? job.edges->weights[e] : 1.0F;
+    if (kScaling == kBySource || (kScaling == kByEdge && !job.source_scale.empty())) factor *= scales[sources[e]];
+    const auto scale = hn::Set(d, factor);
     GRAFT_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      sums[v] = kScaled ? hn::MulAdd(scale, load(from, v), sums[v]) : hn::Add(load(from, v), sums[v]);
+      sums[v] = kScaling != kUnscaled ? hn::MulAdd(scale, load(from, v), sums[v]) : hn::Add(load(from, v), sums[v]);
     }
   }
 
@@ -64,38 +68,40 @@ HWY_INLINE void sum_columns(const Aggregation& job, Index row, std::int64_t colu
 }
 
 /// Rows whose last block of columns is kVectors vectors wide.
-template <int kVectors, bool kScaled, bool kPartial>
+template <int kVectors, Scaling kScaling, bool kPartial>
 void sum_rows(const Aggregation& job, Index first, Index last, std::int64_t last_block) {
   const auto tail = static_cast<std::size_t>(job.out.width % kLanes);
   const bool in_place = job.base.data == job.out.data;
   for (Index row = first; row < last; ++row) {
     if (in_place && row < job.base.rows && job.edges->degree(row) == 0) continue;
     for (std::int64_t column = 0; column < last_block; column += kMaxVectors * kLanes) {
-      sum_columns<kMaxVectors, kScaled, false>(job, row, column, 0);
+      sum_columns<kMaxVectors, kScaling, false>(job, row, column, 0);
     }
-    sum_columns<kVectors, kScaled, kPartial>(job, row, last_block, tail);
+    sum_columns<kVectors, kScaling, kPartial>(job, row, last_block, tail);
   }
 }
 
-template <bool kScaled, int kVectors = kMaxVectors>
+template <Scaling kScaling, int kVectors = kMaxVectors>
 void choose_width(const Aggregation& job, Index first, Index last) {
   const std::int64_t last_block = (job.out.width - 1) / (kMaxVectors * kLanes) * (kMaxVectors * kLanes);
   if constexpr (kVectors > 1) {
     if (job.out.width - last_block <= (kVectors - 1) * kLanes)
-      return choose_width<kScaled, kVectors - 1>(job, first, last);
+      return choose_width<kScaling, kVectors - 1>(job, first, last);
   }
   if (job.out.width % kLanes == 0) {
-    sum_rows<kVectors, kScaled, false>(job, first, last, last_block);
+    sum_rows<kVectors, kScaling, false>(job, first, last, last_block);
   } else {
-    sum_rows<kVectors, kScaled, true>(job, first, last, last_block);
+    sum_rows<kVectors, kScaling, true>(job, first, last, last_block);
   }
 }
 
 void aggregate_range(const Aggregation& job, Index first, Index last) {
-  if (job.source_scale.empty()) {
-    choose_width<false>(job, first, last);
+  if (job.weighted && !job.edges->weights.empty()) {
+    choose_width<kByEdge>(job, first, last);
+  } else if (job.source_scale.empty()) {
+    choose_width<kUnscaled>(job, first, last);
   } else {
-    choose_width<true>(job, first, last);
+    choose_width<kBySource>(job, first, last);
   }
 }
 
@@ -113,20 +119,7 @@ void aggregate_rows(const Aggregation& job, Index first, Index last) {
 }
 
 void aggregate(const Aggregation& job) {
-  // Small tasks handed out in order keep all threads in one neighbourhood of the graph, which they share in cache.
-  constexpr std::int64_t kValuesPerTask = 1 << 19;
-  constexpr std::int64_t kEdgesPerRow = 2;
-  const Csr& edges = *job.edges;
-  const auto work_before = [&](Index row) { return edges.offsets[row] + (kEdgesPerRow * row); };
-  const std::int64_t work = work_before(edges.rows());
-  const std::int64_t work_per_task = 1 + (kValuesPerTask / std::max<std::int64_t>(job.out.width, 16));
-  const auto first_row = [&](std::int64_t task) {
-    const auto rows = std::views::iota(Index{0}, edges.rows());
-    return static_cast<Index>(std::ranges::lower_bound(rows, task * work_per_task, {}, work_before) - rows.begin());
-  };
-  const std::int64_t tasks = (work + work_per_task - 1) / work_per_task;
-#pragma omp parallel for schedule(dynamic) if (tasks > 1)
-  for (std::int64_t task = 0; task < tasks; ++task) aggregate_rows(job, first_row(task), first_row(task + 1));
+  for_row_ranges(*job.edges, job.out.width, [&](Index first, Index last) { aggregate_rows(job, first, last); });
 }
 
 }  // namespace graft

@@ -1,9 +1,10 @@
 #include <graft/core/kernels/loss.hpp>
 
 #include <algorithm>
-#include <array>
+
 #include <cmath>
 #include <numeric>
+#include <vector>
 
 #include "kernels/targets.hpp"
 
@@ -60,44 +61,83 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graft {
 namespace {
+
 constexpr std::int64_t kRowsPerTask = 1024;
+
+float class_weight(const LossJob& job, std::int64_t index) {
+  return job.class_weights.empty() ? 1 : job.class_weights[index];
 }
 
-HWY_EXPORT(highest);
-HWY_EXPORT(row_loss);
-
-double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits,
-                     double weight, Matrix gradient) {
-  std::vector<double> losses((scores.rows + kRowsPerTask - 1) / kRowsPerTask);
+/// Adds `loss_of(row)` over the split's rows, in an order that no thread count changes, and zeroes the other gradients.
+double sum_over_rows(const LossJob& job, const auto& loss_of) {
+  std::vector<double> losses((job.scores.rows + kRowsPerTask - 1) / kRowsPerTask);
 #pragma omp parallel for if (losses.size() > 1)
   for (std::int64_t task = 0; task < std::ssize(losses); ++task) {
     double loss = 0;
-    for (std::int64_t row = task * kRowsPerTask; row < std::min(scores.rows, (task + 1) * kRowsPerTask); ++row) {
-      if ((splits[row] & bit_of(kTrain)) == 0) {
-        std::fill_n(gradient.row(row), gradient.width, 0.0F);
+    for (std::int64_t row = task * kRowsPerTask; row < std::min(job.scores.rows, (task + 1) * kRowsPerTask); ++row) {
+      if ((job.splits[row] & bit_of(job.split)) == 0) {
+        std::fill_n(job.gradient.row(row), job.gradient.width, 0.0F);
       } else {
-        loss += HWY_DYNAMIC_DISPATCH(row_loss)(scores.row(row), scores.width, labels[row], static_cast<float>(weight),
-                                               gradient.row(row));
+        loss += loss_of(row);
       }
     }
     losses[task] = loss;
   }
-  return weight * std::accumulate(losses.begin(), losses.end(), 0.0);
+  return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
-std::vector<double> count_correct(ConstMatrix scores, std::span<const Index> labels,
-                                  std::span<const SplitBits> splits) {
-  std::vector<double> correct(kSplits.size());
-  double* counts = correct.data();
-#pragma omp parallel for reduction(+ : counts[ : kSplits.size()]) if (scores.rows > kRowsPerTask)
-  for (std::int64_t row = 0; row < scores.rows; ++row) {
-    if (splits[row] == 0) continue;
-    const float* at_label = scores.row(row) + labels[row];
-    if (*at_label != HWY_DYNAMIC_DISPATCH(highest)(scores.row(row), scores.width)) continue;
-    if (std::find(scores.row(row), at_label, *at_label) != at_label) continue;
-    for (const Split split : kSplits) counts[split] += (splits[row] & bit_of(split)) != 0 ? 1 : 0;
-  }
-  return correct;
+struct Term {
+  double loss;
+  double slope;
+};
+
+double sum_over_entries(const LossJob& job, const auto& term_of) {
+  return sum_over_rows(job, [&](std::int64_t row) {
+    double loss = 0;
+    for (std::int64_t column = 0; column < job.scores.width; ++column) {
+      const float label = job.labels.row(row)[column];
+      const Term term = std::isnan(label) ? Term{0, 0} : term_of(column, job.scores.row(row)[column], label);
+      loss += term.loss;
+      job.gradient.row(row)[column] = static_cast<float>(job.scale * term.slope);
+    }
+    return job.scale * loss;
+  });
+}
+
+}  // namespace
+
+HWY_EXPORT(highest);
+HWY_EXPORT(row_loss);
+
+double cross_entropy(const LossJob& job) {
+  return sum_over_rows(job, [&](std::int64_t row) {
+    const auto label = static_cast<Index>(*job.labels.row(row));
+    const double weight = job.scale * class_weight(job, label);
+    return weight * HWY_DYNAMIC_DISPATCH(row_loss)(job.scores.row(row), job.scores.width, label,
+                                                   static_cast<float>(weight), job.gradient.row(row));
+  });
+}
+
+double binary_cross_entropy(const LossJob& job) {
+  return sum_over_entries(job, [&](std::int64_t column, float score, float label) {
+    const float weight = label == 0 ? 1 : class_weight(job, column);
+    const float wrong = label == 0 ? score : -score;  // the log-odds of the wrong answer
+    const float small = std::exp(-std::abs(wrong));
+    const float chance = (wrong > 0 ? 1 : small) / (1 + small);
+    return Term{weight * (std::max(wrong, 0.0F) + std::log1p(small)), weight * (label == 0 ? chance : -chance)};
+  });
+}
+
+double squared_error(const LossJob& job) {
+  return sum_over_entries(job, [](std::int64_t, float score, float label) {
+    const double error = static_cast<double>(score) - label;
+    return Term{error * error, 2 * error};
+  });
+}
+
+Index best_class(std::span<const float> scores) {
+  const auto best = std::ranges::find(scores, HWY_DYNAMIC_DISPATCH(highest)(scores.data(), scores.size()));
+  return best == scores.end() ? 0 : static_cast<Index>(best - scores.begin());
 }
 
 }  // namespace graft

@@ -11,6 +11,11 @@
 #include <graft/core/kernels/product.hpp>
 #include <graft/core/stopwatch.hpp>
 
+#include "kernels/targets.hpp"
+
+// After targets.hpp.
+#include <hwy/targets.h>
+
 namespace graft {
 namespace {
 
@@ -41,6 +46,8 @@ Csr sample_edges(Index threads) {
 }
 
 }  // namespace
+
+std::string instruction_set() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
 
 KernelRates measure_kernel_rates(double seconds, const std::function<void()>& start_together) {
   const Csr edges = sample_edges(omp_get_max_threads());

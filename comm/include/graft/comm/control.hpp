@@ -31,15 +31,22 @@ void broadcast(Transport& transport, T& value) {
   for (int peer = 1; peer < transport.size(); ++peer) send_bytes(transport, peer, bytes);
 }
 
-/// Collective, and a barrier: every rank's value, by rank.
+/// Collective: every rank's value, by rank, on rank 0. The others get their own alone.
 template <class T>
-std::vector<T> all_gather(Transport& transport, const T& value) {
+std::vector<T> gather_on_first(Transport& transport, const T& value) {
   std::vector<T> values{value};
   if (transport.rank() == 0) {
     for (int peer = 1; peer < transport.size(); ++peer) values.push_back(receive_value<T>(transport, peer));
   } else {
     send_bytes(transport, 0, serialize(value));
   }
+  return values;
+}
+
+/// Collective, and a barrier: every rank's value, by rank.
+template <class T>
+std::vector<T> all_gather(Transport& transport, const T& value) {
+  std::vector<T> values = gather_on_first(transport, value);
   broadcast(transport, values);
   return values;
 }

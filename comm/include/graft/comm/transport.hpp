@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 
 namespace graft {
@@ -54,5 +55,7 @@ class Transport {
 
 /// Starts MPI, once in a process. Without mpirun the job has one rank. Collective.
 std::unique_ptr<Transport> connect_mpi();
+
+std::string mpi_version();
 
 }  // namespace graft

@@ -8,21 +8,24 @@
 #include <vector>
 
 #include <graft/core/byte_source.hpp>
+#include <graft/core/files.hpp>
 
 namespace graft {
 
-/// A stored number type, in NumPy's terms: `kind` is b, i, u or f; and B for bfloat16.
+/// A stored type, in NumPy's terms: `kind` is b, i, u or f; S or U for text; and B for bfloat16.
 struct ElementType {
   char kind = 'f';
   int bytes = 4;
   bool big_endian = false;
+
+  bool is_text() const { return kind == 'S' || kind == 'U'; }
 };
 
 /// Converts stored elements to float or double.
 template <class T>
 void convert_elements(ElementType type, std::span<const std::byte> stored, std::span<T> out);
 
-/// A NumPy array of booleans, integers or floats, of either byte order and either layout, read in pieces.
+/// A NumPy array of booleans, integers, floats or text, of either byte order and either layout, read in pieces.
 class ArrayFile {
  public:
   /// Reads the header, and refuses one that claims more than the source holds.
@@ -42,6 +45,9 @@ class ArrayFile {
   /// Reads whole rows of a matrix, row-major whatever the layout of the file.
   void read_rows(std::int64_t first, std::span<float> out);
 
+  /// All elements as UTF-8; numbers are spelled out.
+  std::vector<std::string> read_text();
+
  private:
   void parse_header(const std::string& header);
 
@@ -53,8 +59,35 @@ class ArrayFile {
   std::int64_t data_offset_ = 0;
 };
 
-/// Writes a row-major .npy file.
-void write_array(const std::filesystem::path& path, ElementType type, std::span<const std::int64_t> shape,
-                 std::span<const std::byte> data);
+/// Writes a row-major .npy file in pieces. It appears under its name on `commit`.
+class ArrayWriter {
+ public:
+  ArrayWriter(const std::filesystem::path& path, ElementType type, const std::vector<std::int64_t>& shape);
+
+  void write(std::span<const std::byte> data);
+  template <class T>
+  void write(const std::vector<T>& values) {
+    write(std::as_bytes(std::span(values)));
+  }
+  /// Where the next write goes, in elements.
+  void seek(std::int64_t element);
+  void commit() { file_.commit(); }
+
+ private:
+  OutputFile file_;
+  std::int64_t element_bytes_;
+};
+
+/// `kind` is that of ElementType, and T has the elements' size.
+template <class T>
+void write_array(const std::filesystem::path& path, char kind, const std::vector<std::int64_t>& shape,
+                 const std::vector<T>& values) {
+  ArrayWriter writer(path, {kind, sizeof(T)}, shape);
+  writer.write(values);
+  writer.commit();
+}
+
+/// Writes UTF-8 as an array of byte strings.
+void write_text_array(const std::filesystem::path& path, std::span<const std::string> texts);
 
 }  // namespace graft

@@ -24,6 +24,9 @@ class ByteSource {
   /// False if reading out of order starts again from the beginning.
   virtual bool seekable() const = 0;
 
+ protected:
+  void grow(std::int64_t bytes) { size_ += bytes; }
+
  private:
   std::string name_;
   std::int64_t size_;
@@ -33,7 +36,25 @@ std::unique_ptr<ByteSource> open_file(const std::filesystem::path& path);
 std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive, const std::string& member);
 std::vector<std::string> list_zip_members(const std::filesystem::path& archive);
 
-/// A seekable copy in a temporary file that has no name.
+/// Bytes that are written once and read many times. Beyond 32 MiB they lie in a file without a name in the temporary
+/// folder.
+class Spool final : public ByteSource {
+ public:
+  explicit Spool(std::string name) : ByteSource(std::move(name), 0) {}
+  ~Spool() override;
+
+  void append(std::span<const std::byte> bytes);
+  void read(std::int64_t offset, std::span<std::byte> out) override;
+  bool seekable() const override { return true; }
+
+ private:
+  void flush();
+
+  int file_ = -1;
+  std::vector<std::byte> tail_;  // what is not in the file
+};
+
+/// A seekable copy.
 std::unique_ptr<ByteSource> spool(ByteSource& source);
 
 }  // namespace graft

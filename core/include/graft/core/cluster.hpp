@@ -47,6 +47,9 @@ struct Cluster {
   int size() const { return static_cast<int>(ranks.size()); }
 };
 
+/// Equal ranks on a fast switch, for planning without a cluster file.
+Cluster uniform_cluster(int ranks);
+
 /// Reads a cluster file; docs/cluster.md has the format.
 Cluster read_cluster(const std::filesystem::path& path);
 std::string to_yaml(const Cluster& cluster);

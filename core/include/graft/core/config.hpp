@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,11 +10,67 @@
 /// The settings of a run, with their defaults. docs/configuration.md describes each key.
 namespace graft {
 
+/// Columns by name, or by number from 1 (or from -1 at the end). Empty: the usual names.
+struct ColumnOptions {
+  std::string id;
+  std::vector<std::string> label;
+  std::string split;
+  std::vector<std::string> features;
+  std::vector<std::string> ignore;
+  std::string source;
+  std::string target;
+  std::string weight;
+};
+
+struct TextOptions {
+  std::string separator = "auto";
+  std::string decimal = "auto";
+  std::string headers = "auto";
+  std::string comments = "auto";
+};
+
+struct SplitOptions {
+  std::string pick;    // among those that the files have
+  double train = 0.6;  // the rest is for drawing one
+  double val = 0.2;
+  std::int64_t seed = 0;
+};
+
+/// An undirected graph of communities and hubs. A vertex's class is its community. Its own features are too noisy to
+/// tell the class well, so a model has to use the edges.
+struct GeneratorOptions {
+  static constexpr std::int64_t kMostVertices = 100'000'000;
+  static constexpr std::int64_t kMost = 10'000;  // of each other count
+
+  std::int64_t vertices = 0;  // 0: the dataset is not generated
+  std::int64_t degree = 12;
+  std::int64_t features = 64;
+  std::int64_t classes = 8;
+  std::int64_t seed = 0;
+};
+
 struct DatasetOptions {
   std::filesystem::path path;
   bool undirected = false;
   bool normalize_features = false;
+  std::filesystem::path edges;
+  std::filesystem::path nodes;
+  std::filesystem::path features;
+  std::string task = "auto";
+  bool edge_weights = true;
+  std::string merge_weights = "none";
+  bool drop_unknown = false;
+  ColumnOptions columns;
+  TextOptions text;
+  SplitOptions split;
+  GeneratorOptions generate;
 };
+
+/// What to call the dataset.
+inline std::filesystem::path dataset_path(const DatasetOptions& options) {
+  if (options.generate.vertices > 0) return "generated";
+  return options.path.empty() ? options.edges : options.path;
+}
 
 struct ModelOptions {
   std::string type = "gcn";
@@ -23,7 +80,16 @@ struct ModelOptions {
   double dropout = 0.5;
   double input_dropout = 0;
   std::string norm = "none";
+  bool residual = false;
   std::filesystem::path init_from;
+  std::map<std::string, std::string> options;  // a registered model's own
+};
+
+struct ScheduleOptions {
+  std::string type = "constant";
+  std::int64_t warmup_epochs = 0;
+  std::int64_t step_epochs = 50;
+  double step_factor = 0.5;
 };
 
 struct TrainOptions {
@@ -34,10 +100,21 @@ struct TrainOptions {
   std::int64_t eval_every = 1;
   std::int64_t checkpoint_every = 50;
   bool resume = false;
+  ScheduleOptions schedule;
+  std::vector<std::string> metrics;  // empty: the task's
+  std::int64_t patience = 0;
+  bool balance_classes = false;  // this and the next are the one key class_weights
+  std::vector<double> class_weights;
+  std::int64_t trace_epochs = 0;
+};
+
+struct PredictOptions {
+  std::vector<std::string> embeddings;
 };
 
 struct PlanOptions {
   std::filesystem::path path;
+  std::filesystem::path parts;
   std::string mapping = "tree";
   bool replicate = true;
   bool relay = true;
@@ -56,6 +133,7 @@ struct Config {
   DatasetOptions dataset;
   ModelOptions model;
   TrainOptions train;
+  PredictOptions predict;
   std::string device = "auto";
   std::int64_t threads = 0;       // 0: follow affinity and quota
   std::filesystem::path cluster;  // empty: measure
@@ -66,8 +144,11 @@ struct Config {
 };
 
 /// Defaults, then the file, then the KEY=VALUE overrides. All paths in the result are absolute.
+/// A dataset in place of the file stands for a file that sets dataset.path alone.
 Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
                    std::span<const std::string> model_types);
+
+void apply_overrides(Config& config, std::span<const std::string> overrides, std::span<const std::string> model_types);
 
 /// Every key of `config`, as YAML that `parse_config` reads back.
 std::string to_yaml(const Config& config);

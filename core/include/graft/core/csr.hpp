@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -13,6 +14,7 @@ namespace graft {
 struct Csr {
   std::vector<std::int64_t> offsets{0};
   std::vector<Index> columns;
+  std::vector<float> weights;  // of the entries; empty if all are 1
 
   Index rows() const { return static_cast<Index>(offsets.size()) - 1; }
   std::int64_t entries() const { return std::ssize(columns); }
@@ -20,6 +22,12 @@ struct Csr {
   std::span<const Index> operator[](Index row) const { return rows_between(row, row + 1); }
   std::span<const Index> rows_between(Index first, Index last) const {
     return {columns.data() + offsets[first], columns.data() + offsets[last]};
+  }
+  /// The position of an entry in a sorted row, or -1.
+  std::int64_t find(Index row, Index column) const {
+    const std::span<const Index> in_row = (*this)[row];
+    const auto found = std::lower_bound(in_row.begin(), in_row.end(), column);
+    return found != in_row.end() && *found == column ? offsets[row] + (found - in_row.begin()) : -1;
   }
   /// Closes the row that the columns pushed since the last call belong to.
   void end_row() { offsets.push_back(entries()); }
@@ -38,17 +46,18 @@ Csr build_csr(Index rows, const Visit& visit) {
   return csr;
 }
 
-/// The transpose of rows [first, last), which become columns from 0. It has `columns` rows, each sorted.
+/// The transpose of rows [first, last), which become columns from 0. It has `columns` rows, each sorted, and the
+/// weights.
 Csr transpose(const Csr& csr, Index columns, Index first, Index last);
 inline Csr transpose(const Csr& csr, Index columns) { return transpose(csr, columns, 0, csr.rows()); }
 
-/// Sorts each row and keeps one of each repeated entry.
+/// Sorts each row of a pattern without weights, and keeps one of each repeated entry.
 void sort_and_merge(Csr& csr);
 
-/// The graph with every edge in both directions, once, and without self loops.
+/// The graph with every edge in both directions, once, and without self loops and weights.
 Csr symmetrize(const Csr& graph);
 
-/// The subgraph on `vertices`, in which vertex i is `vertices[i]`. Rows are sorted.
+/// The subgraph on `vertices`, in which vertex i is `vertices[i]`. Rows are sorted, and have no weights.
 Csr induce(const Csr& graph, std::span<const Index> vertices);
 
 }  // namespace graft

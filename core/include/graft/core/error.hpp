@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <stdexcept>
 #include <string>
@@ -9,7 +10,7 @@ namespace graft {
 /// Where the user's input is at fault. Lines count from 1; 0 means the file as a whole.
 struct Location {
   std::filesystem::path file;
-  int line = 0;
+  std::int64_t line = 0;
 };
 
 /// Bad input: something that the user can put right. The message names the cause and the remedy.

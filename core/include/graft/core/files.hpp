@@ -1,16 +1,43 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace graft {
 
 /// The whole of a file that the user named. Throws InputError if it cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
-/// Replaces a file in one step, so that no reader ever sees part of it.
+/// A file that is written piece by piece, and replaces `path` in one step on `commit`, so no reader ever sees part of
+/// it.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void seek(std::int64_t offset);
+  void commit();
+
+ private:
+  void check() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  std::ofstream stream_;
+};
+
+/// Replaces a file in one step.
 void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// The names in a folder that the user named, sorted, without hidden ones.
+std::vector<std::string> list_folder(const std::filesystem::path& folder);
 
 /// Creates a folder and proves that it takes files. Throws InputError otherwise.
 void make_output_folder(const std::filesystem::path& folder);

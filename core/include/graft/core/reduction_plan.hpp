@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct ReductionPlan {
   std::vector<std::vector<int>> parents;  // [tree][rank]: a rank, kRoot or kAbsent
 
   bool includes(int rank) const { return parents.front()[rank] != kAbsent; }
+  bool has_one_rank() const { return std::ranges::max(parents.front()) == kRoot; }
 };
 
 }  // namespace graft

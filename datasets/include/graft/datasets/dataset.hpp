@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include <graft/core/archive.hpp>
@@ -8,34 +10,60 @@
 #include <graft/core/csr.hpp>
 #include <graft/core/split.hpp>
 #include <graft/datasets/features.hpp>
+#include <graft/datasets/vocabulary.hpp>
 
 namespace graft {
 
-inline constexpr Index kUnlabelled = -1;
 inline constexpr Index kMaxClasses = 1 << 16;
 
 /// What every rank knows about the dataset.
 struct DatasetInfo {
   std::int64_t vertices = 0;
   std::int64_t edges = 0;
-  std::int64_t classes = 0;
-  std::vector<std::int64_t> split_sizes;  // by Split
+  bool weighted = false;
+  Vocabulary vocabulary;
   FeatureInfo features;
+  std::vector<std::int64_t> split_sizes;     // by Split
+  std::vector<std::int64_t> split_labels;    // by Split: its label values that are not NaN
+  std::vector<std::int64_t> class_sizes;     // by output: the training vertices that have this class
+  std::vector<std::int64_t> class_labelled;  // and those of which it is known whether they have it
+
+  /// The label values of one vertex.
+  std::int64_t label_width() const { return vocabulary.task == Task::multiclass ? 1 : vocabulary.outputs; }
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
-  archive(self.vertices, self.edges, self.classes, self.split_sizes, self.features);
+  archive(self.vertices, self.edges, self.weighted, self.vocabulary, self.features, self.split_sizes, self.split_labels,
+          self.class_sizes, self.class_labelled);
 }
 
-/// Everything but the features, which stay in their file.
+/// Everything but the features' values, which stay in their file.
 struct Dataset {
   DatasetInfo info;
-  Csr graph;  // sorted, and without repeated edges
-  std::vector<Index> labels;
-  std::vector<SplitBits> splits;  // no bits for an unlabelled vertex
+  std::string format;
+  Csr graph;                        // sorted, and without repeated edges
+  std::int64_t repeated_edges = 0;  // among those stored, and their reverses if the options add them
+  std::vector<float> labels;        // label_width() for each vertex; NaN is unlabelled. Empty without labels
+  std::vector<SplitBits> splits;    // no bits for an unlabelled vertex
+  bool split_is_drawn = false;
+  std::vector<std::string> ids;  // the user's; empty if they count from 0
+  std::shared_ptr<FeatureSource> features;
+
+  std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
 };
 
-/// Reads and checks a dataset in the plain form, features included. docs/data.md has the format.
-Dataset load_dataset(const DatasetOptions& options);
+/// What a dataset must have for its use.
+enum class Requires : std::uint8_t {
+  topology,  // the graph then comes without its weights
+  features,
+  labels,  // and features
+};
+
+/// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the vocabulary of the
+/// weights that will run on it.
+Dataset load_dataset(const DatasetOptions& options, Requires required, const Vocabulary& trained = {});
+
+/// Whether there are edges besides loops, and none has its reverse.
+bool looks_stored_one_way(const Csr& graph);
 
 }  // namespace graft

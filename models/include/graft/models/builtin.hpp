@@ -2,7 +2,8 @@
 
 namespace graft {
 
-/// Registers `gcn` and `sage`. A call is needed because a static library drops objects that register themselves.
+/// Registers `gcn`, `sage`, `gat` and `gin`, except where the name is taken.
+/// A call is needed because a static library drops objects that register themselves.
 void register_builtin_models();
 
 }  // namespace graft

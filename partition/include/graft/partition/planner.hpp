@@ -24,6 +24,7 @@ struct PlanRequest {
   PlanOptions options;
   /// A schedule is planned for each. The ownership is chosen for the first, and the summary is of it.
   std::vector<Purpose> purposes{kTraining, kEvaluation, kPrediction};
+  std::span<const int> owners;  // by vertex, if the user has chosen them
 };
 
 struct RankSummary {
@@ -40,6 +41,7 @@ struct LinkSummary {
   std::string name;
   double bytes = 0;  // in one training pass, gradients included
   double seconds = 0;
+  double unmigrated_bytes = 0;  // with the same owners, and every row sent straight to its readers
 };
 
 /// What all ranks share of a plan.
@@ -48,7 +50,7 @@ struct PlanSummary {
 
   std::string tree;  // for a person
   std::vector<RankSummary> ranks;
-  std::vector<LinkSummary> links;  // those in use, busiest first
+  std::vector<LinkSummary> links;  // those in use with or without migration, busiest first
   ReductionPlan reduction;         // a rank that it leaves out has no work
 };
 
@@ -56,10 +58,13 @@ struct Plan {
   PlanSummary summary;
   /// Builds or reads one rank's part, so that whoever hands them out holds one at a time.
   std::function<Shard(int rank)> shard;
+  std::vector<int> owners;  // by vertex; empty in a plan that was read
 };
 
 /// Searches for the plan with the least predicted epoch time. The result depends on the request alone.
 /// Throws InputError if the job does not fit the ranks' memory.
 Plan make_plan(const PlanRequest& request);
+
+std::string metis_version();
 
 }  // namespace graft

@@ -15,11 +15,13 @@
 ///     outgoing = exchange.outgoing.local * S h + exchange.outgoing.ghost * g
 ///     targets  = T (block.local * S h + block.ghost * g)
 ///
-/// A plain send, a relay and a partial sum are all rows of `outgoing`. Backward runs the transposes.
+/// The entries of these matrices are 1, or the edges' weights. A plain send, a relay and a partial sum are all rows of
+/// `outgoing`. Backward runs the transposes.
 namespace graft {
 
 /// The id of a ghost row that is a sum over several vertices.
 inline constexpr GlobalId kPartialSum{-1};
+inline constexpr GlobalId kNoVertex{-1};
 
 /// Row i is the sum of the input rows `local[i]` and the ghost rows `ghost[i]`.
 struct Gather {
@@ -45,6 +47,13 @@ struct Exchange {
   std::vector<Stage> stages;  // equally many on all ranks
   Gather outgoing;
   std::vector<GlobalId> ghosts;
+  std::vector<GlobalId> summed_for;  // by outgoing row: the target whose edges it adds up, or kNoVertex
+};
+
+/// Of the edges into some vertices in the whole graph, under a rule for self loops.
+struct Degrees {
+  std::vector<Index> counts;
+  std::vector<float> weights;  // their sums; empty if the graph has no weights
 };
 
 /// One hop. Its targets are the first of its inputs, and are the inputs of the next step.
@@ -52,8 +61,8 @@ struct Step {
   Index inputs = 0;
   Index targets = 0;
   SelfLoops loops = SelfLoops::keep;
-  bool kept = false;           // the result is the shard's KeptAggregation, and the members below are empty
-  std::vector<Index> degrees;  // of the inputs: edges into them in the whole graph, under `loops`
+  bool kept = false;  // the result is the shard's KeptAggregation, and the members below are empty
+  Degrees degrees;    // of the inputs
   Exchange exchange;
   Gather block;
 };
@@ -66,22 +75,29 @@ struct Schedule {
 /// The first step on constant features. It is computed once, while the features stream past.
 struct KeptAggregation {
   std::vector<GlobalId> sources;  // sorted
-  std::vector<Index> source_degrees;
-  Csr targets;                 // for each source, positions in Shard::vertices
-  std::vector<Index> degrees;  // of Shard::vertices; empty if no schedule has a kept step
+  Degrees source_degrees;
+  Csr targets;      // for each source, positions in Shard::vertices
+  Degrees degrees;  // of Shard::vertices; empty if no schedule has a kept step
 };
 
 struct Shard {
   std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of the first schedule come first
+  std::vector<std::uint8_t> owned;  // whether this rank is each one's owner
   std::vector<Schedule> schedules;  // by Purpose; without steps if not planned
   KeptAggregation kept;
 };
 
-void fields(auto& archive, MaybeConst<Csr> auto& self) { archive(self.offsets, self.columns); }
+/// Gives a shard, which is planned from the topology alone, the weights of `graph`. An added self loop weighs 1.
+void attach_weights(Shard& shard, const Csr& graph);
+
+void fields(auto& archive, MaybeConst<Csr> auto& self) { archive(self.offsets, self.columns, self.weights); }
+void fields(auto& archive, MaybeConst<Degrees> auto& self) { archive(self.counts, self.weights); }
 void fields(auto& archive, MaybeConst<Gather> auto& self) { archive(self.local, self.ghost); }
 void fields(auto& archive, MaybeConst<Message> auto& self) { archive(self.peer, self.first, self.rows, self.slow); }
 void fields(auto& archive, MaybeConst<Stage> auto& self) { archive(self.sends, self.receives); }
-void fields(auto& archive, MaybeConst<Exchange> auto& self) { archive(self.stages, self.outgoing, self.ghosts); }
+void fields(auto& archive, MaybeConst<Exchange> auto& self) {
+  archive(self.stages, self.outgoing, self.ghosts, self.summed_for);
+}
 void fields(auto& archive, MaybeConst<Step> auto& self) {
   archive(self.inputs, self.targets, self.loops, self.kept, self.degrees, self.exchange, self.block);
 }
@@ -89,6 +105,8 @@ void fields(auto& archive, MaybeConst<Schedule> auto& self) { archive(self.rows,
 void fields(auto& archive, MaybeConst<KeptAggregation> auto& self) {
   archive(self.sources, self.source_degrees, self.targets, self.degrees);
 }
-void fields(auto& archive, MaybeConst<Shard> auto& self) { archive(self.vertices, self.schedules, self.kept); }
+void fields(auto& archive, MaybeConst<Shard> auto& self) {
+  archive(self.vertices, self.owned, self.schedules, self.kept);
+}
 
 }  // namespace graft

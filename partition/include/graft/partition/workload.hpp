@@ -31,6 +31,7 @@ struct PassWork {
   double row_bytes = 0;  // of a row as it is aggregated and exchanged; 0 if this direction does neither
   Work per_input;
   Work per_target;
+  Work per_edge;  // besides the aggregation
 };
 
 struct StepWork {
@@ -41,6 +42,7 @@ struct StepWork {
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends
   double target_bytes = 0;
+  double edge_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
 };
 
@@ -48,6 +50,9 @@ struct StepWork {
 struct Workload {
   std::vector<StepWork> steps;
   double feature_bytes = 0;  // held for each row that has features
+  /// The last step whose input rows are needed for all vertices, as a statistic over them is taken there; -1 for none.
+  int complete_level = -1;
+  bool halves_slow_rows = false;  // rows cross slow links as bfloat16
 
   int depth() const { return static_cast<int>(steps.size()); }
   double gradient_bytes() const {

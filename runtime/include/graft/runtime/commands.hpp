@@ -16,7 +16,15 @@ struct JobArguments {
 int train_command(const JobArguments& arguments);
 int predict_command(const JobArguments& arguments);
 int profile_command(const std::filesystem::path& out, bool overwrite);
-int partition_command(const JobArguments& arguments, const std::filesystem::path& out);
+int doctor_command();
+/// `parts`, unless it is 0, stands in for a cluster file.
+int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts);
+int info_command(const JobArguments& arguments);
+int import_command(const JobArguments& arguments, const std::filesystem::path& out);
+int fetch_command(const std::string& name, const std::filesystem::path& out, const std::string& mirror);
+
+/// Graft's version on the first line, and the libraries in use on the others.
+std::string version_text();
 
 /// Runs work that needs no other rank.
 int run_alone(const std::function<void()>& work);

@@ -4,6 +4,8 @@
 #include <torch/nn/module.h>
 
 #include <cstdint>
+#include <functional>
+#include <string>
 
 /// The API for writing layers. A layer is its mathematics: it never sees a rank, and its result is the same on any
 /// plan.
@@ -13,10 +15,19 @@ struct Csr;
 class PassState;
 
 /// How a target t combines the rows of its neighbours s. Degrees count the edges into a vertex in the whole graph.
+/// Under `symmetric` and the weighted ones, an edge counts with its weight w in the dataset, in the degrees too.
 enum class Reduce : std::uint8_t {
   sum,
   mean,       // the sum divided by deg(t); zeros without neighbours
-  symmetric,  // GCN's: adds the missing self loops, and weighs each edge by 1 / sqrt(deg(s) deg(t))
+  symmetric,  // GCN's: adds the missing self loops, and weighs each edge by w / sqrt(deg(s) deg(t))
+  weighted_sum,
+  weighted_mean,
+  max,  // column by column; zeros without neighbours
+};
+
+enum class Loops : std::uint8_t {
+  as_given,  // self loops are ordinary edges
+  one_each,  // every vertex has exactly one, as in GAT
 };
 
 /// Dropout whose mask is a function of the seed, the epoch, this module's path in the model, the vertex and the column.
@@ -72,6 +83,51 @@ class Rows {
   PassState* features_of_ = nullptr;  // set if these are the dataset's features, or their sparse dropout
 };
 
+/// The edges of a block, for layers that compute on them. A tensor *of the edges* is float32 of shape [size(), width].
+/// Their order differs between plans, so treat each row by itself. Valid during one forward pass.
+class EdgeSet {
+ public:
+  EdgeSet(PassState& pass, int step) : pass_(&pass), step_(step) {}
+
+  std::int64_t size() const;
+
+  /// Each edge's source row, wherever it is. `h` has the input rows.
+  at::Tensor src(const Rows& h) const;
+  /// Each edge's target row. `h` has the input rows or the target rows.
+  at::Tensor dst(const Rows& h) const;
+  /// The dataset's weights, in one column; 1 where it has none.
+  at::Tensor weights() const;
+
+  /// The softmax of each column over the edges into each target.
+  at::Tensor softmax(const at::Tensor& scores) const;
+  /// Dropout with a mask that is a function of the edge's two ends.
+  at::Tensor dropout(const at::Tensor& values, const Dropout& dropout) const;
+
+  /// For each target, the sum, mean or max of its edges' rows.
+  at::Tensor reduce(const at::Tensor& messages, Reduce reduce) const;
+  /// For each target, activation(sum over its edges of weights[edge] * (h * weight^T)[source] + bias), with no tensor
+  /// of edges by width. With k columns of weights, each weighs one of k equal slices of the row: a head. `transform`
+  /// takes no root_weight.
+  at::Tensor propagate(const Rows& h, const at::Tensor& weights, const Transform& transform = {}) const;
+
+ private:
+  friend class Block;
+  at::Tensor fetch(const Rows& h, const at::Tensor& weight) const;
+  at::Tensor maximum(const Rows& h) const;
+
+  PassState* pass_;
+  int step_;
+};
+
+/// What a message is made from: a row for each edge.
+struct Edges {
+  at::Tensor src;
+  at::Tensor dst;
+  at::Tensor weight;  // the dataset's, in one column
+};
+
+using EdgeFunction = std::function<at::Tensor(const Edges&)>;
+
 /// One hop over the graph: input rows, targets, and the edges between them. The targets are the first of the inputs,
 /// and are the inputs of the next block. A block is immutable, and valid during one forward pass.
 ///
@@ -82,6 +138,8 @@ class Block {
 
   std::int64_t num_inputs() const;
   std::int64_t num_targets() const;
+  /// Of the whole graph.
+  std::int64_t num_vertices() const;
 
   /// The targets' own rows of `h`, which has the input rows.
   at::Tensor targets(const Rows& h) const;
@@ -90,6 +148,12 @@ class Block {
   /// rows. A block that is reduced with `symmetric` takes no other reduction, since its self loops differ.
   at::Tensor propagate(const Rows& h, Reduce reduce, const Transform& transform = {}) const;
 
+  /// For each target, the sum, mean or max of `message` over its edges. This builds tensors of edges by width.
+  at::Tensor propagate(const Rows& h, Reduce reduce, const EdgeFunction& message) const;
+
+  /// A block takes one rule for self loops: `symmetric` has `one_each`, and the other reductions `as_given`.
+  EdgeSet edges(Loops loops = Loops::as_given) const;
+
   /// activation(h * weight^T + bias), on the input rows or on the target rows. `bias` may be undefined.
   at::Tensor linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,
                     const Activation& activation = {}) const;
@@ -97,7 +161,17 @@ class Block {
   /// activation(h), on the input rows or on the target rows.
   Rows activate(const Rows& h, const Activation& activation) const;
 
+  /// The mean row of `h` over all vertices of the graph, each once. `h` has the input rows or the target rows. No
+  /// vertex is then pruned here or in earlier steps.
+  at::Tensor mean_over_vertices(const Rows& h) const;
+
+  /// Lets `predict.embeddings` ask for `h`, which has the input rows or the target rows.
+  void offer_embedding(const std::string& name, const Rows& h) const;
+
  private:
+  friend class EdgeSet;
+  at::Tensor add_bias(const at::Tensor& h, const at::Tensor& bias, const Activation& activation) const;
+
   PassState* pass_;
   int step_;
 };

@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include <graft/core/error.hpp>
+#include <graft/core/model_options.hpp>
 #include <graft/runtime/layer.hpp>
 
 namespace graft {
@@ -26,23 +28,31 @@ class Pass {
 /// A model declares nothing about itself: Graft traces one pass for training and one for evaluation.
 class Model : public torch::nn::Module {
  public:
-  /// Returns a row of class scores for each target of the last block.
+  /// Returns a row of scores (logits, or the values of a regression) for each target of the last block.
   virtual at::Tensor forward(const Pass& pass) = 0;
 };
+
+enum class Norm : std::uint8_t { none, batch, layer };
 
 /// The dataset's sizes, and the keys under `model` in the configuration.
 struct ModelSpec {
   std::int64_t features = 0;
-  std::int64_t classes = 0;
+  std::int64_t classes = 0;  // the width of the scores
   std::int64_t layers = 0;
   std::int64_t hidden = 0;
   double dropout = 0;
   double input_dropout = 0;
+  std::int64_t heads = 1;
+  Norm norm = Norm::none;
+  bool residual = false;
+  Options options;
 };
 
+/// It may throw InputError for a spec that it cannot take.
 using ModelFactory = std::function<std::shared_ptr<Model>(const ModelSpec&)>;
 
 /// Makes `name` a value of `model.type`.
 void register_model(const std::string& name, ModelFactory factory);
+bool has_model(const std::string& name);
 
 }  // namespace graft

@@ -1,19 +1,32 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include <graft/core/kernels/matrix.hpp>
 #include <graft/core/split.hpp>
 
 namespace graft {
 
-/// `weight` times the cross-entropy of softmax(scores), summed over the rows in the training split. The same pass
-/// writes its gradient, which is zero in all other rows.
-double cross_entropy(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits,
-                     double weight, Matrix gradient);
+/// Each loss is `scale` times a sum over the rows in `split`. The same pass writes its gradient, which is zero in all
+/// other rows.
+struct LossJob {
+  ConstMatrix scores;
+  ConstMatrix labels;
+  std::span<const SplitBits> splits;
+  Matrix gradient;
+  double scale = 1;
+  std::span<const float> class_weights;  // empty: all 1
+  Split split = kTrain;
+};
 
-/// For each Split, the number of its rows whose first highest score is at their label.
-std::vector<double> count_correct(ConstMatrix scores, std::span<const Index> labels, std::span<const SplitBits> splits);
+/// Of softmax(scores), against one class index a row. A row counts with the weight of its class.
+double cross_entropy(const LossJob& job);
+/// Of sigmoid(scores), against labels of 0 and 1; a NaN label does not count. A 1 counts with its class's weight.
+double binary_cross_entropy(const LossJob& job);
+/// A NaN label does not count.
+double squared_error(const LossJob& job);
+
+/// The first of the highest scores.
+Index best_class(std::span<const float> scores);
 
 }  // namespace graft

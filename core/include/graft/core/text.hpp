@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace graft {
+
+std::string lower_case(std::string_view text);
+
+/// The whole of `text` as a number, in any locale.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+/// The same with a decimal point and an exponent; "nan" and "inf" are numbers too.
+std::optional<double> parse_number(std::string_view text);
+
+/// A user's text for a message: in quotes, cut short, and without control characters.
+std::string quote(std::string_view text);
+/// The first few, quoted, with commas between them.
+std::string quote_some(std::span<const std::string> texts);
+
+/// A cell that a CSV reader reads back as `text`. One that a spreadsheet would run as a formula gets a ' in front.
+std::string csv_cell(std::string_view text);
+std::string escape_html(std::string_view text);
+
+/// In milliseconds or seconds, with the unit.
+std::string duration_text(double seconds);
+std::string percent_text(double share);
+
+}  // namespace graft

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace graft {
+
+/// A number with either decimal mark.
+std::optional<double> parse_cell(std::string_view cell);
+
+/// Whether a cell says that there is no number.
+bool marks_no_value(std::string_view cell);
+
+/// Reads the numbers of one table, and makes sure that their decimal mark is one and beyond doubt.
+class CellNumbers {
+ public:
+  /// `decimal` is the value of dataset.text.decimal.
+  CellNumbers(std::filesystem::path path, const std::string& decimal);
+
+  /// Empty if the cell is no number.
+  std::optional<double> read(std::string_view cell, std::int64_t line);
+  /// Throws if all marks seen could group thousands, and are not the `usual` decimal mark for such a table.
+  void finish(char usual) const;
+
+ private:
+  std::filesystem::path path_;
+  char mark_ = 0;
+  std::string example_;  // the first cell with a mark; empty if the user has named the mark
+  std::int64_t example_line_ = 0;
+  bool certain_ = false;
+};
+
+}  // namespace graft

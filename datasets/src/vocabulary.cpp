@@ -1,0 +1,55 @@
+#include <graft/datasets/vocabulary.hpp>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include <graft/datasets/dataset.hpp>
+
+namespace graft {
+namespace {
+
+constexpr int kVersion = 1;
+
+bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_t limit) {
+  return count > 0 && count <= limit && (names.empty() || std::ssize(names) == count);
+}
+
+}  // namespace
+
+std::string to_json(const Vocabulary& vocabulary) {
+  const nlohmann::json json{{"version", kVersion},
+                            {"task", name_of(vocabulary.task)},
+                            {"features", vocabulary.features},
+                            {"outputs", vocabulary.outputs},
+                            {"feature_names", vocabulary.feature_names},
+                            {"output_names", vocabulary.output_names}};
+  try {
+    return json.dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw InputError("a class name or a column name of the dataset is not UTF-8; save the file as UTF-8");
+  }
+}
+
+Vocabulary vocabulary_from_json(const std::string& json, const Location& where) {
+  const auto damaged = [&] {
+    return InputError(where, "Graft's notes in its metadata are damaged; copy the file again");
+  };
+  try {
+    const auto stored = nlohmann::json::parse(json);
+    if (stored.at("version") != kVersion) throw InputError(where, "a newer Graft wrote it; use that version");
+    const auto* const task = std::ranges::find(kTaskNames, stored.at("task").get<std::string>());
+    Vocabulary vocabulary{static_cast<Task>(task - kTaskNames.data()), stored.at("features").get<std::int64_t>(),
+                          stored.at("outputs").get<std::int64_t>()};
+    stored.at("feature_names").get_to(vocabulary.feature_names);
+    stored.at("output_names").get_to(vocabulary.output_names);
+    if (task == kTaskNames.end() || !fits(vocabulary.features, vocabulary.feature_names, kMaxFeatures) ||
+        !fits(vocabulary.outputs, vocabulary.output_names, kMaxClasses)) {
+      throw damaged();
+    }
+    return vocabulary;
+  } catch (const nlohmann::json::exception&) {
+    throw damaged();
+  }
+}
+
+}  // namespace graft

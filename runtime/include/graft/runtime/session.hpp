@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <graft/runtime/model.hpp>
+
+/// One level below `graft train`: Graft reads, measures and plans, and the loop, the loss and the optimizer are yours.
+namespace graft {
+
+/// One rank's rows of a pass. No vertex is on two ranks, and a rank may have none.
+struct Outputs {
+  at::Tensor scores;  // float32 [rows, classes]
+  at::Tensor labels;  // int64 [rows] with -1 for none; for multi-label and regression, float32 [rows, classes] with NaN
+  at::Tensor vertices;    // int64 [rows]: positions in the dataset
+  at::Tensor train_mask;  // bool [rows]
+  at::Tensor val_mask;
+  at::Tensor test_mask;
+};
+
+/// All ranks call the functions that are not const in the same order.
+class Session {
+ public:
+  struct State;
+  explicit Session(State& state) : state_(&state) {}
+
+  int rank() const;
+  int size() const;
+  Model& model() const;
+  /// From the configuration, for a loop that wants to follow it.
+  std::int64_t epochs() const;
+  double learning_rate() const;
+  std::filesystem::path output() const;
+  /// The labelled vertices of each split, in the whole graph.
+  std::int64_t train_size() const;
+  std::int64_t val_size() const;
+  std::int64_t test_size() const;
+
+  /// A pass with gradients and dropout that covers the training split. Each call has new dropout masks.
+  Outputs train_pass();
+  /// Sets every parameter's gradient to that of the sum of all ranks' losses. `loss` is this rank's part, from the
+  /// latest `train_pass`: a sum over its rows, divided by a size of the whole graph. Add a penalty on the
+  /// parameters on one rank, or divide it by size().
+  void backward(const at::Tensor& loss);
+  /// A pass without them that covers the validation and test splits.
+  Outputs evaluation_pass();
+
+  /// The sum of all ranks' values.
+  double sum(double value);
+  /// Rank 0 writes the weights, in the form that model.init_from reads.
+  void save(const std::filesystem::path& path);
+
+ private:
+  State* state_;
+};
+
+/// Sets up the job of a configuration, alone or under mpirun, and calls `loop` on every rank. Reports any error, and
+/// returns the exit status. Call it once in a process, after registering the models. No rank is left out, whatever
+/// plan.drop_ranks says, so every rank holds the same model throughout.
+int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,
+                const std::function<void(Session&)>& loop);
+
+}  // namespace graft

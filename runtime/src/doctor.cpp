@@ -1,0 +1,128 @@
+#include "doctor.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+#include <spdlog/spdlog.h>
+#include <torch/version.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include <graft/comm/control.hpp>
+#include <graft/comm/profiler.hpp>
+#include <graft/core/kernels/rates.hpp>
+#include <graft/partition/planner.hpp>
+#include <graft/runtime/commands.hpp>
+
+#include "console.hpp"
+
+namespace graft {
+namespace {
+
+constexpr double kReachSeconds = 10;
+constexpr double kLeastMemoryBytes = 2 * kProcessBytes;
+
+struct Findings {
+  std::string version;
+  std::string device;
+  std::vector<int> unreached;  // the peers from which nothing came
+};
+
+void fields(auto& archive, MaybeConst<Findings> auto& self) { archive(self.version, self.device, self.unreached); }
+
+/// Sends one chunk to every peer, which also shows up a path that drops large packets.
+std::vector<int> find_unreached(Transport& transport) {
+  struct Probe {
+    explicit Probe(int ranks) : heard(ranks), bytes((ranks + 1) * kChunkBytes) {}
+    std::vector<std::atomic<bool>> heard;
+    std::vector<std::byte> bytes;
+  };
+  const auto probe = std::make_shared<Probe>(transport.size());  // the callbacks keep it, as some may never run
+  std::vector<int> peers = other_ranks(std::array{transport.rank()}, transport.size());
+  barrier(transport);
+  for (const int peer : peers) {
+    transport.receive(peer, Transport::kProbeTag, std::span(probe->bytes).subspan(peer * kChunkBytes, kChunkBytes),
+                      [probe, peer] { probe->heard[peer] = true; });
+    transport.send(peer, Transport::kProbeTag, std::span(probe->bytes).last(kChunkBytes), [probe] {});
+  }
+  for (const Stopwatch watch; !peers.empty() && watch.seconds() < kReachSeconds;
+       std::this_thread::sleep_for(std::chrono::milliseconds(5)))
+    std::erase_if(peers, [&](int peer) { return probe->heard[peer].load(); });
+  return peers;
+}
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+struct Diagnosis {
+  std::string table = "rank  host                  version       device        threads  free memory  reaches\n";
+  std::vector<std::string> faults;
+  std::vector<std::string> advice;
+};
+
+Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findings) {
+  Diagnosis result;
+  for (int rank = 0; rank < count_of(hosts); ++rank) {
+    const Findings& own = findings[rank];
+    const Host& host = hosts[rank];
+    const double memory = fair_memory(hosts, rank);
+    const auto note = [&](std::vector<std::string>& list, const std::string& text) {
+      list.push_back(fmt::format("rank {} on {} {}", rank, host.name, text));
+    };
+    result.table += fmt::format("{:>4}  {:<20}  {:<12}  {:<12} {:>8} {:>8.0f} MiB  {} of {}\n", rank, host.name,
+                                first_line(own.version), own.device, fair_threads(hosts, rank), memory / kMebibyte,
+                                hosts.size() - 1 - own.unreached.size(), hosts.size() - 1);
+    if (first_line(own.version) != first_line(findings.front().version)) {
+      note(result.faults, fmt::format("runs {} and rank 0 runs {}; install the same version on every host",
+                                      first_line(own.version), first_line(findings.front().version)));
+    } else if (own.version != findings.front().version) {
+      note(result.advice,
+           "has other libraries than rank 0; compare graft --version there, and use the same MPI everywhere");
+    }
+    if (!own.unreached.empty()) {
+      note(result.faults, fmt::format("heard nothing from rank {} in {} s; open the firewall between them, check that "
+                                      "their MTUs agree, and name a "
+                                      "network that all hosts share with --mca btl_tcp_if_include",
+                                      fmt::join(own.unreached, ", "), kReachSeconds));
+    }
+    if (memory < kLeastMemoryBytes)
+      note(result.faults, fmt::format("has {:.0f} MiB free; free or allow more memory, or start fewer ranks there",
+                                      memory / kMebibyte));
+    if (bound_to_one_core(hosts, rank))
+      note(result.advice, fmt::format("is bound to one of {} CPUs; run mpirun with --bind-to none", host.machine_cpus));
+    const auto neighbours = std::ranges::count(hosts, host.name, &Host::name);
+    if (neighbours > host.machine_cpus && &*std::ranges::find(hosts, host.name, &Host::name) == &host)
+      note(result.advice, fmt::format("is one of {} ranks on {} CPUs; start one rank on each host, with --map-by node",
+                                      neighbours, host.machine_cpus));
+    if (own.device.find("AVX") == std::string::npos)
+      note(result.advice, "has no AVX2, so it is slow; keep plan.drop_ranks on, or leave it out");
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string version_text() {
+  return fmt::format("graft {}\nLibTorch {}\n{}\n{}", GRAFT_VERSION, TORCH_VERSION, mpi_version(), metis_version());
+}
+
+void examine(Transport& transport) {
+  const std::vector<Host> hosts = gather_hosts(transport);
+  const std::vector<Findings> findings =
+      all_gather(transport, Findings{version_text(), "cpu " + instruction_set(), find_unreached(transport)});
+  const Diagnosis diagnosis = diagnose(hosts, findings);
+  if (transport.rank() == 0) {
+    std::string text = version_text() + "\n\n" + diagnosis.table + "\n";
+    for (const std::string& fault : diagnosis.faults) text += "Fault: " + fault + "\n";
+    for (const std::string& advice : diagnosis.advice) text += "Advice: " + advice + "\n";
+    print(text + (diagnosis.faults.empty() ? "Ready to train.\n" : ""));
+  }
+  if (diagnosis.faults.empty()) return;
+  barrier(transport);
+  // MPI cannot end in order while a message is stuck.
+  if (std::ranges::any_of(findings, [](const Findings& own) { return !own.unreached.empty(); }))
+    transport.abort(kFailureStatus);
+  throw AgreedError("the cluster is not ready; see the faults above", kFailureStatus);
+}
+
+}  // namespace graft

@@ -1,0 +1,67 @@
+#include "predictor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <graft/comm/control.hpp>
+#include <graft/core/files.hpp>
+
+#include "console.hpp"
+#include "job.hpp"
+#include "predictions.hpp"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
+
+/// The files of an earlier prediction, which must not stay beside those of this one.
+std::vector<std::string> prediction_files(const std::filesystem::path& folder) {
+  std::vector<std::string> names{"predictions.csv", "logits.npy"};
+  for (const std::string& name : list_folder(folder)) {
+    if (name.starts_with(kEmbeddingsPrefix) && name.ends_with(".npy")) names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+void predict(Transport& transport, const Config& config) {
+  agree_with_first(transport, [&] {
+    if (config.model.init_from.empty())
+      throw InputError("predict needs weights; set model.init_from to a run's best.safetensors or model.safetensors");
+    make_output_folder(config.output);
+    claim_output(config.output, prediction_files(config.output), config.overwrite);
+  });
+  Job job(transport, config, {kPrediction});
+  const std::vector<std::string>& asked = config.predict.embeddings;
+  Embeddings embeddings;
+  for (const auto& [name, width] : job.trace().embeddings) {
+    if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0) embeddings[name] = new_matrix(0, width);
+  }
+  TimeSpent time;
+  const DatasetInfo& info = job.info();
+  const at::Tensor scores =
+      job.has_work() ? job.forward(kPrediction, 0, time, &embeddings) : new_matrix(0, info.vocabulary.outputs);
+  agree(transport, [&] {
+    if (!std::ranges::all_of(matrix_of(scores).values(), [](float value) { return std::isfinite(value); }))
+      throw InputError({config.model.init_from},
+                       "these weights give scores that are not finite; use weights from before training diverged");
+  });
+
+  if (transport.rank() == 0) {
+    for (const std::string& name : prediction_files(config.output)) std::filesystem::remove(config.output / name);
+  }
+  const auto write = [&](const std::string& name, const at::Tensor& rows) {
+    write_vertex_rows(transport, config.output / (name + ".npy"), info.vertices, job.output_ids(kPrediction),
+                      matrix_of(rows.contiguous()));
+  };
+  write("logits", scores);
+  for (const auto& [name, rows] : embeddings) write(std::string(kEmbeddingsPrefix) + name, rows);
+  if (transport.rank() != 0) return;
+  write_prediction_table(config.output / "predictions.csv", config.output / "logits.npy", job.user_ids(),
+                         info.vocabulary);
+  print("Predictions are in " + config.output.string() + "\n");
+}
+
+}  // namespace graft

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <graft/runtime/session.hpp>
+
+#include "gradient_sums.hpp"
+#include "job.hpp"
+
+namespace graft {
+
+struct Session::State {
+  /// Collective.
+  State(Transport& transport, const Config& config, const Rehearsal* rehearsal = nullptr)
+      : job(transport, config, {kTraining, kEvaluation}, rehearsal), sums(job) {}
+
+  Job job;
+  GradientSums sums;
+  TimeSpent time;
+  std::int64_t epoch = 0;
+  at::Tensor scores;  // of the training pass that awaits its backward
+};
+
+}  // namespace graft

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "results.hpp"
+
+/// Sentences that the console and the report share.
+namespace graft {
+
+std::string dataset_text(const DatasetInfo& info);
+std::string model_text(const ModelOptions& model);
+std::string figure_text(const std::string& metric, double value);
+std::string result_text(const RunSummary& run);
+/// From the measured times of `run`, or from the predicted ones if that is null.
+std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run);
+
+}  // namespace graft

@@ -1,0 +1,3 @@
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp read_anything.cpp)
+target_link_libraries(fuzzer PRIVATE graft::datasets graft_warnings)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
