@@ -4,6 +4,7 @@ import argparse
 import os
 import statistics
 import sys
+from pathlib import Path
 
 from common import DGL_PYTHON, HERE, graph, job, json_of, last_run, output_of, print_table
 
@@ -16,7 +17,7 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = str(len(os.sched_getaffinity(0)))
     rows, gains = [], []
     for name in args.graphs:
-        peer = [graph(name), "--model=gat", f"--heads={args.heads}", "--epochs=3"]
+        peer: list[str | Path] = [graph(name), "--model=gat", f"--heads={args.heads}", "--epochs=3"]
         dgl = json_of([DGL_PYTHON, HERE / "peer_single.py", "dgl", *peer])
         output_of(["graft", "train", *job(name, "gat", f"model.heads={args.heads}")])
         own = last_run()

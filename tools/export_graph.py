@@ -21,8 +21,9 @@ def as_array(value: Any) -> Any:
 
 def export_graph(graph: Any, path: str | Path, **arrays: Any) -> None:
     """`arrays` add to the graph's own or replace them: x, y, edge_weight, the masks, ids, class_names."""
-    if len(getattr(graph, "etypes", None) or getattr(graph, "edge_types", ())) > 1:
+    if len(getattr(graph, "etypes", ()) or getattr(graph, "edge_types", ())) > 1:
         raise ValueError("the graph has several kinds of edges; export one, or make it homogeneous")
+    found: dict[str, Any]
     if hasattr(graph, "ndata"):
         found = {"edge_index": np.stack([as_array(ends) for ends in graph.edges()])}
         found |= {"x": graph.ndata.get("feat"), "y": graph.ndata.get("label"), "edge_weight": graph.edata.get("weight")}

@@ -68,7 +68,8 @@ TEST_F(ConfigFile, EachFaultNamesItsLineAndRemedy) {
       {"model:\n\thidden: 8", "job.yaml:4: not valid YAML"},
       {"---\nmodel: {hidden: 8}", "a second YAML document"}};
   for (const auto& fault : faults) EXPECT_THAT([&] { read(kLeast + fault.first); }, refuses(fault.second));
-  for (const char* stray : {",", "{a: 1},\n", "\"a\", b"}) EXPECT_THAT([&] { read(stray); }, refuses("job.yaml:1: not valid YAML"));
+  for (const char* stray : {",", "{a: 1},\n", "\"a\", b"})
+    EXPECT_THAT([&] { read(stray); }, refuses("job.yaml:1: not valid YAML"));
   EXPECT_THAT([&] { read(kLeast, {"train.metrics=,loss"}); }, refuses("a stray comma"));
   EXPECT_THAT([&] { read(""); }, refuses("dataset.path is missing"));
   EXPECT_THAT([&] { read(kLeast, {"train.epoch=3"}); },

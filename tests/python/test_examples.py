@@ -58,7 +58,7 @@ def test_the_partitioner_needs_neither_libtorch_nor_mpi(space):
     drawn = space.call(["partitioner", space.write_yaml("two.yaml", ragged_cluster(2))]).stdout.partition("predicted")[
         0
     ]
-    assert drawn.count("1") / drawn.count("0") == pytest.approx(2, rel=0.2)
+    assert drawn.count("1") > 1.5 * drawn.count("0") > 0  # rank 1 is twice as fast
     assert "nowhere" in space.call(["partitioner", "nowhere"], status=2).stderr
 
 

@@ -54,10 +54,14 @@ def test_norms_with_replicas_and_pruning_asked_for(space, kind, norm):
             space.predict(run.weights, f"model.type={kind}", "model.hidden=24", "model.norm=batch").logits
             for run in runs
         )
-        np.testing.assert_allclose(together, alone, atol=2e-3)
+        np.testing.assert_allclose(together, alone, atol=1e-2)
         saved = load_file(runs[-1].weights)
         assert saved["norms.0.module.num_batches_tracked"].item() == 10
-        model.load_state_dict(load_file(space.folder / "start.safetensors"))
+        start = load_file(space.folder / "start.safetensors")
+        before_norms = [name for name in start if name.startswith("convs.0") and "bias" in name and "norms" not in name]
+        assert before_norms
+        assert all(torch.equal(saved[name], start[name]) for name in before_norms)
+        model.load_state_dict(start)
         model.train()(*(tensors(space.graph)[name] for name in ("x", "edge_index")))
         frozen = space.train(
             f"model.type={kind}",

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-
 from reference import check_against, pyg_model, tensors
 from safetensors.torch import save_file
 from support import random_graph, real_dataset
 from torch_geometric.data import Data
-
 from torch_geometric.transforms import NormalizeFeatures
 from torch_geometric.utils import to_undirected
 

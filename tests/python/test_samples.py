@@ -68,8 +68,8 @@ def test_cora_trains_as_it_comes_and_as_imported(space, name):
     assert run.summary["test_accuracy"] > 0.8
     space.graft("import", real_dataset(name), "--out", "plain")
     assert space.train("dataset.path=plain", *settings, ranks=2).losses == run.losses
-    first = space.predict(run.weights, "dataset.path=plain", *settings).predictions[0]
-    assert (first["id"], first["prediction"]) == ("31336", "Neural_Networks")
+    rows = space.predict(run.weights, "dataset.path=plain", *settings).predictions
+    assert {row["id"]: row["prediction"] for row in rows}["31336"] == "Neural_Networks"
 
 
 def test_the_picked_mask_of_a_fortran_array(space):

@@ -63,14 +63,11 @@ def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
 
 @needs_testbed
 def test_the_doctor_names_a_pair_that_loses_large_packets(space):
-    (space.folder / "bed.json").write_text(json.dumps({"hosts": [{"cores": 0.3, "mbit": 200}] * 3}))
+    cluster = {"hosts": [{"cores": 0.3, "mbit": 200}] * 3, "slow_pairs": [[1, 2, 100]]}
+    (space.folder / "bed.json").write_text(json.dumps(cluster))
     with testbed.Testbed(space.folder / "bed.json") as bed:
-        # A link whose bucket is smaller than a full packet drops every such packet.
-        testbed.sh(f"tc -n {bed.host(1)} qdisc replace dev eth0 root handle 1: prio")
-        testbed.sh(f"tc -n {bed.host(1)} qdisc add dev eth0 parent 1:3 tbf rate 10mbit burst 1000 limit 10000")
-        testbed.sh(
-            f"tc -n {bed.host(1)} filter add dev eth0 parent 1: protocol ip u32 match ip dst {testbed.address(2)} flowid 1:3"
-        )
+        # On the way from 1 to 2, a bucket that is smaller than a full packet drops every such packet.
+        testbed.sh(f"tc -n {bed.host(1)} qdisc add dev eth0 parent 1:2 tbf rate 10mbit burst 1000 limit 10000")
         text = space.call(bed.command(["graft", "doctor"]), status=1).stdout
     assert f"Fault: rank 2 on {bed.host(2)} heard nothing from rank 1" in text
 
