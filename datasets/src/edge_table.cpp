@@ -96,7 +96,14 @@ EdgeList read_edge_table(const std::filesystem::path& path, const DatasetOptions
   Table table(path, edge_format(options));
   if (table.header_is_undecided()) decide_header(table, ids);
   EdgeSpool edges(path.string());
-  if (table.sample().empty()) return edges.list();
+  if (table.sample().empty()) {
+    if (table.header().empty())
+      throw InputError(
+          {path},
+          "the file has no rows; write it again, or give it the header source,target if the graph has no edges");
+    spdlog::warn("{}: the graph has no edges", path.string());
+    return edges.list();
+  }
   const EdgeColumns columns = find_columns(table, options);
   const bool adds_vertices = ids.size() == 0;
   // Without a list of vertices, two words that no other edge has may be a header.

@@ -70,8 +70,8 @@ std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& pat
       if (kept) width = std::max<std::int64_t>(width, lists.columns.emplace_back(value.get<Index>()) + 1);
     } else if (depth == 1 && event == Event::array_end) {
       if (kept) lists.end_row();
-    } else if (!(depth == 1 && event == Event::array_start) &&
-               !(depth == 0 && (event == Event::object_start || event == Event::object_end))) {
+    } else if (depth == 0 ? event != Event::object_start && event != Event::object_end
+                          : depth != 1 || event != Event::array_start) {
       throw InputError({path}, fmt::format("{} is not a list of whole numbers below {}; {}",
                                            depth == 0 ? "the content" : "the entry " + quote(id), kMaxFeatures, kForm));
     }

@@ -9,7 +9,7 @@
 
 #include <graft/core/error.hpp>
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace graft {
 

@@ -15,8 +15,8 @@ class VertexIds {
  public:
   VertexIds() = default;
   explicit VertexIds(Index counted) : size_(counted) {}
-  VertexIds(VertexIds&&) = default;
-  VertexIds& operator=(VertexIds&&) = default;
+  VertexIds(VertexIds&&) noexcept = default;
+  VertexIds& operator=(VertexIds&&) noexcept = default;
   ~VertexIds() = default;
 
   Index size() const { return size_; }

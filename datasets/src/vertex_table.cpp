@@ -27,6 +27,11 @@ std::optional<SplitBits> parse_split(const std::string& cell) {
   return marks_no_value(cell) ? std::optional<SplitBits>(0) : std::nullopt;
 }
 
+bool names_a_total(const std::string& id) {
+  const std::string word = lower_case(id.substr(0, id.find(':')));
+  return word == "total" || word == "totals" || word == "grand total" || word == "sum";
+}
+
 SplitBits split_in(const Table& table, std::size_t column) {
   if (const auto bits = parse_split(table.cell(column))) return *bits;
   table.reject(column, "expected train, val or test, or nothing for a vertex in no split");
@@ -270,6 +275,9 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
     watch.see(table);
   }
   watch.finish(table);
+  if (const Index last = result.ids.size() - 1; last > 0 && names_a_total(result.ids.name(last)))
+    throw InputError({path, labels.lines.back()},
+                     "the last row looks like a spreadsheet's totals; remove it, or move it up if it is a vertex");
 
   if (labels.width == 1) label_texts.finish(labels, request.options.task);
   if (columns.labels.size() > 1) labels.names = names_of(table, columns.labels);

@@ -107,6 +107,7 @@ h1 { font-size: 22px; margin: 0; } h2 { font-size: 15px; margin: 0 0 6px; } p { 
 .facts, .legend { color: var(--soft); } .legend { font-size: 12px; }
 .verdict { font-size: 16px; border-left: 4px solid #e08a1e; background: #e08a1e18; padding: 8px 12px; margin: 12px 0 16px; }
 main { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); gap: 14px; }
+main > div { display: grid; gap: 14px; }
 section { border: 1px solid var(--line); border-radius: 8px; padding: 12px 14px; overflow-x: auto; }
 pre { margin: 0; font-size: 12.5px; }
 table { width: 100%; border-collapse: collapse; font-size: 12.5px; font-variant-numeric: tabular-nums; }

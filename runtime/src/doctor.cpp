@@ -20,7 +20,10 @@
 namespace graft {
 namespace {
 
-constexpr double kReachSeconds = 10;
+constexpr double kReachSeconds = 4;  // soon after, MPI itself may give up on a connection
+constexpr const char* kNetworkRemedy =
+    "open the firewall between them, check that their MTUs agree, and name a network that all hosts share with --mca "
+    "btl_tcp_if_include";
 constexpr double kLeastMemoryBytes = 2 * kProcessBytes;
 
 struct Findings {
@@ -80,10 +83,8 @@ Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findin
            "has other libraries than rank 0; compare graft --version there, and use the same MPI everywhere");
     }
     if (!own.unreached.empty()) {
-      note(result.faults, fmt::format("heard nothing from rank {} in {} s; open the firewall between them, check that "
-                                      "their MTUs agree, and name a "
-                                      "network that all hosts share with --mca btl_tcp_if_include",
-                                      fmt::join(own.unreached, ", "), kReachSeconds));
+      note(result.faults, fmt::format("heard nothing from rank {} in {} s; {}", fmt::join(own.unreached, ", "),
+                                      kReachSeconds, kNetworkRemedy));
     }
     if (memory < kLeastMemoryBytes)
       note(result.faults, fmt::format("has {:.0f} MiB free; free or allow more memory, or start fewer ranks there",
@@ -108,11 +109,16 @@ std::string version_text() {
 
 void examine(Transport& transport) {
   const std::vector<Host> hosts = gather_hosts(transport);
+  if (transport.rank() == 0) {
+    print(version_text() + "\n\n");
+    if (transport.size() > 1)
+      print(fmt::format("Trying every pair. If MPI ends the job here and names two hosts, {}.\n\n", kNetworkRemedy));
+  }
   const std::vector<Findings> findings =
       all_gather(transport, Findings{version_text(), "cpu " + instruction_set(), find_unreached(transport)});
   const Diagnosis diagnosis = diagnose(hosts, findings);
   if (transport.rank() == 0) {
-    std::string text = version_text() + "\n\n" + diagnosis.table + "\n";
+    std::string text = diagnosis.table + "\n";
     for (const std::string& fault : diagnosis.faults) text += "Fault: " + fault + "\n";
     for (const std::string& advice : diagnosis.advice) text += "Advice: " + advice + "\n";
     print(text + (diagnosis.faults.empty() ? "Ready to train.\n" : ""));

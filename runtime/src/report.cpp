@@ -114,11 +114,12 @@ void write_report(const std::filesystem::path& path, const Config& config, const
                                   duration_text(plan.predicted_epoch_seconds));
   if (run != nullptr)
     facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), result_text(*run));
-  std::string sections = section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") + link_loads(plan) +
-                         shares(plan) + time_spent(plan, run);
+  std::string sections = "<div>" + section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") +
+                         memory(plan, run) + "</div>" + link_loads(plan) + shares(plan) + time_spent(plan, run);
   if (run != nullptr) sections += curves(*run, "loss");
   if (run != nullptr && run->metrics.front() != "loss") sections += curves(*run, run->metrics.front());
-  write_file(path, fmt::format(R"(<!DOCTYPE html>
+  write_file(path,
+             fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -136,8 +137,7 @@ void write_report(const std::filesystem::path& path, const Config& config, const
 </body>
 </html>
 )",
-                               title, style_sheet(), escape_html(facts), escape_html(bottleneck_text(plan, run)),
-                               sections + memory(plan, run)));
+                         title, style_sheet(), escape_html(facts), escape_html(bottleneck_text(plan, run)), sections));
 }
 
 }  // namespace graft

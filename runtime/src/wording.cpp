@@ -46,7 +46,7 @@ std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
     computing[rank] = run != nullptr ? run->ranks[rank].time.computing() : plan.ranks[rank].predicted_compute_seconds;
   const auto slowest = std::ranges::max_element(computing);
   const auto rank = slowest - computing.begin();
-  const double epoch = run != nullptr ? run->ranks[rank].time.total : plan.predicted_epoch_seconds;
+  const double epoch = std::max(*slowest, run != nullptr ? run->epoch_seconds() : plan.predicted_epoch_seconds);
   if (!plan.links.empty() && plan.links.front().seconds > std::max(*slowest, epoch / 2)) {
     const LinkSummary& link = plan.links.front();
     return fmt::format("The bottleneck is the link {}: its {:.3g} MB take {} of an epoch of {}.", link.name,

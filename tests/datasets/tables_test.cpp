@@ -82,7 +82,7 @@ TEST_F(Tables, ColumnsMayComeInAnyOrderUnderAnyNameOrWithoutAHeader) {
   EXPECT_EQ(both(replaced(kNodes, "^.*\n", ""), replaced(kEdges, "^.*\n", ""), {"columns.weight=3"}), kMeaning);
   EXPECT_EQ(both(kNodes, "fan,idol\n007,7\n"), both(kNodes, "007 7"));
   EXPECT_THAT(nodes(",Unnamed: 0,id,label,day,f\n0,0,a,1,2020-01-31,5\n"), HasSubstr("x 5, from"));
-  EXPECT_THAT(read({{"edges.csv", ""},
+  EXPECT_THAT(read({{"edges.csv", "source,target"},
                     {"nodes.csv", "id,label\n0,0\n1,1\n"},
                     {"features.csv", ",id,label,f\n0,1,1,7\n1,0,0,6\n"},
                     {"split.csv", "id,split\n1,train\n"},
@@ -147,6 +147,7 @@ TEST_F(Tables, WhatIsWrongOrAmbiguousNamesItsPlaceAndRemedy) {
        "nodes.csv:2: the '.' in '1.250' may be a decimal mark or a thousands separator"},
       {"id\tlabel\tf\na\t0\t1,250\nb\t1\t7\n", "dataset.text.decimal=comma"},
       {"a,1,0\nb,0,1\n", "without a header it is not clear which column holds the labels"},
+      {std::string(kNodes) + "Total,,,98.75,10\n", "nodes.csv:6: the last row looks like a spreadsheet's totals"},
       {"id,label\na,0\n", "it has no features"},
       {"id,label,f\n", "the table has no rows"},
       {std::string("\xFF\xFEi\0d\0", 6), "UTF-16"},
@@ -196,14 +197,15 @@ TEST_F(Tables, EdgesAloneMakeTheirVertices) {
     EXPECT_THAT([&] { ids(edges); }, refuses("may be a title and a header"));
   EXPECT_THAT([&] { ids("id,source,sink\n0,1,2\n"); }, refuses("dataset.columns.target"));
   EXPECT_THAT([&] { ids("1\n2\n"); }, refuses("an edge needs a source and a target"));
-  EXPECT_THAT([&] { ids(""); }, refuses("it has no vertex"));
+  EXPECT_THAT([&] { ids(""); }, refuses("the file has no rows"));
+  EXPECT_THAT([&] { ids("source,target\n"); }, refuses("it has no vertex"));
 }
 
 TEST_F(Tables, AMissingSplitIsDrawnFromTheSeed) {
   std::string table = "id,label,f\n";
   for (int row = 0; row < 110; ++row) table += fmt::format("{},{},1\n", row, row < 10 ? -1 : row % 2);
   const auto load = [&](const Keys& keys) {
-    return load_dataset(place({{"nodes.csv", table}, {"edges.csv", ""}}, keys), Requires::labels);
+    return load_dataset(place({{"nodes.csv", table}, {"edges.csv", "source,target"}}, keys), Requires::labels);
   };
   EXPECT_THAT(load({}).info.split_sizes, testing::ElementsAre(60, 20, 20));
   EXPECT_THAT(load({"split={train: 0.1, val: 0}"}).info.split_sizes, testing::ElementsAre(10, 0, 90));
@@ -214,7 +216,8 @@ TEST_F(Tables, AMissingSplitIsDrawnFromTheSeed) {
 TEST_F(Tables, TrainedWeightsFixTheOrderOfColumnsAndClasses) {
   const Vocabulary trained{Task::multiclass, 2, 3, {"age", "size"}, {"dog", "ant", "cat"}};
   const auto load = [&](const std::string& table) {
-    return spell_out(load_dataset(place({{"nodes.csv", table}, {"edges.csv", ""}}), Requires::labels, trained));
+    return spell_out(
+        load_dataset(place({{"nodes.csv", table}, {"edges.csv", "source,target"}}), Requires::labels, trained));
   };
   EXPECT_THAT(load(kNodes), AllOf(HasSubstr("007: y 2, split 1, x 1 0.5"), HasSubstr("dog/ant/cat")));
   EXPECT_THAT([&] { load(replaced(kNodes, "age", "year")); }, refuses("no column 'age' for the weights"));

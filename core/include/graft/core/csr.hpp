@@ -26,7 +26,7 @@ struct Csr {
   /// The position of an entry in a sorted row, or -1.
   std::int64_t find(Index row, Index column) const {
     const std::span<const Index> in_row = (*this)[row];
-    const auto found = std::lower_bound(in_row.begin(), in_row.end(), column);
+    const auto found = std::ranges::lower_bound(in_row, column);
     return found != in_row.end() && *found == column ? offsets[row] + (found - in_row.begin()) : -1;
   }
   /// Closes the row that the columns pushed since the last call belong to.
