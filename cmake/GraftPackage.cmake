@@ -4,6 +4,7 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/graftConfigVersion.cmake 
 install(
   FILES
     ${PROJECT_BINARY_DIR}/graftConfigVersion.cmake cmake/graftConfig.cmake
-    cmake/FindLibZip.cmake cmake/FindMETIS.cmake cmake/FindxxHash.cmake cmake/PlainLibrary.cmake cmake/YamlCppTarget.cmake
+    cmake/FindLibZip.cmake cmake/FindMETIS.cmake cmake/FindxxHash.cmake cmake/PlainLibrary.cmake
+    cmake/TorchWithoutGpu.cmake cmake/YamlCppTarget.cmake
   DESTINATION ${GRAFT_PACKAGE_DIR})
 install(FILES tools/export_graph.py DESTINATION ${CMAKE_INSTALL_DATADIR}/graft)

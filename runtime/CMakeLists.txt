@@ -22,3 +22,11 @@ else()
   target_precompile_headers(graft_runtime PRIVATE <torch/nn/modules/linear.h> <torch/csrc/autograd/custom_function.h>)
   set_source_files_properties(${without_torch} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
+
+# PyTorch's wheel has a copy of fmt among its headers, which must not hide the version that spdlog was built with.
+if(TARGET fmt::fmt)
+  get_target_property(fmt_include fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
+  file(CREATE_LINK ${fmt_include}/fmt ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt/fmt SYMBOLIC)
+  target_include_directories(graft_runtime SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
+endif()

@@ -8,9 +8,9 @@ namespace {
 
 /// A maximum flow from the left weights to the right weights, by push-relabel. The edges have no capacity limit, so
 /// a right vertex can only pass on flow by handing it back along an edge that brought it.
-class Flow {
+class MaxFlow {
  public:
-  Flow(const Csr& edges, std::vector<std::int32_t> left_weights, std::vector<std::int32_t> right_weights)
+  MaxFlow(const Csr& edges, std::vector<std::int32_t> left_weights, std::vector<std::int32_t> right_weights)
       : edges_(&edges),
         excess_(std::move(left_weights)),
         room_(std::move(right_weights)),
@@ -151,7 +151,7 @@ std::vector<bool> cover_left_side(const Csr& edges, std::vector<std::int32_t> le
     open_edges.end_row();
   }
   for (std::size_t i = 0;
-       const bool in_cover : Flow(open_edges, std::move(open_weights), std::move(right_weights)).solve())
+       const bool in_cover : MaxFlow(open_edges, std::move(open_weights), std::move(right_weights)).solve())
     covered[open[i++]] = in_cover;
   return covered;
 }

@@ -164,6 +164,7 @@ void Job::build_model(const ModelFactory& factory, const SavedWeights& saved) {
 void Job::check_settings(Purpose purpose) const {
   if (purpose == kPrediction) {
     std::vector<std::string> offered;
+    offered.reserve(trace_.embeddings.size());
     for (const auto& [name, width] : trace_.embeddings) offered.push_back(name);
     for (const std::string& name : config_.predict.embeddings) {
       if (name == "all" || trace_.embeddings.contains(name)) continue;

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <cmath>
+#include <ranges>
 
 #include <graft/core/files.hpp>
 
@@ -24,12 +25,12 @@ void write_timelines(const std::filesystem::path& path, const std::vector<std::v
     file.write(fmt::format(R"({}{{"ph": "M", "name": "process_name", {}, "args": {{"name": "rank {}"}}}})",
                            rank == 0 ? "\n" : ",\n", place, rank));
     // An interval ends after those inside it, and has to be listed before them.
-    for (auto interval = ranks[rank].rbegin(); interval != ranks[rank].rend(); ++interval) {
-      const auto start = microseconds(interval->start_seconds);
+    for (const Interval& interval : std::views::reverse(ranks[rank])) {
+      const auto start = microseconds(interval.start_seconds);
       file.write(
           fmt::format(",\n"
                       R"({{"ph": "X", "name": "{}", {}, "ts": {}, "dur": {}}})",
-                      interval->name, place, start, microseconds(interval->start_seconds + interval->seconds) - start));
+                      interval.name, place, start, microseconds(interval.start_seconds + interval.seconds) - start));
     }
   }
   file.write("\n]}\n");

@@ -44,7 +44,7 @@ class WithDataset : public WithFolder {
   DatasetOptions place(const Files& files, const std::vector<std::string>& keys = {}) {
     spdlog::set_level(spdlog::level::off);
     const std::string name = std::to_string(++folders_);
-    for (const auto& [file, content] : files) write(name + "/" + file, content);
+    for (const auto& [file, content] : files) write(std::filesystem::path(name) / file, content);
     Config config{.dataset = {.path = folder() / name}};
     for (const std::string& key : keys) apply_overrides(config, std::vector{"dataset." + key}, {});
     return config.dataset;
