@@ -26,7 +26,7 @@ add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 graft_test_program(rank_tests SOURCES ranks/rank_test.cpp LIBRARIES test_support graft::comm graft::runtime)
 foreach(ranks 1 2 3 5)
   add_test(NAME ranks_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe $<TARGET_FILE:rank_tests> --gtest_brief=1)
-  set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT "OMP_NUM_THREADS=1;OMPI_MCA_btl=self,sm")
+  set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT "OMP_NUM_THREADS=1;OMPI_MCA_btl=self,vader")
 endforeach()
 
 graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)

@@ -4,7 +4,7 @@ import pytest
 from support import Workspace, random_graph
 
 # All ranks are on this host, so they need no network.
-os.environ.update(OMPI_MCA_btl="self,sm")
+os.environ.update(OMPI_MCA_btl="self,vader")  # shared memory, by the name that Open MPI 4 and 5 both know
 
 
 @pytest.fixture
