@@ -11,6 +11,13 @@
 namespace graft {
 namespace {
 
+void timed_aggregate(const Aggregation& job, TimeSpent& time) {
+  const Timed timed(time, "aggregate", &TimeSpent::aggregating);
+  aggregate(job);
+}
+
+}  // namespace
+
 /// Rows that are sent or received, with a half-width copy for those that travel as bfloat16.
 class Mailbox {
  public:
@@ -43,13 +50,6 @@ class Mailbox {
   Buffer<hwy::bfloat16_t> halves_;
   Matrix matrix_;
 };
-
-void timed_aggregate(const Aggregation& job, TimeSpent& time) {
-  const Timed timed(time, "aggregate", &TimeSpent::aggregating);
-  aggregate(job);
-}
-
-}  // namespace
 
 /// The messages of a Transfer. Its callbacks keep it alive, so sends may complete after the Transfer has ended.
 /// An outgoing chunk leaves when it is seeded, all that it relays has come, and the chunk before it has left.
