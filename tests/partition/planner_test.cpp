@@ -73,7 +73,10 @@ TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
 TEST_F(Planner, NothingCrossesASlowPair) {
   Cluster cluster = even_cluster(4);
   cluster.pairs = {{0, 1, kSlow}, {2, 3, kSlow}};
-  for (const LinkSummary& link : summary(cluster).links) EXPECT_THAT(link.name, testing::StartsWith("NIC"));
+  for (const LinkSummary& link : summary(cluster).links) {
+    EXPECT_GT(link.unmigrated_bytes, 0);
+    EXPECT_EQ(link.bytes > 0, link.name.starts_with("NIC")) << link.name;
+  }
 }
 
 TEST_F(Planner, UnequalRanksFinishTogether) {
