@@ -125,10 +125,10 @@ def test_missing_and_truncated_files(space, ranks):
     at = whole.index(space.graph["x"][7].tobytes())
     archive.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
     assert "graph.npz[x.npy]: the archive is damaged" in space.refusal("dataset.path=graph.npz", ranks=ranks)
-    os.truncate(space.folder / "graph" / "edge_index.npy", 500)
-    assert "edge_index.npy: the file is truncated" in space.refusal(ranks=ranks)
     (space.folder / "graph" / "y.npy").unlink()
     assert "y.npy is missing" in space.refusal(ranks=ranks)
+    os.truncate(space.folder / "graph" / "edge_index.npy", 500)
+    assert "edge_index.npy: the file is truncated" in space.refusal(ranks=ranks)
 
 
 @pytest.mark.parametrize("ranks", [1, 4])

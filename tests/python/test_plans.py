@@ -90,7 +90,9 @@ def test_a_job_that_cannot_fit_is_refused_with_the_shortfall(space):
 
 
 def test_bf16_is_close_and_touches_slow_links_only(space):
-    runs = [space.train("plan.replicate=false", f"comm.compress={form}", ranks=4) for form in ("none", "bf16")]
+    sites = {"ranks": [{"count": 4, "dense_gflops": 100, "mbit": 1000}], "uplinks": [{"ranks": [1, 3], "mbit": 1}]}
+    plan = [f"cluster={space.write_yaml('sites.yaml', sites)}", "plan.replicate=false"]
+    runs = [space.train(*plan, f"comm.compress={form}", ranks=4) for form in ("none", "bf16")]
     exact, compressed = (run.losses for run in runs)
     assert runs[1].summary["predicted_epoch_seconds"] < runs[0].summary["predicted_epoch_seconds"]
     assert compressed != exact
