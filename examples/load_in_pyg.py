@@ -1,8 +1,8 @@
 """Load the weights of a run into PyG's class, and compare its logits with those of `graft predict`.
 
 graft import examples/csv.yaml --out shops
-graft train examples/csv.yaml
-graft predict examples/csv.yaml model.init_from=runs/csv/best.safetensors
+graft train examples/csv.yaml overwrite=true
+graft predict examples/csv.yaml model.init_from=runs/csv/best.safetensors overwrite=true
 python examples/load_in_pyg.py runs/csv shops
 """
 
@@ -13,7 +13,9 @@ import numpy as np
 import torch
 import yaml
 from safetensors.torch import load_file
+from torch_geometric.data import Data
 from torch_geometric.nn import GAT, GCN, GIN, GraphSAGE
+from torch_geometric.transforms import NormalizeFeatures
 from torch_geometric.utils import coalesce
 
 
@@ -22,12 +24,16 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="the output folder of both train and predict")
     parser.add_argument("dataset", type=Path, help="the folder that graft import wrote")
     args = parser.parse_args()
-    settings = yaml.safe_load((args.run / "config.yaml").read_text())["model"]
+    config = yaml.safe_load((args.run / "config.yaml").read_text())
+    settings = config["model"]
     expected = torch.from_numpy(np.load(args.run / "logits.npy"))
     x, edges = (torch.from_numpy(np.load(args.dataset / name)) for name in ("x.npy", "edge_index.npy"))
     weights_file = args.dataset / "edge_weight.npy"
     weights = torch.from_numpy(np.load(weights_file)) if weights_file.exists() else None
-    edges, weights = coalesce(edges, weights, reduce="max")  # repeated edges count once
+    merge = "sum" if config["dataset"]["merge_weights"] == "sum" else "max"
+    edges, weights = coalesce(edges, weights, reduce=merge)  # repeated edges count once
+    if config["dataset"]["normalize_features"]:
+        x = NormalizeFeatures()(Data(x=x)).x
 
     extras = {"heads": settings["heads"]} if settings["type"] == "gat" else {}
     if settings["norm"] != "none":

@@ -54,3 +54,4 @@ foreach(file ${python_tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
     ENVIRONMENT GRAFT_BUILD=${PROJECT_BINARY_DIR} ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
+set_tests_properties(test_testbed PROPERTIES RUN_SERIAL ON)  # it measures links under CPU quotas

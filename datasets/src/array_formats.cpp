@@ -83,7 +83,7 @@ Index count_vertices(const ArrayStore& store, const Layout& layout) {
     if (file.size() > 0 && file.size() <= kMaxVertices && !file.shape().empty())
       return static_cast<Index>(file.shape().front());
   }
-  const EdgeList edges = array_edges(store, layout.edges, "", kMaxVertices);
+  const EdgeList edges = array_edges(store, layout.edges, "", kMaxVertices, false);
   Index vertices = 0;
   edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) vertices = std::max({vertices, edge.source + 1, edge.target + 1});
@@ -158,7 +158,8 @@ std::optional<Task> read_task(ArrayFile file) {
 
 }  // namespace
 
-EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices) {
+EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
+                     bool allow_unknown) {
   const ArrayFile file = store.open(name);
   const auto& shape = file.shape();
   if (file.size() > 0 && (shape.size() != 2 || (shape[0] != 2 && shape[1] != 2)))
@@ -196,11 +197,13 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
       const auto end_of = [&](std::int64_t edge, int side) {
         const double value = ends[interleaved ? (2 * edge) + side : (side * size) + edge];
         if (is_index_below(value, vertices)) return static_cast<Index>(value);
+        if (allow_unknown) return kUnknownVertex;
         throw InputError(
             {sources.name()},
             fmt::format(
                 "edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of the features",
-                first + edge, value, vertices));
+                first + edge, value, vertices) +
+                ", or " + kDropRemedy);
       };
       slice.resize(size);
       for (std::int64_t edge = 0; edge < size; ++edge)
@@ -256,7 +259,7 @@ RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& 
     vertices = read_adjacency(store, raw);
   } else {
     vertices = raw.features ? static_cast<Index>(raw.features->rows()) : count_vertices(store, layout);
-    raw.edges = array_edges(store, layout.edges, "edge_weight", vertices);
+    raw.edges = array_edges(store, layout.edges, "edge_weight", vertices, request.options.drop_unknown);
   }
   raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
   raw.has_reverses = store.has("undirected");

@@ -37,6 +37,18 @@ EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
   return edges;
 }
 
+EdgeList without_unknown(EdgeList edges) {
+  edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
+    scan([&](std::span<Edge> slice) {
+      const auto is_unknown = [](const Edge& edge) {
+        return edge.source == kUnknownVertex || edge.target == kUnknownVertex;
+      };
+      sink(slice.first(slice.size() - std::ranges::remove_if(slice, is_unknown).size()));
+    });
+  };
+  return edges;
+}
+
 EdgeList with_reverses(EdgeList edges) {
   edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
     std::vector<Edge> both;

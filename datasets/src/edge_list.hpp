@@ -13,6 +13,10 @@
 
 namespace graft {
 
+/// Stands for a vertex that the dataset lacks, until `without_unknown` drops its edges.
+inline constexpr Index kUnknownVertex = -1;
+inline constexpr const char* kDropRemedy = "set dataset.drop_unknown=true to drop such edges";
+
 struct Edge {
   Index source = 0;
   Index target = 0;
@@ -45,6 +49,7 @@ class EdgeSpool {
 
 /// The same edges, with vertex v called `numbers[v]`. No numbers change nothing.
 EdgeList renumber(EdgeList edges, std::vector<Index> numbers);
+EdgeList without_unknown(EdgeList edges);
 /// Each edge that is no loop, and then its reverse.
 EdgeList with_reverses(EdgeList edges);
 

@@ -95,7 +95,7 @@ Files find_files(const DatasetOptions& options, bool is_folder) {
 }
 
 /// Gives a numbered graph the vertices of a table, or ids of its own if there is none.
-EdgeList join(NumberedGraph graph, VertexIds& ids) {
+EdgeList join(NumberedGraph graph, VertexIds& ids, bool allow_unknown) {
   const bool own = ids.size() == 0;
   if (!own && ids.counts_from_zero() &&
       (ids.size() == graph.vertices || (graph.first_id == 0 && ids.size() > graph.vertices)))
@@ -104,12 +104,13 @@ EdgeList join(NumberedGraph graph, VertexIds& ids) {
   for (Index vertex = 0; vertex < graph.vertices; ++vertex) {
     const std::string id = std::to_string(vertex + graph.first_id);
     const std::optional<Index> found = own ? ids.add(id) : ids.find(id);
-    if (!found)
+    if (!found && !allow_unknown)
       throw InputError(
           {graph.edges.name},
           fmt::format("its vertex {} is not among the {} of the other files; give each vertex a row, under that id", id,
-                      ids.size()));
-    vertices.push_back(*found);
+                      ids.size()) +
+              ", or " + kDropRemedy);
+    vertices.push_back(found.value_or(kUnknownVertex));
   }
   return renumber(std::move(graph.edges), std::move(vertices));
 }
@@ -135,13 +136,13 @@ RawDataset read_files(const ReadRequest& request, const Files& files) {
   const std::string ending = bare_name(files.edges).extension();
   if (ending == ".graph" || ending == ".mgraph" || ending == ".metis") {
     raw.format = "METIS";
-    raw.edges = join(read_metis(files.edges), raw.ids);
+    raw.edges = join(read_metis(files.edges), raw.ids, options.drop_unknown);
   } else if (ending == ".mtx") {
     raw.format = "Matrix Market";
-    raw.edges = join(read_matrix_market(files.edges, options.edge_weights), raw.ids);
+    raw.edges = join(read_matrix_market(files.edges, options.edge_weights), raw.ids, options.drop_unknown);
   } else if (ending == ".edge" || files.edges.filename().string().ends_with(".edge.self")) {
     raw.format = "NeutronStar";
-    raw.edges = join(read_neutronstar_edges(files.edges), raw.ids);
+    raw.edges = join(read_neutronstar_edges(files.edges), raw.ids, options.drop_unknown);
   } else {
     raw.edges = read_edge_table(files.edges, options, raw.ids);
   }
@@ -174,6 +175,7 @@ RawDataset read_any(const ReadRequest& request) {
 RawDataset read_raw(const ReadRequest& request) {
   RawDataset raw = read_any(request);
   raw.edges.weighted = raw.edges.weighted && request.options.edge_weights;
+  if (request.options.drop_unknown) raw.edges = without_unknown(std::move(raw.edges));
   if (request.options.undirected && !std::exchange(raw.has_reverses, true))
     raw.edges = with_reverses(std::move(raw.edges));
   return raw;

@@ -38,6 +38,13 @@ Index index_in(Table& table, std::size_t column, std::int64_t limit) {
   return static_cast<Index>(*value);
 }
 
+Index end_in(Table& table, std::size_t column, Index vertices, bool allow_unknown) {
+  const Index vertex = index_in(table, column, kMaxVertices);
+  if (vertex >= vertices && !allow_unknown)
+    table.reject(column, fmt::format("expected a vertex below {}, or {}", vertices, kDropRemedy));
+  return vertex < vertices ? vertex : kUnknownVertex;
+}
+
 Index only_graph(std::span<const double> sizes, const fs::path& origin) {
   if (sizes.size() != 1) {
     throw InputError(
@@ -74,6 +81,7 @@ std::shared_ptr<FeatureSource> mean_of_edges(const fs::path& path, const EdgeLis
   edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) {
       if (!table.next()) throw mismatch();
+      if (edge.source == kUnknownVertex || edge.target == kUnknownVertex) continue;
       ++degrees[edge.source];
       ++degrees[edge.target];
       for (std::size_t i = 0; i < width; ++i) {
@@ -91,7 +99,7 @@ std::shared_ptr<FeatureSource> mean_of_edges(const fs::path& path, const EdgeLis
   return spooled_features(std::move(rows), static_cast<std::int64_t>(width));
 }
 
-RawDataset read_text_variant(const fs::path& raw_folder) {
+RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
   const fs::path size_list = csv_path(raw_folder, "num-node-list");
   std::vector<double> sizes;
   for (Table table = open_table(size_list); table.next();) sizes.push_back(index_in(table, 0, kMaxVertices));
@@ -99,7 +107,7 @@ RawDataset read_text_variant(const fs::path& raw_folder) {
 
   EdgeSpool edges(csv_path(raw_folder, "edge").string());
   for (Table table = open_table(csv_path(raw_folder, "edge")); table.next();)
-    edges.add({index_in(table, 0, vertices), index_in(table, 1, vertices)});
+    edges.add({end_in(table, 0, vertices, allow_unknown), end_in(table, 1, vertices, allow_unknown)});
   RawDataset raw{"OGB", VertexIds(vertices), edges.list()};
   if (const fs::path path = csv_path(raw_folder, "node-feat"); is_there(path)) {
     auto rows = std::make_unique<Spool>(path.string());
@@ -128,13 +136,13 @@ RawDataset read_text_variant(const fs::path& raw_folder) {
   return raw;
 }
 
-RawDataset read_binary_variant(const fs::path& raw_folder) {
+RawDataset read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
   const ArrayStore store(raw_folder / "data.npz");
   ArrayFile size_list = store.open("num_nodes_list");
   std::vector<double> sizes;
   for_each_value(size_list, [&](std::int64_t, double size) { sizes.push_back(size); });
   const Index vertices = only_graph(sizes, size_list.name());
-  RawDataset raw{"OGB", VertexIds(vertices), array_edges(store, "edge_index", "", vertices)};
+  RawDataset raw{"OGB", VertexIds(vertices), array_edges(store, "edge_index", "", vertices, allow_unknown)};
   if (store.has("node_feat")) raw.features = array_features(store.open("node_feat"));
   if (!raw.features || raw.features->rows() != vertices)
     require_plausible(vertices, store.open("edge_index").size() / 2, {size_list.name()});
@@ -170,8 +178,9 @@ RawDataset read_ogb(const ReadRequest& request) {
   if (is_there(folder / "raw" / "relations") || is_there(folder / "raw" / "edge_index_dict.npz"))
     throw InputError({folder},
                      "this graph has several kinds of vertices or edges, and Graft takes one; export one relation");
-  RawDataset raw =
-      is_there(folder / "raw" / "data.npz") ? read_binary_variant(folder / "raw") : read_text_variant(folder / "raw");
+  RawDataset raw = is_there(folder / "raw" / "data.npz")
+                       ? read_binary_variant(folder / "raw", request.options.drop_unknown)
+                       : read_text_variant(folder / "raw", request.options.drop_unknown);
   if (raw.labels.width > 0 && is_there(folder / "split"))
     raw.splits = read_splits(folder / "split", request.options.split.pick, raw.ids.size());
   return raw;

@@ -14,7 +14,8 @@ namespace graft {
 bool holds_a_graph(const ArrayStore& store);
 RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path);
 /// An array of shape (2, edges) or (edges, 2), with a weight for each edge in `weights` if the store has that.
-EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices);
+EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
+                     bool allow_unknown);
 /// `task` is the value of dataset.task.
 RawLabels array_labels(ArrayFile file, Index vertices, const std::string& task);
 

@@ -1,3 +1,5 @@
+#include <graft/core/array_file.hpp>
+
 #include "tests/support/datasets.hpp"
 
 namespace graft::test {
@@ -98,6 +100,23 @@ TEST_F(Formats, OgbFolders) {
   EXPECT_THAT([&] { read(files); }, refuses("it claims 2000000000 vertices"));
   files["raw/num-node-list.csv"] = "1\n2\n";
   EXPECT_THAT([&] { read(files); }, refuses("graph classification"));
+}
+
+TEST_F(Formats, EdgesToUnknownVerticesAreRefusedOrDroppedInEveryFormat) {
+  const std::string table = "id,label,f\n1,0,1\n2,1,2\n";
+  std::vector<DatasetOptions> datasets{
+      place({{"g.graph", "3 2\n2\n1 3\n2\n"}, {"nodes.csv", table}}),
+      place({{"g.mtx", "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n3 2\n2 1\n"}, {"nodes.csv", table}}),
+      place(
+          {{"raw/num-node-list.csv", "2\n"}, {"raw/edge.csv", "0,1\n1,2\n1,0\n"}, {"raw/edge-feat.csv", "1\n2\n3\n"}}),
+      place({{"README", ""}})};
+  write_array(datasets.back().path / "edge_index.npy", 'i', {2, 3}, std::vector{0, 1, 1, 1, 2, 0});
+  write_array(datasets.back().path / "x.npy", 'i', {2}, std::vector{5, 6});
+  for (DatasetOptions& options : datasets) {
+    EXPECT_THAT([&] { load_dataset(options, Requires::features); }, refuses("dataset.drop_unknown=true"));
+    options.drop_unknown = true;
+    EXPECT_EQ(load_dataset(options, Requires::features).graph, (Csr{{0, 1, 2}, {1, 0}}));
+  }
 }
 
 TEST_F(Formats, AFolderWithTwoCandidatesIsRefused) {

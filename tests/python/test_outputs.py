@@ -69,7 +69,9 @@ def test_weights_from_pyg_predict_on_a_graph_without_labels(space):
     assert not list(run.folder.glob("embeddings*"))
 
 
-@pytest.mark.parametrize("model", [[], ["model.type=gat", "model.heads=2", "model.norm=batch"]])
+@pytest.mark.parametrize(
+    "model", [[], ["model.type=gat", "model.heads=2", "model.norm=batch", "dataset.normalize_features=true"]]
+)
 def test_the_csv_example_and_its_weights_in_pyg(space, model):
     example = ROOT / "examples" / "csv.yaml"
     space.graft("import", example, "--out", "shops")
