@@ -1,14 +1,17 @@
 set(with_torch
   arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp gradient_sums.cpp job.cpp offline_plan.cpp
-  operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp weights.cpp)
+  operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp weights.cpp
+  gpu/gpu_device.cpp gpu/rates.cpp gpu/self_test.cpp)
 set(without_torch
   charts.cpp commands.cpp console.cpp doctor.cpp feature_store.cpp hop.cpp launch.cpp metrics.cpp objective.cpp
-  predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp)
+  predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp
+  cpu_device.cpp device_choice.cpp platform.cpp gpu/emulated_gpu.cpp gpu/gpu.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp
   PUBLIC graft::core torch
-  PRIVATE graft::comm graft::datasets graft::partition hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
+  PRIVATE graft::comm graft::gloo graft::datasets graft::partition hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
+graft_cuda_source(graft_runtime gpu/cuda_gpu.cu OTHERWISE gpu/no_cuda.cpp)
 target_compile_definitions(graft_runtime PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 
 # Most of the time of a source with LibTorch goes into its headers, so those are read once for a batch, or precompiled.

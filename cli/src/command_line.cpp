@@ -72,8 +72,9 @@ class CommandLine {
                  [this] { return predict_command(job_); }));
     CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun",
                             {"mpirun -np 4 --bind-to none graft profile --out cluster.yaml"},
-                            [this] { return profile_command(out_, overwrite_); });
+                            [this] { return profile_command(out_, overwrite_, job_.overrides); });
     profile->add_option("--out", out_, "The cluster file to write")->required();
+    profile->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for device, threads and the keys under comm");
     profile->add_flag("--overwrite", overwrite_, "Replace that file if it exists");
     add("doctor", "Check the ranks and the network; under mpirun",
         {"mpirun --hostfile hosts --map-by node --bind-to none graft doctor"}, doctor_command);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <latch>
 
-#include <graft/core/reduction_plan.hpp>
+#include <graft/core/collective_plan.hpp>
 
 namespace graft {
 namespace {
@@ -24,6 +24,15 @@ constexpr std::size_t kOpeningBytes = 1024;
 constexpr std::size_t kBytesInOpening = kOpeningBytes - sizeof(std::uint64_t);
 
 }  // namespace
+
+void on_progress_thread(Transport& transport, const std::function<void()>& task) {
+  const auto done = std::make_shared<std::latch>(1);
+  transport.post([&task, done] {
+    task();
+    done->count_down();
+  });
+  done->wait();
+}
 
 void send_bytes(Transport& transport, int peer, std::string_view bytes) {
   const auto send = [&](auto piece, const auto& done) { transport.send(peer, Transport::kControlTag, piece, done); };

@@ -1,13 +1,18 @@
 #include <graft/comm/loopback.hpp>
 
 #include <algorithm>
-#include <condition_variable>
+#include <atomic>
+
 #include <deque>
 #include <map>
-#include <mutex>
+
 #include <stdexcept>
-#include <thread>
+
 #include <tuple>
+
+#include <graft/core/worker.hpp>
+
+#include "noticeboard.hpp"
 
 namespace graft {
 
@@ -15,11 +20,7 @@ class Loopback::Switch {
  public:
   using Address = std::tuple<int, int, int>;  // from, to and tag
 
-  void post(Transport::Callback task) {
-    const std::scoped_lock lock(mutex_);
-    tasks_.push_back(std::move(task));
-    has_task_.notify_one();
-  }
+  void post(Transport::Callback task) { worker_.post(std::move(task)); }
 
   void send(const Address& address, std::span<const std::byte> bytes, Transport::Callback sent) {
     post([=, this, done = std::move(sent)] {
@@ -43,12 +44,6 @@ class Loopback::Switch {
     });
   }
 
-  /// Runs what has been posted, and what that posts, and ends the thread.
-  void stop() {
-    thread_.request_stop();
-    thread_.join();
-  }
-
  private:
   struct Queue {
     std::deque<std::vector<std::byte>> sent;
@@ -68,26 +63,14 @@ class Loopback::Switch {
     }
   }
 
-  void run(const std::stop_token& stop) {
-    for (std::unique_lock lock(mutex_); has_task_.wait(lock, stop, [&] { return !tasks_.empty(); }); lock.lock()) {
-      const Transport::Callback task = std::move(tasks_.front());
-      tasks_.pop_front();
-      lock.unlock();
-      task();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable_any has_task_;
-  std::deque<Transport::Callback> tasks_;
   std::map<Address, Queue> queues_;  // this and the next are the progress thread's
   bool released_ = false;
-  std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
+  Worker worker_;
 };
 
 class Loopback::Rank final : public Transport {
  public:
-  Rank(Switch& shared, int rank, int size) : switch_(&shared), rank_(rank), sent_(size) {}
+  Rank(Loopback& all, int rank, int size) : all_(&all), switch_(all.switch_.get()), rank_(rank), sent_(size) {}
 
   int rank() const override { return rank_; }
   int size() const override { return static_cast<int>(sent_.size()); }
@@ -99,21 +82,36 @@ class Loopback::Rank final : public Transport {
     switch_->receive({peer, rank_, tag}, bytes, std::move(done));
   }
   void post(Callback task) override { switch_->post(std::move(task)); }
+  void notify(int peer, const std::string& topic, const std::string& text) override {
+    post([to = all_->ranks_[peer].get(), notice = Notice{rank_, topic, text}] { to->notices_.deliver(notice); });
+  }
+  void listen(const std::string& topic, Listener listener) override {
+    post([=, this] { notices_.listen(topic, listener); });
+  }
+  std::unique_ptr<Island> make_island(std::span<const int> /*ranks*/) override {
+    throw std::logic_error("threads have no library of their own; plan them as islands of one rank");
+  }
+
   std::int64_t bytes_sent(int peer) const override { return sent_[peer]; }
   void set_timeout(double /*seconds*/) override {}  // a thread cannot be cut off
-  [[noreturn]] void abort(int /*status*/) override { throw std::runtime_error("a rank ended the job"); }
+  void set_phase(std::string /*phase*/) override {}
+  [[noreturn]] void abort(int /*status*/, const std::string& message) override { throw std::runtime_error(message); }
 
  private:
+  Loopback* all_;
   Switch* switch_;
+  Noticeboard notices_;
   int rank_;
   std::vector<std::atomic<std::int64_t>> sent_;
 };
 
 Loopback::Loopback(int ranks) : switch_(std::make_unique<Switch>()) {
-  for (int rank = 0; rank < ranks; ++rank) ranks_.push_back(std::make_unique<Rank>(*switch_, rank, ranks));
+  for (int rank = 0; rank < ranks; ++rank) ranks_.push_back(std::make_unique<Rank>(*this, rank, ranks));
 }
 
-Loopback::~Loopback() { switch_->stop(); }
+Loopback::~Loopback() = default;
+
+Transport& Loopback::operator[](int rank) const { return *ranks_[rank]; }
 
 void Loopback::release_all() { switch_->release_all(); }
 

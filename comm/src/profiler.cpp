@@ -7,8 +7,8 @@
 #include <graft/comm/control.hpp>
 #include <graft/core/buffer.hpp>
 #include <graft/core/cluster_inference.hpp>
+#include <graft/core/collective_plan.hpp>
 #include <graft/core/kernels/rates.hpp>
-#include <graft/core/reduction_plan.hpp>
 #include <graft/core/stopwatch.hpp>
 
 namespace graft {
@@ -20,8 +20,9 @@ void fields(auto& archive, MaybeConst<Host> auto& self) {
           self.machine_free_bytes, self.identity);
 }
 
+void fields(auto& archive, MaybeConst<Duplex> auto& self) { archive(self.out, self.in, self.latency_seconds); }
 void fields(auto& archive, MaybeConst<RankSpec> auto& self) {
-  archive(self.host, self.dense_flops, self.aggregate_bytes, self.memory_bytes);
+  archive(self.host, self.dense_flops, self.aggregate_bytes, self.memory_bytes, self.nic, self.device, self.copies);
 }
 
 namespace {
@@ -135,17 +136,21 @@ std::vector<Host> gather_hosts(Transport& transport) {
   return hosts;
 }
 
-Cluster measure_cluster(Transport& transport, std::span<const Host> hosts) {
-  const Host& host = hosts[transport.rank()];
-  const KernelRates rates =
-      measure_kernel_rates(transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds, [&] { barrier(transport); });
-  pool_trim();
-  const double memory = fair_memory(hosts, transport.rank()) + kProcessBytes;
-  Cluster cluster{all_gather(transport, RankSpec{host.name, rates.dense_flops, rates.aggregate_bytes, memory})};
-  if (transport.size() == 1) {
-    cluster.ranks.front().nic = {.out = rates.aggregate_bytes, .in = rates.aggregate_bytes};
-    return cluster;
+Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const DeviceProbe& probe) {
+  const double seconds = transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds;
+  const auto start_together = [&] { barrier(transport); };
+  RankSpec own;
+  if (probe) {
+    own = probe(seconds, start_together);
+  } else {
+    const KernelRates rates = measure_kernel_rates(seconds, start_together);
+    pool_trim();
+    own = {"", rates.dense_flops, rates.aggregate_bytes, fair_memory(hosts, transport.rank()) + kProcessBytes};
   }
+  own.host = hosts[transport.rank()].name;
+  own.nic = {.out = own.aggregate_bytes, .in = own.aggregate_bytes};  // of a rank that is alone
+  Cluster cluster{all_gather(transport, own)};
+  if (transport.size() == 1) return cluster;
   Prober prober(transport);
   infer_links(cluster, {[&](std::span<const RankPair> flows) { return prober.rate(flows); },
                         [&](RankPair pair) { return prober.latency(pair); }});

@@ -25,6 +25,8 @@ Network::Network(const Cluster& cluster) : ranks_(cluster.size()), paths_(cluste
   for (int rank = 0; rank < ranks_; ++rank) {
     const std::array one{rank};
     add(fmt::format("NIC of rank {}", rank), one, other_ranks(one, ranks_), cluster.ranks[rank].nic);
+    if (cluster.ranks[rank].copies.out < kUnlimited)
+      add(fmt::format("GPU copies of rank {}", rank), one, other_ranks(one, ranks_), cluster.ranks[rank].copies);
   }
   for (const Uplink& uplink : cluster.uplinks) {
     add(fmt::format("uplink of ranks {}", fmt::join(uplink.ranks, ", ")), uplink.ranks,

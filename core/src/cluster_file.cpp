@@ -20,28 +20,32 @@ constexpr double kDefaultLatencySeconds = 1e-4;
 /// The aggregation rate assumed for a rank that gives only its dense rate.
 constexpr double kAggregateBytesPerFlop = 0.4;
 
+void read_rates(const YamlValue& value, Duplex& rate) {
+  const auto rates = value.node().IsSequence() ? value.list() : std::vector{value, value};
+  if (rates.size() != 2) value.reject("one rate, or [out, in]");
+  rate.out = rates[0].positive() * kBytesPerMbit;
+  rate.in = rates[1].positive() * kBytesPerMbit;
+}
+
 std::vector<Field> duplex_fields(Duplex& rate) {
   rate.latency_seconds = kDefaultLatencySeconds;
-  const auto read_rates = [&](const YamlValue& value) {
-    const auto rates = value.node().IsSequence() ? value.list() : std::vector{value, value};
-    if (rates.size() != 2) value.reject("one rate, or [out, in]");
-    rate.out = rates[0].positive() * kBytesPerMbit;
-    rate.in = rates[1].positive() * kBytesPerMbit;
-  };
-  return {{"mbit", read_rates, true},
+  return {{"mbit", [&](const YamlValue& value) { read_rates(value, rate); }, true},
           {"latency_ms", [&](const YamlValue& value) { rate.latency_seconds = value.non_negative() / 1e3; }}};
 }
 
 void read_rank(const YamlValue& entry, std::vector<RankSpec>& ranks) {
-  RankSpec rank;
+  RankSpec rank{.copies = {.latency_seconds = kDefaultLatencySeconds}};
   std::int64_t count = 1;
   std::vector<Field> fields = duplex_fields(rank.nic);
-  fields.insert(fields.end(),
-                {{"host", [&](const YamlValue& value) { rank.host = value.text(); }},
-                 {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
-                 {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.positive() * kGiga; }, true},
-                 {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.positive() * kGiga; }},
-                 {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.positive() * kMebibyte; }}});
+  fields.insert(
+      fields.end(),
+      {{"host", [&](const YamlValue& value) { rank.host = value.text(); }},
+       {"device", [&](const YamlValue& value) { rank.device = value.choice(std::vector<std::string>{"cpu", "cuda"}); }},
+       {"copy_mbit", [&](const YamlValue& value) { read_rates(value, rank.copies); }},
+       {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
+       {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.positive() * kGiga; }, true},
+       {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.positive() * kGiga; }},
+       {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.positive() * kMebibyte; }}});
   read_fields(entry, fields);
   if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
   ranks.insert(ranks.end(), count, rank);
@@ -74,11 +78,25 @@ std::string rounded(double value) {
                      value > 0 ? std::max(0, 2 - static_cast<int>(std::floor(std::log10(value)))) : 0);
 }
 
-std::string duplex_text(const Duplex& rate) {
+std::string rates_text(const Duplex& rate) {
   const std::string out = rounded(rate.out / kBytesPerMbit);
   const std::string in = rounded(rate.in / kBytesPerMbit);
-  return fmt::format("mbit: {}, latency_ms: {}", out == in ? out : fmt::format("[{}, {}]", out, in),
-                     rounded(rate.latency_seconds * 1e3));
+  return out == in ? out : fmt::format("[{}, {}]", out, in);
+}
+
+std::string duplex_text(const Duplex& rate) {
+  return fmt::format("mbit: {}, latency_ms: {}", rates_text(rate), rounded(rate.latency_seconds * 1e3));
+}
+
+std::string rank_text(const RankSpec& rank) {
+  YAML::Emitter host;
+  host << YAML::DoubleQuoted << rank.host;
+  std::string text = fmt::format("host: {}, dense_gflops: {}, aggregate_gbs: {}, ", host.c_str(),
+                                 rounded(rank.dense_flops / kGiga), rounded(rank.aggregate_bytes / kGiga));
+  if (rank.device != "cpu") text += fmt::format("device: {}, ", rank.device);
+  if (!std::isinf(rank.copies.out)) text += fmt::format("copy_mbit: {}, ", rates_text(rank.copies));
+  if (!std::isinf(rank.memory_bytes)) text += fmt::format("memory_mib: {}, ", rounded(rank.memory_bytes / kMebibyte));
+  return text + duplex_text(rank.nic);
 }
 
 }  // namespace
@@ -108,18 +126,19 @@ Cluster read_cluster(const std::filesystem::path& path) {
   return cluster;
 }
 
+Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
+  Cluster cluster = read_cluster(path);
+  if (cluster.size() == ranks) return cluster;
+  throw InputError(
+      {path},
+      fmt::format("it describes {0} ranks and the job has {1}; start mpirun with -np {0}, or set cluster=measure",
+                  cluster.size(), ranks));
+}
+
 std::string to_yaml(const Cluster& cluster) {
   std::string yaml =
       fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\nranks:\n", kVersion);
-  for (const RankSpec& rank : cluster.ranks) {
-    YAML::Emitter host;
-    host << YAML::DoubleQuoted << rank.host;
-    const std::string memory =
-        std::isinf(rank.memory_bytes) ? "" : fmt::format("memory_mib: {}, ", rounded(rank.memory_bytes / kMebibyte));
-    yaml += fmt::format("  - {{host: {}, dense_gflops: {}, aggregate_gbs: {}, {}{}}}\n", host.c_str(),
-                        rounded(rank.dense_flops / kGiga), rounded(rank.aggregate_bytes / kGiga), memory,
-                        duplex_text(rank.nic));
-  }
+  for (const RankSpec& rank : cluster.ranks) yaml += fmt::format("  - {{{}}}\n", rank_text(rank));
   if (!cluster.uplinks.empty()) yaml += "uplinks:\n";
   for (const Uplink& uplink : cluster.uplinks) {
     yaml += fmt::format("  - {{ranks: [{}], {}}}\n", fmt::join(uplink.ranks, ", "), duplex_text(uplink.rate));

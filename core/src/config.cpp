@@ -50,7 +50,8 @@ class Schema {
     model(config.model, model_types);
     train(config.train);
     texts("predict.embeddings", config.predict.embeddings);
-    choice("device", config.device, {"auto", "cpu"});
+    device(config.device);
+    flag("tf32", config.tf32);
     integer("threads", config.threads, 0, 4096);
     cluster(config.cluster);
     path("plan.path", config.plan.path);
@@ -61,15 +62,21 @@ class Schema {
     flag("plan.partial_sums", config.plan.partial_sums);
     flag("plan.prune", config.plan.prune);
     flag("plan.drop_ranks", config.plan.drop_ranks);
-    planes(config.comm.planes);
+    flag("plan.adapt", config.plan.adapt);
+    choice("plan.recompute", config.plan.recompute, {"auto", "true", "false"});
+    texts("comm.planes", config.comm.planes);
     number("comm.timeout_seconds", config.comm.timeout_seconds, &YamlValue::positive);
     choice("comm.compress", config.comm.compress, {"none", "bf16"});
+    choice("comm.islands", config.comm.islands, {"auto", "mpi", "gloo", "none"});
+    choice("comm.cuda_aware", config.comm.cuda_aware, {"auto", "true", "false"});
     path("output", config.output);
     flag("overwrite", config.overwrite);
   }
 
   std::span<const Field> fields() const { return fields_; }
   const YAML::Node& values() const { return values_; }
+  /// By key, in one line, and without folders.
+  const std::map<std::string, std::string>& brief() const { return brief_; }
 
  private:
   void dataset(DatasetOptions& options) {
@@ -117,6 +124,7 @@ class Schema {
     flag("model.residual", options.residual);
     path("model.init_from", options.init_from);
     store(values_, "model.options", YAML::Node(options.options));
+    brief_["model.options"] = YAML::Dump(in_one_line(options.options));
     fields_.push_back({"model.options.*", [&](const YamlValue& value) {
                          options.options[value.key().substr(std::size("model.options"))] = value.text();
                        }});
@@ -130,6 +138,7 @@ class Schema {
     integer("train.eval_every", options.eval_every, 0, kMaxEpochs);
     integer("train.checkpoint_every", options.checkpoint_every, 0, kMaxEpochs);
     flag("train.resume", options.resume);
+    number("train.max_seconds", options.max_seconds, &YamlValue::non_negative);
     choice("train.schedule.type", options.schedule.type, {"constant", "cosine", "step"});
     integer("train.schedule.warmup_epochs", options.schedule.warmup_epochs, 0, kMaxEpochs);
     integer("train.schedule.step_epochs", options.schedule.step_epochs, 1, kMaxEpochs);
@@ -150,6 +159,7 @@ class Schema {
   void add(const std::string& key, const YAML::Node& current, std::function<void(const YamlValue&)> read) {
     fields_.push_back({key, std::move(read)});
     store(values_, key, current);
+    brief_[key] = YAML::Dump(current);
   }
 
   void text(const std::string& key, std::string& target) {
@@ -196,19 +206,25 @@ class Schema {
   void path(const std::string& key, std::filesystem::path& target) {
     add(key, target.empty() ? YAML::Node(YAML::NodeType::Null) : YAML::Node(target.string()),
         [&](const YamlValue& value) { target = value.path(); });
+    brief_[key] = quote((target.has_filename() ? target : target.parent_path()).filename().string());
   }
+  void device(std::vector<std::string>& target) {
+    add("device", target.size() == 1 ? YAML::Node(target.front()) : in_one_line(target), [&](const YamlValue& value) {
+      target.clear();
+      for (const YamlValue& element : value.node().IsScalar() ? std::vector{value} : value.list())
+        target.push_back(element.choice(std::vector<std::string>{"auto", "cpu", "cuda"}));
+      if (target.empty()) value.reject("auto, cpu or cuda, or a list with one of them for each rank");
+    });
+  }
+
   void cluster(std::filesystem::path& target) {
     add("cluster", YAML::Node(target.empty() ? "measure" : target.string()), [&](const YamlValue& value) {
       target = value.node().Scalar() == "measure" ? std::filesystem::path() : value.path();
     });
+    brief_["cluster"] = target.empty() ? "measure" : quote(target.filename().string());
   }
-  void planes(const std::vector<std::string>& current) {
-    add("comm.planes", YAML::Node(current), [](const YamlValue& value) {
-      if (!value.list().empty()) value.reject("[], because MPI carries all traffic in this version");
-    });
-  }
-
   std::vector<Field> fields_;
+  std::map<std::string, std::string> brief_;
   YAML::Node values_{YAML::NodeType::Map};
 };
 
@@ -246,8 +262,7 @@ Config read_config(const std::filesystem::path& path, std::span<const std::strin
     throw InputError({path}, "dataset.split.train and dataset.split.val add up to more than 1; lower one");
   if (config.train.patience > 0 && config.train.eval_every == 0)
     throw InputError({path}, "train.patience needs evaluations; set train.eval_every to 1 or more");
-  if (config.train.resume)
-    throw InputError({path}, "this version cannot resume; start from weights with model.init_from");
+
   if (config.output.empty()) config.output = std::filesystem::absolute("runs" / name.stem());
   return config;
 }
@@ -255,6 +270,16 @@ Config read_config(const std::filesystem::path& path, std::span<const std::strin
 std::string to_yaml(const Config& config) {
   Config copy = config;
   return YAML::Dump(Schema(copy, {}).values()) + "\n";
+}
+
+std::vector<Difference> differences(const Config& first, const Config& second) {
+  const auto brief = [](Config config) { return Schema(config, {}).brief(); };
+  const std::map<std::string, std::string> others = brief(second);
+  std::vector<Difference> found;
+  for (const auto& [key, value] : brief(first)) {
+    if (value != others.at(key)) found.push_back({key, value, others.at(key)});
+  }
+  return found;
 }
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types) {

@@ -147,6 +147,12 @@ double fair_memory(std::span<const Host> hosts, int rank) {
                   share_of(hosts, rank, &Host::cgroup_free_bytes));
 }
 
+std::vector<std::string> names_of(std::span<const Host> hosts) {
+  std::vector<std::string> names(hosts.size());
+  std::ranges::transform(hosts, names.begin(), &Host::name);
+  return names;
+}
+
 void make_names_distinct(std::span<Host> hosts) {
   std::map<std::string, std::map<std::string, std::size_t>> numbers;  // by name and identity
   for (Host& host : hosts) {

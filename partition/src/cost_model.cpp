@@ -1,6 +1,7 @@
 #include "cost_model.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace graft {
@@ -17,6 +18,15 @@ constexpr double kRowFactor = 10;
 /// An exchange loads a link both ways with several flows, whose acknowledgements then queue behind each other's data.
 /// It gets this part of the rate that a single flow measures.
 constexpr double kExchangeEfficiency = 0.82;
+
+/// A GPU is not quicker to launch its kernels for being quicker to run them, and idles while an exchange stops its
+/// queue.
+Work step_overhead(const RankSpec& rank, bool exchanges) {
+  constexpr double kLaunchSeconds = 1e-4;
+  constexpr double kExchangeSeconds = 1e-3;
+  if (rank.device == "cpu") return kStepOverhead;
+  return {.flops = (kLaunchSeconds + (exchanges ? kExchangeSeconds : 0)) * rank.dense_flops};
+}
 
 Work aggregation(const PassWork& pass, double edges, double rows) {
   if (pass.row_bytes == 0) return {};
@@ -49,12 +59,14 @@ Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) 
 
 class Simulation {
  public:
-  Simulation(const Cluster& cluster, const Network& network, const ReductionPlan& reduction, bool halves_slow_rows)
+  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives, bool halves_slow_rows)
       : cluster_(&cluster),
         network_(&network),
-        reduction_(&reduction),
+        collectives_(&collectives),
         halves_slow_rows_(halves_slow_rows),
+        works_(cluster.size()),
         clock_(cluster.size()) {
+    for (const int rank : collectives.ranks()) works_[rank] = true;
     result_.work.resize(cluster.size());
     result_.compute_seconds = result_.link_seconds = clock_;
     result_.link_bytes.resize(network.links().size());
@@ -75,7 +87,7 @@ class Simulation {
     std::vector<Phases> phases;
     for (int rank = 0; rank < cluster_->size(); ++rank) {
       phases.push_back((backward ? backward_phases : forward_phases)(pass, load.ranks[rank], sent[rank]));
-      if (reduction_->includes(rank)) spend(rank, kStepOverhead);
+      if (works_[rank]) spend(rank, step_overhead(cluster_->ranks[rank], sent[rank] + received[rank] > 0));
       compute(rank, phases[rank].before);
     }
     const std::vector<double> arrival = transfer(flows, pass.row_bytes);
@@ -92,17 +104,34 @@ class Simulation {
 
   /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
   void reduce(double bytes, double ready) {
-    const double per_tree = bytes / static_cast<double>(reduction_->parents.size());
+    const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
+    const auto carry = [&](int from, int to, double carried) {
+      for (const int link : network_->path(from, to)) load[link] += carried;
+      spend(from, 2 * carried * kMessageWork);
+    };
     double delay = 0;
-    for (const std::vector<int>& parents : reduction_->parents) {
-      for (int rank = 0; rank < cluster_->size(); ++rank) {
-        if (parents[rank] < 0) continue;
-        for (const auto& [from, to] : {std::pair(rank, parents[rank]), std::pair(parents[rank], rank)}) {
-          for (const int link : network_->path(from, to)) load[link] += per_tree;
-          spend(from, 2 * per_tree * kMessageWork);
+    if (plan.islands.size() == 1) {  // its library does best with a ring
+      const std::vector<int>& ring = plan.islands.front();
+      const auto count = static_cast<double>(ring.size());
+      for (std::size_t i = 0; ring.size() > 1 && i < ring.size(); ++i)
+        carry(ring[i], ring[(i + 1) % ring.size()], 2 * bytes * (count - 1) / count);
+      delay = 2 * std::log2(count) * network_->latency(ring.front(), ring.back());
+    }
+    const double per_tree = bytes / static_cast<double>(plan.trees.size());
+    for (std::size_t island = 0; plan.islands.size() > 1 && island < plan.islands.size(); ++island) {
+      for (const CollectivePlan::Tree& tree : plan.trees) {
+        for (const int rank : plan.islands[island]) {
+          const int above = next_above(tree, static_cast<int>(island), rank);
+          if (above == rank) continue;
+          carry(rank, above, per_tree);
+          carry(above, rank, per_tree);
         }
-        delay = std::max(delay, round_trip(parents, rank, std::min<double>(per_tree, kChunkBytes) / 2));
+        const int inner =
+            plan.islands[island]
+                        [plan.islands[island].front() == tree.borders[island] ? plan.islands[island].size() - 1 : 0];
+        delay = std::max(
+            delay, round_trip(tree, static_cast<int>(island), inner, std::min<double>(per_tree, kChunkBytes) / 2));
       }
     }
     double busiest = 0;
@@ -131,10 +160,17 @@ class Simulation {
     spend(rank, work);
   }
 
-  double round_trip(const std::vector<int>& parents, int rank, double bytes) const {
+  /// Where a rank's sum goes: to its border, to the parent's border, or at the root nowhere else.
+  static int next_above(const CollectivePlan::Tree& tree, int island, int rank) {
+    const bool stays = rank != tree.borders[island] || tree.parents[island] == CollectivePlan::kRoot;
+    return tree.borders[stays ? island : tree.parents[island]];
+  }
+
+  double round_trip(const CollectivePlan::Tree& tree, int island, int rank, double bytes) const {
     double seconds = 0;
-    for (; parents[rank] >= 0; rank = parents[rank]) {
-      seconds += (2 * network_->latency(rank, parents[rank])) + (bytes / network_->bandwidth(rank, parents[rank]));
+    for (int above = 0; (above = next_above(tree, island, rank)) != rank; rank = above) {
+      seconds += (2 * network_->latency(rank, above)) + (bytes / network_->bandwidth(rank, above));
+      if (above != tree.borders[island]) island = tree.parents[island];
     }
     return seconds;
   }
@@ -174,8 +210,9 @@ class Simulation {
 
   const Cluster* cluster_;
   const Network* network_;
-  const ReductionPlan* reduction_;
+  const CollectivePlan* collectives_;
   bool halves_slow_rows_;
+  std::vector<bool> works_;
   std::vector<double> clock_;
   double links_free_ = 0;
   double reduced_ = 0;
@@ -185,8 +222,8 @@ class Simulation {
 }  // namespace
 
 Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
-                   const std::vector<StepLoad>& steps, const ReductionPlan& reduction) {
-  Simulation simulation(cluster, network, reduction, workload.halves_slow_rows);
+                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
+  Simulation simulation(cluster, network, collectives, workload.halves_slow_rows);
   for (int s = 0; s < workload.depth(); ++s) simulation.run_step(workload.steps[s].forward, steps[s], false);
   for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);

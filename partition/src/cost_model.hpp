@@ -4,7 +4,7 @@
 
 #include <graft/core/cluster.hpp>
 
-#include <graft/core/reduction_plan.hpp>
+#include <graft/core/collective_plan.hpp>
 #include <graft/partition/workload.hpp>
 
 namespace graft {
@@ -45,7 +45,7 @@ struct Prediction {
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
 /// If the workload has gradients, that includes the backward pass and the all-reduce.
 Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
-                   const std::vector<StepLoad>& steps, const ReductionPlan& reduction);
+                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
 
 /// The work of a target row with `degree` edges, and of an input row, forward and backward together.
 Work target_work(const StepWork& step, double degree);

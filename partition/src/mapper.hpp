@@ -3,7 +3,7 @@
 #include <span>
 
 #include <graft/core/csr.hpp>
-#include <graft/partition/resource_tree.hpp>
+#include <graft/core/resource_tree.hpp>
 
 #include "migration.hpp"
 #include "routes.hpp"

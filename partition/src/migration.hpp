@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <graft/core/csr.hpp>
-#include <graft/partition/resource_tree.hpp>
+#include <graft/core/resource_tree.hpp>
 #include <graft/partition/workload.hpp>
 
 #include "cost_model.hpp"

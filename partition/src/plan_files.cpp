@@ -14,8 +14,9 @@ namespace graft {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, work_share, predicted_compute_seconds,
                                    predicted_peak_mib, row_bytes_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReductionPlan, parents)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, reduction)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, chunk_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, collectives)
 
 namespace {
 
@@ -60,7 +61,7 @@ void write_plan(const std::filesystem::path& folder, const Plan& plan, const Pla
     write_file(shard_path(folder, rank), bytes);
     json["shard_checksums"].push_back(checksum(bytes));
   }
-  json["reduction_checksum"] = checksum(serialize(plan.summary.reduction.parents));
+  json["collectives_checksum"] = checksum(serialize(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
 }
 
@@ -77,9 +78,9 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
     require_same(json.at("made_for").get<PlanIdentity>(), identity, where);
     plan.summary = json.get<PlanSummary>();
     checksums = json.at("shard_checksums").get<std::vector<std::string>>();
-    const auto& parents = plan.summary.reduction.parents;
-    if (json.at("reduction_checksum") != checksum(serialize(parents)) || checksums.size() != parents.at(0).size() ||
-        plan.summary.ranks.size() != checksums.size()) {
+
+    if (json.at("collectives_checksum") != checksum(serialize(plan.summary.collectives)) ||
+        fmt::to_string(checksums.size()) != identity.at(kRanksKey) || plan.summary.ranks.size() != checksums.size()) {
       throw InputError(where, fmt::format("the plan was changed after it was written; {}", kRemedy));
     }
   } catch (const nlohmann::json::exception& error) {

@@ -199,6 +199,7 @@ Plan make_plan(const PlanRequest& request) {
   Problem problem{&cluster,        &decisions->network,
                   request.options, measure_power(cluster, decisions->graph, *main.workload),
                   &mapper,         &main};
+  problem.island_reach = request.island_reach;
   for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
     problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));
   const auto [search, chosen] = choose_plan(problem, companions);
@@ -210,7 +211,7 @@ Plan make_plan(const PlanRequest& request) {
                                   search->ranks().size() > 1 ? search->without_migration(chosen) : chosen.prediction);
   summary.tree =
       describe(build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size())), cluster);
-  summary.reduction = search->reduction();
+  summary.collectives = search->collectives();
   std::vector<int> owners(order.size());
   for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
   return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }, std::move(owners)};

@@ -6,8 +6,6 @@
 
 #include <graft/core/host.hpp>
 
-#include "reduction.hpp"
-
 namespace graft {
 namespace {
 
@@ -63,14 +61,14 @@ Search::Search(const Problem& problem, std::vector<int> ranks)
       groups_(groupings(build_resource_tree(*problem.network, problem.power, ranks_))),
       direct_(*problem.cluster, *problem.network, {}),
       detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
-      reduction_(plan_reduction(*problem.network, problem.cluster->size(), ranks_,
-                                problem.main->workload->gradient_bytes())) {}
+      collectives_(plan_collectives(*problem.cluster, *problem.network, ranks_,
+                                    problem.main->workload->gradient_bytes(), problem.island_reach)) {}
 
 double Search::lower_bound() const {
   const Demand& demand = *problem_->main;
   const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
   const double reducing =
-      predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, reduction_).seconds;
+      predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
   const double computing =
       std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
   // The first step's gradients come last, and nothing is left to hide them behind.
@@ -102,7 +100,7 @@ void Search::assess(Candidate& candidate, const Demand& demand) const {
   }
   candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
   candidate.prediction =
-      predict(cluster, *problem_->network, *demand.workload, candidate.passes.front().migration->loads, reduction_);
+      predict(cluster, *problem_->network, *demand.workload, candidate.passes.front().migration->loads, collectives_);
   const std::vector<double> shares = work_shares(cluster, candidate.prediction);
   double violation = 0;
   candidate.missing_bytes = 0;
@@ -256,7 +254,7 @@ Prediction Search::without_migration(const Candidate& chosen) const {
   const Demand& demand = *problem_->main;
   const Candidate plain{chosen.owners, Candidate::kByRank, false, false, {0}, chosen.prices};
   return predict(*problem_->cluster, *problem_->network, *demand.workload, plan_pass(plain, demand).migration->loads,
-                 reduction_);
+                 collectives_);
 }
 
 Candidate Search::adapt(const Candidate& main, const Demand& demand) const {

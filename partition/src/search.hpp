@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include <graft/core/collective_plan.hpp>
 #include <graft/core/config.hpp>
-#include <graft/core/reduction_plan.hpp>
 
 #include "cost_model.hpp"
 #include "mapper.hpp"
@@ -25,6 +25,8 @@ struct Problem {
   /// Passes that the same processes run. If given, every try also plans them, with the same choices, for their memory.
   std::vector<const Demand*> companions;
   Owners fixed_owners;  // empty if the search chooses them
+
+  IslandReach island_reach = IslandReach::any;
 
   bool chooses_owners() const { return options.mapping == "tree" && fixed_owners.empty(); }
 };
@@ -69,7 +71,7 @@ class Search {
   Prediction without_migration(const Candidate& chosen) const;
 
   const std::vector<int>& ranks() const { return ranks_; }
-  const ReductionPlan& reduction() const { return reduction_; }
+  const CollectivePlan& collectives() const { return collectives_; }
 
  private:
   PlannedPass plan_pass(const Candidate& candidate, const Demand& demand) const;
@@ -89,7 +91,7 @@ class Search {
   std::array<Group, 3> groups_;  // by Grouping
   Routes direct_;
   Routes detoured_;
-  ReductionPlan reduction_;
+  CollectivePlan collectives_;
 };
 
 /// Scales `shares` to a sum of 1.

@@ -1,10 +1,10 @@
 #include <spdlog/fmt/fmt.h>
 
-#include <graft/comm/all_reduce.hpp>
 #include <graft/core/error.hpp>
 #include <graft/runtime/model.hpp>
 
 #include "arguments.hpp"
+#include "gradient_sums.hpp"
 #include "pass_state.hpp"
 #include "trace.hpp"
 
@@ -21,16 +21,21 @@ at::Tensor run_propagation(PassState& pass, int step, const Rows& h, Weighting w
   }
   const Operands operands{dense_input(pass.kept_aggregation(weighting).narrow(0, 0, hop.step().targets)), parameters,
                           epilogue};
-  if (!parameters.weight.defined()) return run(make_activation(operands), operands);
-  return run(make_linear(operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()), operands);
+  if (!parameters.weight.defined()) return run(make_activation(pass.device(), operands), operands);
+  return run(make_linear(pass.device(), operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()),
+             operands);
+}
+
+at::Tensor run_activation(PassState& pass, int step, const Rows& h, const at::Tensor& bias, const Epilogue& epilogue) {
+  const Operands operands{dense_input(h), {.bias = bias}, epilogue};
+  if (Tracer* tracer = pass.tracer()) return tracer->transform(step, h, operands.parameters, epilogue);
+  return run(make_activation(pass.device(), operands), operands);
 }
 
 at::Tensor sum_over_ranks(const Wire& wire, const at::Tensor& part) {
-  at::Tensor sum = part.clone();
-  if (wire.transport == nullptr || wire.reduction->has_one_rank()) return sum;
+  if (wire.collectives == nullptr || wire.collectives->plan().has_one_rank()) return part.clone();
   const Timed timed(*wire.time, "wait for a statistic", &TimeSpent::waiting_for_rows);
-  start_all_reduce(*wire.transport, *wire.reduction, std::span(sum.data_ptr<float>(), sum.numel()))->wait();
-  return sum;
+  return start_sum(*wire.device, *wire.collectives, part)();
 }
 
 }  // namespace
@@ -132,10 +137,8 @@ void Block::offer_embedding(const std::string& name, const Rows& h) const {
 }
 
 at::Tensor Block::add_bias(const at::Tensor& h, const at::Tensor& bias, const Activation& activation) const {
-  const Operands operands{dense_input(h), {{}, {}, bias}, pass_->epilogue_of(activation)};
-  if (!bias.defined() && !operands.epilogue.makes_zeros()) return h;
-  if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);
-  return run(make_activation(operands), operands);
+  const Epilogue epilogue = pass_->epilogue_of(activation);
+  return bias.defined() || epilogue.makes_zeros() ? run_activation(*pass_, step_, h, bias, epilogue) : h;
 }
 
 at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,
@@ -146,7 +149,7 @@ at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tens
   check_parameters(operands.parameters, h.width());
   pass_->log().add("linear", step_, h, weight);
   if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);
-  return run(make_linear(operands), operands);
+  return run(make_linear(pass_->device(), operands), operands);
 }
 
 Rows Block::activate(const Rows& h, const Activation& activation) const {
@@ -155,12 +158,11 @@ Rows Block::activate(const Rows& h, const Activation& activation) const {
   if (!epilogue.makes_zeros()) return h;
   if (const Csr* pattern = RowsAccess::pattern(h); pattern != nullptr && !epilogue.relu) {
     const at::Tensor dropped = at::empty_like(RowsAccess::stored(h));
-    drop_sparse(epilogue, {pattern, RowsAccess::stored(h).data_ptr<float>()}, dropped.data_ptr<float>());
+    pass_->device().drop_sparse(epilogue, {pattern, RowsAccess::stored(h).data_ptr<float>()},
+                                dropped.data_ptr<float>());
     return RowsAccess::with_values(h, dropped);
   }
-  const Operands operands{dense_input(h), {}, epilogue};
-  if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, {}, epilogue);
-  return run(make_activation(operands), operands);
+  return run_activation(*pass_, step_, h, {}, epilogue);
 }
 
 }  // namespace graft

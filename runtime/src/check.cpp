@@ -64,14 +64,17 @@ Observation observe(const ModelFactory& factory, const Config& config, int ranks
   std::mutex mutex;
   std::exception_ptr first_error;
   {
+    std::vector<Platform> platforms;
     std::vector<std::unique_ptr<Session::State>> states(ranks);  // they outlive the messages of a rank that fails
     Loopback loopback(ranks);
+    platforms.reserve(ranks);
+    for (int rank = 0; rank < ranks; ++rank) platforms.emplace_back(loopback[rank]);
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
         try {
-          states[rank] = std::make_unique<Session::State>(loopback[rank], config, &rehearsal);
+          states[rank] = std::make_unique<Session::State>(platforms[rank], config, &rehearsal);
           observe_rank(*states[rank], mutex, observation);
         } catch (...) {
           const std::scoped_lock lock(mutex);
@@ -112,6 +115,7 @@ CheckResult check_model(const ModelFactory& factory, const CheckOptions& options
     Config config{.model = {.layers = 3, .hidden = 24}};
     apply_overrides(config, options.overrides, {});
     config.plan.drop_ranks = false;
+    config.comm.islands = "none";
     const Observation alone = observe(factory, config, 1);
     for (const int ranks : options.ranks) {
       if (ranks < 1 || ranks > kMaxRanks)

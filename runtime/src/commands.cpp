@@ -3,18 +3,18 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <graft/comm/control.hpp>
-#include <graft/comm/profiler.hpp>
+
 #include <graft/core/files.hpp>
+#include <graft/core/resource_tree.hpp>
 #include <graft/datasets/tools.hpp>
-#include <graft/partition/resource_tree.hpp>
 
 #include "console.hpp"
 #include "doctor.hpp"
 #include "launch.hpp"
 #include "model_types.hpp"
 #include "offline_plan.hpp"
+#include "platform.hpp"
 #include "predictor.hpp"
-#include "process.hpp"
 #include "trainer.hpp"
 
 namespace graft {
@@ -26,25 +26,19 @@ Config config_of(const JobArguments& arguments) {
 
 }  // namespace
 
-int train_command(const JobArguments& arguments) {
-  return run_on_ranks([&](Transport& transport) { train(transport, share_config(transport, arguments)); });
-}
+int train_command(const JobArguments& arguments) { return run_configured("train", arguments, train); }
 
-int predict_command(const JobArguments& arguments) {
-  return run_on_ranks([&](Transport& transport) { predict(transport, share_config(transport, arguments)); });
-}
+int predict_command(const JobArguments& arguments) { return run_configured("predict", arguments, predict); }
 
-int profile_command(const std::filesystem::path& out, bool overwrite) {
-  return run_on_ranks([&](Transport& transport) {
+int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides) {
+  return run_configured("profile", {{}, overrides}, [&](Transport& transport, const Config& config) {
     agree_with_first(transport, [&] {
       if (std::filesystem::is_directory(out)) throw InputError({out}, "is a folder; name a file, such as cluster.yaml");
       make_output_folder(std::filesystem::absolute(out).parent_path());
       if (!overwrite && std::filesystem::exists(out))
         throw InputError({out}, "exists; name another file, or add --overwrite");
     });
-    const std::vector<Host> hosts = gather_hosts(transport);
-    prepare_process(hosts, transport.rank(), 0);
-    const Cluster cluster = measure_cluster(transport, hosts);
+    const Cluster cluster = Platform(transport, config).measure();
     if (transport.rank() != 0) return;
     write_file(out, to_yaml(cluster));
     std::vector<double> power;

@@ -1,6 +1,5 @@
 #include "console.hpp"
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -44,12 +43,6 @@ std::string metrics_text(const EpochRecord& record, const std::string& metric) {
 
 }  // namespace
 
-void start_logging() {
-  spdlog::set_default_logger(
-      std::make_shared<spdlog::logger>("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
-  spdlog::set_pattern("%n: %l: %v");
-}
-
 void print(const std::string& text) {
   std::fputs(text.c_str(), stdout);
   std::fflush(stdout);
@@ -77,7 +70,7 @@ void print_plan(const PlanSummary& plan) {
       "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
   for (int rank = 0; const RankSummary& share : plan.ranks) {
     text += fmt::format("{:>4} {:>7} ", rank, percent_text(share.power_share));
-    text += plan.reduction.includes(rank++)
+    text += plan.collectives.includes(rank++)
                 ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent_text(share.work_share), share.owned,
                               share.replicas, duration_text(share.predicted_compute_seconds), share.predicted_peak_mib)
                 : "   left out: too slow, far or small to help (plan.drop_ranks)\n";

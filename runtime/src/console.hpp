@@ -12,7 +12,6 @@
 /// What a person reads. Results go to stdout; warnings and errors go to stderr, through spdlog.
 namespace graft {
 
-void start_logging();
 void print(const std::string& text);
 
 /// Also warns of what may not be as the user means it.

@@ -7,15 +7,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 #include <thread>
 
 #include <graft/comm/control.hpp>
 #include <graft/comm/profiler.hpp>
-#include <graft/core/kernels/rates.hpp>
+
 #include <graft/partition/planner.hpp>
 #include <graft/runtime/commands.hpp>
 
 #include "console.hpp"
+#include "gpu/self_test.hpp"
+#include "launch.hpp"
 
 namespace graft {
 namespace {
@@ -30,9 +33,13 @@ struct Findings {
   std::string version;
   std::string device;
   std::vector<int> unreached;  // the peers from which nothing came
+  std::vector<std::string> gpu_faults;
+  std::vector<std::string> gpus;  // that passed
 };
 
-void fields(auto& archive, MaybeConst<Findings> auto& self) { archive(self.version, self.device, self.unreached); }
+void fields(auto& archive, MaybeConst<Findings> auto& self) {
+  archive(self.version, self.device, self.unreached, self.gpu_faults, self.gpus);
+}
 
 /// Sends one chunk to every peer, which also shows up a path that drops large packets.
 std::vector<int> find_unreached(Transport& transport) {
@@ -55,10 +62,40 @@ std::vector<int> find_unreached(Transport& transport) {
   return peers;
 }
 
+/// The first rank that sees a GPU checks every kernel on it.
+void examine_gpus(Transport& transport, std::span<const Host> hosts, Findings& findings) {
+  const std::vector<std::vector<GpuInfo>> seen = all_gather(transport, list_gpus());
+  const int rank = transport.rank();
+  for (const GpuInfo& gpu : seen[rank]) {
+    const bool taken = std::ranges::any_of(std::views::iota(0, rank), [&](int other) {
+      return hosts[other].name == hosts[rank].name && std::ranges::count(seen[other], gpu.id, &GpuInfo::id) > 0;
+    });
+    if (taken) continue;
+    const std::string name = fmt::format("cuda:{} ({})", gpu.index, gpu.name);
+    try {
+      if (!gpu.fault.empty()) throw std::runtime_error(gpu.fault);
+      const auto device = make_gpu_device(gpu);
+      const double free_mib = device->gpu()->free_bytes() / kMebibyte;
+      const std::vector<std::string> faults = test_kernels(*device, true);
+      if (!faults.empty())
+        throw std::runtime_error(fmt::format("{}. Try another driver or GPU", fmt::join(faults, "; ")));
+      findings.gpus.push_back(fmt::format("{}, {:.0f} MiB free: all kernels match the reference", name, free_mib));
+    } catch (const std::exception& error) {
+      findings.gpu_faults.push_back(fmt::format("cannot use {}: {}", name, message_of(error)));
+    }
+  }
+  if (cuda_version().empty() && std::filesystem::exists("/dev/nvidiactl"))
+    findings.gpus.emplace_back("an NVIDIA driver, and a build without CUDA; ./dev build cuda would use its GPUs");
+}
+
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+/// What all ranks should have in common. A rank with a GPU may well have another LibTorch.
+std::string libraries_text() { return fmt::format("graft {}\n{}", GRAFT_VERSION, mpi_version()); }
 
 struct Diagnosis {
   std::string table = "rank  host                  version       device        threads  free memory  reaches\n";
+  std::vector<std::string> gpus;
   std::vector<std::string> faults;
   std::vector<std::string> advice;
 };
@@ -80,12 +117,14 @@ Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findin
                                       first_line(own.version), first_line(findings.front().version)));
     } else if (own.version != findings.front().version) {
       note(result.advice,
-           "has other libraries than rank 0; compare graft --version there, and use the same MPI everywhere");
+           "has another MPI than rank 0; compare graft --version there, and use the same MPI everywhere");
     }
     if (!own.unreached.empty()) {
       note(result.faults, fmt::format("heard nothing from rank {} in {} s; {}", fmt::join(own.unreached, ", "),
                                       kReachSeconds, kNetworkRemedy));
     }
+    for (const std::string& gpu : own.gpus) note(result.gpus, "has " + gpu);
+    for (const std::string& fault : own.gpu_faults) note(result.faults, fault);
     if (memory < kLeastMemoryBytes)
       note(result.faults, fmt::format("has {:.0f} MiB free; free or allow more memory, or start fewer ranks there",
                                       memory / kMebibyte));
@@ -104,7 +143,8 @@ Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findin
 }  // namespace
 
 std::string version_text() {
-  return fmt::format("graft {}\nLibTorch {}\n{}\n{}", GRAFT_VERSION, TORCH_VERSION, mpi_version(), metis_version());
+  return fmt::format("{}\nLibTorch {}\n{}\n{}", libraries_text(), TORCH_VERSION, metis_version(),
+                     cuda_version().empty() ? "no CUDA" : cuda_version());
 }
 
 void examine(Transport& transport) {
@@ -114,11 +154,13 @@ void examine(Transport& transport) {
     if (transport.size() > 1)
       print(fmt::format("Trying every pair. If MPI ends the job here and names two hosts, {}.\n\n", kNetworkRemedy));
   }
-  const std::vector<Findings> findings =
-      all_gather(transport, Findings{version_text(), "cpu " + instruction_set(), find_unreached(transport)});
+  Findings found{libraries_text(), cpu_device().name(), find_unreached(transport)};
+  examine_gpus(transport, hosts, found);
+  const std::vector<Findings> findings = all_gather(transport, found);
   const Diagnosis diagnosis = diagnose(hosts, findings);
   if (transport.rank() == 0) {
     std::string text = diagnosis.table + "\n";
+    for (const std::string& gpu : diagnosis.gpus) text += "GPU: " + gpu + "\n";
     for (const std::string& fault : diagnosis.faults) text += "Fault: " + fault + "\n";
     for (const std::string& advice : diagnosis.advice) text += "Advice: " + advice + "\n";
     print(text + (diagnosis.faults.empty() ? "Ready to train.\n" : ""));
@@ -127,7 +169,7 @@ void examine(Transport& transport) {
   barrier(transport);
   // MPI cannot end in order while a message is stuck.
   if (std::ranges::any_of(findings, [](const Findings& own) { return !own.unreached.empty(); }))
-    transport.abort(kFailureStatus);
+    transport.abort(kFailureStatus, "");
   throw AgreedError("the cluster is not ready; see the faults above", kFailureStatus);
 }
 

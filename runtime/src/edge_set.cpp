@@ -1,8 +1,6 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/ones.h>
 
-#include <algorithm>
-
 #include <graft/core/error.hpp>
 #include <graft/core/kernels/aggregate.hpp>
 
@@ -16,81 +14,96 @@ namespace {
 using Tensors = Rule::Tensors;
 using SharedEdges = std::shared_ptr<const StepEdges>;
 
-at::Tensor gathered(std::span<const Index> rows, const at::Tensor& in) {
-  at::Tensor out = new_matrix(std::ssize(rows), in.size(1));
-  gather_rows(rows, matrix_of(in), matrix_of(out));
-  return out;
-}
+/// The rules of one step's edges on one device. Each holds the edges, which its other arguments are parts of.
+struct Rules {
+  Device* device;
+  SharedEdges edges;
 
-at::Tensor summed(const Csr& rows, const at::Tensor& in) {
-  at::Tensor out = new_matrix(rows.rows(), in.size(1));
-  aggregate({&rows, matrix_of(in), matrix_of(out)});
-  return out;
-}
+  at::Tensor gathered(std::span<const Index> rows, const at::Tensor& in) const {
+    at::Tensor out = new_matrix(*device, std::ssize(rows), in.size(1));
+    device->gather_rows(rows, matrix_of(in), matrix_of(out));
+    return out;
+  }
 
-/// From the rows of sources, or of targets, to those of their edges; and the transpose of that. A rule holds `edges`,
-/// which the other arguments are parts of.
-Rule spread(const SharedEdges& edges, std::span<const Index> row_of_edge, const Csr& edges_of_row) {
-  return {[=](const Tensors& in) { return gathered(row_of_edge, in[0]); },
-          [edges, rows = &edges_of_row](const at::Tensor& gradient, const Tensors&) {
-            return Tensors{summed(*rows, gradient)};
-          }};
-}
+  at::Tensor summed(const Csr& rows, const at::Tensor& in) const {
+    at::Tensor out = new_matrix(*device, rows.rows(), in.size(1));
+    device->aggregate({&rows, matrix_of(in), matrix_of(out)});
+    return out;
+  }
 
-Rule sum_by_target(const SharedEdges& edges) {
-  return {[=](const Tensors& in) { return summed(edges->index.edges_of_target, in[0]); },
-          [=](const at::Tensor& gradient, const Tensors&) {
-            return Tensors{gathered(edges->index.target_of_edge, gradient)};
-          }};
-}
+  /// From the rows of sources, or of targets, to those of their edges; and the transpose of that.
+  Rule spread(std::span<const Index> row_of_edge, const Csr& edges_of_row) const {
+    return {[*this, row_of_edge](const Tensors& in) { return gathered(row_of_edge, in[0]); },
+            [*this, rows = &edges_of_row](const at::Tensor& gradient, const Tensors&) {
+              return Tensors{summed(*rows, gradient)};
+            }};
+  }
 
-/// The maximum over each target's sources if `of_sources`, and else over its edges.
-Rule maximum_rule(const SharedEdges& edges, bool of_sources) {
-  const Csr* rows = of_sources ? &edges->index.sources_of_target : &edges->index.edges_of_target;
-  return {[=](const Tensors& in) {
-            at::Tensor out = new_matrix(rows->rows(), in[0].size(1));
-            maximum(*rows, matrix_of(in[0]), matrix_of(out));
-            return out;
-          },
-          [=](const at::Tensor& gradient, const Tensors& kept) {
-            const at::Tensor result = at::empty_like(kept[0]);
-            const Csr target_of_edge = of_sources ? Csr() : transpose(*rows, edges->size());
-            maximum_backward(*rows, of_sources ? edges->index.targets_of_source : target_of_edge, matrix_of(kept[0]),
-                             matrix_of(kept[1]), matrix_of(gradient), matrix_of(result));
-            return Tensors{result};
-          },
-          Rule::kBoth};
-}
+  Rule sum_by_target() const {
+    return {[*this](const Tensors& in) { return summed(edges->index.edges_of_target, in[0]); },
+            [*this](const at::Tensor& gradient, const Tensors&) {
+              return Tensors{gathered(edges->index.target_of_edge, gradient)};
+            }};
+  }
 
-Rule softmax_rule(const SharedEdges& edges) {
-  return {[=](const Tensors& in) {
-            at::Tensor out = new_matrix(edges->size(), in[0].size(1));
-            edge_softmax(edges->index, matrix_of(in[0]), matrix_of(out));
-            return out;
-          },
-          [=](const at::Tensor& gradient, const Tensors& kept) {
-            const at::Tensor result = new_matrix(edges->size(), gradient.size(1));
-            edge_softmax_backward(edges->index, matrix_of(kept[0]), matrix_of(gradient), matrix_of(result));
-            return Tensors{result};
-          },
-          Rule::kOutput};
-}
+  /// The maximum over each target's sources if `of_sources`, and else over its edges.
+  Rule maximum(bool of_sources) const {
+    const Csr* rows = of_sources ? &edges->index.sources_of_target : &edges->index.edges_of_target;
+    return {[*this, rows](const Tensors& in) {
+              at::Tensor out = new_matrix(*device, rows->rows(), in[0].size(1));
+              device->maximum(*rows, matrix_of(in[0]), matrix_of(out));
+              return out;
+            },
+            [*this, rows, of_sources](const at::Tensor& gradient, const Tensors& kept) {
+              const at::Tensor result = at::empty_like(kept[0]);
+              device->maximum_backward(*rows, of_sources ? edges->index.targets_of_source : edges->targets_of_edge(),
+                                       matrix_of(kept[0]), matrix_of(kept[1]), matrix_of(gradient), matrix_of(result));
+              return Tensors{result};
+            },
+            Rule::kBoth};
+  }
 
-/// Of the weights and the sources' rows.
-Rule weighted_sum_rule(const SharedEdges& edges) {
-  return {[=](const Tensors& in) {
-            at::Tensor out = new_matrix(edges->index.sources_of_target.rows(), in[1].size(1));
-            weighted_sum(edges->index, matrix_of(in[0]), matrix_of(in[1]), matrix_of(out));
-            return out;
-          },
-          [=](const at::Tensor& gradient, const Tensors& kept) {
-            Tensors result{new_matrix(edges->size(), kept[0].size(1)), new_matrix(kept[1].size(0), kept[1].size(1))};
-            weighted_sum_backward(edges->index, matrix_of(kept[0]), matrix_of(kept[1]), matrix_of(gradient),
-                                  matrix_of(result[0]), matrix_of(result[1]));
-            return result;
-          },
-          Rule::kInputs};
-}
+  Rule softmax() const {
+    return {[*this](const Tensors& in) {
+              at::Tensor out = at::empty_like(in[0]);
+              device->edge_softmax(edges->index, matrix_of(in[0]), matrix_of(out));
+              return out;
+            },
+            [*this](const at::Tensor& gradient, const Tensors& kept) {
+              const at::Tensor result = at::empty_like(gradient);
+              device->edge_softmax_backward(edges->index, matrix_of(kept[0]), matrix_of(gradient), matrix_of(result));
+              return Tensors{result};
+            },
+            Rule::kOutput};
+  }
+
+  /// Of the weights and the sources' rows.
+  Rule weighted_sum() const {
+    return {[*this](const Tensors& in) {
+              at::Tensor out = new_matrix(*device, edges->index.sources_of_target.rows(), in[1].size(1));
+              device->weighted_sum(edges->index, matrix_of(in[0]), matrix_of(in[1]), matrix_of(out));
+              return out;
+            },
+            [*this](const at::Tensor& gradient, const Tensors& kept) {
+              Tensors result{at::empty_like(kept[0]), at::empty_like(kept[1])};
+              device->weighted_sum_backward(edges->index, matrix_of(kept[0]), matrix_of(kept[1]), matrix_of(gradient),
+                                            matrix_of(result[0]), matrix_of(result[1]));
+              return result;
+            },
+            Rule::kInputs};
+  }
+
+  at::Tensor apply(Rule rule, Tensors inputs) const {
+    for (const at::Tensor& input : inputs) require_device(*device, input);
+    return run_with_autograd(std::move(rule), std::move(inputs));
+  }
+
+  at::Tensor column_of(const std::vector<float>& structure) const {
+    return tensor_of(*device, device->resident({structure.data(), std::ssize(structure), 1}));
+  }
+};
+
+Rules rules_of(PassState& pass, int step) { return {&pass.device(), pass.edges(step)}; }
 
 /// Tells the tracer of work on `values`, in multiples of their width.
 void note(const PassState& pass, int step, const at::Tensor& values, const Tracer::Effort& effort) {
@@ -113,37 +126,37 @@ at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
     return run(make_product_and_propagation(operands, {hop, Weighting::sum, pass_->wire()}), operands);
   if (!weight.defined()) return operands.input.values;
   if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, {});
-  return run(make_linear(operands), operands);
+  return run(make_linear(pass_->device(), operands), operands);
 }
 
 at::Tensor EdgeSet::src(const Rows& h) const {
-  const SharedEdges edges = pass_->edges(step_);
+  const Rules rules = rules_of(*pass_, step_);
   const at::Tensor sources = fetch(h, {});
   note(*pass_, step_, sources, {.exchanged = 1, .streamed = 2, .stored = 2});
-  return pass_->log().watch(run_with_autograd(
-      spread(edges, edges->index.sources_of_target.columns, edges->index.edges_of_source), {sources}));
+  return pass_->log().watch(rules.apply(
+      rules.spread(rules.edges->index.sources_of_target.columns, rules.edges->index.edges_of_source), {sources}));
 }
 
 at::Tensor EdgeSet::dst(const Rows& h) const {
-  const SharedEdges edges = pass_->edges(step_);
+  const Rules rules = rules_of(*pass_, step_);
   require_rows(h, pass_->hop(step_).step(), step_, true);
-  const at::Tensor targets = at::Tensor(h).narrow(0, 0, edges->index.edges_of_target.rows());
+  const at::Tensor targets = at::Tensor(h).narrow(0, 0, rules.edges->index.edges_of_target.rows());
   note(*pass_, step_, targets, {.streamed = 2, .stored = 1});
-  return run_with_autograd(spread(edges, edges->index.target_of_edge, edges->index.edges_of_target), {targets});
+  return rules.apply(rules.spread(rules.edges->index.target_of_edge, rules.edges->index.edges_of_target), {targets});
 }
 
 at::Tensor EdgeSet::weights() const {
   if (Tracer* tracer = pass_->tracer()) tracer->note_edge_weights();
-  const std::vector<float>& given = pass_->edges(step_)->weights;
-  at::Tensor column = at::ones({size(), 1}, at::kFloat);
-  std::ranges::copy(given, column.data_ptr<float>());
-  return column;
+  const Rules rules = rules_of(*pass_, step_);
+  return rules.edges->weights.empty() ? at::ones({size(), 1}, floats_on(*rules.device))
+                                      : rules.column_of(rules.edges->weights).clone();
 }
 
 at::Tensor EdgeSet::softmax(const at::Tensor& scores) const {
   require_edge_rows(scores, size(), step_);
   note(*pass_, step_, scores, {.streamed = 6, .stored = 1});
-  return run_with_autograd(softmax_rule(pass_->edges(step_)), {scores});
+  const Rules rules = rules_of(*pass_, step_);
+  return rules.apply(rules.softmax(), {scores});
 }
 
 at::Tensor EdgeSet::dropout(const at::Tensor& values, const Dropout& dropout) const {
@@ -152,22 +165,18 @@ at::Tensor EdgeSet::dropout(const at::Tensor& values, const Dropout& dropout) co
   if (!operands.epilogue.makes_zeros()) return values;
   operands.epilogue.ids = pass_->edges(step_)->keys;
   note(*pass_, step_, values, {.streamed = 4, .stored = 1});
-  return run(make_activation(operands), operands);
+  return run(make_activation(pass_->device(), operands), operands);
 }
 
 at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
-  const SharedEdges edges = pass_->edges(step_);
+  const Rules rules = rules_of(*pass_, step_);
   require_edge_rows(messages, size(), step_);
   note(*pass_, step_, messages, {.streamed = 4, .stored = 2});  // with the work that made them
-  if (reduce == Reduce::max) return run_with_autograd(maximum_rule(edges, false), {messages});
+  if (reduce == Reduce::max) return rules.apply(rules.maximum(false), {messages});
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
-  at::Tensor sums = run_with_autograd(sum_by_target(edges), {messages});
-  if (reduce == Reduce::sum) return sums;
-  const at::Tensor degrees = new_matrix(sums.size(0), 1);
-  for (Index target = 0; target < sums.size(0); ++target)
-    degrees.data_ptr<float>()[target] = static_cast<float>(std::max(1, edges->index.edges_of_target.degree(target)));
-  return sums / degrees;
+  at::Tensor sums = rules.apply(rules.sum_by_target(), {messages});
+  return reduce == Reduce::sum ? sums : sums / rules.column_of(rules.edges->divisors);
 }
 
 at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Transform& transform) const {
@@ -179,15 +188,16 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
   if (sources.size(1) % weights.size(1) != 0)
     throw ContractError("the columns of the edges' weights do not divide the rows into equal heads");
   note(*pass_, step_, sources, {.exchanged = 1});
-  const at::Tensor sums =
-      pass_->log().watch(run_with_autograd(weighted_sum_rule(pass_->edges(step_)), {weights, sources}));
+  const Rules rules = rules_of(*pass_, step_);
+  const at::Tensor sums = pass_->log().watch(rules.apply(rules.weighted_sum(), {weights, sources}));
   return Block(*pass_, step_).add_bias(sums, transform.bias, transform.activation);
 }
 
 at::Tensor EdgeSet::maximum(const Rows& h) const {
   const at::Tensor sources = fetch(h, {});
   note(*pass_, step_, sources, {.exchanged = 1, .streamed = 1});
-  return pass_->log().watch(run_with_autograd(maximum_rule(pass_->edges(step_), true), {sources}));
+  const Rules rules = rules_of(*pass_, step_);
+  return pass_->log().watch(rules.apply(rules.maximum(true), {sources}));
 }
 
 }  // namespace graft

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <latch>
-#include <memory>
 #include <vector>
 
 #include "job.hpp"
 
 namespace graft {
+
+/// Collective over the ranks that have work: starts to add up a float32 tensor of each. It waits for no GPU.
+Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part);
 
 /// Sums each parameter's gradient over the ranks, starting as soon as autograd has it.
 class GradientSums {
@@ -20,15 +21,9 @@ class GradientSums {
   void backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time);
 
  private:
-  struct Sum {
-    at::Tensor parameter;
-    at::Tensor values;
-    std::shared_ptr<std::latch> done;
-  };
-
   Job* job_;
   std::vector<std::pair<at::Tensor, unsigned>> hooks_;
-  std::vector<Sum> under_way_;
+  std::vector<std::pair<at::Tensor, Later<at::Tensor>>> under_way_;  // with their parameters
 };
 
 }  // namespace graft

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <graft/core/reduction_plan.hpp>
-
 namespace graft {
 namespace {
 
@@ -39,6 +37,18 @@ std::vector<ChunkLayout::Chunk> cut_into_chunks(const std::vector<Stage>& stages
   return chunks;
 }
 
+std::vector<Message> join(std::span<const ChunkLayout::Chunk> chunks) {
+  std::vector<Message> sorted(chunks.size());
+  std::ranges::transform(chunks, sorted.begin(), &ChunkLayout::Chunk::rows);
+  std::ranges::sort(sorted, {}, &Message::first);
+  std::vector<Message> runs;
+  for (const Message& rows : sorted) {
+    if (runs.empty() || runs.back().first + runs.back().rows != rows.first) runs.push_back({.first = rows.first});
+    runs.back().rows += rows.rows;
+  }
+  return runs;
+}
+
 std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
   return csr.rows_between(rows.first, rows.first + rows.rows);
 }
@@ -62,9 +72,9 @@ Index Direction::incoming_rows() const {
   return rows;
 }
 
-ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width) {
+ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width, std::int64_t chunk_bytes) {
   const auto chunk_rows =
-      static_cast<Index>(std::max<std::int64_t>(1, kChunkBytes / 4 / std::max<std::int64_t>(1, width)));
+      static_cast<Index>(std::max<std::int64_t>(1, chunk_bytes / 4 / std::max<std::int64_t>(1, width)));
   outgoing = cut_into_chunks(direction.stages, &Stage::sends, chunk_rows);
   incoming = cut_into_chunks(direction.stages, &Stage::receives, chunk_rows);
 
@@ -93,12 +103,14 @@ ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width) {
       }
     }
     std::ranges::sort(batch.new_rows);
+    batch.runs = join(std::span(outgoing).subspan(batch.first, batch.last - batch.first));
     if (batch.first < batch.last) batches.push_back(std::move(batch));
   }
 }
 
-Hop::Hop(Step step)
+Hop::Hop(Step step, std::int64_t chunk_bytes)
     : step_(std::move(step)),
+      chunk_bytes_(chunk_bytes),
       forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost,
                step_.exchange.stages} {
   std::vector<bool> is_boundary(step_.inputs);
@@ -115,7 +127,7 @@ const Hop::Scales& Hop::scales(Weighting weighting) {
 Hop::Way Hop::forward(Weighting weighting, std::int64_t width) {
   const Scales& scale = scales(weighting);
   return {&forward_,
-          &forward_layouts_.try_emplace(width, forward_, width).first->second,
+          &forward_layouts_.try_emplace(width, forward_, width, chunk_bytes_).first->second,
           scale.source,
           scale.target,
           uses_weights(weighting),
@@ -134,7 +146,7 @@ Hop::Way Hop::backward(Weighting weighting, std::int64_t width) {
   }
   const Scales& scale = scales(weighting);
   return {backward_.get(),
-          &backward_layouts_.try_emplace(width, *backward_, width).first->second,
+          &backward_layouts_.try_emplace(width, *backward_, width, chunk_bytes_).first->second,
           scale.target,
           scale.source,
           uses_weights(weighting),

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include <graft/core/collective_plan.hpp>
 #include <graft/partition/shard.hpp>
 
 namespace graft {
@@ -48,9 +49,10 @@ struct ChunkLayout {
     int first = 0;
     int last = 0;
     std::vector<Index> new_rows;
+    std::vector<Message> runs;  // its chunks, with neighbours joined
   };
 
-  ChunkLayout(const Direction& direction, std::int64_t width);
+  ChunkLayout(const Direction& direction, std::int64_t width, std::int64_t chunk_bytes);
 
   std::vector<Chunk> outgoing;  // in the order of sending
   std::vector<Chunk> incoming;
@@ -72,12 +74,13 @@ class Hop : public std::enable_shared_from_this<Hop> {
     std::shared_ptr<const Hop> owner;  // of all the above, for messages still under way when an error unwinds the job
   };
 
-  explicit Hop(Step step);
+  explicit Hop(Step step, std::int64_t chunk_bytes = kChunkBytes);
   Hop(const Hop&) = delete;
   Hop& operator=(const Hop&) = delete;
   ~Hop() = default;
 
   const Step& step() const { return step_; }
+  std::int64_t chunk_bytes() const { return chunk_bytes_; }
   Way forward(Weighting weighting, std::int64_t width);
   Way backward(Weighting weighting, std::int64_t width);
 
@@ -93,6 +96,7 @@ class Hop : public std::enable_shared_from_this<Hop> {
   const Scales& scales(Weighting weighting);
 
   Step step_;
+  std::int64_t chunk_bytes_;
   Direction forward_;
   std::array<Csr, 4> transposes_;
   std::unique_ptr<Direction> backward_;

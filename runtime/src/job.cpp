@@ -3,14 +3,14 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <graft/comm/control.hpp>
-#include <graft/comm/profiler.hpp>
+
 #include <graft/core/hash.hpp>
 #include <graft/core/text.hpp>
 #include <graft/datasets/tools.hpp>
 
 #include "console.hpp"
 #include "metrics.hpp"
-#include "process.hpp"
+
 #include "registry.hpp"
 
 namespace graft {
@@ -49,27 +49,18 @@ std::string describe_steps(const Workload& workload) {
          (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
 }
 
-Cluster read_cluster_for(const Config& config, int ranks) {
-  Cluster cluster = read_cluster(config.cluster);
-  if (cluster.size() != ranks) {
-    throw InputError(
-        {config.cluster},
-        fmt::format("it describes {} ranks and the job has {}; start mpirun with -np {}, or set cluster=measure",
-                    cluster.size(), ranks, cluster.size()));
-  }
-  return cluster;
-}
-
 }  // namespace
 
 PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace& trace, int ranks) {
   return {
-      {"the number of ranks", fmt::to_string(ranks)},
+      {kRanksKey, fmt::to_string(ranks)},
       {"the graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
                                 hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets)))},
       {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits))},
       {"the number of features", fmt::to_string(dataset.info.features.width)},
       {"the number of classes", fmt::to_string(dataset.info.vocabulary.outputs)},
+      {"the reach of an island (comm.islands and comm.planes change it)",
+       std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))]},
       {"model.type", config.model.type},
       {"model.layers", fmt::to_string(config.model.layers)},
       {"model.hidden", fmt::to_string(config.model.hidden)},
@@ -83,15 +74,15 @@ Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, 
       config.plan.parts.empty() ? std::vector<int>() : read_parts(config.plan.parts, dataset, cluster.size());
   std::vector<Workload> workloads = trace.workloads;
   for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == "bf16";
-  return make_plan({&dataset.graph, dataset.splits, cluster, workloads, config.plan, purposes, owners});
+  return make_plan(
+      {&dataset.graph, dataset.splits, cluster, workloads, config.plan, purposes, owners, reach_of(config.comm)});
 }
 
-Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal)
-    : transport_(&transport), config_(std::move(config)) {
-  transport.set_timeout(config_.comm.timeout_seconds);
+Job::Job(Platform& platform, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal)
+    : platform_(&platform), transport_(&platform.transport()), config_(std::move(config)) {
+  Transport& transport = *transport_;
   const bool speaks = rehearsal == nullptr && transport.rank() == 0;
-  const std::vector<Host> hosts = rehearsal == nullptr ? gather_hosts(transport) : std::vector<Host>();
-  if (rehearsal == nullptr) prepare_process(hosts, transport.rank(), static_cast<int>(config_.threads));
+  platform.test_device();
   const ModelFactory& factory = rehearsal != nullptr ? rehearsal->model : factory_of(config_.model.type);
 
   Shard shard;
@@ -108,7 +99,7 @@ Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purpos
     build_model(factory, weights);
     agree_with_first(transport, [&] { check_settings(purposes.front()); });
     if (speaks) print_dataset(config_, dataset, trace_.uses_edge_weights);
-    shard = hand_out(obtain_plan(dataset, hosts, purposes, rehearsal), dataset);
+    shard = hand_out(obtain_plan(dataset, purposes, rehearsal), dataset);
     source = dataset.features;
     if (purposes.front() == kPrediction) user_ids_ = std::move(dataset.ids);
   }
@@ -120,7 +111,10 @@ Job::Job(Transport& transport, Config config, const std::vector<Purpose>& purpos
   });
   features_ = load_features(transport, source.get(), info_.features, shard, trace_.needs);
   for (const Purpose purpose : purposes)
-    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_);
+    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, device(),
+                          plan_.collectives.chunk_bytes);
+  collectives_ = platform.connect(plan_.collectives);
+  model_->to(torch_device(device()));
   shard = {};
   source.reset();
   pool_trim();
@@ -181,12 +175,10 @@ void Job::check_settings(Purpose purpose) const {
         "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
 }
 
-Plan Job::obtain_plan(const Dataset& dataset, std::span<const Host> hosts, const std::vector<Purpose>& purposes,
-                      const Rehearsal* rehearsal) const {
+Plan Job::obtain_plan(const Dataset& dataset, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal) const {
   const int ranks = transport_->size();
   Cluster cluster = rehearsal != nullptr ? rehearsal->cluster : Cluster();
-  if (rehearsal == nullptr && config_.plan.path.empty() && config_.cluster.empty())
-    cluster = measure_cluster(*transport_, hosts);
+  if (rehearsal == nullptr && config_.plan.path.empty() && config_.cluster.empty()) cluster = platform_->measure();
   Plan plan;
   agree_with_first(*transport_, [&] {
     if (!config_.plan.path.empty()) {
@@ -195,7 +187,7 @@ Plan Job::obtain_plan(const Dataset& dataset, std::span<const Host> hosts, const
       plan = read_plan(config_.plan.path, identity);
       return;
     }
-    if (!config_.cluster.empty()) cluster = read_cluster_for(config_, ranks);
+    if (!config_.cluster.empty()) cluster = read_cluster_of(config_.cluster, ranks);
     plan = plan_for(config_, dataset, trace_, cluster, purposes);
   });
   return plan;
@@ -231,7 +223,8 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
   const Timed timed(time, "forward");
   model_->train(purpose == kTraining);
   const PassContext context{.info = &info_,
-                            .wire = {transport_, config_.comm.compress == "bf16", &time, &plan_.reduction},
+                            .wire = {transport_, config_.comm.compress == "bf16", &time, collectives_.get(), &device(),
+                                     platform_->sends_from_device()},
                             .key = mix(mix(0, config_.train.seed), epoch),
                             .traced = &trace_.calls[purpose],
                             .embeddings = embeddings};
@@ -252,7 +245,7 @@ Supervision Job::output_supervision(Purpose purpose) const {
 
 void Job::save_weights(const std::filesystem::path& path, std::vector<NamedTensor> tensors) const {
   int holder = 0;
-  while (!plan_.reduction.includes(holder)) ++holder;
+  while (!plan_.collectives.includes(holder)) ++holder;
   if (holder != 0 && transport_->rank() == holder) send_bytes(*transport_, 0, serialize(tensors));
   if (transport_->rank() != 0) return;
   if (holder != 0) tensors = receive_value<std::vector<NamedTensor>>(*transport_, holder);

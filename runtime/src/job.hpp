@@ -13,6 +13,7 @@
 
 #include "objective.hpp"
 #include "pass_state.hpp"
+#include "platform.hpp"
 #include "trace.hpp"
 #include "weights.hpp"
 
@@ -38,21 +39,24 @@ class Job {
  public:
   /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards; the plan suits the
   /// first of `purposes`. Bad input is an AgreedError.
-  Job(Transport& transport, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal = nullptr);
+  Job(Platform& platform, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal = nullptr);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  ~Job() = default;
+  ~Job() { device().forget(); }
 
   const Config& config() const { return config_; }
   const DatasetInfo& info() const { return info_; }
   const PlanSummary& plan() const { return plan_; }
   const Trace& trace() const { return trace_; }
   Model& model() const { return *model_; }
+  Platform& platform() const { return *platform_; }
   Transport& transport() const { return *transport_; }
+  Device& device() const { return platform_->device(); }
+  Collectives& collectives() const { return *collectives_; }
   /// The user's ids, on rank 0 of a job that predicts; empty if they count from 0.
   std::span<const std::string> user_ids() const { return user_ids_; }
   /// False if the plan leaves this rank out. It then runs no pass.
-  bool has_work() const { return plan_.reduction.includes(transport_->rank()); }
+  bool has_work() const { return plan_.collectives.includes(transport_->rank()); }
 
   /// Collective over the ranks that have work: the scores of this rank's outputs. `epoch` seeds the dropout, and
   /// `embeddings` gets the rows for the names that it has.
@@ -67,10 +71,10 @@ class Job {
   Dataset read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const;
   void build_model(const ModelFactory& factory, const SavedWeights& saved);
   void check_settings(Purpose purpose) const;
-  Plan obtain_plan(const Dataset& dataset, std::span<const Host> hosts, const std::vector<Purpose>& purposes,
-                   const Rehearsal* rehearsal) const;
+  Plan obtain_plan(const Dataset& dataset, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);
 
+  Platform* platform_;
   Transport* transport_;
   Config config_;
   DatasetInfo info_;
@@ -78,6 +82,7 @@ class Job {
   std::shared_ptr<Model> model_;
   Trace trace_;
   PlanSummary plan_;
+  std::unique_ptr<Collectives> collectives_;
   Supervision supervision_;  // of the shard's vertices
   FeatureStore features_;
   std::map<Purpose, Program> programs_;

@@ -1,73 +1,95 @@
 #include "launch.hpp"
 
 #include <c10/util/Exception.h>
-#include <spdlog/spdlog.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <optional>
 
 #include <graft/comm/control.hpp>
+#include <graft/comm/process.hpp>
+#include <graft/gloo/gloo.hpp>
 
-#include "console.hpp"
 #include "model_types.hpp"
 
 namespace graft {
 namespace {
 
-int status_of(const std::exception& error) {
-  return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : kFailureStatus;
+Config read_settings(const JobArguments& arguments) {
+  if (!arguments.config.empty()) return read_config(arguments.config, arguments.overrides, model_types());
+  Config config;
+  apply_overrides(config, arguments.overrides, model_types());
+  return config;
+}
+
+/// None where the file is absent, or at fault; rank 0 reports that once the ranks are connected.
+std::optional<Config> try_settings(const JobArguments& arguments) {
+  try {
+    return read_settings(arguments);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+/// The first message of a job, whose form all versions share.
+void require_same_program(Transport& transport, const std::string& command) {
+  const std::vector<std::string> programs =
+      all_gather(transport, fmt::format("{} of Graft {}", command, GRAFT_VERSION));
+  const auto other =
+      std::ranges::find_if(programs, [&](const std::string& program) { return program != programs.front(); });
+  if (other == programs.end()) return;
+  throw AgreedError(fmt::format("rank {} runs {} and rank 0 runs {}; start the same on every host",
+                                other - programs.begin(), *other, programs.front()),
+                    kBadInputStatus);
+}
+
+Config share_settings(Transport& transport, const JobArguments& arguments, std::optional<Config> own) {
+  std::string yaml;
+  agree_with_first(transport, [&] { yaml = to_yaml(own ? *own : read_settings(arguments)); });
+  broadcast(transport, yaml);
+  Config config;
+  agree(transport, [&] {
+    config = parse_config(yaml, model_types());
+    if (!own) apply_overrides(own.emplace(config), arguments.overrides, model_types());
+    if (own->device.size() == 1 && config.device.size() == 1) std::swap(own->device, config.device);
+    config.threads = own->threads;
+    for (const auto& [key, here, first] : differences(*own, config)) {
+      if (key == "device" && own->device.size() == 1 && config.device.size() == 1) continue;
+      throw InputError(
+          fmt::format("{} is {} here and {} on rank 0; give all ranks the same configuration", key, here, first));
+    }
+  });
+  const std::vector<std::string> wishes = all_gather(transport, config.device.front());
+  if (std::ranges::count(wishes, wishes.front()) != transport.size()) config.device = wishes;
+  transport.set_timeout(config.comm.timeout_seconds);
+  return config;
 }
 
 }  // namespace
 
 std::string message_of(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "out of memory; add ranks, or lower model.hidden";
+  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr)
+    return "its GPU is out of memory; stop other programs on it, add ranks, or lower model.hidden";
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
   return from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
 }
 
-/// An error that all ranks know of is reported once, and they leave in order. Any other ends the job at once, because
-/// the other ranks may be waiting for this one.
-int run_on_ranks(const std::function<void(Transport&)>& work) {
-  int status = 0;
-  const int failure = run_alone([&] {
-    const auto transport = connect_mpi();
-    try {
-      if (transport->size() > kMaxRanks) {
-        throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each",
-                                      transport->size(), kMaxRanks),
-                          kBadInputStatus);
-      }
-      work(*transport);
-    } catch (const AgreedError& error) {
-      if (transport->rank() == 0) spdlog::error("{}", error.what());
-      status = error.status();
-    } catch (const std::exception& error) {
-      spdlog::error("rank {}: {}", transport->rank(), message_of(error));
-      transport->abort(status_of(error));
-    }
-  });
-  return std::max(status, failure);
+int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds) {
+  register_gloo();
+  return run_job(timeout_seconds, work, message_of);
 }
 
-Config share_config(Transport& transport, const JobArguments& arguments) {
-  std::string yaml;
-  agree_with_first(transport,
-                   [&] { yaml = to_yaml(read_config(arguments.config, arguments.overrides, model_types())); });
-  broadcast(transport, yaml);
-  Config config;
-  agree(transport, [&] { config = parse_config(yaml, model_types()); });
-  return config;
+int run_configured(const std::string& command, const JobArguments& arguments,
+                   const std::function<void(Transport&, const Config&)>& work) {
+  const std::optional<Config> own = try_settings(arguments);
+  const auto agree_and_work = [&](Transport& transport) {
+    require_same_program(transport, command);
+    work(transport, share_settings(transport, arguments, own));
+  };
+  return run_on_ranks(agree_and_work, own ? own->comm.timeout_seconds : kDefaultTimeoutSeconds);
 }
 
-int run_alone(const std::function<void()>& work) {
-  start_logging();
-  try {
-    work();
-    return 0;
-  } catch (const std::exception& error) {
-    spdlog::error("{}", message_of(error));
-    return status_of(error);
-  }
-}
+int run_alone(const std::function<void()>& work) { return run_reported(work, message_of); }
 
 }  // namespace graft

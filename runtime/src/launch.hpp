@@ -9,10 +9,13 @@
 namespace graft {
 
 /// Starts MPI, runs `work` on every rank, reports any error, and returns the exit status.
-int run_on_ranks(const std::function<void(Transport&)>& work);
+int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds = kDefaultTimeoutSeconds);
 
-/// Collective. Only rank 0 needs the file.
-Config share_config(Transport& transport, const JobArguments& arguments);
+/// The same for a command that has settings: the defaults, if `arguments` name no file, and the overrides. Only rank 0
+/// needs the file. Ranks that run another version or command, or were given other settings, are refused; each may have
+/// its own `device` and `threads`.
+int run_configured(const std::string& command, const JobArguments& arguments,
+                   const std::function<void(Transport&, const Config&)>& work);
 
 /// Without LibTorch's stack trace.
 std::string message_of(const std::exception& error);

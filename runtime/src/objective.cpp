@@ -46,7 +46,8 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
   if (training_total_ == 0) throw InputError("train.class_weights gives every training vertex the weight 0; raise one");
 }
 
-double Objective::loss(ConstMatrix scores, const Supervision& supervision, Split split, Matrix gradient) const {
+Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
+                              Matrix gradient) const {
   LossJob job{scores,
               supervision.label_rows(),
               supervision.splits,
@@ -58,8 +59,9 @@ double Objective::loss(ConstMatrix scores, const Supervision& supervision, Split
     job.scale = 1 / training_total_;
     job.class_weights = class_weights_;
   }
-  if (info_->vocabulary.task == Task::multiclass) return cross_entropy(job);
-  return info_->vocabulary.task == Task::multilabel ? binary_cross_entropy(job) : squared_error(job);
+  const Task task = info_->vocabulary.task;
+  if (task == Task::multiclass) return device.loss(LossKind::cross_entropy, job);
+  return device.loss(task == Task::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
 }
 
 double learning_rate(const TrainOptions& options, std::int64_t epoch) {

@@ -8,6 +8,8 @@
 #include <graft/core/kernels/matrix.hpp>
 #include <graft/datasets/dataset.hpp>
 
+#include "device.hpp"
+
 namespace graft {
 
 /// The labels and splits of some vertices.
@@ -29,7 +31,8 @@ class Objective {
   Objective(const TrainOptions& options, const DatasetInfo& info);
 
   /// These rows' part of the loss, and its gradient. Class weights count in the training split alone.
-  double loss(ConstMatrix scores, const Supervision& supervision, Split split, Matrix gradient) const;
+  Later<double> loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
+                     Matrix gradient) const;
 
  private:
   const DatasetInfo* info_;

@@ -17,34 +17,17 @@ float* data_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data
 /// The same storage and version, without autograd history, which an operation inside that history must not hold.
 at::Tensor bare(const at::Tensor& tensor) { return tensor.defined() ? tensor.tensor_data().contiguous() : tensor; }
 
-PackedMatrix pack_if(bool needed, const at::Tensor& weight) {
-  return needed ? PackedMatrix::of(matrix_of(weight)) : PackedMatrix();
-}
-
 Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias) {
   epilogue.bias = data_of(bias);
   return epilogue;
 }
 
-/// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
-at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& parameters,
-                         const Epilogue& epilogue, std::int64_t rows) {
-  const bool has_root = parameters.root_weight.defined();
-  const PackedMatrix weight = PackedMatrix::of_transpose(matrix_of(parameters.weight));
-  const PackedMatrix root_weight =
-      has_root ? PackedMatrix::of_transpose(matrix_of(parameters.root_weight)) : PackedMatrix();
-  const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
-  at::Tensor out = new_matrix(rows, weight.width());
-  multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(epilogue, parameters.bias), {rows}, matrix_of(out));
-  return out;
-}
-
 /// The gradient before the epilogue, in `storage` if it is not the given one; and the bias's gradient.
-ConstMatrix undo_epilogue(const OutputGradient& from, at::Tensor& storage) {
-  if (from.bias_gradient != nullptr) multiply_backward({}, from, {from.gradient.rows});
+ConstMatrix undo_epilogue(Device& device, const OutputGradient& from, at::Tensor& storage) {
+  if (from.bias_gradient != nullptr) device.multiply_backward({}, from, {from.gradient.rows});
   if (!from.epilogue.makes_zeros()) return from.gradient;
-  storage = new_matrix(from.gradient.rows, from.gradient.width);
-  activate_backward(from.epilogue, from.gradient, from.output, matrix_of(storage));
+  storage = new_matrix(device, from.gradient.rows, from.gradient.width);
+  device.activate_backward(from.epilogue, from.gradient, from.output, matrix_of(storage));
   return matrix_of(storage);
 }
 
@@ -55,21 +38,22 @@ class Activate final : public Operation {
  private:
   at::Tensor compute() override {
     at::Tensor out = new_matrix(input().rows, input().width);
-    activate(with_bias(epilogue(), parameters().bias), operand().dense, matrix_of(out));
+    device().activate(with_bias(epilogue(), parameters().bias), operand().dense, matrix_of(out));
     return out;
   }
 
   void differentiate(const OutputGradient& from, const Parameters& /*gradients*/) override {
-    if (from.bias_gradient != nullptr) multiply_backward({}, from, {input().rows});
+    if (from.bias_gradient != nullptr) device().multiply_backward({}, from, {input().rows});
     if (!input_needs_gradient()) return;
     set_input_gradient(recycle_output(input().rows, input().width));
-    activate_backward(from.epilogue, from.gradient, from.output, matrix_of(input_gradient()));
+    device().activate_backward(from.epilogue, from.gradient, from.output, matrix_of(input_gradient()));
   }
 };
 
 class Linear final : public Operation {
  public:
-  Linear(Operands operands, at::Tensor root) : Operation(std::move(operands)), root_(std::move(root)) {}
+  Linear(Device& device, Operands operands, at::Tensor root)
+      : Operation(device, std::move(operands)), root_(std::move(root)) {}
 
  private:
   at::Tensor compute() override {
@@ -77,14 +61,14 @@ class Linear final : public Operation {
   }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
-    const PackedMatrix weight = pack_if(input_needs_gradient(), parameters().weight);
+    const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
     if (input_needs_gradient()) set_input_gradient(recycle_output(input().rows, input().width));
     const std::array terms{BackwardTerm{.in = operand(),
                                         .weight = &weight,
                                         .in_gradient = matrix_of(input_gradient()),
                                         .weight_gradient = matrix_of(gradients.weight)},
                            BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
-    multiply_backward(terms, from, {input().rows});
+    device().multiply_backward(terms, from, {input().rows});
   }
 
   at::Tensor root_;
@@ -94,7 +78,7 @@ class Linear final : public Operation {
 class AggregateFirst final : public Operation {
  public:
   AggregateFirst(Operands operands, const Propagation& propagation)
-      : Operation(std::move(operands)), over_(propagation) {}
+      : Operation(*propagation.wire.device, std::move(operands)), over_(propagation) {}
 
  private:
   at::Tensor compute() override {
@@ -110,8 +94,8 @@ class AggregateFirst final : public Operation {
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
     const RowSet targets{from.gradient.rows};
     const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
-    const PackedMatrix weight = pack_if(input_needs_gradient(), parameters().weight);
-    const PackedMatrix root_weight = pack_if(to_root, parameters().root_weight);
+    const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
+    const PackedMatrix root_weight = pack_for_backward(to_root, parameters().root_weight);
     if (to_root) root_gradient_ = recycle_output(targets.count, input().width);
     std::array terms{
         BackwardTerm{.in = {matrix_of(sums_)}, .weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
@@ -128,11 +112,11 @@ class AggregateFirst final : public Operation {
       } else {
         sums_gradient_ = new_matrix(targets.count, input().width);
         const BackwardTerm first{.in = terms[0].in, .weight = &weight, .in_gradient = matrix_of(sums_gradient_)};
-        multiply_backward({&first, 1}, {from.gradient, from.epilogue, from.output}, targets);
+        device().multiply_backward({&first, 1}, {from.gradient, from.epilogue, from.output}, targets);
         transfer_->send(matrix_of(sums_gradient_));
       }
     }
-    multiply_backward(terms, from, targets);
+    device().multiply_backward(terms, from, targets);
     sums_.reset();
   }
 
@@ -156,7 +140,7 @@ class AggregateFirst final : public Operation {
 class MultiplyFirst final : public Operation {
  public:
   MultiplyFirst(Operands operands, const Propagation& propagation)
-      : Operation(std::move(operands)),
+      : Operation(*propagation.wire.device, std::move(operands)),
         over_(propagation),
         width_(has_weight() ? parameters().weight.size(0) : input().width) {}
 
@@ -167,11 +151,16 @@ class MultiplyFirst final : public Operation {
     Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, width_), width_);
     const at::Tensor products = has_weight() ? new_matrix(input().rows, width_) : input().values;
     if (has_weight()) {
-      const PackedMatrix weight = PackedMatrix::of_transpose(matrix_of(parameters().weight));
+      const PackedMatrix weight = device().pack(matrix_of(parameters().weight), true);
       const std::array terms{ForwardTerm{operand(), &weight}};
-      const auto multiply_rows = [&](RowSet rows) { multiply(terms, {}, rows, matrix_of(products)); };
-      transfer.send(matrix_of(products), multiply_rows);
-      multiply_rows(RowSet::of(over_.hop->interior_rows()));
+      const auto multiply_rows = [&](RowSet rows) { device().multiply(terms, {}, rows, matrix_of(products)); };
+      if (device().takes_row_lists()) {
+        transfer.send(matrix_of(products), multiply_rows);
+        multiply_rows(RowSet::of(over_.hop->interior_rows()));
+      } else {
+        multiply_rows({input().rows});
+        transfer.send(matrix_of(products));
+      }
     } else {
       transfer.send(matrix_of(products));
     }
@@ -182,14 +171,14 @@ class MultiplyFirst final : public Operation {
     transfer.gather_local(matrix_of(products), has_root ? matrix_of(out) : Matrix(), matrix_of(out));
     transfer.finish(matrix_of(out));
     if (parameters().bias.defined() || epilogue().makes_zeros()) {
-      activate(with_bias(epilogue(), parameters().bias), matrix_of(out), matrix_of(out));
+      device().activate(with_bias(epilogue(), parameters().bias), matrix_of(out), matrix_of(out));
     }
     return out;
   }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
     at::Tensor storage;
-    const ConstMatrix gradient = undo_epilogue(from, storage);
+    const ConstMatrix gradient = undo_epilogue(device(), from, storage);
     std::optional<Transfer> transfer;
     if (input_needs_gradient() || gradients.weight.defined()) {
       transfer.emplace(over_.wire, over_.hop->backward(over_.weighting, width_), width_);
@@ -199,25 +188,26 @@ class MultiplyFirst final : public Operation {
     const Matrix in_gradient = matrix_of(input_gradient());
     const bool has_root = parameters().root_weight.defined();
     if (has_root) {
-      const PackedMatrix root_weight = pack_if(input_needs_gradient(), parameters().root_weight);
+      const PackedMatrix root_weight = pack_for_backward(input_needs_gradient(), parameters().root_weight);
       const BackwardTerm root{.in = operand(),
                               .weight = &root_weight,
                               .in_gradient = in_gradient,
                               .weight_gradient = matrix_of(gradients.root_weight)};
-      multiply_backward({&root, 1}, {gradient}, {gradient.rows});
+      device().multiply_backward({&root, 1}, {gradient}, {gradient.rows});
     }
     if (!transfer) return;
 
     const at::Tensor products_gradient = has_weight() ? new_matrix(input().rows, width_) : input_gradient();
     transfer->gather_local(gradient, {}, matrix_of(products_gradient));
-    const PackedMatrix weight = pack_if(has_weight() && input_needs_gradient(), parameters().weight);
+    const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
     const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
-    const auto differentiate_rows = [&](std::span<const Index> rows) {
-      if (has_weight()) multiply_backward({&main, 1}, {matrix_of(products_gradient)}, RowSet::of(rows));
+    const auto differentiate_rows = [&](RowSet rows) {
+      if (has_weight()) device().multiply_backward({&main, 1}, {matrix_of(products_gradient)}, rows);
     };
-    differentiate_rows(over_.hop->interior_rows());
+    const bool in_two_parts = device().takes_row_lists();
+    if (in_two_parts) differentiate_rows(RowSet::of(over_.hop->interior_rows()));
     transfer->finish(matrix_of(products_gradient));
-    differentiate_rows(over_.hop->boundary_rows());
+    differentiate_rows(in_two_parts ? RowSet::of(over_.hop->boundary_rows()) : RowSet{input().rows});
   }
 
   Propagation over_;
@@ -226,16 +216,35 @@ class MultiplyFirst final : public Operation {
 
 }  // namespace
 
-at::Tensor new_matrix(std::int64_t rows, std::int64_t width) { return at::empty({rows, width}, at::kFloat); }
-
-Matrix matrix_of(const at::Tensor& tensor) {
-  return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
+void require_device(const Device& device, const at::Tensor& tensor) {
+  if (!tensor.defined() || tensor.device() == torch_device(device)) return;
+  throw ContractError("a tensor is on " + tensor.device().str() + " and the rank computes on " +
+                      torch_device(device).str() +
+                      "; register it in the model, or make it with the options() of a tensor that you were given");
 }
 
-Operation::Operation(Operands operands)
-    : operands_(std::move(operands)), input_needs_gradient_(operands_.input.values.requires_grad()) {
+Operation::Operation(Device& device, Operands operands)
+    : device_(&device), operands_(std::move(operands)), input_needs_gradient_(operands_.input.values.requires_grad()) {
   auto& [weight, root_weight, bias] = operands_.parameters;
-  for (at::Tensor* tensor : {&operands_.input.values, &weight, &root_weight, &bias}) *tensor = bare(*tensor);
+  for (at::Tensor* tensor : {&operands_.input.values, &weight, &root_weight, &bias}) {
+    require_device(device, *tensor);
+    *tensor = bare(*tensor);
+  }
+}
+
+PackedMatrix Operation::pack_for_backward(bool needed, const at::Tensor& weight) const {
+  return needed ? device_->pack(matrix_of(weight), false) : PackedMatrix();
+}
+
+at::Tensor Operation::multiply_both(const Operand& main, const Operand& root, const Parameters& weights,
+                                    const Epilogue& after, std::int64_t rows) const {
+  const bool has_root = weights.root_weight.defined();
+  const PackedMatrix weight = device_->pack(matrix_of(weights.weight), true);
+  const PackedMatrix root_weight = has_root ? device_->pack(matrix_of(weights.root_weight), true) : PackedMatrix();
+  const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
+  at::Tensor out = new_matrix(rows, weights.weight.size(0));
+  device_->multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(after, weights.bias), {rows}, matrix_of(out));
+  return out;
 }
 
 Operand Operation::operand() const {
@@ -286,10 +295,12 @@ at::Tensor Operation::finish_backward() {
   return std::move(input_gradient_);
 }
 
-OperationPtr make_activation(Operands operands) { return c10::make_intrusive<Activate>(std::move(operands)); }
+OperationPtr make_activation(Device& device, Operands operands) {
+  return c10::make_intrusive<Activate>(device, std::move(operands));
+}
 
-OperationPtr make_linear(Operands operands, at::Tensor root) {
-  return c10::make_intrusive<Linear>(std::move(operands), std::move(root));
+OperationPtr make_linear(Device& device, Operands operands, at::Tensor root) {
+  return c10::make_intrusive<Linear>(device, std::move(operands), std::move(root));
 }
 
 OperationPtr make_propagation(Operands operands, const Propagation& propagation) {

@@ -6,6 +6,7 @@
 
 #include <graft/core/kernels/product.hpp>
 
+#include "tensors.hpp"
 #include "transfer.hpp"
 
 /// The fused operations behind a Block's functions, forward and backward, apart from autograd's bookkeeping.
@@ -36,7 +37,8 @@ struct Operands {
 /// all-reduce before the input's gradient is finished.
 class Operation : public torch::CustomClassHolder {
  public:
-  explicit Operation(Operands operands);
+  /// Throws ContractError for a tensor that is not on the device.
+  Operation(Device& device, Operands operands);
 
   at::Tensor forward();
   /// Runs once.
@@ -51,6 +53,15 @@ class Operation : public torch::CustomClassHolder {
   /// Completes `input_gradient_`, and drops what the operation kept.
   virtual void complete() {}
 
+  Device& device() const { return *device_; }
+  at::Tensor new_matrix(std::int64_t rows, std::int64_t width) const {
+    return graft::new_matrix(*device_, rows, width);
+  }
+  /// Nothing unless it is `needed`.
+  PackedMatrix pack_for_backward(bool needed, const at::Tensor& weight) const;
+  /// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
+  at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& weights, const Epilogue& after,
+                           std::int64_t rows) const;
   Operand operand() const;
   const Input& input() const { return operands_.input; }
   const Parameters& parameters() const { return operands_.parameters; }
@@ -64,6 +75,7 @@ class Operation : public torch::CustomClassHolder {
  private:
   std::int64_t versions() const;
 
+  Device* device_;
   Operands operands_;
   bool input_needs_gradient_;
   at::Tensor output_;  // kept only for ReLU
@@ -87,9 +99,9 @@ constexpr bool multiplies_first(std::int64_t in_width, std::int64_t out_width, b
 }
 
 /// epilogue(input + bias).
-OperationPtr make_activation(Operands operands);
+OperationPtr make_activation(Device& device, Operands operands);
 /// epilogue(input * weight^T + root * root_weight^T + bias), where `root` is constant.
-OperationPtr make_linear(Operands operands, at::Tensor root = {});
+OperationPtr make_linear(Device& device, Operands operands, at::Tensor root = {});
 /// epilogue(reduce(input) * weight^T + input's targets * root_weight^T + bias).
 OperationPtr make_propagation(Operands operands, const Propagation& propagation);
 
@@ -118,8 +130,7 @@ inline bool is_trained(const at::Tensor& tensor) {
   return at::GradMode::is_enabled() && tensor.defined() && tensor.requires_grad();
 }
 
-at::Tensor new_matrix(std::int64_t rows, std::int64_t width);
-/// A view of a contiguous tensor; empty for an undefined one.
-Matrix matrix_of(const at::Tensor& tensor);
+/// Throws ContractError unless `tensor` is undefined or on the device.
+void require_device(const Device& device, const at::Tensor& tensor);
 
 }  // namespace graft

@@ -12,8 +12,11 @@
 
 namespace graft {
 
-Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& store)
-    : features(&store),
+Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where,
+                 std::int64_t chunk_bytes)
+    : device(&where),
+      features(&store),
+      shard_rows(std::ssize(shard.vertices)),
       rows(std::move(schedule.rows)),
       is_prefix(std::ranges::equal(rows, std::views::iota(0, count_of(rows)))) {
   std::vector<float> owners;
@@ -21,8 +24,8 @@ Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& stor
     ids.push_back(shard.vertices[row]);
     owners.push_back(shard.owned[row]);
   }
-  owned = at::tensor(owners, at::kFloat);
-  for (Step& step : schedule.steps) hops.push_back(std::make_shared<Hop>(std::move(step)));
+  owned = at::tensor(owners, floats_on(where));
+  for (Step& step : schedule.steps) hops.push_back(std::make_shared<Hop>(std::move(step), chunk_bytes));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {
@@ -31,16 +34,16 @@ Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& stor
                 std::back_inserter(values));
     pattern.end_row();
   }
-  sparse_values = at::tensor(values, at::kFloat);
+  sparse_values = at::tensor(values, floats_on(where));
 }
 
-at::Tensor Program::select(float* values) const {
-  const std::int64_t width = features->width;
-  if (is_prefix) return at::from_blob(values, {std::ssize(rows), width}, at::kFloat);
+at::Tensor Program::select(const float* values) const {
+  const ConstMatrix all = device->resident({values, shard_rows, features->width});
+  if (is_prefix) return tensor_of(*device, all.first(std::ssize(rows)));
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
   // peak.
-  at::Tensor selected = at::empty({std::ssize(rows), width}, at::kFloat);
-  gather_rows(rows, {values, 0, width}, matrix_of(selected));
+  at::Tensor selected = new_matrix(*device, std::ssize(rows), all.width);
+  device->gather_rows(rows, all, matrix_of(selected));
   return selected;
 }
 
@@ -59,6 +62,7 @@ at::Tensor PassState::run() {
     throw ContractError(
         fmt::format("the model must return one row of {} float32 scores for each target of its last block", classes));
   }
+  require_device(device(), scores);
   log_.finish(scores, model_->parameters());
   return scores;
 }
@@ -112,7 +116,7 @@ Hop& PassState::hop(int step) {
 
 std::shared_ptr<const StepEdges> PassState::edges(int step) {
   std::shared_ptr<const StepEdges>& edges = program_->edges[step];
-  if (!edges) edges = std::make_shared<StepEdges>(hop(step).step(), program_->ids);
+  if (!edges) edges = std::make_shared<StepEdges>(hop(step), program_->ids);
   return edges;
 }
 

@@ -22,12 +22,15 @@ class Tracer;
 
 /// A schedule, made ready to run pass after pass.
 struct Program {
-  Program(Schedule schedule, const Shard& shard, const FeatureStore& store);
+  Program(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where = cpu_device(),
+          std::int64_t chunk_bytes = kChunkBytes);
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
-  at::Tensor select(float* values) const;
+  at::Tensor select(const float* values) const;
 
+  Device* device;
   const FeatureStore* features;
+  std::int64_t shard_rows;
   std::vector<Index> rows;    // positions in the shard
   std::vector<GlobalId> ids;  // of the rows
   at::Tensor owned;           // 1 or 0 for each row
@@ -73,6 +76,7 @@ class PassState {
   const PassContext& context() const { return context_; }
   const Program& program() const { return *program_; }
   const Wire& wire() const { return context_.wire; }
+  Device& device() const { return *program_->device; }
   Tracer* tracer() const { return context_.tracer; }
   CallLog& log() { return log_; }
 

@@ -33,16 +33,18 @@ void predict(Transport& transport, const Config& config) {
     make_output_folder(config.output);
     claim_output(config.output, prediction_files(config.output), config.overwrite);
   });
-  Job job(transport, config, {kPrediction});
+  Platform platform(transport, config);
+  Job job(platform, config, {kPrediction});
   const std::vector<std::string>& asked = config.predict.embeddings;
   Embeddings embeddings;
   for (const auto& [name, width] : job.trace().embeddings) {
-    if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0) embeddings[name] = new_matrix(0, width);
+    if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
+      embeddings[name] = new_matrix(cpu_device(), 0, width);
   }
   TimeSpent time;
   const DatasetInfo& info = job.info();
-  const at::Tensor scores =
-      job.has_work() ? job.forward(kPrediction, 0, time, &embeddings) : new_matrix(0, info.vocabulary.outputs);
+  const at::Tensor scores = job.has_work() ? job.forward(kPrediction, 0, time, &embeddings).cpu()
+                                           : new_matrix(cpu_device(), 0, info.vocabulary.outputs);
   agree(transport, [&] {
     if (!std::ranges::all_of(matrix_of(scores).values(), [](float value) { return std::isfinite(value); }))
       throw InputError({config.model.init_from},
@@ -54,7 +56,7 @@ void predict(Transport& transport, const Config& config) {
   }
   const auto write = [&](const std::string& name, const at::Tensor& rows) {
     write_vertex_rows(transport, config.output / (name + ".npy"), info.vertices, job.output_ids(kPrediction),
-                      matrix_of(rows.contiguous()));
+                      matrix_of(rows.cpu().contiguous()));
   };
   write("logits", scores);
   for (const auto& [name, rows] : embeddings) write(std::string(kEmbeddingsPrefix) + name, rows);

@@ -1,5 +1,6 @@
 #include "process.hpp"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/CPUAllocator.h>
@@ -33,6 +34,8 @@ void warn_of_binding(std::span<const Host> hosts) {
 }
 
 }  // namespace
+
+void allow_tf32(bool allowed) { at::globalContext().setAllowTF32CuBLAS(allowed); }
 
 void prepare_process(std::span<const Host> hosts, int rank, int threads) {
   static PoolAllocator allocator;

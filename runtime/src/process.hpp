@@ -11,4 +11,7 @@ namespace graft {
 /// if mpirun has bound a rank to one core of many.
 void prepare_process(std::span<const Host> hosts, int rank, int threads);
 
+/// Lets a GPU's products round their inputs to 11 significant bits.
+void allow_tf32(bool allowed);
+
 }  // namespace graft

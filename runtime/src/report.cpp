@@ -25,7 +25,7 @@ std::vector<BarRow> by_rank(const PlanSummary& plan, const auto& row_of) {
   for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
     rows.push_back(row_of(rank));
     rows.back().label = fmt::format("rank {}", rank);
-    if (!plan.reduction.includes(rank)) rows.back().text = "left out";
+    if (!plan.collectives.includes(rank)) rows.back().text = "left out";
   }
   return rows;
 }
@@ -59,7 +59,7 @@ std::string time_spent(const PlanSummary& plan, const RunSummary* run) {
     TimeSpent time;
     if (run != nullptr) {
       time = run->ranks[rank].time;
-    } else if (plan.reduction.includes(rank)) {
+    } else if (plan.collectives.includes(rank)) {
       time.total = plan.predicted_epoch_seconds;
       time.waiting_for_rows = std::max(0.0, time.total - plan.ranks[rank].predicted_compute_seconds);
     }

@@ -97,6 +97,8 @@ void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
                              {"replicas", planned.replicas},
                              {"peak_mib", ranks[rank].peak_bytes / kMebibyte},
                              {"predicted_peak_mib", planned.predicted_peak_mib},
+                             {"device", ranks[rank].device},
+                             {"device_mib", ranks[rank].device_bytes / kMebibyte},
                              {"threads", ranks[rank].threads},
                              {"power_share", planned.power_share},
                              {"work_share", planned.work_share},

@@ -37,11 +37,13 @@ struct RankReport {
   TimeSpent time;  // the mean over the epochs that `epoch_seconds` is taken from
   double peak_bytes = 0;
   int threads = 0;
+  std::string device;
+  double device_bytes = 0;
 };
 
 void fields(auto& archive, MaybeConst<RankReport> auto& self) {
   archive(self.time.total, self.time.aggregating, self.time.waiting_for_rows, self.time.waiting_for_gradients,
-          self.peak_bytes, self.threads);
+          self.peak_bytes, self.threads, self.device, self.device_bytes);
 }
 
 struct RunSummary {

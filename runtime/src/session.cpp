@@ -16,16 +16,16 @@ Outputs run_pass(Session::State& state, Purpose purpose) {
   const std::int64_t rows = std::ssize(supervision.splits);
   std::vector<std::int64_t> vertices(rows);
   std::ranges::transform(job.output_ids(purpose), vertices.begin(), to_integer);
-  at::Tensor labels = at::tensor(supervision.labels, at::kFloat).view({rows, info.label_width()});
+  at::Tensor labels = at::tensor(supervision.labels, floats_on(job.device())).view({rows, info.label_width()});
   if (info.vocabulary.task == Task::multiclass) labels = labels.view({rows}).nan_to_num(-1).to(at::kLong);
-  const at::Tensor splits = at::tensor(supervision.splits, at::kByte);
+  const at::Tensor splits = at::tensor(supervision.splits, at::kByte).to(labels.device());
   // A pass covers only its own splits in full.
   const auto mask = [&](Split split) {
     return splits.bitwise_and((split == kTrain) == (purpose == kTraining) ? bit_of(split) : 0).ne(0);
   };
   return {job.forward(purpose, state.epoch, state.time),
           labels,
-          at::tensor(vertices, at::kLong),
+          at::tensor(vertices, at::kLong).to(labels.device()),
           mask(kTrain),
           mask(kValidation),
           mask(kTest)};
@@ -74,10 +74,10 @@ void Session::save(const std::filesystem::path& path) {
 
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,
                 const std::function<void(Session&)>& loop) {
-  return run_on_ranks([&](Transport& transport) {
-    Config settings = share_config(transport, {config, overrides});
+  return run_configured("a session", {config, overrides}, [&](Transport& transport, Config settings) {
     settings.plan.drop_ranks = false;
-    Session::State state(transport, settings);
+    Platform platform(transport, settings);
+    Session::State state(platform, settings);
     agree(transport, [&] {
       if (!state.job.has_work())
         throw InputError({settings.plan.path},

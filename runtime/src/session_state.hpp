@@ -9,8 +9,8 @@ namespace graft {
 
 struct Session::State {
   /// Collective.
-  State(Transport& transport, const Config& config, const Rehearsal* rehearsal = nullptr)
-      : job(transport, config, {kTraining, kEvaluation}, rehearsal), sums(job) {}
+  State(Platform& platform, const Config& config, const Rehearsal* rehearsal = nullptr)
+      : job(platform, config, {kTraining, kEvaluation}, rehearsal), sums(job) {}
 
   Job job;
   GradientSums sums;

@@ -32,11 +32,18 @@ Step fetch_step(const Step& step) {
 
 }  // namespace
 
-StepEdges::StepEdges(const Step& step, std::span<const GlobalId> input_ids)
-    : index(join_sources(step), step.inputs + count_of(step.exchange.ghosts)),
-      fetch(step.exchange.stages.empty() ? nullptr : std::make_shared<Hop>(fetch_step(step))) {
+const Csr& StepEdges::targets_of_edge() const {
+  if (targets_of_edge_.rows() != size()) targets_of_edge_ = transpose(index.edges_of_target, size());
+  return targets_of_edge_;
+}
+
+StepEdges::StepEdges(const Hop& hop, std::span<const GlobalId> input_ids)
+    : index(join_sources(hop.step()), hop.step().inputs + count_of(hop.step().exchange.ghosts)) {
+  const Step& step = hop.step();
+  if (!step.exchange.stages.empty()) fetch = std::make_shared<Hop>(fetch_step(step), hop.chunk_bytes());
   keys.reserve(size());
   for (Index target = 0; target < step.targets; ++target) {
+    divisors.push_back(static_cast<float>(std::max(1, index.edges_of_target.degree(target))));
     const std::uint64_t target_key = mix(0, to_integer(input_ids[target]));
     for (const Index source : index.sources_of_target[target]) {
       const GlobalId id = source < step.inputs ? input_ids[source] : step.exchange.ghosts[source - step.inputs];

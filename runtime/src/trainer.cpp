@@ -68,7 +68,9 @@ class Trainer {
     return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
              time_.waiting_for_gradients / epochs},
             peak_resident_bytes(),
-            at::get_num_threads()};
+            at::get_num_threads(),
+            job_->device().name(),
+            job_->platform().device_bytes()};
   }
 
  private:
@@ -89,15 +91,18 @@ class Trainer {
     const Stopwatch watch;
     const Timed timed(time_, "train", &TimeSpent::total);
     const at::Tensor scores = job_->forward(kTraining, epoch, time_);
-    const at::Tensor gradient = new_matrix(scores.size(0), scores.size(1));
-    const double loss = objective_.loss(matrix_of(scores), training_, kTrain, matrix_of(gradient));
-    Outcome outcome;
-    outcome.splits[kTrain] = metrics_.observe(matrix_of(scores), training_, kTrain);
-    outcome.splits[kTrain].loss = loss;
+    const at::Tensor gradient = at::empty_like(scores);
+    const Later<double> loss =
+        objective_.loss(job_->device(), matrix_of(scores), training_, kTrain, matrix_of(gradient));
+    const Later<ConstMatrix> fetched = job_->device().fetch(matrix_of(scores));
     sums_.backward(scores, gradient, time_);
     const Timed updating(time_, "update");
     optimizer_.param_groups().front().options().set_lr(rate);
     optimizer_.step();
+    Outcome outcome;
+    outcome.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
+    outcome.splits[kTrain].loss = loss();
+    if (Gpu* gpu = job_->device().gpu()) gpu->wait();
     outcome.seconds = watch.seconds();
     return outcome;
   }
@@ -108,11 +113,12 @@ class Trainer {
     const Timed timed(time, "evaluate");
     const at::Tensor scores = job_->forward(kEvaluation, 0, time);
     Outcome outcome;
+    const Later<ConstMatrix> fetched = job_->device().fetch(matrix_of(scores));
     for (const Split split : {kValidation, kTest}) {
-      Evidence& evidence = outcome.splits[split] = metrics_.observe(matrix_of(scores), evaluation_, split);
+      Evidence& evidence = outcome.splits[split] = metrics_.observe(fetched(), evaluation_, split);
       if (metrics_.has("loss") && evidence.rows > 0)
-        evidence.loss = objective_.loss(matrix_of(scores), evaluation_, split,
-                                        matrix_of(new_matrix(scores.size(0), scores.size(1))));
+        evidence.loss =
+            objective_.loss(job_->device(), matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
     }
     outcome.seconds = watch.seconds();
     return outcome;
@@ -143,7 +149,8 @@ bool improves(const EpochRecord& record, const EpochRecord& best, const std::str
 void train(Transport& transport, const Config& config) {
   const Stopwatch since_start;
   agree_with_first(transport, [&] { claim_run_folder(config); });
-  Job job(transport, config, {kTraining, kEvaluation});
+  Platform platform(transport, config);
+  Job job(platform, config, {kTraining, kEvaluation});
   Trainer trainer(job);
   std::optional<RunLog> log;
   agree_with_first(transport, [&] {

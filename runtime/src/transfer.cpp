@@ -1,55 +1,24 @@
 #include "transfer.hpp"
 
-#include <hwy/base.h>
-
-#include <algorithm>
 #include <latch>
 
-#include <graft/core/buffer.hpp>
-#include <graft/core/kernels/aggregate.hpp>
+#include "mailbox.hpp"
 
 namespace graft {
 namespace {
 
-void timed_aggregate(const Aggregation& job, TimeSpent& time) {
-  const Timed timed(time, "aggregate", &TimeSpent::aggregating);
-  aggregate(job);
+void timed_aggregate(const Aggregation& job, const Wire& wire) {
+  const Timed timed(*wire.time, "aggregate", &TimeSpent::aggregating);
+  wire.device->aggregate(job);
+}
+
+/// The progress thread relays and compresses, so it needs those rows on the host.
+bool is_staged(const Wire& wire, const Hop::Way& way) {
+  return wire.device->gpu() != nullptr &&
+         (!wire.sends_from_device || wire.compress_slow_links || way.direction->relay->entries() > 0);
 }
 
 }  // namespace
-
-/// Rows that are sent or received, with a half-width copy for those that travel as bfloat16.
-class Mailbox {
- public:
-  Mailbox(Index rows, std::int64_t width, bool compress)
-      : values_(make_buffer<float>(rows * width)),
-        halves_(compress ? make_buffer<hwy::bfloat16_t>(rows * width) : nullptr),
-        matrix_{values_.get(), rows, width} {}
-
-  Matrix matrix() const { return matrix_; }
-
-  std::span<std::byte> wire_bytes(const Message& rows) const {
-    return is_compressed(rows) ? std::as_writable_bytes(part(halves_, rows))
-                               : std::as_writable_bytes(part(values_, rows));
-  }
-  void encode(const Message& rows) const {
-    if (is_compressed(rows)) std::ranges::transform(part(values_, rows), part(halves_, rows).begin(), hwy::BF16FromF32);
-  }
-  void decode(const Message& rows) const {
-    if (is_compressed(rows)) std::ranges::transform(part(halves_, rows), part(values_, rows).begin(), hwy::F32FromBF16);
-  }
-
- private:
-  bool is_compressed(const Message& rows) const { return halves_ && rows.slow; }
-  template <class T>
-  std::span<T> part(const Buffer<T>& buffer, const Message& rows) const {
-    return {buffer.get() + (rows.first * matrix_.width), static_cast<std::size_t>(rows.rows * matrix_.width)};
-  }
-
-  Buffer<float> values_;
-  Buffer<hwy::bfloat16_t> halves_;
-  Matrix matrix_;
-};
 
 /// The messages of a Transfer. Its callbacks keep it alive, so sends may complete after the Transfer has ended.
 /// An outgoing chunk leaves when it is seeded, all that it relays has come, and the chunk before it has left.
@@ -59,8 +28,10 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
       : transport_(wire.transport),
         way_(way),
         first_tag_(first_tag),
-        outbox_(way.direction->seed->rows(), width, wire.compress_slow_links),
-        inbox_(way.direction->incoming_rows(), width, wire.compress_slow_links),
+        gpu_(wire.device->gpu()),
+        staged_(is_staged(wire, way)),
+        outbox_(*wire.device, way.direction->seed->rows(), width, staged_, wire.compress_slow_links),
+        inbox_(*wire.device, way.direction->incoming_rows(), width, staged_, wire.compress_slow_links),
         blockers_(way.layout->inputs),
         unfinished_(std::ssize(way.layout->incoming) + std::ssize(way.layout->outgoing)) {
     for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk)
@@ -68,35 +39,64 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   }
 
   void start_receiving() {
-    transport_->post([self = shared_from_this()] {
+    const Transport::Callback receive_all = [self = shared_from_this()] {
+      if (self->gpu_ != nullptr) self->gpu_->enter();
       for (int index = 0; index < count_of(self->way_.layout->incoming); ++index) self->receive(index);
-    });
+    };
+    // Kernels that are still queued may use the memory that the inbox has just been given.
+    if (gpu_ != nullptr) gpu_->copies_await_kernels();
+    if (gpu_ == nullptr || staged_) return transport_->post(receive_all);
+    gpu_->after_copies([transport = transport_, receive_all] { transport->post(receive_all); });
   }
 
-  void seed(const ChunkLayout::Batch& batch, ConstMatrix h) {
-    const Aggregation job{way_.direction->seed, h, outbox_.matrix(), way_.source_scale, {}, {}, way_.weighted};
+  void seed_on_host(const ChunkLayout::Batch& batch, ConstMatrix h) {
+    const Aggregation job = seeding(h);
 #pragma omp parallel for schedule(dynamic) if (batch.last - batch.first > 1)
     for (int index = batch.first; index < batch.last; ++index) {
       const Message& rows = way_.layout->outgoing[index].rows;
       aggregate_rows(job, rows.first, rows.first + rows.rows);
     }
+    release(batch);
+  }
+
+  /// One kernel forms all rows. Each batch leaves as soon as it has been copied.
+  void seed_on_gpu(Device& device, ConstMatrix h) {
+    device.aggregate(seeding(h));
+    gpu_->copies_await_kernels();
+    for (const ChunkLayout::Batch& batch : way_.layout->batches) {
+      for (const Message& rows : batch.runs) outbox_.copy_to_wire(rows);
+      gpu_->after_copies([self = shared_from_this(), &batch] { self->release(batch); });
+    }
+  }
+
+  /// Returns once all rows have come and all have been handed to the transport.
+  ConstMatrix wait() {
+    unfinished_.wait();
+    if (staged_) {
+      gpu_->kernels_await_copies();
+      gpu_->after_copies([self = shared_from_this()] {});
+    }
+    return inbox_.on_device();
+  }
+
+ private:
+  Aggregation seeding(ConstMatrix h) const {
+    return {way_.direction->seed, h, outbox_.on_device(), way_.source_scale, {}, {}, way_.weighted};
+  }
+
+  void release(const ChunkLayout::Batch& batch) {
     transport_->post([self = shared_from_this(), first = batch.first, last = batch.last] {
       for (int index = first; index < last; ++index) self->unblock(index);
     });
   }
 
-  /// Returns once all rows have come and all have been handed to the transport.
-  ConstMatrix wait() const {
-    unfinished_.wait();
-    return inbox_.matrix();
-  }
-
- private:
   void receive(int index) {
     const ChunkLayout::Chunk& chunk = way_.layout->incoming[index];
     transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows),
                         [self = shared_from_this(), index] {
-                          self->inbox_.decode(self->way_.layout->incoming[index].rows);
+                          const Message& rows = self->way_.layout->incoming[index].rows;
+                          self->inbox_.decode(rows);
+                          self->inbox_.copy_to_device(rows);
                           for (const Index reader : self->way_.layout->readers[index]) self->unblock(reader);
                           self->unfinished_.count_down();
                         });
@@ -109,9 +109,9 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
       const Message& rows = chunk.rows;
       if (way_.layout->inputs[index] > 0) {
         aggregate_rows({.edges = way_.direction->relay,
-                        .in = inbox_.matrix(),
-                        .out = outbox_.matrix(),
-                        .base = outbox_.matrix(),
+                        .in = inbox_.on_wire(),
+                        .out = outbox_.on_wire(),
+                        .base = outbox_.on_wire(),
                         .weighted = way_.weighted},
                        rows.first, rows.first + rows.rows);
       }
@@ -124,6 +124,8 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   Transport* transport_;
   Hop::Way way_;
   int first_tag_;
+  Gpu* gpu_;
+  bool staged_;
   Mailbox outbox_;
   Mailbox inbox_;
   std::vector<int> blockers_;  // of each outgoing chunk; the progress thread's
@@ -139,16 +141,16 @@ Transfer::Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width) : 
 }
 
 void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
+  if (flight_ && wire_.device->gpu() != nullptr) return flight_->seed_on_gpu(*wire_.device, h);
   for (const ChunkLayout::Batch& batch : way_.layout->batches) {
     if (prepare) prepare(RowSet::of(batch.new_rows));
     const Timed timed(*wire_.time, "form outgoing rows", &TimeSpent::aggregating);
-    flight_->seed(batch, h);
+    flight_->seed_on_host(batch, h);
   }
 }
 
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
-  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base, way_.weighted},
-                  *wire_.time);
+  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base, way_.weighted}, wire_);
 }
 
 void Transfer::finish(Matrix out) {
@@ -157,7 +159,7 @@ void Transfer::finish(Matrix out) {
     const Timed timed(*wire_.time, "wait for rows", &TimeSpent::waiting_for_rows);
     return flight_->wait();
   }();
-  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out, way_.weighted}, *wire_.time);
+  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out, way_.weighted}, wire_);
   flight_.reset();
 }
 

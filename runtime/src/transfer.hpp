@@ -3,10 +3,10 @@
 #include <functional>
 #include <memory>
 
-#include <graft/comm/transport.hpp>
+#include <graft/comm/collectives.hpp>
 #include <graft/core/kernels/matrix.hpp>
-#include <graft/core/reduction_plan.hpp>
 
+#include "device.hpp"
 #include "hop.hpp"
 #include "timeline.hpp"
 
@@ -17,7 +17,9 @@ struct Wire {
   Transport* transport = nullptr;  // none while tracing
   bool compress_slow_links = false;
   TimeSpent* time = nullptr;
-  const ReductionPlan* reduction = nullptr;
+  Collectives* collectives = nullptr;
+  Device* device = &cpu_device();
+  bool sends_from_device = false;  // whether the transport takes a GPU's memory
 };
 
 /// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does
@@ -27,7 +29,7 @@ class Transfer {
   Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width);
 
   /// Forms the outgoing rows from `h` and sends them, batch by batch. `prepare`, if given, is called before each batch
-  /// with the rows of `h` that are needed for the first time.
+  /// with the rows of `h` that are needed for the first time; it is for a device that takes lists of rows.
   void send(ConstMatrix h, const std::function<void(RowSet)>& prepare = {});
 
   /// out = base + the part of the result that comes from `h`. `base` is zero beyond its rows, and may be `out`.

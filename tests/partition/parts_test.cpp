@@ -5,11 +5,10 @@
 #include <cstdlib>
 #include <numeric>
 
-#include <graft/partition/resource_tree.hpp>
+#include <graft/core/resource_tree.hpp>
 
 #include "partition/src/locality.hpp"
 #include "partition/src/metis.hpp"
-#include "partition/src/reduction.hpp"
 #include "partition/src/routes.hpp"
 #include "partition/src/vertex_cover.hpp"
 #include "tests/support/random_plans.hpp"
@@ -159,7 +158,7 @@ TEST(Reduction, CrossesAnUplinkOnceAndASlowPairNever) {
     for (int rank = 0; rank < 6; ++rank) crossings += parents[rank] >= 0 && parents[rank] % 2 != rank % 2 ? 1 : 0;
     EXPECT_EQ(crossings, 1);
     EXPECT_TRUE(parents[0] != 2 && parents[2] != 0);
-    EXPECT_EQ(std::ranges::count(parents, ReductionPlan::kRoot), 1);
+    EXPECT_EQ(std::ranges::count(parents, CollectivePlan::kRoot), 1);
   }
 }
 

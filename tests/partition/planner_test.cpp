@@ -94,7 +94,7 @@ TEST_F(Planner, ARankThatOnlySlowsTheJobIsLeftOutUnlessItMustWork) {
     cluster.ranks[far].nic = {1e4, 1e4, 1e-3};
     const PlanSummary free = summary(cluster, {});
     EXPECT_EQ(free.ranks[far].owned, 0);
-    EXPECT_FALSE(free.reduction.includes(far));
+    EXPECT_FALSE(free.collectives.includes(far));
     EXPECT_GT(free.ranks[1].owned, 0);
     for (const RankSummary& rank : summary(cluster).ranks) EXPECT_GE(rank.work_share, rank.power_share / 2);
   }
@@ -135,7 +135,7 @@ TEST_F(Planner, RanksWithoutMemoryAreLeftOutWhereverTheyAre) {
         0.7 * (summary(even_cluster(1)).ranks[0].predicted_peak_mib * kMebibyte) + (0.3 * kProcessBytes);
   cluster.ranks[0].memory_bytes = cluster.ranks[3].memory_bytes = kProcessBytes / 2;
   const PlanSummary plan = summary(cluster, {});
-  EXPECT_FALSE(plan.reduction.includes(0) || plan.reduction.includes(3));
+  EXPECT_FALSE(plan.collectives.includes(0) || plan.collectives.includes(3));
 }
 
 TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {

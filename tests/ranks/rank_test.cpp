@@ -4,11 +4,10 @@
 #include <chrono>
 #include <thread>
 
-#include <graft/comm/all_reduce.hpp>
+#include <graft/comm/collectives.hpp>
 #include <graft/comm/control.hpp>
 #include <graft/core/hash.hpp>
 
-#include "partition/src/reduction.hpp"
 #include "runtime/src/transfer.hpp"
 #include "tests/support/random_plans.hpp"
 
@@ -58,7 +57,7 @@ TEST(AllReduce, GivesEveryRankTheSameBitsOfTheSum) {
   Random random(1);
   const int size = world().size();
   for (const int count : {0, 1, 5, 1023, 8193, 100'003, 3'000'001}) {
-    const ReductionPlan plan =
+    const CollectivePlan plan =
         plan_reduction(Network(random_cluster(random, size)), size, other_ranks({}, size), 4.0 * count);
     Dense total(1, count);
     Dense own;

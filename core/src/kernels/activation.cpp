@@ -1,49 +1,11 @@
 #include <graft/core/kernels/activation.hpp>
 
-#include <graft/core/hash.hpp>
-
 #include "kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/activation.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-
-#ifndef GRAFT_DROPOUT_MASK_DEFINED
-#define GRAFT_DROPOUT_MASK_DEFINED
-namespace graft {
-namespace {
-
-/// The dropout mask of one row: a 32-bit hash of the column, keyed by the 64 bits of the row's key.
-struct RowMask {
-  static constexpr std::uint32_t kStep = 0x9e3779b9;
-  static constexpr std::uint32_t kFirstFactor = 0x7feb352d;
-  static constexpr std::uint32_t kSecondFactor = 0x846ca68b;
-
-  RowMask(const Epilogue& epilogue, std::int64_t row)
-      : threshold(static_cast<std::int32_t>(static_cast<double>(epilogue.drop_probability) * (1U << 31U))),
-        scale(1 / (1 - epilogue.drop_probability)) {
-    const std::uint64_t key = threshold == 0 ? 0 : mix(epilogue.key, to_integer(epilogue.ids[row]));
-    low = static_cast<std::uint32_t>(key);
-    high = static_cast<std::uint32_t>(key >> 32U);
-  }
-
-  bool keeps(std::int64_t column) const {
-    std::uint32_t x = low + (static_cast<std::uint32_t>(column) * kStep);
-    x = ((x ^ (x >> 16U)) * kFirstFactor) ^ high;
-    x = (x ^ (x >> 15U)) * kSecondFactor;
-    return static_cast<std::int32_t>(x >> 1U) >= threshold;
-  }
-
-  std::int32_t threshold;
-  float scale;
-  std::uint32_t low = 0;
-  std::uint32_t high = 0;
-};
-
-}  // namespace
-}  // namespace graft
-#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::HWY_NAMESPACE {
@@ -70,7 +32,7 @@ void forward_row(const Epilogue& epilogue, std::int64_t row, const float* in, fl
   const Floats d;
   const hn::RebindToUnsigned<Floats> du;
   const hn::RebindToSigned<Floats> di;
-  const RowMask mask(epilogue, row);
+  const RowMask mask = epilogue.mask(row);
   const float* bias = epilogue.bias;
   const bool relu = epilogue.relu;
   auto counter = hn::Add(hn::Set(du, mask.low), hn::Mul(hn::Iota(du, 0), hn::Set(du, RowMask::kStep)));
@@ -109,7 +71,7 @@ HWY_EXPORT(forward_row);
 HWY_EXPORT(relu_backward_row);
 
 bool dropout_keeps(const Epilogue& epilogue, std::int64_t row, std::int64_t column) {
-  return RowMask(epilogue, row).keeps(column);
+  return epilogue.mask(row).keeps(column);
 }
 
 void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width) {
@@ -143,7 +105,7 @@ void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) {
   const Csr& pattern = *in.pattern;
 #pragma omp parallel for if (pattern.entries() > kLeastParallelValues)
   for (Index row = 0; row < pattern.rows(); ++row) {
-    const RowMask mask(epilogue, row);
+    const RowMask mask = epilogue.mask(row);
     for (std::int64_t e = pattern.offsets[row]; e < pattern.offsets[row + 1]; ++e) {
       out[e] = in.values[e] * (static_cast<float>(mask.keeps(pattern.columns[e])) * mask.scale);
     }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include <graft/core/buffer.hpp>
+#include <graft/core/kernels/loss.hpp>
 
 #include "kernels/row_ranges.hpp"
 #include "kernels/targets.hpp"
@@ -126,8 +127,6 @@ void weighted_range(const WeightedSum& job, Index first, Index last) {
 }
 
 void exponentiate(float* values, std::int64_t count) {
-  // Smaller terms count for nothing, and would be denormal numbers, which are slow to multiply.
-  constexpr float kLeastExponent = -50;
   const Floats d;
   for (std::int64_t at = 0; at < count; at += kLanes) {
     const auto exponent = hn::LoadN(d, values + at, count - at);

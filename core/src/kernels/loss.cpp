@@ -33,8 +33,6 @@ float highest(const float* scores, std::size_t width) {
 }
 
 float row_loss(const float* scores, std::size_t width, Index label, float weight, float* gradient) {
-  // Smaller terms count for nothing, and would fill the gradient with denormal numbers, which are slow to multiply.
-  constexpr float kLeastExponent = -50;
   const Floats d;
   const float most = highest(scores, width);
   auto sums = hn::Zero(d);

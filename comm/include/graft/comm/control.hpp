@@ -12,6 +12,9 @@
 /// Blocking messages and collectives for setting up and reporting. They sleep while they wait.
 namespace graft {
 
+/// Runs `task` on the progress thread, and waits for it.
+void on_progress_thread(Transport& transport, const std::function<void()>& task);
+
 void send_bytes(Transport& transport, int peer, std::string_view bytes);
 std::string receive_bytes(Transport& transport, int peer);
 

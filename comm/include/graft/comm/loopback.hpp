@@ -15,7 +15,7 @@ class Loopback {
   Loopback& operator=(const Loopback&) = delete;
   ~Loopback();
 
-  Transport& operator[](int rank) const { return *ranks_[rank]; }
+  Transport& operator[](int rank) const;
   /// For when a rank has failed: from now on every receive ends at once, with zeros, so that no other rank waits.
   void release_all();
 
@@ -23,7 +23,7 @@ class Loopback {
   class Switch;
   class Rank;
 
-  std::vector<std::unique_ptr<Transport>> ranks_;
+  std::vector<std::unique_ptr<Rank>> ranks_;
   std::unique_ptr<Switch> switch_;
 };
 

@@ -8,17 +8,22 @@
 #include <string>
 #include <utility>
 
+#include <graft/comm/island.hpp>
+
 namespace graft {
 
 /// Moves bytes between ranks while the caller computes.
 ///
 /// One progress thread does the moving, and runs all callbacks, one at a time. Messages with the same peer and tag
-/// arrive in the order in which they were sent. A buffer must live until its callback has run. A failure ends the whole
-/// job.
+/// arrive in the order in which they were sent. A buffer must live until its callback has run. A failure, or an
+/// exception in a callback, ends the whole job.
 class Transport {
  public:
   using Callback = std::function<void()>;
-  enum FixedTag : std::uint8_t { kHeartbeatTag, kControlTag, kProbeTag, kFirstFreeTag };
+  using Listener = std::function<void(int peer, const std::string& text)>;
+
+  enum FixedTag : std::uint8_t { kNoticeTag, kControlTag, kProbeTag, kFirstFreeTag };
+
   /// Only so many operations with one peer and tag are under way at once, because a poll takes time for each.
   static constexpr int kWindow = 64;
 
@@ -31,16 +36,31 @@ class Transport {
   virtual int rank() const = 0;
   virtual int size() const = 0;
 
+  /// A message has the same size at both ends.
   virtual void send(int peer, int tag, std::span<const std::byte> bytes, Callback done) = 0;
   virtual void receive(int peer, int tag, std::span<std::byte> bytes, Callback done) = 0;
   /// Runs `task` on the progress thread.
   virtual void post(Callback task) = 0;
 
+  /// A *notice* is a short message that the peer need not expect.
+  virtual void notify(int peer, const std::string& topic, const std::string& text) = 0;
+  /// Hands over a topic's notices, those that came earlier too. An empty listener discards them.
+  virtual void listen(const std::string& topic, Listener listener) = 0;
+
+  /// The transport's own collectives among `ranks`, who all call it.
+  virtual std::unique_ptr<Island> make_island(std::span<const int> ranks) = 0;
+  /// Whether it says that buffers may lie in a GPU's memory.
+  virtual bool takes_device_memory() const { return false; }
+
   /// The bytes handed over for `peer` so far under reserved tags.
   virtual std::int64_t bytes_sent(int peer) const = 0;
-  /// Ends the job if a neighbour shows no sign of life for this long. A rank that is busy still shows one.
+  /// Ends the job within this time of a rank's last sign of life. A rank that is busy still shows one.
   virtual void set_timeout(double seconds) = 0;
-  [[noreturn]] virtual void abort(int status) = 0;
+  /// What the job is doing, as in "epoch 7", for the message of a failure.
+  virtual void set_phase(std::string phase) = 0;
+  /// Ends the job. Of the messages of ranks that fail together, one is shown. Not for the progress thread, which
+  /// throws.
+  [[noreturn]] virtual void abort(int status, const std::string& message) = 0;
 
   /// The first of `count` consecutive tags for one operation. All ranks that do any work reserve in the same order.
   int reserve_tags(int count) {
@@ -49,12 +69,24 @@ class Transport {
     return std::exchange(next_tag_, next_tag_ + count);
   }
 
+  /// For all ranks at once, with nothing under way: brings those that did no work back in step.
+  void restart_tags() { next_tag_ = kFirstFreeTag; }
+
+  /// A topic that no earlier call has given. All ranks call it in the same order.
+  virtual std::string new_topic() { return "topic " + std::to_string(topics_++); }
+
  private:
   int next_tag_ = kFirstFreeTag;
+  int topics_ = 0;
 };
 
+inline constexpr double kDefaultTimeoutSeconds = 60;
+
 /// Starts MPI, once in a process. Without mpirun the job has one rank. Collective.
-std::unique_ptr<Transport> connect_mpi();
+std::unique_ptr<Transport> connect_mpi(double timeout_seconds = kDefaultTimeoutSeconds);
+
+/// MPI's own blocking all-reduce over all ranks of such a transport, to compare with.
+void flat_mpi_all_reduce(Transport& transport, std::span<float> values);
 
 std::string mpi_version();
 

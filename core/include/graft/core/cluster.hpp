@@ -24,6 +24,8 @@ struct RankSpec {
   double aggregate_bytes = 0;  // a second, of source rows summed
   double memory_bytes = kUnlimited;
   Duplex nic;
+  std::string device = "cpu";
+  Duplex copies;  // between a GPU and its host; `out` is to the host
 };
 
 /// A connection that all traffic between `ranks` and the other ranks shares.
@@ -52,9 +54,11 @@ Cluster uniform_cluster(int ranks);
 
 /// Reads a cluster file; docs/cluster.md has the format.
 Cluster read_cluster(const std::filesystem::path& path);
+/// The same, for a job of so many ranks.
+Cluster read_cluster_of(const std::filesystem::path& path, int ranks);
 std::string to_yaml(const Cluster& cluster);
 
-/// Anything that flows compete for: one direction of a NIC, an uplink or a pair.
+/// Anything that flows compete for: one direction of a NIC, an uplink, a pair, or a GPU's copies.
 struct Link {
   std::string name;
   double bytes_per_second = 0;

@@ -100,6 +100,7 @@ struct TrainOptions {
   std::int64_t eval_every = 1;
   std::int64_t checkpoint_every = 50;
   bool resume = false;
+  double max_seconds = 0;  // 0: no budget
   ScheduleOptions schedule;
   std::vector<std::string> metrics;  // empty: the task's
   std::int64_t patience = 0;
@@ -121,12 +122,16 @@ struct PlanOptions {
   bool partial_sums = true;
   bool prune = true;
   bool drop_ranks = true;
+  bool adapt = true;
+  std::string recompute = "auto";
 };
 
 struct CommOptions {
   std::vector<std::string> planes;
   double timeout_seconds = 60;
   std::string compress = "none";
+  std::string islands = "auto";
+  std::string cuda_aware = "auto";
 };
 
 struct Config {
@@ -134,7 +139,8 @@ struct Config {
   ModelOptions model;
   TrainOptions train;
   PredictOptions predict;
-  std::string device = "auto";
+  std::vector<std::string> device{"auto"};  // for all ranks, or for each
+  bool tf32 = false;
   std::int64_t threads = 0;       // 0: follow affinity and quota
   std::filesystem::path cluster;  // empty: measure
   PlanOptions plan;
@@ -152,6 +158,15 @@ void apply_overrides(Config& config, std::span<const std::string> overrides, std
 
 /// Every key of `config`, as YAML that `parse_config` reads back.
 std::string to_yaml(const Config& config);
+struct Difference {
+  std::string key;
+  std::string first;
+  std::string second;
+};
+
+/// The keys whose values differ. Hosts may keep a file in different folders, so of a path only the last name counts.
+std::vector<Difference> differences(const Config& first, const Config& second);
+
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types);
 
 }  // namespace graft

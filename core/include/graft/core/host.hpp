@@ -35,6 +35,8 @@ int fair_threads(std::span<const Host> hosts, int rank);
 /// This rank's part of the free memory of its machine and of its cgroup.
 double fair_memory(std::span<const Host> hosts, int rank);
 
+std::vector<std::string> names_of(std::span<const Host> hosts);
+
 /// Adds a number to the names of different hosts that have the same one.
 void make_names_distinct(std::span<Host> hosts);
 

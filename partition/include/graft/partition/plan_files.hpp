@@ -11,6 +11,8 @@ namespace graft {
 /// What a plan was made for, as names and values that make sense to a user.
 using PlanIdentity = std::map<std::string, std::string>;
 
+inline constexpr const char* kRanksKey = "the number of ranks";  // every identity has it
+
 /// Writes the shards and then plan.json, so a folder without that file holds no plan. docs/files.md has the format.
 void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity);
 

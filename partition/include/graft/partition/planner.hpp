@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <graft/core/cluster.hpp>
+#include <graft/core/collective_plan.hpp>
 #include <graft/core/config.hpp>
 #include <graft/core/csr.hpp>
-#include <graft/core/reduction_plan.hpp>
 #include <graft/core/split.hpp>
 #include <graft/partition/shard.hpp>
 #include <graft/partition/workload.hpp>
@@ -25,6 +25,7 @@ struct PlanRequest {
   /// A schedule is planned for each. The ownership is chosen for the first, and the summary is of it.
   std::vector<Purpose> purposes{kTraining, kEvaluation, kPrediction};
   std::span<const int> owners;  // by vertex, if the user has chosen them
+  IslandReach island_reach = IslandReach::any;
 };
 
 struct RankSummary {
@@ -51,7 +52,7 @@ struct PlanSummary {
   std::string tree;  // for a person
   std::vector<RankSummary> ranks;
   std::vector<LinkSummary> links;  // those in use with or without migration, busiest first
-  ReductionPlan reduction;         // a rank that it leaves out has no work
+  CollectivePlan collectives;      // a rank that it leaves out has no work
 };
 
 struct Plan {

@@ -15,7 +15,7 @@ struct JobArguments {
 
 int train_command(const JobArguments& arguments);
 int predict_command(const JobArguments& arguments);
-int profile_command(const std::filesystem::path& out, bool overwrite);
+int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides);
 int doctor_command();
 /// `parts`, unless it is 0, stands in for a cluster file.
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts);

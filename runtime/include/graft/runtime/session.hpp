@@ -12,7 +12,7 @@
 /// One level below `graft train`: Graft reads, measures and plans, and the loop, the loss and the optimizer are yours.
 namespace graft {
 
-/// One rank's rows of a pass. No vertex is on two ranks, and a rank may have none.
+/// One rank's rows of a pass. No vertex is on two ranks, and a rank may have none. All are on the rank's device.
 struct Outputs {
   at::Tensor scores;  // float32 [rows, classes]
   at::Tensor labels;  // int64 [rows] with -1 for none; for multi-label and regression, float32 [rows, classes] with NaN

@@ -4,6 +4,7 @@
 #include <span>
 
 #include <graft/core/ids.hpp>
+#include <graft/core/kernels/dropout_mask.hpp>
 #include <graft/core/kernels/matrix.hpp>
 
 namespace graft {
@@ -20,6 +21,7 @@ struct Epilogue {
   std::span<const GlobalId> ids;
 
   bool makes_zeros() const { return relu || drop_probability > 0; }
+  RowMask mask(std::int64_t row) const { return {drop_probability, key, ids.data(), row}; }
 };
 
 /// The definition of the dropout mask, which the vector code follows.

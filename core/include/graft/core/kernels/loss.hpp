@@ -7,6 +7,11 @@
 
 namespace graft {
 
+/// In a softmax, smaller terms count for nothing, and would be denormal numbers, which are slow to multiply.
+inline constexpr float kLeastExponent = -50;
+
+enum class LossKind : std::uint8_t { cross_entropy, binary_cross_entropy, squared_error };
+
 /// Each loss is `scale` times a sum over the rows in `split`. The same pass writes its gradient, which is zero in all
 /// other rows.
 struct LossJob {

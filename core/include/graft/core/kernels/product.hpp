@@ -21,8 +21,15 @@ class PackedMatrix {
   PackedMatrix(std::int64_t depth, std::int64_t width);
   static PackedMatrix of(ConstMatrix matrix);
   static PackedMatrix of_transpose(ConstMatrix matrix);
+  /// For a device that reads the matrix as it is, through `source`.
+  static PackedMatrix unpacked(ConstMatrix matrix) {
+    PackedMatrix plain;
+    plain.source_ = matrix;
+    return plain;
+  }
 
   void set_row(std::int64_t index, const float* values);
+  ConstMatrix source() const { return source_; }
   std::int64_t width() const { return width_; }
   std::int64_t strips() const { return strips_; }
   const float* strip(std::int64_t index) const { return values_.get() + (index * strip_stride_); }
@@ -32,6 +39,7 @@ class PackedMatrix {
   std::int64_t strips_ = 0;
   std::int64_t strip_stride_ = 0;
   Buffer<float> values_;
+  ConstMatrix source_;
 };
 
 /// The left-hand side of a product. If `sparse` has a pattern, `dense` gives the shape alone.

@@ -1,4 +1,4 @@
-#include <graft/partition/resource_tree.hpp>
+#include <graft/core/resource_tree.hpp>
 
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
@@ -90,9 +90,9 @@ Group absorb(const Group& tree, const std::function<bool(const Group& parent, co
 void describe(const Group& group, const Cluster& cluster, const std::string& indent, std::string& text) {
   if (group.children.empty()) {
     const RankSpec& rank = cluster.ranks[group.ranks.front()];
-    text +=
-        fmt::format("rank {}{}: {:.1f} GFLOP/s, {:.1f} GB/s aggregating\n", group.ranks.front(),
-                    rank.host.empty() ? "" : " on " + rank.host, rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
+    text += fmt::format("rank {}{}{}: {:.1f} GFLOP/s, {:.1f} GB/s aggregating\n", group.ranks.front(),
+                        rank.host.empty() ? "" : " on " + rank.host, rank.device == "cpu" ? "" : " (GPU)",
+                        rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
     return;
   }
   text +=

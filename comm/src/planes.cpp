@@ -1,0 +1,88 @@
+#include <graft/comm/planes.hpp>
+
+#include <algorithm>
+
+#include <graft/comm/control.hpp>
+
+#include "switchboard.hpp"
+
+namespace graft {
+namespace {
+
+PlaneFactory& plane_library() {
+  static PlaneFactory registered;
+  return registered;
+}
+
+/// Calls `start(chunk, done)` for each chunk of a message, and `all_done` after the last `done`.
+template <class Byte>
+void for_each_chunk(std::span<Byte> bytes, const Transport::Callback& all_done, const auto& start) {
+  const auto left =
+      std::make_shared<std::int64_t>(std::max<std::int64_t>(1, (std::ssize(bytes) + kChunkBytes - 1) / kChunkBytes));
+  const Transport::Callback done = [left, all_done] {
+    if (--*left == 0) all_done();
+  };
+  for (std::int64_t chunk = 0, count = *left; chunk < count; ++chunk)
+    start(bytes.subspan(chunk * kChunkBytes, std::min(kChunkBytes, std::ssize(bytes) - (chunk * kChunkBytes))), done);
+}
+
+}  // namespace
+
+void register_plane_library(PlaneFactory factory) { plane_library() = std::move(factory); }
+
+PlaneTransport::PlaneTransport(Transport& base, Options options) : base_(&base), bytes_sent_(base.size()) {
+  if (!options.factory) options.factory = plane_library();
+  if (!options.factory) throw ContractError("planes need a library; link graft::gloo, and call register_gloo");
+  board_ = std::make_shared<Switchboard>(base, std::move(options));
+  board_->open();
+}
+
+PlaneTransport::~PlaneTransport() {
+  if (std::uncaught_exceptions() == 0) {
+    board_->wait_until_idle();
+    barrier(*base_);
+  }
+  board_->close();
+}
+
+void PlaneTransport::use_only(int plane) {
+  post([board = board_, plane] { board->use_only(plane); });
+}
+
+bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProbeTag || !board_->reaches(peer); }
+
+void PlaneTransport::send(int peer, int tag, std::span<const std::byte> bytes, Callback done) {
+  if (stays_on_base(peer, tag)) return base_->send(peer, tag, bytes, std::move(done));
+  if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
+  board_->later([=](Switchboard& board) {
+    for_each_chunk(bytes, done, [&](auto chunk, const Callback& sent) { board.lanes(peer).send(tag, chunk, sent); });
+  });
+}
+
+void PlaneTransport::receive(int peer, int tag, std::span<std::byte> bytes, Callback done) {
+  if (stays_on_base(peer, tag)) return base_->receive(peer, tag, bytes, std::move(done));
+  board_->later([=](Switchboard& board) {
+    for_each_chunk(bytes, done, [&](auto chunk, const Callback& came) { board.lanes(peer).receive(tag, chunk, came); });
+  });
+}
+
+void PlaneTransport::abort(int status, const std::string& message) {
+  base_->abort(status, message);
+  std::terminate();  // a compiler does not trust a virtual function not to return
+}
+
+std::unique_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
+                                               std::vector<std::string> hosts, double timeout_seconds) {
+  PlaneTransport::Options options{names, {}, std::move(hosts), timeout_seconds};
+  agree(base, [&] {
+    for (const std::string& name : names) {
+      const std::string address = address_on(name);
+      if (std::ranges::count(options.addresses, address) > 0)
+        throw InputError("comm.planes names the address " + address + " twice; name each NIC once");
+      options.addresses.push_back(address);
+    }
+  });
+  return std::make_unique<PlaneTransport>(base, std::move(options));
+}
+
+}  // namespace graft

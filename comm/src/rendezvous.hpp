@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <graft/comm/transport.hpp>
+
+namespace graft {
+
+/// A Rendezvous of `ranks`, through notices of a topic that is theirs alone. `get` waits for `seconds` at most.
+std::shared_ptr<Rendezvous> meet(Transport& transport, const std::string& topic, std::vector<int> ranks,
+                                 double seconds);
+
+}  // namespace graft

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <graft/core/archive.hpp>
+#include <graft/core/cluster.hpp>
+
+namespace graft {
+
+/// The size of the pieces in which rows and gradients travel. It is below the eager limit of Open MPI over TCP, so no
+/// piece waits for a handshake that is queued behind other data on a slow link.
+inline constexpr std::int64_t kChunkBytes = 32 << 10;
+
+/// How collectives travel. An *island* is a set of ranks with equal links and devices, which has a native library. A
+/// buffer is dealt out in chunks to the trees in turn. Each island sums a chunk onto its *border* rank for that tree;
+/// the sums are added on the way up the tree and copied on the way down; and each island spreads the result inside.
+struct CollectivePlan {
+  static constexpr int kRoot = -1;
+
+  struct Tree {
+    std::vector<int> borders;  // by island: a rank
+    std::vector<int> parents;  // by island: an island, or kRoot
+  };
+
+  std::vector<std::vector<int>> islands;  // each sorted; a rank in none takes no part
+  std::vector<Tree> trees;
+  std::int64_t chunk_bytes = kChunkBytes;  // of rows too; more where all ranks are GPUs on fast links
+
+  /// -1 for a rank that takes no part.
+  int island_of(int rank) const;
+  bool includes(int rank) const { return island_of(rank) >= 0; }
+  bool has_one_rank() const { return islands.size() == 1 && islands.front().size() == 1; }
+  /// All that take part, sorted.
+  std::vector<int> ranks() const;
+  /// Whether a sum is so small that the islands send it straight to each other, which takes one crossing and not two.
+  bool goes_direct(double bytes) const;
+};
+
+void fields(auto& archive, MaybeConst<CollectivePlan::Tree> auto& self) { archive(self.borders, self.parents); }
+void fields(auto& archive, MaybeConst<CollectivePlan> auto& self) {
+  archive(self.islands, self.trees, self.chunk_bytes);
+}
+
+/// How far an island may reach.
+enum class IslandReach : std::uint8_t { rank, host, any };
+
+/// Takes the islands of `ranks` from the resource tree and the devices, and grows trees between them for sums of
+/// `bytes`. Each tree follows the links that are then least busy, so a slow cut is crossed once each way, a slow pair
+/// not at all, and an island's ranks are its border in proportion to their rates.
+CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, std::span<const int> ranks,
+                                double bytes, IslandReach reach);
+
+/// The same, for given islands.
+std::vector<CollectivePlan::Tree> grow_trees(const Network& network, const std::vector<std::vector<int>>& islands,
+                                             double bytes);
+
+}  // namespace graft

@@ -1,0 +1,27 @@
+# What ./dev build cuda builds, runs and tests with, besides the machine's CUDA toolkit. LibTorch is PyTorch's own wheel.
+name: graft-cuda
+channels:
+  - conda-forge
+dependencies:
+  - gxx=15
+  - binutils
+  - cmake>=3.25
+  - ninja
+  - lld
+  - openmpi>=5
+  - metis=5.2
+  - libhwy
+  - spdlog
+  - yaml-cpp
+  - cli11
+  - nlohmann_json
+  - libzip
+  - xxhash
+  - zlib
+  - libcurl
+  - openssl
+  - gtest
+  - gmock
+  - python=3.12
+  - pip
+  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml]

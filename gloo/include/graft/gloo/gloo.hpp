@@ -1,0 +1,9 @@
+#pragma once
+
+namespace graft {
+
+/// Makes LibTorch's Gloo the island library "gloo", and the library that network planes run on. Call it before any
+/// rank connects; the `graft` program and `run_session` do.
+void register_gloo();
+
+}  // namespace graft

@@ -1,0 +1,216 @@
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <deque>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+
+#include <graft/comm/plane.hpp>
+#include <graft/core/worker.hpp>
+#include <graft/gloo/gloo.hpp>
+
+namespace graft {
+namespace {
+
+using Group = c10d::ProcessGroupGloo;
+using WorkPtr = c10::intrusive_ptr<c10d::Work>;
+
+/// A timeout closes all of a group's connections, so Gloo is never left to notice a failure: Graft does.
+constexpr std::chrono::hours kNever(24 * 20);
+constexpr std::chrono::seconds kConnectingTime(30);
+
+class RendezvousStore final : public c10d::Store {
+ public:
+  explicit RendezvousStore(std::shared_ptr<Rendezvous> rendezvous) : rendezvous_(std::move(rendezvous)) {}
+
+  c10::intrusive_ptr<Store> clone() override { return c10::make_intrusive<RendezvousStore>(rendezvous_); }
+  void set(const std::string& key, const std::vector<std::uint8_t>& value) override {
+    rendezvous_->set(key, {value.begin(), value.end()});
+  }
+  std::vector<std::uint8_t> get(const std::string& key) override {
+    const std::string value = rendezvous_->get(key);
+    return {value.begin(), value.end()};
+  }
+  bool check(const std::vector<std::string>& keys) override {
+    return std::ranges::all_of(keys, [&](const std::string& key) { return rendezvous_->has(key); });
+  }
+  void wait(const std::vector<std::string>& keys) override {
+    for (const std::string& key : keys) rendezvous_->get(key);
+  }
+  void wait(const std::vector<std::string>& keys, const std::chrono::milliseconds& /*timeout*/) override { wait(keys); }
+
+  // Gloo uses none of these.
+  std::int64_t add(const std::string& /*key*/, std::int64_t /*value*/) override { refuse(); }
+  bool deleteKey(const std::string& /*key*/) override { refuse(); }
+  std::int64_t getNumKeys() override { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() { throw std::logic_error("a rendezvous only sets and gets"); }
+
+  std::shared_ptr<Rendezvous> rendezvous_;
+};
+
+c10::intrusive_ptr<Group> connect_group(const std::shared_ptr<Rendezvous>& rendezvous,
+                                        std::shared_ptr<gloo::transport::Device> device) {
+  const auto options = Group::Options::create(kConnectingTime);
+  options->devices = {std::move(device)};
+  auto group = c10::make_intrusive<Group>(c10::make_intrusive<RendezvousStore>(rendezvous), rendezvous->member(),
+                                          rendezvous->members(), options);
+  group->setTimeout(kNever);
+  return group;
+}
+
+/// The NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else loopback on one host; else that of the host's name.
+std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  rendezvous.set("host " + std::to_string(rendezvous.member()), host.data());
+  bool one_host = true;
+  for (int member = 0; member < rendezvous.members(); ++member)
+    one_host = one_host && rendezvous.get("host " + std::to_string(member)) == host.data();
+  if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
+  return Group::createDeviceForHostname(one_host ? "127.0.0.1" : host.data());
+}
+
+template <class T>
+std::vector<at::Tensor> as_tensors(std::span<T> values) {
+  using Plain = std::remove_const_t<T>;
+  const auto type = c10::CppTypeToScalarType<Plain>::value;
+  return {values.empty() ? at::empty({0}, type)
+                         : at::from_blob(const_cast<Plain*>(values.data()), {std::ssize(values)}, type)};
+}
+
+std::span<std::uint8_t> bytes_of(std::string& text) {
+  return {reinterpret_cast<std::uint8_t*>(text.data()), text.size()};
+}
+
+class GlooIsland final : public Island {
+ public:
+  explicit GlooIsland(const std::shared_ptr<Rendezvous>& rendezvous)
+      : rendezvous_(rendezvous), group_(connect_group(rendezvous, choose_device(*rendezvous))) {}
+
+  void reduce(std::span<float> values, int root, Done done) override {
+    std::vector<at::Tensor> tensors = as_tensors(values);
+    finish({group_->reduce(tensors, {.rootRank = root})}, std::move(done));
+  }
+
+  void broadcast(std::span<float> values, int root, Done done) override {
+    std::vector<at::Tensor> tensors = as_tensors(values);
+    finish({group_->broadcast(tensors, {.rootRank = root})}, std::move(done));
+  }
+
+  void all_reduce(std::span<float> values, Done done) override {
+    std::vector<at::Tensor> tensors = as_tensors(values);
+    finish({group_->allreduce(tensors)}, std::move(done));
+  }
+
+  void all_to_all(std::vector<std::span<const float>> out, std::vector<std::span<float>> in, Done done) override {
+    std::vector<WorkPtr> works;
+    for (int peer = 0; peer < rendezvous_->members(); ++peer) {
+      if (auto tensors = as_tensors(in[peer]); !in[peer].empty()) works.push_back(group_->recv(tensors, peer, 0));
+      if (auto tensors = as_tensors(out[peer]); !out[peer].empty()) works.push_back(group_->send(tensors, peer, 0));
+    }
+    finish(std::move(works), std::move(done));
+  }
+
+ private:
+  void finish(std::vector<WorkPtr> works, Done done) {
+    waiter_.post([this, all = std::move(works), finished = std::move(done)] {
+      try {
+        for (const WorkPtr& work : all) work->wait();
+        finished();
+      } catch (const std::exception& error) {
+        rendezvous_->fail(std::string("Gloo failed: ") + error.what());
+      }
+    });
+  }
+
+  std::shared_ptr<Rendezvous> rendezvous_;
+  c10::intrusive_ptr<Group> group_;
+  Worker waiter_;
+};
+
+/// Gloo cannot poll, so a thread waits for each peer. It sends a frame only into a receive that has been posted, so
+/// enough are posted for all that a peer may have under way.
+class Inbox {
+ public:
+  Inbox(Group& group, int peer, const Plane::Handlers& handlers) : thread_([&, peer] { run(group, peer, handlers); }) {}
+  Inbox(const Inbox&) = delete;
+  Inbox& operator=(const Inbox&) = delete;
+
+  ~Inbox() {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+    if (awaited_) awaited_->abort();
+  }
+
+ private:
+  struct Slot {
+    std::string bytes = std::string(Plane::kMostFrameBytes, '\0');
+    WorkPtr work;
+  };
+
+  void run(Group& group, int peer, const Plane::Handlers& handlers) try {
+    const auto post = [&](Slot& slot) {
+      std::vector<at::Tensor> tensors = as_tensors(bytes_of(slot.bytes));
+      slot.work = group.recv(tensors, peer, 0);
+    };
+    for (Slot& slot : slots_) post(slot);
+    for (std::size_t next = 0; await(slots_[next].work); next = (next + 1) % slots_.size()) {
+      handlers.received(peer, slots_[next].bytes);
+      post(slots_[next]);
+    }
+  } catch (const std::exception&) {
+    handlers.broken(peer);
+  }
+
+  bool await(const WorkPtr& work) {
+    std::unique_lock lock(mutex_);
+    if (closing_) return false;
+    awaited_ = work;
+    lock.unlock();
+    return work->wait();
+  }
+
+  std::array<Slot, Plane::kMostFramesUnderWay + 8> slots_;
+  std::mutex mutex_;
+  WorkPtr awaited_;
+  bool closing_ = false;
+  std::jthread thread_;
+};
+
+class GlooPlane final : public Plane {
+ public:
+  GlooPlane(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address, std::span<const int> peers,
+            Handlers handlers)
+      : group_(connect_group(rendezvous, Group::createDeviceForHostname(address))), handlers_(std::move(handlers)) {
+    for (const int peer : peers) inboxes_.emplace_back(*group_, peer, handlers_);
+  }
+
+  std::shared_ptr<const void> send(int peer, std::string frame) override {
+    const auto held = std::make_shared<std::pair<std::string, WorkPtr>>(std::move(frame), nullptr);
+    try {
+      std::vector<at::Tensor> tensors = as_tensors(bytes_of(held->first));
+      held->second = group_->send(tensors, peer, 0);
+    } catch (const std::exception&) {
+      handlers_.broken(peer);
+    }
+    return held;
+  }
+
+ private:
+  c10::intrusive_ptr<Group> group_;
+  Handlers handlers_;
+  std::deque<Inbox> inboxes_;
+};
+
+}  // namespace
+
+void register_gloo() {
+  register_island_library("gloo", [](const auto& rendezvous) { return std::make_unique<GlooIsland>(rendezvous); });
+  register_plane_library([](const auto&... arguments) { return std::make_unique<GlooPlane>(arguments...); });
+}
+
+}  // namespace graft
