@@ -2,8 +2,9 @@ set(kernels activation.cpp aggregate.cpp edges.cpp loss.cpp product.cpp rates.cp
 list(TRANSFORM kernels PREPEND kernels/)
 graft_module(core
   SOURCES
-    array_file.cpp buffer.cpp byte_source.cpp cluster.cpp cluster_file.cpp cluster_inference.cpp collective_plan.cpp config.cpp csr.cpp
-    fields.cpp files.cpp hash.cpp host.cpp model_options.cpp resource_tree.cpp safetensors.cpp text.cpp ${kernels}
+    array_file.cpp buffer.cpp byte_source.cpp cluster.cpp cluster_file.cpp cluster_inference.cpp collective_plan.cpp
+    config.cpp csr.cpp fabric.cpp fabric_file.cpp fields.cpp files.cpp hash.cpp host.cpp model_options.cpp
+    resource_tree.cpp safetensors.cpp text.cpp ${kernels}
   HEADERS error.hpp model_options.hpp
   PUBLIC spdlog::spdlog OpenMP::OpenMP_CXX
   PRIVATE hwy::hwy yaml-cpp::yaml-cpp $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> LibZip::LibZip xxHash::xxHash)

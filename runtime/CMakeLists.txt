@@ -1,10 +1,11 @@
 set(with_torch
-  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp gradient_sums.cpp job.cpp offline_plan.cpp
-  operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp weights.cpp
-  gpu/gpu_device.cpp gpu/rates.cpp gpu/self_test.cpp)
+  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp epochs.cpp gradient_sums.cpp job.cpp
+  offline_plan.cpp operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp
+  weights.cpp gpu/gpu_device.cpp gpu/rates.cpp gpu/self_test.cpp)
 set(without_torch
   charts.cpp commands.cpp console.cpp doctor.cpp feature_store.cpp hop.cpp launch.cpp metrics.cpp objective.cpp
   predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp
+  bench.cpp checkpoint.cpp course.cpp drift.cpp
   cpu_device.cpp device_choice.cpp platform.cpp gpu/emulated_gpu.cpp gpu/gpu.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}

@@ -76,6 +76,21 @@ class CommandLine {
     profile->add_option("--out", out_, "The cluster file to write")->required();
     profile->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for device, threads and the keys under comm");
     profile->add_flag("--overwrite", overwrite_, "Replace that file if it exists");
+    CLI::App* bench = add("bench", "Time the all-reduce beside flat MPI and flat Gloo; under mpirun",
+                          {"mpirun -np 4 --bind-to none graft bench",
+                           "mpirun --hostfile hosts graft bench --ways graft,planes comm.planes=[eth1,eth2]"},
+                          [this] { return bench_command(bench_, job_.overrides); });
+    bench->add_option("--megabytes", bench_.megabytes, "Of float32 values")
+        ->check(CLI::Range(4e-6, 4000.0))
+        ->capture_default_str();
+    bench->add_option("--repeats", bench_.repeats)->check(CLI::Range(1, 1'000'000))->capture_default_str();
+    bench->add_option("--ways", bench_.ways, "With commas between them; planes is Graft on each plane alone")
+        ->check(CLI::IsMember(BenchOptions().ways))
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->capture_default_str();
+    bench->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for cluster and the keys under comm");
+
     add("doctor", "Check the ranks and the network; under mpirun",
         {"mpirun --hostfile hosts --map-by node --bind-to none graft doctor"}, doctor_command);
   }
@@ -88,7 +103,7 @@ class CommandLine {
         on_first_rank([this] { return partition_command(job_, out_, parts_); })));
     partition->add_option("--out", out_, "The folder to write the plan into")->required();
     partition->add_option("--parts", parts_, "So many equal ranks, in place of a cluster file")
-        ->check(CLI::Range(1, kMaxRanks));
+        ->check(CLI::Range(1, kMaxListedRanks));
 
     with_job(add("info", "Describe a dataset",
                  {"graft info edges.txt.gz", "graft info my-graph/ dataset.columns.label=topic"},
@@ -124,6 +139,7 @@ class CommandLine {
   CLI::App app_{"Exact full-graph GNN training on clusters of unequal devices and links.", "graft"};
   Action chosen_;
   JobArguments job_;
+  BenchOptions bench_;
   std::filesystem::path out_;
   bool overwrite_ = false;
   int parts_ = 0;

@@ -12,7 +12,8 @@ class MpiIsland final : public Island {
     MPI_Group group = MPI_GROUP_NULL;
     check_mpi(MPI_Comm_group(MPI_COMM_WORLD, &world));
     check_mpi(MPI_Group_incl(world, count_of(ranks), ranks.data(), &group));
-    check_mpi(MPI_Comm_create_group(MPI_COMM_WORLD, group, 0, &members_));
+    // Open MPI sends messages under this tag, which no receive of the transport may match.
+    check_mpi(MPI_Comm_create_group(MPI_COMM_WORLD, group, Transport::kLastTag, &members_));
     check_mpi(MPI_Comm_set_errhandler(members_, MPI_ERRORS_RETURN));
     check_mpi(MPI_Comm_rank(members_, &member_));
     MPI_Group_free(&group);

@@ -30,7 +30,8 @@ void for_each_chunk(std::span<Byte> bytes, const Transport::Callback& all_done, 
 
 void register_plane_library(PlaneFactory factory) { plane_library() = std::move(factory); }
 
-PlaneTransport::PlaneTransport(Transport& base, Options options) : base_(&base), bytes_sent_(base.size()) {
+PlaneTransport::PlaneTransport(Transport& base, Options options)
+    : base_(&base), names_(options.names), bytes_sent_(base.size()) {
   if (!options.factory) options.factory = plane_library();
   if (!options.factory) throw ContractError("planes need a library; link graft::gloo, and call register_gloo");
   board_ = std::make_shared<Switchboard>(base, std::move(options));

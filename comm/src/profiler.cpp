@@ -8,6 +8,7 @@
 #include <graft/core/buffer.hpp>
 #include <graft/core/cluster_inference.hpp>
 #include <graft/core/collective_plan.hpp>
+#include <graft/core/ids.hpp>
 #include <graft/core/kernels/rates.hpp>
 #include <graft/core/stopwatch.hpp>
 
@@ -137,6 +138,11 @@ std::vector<Host> gather_hosts(Transport& transport) {
 }
 
 Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const DeviceProbe& probe) {
+  if (transport.size() > kMaxListedRanks) {
+    throw AgreedError("Graft measures up to " + std::to_string(kMaxListedRanks) +
+                          " ranks; describe more as a fabric, and set cluster=FILE",
+                      kBadInputStatus);
+  }
   const double seconds = transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds;
   const auto start_together = [&] { barrier(transport); };
   RankSpec own;
@@ -155,6 +161,25 @@ Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const
   infer_links(cluster, {[&](std::span<const RankPair> flows) { return prober.rate(flows); },
                         [&](RankPair pair) { return prober.latency(pair); }});
   return cluster;
+}
+
+std::vector<PlaneRate> measure_planes(PlaneTransport& planes, std::span<const Host> hosts) {
+  std::vector<int> first_ranks;
+  for (int rank = 0; rank < count_of(hosts); ++rank) {
+    if (&*std::ranges::find(hosts, hosts[rank].name, &Host::name) == &hosts[rank]) first_ranks.push_back(rank);
+  }
+  if (first_ranks.size() < 2) return {};
+  std::vector<RankPair> ring(first_ranks.size());
+  for (std::size_t i = 0; i < ring.size(); ++i) ring[i] = {first_ranks[i], first_ranks[(i + 1) % ring.size()]};
+
+  Prober prober(planes);
+  std::vector<PlaneRate> rates;
+  for (const std::string& name : planes.names()) {
+    planes.use_only(count_of(rates));
+    rates.push_back({name, prober.rate(ring) / static_cast<double>(ring.size())});
+  }
+  planes.use_only(-1);
+  return rates;
 }
 
 }  // namespace graft

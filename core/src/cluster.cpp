@@ -21,7 +21,13 @@ std::vector<int> other_ranks(std::span<const int> ranks, int size) {
   return others;
 }
 
-Network::Network(const Cluster& cluster) : ranks_(cluster.size()), paths_(cluster.ranks.size() * cluster.ranks.size()) {
+Network::Network(const Cluster& cluster) : ranks_(cluster.size()) {
+  if (cluster.fabric) {
+    links_ = fabric_.emplace(*cluster.fabric, ranks_).links();
+    for (int to = 1; to < ranks_; ++to) fastest_ = std::max(fastest_, bandwidth(0, to));
+    return;
+  }
+  paths_.resize(cluster.ranks.size() * cluster.ranks.size());
   for (int rank = 0; rank < ranks_; ++rank) {
     const std::array one{rank};
     add(fmt::format("NIC of rank {}", rank), one, other_ranks(one, ranks_), cluster.ranks[rank].nic);
@@ -50,21 +56,21 @@ void Network::add(const std::string& name, std::span<const int> inside, std::spa
   links_.push_back({name + " (in)", rate.in, rate.latency_seconds});
   for (const int near : inside) {
     for (const int far : outside) {
-      paths_[(near * ranks_) + far].push_back(out);
-      paths_[(far * ranks_) + near].push_back(out + 1);
+      paths_[(near * ranks_) + far].push_back({out});
+      paths_[(far * ranks_) + near].push_back({out + 1});
     }
   }
 }
 
-double Network::bandwidth(int from, int to) const {
+double Network::bandwidth(const Path& path) const {
   double least = kUnlimited;
-  for (const int link : path(from, to)) least = std::min(least, links_[link].bytes_per_second);
+  for (const auto& [link, share] : path) least = std::min(least, links_[link].bytes_per_second / share);
   return least;
 }
 
-double Network::latency(int from, int to) const {
+double Network::latency(const Path& path) const {
   double most = 0;
-  for (const int link : path(from, to)) most = std::max(most, links_[link].latency_seconds);
+  for (const Leg& leg : path) most = std::max(most, links_[leg.link].latency_seconds);
   return most;
 }
 

@@ -9,7 +9,7 @@
 #include <graft/core/host.hpp>
 #include <graft/core/ids.hpp>
 
-#include "fields.hpp"
+#include "fabric_file.hpp"
 
 namespace graft {
 namespace {
@@ -19,6 +19,12 @@ constexpr double kGiga = 1e9;
 constexpr double kDefaultLatencySeconds = 1e-4;
 /// The aggregation rate assumed for a rank that gives only its dense rate.
 constexpr double kAggregateBytesPerFlop = 0.4;
+
+void refuse_beside_fabric(const YamlValue& value) {
+  throw InputError(
+      value.location(),
+      fmt::format("{} stands beside a fabric, which gives all hosts and links; remove one of the two", value.key()));
+}
 
 void read_rates(const YamlValue& value, Duplex& rate) {
   const auto rates = value.node().IsSequence() ? value.list() : std::vector{value, value};
@@ -33,26 +39,42 @@ std::vector<Field> duplex_fields(Duplex& rate) {
           {"latency_ms", [&](const YamlValue& value) { rate.latency_seconds = value.non_negative() / 1e3; }}};
 }
 
-void read_rank(const YamlValue& entry, std::vector<RankSpec>& ranks) {
+void read_rank(const YamlValue& entry, bool in_fabric, std::vector<RankSpec>& ranks) {
   RankSpec rank{.copies = {.latency_seconds = kDefaultLatencySeconds}};
   std::int64_t count = 1;
   std::vector<Field> fields = duplex_fields(rank.nic);
+  fields.push_back({"host", [&](const YamlValue& value) { rank.host = value.text(); }});
+  fields.push_back({"copy_mbit", [&](const YamlValue& value) { read_rates(value, rank.copies); }});
+  if (in_fabric) {
+    for (Field& field : fields) field = {field.key, refuse_beside_fabric};
+  }
   fields.insert(
       fields.end(),
-      {{"host", [&](const YamlValue& value) { rank.host = value.text(); }},
-       {"device", [&](const YamlValue& value) { rank.device = value.choice(std::vector<std::string>{"cpu", "cuda"}); }},
-       {"copy_mbit", [&](const YamlValue& value) { read_rates(value, rank.copies); }},
+      {{"device", [&](const YamlValue& value) { rank.device = value.choice(std::vector<std::string>{"cpu", "cuda"}); }},
        {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
        {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.positive() * kGiga; }, true},
        {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.positive() * kGiga; }},
        {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.positive() * kMebibyte; }}});
   read_fields(entry, fields);
+
   if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
   ranks.insert(ranks.end(), count, rank);
-  if (std::ssize(ranks) > kMaxRanks) {
-    throw InputError(entry.location(),
-                     fmt::format("Graft plans for at most {} ranks; use fewer, with more threads each", kMaxRanks));
+  if (std::ssize(ranks) > (in_fabric ? kMaxRanks : kMaxListedRanks)) {
+    throw InputError(
+        entry.location(),
+        fmt::format("Graft plans for at most {} ranks, or {} in a fabric; use fewer, with more threads each",
+                    kMaxListedRanks, kMaxRanks));
   }
+}
+
+PlaneRate read_plane(const YamlValue& entry) {
+  PlaneRate plane;
+  read_fields(
+      entry,
+      std::vector<Field>{
+          {"name", [&](const YamlValue& value) { plane.name = value.text(); }, true},
+          {"mbit", [&](const YamlValue& value) { plane.bytes_per_second = value.positive() * kBytesPerMbit; }, true}});
+  return plane;
 }
 
 Uplink read_connection(const YamlValue& entry, int size, bool is_pair) {
@@ -88,10 +110,14 @@ std::string duplex_text(const Duplex& rate) {
   return fmt::format("mbit: {}, latency_ms: {}", rates_text(rate), rounded(rate.latency_seconds * 1e3));
 }
 
+std::string yaml_text(const std::string& text) {
+  YAML::Emitter emitter;
+  emitter << YAML::DoubleQuoted << text;
+  return emitter.c_str();
+}
+
 std::string rank_text(const RankSpec& rank) {
-  YAML::Emitter host;
-  host << YAML::DoubleQuoted << rank.host;
-  std::string text = fmt::format("host: {}, dense_gflops: {}, aggregate_gbs: {}, ", host.c_str(),
+  std::string text = fmt::format("host: {}, dense_gflops: {}, aggregate_gbs: {}, ", yaml_text(rank.host),
                                  rounded(rank.dense_flops / kGiga), rounded(rank.aggregate_bytes / kGiga));
   if (rank.device != "cpu") text += fmt::format("device: {}, ", rank.device);
   if (!std::isinf(rank.copies.out)) text += fmt::format("copy_mbit: {}, ", rates_text(rank.copies));
@@ -101,23 +127,36 @@ std::string rank_text(const RankSpec& rank) {
 
 }  // namespace
 
-Cluster read_cluster(const std::filesystem::path& path) {
-  Cluster cluster;
+Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& origin) {
+  std::vector<YamlValue> ranks;
   std::vector<YamlValue> uplinks;
   std::vector<YamlValue> pairs;
+  std::vector<YamlValue> planes;
+  std::optional<YamlValue> fabric;
   const auto read_version = [](const YamlValue& value) {
     if (value.text() != std::to_string(kVersion))
       value.reject(fmt::format("{}; a newer file needs a newer Graft", kVersion));
   };
   const auto read_ranks = [&](const YamlValue& value) {
-    for (const YamlValue& entry : value.list()) read_rank(entry, cluster.ranks);
-    if (cluster.ranks.empty()) value.reject("one entry for each rank");
+    ranks = value.list();
+    if (ranks.empty()) value.reject("one entry for each rank");
   };
   const std::vector<Field> fields{{"version", read_version},
                                   {"ranks", read_ranks, true},
                                   {"uplinks", [&](const YamlValue& value) { uplinks = value.list(); }},
-                                  {"pairs", [&](const YamlValue& value) { pairs = value.list(); }}};
-  read_fields(YamlValue::parse(read_file(path), {path}), fields);
+                                  {"pairs", [&](const YamlValue& value) { pairs = value.list(); }},
+                                  {"planes", [&](const YamlValue& value) { planes = value.list(); }},
+                                  {"fabric", [&](const YamlValue& value) { fabric.emplace(value); }}};
+  read_fields(YamlValue::parse(yaml, {origin}), fields);
+
+  Cluster cluster;
+  for (const YamlValue& entry : ranks) read_rank(entry, fabric.has_value(), cluster.ranks);
+  if (fabric) {
+    for (const auto* links : {&uplinks, &pairs, &planes}) std::ranges::for_each(*links, refuse_beside_fabric);
+    const FabricMap map(cluster.fabric.emplace(read_fabric(*fabric, cluster.size())), cluster.size());
+    for (int rank = 0; rank < cluster.size(); ++rank) cluster.ranks[rank].host = map.host_name(rank);
+  }
+  for (const YamlValue& entry : planes) cluster.planes.push_back(read_plane(entry));
   for (const YamlValue& entry : uplinks) cluster.uplinks.push_back(read_connection(entry, cluster.size(), false));
   for (const YamlValue& entry : pairs) {
     const Uplink pair = read_connection(entry, cluster.size(), true);
@@ -125,6 +164,8 @@ Cluster read_cluster(const std::filesystem::path& path) {
   }
   return cluster;
 }
+
+Cluster read_cluster(const std::filesystem::path& path) { return parse_cluster(read_file(path), path); }
 
 Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
   Cluster cluster = read_cluster(path);
@@ -147,6 +188,10 @@ std::string to_yaml(const Cluster& cluster) {
   for (const SlowPair& pair : cluster.pairs) {
     yaml += fmt::format("  - {{ranks: [{}, {}], {}}}\n", pair.first, pair.second, duplex_text(pair.rate));
   }
+  if (!cluster.planes.empty()) yaml += "planes:\n";
+  for (const PlaneRate& plane : cluster.planes)
+    yaml += fmt::format("  - {{name: {}, mbit: {}}}\n", yaml_text(plane.name),
+                        rounded(plane.bytes_per_second / kBytesPerMbit));
   return yaml;
 }
 

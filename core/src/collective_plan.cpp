@@ -104,15 +104,15 @@ class TreeGrower {
     double seconds = 0;
     for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
       seconds += network_->latency(from, to);
-      for (const int link : network_->path(from, to))
-        seconds += (load_[link] + bytes_) / network_->links()[link].bytes_per_second;
+      for (const auto& [link, share] : network_->path(from, to))
+        seconds += share * (load_[link] + (share * bytes_)) / network_->links()[link].bytes_per_second;
     }
     return seconds;
   }
 
   /// Loads the path, and returns how long it holds up a chunk.
   double use(int from, int to) {
-    for (const int link : network_->path(from, to)) load_[link] += bytes_;
+    for (const auto& [link, share] : network_->path(from, to)) load_[link] += share * bytes_;
     return network_->latency(from, to) + (std::min<double>(bytes_, kChunkBytes) / 2 / network_->bandwidth(from, to));
   }
 

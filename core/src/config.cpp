@@ -62,6 +62,7 @@ class Schema {
     flag("plan.partial_sums", config.plan.partial_sums);
     flag("plan.prune", config.plan.prune);
     flag("plan.drop_ranks", config.plan.drop_ranks);
+    integer("plan.coarsen_edges", config.plan.coarsen_edges, 1, std::numeric_limits<std::int32_t>::max());
     flag("plan.adapt", config.plan.adapt);
     choice("plan.recompute", config.plan.recompute, {"auto", "true", "false"});
     texts("comm.planes", config.comm.planes);
@@ -272,14 +273,9 @@ std::string to_yaml(const Config& config) {
   return YAML::Dump(Schema(copy, {}).values()) + "\n";
 }
 
-std::vector<Difference> differences(const Config& first, const Config& second) {
-  const auto brief = [](Config config) { return Schema(config, {}).brief(); };
-  const std::map<std::string, std::string> others = brief(second);
-  std::vector<Difference> found;
-  for (const auto& [key, value] : brief(first)) {
-    if (value != others.at(key)) found.push_back({key, value, others.at(key)});
-  }
-  return found;
+std::map<std::string, std::string> in_brief(const Config& config) {
+  Config copy = config;
+  return Schema(copy, {}).brief();
 }
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types) {

@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <iterator>
 
+#include <graft/core/hash.hpp>
+
 namespace graft {
+
+namespace {
+
+constexpr Index kRowsPerTask = 4096;
+
+}  // namespace
 
 Csr transpose(const Csr& csr, Index columns, Index first, Index last) {
   Csr result = build_csr(columns, [&](const auto& emit) {
@@ -48,22 +56,46 @@ Csr symmetrize(const Csr& graph) {
   return both;
 }
 
-Csr induce(const Csr& graph, std::span<const Index> vertices) {
-  std::vector<Index> position(graph.rows(), -1);
-  std::int64_t entries = 0;
-  for (Index i = 0; const Index vertex : vertices) {
-    position[vertex] = i++;
-    entries += graph.degree(vertex);
-  }
-  Csr part;
-  part.columns.reserve(entries);
-  for (const Index vertex : vertices) {
-    for (const Index source : graph[vertex]) {
-      if (position[source] >= 0) part.columns.push_back(position[source]);
+bool is_symmetrized(const Csr& graph) {
+  std::uint64_t imbalance = 0;
+  std::int64_t loops = 0;
+#pragma omp parallel for schedule(dynamic, kRowsPerTask) reduction(+ : imbalance, loops)
+  for (Index target = 0; target < graph.rows(); ++target) {
+    for (const Index source : graph[target]) {
+      const std::uint64_t hash =
+          mix(0, (std::uint64_t{kMaxVertices} * std::min(source, target)) + std::max(source, target));
+      imbalance += source < target ? hash : -hash;
+      loops += source == target ? 1 : 0;
     }
-    part.end_row();
   }
-  sort_and_merge(part);
+  return imbalance == 0 && loops == 0;
+}
+
+Csr induce(const Csr& graph, std::span<const Index> vertices) {
+  const Index rows = count_of(vertices);
+  std::vector<Index> position(graph.rows(), -1);
+  for (Index row = 0; row < rows; ++row) position[vertices[row]] = row;
+
+  Csr part{std::vector<std::int64_t>(vertices.size() + 1)};
+#pragma omp parallel for schedule(dynamic, kRowsPerTask) if (rows > kRowsPerTask)
+  for (Index row = 0; row < rows; ++row) {
+    const std::span<const Index> sources = graph[vertices[row]];
+    part.offsets[row + 1] = rows == graph.rows()
+                                ? std::ssize(sources)
+                                : std::ranges::count_if(sources, [&](Index source) { return position[source] >= 0; });
+  }
+  std::partial_sum(part.offsets.begin(), part.offsets.end(), part.offsets.begin());
+  part.columns.resize(part.offsets.back());
+
+#pragma omp parallel for schedule(dynamic, kRowsPerTask) if (rows > kRowsPerTask)
+  for (Index row = 0; row < rows; ++row) {
+    const auto first = part.columns.begin() + part.offsets[row];
+    auto last = first;
+    for (const Index source : graph[vertices[row]]) {
+      if (position[source] >= 0) *last++ = position[source];
+    }
+    if (!std::is_sorted(first, last)) std::sort(first, last);
+  }
   return part;
 }
 

@@ -1,5 +1,7 @@
 #include <graft/core/files.hpp>
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +13,18 @@
 #include <graft/core/error.hpp>
 
 namespace graft {
+
+namespace {
+
+/// Returns 0, or the error.
+int flush_to_disk(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
+}
+
+}  // namespace
 
 std::string read_file(const std::filesystem::path& path) {
   const auto source = open_file(path);
@@ -43,9 +57,27 @@ void OutputFile::commit() {
   partial_.clear();
 }
 
+void OutputFile::commit_to_disk() {
+  stream_.flush();
+  check();
+  if (const int error = flush_to_disk(partial_))
+    throw std::system_error(error, std::generic_category(), "cannot write " + path_.string());
+  commit();
+  flush_to_disk(std::filesystem::absolute(path_).parent_path());  // not every file system can
+}
+
 void OutputFile::check() const {
   if (!stream_) throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
 }
+
+FolderLock::FolderLock(const std::filesystem::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+  // A file system without locks fails in another way, and goes unguarded.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  close(descriptor_);
+  throw InputError({folder}, "another run is writing here; wait for its end, or choose another folder");
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
   OutputFile file(path);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <tuple>
 
 namespace graft {
@@ -73,6 +74,26 @@ Merge choose(const std::vector<Merge>& merges, std::size_t groups) {
   });
 }
 
+/// A fabric's levels are its hosts, segments and pods, even where the rates are equal: their links are shared by ever
+/// more ranks. `ranks` are in the order of their segments, and are halved between the widest parts that they span.
+Group halve_fabric(const Network& network, std::span<const double> power, std::span<const int> ranks) {
+  if (ranks.size() == 1) return {{ranks.front()}, power[ranks.front()]};
+  const auto level_between = [&](std::size_t first, std::size_t second) {
+    const FabricMap::Place& a = network.fabric()->place(ranks[first]);
+    const FabricMap::Place& b = network.fabric()->place(ranks[second]);
+    return (a.host != b.host ? 1 : 0) + (a.segment != b.segment ? 1 : 0) + (a.pod != b.pod ? 1 : 0);
+  };
+  const std::size_t cut = std::ranges::max(std::views::iota(std::size_t{1}, ranks.size()), {}, [&](std::size_t at) {
+    return std::pair(level_between(at - 1, at), std::min(at, ranks.size() - at));
+  });
+  Group group{.bandwidth = network.bandwidth(ranks.front(), ranks[cut]), .level = level_between(cut - 1, cut)};
+  group.children.push_back(halve_fabric(network, power, ranks.first(cut)));
+  group.children.push_back(halve_fabric(network, power, ranks.subspan(cut)));
+  group.power = group.children[0].power + group.children[1].power;
+  std::ranges::merge(group.children[0].ranks, group.children[1].ranks, std::back_inserter(group.ranks));
+  return group;
+}
+
 Group absorb(const Group& tree, const std::function<bool(const Group& parent, const Group& child)>& joins) {
   Group result{tree.ranks, tree.power, tree.bandwidth, tree.level};
   for (const Group& child : tree.children) {
@@ -95,9 +116,18 @@ void describe(const Group& group, const Cluster& cluster, const std::string& ind
                         rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
     return;
   }
-  text +=
-      fmt::format("ranks {}, joined at {:.0f} Mbit/s\n", fmt::join(group.ranks, " "), group.bandwidth / kBytesPerMbit);
+  // Of a large group, one part stands for all.
+  constexpr std::size_t kMostListed = 32;
+  const bool is_large = group.ranks.size() > kMostListed;
+  text += fmt::format(
+      "{}, joined at {:.0f} Mbit/s\n",
+      is_large ? fmt::format("{} ranks", group.ranks.size()) : fmt::format("ranks {}", fmt::join(group.ranks, " ")),
+      group.bandwidth / kBytesPerMbit);
   for (const Group& child : group.children) {
+    if (is_large && &child != group.children.data()) {
+      text += fmt::format("{}`- and {} more\n", indent, group.children.size() - 1);
+      return;
+    }
     const bool last = &child == &group.children.back();
     text += indent + (last ? "`- " : "|- ");
     describe(child, cluster, indent + (last ? "   " : "|  "), text);
@@ -107,6 +137,11 @@ void describe(const Group& group, const Cluster& cluster, const std::string& ind
 }  // namespace
 
 Group build_resource_tree(const Network& network, std::span<const double> power, std::span<const int> ranks) {
+  if (const FabricMap* fabric = network.fabric()) {
+    std::vector<int> by_segment(ranks.begin(), ranks.end());
+    std::ranges::stable_sort(by_segment, {}, [&](int rank) { return fabric->place(rank).segment; });
+    return halve_fabric(network, power, by_segment);
+  }
   std::vector<Group> groups;
   for (const int rank : ranks) groups.push_back({{rank}, power[rank]});
   for (int level = 0; const double floor : level_floors(network, ranks)) {

@@ -163,6 +163,17 @@ Dataset load_dataset(const DatasetOptions& options, Requires required, const Voc
   return interpret(read_raw(request), request);
 }
 
+std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
+  const auto text = [](std::uint64_t hash) { return fmt::format("{:016x}", hash); };
+  const Csr& graph = dataset.graph;
+  std::vector<float> labels = dataset.labels;
+  std::ranges::replace_if(labels, [](float label) { return std::isnan(label); }, NAN);  // of any sign
+  return {{"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
+          {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
+          {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.vocabulary.task)))},
+          {"splits", text(hash_of(dataset.splits))}};
+}
+
 bool looks_stored_one_way(const Csr& graph) {
   bool has_edge = false;
   for (Index target = 0; target < graph.rows(); ++target) {

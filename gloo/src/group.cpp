@@ -4,10 +4,11 @@
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
-#include <graft/comm/plane.hpp>
+#include <graft/comm/planes.hpp>
 #include <graft/core/worker.hpp>
 #include <graft/gloo/gloo.hpp>
 
@@ -62,7 +63,8 @@ c10::intrusive_ptr<Group> connect_group(const std::shared_ptr<Rendezvous>& rende
   return group;
 }
 
-/// The NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else loopback on one host; else that of the host's name.
+/// The NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else loopback on one host; else the first network that mpirun
+/// was given; else that of the host's name.
 std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -71,7 +73,10 @@ std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
   for (int member = 0; member < rendezvous.members(); ++member)
     one_host = one_host && rendezvous.get("host " + std::to_string(member)) == host.data();
   if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
-  return Group::createDeviceForHostname(one_host ? "127.0.0.1" : host.data());
+  if (one_host) return Group::createDeviceForHostname("127.0.0.1");
+  const char* networks = secure_getenv("OMPI_MCA_btl_tcp_if_include");
+  return Group::createDeviceForHostname(
+      networks == nullptr ? host.data() : address_on(std::string(networks, std::strcspn(networks, ","))));
 }
 
 template <class T>

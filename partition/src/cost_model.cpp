@@ -107,7 +107,7 @@ class Simulation {
     const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
     const auto carry = [&](int from, int to, double carried) {
-      for (const int link : network_->path(from, to)) load[link] += carried;
+      for (const auto& [link, share] : network_->path(from, to)) load[link] += share * carried;
       spend(from, 2 * carried * kMessageWork);
     };
     double delay = 0;
@@ -177,32 +177,33 @@ class Simulation {
 
   /// When each rank has all its rows. Relays forward chunk by chunk, so stages add their latency and not their length.
   std::vector<double> transfer(const std::vector<Flow>& flows, double row_bytes) {
-    std::vector<double> load(result_.link_bytes.size());
-    for (const Flow& flow : flows) {
-      for (const int link : network_->path(flow.from, flow.to)) load[link] += flow.rows * row_bytes;
-    }
     // A link starts when, on average over its bytes, the senders are ready.
+    std::vector<double> load(result_.link_bytes.size());
     std::vector<double> start(load.size());
     for (const Flow& flow : flows) {
-      for (const int link : network_->path(flow.from, flow.to))
-        start[link] += clock_[flow.from] * flow.rows * row_bytes / load[link];
+      for (const auto& [link, share] : network_->path(flow.from, flow.to)) {
+        load[link] += share * flow.rows * row_bytes;
+        start[link] += share * flow.rows * row_bytes * clock_[flow.from];
+      }
     }
+
     std::vector<double> arrival(clock_.size());
     std::vector<double> earlier_arrival = arrival;
     std::vector<double> busiest(clock_.size());
     for (int stage = -1; const Flow& flow : flows) {
       if (std::exchange(stage, flow.stage) != flow.stage) earlier_arrival = arrival;
       const double bytes = flow.rows * row_bytes;
-      const double bandwidth = network_->bandwidth(flow.from, flow.to);
+      const Path path = network_->path(flow.from, flow.to);
+      const double bandwidth = network_->bandwidth(path);
       double done = std::max(clock_[flow.from] + (bytes / bandwidth),
                              earlier_arrival[flow.from] + (std::min<double>(bytes, kChunkBytes) / bandwidth));
-      for (const int link : network_->path(flow.from, flow.to)) {
+      for (const auto& [link, share] : path) {
         const double busy = load[link] / network_->links()[link].bytes_per_second / kExchangeEfficiency;
-        done = std::max(done, start[link] + busy);
+        done = std::max(done, (start[link] / load[link]) + busy);
         for (const int rank : {flow.from, flow.to}) busiest[rank] = std::max(busiest[rank], busy);
-        result_.link_bytes[link] += bytes;
+        result_.link_bytes[link] += share * bytes;
       }
-      arrival[flow.to] = std::max(arrival[flow.to], done + network_->latency(flow.from, flow.to));
+      arrival[flow.to] = std::max(arrival[flow.to], done + network_->latency(path));
     }
     for (std::size_t rank = 0; rank < busiest.size(); ++rank) result_.link_seconds[rank] += busiest[rank];
     return arrival;
@@ -226,6 +227,8 @@ Prediction predict(const Cluster& cluster, const Network& network, const Workloa
   Simulation simulation(cluster, network, collectives, workload.halves_slow_rows);
   for (int s = 0; s < workload.depth(); ++s) simulation.run_step(workload.steps[s].forward, steps[s], false);
   for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
+    if (workload.recomputes && workload.steps[s].sum_bytes > 0)
+      simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
     simulation.reduce(workload.steps[s].gradient_bytes, ready);
   }

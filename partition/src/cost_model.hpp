@@ -16,9 +16,10 @@ inline constexpr Work kMessageWork{.bytes = 18};
 struct RankLoad {
   double inputs = 0;
   double targets = 0;
-  double local_edges = 0;    // of the block
-  double ghost_edges = 0;    // of the block
-  double gathered_rows = 0;  // read to form the outgoing rows
+  double local_edges = 0;     // of the block
+  double ghost_edges = 0;     // of the block
+  double gathered_rows = 0;   // read to form the outgoing rows
+  double exchanged_rows = 0;  // sent or received
 };
 
 struct Flow {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "metis.hpp"
 #include "tally.hpp"
@@ -37,8 +38,8 @@ class Neighbourhood {
 
 }  // namespace
 
-Mapper::Mapper(const Csr& graph, std::span<const double> weights)
-    : graph_(&graph), weights_(weights.begin(), weights.end()) {
+Mapper::Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges)
+    : graph_(&graph), coarsen_edges_(coarsen_edges), weights_(weights.begin(), weights.end()) {
   // A vertex that training does not need still costs memory and evaluation.
   constexpr double kIdleWeight = 0.05;
   const double mean = std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
@@ -69,7 +70,9 @@ void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::sp
   std::vector<double> weights;
   weights.reserve(vertices.size());
   for (const Index vertex : vertices) weights.push_back(weights_[vertex]);
-  const std::vector<int> parts = cut_graph(induce(*graph_, vertices), weights, child_shares);
+  const std::vector<int> parts = count_of(vertices) == graph_->rows()
+                                     ? cut_graph(*graph_, weights, child_shares, coarsen_edges_)
+                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarsen_edges_);
   std::vector<std::vector<Index>> members(group.children.size());
   for (std::size_t i = 0; i < vertices.size(); ++i) members[parts[i]].push_back(vertices[i]);
   for (std::size_t child = 0; child < members.size(); ++child)
@@ -84,6 +87,7 @@ std::vector<double> Mapper::shares_of(const Owners& owners, int ranks) const {
 
 void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Routes& routes) const {
   constexpr double kTolerance = 0.003;
+  constexpr std::size_t kMostTried = 8;
   struct Move {
     float loss;  // for each unit of weight
     Index vertex;
@@ -94,17 +98,25 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
   // Moving only part of the excess in each round lets a part grow along its new boundary.
   for (const double portion : {0.5, 1.0, 1.0, 1.0}) {
     std::vector<double> excess = shares_of(owners, ranks);
+    const auto is_short = [&](int rank) { return excess[rank] < -kTolerance * shares[rank]; };
     std::vector<int> short_ranks;
     for (int rank = 0; rank < ranks; ++rank) {
       excess[rank] = portion * (excess[rank] - shares[rank]);
-      if (excess[rank] < -kTolerance * shares[rank]) short_ranks.push_back(rank);
+      if (is_short(rank)) short_ranks.push_back(rank);
     }
     if (short_ranks.empty()) break;
     std::vector<Move> moves;
+    std::vector<int> tried = short_ranks;
     for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
       if (excess[owners[vertex]] <= 0) continue;
       neighbourhood.look_at(vertex);
-      const int to = std::ranges::min(short_ranks, {}, [&](int rank) { return neighbourhood.cost_on(rank); });
+      // Of many ranks, only those of its neighbours are tried, and one that the vertices around it try too.
+      if (short_ranks.size() > kMostTried) {
+        tried = {short_ranks[short_ranks.size() * vertex / owners.size()]};
+        std::ranges::copy_if(neighbourhood.ranks() | std::views::take(4 * kMostTried), std::back_inserter(tried),
+                             is_short);
+      }
+      const int to = std::ranges::min(tried, {}, [&](int rank) { return neighbourhood.cost_on(rank); });
       const double loss = neighbourhood.cost_on(to) - neighbourhood.cost_on(owners[vertex]);
       moves.push_back({static_cast<float>(loss / weights_[vertex]), vertex, to});
     }
@@ -125,6 +137,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
 void Mapper::smooth(Owners& owners, int ranks, const Routes& routes) const {
   constexpr double kDrift = 0.02;
   constexpr int kSweeps = 3;
+  constexpr std::size_t kMostTried = 32;
   const std::vector<double> shares = shares_of(owners, ranks);
   std::vector<double> gained(ranks);
   Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
@@ -135,7 +148,7 @@ void Mapper::smooth(Owners& owners, int ranks, const Routes& routes) const {
       if (weight - gained[from] > kDrift * shares[from]) continue;
       neighbourhood.look_at(vertex);
       int to = from;
-      for (const int rank : neighbourhood.ranks()) {
+      for (const int rank : neighbourhood.ranks() | std::views::take(kMostTried)) {
         if (rank == to || gained[rank] + weight > kDrift * shares[rank]) continue;
         if (neighbourhood.cost_on(rank) < neighbourhood.cost_on(to)) to = rank;
       }

@@ -13,8 +13,9 @@ namespace graft {
 /// Gives vertices to ranks. Shares are indexed by rank and sum to 1.
 class Mapper {
  public:
-  /// `graph` is symmetric, and `weights` are the vertices' work.
-  Mapper(const Csr& graph, std::span<const double> weights);
+  /// `graph` is symmetric, and `weights` are the vertices' work. Parts with more than `coarsen_edges` are coarsened for
+  /// METIS.
+  Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges);
 
   /// From the root down, METIS splits each group's subgraph among its children, so the smallest cut lands on the
   /// slowest link.
@@ -33,6 +34,7 @@ class Mapper {
            Owners& owners) const;
 
   const Csr* graph_;
+  std::int64_t coarsen_edges_;
   std::vector<double> weights_;  // they sum to 1
 };
 

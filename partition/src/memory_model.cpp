@@ -30,14 +30,14 @@ double activation_bytes(const Workload& workload, const std::vector<StepLoad>& s
   for (int s = 0; s < workload.depth(); ++s) {
     const StepWork& step = workload.steps[s];
     const RankLoad& load = steps[s].ranks[rank];
-    const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes) +
+    const double results = (load.inputs * step.input_bytes) +
+                           (load.targets * (step.target_bytes + (workload.recomputes ? 0 : step.sum_bytes))) +
                            ((load.local_edges + load.ghost_edges) * step.edge_bytes);
     kept += results;
     most_kept = std::max(most_kept, kept);
     kept -= trains ? 0 : std::exchange(previous, results);
-    double rows = load.inputs;
-    for (const Flow& flow : steps[s].flows) rows += flow.from == rank || flow.to == rank ? flow.rows : 0;
-    most_passing = std::max(most_passing, rows * step.forward.row_bytes);
+    most_passing = std::max(most_passing, ((load.inputs + load.exchanged_rows) * step.forward.row_bytes) +
+                                              (workload.recomputes ? load.targets * step.sum_bytes : 0));
   }
   return most_kept + most_passing;
 }
@@ -51,12 +51,15 @@ double fixed_bytes(const Workload& workload) {
 double peak_bytes(std::span<const PlannedPass> passes, int rank) {
   const Workload& first = *passes.front().demand->workload;
   double held = fixed_bytes(first);
-  for (Index vertex = 0; vertex < passes.front().demand->graph->rows(); ++vertex) {
-    const auto holds = [&](const PlannedPass& pass) {
-      return pass.migration->levels[rank][vertex] != Migration::kAbsent;
-    };
-    held += std::ranges::any_of(passes, holds) ? first.feature_bytes : 0;
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    passes[pass].migration->levels[rank].for_each([&](Index vertex, int) {
+      const auto holds = [&](const PlannedPass& earlier) {
+        return earlier.migration->levels[rank][vertex] != Migration::kAbsent;
+      };
+      held += std::ranges::none_of(passes.first(pass), holds) ? first.feature_bytes : 0;
+    });
   }
+
   double activations = 0;
   for (const PlannedPass& pass : passes) {
     const Workload& workload = *pass.demand->workload;

@@ -13,8 +13,9 @@
 #include <limits>
 #include <numeric>
 
-#include <graft/core/error.hpp>
 #include <graft/partition/planner.hpp>
+
+#include "coarsening.hpp"
 
 namespace graft {
 namespace {
@@ -74,18 +75,16 @@ bool is_balanced(std::span<const int> parts, std::span<const double> weights, st
 
 /// Empty if METIS fails. Weights and shares each sum to 1, and are positive.
 std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
-  constexpr idx_t kMaxIndex = std::numeric_limits<idx_t>::max();
-  if (graph.entries() > kMaxIndex || graph.rows() > kMaxIndex / 2) {
-    throw InputError(
-        fmt::format("the graph has {} edges when counted both ways, and this METIS takes {}; build Graft "
-                    "against a METIS with 64-bit indices",
-                    graph.entries(), kMaxIndex));
-  }
+  if (std::cmp_greater(graph.entries(), std::numeric_limits<idx_t>::max())) return {};
   const double weight_sum = std::min(64.0 * graph.rows(), 1.0 * (1 << 28));
   std::vector<idx_t> offsets(graph.offsets.begin(), graph.offsets.end());
   std::vector<idx_t> columns(graph.columns.begin(), graph.columns.end());
   std::vector<idx_t> whole_weights;
   for (const double weight : weights) whole_weights.push_back(1 + static_cast<idx_t>(weight * weight_sum));
+  const double edge_scale = std::min(1.0, (1 << 29) / std::reduce(graph.weights.begin(), graph.weights.end(), 1.0));
+  std::vector<idx_t> edge_weights(graph.weights.size());
+  std::ranges::transform(graph.weights, edge_weights.begin(),
+                         [&](float weight) { return std::max<idx_t>(1, static_cast<idx_t>(weight * edge_scale)); });
   std::vector<real_t> targets(shares.begin(), shares.end());
   std::array<idx_t, METIS_NOPTIONS> options{};
   METIS_SetDefaultOptions(options.data());
@@ -97,10 +96,30 @@ std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, s
   idx_t cut = 0;
   std::vector<idx_t> parts(vertices);
   const ProcessGuard guard;
-  const int status =
-      METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(), nullptr,
-                          nullptr, &count, targets.data(), nullptr, options.data(), &cut, parts.data());
+  const int status = METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(),
+                                         nullptr, edge_weights.empty() ? nullptr : edge_weights.data(), &count,
+                                         targets.data(), nullptr, options.data(), &cut, parts.data());
   return status == METIS_OK ? std::vector<int>(parts.begin(), parts.end()) : std::vector<int>();
+}
+
+/// As `call_metis`, through as many coarser graphs as it takes.
+std::vector<int> cut_by_levels(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
+                               std::int64_t coarsen_edges) {
+  constexpr double kLeastRunsPerPart = 64;
+  const auto size = static_cast<double>(std::max<std::int64_t>(graph.entries(), 4 * std::int64_t{graph.rows()}));
+  const double merged = std::clamp(4 * size / static_cast<double>(coarsen_edges), 4.0, 256.0);
+  const double heaviest = std::min(merged / graph.rows(), 1 / (kLeastRunsPerPart * count_of(shares)));
+  // Runs of four times the mean weight about halve the graph, so the levels end.
+  if (size <= static_cast<double>(coarsen_edges) || heaviest * graph.rows() < 3.9)
+    return graph.entries() > 0 ? call_metis(graph, weights, shares) : std::vector<int>();
+
+  const Coarse coarse = coarsen(graph, weights, heaviest);
+  const std::vector<int> coarse_parts = cut_by_levels(coarse.graph, coarse.weights, shares, coarsen_edges);
+  if (coarse_parts.empty()) return {};
+  std::vector<int> parts(weights.size());
+  std::ranges::transform(coarse.vertex_of, parts.begin(), [&](Index vertex) { return coarse_parts[vertex]; });
+  refine_parts(graph, weights, shares, parts);
+  return parts;
 }
 
 std::vector<double> normalized(std::vector<double> values) {
@@ -111,7 +130,8 @@ std::vector<double> normalized(std::vector<double> values) {
 
 }  // namespace
 
-std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
+std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
+                           std::int64_t coarsen_edges) {
   const std::vector<double> all_shares = normalized({shares.begin(), shares.end()});
   std::vector<int> used;
   std::vector<double> used_shares;
@@ -122,8 +142,8 @@ std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, st
   }
   const std::vector<double> unit_weights = normalized({weights.begin(), weights.end()});
   std::vector<int> parts;
-  if (used.size() > 1 && graph.entries() > 0 && graph.rows() >= kLeastVerticesPerPart * count_of(used)) {
-    parts = call_metis(graph, unit_weights, used_shares);
+  if (used.size() > 1 && graph.rows() >= kLeastVerticesPerPart * count_of(used)) {
+    parts = cut_by_levels(graph, unit_weights, used_shares, coarsen_edges);
   }
   if (!is_balanced(parts, unit_weights, used_shares)) parts = cut_in_order(unit_weights, used_shares);
   for (int& part : parts) part = used[part];

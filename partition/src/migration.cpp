@@ -1,6 +1,8 @@
 #include "migration.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <unordered_map>
 
 #include "step_planner.hpp"
 
@@ -26,37 +28,35 @@ void assign_stages(StepMigration& step) {
 }
 
 void count_terms(const StepMigration& step, StepLoad& load) {
-  const std::size_t ranks = load.ranks.size();
-  std::vector<std::vector<double>> sent;  // [stage][from * ranks + to]
+  const auto ranks = std::ssize(load.ranks);
+  std::unordered_map<std::int64_t, double> sent;  // by stage, sender and receiver
   for (Index index = 0; const Row& row : step.rows) {
     const std::span<const Index> terms = step.terms[index++];
     RankLoad& rank = load.ranks[row.rank];
     if (row.is_sent()) {
       rank.gathered_rows += static_cast<double>(terms.size());
-      while (std::ssize(sent) <= row.stage) sent.emplace_back(ranks * ranks);
-      ++sent[row.stage][(row.rank * ranks) + row.to];
+      ++rank.exchanged_rows;
+      ++load.ranks[row.to].exchanged_rows;
+      ++sent[(((row.stage * ranks) + row.rank) * ranks) + row.to];
     } else {
       for (const Index code : terms) ++(Source::from_code(code).is_ghost() ? rank.ghost_edges : rank.local_edges);
     }
   }
-  for (int stage = 0; stage < count_of(sent); ++stage) {
-    for (std::size_t pair = 0; pair < ranks * ranks; ++pair) {
-      if (sent[stage][pair] > 0)
-        load.flows.push_back(
-            {stage, static_cast<int>(pair / ranks), static_cast<int>(pair % ranks), sent[stage][pair]});
-    }
-  }
+  for (const auto& [key, rows] : sent)
+    load.flows.push_back({static_cast<int>(key / ranks / ranks), static_cast<int>(key / ranks % ranks),
+                          static_cast<int>(key % ranks), rows});
+  std::ranges::sort(load.flows, {}, [](const Flow& flow) { return std::tuple(flow.stage, flow.from, flow.to); });
 }
 
 void count_rows(Migration& migration) {
   const int steps = count_of(migration.loads);
   for (int rank = 0; rank < count_of(migration.levels); ++rank) {
-    std::vector<Index> at_level(steps + 2);  // shifted by one for kAbsent
-    for (const std::int8_t level : migration.levels[rank]) ++at_level[level + 1];
-    double rows = at_level[steps + 1];
+    std::vector<Index> at_level(steps + 1);
+    migration.levels[rank].for_each([&](Index, std::int8_t level) { ++at_level[level]; });
+    double rows = at_level[steps];
     for (int step = steps - 1; step >= 0; --step) {
       migration.loads[step].ranks[rank].targets = rows;
-      rows += at_level[step + 1];
+      rows += at_level[step];
       migration.loads[step].ranks[rank].inputs = rows;
     }
   }
@@ -67,11 +67,11 @@ void count_rows(Migration& migration) {
 Migration migrate(const Demand& demand, const Owners& owners, const Policy& policy) {
   const int steps = demand.workload->depth();
   const std::size_t ranks = policy.prices.size();
-  Migration migration{std::vector(ranks, std::vector(owners.size(), Migration::kAbsent)),
-                      std::vector<StepMigration>(steps), std::vector(steps, StepLoad{std::vector<RankLoad>(ranks)})};
-  for (std::size_t vertex = 0; vertex < owners.size(); ++vertex) {
-    migration.levels[owners[vertex]][vertex] =
-        static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level);
+  Migration migration{Levels(ranks, VertexMap<std::int8_t>(owners.size())), std::vector<StepMigration>(steps),
+                      std::vector(steps, StepLoad{std::vector<RankLoad>(ranks)})};
+  for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
+    migration.levels[owners[vertex]].set(
+        vertex, static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level));
   }
   for (int step = steps - 1; step >= 0; --step) {
     if (demand.workload->steps[step].kept) continue;

@@ -11,6 +11,7 @@
 #include "cost_model.hpp"
 #include "demand.hpp"
 #include "routes.hpp"
+#include "vertex_map.hpp"
 
 /// Decides, for one ownership and one purpose, which rank computes which row and how the others reach it.
 ///
@@ -18,7 +19,7 @@
 /// A rank that holds a vertex at one level holds it at all lower ones.
 namespace graft {
 
-using Levels = std::vector<std::vector<std::int8_t>>;  // [rank][vertex]: the highest level held
+using Levels = std::vector<VertexMap<std::int8_t>>;  // [rank][vertex]: the highest level held
 using Owners = std::vector<std::int16_t>;
 
 /// A row that a rank forms in a step: a target of its block, or a row that it sends.
@@ -57,7 +58,7 @@ struct StepMigration {
 };
 
 struct Migration {
-  static constexpr std::int8_t kAbsent = -1;
+  static constexpr std::int8_t kAbsent = VertexMap<std::int8_t>::kAbsent;
 
   Levels levels;
   std::vector<StepMigration> steps;

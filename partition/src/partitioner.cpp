@@ -41,8 +41,8 @@ void check(const PartitionRequest& request) {
       throw InputError(
           fmt::format("edge {} names vertex {}, which is not in [0, {})", odd - ends.begin(), *odd, request.vertices));
   }
-  if (request.cluster.empty() ? request.parts < 1 || request.parts > kMaxRanks : request.parts != 0)
-    throw InputError(fmt::format("give either a cluster file, or 1 to {} parts", kMaxRanks));
+  if (request.cluster.empty() ? request.parts < 1 || request.parts > kMaxListedRanks : request.parts != 0)
+    throw InputError(fmt::format("give either a cluster file, or 1 to {} parts", kMaxListedRanks));
   if (request.widths.size() < 2 || request.widths.size() > kMaxSteps + 1 || std::ranges::min(request.widths) < 1)
     throw InputError(fmt::format("give 2 to {} widths above 0", kMaxSteps + 1));
 }

@@ -15,6 +15,7 @@
 #include "locality.hpp"
 #include "search.hpp"
 #include "shard_builder.hpp"
+#include "summary.hpp"
 
 namespace graft {
 namespace {
@@ -57,6 +58,22 @@ void collect_teams(const Group& group, const std::vector<const Group*>& ancestor
   for (const Group& child : group.children) collect_teams(child, above, teams);
 }
 
+/// The more ranks, the fewer kinds of team: in the end only the stronger half, its stronger half, and so on.
+std::set<std::vector<int>> teams_of(const Group& tree) {
+  constexpr std::size_t kMaxRanksForAllGroups = 16;
+  constexpr std::size_t kMaxRanksForAllLevels = 64;
+  std::set<std::vector<int>> teams{tree.ranks};
+  if (tree.ranks.size() <= kMaxRanksForAllLevels) {
+    collect_teams(tree.ranks.size() <= kMaxRanksForAllGroups ? tree : merge_levels(tree), {}, teams);
+    return teams;
+  }
+  for (const Group* group = &tree; !group->children.empty();) {
+    group = &*std::ranges::max_element(group->children, {}, &Group::power);
+    teams.insert(group->ranks);
+  }
+  return teams;
+}
+
 bool may_drop_ranks(const Problem& problem) { return problem.options.drop_ranks && problem.chooses_owners(); }
 
 struct Choice {
@@ -76,11 +93,9 @@ std::vector<int> usable_ranks(const Problem& problem) {
 
 Choice choose_team(const Problem& problem) {
   const Group tree = build_resource_tree(*problem.network, problem.power, usable_ranks(problem));
-  constexpr std::size_t kMaxRanksForAllTeams = 16;
-  std::set<std::vector<int>> teams{tree.ranks};
-  if (may_drop_ranks(problem)) {
-    collect_teams(tree.ranks.size() <= kMaxRanksForAllTeams ? tree : merge_levels(tree), {}, teams);
-  }
+  const std::set<std::vector<int>> teams =
+      may_drop_ranks(problem) ? teams_of(tree) : std::set<std::vector<int>>{tree.ranks};
+
   std::multimap<double, std::vector<int>> by_bound;
   for (const std::vector<int>& team : teams) by_bound.emplace(Search(problem, team).lower_bound(), team);
 
@@ -120,21 +135,35 @@ bool add_companions(const Cluster& cluster, Choice& choice, std::span<const Dema
   return fits;
 }
 
-/// Memory seldom binds, so the first search looks at the main pass alone.
-Choice choose_plan(Problem& problem, const std::vector<const Demand*>& companions) {
-  const Cluster& cluster = *problem.cluster;
+/// Memory seldom binds, so the first search looks at the main pass alone. The last resort is to recompute.
+Choice choose_plan(Problem& problem, Workload& workload, const std::vector<const Demand*>& companions) {
+  const bool can_recompute =
+      std::ranges::any_of(workload.steps, [](const StepWork& step) { return step.sum_bytes > 0; });
+  workload.recomputes = can_recompute && problem.options.recompute == "true";
   Choice choice = choose_team(problem);
-  if (add_companions(cluster, choice, companions)) return choice;
-  if (!companions.empty()) {
-    problem.companions = companions;
+  if (add_companions(*problem.cluster, choice, companions)) return choice;
+
+  const auto search_again = [&] {
+    choice = {};  // its migrations are large
     choice = choose_team(problem);
+  };
+  problem.companions = companions;
+  if (!companions.empty()) search_again();
+  if (choice.candidate.missing_bytes > 0 && can_recompute && problem.options.recompute == "auto") {
+    workload.recomputes = true;
+    search_again();
   }
-  if (choice.candidate.missing_bytes == 0) return choice;
+  return choice;
+}
+
+void require_memory(const Cluster& cluster, const Choice& choice) {
+  constexpr int kMostNamed = 8;
+  if (choice.candidate.missing_bytes == 0) return;
   std::string ranks;
-  for (const int rank : choice.search->ranks()) {
+  for (int named = 0; const int rank : choice.search->ranks()) {
     const double peak = choice.candidate.peak_bytes[rank];
     const double memory = cluster.ranks[rank].memory_bytes;
-    if (peak > memory)
+    if (peak > memory && ++named <= kMostNamed)
       ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
   }
   throw InputError(
@@ -143,48 +172,20 @@ Choice choose_plan(Problem& problem, const std::vector<const Demand*>& companion
                   std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks));
 }
 
-PlanSummary summarize(const Problem& problem, const Decisions& decisions, const Candidate& chosen,
-                      const Prediction& unmigrated) {
-  const Prediction& prediction = chosen.prediction;
-  const Cluster& cluster = *problem.cluster;
-  const Migration& migration = *chosen.passes.front().migration;
-  const std::vector<double> work = work_shares(cluster, prediction);
-  PlanSummary summary{.predicted_epoch_seconds = prediction.seconds};
-  for (int rank = 0; rank < cluster.size(); ++rank) {
-    RankSummary& entry = summary.ranks.emplace_back(
-        RankSummary{0, 0, problem.power[rank], work[rank], prediction.compute_seconds[rank],
-                    chosen.peak_bytes[rank] / kMebibyte, std::vector<std::int64_t>(cluster.size())});
-    for (std::size_t vertex = 0; vertex < decisions.owners.size(); ++vertex) {
-      entry.owned += decisions.owners[vertex] == rank ? 1 : 0;
-      entry.replicas += decisions.owners[vertex] != rank && migration.levels[rank][vertex] > 0 ? 1 : 0;
-    }
-  }
-  for (std::size_t s = 0; const StepWork& step : problem.main->workload->steps) {
-    for (const Flow& flow : migration.loads[s++].flows) {
-      summary.ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * step.forward.row_bytes);
-      summary.ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
-    }
-  }
-  for (std::size_t index = 0; const Link& link : decisions.network.links()) {
-    const double bytes = prediction.link_bytes[index];
-    const double before = unmigrated.link_bytes[index++];
-    if (bytes + before > 0) summary.links.push_back({link.name, bytes, bytes / link.bytes_per_second, before});
-  }
-  std::ranges::stable_sort(summary.links, std::greater(), &LinkSummary::seconds);
-  return summary;
-}
-
 }  // namespace
 
 Plan make_plan(const PlanRequest& request) {
   const Cluster& cluster = request.cluster;
-  Csr undirected = symmetrize(*request.graph);
-  const std::vector<Index> order = locality_order(undirected);
-  undirected = cluster.size() > 1 ? induce(undirected, order) : Csr{std::vector<std::int64_t>(order.size() + 1)};
+  const bool is_undirected = is_symmetrized(*request.graph);
+  Csr undirected = is_undirected ? Csr() : symmetrize(*request.graph);
+  const std::vector<Index> order = locality_order(is_undirected ? *request.graph : undirected);
+  undirected = cluster.size() > 1 && !is_undirected ? induce(undirected, order)
+                                                    : Csr{std::vector<std::int64_t>(order.size() + 1)};
   const auto decisions = std::make_shared<Decisions>(Decisions{.graph = induce(*request.graph, order),
                                                                .global_ids = order,
                                                                .network = Network(cluster),
                                                                .workloads = request.workloads});
+
   std::vector<Demand> demands;
   demands.reserve(request.purposes.size());
   std::vector<const Demand*> companions;
@@ -193,28 +194,26 @@ Plan make_plan(const PlanRequest& request) {
                          combined_rates(cluster));
     if (demands.size() > 1) companions.push_back(&demands.back());
   }
-
   const Demand& main = demands.front();
-  const Mapper mapper(undirected, main.vertex_seconds);
+  const Mapper mapper(is_undirected ? decisions->graph : undirected, main.vertex_seconds,
+                      request.options.coarsen_edges);
   Problem problem{&cluster,        &decisions->network,
                   request.options, measure_power(cluster, decisions->graph, *main.workload),
                   &mapper,         &main};
   problem.island_reach = request.island_reach;
   for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
     problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));
-  const auto [search, chosen] = choose_plan(problem, companions);
+
+  const Choice choice = choose_plan(problem, decisions->workloads[request.purposes.front()], companions);
+  require_memory(cluster, choice);
+  const Candidate& chosen = choice.candidate;
   decisions->owners = chosen.owners;
   for (std::size_t i = 0; i < demands.size(); ++i)
     decisions->migrations[request.purposes[i]] = chosen.passes[i].migration;
 
-  PlanSummary summary = summarize(problem, *decisions, chosen,
-                                  search->ranks().size() > 1 ? search->without_migration(chosen) : chosen.prediction);
-  summary.tree =
-      describe(build_resource_tree(decisions->network, problem.power, other_ranks({}, cluster.size())), cluster);
-  summary.collectives = search->collectives();
   std::vector<int> owners(order.size());
   for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
-  return {std::move(summary), [decisions](int rank) { return build_shard(*decisions, rank); }, std::move(owners)};
+  return {summarize(problem, *choice.search, chosen), ShardBuilder(decisions), std::move(owners)};
 }
 
 }  // namespace graft

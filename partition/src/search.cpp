@@ -157,7 +157,7 @@ void Search::tune_routing(Candidate& best, const Demand& demand) const {
     if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
     try_change([&](Candidate& candidate) { candidate.grouping = grouping; });
   }
-  if (detoured_ != direct_) try_change([](Candidate& candidate) { candidate.detours = !candidate.detours; });
+  if (detoured_.has_detours()) try_change([](Candidate& candidate) { candidate.detours = !candidate.detours; });
 }
 
 /// Shifts ownership from the ranks that take longest, or lack memory, to the others.

@@ -6,7 +6,7 @@
 namespace graft {
 namespace {
 
-constexpr Index kUnplaced = -1;
+constexpr Index kUnplaced = VertexMap<Index>::kAbsent;
 
 bool gains_loop(const Csr& graph, Index vertex, SelfLoops loops) {
   return loops == SelfLoops::add && !std::ranges::binary_search(graph[vertex], vertex);
@@ -23,18 +23,17 @@ Degrees degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops 
 /// Builds one rank's schedule for one purpose.
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(const Decisions& decisions, Purpose purpose, int rank)
+  ScheduleBuilder(const Decisions& decisions, Purpose purpose, std::span<const Csr> rows_of_rank, int rank)
       : decisions_(&decisions),
         workload_(&decisions.workloads[purpose]),
         migration_(decisions.migrations.at(purpose).get()),
+        rows_of_rank_(rows_of_rank),
         rank_(rank),
         levels_(migration_->levels[rank]),
-        position_(levels_.size(), kUnplaced) {
-    for (Index vertex = 0; vertex < count_of(levels_); ++vertex) {
-      if (levels_[vertex] != Migration::kAbsent) vertices_.push_back(vertex);
-    }
+        position_(decisions.graph.rows()) {
+    levels_.for_each([&](Index vertex, int) { vertices_.push_back(vertex); });
     std::ranges::stable_sort(vertices_, std::greater(), [&](Index vertex) { return levels_[vertex]; });
-    for (Index row = 0; const Index vertex : vertices_) position_[vertex] = row++;
+    for (Index row = 0; const Index vertex : vertices_) position_.set(vertex, row++);
   }
 
   /// The rows: those that are computed longest come first.
@@ -59,15 +58,13 @@ class ScheduleBuilder {
     exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
     // Both ends keep the rows of a message in the order in which the planner made them.
     std::vector<Index> travelling;
-    for (Index index = 0; index < count_of(migration.rows); ++index) {
-      const Row& row = migration.rows[index];
-      if (row.is_sent() && (row.rank == rank_ || row.to == rank_)) travelling.push_back(index);
-    }
+    std::ranges::copy_if(rows_of_rank_[s][rank_], std::back_inserter(travelling),
+                         [&](Index index) { return migration.rows[index].is_sent(); });
     std::ranges::stable_sort(travelling, {}, [&](Index index) {
       const Row& row = migration.rows[index];
       return std::tuple(row.stage, row.rank, row.to);
     });
-    ghost_position_.assign(migration.rows.size(), kUnplaced);
+    ghost_position_ = VertexMap<Index>(migration.rows.size());
     for (const Index index : travelling) {
       const Row& row = migration.rows[index];
       Stage& stage = exchange.stages[row.stage];
@@ -84,7 +81,7 @@ class ScheduleBuilder {
         exchange.summed_for.push_back(row.target == Row::kSum ? kNoVertex
                                                               : GlobalId{decisions_->global_ids[row.target]});
       } else {
-        ghost_position_[index] = count_of(exchange.ghosts);
+        ghost_position_.set(index, count_of(exchange.ghosts));
         exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
       }
     }
@@ -95,9 +92,9 @@ class ScheduleBuilder {
     const Csr& graph = decisions_->graph;
     const StepMigration& migration = migration_->steps[s];
     std::vector<std::span<const Index>> terms(step.targets);
-    for (Index index = 0; index < count_of(migration.rows); ++index) {
+    for (const Index index : rows_of_rank_[s][rank_]) {
       const Row& row = migration.rows[index];
-      if (!row.is_sent() && row.rank == rank_) terms[position_[row.vertex]] = migration.terms[index];
+      if (!row.is_sent()) terms[position_[row.vertex]] = migration.terms[index];
     }
     Gather block;
     block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
@@ -129,11 +126,12 @@ class ScheduleBuilder {
   const Decisions* decisions_;
   const Workload* workload_;
   const Migration* migration_;
+  std::span<const Csr> rows_of_rank_;
   int rank_;
-  std::span<const std::int8_t> levels_;
+  VertexMap<std::int8_t> levels_;
   std::vector<Index> vertices_;
-  std::vector<Index> position_;        // of each vertex in vertices_
-  std::vector<Index> ghost_position_;  // of each Row of the current step that arrives here
+  VertexMap<Index> position_;           // of each vertex in vertices_
+  VertexMap<Index> ghost_position_{0};  // of each Row of the current step that arrives here
 };
 
 KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
@@ -145,16 +143,15 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
     }
   };
   std::vector<Index> sources;
-  std::vector<Index> position(graph.rows(), kUnplaced);
-  for_each_edge([&](Index source, Index) {
-    if (std::exchange(position[source], 0) == kUnplaced) sources.push_back(source);
-  });
+  VertexMap<Index> position(graph.rows());
+  for_each_edge([&](Index source, Index) { position.set(source, 0); });
+  position.for_each([&](Index source, Index) { sources.push_back(source); });
   std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
 
   KeptAggregation kept{.source_degrees = degrees_of(graph, sources, loops),
                        .degrees = degrees_of(graph, vertices, loops)};
   for (const Index source : sources) {
-    position[source] = count_of(kept.sources);
+    position.set(source, count_of(kept.sources));
     kept.sources.push_back(GlobalId{decisions.global_ids[source]});
   }
   kept.targets = build_csr(count_of(sources), [&](const auto& emit) {
@@ -165,17 +162,31 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
 
 }  // namespace
 
-Shard build_shard(const Decisions& decisions, int rank) {
+ShardBuilder::ShardBuilder(std::shared_ptr<const Decisions> decisions) : decisions_(std::move(decisions)) {
+  for (const auto& [purpose, migration] : decisions_->migrations) {
+    for (const StepMigration& step : migration->steps) {
+      rows_of_rank_[purpose].push_back(build_csr(count_of(migration->levels), [&](const auto& emit) {
+        for (Index index = 0; index < count_of(step.rows); ++index) {
+          emit(step.rows[index].rank, index);
+          if (step.rows[index].is_sent()) emit(step.rows[index].to, index);
+        }
+      }));
+    }
+  }
+}
+
+Shard ShardBuilder::operator()(int rank) const {
+  const Decisions& decisions = *decisions_;
   Shard shard;
   std::vector<Index> vertices;
-  std::vector<Index> position(decisions.graph.rows(), kUnplaced);
+  VertexMap<Index> position(decisions.graph.rows());
   shard.schedules.resize(decisions.workloads.size());
   for (const auto& [purpose, migration] : decisions.migrations) {
-    ScheduleBuilder builder(decisions, purpose, rank);
+    ScheduleBuilder builder(decisions, purpose, rows_of_rank_.at(purpose), rank);
     Schedule& schedule = shard.schedules[purpose];
     for (const Index vertex : builder.vertices()) {
       if (position[vertex] == kUnplaced) {
-        position[vertex] = count_of(vertices);
+        position.set(vertex, count_of(vertices));
         vertices.push_back(vertex);
         shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
         shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);

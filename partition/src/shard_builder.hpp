@@ -21,6 +21,15 @@ struct Decisions {
   std::map<Purpose, std::shared_ptr<const Migration>> migrations;
 };
 
-Shard build_shard(const Decisions& decisions, int rank);
+class ShardBuilder {
+ public:
+  explicit ShardBuilder(std::shared_ptr<const Decisions> decisions);
+
+  Shard operator()(int rank) const;
+
+ private:
+  std::shared_ptr<const Decisions> decisions_;
+  std::map<Purpose, std::vector<Csr>> rows_of_rank_;  // by step: the Rows that each rank forms or receives
+};
 
 }  // namespace graft

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
 
 #include <graft/core/hash.hpp>
 
@@ -35,6 +36,9 @@ struct Crossing {
 /// The needs that cross from one child of a group to another, as a bipartite graph of vertices and the rows that read
 /// them.
 struct Cut {
+  int holding_side = 0;
+  int reading_side = 0;
+  std::vector<Need> needs;    // until it is decided
   std::vector<Need> sources;  // one need of each vertex
   std::vector<Need> rows;     // one need of each row
   Csr readers;                // for each source, positions in `rows`
@@ -47,8 +51,8 @@ class CutMaker {
  public:
   explicit CutMaker(Index ranks) : votes_(ranks) {}
 
-  Cut make(std::vector<Need> needs, Index vertices, Index rows) {
-    Cut cut;
+  void make(Cut& cut, Index vertices, Index rows) {
+    std::vector<Need> needs = std::move(cut.needs);
     source_of_.resize(vertices, kNone);
     row_of_.resize(rows, kNone);
     const auto number = [](Index& position, const Need& need, std::vector<Need>& distinct) {
@@ -67,7 +71,6 @@ class CutMaker {
     });
     for (const Need& need : cut.sources) source_of_[need.vertex] = kNone;
     for (const Need& need : cut.rows) row_of_[need.row] = kNone;
-    return cut;
   }
 
   /// The rank that `rank_of` names most often. Ties go by a hash, so that no rank collects them.
@@ -98,7 +101,8 @@ class StepPlanner {
         step_(step),
         work_(&demand.workload->steps[step]),
         levels_(&levels),
-        ghosts_(levels.size()),
+        ghosts_(levels.size(), VertexMap<Index>(demand.graph->rows())),
+        side_of_(levels.size()),
         makers_(omp_get_max_threads(), CutMaker(count_of(levels))) {}
 
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
@@ -123,10 +127,9 @@ class StepPlanner {
  private:
   bool holds(int rank, Index vertex) const { return (*levels_)[rank][vertex] >= step_; }
   void hold(int rank, Index vertex) {
-    std::int8_t& level = (*levels_)[rank][vertex];
-    level = std::max(level, static_cast<std::int8_t>(step_));
+    if (!holds(rank, vertex)) (*levels_)[rank].set(vertex, static_cast<std::int8_t>(step_));
   }
-  Index ghost_of(int rank, Index vertex) const { return ghosts_[rank].empty() ? kNone : ghosts_[rank][vertex]; }
+  Index ghost_of(int rank, Index vertex) const { return ghosts_[rank][vertex]; }
 
   Index add_row(Index vertex, int rank, int to, Index target = Row::kSum) {
     rows_.push_back({vertex, static_cast<std::int16_t>(rank), static_cast<std::int16_t>(to), 0, target});
@@ -141,10 +144,10 @@ class StepPlanner {
   /// Lists a rank's targets that have needs, and those needs, and returns the number of its other edges.
   double find_needs(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) {
     const Csr& graph = *demand_->graph;
-    const std::vector<std::int8_t>& levels = (*levels_)[rank];
+    const VertexMap<std::int8_t>& levels = (*levels_)[rank];
     std::int64_t local_edges = 0;
-    for (Index target = 0; target < graph.rows(); ++target) {
-      if (levels[target] <= step_) continue;
+    levels.for_each([&](Index target, int level) {
+      if (level <= step_) return;
       const std::size_t before = needs.size();
       for (const Index source : graph[target]) {
         if (is_plainly_local(rank, owners[source], levels[source], step_)) {
@@ -156,40 +159,56 @@ class StepPlanner {
       }
       if (needs.size() > before) targets.push_back(target);
       local_edges += graph.degree(target) + (work_->loops == SelfLoops::add ? 1 : 0);
-    }
+    });
     return static_cast<double>(local_edges - std::ssize(needs));
   }
 
-  void serve(const Group& group, std::vector<std::vector<Need>> lists) {
-    const std::size_t sides = group.children.size();
-    std::vector<std::size_t> side_of(levels_->size());
-    for (std::size_t side = 0; side < sides; ++side) {
-      for (const int rank : group.children[side].ranks) side_of[rank] = side;
+  /// Sorts the needs into the cuts that have any, and leaves the rest to the side that they lie `within`.
+  std::vector<Cut> find_cuts(const Group& group, std::vector<std::vector<Need>> lists,
+                             std::vector<std::vector<Need>>& within) {
+    const int sides = count_of(group.children);
+    for (int side = 0; side < sides; ++side) {
+      for (const int rank : group.children[side].ranks) side_of_[rank] = side;
     }
-    std::vector<std::vector<Need>> between(sides * sides);
-    std::size_t count = 0;
+    std::vector<Cut> cuts;
+    std::unordered_map<int, std::size_t> cut_of;
     for (std::vector<Need>& list : lists) {
-      count += list.size();
-      for (const Need& need : std::exchange(list, {}))
-        between[(side_of[need.holder] * sides) + side_of[need.reader]].push_back(need);
+      for (const Need& need : std::exchange(list, {})) {
+        const int holding = side_of_[need.holder];
+        const int reading = side_of_[need.reader];
+        if (holding == reading) {
+          within[holding].push_back(need);
+          continue;
+        }
+        const auto [found, is_new] = cut_of.try_emplace((holding * sides) + reading, cuts.size());
+        if (is_new) cuts.push_back({holding, reading});
+        cuts[found->second].needs.push_back(need);
+      }
     }
+    std::ranges::sort(cuts, {}, [](const Cut& cut) { return std::pair(cut.holding_side, cut.reading_side); });
+    return cuts;
+  }
+
+  void serve(const Group& group, std::vector<std::vector<Need>> lists) {
+    std::vector<std::vector<Need>> within(group.children.size());
+    std::vector<Cut> cuts = find_cuts(group, std::move(lists), within);
+    std::size_t count = 0;
+    for (const Cut& cut : cuts) count += cut.needs.size();
+
     // The cuts are decided side by side and carried out in order, so the plan does not depend on the number of threads.
-    std::vector<Cut> cuts(between.size());
 #pragma omp parallel for schedule(dynamic) if (count > kLeastParallelNeeds)
-    for (std::size_t i = 0; i < cuts.size(); ++i) {
-      if (i / sides == i % sides || between[i].empty()) continue;
-      cuts[i] = decide(std::move(between[i]), group.children[i % sides], static_cast<double>(sides));
+    for (Cut& cut : cuts) decide(cut, group.children[cut.reading_side], static_cast<double>(within.size()));
+
+    for (Cut& decided : cuts) {
+      const Cut cut = std::move(decided);
+      bring_vertices(cut, within[cut.reading_side]);
+      send_sums(cut, within[cut.holding_side]);
     }
-    const auto within = [&](std::size_t side) -> std::vector<Need>& { return between[(side * sides) + side]; };
-    for (std::size_t i = 0; i < cuts.size(); ++i) {
-      const Cut cut = std::move(cuts[i]);
-      bring_vertices(cut, within(i % sides));
-      send_sums(cut, within(i / sides));
-    }
-    for (std::size_t side = 0; side < sides; ++side) {
-      lists.assign(1, {});
-      lists.front() = std::move(within(side));
-      if (!lists.front().empty()) serve(group.children[side], std::exchange(lists, {}));
+    cuts = {};
+    for (std::size_t side = 0; side < within.size(); ++side) {
+      std::vector<std::vector<Need>> below(1);
+      below.front() = std::move(within[side]);
+      if (!below.front().empty()) serve(group.children[side], std::move(below));
     }
   }
 
@@ -198,9 +217,9 @@ class StepPlanner {
     return (work_->forward.row_bytes + work_->backward.row_bytes) * policy_->routes->seconds_per_byte(from, to) / sides;
   }
 
-  Cut decide(std::vector<Need> needs, const Group& readers, double sides) {
+  void decide(Cut& cut, const Group& readers, double sides) {
     CutMaker& maker = makers_[omp_get_thread_num()];
-    Cut cut = maker.make(std::move(needs), demand_->graph->rows(), count_of(rows_));
+    maker.make(cut, demand_->graph->rows(), count_of(rows_));
     cut.crossings.reserve(cut.sources.size());
     for (Index source = 0; const Need& need : cut.sources) {
       const int home =
@@ -209,7 +228,6 @@ class StepPlanner {
     }
     cut.crosses =
         policy_->partial_sums && work_->linear ? cover(cut, sides) : std::vector<bool>(cut.sources.size(), true);
-    return cut;
   }
 
   Crossing cheapest_crossing(const Need& need, int home, const Group& readers, double sides) const {
@@ -306,10 +324,7 @@ class StepPlanner {
       const int next = policy_->routes->next_hop(from, to);
       const Index row = add_row(vertex, from, next);
       add_term(row, source);
-      if (is_vertex) {
-        ghosts_[next].resize(demand_->graph->rows(), kNone);
-        ghosts_[next][vertex] = row;
-      }
+      if (is_vertex) ghosts_[next].set(vertex, row);
       source = Source::ghost(row);
       from = next;
     }
@@ -323,8 +338,9 @@ class StepPlanner {
   Levels* levels_;
   std::vector<Row> rows_;
   std::deque<std::pair<Index, Source>> terms_;
-  std::vector<std::vector<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
-  std::vector<CutMaker> makers_;            // by thread
+  std::vector<VertexMap<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
+  std::vector<int> side_of_;              // each rank, in the group that is being cut
+  std::vector<CutMaker> makers_;          // by thread
 };
 
 }  // namespace

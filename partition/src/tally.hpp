@@ -8,15 +8,16 @@
 namespace graft {
 
 /// Positive sums under small integer keys. Clearing takes time for the keys in use only.
-class Tally {
+template <class Sum>
+class BasicTally {
  public:
-  explicit Tally(Index keys) : sums_(keys) {}
+  explicit BasicTally(Index keys) : sums_(keys) {}
 
-  void add(Index key, float amount) {
+  void add(Index key, Sum amount) {
     if (sums_[key] == 0) keys_.push_back(key);
     sums_[key] += amount;
   }
-  float operator[](Index key) const { return sums_[key]; }
+  Sum operator[](Index key) const { return sums_[key]; }
   std::span<const Index> keys() const { return keys_; }
   void clear() {
     for (const Index key : keys_) sums_[key] = 0;
@@ -24,8 +25,10 @@ class Tally {
   }
 
  private:
-  std::vector<float> sums_;
+  std::vector<Sum> sums_;
   std::vector<Index> keys_;
 };
+
+using Tally = BasicTally<float>;
 
 }  // namespace graft

@@ -59,7 +59,7 @@ void observe_rank(Session::State& state, std::mutex& mutex, Observation& observa
 
 /// Throws the first error of any rank.
 Observation observe(const ModelFactory& factory, const Config& config, int ranks) {
-  const Rehearsal rehearsal{factory, awkward_dataset, ragged_cluster(ranks)};
+  const JobSetup setup{{kTraining, kEvaluation}, factory, awkward_dataset, ragged_cluster(ranks), {}, false, false};
   Observation observation;
   std::mutex mutex;
   std::exception_ptr first_error;
@@ -74,7 +74,7 @@ Observation observe(const ModelFactory& factory, const Config& config, int ranks
     for (int rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
         try {
-          states[rank] = std::make_unique<Session::State>(platforms[rank], config, &rehearsal);
+          states[rank] = std::make_unique<Session::State>(platforms[rank], config, setup);
           observe_rank(*states[rank], mutex, observation);
         } catch (...) {
           const std::scoped_lock lock(mutex);
@@ -118,8 +118,8 @@ CheckResult check_model(const ModelFactory& factory, const CheckOptions& options
     config.comm.islands = "none";
     const Observation alone = observe(factory, config, 1);
     for (const int ranks : options.ranks) {
-      if (ranks < 1 || ranks > kMaxRanks)
-        return {false, fmt::format("a rank count is {}; expected 1 to {}", ranks, kMaxRanks)};
+      if (ranks < 1 || ranks > kMaxListedRanks)
+        return {false, fmt::format("a rank count is {}; expected 1 to {}", ranks, kMaxListedRanks)};
       for (const bool replicate : {true, false}) {
         plan = fmt::format("on {} ranks {} replicas", ranks, replicate ? "with" : "without");
         config.plan.replicate = replicate;

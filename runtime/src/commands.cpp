@@ -8,6 +8,7 @@
 #include <graft/core/resource_tree.hpp>
 #include <graft/datasets/tools.hpp>
 
+#include "bench.hpp"
 #include "console.hpp"
 #include "doctor.hpp"
 #include "launch.hpp"
@@ -26,7 +27,10 @@ Config config_of(const JobArguments& arguments) {
 
 }  // namespace
 
-int train_command(const JobArguments& arguments) { return run_configured("train", arguments, train); }
+int train_command(const JobArguments& arguments) {
+  listen_for_stop();
+  return run_configured("train", arguments, train);
+}
 
 int predict_command(const JobArguments& arguments) { return run_configured("predict", arguments, predict); }
 
@@ -45,7 +49,16 @@ int profile_command(const std::filesystem::path& out, bool overwrite, const std:
     power.reserve(cluster.ranks.size());
     for (const RankSpec& rank : cluster.ranks) power.push_back(rank.dense_flops);
     const Group tree = build_resource_tree(Network(cluster), power, other_ranks({}, cluster.size()));
-    print(fmt::format("Resource tree\n{}\nThe cluster is in {}\n", describe(tree, cluster), out.string()));
+    std::string planes;
+    for (const PlaneRate& plane : cluster.planes)
+      planes += fmt::format("Plane {}: {:.0f} Mbit/s\n", plane.name, plane.bytes_per_second / kBytesPerMbit);
+    print(fmt::format("Resource tree\n{}{}\nThe cluster is in {}\n", describe(tree, cluster), planes, out.string()));
+  });
+}
+
+int bench_command(const BenchOptions& options, const std::vector<std::string>& overrides) {
+  return run_configured("bench", {{}, overrides}, [&](Transport& transport, const Config& config) {
+    time_all_reduce(transport, config, options);
   });
 }
 

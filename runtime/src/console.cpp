@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 
 #include <graft/core/host.hpp>
 #include <graft/core/text.hpp>
@@ -68,19 +69,31 @@ void print_dataset(const Config& config, const Dataset& dataset, bool model_uses
 void print_plan(const PlanSummary& plan) {
   std::string text =
       "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
-  for (int rank = 0; const RankSummary& share : plan.ranks) {
+  for (int rank = 0; const RankSummary& share : std::views::take(plan.ranks, kMostRanksShown)) {
     text += fmt::format("{:>4} {:>7} ", rank, percent_text(share.power_share));
     text += plan.collectives.includes(rank++)
                 ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent_text(share.work_share), share.owned,
                               share.replicas, duration_text(share.predicted_compute_seconds), share.predicted_peak_mib)
                 : "   left out: too slow, far or small to help (plan.drop_ranks)\n";
   }
+  if (count_of(plan.ranks) > kMostRanksShown)
+    text += fmt::format("and {} more ranks; {} of all have work\n", count_of(plan.ranks) - kMostRanksShown,
+                        plan.collectives.ranks().size());
+  if (plan.recomputes) text += "To save memory, backward aggregates again (plan.recompute)\n";
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();
     text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,
                         duration_text(link.seconds));
   }
-  print(text + fmt::format("Predicted epoch time: {}\n\n", duration_text(plan.predicted_epoch_seconds)));
+  text += fmt::format("Predicted epoch time: {}\n", prediction_text(plan));
+  for (const FailureSummary& failure : plan.failures) {
+    text += fmt::format(
+        "Without {}: {}\n", failure.part,
+        failure.stops_job
+            ? "the job stops"
+            : fmt::format("{:+.1f}%", 100 * ((failure.predicted_epoch_seconds / plan.predicted_epoch_seconds) - 1)));
+  }
+  print(text + "\n");
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {
@@ -101,15 +114,16 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
   print(text + fmt::format("\nResults are in {}\n", config.output.string()));
 }
 
-Progress::Progress(std::int64_t epochs, std::string metric)
-    : epochs_(epochs), metric_(std::move(metric)), on_terminal_(writes_to_terminal()) {}
+Progress::Progress(std::int64_t epochs, std::int64_t done, std::string metric)
+    : epochs_(epochs), done_(done), metric_(std::move(metric)), on_terminal_(writes_to_terminal()) {}
 
-void Progress::show(const EpochRecord& record, bool stops_early) {
+void Progress::show(const EpochRecord& record, bool breaks_off) {
   constexpr std::int64_t kBarWidth = 20;
   constexpr double kRedrawSeconds = 0.1;
   constexpr double kLineSeconds = 30;
-  const bool last = stops_early || record.epoch == epochs_;
-  const bool milestone = record.epoch == 1 || last || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
+  const bool last = breaks_off || record.epoch == epochs_;
+  const bool milestone =
+      record.epoch == done_ + 1 || last || record.epoch % std::max<std::int64_t>(1, epochs_ / 10) == 0;
   if (!milestone && since_shown_.seconds() < (on_terminal_ ? kRedrawSeconds : kLineSeconds)) return;
   since_shown_ = {};
   if (!on_terminal_) {
@@ -118,7 +132,7 @@ void Progress::show(const EpochRecord& record, bool stops_early) {
     return;
   }
   const double left =
-      since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch);
+      since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch - done_);
   print(fmt::format("\r[{:<{}}] {}/{}  {}  {:.0f} s left\033[K{}", std::string(kBarWidth * record.epoch / epochs_, '#'),
                     kBarWidth, record.epoch, epochs_, metrics_text(record, metric_), left, last ? "\n" : ""));
 }

@@ -22,11 +22,12 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
 /// A bar on a terminal, and plain lines in a log.
 class Progress {
  public:
-  Progress(std::int64_t epochs, std::string metric);
-  void show(const EpochRecord& record, bool stops_early);
+  Progress(std::int64_t epochs, std::int64_t done, std::string metric);
+  void show(const EpochRecord& record, bool breaks_off);
 
  private:
   std::int64_t epochs_;
+  std::int64_t done_;  // before it was made
   std::string metric_;
   bool on_terminal_;
   Stopwatch since_start_;

@@ -78,33 +78,36 @@ Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, 
       {&dataset.graph, dataset.splits, cluster, workloads, config.plan, purposes, owners, reach_of(config.comm)});
 }
 
-Job::Job(Platform& platform, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal)
+Job::Job(Platform& platform, Config config, const JobSetup& setup)
     : platform_(&platform), transport_(&platform.transport()), config_(std::move(config)) {
   Transport& transport = *transport_;
-  const bool speaks = rehearsal == nullptr && transport.rank() == 0;
+  const std::vector<Purpose>& purposes = setup.purposes;
   platform.test_device();
-  const ModelFactory& factory = rehearsal != nullptr ? rehearsal->model : factory_of(config_.model.type);
+  const ModelFactory& factory = setup.model ? setup.model : factory_of(config_.model.type);
 
   Shard shard;
   std::shared_ptr<FeatureSource> source;
   {
     Dataset dataset;  // on rank 0 alone, and only until the shards are out
     SavedWeights weights;
+    transport.set_phase("the reading of the dataset");
     agree_with_first(transport, [&] {
       if (!config_.model.init_from.empty()) weights = read_weights(config_.model.init_from);
-      dataset = rehearsal != nullptr ? rehearsal->dataset() : read_inputs(purposes.front(), factory, weights);
+      dataset = setup.dataset ? setup.dataset() : read_inputs(purposes.front(), factory, weights);
+      if (setup.inspect) setup.inspect(dataset);
     });
     info_ = dataset.info;
     broadcast(transport, info_);
     build_model(factory, weights);
     agree_with_first(transport, [&] { check_settings(purposes.front()); });
-    if (speaks) print_dataset(config_, dataset, trace_.uses_edge_weights);
-    shard = hand_out(obtain_plan(dataset, purposes, rehearsal), dataset);
+    if (setup.prints_dataset && transport.rank() == 0) print_dataset(config_, dataset, trace_.uses_edge_weights);
+    shard = hand_out(obtain_plan(dataset, setup), dataset);
     source = dataset.features;
     if (purposes.front() == kPrediction) user_ids_ = std::move(dataset.ids);
   }
   pool_trim();
-  if (speaks) print_plan(plan_);
+  if (setup.prints_plan && transport.rank() == 0) print_plan(plan_);
+  transport.set_phase("the loading of the features");
 
   agree(transport, [&] {
     if (!source && info_.features.plain) source = find_plain_features(config_.dataset.path);
@@ -175,25 +178,28 @@ void Job::check_settings(Purpose purpose) const {
         "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
 }
 
-Plan Job::obtain_plan(const Dataset& dataset, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal) const {
+Plan Job::obtain_plan(const Dataset& dataset, const JobSetup& setup) const {
   const int ranks = transport_->size();
-  Cluster cluster = rehearsal != nullptr ? rehearsal->cluster : Cluster();
-  if (rehearsal == nullptr && config_.plan.path.empty() && config_.cluster.empty()) cluster = platform_->measure();
+  std::optional<Cluster> cluster = setup.cluster;
+  if (!cluster && measures_cluster(config_)) cluster = platform_->measure();
+
+  transport_->set_phase("planning");
   Plan plan;
   agree_with_first(*transport_, [&] {
-    if (!config_.plan.path.empty()) {
-      PlanIdentity identity = identify(config_, dataset, trace_, ranks);
-      if (purposes.front() == kPrediction) identity.erase(kSplitsKey);  // it predicts every vertex
-      plan = read_plan(config_.plan.path, identity);
+    if (cluster || config_.plan.path.empty()) {
+      plan = plan_for(config_, dataset, trace_, cluster ? *cluster : read_cluster_of(config_.cluster, ranks),
+                      setup.purposes);
       return;
     }
-    if (!config_.cluster.empty()) cluster = read_cluster_of(config_.cluster, ranks);
-    plan = plan_for(config_, dataset, trace_, cluster, purposes);
+    PlanIdentity identity = identify(config_, dataset, trace_, ranks);
+    if (setup.purposes.front() == kPrediction) identity.erase(kSplitsKey);  // it predicts every vertex
+    plan = read_plan(config_.plan.path, identity);
   });
   return plan;
 }
 
 Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
+  transport_->set_phase("the handing out of the shards");
   std::string summary = to_json(plan.summary);
   broadcast(*transport_, summary);
   plan_ = summary_from_json(summary);
@@ -224,7 +230,7 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
   model_->train(purpose == kTraining);
   const PassContext context{.info = &info_,
                             .wire = {transport_, config_.comm.compress == "bf16", &time, collectives_.get(), &device(),
-                                     platform_->sends_from_device()},
+                                     platform_->sends_from_device(), plan_.recomputes},
                             .key = mix(mix(0, config_.train.seed), epoch),
                             .traced = &trace_.calls[purpose],
                             .embeddings = embeddings};
@@ -243,13 +249,11 @@ Supervision Job::output_supervision(Purpose purpose) const {
   return selected;
 }
 
-void Job::save_weights(const std::filesystem::path& path, std::vector<NamedTensor> tensors) const {
-  int holder = 0;
-  while (!plan_.collectives.includes(holder)) ++holder;
-  if (holder != 0 && transport_->rank() == holder) send_bytes(*transport_, 0, serialize(tensors));
-  if (transport_->rank() != 0) return;
-  if (holder != 0) tensors = receive_value<std::vector<NamedTensor>>(*transport_, holder);
-  write_weights(path, {std::move(tensors), info_.vocabulary});
+std::string Job::from_first_worker(const std::function<std::string()>& bytes) const {
+  const int worker = plan_.collectives.ranks().front();
+  if (transport_->rank() == 0) return worker == 0 ? bytes() : receive_bytes(*transport_, worker);
+  if (transport_->rank() == worker) send_bytes(*transport_, 0, bytes());
+  return "";
 }
 
 }  // namespace graft

@@ -26,20 +26,24 @@ PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace&
 Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, const Cluster& cluster,
               const std::vector<Purpose>& purposes);
 
-/// What a job whose ranks are threads has in place of files and measurements. Such a job prints nothing, and leaves the
-/// process's settings alone.
-struct Rehearsal {
+/// What a job is for, and what it has in place of the files and measurements that its configuration names.
+struct JobSetup {
+  std::vector<Purpose> purposes;  // the plan suits the first
   ModelFactory model;
   std::function<Dataset()> dataset;
-  Cluster cluster;
+  std::optional<Cluster> cluster;  // it also stands in for plan.path
+  /// Sees the dataset on rank 0 before anything is planned, and may throw InputError.
+  std::function<void(const Dataset&)> inspect;
+  bool prints_dataset = true;
+  bool prints_plan = true;
 };
 
 /// One rank's part of a job, set up and ready to run passes.
 class Job {
  public:
-  /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards; the plan suits the
-  /// first of `purposes`. Bad input is an AgreedError.
-  Job(Platform& platform, Config config, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal = nullptr);
+  /// Collective. Rank 0 reads the dataset and plans, or reads the plan, and hands out the shards. Bad input is an
+  /// AgreedError.
+  Job(Platform& platform, Config config, const JobSetup& setup);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() { device().forget(); }
@@ -64,14 +68,14 @@ class Job {
   std::span<const GlobalId> output_ids(Purpose purpose) const;
   Supervision output_supervision(Purpose purpose) const;
 
-  /// Collective: rank 0 writes the `tensors` of the first rank that has work, since it may have been left out itself.
-  void save_weights(const std::filesystem::path& path, std::vector<NamedTensor> tensors) const;
+  /// Collective: rank 0 gets the `bytes` of the first rank that has work, since it may have been left out itself.
+  std::string from_first_worker(const std::function<std::string()>& bytes) const;
 
  private:
   Dataset read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const;
   void build_model(const ModelFactory& factory, const SavedWeights& saved);
   void check_settings(Purpose purpose) const;
-  Plan obtain_plan(const Dataset& dataset, const std::vector<Purpose>& purposes, const Rehearsal* rehearsal) const;
+  Plan obtain_plan(const Dataset& dataset, const JobSetup& setup) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);
 
   Platform* platform_;

@@ -51,12 +51,13 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
   agree(transport, [&] {
     config = parse_config(yaml, model_types());
     if (!own) apply_overrides(own.emplace(config), arguments.overrides, model_types());
-    if (own->device.size() == 1 && config.device.size() == 1) std::swap(own->device, config.device);
+    if (own->device.size() == 1 && config.device.size() == 1) config.device = own->device;
     config.threads = own->threads;
-    for (const auto& [key, here, first] : differences(*own, config)) {
-      if (key == "device" && own->device.size() == 1 && config.device.size() == 1) continue;
-      throw InputError(
-          fmt::format("{} is {} here and {} on rank 0; give all ranks the same configuration", key, here, first));
+    const std::map<std::string, std::string> first = in_brief(config);
+    for (const auto& [key, here] : in_brief(*own)) {
+      if (here == first.at(key) || key == "output") continue;  // only rank 0 writes
+      throw InputError(fmt::format("{} is {} here and {} on rank 0; give all ranks the same configuration", key, here,
+                                   first.at(key)));
     }
   });
   const std::vector<std::string> wishes = all_gather(transport, config.device.front());

@@ -81,17 +81,23 @@ class AggregateFirst final : public Operation {
       : Operation(*propagation.wire.device, std::move(operands)), over_(propagation) {}
 
  private:
-  at::Tensor compute() override {
-    const std::int64_t targets = over_.hop->step().targets;
+  at::Tensor aggregate() const {
     Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, input().width), input().width);
     transfer.send(operand().dense);
-    sums_ = new_matrix(targets, input().width);
-    transfer.gather_local(operand().dense, {}, matrix_of(sums_));
-    transfer.finish(matrix_of(sums_));
-    return multiply_both({matrix_of(sums_)}, operand(), parameters(), epilogue(), targets);
+    at::Tensor sums = new_matrix(over_.hop->step().targets, input().width);
+    transfer.gather_local(operand().dense, {}, matrix_of(sums));
+    transfer.finish(matrix_of(sums));
+    return sums;
+  }
+
+  at::Tensor compute() override {
+    const at::Tensor sums = aggregate();
+    if (!over_.wire.recomputes) sums_ = sums;
+    return multiply_both({matrix_of(sums)}, operand(), parameters(), epilogue(), sums.size(0));
   }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    if (over_.wire.recomputes) sums_ = aggregate();
     const RowSet targets{from.gradient.rows};
     const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
     const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);

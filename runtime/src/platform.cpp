@@ -55,14 +55,17 @@ void Platform::test_device() const {
 }
 
 Cluster Platform::measure() const {
-  if (!gpu_device_) return measure_cluster(*transport_, hosts_);
-  return measure_cluster(*transport_, hosts_, [&](double seconds, const std::function<void()>& start_together) {
+  transport_->set_phase("the measuring of the cluster");
+  const DeviceProbe probe_gpu = [&](double seconds, const std::function<void()>& start_together) {
     // What is left is for the libraries' work space, and for gaps between blocks.
     constexpr double kUsable = 0.9;
     RankSpec rank = measure_gpu(*gpu_device_, seconds, start_together);
     rank.memory_bytes = (kUsable * free_device_bytes_ / devices_.sharers[transport_->rank()]) + kProcessBytes;
     return rank;
-  });
+  };
+  Cluster cluster = measure_cluster(*transport_, hosts_, gpu_device_ ? probe_gpu : DeviceProbe());
+  if (planes_) cluster.planes = measure_planes(*planes_, hosts_);
+  return cluster;
 }
 
 std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) const {

@@ -23,6 +23,8 @@ class Platform {
 
   Transport& transport() const { return *transport_; }
   Device& device() const { return gpu_device_ ? *gpu_device_ : cpu_device(); }
+  /// Null without `comm.planes`.
+  PlaneTransport* planes() const { return planes_.get(); }
   std::span<const Host> hosts() const { return hosts_; }
   /// Whether rows travel from and to the GPU's memory, with no copy on the host.
   bool sends_from_device() const { return sends_from_device_; }

@@ -34,7 +34,8 @@ void predict(Transport& transport, const Config& config) {
     claim_output(config.output, prediction_files(config.output), config.overwrite);
   });
   Platform platform(transport, config);
-  Job job(platform, config, {kPrediction});
+  Job job(platform, config, {{kPrediction}});
+  transport.set_phase("the prediction");
   const std::vector<std::string>& asked = config.predict.embeddings;
   Embeddings embeddings;
   for (const auto& [name, width] : job.trace().embeddings) {

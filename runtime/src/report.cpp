@@ -19,14 +19,15 @@ std::string section(const std::string& title, const std::string& html) {
   return fmt::format("<section><h2>{}</h2>\n{}</section>\n", escape_html(title), html);
 }
 
-/// A row for each rank, from `row_of(rank)`.
+/// A row for each of the first ranks, from `row_of(rank)`.
 std::vector<BarRow> by_rank(const PlanSummary& plan, const auto& row_of) {
   std::vector<BarRow> rows;
-  for (int rank = 0; rank < count_of(plan.ranks); ++rank) {
+  for (int rank = 0; rank < std::min(kMostRanksShown, count_of(plan.ranks)); ++rank) {
     rows.push_back(row_of(rank));
     rows.back().label = fmt::format("rank {}", rank);
     if (!plan.collectives.includes(rank)) rows.back().text = "left out";
   }
+  if (rows.size() < plan.ranks.size()) rows.push_back({fmt::format("{} more", plan.ranks.size() - rows.size())});
   return rows;
 }
 
@@ -111,7 +112,7 @@ void write_report(const std::filesystem::path& path, const Config& config, const
   const std::string title = escape_html(
       fmt::format("Graft {}: {}", run != nullptr ? "run" : "plan", dataset_path(config.dataset).filename().string()));
   std::string facts = fmt::format("{}. Model: {}. Predicted epoch: {}", dataset_text(info), model_text(config.model),
-                                  duration_text(plan.predicted_epoch_seconds));
+                                  prediction_text(plan));
   if (run != nullptr)
     facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), result_text(*run));
   std::string sections = "<div>" + section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") +

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include <graft/core/error.hpp>
 #include <graft/core/files.hpp>
@@ -20,6 +21,13 @@ constexpr const char* kConfigTitle = "# The settings of this run, as graft train
 
 Json number_or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
+std::string metrics_line(const EpochRecord& record) {
+  Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"lr", record.lr}, {"train_seconds", record.train_seconds}};
+  if (record.evaluated) line["eval_seconds"] = record.eval_seconds;
+  for (const Figure& figure : record.figures) line[figure.name] = figure.value;
+  return line.dump() + "\n";
+}
+
 }  // namespace
 
 std::optional<double> EpochRecord::figure(Split split, const std::string& metric) const {
@@ -28,7 +36,7 @@ std::optional<double> EpochRecord::figure(Split split, const std::string& metric
 }
 
 double RunSummary::epoch_seconds() const {
-  std::vector<double> seconds(epochs.size() - (epochs.size() > 1 ? 1 : 0));
+  std::vector<double> seconds(std::max<std::int64_t>(1, std::ssize(epochs) - epochs_before_plan - 1));
   std::ranges::transform(std::span(epochs).last(seconds.size()), seconds.begin(), &EpochRecord::train_seconds);
   std::ranges::sort(seconds);
   return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
@@ -46,17 +54,18 @@ void claim_output(const std::filesystem::path& folder, const std::vector<std::st
   }
 }
 
-void claim_run_folder(const Config& config) {
+void claim_run_folder(const Config& config, bool goes_on) {
   const std::filesystem::path saved = config.output / "config.yaml";
   if (std::error_code absent;
       std::filesystem::is_regular_file(saved, absent) && !read_file(saved).starts_with(kConfigTitle)) {
     throw InputError({saved}, "is not from a run, and this run would replace it; set output to a folder of its own");
   }
-  claim_output(config.output, {kTrainingFiles.begin(), kTrainingFiles.end()}, config.overwrite);
+  claim_output(config.output, {kTrainingFiles.begin(), kTrainingFiles.end()}, config.overwrite || goes_on);
 }
 
-RunLog::RunLog(const Config& config) : folder_(config.output) {
-  for (const char* name : kTrainingFiles) {
+RunLog::RunLog(const Config& config, std::span<const EpochRecord> earlier) : folder_(config.output) {
+  for (const std::string_view name : std::views::reverse(kTrainingFiles)) {
+    if (name == "config.yaml" || name == "metrics.jsonl") continue;
     // Weights that this run starts from stay until it has new ones.
     std::error_code absent;
     if (!std::filesystem::equivalent(folder_ / name, config.model.init_from, absent))
@@ -65,15 +74,17 @@ RunLog::RunLog(const Config& config) : folder_(config.output) {
   Config saved = config;
   saved.overwrite = false;  // running the saved file again has to ask again
   write_file(folder_ / "config.yaml", kConfigTitle + to_yaml(saved));
-  metrics_.open(folder_ / "metrics.jsonl");
+
+  OutputFile lines(folder_ / "metrics.jsonl");
+  for (const EpochRecord& record : earlier) lines.write(metrics_line(record));
+  lines.commit();
+  metrics_.open(folder_ / "metrics.jsonl", std::ios::app);
 }
 
 void RunLog::add(const EpochRecord& record) {
-  Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"lr", record.lr}, {"train_seconds", record.train_seconds}};
-  if (record.evaluated) line["eval_seconds"] = record.eval_seconds;
-  for (const Figure& figure : record.figures) line[figure.name] = figure.value;
-  if (!(metrics_ << line << '\n' << std::flush))
-    throw std::runtime_error("cannot write " + (folder_ / "metrics.jsonl").string());
+  if (metrics_ << metrics_line(record) << std::flush) return;
+  throw std::runtime_error(fmt::format("cannot write {}; make room, and go on with train.resume=true",
+                                       (folder_ / "metrics.jsonl").string()));
 }
 
 void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
@@ -84,6 +95,8 @@ void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
             {"epochs", summary.epochs.back().epoch},
             {"stopped_early", summary.stopped_early},
             {"best_epoch", summary.best.epoch},
+            {"replans", summary.replans},
+            {"recomputes", plan.recomputes},
             {"val_accuracy", nullptr},
             {"test_accuracy", nullptr}};
   for (const std::string& metric : summary.metrics) {

@@ -33,6 +33,15 @@ void fields(auto& archive, MaybeConst<EpochRecord> auto& self) {
   archive(self.epoch, self.loss, self.lr, self.train_seconds, self.evaluated, self.eval_seconds, self.figures);
 }
 
+/// All epochs of a run so far, over any number of starts.
+struct History {
+  std::vector<EpochRecord> epochs;
+  EpochRecord best;                   // by validation; the last evaluated if there is no validation split
+  std::vector<std::int64_t> replans;  // the epochs after which a running job planned again
+};
+
+void fields(auto& archive, MaybeConst<History> auto& self) { archive(self.epochs, self.best, self.replans); }
+
 struct RankReport {
   TimeSpent time;  // the mean over the epochs that `epoch_seconds` is taken from
   double peak_bytes = 0;
@@ -46,29 +55,29 @@ void fields(auto& archive, MaybeConst<RankReport> auto& self) {
           self.peak_bytes, self.threads, self.device, self.device_bytes);
 }
 
-struct RunSummary {
+struct RunSummary : History {
   double setup_seconds = 0;
   std::vector<std::string> metrics;  // the first decides which epoch is best
-  std::vector<EpochRecord> epochs;
-  EpochRecord best;  // by validation; the last evaluated if there is no validation split
+  std::int64_t epochs_before_plan = 0;
   bool stopped_early = false;
   std::vector<RankReport> ranks;
 
-  /// The median, with the first epoch left out.
+  /// The median of the epochs on the latest plan, with their first left out.
   double epoch_seconds() const;
 };
 
 /// Makes sure that `folder` takes files and holds none of `names`, or that the user has asked to overwrite them.
 void claim_output(const std::filesystem::path& folder, const std::vector<std::string>& names, bool overwrite);
 
-/// The same for a training run. A config.yaml that no run wrote is never replaced.
-void claim_run_folder(const Config& config);
+/// The same for a training run, unless it `goes_on` with the earlier one. A config.yaml that no run wrote is never
+/// replaced.
+void claim_run_folder(const Config& config, bool goes_on);
 
 /// Writes a training run's files as it goes.
 class RunLog {
  public:
-  /// Removes what an earlier run left, so that the folder never mixes two runs.
-  explicit RunLog(const Config& config);
+  /// Removes what an earlier run left, so that the folder never mixes two runs, and starts with the `earlier` epochs.
+  RunLog(const Config& config, std::span<const EpochRecord> earlier);
 
   void add(const EpochRecord& record);
   void finish(const RunSummary& summary, const PlanSummary& plan) const;

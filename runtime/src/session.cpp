@@ -44,7 +44,7 @@ std::int64_t Session::val_size() const { return state_->job.info().split_sizes[k
 std::int64_t Session::test_size() const { return state_->job.info().split_sizes[kTest]; }
 
 Outputs Session::train_pass() {
-  ++state_->epoch;
+  state_->job.transport().set_phase("epoch " + std::to_string(++state_->epoch));
   Outputs outputs = run_pass(*state_, kTraining);
   state_->scores = outputs.scores;
   return outputs;
@@ -69,7 +69,7 @@ double Session::sum(double value) {
 
 void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->job.transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
-  state_->job.save_weights(path, export_weights(model()));
+  if (rank() == 0) write_weights(path, {export_weights(model()), state_->job.info().vocabulary});
 }
 
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,

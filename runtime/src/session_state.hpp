@@ -9,8 +9,8 @@ namespace graft {
 
 struct Session::State {
   /// Collective.
-  State(Platform& platform, const Config& config, const Rehearsal* rehearsal = nullptr)
-      : job(platform, config, {kTraining, kEvaluation}, rehearsal), sums(job) {}
+  State(Platform& platform, const Config& config, const JobSetup& setup = {{kTraining, kEvaluation}})
+      : job(platform, config, setup), sums(job) {}
 
   Job job;
   GradientSums sums;

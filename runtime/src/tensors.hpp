@@ -25,6 +25,12 @@ inline Matrix matrix_of(const at::Tensor& tensor) {
   return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
 }
 
+/// A copy on the host, in float32.
+inline std::vector<float> values_of(const at::Tensor& tensor) {
+  const at::Tensor values = tensor.detach().to(at::kCPU, at::kFloat).contiguous();
+  return {values.data_ptr<float>(), values.data_ptr<float>() + values.numel()};
+}
+
 /// A view of a matrix in the device's memory.
 inline at::Tensor tensor_of(const Device& device, ConstMatrix matrix) {
   if (matrix.values().empty()) return new_matrix(device, matrix.rows, matrix.width);

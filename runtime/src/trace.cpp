@@ -167,7 +167,7 @@ void Tracer::add_cost(const Call& call, StepWork& step) {
     if (exchanges) {
       step.forward.row_bytes += in * kValueBytes;
       step.backward.row_bytes += input_gradients * in * kValueBytes;
-      if (call.trains) step.target_bytes += in * kValueBytes;
+      if (call.trains) step.sum_bytes += in * kValueBytes;
     }
   }
   (call.on_inputs ? step.forward.per_input : step.forward.per_target) += forward;

@@ -20,6 +20,7 @@ struct Wire {
   Collectives* collectives = nullptr;
   Device* device = &cpu_device();
   bool sends_from_device = false;  // whether the transport takes a GPU's memory
+  bool recomputes = false;         // whether backward aggregates again, so that forward need not keep its sums
 };
 
 /// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does

@@ -9,6 +9,8 @@
 #include <graft/core/error.hpp>
 #include <graft/runtime/model.hpp>
 
+#include "tensors.hpp"
+
 namespace graft {
 
 namespace {
@@ -37,10 +39,8 @@ void write_weights(const std::filesystem::path& path, SavedWeights weights) {
 std::vector<NamedTensor> export_weights(const Model& model) {
   std::vector<NamedTensor> weights;
   for (const auto& parameter : state_of(model)) {
-    const at::Tensor values = parameter.value().detach().to(at::kCPU, at::kFloat).contiguous();
-    const float* data = values.data_ptr<float>();
-    weights.push_back(
-        {parameter.key(), values.sizes().vec(), {data, data + values.numel()}, !parameter.value().is_floating_point()});
+    const at::Tensor& tensor = parameter.value();
+    weights.push_back({parameter.key(), tensor.sizes().vec(), values_of(tensor), !tensor.is_floating_point()});
   }
   return weights;
 }

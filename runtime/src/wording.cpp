@@ -8,6 +8,11 @@
 
 namespace graft {
 
+std::string prediction_text(const PlanSummary& plan) {
+  return duration_text(plan.predicted_epoch_seconds) +
+         (plan.is_of_fabric ? " (simulated on a model of the fabric)" : "");
+}
+
 std::string dataset_text(const DatasetInfo& info) {
   const Vocabulary& vocabulary = info.vocabulary;
   const std::string graph = fmt::format("{} vertices, {} edges", info.vertices, info.edges);

@@ -7,6 +7,9 @@
 /// Sentences that the console and the report share.
 namespace graft {
 
+inline constexpr int kMostRanksShown = 32;
+
+std::string prediction_text(const PlanSummary& plan);
 std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
 std::string figure_text(const std::string& metric, double value);

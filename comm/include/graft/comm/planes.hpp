@@ -28,6 +28,7 @@ class PlaneTransport final : public Transport {
   /// Collective, unless an exception is under way.
   ~PlaneTransport() override;
 
+  const std::vector<std::string>& names() const { return names_; }
   /// For measuring: sends on this plane alone; on all again with -1.
   void use_only(int plane);
 
@@ -51,6 +52,7 @@ class PlaneTransport final : public Transport {
   bool stays_on_base(int peer, int tag) const;
 
   Transport* base_;
+  std::vector<std::string> names_;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
   std::shared_ptr<class Switchboard> board_;
 };

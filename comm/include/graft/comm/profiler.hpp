@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include <graft/comm/transport.hpp>
+#include <graft/comm/planes.hpp>
 #include <graft/core/cluster.hpp>
 #include <graft/core/host.hpp>
 
@@ -18,5 +18,8 @@ using DeviceProbe = std::function<RankSpec(double seconds, const std::function<v
 /// Collective: measures the ranks, with the threads that they run now, and their links. All ranks get the result.
 /// Without a `probe`, this rank computes on its processor.
 Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const DeviceProbe& probe = {});
+
+/// Collective: what each plane alone gives a host, while every host sends to the next. None if there is only one host.
+std::vector<PlaneRate> measure_planes(PlaneTransport& planes, std::span<const Host> hosts);
 
 }  // namespace graft

@@ -24,6 +24,7 @@ class Transport {
 
   enum FixedTag : std::uint8_t { kNoticeTag, kControlTag, kProbeTag, kFirstFreeTag };
 
+  static constexpr int kLastTag = 32767;  // the least that MPI allows; it is never reserved
   /// Only so many operations with one peer and tag are under way at once, because a poll takes time for each.
   static constexpr int kWindow = 64;
 
@@ -64,7 +65,6 @@ class Transport {
 
   /// The first of `count` consecutive tags for one operation. All ranks that do any work reserve in the same order.
   int reserve_tags(int count) {
-    constexpr int kLastTag = 32767;  // the least that MPI allows
     if (next_tag_ + count > kLastTag) next_tag_ = kFirstFreeTag;
     return std::exchange(next_tag_, next_tag_ + count);
   }

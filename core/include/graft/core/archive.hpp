@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
-/// The binary form of messages and shard files. Numbers are stored as they lie in memory, a string or vector as a
+/// The binary form of messages and shard files. Numbers are stored as they lie in memory, a string, vector or map as a
 /// 64-bit count and its elements, and a struct as the members that its `fields(archive, self)` overload names.
 namespace graft {
 
@@ -46,6 +47,12 @@ class ArchiveWriter {
       }
     }
   }
+  template <class Key, class Value>
+  void put(const std::map<Key, Value>& map) {
+    put(std::uint64_t{map.size()});
+    for (const auto& [key, value] : map) (*this)(key, value);
+  }
+
   void append(const void* data, std::size_t size) { bytes_.append(static_cast<const char*>(data), size); }
 
   std::string bytes_;
@@ -75,6 +82,16 @@ class ArchiveReader {
       }
     }
   }
+  template <class Key, class Value>
+  void get(std::map<Key, Value>& map) {
+    std::uint64_t count = 0;
+    get(count);
+    for (Key key{}; count > 0; --count) {
+      get(key);
+      get(map[key]);
+    }
+  }
+
   void require(std::size_t size) const {
     if (size > bytes_.size()) throw std::runtime_error("a serialized value ends early");
   }

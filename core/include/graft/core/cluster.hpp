@@ -2,14 +2,16 @@
 
 #include <filesystem>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <graft/core/fabric.hpp>
+
 namespace graft {
 
 inline constexpr double kUnlimited = std::numeric_limits<double>::infinity();
-inline constexpr double kBytesPerMbit = 1e6 / 8;
 
 /// The two directions of a connection, in bytes a second, and its one-way latency.
 struct Duplex {
@@ -41,10 +43,18 @@ struct SlowPair {
   Duplex rate;
 };
 
+/// What one of `comm.planes` gives a host by itself. It is for a person: a rank's NIC has the rate of all together.
+struct PlaneRate {
+  std::string name;
+  double bytes_per_second = 0;
+};
+
 struct Cluster {
   std::vector<RankSpec> ranks;
   std::vector<Uplink> uplinks;
   std::vector<SlowPair> pairs;
+  std::vector<PlaneRate> planes;
+  std::optional<Fabric> fabric;  // it takes the place of all NICs, uplinks and pairs
 
   int size() const { return static_cast<int>(ranks.size()); }
 };
@@ -56,14 +66,9 @@ Cluster uniform_cluster(int ranks);
 Cluster read_cluster(const std::filesystem::path& path);
 /// The same, for a job of so many ranks.
 Cluster read_cluster_of(const std::filesystem::path& path, int ranks);
+Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& origin);
+/// Not for a fabric.
 std::string to_yaml(const Cluster& cluster);
-
-/// Anything that flows compete for: one direction of a NIC, an uplink, a pair, or a GPU's copies.
-struct Link {
-  std::string name;
-  double bytes_per_second = 0;
-  double latency_seconds = 0;
-};
 
 /// Tells which links a flow from one rank to another crosses.
 class Network {
@@ -71,10 +76,16 @@ class Network {
   explicit Network(const Cluster& cluster);
 
   std::span<const Link> links() const { return links_; }
-  std::span<const int> path(int from, int to) const { return paths_[(from * ranks_) + to]; }
+  Path path(int from, int to) const { return fabric_ ? fabric_->path(from, to) : paths_[(from * ranks_) + to]; }
+  /// Null unless the cluster is one.
+  const FabricMap* fabric() const { return fabric_ ? &*fabric_ : nullptr; }
   /// The rate of a flow that has its path to itself.
-  double bandwidth(int from, int to) const;
-  double latency(int from, int to) const;
+  double bandwidth(int from, int to) const {
+    return fabric_ ? bandwidth(path(from, to)) : bandwidth(paths_[(from * ranks_) + to]);
+  }
+  double bandwidth(const Path& path) const;
+  double latency(int from, int to) const { return latency(path(from, to)); }
+  double latency(const Path& path) const;
   /// Whether a flow gets less than a quarter of the rate of the fastest pair.
   bool is_slow(int from, int to) const { return bandwidth(from, to) < fastest_ / 4; }
 
@@ -84,7 +95,8 @@ class Network {
   int ranks_;
   double fastest_ = 0;
   std::vector<Link> links_;
-  std::vector<std::vector<int>> paths_;
+  std::vector<Path> paths_;  // of all pairs, unless there is a fabric
+  std::optional<FabricMap> fabric_;
 };
 
 /// The ranks below `size` that are not in `ranks`.

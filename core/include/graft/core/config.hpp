@@ -123,6 +123,7 @@ struct PlanOptions {
   bool prune = true;
   bool drop_ranks = true;
   bool adapt = true;
+  std::int64_t coarsen_edges = 4'000'000;
   std::string recompute = "auto";
 };
 
@@ -149,6 +150,8 @@ struct Config {
   bool overwrite = false;
 };
 
+inline bool measures_cluster(const Config& config) { return config.cluster.empty() && config.plan.path.empty(); }
+
 /// Defaults, then the file, then the KEY=VALUE overrides. All paths in the result are absolute.
 /// A dataset in place of the file stands for a file that sets dataset.path alone.
 Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
@@ -158,14 +161,8 @@ void apply_overrides(Config& config, std::span<const std::string> overrides, std
 
 /// Every key of `config`, as YAML that `parse_config` reads back.
 std::string to_yaml(const Config& config);
-struct Difference {
-  std::string key;
-  std::string first;
-  std::string second;
-};
-
-/// The keys whose values differ. Hosts may keep a file in different folders, so of a path only the last name counts.
-std::vector<Difference> differences(const Config& first, const Config& second);
+/// Each key's value, for comparing. Hosts may keep a file in different folders, so a path is only its last name.
+std::map<std::string, std::string> in_brief(const Config& config);
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types);
 

@@ -57,6 +57,9 @@ void sort_and_merge(Csr& csr);
 /// The graph with every edge in both directions, once, and without self loops and weights.
 Csr symmetrize(const Csr& graph);
 
+/// Whether `symmetrize` would keep just these edges. It compares hashes, and so is wrong once in 2^64 graphs.
+bool is_symmetrized(const Csr& graph);
+
 /// The subgraph on `vertices`, in which vertex i is `vertices[i]`. Rows are sorted, and have no weights.
 Csr induce(const Csr& graph, std::span<const Index> vertices);
 

@@ -24,6 +24,8 @@ class OutputFile {
   void write(std::string_view bytes);
   void seek(std::int64_t offset);
   void commit();
+  /// The same, and the file survives a loss of power.
+  void commit_to_disk();
 
  private:
   void check() const;
@@ -31,6 +33,19 @@ class OutputFile {
   std::filesystem::path path_;
   std::filesystem::path partial_;
   std::ofstream stream_;
+};
+
+/// Keeps other processes that ask for it out of a folder, for as long as this one lives.
+class FolderLock {
+ public:
+  /// Throws InputError if another process has it.
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
 };
 
 /// Replaces a file in one step.

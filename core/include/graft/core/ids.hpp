@@ -14,7 +14,9 @@ enum class GlobalId : std::int64_t {};
 using Index = std::int32_t;
 
 inline constexpr Index kMaxVertices = std::numeric_limits<Index>::max() - 1;
-inline constexpr int kMaxRanks = 256;
+inline constexpr int kMaxRanks = 4096;
+/// Of a cluster that is measured or listed, and not a fabric; planning for it looks at all pairs.
+inline constexpr int kMaxListedRanks = 256;
 inline constexpr int kMaxSteps = 64;
 
 constexpr std::int64_t to_integer(GlobalId id) { return static_cast<std::int64_t>(id); }

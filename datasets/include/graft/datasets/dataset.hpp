@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -62,6 +63,9 @@ enum class Requires : std::uint8_t {
 /// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the vocabulary of the
 /// weights that will run on it.
 Dataset load_dataset(const DatasetOptions& options, Requires required, const Vocabulary& trained = {});
+
+/// Hashes of all that training depends on, under names for a person.
+std::map<std::string, std::string> fingerprint(const Dataset& dataset);
 
 /// Whether there are edges besides loops, and none has its reverse.
 bool looks_stored_one_way(const Csr& graph);

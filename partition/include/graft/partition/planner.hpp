@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,7 +36,7 @@ struct RankSummary {
   double work_share = 0;  // of the training work that all ranks do
   double predicted_compute_seconds = 0;
   double predicted_peak_mib = 0;
-  std::vector<std::int64_t> row_bytes_to;  // by peer, in one training pass
+  std::map<int, std::int64_t> row_bytes_to;  // by peer, in one training pass
 };
 
 struct LinkSummary {
@@ -45,14 +46,25 @@ struct LinkSummary {
   double unmigrated_bytes = 0;  // with the same owners, and every row sent straight to its readers
 };
 
+/// What the same plan would take without one part of a fabric.
+struct FailureSummary {
+  std::string part;
+  bool stops_job = false;
+  double predicted_epoch_seconds = 0;
+};
+
 /// What all ranks share of a plan.
 struct PlanSummary {
   double predicted_epoch_seconds = 0;
 
   std::string tree;  // for a person
   std::vector<RankSummary> ranks;
-  std::vector<LinkSummary> links;  // those in use with or without migration, busiest first
-  CollectivePlan collectives;      // a rank that it leaves out has no work
+  std::vector<LinkSummary> links;  // those in use with or without migration, busiest first; at most 1,024
+  bool recomputes = false;
+  bool is_of_fabric = false;
+  std::string cluster;  // as a cluster file; empty for a fabric
+  std::vector<FailureSummary> failures;
+  CollectivePlan collectives;  // a rank that it leaves out has no work
 };
 
 struct Plan {

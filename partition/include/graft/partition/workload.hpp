@@ -42,6 +42,7 @@ struct StepWork {
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends
   double target_bytes = 0;
+  double sum_bytes = 0;  // for each target: aggregated rows that backward needs, and could form again
   double edge_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
 };
@@ -53,6 +54,8 @@ struct Workload {
   /// The last step whose input rows are needed for all vertices, as a statistic over them is taken there; -1 for none.
   int complete_level = -1;
   bool halves_slow_rows = false;  // rows cross slow links as bfloat16
+
+  bool recomputes = false;  // backward does form them again
 
   int depth() const { return static_cast<int>(steps.size()); }
   double gradient_bytes() const {

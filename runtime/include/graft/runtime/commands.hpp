@@ -13,9 +13,16 @@ struct JobArguments {
   std::vector<std::string> overrides;
 };
 
+struct BenchOptions {
+  double megabytes = 16;
+  int repeats = 3;
+  std::vector<std::string> ways{"graft", "planes", "mpi", "gloo"};
+};
+
 int train_command(const JobArguments& arguments);
 int predict_command(const JobArguments& arguments);
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides);
+int bench_command(const BenchOptions& options, const std::vector<std::string>& overrides);
 int doctor_command();
 /// `parts`, unless it is 0, stands in for a cluster file.
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <graft/partition/planner.hpp>
+
+#include "search.hpp"
+
+namespace graft {
+
+/// What a person, and the other ranks, get to know of the chosen plan.
+PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen);
+
+}  // namespace graft

@@ -1,0 +1,108 @@
+#include "checkpoint.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include <graft/core/error.hpp>
+#include <graft/core/files.hpp>
+#include <graft/core/hash.hpp>
+#include <graft/core/text.hpp>
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
+constexpr std::uint64_t kCheckpointVersion = 1;
+constexpr std::string_view kCheckpointPrefix = "checkpoint-";
+constexpr std::string_view kCheckpointEnding = ".bin";
+
+/// None if the file is damaged. The checksum covers the version, so damage is never taken for a later format.
+std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
+  const std::string file = read_file(path);
+  if (!file.starts_with(kCheckpointMagic) || file.size() < kCheckpointMagic.size() + (2 * sizeof(std::uint64_t)))
+    return {};
+  const std::string_view checksum = std::string_view(file).substr(kCheckpointMagic.size());
+  const std::string_view content = checksum.substr(sizeof(std::uint64_t));
+  if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
+
+  if (const auto version = deserialize<std::uint64_t>(content); version != kCheckpointVersion) {
+    throw InputError({path}, fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft",
+                                         version, kCheckpointVersion));
+  }
+  return deserialize<Checkpoint>(content.substr(sizeof(std::uint64_t)));
+}
+
+}  // namespace
+
+bool TrainingState::is_finite() const {
+  const auto finite = [](const std::vector<float>& values) {
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  };
+  return std::ranges::all_of(weights, finite, &NamedTensor::values) &&
+         std::ranges::all_of(moments, finite, &Moments::square);
+}
+
+std::filesystem::path Checkpoints::path(std::int64_t epoch) const {
+  return folder_ / fmt::format("{}{:06}{}", kCheckpointPrefix, epoch, kCheckpointEnding);
+}
+
+std::vector<std::int64_t> Checkpoints::epochs() const {
+  std::vector<std::int64_t> found;
+  for (const std::string& name : list_folder(folder_)) {
+    if (!name.starts_with(kCheckpointPrefix)) continue;
+    const auto epoch = parse_integer(std::filesystem::path(name).stem().string().substr(kCheckpointPrefix.size()));
+    if (epoch && path(*epoch).filename() == name) found.push_back(*epoch);
+  }
+  std::ranges::sort(found, std::greater());
+  return found;
+}
+
+std::optional<Checkpoint> Checkpoints::read() const {
+  const std::vector<std::int64_t> stored = epochs();
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    std::optional<Checkpoint> checkpoint = read_checkpoint(path(stored[i]));
+    if (!checkpoint) continue;
+    for (const std::int64_t damaged : std::span(stored).first(i))
+      spdlog::warn("{} is damaged, so the run goes on from the checkpoint of epoch {}", path(damaged).string(),
+                   stored[i]);
+    return checkpoint;
+  }
+  if (stored.empty()) return {};
+  throw InputError({path(stored.front())},
+                   "the checkpoint is damaged, and no older one is whole; restore a copy, or start again with "
+                   "train.resume=false overwrite=true");
+}
+
+void Checkpoints::write(const Checkpoint& checkpoint) const {
+  ArchiveWriter writer;
+  writer(kCheckpointVersion, checkpoint);
+  const std::string content = writer.take();
+  try {
+    OutputFile file(path(checkpoint.state.epoch));
+    file.write(std::string(kCheckpointMagic) + serialize(hash_of(content)));
+    file.write(content);
+    file.commit_to_disk();
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(std::string(error.what()) +
+                             "; earlier checkpoints are whole, so make room and go on with train.resume=true");
+  }
+  const std::vector<std::int64_t> stored = epochs();
+  for (const std::int64_t epoch : std::views::drop(stored, 2)) std::filesystem::remove(path(epoch));
+}
+
+void Checkpoints::set_aside_after(std::int64_t epoch) const {
+  for (const std::int64_t later : epochs()) {
+    if (later > epoch) std::filesystem::rename(path(later), path(later) += ".bad");
+  }
+}
+
+void Checkpoints::remove_all() const {
+  // The oldest go first, so an interruption never leaves an older state as the latest.
+  const std::vector<std::int64_t> stored = epochs();
+  for (const std::int64_t epoch : std::views::reverse(stored)) std::filesystem::remove(path(epoch));
+}
+
+}  // namespace graft

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <graft/core/files.hpp>
+
+#include "checkpoint.hpp"
+#include "console.hpp"
+#include "drift.hpp"
+
+namespace graft {
+
+/// What all ranks do after an epoch.
+struct Order {
+  enum Next : std::uint8_t { kGoOn, kMeasure, kPause, kFinish, kGiveUp };
+
+  Next next = kGoOn;
+  bool is_best = false;
+  bool saves = false;
+};
+
+void fields(auto& archive, MaybeConst<Order> auto& self) { archive(self.next, self.is_best, self.saves); }
+
+/// The course of a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
+class Course {
+ public:
+  /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no file.
+  explicit Course(const Config& config);
+
+  /// Throws InputError unless the epochs so far were on this dataset.
+  void inspect(const Dataset& dataset);
+
+  /// For each plan, when the ranks are ready. `plan` must live until the next call.
+  Order begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
+  const TrainingState& state() const { return kept_.state; }
+
+  Order after(const EpochRecord& record, const EpochTimes& times, bool asked_to_stop);
+  /// Whether to plan again, after Order::kMeasure.
+  bool replans_for(const Cluster& now, double gradient_bytes);
+  /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
+  void keep(TrainingState state, bool saves);
+
+  void pause() const;
+  void finish(std::vector<RankReport> ranks);
+
+ private:
+  bool has_converged() const;
+  bool is_out_of_time() const;
+  void write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const;
+
+  const Config* config_;
+  Stopwatch since_start_;
+  Stopwatch since_order_;  // the epoch, or the set-up
+  std::optional<FolderLock> lock_;
+  Checkpoints checkpoints_;
+  Checkpoint kept_;
+  RunSummary summary_;  // its History is in `kept_` until the end
+
+  const PlanSummary* plan_ = nullptr;
+  DatasetInfo info_;
+  double replanning_seconds_ = 0;
+  std::optional<RunLog> log_;
+  std::optional<Progress> progress_;
+  std::optional<Drift> drift_;
+};
+
+}  // namespace graft

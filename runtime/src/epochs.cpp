@@ -1,0 +1,141 @@
+#include "epochs.hpp"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include <graft/comm/control.hpp>
+
+namespace graft {
+
+/// One rank's part of an epoch's outcome.
+struct Epochs::Part {
+  bool asked_to_stop = false;
+  double train_seconds = 0;
+  double computing_seconds = 0;
+  double eval_seconds = 0;
+  std::vector<Evidence> splits = std::vector<Evidence>(kSplits.size());
+
+  friend void fields(auto& archive, MaybeConst<Part> auto& self) {
+    archive(self.asked_to_stop, self.train_seconds, self.computing_seconds, self.eval_seconds, self.splits);
+  }
+};
+
+Epochs::Epochs(Job& job)
+    : job_(&job),
+      options_(&job.config().train),
+      objective_(*options_, job.info()),
+      metrics_(options_->metrics, job.info()),
+      sums_(job),
+      optimizer_(job.model().parameters(),
+                 torch::optim::AdamOptions(options_->lr).weight_decay(options_->weight_decay)),
+      training_(job.output_supervision(kTraining)),
+      evaluation_(job.output_supervision(kEvaluation)) {}
+
+EpochResult Epochs::run(Timeline* timeline, bool asked_to_stop) {
+  ++done_;
+  if (++run_ == 2) time_ = {};  // the first epoch also builds what later ones reuse
+  time_.timeline = timeline;
+  job_->transport().set_phase("epoch " + std::to_string(done_));
+
+  EpochResult result{{.epoch = done_, .lr = learning_rate(*options_, done_)}};
+  EpochRecord& record = result.record;
+  record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
+  Part own{asked_to_stop};
+  if (job_->has_work()) train(own);
+  if (job_->has_work() && record.evaluated) evaluate(own);
+
+  std::vector<Evidence> splits(kSplits.size());
+  for (const Part& part : gather_on_first(job_->transport(), own)) {
+    result.asked_to_stop = result.asked_to_stop || part.asked_to_stop;
+    result.times.seconds = record.train_seconds = std::max(record.train_seconds, part.train_seconds);
+    result.times.computing.push_back(part.computing_seconds);
+    record.eval_seconds = std::max(record.eval_seconds, part.eval_seconds);
+    for (const Split split : kSplits) splits[split] += part.splits[split];
+  }
+  record.loss = splits[kTrain].loss;
+  for (const Split split : kSplits) {
+    if (job_->transport().rank() == 0) metrics_.report(splits[split], split, record.figures);
+  }
+  return result;
+}
+
+void Epochs::train(Part& part) {
+  const Stopwatch watch;
+  const double waited = time_.waiting();
+  const Timed timed(time_, "train", &TimeSpent::total);
+  Device& device = job_->device();
+
+  const at::Tensor scores = job_->forward(kTraining, done_, time_);
+  const at::Tensor gradient = at::empty_like(scores);
+  const Later<double> loss = objective_.loss(device, matrix_of(scores), training_, kTrain, matrix_of(gradient));
+  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
+  sums_.backward(scores, gradient, time_);
+
+  const Timed updating(time_, "update");
+  optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
+  optimizer_.step();
+  part.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
+  part.splits[kTrain].loss = loss();
+  if (Gpu* gpu = device.gpu()) gpu->wait();
+  part.train_seconds = watch.seconds();
+  part.computing_seconds = part.train_seconds - (time_.waiting() - waited);
+}
+
+void Epochs::evaluate(Part& part) const {
+  const Stopwatch watch;
+  TimeSpent time{.timeline = time_.timeline};
+  const Timed timed(time, "evaluate");
+  Device& device = job_->device();
+
+  const at::Tensor scores = job_->forward(kEvaluation, 0, time);
+  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
+  for (const Split split : {kValidation, kTest}) {
+    Evidence& evidence = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
+    if (metrics_.has("loss") && evidence.rows > 0)
+      evidence.loss =
+          objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
+  }
+  part.eval_seconds = watch.seconds();
+}
+
+TrainingState Epochs::state() const {
+  TrainingState state{done_, export_weights(job_->model()), {}, best_weights_};
+  for (const at::Tensor& parameter : job_->model().parameters()) {
+    Moments& moments = state.moments.emplace_back();
+    const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());
+    if (found == optimizer_.state().end()) continue;
+    const auto& adam = dynamic_cast<const torch::optim::AdamParamState&>(*found->second);
+    moments = {adam.step(), values_of(adam.exp_avg()), values_of(adam.exp_avg_sq())};
+  }
+  return state;
+}
+
+void Epochs::restore(const TrainingState& state) {
+  if (state.epoch == 0) return;
+  import_weights(job_->model(), state.weights, "the checkpoint");
+  done_ = state.epoch;
+  best_weights_ = state.best_weights;
+  for (std::size_t index = 0; const at::Tensor& parameter : job_->model().parameters()) {
+    const Moments& moments = state.moments.at(index++);
+    if (moments.steps == 0) continue;
+    const auto like_parameter = [&](const std::vector<float>& values) {
+      return at::tensor(values, parameter.options()).view(parameter.sizes());
+    };
+    auto adam = std::make_unique<torch::optim::AdamParamState>();
+    adam->step(moments.steps).exp_avg(like_parameter(moments.mean)).exp_avg_sq(like_parameter(moments.square));
+    optimizer_.state()[parameter.unsafeGetTensorImpl()] = std::move(adam);
+  }
+}
+
+RankReport Epochs::report() const {
+  const auto epochs = static_cast<double>(std::max<std::int64_t>(1, run_ - 1));
+  return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
+           time_.waiting_for_gradients / epochs},
+          peak_resident_bytes(),
+          at::get_num_threads(),
+          job_->device().name(),
+          job_->platform().device_bytes()};
+}
+
+}  // namespace graft
