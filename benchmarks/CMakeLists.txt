@@ -1,4 +1,5 @@
 add_executable(time_kernels EXCLUDE_FROM_ALL time_kernels.cpp)
 target_include_directories(time_kernels PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(time_kernels PRIVATE graft::datasets graft::partition nlohmann_json::nlohmann_json graft_warnings)
+target_link_libraries(time_kernels PRIVATE graft::datasets graft::partition graft::runtime
+  nlohmann_json::nlohmann_json graft_warnings)
 add_custom_target(benchmarks DEPENDS time_kernels)

@@ -1,10 +1,13 @@
 """What the benchmarks share: graphs, peers, running Graft, and tables."""
 
+import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,28 @@ def output_of(command: Sequence[str | Path]) -> str:
     if result.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
     return result.stdout
+
+
+def measured(command: Sequence[str | Path]) -> tuple[float, float]:
+    """The seconds and the peak MiB of one process."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def run_parts(description: str | None, parts: Sequence[Callable[[], None]]) -> None:
+    """Runs those parts of a benchmark that the command line names, or all."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--parts", nargs="+", default=list(by_name), choices=list(by_name))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that a testbed is removed
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in parser.parse_args().parts:
+        print(f"\n{by_name[name].__doc__}", flush=True)
+        by_name[name]()
 
 
 def json_of(command: Sequence[str | Path]) -> Record:

@@ -14,7 +14,12 @@ import torch
 
 
 def timings(work: Callable[[], object], repeats: int) -> list[float]:
-    return timeit.repeat(work, number=1, repeat=repeats)
+    def finished() -> None:
+        work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+
+    return timeit.repeat(finished, number=1, repeat=repeats)
 
 
 def rates() -> dict[str, float]:
@@ -27,7 +32,7 @@ def rates() -> dict[str, float]:
 
 
 def aggregation(peer: str, folder: Path) -> tuple[int, Callable[[torch.Tensor], object]]:
-    edges = torch.from_numpy(np.load(folder / "edge_index.npy"))
+    edges = torch.as_tensor(np.load(folder / "edge_index.npy"))
     vertices = len(np.load(folder / "y.npy"))
     if peer == "torch":
         matrix = torch.sparse_coo_tensor(
@@ -48,7 +53,9 @@ def main() -> None:
     parser.add_argument("graph", type=Path, nargs="?")
     parser.add_argument("widths", type=int, nargs="*")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--device", default="cpu", help="on cuda, LibTorch's CSR product is cuSPARSE's")
     args = parser.parse_args()
+    torch.set_default_device(args.device)
     warnings.simplefilter("ignore")
     torch.set_num_threads(args.threads)
     if args.what == "rates":

@@ -11,9 +11,10 @@
 #include <graft/datasets/dataset.hpp>
 
 #include "partition/src/locality.hpp"
+#include "runtime/src/device.hpp"
 
-/// Prints one line of JSON for kernels.py. `time_kernels GRAPH WIDTH...` times the aggregation, and `time_kernels`
-/// alone the product.
+/// Prints one line of JSON for kernels.py. `time_kernels [gpu] GRAPH WIDTH...` times the aggregation, and
+/// `time_kernels` alone the product.
 namespace graft {
 namespace {
 
@@ -38,17 +39,30 @@ struct Ones {
   Matrix matrix;
 };
 
-nlohmann::json time_aggregation(std::span<const std::string> arguments) {
+nlohmann::json time_aggregation(Device& device, std::span<const std::string> arguments) {
   const Csr given = load_dataset({arguments.front()}, Requires::topology).graph;
-  const Csr ordered = induce(given, locality_order(symmetrize(given)));
+  const Csr ordered = induce(given, locality_order(is_symmetrized(given) ? given : symmetrize(given)));
   nlohmann::json seconds;
   for (const std::string& width : arguments.subspan(1)) {
-    const Ones in(given.rows(), std::stoi(width));
-    const Ones out(given.rows(), std::stoi(width));
-    seconds["as given"][width] = median_seconds([&] { aggregate({&given, in.matrix, out.matrix}); });
-    seconds["ordered"][width] = median_seconds([&] { aggregate({&ordered, in.matrix, out.matrix}); });
+    const Ones ones(given.rows(), std::stoi(width));
+    const ConstMatrix in = device.resident(ones.matrix);
+    const std::shared_ptr<float> out = device.allocate(in.rows * in.width);
+    for (const Csr* edges : {&given, &ordered}) {
+      seconds[edges == &given ? "as given" : "ordered"][width] = median_seconds([&] {
+        device.aggregate({edges, in, {out.get(), in.rows, in.width}});
+        if (Gpu* gpu = device.gpu()) gpu->wait();
+      });
+    }
+    device.forget();
   }
   return seconds;
+}
+
+nlohmann::json time_aggregation(std::span<const std::string> arguments) {
+  if (arguments.front() != "gpu") return time_aggregation(cpu_device(), arguments);
+  const std::vector<GpuInfo> gpus = list_gpus();
+  if (gpus.empty()) throw std::runtime_error("there is no GPU");
+  return time_aggregation(*make_gpu_device(gpus.front()), arguments.subspan(1));
 }
 
 nlohmann::ordered_json time_products() {

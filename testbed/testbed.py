@@ -3,7 +3,7 @@
 
     testbed.py CLUSTER.json [--ranks 0,2] [--counters FILE] -- COMMAND ...
 
-Every host is a network namespace with its own name, a CPU quota and a shaped NIC, and runs one rank.
+Every host is a network namespace with its own name, a CPU quota and shaped NICs, and runs one rank.
 Nothing is routed out of the namespaces, and they are removed at the end. docs/benchmarks.md has the file format.
 """
 
@@ -36,37 +36,48 @@ def burst(mbit: float) -> int:
 
 
 def shape(namespace: str, device: str, mbit: float) -> None:
-    sh(f"tc -n {namespace} qdisc add dev {device} root tbf rate {mbit}mbit burst {burst(mbit)} latency 400ms")
+    sh(f"tc -n {namespace} qdisc replace dev {device} root tbf rate {mbit}mbit burst {burst(mbit)} latency 400ms")
 
 
-def address(rank: int) -> str:
-    return f"10.77.0.{rank + 1}"
+def address(rank: int, network: int = 0) -> str:
+    return f"10.77.{network}.{rank + 1}"
 
 
 class Quotas:
-    """CPU quotas under cgroup v1 or v2."""
+    """CPU quotas and memory limits under cgroup v1 or v2."""
 
     def __init__(self, mount: Path = Path("/sys/fs/cgroup")) -> None:
+        self.mount = mount
         self.unified = (mount / "cgroup.controllers").exists()
         self.root = mount if self.unified else mount / "cpu"
+        self.memory_root = mount if self.unified else mount / "memory"
 
-    def add(self, name: str, cores: float) -> None:
-        group, quota = self.root / name, int(cores * PERIOD_US)
-        group.mkdir()
+    def add(self, name: str, cores: float, memory_mib: int | None = None) -> None:
+        (self.root / name).mkdir()
         if self.unified:
-            (self.root / "cgroup.subtree_control").write_text("+cpu")
+            (self.root / "cgroup.subtree_control").write_text("+cpu +memory" if memory_mib else "+cpu")
+        self.set_cores(name, cores)
+        if memory_mib:
+            group = self.memory_root / name
+            group.mkdir(exist_ok=True)
+            (group / ("memory.max" if self.unified else "memory.limit_in_bytes")).write_text(str(memory_mib << 20))
+
+    def set_cores(self, name: str, cores: float) -> None:
+        group, quota = self.root / name, int(cores * PERIOD_US)
+        if self.unified:
             (group / "cpu.max").write_text(f"{quota} {PERIOD_US}")
         else:
             (group / "cpu.cfs_period_us").write_text(str(PERIOD_US))
             (group / "cpu.cfs_quota_us").write_text(str(quota))
 
     def remove(self, name: str) -> None:
-        for _ in range(50):  # a process that was just killed takes a moment to leave
-            with contextlib.suppress(OSError):
-                (self.root / name).rmdir()
-            if not (self.root / name).exists():
-                return
-            time.sleep(0.1)
+        for group in (self.root / name, self.memory_root / name):
+            for _ in range(50):  # a process that was just killed takes a moment to leave
+                with contextlib.suppress(OSError):
+                    group.rmdir()
+                if not group.exists():
+                    break
+                time.sleep(0.1)
 
 
 class Testbed:
@@ -75,10 +86,16 @@ class Testbed:
     def __init__(self, cluster: Path) -> None:
         self.cluster: dict[str, Any] = json.loads(cluster.read_text())
         self.hosts: list[dict[str, Any]] = self.cluster["hosts"]
+        self.planes: list[float] = self.cluster.get("planes", [])
         self.prefix = f"graft{os.getpid()}"
         self.switch = f"{self.prefix}-sw"
         self.quotas = Quotas()
         self.cleanup = contextlib.ExitStack()
+        # What a rank starts with: it joins its host's cgroups.
+        self.enter = (
+            f"for procs in {self.quotas.mount}/{{,cpu/,memory/}}$(hostname)/cgroup.procs; do "
+            f'[[ ! -e $procs ]] || echo $$ > $procs; done; exec taskset -c {CPU} "$@"'
+        )
 
     def host(self, rank: int) -> str:
         return f"{self.prefix}-h{rank}"
@@ -107,6 +124,8 @@ class Testbed:
 
     def _add_switch(self) -> None:
         self._add_namespace(self.switch)
+        for plane in range(len(self.planes)):
+            sh(f"ip -n {self.switch} link add tor{plane} up type bridge")
         for site in sorted({0, *(host.get("site", 0) for host in self.hosts)}):
             sh(f"ip -n {self.switch} link add site{site} up type bridge")
             if site == 0:
@@ -116,17 +135,25 @@ class Testbed:
                 sh(f"ip -n {self.switch} link set {device} master {bridge} up")
                 shape(self.switch, device, self.cluster["uplink_mbit"])
 
+    def _plug(self, rank: int, nic: str, network: int, bridge: str, mbit: float) -> None:
+        name, port = self.host(rank), f"h{rank}-{nic}"
+        sh(f"ip -n {self.switch} link add {port} type veth peer name {nic} netns {name}")
+        sh(f"ip -n {self.switch} link set {port} master {bridge} up")
+        sh(f"ip -n {name} addr add {address(rank, network)}/24 dev {nic}")
+        sh(f"ip -n {name} link set {nic} up")
+        shape(self.switch, port, mbit)
+
     def _add_host(self, rank: int) -> None:
-        name, host, port = self.host(rank), self.hosts[rank], f"h{rank}-eth0"
+        name, host = self.host(rank), self.hosts[rank]
         self.cleanup.callback(self.quotas.remove, name)
-        self.quotas.add(name, host["cores"])
+        self.quotas.add(name, host["cores"], host.get("memory_mib"))
         self._add_namespace(name)
         sh(f"ip -n {name} link set lo up")
-        sh(f"ip -n {self.switch} link add {port} type veth peer name eth0 netns {name}")
-        sh(f"ip -n {self.switch} link set {port} master site{host.get('site', 0)} up")
-        sh(f"ip -n {name} addr add {address(rank)}/24 dev eth0")
-        sh(f"ip -n {name} link set eth0 up")
-        shape(self.switch, port, host["mbit"])
+        self._plug(rank, "eth0", 0, f"site{host.get('site', 0)}", host["mbit"])
+        for plane, mbit in enumerate(self.planes):
+            self._plug(rank, f"plane{plane}", plane + 1, f"tor{plane}", mbit)
+            shape(name, f"plane{plane}", mbit)
+
         peers = {a + b - rank: mbit for a, b, mbit in self.cluster.get("slow_pairs", []) if rank in (a, b)}
         if not peers:
             shape(name, "eth0", host["mbit"])
@@ -141,29 +168,62 @@ class Testbed:
             match = f"u32 match ip dst {address(peer)}"
             sh(f"tc -n {name} filter add dev eth0 parent 1: protocol ip {match} flowid 1:{index}")
 
-    def command(self, program: Sequence[str | Path], ranks: Sequence[int] = ()) -> list[str]:
-        """The command line that runs `program` under mpirun on the given hosts, or on all."""
-        ranks = ranks or range(len(self.hosts))
+    def on_host(self, rank: int, program: Sequence[str | Path]) -> list[str]:
+        """The command line that runs `program` on one host, outside its quota."""
+        name = self.host(rank)
+        enter = f"nsenter --net=/run/netns/{name} unshare --uts bash -c 'hostname {name}; exec \"$@\"' -"
+        return [*shlex.split(enter), *map(str, program)]
+
+    def launcher(self) -> list[str]:
+        """mpirun with all its options but --host."""
         scratch = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
-        agent, enter = scratch / "agent", scratch / "enter"
+        agent = scratch / "agent"
         # The agent stands in for ssh. It uses nsenter because `ip netns exec` remounts /sys and hides the cgroups.
         agent.write_text(
             f"#!/bin/bash\nh={self.prefix}-h$(( ${{1##*.}} - 1 )); shift\n"
             'exec nsenter --net=/run/netns/$h unshare --uts bash -c "hostname $h; $*"\n'
         )
-        enter.write_text(
-            f'#!/bin/bash -e\necho $$ > {self.quotas.root}/$(hostname)/cgroup.procs\nexec taskset -c {CPU} "$@"\n'
-        )
         agent.chmod(0o755)
-        enter.chmod(0o755)
-        first = self.host(ranks[0])
-        launcher = shlex.split(
-            f"""nsenter --net=/run/netns/{first} unshare --uts bash -c 'hostname {first}; exec "$@"' -
-            mpirun --allow-run-as-root --prtemca plm_ssh_agent {agent} --prtemca plm_ssh_no_tree_spawn 1
-            --host {",".join(map(address, ranks))} --bind-to none --mca pml ob1 --mca btl tcp,self
-            --mca btl_tcp_if_include eth0 -x OMP_NUM_THREADS=1 -x TESTBED_SCRATCH={scratch} {enter}"""
+        return shlex.split(
+            f"""mpirun --allow-run-as-root --prtemca plm_ssh_agent {agent} --prtemca plm_ssh_no_tree_spawn 1
+            --bind-to none --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0 -x OMP_NUM_THREADS=1"""
         )
-        return [*launcher, *map(str, program)]
+
+    def command(self, program: Sequence[str | Path], ranks: Sequence[int] = ()) -> list[str]:
+        """The command line that runs `program` under mpirun on the given hosts, or on all."""
+        ranks = ranks or range(len(self.hosts))
+        hosts = ",".join(map(address, ranks))
+        return self.on_host(ranks[0], [*self.launcher(), "--host", hosts, "bash", "-ec", self.enter, "-", *program])
+
+    def pids(self, rank: int, program: str = "graft") -> list[int]:
+        """The processes of this name on a host."""
+        found = []
+        for pid in sh(f"ip netns pids {self.host(rank)}").split():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text().strip() == program:
+                    found.append(int(pid))
+        return found
+
+    def signal(self, rank: int, number: int) -> None:
+        for pid in self.pids(rank):
+            os.kill(pid, number)
+
+    def set_link(self, name: str, up: bool) -> None:
+        """Pulls or plugs a cable, such as h1-plane0, or stops or starts a switch, such as tor0."""
+        sh(f"ip -n {self.switch} link set {name} {'up' if up else 'down'}")
+
+    def set_rate(self, name: str, mbit: float) -> None:
+        """Of both directions of an uplink, such as uplink1, or of a host's cable."""
+        shape(self.switch, name, mbit)
+        if name.startswith("uplink"):
+            shape(self.switch, name.replace("uplink", "core"), mbit)
+        else:
+            rank, nic = name[1:].split("-")
+            shape(self.host(int(rank)), nic, mbit)
+
+    def drop_towards_host(self, port: str) -> None:
+        """Fails one direction of a cable, without a sign at either end; `set_rate` mends it."""
+        sh(f"tc -n {self.switch} qdisc replace dev {port} root pfifo limit 0")
 
     def counters(self) -> dict[str, int]:
         """The bytes that the kernel has counted on every link, both directions added."""

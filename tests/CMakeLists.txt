@@ -17,15 +17,23 @@ target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE 
 graft_test_program(unit_tests
   SOURCES
     core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
-    core/edge_kernels_test.cpp core/text_test.cpp
+    core/collective_plan_test.cpp core/edge_kernels_test.cpp core/text_test.cpp
     datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
-    partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
+    partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
   LIBRARIES test_support graft::datasets GTest::gtest_main hwy::hwy)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
-graft_test_program(rank_tests SOURCES ranks/rank_test.cpp LIBRARIES test_support graft::comm graft::runtime)
+graft_test_program(runtime_tests
+  SOURCES runtime/drift_test.cpp runtime/gpu_test.cpp
+  LIBRARIES test_support graft::runtime GTest::gtest_main)
+add_test(NAME runtime COMMAND runtime_tests --gtest_brief=1)
+
+graft_test_program(rank_tests
+  SOURCES ranks/collectives_test.cpp ranks/control_test.cpp ranks/exchange_test.cpp ranks/main.cpp ranks/planes_test.cpp
+  LIBRARIES test_support graft::gloo graft::runtime)
 foreach(ranks 1 2 3 5)
-  add_test(NAME ranks_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe $<TARGET_FILE:rank_tests> --gtest_brief=1)
+  add_test(NAME ranks_${ranks}
+    COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe --bind-to none $<TARGET_FILE:rank_tests> --gtest_brief=1)
   set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT "OMP_NUM_THREADS=1;OMPI_MCA_btl=self,vader")
 endforeach()
 
@@ -34,7 +42,7 @@ graft_test_program(model_tests SOURCES models/check_test.cpp LIBRARIES graft::mo
 add_test(NAME models COMMAND model_tests --gtest_brief=1)
 set_tests_properties(models PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
 
-foreach(example custom_layer own_loop partitioner residual_gnn)
+foreach(example collectives custom_layer own_loop partitioner residual_gnn)
   add_subdirectory(${PROJECT_SOURCE_DIR}/examples/${example} ${example} EXCLUDE_FROM_ALL)
   target_link_libraries(${example} PRIVATE graft_warnings)
   add_dependencies(tests ${example})
@@ -54,4 +62,4 @@ foreach(file ${python_tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
     ENVIRONMENT GRAFT_BUILD=${PROJECT_BINARY_DIR} ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
-set_tests_properties(test_testbed PROPERTIES RUN_SERIAL ON)  # it measures links under CPU quotas
+set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they measure links under CPU quotas

@@ -121,6 +121,16 @@ Collectives::~Collectives() {
   if (state_->inward) on_progress_thread(transport, [this] { state_.reset(); });
 }
 
+/// Tags go round, so a collective that is half a round old has to end first.
+int Collectives::reserve_tags(std::int64_t count, const Pending& done) {
+  for (recent_tags_ += count; recent_tags_ > Transport::kLastTag / 2 && !recent_.empty(); recent_.pop_front()) {
+    if (const Pending oldest = recent_.front().second.lock()) oldest->wait();
+    recent_tags_ -= recent_.front().first;
+  }
+  recent_.emplace_back(count, done);
+  return state_->transport->reserve_tags(narrow<int>(count));
+}
+
 const CollectivePlan& Collectives::plan() const { return state_->plan; }
 
 bool Collectives::takes_device_memory() const {
@@ -145,8 +155,8 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
   }
   const ChunkPass::Route route{.direct = plan().goes_direct(static_cast<double>(values.size_bytes()))};
   const std::int64_t chunks = count_chunks(plan(), std::ssize(values));
-  const int first_tag = transport.reserve_tags(narrow<int>(chunks));
   Pending done = make_pending(chunks, std::move(owner));
+  const int first_tag = reserve_tags(chunks, done);
   Passes passes(chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
     passes[chunk] = std::make_shared<ChunkPass>(state_, plan().trees[chunk % plan().trees.size()], route,
@@ -159,7 +169,7 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
 /// The blocks take turns, chunk by chunk, so that all links start at once.
 Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span<const std::int64_t> counts,
                                               bool sums) {
-  constexpr std::int64_t kMostChunks = 4096;  // so that the tags of several collectives never meet
+  constexpr std::int64_t kMostChunks = 4096;  // each takes a tag
   Transport& transport = *state_->transport;
   const std::vector<std::span<float>> blocks = blocks_of(values, counts, transport.size());
   std::vector<std::int64_t> chunks(counts.size());
@@ -168,8 +178,8 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
     return std::min(count_chunks(plan(), count), share);
   });
   const std::int64_t total = std::reduce(chunks.begin(), chunks.end());
-  int tag = transport.reserve_tags(narrow<int>(total));
   Pending done = make_pending(total);
+  int tag = reserve_tags(total, done);
   Passes passes;
   for (std::int64_t chunk = 0; std::ssize(passes) < total; ++chunk) {
     for (int rank = 0; rank < transport.size(); ++rank) {
@@ -213,7 +223,7 @@ Collectives::Pending Collectives::all_to_all(std::span<const float> out, std::sp
   // It opens the latch when the last callback has let go of it.
   const std::shared_ptr<void> under_way(nullptr, [done](void*) { done->count_down(); });
   const Transport::Callback hold = [under_way] {};
-  const int tag = transport.reserve_tags(1);
+  const int tag = reserve_tags(1, done);
   std::vector<std::span<const float>> out_inside;
   std::vector<std::span<float>> in_inside;
   for (const int peer : plan().ranks()) {

@@ -46,6 +46,7 @@ bool Requests::poll(const std::function<void(int)>& heard) {
   }
   requests_.resize(kept);
   active_.resize(kept);
+  std::exception_ptr first_error;
   for (const auto& [channel, done] : finished) {
     busy_ -= channel.tag == Transport::kNoticeTag ? 0 : 1;
     if (channel != kAdopted) {
@@ -53,8 +54,13 @@ bool Requests::poll(const std::function<void(int)>& heard) {
       start_waiting(channel);
     }
     if (!channel.sending) heard(channel.peer);
-    done();
+    try {
+      done();
+    } catch (const std::exception&) {
+      if (!first_error) first_error = std::current_exception();  // the others still run, as one may be a notice
+    }
   }
+  if (first_error) std::rethrow_exception(first_error);
   return true;
 }
 

@@ -30,6 +30,10 @@ class NcclIsland final : public Island {
     }
     rendezvous_->get("id").copy(id.internal, sizeof id.internal);
     check(cudaGetDevice(&gpu_));
+    cudaMemPool_t pool = nullptr;
+    std::uint64_t kept_bytes = UINT64_MAX;  // or every call would map its scratch space anew
+    check(cudaDeviceGetDefaultMemPool(&pool, gpu_));
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     check(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming | cudaEventBlockingSync));
     check(ncclCommInitRank(&members_, rendezvous_->members(), id, rendezvous_->member()));

@@ -39,12 +39,12 @@ PlaneTransport::PlaneTransport(Transport& base, Options options)
 }
 
 PlaneTransport::~PlaneTransport() {
-  if (std::uncaught_exceptions() == 0) {
-    board_->wait_until_idle();
-    barrier(*base_);
-  }
+  board_->wait_until_idle();
+  barrier(*base_);
   board_->close();
 }
+
+void PlaneTransport::abandon() { board_->close(); }
 
 void PlaneTransport::use_only(int plane) {
   post([board = board_, plane] { board->use_only(plane); });
@@ -72,7 +72,7 @@ void PlaneTransport::abort(int status, const std::string& message) {
   std::terminate();  // a compiler does not trust a virtual function not to return
 }
 
-std::unique_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
+std::shared_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
                                                std::vector<std::string> hosts, double timeout_seconds) {
   PlaneTransport::Options options{names, {}, std::move(hosts), timeout_seconds};
   agree(base, [&] {
@@ -83,7 +83,10 @@ std::unique_ptr<PlaneTransport> connect_planes(Transport& base, const std::vecto
       options.addresses.push_back(address);
     }
   });
-  return std::make_unique<PlaneTransport>(base, std::move(options));
+  return {new PlaneTransport(base, std::move(options)), [](PlaneTransport* planes) {
+            if (std::uncaught_exceptions() > 0) return planes->abandon();
+            delete planes;
+          }};
 }
 
 }  // namespace graft

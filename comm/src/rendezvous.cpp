@@ -13,8 +13,13 @@ namespace {
 
 class NoticeRendezvous final : public Rendezvous {
  public:
-  NoticeRendezvous(Transport& transport, std::string topic, std::vector<int> ranks, double seconds)
-      : transport_(&transport), topic_(std::move(topic)), ranks_(std::move(ranks)), patience_(seconds) {}
+  NoticeRendezvous(Transport& transport, std::string topic, std::vector<int> ranks, double seconds,
+                   std::stop_token stop)
+      : transport_(&transport),
+        topic_(std::move(topic)),
+        ranks_(std::move(ranks)),
+        patience_(seconds),
+        stop_(std::move(stop)) {}
 
   int member() const override {
     return static_cast<int>(std::ranges::find(ranks_, transport_->rank()) - ranks_.begin());
@@ -36,7 +41,7 @@ class NoticeRendezvous final : public Rendezvous {
 
   std::string get(const std::string& key) override {
     std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, patience_, [&] { return values_.contains(key); }))
+    if (!changed_.wait_for(lock, stop_, patience_, [&] { return values_.contains(key); }))
       throw std::runtime_error("not all ranks of a group came in time");
     return values_[key];
   }
@@ -57,16 +62,18 @@ class NoticeRendezvous final : public Rendezvous {
   std::string topic_;
   std::vector<int> ranks_;
   std::chrono::duration<double> patience_;
+  std::stop_token stop_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::map<std::string, std::string> values_;
 };
 
 }  // namespace
 
-std::shared_ptr<Rendezvous> meet(Transport& transport, const std::string& topic, std::vector<int> ranks,
-                                 double seconds) {
-  const auto rendezvous = std::make_shared<NoticeRendezvous>(transport, topic, std::move(ranks), seconds);
+std::shared_ptr<Rendezvous> meet(Transport& transport, const std::string& topic, std::vector<int> ranks, double seconds,
+                                 std::stop_token stop) {
+  const auto rendezvous =
+      std::make_shared<NoticeRendezvous>(transport, topic, std::move(ranks), seconds, std::move(stop));
   transport.listen(topic, [weak = std::weak_ptr(rendezvous)](int, const std::string& entry) {
     if (const auto alive = weak.lock()) alive->store(entry);
   });

@@ -51,7 +51,7 @@ void Switchboard::notify(int peer, const std::string& subject, const std::vector
 
 std::shared_ptr<Plane> Switchboard::connect(int plane, int generation, double seconds) {
   const auto rendezvous = meet(*base_, fmt::format("{} plane {} generation {}", topic_, plane, generation),
-                               other_ranks({}, base_->size()), seconds);
+                               other_ranks({}, base_->size()), seconds, closing_.get_token());
   const Plane::Handlers handlers{[=, this](int peer, std::string_view bytes) {
                                    later([=, frame = deserialize<Frame>(bytes)](Switchboard& self) mutable {
                                      self.on_frame(plane, generation, peer, std::move(frame));
@@ -117,10 +117,11 @@ void Switchboard::wait_until_idle() {
 
 void Switchboard::close() {
   on_progress_thread(*base_, [this] { closed_ = true; });
+  closing_.request_stop();
   ticker_ = {};
   connector_.reset();
-  connections_.clear();  // before the frames that the planes may still be sending
-  peers_.clear();
+  connections_.clear();                                    // before the frames that the planes may still be sending
+  on_progress_thread(*base_, [this] { peers_.clear(); });  // their callbacks may hold an island
 }
 
 void Switchboard::use_only(int plane) {
@@ -146,6 +147,7 @@ void Switchboard::reconnect(int plane, int generation) {
   connection.attempted = generation;
   connection.connecting = true;
   connector_->post([=, this] {
+    if (closing_.stop_requested()) return;
     std::shared_ptr<Plane> connected;
     try {
       connected = connect(plane, generation, kReconnectingSeconds);

@@ -66,6 +66,7 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   std::vector<Connection> connections_;
   bool leaving_ = false;
   bool closed_ = false;
+  std::stop_source closing_;
   std::atomic<bool> tick_is_queued_ = false;
   std::unique_ptr<Worker> connector_ = std::make_unique<Worker>();
   std::jthread ticker_;

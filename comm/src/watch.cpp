@@ -15,6 +15,7 @@ namespace {
 /// Open MPI's launcher kills a process a quarter of a second after it has asked it to end.
 constexpr double kLastRollCallSeconds = 0.1;
 constexpr double kRollCallSeconds = 1;
+constexpr double kLongestCountedSeconds = 10 * Watch::kTickSeconds;
 /// How long a verdict waits for rank 0 to show it.
 constexpr double kHandOverSeconds = 1;
 /// For the news that the failure is explained to leave.
@@ -43,7 +44,7 @@ void Watch::heard(int peer) {
 
 void Watch::tick() {
   // A long gap does not count, so a job that was suspended as a whole does not give up when it is continued.
-  const double passed = std::min(std::exchange(since_tick_, {}).seconds(), 10 * kTickSeconds);
+  const double passed = std::min(std::exchange(since_tick_, {}).seconds(), kLongestCountedSeconds);
   if (announced_ && announced_->age.seconds() > kPartingSeconds) end_(announced_->status);
   if (verdict_ && verdict_->age.seconds() > (explained_ ? kEndingSeconds : kHandOverSeconds))
     announce(verdict_->status, verdict_->message);
@@ -69,7 +70,8 @@ void Watch::fail(int status, const std::string& message) {
 }
 
 void Watch::suspect(const std::string& message) {
-  if (!is_ending()) call_roll({RollCall::kError, kRollCallSeconds, message});
+  if (!verdict_ && (!roll_call_ || roll_call_->cause == RollCall::kSilence))
+    call_roll({RollCall::kError, kRollCallSeconds, message});
 }
 
 void Watch::terminated() {
@@ -86,6 +88,7 @@ void Watch::call_roll(RollCall call) {
   for (int peer = 0; peer < transport_->size(); ++peer) {
     if (peer != transport_->rank()) call.missing.insert(peer);
   }
+  call.seconds_left += std::min(since_tick_.seconds(), kLongestCountedSeconds);  // the next tick takes that off
   roll_call_ = std::move(call);
   notify_others("roll call");
 }
@@ -104,6 +107,7 @@ void Watch::close_roll_call() {
   const bool is_alone = transport_->size() > 2 && count_of(call.missing) == transport_->size() - 1;
   fail(kFailureStatus, (is_alone ? loss_of({transport_->rank()}, "lost touch with all other ranks")
                                  : loss_of(call.missing, "stopped answering")) +
+                           (call.error.empty() ? "" : " (" + call.error + ")") +
                            "; check the host and its links, or raise comm.timeout_seconds");
 }
 

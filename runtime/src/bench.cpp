@@ -82,7 +82,7 @@ void time_all_reduce(Transport& transport, Config config, const BenchOptions& op
   const auto asked = [&](const char* way) { return std::ranges::count(options.ways, way) > 0; };
   const std::vector<int> everyone = other_ranks({}, transport.size());
   config.device = {"cpu"};
-  const Platform platform(transport, config);
+  Platform platform(transport, config);
   Timer timer(transport, options);
 
   Cluster cluster = config.cluster.empty() ? platform.measure() : Cluster();

@@ -21,7 +21,12 @@ constexpr std::string_view kCheckpointEnding = ".bin";
 
 /// None if the file is damaged. The checksum covers the version, so damage is never taken for a later format.
 std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
-  const std::string file = read_file(path);
+  std::string file;
+  try {
+    file = read_file(path);
+  } catch (const InputError& error) {
+    spdlog::warn("{}", error.what());
+  }
   if (!file.starts_with(kCheckpointMagic) || file.size() < kCheckpointMagic.size() + (2 * sizeof(std::uint64_t)))
     return {};
   const std::string_view checksum = std::string_view(file).substr(kCheckpointMagic.size());
@@ -74,6 +79,11 @@ std::optional<Checkpoint> Checkpoints::read() const {
   throw InputError({path(stored.front())},
                    "the checkpoint is damaged, and no older one is whole; restore a copy, or start again with "
                    "train.resume=false overwrite=true");
+}
+
+bool Checkpoints::has_whole_up_to(std::int64_t epoch) const {
+  return std::ranges::any_of(epochs(),
+                             [&](std::int64_t stored) { return stored <= epoch && read_checkpoint(path(stored)); });
 }
 
 void Checkpoints::write(const Checkpoint& checkpoint) const {

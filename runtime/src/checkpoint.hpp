@@ -58,6 +58,7 @@ class Checkpoints {
 
   /// The newest that is whole, with a warning for each that is not. Throws InputError if there are some, and none is.
   std::optional<Checkpoint> read() const;
+  bool has_whole_up_to(std::int64_t epoch) const;
   /// Older ones go only once this one is on the disk.
   void write(const Checkpoint& checkpoint) const;
 

@@ -113,7 +113,7 @@ Order Course::after(const EpochRecord& record, const EpochTimes& times, bool ask
   const TrainOptions& options = config_->train;
   if (!std::isfinite(record.loss)) {
     // The weights of the epoch before gave this loss, so a checkpoint of them is of no use while there is an older one.
-    if (checkpoints_.epochs().size() > 1) checkpoints_.set_aside_after(record.epoch - 2);
+    if (checkpoints_.has_whole_up_to(record.epoch - 2)) checkpoints_.set_aside_after(record.epoch - 2);
     return {Order::kGiveUp};
   }
   History& history = kept_.history;
@@ -133,18 +133,24 @@ Order Course::after(const EpochRecord& record, const EpochTimes& times, bool ask
   } else if (at_stake > replanning_seconds_ && has_time) {
     order.next = Order::kMeasure;
   }
+  const bool is_due =
+      options.checkpoint_every > 0 && (order.next == Order::kFinish || record.epoch % options.checkpoint_every == 0);
+  // An older checkpoint must not stay the latest of a run that has ended.
   order.saves =
-      order.next == Order::kPause ||
-      (options.checkpoint_every > 0 && (order.next != Order::kGoOn || record.epoch % options.checkpoint_every == 0));
+      is_due || (order.next != Order::kGoOn && (order.next != Order::kFinish || !checkpoints_.epochs().empty()));
   progress_->show(record, order.next != Order::kGoOn);
   since_order_ = {};
   return order;
 }
 
-bool Course::replans_for(const Cluster& now, double gradient_bytes) {
+bool Course::replans_for(Cluster& now, double gradient_bytes) {
   if (!drift_->is_explained_by(now, gradient_bytes)) {
     since_order_ = {};
     return false;
+  }
+  const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
+  for (int rank = 0; rank < now.size(); ++rank) {
+    if (then.ranks[rank].memory_bytes < kUnlimited) now.ranks[rank].memory_bytes = then.ranks[rank].memory_bytes;
   }
   kept_.history.replans.push_back(kept_.state.epoch);
   print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", kept_.state.epoch));
@@ -153,7 +159,10 @@ bool Course::replans_for(const Cluster& now, double gradient_bytes) {
 
 void Course::keep(TrainingState state, bool saves) {
   kept_.state = std::move(state);
-  if (saves && kept_.state.is_finite()) checkpoints_.write(kept_);
+  if (!kept_.state.is_finite())
+    throw std::runtime_error(fmt::format(
+        "the weights are not finite after epoch {}; lower train.lr, or scale the features down", kept_.state.epoch));
+  if (saves) checkpoints_.write(kept_);
 }
 
 void Course::write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const {
@@ -161,8 +170,6 @@ void Course::write_weights_as(const char* name, const std::vector<NamedTensor>& 
 }
 
 void Course::pause() const {
-  if (!kept_.state.is_finite())
-    throw std::runtime_error("the weights are not finite, and were not saved; lower train.lr");
   write_weights_as("best.safetensors", kept_.state.best_weights);
   print(fmt::format("Saved and stopped after epoch {}; go on with train.resume=true\n", kept_.state.epoch));
 }

@@ -36,9 +36,9 @@ class Course {
   const TrainingState& state() const { return kept_.state; }
 
   Order after(const EpochRecord& record, const EpochTimes& times, bool asked_to_stop);
-  /// Whether to plan again, after Order::kMeasure.
-  bool replans_for(const Cluster& now, double gradient_bytes);
-  /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
+  /// Whether to plan again, after Order::kMeasure. If so, `now` gets the limits on memory that the plan had.
+  bool replans_for(Cluster& now, double gradient_bytes);
+  /// Takes the ranks' state, and if it `saves`, writes a checkpoint. Throws if it is not finite.
   void keep(TrainingState state, bool saves);
 
   void pause() const;

@@ -87,8 +87,10 @@ bool Drift::has_rank_moved(const Cluster& then, const Cluster& now, const EpochT
   const double common = common_ratio(other_ranks({}, now.size()), slowed);
   const double direction = recent.seconds - expected_.seconds;
   return std::ranges::any_of(workers_, [&](int rank) {
+    // A GPU's kernels are still running while its rank waits, so its computing time says little.
     return is_beyond(slowed(rank) / common, kRankMovedRatio, direction) &&
-           is_beyond(recent.computing[rank] / expected_.computing[rank], kRankMovedRatio, direction);
+           (now.ranks[rank].device != "cpu" ||
+            is_beyond(recent.computing[rank] / expected_.computing[rank], kRankMovedRatio, direction));
   });
 }
 

@@ -51,10 +51,13 @@ class Feed {
       }
       sink(first, {parcel.values.data(), parcel.rows, info_->width});
       first += static_cast<Index>(parcel.rows);
+      send_bytes(*transport_, 0, "");
     }
   }
 
+  /// It stays one parcel ahead of the peer's answers, or MPI would buffer the whole stream for a slow peer.
   void serve(int peer) const {
+    bool is_ahead = false;
     read_features(*source_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
                   [&](Index, ConstMatrix rows) {
                     Parcel parcel{rows.rows};
@@ -65,7 +68,9 @@ class Feed {
                       parcel.values.push_back(rows.data[at]);
                     }
                     send_bytes(*transport_, peer, serialize(parcel));
+                    if (std::exchange(is_ahead, true)) receive_bytes(*transport_, peer);
                   });
+    if (is_ahead) receive_bytes(*transport_, peer);
   }
 
   Transport* transport_;

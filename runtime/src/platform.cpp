@@ -14,7 +14,7 @@
 namespace graft {
 
 Platform::Platform(Transport& transport, const Config& config)
-    : transport_(&transport), islands_(config.comm.islands), hosts_(gather_hosts(transport)) {
+    : transport_(&transport), options_(config.comm), hosts_(gather_hosts(transport)) {
   const int rank = transport.rank();
   prepare_process(hosts_, rank, static_cast<int>(config.threads));
   if (!config.comm.planes.empty()) {
@@ -33,9 +33,6 @@ Platform::Platform(Transport& transport, const Config& config)
   gpu_device_ = make_gpu_device(*gpu);
   allow_tf32(config.tf32);
   free_device_bytes_ = gpu_device_->gpu()->free_bytes();
-  const std::string& aware = config.comm.cuda_aware;
-  sends_from_device_ =
-      config.comm.planes.empty() && (aware == "auto" ? transport.takes_device_memory() : aware == "true");
 }
 
 double Platform::device_bytes() const {
@@ -59,7 +56,7 @@ Cluster Platform::measure() const {
   const DeviceProbe probe_gpu = [&](double seconds, const std::function<void()>& start_together) {
     // What is left is for the libraries' work space, and for gaps between blocks.
     constexpr double kUsable = 0.9;
-    RankSpec rank = measure_gpu(*gpu_device_, seconds, start_together);
+    RankSpec rank = measure_gpu(*make_gpu_device(*devices_.gpus[transport_->rank()]), seconds, start_together);
     rank.memory_bytes = (kUsable * free_device_bytes_ / devices_.sharers[transport_->rank()]) + kProcessBytes;
     return rank;
   };
@@ -68,7 +65,7 @@ Cluster Platform::measure() const {
   return cluster;
 }
 
-std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) const {
+std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {
   const int island = plan.island_of(transport_->rank());
   // NCCL refuses two ranks on one GPU.
   const auto has_own_gpu = [&](int rank) {
@@ -76,7 +73,12 @@ std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) const
     return gpu && !gpu->emulated && devices_.sharers[rank] == 1;
   };
   const bool nccl = gpu_device_ && island >= 0 && std::ranges::all_of(plan.islands[island], has_own_gpu);
-  return std::make_unique<Collectives>(*transport_, plan, islands_ != "auto" ? islands_ : (nccl ? "nccl" : "mpi"));
+  const std::string library = options_.islands != "auto" ? options_.islands : (nccl ? "nccl" : "mpi");
+  // An MPI that waits for the device while NCCL's kernels wait for a peer can deadlock.
+  const bool is_safe = transport_->takes_device_memory() && (library != "nccl" || plan.islands[island].size() == 1);
+  sends_from_device_ =
+      gpu_device_ && !planes_ && (options_.cuda_aware == "auto" ? is_safe : options_.cuda_aware == "true");
+  return std::make_unique<Collectives>(*transport_, plan, library);
 }
 
 IslandReach reach_of(const CommOptions& options) {

@@ -36,12 +36,12 @@ class Platform {
   /// Collective: measures the ranks and links.
   Cluster measure() const;
   /// Collective: gives each island the best library that all its ranks have, or the one that `comm.islands` names.
-  std::unique_ptr<Collectives> connect(const CollectivePlan& plan) const;
+  std::unique_ptr<Collectives> connect(const CollectivePlan& plan);
 
  private:
   Transport* transport_;  // the planes, if there are any
-  std::unique_ptr<PlaneTransport> planes_;
-  std::string islands_ = "auto";
+  std::shared_ptr<PlaneTransport> planes_;
+  CommOptions options_;
   std::vector<Host> hosts_;
   DeviceChoice devices_;
   std::unique_ptr<Device> gpu_device_;

@@ -65,7 +65,7 @@ void claim_run_folder(const Config& config, bool goes_on) {
 
 RunLog::RunLog(const Config& config, std::span<const EpochRecord> earlier) : folder_(config.output) {
   for (const std::string_view name : std::views::reverse(kTrainingFiles)) {
-    if (name == "config.yaml" || name == "metrics.jsonl") continue;
+    if (name == "config.yaml" || name == "metrics.jsonl" || (name == "trace.json" && !earlier.empty())) continue;
     // Weights that this run starts from stay until it has new ones.
     std::error_code absent;
     if (!std::filesystem::equivalent(folder_ / name, config.model.init_from, absent))

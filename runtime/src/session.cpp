@@ -9,8 +9,7 @@
 namespace graft {
 namespace {
 
-Outputs run_pass(Session::State& state, Purpose purpose) {
-  Job& job = state.job;
+Outputs all_but_scores(const Job& job, Purpose purpose) {
   const DatasetInfo& info = job.info();
   const Supervision supervision = job.output_supervision(purpose);
   const std::int64_t rows = std::ssize(supervision.splits);
@@ -23,12 +22,20 @@ Outputs run_pass(Session::State& state, Purpose purpose) {
   const auto mask = [&](Split split) {
     return splits.bitwise_and((split == kTrain) == (purpose == kTraining) ? bit_of(split) : 0).ne(0);
   };
-  return {job.forward(purpose, state.epoch, state.time),
-          labels,
-          at::tensor(vertices, at::kLong).to(labels.device()),
-          mask(kTrain),
-          mask(kValidation),
+  return {{},         labels, at::tensor(vertices, at::kLong).to(labels.device()), mask(kTrain), mask(kValidation),
           mask(kTest)};
+}
+
+/// The caller gets copies, which it may change; on a GPU, making them waits for nothing.
+Outputs run_pass(Session::State& state, Purpose purpose) {
+  Outputs& kept = state.outputs[purpose];
+  if (!kept.labels.defined()) kept = all_but_scores(state.job, purpose);
+  return {state.job.forward(purpose, state.epoch, state.time),
+          kept.labels.clone(),
+          kept.vertices.clone(),
+          kept.train_mask.clone(),
+          kept.val_mask.clone(),
+          kept.test_mask.clone()};
 }
 
 }  // namespace

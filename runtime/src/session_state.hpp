@@ -14,6 +14,7 @@ struct Session::State {
 
   Job job;
   GradientSums sums;
+  std::map<Purpose, Outputs> outputs;  // without their scores
   TimeSpent time;
   std::int64_t epoch = 0;
   at::Tensor scores;  // of the training pass that awaits its backward

@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -43,7 +44,7 @@ class Run {
     while (order.next == Order::kGoOn || order.next == Order::kMeasure) {
       order = run_epoch(job, epochs);
       if (order.next != Order::kMeasure) continue;
-      const Cluster now = platform.measure();
+      Cluster now = platform.measure();
       if (decide([&] { return course_->replans_for(now, job.trace().workloads[kTraining].gradient_bytes()); }))
         return now;
     }
@@ -85,7 +86,8 @@ class Run {
     std::vector<RankReport> reports = gather_on_first(*transport_, epochs.report());
     const auto timelines = gather_on_first(*transport_, timeline_.intervals);
     if (!course_) return;
-    if (config_->train.trace_epochs > 0) write_timelines(config_->output / "trace.json", timelines);
+    if (std::ranges::any_of(timelines, [](const auto& rank) { return !rank.empty(); }))
+      write_timelines(config_->output / "trace.json", timelines);
     if (order.next == Order::kPause) return course_->pause();
     course_->finish(std::move(reports));
   }

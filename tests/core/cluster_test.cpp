@@ -66,8 +66,8 @@ Cluster infer(const Cluster& truth, std::uint64_t seed) {
   const auto rate = [&](std::span<const RankPair> flows) {
     std::vector<double> seconds(network.links().size());
     for (const RankPair flow : flows) {
-      for (const int link : network.path(flow.from, flow.to))
-        seconds[link] += 1 / network.links()[link].bytes_per_second;
+      for (const auto& [link, share] : network.path(flow.from, flow.to))
+        seconds[link] += share / network.links()[link].bytes_per_second;
     }
     return static_cast<double>(flows.size()) / std::ranges::max(seconds) * draw(random, 90, 110) / 100;
   };

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <omp.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -7,6 +9,7 @@
 
 #include <graft/core/resource_tree.hpp>
 
+#include "partition/src/coarsening.hpp"
 #include "partition/src/locality.hpp"
 #include "partition/src/metis.hpp"
 #include "partition/src/routes.hpp"
@@ -71,7 +74,8 @@ TEST(Metis, GivesEachPartItsShareOnAnyGraph) {
     std::vector<double> shares(draw(random, 1, 6));
     for (double& share : shares) share = draw(random, 0, 3);
     shares.front() += 1;
-    const std::vector<int> parts = cut_graph(graph, std::vector<double>(graph.rows(), 1e12), shares);
+    const std::vector<int> parts =
+        cut_graph(graph, std::vector<double>(graph.rows(), 1e12), shares, round % 2 == 0 ? 1 : 1000000);
     ASSERT_EQ(parts.size(), graph.rows());
     for (int part = 0; part < count_of(shares); ++part) {
       const double wanted = graph.rows() * shares[part] / std::reduce(shares.begin(), shares.end());
@@ -149,16 +153,53 @@ TEST(Routes, GoRoundASlowPairOnlyThroughRelays) {
   EXPECT_EQ(Routes(cluster, network, {}).next_hop(0, 1), 1);
 }
 
-TEST(Reduction, CrossesAnUplinkOnceAndASlowPairNever) {
-  Cluster cluster = even_cluster(6);
-  cluster.uplinks = {{{1, 3, 5}, {100 * kBytesPerMbit, 100 * kBytesPerMbit}}};
-  cluster.pairs = {{0, 2, kSlow}};
-  for (const std::vector<int>& parents : plan_reduction(Network(cluster), 6, other_ranks({}, 6), 1e6).parents) {
-    int crossings = 0;
-    for (int rank = 0; rank < 6; ++rank) crossings += parents[rank] >= 0 && parents[rank] % 2 != rank % 2 ? 1 : 0;
-    EXPECT_EQ(crossings, 1);
-    EXPECT_TRUE(parents[0] != 2 && parents[2] != 0);
-    EXPECT_EQ(std::ranges::count(parents, CollectivePlan::kRoot), 1);
+TEST(Coarsening, CutsAboutAsWellAsMetisAloneOnAnyNumberOfThreads) {
+  Random random(5);
+  const Csr shuffled = symmetrize(random_graph(random, 3000, 8));
+  const Csr graph = induce(shuffled, locality_order(shuffled));
+  const std::vector<double> weights(graph.rows(), 1);
+  const std::vector shares{0.2, 0.8};
+  const auto edges_cut = [&](const std::vector<int>& parts) {
+    double cut = 0;
+    for (Index vertex = 0; vertex < graph.rows(); ++vertex)
+      cut += static_cast<double>(
+          std::ranges::count_if(graph[vertex], [&](Index other) { return parts[other] != parts[vertex]; }));
+    return cut;
+  };
+  const int threads = omp_get_max_threads();
+  for (const int coarsen_edges : {1, 1000, 40'000}) {
+    const std::vector<int> parts = cut_graph(graph, weights, shares, coarsen_edges);
+    EXPECT_LT(edges_cut(parts), 1.15 * edges_cut(cut_graph(graph, weights, shares)));
+    EXPECT_NEAR(static_cast<double>(std::ranges::count(parts, 0)), 600, 100);
+    omp_set_num_threads(threads + 2);
+    EXPECT_EQ(cut_graph(graph, weights, shares, coarsen_edges), parts);
+    omp_set_num_threads(threads);
+  }
+}
+
+TEST(Coarsening, KeepsEveryEdgeBetweenRunsInBothDirections) {
+  Random random(6);
+  const Csr graph = symmetrize(random_graph(random, 2000, 3));
+  const Coarse coarse = coarsen(graph, std::vector<double>(graph.rows(), 1), 3);
+  std::map<std::pair<Index, Index>, float> expected;
+  for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
+    for (const Index other : graph[vertex]) {
+      if (vertex / 3 != other / 3) ++expected[{vertex / 3, other / 3}];
+    }
+  }
+  std::map<std::pair<Index, Index>, float> found;
+  for (Index run = 0, entry = 0; run < coarse.graph.rows(); ++run) {
+    for (const Index other : coarse.graph[run]) found[{run, other}] = coarse.graph.weights[entry++];
+  }
+  EXPECT_EQ(found, expected);
+}
+
+TEST(Symmetry, IsSeenOnlyWithEveryReverseAndNoLoop) {
+  Random random(7);
+  for (int round = 0; round < 100; ++round) {
+    const Csr graph = random_graph(random, draw(random, 1, 30), draw(random, 0, 2));
+    EXPECT_EQ(is_symmetrized(graph), graph == symmetrize(graph));
+    EXPECT_TRUE(is_symmetrized(symmetrize(graph)));
   }
 }
 

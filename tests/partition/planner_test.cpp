@@ -20,6 +20,10 @@ class Planner : public WithFolder {
     return plan(cluster, options).summary;
   }
 
+  PlanSummary summary_for(const Workload& workload, const Cluster& cluster, const PlanOptions& options) const {
+    return make_plan({&graph_, splits_, cluster, {workload}, options, {kTraining}}).summary;
+  }
+
   static Cluster two_sites() {
     Cluster cluster = even_cluster(4);
     cluster.uplinks = {{{1, 3}, kSlow}};
@@ -52,6 +56,20 @@ class Planner : public WithFolder {
   Csr graph_ = make_graph();
   std::vector<SplitBits> splits_ = std::vector(6000, bit_of(kTrain));
 };
+
+TEST_F(Planner, RecomputesOnlyWhenNothingElseFits) {
+  Workload deep = stack_workload(std::vector(8, 512), true);
+  for (StepWork& step : deep.steps) step.sum_bytes = step.target_bytes;
+  Cluster cluster = even_cluster(2);
+  const auto plan_with = [&](const char* recompute) { return summary_for(deep, cluster, {.recompute = recompute}); };
+  const PlanSummary roomy = plan_with("auto");
+  EXPECT_FALSE(roomy.recomputes);
+  EXPECT_GT(plan_with("true").predicted_epoch_seconds, roomy.predicted_epoch_seconds);
+
+  for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (160 * kMebibyte);
+  EXPECT_TRUE(plan_with("auto").recomputes);
+  EXPECT_THAT([&] { plan_with("false"); }, refuses("does not fit"));
+}
 
 TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
   PlanOptions options{
@@ -139,13 +157,13 @@ TEST_F(Planner, RanksWithoutMemoryAreLeftOutWhereverTheyAre) {
 }
 
 TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {
-  const PlanIdentity identity{{"model.hidden", "256"}, {"ranks", "4"}};
+  const PlanIdentity identity{{"model.hidden", "256"}, {kRanksKey, "4"}};
   const Plan made = plan(two_sites(), {.drop_ranks = false});
   write_plan(folder(), plan(two_sites(), {.drop_ranks = false}), identity);
   const Plan read = read_plan(folder(), identity);
   EXPECT_EQ(to_json(read.summary), to_json(made.summary));
   EXPECT_EQ(serialize(read.shard(3)), serialize(made.shard(3)));
-  EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {"ranks", "4"}}); },
+  EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {kRanksKey, "4"}}); },
               refuses("model.hidden is 256 in the plan and 16 in this job"));
   write("shard-3.bin", serialize(made.shard(2)));
   EXPECT_THAT([&] { read.shard(3); }, refuses("shard-3.bin: the shard is truncated, damaged or from another plan"));

@@ -7,6 +7,13 @@ from support import Workspace, random_graph
 os.environ.update(OMPI_MCA_btl="self,vader")  # shared memory, by the name that Open MPI 4 and 5 both know
 
 
+@pytest.fixture(autouse=True)
+def on_the_cpu(request, monkeypatch):
+    """Only the tests of the GPU path see a GPU."""
+    if request.path.name != "test_gpu.py":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
 @pytest.fixture
 def space(tmp_path):
     """A folder with a small awkward graph and a config for it."""

@@ -3,7 +3,10 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +14,15 @@ import numpy as np
 import pytest
 import yaml
 
+import testbed
+
 ROOT = Path(__file__).resolve().parents[2]
 DATASETS = Path(os.environ.get("GRAFT_DATASETS", ROOT.parent / "shared" / "datasets"))
 NO_MIGRATION = ["plan.replicate=false", "plan.relay=false", "plan.partial_sums=false"]
+
+
+HAS_TESTBED = shutil.which("tc") and os.access(testbed.Quotas().root, os.W_OK) and os.system("unshare --net true") == 0
+needs_testbed = pytest.mark.skipif(not HAS_TESTBED, reason="needs root, tc and writable cgroups")
 
 
 def real_dataset(name):
@@ -95,6 +104,54 @@ class Run:
         return self.folder / "model.safetensors"
 
 
+class Background:
+    def __init__(self, command, folder):
+        self.paths = folder / "stdout", folder / "stderr"
+        with self.paths[0].open("w") as stdout, self.paths[1].open("w") as stderr:
+            self.process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+
+    @property
+    def stdout(self):
+        return self.paths[0].read_text()
+
+    @property
+    def stderr(self):
+        return self.paths[1].read_text()
+
+    @property
+    def ranks(self):
+        """The process of each rank, in a job on this host."""
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return sorted(
+            (int(pid) for path in tasks for pid in path.read_text().split()),
+            key=lambda pid: Path(f"/proc/{pid}/environ").read_bytes().partition(b"PMIX_RANK=")[2][:1],
+        )
+
+    def wait_until(self, condition, seconds=120):
+        """`condition` is a function, or text that the job prints."""
+        is_met = condition if callable(condition) else lambda: condition in self.stdout + self.stderr
+        deadline = time.monotonic() + seconds
+        while True:
+            is_running = self.process.poll() is None
+            if is_met():
+                return
+            assert is_running and time.monotonic() < deadline, self.stdout + self.stderr
+            time.sleep(0.02)
+
+    def wait(self, seconds=120):
+        self.wait_until(lambda: self.process.poll() is not None, seconds)
+        return self.process.returncode
+
+
+def epochs_logged(folder):
+    path = folder / "metrics.jsonl"
+    return path.read_text().count("\n") if path.exists() else 0
+
+
+def checkpoint_epochs(folder):
+    return sorted(int(path.stem.partition("-")[2]) for path in folder.glob("checkpoint-*.bin"))
+
+
 class Workspace:
     def __init__(self, folder, graph):
         self.folder, self.program, self.runs = folder, "graft", 0
@@ -130,6 +187,20 @@ class Workspace:
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=240, check=False)
         assert result.returncode == status, result.stdout + result.stderr
         return result
+
+    @contextmanager
+    def start(self, command):
+        """A job in the background, which is ended on leaving."""
+        job = Background(command, self.folder)
+        try:
+            yield job
+        finally:
+            job.process.terminate()
+            job.process.wait(30)
+
+    def testbed(self, **cluster):
+        (self.folder / "bed.json").write_text(json.dumps(cluster))
+        return testbed.Testbed(self.folder / "bed.json")
 
     def graft(self, *arguments, ranks=1, status=0):
         return self.call(self.command(*arguments, ranks=ranks), status)

@@ -62,6 +62,15 @@ def test_the_partitioner_needs_neither_libtorch_nor_mpi(space):
     assert "nowhere" in space.call(["partitioner", "nowhere"], status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("ranks", "printed"), [(1, "sum 0; gathered 0\n"), (4, "2 islands; sum 6; gathered 0 1 1 2 2 2 3 3 3 3")]
+)
+def test_the_collectives_need_no_libtorch(space, ranks, printed):
+    assert "torch" not in space.call(["ldd", shutil.which("collectives")]).stdout
+    space.program = "collectives"
+    assert printed in space.graft(space.write_yaml("sites.yaml", ragged_cluster(ranks)), ranks=ranks).stdout
+
+
 def test_copied_examples_build_against_an_installation_that_was_moved(space):
     build = Path(os.environ["GRAFT_BUILD"])
     space.call(["cmake", "--install", build, "--prefix", space.folder / "first"])
@@ -70,7 +79,7 @@ def test_copied_examples_build_against_an_installation_that_was_moved(space):
         assert str(ROOT) not in path.read_text(), path
     assert space.call([prefix / "bin" / "graft", "--version"]).stdout.startswith("graft ")
     without = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Torch", "MPI")]
-    for name, options in {"custom_layer": [], "partitioner": without}.items():
+    for name, options in {"custom_layer": [], "partitioner": without, "collectives": without[:1]}.items():
         shutil.copytree(EXAMPLES / name, space.folder / name)
         space.call(["cmake", "-S", name, "-B", f"{name}/build", f"-DCMAKE_PREFIX_PATH={prefix}", *options])
         space.call(["cmake", "--build", f"{name}/build"])
@@ -81,7 +90,7 @@ def test_copied_examples_build_against_an_installation_that_was_moved(space):
 
 
 def test_every_command_has_help_with_an_example(space):
-    commands = ["train", "predict", "profile", "doctor", "partition", "info", "import", "fetch", "generate"]
+    commands = ["train", "predict", "profile", "bench", "doctor", "partition", "info", "import", "fetch", "generate"]
     listed = space.graft("--help").stdout.partition("SUBCOMMANDS")[2] or space.graft("--help").stdout
     for command in commands:
         assert command in listed

@@ -2,15 +2,13 @@
 
 import os
 import pty
-import signal
 import statistics
 import subprocess
-import time
-from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
-from support import ROOT, real_dataset
+from support import ROOT, Run, only_error, real_dataset
 
 
 def test_the_files_of_a_run(space):
@@ -99,28 +97,47 @@ def test_a_loss_that_is_not_finite_stops_the_run(space):
     assert "lower train.lr" in space.error("train", space.config, space.cluster(2), "train.lr=1e30", ranks=2, status=1)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_or_frozen_rank_ends_the_job(space, blow):
-    command = space.command(
-        "train", space.config, space.cluster(3), "train.epochs=1000000", "comm.timeout_seconds=3", ranks=3
-    )
-    with subprocess.Popen(
-        command, cwd=space.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as job:
-        try:
-            while job.poll() is None and not (space.folder / "runs" / "job" / "metrics.jsonl").exists():
-                time.sleep(0.1)
-            ranks = [
-                int(pid)
-                for path in Path(f"/proc/{job.pid}/task").glob("*/children")
-                for pid in path.read_text().split()
-            ]
-            os.kill(ranks[1], blow)
-            errors = job.communicate(timeout=60)[1]
-        finally:
-            job.terminate()
-    assert job.returncode != 0
-    assert blow == signal.SIGKILL or "has not answered" in errors
+def test_ranks_that_were_started_differently_are_refused(space):
+    first = ["train", space.config, space.cluster(2)]
+
+    def with_second(*second, status=2):
+        return space.call(
+            [*space.command(*first, ranks=2)[:3], "1", "graft", *first, ":", "-np", "1", "graft", *second], status
+        )
+
+    assert "rank 1: train.lr is 0.5 here and 0.01 on rank 0" in only_error(with_second(*first, "train.lr=0.5"))
+    assert "model.hidden is 7 here" in only_error(with_second("train", "not-on-this-host.yaml", "model.hidden=7"))
+    assert "rank 1 runs predict of Graft" in only_error(with_second("predict", *first[1:]))
+    with_second("train", "not-on-this-host.yaml", "threads=3", status=0)
+    assert Run(space.folder / "runs" / "job", "", "").summary["ranks"][1]["threads"] == 3
+
+
+@pytest.mark.parametrize("islands", ["mpi", "gloo", "none"])
+def test_any_island_library_gives_the_same_losses(space, islands):
+    np.testing.assert_allclose(space.train(f"comm.islands={islands}", ranks=4).losses, space.train().losses, rtol=1e-4)
+
+
+def test_bench_times_every_way(space):
+    text = space.graft("bench", "--megabytes", "0.1", space.cluster(4), "comm.planes=lo", ranks=4).stdout
+    assert all(f"\n{way}  " in text for way in ("graft", "graft on lo", "flat Gloo", "flat MPI"))
+    assert "no IPv4 address there" in space.error("bench", "comm.planes=[lo, nowhere0]", ranks=2)
+
+
+@pytest.mark.parametrize("kind", ["gcn", "sage"])
+def test_recomputing_changes_no_bit(space, kind):
+    plan = [f"model.type={kind}", "model.layers=4", "plan.replicate=false", "plan.mapping=equal"]
+    recomputed = space.train(*plan, "plan.recompute=true", ranks=2)
+    assert recomputed.summary["recomputes"]
+    assert recomputed.losses == space.train(*plan, ranks=2).losses
+
+
+def test_a_fabric_is_planned_for_and_trained_on(space):
+    ranks = [{"count": 4, "dense_gflops": 0.02}]
+    fabric = space.write_yaml("fabric.yaml", {"fabric": {"preset": "hpn", "rails": 2}, "ranks": ranks})
+    text = space.graft("partition", space.config, "--out", "plan", f"cluster={fabric}").stdout
+    assert "simulated" in text
+    assert "Without the cable on port 0" in text
+    np.testing.assert_allclose(space.train("plan.path=plan", ranks=4).losses, space.train().losses, rtol=1e-4)
 
 
 def test_the_generated_graph_is_learnable(space):

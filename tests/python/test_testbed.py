@@ -1,19 +1,14 @@
 """Real traffic over shaped links, in network namespaces that the tests make and remove."""
 
 import json
-import os
-import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import yaml
+from support import Run, epochs_logged, needs_testbed
 
 import testbed
-
-needs_testbed = pytest.mark.skipif(
-    not (shutil.which("tc") and os.access(testbed.Quotas().root, os.W_OK) and os.system("unshare --net true") == 0),
-    reason="needs root, tc and writable cgroups",
-)
 
 
 def profile(space, bed):
@@ -52,8 +47,7 @@ def test_two_sites_are_found_and_replicas_unload_their_uplink(space):
 @needs_testbed
 def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
     hosts = [{"cores": 0.22, "mbit": 10 if rank == 3 else 200} for rank in range(4)]
-    (space.folder / "bed.json").write_text(json.dumps({"hosts": hosts, "slow_pairs": [[0, 1, 5]]}))
-    with testbed.Testbed(space.folder / "bed.json") as bed:
+    with space.testbed(hosts=hosts, slow_pairs=[[0, 1, 5]]) as bed:
         cluster, _ = profile(space, bed)
     assert "uplinks" not in cluster
     assert [pair["ranks"] for pair in cluster["pairs"]] == [[0, 1]]
@@ -63,13 +57,35 @@ def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
 
 @needs_testbed
 def test_the_doctor_names_a_pair_that_loses_large_packets(space):
-    cluster = {"hosts": [{"cores": 0.3, "mbit": 200}] * 3, "slow_pairs": [[1, 2, 100]]}
-    (space.folder / "bed.json").write_text(json.dumps(cluster))
-    with testbed.Testbed(space.folder / "bed.json") as bed:
+    with space.testbed(hosts=[{"cores": 0.3, "mbit": 200}] * 3, slow_pairs=[[1, 2, 100]]) as bed:
         # On the way from 1 to 2, a bucket that is smaller than a full packet drops every such packet.
         testbed.sh(f"tc -n {bed.host(1)} qdisc add dev eth0 parent 1:2 tbf rate 10mbit burst 1000 limit 10000")
         text = space.call(bed.command(["graft", "doctor"]), status=1).stdout
     assert f"Fault: rank 2 on {bed.host(2)} heard nothing from rank 1" in text
+
+
+@needs_testbed
+@pytest.mark.parametrize("change", ["link", "cpu"])
+def test_a_lasting_change_is_planned_for_with_the_same_losses(space, change):
+    space.graft("generate", "--out", "generated", "--vertices", "8000")
+    settings = ["dataset.path=generated", "model.hidden=128", "train.eval_every=0", "plan.replicate=false"]
+    output = space.folder / "adapted"
+    with space.testbed(hosts=[{"cores": 0.3, "mbit": 400}] * 2) as bed:
+        command = bed.command(["graft", "train", space.config, *settings, "train.epochs=9999", f"output={output}"])
+        with space.start(command) as job:
+            job.wait_until(lambda: epochs_logged(output) >= 25)
+            assert "planning again" not in job.stdout
+            if change == "link":
+                bed.set_rate("h1-eth0", 20)
+            else:
+                bed.quotas.set_cores(bed.host(1), 0.08)
+            job.wait_until("planning again")
+            replanned = epochs_logged(output)
+            job.wait_until(lambda: epochs_logged(output) >= replanned + 3)
+    losses = Run(output, "", "").losses
+    np.testing.assert_allclose(
+        losses, space.train(*settings, f"train.epochs={len(losses)}").losses, rtol=1e-2, atol=1e-4
+    )
 
 
 def test_quotas_under_both_cgroup_versions(tmp_path):

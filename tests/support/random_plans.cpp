@@ -46,6 +46,24 @@ Cluster random_cluster(Random& random, int ranks) {
   return cluster;
 }
 
+Fabric random_fabric(Random& random, int ranks) {
+  Fabric fabric{.pods = draw(random, 1, 2),
+                .segments = draw(random, 1, 3),
+                .rails = draw(random, 1, 3),
+                .tor_per_rail = chance(random, 0.7),
+                .tors = draw(random, 1, 2),
+                .aggregation = draw(random, 2, 4),
+                .cores = draw(random, 1, 3),
+                .port_bytes = 100 * kBytesPerMbit,
+                .host_bytes = 10'000 * kBytesPerMbit,
+                .oversubscription = 1.0 * draw(random, 1, 20),
+                .disjoint_paths = chance(random, 0.5),
+                .spread = chance(random, 0.5)};
+  fabric.planes = draw(random, 1, fabric.tors);
+  fabric.hosts = 1 + (ranks / (fabric.pods * fabric.segments * fabric.rails));
+  return fabric;
+}
+
 Workload stack_workload(const std::vector<int>& widths, bool training) {
   Workload workload{.feature_bytes = 4.0 * widths.front()};
   for (const double width : widths) {
@@ -67,6 +85,7 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
                                                                    : bit_of(kSplits[draw(random, 1, 2)]));
   }
   cluster = random_cluster(random, ranks);
+  if (seed % 7 == 0) cluster = {.ranks = cluster.ranks, .fabric = random_fabric(random, ranks)};
   widths.resize(draw(random, 1, 4));
   for (int& width : widths) width = chance(random, 0.5) ? draw(random, 1, 20) : draw(random, 100, 700);
   workloads = {stack_workload(widths, true), stack_workload(widths, false), stack_workload(widths, false)};
@@ -89,7 +108,8 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
              .relay = chance(random, 0.8),
              .partial_sums = chance(random, 0.8),
              .prune = chance(random, 0.7),
-             .drop_ranks = chance(random, 0.2)};
+             .drop_ranks = chance(random, 0.2),
+             .coarsen_edges = seed % 3 == 0 ? 10 : 1'000'000};
 }
 
 Csr with_loops(const Csr& graph, SelfLoops loops) {

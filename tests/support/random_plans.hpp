@@ -14,6 +14,8 @@ Cluster even_cluster(int ranks);
 /// Unequal ranks, with some of: a site behind an uplink, slow NICs, slow pairs, unequal directions.
 Cluster random_cluster(Random& random, int ranks);
 
+Fabric random_fabric(Random& random, int ranks);
+
 /// A stack of layers that exchange rows of the given widths, with work in proportion.
 Workload stack_workload(const std::vector<int>& widths, bool training);
 

@@ -124,14 +124,14 @@ class Trial {
     const SparseMatrix sparse{&sample_->sparse, input(sample_->sparse.entries(), 1).data};
     device_->drop_sparse(dropout, sparse, result("sparse dropout", sample_->sparse.entries(), 1).data);
 
-    // The values are multiples of 1/16, so the products are exact, and both devices put ReLU's zeros in the same
-    // places.
+    // The values are multiples of 1/16, and dropout doubles them, so the products are exact even in TF32, and both
+    // devices put ReLU's zeros in the same places.
     const RowSet rows{kSampleRows - 100};
     const Matrix weight = input(kSampleOutputs, in.width);
     const PackedMatrix forward = device_->pack(weight, true);
     const PackedMatrix backward = device_->pack(weight, false);
     const Operand mostly_zeros{{nullptr, in.rows, in.width}, sparse};
-    const Epilogue epilogue{input(1, kSampleOutputs).data, true, 0.3F, 6, sample_->ids};
+    const Epilogue epilogue{input(1, kSampleOutputs).data, true, 0.5F, 6, sample_->ids};
     const Matrix out = result("product", kSampleRows, kSampleOutputs);
     device_->multiply(std::array{ForwardTerm{{in}, &forward}, ForwardTerm{mostly_zeros, &forward}}, epilogue, rows,
                       out);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <latch>
 #include <memory>
 #include <span>
@@ -45,7 +46,11 @@ class Collectives {
  private:
   Pending pass_blocks(std::span<float> values, std::span<const std::int64_t> counts, bool sums);
 
+  int reserve_tags(std::int64_t count, const Pending& done);
+
   std::shared_ptr<struct Archipelago> state_;
+  std::deque<std::pair<std::int64_t, std::weak_ptr<std::latch>>> recent_;  // collectives, with their counts of tags
+  std::int64_t recent_tags_ = 0;
 };
 
 }  // namespace graft

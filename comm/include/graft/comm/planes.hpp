@@ -25,8 +25,10 @@ class PlaneTransport final : public Transport {
 
   /// Collective.
   PlaneTransport(Transport& base, Options options);
-  /// Collective, unless an exception is under way.
+  /// Collective.
   ~PlaneTransport() override;
+  /// For an error, in place of destroying it: it carries nothing more, and callbacks that are still due may call it.
+  void abandon();
 
   const std::vector<std::string>& names() const { return names_; }
   /// For measuring: sends on this plane alone; on all again with -1.
@@ -60,8 +62,8 @@ class PlaneTransport final : public Transport {
 /// This host's IPv4 address on the NIC of this name, or in this subnet. Throws InputError if it has none.
 std::string address_on(const std::string& plane);
 
-/// Collective: the planes of these names. Bad input is an AgreedError.
-std::unique_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
+/// Collective: the planes of these names. Bad input is an AgreedError. An exception abandons them.
+std::shared_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
                                                std::vector<std::string> hosts, double timeout_seconds);
 
 }  // namespace graft

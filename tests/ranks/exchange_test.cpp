@@ -1,76 +1,15 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
-#include <graft/comm/collectives.hpp>
 #include <graft/comm/control.hpp>
-#include <graft/core/hash.hpp>
 
 #include "runtime/src/transfer.hpp"
 #include "tests/support/random_plans.hpp"
+#include "world.hpp"
 
-/// Tests that run on several ranks under mpirun. All ranks draw the same random numbers.
 namespace graft::test {
 namespace {
-
-std::unique_ptr<Transport>& connection() {
-  static std::unique_ptr<Transport> instance;
-  return instance;
-}
-Transport& world() { return *connection(); }
-
-std::vector<std::int64_t> bytes_sent() {
-  std::vector<std::int64_t> bytes(world().size());
-  for (int peer = 0; peer < world().size(); ++peer) bytes[peer] = world().bytes_sent(peer);
-  return bytes;
-}
-
-TEST(Control, MessagesOfAnyLengthArriveWhole) {
-  for (const int length : {0, 1, 1007, 1008, 1009, 1016, 1017, 33'784, 5'000'000}) {
-    const auto message_of = [&](int rank) {
-      return std::string(length, static_cast<char>('a' + rank)).append(rank, '.');
-    };
-    const std::vector<std::string> all = all_gather(world(), message_of(world().rank()));
-    for (int rank = 0; rank < world().size(); ++rank) EXPECT_TRUE(all[rank] == message_of(rank));
-  }
-}
-
-TEST(Control, BadInputOnOneRankIsAnErrorOnAll) {
-  const auto fail_on_last = [] {
-    agree(world(), [] {
-      if (world().rank() == world().size() - 1) throw InputError("no such file");
-    });
-  };
-  EXPECT_THAT(fail_on_last, testing::ThrowsMessage<AgreedError>(testing::HasSubstr("no such file")));
-}
-
-TEST(Control, ABusyRankIsNotTakenForDead) {
-  world().set_timeout(1);
-  if (world().rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2500));
-  EXPECT_EQ(all_gather(world(), 1).size(), world().size());
-  world().set_timeout(60);
-}
-
-TEST(AllReduce, GivesEveryRankTheSameBitsOfTheSum) {
-  Random random(1);
-  const int size = world().size();
-  for (const int count : {0, 1, 5, 1023, 8193, 100'003, 3'000'001}) {
-    const CollectivePlan plan =
-        plan_reduction(Network(random_cluster(random, size)), size, other_ranks({}, size), 4.0 * count);
-    Dense total(1, count);
-    Dense own;
-    for (int rank = 0; rank < size; ++rank) {
-      const Dense part = random_dense(random, 1, count);
-      total = sum(total, part);
-      if (rank == world().rank()) own = part;
-    }
-    start_all_reduce(world(), plan, own.values)->wait();
-    expect_near(own, total);
-    EXPECT_THAT(all_gather(world(), hash_of(own.values)), testing::Each(hash_of(own.values)));
-  }
-}
 
 Dense run(const Hop::Way& way, const Dense& in, Index rows, bool compress) {
   TimeSpent time;
@@ -133,7 +72,8 @@ TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
     }
     const Network network(scenario.cluster);
     for (int peer = 0; peer < world().size(); ++peer) {
-      const std::int64_t planned = plan.summary.ranks[world().rank()].row_bytes_to[peer];
+      const auto& bytes_to = plan.summary.ranks[world().rank()].row_bytes_to;
+      const std::int64_t planned = bytes_to.contains(peer) ? bytes_to.at(peer) : 0;
       const bool slow = network.is_slow(world().rank(), peer);
       // Gradients return in the form in which their rows came.
       if (compress && slow != network.is_slow(peer, world().rank())) continue;
@@ -144,11 +84,3 @@ TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
 
 }  // namespace
 }  // namespace graft::test
-
-int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
-  graft::test::connection() = graft::connect_mpi();
-  const int status = RUN_ALL_TESTS();
-  graft::test::connection().reset();
-  return status;
-}

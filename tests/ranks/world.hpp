@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include <graft/comm/transport.hpp>
+
+/// For tests that run on several ranks under mpirun. All ranks draw the same random numbers.
+namespace graft::test {
+
+Transport& world();
+
+inline std::vector<std::int64_t> bytes_sent() {
+  std::vector<std::int64_t> bytes(world().size());
+  for (int peer = 0; peer < world().size(); ++peer) bytes[peer] = world().bytes_sent(peer);
+  return bytes;
+}
+
+}  // namespace graft::test

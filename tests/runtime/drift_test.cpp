@@ -1,0 +1,63 @@
+#include <gmock/gmock.h>
+
+#include "runtime/src/drift.hpp"
+#include "tests/support/random_plans.hpp"
+
+namespace graft::test {
+namespace {
+
+/// Two ranks that were predicted to take 0.8 s an epoch, and take 1 s.
+class Drifting : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_EQ(alarm_after(5, {1, {0.9, 0.9}}), 0); }
+
+  /// The first of so many equal epochs that raises the alarm; or 0.
+  int alarm_after(int epochs, const EpochTimes& times) {
+    for (int epoch = 1; epoch <= epochs; ++epoch) {
+      if (drift_.observe(times) > 0) return epoch;
+    }
+    return 0;
+  }
+
+  Cluster& now() { return now_; }
+  bool is_explained() { return drift_.is_explained_by(now_, 1e6); }
+
+ private:
+  Cluster now_ = even_cluster(2);
+  RankSummary rank_{.predicted_compute_seconds = 0.7, .row_bytes_to = {{0, 100'000'000}, {1, 100'000'000}}};
+  PlanSummary plan_{
+      .predicted_epoch_seconds = 0.8, .ranks = {rank_, rank_}, .cluster = to_yaml(now_), .collectives = {{{0, 1}}}};
+  Drift drift_{plan_, true};
+};
+
+TEST_F(Drifting, NoiseAndSpikesRaiseNoAlarm) {
+  Random random(1);
+  for (int epoch = 0; epoch < 1000; ++epoch) {
+    const double all = draw(random, 70, 150) / 100.0;
+    const double spike = epoch % 10 < 2 ? 5 : 0;
+    EXPECT_EQ(alarm_after(1, {all + spike, {0.9 * all, (0.9 * all) + spike}}), 0);
+  }
+}
+
+TEST_F(Drifting, ASlowRankIsSeenAndExplained) {
+  EXPECT_EQ(alarm_after(10, {2.8, {0.9, 2.7}}), 3);
+  now().ranks[1].dense_flops /= 3;
+  EXPECT_TRUE(is_explained());
+}
+
+TEST_F(Drifting, ASlowLinkIsSeenAndExplained) {
+  EXPECT_EQ(alarm_after(10, {1.7, {0.9, 0.9}}), 3);
+  now().ranks[1].nic.out /= 10;
+  EXPECT_TRUE(is_explained());
+}
+
+TEST_F(Drifting, WhatNoMeasurementExplainsBecomesTheRule) {
+  EXPECT_EQ(alarm_after(10, {2.8, {0.9, 2.7}}), 3);
+  now().ranks[0].dense_flops /= 3;  // not the rank that took longer
+  now().ranks[1].nic.out *= 10;
+  EXPECT_FALSE(is_explained());
+  EXPECT_EQ(alarm_after(100, {2.8, {0.9, 2.7}}), 0);
+}
+
+}  // namespace
+}  // namespace graft::test
