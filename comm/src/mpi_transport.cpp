@@ -9,7 +9,6 @@
 #include <array>
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
@@ -20,6 +19,7 @@
 #include <graft/core/ids.hpp>
 #include <graft/core/stopwatch.hpp>
 
+#include "last_will.hpp"
 #include "mpi_requests.hpp"
 #include "noticeboard.hpp"
 #include "watch.hpp"
@@ -41,7 +41,7 @@ class Deadline {
           if (stop.stop_requested()) return;
           spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
                         seconds);
-          std::_Exit(kFailureStatus);
+          leave(kFailureStatus);
         }) {}
 
  private:
@@ -51,6 +51,9 @@ class Deadline {
 /// Returns every rank's host.
 std::vector<std::string> start_mpi(double timeout_seconds) {
   constexpr double kLeastStartSeconds = 20;
+  if (secure_getenv("PMIX_RANK") != nullptr) open_will();
+  // Open MPI aborts a rank whose peer's socket closes. The delay lets the launcher name the peer instead.
+  setenv("OMPI_MCA_opal_abort_delay", "3", 0);  // NOLINT(concurrency-mt-unsafe): Graft has started no thread yet
   const Deadline deadline(std::max(kLeastStartSeconds, timeout_seconds), "the start");
   int provided = 0;
   int size = 0;
@@ -69,11 +72,6 @@ std::vector<std::string> start_mpi(double timeout_seconds) {
   return hosts;
 }
 
-std::atomic<bool>& asked_to_end() {
-  static std::atomic<bool> asked;
-  return asked;
-}
-
 /// MPI moves messages only inside its calls, and spins in those that wait. So a thread polls it, and sleeps in between
 /// for a time that grows with the time since anything happened.
 class MpiTransport final : public Transport {
@@ -86,12 +84,8 @@ class MpiTransport final : public Transport {
 #ifdef MPIX_CUDA_AWARE_SUPPORT
     takes_device_memory_ = MPIX_Query_cuda_support() == 1;
 #endif
-    watch_ = std::make_unique<Watch>(*this, std::move(hosts), [this](int status) {
-      if (size_ > 1) MPI_Abort(MPI_COMM_WORLD, status);
-      std::_Exit(status);
-    });
+    watch_ = std::make_unique<Watch>(*this, std::move(hosts));
     watch_->set_timeout(timeout_seconds);
-    if (size_ > 1) std::signal(SIGTERM, [](int) { asked_to_end() = true; });
     thread_ = std::thread([this] { run(); });
   }
   MpiTransport(const MpiTransport&) = delete;
@@ -102,7 +96,7 @@ class MpiTransport final : public Transport {
     barrier(*this);
     MpiTransport::post([this] { leaving_ = true; });
     thread_.join();
-    if (size_ > 1) std::signal(SIGTERM, SIG_DFL);
+    revoke_will();
     const Deadline deadline(watch_->timeout_seconds(), "the end");
     requests_.give_up_notices();
     MPI_Finalize();
@@ -160,7 +154,7 @@ class MpiTransport final : public Transport {
     post([=, this] { watch_->fail(status, message); });
     std::this_thread::sleep_for(std::chrono::seconds(10));
     spdlog::error("{}", message);  // the progress thread is stuck
-    std::_Exit(status);
+    leave(status);
   }
 
  private:
@@ -216,10 +210,7 @@ class MpiTransport final : public Transport {
       for (const Callback& task : tasks) guarded(task);
       bool moved = false;
       guarded([&] { moved = requests_.poll(heard); });
-      guarded([&] {
-        if (asked_to_end()) watch_->terminated();
-        watch_->tick();
-      });
+      guarded([&] { watch_->tick(); });
       if (moved || !tasks.empty()) quiet = {};
       if (moved) {
         sleep_seconds = 0;

@@ -3,20 +3,18 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdlib>
 
 #include <graft/comm/control.hpp>
 #include <graft/core/ids.hpp>
 
+#include "last_will.hpp"
+
 namespace graft {
 namespace {
 
-/// Open MPI's launcher kills a process a quarter of a second after it has asked it to end.
-constexpr double kLastRollCallSeconds = 0.1;
 constexpr double kRollCallSeconds = 1;
 constexpr double kLongestCountedSeconds = 10 * Watch::kTickSeconds;
-/// How long a verdict waits for rank 0 to show it.
+/// How long a verdict waits for another rank to show it.
 constexpr double kHandOverSeconds = 1;
 /// For the news that the failure is explained to leave.
 constexpr double kPartingSeconds = 0.05;
@@ -25,27 +23,34 @@ constexpr double kEndingSeconds = 4;
 
 }  // namespace
 
-Watch::Watch(Transport& transport, std::vector<std::string> hosts, std::function<void(int)> end)
-    : transport_(&transport), hosts_(std::move(hosts)), end_(std::move(end)) {
+Watch::Watch(Transport& transport, std::vector<std::string> hosts) : transport_(&transport), hosts_(std::move(hosts)) {
+  set_phase("start-up");
   transport.listen("beat", {});
   transport.listen("roll call", [this](int peer, const std::string&) { transport_->notify(peer, "here", ""); });
   transport.listen("here", [this](int peer, const std::string&) {
     if (roll_call_) roll_call_->missing.erase(peer);
   });
+  transport.listen("loss", [](int, const std::string&) { release_launcher(false); });
   transport.listen("explained", [this](int, const std::string&) { explained_ = true; });
   transport.listen("verdict", [this](int, const std::string& text) { announce(text.front(), text.substr(1)); });
+}
+
+void Watch::set_phase(std::string phase) {
+  phase_ = std::move(phase);
+  set_will(fmt::format("graft: error: {}; look in its host's log for a lack of memory, or a signal",
+                       loss_of({transport_->rank()}, "died")));
 }
 
 void Watch::heard(int peer) {
   if (peer != watched()) return;
   silent_seconds_ = 0;
-  if (roll_call_ && roll_call_->cause == RollCall::kSilence) roll_call_.reset();
+  if (roll_call_ && roll_call_->error.empty()) roll_call_.reset();
 }
 
 void Watch::tick() {
   // A long gap does not count, so a job that was suspended as a whole does not give up when it is continued.
   const double passed = std::min(std::exchange(since_tick_, {}).seconds(), kLongestCountedSeconds);
-  if (announced_ && announced_->age.seconds() > kPartingSeconds) end_(announced_->status);
+  if (announced_ && announced_->age.seconds() > kPartingSeconds) leave(announced_->status);
   if (verdict_ && verdict_->age.seconds() > (explained_ ? kEndingSeconds : kHandOverSeconds))
     announce(verdict_->status, verdict_->message);
   if (roll_call_ && (roll_call_->seconds_left -= passed) <= 0) close_roll_call();
@@ -58,24 +63,19 @@ void Watch::tick() {
   const double patience = std::max(timeout_seconds_ / 2, timeout_seconds_ - kEndingSeconds);
   const double for_roll_call = std::min(kRollCallSeconds, patience / 3);
   silent_seconds_ += passed;
-  if (silent_seconds_ > patience - for_roll_call && !is_ending()) call_roll({RollCall::kSilence, for_roll_call});
+  if (silent_seconds_ > patience - for_roll_call && !is_ending()) call_roll({for_roll_call});
 }
 
-void Watch::fail(int status, const std::string& message) {
+void Watch::fail(int status, const std::string& message, int speaker) {
   if (verdict_) return;
   verdict_ = {status, message};
-  if (transport_->rank() == 0) return announce(status, message);
+  if (transport_->rank() == speaker) return announce(status, message);
   constexpr std::size_t kLongest = 10'000;
-  transport_->notify(0, "verdict", static_cast<char>(status) + message.substr(0, kLongest));
+  transport_->notify(speaker, "verdict", static_cast<char>(status) + message.substr(0, kLongest));
 }
 
 void Watch::suspect(const std::string& message) {
-  if (!verdict_ && (!roll_call_ || roll_call_->cause == RollCall::kSilence))
-    call_roll({RollCall::kError, kRollCallSeconds, message});
-}
-
-void Watch::terminated() {
-  if (!std::exchange(terminated_, true)) call_roll({RollCall::kTermination, kLastRollCallSeconds});
+  if (!verdict_ && (!roll_call_ || roll_call_->error.empty())) call_roll({kRollCallSeconds, message});
 }
 
 void Watch::notify_others(const std::string& topic) {
@@ -95,20 +95,19 @@ void Watch::call_roll(RollCall call) {
 
 void Watch::close_roll_call() {
   const RollCall call = *std::exchange(roll_call_, std::nullopt);
-  if (call.cause == RollCall::kTermination) {
-    const bool is_first_left = std::cmp_equal(
-        std::distance(call.missing.begin(), call.missing.upper_bound(transport_->rank())), transport_->rank());
-    if (is_first_left && !call.missing.empty() && !explained_)
-      spdlog::error("{}; look in its host's log for a lack of memory, or a signal", loss_of(call.missing, "died"));
-    std::_Exit(128 + SIGTERM);
-  }
   if (call.missing.empty())
     return fail(kFailureStatus, fmt::format("{}, during {}: {}", name(transport_->rank()), phase_, call.error));
+  release_launcher(count_of(call.missing) == transport_->size() - 1);
+  notify_others("loss");
+  int speaker = 0;
+  while (call.missing.contains(speaker)) ++speaker;
   const bool is_alone = transport_->size() > 2 && count_of(call.missing) == transport_->size() - 1;
-  fail(kFailureStatus, (is_alone ? loss_of({transport_->rank()}, "lost touch with all other ranks")
-                                 : loss_of(call.missing, "stopped answering")) +
-                           (call.error.empty() ? "" : " (" + call.error + ")") +
-                           "; check the host and its links, or raise comm.timeout_seconds");
+  fail(kFailureStatus,
+       (is_alone ? loss_of({transport_->rank()}, "lost touch with all other ranks")
+                 : loss_of(call.missing, "stopped answering")) +
+           (call.error.empty() ? "" : " (" + call.error + ")") +
+           "; check the host and its links, or raise comm.timeout_seconds",
+       speaker);
 }
 
 std::string Watch::name(int rank) const { return fmt::format("rank {} on {}", rank, hosts_[rank]); }

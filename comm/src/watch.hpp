@@ -13,27 +13,26 @@ namespace graft {
 /// Notices that a rank has failed, and sees that the job ends with one message. The progress thread's.
 ///
 /// The ranks form a ring, in which each sends a heartbeat to the next. One that misses its neighbour's holds a *roll
-/// call*, which tells a lost neighbour from being cut off oneself. So does every rank when the launcher starts to end
-/// the job, as it does after a rank was killed. Verdicts go to rank 0, which shows the first; if that has not ended the
-/// job soon after, the rank shows its own.
+/// call*, which tells a lost neighbour from being cut off oneself. Verdicts go to the lowest rank left, which shows the
+/// first; if that has not ended the job soon after, the rank shows its own.
 class Watch {
  public:
-  /// `end` stops all ranks. `hosts` are by rank.
-  Watch(Transport& transport, std::vector<std::string> hosts, std::function<void(int status)> end);
+  /// `hosts` are by rank.
+  Watch(Transport& transport, std::vector<std::string> hosts);
 
   void set_timeout(double seconds) { timeout_seconds_ = seconds; }
   double timeout_seconds() const { return timeout_seconds_; }
-  void set_phase(std::string phase) { phase_ = std::move(phase); }
+  void set_phase(std::string phase);
 
   void heard(int peer);
   /// Call it at least every `kTickSeconds`.
   void tick();
+
   /// For an error on this rank.
-  void fail(int status, const std::string& message);
+  void fail(int status, const std::string& message, int speaker = 0);
   /// For an error that a lost peer may have caused, whose loss is then reported in its place.
   void suspect(const std::string& message);
-  /// The launcher has asked this process to end.
-  void terminated();
+
   bool is_ending() const { return verdict_ || roll_call_; }
 
   static constexpr double kTickSeconds = 0.02;
@@ -46,11 +45,8 @@ class Watch {
   };
 
   struct RollCall {
-    enum Cause : std::uint8_t { kSilence, kError, kTermination };
-
-    Cause cause = kSilence;
     double seconds_left = 0;
-    std::string error;
+    std::string error;  // empty if silence is the cause
     std::set<int> missing;
   };
 
@@ -64,9 +60,8 @@ class Watch {
 
   Transport* transport_;
   std::vector<std::string> hosts_;
-  std::function<void(int)> end_;
   double timeout_seconds_ = kDefaultTimeoutSeconds;
-  std::string phase_ = "start-up";
+  std::string phase_;
   Stopwatch since_tick_;
   Stopwatch since_beat_;
   double silent_seconds_ = 0;
@@ -74,7 +69,6 @@ class Watch {
   std::optional<Verdict> verdict_;
   std::optional<Verdict> announced_;  // by this rank
   bool explained_ = false;            // by any rank
-  bool terminated_ = false;
 };
 
 }  // namespace graft

@@ -29,7 +29,7 @@ def is_running(pid):
 def wait_until_gone(pids):
     deadline = time.monotonic() + 30
     while any(map(is_running, pids)):
-        assert time.monotonic() < deadline, "a rank was left behind"
+        assert time.monotonic() < deadline, "a process was left behind"
         time.sleep(0.05)
 
 
@@ -60,6 +60,7 @@ def test_random_faults_lose_nothing_and_hang_nothing(space):
             ) as job:
                 job.wait_until("Dataset")
                 ranks = [pid for host in range(3) for pid in bed.pids(host)]
+                daemons = [pid for host in range(3) for pid in bed.pids(host, "prted")]
                 time.sleep(draws.random() ** 2)
                 struck = time.monotonic()
                 if blow in BLOWS:
@@ -68,7 +69,7 @@ def test_random_faults_lose_nothing_and_hang_nothing(space):
                     bed.set_link(f"h{rank}-eth0", up=False)
                 assert job.wait(60) != 0
             print(f"round {turn}: rank {rank} {blow}, ended in {time.monotonic() - struck:.1f} s: {only_error(job)}")
-            wait_until_gone(ranks)
+            wait_until_gone([*ranks, *daemons])
             assert f"rank {rank} on {bed.host(rank)}" in only_error(job)
         assert "damaged" not in job.stderr
         newest = max(checkpoint_epochs(folder), default=0)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+/// What has to happen after this process has gone. Each job is a shell of its own, which outlives it by a moment.
+namespace graft {
+
+/// A rank that is killed cannot say so, and Open MPI ends its peers before they can. So a shell waits beside each rank,
+/// and shows the rank's *will* if the rank goes without revoking it. SIGTERM, with which a launcher ends the other
+/// ranks, revokes it. Call this once, before MPI starts.
+void open_will();
+void set_will(const std::string& text);
+void revoke_will();
+/// Revokes it, and ends the process at once; the launcher then ends the other ranks.
+[[noreturn]] void leave(int status);
+
+/// Open MPI's launcher waits for a quarter of an hour for a daemon that is cut off, and so does that daemon. This ends
+/// the rank's parent if it is that launcher, or with `daemon_too` that daemon, and is still there in two seconds.
+void release_launcher(bool daemon_too);
+
+}  // namespace graft
