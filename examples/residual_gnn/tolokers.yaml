@@ -5,11 +5,11 @@ dataset:
   split: {pick: 0}
 model:
   type: residual
-  layers: 2
+  layers: 4
   hidden: 512
   dropout: 0.2
   options:
-    aggregation: gcn # or sage
+    aggregation: gcn # or sage, with 3 blocks
 train:
   epochs: 1000
   lr: 3.0e-5

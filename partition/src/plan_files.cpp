@@ -1,8 +1,11 @@
 #include <graft/partition/plan_files.hpp>
 
+#include <omp.h>
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
+#include <algorithm>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include <graft/core/error.hpp>
@@ -35,6 +38,25 @@ std::string dump(const nlohmann::json& json) {
   return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
+/// Returns their checksums. At most a quarter of many shards are held at once.
+std::vector<std::string> write_shards(const std::filesystem::path& folder, const Plan& plan) {
+  constexpr std::size_t kShardsPerThread = 4;
+  std::vector<std::string> checksums(plan.summary.ranks.size());
+  const int threads = std::clamp(static_cast<int>(checksums.size() / kShardsPerThread), 1, omp_get_max_threads());
+  const auto write_from = [&](int first) {
+    for (int rank = first; rank < count_of(checksums); rank += threads) {
+      const std::string bytes = serialize(plan.shard(rank));
+      write_file(shard_path(folder, rank), bytes);
+      checksums[rank] = checksum(bytes);
+    }
+  };
+  std::vector<std::future<void>> others;
+  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(std::launch::async, write_from, thread));
+  write_from(0);
+  for (std::future<void>& other : others) other.get();
+  return checksums;
+}
+
 void require_same(const PlanIdentity& planned, const PlanIdentity& identity, const Location& where) {
   std::vector<std::string> differences;
   for (const auto& [name, value] : identity) {
@@ -58,11 +80,7 @@ void write_plan(const std::filesystem::path& folder, const Plan& plan, const Pla
   nlohmann::json json = plan.summary;
   json["version"] = kVersion;
   json["made_for"] = identity;
-  for (int rank = 0; rank < count_of(plan.summary.ranks); ++rank) {
-    const std::string bytes = serialize(plan.shard(rank));
-    write_file(shard_path(folder, rank), bytes);
-    json["shard_checksums"].push_back(checksum(bytes));
-  }
+  json["shard_checksums"] = write_shards(folder, plan);
   json["collectives_checksum"] = checksum(serialize(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
 }

@@ -208,6 +208,8 @@ Plan make_plan(const PlanRequest& request) {
   require_memory(cluster, choice);
   const Candidate& chosen = choice.candidate;
   decisions->owners = chosen.owners;
+  for (Index vertex = 0; vertex < decisions->graph.rows(); ++vertex)
+    decisions->has_loop.push_back(!is_undirected && decisions->graph.find(vertex, vertex) >= 0);
   for (std::size_t i = 0; i < demands.size(); ++i)
     decisions->migrations[request.purposes[i]] = chosen.passes[i].migration;
 

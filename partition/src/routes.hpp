@@ -19,6 +19,8 @@ class Routes {
   double seconds_per_byte(int from, int to) const {
     return fabric_ != nullptr ? seconds_in_fabric(from, to) : seconds_[at(from, to)];
   }
+  /// About how many links work at once in a cut among so many groups. In a fabric, every rank has its own.
+  double links_at_once(double sides, double ranks) const { return fabric_ != nullptr ? ranks : sides; }
   bool has_detours() const { return has_detours_; }
 
  private:

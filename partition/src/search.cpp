@@ -20,6 +20,8 @@ constexpr double kPenalty = 100;
 constexpr std::int64_t kEdgesPerSearch = 20'000'000;
 constexpr std::int64_t kLeastTries = 10;
 constexpr std::int64_t kTriesForAnotherPurpose = 30;
+/// A grouping has a cut for each pair of its sides, so one with more is not tried.
+constexpr std::size_t kMostSides = 128;
 
 int count_groups(const Group& group) {
   int count = 1;
@@ -85,7 +87,8 @@ PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) 
 }
 
 bool Search::may_try(const Candidate& best) const {
-  return !best.valid || best.tries < std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->main->graph->entries()));
+  const std::int64_t budget = std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->main->graph->entries()));
+  return best.missing_bytes > 0 || best.tries < (best.valid ? 1 : 2) * budget;
 }
 
 double Search::least_share(int rank) const {
@@ -154,6 +157,7 @@ void Search::tune_routing(Candidate& best, const Demand& demand) const {
     offer(candidate, best, demand);
   };
   for (const auto grouping : {Candidate::kByBinaryTree, Candidate::kByRank}) {
+    if (groups_[grouping].children.size() > kMostSides) continue;
     if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
     try_change([&](Candidate& candidate) { candidate.grouping = grouping; });
   }

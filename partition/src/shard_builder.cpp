@@ -8,15 +8,15 @@ namespace {
 
 constexpr Index kUnplaced = VertexMap<Index>::kAbsent;
 
-bool gains_loop(const Csr& graph, Index vertex, SelfLoops loops) {
-  return loops == SelfLoops::add && !std::ranges::binary_search(graph[vertex], vertex);
+bool gains_loop(const Decisions& decisions, Index vertex, SelfLoops loops) {
+  return loops == SelfLoops::add && !decisions.has_loop[vertex];
 }
 
-Degrees degrees_of(const Csr& graph, std::span<const Index> vertices, SelfLoops loops) {
+Degrees degrees_of(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
   Degrees degrees;
   degrees.counts.reserve(vertices.size());
   for (const Index vertex : vertices)
-    degrees.counts.push_back(graph.degree(vertex) + (gains_loop(graph, vertex, loops) ? 1 : 0));
+    degrees.counts.push_back(decisions.graph.degree(vertex) + (gains_loop(decisions, vertex, loops) ? 1 : 0));
   return degrees;
 }
 
@@ -44,7 +44,7 @@ class ScheduleBuilder {
     const StepWork& work = workload_->steps[s];
     Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.kept};
     if (step.kept) return step;
-    step.degrees = degrees_of(decisions_->graph, vertices().first(step.inputs), step.loops);
+    step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
     step.exchange = build_exchange(s);
     step.block = build_block(s, step);
     return step;
@@ -100,7 +100,7 @@ class ScheduleBuilder {
     block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
     for (Index target = 0; target < step.targets; ++target) {
       const Index vertex = vertices_[target];
-      if (gains_loop(graph, vertex, step.loops)) block.local.columns.push_back(target);
+      if (gains_loop(*decisions_, vertex, step.loops)) block.local.columns.push_back(target);
       for (const Index source : graph[vertex]) {
         if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
           block.local.columns.push_back(position_[source]);
@@ -138,25 +138,32 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
   const Csr& graph = decisions.graph;
   const auto for_each_edge = [&](const auto& visit) {
     for (Index target = 0; target < count_of(vertices); ++target) {
-      if (gains_loop(graph, vertices[target], loops)) visit(vertices[target], target);
+      if (gains_loop(decisions, vertices[target], loops)) visit(vertices[target], target);
       for (const Index source : graph[vertices[target]]) visit(source, target);
     }
   };
+  // The edges are sorted by source in the planner's order, which is kind to the cache, and whole rows are then moved.
   std::vector<Index> sources;
   VertexMap<Index> position(graph.rows());
   for_each_edge([&](Index source, Index) { position.set(source, 0); });
-  position.for_each([&](Index source, Index) { sources.push_back(source); });
-  std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
-
-  KeptAggregation kept{.source_degrees = degrees_of(graph, sources, loops),
-                       .degrees = degrees_of(graph, vertices, loops)};
-  for (const Index source : sources) {
-    position.set(source, count_of(kept.sources));
-    kept.sources.push_back(GlobalId{decisions.global_ids[source]});
-  }
-  kept.targets = build_csr(count_of(sources), [&](const auto& emit) {
+  position.for_each([&](Index source, Index) {
+    position.set(source, count_of(sources));
+    sources.push_back(source);
+  });
+  const Csr targets = build_csr(count_of(sources), [&](const auto& emit) {
     for_each_edge([&](Index source, Index target) { emit(position[source], target); });
   });
+  std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
+
+  KeptAggregation kept{.source_degrees = degrees_of(decisions, sources, loops),
+                       .degrees = degrees_of(decisions, vertices, loops)};
+  kept.targets.columns.reserve(targets.entries());
+  for (const Index source : sources) {
+    kept.sources.push_back(GlobalId{decisions.global_ids[source]});
+    const std::span<const Index> row = targets[position[source]];
+    kept.targets.columns.insert(kept.targets.columns.end(), row.begin(), row.end());
+    kept.targets.end_row();
+  }
   return kept;
 }
 

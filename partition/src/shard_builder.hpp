@@ -16,6 +16,7 @@ struct Decisions {
   Csr graph;
   std::vector<Index> global_ids;  // of the planner's vertices
   Network network;
+  std::vector<bool> has_loop;
   Owners owners;
   std::vector<Workload> workloads;  // by Purpose
   std::map<Purpose, std::shared_ptr<const Migration>> migrations;

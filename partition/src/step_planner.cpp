@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 #include <unordered_map>
 
 #include <graft/core/hash.hpp>
@@ -16,6 +17,7 @@ namespace {
 
 constexpr Index kNone = -1;
 constexpr std::size_t kLeastParallelNeeds = 20'000;
+constexpr std::size_t kMostRanksAsked = 16;
 
 /// An edge that still has to reach its row, which is formed on `reader`. `holder` has the edge's vertex as `source`.
 struct Need {
@@ -195,9 +197,11 @@ class StepPlanner {
     std::size_t count = 0;
     for (const Cut& cut : cuts) count += cut.needs.size();
 
+    const double links = policy_->routes->links_at_once(count_of(within), count_of(policy_->groups->ranks));
+
     // The cuts are decided side by side and carried out in order, so the plan does not depend on the number of threads.
 #pragma omp parallel for schedule(dynamic) if (count > kLeastParallelNeeds)
-    for (Cut& cut : cuts) decide(cut, group.children[cut.reading_side], static_cast<double>(within.size()));
+    for (Cut& cut : cuts) decide(cut, group.children[cut.reading_side], links);
 
     for (Cut& decided : cuts) {
       const Cut cut = std::move(decided);
@@ -212,31 +216,34 @@ class StepPlanner {
     }
   }
 
-  /// A cut among `sides` groups has about that many links working at once.
-  double transfer_seconds(int from, int to, double sides) const {
-    return (work_->forward.row_bytes + work_->backward.row_bytes) * policy_->routes->seconds_per_byte(from, to) / sides;
+  double transfer_seconds(int from, int to, double links) const {
+    return (work_->forward.row_bytes + work_->backward.row_bytes) * policy_->routes->seconds_per_byte(from, to) / links;
   }
 
-  void decide(Cut& cut, const Group& readers, double sides) {
+  void decide(Cut& cut, const Group& readers, double links) {
     CutMaker& maker = makers_[omp_get_thread_num()];
     maker.make(cut, demand_->graph->rows(), count_of(rows_));
     cut.crossings.reserve(cut.sources.size());
     for (Index source = 0; const Need& need : cut.sources) {
-      const int home =
-          maker.most_frequent(cut.readers[source++], need.vertex, [&](Index row) { return cut.rows[row].reader; });
-      cut.crossings.push_back(cheapest_crossing(need, home, readers, sides));
+      const std::span<const Index> rows = cut.readers[source++];
+      const auto reader_of = [&](Index row) { return cut.rows[row].reader; };
+      const int home = maker.most_frequent(rows, need.vertex, reader_of);
+      // The vertex may be on that side already. Of many ranks, only those that read it are asked.
+      cut.crossings.push_back(readers.ranks.size() <= kMostRanksAsked
+                                  ? cheapest_crossing(need, home, readers.ranks, links)
+                                  : cheapest_crossing(need, home, rows | std::views::transform(reader_of), links));
     }
     cut.crosses =
-        policy_->partial_sums && work_->linear ? cover(cut, sides) : std::vector<bool>(cut.sources.size(), true);
+        policy_->partial_sums && work_->linear ? cover(cut, links) : std::vector<bool>(cut.sources.size(), true);
   }
 
-  Crossing cheapest_crossing(const Need& need, int home, const Group& readers, double sides) const {
+  Crossing cheapest_crossing(const Need& need, int home, const auto& asked, double links) const {
     const auto is_there = [&](int rank) { return holds(rank, need.vertex) || ghost_of(rank, need.vertex) != kNone; };
     if (is_there(home)) return {home, holds(home, need.vertex), 0};
-    if (const auto other = std::ranges::find_if(readers.ranks, is_there); other != readers.ranks.end()) {
+    if (const auto other = std::ranges::find_if(asked, is_there); other != asked.end()) {
       return {*other, holds(*other, need.vertex), 0};
     }
-    const double send = transfer_seconds(need.holder, home, sides);
+    const double send = transfer_seconds(need.holder, home, links);
     const double eagerness = policy_->eagerness[step_];
     if (eagerness == 0) return {home, false, send};
     double price = policy_->prices[home];
@@ -247,11 +254,11 @@ class StepPlanner {
   }
 
   /// The cheapest mix of vertices that cross and rows that get a partial sum.
-  std::vector<bool> cover(const Cut& cut, double sides) const {
+  std::vector<bool> cover(const Cut& cut, double links) const {
     // Coarse whole weights keep the flow problem quick.
     constexpr double kUnitsPerRow = 8;
     constexpr double kMaxUnits = 4096;
-    const auto sum_seconds = [&](const Need& need) { return transfer_seconds(need.holder, need.reader, sides); };
+    const auto sum_seconds = [&](const Need& need) { return transfer_seconds(need.holder, need.reader, links); };
     const double unit = std::max(sum_seconds(std::ranges::min(cut.rows, {}, sum_seconds)) / kUnitsPerRow,
                                  std::numeric_limits<double>::min());
     const auto units = [&](double seconds) {

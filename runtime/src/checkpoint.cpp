@@ -87,9 +87,7 @@ bool Checkpoints::has_whole_up_to(std::int64_t epoch) const {
 }
 
 void Checkpoints::write(const Checkpoint& checkpoint) const {
-  ArchiveWriter writer;
-  writer(kCheckpointVersion, checkpoint);
-  const std::string content = writer.take();
+  const std::string content = ArchiveWriter::write(kCheckpointVersion, checkpoint);
   try {
     OutputFile file(path(checkpoint.state.epoch));
     file.write(std::string(kCheckpointMagic) + serialize(hash_of(content)));

@@ -28,8 +28,17 @@ concept MaybeConst = std::is_same_v<std::remove_const_t<Self>, T>;
 
 class ArchiveWriter {
  public:
+  /// It counts first, so that large values are never moved.
+  static std::string write(const auto&... values) {
+    ArchiveWriter writer;
+    writer(values...);
+    writer.bytes_.reserve(writer.counted_);
+    writer.counts_ = false;
+    writer(values...);
+    return std::move(writer.bytes_);
+  }
+
   void operator()(const auto&... values) { (put(values), ...); }
-  std::string take() { return std::move(bytes_); }
 
  private:
   template <class T>
@@ -53,8 +62,13 @@ class ArchiveWriter {
     for (const auto& [key, value] : map) (*this)(key, value);
   }
 
-  void append(const void* data, std::size_t size) { bytes_.append(static_cast<const char*>(data), size); }
+  void append(const void* data, std::size_t size) {
+    counted_ += size;
+    if (!counts_) bytes_.append(static_cast<const char*>(data), size);
+  }
 
+  bool counts_ = true;
+  std::size_t counted_ = 0;
   std::string bytes_;
 };
 
@@ -104,11 +118,7 @@ class ArchiveReader {
   std::string_view bytes_;
 };
 
-std::string serialize(const auto& value) {
-  ArchiveWriter writer;
-  writer(value);
-  return writer.take();
-}
+std::string serialize(const auto& value) { return ArchiveWriter::write(value); }
 
 template <class T>
 T deserialize(std::string_view bytes) {
