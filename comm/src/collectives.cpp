@@ -9,6 +9,7 @@
 
 #include "chunk_pass.hpp"
 #include "nccl_island.hpp"
+#include "parts.hpp"
 #include "rendezvous.hpp"
 
 namespace graft {
@@ -35,12 +36,6 @@ std::int64_t count_chunks(const CollectivePlan& plan, std::int64_t values) {
   const std::int64_t per_tree = divide_up(values, trees);
   return trees * std::max(std::min(kMostChunksPerTree, divide_up(per_tree * 4, plan.chunk_bytes)),
                           divide_up(per_tree, kMostValuesAtOnce));
-}
-
-template <class T>
-std::span<T> piece(std::span<T> values, std::int64_t index, std::int64_t count) {
-  const std::size_t first = values.size() * index / count;
-  return values.subspan(first, (values.size() * (index + 1) / count) - first);
 }
 
 template <class T>
@@ -144,7 +139,7 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
     const std::int64_t calls = divide_up(std::ssize(values), kMostValuesAtOnce);
     Pending done = make_pending(calls, std::move(owner));
     for (std::int64_t call = 0; call < calls; ++call) {
-      const auto sum = [part = piece(values, call, calls)](Island& island, Island::Done summed) {
+      const auto sum = [part = part_of(values, call, calls)](Island& island, Island::Done summed) {
         island.all_reduce(part, std::move(summed));
       };
       run_when(transport, gate, [queue = state_->inward, turn = state_->inward->take_turn(), sum, done] {
@@ -160,7 +155,7 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
   Passes passes(chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
     passes[chunk] = std::make_shared<ChunkPass>(state_, plan().trees[chunk % plan().trees.size()], route,
-                                                first_tag + chunk, piece(values, chunk, chunks), done);
+                                                first_tag + chunk, part_of(values, chunk, chunks), done);
   }
   launch(transport, std::move(passes), gate);
   return done;
@@ -187,7 +182,7 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
       if (!plan().includes(rank)) throw ContractError("a rank that takes no part in a collective has a count");
       const auto tree = rooted_at(plan().trees[chunk % plan().trees.size()], plan().island_of(rank), rank);
       passes.push_back(std::make_shared<ChunkPass>(state_, tree, ChunkPass::Route{sums, !sums}, tag++,
-                                                   piece(blocks[rank], chunk, chunks[rank]), done));
+                                                   part_of(blocks[rank], chunk, chunks[rank]), done));
     }
   }
   launch(transport, std::move(passes));
@@ -233,9 +228,9 @@ Collectives::Pending Collectives::all_to_all(std::span<const float> out, std::sp
       continue;
     }
     for (std::int64_t i = 0, count = divide_up(4 * in_counts[peer], plan().chunk_bytes); i < count; ++i)
-      transport.receive(peer, tag, std::as_writable_bytes(piece(incoming[peer], i, count)), hold);
+      transport.receive(peer, tag, std::as_writable_bytes(part_of(incoming[peer], i, count)), hold);
     for (std::int64_t i = 0, count = divide_up(4 * out_counts[peer], plan().chunk_bytes); i < count; ++i)
-      transport.send(peer, tag, std::as_bytes(piece(outgoing[peer], i, count)), hold);
+      transport.send(peer, tag, std::as_bytes(part_of(outgoing[peer], i, count)), hold);
   }
   if (!state_->inward) return done;
   const auto exchange = [out_inside, in_inside](Island& island, Island::Done exchanged) {
