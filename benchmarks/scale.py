@@ -1,6 +1,7 @@
 """Measure how memory and time grow with the graph and fall with the ranks. The part `limits` needs root."""
 
 import json
+import os
 import shutil
 
 from common import HERE, WORK, Record, graph, job, last_run, measured, output_of, print_table, run_parts
@@ -56,7 +57,9 @@ def limits() -> None:
 def growth() -> None:
     """A graph the size of ogbn-products against a tenth of it"""
     columns = []
-    for name in ("retail", "products"):
+    for name in ("tenth", "products"):
+        graph(name)
+        os.sync()  # or earlier files would be written out meanwhile
         shutil.rmtree(WORK / "imported", ignore_errors=True)
         importing = measured(["graft", "import", graph(name), "--out", WORK / "imported"])
         shutil.rmtree(WORK / "imported")
@@ -68,7 +71,7 @@ def growth() -> None:
         f"{stage}, {unit}" for stage in ("import", "plan for 8 ranks", "epoch on one rank") for unit in ("s", "MiB")
     ]
     print_table(
-        ["", "retail", "products", "growth"],
+        ["", "a tenth", "products", "growth"],
         ([name, round(small, 2), round(big, 1), big / small] for name, small, big in zip(names, *columns, strict=True)),
     )
 

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <latch>
 
-#include <graft/core/collective_plan.hpp>
-
 namespace graft {
 namespace {
 
-/// Starts `operation(piece, done)` for each chunk of `bytes`, and waits for them all.
+/// MPI sends so large a piece only once it is awaited. It would buffer small ones, and never give that memory back.
+constexpr std::int64_t kPieceBytes = 8 << 20;
+
+/// Starts `operation(piece, done)` for each piece of `bytes`, and waits for them all.
 template <class Byte>
-void in_chunks(std::span<Byte> bytes, const auto& operation) {
-  const auto pending = std::make_shared<std::latch>((std::ssize(bytes) + kChunkBytes - 1) / kChunkBytes);
-  for (std::int64_t first = 0; first < std::ssize(bytes); first += kChunkBytes) {
-    operation(bytes.subspan(first, std::min(kChunkBytes, std::ssize(bytes) - first)),
+void in_pieces(std::span<Byte> bytes, const auto& operation) {
+  const auto pending = std::make_shared<std::latch>((std::ssize(bytes) + kPieceBytes - 1) / kPieceBytes);
+  for (std::int64_t first = 0; first < std::ssize(bytes); first += kPieceBytes) {
+    operation(bytes.subspan(first, std::min(kPieceBytes, std::ssize(bytes) - first)),
               [pending] { pending->count_down(); });
   }
   pending->wait();
@@ -38,8 +39,8 @@ void send_bytes(Transport& transport, int peer, std::string_view bytes) {
   const auto send = [&](auto piece, const auto& done) { transport.send(peer, Transport::kControlTag, piece, done); };
   std::string opening = serialize(std::uint64_t{bytes.size()}).append(bytes.substr(0, kBytesInOpening));
   opening.resize(kOpeningBytes);
-  in_chunks(std::as_bytes(std::span(opening)), send);
-  if (bytes.size() > kBytesInOpening) in_chunks(std::as_bytes(std::span(bytes).subspan(kBytesInOpening)), send);
+  in_pieces(std::as_bytes(std::span(opening)), send);
+  if (bytes.size() > kBytesInOpening) in_pieces(std::as_bytes(std::span(bytes).subspan(kBytesInOpening)), send);
 }
 
 std::string receive_bytes(Transport& transport, int peer) {
@@ -47,11 +48,11 @@ std::string receive_bytes(Transport& transport, int peer) {
     transport.receive(peer, Transport::kControlTag, piece, done);
   };
   std::string opening(kOpeningBytes, '\0');
-  in_chunks(std::as_writable_bytes(std::span(opening)), receive);
+  in_pieces(std::as_writable_bytes(std::span(opening)), receive);
   std::string bytes = opening.substr(sizeof(std::uint64_t));
   bytes.resize(deserialize<std::uint64_t>(opening));
   if (bytes.size() > kBytesInOpening)
-    in_chunks(std::as_writable_bytes(std::span(bytes).subspan(kBytesInOpening)), receive);
+    in_pieces(std::as_writable_bytes(std::span(bytes).subspan(kBytesInOpening)), receive);
   return bytes;
 }
 

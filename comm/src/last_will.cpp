@@ -51,11 +51,13 @@ void open_will() {
   start_shell(R"(trap '' USR1 USR2; read -r _ || { read -r text <&3 && printf '%s\n' "$text" >&2; })",
               {ends[0], STDOUT_FILENO, STDERR_FILENO, will().text}, 0);
   close(ends[0]);
-  std::signal(SIGTERM, [](int) {
-    revoke_will();
-    std::signal(SIGTERM, SIG_DFL);
+  struct sigaction action{};
+  action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
+  action.sa_sigaction = [](int, siginfo_t* sent, void*) {
+    if (sent->si_pid == getppid()) revoke_will();
     std::raise(SIGTERM);
-  });
+  };
+  sigaction(SIGTERM, &action, nullptr);
 }
 
 void set_will(const std::string& text) { std::ignore = pwrite(will().text, (text + "\n").data(), text.size() + 1, 0); }

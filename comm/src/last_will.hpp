@@ -6,8 +6,8 @@
 namespace graft {
 
 /// A rank that is killed cannot say so, and Open MPI ends its peers before they can. So a shell waits beside each rank,
-/// and shows the rank's *will* if the rank goes without revoking it. SIGTERM, with which a launcher ends the other
-/// ranks, revokes it. Call this once, before MPI starts.
+/// and shows the rank's *will* if the rank goes without revoking it. The launcher's SIGTERM, with which it ends
+/// the other ranks, revokes it. Call this once, before MPI starts.
 void open_will();
 void set_will(const std::string& text);
 void revoke_will();

@@ -18,6 +18,7 @@
 #include <graft/comm/transport.hpp>
 #include <graft/core/ids.hpp>
 #include <graft/core/stopwatch.hpp>
+#include <graft/core/text.hpp>
 
 #include "last_will.hpp"
 #include "mpi_requests.hpp"
@@ -34,13 +35,14 @@ class Deadline {
       : thread_([=](const std::stop_token& stop) {
           // Other ranks give the first the time to speak for all.
           const char* rank = secure_getenv("PMIX_RANK");
-          const double wait = seconds + (rank == nullptr || std::string_view(rank) == "0" ? 0 : 2);
+          const double wait = seconds + std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
           std::mutex mutex;
           std::unique_lock lock(mutex);
           std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
           if (stop.stop_requested()) return;
           spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
                         seconds);
+          release_launcher(false);
           leave(kFailureStatus);
         }) {}
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <graft/comm/control.hpp>
+#include <graft/core/cluster.hpp>
 #include <graft/core/ids.hpp>
 
 #include "last_will.hpp"
@@ -97,24 +98,27 @@ void Watch::close_roll_call() {
   const RollCall call = *std::exchange(roll_call_, std::nullopt);
   if (call.missing.empty())
     return fail(kFailureStatus, fmt::format("{}, during {}: {}", name(transport_->rank()), phase_, call.error));
-  release_launcher(count_of(call.missing) == transport_->size() - 1);
+  const auto is_on_this_host = [&](int rank) { return hosts_[rank] == hosts_[transport_->rank()]; };
+  const std::vector<int> left = other_ranks(std::vector(call.missing.begin(), call.missing.end()), transport_->size());
+  const bool is_host_alone =
+      std::ranges::all_of(left, is_on_this_host) && !std::ranges::all_of(call.missing, is_on_this_host);
+  release_launcher(is_host_alone);
   notify_others("loss");
-  int speaker = 0;
-  while (call.missing.contains(speaker)) ++speaker;
   const bool is_alone = transport_->size() > 2 && count_of(call.missing) == transport_->size() - 1;
   fail(kFailureStatus,
        (is_alone ? loss_of({transport_->rank()}, "lost touch with all other ranks")
                  : loss_of(call.missing, "stopped answering")) +
            (call.error.empty() ? "" : " (" + call.error + ")") +
            "; check the host and its links, or raise comm.timeout_seconds",
-       speaker);
+       left.front());
 }
 
 std::string Watch::name(int rank) const { return fmt::format("rank {} on {}", rank, hosts_[rank]); }
 
 std::string Watch::loss_of(const std::set<int>& missing, const char* what) const {
   const std::string others = missing.size() == 1 ? "" : fmt::format(" and {} more", missing.size() - 1);
-  return fmt::format("{}{} {} during {}", name(*missing.begin()), others, what, phase_);
+  return fmt::format("{}{} {} during {}", name(missing.contains(watched()) ? watched() : *missing.begin()), others,
+                     what, phase_);
 }
 
 void Watch::announce(int status, const std::string& message) {

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <limits>
 #include <map>
 #include <mutex>
 #include <new>
@@ -27,6 +28,11 @@ class Pool {
     bytes = (bytes + unit - 1) / unit * unit;
     const std::scoped_lock lock(mutex_);
     Block block = take_similar(bytes);
+    if (thrifty_ && block.bytes > bytes) {
+      munmap(static_cast<char*>(block.data) + bytes, block.bytes - bytes);
+      block.bytes = bytes;
+    }
+    if (thrifty_) give_back(bytes - block.bytes);
     if (block.bytes < bytes) block = map(bytes, block);
     used_.emplace(block.data, block.bytes);
     return block.data;
@@ -41,11 +47,24 @@ class Pool {
 
   void trim() {
     const std::scoped_lock lock(mutex_);
-    for (const auto& [bytes, data] : unused_) munmap(data, bytes);
-    unused_.clear();
+    give_back(std::numeric_limits<std::size_t>::max());
+  }
+
+  void set_thrifty(bool thrifty) {
+    const std::scoped_lock lock(mutex_);
+    thrifty_ = thrifty;
   }
 
  private:
+  /// Unmaps unused blocks of at least so many bytes, if there are.
+  void give_back(std::size_t bytes) {
+    for (std::size_t given = 0; given < bytes && !unused_.empty();) {
+      const auto block = unused_.extract(unused_.begin());
+      munmap(block.mapped(), block.key());
+      given += block.key();
+    }
+  }
+
   /// The best unused block within a factor of about two. A far larger one would be missed by the request it suits.
   Block take_similar(std::size_t bytes) {
     auto found = unused_.lower_bound(bytes);
@@ -68,6 +87,7 @@ class Pool {
   }
 
   std::mutex mutex_;
+  bool thrifty_ = false;
   std::multimap<std::size_t, void*> unused_;
   std::unordered_map<void*, std::size_t> used_;
 };
@@ -86,6 +106,8 @@ void* pool_allocate(std::size_t bytes) {
 void pool_release(void* data) {
   if (!pool().release(data)) ::operator delete(data, kAlignment);
 }
+
+void pool_set_thrifty(bool thrifty) { pool().set_thrifty(thrifty); }
 
 void pool_trim() {
   pool().trim();

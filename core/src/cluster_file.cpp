@@ -29,8 +29,8 @@ void refuse_beside_fabric(const YamlValue& value) {
 void read_rates(const YamlValue& value, Duplex& rate) {
   const auto rates = value.node().IsSequence() ? value.list() : std::vector{value, value};
   if (rates.size() != 2) value.reject("one rate, or [out, in]");
-  rate.out = rates[0].positive() * kBytesPerMbit;
-  rate.in = rates[1].positive() * kBytesPerMbit;
+  rate.out = rates[0].amount() * kBytesPerMbit;
+  rate.in = rates[1].amount() * kBytesPerMbit;
 }
 
 std::vector<Field> duplex_fields(Duplex& rate) {
@@ -52,9 +52,9 @@ void read_rank(const YamlValue& entry, bool in_fabric, std::vector<RankSpec>& ra
       fields.end(),
       {{"device", [&](const YamlValue& value) { rank.device = value.choice(std::vector<std::string>{"cpu", "cuda"}); }},
        {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
-       {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.positive() * kGiga; }, true},
-       {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.positive() * kGiga; }},
-       {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.positive() * kMebibyte; }}});
+       {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.amount() * kGiga; }, true},
+       {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.amount() * kGiga; }},
+       {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.amount() * kMebibyte; }}});
   read_fields(entry, fields);
 
   if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
@@ -73,7 +73,7 @@ PlaneRate read_plane(const YamlValue& entry) {
       entry,
       std::vector<Field>{
           {"name", [&](const YamlValue& value) { plane.name = value.text(); }, true},
-          {"mbit", [&](const YamlValue& value) { plane.bytes_per_second = value.positive() * kBytesPerMbit; }, true}});
+          {"mbit", [&](const YamlValue& value) { plane.bytes_per_second = value.amount() * kBytesPerMbit; }, true}});
   return plane;
 }
 

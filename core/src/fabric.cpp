@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include <graft/core/hash.hpp>
 #include <graft/core/ids.hpp>
@@ -67,6 +68,8 @@ FabricMap::FabricMap(Fabric fabric, int ranks)
     }
   }
 
+  drop_dead_planes();
+
   const double nic = fabric_.tors * fabric_.port_bytes;
   const double in_pod = nic / std::max(1.0, fabric_.oversubscription);
   sustained_ = {fabric_.host_bytes, nic, in_pod,
@@ -114,17 +117,34 @@ int FabricMap::working_aggregation(int pod, int plane) const {
   return working;
 }
 
-bool FabricMap::is_connected() const {
-  if (places_.back().host == 0) return true;
-  const auto has = [&](unsigned ports) { return std::ranges::count(working_ports_, ports) > 0; };
-  if (has(0) || (fabric_.planes == 2 && has(1) && has(2))) return false;
-  // A core switch joins the aggregation switches of one number, so each plane needs one that works in all pods.
-  for (int plane = 0; plane < fabric_.planes; ++plane) {
-    int lost = 0;
-    for (int pod = 0; pod < pods_; ++pod) lost += fabric_.aggregation - working_aggregation(pod, plane);
-    if (lost >= fabric_.aggregation) return false;
+/// A core switch joins the aggregation switches of one number, so a plane needs a number that works in all pods.
+bool FabricMap::is_whole(int plane, int aggregation) const {
+  return std::ranges::none_of(std::views::iota(0, pods_), [&](int pod) { return has_failed(pod, plane, aggregation); });
+}
+
+void FabricMap::drop_dead_planes() {
+  const auto ranks = std::views::iota(0, count_of(places_));
+  const bool shares_switches = std::ranges::all_of(ranks, [&](int rank) { return tor_of(rank, 0) == tor_of(0, 0); });
+  for (int port = 0; port < fabric_.tors && !shares_switches; ++port) {
+    if (std::ranges::any_of(std::views::iota(0, fabric_.aggregation),
+                            [&](int number) { return is_whole(plane_of(port), number); }))
+      continue;
+    for (unsigned& ports : working_ports_) ports &= ~(1U << static_cast<unsigned>(port));
   }
-  return true;
+}
+
+bool FabricMap::is_connected() const {
+  const auto has = [&](unsigned ports) { return std::ranges::count(working_ports_, ports) > 0; };
+  const bool joins_planes = fabric_.planes == 1 && working_aggregation(0, 0) > 0;
+  return places_.back().host == 0 || (!has(0) && (joins_planes || !has(1) || !has(2)));
+}
+
+Fabric::Failure FabricMap::working_part(Fabric::Failure::Kind kind, int rank) const {
+  Fabric::Failure part{kind, rank, working_ports_[rank] == 2 ? 1 : 0};
+  if (kind != Fabric::Failure::kAggregation) return part;
+  part.port = plane_of(part.port);
+  while (part.number + 1 < fabric_.aggregation && !is_whole(part.port, part.number)) ++part.number;
+  return part;
 }
 
 std::vector<Link> FabricMap::links() const {
@@ -138,7 +158,7 @@ std::vector<Link> FabricMap::links() const {
       add(ways(count) == 1 ? "uplinks of " + of : fmt::format("uplink {} of {}", i, of), all / ways(count), hops);
   };
   const auto still_working = [&](int pod, int plane) {
-    return fabric_.disjoint_paths ? 1.0 * working_aggregation(pod, plane) / fabric_.aggregation : 1.0;
+    return fabric_.disjoint_paths ? 1.0 * std::max(1, working_aggregation(pod, plane)) / fabric_.aggregation : 1.0;
   };
 
   const int ranks = count_of(places_);

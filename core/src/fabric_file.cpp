@@ -17,7 +17,7 @@ Field count_field(const char* key, int& target, std::int64_t least, std::int64_t
 }
 
 Field amount_field(const char* key, double& target, double unit = 1) {
-  return {key, [&target, unit](const YamlValue& value) { target = value.positive() * unit; }};
+  return {key, [&target, unit](const YamlValue& value) { target = value.amount() * unit; }};
 }
 
 Field switch_field(const char* key, bool& target, const char* off, const char* on) {
@@ -31,10 +31,18 @@ Fabric::Failure read_failure(const YamlValue& entry, const Fabric& fabric, int r
     const std::string part = value.choice(std::vector<std::string>{"cable", "tor", "aggregation"});
     if (part != "cable") failure.kind = part == "tor" ? Fabric::Failure::kTor : Fabric::Failure::kAggregation;
   };
+  failure.rank = failure.number = -1;
   read_fields(entry, std::vector{Field{"part", read_part, true}, count_field("rank", failure.rank, 0, ranks - 1),
                                  count_field("port", failure.port, 0, fabric.tors - 1),
                                  count_field("number", failure.number, 0, fabric.aggregation - 1)});
-  if (failure.kind == Fabric::Failure::kAggregation) failure.port %= fabric.planes;
+  const bool is_named = failure.kind == Fabric::Failure::kAggregation
+                            ? failure.number >= 0 && failure.port < fabric.planes
+                            : failure.rank >= 0 && failure.number < 0;
+  if (!is_named)
+    throw InputError(entry.location(),
+                     "name a cable or a tor by its rank and port, and an aggregation switch by its number, with its "
+                     "plane as the port");
+  failure.rank = std::max(0, failure.rank);
   return failure;
 }
 

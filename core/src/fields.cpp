@@ -183,6 +183,10 @@ double YamlValue::positive() const {
   return number([](double value) { return value > 0; }, "a number above 0");
 }
 
+double YamlValue::amount() const {
+  return number([](double value) { return value >= 1e-9 && value <= 1e12; }, "a number above 0, from 1e-9 to 1e12");
+}
+
 double YamlValue::non_negative() const {
   return number([](double value) { return value >= 0; }, "a number that is 0 or more");
 }

@@ -40,6 +40,8 @@ class YamlValue {
   double number(const std::function<bool(double)>& valid, const std::string& expected) const;
   double positive() const;
   double non_negative() const;
+  /// A positive number that no unit takes to 0 or to infinity.
+  double amount() const;
   /// One of `choices`, in any letter case.
   std::string choice(std::span<const std::string> choices) const;
   /// An absolute path, or an empty one for no value.

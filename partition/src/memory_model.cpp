@@ -8,7 +8,8 @@
 namespace graft {
 namespace {
 
-constexpr double kCopiesOfParameters = 6;  // values, gradients, their messages and Adam's moments
+constexpr double kCopiesOfParameters = 6;     // values, gradients, their messages and Adam's moments
+constexpr double kCopiesOfExchangedRows = 2;  // MPI buffers those that come before they are awaited
 constexpr double kEdgeBytes = 4;
 constexpr double kIndexedEdgeBytes = 32;  // where a step has a value for each edge
 constexpr double kRowIndexBytes = 32;
@@ -36,8 +37,9 @@ double activation_bytes(const Workload& workload, const std::vector<StepLoad>& s
     kept += results;
     most_kept = std::max(most_kept, kept);
     kept -= trains ? 0 : std::exchange(previous, results);
-    most_passing = std::max(most_passing, ((load.inputs + load.exchanged_rows) * step.forward.row_bytes) +
-                                              (workload.recomputes ? load.targets * step.sum_bytes : 0));
+    most_passing = std::max(most_passing,
+                            ((load.inputs + (kCopiesOfExchangedRows * load.exchanged_rows)) * step.forward.row_bytes) +
+                                (workload.recomputes ? load.targets * step.sum_bytes : 0));
   }
   return most_kept + most_passing;
 }

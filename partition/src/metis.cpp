@@ -99,6 +99,10 @@ std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, s
   const int status = METIS_PartGraphKway(&vertices, &constraints, offsets.data(), columns.data(), whole_weights.data(),
                                          nullptr, edge_weights.empty() ? nullptr : edge_weights.data(), &count,
                                          targets.data(), nullptr, options.data(), &cut, parts.data());
+  if (status == METIS_ERROR_MEMORY) throw std::bad_alloc();
+  // It also traps SIGTERM, and must not swallow that.
+  if (status == METIS_ERROR)
+    throw std::runtime_error("METIS was interrupted, or failed; plan.parts can give a cut in its place");
   return status == METIS_OK ? std::vector<int>(parts.begin(), parts.end()) : std::vector<int>();
 }
 

@@ -15,7 +15,7 @@
 namespace graft {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, work_share, predicted_compute_seconds,
-                                   predicted_peak_mib, row_bytes_to)
+                                   predicted_peak_mib, row_bytes_to, is_short_of_memory)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents)

@@ -7,6 +7,9 @@
 namespace graft {
 namespace {
 
+/// What a rank may come to hold, over its predicted peak, if it keeps all blocks for the next epoch.
+constexpr double kMostWaste = 1.5;
+
 std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate& chosen) {
   const Migration& migration = *chosen.passes.front().migration;
   const Workload& workload = *problem.main->workload;
@@ -16,6 +19,7 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
   for (int rank = 0; rank < problem.cluster->size(); ++rank) {
     ranks.push_back({0, 0, problem.power[rank], work[rank], chosen.prediction.compute_seconds[rank],
                      chosen.peak_bytes[rank] / kMebibyte});
+    ranks.back().is_short_of_memory = kMostWaste * chosen.peak_bytes[rank] > problem.cluster->ranks[rank].memory_bytes;
     migration.levels[rank].for_each(
         [&](Index vertex, int level) { ranks.back().replicas += chosen.owners[vertex] != rank && level > 0 ? 1 : 0; });
   }
@@ -53,7 +57,8 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
   std::vector<FailureSummary> failures;
   for (const auto kind : {Fabric::Failure::kCable, Fabric::Failure::kTor, Fabric::Failure::kAggregation}) {
     Fabric worse = fabric;
-    FailureSummary failure{worse.failed.emplace_back(Fabric::Failure{kind, rank}).name()};
+    FailureSummary failure{
+        worse.failed.emplace_back(FabricMap(fabric, problem.cluster->size()).working_part(kind, rank)).name()};
     failure.stops_job = !FabricMap(worse, problem.cluster->size()).is_connected();
     const Cluster cluster{.ranks = problem.cluster->ranks, .fabric = worse};
     if (!failure.stops_job) {

@@ -55,7 +55,7 @@ class Feed {
     }
   }
 
-  /// It stays one parcel ahead of the peer's answers, or MPI would buffer the whole stream for a slow peer.
+  /// It stays one parcel ahead of the peer's answers, or MPI would buffer a stream of small ones for a slow peer.
   void serve(int peer) const {
     bool is_ahead = false;
     read_features(*source_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),

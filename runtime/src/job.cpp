@@ -106,6 +106,7 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
     if (purposes.front() == kPrediction) user_ids_ = std::move(dataset.ids);
   }
   pool_trim();
+  pool_set_thrifty(plan_.ranks[transport.rank()].is_short_of_memory);
   if (setup.prints_plan && transport.rank() == 0) print_plan(plan_);
   transport.set_phase("the loading of the features");
 

@@ -1,5 +1,7 @@
 #include <array>
 
+#include <sys/mman.h>
+
 #include <graft/core/array_file.hpp>
 #include <graft/core/buffer.hpp>
 #include <graft/core/csr.hpp>
@@ -81,6 +83,21 @@ TEST(Patterns, SymmetrizingDropsLoopsAndRepeats) {
   EXPECT_EQ(symmetrize(graph), (Csr{{0, 1, 3, 4, 4}, {1, 0, 2, 1}}));
   EXPECT_EQ(transpose(graph, 4), (Csr{{0, 2, 4, 4, 4}, {0, 1, 0, 2}}));
   EXPECT_EQ(induce(graph, std::vector{2, 1}), (Csr{{0, 1, 1}, {1}}));
+}
+
+TEST(Pool, AThriftyOneGivesBackWhatAnotherSizeCannotUse) {
+  constexpr std::size_t kBytes = 8 << 20;
+  const auto is_mapped = [](void* data) { return msync(data, 1, MS_ASYNC) == 0; };
+  for (const bool thrifty : {false, true}) {
+    pool_trim();
+    pool_set_thrifty(thrifty);
+    char* const large = make_buffer<char>(2 * kBytes).release();
+    pool_release(large);
+    const Buffer<char> smaller = make_buffer<char>(kBytes);
+    EXPECT_EQ(smaller.get(), large);
+    EXPECT_EQ(is_mapped(large + kBytes), !thrifty);
+  }
+  pool_set_thrifty(false);
 }
 
 }  // namespace

@@ -127,6 +127,22 @@ TEST(Fabric, AFailureCostsTimeWithTwoSwitchesAndTheJobWithOne) {
   EXPECT_TRUE(plan_on(fabric_of(4, "hosts: 4, port_mbit: 50"), plain).failures[1].stops_job);
 }
 
+TEST(Fabric, OnlyAFailureThatLeavesNoPathStopsTheJob) {
+  const auto stops = [](const std::string& keys) {
+    std::vector<bool> stopping;
+    for (const FailureSummary& failure : plan_on(fabric_of(4, "port_mbit: 50, " + keys)).failures)
+      stopping.push_back(failure.stops_job);
+    return stopping;
+  };
+  EXPECT_THAT(stops("hosts: 4"), ElementsAre(true, true, false));
+  EXPECT_THAT(stops("hosts: 2, segments: 2"), ElementsAre(true, true, true));
+  EXPECT_THAT(stops("hosts: 2, segments: 2, tors: 2, planes: 2"), ElementsAre(false, false, false));
+  EXPECT_THAT(stops("hosts: 4, tors: 2, failed: [{part: tor, rank: 0}]"), ElementsAre(true, true, false));
+  EXPECT_THAT(stops("hosts: 2, pods: 2, aggregation: 2, failed: [{part: aggregation, number: 0}, {part: aggregation, "
+                    "number: 0, rank: 3}]"),
+              ElementsAre(true, true, true));
+}
+
 TEST(Fabric, MoreRanksThanCanBeListedAllGetWork) {
   const PlanSummary plan = plan_on(fabric_of(264, "preset: hpn, placement: spread"));
   EXPECT_EQ(plan.collectives.islands.size(), 33);
@@ -142,6 +158,9 @@ TEST(Fabric, EachFaultIsNamed) {
       {"preset: torus", "expected hpn or clos"},
       {"preset: hpn, segmnts: 2", "did you mean"},
       {"preset: clos, failed: [{part: cable, rank: 8}]", "without a path"},
+      {"preset: hpn, failed: [{part: tor, number: 3}]", "by its rank and port"},
+      {"preset: hpn, failed: [{part: aggregation}]", "by its number"},
+      {"preset: hpn, port_mbit: 1e305", "to 1e12"},
       {"preset: hpn, failed: [{part: cable, rank: 9}]", "from 0 to 8"},
       {"preset: clos, segments: 1, hosts: 1, aggregation: 4096, cores: 4096", "links"}};
   for (const auto& fault : faults) EXPECT_THAT([&] { fabric_of(9, fault.first); }, refuses(fault.second));

@@ -33,12 +33,14 @@ def wait_until_gone(pids):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize(("blow", "rank"), [("killed", 0), ("killed", 2), ("frozen", 0), ("frozen", 1)])
+@pytest.mark.parametrize(
+    ("blow", "rank"), [("killed", 0), ("killed", 2), ("terminated", 1), ("frozen", 0), ("frozen", 1)]
+)
 def test_a_lost_rank_ends_the_job_with_one_message(space, blow, rank):
     with space.start(space.command("train", space.config, space.cluster(3), *ENDLESS, "output=out", ranks=3)) as job:
         job.wait_until(lambda: epochs_logged(space.folder / "out") > 1)
         ranks = job.ranks
-        os.kill(ranks[rank], BLOWS[blow])
+        os.kill(ranks[rank], BLOWS.get(blow, signal.SIGTERM))
         assert job.wait(60) != 0
     wait_until_gone(ranks)
     assert f"rank {rank} on {os.uname().nodename}" in only_error(job)

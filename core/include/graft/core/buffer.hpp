@@ -13,6 +13,9 @@ void pool_release(void* data);
 /// Returns all unused memory, the pool's and malloc's, to the system.
 void pool_trim();
 
+/// A thrifty pool holds little more than is in use at the peak, at the price of faulting pages in again.
+void pool_set_thrifty(bool thrifty);
+
 struct PoolDeleter {
   void operator()(void* data) const { pool_release(data); }
 };

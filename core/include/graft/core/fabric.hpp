@@ -74,6 +74,8 @@ class FabricMap {
   Path path(int from, int to) const;
   /// Whether the failures leave every pair of ranks a path.
   bool is_connected() const;
+  /// One that the rank depends on, and that has not failed yet.
+  Fabric::Failure working_part(Fabric::Failure::Kind kind, int rank) const;
 
  private:
   enum Block : std::uint8_t { kHostLinks, kPorts, kTorUplinks, kCoreUplinks };
@@ -82,6 +84,8 @@ class FabricMap {
   int tor_of(int rank, int port) const;
   int plane_of(int port) const { return port % fabric_.planes; }
   bool has_failed(int pod, int plane, int aggregation) const;
+  bool is_whole(int plane, int aggregation) const;
+  void drop_dead_planes();
   int working_aggregation(int pod, int plane) const;
   /// Under disjoint paths a switch's uplinks share their load evenly, and count as one link.
   int ways(int uplinks) const { return fabric_.disjoint_paths ? 1 : uplinks; }

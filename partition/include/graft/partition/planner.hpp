@@ -37,6 +37,7 @@ struct RankSummary {
   double predicted_compute_seconds = 0;
   double predicted_peak_mib = 0;
   std::map<int, std::int64_t> row_bytes_to;  // by peer, in one training pass
+  bool is_short_of_memory = false;           // its peak is near its limit
 };
 
 struct LinkSummary {
