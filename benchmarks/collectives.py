@@ -1,4 +1,4 @@
-"""Run graft bench on emulated clusters: beside flat MPI and flat Gloo, on two planes, and while one fails. Needs root."""
+"""Run graft bench on the testbed: beside flat MPI and Gloo, on two planes, and while one fails. Needs root."""
 
 import json
 import statistics

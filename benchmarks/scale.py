@@ -88,21 +88,9 @@ def coarsening() -> None:
 
 def pod() -> None:
     """Planning retail for 1,024 ranks spread over an HPN pod; the epochs are simulated"""
-    rows = []
-    for keys in (
-        [ALL_RANKS],
-        [ALL_RANKS, "plan.mapping=equal", "plan.relay=false", "plan.replicate=false", "plan.partial_sums=false"],
-        [],
-    ):
-        seconds, peak, plan = partition("retail", f"cluster={HERE.parent / 'examples' / 'hpn.yaml'}", *keys)
-        epoch = plan["predicted_epoch_seconds"]
-        working = sum(map(len, plan["collectives"]["islands"]))
-        failures = " / ".join(f"{failure['predicted_epoch_seconds'] / epoch - 1:+.1%}" for failure in plan["failures"])
-        rows.append([" ".join(keys) or "defaults", seconds, round(peak), working, 1e3 * epoch, failures])
-    print_table(
-        ["settings", "seconds", "MiB", "ranks with work", "epoch, ms", "without a cable / ToR / aggregation switch"],
-        rows,
-    )
+    seconds, peak, plan = partition("retail", f"cluster={HERE.parent / 'examples' / 'hpn.yaml'}", ALL_RANKS)
+    shutil.rmtree(PLAN)
+    print_table(["seconds", "MiB", "epoch, ms"], [[seconds, round(peak), 1e3 * plan["predicted_epoch_seconds"]]])
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class IslandQueue : public std::enable_shared_from_this<IslandQueue> {
 
   /// On the progress thread, where `done` runs too.
   void fill(std::int64_t turn, Call call, Transport::Callback done) {
-    ready_.try_emplace(turn, std::move(call), std::move(done));
+    ready_[turn] = {std::move(call), std::move(done)};
     start_ready();
   }
 

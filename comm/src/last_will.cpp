@@ -8,6 +8,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <tuple>
@@ -69,13 +70,14 @@ void leave(int status) {
   std::_Exit(status);
 }
 
-void release_launcher(bool daemon_too) {
+void release_launcher() {
   const std::string parent = std::to_string(getppid());
   std::string name;
   std::ifstream("/proc/" + parent + "/comm") >> name;
-  if (name != "prterun" && name != "mpirun" && name != "mpiexec" &&
-      !(daemon_too && (name == "prted" || name == "orted")))
-    return;
+  const char* job = secure_getenv("PMIX_NAMESPACE");
+  const bool is_own_daemon =
+      name == "orted" || (name == "prted" && job != nullptr && std::string_view(job).starts_with("prterun"));
+  if (name != "prterun" && name != "mpirun" && name != "mpiexec" && !is_own_daemon) return;
 
   // The open folder is of that very process, whoever gets its number later.
   const int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -14,8 +14,8 @@ void revoke_will();
 /// Revokes it, and ends the process at once; the launcher then ends the other ranks.
 [[noreturn]] void leave(int status);
 
-/// Open MPI's launcher waits for a quarter of an hour for a daemon that is cut off, and so does that daemon. This ends
-/// the rank's parent if it is that launcher, or with `daemon_too` that daemon, and is still there in two seconds.
-void release_launcher(bool daemon_too);
+/// Open MPI's launcher and its daemons wait for a quarter of an hour for one that is cut off. This ends the rank's
+/// parent if it is one of those, serves this job alone, and is still there in two seconds.
+void release_launcher();
 
 }  // namespace graft

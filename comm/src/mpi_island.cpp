@@ -89,7 +89,7 @@ class MpiIsland final : public Island {
     const std::span<float> in = piece(ring->step + 1);
     const bool sums = ring->step < size_ - 1;
     const Done one_done = after(2, [=, this] {
-      if (sums) std::transform(in.begin(), in.end(), ring->inbox.get(), in.begin(), std::plus());
+      if (sums) std::ranges::transform(in, std::span(ring->inbox.get(), in.size()), in.begin(), std::plus());
       ring->step = (ring->step + 1) % (2 * (size_ - 1));
       if (ring->step == 0) ring->rest = ring->rest.subspan(slice.size());
       turn(ring);

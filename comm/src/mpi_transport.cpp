@@ -42,7 +42,7 @@ class Deadline {
           if (stop.stop_requested()) return;
           spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
                         seconds);
-          release_launcher(false);
+          release_launcher();
           leave(kFailureStatus);
         }) {}
 

@@ -71,7 +71,7 @@ void PeerLanes::on_frame(int plane, Frame frame) {
   ++lane.received;
   lane.owes_answer = frame.kind != Frame::kAcknowledgement;
   acknowledge(plane, frame.received);
-  if (frame.kind == Frame::kChunk && frame.place >= expected_place_) early_.try_emplace(frame.place, std::move(frame));
+  if (frame.kind == Frame::kChunk && frame.place >= expected_place_) early_[frame.place] = std::move(frame);
   while (auto next = early_.extract(expected_place_)) {
     ++expected_place_;
     unclaimed_[next.mapped().tag].push_back(std::move(next.mapped().bytes));
@@ -157,7 +157,8 @@ void PeerLanes::tick() {
     if (lane.awaited == 0 && lane.quiet_seconds >= kProbeSeconds) transmit(plane, Frame::kProbe);
     suspicious = suspicious || (!lane.down && lane.quiet_seconds >= kSuspicionSeconds);
   }
-  if (until_asking_ && (*until_asking_ -= kTickSeconds) < kTickSeconds / 2 && suspicious) {
+  if (until_asking_) *until_asking_ -= kTickSeconds;
+  if (until_asking_ && *until_asking_ < kTickSeconds / 2 && suspicious) {
     until_asking_.reset();
     hooks_.ask_if_alive();
   }

@@ -31,7 +31,7 @@ Watch::Watch(Transport& transport, std::vector<std::string> hosts) : transport_(
   transport.listen("here", [this](int peer, const std::string&) {
     if (roll_call_) roll_call_->missing.erase(peer);
   });
-  transport.listen("loss", [](int, const std::string&) { release_launcher(false); });
+  transport.listen("loss", [](int, const std::string&) { release_launcher(); });
   transport.listen("explained", [this](int, const std::string&) { explained_ = true; });
   transport.listen("verdict", [this](int, const std::string& text) { announce(text.front(), text.substr(1)); });
 }
@@ -54,7 +54,14 @@ void Watch::tick() {
   if (announced_ && announced_->age.seconds() > kPartingSeconds) leave(announced_->status);
   if (verdict_ && verdict_->age.seconds() > (explained_ ? kEndingSeconds : kHandOverSeconds))
     announce(verdict_->status, verdict_->message);
-  if (roll_call_ && (roll_call_->seconds_left -= passed) <= 0) close_roll_call();
+  if (roll_call_) {
+    roll_call_->seconds_left -= passed;
+    if (roll_call_->seconds_left <= 0) {
+      const RollCall call = *roll_call_;
+      roll_call_.reset();
+      close_roll_call(call);
+    }
+  }
   if (transport_->size() == 1) return;
 
   if (since_beat_.seconds() > std::min(1.0, timeout_seconds_ / 16)) {
@@ -94,15 +101,11 @@ void Watch::call_roll(RollCall call) {
   notify_others("roll call");
 }
 
-void Watch::close_roll_call() {
-  const RollCall call = *std::exchange(roll_call_, std::nullopt);
+void Watch::close_roll_call(const RollCall& call) {
   if (call.missing.empty())
     return fail(kFailureStatus, fmt::format("{}, during {}: {}", name(transport_->rank()), phase_, call.error));
-  const auto is_on_this_host = [&](int rank) { return hosts_[rank] == hosts_[transport_->rank()]; };
   const std::vector<int> left = other_ranks(std::vector(call.missing.begin(), call.missing.end()), transport_->size());
-  const bool is_host_alone =
-      std::ranges::all_of(left, is_on_this_host) && !std::ranges::all_of(call.missing, is_on_this_host);
-  release_launcher(is_host_alone);
+  release_launcher();
   notify_others("loss");
   const bool is_alone = transport_->size() > 2 && count_of(call.missing) == transport_->size() - 1;
   fail(kFailureStatus,

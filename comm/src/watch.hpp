@@ -53,7 +53,7 @@ class Watch {
   int watched() const { return (transport_->rank() + transport_->size() - 1) % transport_->size(); }
   void notify_others(const std::string& topic);
   void call_roll(RollCall call);
-  void close_roll_call();
+  void close_roll_call(const RollCall& call);
   std::string name(int rank) const;
   std::string loss_of(const std::set<int>& missing, const char* what) const;
   void announce(int status, const std::string& message);

@@ -74,7 +74,7 @@ Order Course::begin(const PlanSummary& plan, const DatasetInfo& info, std::vecto
   if (is_first) {
     if (done == 0) checkpoints_.remove_all();
     checkpoints_.set_aside_after(done);
-    log_.emplace(*config_, kept_.history.epochs);
+    log_ = std::make_unique<RunLog>(*config_, kept_.history.epochs);
     summary_.setup_seconds = since_start_.seconds();
     if (done > 0) print(fmt::format("Resuming after epoch {}\n", done));
     if (done == 0 && config_->train.resume)
@@ -83,13 +83,14 @@ Order Course::begin(const PlanSummary& plan, const DatasetInfo& info, std::vecto
   plan_ = &plan;
   info_ = info;
   summary_.metrics = std::move(metrics);
-  progress_.emplace(config_->train.epochs, done, summary_.metrics.front());
+  progress_ = std::make_unique<Progress>(config_->train.epochs, done, summary_.metrics.front());
 
   // A job that has not measured yet takes about a second for each rank to do so.
   const bool measured = !is_first || measures_cluster(*config_);
   replanning_seconds_ = std::exchange(since_order_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
   drift_.reset();
-  if (config_->plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric) drift_.emplace(plan, measured);
+  if (config_->plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
+    drift_ = std::make_unique<Drift>(plan, measured);
 
   if (done == config_->train.epochs || has_converged()) return {Order::kFinish};
   summary_.epochs_before_plan = done;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -60,9 +61,9 @@ class Course {
   const PlanSummary* plan_ = nullptr;
   DatasetInfo info_;
   double replanning_seconds_ = 0;
-  std::optional<RunLog> log_;
-  std::optional<Progress> progress_;
-  std::optional<Drift> drift_;
+  std::unique_ptr<RunLog> log_;
+  std::unique_ptr<Progress> progress_;
+  std::unique_ptr<Drift> drift_;
 };
 
 }  // namespace graft

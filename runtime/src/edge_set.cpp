@@ -175,7 +175,7 @@ at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
   if (reduce == Reduce::max) return rules.apply(rules.maximum(false), {messages});
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
-  at::Tensor sums = rules.apply(rules.sum_by_target(), {messages});
+  const at::Tensor sums = rules.apply(rules.sum_by_target(), {messages});
   return reduce == Reduce::sum ? sums : sums / rules.column_of(rules.edges->divisors);
 }
 

@@ -34,7 +34,7 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
 }
 
 Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part) {
-  at::Tensor sum = part.detach().clone(at::MemoryFormat::Contiguous);
+  const at::Tensor sum = part.detach().clone(at::MemoryFormat::Contiguous);
   const std::span values(sum.data_ptr<float>(), sum.numel());
   Gpu* const gpu = device.gpu();
   const std::shared_ptr<float> staged =

@@ -51,17 +51,17 @@ def test_training_survives_each_kind_of_failure_with_the_same_bits(space):
 
 def test_a_slow_plane_or_a_paused_rank_is_no_alarm_and_losing_all_planes_ends_the_job(space):
     folder = space.folder / "out"
-    with space.testbed(hosts=HOSTS, planes=[50, 2]) as bed:
-        with start(space, bed, "train.checkpoint_every=1", "comm.timeout_seconds=12") as job:
-            go_on(job, folder)
-            bed.signal(1, signal.SIGSTOP)
-            time.sleep(4)
-            bed.signal(1, signal.SIGCONT)
-            go_on(job, folder)
-            assert "is down" not in job.stderr
-            for switch in ("tor0", "tor1"):
-                bed.set_link(switch, up=False)
-            assert job.wait() != 0
+    settings = ["train.checkpoint_every=1", "comm.timeout_seconds=12"]
+    with space.testbed(hosts=HOSTS, planes=[50, 2]) as bed, start(space, bed, *settings) as job:
+        go_on(job, folder)
+        bed.signal(1, signal.SIGSTOP)
+        time.sleep(4)
+        bed.signal(1, signal.SIGCONT)
+        go_on(job, folder)
+        assert "is down" not in job.stderr
+        for switch in ("tor0", "tor1"):
+            bed.set_link(switch, up=False)
+        assert job.wait() != 0
     assert "every plane" in only_error(job)
     saved = max(checkpoint_epochs(folder))
     assert saved == epochs_logged(folder)

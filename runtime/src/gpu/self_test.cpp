@@ -189,7 +189,7 @@ std::vector<std::string> test_kernels(Device& device, bool thorough) {
     const Trial second(device, sample);
     for (const auto& [name, wanted] : expected.results()) {
       const at::Tensor& found = first.results().at(name);
-      const auto error = (found.cpu() - wanted).abs().max().item<double>();
+      const auto error = found.cpu().sub(wanted).abs().max().item<double>();
       if (!(error <= kTolerance * wanted.abs().max().item<double>())) {
         faults.push_back(fmt::format("the {} of width {} is off by {:.3g}", name, width, error));
       } else if (!found.equal(second.results().at(name))) {

@@ -25,7 +25,8 @@ struct RowMask {
     std::uint32_t x = low + (static_cast<std::uint32_t>(column) * kStep);
     x = ((x ^ (x >> 16U)) * kFirstFactor) ^ high;
     x = (x ^ (x >> 15U)) * kSecondFactor;
-    return static_cast<std::int32_t>(x >> 1U) >= threshold;
+    const auto draw = static_cast<std::int32_t>(x >> 1U);
+    return draw >= threshold;
   }
 
   std::int32_t threshold;
