@@ -225,6 +225,6 @@ class Workspace:
 
 
 def only_error(result):
-    errors = [line for line in result.stderr.splitlines() if line.startswith("graft: error:")]
+    errors = [line for line in result.stderr.splitlines() if "graft: error:" in line]  # MPI may put a byte before it
     assert len(errors) == 1, result.stderr
     return errors[0]
