@@ -20,7 +20,9 @@ macro(graft_cuda_source target source)
     set(CMAKE_CUDA_FLAGS "${graft_cuda_flags}")
     add_library(${target}_cuda OBJECT src/${source})
     set_target_properties(${target}_cuda PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES "${GRAFT_CUDA_ARCHITECTURES}")
-    target_compile_options(${target}_cuda PRIVATE --expt-relaxed-constexpr -lineinfo --Werror=cross-execution-space-call)
+    target_compile_options(${target}_cuda PRIVATE
+      --expt-relaxed-constexpr -lineinfo --Werror=cross-execution-space-call
+      --diag-suppress=554)  # a view of constants has a conversion to itself
     target_include_directories(${target}_cuda PRIVATE include ${PROJECT_SOURCE_DIR}/core/include)
     target_link_libraries(${target}_cuda PRIVATE ${arg_LIBRARIES})
     add_dependencies(cuda_sources ${target}_cuda)

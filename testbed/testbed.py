@@ -36,6 +36,8 @@ def burst(mbit: float) -> int:
 
 
 def shape(namespace: str, device: str, mbit: float) -> None:
+    # This empties the queue, in which a packet larger than the new bucket would stick for ever.
+    sh(f"tc -n {namespace} qdisc replace dev {device} root pfifo")
     sh(f"tc -n {namespace} qdisc replace dev {device} root tbf rate {mbit}mbit burst {burst(mbit)} latency 400ms")
 
 
