@@ -48,11 +48,11 @@ Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::
   }
   return [=, done = collectives.all_reduce({staged ? staged.get() : values.data(), values.size()}, owner, gate)] {
     done->wait();
-    if (!staged) return sum;
+    if (!staged) return owner->first;
     gpu->copy(values.data(), staged.get(), values.size_bytes());
     gpu->kernels_await_copies();
     gpu->after_copies([owner] {});
-    return sum;
+    return owner->first;
   };
 }
 
