@@ -120,7 +120,12 @@ def fabric() -> None:
             [],
         ),
         ("dual-plane", "two planes", dual, [PLANES]),
-        ("dual-plane", "one switch failed", {**dual, "failed": [{"part": "tor", "port": 1}]}, ["comm.planes=plane0"]),
+        (
+            "dual-plane",
+            "one switch failed",
+            {**dual, "failed": [{"part": "tor", "rank": 0, "port": 1}]},
+            ["comm.planes=plane0"],
+        ),
     ]
     rows = []
     for cluster, name, description, overrides in cases:
