@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "parallel.hpp"
 #include "tally.hpp"
 
 namespace graft {
@@ -48,14 +49,11 @@ Coarse coarsen(const Csr& graph, std::span<const double> weights, double heavies
 
   constexpr Index kRunsPerTask = 256;
   std::vector<Csr> pieces((runs / kRunsPerTask) + 1);
-#pragma omp parallel
-  {
-    EdgeTally edges(runs);
-#pragma omp for schedule(dynamic, kRunsPerTask)
-    for (Index run = 0; run < runs; ++run) {
+  for_each_in_parallel(std::ssize(pieces), true, [&, edges = EdgeTally(runs)](std::int64_t task) mutable {
+    Csr& piece = pieces[task];
+    for (std::int64_t run = task * kRunsPerTask; run < runs && piece.rows() < kRunsPerTask; ++run) {
       for (Index vertex = starts[run]; vertex < starts[run + 1]; ++vertex)
         tally_edges(graph, vertex, coarse.vertex_of, edges);
-      Csr& piece = pieces[run / kRunsPerTask];
       for (const Index other : edges.keys()) {
         if (other == run) continue;
         piece.columns.push_back(other);
@@ -64,7 +62,7 @@ Coarse coarsen(const Csr& graph, std::span<const double> weights, double heavies
       piece.end_row();
       edges.clear();
     }
-  }
+  });
   coarse.graph = join_rows(std::move(pieces));
   return coarse;
 }
@@ -75,6 +73,7 @@ void refine_parts(const Csr& graph, std::span<const double> weights, std::span<c
   constexpr int kRounds = 3;
   /// Vertices choose side by side, and then move in order. Only every so many choose at once, or neighbours would swap.
   constexpr int kTurns = 4;
+  constexpr int kVerticesPerTask = 1024 * kTurns;
 
   std::vector<double> room(shares.size());
   std::ranges::transform(shares, room.begin(), [](double share) { return kMostExcess * share; });
@@ -83,17 +82,16 @@ void refine_parts(const Csr& graph, std::span<const double> weights, std::span<c
   std::vector<int> wishes(parts.size());
   for (int turn = 0; turn < kRounds * kTurns; ++turn) {
     const std::int64_t first = turn % kTurns;
-#pragma omp parallel
-    {
-      EdgeTally edges(count_of(shares));
-#pragma omp for schedule(dynamic, 1024)
-      for (std::int64_t vertex = first; vertex < graph.rows(); vertex += kTurns) {
+    const auto choose = [&, edges = EdgeTally(count_of(shares))](std::int64_t task) mutable {
+      const std::int64_t end = std::min<std::int64_t>((task + 1) * kVerticesPerTask, graph.rows());
+      for (std::int64_t vertex = (task * kVerticesPerTask) + first; vertex < end; vertex += kTurns) {
         tally_edges(graph, static_cast<Index>(vertex), parts, edges);
         int& wish = wishes[vertex] = parts[vertex];
         for (const int part : edges.keys()) wish = edges[part] > edges[wish] ? part : wish;
         edges.clear();
       }
-    }
+    };
+    for_each_in_parallel((graph.rows() / kVerticesPerTask) + 1, true, choose);
     for (std::int64_t vertex = first; vertex < graph.rows(); vertex += kTurns) {
       if (room[wishes[vertex]] < weights[vertex]) continue;
       room[wishes[vertex]] -= weights[vertex];

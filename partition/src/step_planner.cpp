@@ -9,6 +9,7 @@
 
 #include <graft/core/hash.hpp>
 
+#include "parallel.hpp"
 #include "tally.hpp"
 #include "vertex_cover.hpp"
 
@@ -111,9 +112,9 @@ class StepPlanner {
     const std::vector<int>& ranks = policy_->groups->ranks;
     std::vector<std::vector<Need>> needs(ranks.size());
     std::vector<std::vector<Index>> targets(ranks.size());
-#pragma omp parallel for schedule(dynamic) if (owners.size() > kLeastParallelNeeds)
-    for (std::size_t i = 0; i < ranks.size(); ++i)
+    for_each_in_parallel(std::ssize(ranks), owners.size() > kLeastParallelNeeds, [&](std::int64_t i) {
       loads[ranks[i]].local_edges = find_needs(owners, ranks[i], targets[i], needs[i]);
+    });
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       for (Need& need : needs[i]) need.row += count_of(rows_);
       for (const Index target : targets[i]) add_row(target, ranks[i], Row::kNowhere, target);
@@ -200,8 +201,8 @@ class StepPlanner {
     const double links = policy_->routes->links_at_once(count_of(within), count_of(policy_->groups->ranks));
 
     // The cuts are decided side by side and carried out in order, so the plan does not depend on the number of threads.
-#pragma omp parallel for schedule(dynamic) if (count > kLeastParallelNeeds)
-    for (Cut& cut : cuts) decide(cut, group.children[cut.reading_side], links);
+    for_each_in_parallel(std::ssize(cuts), count > kLeastParallelNeeds,
+                         [&](std::int64_t i) { decide(cuts[i], group.children[cuts[i].reading_side], links); });
 
     for (Cut& decided : cuts) {
       const Cut cut = std::move(decided);

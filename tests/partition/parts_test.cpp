@@ -12,12 +12,28 @@
 #include "partition/src/coarsening.hpp"
 #include "partition/src/locality.hpp"
 #include "partition/src/metis.hpp"
+#include "partition/src/parallel.hpp"
 #include "partition/src/routes.hpp"
 #include "partition/src/vertex_cover.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {
 namespace {
+
+TEST(ParallelLoop, RunsEachTaskOnceAndThrowsOnWhatAnyThrows) {
+  constexpr int kTasks = 100;
+  for (const bool parallel : {false, true}) {
+    std::vector<int> runs(kTasks);
+    for_each_in_parallel(kTasks, parallel, [&](std::int64_t task) { ++runs[task]; });
+    EXPECT_THAT(runs, testing::Each(1));
+    for (const int first_to_fail : {0, kTasks - 1}) {
+      const auto run = [&](std::int64_t task) {
+        if (task >= first_to_fail) throw std::bad_alloc();
+      };
+      EXPECT_THROW(for_each_in_parallel(kTasks, parallel, run), std::bad_alloc);
+    }
+  }
+}
 
 using testing::ElementsAre;
 using testing::UnorderedElementsAre;
