@@ -145,11 +145,11 @@ Order Course::after(const EpochRecord& record, const EpochTimes& times, bool ask
 }
 
 bool Course::replans_for(Cluster& now, double gradient_bytes) {
-  if (!drift_->is_explained_by(now, gradient_bytes)) {
+  const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
+  if (!drift_->is_explained_by(then, now, gradient_bytes)) {
     since_order_ = {};
     return false;
   }
-  const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
   for (int rank = 0; rank < now.size(); ++rank) {
     if (then.ranks[rank].memory_bytes < kUnlimited) now.ranks[rank].memory_bytes = then.ranks[rank].memory_bytes;
   }

@@ -114,8 +114,7 @@ bool Drift::has_link_moved(const Cluster& then, const Cluster& now, double gradi
   return false;
 }
 
-bool Drift::is_explained_by(const Cluster& now, double gradient_bytes) {
-  const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
+bool Drift::is_explained_by(const Cluster& then, const Cluster& now, double gradient_bytes) {
   const EpochTimes recent = median_of(streak_);
   if (has_rank_moved(then, now, recent) ||
       has_link_moved(then, now, gradient_bytes, recent.seconds - expected_.seconds))

@@ -23,9 +23,9 @@ class Drift {
   /// Returns by how many seconds an epoch has lately and lastingly been off; or 0.
   double observe(const EpochTimes& times);
 
-  /// Whether the change from the plan's cluster to `now` explains that. If not, the recent times are expected from now
+  /// Whether the change from the plan's cluster, `then`, explains that. If not, the recent times are expected from now
   /// on.
-  bool is_explained_by(const Cluster& now, double gradient_bytes);
+  bool is_explained_by(const Cluster& then, const Cluster& now, double gradient_bytes);
 
  private:
   double deviation(const EpochTimes& times) const;

@@ -20,13 +20,12 @@ class Drifting : public testing::Test {
   }
 
   Cluster& now() { return now_; }
-  bool is_explained() { return drift_.is_explained_by(now_, 1e6); }
+  bool is_explained() { return drift_.is_explained_by(even_cluster(2), now_, 1e6); }
 
  private:
   Cluster now_ = even_cluster(2);
   RankSummary rank_{.predicted_compute_seconds = 0.7, .row_bytes_to = {{0, 100'000'000}, {1, 100'000'000}}};
-  PlanSummary plan_{
-      .predicted_epoch_seconds = 0.8, .ranks = {rank_, rank_}, .cluster = to_yaml(now_), .collectives = {{{0, 1}}}};
+  PlanSummary plan_{.predicted_epoch_seconds = 0.8, .ranks = {rank_, rank_}, .collectives = {{{0, 1}}}};
   Drift drift_{plan_, true};
 };
 
