@@ -76,7 +76,7 @@ def planes() -> None:
     rows = []
     for cluster in ("dual-plane", "unequal-planes"):
         with Testbed(CLUSTERS / f"{cluster}.json") as bed:
-            ways, alarms = bench(bed, ["--repeats=3", "--ways=graft,planes", PLANES])
+            ways, alarms = bench(bed, ["--repeats=5", "--ways=graft,planes", PLANES])
         both, first, second = (way.median for way in ways.values())
         rows.append(
             [cluster, first, second, both, min(first, second) / both, 1 / both / (1 / first + 1 / second), str(alarms)]

@@ -4,6 +4,8 @@
 
 #include <graft/core/ids.hpp>
 
+#include "countdown.hpp"
+
 namespace graft {
 
 int Archipelago::member(int rank) const {
@@ -22,8 +24,11 @@ ChunkPass::ChunkPass(std::shared_ptr<Archipelago> where, const CollectivePlan::T
   if (border_ != where_->transport->rank()) return;
   for (int island = 0; island < count_of(tree.parents); ++island) {
     if (route.direct ? island != own : tree.parents[island] == own) children_.push_back(tree.borders[island]);
+    if (tree.sources[island] == own) followers_.push_back(tree.borders[island]);
   }
-  if (!route.direct && tree.parents[own] != CollectivePlan::kRoot) parent_.push_back(tree.borders[tree.parents[own]]);
+  if (tree.parents[own] == CollectivePlan::kRoot) return;
+  parent_ = {tree.borders[tree.parents[own]]};
+  source_ = {tree.borders[tree.sources[own]]};
 }
 
 void ChunkPass::take_inward_turn() {
@@ -36,9 +41,7 @@ void ChunkPass::take_outward_turn() {
 
 /// A callback that goes on to `next` when it has been called `count` times, and once more by the step that made it.
 Transport::Callback ChunkPass::after(std::size_t count, Step next) {
-  return [self = shared_from_this(), left = std::make_shared<std::size_t>(count + 1), next] {
-    if (--*left == 0) (self.get()->*next)();
-  };
+  return after_calls(count + 1, [self = shared_from_this(), next] { (self.get()->*next)(); });
 }
 
 void ChunkPass::send_to(const std::vector<int>& peers, const Transport::Callback& sent) {
@@ -82,12 +85,12 @@ void ChunkPass::add_up() {
 }
 
 void ChunkPass::await_total() {
-  const Transport::Callback arrived = after(parent_.size(), &ChunkPass::pass_down);
-  for (const int parent : parent_) where_->transport->receive(parent, tag_, std::as_writable_bytes(values_), arrived);
+  const Transport::Callback arrived = after(source_.size(), &ChunkPass::pass_down);
+  for (const int source : source_) where_->transport->receive(source, tag_, std::as_writable_bytes(values_), arrived);
   arrived();
 }
 
-void ChunkPass::pass_down() { send_to(children_, after(children_.size(), &ChunkPass::spread_inside)); }
+void ChunkPass::pass_down() { send_to(followers_, after(followers_.size(), &ChunkPass::spread_inside)); }
 
 void ChunkPass::spread_inside() {
   if (!where_->outward) return finish();

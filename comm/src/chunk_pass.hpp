@@ -60,8 +60,11 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
   std::span<float> values_;
   std::shared_ptr<std::latch> done_;
   int border_;
-  std::vector<int> parent_;    // one rank or none; these two are empty unless this rank is the border
-  std::vector<int> children_;  // on the direct route, all other borders
+  // Ranks, and none unless this one is the border.
+  std::vector<int> children_;  // whose sums come here; on the direct route, all other borders
+  std::vector<int> parent_;    // one or none, as is the source of the total
+  std::vector<int> source_;
+  std::vector<int> followers_;  // who get the total from here
   std::int64_t inward_turn_ = 0;
   std::int64_t outward_turn_ = 0;
   Buffer<float> inbox_;

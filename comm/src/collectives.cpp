@@ -51,14 +51,6 @@ std::vector<std::span<T>> blocks_of(std::span<T> values, std::span<const std::in
   return blocks;
 }
 
-/// The same links, with `rank` as its island's border, and that island as the root.
-CollectivePlan::Tree rooted_at(CollectivePlan::Tree tree, int island, int rank) {
-  tree.borders[island] = rank;
-  for (int child = CollectivePlan::kRoot; island != CollectivePlan::kRoot;)
-    child = std::exchange(island, std::exchange(tree.parents[island], child));
-  return tree;
-}
-
 Collectives::Pending make_pending(std::int64_t count, std::shared_ptr<const void> owner = nullptr) {
   const auto held = std::make_shared<std::pair<std::latch, std::shared_ptr<const void>>>(count, std::move(owner));
   return {held, &held->first};
@@ -82,6 +74,18 @@ void launch(Transport& transport, Passes passes, const Collectives::Gate& gate =
 void register_island_library(const std::string& name, IslandFactory factory) { libraries()[name] = std::move(factory); }
 
 bool has_island_library(const std::string& name) { return name == "mpi" || libraries().contains(name); }
+
+CollectivePlan agree_on_collectives(Transport& transport, const std::filesystem::path& cluster_file,
+                                    const std::function<Cluster()>& measure, double bytes, IslandReach reach) {
+  Cluster cluster = cluster_file.empty() ? measure() : Cluster();
+  CollectivePlan plan;
+  agree_with_first(transport, [&] {
+    if (!cluster_file.empty()) cluster = read_cluster_of(cluster_file, transport.size());
+    plan = plan_collectives(cluster, Network(cluster), other_ranks({}, cluster.size()), bytes, reach);
+  });
+  broadcast(transport, plan);
+  return plan;
+}
 
 Collectives::Collectives(Transport& transport, CollectivePlan plan, const std::string& library)
     : state_(std::make_shared<Archipelago>(Archipelago{&transport, std::move(plan)})) {
@@ -180,7 +184,7 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
     for (int rank = 0; rank < transport.size(); ++rank) {
       if (chunk >= chunks[rank]) continue;
       if (!plan().includes(rank)) throw ContractError("a rank that takes no part in a collective has a count");
-      const auto tree = rooted_at(plan().trees[chunk % plan().trees.size()], plan().island_of(rank), rank);
+      const auto tree = plan().trees[chunk % plan().trees.size()].rooted_at(plan().island_of(rank), rank);
       passes.push_back(std::make_shared<ChunkPass>(state_, tree, ChunkPass::Route{sums, !sums}, tag++,
                                                    part_of(blocks[rank], chunk, chunks[rank]), done));
     }

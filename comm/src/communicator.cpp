@@ -25,14 +25,9 @@ void communicate(Transport& base, const CommunicatorOptions& options, const std:
   const auto planes =
       options.planes.empty() ? nullptr : connect_planes(base, options.planes, names_of(hosts), options.timeout_seconds);
   Transport& transport = planes ? *planes : base;
-  Cluster cluster = options.cluster.empty() ? measure_cluster(transport, hosts) : Cluster();
-  CollectivePlan plan;
-  agree_with_first(transport, [&] {
-    if (!options.cluster.empty()) cluster = read_cluster_of(options.cluster, transport.size());
-    plan = plan_collectives(cluster, Network(cluster), other_ranks({}, cluster.size()), kTypicalBytes,
-                            planes ? IslandReach::host : IslandReach::any);
-  });
-  broadcast(transport, plan);
+  const CollectivePlan plan = agree_on_collectives(
+      transport, options.cluster, [&] { return measure_cluster(transport, hosts); }, kTypicalBytes,
+      planes ? IslandReach::host : IslandReach::any);
   const std::string library = options.library ? options.library(plan.islands[plan.island_of(transport.rank())]) : "mpi";
   Communicator::State state{&transport, {transport, plan, library}};
   Communicator communicator(state);

@@ -3,6 +3,7 @@
 #include <graft/core/buffer.hpp>
 #include <graft/core/ids.hpp>
 
+#include "countdown.hpp"
 #include "mpi_requests.hpp"
 #include "parts.hpp"
 
@@ -12,13 +13,6 @@ namespace {
 constexpr std::size_t kLeastPieceValues = 2048;
 constexpr std::size_t kPieceValues = 15'000;  // under the eager limit of Open MPI over TCP
 constexpr std::size_t kMostRings = 16;
-
-/// Calls `done` when it has itself been called `count` times.
-Island::Done after(std::size_t count, Island::Done done) {
-  return [left = std::make_shared<std::size_t>(count), all_done = std::move(done)] {
-    if (--*left == 0) all_done();
-  };
-}
 
 class MpiIsland final : public Island {
  public:
@@ -55,7 +49,7 @@ class MpiIsland final : public Island {
     if (values.size() < kLeastPieceValues * size_)
       return start(std::move(done), MPI_Iallreduce, MPI_IN_PLACE, values.data(), count_of(values), MPI_FLOAT, MPI_SUM);
     const std::size_t rings = std::min(kMostRings, 1 + (values.size() / size_ / kPieceValues));
-    const Done one_done = after(rings, std::move(done));
+    const Done one_done = after_calls(rings, std::move(done));
     for (std::size_t ring = 0; ring < rings; ++ring) {
       last_tag_ = 1 + (last_tag_ % Transport::kLastTag);
       turn(std::make_shared<Ring>(Ring{part_of(values, ring, rings), last_tag_, one_done}));
@@ -64,7 +58,7 @@ class MpiIsland final : public Island {
 
   /// As messages, since MPI's own takes one array and offsets of 32 bits.
   void all_to_all(std::vector<std::span<const float>> out, std::vector<std::span<float>> in, Done done) override {
-    const Done one_done = after(2 * out.size(), std::move(done));
+    const Done one_done = after_calls(2 * out.size(), std::move(done));
     for (int peer = 0; peer < count_of(out); ++peer) {
       start(one_done, MPI_Irecv, in[peer].data(), count_of(in[peer]), MPI_FLOAT, peer, 0);
       start(one_done, MPI_Isend, out[peer].data(), count_of(out[peer]), MPI_FLOAT, peer, 0);
@@ -88,7 +82,7 @@ class MpiIsland final : public Island {
     const std::span<float> out = piece(ring->step);
     const std::span<float> in = piece(ring->step + 1);
     const bool sums = ring->step < size_ - 1;
-    const Done one_done = after(2, [=, this] {
+    const Done one_done = after_calls(2, [=, this] {
       if (sums) std::ranges::transform(in, std::span(ring->inbox.get(), in.size()), in.begin(), std::plus());
       ring->step = (ring->step + 1) % (2 * (size_ - 1));
       if (ring->step == 0) ring->rest = ring->rest.subspan(slice.size());

@@ -4,6 +4,9 @@
 
 #include <graft/core/ids.hpp>
 
+#include "countdown.hpp"
+#include "parts.hpp"
+
 namespace graft {
 namespace {
 
@@ -15,70 +18,101 @@ constexpr int kSignsOfLife = 5;
 /// A lane that has lately been slow to answer gets this many times its longest gap on top.
 constexpr double kPatience = 3;
 constexpr double kGapMemory = 0.98;
-/// A lane's window grows until its frames queue for this long, which keeps a slow lane from holding up the stream.
-constexpr double kQueueSeconds = 0.03;
+/// What a frame spends on each chunk beside its bytes, at most.
+constexpr std::int64_t kOverheadBytes = 40;
+
+/// Calls `start(chunk, done)` for each chunk of a message, and `all_done` after the last `done`.
+template <class Byte>
+void for_each_chunk(std::span<Byte> bytes, const Transport::Callback& all_done, const auto& start) {
+  const std::size_t count = std::max<std::size_t>(1, (bytes.size() + kChunkBytes - 1) / kChunkBytes);
+  const Transport::Callback done = after_calls(count, all_done);
+  for (std::size_t chunk = 0; chunk < count; ++chunk) start(part_of(bytes, chunk, count), done);
+}
 
 }  // namespace
 
-void PeerLanes::send(int tag, std::span<const std::byte> bytes, Transport::Callback done) {
-  waiting_[next_place_] = std::make_shared<Chunk>(Chunk{next_place_, tag, bytes, std::move(done)});
-  ++next_place_;
-  ++unacknowledged_chunks_;
+void PeerLanes::send(int tag, std::span<const std::byte> bytes, const Transport::Callback& done) {
+  for_each_chunk(bytes, done, [&](std::span<const std::byte> chunk, const Transport::Callback& sent) {
+    waiting_[next_place_] = std::make_shared<Chunk>(Chunk{next_place_, tag, chunk, sent});
+    ++next_place_;
+    ++unacknowledged_chunks_;
+  });
   dispatch();
 }
 
-void PeerLanes::receive(int tag, std::span<std::byte> bytes, Transport::Callback done) {
-  awaited_[tag].push_back({bytes, std::move(done)});
-  match(tag);
+void PeerLanes::receive(int tag, std::span<std::byte> bytes, const Transport::Callback& done) {
+  for_each_chunk(bytes, done, [&](std::span<std::byte> chunk, const Transport::Callback& came) {
+    awaited_[tag].push_back({chunk, came});
+    match(tag);
+  });
 }
 
-void PeerLanes::transmit(int plane, Frame::Kind kind, const std::shared_ptr<Chunk>& chunk) {
+void PeerLanes::transmit(int plane, bool wants_answer, Chunks chunks) {
   Lane& lane = lanes_[plane];
-  Frame frame{kind, lane.received};
-  if (chunk) {
-    frame = {kind,
-             lane.received,
-             chunk->place,
-             chunk->tag,
-             {reinterpret_cast<const char*>(chunk->bytes.data()), chunk->bytes.size()}};
+  Frame frame{lane.received, wants_answer};
+  for (const auto& chunk : chunks) {
+    frame.pieces.push_back(
+        {chunk->place, chunk->tag, {reinterpret_cast<const char*>(chunk->bytes.data()), chunk->bytes.size()}});
     lane.bytes_under_way += std::ssize(chunk->bytes);
+    waiting_.erase(chunk->place);
   }
-  const bool awaits_answer = kind != Frame::kAcknowledgement;
-  if (awaits_answer && lane.awaited++ == 0) lane.quiet_seconds = 0;
+  if (wants_answer && lane.awaited++ == 0) lane.quiet_seconds = 0;
   lane.owes_answer = false;
-  lane.sent.push_back({hooks_.transmit(plane, serialize(frame)), chunk, awaits_answer});
+  lane.sent.push_back(
+      {hooks_.transmit(plane, serialize(frame)), std::move(chunks), wants_answer, lane.bytes_under_way});
+}
+
+/// None if the lane has no room. A frame and its answer take six system calls and several switches of threads, so it
+/// waits for room for as many chunks as fill about half the window.
+PeerLanes::Chunks PeerLanes::next_frame(const Lane& lane) const {
+  const std::int64_t most =
+      std::min<std::int64_t>((lane.window.bytes() + kChunkBytes) / 2, Plane::kMostFrameBytes - kOverheadBytes);
+  Chunks chunks;
+  std::int64_t bytes = 0;
+  for (const auto& [place, chunk] : waiting_) {
+    const std::int64_t size = std::ssize(chunk->bytes) + kOverheadBytes;
+    if (bytes + size > most && bytes > 0) break;
+    chunks.push_back(chunk);
+    bytes += size;
+  }
+  if (lane.bytes_under_way + (bytes / 2) > lane.window.bytes() || lane.awaited >= Plane::kMostFramesUnderWay) return {};
+  return chunks;
 }
 
 /// Each chunk takes the lane with the fewest unacknowledged bytes, among those whose window has room.
 void PeerLanes::dispatch() {
   while (!waiting_.empty()) {
     int best = -1;
+    Chunks chunks;
     for (int plane = 0; plane < count_of(lanes_); ++plane) {
       const Lane& lane = lanes_[plane];
-      const bool has_room =
-          lane.bytes_under_way < lane.window * kChunkBytes && lane.awaited < Plane::kMostFramesUnderWay;
-      if (lane.down || !has_room || (only_ >= 0 && plane != only_ && !lanes_[only_].down)) continue;
-      if (best < 0 || lane.bytes_under_way < lanes_[best].bytes_under_way) best = plane;
+      if (lane.down || (only_ >= 0 && plane != only_ && !lanes_[only_].down)) continue;
+      if (best >= 0 && lane.bytes_under_way >= lanes_[best].bytes_under_way) continue;
+      if (Chunks fitting = next_frame(lane); !fitting.empty()) {
+        best = plane;
+        chunks = std::move(fitting);
+      }
     }
     if (best < 0) return;
-    const std::shared_ptr<Chunk> chunk = waiting_.extract(waiting_.begin()).mapped();
-    if (chunk->done) transmit(best, Frame::kChunk, chunk);
+    transmit(best, true, std::move(chunks));
   }
 }
 
 void PeerLanes::on_frame(int plane, Frame frame) {
   Lane& lane = lanes_[plane];
   ++lane.received;
-  lane.owes_answer = frame.kind != Frame::kAcknowledgement;
+  lane.owes_answer = frame.wants_answer;
   acknowledge(plane, frame.received);
-  if (frame.kind == Frame::kChunk && frame.place >= expected_place_) early_[frame.place] = std::move(frame);
+  for (Frame::Piece& piece : frame.pieces) {
+    if (piece.place >= expected_place_) early_[piece.place] = std::move(piece);
+  }
   while (auto next = early_.extract(expected_place_)) {
     ++expected_place_;
     unclaimed_[next.mapped().tag].push_back(std::move(next.mapped().bytes));
     match(next.mapped().tag);
   }
   dispatch();
-  if (lane.owes_answer) transmit(plane, Frame::kAcknowledgement);
+  if (lane.owes_answer) transmit(plane, false);
 }
 
 void PeerLanes::acknowledge(int plane, std::int64_t count) {
@@ -90,12 +124,12 @@ void PeerLanes::acknowledge(int plane, std::int64_t count) {
       lane.longest_gap = std::max(lane.longest_gap * kGapMemory, lane.quiet_seconds);
     lane.awaited -= sent.awaits_answer ? 1 : 0;
     lane.quiet_seconds = lane.signs_of_life = 0;
-    lane.least_round_trip = std::min(lane.least_round_trip, sent.age.seconds());
-    if (!sent.chunk) continue;
-    const bool queued = sent.age.seconds() > lane.least_round_trip + kQueueSeconds;
-    lane.window = std::clamp(lane.window + (queued ? -1 : 1), 2, Plane::kMostFramesUnderWay);
-    lane.bytes_under_way -= std::ssize(sent.chunk->bytes);
-    if (sent.chunk->done) finished.push_back(std::exchange(sent.chunk->done, {}));
+    lane.window.learn(sent.chunks.empty() ? 0 : sent.load, sent.age.seconds());
+    for (const auto& chunk : sent.chunks) {
+      lane.bytes_under_way -= std::ssize(chunk->bytes);
+      waiting_.erase(chunk->place);  // if it was to go again
+      if (chunk->done) finished.push_back(std::exchange(chunk->done, {}));
+    }
   }
   if (lane.awaited == 0) set_down(plane, false);
   unacknowledged_chunks_ -= std::ssize(finished);
@@ -120,7 +154,9 @@ void PeerLanes::match(int tag) {
 
 void PeerLanes::send_again(const Lane& lane) {
   for (const Sent& sent : lane.sent) {
-    if (sent.chunk && sent.chunk->done) waiting_[sent.chunk->place] = sent.chunk;
+    for (const auto& chunk : sent.chunks) {
+      if (chunk->done) waiting_[chunk->place] = chunk;
+    }
   }
 }
 
@@ -154,7 +190,7 @@ void PeerLanes::tick() {
   for (int plane = 0; plane < count_of(lanes_); ++plane) {
     Lane& lane = lanes_[plane];
     lane.quiet_seconds += kTickSeconds;
-    if (lane.awaited == 0 && lane.quiet_seconds >= kProbeSeconds) transmit(plane, Frame::kProbe);
+    if (lane.awaited == 0 && lane.quiet_seconds >= kProbeSeconds) transmit(plane, true);
     suspicious = suspicious || (!lane.down && lane.quiet_seconds >= kSuspicionSeconds);
   }
   if (until_asking_) *until_asking_ -= kTickSeconds;

@@ -10,23 +10,26 @@
 #include <graft/comm/transport.hpp>
 #include <graft/core/stopwatch.hpp>
 
+#include "lane_window.hpp"
+
 namespace graft {
 
 /// A *lane* is the connection to one peer on one plane. Every frame says how many its sender has had on that lane. A
 /// chunk also has its place in the peer's stream, so the receiver restores the order and drops what it gets twice.
 struct Frame {
-  enum Kind : std::uint8_t { kChunk, kProbe, kAcknowledgement };
+  struct Piece {
+    std::int64_t place = 0;
+    std::int32_t tag = 0;
+    std::string bytes;
+  };
 
-  Kind kind = kAcknowledgement;
   std::int64_t received = 0;
-  std::int64_t place = 0;
-  std::int32_t tag = 0;
-  std::string bytes;
+  bool wants_answer = false;
+  std::vector<Piece> pieces;  // none in a probe, or in a bare answer
 };
 
-void fields(auto& archive, MaybeConst<Frame> auto& self) {
-  archive(self.kind, self.received, self.place, self.tag, self.bytes);
-}
+void fields(auto& archive, MaybeConst<Frame::Piece> auto& self) { archive(self.place, self.tag, self.bytes); }
+void fields(auto& archive, MaybeConst<Frame> auto& self) { archive(self.received, self.wants_answer, self.pieces); }
 
 /// One reliable stream of chunks to and from a peer, over its lanes. The progress thread's.
 ///
@@ -45,9 +48,9 @@ class PeerLanes {
 
   PeerLanes(int planes, Hooks hooks) : lanes_(planes), hooks_(std::move(hooks)) {}
 
-  /// At most kChunkBytes. `done` runs when the peer has them.
-  void send(int tag, std::span<const std::byte> bytes, Transport::Callback done);
-  void receive(int tag, std::span<std::byte> bytes, Transport::Callback done);
+  /// `done` runs when the peer has them.
+  void send(int tag, std::span<const std::byte> bytes, const Transport::Callback& done);
+  void receive(int tag, std::span<std::byte> bytes, const Transport::Callback& done);
   void use_only(int plane) { only_ = plane; }
 
   void on_frame(int plane, Frame frame);
@@ -68,10 +71,13 @@ class PeerLanes {
     Transport::Callback done;  // empty once it has run
   };
 
+  using Chunks = std::vector<std::shared_ptr<Chunk>>;
+
   struct Sent {
     std::shared_ptr<const void> held;
-    std::shared_ptr<Chunk> chunk;
+    Chunks chunks;
     bool awaits_answer = false;
+    std::int64_t load = 0;  // the lane's bytes under way, with these
     Stopwatch age;
   };
 
@@ -81,8 +87,7 @@ class PeerLanes {
     std::int64_t received = 0;
     std::int64_t bytes_under_way = 0;
     int awaited = 0;  // frames that the peer will answer
-    int window = 2;
-    double least_round_trip = kUnlimited;
+    LaneWindow window;
     double longest_gap = 0;    // of late, between answers
     double quiet_seconds = 0;  // since the last answer, or since one was first awaited
     int signs_of_life = 0;     // that the peer has given meanwhile
@@ -95,7 +100,8 @@ class PeerLanes {
     Transport::Callback done;
   };
 
-  void transmit(int plane, Frame::Kind kind, const std::shared_ptr<Chunk>& chunk = nullptr);
+  void transmit(int plane, bool wants_answer, Chunks chunks = {});
+  Chunks next_frame(const Lane& lane) const;
   void dispatch();
   void acknowledge(int plane, std::int64_t count);
   void send_again(const Lane& lane);
@@ -113,7 +119,7 @@ class PeerLanes {
   double blocked_seconds_ = 0;
 
   std::int64_t expected_place_ = 0;
-  std::map<std::int64_t, Frame> early_;
+  std::map<std::int64_t, Frame::Piece> early_;
   std::map<int, std::deque<std::string>> unclaimed_;  // by tag
   std::map<int, std::deque<Awaited>> awaited_;
 };

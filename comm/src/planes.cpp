@@ -14,18 +14,6 @@ PlaneFactory& plane_library() {
   return registered;
 }
 
-/// Calls `start(chunk, done)` for each chunk of a message, and `all_done` after the last `done`.
-template <class Byte>
-void for_each_chunk(std::span<Byte> bytes, const Transport::Callback& all_done, const auto& start) {
-  const auto left =
-      std::make_shared<std::int64_t>(std::max<std::int64_t>(1, (std::ssize(bytes) + kChunkBytes - 1) / kChunkBytes));
-  const Transport::Callback done = [left, all_done] {
-    if (--*left == 0) all_done();
-  };
-  for (std::int64_t chunk = 0, count = *left; chunk < count; ++chunk)
-    start(bytes.subspan(chunk * kChunkBytes, std::min(kChunkBytes, std::ssize(bytes) - (chunk * kChunkBytes))), done);
-}
-
 }  // namespace
 
 void register_plane_library(PlaneFactory factory) { plane_library() = std::move(factory); }
@@ -55,16 +43,12 @@ bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProb
 void PlaneTransport::send(int peer, int tag, std::span<const std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->send(peer, tag, bytes, std::move(done));
   if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
-  board_->later([=](Switchboard& board) {
-    for_each_chunk(bytes, done, [&](auto chunk, const Callback& sent) { board.lanes(peer).send(tag, chunk, sent); });
-  });
+  board_->later([=](Switchboard& board) { board.lanes(peer).send(tag, bytes, done); });
 }
 
 void PlaneTransport::receive(int peer, int tag, std::span<std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->receive(peer, tag, bytes, std::move(done));
-  board_->later([=](Switchboard& board) {
-    for_each_chunk(bytes, done, [&](auto chunk, const Callback& came) { board.lanes(peer).receive(tag, chunk, came); });
-  });
+  board_->later([=](Switchboard& board) { board.lanes(peer).receive(tag, bytes, done); });
 }
 
 void PlaneTransport::abort(int status, const std::string& message) {

@@ -10,6 +10,9 @@ namespace graft {
 namespace {
 
 using Islands = std::vector<std::vector<int>>;
+using Trees = std::vector<CollectivePlan::Tree>;
+
+constexpr int kTrees = 8;
 
 /// Whether all pairs have about the same rate and as many links, as a native library takes for granted.
 bool is_uniform(const Network& network, std::span<const int> ranks) {
@@ -79,6 +82,7 @@ class TreeGrower {
                           use(best.border, tree.borders[best.parent]);
       inside.push_back(best.child);
     }
+    tree.sources = tree.parents;
     return tree;
   }
 
@@ -122,6 +126,56 @@ class TreeGrower {
   std::vector<double> load_;
 };
 
+/// Few islands are each the root equally often, and those of several ranks change their borders too.
+int count_trees(const Islands& islands) {
+  const int count = count_of(islands);
+  const bool all_alone = std::ranges::all_of(islands, [](const auto& members) { return members.size() == 1; });
+  return all_alone || count == 1 ? count : (kTrees + count - 1) / count * count;
+}
+
+Trees make_ring(const Islands& islands) {
+  Trees trees(count_trees(islands));
+  for (int tree = 0; tree < count_of(trees); ++tree) {
+    std::vector<int> borders;
+    for (const std::vector<int>& members : islands) borders.push_back(members[tree % members.size()]);
+    trees[tree] = CollectivePlan::Tree::ring(std::move(borders), tree % count_of(islands));
+  }
+  return trees;
+}
+
+/// The time of the busiest link, and of the latencies on the way up and down the deepest tree.
+double seconds_of(const Trees& trees, const Network& network, double bytes) {
+  std::vector<double> busy(network.links().size());
+  double delay = 0;
+  for (const auto& [borders, parents, sources] : trees) {
+    for (int island = 0; island < count_of(borders); ++island) {
+      if (parents[island] == CollectivePlan::kRoot) continue;
+      const int own = borders[island];
+      for (const auto& [from, to] :
+           {std::pair(own, borders[parents[island]]), std::pair(borders[sources[island]], own)}) {
+        for (const auto& [link, share] : network.path(from, to))
+          busy[link] += share * bytes / count_of(trees) / network.links()[link].bytes_per_second;
+      }
+      double up = 0;
+      for (int below = island; parents[below] != CollectivePlan::kRoot; below = parents[below])
+        up += network.latency(borders[below], borders[parents[below]]);
+      delay = std::max(delay, 2 * up);
+    }
+  }
+  return std::ranges::max(busy) + delay;
+}
+
+/// A ring gives each NIC one flow out and one in. In trees several meet, which costs TCP about a sixth of the rate.
+/// But a ring has more steps, so each needs enough chunks to hide its start.
+bool ring_is_faster(const Network& network, const Islands& islands, const Trees& trees, double bytes) {
+  constexpr double kCostOfSharing = 1.2;
+  constexpr int kMostIslands = 16;
+  constexpr double kLeastStepBytes = 8 * kChunkBytes;
+  const int count = count_of(islands);
+  return count > 2 && count <= kMostIslands && bytes >= count * kLeastStepBytes &&
+         seconds_of(make_ring(islands), network, bytes) < kCostOfSharing * seconds_of(trees, network, bytes);
+}
+
 /// A GPU's copy, or a message from its memory, takes microseconds to start, in which a fast link moves a whole chunk.
 std::int64_t choose_chunk_bytes(const Cluster& cluster, const Network& network, std::span<const int> ranks) {
   constexpr double kFast = 8000 * kBytesPerMbit;
@@ -133,6 +187,25 @@ std::int64_t choose_chunk_bytes(const Cluster& cluster, const Network& network, 
 }
 
 }  // namespace
+
+CollectivePlan::Tree CollectivePlan::Tree::ring(std::vector<int> borders, int root) {
+  const int count = count_of(borders);
+  Tree tree{std::move(borders)};
+  for (int island = 0; island < count; ++island) {
+    tree.parents.push_back(island == root ? kRoot : (island + 1) % count);
+    tree.sources.push_back(island == root ? kRoot : (island + count - 1) % count);
+  }
+  return tree;
+}
+
+CollectivePlan::Tree CollectivePlan::Tree::rooted_at(int island, int rank) const {
+  Tree tree = *this;
+  tree.borders[island] = rank;
+  if (sources != parents) return ring(std::move(tree.borders), island);
+  for (int child = kRoot; island != kRoot;) child = std::exchange(island, std::exchange(tree.parents[island], child));
+  tree.sources = tree.parents;
+  return tree;
+}
 
 int CollectivePlan::island_of(int rank) const {
   const auto found =
@@ -154,16 +227,13 @@ bool CollectivePlan::goes_direct(double bytes) const {
 }
 
 std::vector<CollectivePlan::Tree> grow_trees(const Network& network, const Islands& islands, double bytes) {
-  constexpr int kTrees = 8;
   const int count = count_of(islands);
-  const bool all_alone = std::ranges::all_of(islands, [](const auto& members) { return members.size() == 1; });
-  // Few islands are each the root equally often.
-  const int trees = count > kTrees ? kTrees : (all_alone || count == 1 ? count : (kTrees + count - 1) / count * count);
+  const int trees = count > kTrees ? kTrees : count_trees(islands);
   TreeGrower grower(network, islands, std::max(1.0, bytes) / trees);
   std::vector<CollectivePlan::Tree> grown(trees);
   for (int tree = 0; tree < trees; ++tree)
     grown[tree] = grower.grow(count > trees ? tree * count / trees : tree % count);
-  return grown;
+  return ring_is_faster(network, islands, grown, bytes) ? make_ring(islands) : grown;
 }
 
 CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, std::span<const int> ranks,

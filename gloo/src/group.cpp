@@ -1,5 +1,6 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <array>
@@ -87,7 +88,7 @@ std::vector<at::Tensor> as_tensors(std::span<T> values) {
                          : at::from_blob(const_cast<Plain*>(values.data()), {std::ssize(values)}, type)};
 }
 
-std::span<std::uint8_t> bytes_of(std::string& text) {
+std::span<std::uint8_t> bytes_of(std::span<char> text) {
   return {reinterpret_cast<std::uint8_t*>(text.data()), text.size()};
 }
 
@@ -152,19 +153,21 @@ class Inbox {
   }
 
  private:
+  using Memory = std::array<char, Plane::kMostFrameBytes>;
+
   struct Slot {
-    std::string bytes = std::string(Plane::kMostFrameBytes, '\0');
+    std::unique_ptr<Memory> memory = std::make_unique_for_overwrite<Memory>();  // a page costs nothing until it is used
     WorkPtr work;
   };
 
   void run(Group& group, int peer, const Plane::Handlers& handlers) try {
     const auto post = [&](Slot& slot) {
-      std::vector<at::Tensor> tensors = as_tensors(bytes_of(slot.bytes));
+      std::vector<at::Tensor> tensors = as_tensors(bytes_of(*slot.memory));
       slot.work = group.recv(tensors, peer, 0);
     };
     for (Slot& slot : slots_) post(slot);
     for (std::size_t next = 0; await(slots_[next].work); next = (next + 1) % slots_.size()) {
-      handlers.received(peer, slots_[next].bytes);
+      handlers.received(peer, {slots_[next].memory->data(), Plane::kMostFrameBytes});
       post(slots_[next]);
     }
   } catch (const std::exception&) {
@@ -179,11 +182,29 @@ class Inbox {
     return work->wait();
   }
 
-  std::array<Slot, Plane::kMostFramesUnderWay + 8> slots_;
+  std::array<Slot, Plane::kMostFramesUnderWay + 4> slots_;  // the rest are for answers
   std::mutex mutex_;
   WorkPtr awaited_;
   bool closing_ = false;
   std::jthread thread_;
+};
+
+/// The threads that start while it lives wait their turn when they wake. On a busy core, Gloo's would otherwise
+/// interrupt the running thread for each packet; now they take many at once.
+class PatientThreads {
+ public:
+  PatientThreads() { change(SCHED_OTHER, SCHED_BATCH); }
+  PatientThreads(const PatientThreads&) = delete;
+  PatientThreads& operator=(const PatientThreads&) = delete;
+  ~PatientThreads() { change(SCHED_BATCH, before_); }
+
+ private:
+  static void change(int from, int to) {
+    const sched_param no_priority{};
+    if (sched_getscheduler(0) == from) sched_setscheduler(0, to, &no_priority);
+  }
+
+  int before_ = sched_getscheduler(0);
 };
 
 class GlooPlane final : public Plane {
@@ -215,7 +236,10 @@ class GlooPlane final : public Plane {
 
 void register_gloo() {
   register_island_library("gloo", [](const auto& rendezvous) { return std::make_unique<GlooIsland>(rendezvous); });
-  register_plane_library([](const auto&... arguments) { return std::make_unique<GlooPlane>(arguments...); });
+  register_plane_library([](const auto&... arguments) {
+    const PatientThreads patient;
+    return std::make_unique<GlooPlane>(arguments...);
+  });
 }
 
 }  // namespace graft

@@ -125,7 +125,7 @@ class Simulation {
           const int above = next_above(tree, static_cast<int>(island), rank);
           if (above == rank) continue;
           carry(rank, above, per_tree);
-          carry(above, rank, per_tree);
+          carry(rank == tree.borders[island] ? tree.borders[tree.sources[island]] : above, rank, per_tree);
         }
         const int inner =
             plan.islands[island]

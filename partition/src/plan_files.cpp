@@ -18,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, wo
                                    predicted_peak_mib, row_bytes_to, is_short_of_memory)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, chunk_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
                                    cluster, failures, collectives)

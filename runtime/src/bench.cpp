@@ -80,18 +80,12 @@ class Timer {
 
 void time_all_reduce(Transport& transport, Config config, const BenchOptions& options) {
   const auto asked = [&](const char* way) { return std::ranges::count(options.ways, way) > 0; };
-  const std::vector<int> everyone = other_ranks({}, transport.size());
   config.device = {"cpu"};
   Platform platform(transport, config);
   Timer timer(transport, options);
 
-  Cluster cluster = config.cluster.empty() ? platform.measure() : Cluster();
-  CollectivePlan plan;
-  agree_with_first(transport, [&] {
-    if (!config.cluster.empty()) cluster = read_cluster_of(config.cluster, transport.size());
-    plan = plan_collectives(cluster, Network(cluster), everyone, timer.bytes(), reach_of(config.comm));
-  });
-  broadcast(transport, plan);
+  const CollectivePlan plan = agree_on_collectives(
+      transport, config.cluster, [&] { return platform.measure(); }, timer.bytes(), reach_of(config.comm));
   timer.say(fmt::format("An all-reduce of {} MB; the islands are {}\n", options.megabytes, plan.islands));
 
   const std::unique_ptr<Collectives> collectives = platform.connect(plan);
@@ -101,7 +95,7 @@ void time_all_reduce(Transport& transport, Config config, const BenchOptions& op
     timer.time("graft on " + config.comm.planes[plane], *collectives);
   }
   if (asked("gloo")) {
-    Collectives flat(transport, {{everyone}, {{{0}, {CollectivePlan::kRoot}}}}, "gloo");
+    Collectives flat(transport, {{other_ranks({}, transport.size())}, {CollectivePlan::Tree::ring({0}, 0)}}, "gloo");
     timer.time("flat Gloo", flat);
   }
   if (asked("mpi")) {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <set>
 
 #include <graft/core/collective_plan.hpp>
 
@@ -34,7 +35,7 @@ TEST(CollectivePlan, ATreeCrossesAnUplinkOnceAndASlowPairNever) {
   cluster.uplinks = {{{1, 3, 5}, {100 * kBytesPerMbit, 100 * kBytesPerMbit}}};
   cluster.pairs = {{0, 2, kSlow}};
   for (const IslandReach reach : {IslandReach::rank, IslandReach::any}) {
-    for (const auto& [borders, parents] : plan_for(cluster, reach).trees) {
+    for (const auto& [borders, parents, sources] : plan_for(cluster, reach).trees) {
       int crossings = 0;
       for (std::size_t island = 0; island < borders.size(); ++island) {
         if (parents[island] == CollectivePlan::kRoot) continue;
@@ -46,6 +47,33 @@ TEST(CollectivePlan, ATreeCrossesAnUplinkOnceAndASlowPairNever) {
       EXPECT_EQ(std::ranges::count(parents, CollectivePlan::kRoot), 1);
     }
   }
+}
+
+TEST(CollectivePlan, OnlyALargeSumOnEvenLinksGoesRoundARing) {
+  const auto receivers_of_first = [](const Cluster& cluster, double bytes) {
+    std::set<int> receivers;
+    for (const auto& tree : grow_trees(Network(cluster), {{0}, {1}, {2}, {3}}, bytes)) {
+      for (const auto& [borders, parents, sources] : {tree, tree.rooted_at(2, 2)}) {
+        receivers.insert(parents[0]);
+        for (int island = 0; island < 4; ++island)
+          receivers.insert(sources[island] == 0 ? island : CollectivePlan::kRoot);
+      }
+    }
+    receivers.erase(CollectivePlan::kRoot);
+    return receivers;
+  };
+  const std::set<int> next{1};
+  const Cluster even = even_cluster(4);
+  EXPECT_EQ(receivers_of_first(even, 16e6), next);
+  EXPECT_NE(receivers_of_first(even, 1e5), next);
+
+  Cluster slow_pair = even;
+  slow_pair.pairs = {{2, 3, kSlow}};
+  Cluster two_sites = even;
+  two_sites.uplinks = {{{2, 3}, kSlow}};
+  Cluster slow_nic = even;
+  slow_nic.ranks[2].nic = kSlow;
+  for (const Cluster& uneven : {slow_pair, two_sites, slow_nic}) EXPECT_NE(receivers_of_first(uneven, 16e6), next);
 }
 
 TEST(CollectivePlan, BordersShareTheTrafficByTheirRates) {

@@ -16,7 +16,10 @@ namespace {
 
 using Counts = std::vector<std::int64_t>;
 
-/// Random islands of any sizes, on random links, that take MPI and Gloo in turn. Round 0 and 1 have one island.
+constexpr int kFirstRingRound = 7;
+
+/// Random islands of any sizes, on random links, that take MPI and Gloo in turn. Round 0 and 1 have one island, and
+/// the last two have a ring.
 class Islands : public testing::TestWithParam<int> {
  protected:
   static void SetUpTestSuite() { register_gloo(); }
@@ -56,11 +59,14 @@ class Islands : public testing::TestWithParam<int> {
  private:
   Collectives connect() {
     const int size = world().size();
-    CollectivePlan plan{std::vector<std::vector<int>>(std::min(size, 1 + (GetParam() / 2)))};
+    CollectivePlan plan{
+        std::vector<std::vector<int>>(std::min(size, GetParam() == kFirstRingRound ? 3 : 1 + (GetParam() / 2)))};
     for (int member = 0; member < size; ++member)
       plan.islands[member < count_of(plan.islands) ? member : draw(random_, 0, count_of(plan.islands) - 1)].push_back(
           member);
     plan.trees = grow_trees(Network(random_cluster(random_, size)), plan.islands, 1e6);
+    for (int tree = 0; GetParam() >= kFirstRingRound && tree < count_of(plan.trees); ++tree)
+      plan.trees[tree] = CollectivePlan::Tree::ring(plan.trees[tree].borders, tree % count_of(plan.islands));
     return {world(), plan, (plan.island_of(rank()) + GetParam()) % 2 == 0 ? "mpi" : "gloo"};
   }
 
@@ -68,7 +74,7 @@ class Islands : public testing::TestWithParam<int> {
   Collectives collectives_ = connect();
 };
 
-INSTANTIATE_TEST_SUITE_P(, Islands, testing::Range(0, 7));
+INSTANTIATE_TEST_SUITE_P(, Islands, testing::Range(0, kFirstRingRound + 2));
 
 Dense total_of(const std::vector<Dense>& all) { return std::accumulate(all.begin() + 1, all.end(), all.front(), sum); }
 

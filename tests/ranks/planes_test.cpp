@@ -24,13 +24,17 @@ struct Cable {
   std::atomic<int> connections = 0;
 };
 
-/// A plane whose frames travel as the world's notices.
+/// A plane whose frames travel as the world's notices, in pieces, with an empty one after the last.
 class MockPlane final : public Plane {
  public:
   MockPlane(Cable& cable, std::string topic, Handlers handlers)
       : cable_(&cable), topic_(std::move(topic)), handlers_(std::move(handlers)) {
     cable.broken = false;
-    world().listen(topic_, handlers_.received);
+    world().listen(topic_, [received = handlers_.received, frames = std::map<int, std::string>()](
+                               int peer, const std::string& piece) mutable {
+      frames[peer] += piece;
+      if (piece.empty()) received(peer, std::exchange(frames[peer], {}));
+    });
   }
   MockPlane(const MockPlane&) = delete;
   MockPlane& operator=(const MockPlane&) = delete;
@@ -48,7 +52,11 @@ class MockPlane final : public Plane {
   }
 
   void flush() {
-    for (const auto& [peer, frame] : std::exchange(waiting_, {})) world().notify(peer, topic_, frame);
+    for (const auto& [peer, frame] : std::exchange(waiting_, {})) {
+      for (std::size_t first = 0; first < frame.size(); first += kChunkBytes)
+        world().notify(peer, topic_, frame.substr(first, kChunkBytes));
+      world().notify(peer, topic_, "");
+    }
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <filesystem>
 #include <latch>
 #include <memory>
 #include <span>
@@ -13,6 +14,11 @@ namespace graft {
 
 /// Whether islands can use a library of this name here.
 bool has_island_library(const std::string& name);
+
+/// Collective: a plan for sums of `bytes` among all ranks, on the cluster of this file, or with none on the measured
+/// one.
+CollectivePlan agree_on_collectives(Transport& transport, const std::filesystem::path& cluster_file,
+                                    const std::function<Cluster()>& measure, double bytes, IslandReach reach);
 
 /// Collectives across islands. The ranks of the plan call them in the same order, from one thread. Each call only
 /// starts the work, in place, and returns a latch that opens when this rank's part is done. All ranks get the same

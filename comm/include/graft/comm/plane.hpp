@@ -15,8 +15,8 @@ namespace graft {
 /// job.
 class Plane {
  public:
-  static constexpr std::size_t kMostFrameBytes = kChunkBytes + 64;
-  static constexpr int kMostFramesUnderWay = 32;
+  static constexpr std::int64_t kMostFrameBytes = (12 * kChunkBytes) + 512;
+  static constexpr int kMostFramesUnderWay = 6;
 
   /// They run on any thread.
   struct Handlers {

@@ -21,7 +21,13 @@ struct CollectivePlan {
 
   struct Tree {
     std::vector<int> borders;  // by island: a rank
-    std::vector<int> parents;  // by island: an island, or kRoot
+    std::vector<int> parents;  // by island: the island that takes its sum, or kRoot
+    std::vector<int> sources;  // the one that gives it the total: its parent, except in a ring
+
+    /// Each island passes its sum to the next, and then the total too.
+    static Tree ring(std::vector<int> borders, int root);
+    /// The same links, with `rank` as its island's border, and that island as the root.
+    Tree rooted_at(int island, int rank) const;
   };
 
   std::vector<std::vector<int>> islands;  // each sorted; a rank in none takes no part
@@ -38,7 +44,9 @@ struct CollectivePlan {
   bool goes_direct(double bytes) const;
 };
 
-void fields(auto& archive, MaybeConst<CollectivePlan::Tree> auto& self) { archive(self.borders, self.parents); }
+void fields(auto& archive, MaybeConst<CollectivePlan::Tree> auto& self) {
+  archive(self.borders, self.parents, self.sources);
+}
 void fields(auto& archive, MaybeConst<CollectivePlan> auto& self) {
   archive(self.islands, self.trees, self.chunk_bytes);
 }
@@ -48,7 +56,8 @@ enum class IslandReach : std::uint8_t { rank, host, any };
 
 /// Takes the islands of `ranks` from the resource tree and the devices, and grows trees between them for sums of
 /// `bytes`. Each tree follows the links that are then least busy, so a slow cut is crossed once each way, a slow pair
-/// not at all, and an island's ranks are its border in proportion to their rates.
+/// not at all, and an island's ranks are its border in proportion to their rates. Large sums among a few
+/// islands with even links go round a ring.
 CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, std::span<const int> ranks,
                                 double bytes, IslandReach reach);
 
