@@ -28,10 +28,9 @@ std::map<std::string, IslandFactory>& libraries() {
 std::int64_t divide_up(std::int64_t amount, std::int64_t unit) { return (amount + unit - 1) / unit; }
 
 /// Equally many chunks for each tree, unless the buffer is too small to be worth cutting.
-std::int64_t count_chunks(const CollectivePlan& plan, std::int64_t values) {
+std::int64_t count_chunks(const CollectivePlan& plan, std::int64_t trees, std::int64_t values) {
   constexpr std::int64_t kLeastChunkValues = 1024;
   constexpr std::int64_t kMostChunksPerTree = 64;
-  const std::int64_t trees = std::ssize(plan.trees);
   if (values < trees * kLeastChunkValues) return divide_up(values, 2 * kLeastChunkValues);
   const std::int64_t per_tree = divide_up(values, trees);
   return trees * std::max(std::min(kMostChunksPerTree, divide_up(per_tree * 4, plan.chunk_bytes)),
@@ -153,13 +152,14 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
     return done;
   }
   const ChunkPass::Route route{.direct = plan().goes_direct(static_cast<double>(values.size_bytes()))};
-  const std::int64_t chunks = count_chunks(plan(), std::ssize(values));
+  const auto& trees = plan().trees_for(static_cast<double>(values.size_bytes()));
+  const std::int64_t chunks = count_chunks(plan(), std::ssize(trees), std::ssize(values));
   Pending done = make_pending(chunks, std::move(owner));
   const int first_tag = reserve_tags(chunks, done);
   Passes passes(chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
-    passes[chunk] = std::make_shared<ChunkPass>(state_, plan().trees[chunk % plan().trees.size()], route,
-                                                first_tag + chunk, part_of(values, chunk, chunks), done);
+    passes[chunk] = std::make_shared<ChunkPass>(state_, trees[chunk % trees.size()], route, first_tag + chunk,
+                                                part_of(values, chunk, chunks), done);
   }
   launch(transport, std::move(passes), gate);
   return done;
@@ -171,10 +171,11 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
   constexpr std::int64_t kMostChunks = 4096;  // each takes a tag
   Transport& transport = *state_->transport;
   const std::vector<std::span<float>> blocks = blocks_of(values, counts, transport.size());
+  const auto& trees = plan().trees_for(static_cast<double>(values.size_bytes()));
   std::vector<std::int64_t> chunks(counts.size());
   std::ranges::transform(counts, chunks.begin(), [&](std::int64_t count) {
     const std::int64_t share = divide_up(kMostChunks * count, std::max<std::int64_t>(1, std::ssize(values)));
-    return std::min(count_chunks(plan(), count), share);
+    return std::min(count_chunks(plan(), std::ssize(trees), count), share);
   });
   const std::int64_t total = std::reduce(chunks.begin(), chunks.end());
   Pending done = make_pending(total);
@@ -184,7 +185,7 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
     for (int rank = 0; rank < transport.size(); ++rank) {
       if (chunk >= chunks[rank]) continue;
       if (!plan().includes(rank)) throw ContractError("a rank that takes no part in a collective has a count");
-      const auto tree = plan().trees[chunk % plan().trees.size()].rooted_at(plan().island_of(rank), rank);
+      const auto tree = trees[chunk % trees.size()].rooted_at(plan().island_of(rank), rank);
       passes.push_back(std::make_shared<ChunkPass>(state_, tree, ChunkPass::Route{sums, !sums}, tag++,
                                                    part_of(blocks[rank], chunk, chunks[rank]), done));
     }

@@ -133,16 +133,6 @@ int count_trees(const Islands& islands) {
   return all_alone || count == 1 ? count : (kTrees + count - 1) / count * count;
 }
 
-Trees make_ring(const Islands& islands) {
-  Trees trees(count_trees(islands));
-  for (int tree = 0; tree < count_of(trees); ++tree) {
-    std::vector<int> borders;
-    for (const std::vector<int>& members : islands) borders.push_back(members[tree % members.size()]);
-    trees[tree] = CollectivePlan::Tree::ring(std::move(borders), tree % count_of(islands));
-  }
-  return trees;
-}
-
 /// The time of the busiest link, and of the latencies on the way up and down the deepest tree.
 double seconds_of(const Trees& trees, const Network& network, double bytes) {
   std::vector<double> busy(network.links().size());
@@ -166,14 +156,11 @@ double seconds_of(const Trees& trees, const Network& network, double bytes) {
 }
 
 /// A ring gives each NIC one flow out and one in. In trees several meet, which costs TCP about a sixth of the rate.
-/// But a ring has more steps, so each needs enough chunks to hide its start.
-bool ring_is_faster(const Network& network, const Islands& islands, const Trees& trees, double bytes) {
+bool ring_is_faster(const Network& network, const CollectivePlan& plan, double bytes) {
   constexpr double kCostOfSharing = 1.2;
-  constexpr int kMostIslands = 16;
-  constexpr double kLeastStepBytes = 8 * kChunkBytes;
-  const int count = count_of(islands);
-  return count > 2 && count <= kMostIslands && bytes >= count * kLeastStepBytes &&
-         seconds_of(make_ring(islands), network, bytes) < kCostOfSharing * seconds_of(trees, network, bytes);
+  constexpr std::size_t kMostIslands = 16;
+  return plan.islands.size() > 2 && plan.islands.size() <= kMostIslands &&
+         seconds_of(make_ring(plan.islands), network, bytes) < kCostOfSharing * seconds_of(plan.trees, network, bytes);
 }
 
 /// A GPU's copy, or a message from its memory, takes microseconds to start, in which a fast link moves a whole chunk.
@@ -188,7 +175,7 @@ std::int64_t choose_chunk_bytes(const Cluster& cluster, const Network& network, 
 
 }  // namespace
 
-CollectivePlan::Tree CollectivePlan::Tree::ring(std::vector<int> borders, int root) {
+CollectivePlan::Tree CollectivePlan::Tree::in_ring(std::vector<int> borders, int root) {
   const int count = count_of(borders);
   Tree tree{std::move(borders)};
   for (int island = 0; island < count; ++island) {
@@ -201,7 +188,7 @@ CollectivePlan::Tree CollectivePlan::Tree::ring(std::vector<int> borders, int ro
 CollectivePlan::Tree CollectivePlan::Tree::rooted_at(int island, int rank) const {
   Tree tree = *this;
   tree.borders[island] = rank;
-  if (sources != parents) return ring(std::move(tree.borders), island);
+  if (sources != parents) return in_ring(std::move(tree.borders), island);
   for (int child = kRoot; island != kRoot;) child = std::exchange(island, std::exchange(tree.parents[island], child));
   tree.sources = tree.parents;
   return tree;
@@ -226,14 +213,29 @@ bool CollectivePlan::goes_direct(double bytes) const {
   return islands.size() <= kMostIslands && bytes * static_cast<double>(islands.size() - 1) <= kMostBytesOut;
 }
 
-std::vector<CollectivePlan::Tree> grow_trees(const Network& network, const Islands& islands, double bytes) {
+const Trees& CollectivePlan::trees_for(double bytes) const {
+  constexpr double kLeastStepBytes = 8 * kChunkBytes;
+  return !ring.empty() && bytes >= kLeastStepBytes * count_of(islands) ? ring : trees;
+}
+
+Trees grow_trees(const Network& network, const Islands& islands, double bytes) {
   const int count = count_of(islands);
   const int trees = count > kTrees ? kTrees : count_trees(islands);
   TreeGrower grower(network, islands, std::max(1.0, bytes) / trees);
-  std::vector<CollectivePlan::Tree> grown(trees);
+  Trees grown(trees);
   for (int tree = 0; tree < trees; ++tree)
     grown[tree] = grower.grow(count > trees ? tree * count / trees : tree % count);
-  return ring_is_faster(network, islands, grown, bytes) ? make_ring(islands) : grown;
+  return grown;
+}
+
+Trees make_ring(const Islands& islands) {
+  Trees trees(count_trees(islands));
+  for (int tree = 0; tree < count_of(trees); ++tree) {
+    std::vector<int> borders;
+    for (const std::vector<int>& members : islands) borders.push_back(members[tree % members.size()]);
+    trees[tree] = CollectivePlan::Tree::in_ring(std::move(borders), tree % count_of(islands));
+  }
+  return trees;
 }
 
 CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, std::span<const int> ranks,
@@ -243,6 +245,7 @@ CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, 
   find_islands(cluster, network, tree, reach, plan.islands);
   std::ranges::sort(plan.islands);
   plan.trees = grow_trees(network, plan.islands, bytes);
+  if (ring_is_faster(network, plan, bytes)) plan.ring = make_ring(plan.islands);
   return plan;
 }
 

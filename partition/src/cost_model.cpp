@@ -118,9 +118,10 @@ class Simulation {
         carry(ring[i], ring[(i + 1) % ring.size()], 2 * bytes * (count - 1) / count);
       delay = 2 * std::log2(count) * network_->latency(ring.front(), ring.back());
     }
-    const double per_tree = bytes / static_cast<double>(plan.trees.size());
+    const std::vector<CollectivePlan::Tree>& trees = plan.trees_for(bytes);
+    const double per_tree = bytes / static_cast<double>(trees.size());
     for (std::size_t island = 0; plan.islands.size() > 1 && island < plan.islands.size(); ++island) {
-      for (const CollectivePlan::Tree& tree : plan.trees) {
+      for (const CollectivePlan::Tree& tree : trees) {
         for (const int rank : plan.islands[island]) {
           const int above = next_above(tree, static_cast<int>(island), rank);
           if (above == rank) continue;

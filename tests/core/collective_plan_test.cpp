@@ -52,7 +52,8 @@ TEST(CollectivePlan, ATreeCrossesAnUplinkOnceAndASlowPairNever) {
 TEST(CollectivePlan, OnlyALargeSumOnEvenLinksGoesRoundARing) {
   const auto receivers_of_first = [](const Cluster& cluster, double bytes) {
     std::set<int> receivers;
-    for (const auto& tree : grow_trees(Network(cluster), {{0}, {1}, {2}, {3}}, bytes)) {
+    const CollectivePlan plan = plan_for(cluster, IslandReach::rank);
+    for (const auto& tree : plan.trees_for(bytes)) {
       for (const auto& [borders, parents, sources] : {tree, tree.rooted_at(2, 2)}) {
         receivers.insert(parents[0]);
         for (int island = 0; island < 4; ++island)

@@ -19,7 +19,7 @@ using Counts = std::vector<std::int64_t>;
 constexpr int kFirstRingRound = 7;
 
 /// Random islands of any sizes, on random links, that take MPI and Gloo in turn. Round 0 and 1 have one island, and
-/// the last two have a ring.
+/// the last two take a ring for buffers of any size.
 class Islands : public testing::TestWithParam<int> {
  protected:
   static void SetUpTestSuite() { register_gloo(); }
@@ -65,8 +65,8 @@ class Islands : public testing::TestWithParam<int> {
       plan.islands[member < count_of(plan.islands) ? member : draw(random_, 0, count_of(plan.islands) - 1)].push_back(
           member);
     plan.trees = grow_trees(Network(random_cluster(random_, size)), plan.islands, 1e6);
-    for (int tree = 0; GetParam() >= kFirstRingRound && tree < count_of(plan.trees); ++tree)
-      plan.trees[tree] = CollectivePlan::Tree::ring(plan.trees[tree].borders, tree % count_of(plan.islands));
+    if (GetParam() % 2 == 0) plan.ring = make_ring(plan.islands);
+    if (GetParam() >= kFirstRingRound) plan.trees = make_ring(plan.islands);
     return {world(), plan, (plan.island_of(rank()) + GetParam()) % 2 == 0 ? "mpi" : "gloo"};
   }
 

@@ -25,13 +25,14 @@ struct CollectivePlan {
     std::vector<int> sources;  // the one that gives it the total: its parent, except in a ring
 
     /// Each island passes its sum to the next, and then the total too.
-    static Tree ring(std::vector<int> borders, int root);
+    static Tree in_ring(std::vector<int> borders, int root);
     /// The same links, with `rank` as its island's border, and that island as the root.
     Tree rooted_at(int island, int rank) const;
   };
 
   std::vector<std::vector<int>> islands;  // each sorted; a rank in none takes no part
   std::vector<Tree> trees;
+  std::vector<Tree> ring;                  // for large buffers; none where the trees are faster
   std::int64_t chunk_bytes = kChunkBytes;  // of rows too; more where all ranks are GPUs on fast links
 
   /// -1 for a rank that takes no part.
@@ -42,13 +43,15 @@ struct CollectivePlan {
   std::vector<int> ranks() const;
   /// Whether a sum is so small that the islands send it straight to each other, which takes one crossing and not two.
   bool goes_direct(double bytes) const;
+  /// A ring has more steps than the trees, so it takes only buffers with enough chunks to hide the start of each.
+  const std::vector<Tree>& trees_for(double bytes) const;
 };
 
 void fields(auto& archive, MaybeConst<CollectivePlan::Tree> auto& self) {
   archive(self.borders, self.parents, self.sources);
 }
 void fields(auto& archive, MaybeConst<CollectivePlan> auto& self) {
-  archive(self.islands, self.trees, self.chunk_bytes);
+  archive(self.islands, self.trees, self.ring, self.chunk_bytes);
 }
 
 /// How far an island may reach.
@@ -56,13 +59,16 @@ enum class IslandReach : std::uint8_t { rank, host, any };
 
 /// Takes the islands of `ranks` from the resource tree and the devices, and grows trees between them for sums of
 /// `bytes`. Each tree follows the links that are then least busy, so a slow cut is crossed once each way, a slow pair
-/// not at all, and an island's ranks are its border in proportion to their rates. Large sums among a few
-/// islands with even links go round a ring.
+/// not at all, and an island's ranks are its border in proportion to their rates. A few islands with even
+/// links get a ring too.
 CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, std::span<const int> ranks,
                                 double bytes, IslandReach reach);
 
 /// The same, for given islands.
 std::vector<CollectivePlan::Tree> grow_trees(const Network& network, const std::vector<std::vector<int>>& islands,
                                              double bytes);
+
+/// Trees that all go round the islands in their order, from each root equally often.
+std::vector<CollectivePlan::Tree> make_ring(const std::vector<std::vector<int>>& islands);
 
 }  // namespace graft
