@@ -65,6 +65,7 @@ void PeerLanes::transmit(int plane, bool wants_answer, Chunks chunks) {
 /// None if the lane has no room. A frame and its answer take six system calls and several switches of threads, so it
 /// waits for room for as many chunks as fill about half the window.
 PeerLanes::Chunks PeerLanes::next_frame(const Lane& lane) const {
+  if (lane.awaited >= Plane::kMostFramesUnderWay) return {};
   const std::int64_t most =
       std::min<std::int64_t>((lane.window.bytes() + kChunkBytes) / 2, Plane::kMostFrameBytes - kOverheadBytes);
   Chunks chunks;
@@ -72,10 +73,10 @@ PeerLanes::Chunks PeerLanes::next_frame(const Lane& lane) const {
   for (const auto& [place, chunk] : waiting_) {
     const std::int64_t size = std::ssize(chunk->bytes) + kOverheadBytes;
     if (bytes + size > most && bytes > 0) break;
-    chunks.push_back(chunk);
     bytes += size;
+    if (lane.bytes_under_way + (bytes / 2) > lane.window.bytes()) return {};
+    chunks.push_back(chunk);
   }
-  if (lane.bytes_under_way + (bytes / 2) > lane.window.bytes() || lane.awaited >= Plane::kMostFramesUnderWay) return {};
   return chunks;
 }
 
@@ -102,6 +103,9 @@ void PeerLanes::on_frame(int plane, Frame frame) {
   Lane& lane = lanes_[plane];
   ++lane.received;
   lane.owes_answer = frame.wants_answer;
+  // Any frame shows that the lane works, since TCP delivers in one direction only while the other works too.
+  if (!lane.down && lane.awaited > 0) lane.longest_gap = std::max(lane.longest_gap * kGapMemory, lane.quiet_seconds);
+  lane.quiet_seconds = lane.signs_of_life = 0;
   acknowledge(plane, frame.received);
   for (Frame::Piece& piece : frame.pieces) {
     if (piece.place >= expected_place_) early_[piece.place] = std::move(piece);
@@ -120,10 +124,8 @@ void PeerLanes::acknowledge(int plane, std::int64_t count) {
   std::vector<Transport::Callback> finished;
   for (; lane.acknowledged < count; ++lane.acknowledged, lane.sent.pop_front()) {
     const Sent& sent = lane.sent.front();
-    if (!lane.down && sent.awaits_answer)
-      lane.longest_gap = std::max(lane.longest_gap * kGapMemory, lane.quiet_seconds);
+
     lane.awaited -= sent.awaits_answer ? 1 : 0;
-    lane.quiet_seconds = lane.signs_of_life = 0;
     lane.window.learn(sent.chunks.empty() ? 0 : sent.load, sent.age.seconds());
     for (const auto& chunk : sent.chunks) {
       lane.bytes_under_way -= std::ssize(chunk->bytes);

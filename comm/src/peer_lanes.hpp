@@ -33,7 +33,7 @@ void fields(auto& archive, MaybeConst<Frame> auto& self) { archive(self.received
 
 /// One reliable stream of chunks to and from a peer, over its lanes. The progress thread's.
 ///
-/// A lane is *down* when its frames stay unacknowledged while the peer keeps answering on the control network, so a
+/// A lane is *down* when it owes an answer and stays silent while the peer keeps answering on the control network, so a
 /// slow or frozen peer is no alarm. Its chunks then go again on the others. It keeps its connection, and is up again
 /// once TCP has got the old frames through. Idle lanes are probed, so all lanes of a dead plane go down together.
 class PeerLanes {
@@ -88,8 +88,8 @@ class PeerLanes {
     std::int64_t bytes_under_way = 0;
     int awaited = 0;  // frames that the peer will answer
     LaneWindow window;
-    double longest_gap = 0;    // of late, between answers
-    double quiet_seconds = 0;  // since the last answer, or since one was first awaited
+    double longest_gap = 0;    // of late, between frames
+    double quiet_seconds = 0;  // since the last frame, or since an answer was first awaited
     int signs_of_life = 0;     // that the peer has given meanwhile
     bool owes_answer = false;
     bool down = false;

@@ -61,12 +61,22 @@ class Lanes : public testing::TestWithParam<int> {
     }
   }
 
+  /// A frame from the receiver that acknowledges nothing, as when its answer is queued behind its own rows.
+  void hear_without_answer(int plane) { ends_[0].on_frame(plane, {}); }
+
+  /// What is on its wires is lost.
+  void reconnect(int plane) {
+    for (auto& from : wires_) from[plane].clear();
+    for (PeerLanes& end : ends_) end.on_reconnected(plane);
+  }
+
   void let_time_pass() {
     ends_[0].tick();
     ends_[0].on_alive();
   }
 
   bool has_all_arrived() const { return pending_ == 0 && ends_[0].is_idle() && sent_ == received_; }
+  int alarms() const { return alarms_; }
   int frames() const { return frames_; }
   Random& random() { return random_; }
 
@@ -78,7 +88,7 @@ class Lanes : public testing::TestWithParam<int> {
       wires_[from][plane].push_back(std::move(frame));
       return nullptr;
     };
-    return {2, {transmit, [] {}, [](int, bool) {}}};
+    return {2, {transmit, [] {}, [this](int, bool down) { alarms_ += down ? 1 : 0; }}};
   }
 
   Random random_{static_cast<std::uint64_t>(GetParam())};
@@ -88,6 +98,7 @@ class Lanes : public testing::TestWithParam<int> {
   std::deque<std::string> received_;
   int pending_ = 0;
   int frames_ = 0;
+  int alarms_ = 0;
 };
 
 INSTANTIATE_TEST_SUITE_P(, Lanes, testing::Range(0, 6));
@@ -99,6 +110,25 @@ TEST_P(Lanes, ManySmallMessagesShareFramesThatNeverOverflow) {
   move_frames(2);
   EXPECT_TRUE(has_all_arrived());
   EXPECT_LT(frames(), kMessages / 50);
+}
+
+TEST_P(Lanes, ALaneThatStillDeliversIsNotDown) {
+  send(1'000'000);
+  for (int tick = 0; tick < 200; ++tick) {
+    if (tick % (5 + GetParam()) == 0) hear_without_answer(0);
+    let_time_pass();
+  }
+  EXPECT_EQ(alarms(), 1);  // of the other, silent lane
+}
+
+TEST_P(Lanes, NothingIsLostWithAConnection) {
+  for (int round = 0; round < 20; ++round) {
+    send(draw(random(), 0, 1'000'000));
+    move_frames(2, draw(random(), 0, 10));
+    reconnect(draw(random(), 0, 1));
+  }
+  move_frames(2);
+  EXPECT_TRUE(has_all_arrived());
 }
 
 TEST_P(Lanes, WhatAStalledPlaneHoldsGoesAgainAndItsLateCopiesAreDropped) {

@@ -52,7 +52,10 @@ def test_training_survives_each_kind_of_failure_with_the_same_bits(space):
 def test_a_slow_plane_or_a_paused_rank_is_no_alarm_and_losing_all_planes_ends_the_job(space):
     folder = space.folder / "out"
     settings = ["train.checkpoint_every=1", "comm.timeout_seconds=12"]
-    with space.testbed(hosts=HOSTS, planes=[50, 2]) as bed, start(space, bed, *settings) as job:
+    with space.testbed(hosts=HOSTS, planes=[50, 200]) as bed, start(space, bed, *settings) as job:
+        go_on(job, folder)
+        for rank in range(3):
+            bed.set_rate(f"h{rank}-plane1", 2)
         go_on(job, folder)
         bed.signal(1, signal.SIGSTOP)
         time.sleep(4)

@@ -15,7 +15,7 @@ namespace graft {
 /// job.
 class Plane {
  public:
-  static constexpr std::int64_t kMostFrameBytes = (12 * kChunkBytes) + 512;
+  static constexpr std::int64_t kMostFrameBytes = 12 * (kChunkBytes + 64);
   static constexpr int kMostFramesUnderWay = 6;
 
   /// They run on any thread.
