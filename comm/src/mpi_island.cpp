@@ -65,6 +65,8 @@ class MpiIsland final : public Island {
     }
   }
 
+  bool runs_beside_another() const override { return true; }
+
  private:
   /// Sums its values slice by slice. Each piece of a slice goes round once to be summed, and once to be copied.
   struct Ring {

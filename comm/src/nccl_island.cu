@@ -84,7 +84,6 @@ class NcclIsland final : public Island {
   }
 
   bool takes_device_memory() const override { return true; }
-  bool runs_beside_another() const override { return false; }
 
  private:
   float* scratch(std::size_t count) {

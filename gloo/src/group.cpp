@@ -121,6 +121,8 @@ class GlooIsland final : public Island {
     finish(std::move(works), std::move(done));
   }
 
+  bool runs_beside_another() const override { return true; }
+
  private:
   void finish(std::vector<WorkPtr> works, Done done) {
     waiter_.post([this, all = std::move(works), finished = std::move(done)] {
@@ -182,7 +184,7 @@ class Inbox {
     return work->wait();
   }
 
-  std::array<Slot, Plane::kMostFramesUnderWay + 4> slots_;  // the rest are for answers
+  std::array<Slot, std::size_t{2} * Plane::kMostFramesUnderWay> slots_;  // half are for answers
   std::mutex mutex_;
   WorkPtr awaited_;
   bool closing_ = false;

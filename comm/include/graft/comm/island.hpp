@@ -45,7 +45,7 @@ class Island {
   /// Whether `all_reduce` also takes a GPU's memory.
   virtual bool takes_device_memory() const { return false; }
   /// Whether a second Island of the same members may work at the same time, so that sums never wait for broadcasts.
-  virtual bool runs_beside_another() const { return true; }
+  virtual bool runs_beside_another() const { return false; }
 };
 
 /// Called by all members at once; it may block.
