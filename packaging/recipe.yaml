@@ -22,7 +22,7 @@ requirements:
     - llvm-openmp
     - openmpi >=5
     - metis 5.2.*
-    - libhwy
+    - libhwy >=1.3
     - spdlog
     - fmt
     - yaml-cpp
@@ -33,12 +33,26 @@ requirements:
     - zlib
     - libcurl
     - openssl
+  run:
+    - zlib  # find_package(graft) looks for its header
 
 tests:
   - script:
       - graft --version
       - graft generate --out graph --vertices 2000
       - graft train graph train.epochs=20
+  - script:
+      - cmake -S examples/collectives -B consumer -G Ninja -DCMAKE_PREFIX_PATH=${CONDA_PREFIX}
+      - cmake --build consumer
+      - consumer/collectives
+    files:
+      source:
+        - examples/collectives/
+    requirements:
+      run:
+        - gxx_linux-64 15.*
+        - cmake >=3.25
+        - ninja
 
 about:
   summary: Exact full-graph GNN training on clusters of unequal devices and links

@@ -83,6 +83,9 @@ def test_copied_examples_build_against_an_installation_that_was_moved(space):
         shutil.copytree(EXAMPLES / name, space.folder / name)
         space.call(["cmake", "-S", name, "-B", f"{name}/build", f"-DCMAKE_PREFIX_PATH={prefix}", *options])
         space.call(["cmake", "--build", f"{name}/build"])
+    project = space.folder / "collectives" / "CMakeLists.txt"
+    project.write_text(project.read_text().replace("COMPONENTS comm", "COMPONENTS com"))
+    assert "no component com;" in space.call(["cmake", "collectives/build"], status=1).stderr
     assert "predicted" in space.call(["partitioner/build/partitioner"]).stdout
     space.program, space.config = "custom_layer/build/custom_layer", space.folder / "custom_layer" / "config.yaml"
     losses = space.train(ranks=2).losses
