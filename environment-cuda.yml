@@ -24,4 +24,4 @@ dependencies:
   - gmock
   - python=3.12
   - pip
-  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml]
+  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash]

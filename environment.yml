@@ -32,5 +32,6 @@ dependencies:
   - scipy
   - scikit-learn
   - pyyaml
+  - python-xxhash
   # benchmarks
   - matplotlib-base

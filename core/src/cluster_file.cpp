@@ -147,7 +147,11 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
                                   {"pairs", [&](const YamlValue& value) { pairs = value.list(); }},
                                   {"planes", [&](const YamlValue& value) { planes = value.list(); }},
                                   {"fabric", [&](const YamlValue& value) { fabric.emplace(value); }}};
-  read_fields(YamlValue::parse(yaml, {origin}), fields);
+  const YamlValue root = YamlValue::parse(yaml, {origin});
+  // It comes first, as it explains any key that is unknown here.
+  if (const YAML::Node& node = root.node(); node.IsMap() && node["version"])
+    read_version(root.child(node["version"], "version", node["version"]));
+  read_fields(root, fields);
 
   Cluster cluster;
   for (const YamlValue& entry : ranks) read_rank(entry, fabric.has_value(), cluster.ranks);

@@ -147,6 +147,14 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
   return splits;
 }
 
+void check_version(ArrayFile file) {
+  const std::vector<std::string> texts = file.read_text();
+  if (texts == std::vector{std::to_string(kPlainVersion)}) return;
+  throw InputError({file.name()},
+                   fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft",
+                               quote_some(texts), kPlainVersion));
+}
+
 std::optional<Task> read_task(ArrayFile file) {
   const std::vector<std::string> texts = file.read_text();
   const auto* const found = std::ranges::find(kTaskNames, texts.size() == 1 ? texts.front() : "");
@@ -243,6 +251,7 @@ bool holds_a_graph(const ArrayStore& store) {
 
 RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path) {
   const ArrayStore store(path);
+  if (store.has("graft_version")) check_version(store.open("graft_version"));
   const bool is_plain = store.has(kPlain.edges) || !holds_a_graph(store);
   const bool is_scipy = !is_plain && store.has(kGnnBenchmark.edges);
   const Layout& layout = is_plain ? kPlain : (is_scipy ? kGnnBenchmark : kHeterophilous);

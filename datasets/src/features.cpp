@@ -15,6 +15,7 @@
 namespace graft {
 namespace {
 
+/// Checkpoints store a hash that is chained over slices of this size, so it is part of their format.
 constexpr std::int64_t kSliceValues = 4 << 20;
 
 /// PyG's NormalizeFeatures: shift the least value of all to 0, then divide each row by its sum if that is above 1.

@@ -60,6 +60,7 @@ void write_plain(const DatasetOptions& options, const fs::path& folder) {
   const ReadRequest request{options, Requires::topology};
   RawDataset raw = read_raw(request);
   const Dataset dataset = interpret_vertices(raw, request);
+  write_array(folder / "graft_version.npy", 'i', {1}, std::vector{kPlainVersion});
   write_edges(raw.edges, folder);
   if (raw.has_reverses) write_array(folder / "undirected.npy", 'b', {1}, std::vector<std::uint8_t>{1});
   // Without features, the ids also tell how many vertices there are.

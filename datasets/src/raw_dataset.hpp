@@ -13,6 +13,9 @@
 /// What the reader of a format finds, before any of it is interpreted.
 namespace graft {
 
+/// Of the arrays that `import` writes.
+inline constexpr std::int64_t kPlainVersion = 1;
+
 inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
 
 struct RawLabels {

@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, wo
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, chunk_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
                                    cluster, failures, collectives)
 
@@ -57,10 +57,10 @@ std::vector<std::string> write_shards(const std::filesystem::path& folder, const
   return checksums;
 }
 
-void require_same(const PlanIdentity& planned, const PlanIdentity& identity, const Location& where) {
+void require_same(const nlohmann::json& planned, const PlanIdentity& identity, const Location& where) {
   std::vector<std::string> differences;
-  for (const auto& [name, value] : identity) {
-    const std::string then = planned.contains(name) ? planned.at(name) : "unknown";
+  for (const auto& [key, value, name] : identity) {
+    const std::string then = planned.value(key, "unknown");
     if (then != value) differences.push_back(fmt::format("{} is {} in the plan and {} in this job", name, then, value));
   }
   if (!differences.empty()) {
@@ -79,7 +79,7 @@ void write_plan(const std::filesystem::path& folder, const Plan& plan, const Pla
   std::filesystem::remove(folder / "plan.json");
   nlohmann::json json = plan.summary;
   json["version"] = kVersion;
-  json["made_for"] = identity;
+  for (const PlanFact& fact : identity) json["made_for"][fact.key] = fact.value;
   json["shard_checksums"] = write_shards(folder, plan);
   json["collectives_checksum"] = checksum(serialize(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
@@ -92,15 +92,17 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   try {
     const auto json = nlohmann::json::parse(read_file(where.file));
     if (json.at("version") != kVersion) {
-      throw InputError(where, fmt::format("the format is version {} and this Graft reads version {}; {}",
-                                          json["version"].dump(), kVersion, kRemedy));
+      throw InputError(where,
+                       fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft, or {}",
+                                   json["version"].dump(), kVersion, kRemedy));
     }
-    require_same(json.at("made_for").get<PlanIdentity>(), identity, where);
+    require_same(json.at("made_for"), identity, where);
     plan.summary = json.get<PlanSummary>();
     checksums = json.at("shard_checksums").get<std::vector<std::string>>();
 
     if (json.at("collectives_checksum") != checksum(serialize(plan.summary.collectives)) ||
-        fmt::to_string(checksums.size()) != identity.at(kRanksKey) || plan.summary.ranks.size() != checksums.size()) {
+        json["made_for"].at(kRanksKey) != fmt::to_string(checksums.size()) ||
+        plan.summary.ranks.size() != checksums.size()) {
       throw InputError(where, fmt::format("the plan was changed after it was written; {}", kRemedy));
     }
   } catch (const nlohmann::json::exception& error) {

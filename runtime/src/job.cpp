@@ -16,7 +16,7 @@
 namespace graft {
 namespace {
 
-constexpr const char* kSplitsKey = "the hash of the split masks";
+constexpr const char* kSplitsKey = "splits";
 
 /// For weights that do not say: the extent that differs between models of one and of two outputs.
 std::int64_t count_outputs(const ModelFactory& factory, const Config& config, Vocabulary vocabulary,
@@ -53,19 +53,21 @@ std::string describe_steps(const Workload& workload) {
 
 PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace& trace, int ranks) {
   return {
-      {kRanksKey, fmt::to_string(ranks)},
-      {"the graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
-                                hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets)))},
-      {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits))},
-      {"the number of features", fmt::to_string(dataset.info.features.width)},
-      {"the number of classes", fmt::to_string(dataset.info.vocabulary.outputs)},
-      {"the reach of an island (comm.islands and comm.planes change it)",
-       std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))]},
+      {kRanksKey, fmt::to_string(ranks), "the number of ranks"},
+      {"graph",
+       fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
+                   hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets))),
+       "the graph"},
+      {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits)), "the hash of the split masks"},
+      {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
+      {"outputs", fmt::to_string(dataset.info.vocabulary.outputs), "the number of classes"},
+      {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
+       "the reach of an island (comm.islands and comm.planes change it)"},
       {"model.type", config.model.type},
       {"model.layers", fmt::to_string(config.model.layers)},
       {"model.hidden", fmt::to_string(config.model.hidden)},
-      {"the model's steps (model.input_dropout and model.norm change them)",
-       describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation])}};
+      {"steps", describe_steps(trace.workloads[kTraining]) + " then " + describe_steps(trace.workloads[kEvaluation]),
+       "the model's steps (model.input_dropout and model.norm change them)"}};
 }
 
 Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, const Cluster& cluster,
@@ -193,7 +195,8 @@ Plan Job::obtain_plan(const Dataset& dataset, const JobSetup& setup) const {
       return;
     }
     PlanIdentity identity = identify(config_, dataset, trace_, ranks);
-    if (setup.purposes.front() == kPrediction) identity.erase(kSplitsKey);  // it predicts every vertex
+    if (setup.purposes.front() == kPrediction)  // it predicts every vertex
+      std::erase_if(identity, [](const PlanFact& fact) { return fact.key == kSplitsKey; });
     plan = read_plan(config_.plan.path, identity);
   });
   return plan;

@@ -45,7 +45,8 @@ TEST_F(ClusterFile, EachFaultNamesItsLine) {
        "c.yaml:3: pairs[0].ranks[1] is '2'; expected a whole number from 0 to 1"},
       {two + "pairs: [{ranks: [1, 1], mbit: 1}]", "each rank once"},
       {two + "  - {count: 256, dense_gflops: 1, mbit: 1}", "at most 256 ranks"},
-      {two + "version: 2", "needs a newer Graft"}};
+      {two + "version: 2", "needs a newer Graft"},
+      {two + "novelty: 1\nversion: 2", "c.yaml:4: version is '2'"}};
   for (const auto& fault : faults)
     EXPECT_THAT([&] { read_cluster(write("c.yaml", fault.first)); }, refuses(fault.second));
 }

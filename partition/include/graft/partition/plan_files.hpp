@@ -1,17 +1,23 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
+#include <vector>
 
 #include <graft/partition/planner.hpp>
 
 namespace graft {
 
-/// What a plan was made for, as names and values that make sense to a user.
-using PlanIdentity = std::map<std::string, std::string>;
+/// One thing that a plan was made for.
+struct PlanFact {
+  std::string key;  // this and the value are stored, so neither may be reworded
+  std::string value;
+  std::string name = key;  // for messages
+};
 
-inline constexpr const char* kRanksKey = "the number of ranks";  // every identity has it
+using PlanIdentity = std::vector<PlanFact>;
+
+inline constexpr const char* kRanksKey = "ranks";  // every identity has it
 
 /// Writes the shards and then plan.json, so a folder without that file holds no plan. docs/files.md has the format.
 void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity);
