@@ -155,7 +155,7 @@ double seconds_of(const Trees& trees, const Network& network, double bytes) {
   return std::ranges::max(busy) + delay;
 }
 
-/// A ring gives each NIC one flow out and one in. In trees several meet, which costs TCP about a sixth of the rate.
+/// A ring gives each NIC one flow out and one in. In trees several meet, which costs TCP 5 to 15% of the rate.
 bool ring_is_faster(const Network& network, const CollectivePlan& plan, double bytes) {
   constexpr double kCostOfSharing = 1.2;
   constexpr std::size_t kMostIslands = 16;
