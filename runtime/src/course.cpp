@@ -29,8 +29,8 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
   for (const auto& [key, now] : in_brief(config)) {
     const auto then = checkpoint.settings.find(key);
     if (then == checkpoint.settings.end() || then->second == now) continue;
-    // Versions of fmt spell one number differently.
-    if (parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
+    // Versions of fmt spell one fraction differently. Two large whole numbers may round to one double.
+    if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
     const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
     if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics")
       throw InputError(where, change + "; resume with the same, or choose another output");

@@ -114,6 +114,13 @@ def test_another_model_or_dataset_is_refused_and_no_file_changes(space):
     assert checkpoint_epochs(space.folder / "out") == [2]
 
 
+def test_the_least_change_of_a_number_is_noticed(space):
+    resume(space, "train.epochs=2", f"train.seed={2**62}")
+    warnings = resume(space, "train.epochs=3", f"train.seed={2**62 + 1}", "train.lr=0.010000000000000002").stderr
+    assert f"train.seed is {2**62} in the checkpoint" in warnings
+    assert "train.lr is 0.01 in the checkpoint" in warnings
+
+
 def test_resuming_without_a_checkpoint_starts_anew_but_replaces_no_result(space):
     assert "starts at epoch 1" in resume(space, "train.checkpoint_every=0").stderr
     assert checkpoint_epochs(space.folder / "out") == []
