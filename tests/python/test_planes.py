@@ -3,6 +3,7 @@
 import signal
 import time
 
+import pytest
 import yaml
 from support import Run, checkpoint_epochs, epochs_logged, needs_testbed, only_error
 
@@ -49,10 +50,11 @@ def test_training_survives_each_kind_of_failure_with_the_same_bits(space):
     assert losses == space.train(*SETTINGS, f"train.epochs={len(losses)}", "threads=1", ranks=3).losses
 
 
-def test_a_slow_plane_or_a_paused_rank_is_no_alarm_and_losing_all_planes_ends_the_job(space):
+@pytest.mark.parametrize("first_mbit", [2, 200])
+def test_a_slow_plane_or_a_paused_rank_is_no_alarm_and_losing_all_planes_ends_the_job(space, first_mbit):
     folder = space.folder / "out"
     settings = ["train.checkpoint_every=1", "comm.timeout_seconds=12"]
-    with space.testbed(hosts=HOSTS, planes=[50, 200]) as bed, start(space, bed, *settings) as job:
+    with space.testbed(hosts=HOSTS, planes=[50, first_mbit]) as bed, start(space, bed, *settings) as job:
         go_on(job, folder)
         for rank in range(3):
             bed.set_rate(f"h{rank}-plane1", 2)
