@@ -156,11 +156,13 @@ double seconds_of(const Trees& trees, const Network& network, double bytes) {
 }
 
 /// A ring gives each NIC one flow out and one in. In trees several meet, which costs TCP 5 to 15% of the rate.
-bool ring_is_faster(const Network& network, const CollectivePlan& plan, double bytes) {
+Trees ring_if_faster(const Network& network, const CollectivePlan& plan, double bytes) {
   constexpr double kCostOfSharing = 1.2;
   constexpr std::size_t kMostIslands = 16;
-  return plan.islands.size() > 2 && plan.islands.size() <= kMostIslands &&
-         seconds_of(make_ring(plan.islands), network, bytes) < kCostOfSharing * seconds_of(plan.trees, network, bytes);
+  if (plan.islands.size() <= 2 || plan.islands.size() > kMostIslands) return {};
+  Trees ring = make_ring(plan.islands);
+  if (seconds_of(ring, network, bytes) < kCostOfSharing * seconds_of(plan.trees, network, bytes)) return ring;
+  return {};
 }
 
 /// A GPU's copy, or a message from its memory, takes microseconds to start, in which a fast link moves a whole chunk.
@@ -245,7 +247,7 @@ CollectivePlan plan_collectives(const Cluster& cluster, const Network& network, 
   find_islands(cluster, network, tree, reach, plan.islands);
   std::ranges::sort(plan.islands);
   plan.trees = grow_trees(network, plan.islands, bytes);
-  if (ring_is_faster(network, plan, bytes)) plan.ring = make_ring(plan.islands);
+  plan.ring = ring_if_faster(network, plan, bytes);
   return plan;
 }
 

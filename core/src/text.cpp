@@ -49,6 +49,10 @@ std::string quote_some(std::span<const std::string> texts) {
   return texts.empty() ? "nothing" : list;
 }
 
+std::string later_format_text(std::string_view found, std::int64_t known) {
+  return fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft", found, known);
+}
+
 std::string csv_cell(std::string_view text) {
   const std::size_t start = text.find_first_not_of(' ');
   const bool is_formula =

@@ -150,9 +150,7 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
 void check_version(ArrayFile file) {
   const std::vector<std::string> texts = file.read_text();
   if (texts == std::vector{std::to_string(kPlainVersion)}) return;
-  throw InputError({file.name()},
-                   fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft",
-                               quote_some(texts), kPlainVersion));
+  throw InputError({file.name()}, later_format_text(quote_some(texts), kPlainVersion));
 }
 
 std::optional<Task> read_task(ArrayFile file) {

@@ -11,6 +11,7 @@
 #include <graft/core/error.hpp>
 #include <graft/core/files.hpp>
 #include <graft/core/hash.hpp>
+#include <graft/core/text.hpp>
 
 namespace graft {
 
@@ -92,9 +93,7 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   try {
     const auto json = nlohmann::json::parse(read_file(where.file));
     if (json.at("version") != kVersion) {
-      throw InputError(where,
-                       fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft, or {}",
-                                   json["version"].dump(), kVersion, kRemedy));
+      throw InputError(where, later_format_text(json["version"].dump(), kVersion) + ", or " + kRemedy);
     }
     require_same(json.at("made_for"), identity, where);
     plan.summary = json.get<PlanSummary>();

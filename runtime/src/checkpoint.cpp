@@ -34,8 +34,7 @@ std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
   if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
 
   if (const auto version = deserialize<std::uint64_t>(content); version != kCheckpointVersion) {
-    throw InputError({path}, fmt::format("the format is version {} and this Graft reads version {}; use a newer Graft",
-                                         version, kCheckpointVersion));
+    throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
   }
   return deserialize<Checkpoint>(content.substr(sizeof(std::uint64_t)));
 }

@@ -20,6 +20,9 @@ std::string quote(std::string_view text);
 /// The first few, quoted, with commas between them.
 std::string quote_some(std::span<const std::string> texts);
 
+/// The message for a stored file of a format that this release does not know.
+std::string later_format_text(std::string_view found, std::int64_t known);
+
 /// A cell that a CSV reader reads back as `text`. One that a spreadsheet would run as a formula gets a ' in front.
 std::string csv_cell(std::string_view text);
 std::string escape_html(std::string_view text);
