@@ -25,6 +25,15 @@ std::map<std::string, IslandFactory>& libraries() {
   return registered;
 }
 
+/// It returns when all members are connected, since one that went on and closed its island would fail the others.
+std::unique_ptr<Island> connect_island(const std::string& library, const std::shared_ptr<Rendezvous>& rendezvous) {
+  std::unique_ptr<Island> island = libraries().at(library)(rendezvous);
+  const auto key_of = [](int member) { return "graft connected " + std::to_string(member); };
+  rendezvous->set(key_of(rendezvous->member()), "yes");
+  for (int member = 0; member < rendezvous->members(); ++member) rendezvous->get(key_of(member));
+  return island;
+}
+
 std::int64_t divide_up(std::int64_t amount, std::int64_t unit) { return (amount + unit - 1) / unit; }
 
 /// Equally many chunks for each tree, unless the buffer is too small to be worth cutting.
@@ -106,7 +115,7 @@ Collectives::Collectives(Transport& transport, CollectivePlan plan, const std::s
     return std::make_shared<IslandQueue>(
         transport, library == "mpi"
                        ? transport.make_island(members)
-                       : libraries().at(library)(meet(transport, topic + use, members, kDefaultTimeoutSeconds)));
+                       : connect_island(library, meet(transport, topic + use, members, kDefaultTimeoutSeconds)));
   };
   state_->inward = connect(" inward");
   const bool pipelines = state_->plan.islands.size() > 1 && state_->inward->island().runs_beside_another();

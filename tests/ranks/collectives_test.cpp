@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 
 #include <graft/comm/collectives.hpp>
 #include <graft/comm/control.hpp>
@@ -75,6 +76,23 @@ class Islands : public testing::TestWithParam<int> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, Islands, testing::Range(0, kFirstRingRound + 2));
+
+TEST(IslandLibrary, NoMemberGoesOnWhileAnotherStillConnects) {
+  if (world().size() == 1) GTEST_SKIP();
+  std::shared_ptr<Rendezvous> met;
+  register_island_library("slow", [&](const std::shared_ptr<Rendezvous>& rendezvous) {
+    met = rendezvous;
+    if (rendezvous->member() == 1) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+      EXPECT_FALSE(rendezvous->has("went on"));
+    }
+    return std::unique_ptr<Island>();
+  });
+  const std::vector<std::vector<int>> islands{other_ranks({}, world().size())};
+  const Collectives collectives(world(), {islands, make_ring(islands)}, "slow");
+  if (world().rank() == 0) met->set("went on", "yes");
+  barrier(world());
+}
 
 Dense total_of(const std::vector<Dense>& all) { return std::accumulate(all.begin() + 1, all.end(), all.front(), sum); }
 
