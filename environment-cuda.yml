@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json
   - libzip
   - xxhash
+  - libutf8proc
   - zlib
   - libcurl
   - openssl
@@ -24,4 +25,4 @@ dependencies:
   - gmock
   - python=3.12
   - pip
-  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash]
+  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash, networkx, pyarrow]

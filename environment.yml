@@ -20,6 +20,7 @@ dependencies:
   - nlohmann_json
   - libzip
   - xxhash
+  - libutf8proc
   - zlib
   - libcurl
   - openssl
@@ -33,5 +34,7 @@ dependencies:
   - scikit-learn
   - pyyaml
   - python-xxhash
+  - networkx
+  - pyarrow
   # benchmarks
   - matplotlib-base

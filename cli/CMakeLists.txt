@@ -7,3 +7,7 @@ graft_module(cli
 add_executable(graft src/main.cpp)
 target_link_libraries(graft PRIVATE graft::cli graft_warnings)
 install(TARGETS graft)
+
+# Messages name this script, so it stands beside the program.
+configure_file(../tools/convert.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/graft-convert COPYONLY)
+install(PROGRAMS ../tools/convert.py TYPE BIN RENAME graft-convert)

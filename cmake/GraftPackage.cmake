@@ -5,7 +5,7 @@ configure_file(cmake/graftConfig.cmake.in graftConfig.cmake @ONLY)
 install(
   FILES
     ${PROJECT_BINARY_DIR}/graftConfigVersion.cmake ${PROJECT_BINARY_DIR}/graftConfig.cmake cmake/FindNCCL.cmake
-    cmake/FindLibZip.cmake cmake/FindMETIS.cmake cmake/FindxxHash.cmake cmake/PlainLibrary.cmake
-    cmake/TorchWithoutGpu.cmake cmake/YamlCppTarget.cmake
+    cmake/FindLibZip.cmake cmake/FindMETIS.cmake cmake/FindUtf8Proc.cmake cmake/FindxxHash.cmake
+    cmake/PlainLibrary.cmake cmake/TorchWithoutGpu.cmake cmake/YamlCppTarget.cmake
   DESTINATION ${GRAFT_PACKAGE_DIR})
 install(FILES tools/export_graph.py DESTINATION ${CMAKE_INSTALL_DATADIR}/graft)

@@ -2,7 +2,7 @@ graft_module(comm
   SOURCES
     chunk_pass.cpp collectives.cpp communicator.cpp control.cpp last_will.cpp loopback.cpp mpi_island.cpp
     mpi_requests.cpp mpi_transport.cpp nics.cpp peer_lanes.cpp planes.cpp process.cpp profiler.cpp
-    rendezvous.cpp switchboard.cpp watch.cpp
+    rendezvous.cpp stop_signals.cpp switchboard.cpp watch.cpp
   HEADERS communicator.hpp island.hpp
   PUBLIC graft::core
   PRIVATE MPI::MPI_CXX Threads::Threads)

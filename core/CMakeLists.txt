@@ -3,11 +3,12 @@ list(TRANSFORM kernels PREPEND kernels/)
 graft_module(core
   SOURCES
     array_file.cpp buffer.cpp byte_source.cpp cluster.cpp cluster_file.cpp cluster_inference.cpp collective_plan.cpp
-    config.cpp csr.cpp fabric.cpp fabric_file.cpp fields.cpp files.cpp hash.cpp host.cpp model_options.cpp
-    resource_tree.cpp safetensors.cpp text.cpp ${kernels}
+    config.cpp config_schema.cpp csr.cpp fabric.cpp fabric_file.cpp fields.cpp file_kind.cpp files.cpp hash.cpp host.cpp
+    model_options.cpp recorded_keys.cpp resource_tree.cpp safetensors.cpp text.cpp ${kernels}
   HEADERS error.hpp model_options.hpp
   PUBLIC spdlog::spdlog OpenMP::OpenMP_CXX
-  PRIVATE hwy::hwy yaml-cpp::yaml-cpp $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> LibZip::LibZip xxHash::xxHash)
+  PRIVATE hwy::hwy yaml-cpp::yaml-cpp $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> LibZip::LibZip xxHash::xxHash
+    Utf8Proc::Utf8Proc)
 # Highway includes each kernel's source again, by this path, once for every instruction set.
 target_include_directories(graft_core PRIVATE src)
 list(TRANSFORM kernels PREPEND src/)

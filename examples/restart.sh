@@ -3,6 +3,7 @@
 #   restart.sh "HOST HOST ..." CONFIG [KEY=VALUE ...]
 # Start it on the first host, which has the data and the checkpoints.
 set -u
+trap "exit 130" INT
 read -ra hosts <<<"$1"
 shift
 read -ra launch <<<"${GRAFT_LAUNCH:-mpirun --map-by node --bind-to none}"

@@ -30,6 +30,7 @@ requirements:
     - nlohmann_json
     - libzip
     - xxhash
+    - libutf8proc
     - zlib
     - libcurl
     - openssl

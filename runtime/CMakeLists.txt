@@ -5,7 +5,7 @@ set(with_torch
 set(without_torch
   charts.cpp commands.cpp console.cpp doctor.cpp feature_store.cpp hop.cpp launch.cpp metrics.cpp objective.cpp
   predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp
-  bench.cpp checkpoint.cpp course.cpp drift.cpp
+  bench.cpp checkpoint.cpp course.cpp drift.cpp model_room.cpp run_folder.cpp weights_file.cpp
   cpu_device.cpp device_choice.cpp platform.cpp gpu/emulated_gpu.cpp gpu/gpu.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}

@@ -51,7 +51,10 @@ class CommandLine {
   }
 
   CLI::App* with_job(CLI::App* command) {
-    command->add_option("CONFIG", job_.config, "The YAML file, or a dataset's file or folder")->required();
+    command
+        ->add_option("CONFIG", job_.config,
+                     "The YAML file, or a dataset's file or folder; for predict, also a run's folder")
+        ->required();
     command->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, such as train.epochs=10; the value is YAML");
     return command;
   }
@@ -66,9 +69,8 @@ class CommandLine {
                   "mpirun -np 4 --bind-to none graft train cora.yaml model.type=sage"},
                  [this] { return train_command(job_); }));
     with_job(add("predict", "Write every vertex's prediction; alone or under mpirun",
-                 {"graft predict cora.yaml model.init_from=runs/cora/best.safetensors",
-                  "graft predict job.yaml model.init_from=best.safetensors dataset.path=new/",
-                  "graft predict job.yaml model.init_from=best.safetensors predict.embeddings=1"},
+                 {"graft predict runs/cora", "graft predict new-graph/ model.init_from=best.safetensors",
+                  "graft predict runs/cora dataset.path=new-graph/ predict.embeddings=1 output=new-predictions"},
                  [this] { return predict_command(job_); }));
     CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun",
                             {"mpirun -np 4 --bind-to none graft profile --out cluster.yaml"},

@@ -12,6 +12,7 @@
 
 #include <graft/core/archive.hpp>
 #include <graft/core/error.hpp>
+#include <graft/core/file_kind.hpp>
 #include <graft/core/text.hpp>
 
 namespace graft {
@@ -123,12 +124,16 @@ void ArrayFile::parse_header(const std::string& header) {
       return;
     }
   }
+  if (descr.ends_with('O')) {
+    throw InputError({name()}, fmt::format("this is a Python pickle: an array of objects. If they are text or numbers, "
+                                           "convert the array with astype. {}",
+                                           kPickleRemedy));
+  }
   constexpr std::array kKnown{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"};
   if (descr.size() != 3 || std::ranges::find(kKnown, descr.substr(1)) == kKnown.end()) {
-    throw InputError({name()},
-                     fmt::format("the dtype '{}' is not boolean, integer, float or text; convert the array with "
-                                 "astype (Python objects are never unpickled)",
-                                 descr));
+    throw InputError(
+        {name()},
+        fmt::format("the dtype '{}' is not boolean, integer, float or text; convert the array with astype", descr));
   }
   type_ = {descr[1], descr[2] - '0', descr[0] == '>'};
 }

@@ -15,6 +15,7 @@ namespace {
 constexpr std::align_val_t kAlignment{64};
 constexpr std::size_t kSmallestPooled = 128 << 10;
 constexpr std::size_t kHugePage = 2 << 20;
+constexpr double kNoBudget = std::numeric_limits<double>::infinity();
 
 struct Block {
   void* data = nullptr;
@@ -24,9 +25,12 @@ struct Block {
 class Pool {
  public:
   void* allocate(std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    if (const double asked = budgeted_bytes_ + static_cast<double>(bytes); asked > budget_)
+      throw PoolBudget::Exceeded(asked);
+    budgeted_bytes_ += static_cast<double>(bytes);
     const std::size_t unit = bytes < kHugePage ? kSmallestPooled : kHugePage;
     bytes = (bytes + unit - 1) / unit * unit;
-    const std::scoped_lock lock(mutex_);
     Block block = take_similar(bytes);
     if (thrifty_ && block.bytes > bytes) {
       munmap(static_cast<char*>(block.data) + bytes, block.bytes - bytes);
@@ -41,8 +45,10 @@ class Pool {
   bool release(void* data) {
     const std::scoped_lock lock(mutex_);
     const auto block = used_.extract(data);
-    if (block) unused_.emplace(block.mapped(), data);
-    return !block.empty();
+    if (!block) return false;
+    unused_.emplace(block.mapped(), data);
+    budgeted_bytes_ -= static_cast<double>(block.mapped());
+    return true;
   }
 
   void trim() {
@@ -53,6 +59,12 @@ class Pool {
   void set_thrifty(bool thrifty) {
     const std::scoped_lock lock(mutex_);
     thrifty_ = thrifty;
+  }
+
+  void set_budget(double bytes) {
+    const std::scoped_lock lock(mutex_);
+    budget_ = bytes;
+    budgeted_bytes_ = 0;
   }
 
  private:
@@ -88,6 +100,8 @@ class Pool {
 
   std::mutex mutex_;
   bool thrifty_ = false;
+  double budget_ = kNoBudget;
+  double budgeted_bytes_ = 0;  // the growth since it was set
   std::multimap<std::size_t, void*> unused_;
   std::unordered_map<void*, std::size_t> used_;
 };
@@ -108,6 +122,9 @@ void pool_release(void* data) {
 }
 
 void pool_set_thrifty(bool thrifty) { pool().set_thrifty(thrifty); }
+
+PoolBudget::PoolBudget(double bytes) { pool().set_budget(bytes); }
+PoolBudget::~PoolBudget() { pool().set_budget(kNoBudget); }
 
 void pool_trim() {
   pool().trim();

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include <graft/core/error.hpp>
+#include <graft/core/file_kind.hpp>
 
 namespace graft {
 namespace {
@@ -94,8 +95,9 @@ Zip open_zip(const std::filesystem::path& path) {
   open_file(path);
   int code = 0;
   Zip archive(zip_open(path.c_str(), ZIP_RDONLY, &code));
-  if (!archive) throw InputError({path}, "not a .npz file, or a truncated one; write it with numpy.savez");
-  return archive;
+  if (archive) return archive;
+  if (const std::string head = read_head(path); !head.starts_with("PK")) refuse_foreign_file(path, head);
+  throw InputError({path}, "not a .npz file, or a truncated one; write it with numpy.savez");
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
-
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -32,6 +32,35 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string last_part(const std::string& key) { return key.substr(key.rfind('.') + 1); }
+
+/// Mends what editors and web pages do to YAML: old Mac line ends, and no-break spaces where YAML needs plain ones.
+/// Those between two words are part of a value, and stay.
+std::string with_plain_blanks(const std::string& text) {
+  constexpr std::array<std::string_view, 6> kSpaces{"\u00A0", "\u2002", "\u2003", "\u2007", "\u202F", "\u3000"};
+  if (text.find('\0') != std::string::npos) return text;  // UTF-16
+  const auto space_at = [&](std::size_t at) -> std::size_t {
+    const auto* const found = std::ranges::find_if(
+        kSpaces, [&](std::string_view space) { return text.compare(at, space.size(), space) == 0; });
+    return found == kSpaces.end() ? 0 : found->size();
+  };
+  const auto is_among = [](char c, std::string_view marks) { return marks.find(c) != std::string_view::npos; };
+
+  std::string plain;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = space_at(at);
+    if (length == 0) {
+      plain += text[at] == '\r' && text[at + 1] != '\n' ? '\n' : text[at];
+      ++at;
+      continue;
+    }
+    const std::size_t next = at + length;
+    const bool is_in_value = !plain.empty() && !is_among(plain.back(), " \n:-,[{") && next < text.size() &&
+                             !is_among(text[next], " \r\n#:,]}") && space_at(next) == 0;
+    plain += is_in_value ? text.substr(at, length) : " ";
+    at = next;
+  }
+  return plain;
+}
 
 /// Notes where each document starts, and builds nothing.
 class DocumentCounter final : public YAML::EventHandler {
@@ -128,8 +157,9 @@ class FieldReader {
 YamlValue YamlValue::parse(const std::string& text, const YamlOrigin& origin, const std::string& key) {
   std::vector<YAML::Node> documents;
   try {
-    DocumentCounter().refuse_endless(text);
-    for (const YAML::Node& document : YAML::LoadAll(text)) {
+    const std::string plain = with_plain_blanks(text);
+    DocumentCounter().refuse_endless(plain);
+    for (const YAML::Node& document : YAML::LoadAll(plain)) {
       if (!document.IsNull()) documents.push_back(document);
     }
   } catch (const YAML::Exception& error) {

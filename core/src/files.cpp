@@ -14,23 +14,18 @@
 
 namespace graft {
 
-namespace {
-
-/// Returns 0, or the error.
-int flush_to_disk(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const int error = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  return error;
-}
-
-}  // namespace
-
 std::string read_file(const std::filesystem::path& path) {
   const auto source = open_file(path);
   std::string content(source->size(), '\0');
   source->read(0, std::as_writable_bytes(std::span(content)));
   return content;
+}
+
+int flush_to_disk(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
 }
 
 OutputFile::OutputFile(std::filesystem::path path)

@@ -1,10 +1,14 @@
 #include <graft/core/text.hpp>
 
 #include <spdlog/fmt/fmt.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
+#include <memory>
 
 namespace graft {
 namespace {
@@ -24,6 +28,23 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   return lower;
+}
+
+std::string plain_spelling(std::string_view text) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype([](void* memory) { std::free(memory); })> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(std::string(text).c_str())));
+  const std::string whole = folded ? reinterpret_cast<const char*>(folded.get()) : lower_case(text);
+  std::string_view rest = whole;
+  // Not +, - and #, which tell grades and languages apart.
+  constexpr std::array<std::string_view, 12> kMarks{" ", ".", ",", ";", ":", "!", "?", "'", "\"", "。", "、", "’"};
+  for (std::size_t before = 0; before != rest.size();) {
+    before = rest.size();
+    for (const std::string_view mark : kMarks) {
+      if (rest.ends_with(mark)) rest.remove_suffix(mark.size());
+      if (rest.starts_with(mark) && mark != ".") rest.remove_prefix(mark.size());
+    }
+  }
+  return std::string(rest.empty() ? whole : rest);
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) { return parse<std::int64_t>(text); }
@@ -63,6 +84,19 @@ std::string csv_cell(std::string_view text) {
   std::string cell = is_formula ? "\"'" : "\"";
   for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) {
+    word +=
+        c == '\'' ? std::string("'\\''") : std::string(1, std::iscntrl(static_cast<unsigned char>(c)) != 0 ? ' ' : c);
+  }
+  return word + "'";
 }
 
 std::string escape_html(std::string_view text) {

@@ -4,8 +4,9 @@
 
 #include <graft/core/text.hpp>
 
+#include "feature_checks.hpp"
 #include "feature_sources.hpp"
-#include "labels.hpp"
+#include "label_texts.hpp"
 #include "readers.hpp"
 
 /// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.
@@ -24,7 +25,7 @@ struct Layout {
 
 constexpr Layout kPlain{"plain", "edge_index", "x", "y", "ids", ""};
 constexpr Layout kHeterophilous{"heterophilous", "edges", "node_features", "node_labels", "ids", "s"};
-constexpr Layout kGnnBenchmark{"gnn-benchmark", "adj_indptr", "attr_matrix", "labels", "node_names", ""};
+constexpr Layout kGnnBenchmark{"gnn-benchmark", "adj", "attr_matrix", "labels", "node_names", ""};
 
 [[noreturn]] void reject_shape(const ArrayFile& file, Index vertices, const std::string& meaning) {
   throw InputError({file.name()}, fmt::format("the shape is {} but there are {} vertices; give {} for each",
@@ -42,28 +43,42 @@ std::vector<Index> read_indices(ArrayFile file, std::int64_t limit) {
   return indices;
 }
 
-/// A SciPy CSR matrix under the names PREFIX_indptr and so on, and its width.
+/// What the names of a SciPy matrix's arrays start with. The layout's versions differ in that.
+std::optional<std::string> scipy_prefix(const ArrayStore& store, const std::string& matrix) {
+  for (const char* joint : {"_", ".", "_matrix.", "_matrix_"}) {
+    if (store.has(matrix + joint + "indptr")) return matrix + joint;
+  }
+  return {};
+}
+
+/// A SciPy CSR matrix whose arrays are named `prefix` and indptr, and so on; and its width.
 std::pair<Csr, Index> read_scipy(const ArrayStore& store, const std::string& prefix, bool with_values) {
-  const std::vector<Index> shape = read_indices(store.open(prefix + "_shape"), kMaxVertices);
-  const std::vector<Index> offsets = read_indices(store.open(prefix + "_indptr"), kMaxVertices);
+  const std::vector<Index> shape = read_indices(store.open(prefix + "shape"), kMaxVertices);
+  const std::vector<Index> offsets = read_indices(store.open(prefix + "indptr"), kMaxVertices);
   Csr csr{{offsets.begin(), offsets.end()},
-          read_indices(store.open(prefix + "_indices"), shape.size() == 2 ? shape[1] : kMaxVertices)};
+          read_indices(store.open(prefix + "indices"), shape.size() == 2 ? shape[1] : kMaxVertices)};
   if (with_values) {
-    ArrayFile values = store.open(prefix + "_data");
+    ArrayFile values = store.open(prefix + "data");
     for_each_value(values, [&](std::int64_t, double value) { csr.weights.push_back(static_cast<float>(value)); });
   }
   if (shape.size() != 2 || csr.rows() != shape[0] || offsets.front() != 0 || offsets.back() != csr.entries() ||
       !std::ranges::is_sorted(offsets) || (with_values && csr.weights.size() != csr.columns.size())) {
     throw InputError(
-        {store.open(prefix + "_indptr").name()},
-        fmt::format("the arrays {}_* do not form a CSR matrix; write them again from scipy.sparse.csr_matrix", prefix));
+        {store.open(prefix + "indptr").name()},
+        fmt::format("the arrays {}* do not form a CSR matrix; write them again from scipy.sparse.csr_matrix", prefix));
   }
   return {std::move(csr), shape[1]};
 }
 
-Index read_adjacency(const ArrayStore& store, RawDataset& raw) {
-  const auto [adjacency, width] = read_scipy(store, "adj", false);
-  const std::string name = store.open("adj_shape").name();
+Index read_adjacency(const ArrayStore& store, const std::string& prefix, bool wants_weights, RawDataset& raw) {
+  const auto [adjacency, width] = read_scipy(store, prefix, wants_weights && store.has(prefix + "data"));
+  const std::string name = store.open(prefix + "shape").name();
+  if (std::ranges::any_of(adjacency.weights, [](float weight) { return weight != 1; })) {
+    spdlog::warn(
+        "{}: this layout's edges have no weights, so these values are not used; dataset.edge_weights=false silences "
+        "this",
+        store.open(prefix + "data").name());
+  }
   if (width != adjacency.rows() || width == 0)
     throw InputError({name}, fmt::format("the shape is ({}, {}); an adjacency matrix is square, and not empty",
                                          adjacency.rows(), width));
@@ -162,6 +177,30 @@ std::optional<Task> read_task(ArrayFile file) {
   return static_cast<Task>(found - kTaskNames.data());
 }
 
+[[noreturn]] void refuse_without_graph(const ArrayStore& store, const std::filesystem::path& path) {
+  for (const std::string& name : store.names()) store.open(name);  // which names a pickle as such
+  throw InputError({path},
+                   fmt::format("edge_index.npy is missing, and no other layout of arrays fits (found: {}); save the "
+                               "graph with numpy.savez(FILE, edge_index=..., x=..., y=...)",
+                               quote_some(store.names())));
+}
+
+void warn_of_other_arrays(const ArrayStore& store, const std::filesystem::path& path, const DatasetOptions& options) {
+  static const std::set<std::string> known{
+      "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
+      "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
+      "task",        "num_nodes", "logits"};
+  std::vector<std::string> others = store.names();
+  std::erase_if(others, [&](const std::string& name) {
+    return known.contains(lower_case(name)) || name == options.features.stem();
+  });
+  if (!others.empty())
+    spdlog::warn(
+        "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, x, y, train_mask, val_mask and "
+        "test_mask",
+        path.string(), quote_some(others));
+}
+
 }  // namespace
 
 EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
@@ -220,7 +259,7 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
   return {file.name(), scan, weighted};
 }
 
-RawLabels array_labels(ArrayFile file, Index vertices, const std::string& task) {
+RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& options) {
   const auto& shape = file.shape();
   const bool one_column = file.size() == vertices && !shape.empty() && std::ranges::max(shape) == vertices;
   if (!one_column &&
@@ -230,7 +269,7 @@ RawLabels array_labels(ArrayFile file, Index vertices, const std::string& task) 
   if (file.type().is_text()) {
     LabelTexts texts;
     for (const std::string& text : file.read_text()) texts.add(text, parse_number(text));
-    texts.finish(labels, task);
+    texts.finish(labels, options);
     return labels;
   }
   labels.values.resize(file.size());
@@ -243,37 +282,42 @@ RawLabels array_labels(ArrayFile file, Index vertices, const std::string& task) 
 }
 
 bool holds_a_graph(const ArrayStore& store) {
-  return store.has(kPlain.edges) || store.has(kGnnBenchmark.edges) ||
+  return store.has(kPlain.edges) || scipy_prefix(store, kGnnBenchmark.edges) ||
          (store.has(kHeterophilous.edges) && store.has(kHeterophilous.features));
 }
 
 RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path) {
   const ArrayStore store(path);
   if (store.has("graft_version")) check_version(store.open("graft_version"));
-  const bool is_plain = store.has(kPlain.edges) || !holds_a_graph(store);
-  const bool is_scipy = !is_plain && store.has(kGnnBenchmark.edges);
-  const Layout& layout = is_plain ? kPlain : (is_scipy ? kGnnBenchmark : kHeterophilous);
+  if (!holds_a_graph(store)) refuse_without_graph(store, path);
+  const bool is_plain = store.has(kPlain.edges);
+  const std::optional<std::string> adjacency = is_plain ? std::nullopt : scipy_prefix(store, kGnnBenchmark.edges);
+  const Layout& layout = is_plain ? kPlain : (adjacency ? kGnnBenchmark : kHeterophilous);
+  if (is_plain) warn_of_other_arrays(store, path, request.options);
+
   RawDataset raw{.format = layout.format, .features_are_plain = is_plain};
-  if (is_scipy && store.has("attr_indptr")) {
-    auto [rows, width] = read_scipy(store, "attr", true);
-    raw.features = sparse_features(store.open("attr_data").name(), std::move(rows), width);
+  if (store.has("feature_names")) raw.feature_names = store.open("feature_names").read_text();
+  if (const auto attributes = adjacency ? scipy_prefix(store, "attr") : std::nullopt) {
+    auto [rows, width] = read_scipy(store, *attributes, true);
+    raw.features = sparse_features(store.open(*attributes + "data").name(), std::move(rows), width);
   } else if (store.has(layout.features) ||
              (request.required != Requires::topology && request.options.features.empty())) {
     raw.features = array_features(store.open(layout.features));
+    warn_of_rounding(store.open(layout.features), raw.feature_names);
   }
   Index vertices = 0;
-  if (is_scipy) {
-    vertices = read_adjacency(store, raw);
+  if (adjacency) {
+    vertices = read_adjacency(store, *adjacency, request.options.edge_weights, raw);
   } else {
     vertices = raw.features ? static_cast<Index>(raw.features->rows()) : count_vertices(store, layout);
     raw.edges = array_edges(store, layout.edges, "edge_weight", vertices, request.options.drop_unknown);
   }
   raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
   raw.has_reverses = store.has("undirected");
-  if (store.has("feature_names")) raw.feature_names = store.open("feature_names").read_text();
   if (!store.has(layout.labels) && request.required != Requires::labels) return raw;
 
-  raw.labels = array_labels(store.open(layout.labels), vertices, request.options.task);
+  raw.labels = array_labels(store.open(layout.labels), vertices, request.options);
+  raw.labels.are_settled = store.has("graft_version");
   if (store.has("class_names") && raw.labels.names.empty()) raw.labels.names = store.open("class_names").read_text();
   if (store.has("task")) raw.labels.task = read_task(store.open("task"));
   raw.splits = read_masks(store, layout, request, vertices);

@@ -27,6 +27,14 @@ std::vector<std::string> ArrayStore::matches(const std::string& name) const {
   return found;
 }
 
+std::vector<std::string> ArrayStore::names() const {
+  std::vector<std::string> found;
+  for (const std::filesystem::path file : files_) {
+    if (file.extension() == ".npy" && !file.has_parent_path()) found.push_back(file.stem());
+  }
+  return found;
+}
+
 ArrayFile ArrayStore::open(const std::string& name) const {
   const std::vector<std::string> found = matches(name);
   if (found.empty())

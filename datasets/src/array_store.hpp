@@ -15,6 +15,7 @@ class ArrayStore {
   explicit ArrayStore(std::filesystem::path path);
 
   bool has(const std::string& name) const { return !matches(name).empty(); }
+  std::vector<std::string> names() const;
   ArrayFile open(const std::string& name) const;
 
  private:

@@ -32,9 +32,10 @@ bool marks_no_value(std::string_view cell) {
   return marks.contains(lower_case(cell));
 }
 
-CellNumbers::CellNumbers(std::filesystem::path path, const std::string& decimal)
-    : path_(std::move(path)), certain_(decimal != "auto") {
-  if (certain_) mark_ = decimal == "comma" ? ',' : '.';
+CellNumbers::CellNumbers(std::filesystem::path path, const std::string& decimal, bool only_settles_doubt)
+    : path_(std::move(path)) {
+  if (decimal != "auto") trusted_ = decimal == "comma" ? ',' : '.';
+  if (!only_settles_doubt) mark_ = trusted_;
 }
 
 std::optional<double> CellNumbers::read(std::string_view cell, std::int64_t line) {
@@ -58,7 +59,7 @@ std::optional<double> CellNumbers::read(std::string_view cell, std::int64_t line
 }
 
 void CellNumbers::finish(char usual) const {
-  if (certain_ || mark_ == 0 || mark_ == usual) return;
+  if (certain_ || mark_ == 0 || mark_ == usual || mark_ == trusted_) return;
   throw InputError({path_, example_line_},
                    fmt::format("the '{}' in {} may be a decimal mark or a thousands separator; set "
                                "dataset.text.decimal={} if it is a decimal mark, or else remove it",

@@ -17,8 +17,8 @@ bool marks_no_value(std::string_view cell);
 /// Reads the numbers of one table, and makes sure that their decimal mark is one and beyond doubt.
 class CellNumbers {
  public:
-  /// `decimal` is the value of dataset.text.decimal.
-  CellNumbers(std::filesystem::path path, const std::string& decimal);
+  /// `decimal` is the value of dataset.text.decimal. One that `only_settles_doubt` does not exclude the other mark.
+  CellNumbers(std::filesystem::path path, const std::string& decimal, bool only_settles_doubt);
 
   /// Empty if the cell is no number.
   std::optional<double> read(std::string_view cell, std::int64_t line);
@@ -28,6 +28,7 @@ class CellNumbers {
  private:
   std::filesystem::path path_;
   char mark_ = 0;
+  char trusted_ = 0;
   std::string example_;  // the first cell with a mark; empty if the user has named the mark
   std::int64_t example_line_ = 0;
   bool certain_ = false;

@@ -3,71 +3,33 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include <graft/core/hash.hpp>
 #include <graft/core/text.hpp>
 
+#include "feature_checks.hpp"
 #include "labels.hpp"
 #include "raw_dataset.hpp"
+#include "splits.hpp"
 
 namespace graft {
 namespace {
 
-std::span<const float> labels_of(const Dataset& dataset, Index vertex) {
-  return std::span(dataset.labels).subspan(vertex * dataset.info.label_width(), dataset.info.label_width());
-}
+constexpr std::int64_t kSampledEdges = 100'000;
+/// Citation graphs, which people use as undirected ones, have up to 6% of their reverses; web graphs have a quarter.
+constexpr double kOneWayBelow = 0.1;
 
-std::int64_t count_known(std::span<const float> labels) {
-  return std::ranges::count_if(labels, [](float value) { return !std::isnan(value); });
-}
-
-std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& options) {
-  std::vector<std::pair<std::uint64_t, Index>> lots;
-  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
-    if (count_known(labels_of(dataset, vertex)) > 0) lots.emplace_back(mix(mix(0, options.seed), vertex), vertex);
-  }
-  std::ranges::sort(lots);
-  const auto count = static_cast<double>(lots.size());
-  const std::int64_t train_end = std::max<std::int64_t>(1, std::llround(options.train * count));
-  const std::int64_t val_end = std::llround((options.train + options.val) * count);
-  std::vector<SplitBits> splits(dataset.info.vertices);
-  for (std::int64_t at = 0; at < std::ssize(lots); ++at)
-    splits[lots[at].second] = bit_of(at < train_end ? kTrain : (at < val_end ? kValidation : kTest));
-  return splits;
-}
-
-void count_classes(std::span<const float> labels, DatasetInfo& info) {
-  if (info.vocabulary.task == Task::multiclass) {
-    ++info.class_sizes[static_cast<Index>(labels.front())];
-    return;
-  }
-  for (std::size_t output = 0; output < labels.size(); ++output) {
-    info.class_sizes[output] += labels[output] == 1 ? 1 : 0;
-    info.class_labelled[output] += std::isnan(labels[output]) ? 0 : 1;
-  }
-}
-
-/// Takes the unlabelled vertices out of the splits, and counts the rest.
-void count_labels(Dataset& dataset, bool warn) {
-  DatasetInfo& info = dataset.info;
-  info.class_sizes.resize(info.vocabulary.outputs);
-  info.class_labelled.resize(info.vocabulary.outputs);
-  std::int64_t unlabelled = 0;
-  for (Index vertex = 0; vertex < info.vertices; ++vertex) {
-    SplitBits& splits = dataset.splits[vertex];
-    const std::int64_t known = count_known(labels_of(dataset, vertex));
-    if (known == 0 && std::exchange(splits, 0) != 0) ++unlabelled;
-    for (const Split split : kSplits) {
-      if ((splits & bit_of(split)) == 0) continue;
-      ++info.split_sizes[split];
-      info.split_labels[split] += known;
-      if (split == kTrain) count_classes(labels_of(dataset, vertex), info);
-    }
-  }
-  if (info.vocabulary.task == Task::multiclass) std::ranges::fill(info.class_labelled, info.split_sizes[kTrain]);
-  if (warn && unlabelled > 0 && info.split_sizes[kTrain] > 0)
-    spdlog::warn("the splits select {} unlabelled vertices, which are left out", unlabelled);
+/// How to get a table of vertices where the folder has tables that were not read, or else `otherwise`.
+std::string table_remedy(const RawDataset& raw, const std::string& otherwise) {
+  if (raw.unread_tables.empty()) return otherwise;
+  std::vector<std::string> names;
+  for (const std::filesystem::path table : raw.unread_tables) names.push_back(table.filename());
+  return fmt::format(
+      "the tables {} are not read. If one lists the vertices, name it, "
+      "as in {}",
+      quote_some(names), override_text("dataset.nodes", {raw.unread_tables.front()}));
 }
 
 void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
@@ -82,20 +44,26 @@ void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset
                      fmt::format("it has {} features and there are {} feature names; give one name for each",
                                  features.width(), raw.feature_names.size()));
   }
-  const bool named =
-      !raw.feature_names.empty() && !trained.feature_names.empty() && request.options.columns.features.empty();
-  if (named && !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
-    throw InputError(
-        {features.name()},
-        fmt::format("the features are {}, and the weights were trained on {}; give the same ones in the same order",
-                    quote_some(raw.feature_names), quote_some(trained.feature_names)));
+  const DatasetOptions& options = request.options;
+  if (!raw.feature_names.empty() && !trained.feature_names.empty() &&
+      !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
+    const std::string difference = fmt::format("the features are {}, and the weights were trained on {}",
+                                               quote_some(raw.feature_names), quote_some(trained.feature_names));
+    if (options.columns.features.empty() || options.inherited.contains("dataset.columns.features"))
+      throw InputError({features.name()}, difference + "; give the same ones in the same order");
+    spdlog::warn("{}: {}; they are matched in this order, as dataset.columns.features asks", features.name(),
+                 difference);
   }
   if (trained.features > 0 && trained.features != features.width()) {
     throw InputError({features.name()},
                      fmt::format("it has {} features, and the weights were trained on {}; give the same ones",
                                  features.width(), trained.features));
   }
-  dataset.info.features = survey_features(features, request.options.normalize_features);
+
+  const FeatureSurvey survey = survey_features(features, options.normalize_features, trained.training.feature_shift());
+  if (trained.features == 0) warn_of_scale(raw, survey.column_sizes, options);
+  dataset.info.features = survey.info;
+  dataset.info.vocabulary.training.shift = options.normalize_features ? survey.info.shift : NAN;
   dataset.info.features.plain = raw.features_are_plain;
   dataset.info.vocabulary.features = features.width();
   dataset.info.vocabulary.feature_names = raw.feature_names;
@@ -116,9 +84,10 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
     take_features(raw, request, dataset);
   } else if (request.required != Requires::topology) {
     throw InputError(
-        where,
-        "it has no features; add numeric columns to a table of the vertices (dataset.nodes), or a file of features "
-        "(dataset.features). Topology alone does for graft partition and graft info");
+        where, "it has no features; " +
+                   table_remedy(raw,
+                                "add numeric columns to a table of the vertices (dataset.nodes), or a file of features "
+                                "(dataset.features). Topology alone does for graft partition and graft info"));
   }
 
   dataset.splits.resize(info.vertices);
@@ -127,21 +96,26 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
     return dataset;
   }
   if (raw.labels.width == 0) {
-    if (request.required != Requires::labels) return dataset;
-    throw InputError(where,
-                     "it has no labels; give the table of the vertices a column named label, or name one with "
-                     "dataset.columns.label");
+    const std::string& likeliest = raw.labels.likeliest_column;
+    const std::string remedy = table_remedy(
+        raw, "give the table of the vertices a column named label, or name one with " +
+                 (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
+    if (request.required == Requires::labels) throw InputError(where, "it has no labels; " + remedy);
+    if (request.required == Requires::topology && raw.features && (!raw.unread_tables.empty() || !likeliest.empty()))
+      spdlog::warn("{}: it has no labels; {}", where.file.string(), remedy);
+    return dataset;
   }
+
   const Location labels{raw.labels.origin};
   interpret_labels(std::move(raw.labels), request, dataset);
   dataset.split_is_drawn = raw.splits.empty();
   dataset.splits = dataset.split_is_drawn ? draw_split(dataset, options.split) : std::move(raw.splits);
-  count_labels(dataset, request.required == Requires::labels);
-  if (request.required != Requires::labels) return dataset;
-  if (info.split_sizes[kTrain] == 0)
+  const std::int64_t left_out = count_splits(dataset);
+  if (request.required == Requires::labels && info.split_sizes[kTrain] == 0)
     throw InputError(labels, "the training split selects no labelled vertex; mark and label at least one");
-  if (info.vocabulary.task == Task::multiclass && std::ranges::max(info.class_sizes) == info.split_sizes[kTrain])
-    spdlog::warn("all training vertices are in one class; note that the label -1 means unlabelled");
+  if (request.required == Requires::labels && left_out > 0)
+    spdlog::warn("the splits select {} unlabelled vertices, which are left out", left_out);
+  if (request.required != Requires::features) warn_of_splits(dataset, options);
   return dataset;
 }
 
@@ -154,7 +128,13 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
                                    [&](Index vertex) { return dataset.id_of(vertex); });
   dataset.graph = std::move(merged.graph);
   dataset.repeated_edges = merged.repeated;
-  dataset.info.edges = dataset.graph.entries();
+  DatasetInfo& info = dataset.info;
+  info.edges = dataset.graph.entries();
+  info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
+  if (request.required == Requires::labels) {
+    TrainingData& training = info.vocabulary.training;
+    training = {.is_known = true, .shift = training.shift, .weighted = info.weighted, .one_way = info.one_way};
+  }
   return dataset;
 }
 
@@ -171,18 +151,25 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   return {{"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
           {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
           {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.vocabulary.task)))},
+          {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
           {"splits", text(hash_of(dataset.splits))}};
 }
 
-bool looks_stored_one_way(const Csr& graph) {
-  bool has_edge = false;
+double reciprocity(const Csr& graph, std::int64_t stride) {
+  std::int64_t edges = 0;
+  std::int64_t answered = 0;
+#pragma omp parallel for reduction(+ : edges, answered) \
+    schedule(dynamic, 1024) if (graph.entries() / stride > 4 * kSampledEdges)
   for (Index target = 0; target < graph.rows(); ++target) {
-    for (const Index source : graph[target]) {
-      if (source != target && graph.find(source, target) >= 0) return false;
-      has_edge = has_edge || source != target;
+    for (std::int64_t edge = (graph.offsets[target] + stride - 1) / stride * stride; edge < graph.offsets[target + 1];
+         edge += stride) {
+      const Index source = graph.columns[edge];
+      if (source == target) continue;
+      ++edges;
+      answered += graph.find(source, target) >= 0 ? 1 : 0;
     }
   }
-  return has_edge;
+  return edges == 0 ? 1 : static_cast<double>(answered) / static_cast<double>(edges);
 }
 
 }  // namespace graft

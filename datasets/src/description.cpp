@@ -16,27 +16,15 @@ std::string spread(std::vector<Index> degrees) {
   return fmt::format("least {}, median {}, most {}", degrees.front(), degrees[degrees.size() / 2], degrees.back());
 }
 
-/// The share of the edges, loops aside, whose reverse is an edge too; 1 if there are none.
-double reciprocity(const Csr& graph) {
-  std::int64_t edges = 0;
-  std::int64_t answered = 0;
-#pragma omp parallel for reduction(+ : edges, answered) schedule(dynamic, 1024)
-  for (Index target = 0; target < graph.rows(); ++target) {
-    for (const Index source : graph[target]) {
-      if (source == target) continue;
-      ++edges;
-      answered += graph.find(source, target) >= 0 ? 1 : 0;
-    }
-  }
-  return edges == 0 ? 1 : static_cast<double>(answered) / static_cast<double>(edges);
-}
-
-std::string direction(const Csr& graph, bool made_undirected) {
-  const double share = reciprocity(graph);
+std::string direction(const Dataset& dataset, bool made_undirected) {
   if (made_undirected) return "undirected, by dataset.undirected";
+  const double share = reciprocity(dataset.graph);
   if (share == 1) return "undirected: each edge is stored both ways";
-  if (share > 0) return fmt::format("directed: {} of the edges have their reverse", percent_text(share));
-  return "looks undirected but stored one way: no edge has its reverse; if so, set dataset.undirected=true";
+  const std::string answered =
+      share == 0 ? "no edge has its reverse" : percent_text(share) + " of the edges have their reverse";
+  return dataset.info.one_way
+             ? "looks undirected but stored one way: " + answered + "; if so, set dataset.undirected=true"
+             : "directed: " + answered;
 }
 
 std::string describe_edges(const Dataset& dataset, bool made_undirected) {
@@ -57,7 +45,7 @@ std::string describe_edges(const Dataset& dataset, bool made_undirected) {
                                    dataset.info.weighted ? "with weights" : "without weights")) +
          line("Repeated edges", fmt::format("{} more{}, which count once", dataset.repeated_edges,
                                             made_undirected ? " with the reverses" : "")) +
-         line("Self loops", fmt::to_string(loops)) + line("Direction", direction(graph, made_undirected)) +
+         line("Self loops", fmt::to_string(loops)) + line("Direction", direction(dataset, made_undirected)) +
          line("Mean degree", fmt::format("{:.2f}", static_cast<double>(graph.entries()) / graph.rows())) +
          line("In-degree", spread(std::move(in))) + line("Out-degree", spread(std::move(out)));
 }

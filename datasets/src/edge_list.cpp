@@ -1,6 +1,6 @@
 #include "edge_list.hpp"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@
 namespace graft {
 
 void EdgeSpool::add(const Edge& edge) {
-  weighted_ = weighted_ || edge.weight != 1;
+  weighted_ = weighted_ || (edge.weight != 1 && !edge.has_unknown_end());
   spool_->append(std::as_bytes(std::span(&edge, 1)));
 }
 
@@ -38,12 +38,24 @@ EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
 }
 
 EdgeList without_unknown(EdgeList edges) {
+  std::int64_t all = 0;
+  std::int64_t dropped = 0;
+  edges.scan([&](std::span<Edge> slice) {
+    all += std::ssize(slice);
+    dropped += std::ranges::count_if(slice, &Edge::has_unknown_end);
+  });
+  if (dropped == 0) return edges;
+  if (dropped == all) {
+    throw InputError({edges.name},
+                     fmt::format("each of its {} edges names an unknown vertex, so dataset.drop_unknown would "
+                                 "leave none; give the edges the ids that the vertices have",
+                                 all));
+  }
+  spdlog::warn("{}: dropped {} of {} edges, which name unknown vertices", edges.name, dropped, all);
+
   edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
     scan([&](std::span<Edge> slice) {
-      const auto is_unknown = [](const Edge& edge) {
-        return edge.source == kUnknownVertex || edge.target == kUnknownVertex;
-      };
-      sink(slice.first(slice.size() - std::ranges::remove_if(slice, is_unknown).size()));
+      sink(slice.first(slice.size() - std::ranges::remove_if(slice, &Edge::has_unknown_end).size()));
     });
   };
   return edges;

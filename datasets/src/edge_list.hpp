@@ -21,6 +21,8 @@ struct Edge {
   Index source = 0;
   Index target = 0;
   float weight = 1;
+
+  bool has_unknown_end() const { return source == kUnknownVertex || target == kUnknownVertex; }
 };
 
 using EdgeSink = std::function<void(std::span<Edge>)>;
@@ -49,6 +51,7 @@ class EdgeSpool {
 
 /// The same edges, with vertex v called `numbers[v]`. No numbers change nothing.
 EdgeList renumber(EdgeList edges, std::vector<Index> numbers);
+/// Warns of how many it drops, and throws InputError if that is all.
 EdgeList without_unknown(EdgeList edges);
 /// Each edge that is no loop, and then its reverse.
 EdgeList with_reverses(EdgeList edges);

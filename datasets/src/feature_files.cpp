@@ -6,6 +6,7 @@
 
 #include <graft/core/text.hpp>
 
+#include "feature_checks.hpp"
 #include "feature_sources.hpp"
 #include "readers.hpp"
 #include "text_file.hpp"
@@ -23,6 +24,7 @@ class RowMatcher {
   /// Whether the row is a vertex's.
   bool match(const std::string& id, Index row, const Location& where) {
     const std::optional<Index> vertex = adds_ ? ids_->add(id) : ids_->find(id);
+    dropped_ += vertex ? 0 : 1;
     if (!vertex && drops_) return false;
     if (!vertex)
       throw InputError(
@@ -37,6 +39,7 @@ class RowMatcher {
   std::vector<Index> finish(const std::filesystem::path& path) {
     row_of_.resize(ids_->size(), kNoRow);
     const auto missing = std::ranges::find(row_of_, kNoRow) - row_of_.begin();
+    if (dropped_ > 0) spdlog::warn("{}: dropped the features of {} unknown vertices", path.string(), dropped_);
     if (missing == ids_->size()) return std::move(row_of_);
     throw InputError({path}, fmt::format("the vertex {} has no features here; give each vertex an entry",
                                          quote(ids_->name(static_cast<Index>(missing)))));
@@ -46,7 +49,7 @@ class RowMatcher {
   VertexIds* ids_;
   bool adds_;
   bool drops_;
-
+  std::int64_t dropped_ = 0;
   std::vector<Index> row_of_;
 };
 
@@ -93,13 +96,30 @@ std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& pat
 }
 
 void read_feature_table(const std::filesystem::path& path, ReadRequest request, RawDataset& raw) {
-  request.options.columns = {.id = request.options.columns.id};
+  // The keys under dataset.columns describe the table of vertices, so here they count only where the names fit. The
+  // labels must not come in as a feature.
+  DatasetOptions& options = request.options;
+  std::vector<std::string> ignore = options.columns.ignore;
+  std::ranges::copy(options.columns.label, std::back_inserter(ignore));
+  std::erase_if(ignore, [](const std::string& name) { return parse_integer(name).has_value(); });
+  options.columns = {.id = options.columns.id, .ignore = ignore};
+  options.inherited.insert("dataset.columns.id");
+  options.unlabelled.clear();
+
   VertexTable table = read_vertex_table(path, request, VertexTable::kFeatures);
+  if ((table.labels.width > raw.labels.width || (!table.splits.empty() && raw.splits.empty())) &&
+      request.required != Requires::features) {
+    spdlog::warn(
+        "{}: labels and splits count only in the table of vertices; move them there, or make this file that table with "
+        "{}",
+        path.string(), override_text("dataset.nodes", {path.string()}));
+  }
   RowMatcher matcher(raw.ids, request.options.drop_unknown);
   for (Index row = 0; row < table.ids.size(); ++row)
     matcher.match(table.ids.name(row), row, {path, table.labels.lines[row]});
   raw.features = spooled_features(std::move(table.features), table.width, matcher.finish(path));
-  raw.feature_names = std::move(table.feature_names);
+  raw.feature_keys = raw.feature_names = std::move(table.feature_names);
+  std::ranges::copy(table.header, std::back_inserter(raw.column_names));
 }
 
 bool are_shuffled_row_numbers(const VertexIds& ids) {
@@ -114,10 +134,12 @@ bool are_shuffled_row_numbers(const VertexIds& ids) {
 void read_feature_file(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
   const std::string ending = bare_name(path).extension();
   raw.feature_names.clear();
+  raw.feature_keys.clear();
   raw.features_are_plain = false;
   if (ending == ".json") {
     raw.features = read_index_lists(path, request, raw.ids);
   } else if (ending == ".npy") {
+    warn_of_rounding(ArrayFile(open_file(path)), {});
     raw.features = array_features(ArrayFile(open_file(path)));
     if (raw.ids.size() == 0) raw.ids = VertexIds(static_cast<Index>(raw.features->rows()));
     if (are_shuffled_row_numbers(raw.ids))

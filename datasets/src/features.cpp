@@ -19,8 +19,8 @@ namespace {
 constexpr std::int64_t kSliceValues = 4 << 20;
 
 /// PyG's NormalizeFeatures: shift the least value of all to 0, then divide each row by its sum if that is above 1.
-void normalize(std::span<float> row, float minimum) {
-  for (float& value : row) value -= minimum;
+void normalize(std::span<float> row, float shift) {
+  for (float& value : row) value -= shift;
   const auto sum = static_cast<float>(std::max(1.0, std::accumulate(row.begin(), row.end(), 0.0)));
   for (float& value : row) value /= sum;
 }
@@ -47,26 +47,33 @@ std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)
   return hash;
 }
 
-FeatureInfo survey_features(FeatureSource& source, bool normalized) {
-  FeatureInfo info{.rows = source.rows(), .width = source.width(), .minimum = INFINITY, .normalized = normalized};
+FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optional<float> trained_shift) {
+  FeatureInfo info{.rows = source.rows(), .width = source.width(), .normalized = normalized};
+  std::vector<double> sizes(info.width);
   std::int64_t nonzeros = 0;
+  float minimum = INFINITY;
   info.hash = source.scan([&](std::int64_t first, ConstMatrix slice) {
-    for (const float& value : slice.values()) {
-      if (!std::isfinite(value)) {
-        const std::int64_t at = &value - slice.data;
-        throw InputError(
-            {source.name()},
-            fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
-                        first + (at / slice.width), at % slice.width, std::isnan(value) ? "NaN" : "infinite"));
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      for (std::int64_t column = 0; column < slice.width; ++column) {
+        const float value = slice.row(row)[column];
+        if (value == 0) continue;
+        if (!std::isfinite(value)) {
+          throw InputError({source.name()},
+                           fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
+                                       first + row, column, std::isnan(value) ? "NaN" : "infinite"));
+        }
+        minimum = std::min(minimum, value);
+        sizes[column] += static_cast<double>(value) * value;
+        ++nonzeros;
       }
-      info.minimum = std::min(info.minimum, value);
-      nonzeros += value != 0 ? 1 : 0;
     }
   });
-  if (!normalized || info.minimum == 0) {
-    info.density = static_cast<double>(nonzeros) / static_cast<double>(info.rows * info.width);
-  }
-  return info;
+
+  for (double& size : sizes) size = std::sqrt(size / static_cast<double>(info.rows));
+  if (nonzeros < info.rows * info.width) minimum = std::min(minimum, 0.0F);
+  if (normalized) info.shift = trained_shift.value_or(minimum);
+  if (info.shift == 0) info.density = static_cast<double>(nonzeros) / static_cast<double>(info.rows * info.width);
+  return {info, std::move(sizes)};
 }
 
 std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path) {
@@ -88,7 +95,7 @@ void read_features(FeatureSource& source, const FeatureInfo& info, std::span<con
       const float* from = slice.row(to_integer(vertices[next]) - first);
       const std::span to(slice.row(next - start), slice.width);
       if (from != to.data()) std::copy_n(from, slice.width, to.data());
-      if (info.normalized) normalize(to, info.minimum);
+      if (info.normalized) normalize(to, info.shift);
     }
     if (next > start) sink(start, slice.first(next - start));
   };

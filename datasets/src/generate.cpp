@@ -35,7 +35,7 @@ RawDataset generate_raw(const GeneratorOptions& options) {
   RawDataset raw{.format = "generated",
                  .ids = VertexIds(static_cast<Index>(options.vertices)),
                  .edges = draw_edges(options, random),
-                 .labels = {.width = 1}};
+                 .labels = {.width = 1, .are_settled = true}};
 
   std::normal_distribution<float> normal;
   std::vector<float> centres(options.classes * options.features);

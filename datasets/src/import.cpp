@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <graft/core/array_file.hpp>
+#include <graft/core/text.hpp>
 #include <graft/datasets/tools.hpp>
 
 #include "raw_dataset.hpp"
@@ -12,6 +13,24 @@ namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kPartialMark = ".partial-";
+
+/// Removes what imports into `whole` left when they were killed. One that still runs holds its folder's lock.
+void remove_abandoned(const fs::path& whole) {
+  const std::string start = whole.filename().string() + kPartialMark;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(whole.parent_path(), ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(start) || !parse_integer(name.substr(start.size())) || !entry.is_directory(ignored)) continue;
+    try {
+      const FolderLock lock(entry.path());
+      fs::remove_all(entry.path(), ignored);
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+}
 
 void write_edges(const EdgeList& edges, const fs::path& folder) {
   std::int64_t count = 0;
@@ -84,9 +103,12 @@ void import_dataset(const DatasetOptions& options, const fs::path& folder) {
   if (std::error_code absent;
       fs::exists(whole, absent) && !(fs::is_directory(whole, absent) && fs::is_empty(whole, absent)))
     throw InputError({folder}, "it exists; name a new folder");
-  const fs::path partial = whole.string() + ".partial-" + std::to_string(getpid());
-  make_output_folder(partial);
+  const fs::path partial = whole.string() + kPartialMark + std::to_string(getpid());
+  remove_abandoned(whole);
   try {
+    make_output_folder(whole.parent_path());
+    fs::create_directories(partial);
+    const FolderLock lock(partial);
     write_plain(options, partial);
     fs::rename(partial, whole);
   } catch (...) {

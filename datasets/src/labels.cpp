@@ -5,50 +5,71 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <ranges>
+#include <set>
 
 #include <graft/core/text.hpp>
 
 #include "array_store.hpp"
 #include "cell_numbers.hpp"
+#include "label_checks.hpp"
+#include "label_texts.hpp"
 
 namespace graft {
 namespace {
 
-constexpr char kBetweenLabels = '|';
-
-Location place_of(const RawLabels& labels, std::int64_t row) {
-  return {labels.origin, labels.lines.empty() ? 0 : labels.lines[row]};
-}
-
 [[noreturn]] void reject(const RawLabels& labels, std::int64_t at, const std::string& expected) {
   const std::int64_t row = at / labels.width;
-  throw InputError(place_of(labels, row), fmt::format("the label{} is {}; expected {}",
-                                                      labels.lines.empty() ? fmt::format(" at row {}", row) : "",
-                                                      labels.values[at], expected));
+  throw InputError(labels.place_of(row), fmt::format("the label{} is {}; expected {}",
+                                                     labels.lines.empty() ? fmt::format(" at row {}", row) : "",
+                                                     labels.values[at], expected));
 }
 
-std::vector<std::string> names_in(const std::string& text, bool several) {
-  if (!several) return {text};
-  std::vector<std::string> names;
-  for (const auto& piece : std::views::split(text, kBetweenLabels)) {
-    std::string name(piece.begin(), piece.end());
-    name.erase(name.find_last_not_of(' ') + 1);
-    if (!name.empty()) names.push_back(name.substr(name.find_first_not_of(' ')));
-  }
-  return names;
-}
-
-void warn_of_lookalikes(const RawLabels& labels) {
-  std::map<std::string, std::string> spellings;
-  for (const std::string& name : labels.names) {
-    if (marks_no_value(name))
-      spdlog::warn("{}: {} counts as a class; leave the cell empty for an unlabelled vertex", labels.origin,
-                   quote(name));
-    if (const auto [other, fresh] = spellings.emplace(lower_case(name), name); !fresh) {
-      spdlog::warn("{}: {} and {} count as two classes", labels.origin, quote(other->second), quote(name));
-      return;
+/// Takes the values of dataset.unlabelled out of labels that no reader has seen as text.
+void drop_unlabelled(RawLabels& labels, const DatasetOptions& options) {
+  const bool count_names = labels.width == 1 && !labels.names.empty();
+  for (const std::string& listed : options.unlabelled) {
+    const auto name = std::ranges::find(labels.names, listed);
+    if (count_names && name == labels.names.end()) continue;
+    const auto dropped = static_cast<float>(count_names ? static_cast<double>(name - labels.names.begin())
+                                                        : parse_cell(listed).value_or(NAN));
+    for (float& value : labels.values) {
+      if (value == dropped) {
+        value = NAN;
+        labels.unlabelled_found.insert(listed);
+      } else if (count_names && value > dropped) {
+        --value;
+      }
     }
+    if (count_names) labels.names.erase(name);
+  }
+  if (labels.are_settled || options.inherited.contains("dataset.unlabelled")) return;
+  for (const std::string& listed : options.unlabelled) {
+    if (!listed.empty() && !labels.unlabelled_found.contains(listed))
+      spdlog::warn("{}: dataset.unlabelled has {}, and no label is that; check its spelling", labels.origin,
+                   quote(listed));
+  }
+}
+
+/// Beside a value that means no label, whole numbers are codes and not indices: 1, 2 and unknown make two classes.
+void name_by_numbers(RawLabels& labels, const ReadRequest& request) {
+  const bool weights_count_from_zero = request.trained.outputs > 0 && request.trained.output_names.empty();
+  if (request.options.unlabelled.empty() || labels.width > 1 || !labels.names.empty() || weights_count_from_zero ||
+      labels.are_settled)
+    return;
+  if (!lists_all_unlabelled(request.options)) std::ranges::replace(labels.values, -1.0F, NAN);
+  std::set<float> distinct;
+  for (const float value : labels.values) {
+    if (std::isnan(value)) continue;
+    distinct.insert(value);
+    if (!is_index_below(std::abs(value), 1 << 24) || std::ssize(distinct) > kMaxClasses) return;
+  }
+  const std::vector<float> codes(distinct.begin(), distinct.end());
+  if (codes.empty() ||
+      (request.trained.outputs == 0 && codes.front() == 0 && codes.back() + 1 == static_cast<float>(codes.size())))
+    return;
+  for (const float code : codes) labels.names.push_back(fmt::to_string(static_cast<std::int64_t>(code)));
+  for (float& value : labels.values) {
+    if (!std::isnan(value)) value = static_cast<float>(std::ranges::lower_bound(codes, value) - codes.begin());
   }
 }
 
@@ -96,7 +117,7 @@ void collapse_one_hot(RawLabels& labels) {
   for (auto row = labels.values.begin(); row != labels.values.end(); row += labels.width) {
     const auto end = row + labels.width;
     if (std::count(row, end, 1.0F) > 1) {
-      throw InputError(place_of(labels, std::ssize(classes)),
+      throw InputError(labels.place_of(std::ssize(classes)),
                        fmt::format("vertex {} has several labels; set dataset.task=multilabel", classes.size()));
     }
     const auto one = std::find(row, end, 1.0F);
@@ -146,81 +167,9 @@ void follow_names(const std::vector<std::string>& known, Task task, RawLabels& l
 
 }  // namespace
 
-void LabelTexts::add(const std::string& text, std::optional<double> number) {
-  const auto [entry, fresh] = codes_.try_emplace(text, count_of(texts_));
-  if (fresh) texts_.push_back({text, number, count_of(rows_)});
-  rows_.push_back(entry->second);
-}
-
-void LabelTexts::finish(RawLabels& labels, const std::string& task) const {
-  const bool several = task == "multilabel";
-  const auto word =
-      std::ranges::find_if(texts_, [](const Text& text) { return !text.number && !marks_no_value(text.text); });
-  labels.width = 1;
-  if (word == texts_.end()) {
-    for (const Index code : rows_) labels.values.push_back(static_cast<float>(texts_[code].number.value_or(NAN)));
-    return;
-  }
-  const auto is_unlabelled = [](const Text& text) {
-    return text.text.empty() || text.number == -1 || std::isnan(text.number.value_or(0));
-  };
-  const auto numbers =
-      std::ranges::count_if(rows_, [&](Index code) { return texts_[code].number && !is_unlabelled(texts_[code]); });
-  const auto words =
-      std::ranges::count_if(rows_, [&](Index code) { return !texts_[code].number && !is_unlabelled(texts_[code]); });
-  if (task == "regression" || (task == "auto" && numbers > words)) {
-    throw InputError(
-        place_of(labels, word->first_row),
-        fmt::format(
-            "the label {} is not a number; correct it, or set dataset.task=multiclass if the labels are class names",
-            quote(word->text)));
-  }
-  std::map<std::string, Index> classes;
-  for (const Text& text : texts_) {
-    if (is_unlabelled(text)) continue;
-    if (task == "auto" && text.text.find(kBetweenLabels) != std::string::npos) {
-      throw InputError(
-          place_of(labels, text.first_row),
-          fmt::format("the label {} may be one name or several; set dataset.task to multiclass or multilabel",
-                      quote(text.text)));
-    }
-    if (several && text.text.find_first_of(",;") != std::string::npos)
-      throw InputError(
-          place_of(labels, text.first_row),
-          fmt::format("the labels are {}; put | between several, and no comma or semicolon in one", quote(text.text)));
-    for (const std::string& name : names_in(text.text, several)) classes.emplace(name, 0);
-  }
-  if (classes.empty() || std::ssize(classes) > kMaxClasses) {
-    throw InputError(
-        {labels.origin},
-        fmt::format("the labels have {} different names and Graft takes 1 to {}; check dataset.columns.label",
-                    classes.size(), kMaxClasses));
-  }
-  constexpr std::size_t kAlwaysPlausible = 1024;
-  if (several && classes.size() > std::max(kAlwaysPlausible, rows_.size() / 10))
-    throw InputError(
-        {labels.origin},
-        fmt::format(
-            "{} vertices have {} different labels, which look like names of their own; check dataset.columns.label",
-            rows_.size(), classes.size()));
-  for (auto& [name, index] : classes) {
-    index = count_of(labels.names);
-    labels.names.push_back(name);
-  }
-  warn_of_lookalikes(labels);
-  labels.task = several ? Task::multilabel : Task::multiclass;
-  labels.width = several ? std::ssize(classes) : 1;
-  for (const Index code : rows_) {
-    const std::size_t row = labels.values.size();
-    labels.values.resize(row + labels.width, is_unlabelled(texts_[code]) ? NAN : 0);
-    if (is_unlabelled(texts_[code])) continue;
-    for (const std::string& name : names_in(texts_[code].text, several))
-      labels.values[row + (several ? classes[name] : 0)] = several ? 1 : static_cast<float>(classes[name]);
-  }
-}
-
 void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset) {
   Vocabulary& vocabulary = dataset.info.vocabulary;
+  drop_unlabelled(labels, request.options);
   const Task task = vocabulary.task = decide_task(labels, request);
   if (labels.task == Task::multiclass && !labels.names.empty() && task != Task::multiclass)
     throw InputError(
@@ -232,11 +181,13 @@ void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dat
                      fmt::format("there are {} columns of labels and {} class names; give one name for each",
                                  labels.width, labels.names.size()));
   }
+  if (task == Task::multiclass) name_by_numbers(labels, request);
   vocabulary.outputs = task == Task::multiclass ? check_classes(labels) : labels.width;
   if (task == Task::multilabel) require_binary(labels);
   const auto infinite = std::ranges::find_if(labels.values, [](float value) { return std::isinf(value); });
   if (infinite != labels.values.end())
     reject(labels, infinite - labels.values.begin(), "a finite float32, or NaN for none");
+  if (request.required != Requires::features) check_labels(labels, vocabulary, request);
   if (task == request.trained.task) {
     follow_names(request.trained.output_names, task, labels);
     if (!labels.names.empty()) vocabulary.outputs = std::ssize(labels.names);

@@ -1,4 +1,4 @@
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -81,7 +81,7 @@ std::shared_ptr<FeatureSource> mean_of_edges(const fs::path& path, const EdgeLis
   edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) {
       if (!table.next()) throw mismatch();
-      if (edge.source == kUnknownVertex || edge.target == kUnknownVertex) continue;
+      if (edge.has_unknown_end()) continue;
       ++degrees[edge.source];
       ++degrees[edge.target];
       for (std::size_t i = 0; i < width; ++i) {
@@ -119,8 +119,11 @@ RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
     raw.features = spooled_features(std::move(rows), width);
   }
   if (!raw.features || raw.features->rows() != vertices) require_plausible(vertices, edges.size(), {size_list});
-  if (const fs::path path = csv_path(raw_folder, "edge-feat"); !raw.features && is_there(path))
-    raw.features = mean_of_edges(path, raw.edges, vertices);
+  if (const fs::path path = csv_path(raw_folder, "edge-feat"); is_there(path)) {
+    if (raw.features)
+      spdlog::warn("{}: the edges' features are not used, since the vertices have their own", path.string());
+    if (!raw.features) raw.features = mean_of_edges(path, raw.edges, vertices);
+  }
   if (const fs::path path = csv_path(raw_folder, "node-label"); is_there(path)) {
     raw.labels.origin = path.string();
     for_each_row(path, true, [&](std::span<const float> row) {
@@ -147,7 +150,7 @@ RawDataset read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
   if (!raw.features || raw.features->rows() != vertices)
     require_plausible(vertices, store.open("edge_index").size() / 2, {size_list.name()});
   if (const fs::path path = raw_folder / "node-label.npz"; is_there(path))
-    raw.labels = array_labels(ArrayStore(path).open("node_label"), vertices, "auto");
+    raw.labels = array_labels(ArrayStore(path).open("node_label"), vertices, {});
   return raw;
 }
 

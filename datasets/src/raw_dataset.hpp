@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,18 +26,27 @@ struct RawLabels {
   std::vector<std::string> names;   // of the classes that one column counts, or of several columns
   std::vector<std::int64_t> lines;  // by vertex, if they come from text
   std::optional<Task> task;         // if the file tells
+  bool are_settled = false;         // Graft made or imported them, so they are not refused for looking unlike classes
+  std::set<std::string> unlabelled_found;  // the values of dataset.unlabelled that a reader has met
+  std::string likeliest_column;            // for the message, if there are none
+
+  Location place_of(std::int64_t row) const { return {origin, lines.empty() ? 0 : lines[row]}; }
 };
 
 struct RawDataset {
   std::string format;
   VertexIds ids;
   EdgeList edges;
-  bool has_reverses = false;  // an import has added them, and a second time would count their weights twice
+  bool has_reverses =
+      false;  // an import or the format has added them, and a second time would count their weights twice
   std::shared_ptr<FeatureSource> features;
   std::vector<std::string> feature_names;
+  std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each; empty if it cannot name them
   bool features_are_plain = false;
   RawLabels labels;
-  std::vector<SplitBits> splits;  // empty if the files have none
+  std::vector<SplitBits> splits;           // empty if the files have none
+  std::vector<std::string> column_names;   // of all its tables
+  std::vector<std::string> unread_tables;  // in its folder, if none is the vertices'
 };
 
 struct ReadRequest {

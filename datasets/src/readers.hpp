@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "array_store.hpp"
 #include "raw_dataset.hpp"
@@ -16,8 +17,7 @@ RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& 
 /// An array of shape (2, edges) or (edges, 2), with a weight for each edge in `weights` if the store has that.
 EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
                      bool allow_unknown);
-/// `task` is the value of dataset.task.
-RawLabels array_labels(ArrayFile file, Index vertices, const std::string& task);
+RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& options);
 
 // generate.cpp
 
@@ -44,8 +44,9 @@ NumberedGraph read_neutronstar_edges(const std::filesystem::path& path);
 
 // edge_table.cpp
 
-/// If `ids` has no vertices, it gets those that the edges name.
-EdgeList read_edge_table(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids);
+/// Sets the edges. If `raw` has no vertices, it gets those that the edges name. `nodes` is their table, or empty.
+void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes,
+                     const DatasetOptions& options, RawDataset& raw);
 
 // vertex_table.cpp
 
@@ -62,9 +63,14 @@ struct VertexTable {
   std::unique_ptr<Spool> features;
   std::int64_t width = 0;  // of the features
   std::vector<std::string> feature_names;
+  std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each
+  std::vector<std::string> header;
 };
 
 VertexTable read_vertex_table(const std::filesystem::path& path, const ReadRequest& request, VertexTable::Use use);
+/// The column of a table of vertices that has most of `ids`, if that is `more_than` so many; or else nothing.
+std::string column_with_ids(const std::filesystem::path& path, const DatasetOptions& options,
+                            const std::set<std::string>& ids, std::size_t more_than);
 /// A table of ids and the names of their splits.
 std::vector<SplitBits> read_split_table(const std::filesystem::path& path, const DatasetOptions& options,
                                         const VertexIds& ids);

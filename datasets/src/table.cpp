@@ -95,15 +95,22 @@ bool is_number(const std::string& cell) { return parse_cell(cell) || parse_truth
 
 }  // namespace
 
-Table::Format Table::format_for(const std::string& kind, const TextOptions& text, std::vector<std::string> names) {
+Table::Format Table::format_for(const std::string& kind, const DatasetOptions& options,
+                                std::vector<std::string> names) {
   std::erase_if(names, [](const std::string& name) { return name.empty() || parse_integer(name); });
   for (std::string& name : names) name = lower_case(name);
+  const TextOptions& text = options.text;
   const bool present = text.headers == "all" || text.headers == kind;
-  return {text, text.headers == "auto" ? kUnknown : (present ? kPresent : kAbsent), std::move(names)};
+  return {.text = text,
+          .header = text.headers == "auto" ? kUnknown : (present ? kPresent : kAbsent),
+          .names = std::move(names),
+          .inherited = options.inherited};
 }
 
 Table::Table(const std::filesystem::path& path, Format format)
-    : file_(path), format_(std::move(format)), numbers_(path, format_.text.decimal) {
+    : file_(path),
+      format_(std::move(format)),
+      numbers_(path, format_.text.decimal, format_.inherited.contains("dataset.text.decimal")) {
   constexpr std::size_t kMostBytes = 16 * kSampleBytes;
   std::size_t rows = 0;
   for (std::size_t bytes = 0; rows < kSampleRows &&
@@ -114,6 +121,10 @@ Table::Table(const std::filesystem::path& path, Format format)
     lines_.push_back({file_.lines(), line_.text});
   }
   choose_separator();
+  if (width_ == 1 && format_.inherited.contains("dataset.text.separator")) {
+    format_.text.separator = "auto";
+    choose_separator();
+  }
   find_header();
   for (Row row; (!lines_.empty() || ahead_.size() < 2) && read_row(row);) ahead_.push_back(row);
   if (!header_.cells.empty()) return;
@@ -126,7 +137,12 @@ Table::Table(const std::filesystem::path& path, Format format)
     spdlog::warn("{}:{}: skipped as a title", path.string(), ahead_.front().line);
     ahead_.pop_front();
   }
-  if (format_.header == kPresent && !ahead_.empty()) take_header();
+  if (format_.header != kPresent || ahead_.empty()) return;
+  take_header();
+  if (format_.inherited.contains("dataset.text.headers") && std::ranges::any_of(header_.cells, is_number)) {
+    spdlog::warn("{}:{}: {} is taken for a header, as in training; if it is a row, set dataset.text.headers=auto",
+                 path.string(), header_.line, quote_some(header_.cells));
+  }
 }
 
 /// The separator under which a header shows, or else under which most lines have equally many cells.
@@ -157,6 +173,7 @@ void Table::choose_separator() {
 }
 
 int Table::count_names(std::span<const std::string> cells) const {
+  if (format_.is_header && format_.is_header(cells)) return 2;
   return static_cast<int>(std::ranges::count_if(cells, [&](const std::string& cell) {
     return std::ranges::find(format_.names, lower_case(cell)) != format_.names.end();
   }));
@@ -166,8 +183,8 @@ int Table::count_names(std::span<const std::string> cells) const {
 void Table::find_header() {
   std::optional<std::size_t> found;
   std::vector<std::string> cells;
-  for (std::size_t index = 0, titles = 0; format_.header != kAbsent && index < lines_.size() && titles < kMaxTitleLines;
-       ++index) {
+  const bool may_have_one = format_.header != kAbsent || format_.inherited.contains("dataset.text.headers");
+  for (std::size_t index = 0, titles = 0; may_have_one && index < lines_.size() && titles < kMaxTitleLines; ++index) {
     const bool commented = has_comment_mark(lines_[index].text);
     if (split_cells(commented ? without_comment_mark(lines_[index].text) : lines_[index].text, separator_, cells) !=
         kWhole)
@@ -302,11 +319,16 @@ std::optional<std::size_t> Table::find(std::span<const std::string> names) const
   return {};
 }
 
-std::size_t Table::require(const std::string& name, const std::string& key) const {
-  if (const auto found = find({&name, 1})) return *found;
+std::optional<std::size_t> Table::resolve(const std::string& name) const {
+  if (const auto found = find({&name, 1})) return found;
   const auto columns = static_cast<std::int64_t>(width_);
-  if (const auto number = parse_integer(name); number && *number != 0 && *number >= -columns && *number <= columns)
-    return *number > 0 ? *number - 1 : columns + *number;
+  const std::int64_t number = parse_integer(name).value_or(0);
+  if (number == 0 || number < -columns || number > columns) return {};
+  return number > 0 ? number - 1 : columns + number;
+}
+
+std::size_t Table::require(const std::string& name, const std::string& key) const {
+  if (const auto found = resolve(name)) return *found;
   throw InputError(
       {path(), header_.line},
       fmt::format("there is no column {} for {}; {}", quote(name), key,
@@ -319,15 +341,21 @@ std::string Table::column_text(std::size_t column) const {
                      column < header_.cells.size() ? " (" + quote(header_.cells[column]) + ")" : "");
 }
 
+std::string Table::column_key(std::size_t column) const {
+  const bool has_name = column < header_.cells.size() && !header_.cells[column].empty() &&
+                        std::ranges::count(header_.cells, header_.cells[column]) == 1;
+  return has_name ? header_.cells[column] : std::to_string(column + 1);
+}
+
 const std::string& Table::id(std::size_t column) const {
   if (cell(column).empty() || cell(column).size() > kMaxIdBytes)
     reject(column, fmt::format("expected a vertex id of 1 to {} bytes", kMaxIdBytes));
   return cell(column);
 }
 
-float Table::number(std::size_t column, std::string_view remedy) {
+double Table::exact_number(std::size_t column, std::string_view remedy) {
   const auto value = try_number(column);
-  if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return static_cast<float>(*value);
+  if (value && std::abs(*value) <= std::numeric_limits<float>::max()) return *value;
   if (const auto truth = parse_truth(cell(column))) return *truth;
   reject(column, fmt::format("expected a finite number, without units or thousands separators; {}", remedy));
 }
@@ -335,6 +363,30 @@ float Table::number(std::size_t column, std::string_view remedy) {
 void Table::reject(std::size_t column, std::string_view expected) const {
   throw InputError(where(), fmt::format("{} is {}; {}", column_text(column),
                                         cell(column).empty() ? "empty" : quote(cell(column)), expected));
+}
+
+ColumnOptions columns_for(const Table& table, const DatasetOptions& options) {
+  ColumnOptions columns = options.columns;
+  const auto is_missing = [&](const std::string& name) {
+    return !name.empty() && name != "none" && !table.resolve(name);
+  };
+  const auto is_inherited = [&](const char* key) {
+    return options.inherited.contains(std::string("dataset.columns.") + key);
+  };
+  for (const auto& [key, name] : {std::pair("id", &columns.id),
+                                  {"split", &columns.split},
+                                  {"source", &columns.source},
+                                  {"target", &columns.target},
+                                  {"weight", &columns.weight}}) {
+    if (is_inherited(key) && is_missing(*name)) name->clear();
+  }
+  for (const auto& [key, names] : {std::pair("label", &columns.label), {"features", &columns.features}}) {
+    if (is_inherited(key) && std::ranges::any_of(*names, is_missing)) names->clear();
+  }
+  std::erase_if(columns.ignore, [&](const std::string& name) {
+    return !table.resolve(name) && (is_inherited("ignore") || !parse_integer(name));
+  });
+  return columns;
 }
 
 }  // namespace graft

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,7 +23,9 @@ class Table {
   struct Format {
     TextOptions text;
     Header header = kUnknown;
-    std::vector<std::string> names;  // a row with two of them is a header
+    std::vector<std::string> names;                               // a row with two of them is a header
+    std::function<bool(std::span<const std::string>)> is_header;  // and so is one that this accepts
+    std::set<std::string> inherited;                              // as in DatasetOptions
   };
   struct Row {
     std::int64_t line = 0;
@@ -29,7 +33,7 @@ class Table {
   };
 
   /// The format of the edges' table or of the vertices' tables, by `kind`: "edges" or "nodes".
-  static Format format_for(const std::string& kind, const TextOptions& text, std::vector<std::string> names = {});
+  static Format format_for(const std::string& kind, const DatasetOptions& options, std::vector<std::string> names = {});
 
   Table(const std::filesystem::path& path, Format format);
 
@@ -52,17 +56,22 @@ class Table {
   bool is_row_index(std::size_t column) const;
   /// The first of `names` that the header has, in any letter case.
   std::optional<std::size_t> find(std::span<const std::string> names) const;
+  /// A column by its name, or by its number from 1 or from -1.
+  std::optional<std::size_t> resolve(const std::string& name) const;
   /// The column that the user has named with `key`, by name or by number.
   std::size_t require(const std::string& name, const std::string& key) const;
   std::string column_text(std::size_t column) const;
+  /// What a key calls the column: its name, or else its number.
+  std::string column_key(std::size_t column) const;
 
   bool next();
   const std::string& cell(std::size_t column) const { return row_.cells[column]; }
   /// A cell that is not empty and not too long for an id.
   const std::string& id(std::size_t column) const;
   std::optional<double> try_number(std::size_t column) { return numbers_.read(cell(column), row_.line); }
-  /// A finite float32, or true or false. Anything else is an error that ends in `remedy`.
-  float number(std::size_t column, std::string_view remedy);
+  /// A number within float32's range, or true or false. Anything else is an error that ends in `remedy`.
+  double exact_number(std::size_t column, std::string_view remedy);
+  float number(std::size_t column, std::string_view remedy) { return static_cast<float>(exact_number(column, remedy)); }
   Location where() const { return {path(), row_.line}; }
   [[noreturn]] void reject(std::size_t column, std::string_view expected) const;
 
@@ -90,5 +99,9 @@ class Table {
   Row row_;
   Line line_;
 };
+
+/// The user's choice of columns, without those that the weights brought and `table` lacks. Of the columns to ignore,
+/// only those that it has, since the others may be another table's.
+ColumnOptions columns_for(const Table& table, const DatasetOptions& options);
 
 }  // namespace graft

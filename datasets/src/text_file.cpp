@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include <graft/core/byte_source.hpp>
+#include <graft/core/file_kind.hpp>
 #include <graft/core/text.hpp>
 
 namespace graft {
@@ -13,7 +14,6 @@ namespace {
 
 constexpr std::size_t kBufferBytes = 1 << 16;
 constexpr std::size_t kMaxLineBytes = 64 << 20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
@@ -30,6 +30,7 @@ TextFile::int_type TextFile::underflow() {
   gzerror(file_.get(), &status);
   if (count < 0 || status != Z_OK)
     throw InputError({path_}, "the file is truncated or damaged; copy or write it again");
+  if (eback() == nullptr) refuse_foreign_file(path_, {buffer_.data(), static_cast<std::size_t>(count)});
   if (std::memchr(buffer_.data(), 0, count) != nullptr) {
     throw InputError({path_}, "it has zero bytes, so it is binary or UTF-16; save it as UTF-8 text, such as CSV");
   }

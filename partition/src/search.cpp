@@ -31,6 +31,25 @@ int count_groups(const Group& group) {
 
 std::array<Group, 3> groupings(const Group& tree) { return {merge_levels(tree), tree, flatten(tree)}; }
 
+/// The steps that exchange, from the last to the first, in bands that are tuned together. Every try plans all steps, so
+/// a try for each would make planning quadratic in depth. The last and the first have other widths, and stay alone.
+std::vector<std::vector<int>> bands_of(const Workload& workload) {
+  constexpr int kMostInnerBands = 2;
+  std::vector<int> steps;
+  for (int step = workload.depth() - 1; step >= 0; --step) {
+    if (!workload.steps[step].kept) steps.push_back(step);
+  }
+  const int inner = count_of(steps) - 2;
+  const int inner_bands = std::min(inner, kMostInnerBands);
+  std::vector<std::vector<int>> bands;
+  for (int i = 0; i < count_of(steps); ++i) {
+    const bool is_end = i == 0 || i == inner + 1;
+    if (is_end || (i - 1) * inner_bands % inner < inner_bands) bands.emplace_back();
+    bands.back().push_back(steps[i]);
+  }
+  return bands;
+}
+
 }  // namespace
 
 void normalize(std::vector<double>& shares) {
@@ -132,11 +151,11 @@ bool Search::offer(Candidate& candidate, Candidate& best, const Demand& demand) 
 void Search::tune_eagerness(Candidate& best, const Demand& demand, double factor) const {
   constexpr int kMaxMoves = 3;
   if (!problem_->options.replicate || ranks_.size() == 1) return;
-  for (int step = demand.workload->depth() - 1; step >= 0; --step) {
-    if (demand.workload->steps[step].kept) continue;
+  for (const std::vector<int>& band : bands_of(*demand.workload)) {
+    const int step = band.front();
     const auto try_value = [&](double eagerness) {
       Candidate candidate = best;
-      candidate.eagerness[step] = eagerness;
+      for (const int member : band) candidate.eagerness[member] = eagerness;
       return offer(candidate, best, demand);
     };
     if (best.missing_bytes > 0 && best.eagerness[step] > 0 && try_value(0)) continue;

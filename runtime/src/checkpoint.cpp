@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include <graft/core/error.hpp>
@@ -15,7 +14,7 @@ namespace graft {
 namespace {
 
 constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
-constexpr std::uint64_t kCheckpointVersion = 1;
+constexpr std::uint64_t kCheckpointVersion = 2;
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";
 constexpr std::string_view kCheckpointEnding = ".bin";
 
@@ -33,21 +32,13 @@ std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
   const std::string_view content = checksum.substr(sizeof(std::uint64_t));
   if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
 
-  if (const auto version = deserialize<std::uint64_t>(content); version != kCheckpointVersion) {
+  if (const auto version = deserialize<std::uint64_t>(content); version > kCheckpointVersion) {
     throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
   }
   return deserialize<Checkpoint>(content.substr(sizeof(std::uint64_t)));
 }
 
 }  // namespace
-
-bool TrainingState::is_finite() const {
-  const auto finite = [](const std::vector<float>& values) {
-    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-  };
-  return std::ranges::all_of(weights, finite, &NamedTensor::values) &&
-         std::ranges::all_of(moments, finite, &Moments::square);
-}
 
 std::filesystem::path Checkpoints::path(std::int64_t epoch) const {
   return folder_ / fmt::format("{}{:06}{}", kCheckpointPrefix, epoch, kCheckpointEnding);

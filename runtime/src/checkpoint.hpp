@@ -28,8 +28,6 @@ struct TrainingState {
   std::vector<NamedTensor> weights;
   std::vector<Moments> moments;  // by parameter
   std::vector<NamedTensor> best_weights;
-
-  bool is_finite() const;
 };
 
 void fields(auto& archive, MaybeConst<TrainingState> auto& self) {
@@ -39,7 +37,7 @@ void fields(auto& archive, MaybeConst<TrainingState> auto& self) {
 struct Checkpoint {
   std::map<std::string, std::string> settings;  // from `in_brief`
   std::map<std::string, std::string> dataset;   // from `fingerprint`
-  History history;
+  History history;  // with the last epoch alone, since metrics.jsonl has the others; version 1 has all
   TrainingState state;
 };
 

@@ -3,7 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <graft/comm/control.hpp>
-
+#include <graft/comm/stop_signals.hpp>
 #include <graft/core/files.hpp>
 #include <graft/core/resource_tree.hpp>
 #include <graft/datasets/tools.hpp>
@@ -28,11 +28,16 @@ Config config_of(const JobArguments& arguments) {
 }  // namespace
 
 int train_command(const JobArguments& arguments) {
-  listen_for_stop();
-  return run_configured("train", arguments, train);
+  listen_for_pause();
+  int stop_status = 0;
+  const int status = run_configured(
+      "train", arguments, [&](Transport& transport, const Config& config) { stop_status = train(transport, config); });
+  return status != 0 ? status : stop_status;
 }
 
-int predict_command(const JobArguments& arguments) { return run_configured("predict", arguments, predict); }
+int predict_command(const JobArguments& arguments) {
+  return run_configured("predict", {arguments.config, arguments.overrides, true}, predict);
+}
 
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides) {
   return run_configured("profile", {{}, overrides}, [&](Transport& transport, const Config& config) {

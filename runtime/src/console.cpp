@@ -42,6 +42,30 @@ std::string metrics_text(const EpochRecord& record, const std::string& metric) {
   return text;
 }
 
+void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
+  const DatasetInfo& info = dataset.info;
+  if (info.weighted && dataset.features && !model_uses_weights)
+    spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
+
+  // To predict, the edges should be as they were in training, whatever that was.
+  const TrainingData& training = info.vocabulary.training;
+  const bool predicts_as_trained = training.is_known && dataset.labels.empty();
+  if (info.one_way && !(predicts_as_trained && training.one_way)) {
+    spdlog::warn(
+        "{} has its reverse, so messages flow one way only; if the graph is undirected, set dataset.undirected=true",
+        reciprocity(dataset.graph, 1 + (info.edges >> 20U)) == 0 ? "no edge" : "hardly any edge");
+  }
+  if (predicts_as_trained && training.one_way && !info.one_way && info.edges > 0)
+    spdlog::warn("in training hardly any edge had its reverse, and here many have; store the edges as they were then");
+  if (predicts_as_trained && model_uses_weights && training.weighted != info.weighted) {
+    spdlog::warn(
+        "{}",
+        training.weighted
+            ? "in training the edges had weights, and here they have none; dataset.columns.weight names their column"
+            : "in training the edges had no weights, and here they have; dataset.edge_weights=false ignores them");
+  }
+}
+
 }  // namespace
 
 void print(const std::string& text) {
@@ -58,12 +82,7 @@ void print_dataset(const Config& config, const Dataset& dataset, bool model_uses
                         info.split_sizes[kTest], dataset.split_is_drawn ? " (drawn)" : "");
   print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
                     dataset_text(info), splits, model_text(config.model)));
-  if (info.weighted && dataset.features && !model_uses_weights)
-    spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
-  if (looks_stored_one_way(dataset.graph))
-    spdlog::warn(
-        "no edge has its reverse, so messages flow one way only; if the graph is undirected, set "
-        "dataset.undirected=true");
+  warn_of_edges(dataset, model_uses_weights);
 }
 
 void print_plan(const PlanSummary& plan) {

@@ -5,10 +5,12 @@
 #include <string>
 
 #include <graft/core/files.hpp>
+#include <graft/core/host.hpp>
 
 #include "checkpoint.hpp"
 #include "console.hpp"
-#include "drift.hpp"
+#include "epoch_result.hpp"
+#include "run_folder.hpp"
 
 namespace graft {
 
@@ -19,9 +21,13 @@ struct Order {
   Next next = kGoOn;
   bool is_best = false;
   bool saves = false;
+  StopRequest stop;    // that it pauses for, if any
+  std::string reason;  // for giving up
 };
 
-void fields(auto& archive, MaybeConst<Order> auto& self) { archive(self.next, self.is_best, self.saves); }
+void fields(auto& archive, MaybeConst<Order> auto& self) {
+  archive(self.next, self.is_best, self.saves, self.stop, self.reason);
+}
 
 /// The course of a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
 class Course {
@@ -36,17 +42,20 @@ class Course {
   Order begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
   const TrainingState& state() const { return kept_.state; }
 
-  Order after(const EpochRecord& record, const EpochTimes& times, bool asked_to_stop);
+  Order after(const EpochResult& result, std::span<const Host> hosts);
   /// Whether to plan again, after Order::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
-  /// Takes the ranks' state, and if it `saves`, writes a checkpoint. Throws if it is not finite.
+  /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
   void keep(TrainingState state, bool saves);
+  /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already.
+  void rescue(TrainingState state);
 
   void pause() const;
   void finish(std::vector<RankReport> ranks);
 
  private:
   bool has_converged() const;
+  void watch_loss(const EpochRecord& record);
   bool is_out_of_time() const;
   void write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const;
 
@@ -56,7 +65,8 @@ class Course {
   std::optional<FolderLock> lock_;
   Checkpoints checkpoints_;
   Checkpoint kept_;
-  RunSummary summary_;  // its History is in `kept_` until the end
+  RunSummary summary_;
+  bool has_warned_of_loss_ = false;
 
   const PlanSummary* plan_ = nullptr;
   DatasetInfo info_;

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include <graft/comm/control.hpp>
 
@@ -10,14 +11,16 @@ namespace graft {
 
 /// One rank's part of an epoch's outcome.
 struct Epochs::Part {
-  bool asked_to_stop = false;
+  StopRequest stop_request;
+  bool weights_are_finite = true;
   double train_seconds = 0;
   double computing_seconds = 0;
   double eval_seconds = 0;
   std::vector<Evidence> splits = std::vector<Evidence>(kSplits.size());
 
   friend void fields(auto& archive, MaybeConst<Part> auto& self) {
-    archive(self.asked_to_stop, self.train_seconds, self.computing_seconds, self.eval_seconds, self.splits);
+    archive(self.stop_request, self.weights_are_finite, self.train_seconds, self.computing_seconds, self.eval_seconds,
+            self.splits);
   }
 };
 
@@ -32,7 +35,7 @@ Epochs::Epochs(Job& job)
       training_(job.output_supervision(kTraining)),
       evaluation_(job.output_supervision(kEvaluation)) {}
 
-EpochResult Epochs::run(Timeline* timeline, bool asked_to_stop) {
+EpochResult Epochs::run(Timeline* timeline) {
   ++done_;
   if (++run_ == 2) time_ = {};  // the first epoch also builds what later ones reuse
   time_.timeline = timeline;
@@ -41,13 +44,17 @@ EpochResult Epochs::run(Timeline* timeline, bool asked_to_stop) {
   EpochResult result{{.epoch = done_, .lr = learning_rate(*options_, done_)}};
   EpochRecord& record = result.record;
   record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
-  Part own{asked_to_stop};
+  Part own;
   if (job_->has_work()) train(own);
   if (job_->has_work() && record.evaluated) evaluate(own);
+  if (job_->transport().rank() == job_->plan().collectives.ranks().front())
+    own.weights_are_finite = weights_are_finite();
+  own.stop_request = stop_request();
 
   std::vector<Evidence> splits(kSplits.size());
   for (const Part& part : gather_on_first(job_->transport(), own)) {
-    result.asked_to_stop = result.asked_to_stop || part.asked_to_stop;
+    result.stop_requests.push_back(part.stop_request);
+    result.weights_are_finite = result.weights_are_finite && part.weights_are_finite;
     result.times.seconds = record.train_seconds = std::max(record.train_seconds, part.train_seconds);
     result.times.computing.push_back(part.computing_seconds);
     record.eval_seconds = std::max(record.eval_seconds, part.eval_seconds);
@@ -60,7 +67,25 @@ EpochResult Epochs::run(Timeline* timeline, bool asked_to_stop) {
   return result;
 }
 
+/// Adam's second moments count too: once one has overflowed, its parameter never moves again.
+bool Epochs::weights_are_finite() const {
+  const at::NoGradGuard no_gradients;
+  std::vector<at::Tensor> tensors = job_->model().parameters();
+  std::ranges::copy_if(job_->model().buffers(), std::back_inserter(tensors), &at::Tensor::is_floating_point);
+  for (const auto& [parameter, state] : optimizer_.state())
+    tensors.push_back(dynamic_cast<const torch::optim::AdamParamState&>(*state).exp_avg_sq());
+  // A sum is quick, and is finite unless a value is not or they overflow together.
+  return std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
+    return std::isfinite(tensor.sum().item<double>()) || tensor.isfinite().all().item<bool>();
+  });
+}
+
 void Epochs::train(Part& part) {
+  const auto set_offer = [&](std::optional<std::vector<NamedTensor>> buffers) {
+    const std::scoped_lock lock(mutex_);
+    buffers_before_ = std::move(buffers);
+  };
+  if (job_->transport().rank() == 0) set_offer(export_buffers(job_->model()));
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
@@ -71,6 +96,7 @@ void Epochs::train(Part& part) {
   const Later<double> loss = objective_.loss(device, matrix_of(scores), training_, kTrain, matrix_of(gradient));
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   sums_.backward(scores, gradient, time_);
+  set_offer({});
 
   const Timed updating(time_, "update");
   optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
@@ -99,8 +125,16 @@ void Epochs::evaluate(Part& part) const {
   part.eval_seconds = watch.seconds();
 }
 
-TrainingState Epochs::state() const {
-  TrainingState state{done_, export_weights(job_->model()), {}, best_weights_};
+TrainingState Epochs::state() const { return state_with(done_, export_buffers(job_->model())); }
+
+void Epochs::offer_state(const std::function<void(TrainingState)>& take) {
+  const std::scoped_lock lock(mutex_);
+  if (buffers_before_) take(state_with(done_ - 1, *buffers_before_));
+}
+
+TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTensor>& buffers) const {
+  TrainingState state{epoch, export_parameters(job_->model()), {}, best_weights_};
+  std::ranges::copy(buffers, std::back_inserter(state.weights));
   for (const at::Tensor& parameter : job_->model().parameters()) {
     Moments& moments = state.moments.emplace_back();
     const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());

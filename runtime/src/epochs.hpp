@@ -2,19 +2,14 @@
 
 #include <torch/optim/adam.h>
 
+#include <mutex>
+
 #include "checkpoint.hpp"
-#include "drift.hpp"
+#include "epoch_result.hpp"
 #include "gradient_sums.hpp"
 #include "job.hpp"
 
 namespace graft {
-
-/// One epoch as rank 0 sees it.
-struct EpochResult {
-  EpochRecord record;
-  EpochTimes times;
-  bool asked_to_stop = false;  // any rank
-};
 
 /// One rank's training on one plan.
 class Epochs {
@@ -25,11 +20,14 @@ class Epochs {
   std::int64_t done() const { return done_; }
 
   /// Collective: the next epoch, whose result rank 0 gets. `timeline` may be null.
-  EpochResult run(Timeline* timeline, bool asked_to_stop);
+  EpochResult run(Timeline* timeline);
   void note_best() { best_weights_ = export_weights(job_->model()); }
 
   /// Of a rank that has work.
   TrainingState state() const;
+  /// For another thread. Between an epoch's start and its update, the state after the epoch before still stands, and
+  /// `take` gets it; at other times nothing happens.
+  void offer_state(const std::function<void(TrainingState)>& take);
   void restore(const TrainingState& state);
 
   RankReport report() const;
@@ -37,6 +35,8 @@ class Epochs {
  private:
   struct Part;
 
+  TrainingState state_with(std::int64_t epoch, const std::vector<NamedTensor>& buffers) const;
+  bool weights_are_finite() const;
   void train(Part& part);
   void evaluate(Part& part) const;
 
@@ -52,6 +52,9 @@ class Epochs {
   std::int64_t done_ = 0;
   std::int64_t run_ = 0;  // on this plan
   TimeSpent time_;
+
+  std::mutex mutex_;
+  std::optional<std::vector<NamedTensor>> buffers_before_;  // which forward changes; set while the state is on offer
 };
 
 }  // namespace graft

@@ -20,10 +20,10 @@ constexpr const char* kSplitsKey = "splits";
 
 /// For weights that do not say: the extent that differs between models of one and of two outputs.
 std::int64_t count_outputs(const ModelFactory& factory, const Config& config, Vocabulary vocabulary,
-                           std::span<const NamedTensor> weights) {
+                           std::span<const NamedTensor> weights, const ModelRoom& room) {
   const auto shapes_for = [&](std::int64_t outputs) {
     vocabulary.outputs = outputs;
-    return export_weights(*make_model(factory, config, vocabulary));
+    return export_weights(*make_model(factory, config, vocabulary, room));
   };
   const std::vector<NamedTensor> one = shapes_for(1);
   const std::vector<NamedTensor> two = shapes_for(2);
@@ -86,6 +86,7 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
   const std::vector<Purpose>& purposes = setup.purposes;
   platform.test_device();
   const ModelFactory& factory = setup.model ? setup.model : factory_of(config_.model.type);
+  const ModelRoom room = find_room(setup);
 
   Shard shard;
   std::shared_ptr<FeatureSource> source;
@@ -95,12 +96,12 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
     transport.set_phase("the reading of the dataset");
     agree_with_first(transport, [&] {
       if (!config_.model.init_from.empty()) weights = read_weights(config_.model.init_from);
-      dataset = setup.dataset ? setup.dataset() : read_inputs(purposes.front(), factory, weights);
+      dataset = setup.dataset ? setup.dataset() : read_inputs(purposes.front(), factory, weights, room);
       if (setup.inspect) setup.inspect(dataset);
     });
     info_ = dataset.info;
     broadcast(transport, info_);
-    build_model(factory, weights);
+    build_model(factory, weights, room);
     agree_with_first(transport, [&] { check_settings(purposes.front()); });
     if (setup.prints_dataset && transport.rank() == 0) print_dataset(config_, dataset, trace_.uses_edge_weights);
     shard = hand_out(obtain_plan(dataset, setup), dataset);
@@ -126,12 +127,24 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
   pool_trim();
 }
 
-Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const {
+ModelRoom Job::find_room(const JobSetup& setup) const {
+  ModelRoom room;
+  agree_with_first(*transport_, [&] {
+    if (!setup.cluster && config_.plan.path.empty() && !config_.cluster.empty())
+      room = room_in(read_cluster_of(config_.cluster, transport_->size()), config_.plan);
+  });
+  broadcast(*transport_, room);
+  return within_host(room, platform_->hosts(), transport_->rank());
+}
+
+Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, const SavedWeights& weights,
+                         const ModelRoom& room) const {
   const bool predicts = purpose == kPrediction;
-  Dataset dataset = load_dataset(config_.dataset, predicts ? Requires::features : Requires::labels, weights.vocabulary);
+  Dataset dataset =
+      load_dataset(config_.dataset, predicts ? Requires::features : Requires::labels, weights.notes.vocabulary);
   Vocabulary& vocabulary = dataset.info.vocabulary;
-  if (predicts && weights.vocabulary.outputs == 0) {
-    const std::int64_t outputs = count_outputs(factory, config_, vocabulary, weights.tensors);
+  if (predicts && weights.notes.vocabulary.outputs == 0) {
+    const std::int64_t outputs = count_outputs(factory, config_, vocabulary, weights.tensors, room);
     if (std::exchange(vocabulary.outputs, outputs) != outputs) vocabulary.output_names.clear();
     for (const Task task : {Task::multilabel, Task::regression}) {
       if (config_.dataset.task == name_of(task)) vocabulary.task = task;
@@ -141,10 +154,10 @@ Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeig
   return dataset;
 }
 
-void Job::build_model(const ModelFactory& factory, const SavedWeights& saved) {
+void Job::build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelRoom& room) {
   std::vector<NamedTensor> weights;
   agree(*transport_, [&] {
-    model_ = make_model(factory, config_, info_.vocabulary);
+    model_ = make_model(factory, config_, info_.vocabulary, room);
     if (transport_->rank() != 0) return;
     if (!config_.model.init_from.empty()) import_weights(*model_, saved.tensors, config_.model.init_from);
     weights = export_weights(*model_);
@@ -175,10 +188,11 @@ void Job::check_settings(Purpose purpose) const {
   }
   const Objective objective(config_.train, info_);
   const Metrics metrics(config_.train.metrics, info_);
-  to_json(info_.vocabulary);
+  to_json(WeightNotes{info_.vocabulary, record_keys(config_)});
   if (config_.train.patience > 0 && info_.split_sizes[kValidation] == 0)
     throw InputError(
         "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
+  metrics.warn_if_blind();
 }
 
 Plan Job::obtain_plan(const Dataset& dataset, const JobSetup& setup) const {

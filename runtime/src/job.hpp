@@ -11,11 +11,13 @@
 #include <graft/datasets/dataset.hpp>
 #include <graft/partition/plan_files.hpp>
 
+#include "model_room.hpp"
 #include "objective.hpp"
 #include "pass_state.hpp"
 #include "platform.hpp"
 #include "trace.hpp"
 #include "weights.hpp"
+#include "weights_file.hpp"
 
 namespace graft {
 
@@ -72,8 +74,10 @@ class Job {
   std::string from_first_worker(const std::function<std::string()>& bytes) const;
 
  private:
-  Dataset read_inputs(Purpose purpose, const ModelFactory& factory, SavedWeights& weights) const;
-  void build_model(const ModelFactory& factory, const SavedWeights& saved);
+  ModelRoom find_room(const JobSetup& setup) const;
+  Dataset read_inputs(Purpose purpose, const ModelFactory& factory, const SavedWeights& weights,
+                      const ModelRoom& room) const;
+  void build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelRoom& room);
   void check_settings(Purpose purpose) const;
   Plan obtain_plan(const Dataset& dataset, const JobSetup& setup) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);

@@ -11,11 +11,15 @@
 #include <graft/gloo/gloo.hpp>
 
 #include "model_types.hpp"
+#include "weights_file.hpp"
 
 namespace graft {
 namespace {
 
 Config read_settings(const JobArguments& arguments) {
+  if (arguments.may_name_a_run) {
+    if (auto config = read_run_config(arguments.config, arguments.overrides, model_types())) return *config;
+  }
   if (!arguments.config.empty()) return read_config(arguments.config, arguments.overrides, model_types());
   Config config;
   apply_overrides(config, arguments.overrides, model_types());
@@ -44,12 +48,21 @@ void require_same_program(Transport& transport, const std::string& command) {
 }
 
 Config share_settings(Transport& transport, const JobArguments& arguments, std::optional<Config> own) {
-  std::string yaml;
-  agree_with_first(transport, [&] { yaml = to_yaml(own ? *own : read_settings(arguments)); });
-  broadcast(transport, yaml);
+  // The ranks are compared as they were started, since only rank 0 needs to have the weights.
+  Config resolved;
+  std::vector<std::string> yamls;
+  agree_with_first(transport, [&] {
+    resolved = own ? *own : read_settings(arguments);
+    yamls.push_back(to_yaml(resolved));
+    inherit_from_weights(resolved);
+    yamls.push_back(to_yaml(resolved));
+  });
+  broadcast(transport, yamls);
+
   Config config;
   agree(transport, [&] {
-    config = parse_config(yaml, model_types());
+    config = parse_config(yamls.front(), model_types());
+    if (transport.rank() != 0) resolved = parse_config(yamls.back(), model_types());
     if (!own) apply_overrides(own.emplace(config), arguments.overrides, model_types());
     if (own->device.size() == 1 && config.device.size() == 1) config.device = own->device;
     config.threads = own->threads;
@@ -60,6 +73,9 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
                                    first.at(key)));
     }
   });
+  config.dataset = resolved.dataset;
+  config.model = resolved.model;
+
   const std::vector<std::string> wishes = all_gather(transport, config.device.front());
   if (std::ranges::count(wishes, wishes.front()) != transport.size()) config.device = wishes;
   transport.set_timeout(config.comm.timeout_seconds);

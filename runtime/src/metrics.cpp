@@ -1,12 +1,13 @@
 #include "metrics.hpp"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include <graft/core/kernels/loss.hpp>
+#include <graft/core/text.hpp>
 
 namespace graft {
 namespace {
@@ -100,6 +101,32 @@ Metrics::Metrics(std::vector<std::string> names, const DatasetInfo& info) : info
 }
 
 bool Metrics::has(std::string_view name) const { return std::ranges::find(names_, name) != names_.end(); }
+
+void Metrics::warn_if_blind() const {
+  constexpr double kOverwhelmingShare = 0.95;
+  const DatasetInfo& info = *info_;
+  const auto has_both_sides = [&](Split split) {
+    return !std::ranges::equal(info.class_sizes[split], info.class_labelled[split],
+                               [](std::int64_t size, std::int64_t labelled) { return size == 0 || size == labelled; });
+  };
+  for (const Split split : {kValidation, kTest}) {
+    if (!has("roc_auc") || info.split_sizes[split] == 0 || has_both_sides(split)) continue;
+    const bool decides = split == kValidation && names_.front() == "roc_auc";
+    spdlog::warn("the {} split has only one class, so it has no roc_auc{}; give it vertices of another class{}",
+                 name_of(split), decides ? ", the last epoch counts as the best, and train.patience stops nothing" : "",
+                 decides ? ", or set train.metrics=loss" : "");
+  }
+
+  const bool counts_hits = names_.front() == "accuracy" || names_.front() == "micro_f1";
+  if (info.vocabulary.task != Task::multiclass || !counts_hits || !has_both_sides(kValidation)) return;
+  const double share = static_cast<double>(std::ranges::max(info.class_sizes[kValidation])) /
+                       static_cast<double>(info.split_sizes[kValidation]);
+  if (share < kOverwhelmingShare) return;
+  spdlog::warn(
+      "{} of the validation split is one class, so {} may call an epoch the best that predicts nothing else; set "
+      "train.metrics=macro_f1 train.class_weights=balanced",
+      percent_text(share), names_.front());
+}
 
 void Metrics::observe_class(std::span<const float> scores, Index label, bool ranks, Evidence& evidence) const {
   const Index best = best_class(scores);

@@ -48,6 +48,8 @@ class Metrics {
   /// The first decides which epoch is best.
   const std::vector<std::string>& names() const { return names_; }
   bool has(std::string_view name) const;
+  /// Warns of a metric that these splits cannot give, or that cannot tell a good epoch from a bad one.
+  void warn_if_blind() const;
 
   /// All but the loss. The training split leaves out ROC-AUC, whose scores would have to travel in every epoch.
   Evidence observe(ConstMatrix scores, const Supervision& supervision, Split split) const;

@@ -29,8 +29,8 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
   if (task == Task::regression)
     throw InputError("train.class_weights is set, and a regression has no classes; remove it");
   for (std::int64_t output = 0; options.balance_classes && output < info.vocabulary.outputs; ++output) {
-    const std::int64_t size = info.class_sizes[output];
-    const std::int64_t others = info.class_labelled[output] - (task == Task::multilabel ? size : 0);
+    const std::int64_t size = info.class_sizes[kTrain][output];
+    const std::int64_t others = info.class_labelled[kTrain][output] - (task == Task::multilabel ? size : 0);
     class_weights_.push_back(size == 0 || others == 0 ? 1 : static_cast<float>(others) / static_cast<float>(size));
   }
   if (std::ssize(class_weights_) != info.vocabulary.outputs) {
@@ -42,7 +42,7 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
   if (task != Task::multiclass) return;
   training_total_ = 0;
   for (std::size_t output = 0; output < class_weights_.size(); ++output)
-    training_total_ += class_weights_[output] * static_cast<double>(info.class_sizes[output]);
+    training_total_ += class_weights_[output] * static_cast<double>(info.class_sizes[kTrain][output]);
   if (training_total_ == 0) throw InputError("train.class_weights gives every training vertex the weight 0; raise one");
 }
 

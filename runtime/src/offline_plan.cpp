@@ -8,8 +8,10 @@
 
 #include "console.hpp"
 #include "job.hpp"
+#include "process.hpp"
 #include "registry.hpp"
 #include "report.hpp"
+#include "run_folder.hpp"
 
 namespace graft {
 namespace {
@@ -35,17 +37,21 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
         {config.cluster},
         "--parts stands in for a cluster file; leave it out, or add cluster=measure to do without this file");
   if (parts > 0) config.plan.drop_ranks = false;
+  inherit_from_weights(config);
   const Cluster cluster = parts > 0 ? uniform_cluster(parts) : read_cluster(config.cluster);
   const std::string part_file =
       fmt::format("{}.part.{}", dataset_path(config.dataset).filename().string(), cluster.size());
   claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
-  Dataset dataset =
-      load_dataset(config.dataset, Requires::topology,
-                   config.model.init_from.empty() ? Vocabulary() : read_weights(config.model.init_from).vocabulary);
+  Dataset dataset = load_dataset(
+      config.dataset, Requires::topology,
+      config.model.init_from.empty() ? Vocabulary() : read_weights(config.model.init_from).notes.vocabulary);
   assume_the_rest(config, dataset);
+  use_memory_pool();
+  const ModelRoom room = within_host(room_in(cluster, config.plan), std::array{inspect_host()}, 0);
   const Trace trace =
-      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.vocabulary), dataset.info);
+      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.vocabulary, room), dataset.info);
+  pool_trim();
   print_dataset(config, dataset, trace.uses_edge_weights);
   const Plan plan = plan_for(config, dataset, trace, cluster, {kTraining, kEvaluation, kPrediction});
   print_plan(plan.summary);

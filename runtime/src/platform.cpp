@@ -62,7 +62,8 @@ Cluster Platform::measure() const {
   };
   Cluster cluster = measure_cluster(*transport_, hosts_, gpu_device_ ? probe_gpu : DeviceProbe());
   if (planes_) cluster.planes = measure_planes(*planes_, hosts_);
-  return cluster;
+  // Rounded as in its file, so that the file gives the same plan again.
+  return parse_cluster(to_yaml(cluster), "the measured cluster");
 }
 
 std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {

@@ -9,27 +9,16 @@
 #include "console.hpp"
 #include "job.hpp"
 #include "predictions.hpp"
+#include "run_folder.hpp"
 
 namespace graft {
-namespace {
-
-constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
-
-/// The files of an earlier prediction, which must not stay beside those of this one.
-std::vector<std::string> prediction_files(const std::filesystem::path& folder) {
-  std::vector<std::string> names{"predictions.csv", "logits.npy"};
-  for (const std::string& name : list_folder(folder)) {
-    if (name.starts_with(kEmbeddingsPrefix) && name.ends_with(".npy")) names.push_back(name);
-  }
-  return names;
-}
-
-}  // namespace
 
 void predict(Transport& transport, const Config& config) {
   agree_with_first(transport, [&] {
     if (config.model.init_from.empty())
-      throw InputError("predict needs weights; set model.init_from to a run's best.safetensors or model.safetensors");
+      throw InputError(
+          "predict needs weights; name a run's folder in place of the dataset, or set model.init_from to its "
+          "best.safetensors");
     make_output_folder(config.output);
     claim_output(config.output, prediction_files(config.output), config.overwrite);
   });

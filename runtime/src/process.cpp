@@ -37,9 +37,13 @@ void warn_of_binding(std::span<const Host> hosts) {
 
 void allow_tf32(bool allowed) { at::globalContext().setAllowTF32CuBLAS(allowed); }
 
-void prepare_process(std::span<const Host> hosts, int rank, int threads) {
+void use_memory_pool() {
   static PoolAllocator allocator;
   c10::SetCPUAllocator(&allocator, 1);
+}
+
+void prepare_process(std::span<const Host> hosts, int rank, int threads) {
+  use_memory_pool();
   if (const char* given = secure_getenv("OMP_NUM_THREADS"); threads == 0 && given != nullptr) {
     threads = static_cast<int>(std::strtol(given, nullptr, 10));
   }

@@ -6,7 +6,10 @@
 
 namespace graft {
 
-/// Sets this rank's threads, for LibTorch and Graft's kernels alike, and gives tensors their memory from Graft's pool.
+/// Gives tensors their memory from Graft's pool.
+void use_memory_pool();
+
+/// Does that, and sets this rank's threads, for LibTorch and Graft's kernels alike.
 /// The count is `threads` if that is not 0, or else OMP_NUM_THREADS, or else the rank's share of its host. Rank 0 warns
 /// if mpirun has bound a rank to one core of many.
 void prepare_process(std::span<const Host> hosts, int rank, int threads);

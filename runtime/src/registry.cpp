@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 
+#include <graft/core/buffer.hpp>
+
 namespace graft {
 namespace {
 
@@ -27,7 +29,8 @@ std::vector<std::string> model_types() {
 
 const ModelFactory& factory_of(const std::string& type) { return factories().at(type); }
 
-std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary) {
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary,
+                                  const ModelRoom& room) {
   const ModelOptions& options = config.model;
   const Norm norm = options.norm == "batch" ? Norm::batch : (options.norm == "layer" ? Norm::layer : Norm::none);
   const ModelSpec spec{vocabulary.features, vocabulary.outputs,      options.layers, options.hidden,
@@ -36,9 +39,14 @@ std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& con
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
   at::manual_seed(config.train.seed);
-  std::shared_ptr<Model> model = factory(spec);
-  spec.options.refuse_unread();
-  return model;
+  try {
+    const PoolBudget budget(room.parameter_bytes());
+    std::shared_ptr<Model> model = factory(spec);
+    spec.options.refuse_unread();
+    return model;
+  } catch (const PoolBudget::Exceeded& exceeded) {
+    throw room.refusal(exceeded.bytes);
+  }
 }
 
 }  // namespace graft

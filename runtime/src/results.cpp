@@ -1,13 +1,9 @@
 #include "results.hpp"
 
-#include <spdlog/fmt/fmt.h>
-
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
-#include <ranges>
 
-#include <graft/core/error.hpp>
-#include <graft/core/files.hpp>
 #include <graft/core/host.hpp>
 
 namespace graft {
@@ -15,11 +11,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "best.safetensors",
-                                    "report.html", "trace.json",    "summary.json"};
-constexpr const char* kConfigTitle = "# The settings of this run, as graft train resolved them.\n";
-
 Json number_or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
 
 std::string metrics_line(const EpochRecord& record) {
   Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"lr", record.lr}, {"train_seconds", record.train_seconds}};
@@ -28,7 +22,26 @@ std::string metrics_line(const EpochRecord& record) {
   return line.dump() + "\n";
 }
 
-}  // namespace
+std::optional<EpochRecord> parse_metrics_line(const std::string& line) {
+  try {
+    const Json json = Json::parse(line);
+    EpochRecord record{.epoch = json.at("epoch").get<std::int64_t>(),
+                       .loss = json.at("loss").get<double>(),
+                       .lr = json.at("lr").get<double>(),
+                       .train_seconds = json.at("train_seconds").get<double>(),
+                       .evaluated = json.contains("eval_seconds"),
+                       .eval_seconds = json.value("eval_seconds", 0.0)};
+    for (const auto& entry : json.items()) {
+      const std::string& name = entry.key();
+      const auto is_of = [&](Split split) { return name.starts_with(figure_name(split, "")); };
+      if (name != "train_seconds" && std::ranges::any_of(kSplits, is_of))
+        record.figures.push_back({name, entry.value().is_null() ? NAN : entry.value().get<double>()});
+    }
+    return record;
+  } catch (const Json::exception&) {
+    return {};
+  }
+}
 
 std::optional<double> EpochRecord::figure(Split split, const std::string& metric) const {
   const auto found = std::ranges::find(figures, figure_name(split, metric), &Figure::name);
@@ -42,52 +55,7 @@ double RunSummary::epoch_seconds() const {
   return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
 }
 
-void claim_output(const std::filesystem::path& folder, const std::vector<std::string>& names, bool overwrite) {
-  make_output_folder(folder);
-  for (const std::string& name : names) {
-    if (std::filesystem::is_directory(folder / name))
-      throw InputError({folder / name}, "is a folder, where a result goes; move it away");
-    if (!overwrite && std::filesystem::exists(folder / name)) {
-      throw InputError({folder},
-                       fmt::format("it holds an earlier run's {}; choose another folder, or add overwrite=true", name));
-    }
-  }
-}
-
-void claim_run_folder(const Config& config, bool goes_on) {
-  const std::filesystem::path saved = config.output / "config.yaml";
-  if (std::error_code absent;
-      std::filesystem::is_regular_file(saved, absent) && !read_file(saved).starts_with(kConfigTitle)) {
-    throw InputError({saved}, "is not from a run, and this run would replace it; set output to a folder of its own");
-  }
-  claim_output(config.output, {kTrainingFiles.begin(), kTrainingFiles.end()}, config.overwrite || goes_on);
-}
-
-RunLog::RunLog(const Config& config, std::span<const EpochRecord> earlier) : folder_(config.output) {
-  for (const std::string_view name : std::views::reverse(kTrainingFiles)) {
-    if (name == "config.yaml" || name == "metrics.jsonl" || (name == "trace.json" && !earlier.empty())) continue;
-    // Weights that this run starts from stay until it has new ones.
-    std::error_code absent;
-    if (!std::filesystem::equivalent(folder_ / name, config.model.init_from, absent))
-      std::filesystem::remove(folder_ / name);
-  }
-  Config saved = config;
-  saved.overwrite = false;  // running the saved file again has to ask again
-  write_file(folder_ / "config.yaml", kConfigTitle + to_yaml(saved));
-
-  OutputFile lines(folder_ / "metrics.jsonl");
-  for (const EpochRecord& record : earlier) lines.write(metrics_line(record));
-  lines.commit();
-  metrics_.open(folder_ / "metrics.jsonl", std::ios::app);
-}
-
-void RunLog::add(const EpochRecord& record) {
-  if (metrics_ << metrics_line(record) << std::flush) return;
-  throw std::runtime_error(fmt::format("cannot write {}; make room, and go on with train.resume=true",
-                                       (folder_ / "metrics.jsonl").string()));
-}
-
-void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
+std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
   const std::vector<RankReport>& ranks = summary.ranks;
   Json json{{"epoch_seconds", summary.epoch_seconds()},
             {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
@@ -121,7 +89,7 @@ void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
                              {"row_wait_seconds", time.waiting_for_rows},
                              {"gradient_wait_seconds", time.waiting_for_gradients}});
   }
-  write_file(folder_ / "summary.json", json.dump(2) + "\n");
+  return json.dump(2) + "\n";
 }
 
 }  // namespace graft

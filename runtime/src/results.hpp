@@ -1,20 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <fstream>
 #include <optional>
 #include <span>
 #include <vector>
-
-#include <graft/core/config.hpp>
 
 #include <graft/partition/planner.hpp>
 
 #include "metrics.hpp"
 #include "timeline.hpp"
 
-/// The files that a run writes. docs/files.md describes them.
+/// What a run measures, and its form in the files that docs/files.md describes.
 namespace graft {
 
 struct EpochRecord {
@@ -66,25 +62,11 @@ struct RunSummary : History {
   double epoch_seconds() const;
 };
 
-/// Makes sure that `folder` takes files and holds none of `names`, or that the user has asked to overwrite them.
-void claim_output(const std::filesystem::path& folder, const std::vector<std::string>& names, bool overwrite);
+/// A line of metrics.jsonl, and back; nothing for a line that is cut short or is none of those.
+std::string metrics_line(const EpochRecord& record);
+std::optional<EpochRecord> parse_metrics_line(const std::string& line);
 
-/// The same for a training run, unless it `goes_on` with the earlier one. A config.yaml that no run wrote is never
-/// replaced.
-void claim_run_folder(const Config& config, bool goes_on);
-
-/// Writes a training run's files as it goes.
-class RunLog {
- public:
-  /// Removes what an earlier run left, so that the folder never mixes two runs, and starts with the `earlier` epochs.
-  RunLog(const Config& config, std::span<const EpochRecord> earlier);
-
-  void add(const EpochRecord& record);
-  void finish(const RunSummary& summary, const PlanSummary& plan) const;
-
- private:
-  std::filesystem::path folder_;
-  std::ofstream metrics_;
-};
+/// The content of summary.json.
+std::string summary_json(const RunSummary& summary, const PlanSummary& plan);
 
 }  // namespace graft

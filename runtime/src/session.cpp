@@ -76,7 +76,8 @@ double Session::sum(double value) {
 
 void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->job.transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
-  if (rank() == 0) write_weights(path, {export_weights(model()), state_->job.info().vocabulary});
+  if (rank() == 0)
+    write_weights(path, {export_weights(model()), {state_->job.info().vocabulary, record_keys(state_->job.config())}});
 }
 
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,

@@ -1,10 +1,9 @@
 #include "trainer.hpp"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
+#include <thread>
 
 #include <graft/comm/control.hpp>
 
@@ -13,11 +12,6 @@
 
 namespace graft {
 namespace {
-
-std::atomic<bool>& asked_to_stop() {
-  static std::atomic<bool> asked;
-  return asked;
-}
 
 /// A run is one or more *stretches* of epochs, each on a plan of its own. Each starts from the state that the Course
 /// keeps, whether that came from a checkpoint or from the stretch before.
@@ -41,6 +35,7 @@ class Run {
 
     Order order = decide([&] { return course_->begin(job.plan(), job.info(), epochs.metrics().names()); });
     if (!cluster) timeline_ = {};
+    const DeferredTermination deferred([&](const StopRequest& request) { answer(request, epochs); });
     while (order.next == Order::kGoOn || order.next == Order::kMeasure) {
       order = run_epoch(job, epochs);
       if (order.next != Order::kMeasure) continue;
@@ -49,8 +44,11 @@ class Run {
         return now;
     }
     end(epochs, order);
+    exit_status_ = order.stop.exit_status();
     return {};
   }
+
+  int exit_status() const { return exit_status_; }
 
  private:
   /// Rank 0 decides for all.
@@ -61,16 +59,28 @@ class Run {
     return result;
   }
 
-  Order run_epoch(const Job& job, Epochs& epochs) {
-    const EpochResult result =
-        epochs.run(epochs.done() < config_->train.trace_epochs ? &timeline_ : nullptr, asked_to_stop());
-    const Order order =
-        decide([&] { return course_->after(result.record, result.times, result.asked_to_stop || asked_to_stop()); });
-    if (order.next == Order::kGiveUp) {
-      throw AgreedError(fmt::format("the loss is {} at epoch {}; lower train.lr, or scale the features down",
-                                    result.record.loss, epochs.done()),
-                        kFailureStatus);
+  /// On the signals' thread. Open MPI's launcher kills the ranks a quarter of a second after its SIGTERM, so an epoch
+  /// that does not end well before that is given up, and the one before it is saved.
+  void answer(const StopRequest& request, Epochs& epochs) const {
+    constexpr std::chrono::milliseconds kWaitForEpoch(50);
+    if (!course_) return;
+    if (!request.from_launcher) {
+      spdlog::info("got {}, so the run saves and stops after this epoch; a second signal ends it at once",
+                   request.name());
+      return;
     }
+    std::this_thread::sleep_for(kWaitForEpoch);
+    try {
+      epochs.offer_state([&](TrainingState state) { course_->rescue(std::move(state)); });
+    } catch (const std::exception& error) {
+      spdlog::error("{}", error.what());
+    }
+  }
+
+  Order run_epoch(const Job& job, Epochs& epochs) {
+    const EpochResult result = epochs.run(epochs.done() < config_->train.trace_epochs ? &timeline_ : nullptr);
+    const Order order = decide([&] { return course_->after(result, job.platform().hosts()); });
+    if (order.next == Order::kGiveUp) throw AgreedError(order.reason, kFailureStatus);
     if (order.is_best && job.has_work()) epochs.note_best();
     if (order.next == Order::kGoOn && !order.saves) return order;
 
@@ -96,20 +106,17 @@ class Run {
   const Config* config_;
   std::unique_ptr<Course> course_;  // on rank 0
   Timeline timeline_;
+  int exit_status_ = 0;
 };
 
 }  // namespace
 
-void listen_for_stop() {
-  asked_to_stop() = false;
-  std::signal(SIGUSR1, [](int) { asked_to_stop() = true; });
-}
-
-void train(Transport& transport, const Config& config) {
+int train(Transport& transport, const Config& config) {
   Run run(transport, config);
   Platform platform(transport, config);
   std::optional<Cluster> cluster;
   while ((cluster = run.stretch(platform, cluster))) pool_trim();
+  return run.exit_status();
 }
 
 }  // namespace graft

@@ -5,10 +5,8 @@
 
 namespace graft {
 
-/// From now on, SIGUSR1 makes `train` save and stop after its epoch.
-void listen_for_stop();
-
-/// Collective: sets the job up, trains, and has rank 0 write the results.
-void train(Transport& transport, const Config& config);
+/// Collective: sets the job up, trains, and has rank 0 write the results. Returns the exit status, which is 0 unless
+/// SIGTERM or SIGINT has stopped the run.
+int train(Transport& transport, const Config& config);
 
 }  // namespace graft

@@ -15,35 +15,26 @@ namespace graft {
 
 namespace {
 
-constexpr const char* kVocabularyKey = "graft";
-
 torch::OrderedDict<std::string, at::Tensor> state_of(const Model& model) {
   auto state = model.named_parameters();
   state.update(model.named_buffers());
   return state;
 }
 
-}  // namespace
-
-SavedWeights read_weights(const std::filesystem::path& path) {
-  TensorFile file = read_safetensors(path);
-  const auto notes = file.metadata.find(kVocabularyKey);
-  return {std::move(file.tensors),
-          notes == file.metadata.end() ? Vocabulary() : vocabulary_from_json(notes->second, {path})};
-}
-
-void write_weights(const std::filesystem::path& path, SavedWeights weights) {
-  write_safetensors(path, {std::move(weights.tensors), {{kVocabularyKey, to_json(weights.vocabulary)}}});
-}
-
-std::vector<NamedTensor> export_weights(const Model& model) {
+std::vector<NamedTensor> export_tensors(const torch::OrderedDict<std::string, at::Tensor>& tensors) {
   std::vector<NamedTensor> weights;
-  for (const auto& parameter : state_of(model)) {
-    const at::Tensor& tensor = parameter.value();
-    weights.push_back({parameter.key(), tensor.sizes().vec(), values_of(tensor), !tensor.is_floating_point()});
+  for (const auto& named : tensors) {
+    const at::Tensor& tensor = named.value();
+    weights.push_back({named.key(), tensor.sizes().vec(), values_of(tensor), !tensor.is_floating_point()});
   }
   return weights;
 }
+
+}  // namespace
+
+std::vector<NamedTensor> export_weights(const Model& model) { return export_tensors(state_of(model)); }
+std::vector<NamedTensor> export_parameters(const Model& model) { return export_tensors(model.named_parameters()); }
+std::vector<NamedTensor> export_buffers(const Model& model) { return export_tensors(model.named_buffers()); }
 
 void import_weights(Model& model, const std::vector<NamedTensor>& weights, const std::filesystem::path& origin) {
   const auto mismatch = [&](const std::string& cause) {

@@ -1,5 +1,7 @@
 #include <graft/core/config.hpp>
 
+#include <regex>
+
 #include "tests/support/files.hpp"
 
 namespace graft::test {
@@ -44,6 +46,57 @@ TEST_F(ConfigFile, SpellingsThatMeanTheSameReadTheSame) {
                          " hidden: 010\r\nplan:\r\n  relay: No\r\ntrain:\r\n")),
             clean);
   EXPECT_EQ(to_yaml(read("dataset.path: data.npz\nmodel: {type: 'sage', hidden: \"10\"}\nplan.relay: False")), clean);
+}
+
+TEST_F(ConfigFile, AnyLineEndsAndNoBreakSpacesReadTheSame) {
+  const std::string yaml =
+      "dataset:\n  path: data.npz  # here\n  columns:\n    ignore: [a, b]\n    label:\n      - c\n";
+  const std::string clean = to_yaml(read(yaml));
+  for (const char* line_end : {"\n", "\r\n", "\r"}) {
+    for (const char* space : {" ", "\u00A0", "\u202F", "\u3000"}) {
+      const std::string saved =
+          std::regex_replace(std::regex_replace(yaml, std::regex("\n"), line_end), std::regex(" "), space);
+      EXPECT_EQ(to_yaml(read(saved)), clean) << saved;
+    }
+  }
+  EXPECT_EQ(read(kLeast + std::string("  columns: {id: shop\u00A0id}")).dataset.columns.id, "shop\u00A0id");
+  EXPECT_THAT([&] { read("dataset:\r  path: a\r  pth: b\r"); }, refuses("job.yaml:3: unknown key"));
+}
+
+TEST_F(ConfigFile, AFileThatIsNoConfigurationIsCalledWhatItIs) {
+  using namespace std::string_literals;
+  const std::vector<std::array<std::string, 3>> files{
+      {"graph.bin", "\x80\x04\x95\0\0"s, "Python pickle"},
+      {"old.pkl", "(dp0\nS'a'\n", "Python pickle"},
+      {"data.yaml", "PK\3\4\0\0data/data.pkl"s, "Python pickle"},
+      {"book.xlsx", "PK\3\4\0\0[Content_Types].xml"s, "spreadsheet"},
+      {"book.xls", "\xD0\xCF\x11\xE0\xA1", "spreadsheet"},
+      {"part-0", "PAR1\x15\4", "Parquet"},
+      {"g.xml", "\xEF\xBB\xBF<?xml version='1.0'?><graph/>", "this is XML"},
+      {"g.xml", "<?xml version='1.0'?>\n<gexf>", "GEXF"},
+      {"g.gml", "Creator \"me\"\r\ngraph\r\n[\r\n", "GML"},
+      {"g.net", "*Vertices 3\n", "Pajek"},
+      {"g.json", R"({"directed": false, "nodes": [{"id": 1}], "links": []})", "node-link JSON"},
+      {"x.npy", "\x93NUMPY", "one NumPy array"},
+      {"all.zip", "PK\3\4\0\0edges.csv"s, "unpack it"},
+      {"notes", "hello, world\n", "the format is unknown"},
+      {"other.json", R"({"a": 1})", "the format is unknown"},
+      {"noise", "\1\2\0\3"s, "the format is unknown"}};
+  for (const auto& file : files)
+    EXPECT_THAT([&] { read_config(write(file[0], file[1]), {}, types()); }, refuses(file[2])) << file[0];
+  for (const char* yaml : {"# mine\n\ndataset.path: a", R"({"dataset": {"path": "a"}})", "---\ndataset: {path: a}"})
+    EXPECT_EQ(read_config(write("job.conf", yaml), {}, types()).dataset.path, folder() / "a");
+}
+
+TEST_F(ConfigFile, AnOverrideInAMessageReadsBackThroughYaml) {
+  EXPECT_EQ(override_text("dataset.unlabelled", {"unknown"}), "dataset.unlabelled=unknown");
+  EXPECT_EQ(override_text("k", {"it's $(x)"}), R"('k=it'\''s $(x)')");
+  for (const std::vector<std::string>& values :
+       std::vector<std::vector<std::string>>{{"?"}, {""}, {"null", "a, b"}, {"a: #b", "-1", "[x]", "~"}}) {
+    std::string word = override_text("dataset.unlabelled", values);
+    std::erase(word, '\'');
+    EXPECT_EQ(read(kLeast, {word}).dataset.unlabelled, values) << word;
+  }
 }
 
 TEST_F(ConfigFile, EachFaultNamesItsLineAndRemedy) {

@@ -92,7 +92,7 @@ std::vector<Case> make_cases() {
         {"labels.npy", npy("<i4", "(2,)", Ints{1, 0})}},
        dataset()},
       {{{"w", serialize(notes) + "12345678"}},
-       [](const fs::path& folder) { vocabulary_from_json(read_safetensors(folder / "w").metadata["graft"], {}); }},
+       [](const fs::path& folder) { notes_from_json(read_safetensors(folder / "w").metadata["graft"], {}); }},
       {{{"parts", "id,part\nb,1\na,0\n"}},
        [](const fs::path& folder) { read_parts(folder / "parts", {.info = {.vertices = 2}, .ids = {"a", "b"}}, 2); }},
       {{{"c.yaml",

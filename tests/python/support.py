@@ -176,6 +176,12 @@ class Workspace:
         (self.folder / name).write_text(yaml.safe_dump(content))
         return self.folder / name
 
+    def write_tables(self, name, nodes, edges):
+        (self.folder / name).mkdir()
+        (self.folder / name / "nodes.csv").write_text(nodes)
+        (self.folder / name / "edges.csv").write_text(edges)
+        return self.folder / name
+
     def cluster(self, ranks):
         return f"cluster={self.write_yaml(f'cluster{ranks}.yaml', ragged_cluster(ranks))}"
 

@@ -47,6 +47,23 @@ def test_a_resumed_run_is_the_unbroken_one_on_any_ranks(space, model):
                 assert (run.folder / name).read_bytes() == (whole.folder / name).read_bytes()
 
 
+def test_a_checkpoint_does_not_grow_with_the_epochs_and_outlives_the_log(space):
+    short, long = space.train(), space.train(OUT, "train.epochs=400")
+    folder = space.folder / "out"
+    assert (folder / "checkpoint-000400.bin").stat().st_size < 1.01 * (
+        short.folder / "checkpoint-000010.bin"
+    ).stat().st_size
+    assert long.stderr == ""
+    before = Run(folder, "", "").metrics
+    assert resume(space, "train.epochs=401").metrics[:400] == before
+
+    (folder / "metrics.jsonl").unlink()
+    run = resume(space, "train.epochs=403")
+    assert "metrics.jsonl lacks 400 of the earlier epochs" in run.stderr
+    whole = space.train("train.epochs=403")
+    assert (run.losses, run.summary["best_epoch"]) == (whole.losses[-3:], whole.summary["best_epoch"])
+
+
 def test_early_stopping_counts_across_a_break_and_an_ended_run_stays_ended(space):
     whole = space.train("train.patience=6", "train.epochs=200")
     assert whole.summary["stopped_early"]
@@ -80,7 +97,7 @@ def test_any_damage_falls_back_to_the_checkpoint_before(space):
     folder = space.folder / "out"
     losses, good = Run(folder, "", "").losses, (folder / "checkpoint-000010.bin").read_bytes()
     assert whole.stderr == ""
-    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 1)
+    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 2)
     flipped = [good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in (0, 9, 16, len(good) // 2)]
     for damaged in [b"", good[:20], good[:-1], good + b"\0", *flipped]:
         (folder / "checkpoint-000010.bin").write_bytes(damaged)

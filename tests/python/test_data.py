@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from support import only_error, random_graph
 
 
@@ -139,6 +140,9 @@ def test_bad_settings(space, ranks):
     assert "cannot write to this folder" in space.refusal("output=/proc", ranks=ranks)
     assert "not a safetensors file" in space.refusal("model.init_from=job.yaml", ranks=ranks)
     weights = f"model.init_from={space.train().weights}"
+    assert "model.hidden is 19 in these weights and 4" in space.refusal(weights, "model.hidden=4", ranks=ranks)
+    save_file(load_file(space.train().weights), space.folder / "without_notes")
+    weights = "model.init_from=without_notes"
     assert "has the shape [19] here and [4] in the model" in space.refusal(weights, "model.hidden=4", ranks=ranks)
     assert "is missing" in space.refusal(weights, "model.type=sage", ranks=ranks)
     assert space.graft("train", ranks=ranks, status=2).stderr.count("CONFIG is required") == 1

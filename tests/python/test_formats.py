@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 import xxhash
+from safetensors.numpy import load_file, save_file
 from support import ROOT, Run
 
 RELEASES = sorted(path.name for path in (ROOT / "tests" / "formats").iterdir())
@@ -71,12 +72,12 @@ def test_each_later_format_is_refused(space, stored):
 
     replace(stored / "cluster.yaml", b"version: 1", b"version: 9")
     replace(stored / "plan" / "plan.json", b'"version": 1', b'"version": 9')
-    replace(stored / "model.safetensors", rb"version\":1", rb"version\":9")
+    save_file(load_file(stored / "model.safetensors"), stored / "later.safetensors", {"graft": '{"version": 9}'})
     rewrite_checkpoint(stored, lambda content: struct.pack("<Q", 9) + content[8:])
     for overrides in (
         [f"cluster={stored / 'cluster.yaml'}"],
         [f"plan.path={stored / 'plan'}"],
-        [f"model.init_from={stored / 'model.safetensors'}"],
+        [f"model.init_from={stored / 'later.safetensors'}"],
         [f"output={stored / 'run'}", "train.resume=true"],
     ):
         assert "newer Graft" in space.refusal(*overrides)

@@ -1,4 +1,4 @@
-"""The plan changes the speed and never the result."""
+"""The plan changes the speed, and of the result only the rounding."""
 
 import json
 
@@ -42,6 +42,24 @@ def test_a_run_repeats_bit_for_bit(space, ranks, threads):
     )
     assert first.losses == second.losses
     assert first.weights.read_bytes() == second.weights.read_bytes()
+
+
+def test_the_cluster_file_of_a_run_repeats_it_bit_for_bit(space):
+    space.use(random_graph(vertices=3000))
+    first = space.train("cluster=measure", "plan.adapt=false", ranks=3)
+    weights, summary, measured = first.weights.read_bytes(), first.summary, (first.folder / "cluster.yaml").read_text()
+    space.graft(
+        "train", first.folder / "config.yaml", f"cluster={first.folder / 'cluster.yaml'}", "overwrite=true", ranks=3
+    )
+    assert first.summary["predicted_epoch_seconds"] == summary["predicted_epoch_seconds"]
+    assert (first.weights.read_bytes(), (first.folder / "cluster.yaml").read_text()) == (weights, measured)
+
+    space.train(f"output={first.folder}", "cluster=measure", "train.resume=true", "train.epochs=11")
+    assert sorted(path.name for path in first.folder.glob("cluster*")) == ["cluster-000010.yaml", "cluster.yaml"]
+    (first.folder / "cluster.yaml").write_text("mine")
+    space.train(f"output={first.folder}", "cluster=measure", "overwrite=true")
+    assert sorted(path.name for path in first.folder.glob("cluster*")) == ["cluster-000000.yaml", "cluster.yaml"]
+    assert (first.folder / "cluster.yaml").read_text() == "mine"
 
 
 def test_an_offline_plan_trains_as_one_made_at_start(space):

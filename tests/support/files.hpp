@@ -1,9 +1,13 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <functional>
+#include <sstream>
 #include <string>
 
 #include <graft/core/error.hpp>
@@ -28,6 +32,22 @@ class WithFolder : public testing::Test {
   std::filesystem::path folder_ =
       std::filesystem::canonical(testing::TempDir()) / ("graft-test-" + std::to_string(getpid()));
 };
+
+/// The warnings that `work` gives, a line each, and then its InputError if it throws one.
+inline std::string messages_of(const std::function<void()>& work) {
+  std::ostringstream stream;
+  const auto former = spdlog::default_logger();
+  spdlog::set_default_logger(
+      std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_mt>(stream)));
+  spdlog::set_pattern("%l: %v");
+  try {
+    work();
+  } catch (const InputError& error) {
+    stream << "error: " << error.what() << "\n";
+  }
+  spdlog::set_default_logger(former);
+  return stream.str();
+}
 
 inline auto refuses(const std::string& text) { return testing::ThrowsMessage<InputError>(testing::HasSubstr(text)); }
 

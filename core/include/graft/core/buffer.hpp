@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <new>
 
 /// A process-wide pool for activations and messages. An epoch asks for the same sizes as the one before, so large
 /// blocks are kept, on huge pages where the kernel offers them, and no page is faulted in twice.
@@ -15,6 +16,20 @@ void pool_trim();
 
 /// A thrifty pool holds little more than is in use at the peak, at the price of faulting pages in again.
 void pool_set_thrifty(bool thrifty);
+
+/// While one lives, the pool refuses to grow by more than `bytes`, and throws before it takes the memory.
+class PoolBudget {
+ public:
+  struct Exceeded : std::bad_alloc {
+    explicit Exceeded(double asked) : bytes(asked) {}
+    double bytes;  // taken under the budget, and asked for
+  };
+
+  explicit PoolBudget(double bytes);
+  PoolBudget(const PoolBudget&) = delete;
+  PoolBudget& operator=(const PoolBudget&) = delete;
+  ~PoolBudget();
+};
 
 struct PoolDeleter {
   void operator()(void* data) const { pool_release(data); }

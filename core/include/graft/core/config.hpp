@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +36,9 @@ struct SplitOptions {
   double train = 0.6;  // the rest is for drawing one
   double val = 0.2;
   std::int64_t seed = 0;
+  std::string method = "shuffled";
+
+  bool operator==(const SplitOptions&) const = default;
 };
 
 /// An undirected graph of communities and hubs. A vertex's class is its community. Its own features are too noisy to
@@ -60,10 +65,15 @@ struct DatasetOptions {
   bool edge_weights = true;
   std::string merge_weights = "none";
   bool drop_unknown = false;
+  std::string bipartite = "auto";
+  std::vector<std::string> unlabelled;
   ColumnOptions columns;
   TextOptions text;
   SplitOptions split;
   GeneratorOptions generate;
+  /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
+  /// the files at hand are laid out differently.
+  std::set<std::string> inherited;
 };
 
 /// What to call the dataset.
@@ -148,6 +158,8 @@ struct Config {
   CommOptions comm;
   std::filesystem::path output;
   bool overwrite = false;
+
+  std::set<std::string> given;  // the keys that the file or an override has set
 };
 
 inline bool measures_cluster(const Config& config) { return config.cluster.empty() && config.plan.path.empty(); }
@@ -157,13 +169,24 @@ inline bool measures_cluster(const Config& config) { return config.cluster.empty
 Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
                    std::span<const std::string> model_types);
 
+/// The first line of the config.yaml that a run saves.
+inline constexpr std::string_view kRunConfigTitle = "# The settings of this run, as graft train resolved them.\n";
+
+/// For predicting with a run's best weights, into its folder: its model, and its dataset unless the overrides name
+/// another. Its cluster and plan are left behind. None if no run wrote `folder`.
+std::optional<Config> read_run_config(const std::filesystem::path& folder, std::span<const std::string> overrides,
+                                      std::span<const std::string> model_types);
+
 void apply_overrides(Config& config, std::span<const std::string> overrides, std::span<const std::string> model_types);
 
-/// Every key of `config`, as YAML that `parse_config` reads back.
+/// Every key of `config`, as YAML that `parse_config` reads back. The dataset's inherited keys are left to the weights.
 std::string to_yaml(const Config& config);
 /// Each key's value, for comparing. Hosts may keep a file in different folders, so a path is only its last name.
 std::map<std::string, std::string> in_brief(const Config& config);
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types);
+
+/// KEY=VALUE for a message, quoted so that both a shell and YAML read the user's texts back as they are.
+std::string override_text(const std::string& key, const std::vector<std::string>& values);
 
 }  // namespace graft

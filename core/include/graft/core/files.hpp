@@ -12,6 +12,9 @@ namespace graft {
 /// The whole of a file that the user named. Throws InputError if it cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
+/// Makes what was written to a file or folder survive a loss of power. Returns 0, or the error.
+int flush_to_disk(const std::filesystem::path& path);
+
 /// A file that is written piece by piece, and replaces `path` in one step on `commit`, so no reader ever sees part of
 /// it.
 class OutputFile {

@@ -8,6 +8,8 @@ namespace graft {
 enum Split : std::uint8_t { kTrain, kValidation, kTest };
 inline constexpr std::array kSplits{kTrain, kValidation, kTest};
 
+constexpr const char* name_of(Split split) { return std::array{"training", "validation", "test"}[split]; }
+
 /// The splits that a vertex is in, a bit for each. The user's masks may overlap.
 using SplitBits = std::uint8_t;
 

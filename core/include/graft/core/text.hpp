@@ -8,7 +8,12 @@
 
 namespace graft {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 std::string lower_case(std::string_view text);
+/// What a reader sees of a name: without letter case, Unicode form, width, invisible characters, and the blanks and
+/// sentence marks at its ends. Text that is not UTF-8 loses only what is ASCII.
+std::string plain_spelling(std::string_view text);
 
 /// The whole of `text` as a number, in any locale.
 std::optional<std::int64_t> parse_integer(std::string_view text);
@@ -25,6 +30,8 @@ std::string later_format_text(std::string_view found, std::int64_t known);
 
 /// A cell that a CSV reader reads back as `text`. One that a spreadsheet would run as a formula gets a ' in front.
 std::string csv_cell(std::string_view text);
+/// One word of a shell's command line, in quotes if it needs them.
+std::string shell_word(std::string_view text);
 std::string escape_html(std::string_view text);
 
 /// In milliseconds or seconds, with the unit.

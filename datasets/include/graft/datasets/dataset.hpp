@@ -22,20 +22,22 @@ struct DatasetInfo {
   std::int64_t vertices = 0;
   std::int64_t edges = 0;
   bool weighted = false;
+  bool one_way = false;  // so few edges have their reverse that it may be an undirected graph, stored one way
   Vocabulary vocabulary;
   FeatureInfo features;
-  std::vector<std::int64_t> split_sizes;     // by Split
-  std::vector<std::int64_t> split_labels;    // by Split: its label values that are not NaN
-  std::vector<std::int64_t> class_sizes;     // by output: the training vertices that have this class
-  std::vector<std::int64_t> class_labelled;  // and those of which it is known whether they have it
+  std::vector<std::int64_t> split_sizes;   // by Split
+  std::vector<std::int64_t> split_labels;  // by Split: its label values that are not NaN
+  /// By Split and output: the vertices that have this class, and those of which it is known whether they have it.
+  std::vector<std::vector<std::int64_t>> class_sizes;
+  std::vector<std::vector<std::int64_t>> class_labelled;
 
   /// The label values of one vertex.
   std::int64_t label_width() const { return vocabulary.task == Task::multiclass ? 1 : vocabulary.outputs; }
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
-  archive(self.vertices, self.edges, self.weighted, self.vocabulary, self.features, self.split_sizes, self.split_labels,
-          self.class_sizes, self.class_labelled);
+  archive(self.vertices, self.edges, self.weighted, self.one_way, self.vocabulary, self.features, self.split_sizes,
+          self.split_labels, self.class_sizes, self.class_labelled);
 }
 
 /// Everything but the features' values, which stay in their file.
@@ -67,7 +69,8 @@ Dataset load_dataset(const DatasetOptions& options, Requires required, const Voc
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
 
-/// Whether there are edges besides loops, and none has its reverse.
-bool looks_stored_one_way(const Csr& graph);
+/// The share of the edges, loops aside, whose reverse is an edge too; 1 if there are none. With a `stride`, of a
+/// sample.
+double reciprocity(const Csr& graph, std::int64_t stride = 1);
 
 }  // namespace graft

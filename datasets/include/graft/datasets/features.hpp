@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <graft/core/archive.hpp>
 #include <graft/core/config.hpp>
@@ -44,18 +46,24 @@ struct FeatureInfo {
   std::int64_t rows = 0;
   std::int64_t width = 0;
   double density = 1;  // the share of non-zeros, after normalisation
-  float minimum = 0;
+  float shift = 0;     // that normalisation subtracts
   std::uint64_t hash = 0;
   bool normalized = false;
   bool plain = false;  // they are the array x of the plain form, which any host can read by itself
 };
 
 void fields(auto& archive, MaybeConst<FeatureInfo> auto& self) {
-  archive(self.rows, self.width, self.density, self.minimum, self.hash, self.normalized, self.plain);
+  archive(self.rows, self.width, self.density, self.shift, self.hash, self.normalized, self.plain);
 }
 
-/// Reads all features once, and refuses any that is not finite.
-FeatureInfo survey_features(FeatureSource& source, bool normalized);
+struct FeatureSurvey {
+  FeatureInfo info;
+  std::vector<double> column_sizes;  // their root mean squares, before normalisation
+};
+
+/// Reads all features once, and refuses any that is not finite. The shift is the least of them, unless training has
+/// fixed it.
+FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optional<float> trained_shift);
 
 /// The features of a dataset in the plain form, or null if this host has none at `path`.
 std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path);

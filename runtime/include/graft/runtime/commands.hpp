@@ -11,6 +11,7 @@ namespace graft {
 struct JobArguments {
   std::filesystem::path config;
   std::vector<std::string> overrides;
+  bool may_name_a_run = false;  // `config` may be a run's folder
 };
 
 struct BenchOptions {
