@@ -2,7 +2,7 @@
 
 graft import examples/csv.yaml --out shops
 graft train examples/csv.yaml overwrite=true
-graft predict examples/csv.yaml model.init_from=runs/csv/best.safetensors overwrite=true
+graft predict runs/csv
 python examples/load_in_pyg.py runs/csv shops
 """
 
