@@ -2,6 +2,7 @@
 name: graft-cuda
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - gxx=15
   - binutils
@@ -25,4 +26,4 @@ dependencies:
   - gmock
   - python=3.12
   - pip
-  - pip: [torch==2.11.0, torch_geometric, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash, networkx, pyarrow]
+  - pip: [torch==2.11.0, torch_geometric>=2.5, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash, networkx, pyarrow]

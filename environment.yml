@@ -2,6 +2,7 @@
 name: graft
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # toolchain
   - gxx=15
@@ -28,7 +29,7 @@ dependencies:
   - gtest
   - gmock
   - pytest
-  - pytorch_geometric
+  - pytorch_geometric>=2.5
   - safetensors
   - scipy
   - scikit-learn

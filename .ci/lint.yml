@@ -2,6 +2,7 @@
 name: graft-lint
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - clang-tools=22
   - clangxx=22

@@ -2,6 +2,7 @@
 name: graft-dgl
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - dgl=2.3.0=py311*
   - pytorch=2.3.1=cpu*

@@ -1,8 +1,8 @@
 graft_module(cli
-  SOURCES command_line.cpp
+  SOURCES command_line.cpp launch/child.cpp launch/launcher.cpp launch/mpirun_line.cpp launch/survey.cpp
   HEADERS command_line.hpp
   PUBLIC graft::models
-  PRIVATE graft::datasets $<BUILD_INTERFACE:CLI11::CLI11>)
+  PRIVATE graft::comm graft::datasets $<BUILD_INTERFACE:CLI11::CLI11>)
 
 add_executable(graft src/main.cpp)
 target_link_libraries(graft PRIVATE graft::cli graft_warnings)

@@ -2,5 +2,6 @@
 name: graft-packaging
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - rattler-build

@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +39,18 @@ def shape(namespace: str, device: str, mbit: float) -> None:
     # This empties the queue, in which a packet larger than the new bucket would stick for ever.
     sh(f"tc -n {namespace} qdisc replace dev {device} root pfifo")
     sh(f"tc -n {namespace} qdisc replace dev {device} root tbf rate {mbit}mbit burst {burst(mbit)} latency 400ms")
+
+
+def directions(mbit: float | Sequence[float]) -> tuple[float, float]:
+    """Out and in."""
+    return (mbit[0], mbit[1]) if isinstance(mbit, Sequence) else (mbit, mbit)
+
+
+def uplinks_of(cluster: Mapping[str, Any]) -> dict[int, dict[str, Any]]:
+    """By site: its `mbit`, its delay `ms` and the `parent` site that it leads to."""
+    sites = max(host.get("site", 0) for host in cluster["hosts"])
+    alike = {"mbit": cluster.get("uplink_mbit"), "ms": cluster.get("uplink_ms", 0), "parent": 0}
+    return {site: alike | uplink for site, uplink in enumerate(cluster.get("uplinks", [{}] * sites), 1)}
 
 
 def address(rank: int, network: int = 0) -> str:
@@ -89,6 +101,9 @@ class Testbed:
         self.cluster: dict[str, Any] = json.loads(cluster.read_text())
         self.hosts: list[dict[str, Any]] = self.cluster["hosts"]
         self.planes: list[float] = self.cluster.get("planes", [])
+        self.uplinks = uplinks_of(self.cluster)
+        # A delay line handles each frame by itself, so frames are jumbo where there is one.
+        self.mtu = 9000 if any(uplink["ms"] for uplink in self.uplinks.values()) else 1500
         self.prefix = f"graft{os.getpid()}"
         self.switch = f"{self.prefix}-sw"
         self.quotas = Quotas()
@@ -128,18 +143,31 @@ class Testbed:
         self._add_namespace(self.switch)
         for plane in range(len(self.planes)):
             sh(f"ip -n {self.switch} link add tor{plane} up type bridge")
-        for site in sorted({0, *(host.get("site", 0) for host in self.hosts)}):
+        for site in (0, *self.uplinks):
             sh(f"ip -n {self.switch} link add site{site} up type bridge")
-            if site == 0:
-                continue
-            sh(f"ip -n {self.switch} link add uplink{site} type veth peer name core{site}")
-            for device, bridge in ((f"uplink{site}", f"site{site}"), (f"core{site}", "site0")):
-                sh(f"ip -n {self.switch} link set {device} master {bridge} up")
-                shape(self.switch, device, self.cluster["uplink_mbit"])
+        for site, uplink in self.uplinks.items():
+            near, far = f"uplink{site}", f"core{site}"
+            if uplink["ms"]:
+                self._add_delay_line(near, far, uplink["ms"])
+            else:
+                sh(f"ip -n {self.switch} link add {near} type veth peer name {far}")
+            for device, bridge, mbit in zip(
+                (near, far), (site, uplink["parent"]), directions(uplink["mbit"]), strict=True
+            ):
+                sh(f"ip -n {self.switch} link set {device} mtu {self.mtu} txqueuelen 10000 master site{bridge} up")
+                shape(self.switch, device, mbit)
+
+    def _add_delay_line(self, near: str, far: str, milliseconds: float) -> None:
+        script = Path(__file__).with_name("delay_line.py")
+        command = ["nsenter", f"--net=/run/netns/{self.switch}", sys.executable, script, near, far, str(milliseconds)]
+        line = self.cleanup.enter_context(subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE))
+        self.cleanup.callback(line.kill)
+        if not (line.stdout and line.stdout.readline()):
+            raise RuntimeError("the delay line did not start; it needs /dev/net/tun")
 
     def _plug(self, rank: int, nic: str, network: int, bridge: str, mbit: float) -> None:
         name, port = self.host(rank), f"h{rank}-{nic}"
-        sh(f"ip -n {self.switch} link add {port} type veth peer name {nic} netns {name}")
+        sh(f"ip -n {self.switch} link add {port} mtu {self.mtu} type veth peer name {nic} mtu {self.mtu} netns {name}")
         sh(f"ip -n {self.switch} link set {port} master {bridge} up")
         sh(f"ip -n {name} addr add {address(rank, network)}/24 dev {nic}")
         sh(f"ip -n {name} link set {nic} up")
@@ -151,21 +179,28 @@ class Testbed:
         self.quotas.add(name, host["cores"], host.get("memory_mib"))
         self._add_namespace(name)
         sh(f"ip -n {name} link set lo up")
-        self._plug(rank, "eth0", 0, f"site{host.get('site', 0)}", host["mbit"])
+        mbit_out, mbit_in = directions(host["mbit"])
+        self._plug(rank, "eth0", 0, f"site{host.get('site', 0)}", mbit_in)
         for plane, mbit in enumerate(self.planes):
             self._plug(rank, f"plane{plane}", plane + 1, f"tor{plane}", mbit)
             shape(name, f"plane{plane}", mbit)
 
         peers = {a + b - rank: mbit for a, b, mbit in self.cluster.get("slow_pairs", []) if rank in (a, b)}
         if not peers:
-            shape(name, "eth0", host["mbit"])
+            shape(name, "eth0", mbit_out)
             return
-        sh(f"tc -n {name} qdisc add dev eth0 root handle 1: htb default 1")
-        for index, mbit in enumerate([host["mbit"], *peers.values()], 1):
+
+        def add_class(parent: str, index: int, rate: float, most: float) -> None:
             sh(
-                f"tc -n {name} class add dev eth0 parent 1: classid 1:{index} htb rate {mbit}mbit "
-                f"burst {burst(mbit)} cburst {burst(mbit)} quantum 60000"
+                f"tc -n {name} class add dev eth0 parent {parent} classid 1:{index} htb rate {rate}mbit "
+                f"ceil {most}mbit burst {burst(rate)} cburst {burst(most)} quantum 60000"
             )
+
+        # All classes borrow from the NIC's.
+        sh(f"tc -n {name} qdisc add dev eth0 root handle 1: htb default 1")
+        add_class("1:", 999, mbit_out, mbit_out)
+        for index, mbit in enumerate([mbit_out, *peers.values()], 1):
+            add_class("1:999", index, min(mbit, mbit_out / (len(peers) + 1)), mbit)
         for index, peer in enumerate(peers, 2):
             match = f"u32 match ip dst {address(peer)}"
             sh(f"tc -n {name} filter add dev eth0 parent 1: protocol ip {match} flowid 1:{index}")
@@ -231,8 +266,8 @@ class Testbed:
         """The bytes that the kernel has counted on every link, both directions added."""
         counted = {
             link["ifname"]: link["stats64"]["rx"]["bytes"] + link["stats64"]["tx"]["bytes"]
-            for link in json.loads(sh(f"ip -n {self.switch} -j -s link show type veth"))
-            if not link["ifname"].startswith("core")
+            for link in json.loads(sh(f"ip -n {self.switch} -j -s link show"))
+            if link["ifname"].startswith(("h", "uplink"))
         }
         for a, b, _ in self.cluster.get("slow_pairs", []):
             counted[f"pair{a}-{b}"] = self._bytes_to_peer(a, b) + self._bytes_to_peer(b, a)
@@ -245,8 +280,8 @@ class Testbed:
 
     def slowest_links(self) -> list[str]:
         """The names, among the counters, of the links with the lowest rate."""
-        rates = {f"h{rank}-eth0": host["mbit"] for rank, host in enumerate(self.hosts)}
-        rates |= {f"uplink{host['site']}": self.cluster["uplink_mbit"] for host in self.hosts if host.get("site", 0)}
+        rates = {f"h{rank}-eth0": min(directions(host["mbit"])) for rank, host in enumerate(self.hosts)}
+        rates |= {f"uplink{site}": min(directions(uplink["mbit"])) for site, uplink in self.uplinks.items()}
         rates |= {f"pair{a}-{b}": mbit for a, b, mbit in self.cluster.get("slow_pairs", [])}
         return [name for name, mbit in rates.items() if mbit == min(rates.values())]
 

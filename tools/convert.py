@@ -39,8 +39,23 @@ def write_table(path: Path, keys: list[str], rows: Iterable[tuple[list[Any], Map
         writer.writerows([*values, *(attributes.get(name, "") for name in names)] for values, attributes in listed)
 
 
+def without_drawing(graph: Any, form: str) -> Any:
+    """These formats number and caption a vertex, and place it on a page. None of that is a feature or a class."""
+    import networkx as nx
+
+    for _, attributes in graph.nodes(data=True):
+        for name in {"gml": ["graphics"], "gexf": ["viz"], "pajek": ["id", "x", "y", "shape"]}.get(form, []):
+            attributes.pop(name, None)
+    captions = nx.get_node_attributes(graph, "label")
+    if form not in ("gml", "gexf") or len(set(map(str, captions.values()))) < len(graph):
+        return graph
+    for _, attributes in graph.nodes(data=True):
+        del attributes["label"]
+    return nx.relabel_nodes(graph, captions)
+
+
 def convert_graph(path: Path, form: str, folder: Path) -> None:
-    graph = read_graph(path, form).to_directed()
+    graph = without_drawing(read_graph(path, form), form).to_directed()
     folder.mkdir()
     write_table(folder / "nodes.csv", ["id"], (([vertex], data) for vertex, data in graph.nodes(data=True)))
     write_table(folder / "edges.csv", ["source", "target"], (([s, t], data) for s, t, data in graph.edges(data=True)))

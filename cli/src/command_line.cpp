@@ -2,10 +2,15 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdlib>
+#include <iterator>
+#include <sstream>
 
 #include <graft/datasets/tools.hpp>
 #include <graft/models/builtin.hpp>
 #include <graft/runtime/commands.hpp>
+
+#include "launch/launcher.hpp"
+#include "launch/survey.hpp"
 
 namespace graft {
 namespace {
@@ -25,6 +30,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Each command has a --help with examples.");
     add_commands_for_ranks();
+    add_launch();
     add_commands_for_one_process();
   }
 
@@ -80,7 +86,7 @@ class CommandLine {
     profile->add_flag("--overwrite", overwrite_, "Replace that file if it exists");
     CLI::App* bench = add("bench", "Time the all-reduce beside flat MPI and flat Gloo; under mpirun",
                           {"mpirun -np 4 --bind-to none graft bench",
-                           "mpirun --hostfile hosts graft bench --ways graft,planes comm.planes=[eth1,eth2]"},
+                           "graft launch --hosts a,b,c -- bench --ways graft,planes comm.planes=[eth1,eth2]"},
                           [this] { return bench_command(bench_, job_.overrides); });
     bench->add_option("--megabytes", bench_.megabytes, "Of float32 values")
         ->check(CLI::Range(4e-6, 4000.0))
@@ -94,7 +100,37 @@ class CommandLine {
     bench->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for cluster and the keys under comm");
 
     add("doctor", "Check the ranks and the network; under mpirun",
-        {"mpirun --hostfile hosts --map-by node --bind-to none graft doctor"}, doctor_command);
+        {"graft launch --hosts a,b,c -- doctor", "mpirun -np 4 --bind-to none graft doctor"}, doctor_command);
+  }
+
+  void add_launch() {
+    CLI::App* launch = add("launch", "Check hosts over ssh, and run a command on them under mpirun",
+                           {"graft launch --hosts a,b,c -- train job.yaml",
+                            "graft launch --hosts a,b,c --restart --network 10.1.0.0/16 -- train job.yaml"},
+                           [this] { return launch_command(launch_); });
+    const auto add_list = [&](const char* name, Words& list, const char* description) {
+      return launch->add_option(name, list, description)->delimiter(',')->allow_extra_args(false);
+    };
+    const auto add_program = [&](const char* name, Words& command, const char* description) {
+      const auto split = [&command, name](const std::string& text) {
+        std::istringstream words(text);
+        command.assign(std::istream_iterator<std::string>(words), {});
+        if (command.empty()) throw CLI::ValidationError(name, "it names no program");
+      };
+      launch->add_option_function<std::string>(name, split, description);
+    };
+    add_list("--hosts", launch_.hosts, "One for each rank, with commas between them; the first has the data")
+        ->required();
+    add_list("--network", launch_.networks, "The subnets or NICs to use; by default those that ssh takes");
+    add_program("--ssh", launch_.ssh, "The ssh command, with any options");
+    add_program("--mpirun", launch_.mpirun, "The mpirun command, with any options");
+    launch->add_flag("--restart", launch_.restarts, "After a failure, resume on the hosts that still answer");
+    launch->add_flag("--dry-run", launch_.only_shows, "Check the hosts and show the mpirun line, and run nothing");
+    launch->add_option("COMMAND", launch_.arguments, "After --, a command of graft and its arguments")->required();
+
+    add(kDescribeCommand, "What graft launch asks of a host", {}, [] {
+      return std::fputs(describe_host().c_str(), stdout) < 0 ? 1 : 0;
+    })->group("");
   }
 
   void add_commands_for_one_process() {
@@ -142,6 +178,7 @@ class CommandLine {
   Action chosen_;
   JobArguments job_;
   BenchOptions bench_;
+  LaunchOptions launch_;
   std::filesystem::path out_;
   bool overwrite_ = false;
   int parts_ = 0;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <graft/core/collective_plan.hpp>
+#include <graft/comm/plane.hpp>
 
 namespace graft {
 
@@ -15,6 +15,14 @@ class LaneWindow {
   static constexpr std::int64_t kLeastBytes = 2 * kChunkBytes;
 
   std::int64_t bytes() const { return static_cast<std::int64_t>(bytes_); }
+
+  /// How many frames may be under way. The peer keeps memory for each, so they are many only on a long, fast path.
+  int frames() const {
+    constexpr double kMostFrames = 1024;
+    const double on_the_wire = bytes_ * (1 - (kQueueSeconds / (least_seconds_ + kQueueSeconds)));
+    return Plane::kFirstFramesUnderWay +
+           static_cast<int>(std::min(kMostFrames, 2 * on_the_wire / Plane::kMostFrameBytes));
+  }
 
   /// A frame that brought the lane's load to `load` bytes was acknowledged after `seconds`. A light load says little
   /// of the lane's rate, so the window grows to twice the load at most.

@@ -1,5 +1,6 @@
 #include <mpi.h>
 #include <spdlog/spdlog.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 #if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
@@ -8,8 +9,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <condition_variable>
 #include <cstdlib>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -50,18 +53,20 @@ class Deadline {
   std::jthread thread_;
 };
 
-/// Returns every rank's host.
-std::vector<std::string> start_mpi(double timeout_seconds) {
-  constexpr double kLeastStartSeconds = 20;
+void prepare_start() {
   if (secure_getenv("PMIX_RANK") != nullptr) open_will();
   // Open MPI aborts a rank whose peer's socket closes. The delay lets the launcher name the peer instead.
   setenv("OMPI_MCA_opal_abort_delay", "3", 0);  // NOLINT(concurrency-mt-unsafe): Graft has started no thread yet
+}
+
+/// Returns every rank's host.
+std::vector<std::string> start_mpi(double timeout_seconds) {
+  constexpr double kLeastStartSeconds = 20;
   const Deadline deadline(std::max(kLeastStartSeconds, timeout_seconds), "the start");
   int provided = 0;
   int size = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-  if (provided < MPI_THREAD_SERIALIZED)
-    throw std::runtime_error("this MPI lacks MPI_THREAD_SERIALIZED, which Graft needs");
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
+  if (provided < MPI_THREAD_FUNNELED) throw std::runtime_error("this MPI lacks MPI_THREAD_FUNNELED, which Graft needs");
   check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
   check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size));
   using Name = std::array<char, 80>;
@@ -79,16 +84,21 @@ std::vector<std::string> start_mpi(double timeout_seconds) {
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(double timeout_seconds) {
-    std::vector<std::string> hosts = start_mpi(timeout_seconds);
-    check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
-    size_ = count_of(hosts);
-    bytes_sent_ = std::vector<std::atomic<std::int64_t>>(size_);
-#ifdef MPIX_CUDA_AWARE_SUPPORT
-    takes_device_memory_ = MPIX_Query_cuda_support() == 1;
-#endif
-    watch_ = std::make_unique<Watch>(*this, std::move(hosts));
-    watch_->set_timeout(timeout_seconds);
-    thread_ = std::thread([this] { run(); });
+    prepare_start();
+    std::promise<void> started;
+    std::future<void> outcome = started.get_future();
+    // UCX, for one, may refuse calls from another thread than the one that started it.
+    thread_ = std::jthread([this, timeout_seconds, promise = std::move(started)]() mutable {
+      try {
+        start(timeout_seconds);
+      } catch (const std::exception&) {
+        return promise.set_exception(std::current_exception());
+      }
+      promise.set_value();
+      run();
+      finish();
+    });
+    outcome.get();
   }
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
@@ -98,10 +108,6 @@ class MpiTransport final : public Transport {
     barrier(*this);
     MpiTransport::post([this] { leaving_ = true; });
     thread_.join();
-    revoke_will();
-    const Deadline deadline(watch_->timeout_seconds(), "the end");
-    requests_.give_up_notices();
-    MPI_Finalize();
   }
 
   int rank() const override { return rank_; }
@@ -160,9 +166,30 @@ class MpiTransport final : public Transport {
   }
 
  private:
-  static constexpr double kLeastSleepSeconds = 10e-6;
+  /// The first sleep of a wait lies between these. Waking costs time, so it is short only where waits have been short.
+  static constexpr double kLeastSleepSeconds = 5e-6;
+  static constexpr double kMostFirstSleepSeconds = 60e-6;
   static constexpr double kMostSleepSeconds = 2e-3;
   static constexpr double kSleepPerQuietSecond = 0.25;
+
+  void start(double timeout_seconds) {
+    std::vector<std::string> hosts = start_mpi(timeout_seconds);
+    check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
+    size_ = count_of(hosts);
+    bytes_sent_ = std::vector<std::atomic<std::int64_t>>(size_);
+#ifdef MPIX_CUDA_AWARE_SUPPORT
+    takes_device_memory_ = MPIX_Query_cuda_support() == 1;
+#endif
+    watch_ = std::make_unique<Watch>(*this, std::move(hosts));
+    watch_->set_timeout(timeout_seconds);
+  }
+
+  void finish() {
+    revoke_will();
+    const Deadline deadline(watch_->timeout_seconds(), "the end");
+    requests_.give_up_notices();
+    MPI_Finalize();
+  }
 
   static bool& is_progress_thread() {
     thread_local bool is = false;
@@ -206,18 +233,24 @@ class MpiTransport final : public Transport {
     is_progress_thread() = true;
     await_notice();
     const std::function<void(int)> heard = [this](int peer) { watch_->heard(peer); };
+    // Linux would lengthen each sleep by 50 us, in which a fast link moves 600 KB.
+    prctl(PR_SET_TIMERSLACK, 1000);  // NOLINT(*-vararg)
     Stopwatch quiet;
+    double typical_wait = kMostSleepSeconds;
     for (double sleep_seconds = 0; !leaving_ || requests_.busy();) {
       const std::vector<Callback> tasks = take_tasks(sleep_seconds);
       for (const Callback& task : tasks) guarded(task);
       bool moved = false;
       guarded([&] { moved = requests_.poll(heard); });
       guarded([&] { watch_->tick(); });
+      if (moved && sleep_seconds > 0)
+        typical_wait = std::lerp(typical_wait, std::min(quiet.seconds(), kMostSleepSeconds), 0.1);
       if (moved || !tasks.empty()) quiet = {};
       if (moved) {
         sleep_seconds = 0;
       } else if (requests_.busy() || watch_->is_ending()) {
-        sleep_seconds = std::clamp(kSleepPerQuietSecond * quiet.seconds(), kLeastSleepSeconds, kMostSleepSeconds);
+        const double first = std::clamp(typical_wait / 2, kLeastSleepSeconds, kMostFirstSleepSeconds);
+        sleep_seconds = std::min(first + (kSleepPerQuietSecond * quiet.seconds()), kMostSleepSeconds);
       } else {
         // MPI may still be writing a small message that it has already reported as sent.
         sleep_seconds = std::min(kMostSleepSeconds + quiet.seconds(), Watch::kTickSeconds);
@@ -241,7 +274,7 @@ class MpiTransport final : public Transport {
   std::unique_ptr<Watch> watch_;
   bool leaving_ = false;
 
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace

@@ -49,7 +49,7 @@ void PeerLanes::receive(int tag, std::span<std::byte> bytes, const Transport::Ca
 
 void PeerLanes::transmit(int plane, bool wants_answer, Chunks chunks) {
   Lane& lane = lanes_[plane];
-  Frame frame{lane.received, wants_answer};
+  Frame frame{lane.received, wants_answer, lane.window.frames()};
   for (const auto& chunk : chunks) {
     frame.pieces.push_back(
         {chunk->place, chunk->tag, {reinterpret_cast<const char*>(chunk->bytes.data()), chunk->bytes.size()}});
@@ -65,7 +65,7 @@ void PeerLanes::transmit(int plane, bool wants_answer, Chunks chunks) {
 /// None if the lane has no room. A frame and its answer take six system calls and several switches of threads, so it
 /// waits for room for as many chunks as fill about half the window.
 PeerLanes::Chunks PeerLanes::next_frame(const Lane& lane) const {
-  if (lane.awaited >= Plane::kMostFramesUnderWay) return {};
+  if (lane.awaited >= lane.window.frames()) return {};
   const std::int64_t most =
       std::min<std::int64_t>((lane.window.bytes() + kChunkBytes) / 2, Plane::kMostFrameBytes - kOverheadBytes);
   Chunks chunks;
@@ -103,6 +103,7 @@ void PeerLanes::on_frame(int plane, Frame frame) {
   Lane& lane = lanes_[plane];
   ++lane.received;
   lane.owes_answer = frame.wants_answer;
+  hooks_.expect(plane, frame.most_under_way);
   // Any frame shows that the lane works, since TCP delivers in one direction only while the other works too.
   if (!lane.down && lane.awaited > 0) lane.longest_gap = std::max(lane.longest_gap * kGapMemory, lane.quiet_seconds);
   lane.quiet_seconds = lane.signs_of_life = 0;

@@ -25,11 +25,14 @@ struct Frame {
 
   std::int64_t received = 0;
   bool wants_answer = false;
-  std::vector<Piece> pieces;  // none in a probe, or in a bare answer
+  std::int32_t most_under_way = 0;  // of the sender's frames, from now on
+  std::vector<Piece> pieces;        // none in a probe, or in a bare answer
 };
 
 void fields(auto& archive, MaybeConst<Frame::Piece> auto& self) { archive(self.place, self.tag, self.bytes); }
-void fields(auto& archive, MaybeConst<Frame> auto& self) { archive(self.received, self.wants_answer, self.pieces); }
+void fields(auto& archive, MaybeConst<Frame> auto& self) {
+  archive(self.received, self.wants_answer, self.most_under_way, self.pieces);
+}
 
 /// One reliable stream of chunks to and from a peer, over its lanes. The progress thread's.
 ///
@@ -42,6 +45,7 @@ class PeerLanes {
     std::function<std::shared_ptr<const void>(int plane, std::string frame)> transmit;
     std::function<void()> ask_if_alive;
     std::function<void(int plane, bool down)> changed;
+    std::function<void(int plane, int frames)> expect;
   };
 
   static constexpr double kTickSeconds = 0.1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <graft/comm/control.hpp>
+#include <graft/comm/nics.hpp>
 
 #include "switchboard.hpp"
 

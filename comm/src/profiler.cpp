@@ -1,16 +1,15 @@
 #include <graft/comm/profiler.hpp>
 
 #include <algorithm>
-#include <latch>
-#include <set>
+#include <numeric>
 
 #include <graft/comm/control.hpp>
 #include <graft/core/buffer.hpp>
 #include <graft/core/cluster_inference.hpp>
-#include <graft/core/collective_plan.hpp>
 #include <graft/core/ids.hpp>
 #include <graft/core/kernels/rates.hpp>
-#include <graft/core/stopwatch.hpp>
+
+#include "prober.hpp"
 
 namespace graft {
 
@@ -25,109 +24,19 @@ void fields(auto& archive, MaybeConst<Duplex> auto& self) { archive(self.out, se
 void fields(auto& archive, MaybeConst<RankSpec> auto& self) {
   archive(self.host, self.dense_flops, self.aggregate_bytes, self.memory_bytes, self.nic, self.device, self.copies);
 }
+void fields(auto& archive, MaybeConst<Uplink> auto& self) { archive(self.ranks, self.rate); }
+void fields(auto& archive, MaybeConst<SlowPair> auto& self) { archive(self.first, self.second, self.rate); }
+void fields(auto& archive, MaybeConst<PlaneRate> auto& self) { archive(self.name, self.bytes_per_second); }
+void fields(auto& archive, MaybeConst<Cluster> auto& self) {
+  archive(self.ranks, self.uplinks, self.pairs, self.adds_latencies, self.check_error);
+}
 
 namespace {
 
 /// The ranks' shares depend on this measurement; a rank alone needs it only for the prediction.
 constexpr double kKernelSeconds = 1;
-/// Several periods of a CPU quota, so that a rank's pauses average out.
-constexpr double kProbeSeconds = 0.07;
-constexpr std::int64_t kLeastProbeBytes = 4 << 10;
-constexpr std::int64_t kMostProbeBytes = 32 << 20;
-/// Nobody reads what arrives, so each flow lands in a ring, and no fresh page slows the receiver.
-constexpr std::int64_t kRingBytes = Transport::kWindow * kChunkBytes;
-
-/// Timed transfers. Each call is collective, and the ranks that take no part sleep through it.
-class Prober {
- public:
-  explicit Prober(Transport& transport) : transport_(&transport) {}
-
-  /// Rounds grow until one is long enough. They follow each other at once, so the earlier ones use up the burst that a
-  /// traffic shaper allows, and open the TCP window.
-  double rate(std::span<const RankPair> flows) {
-    constexpr double kMaxGrowth = 8;
-    return lead_or_follow(flows, [&](const auto& run_round) {
-      const auto count = static_cast<double>(flows.size());
-      for (std::int64_t bytes = kLeastProbeBytes, round = 0;; ++round) {
-        const double seconds = run_round(bytes);
-        const double total = static_cast<double>(bytes) * count;
-        if ((round >= 2 && seconds >= kProbeSeconds) || total >= kMostProbeBytes) return total / seconds;
-        bytes = static_cast<std::int64_t>(static_cast<double>(bytes) *
-                                          std::clamp(1.5 * kProbeSeconds / seconds, 1.0, kMaxGrowth));
-        bytes = std::min(bytes, 1 + (kMostProbeBytes / std::ssize(flows)));
-      }
-    });
-  }
-
-  double latency(RankPair pair) {
-    constexpr int kPings = 4;
-    return lead_or_follow({&pair, 1}, [](const auto& run_round) {
-      double least = kUnlimited;
-      for (int ping = 0; ping < kPings; ++ping) least = std::min(least, run_round(1));
-      return least / 2;
-    });
-  }
-
- private:
-  /// The first flow's receiver runs `lead`, which times rounds of so many bytes a flow. All ranks get its result.
-  double lead_or_follow(std::span<const RankPair> flows, const auto& lead) {
-    const int leader = flows.front().to;
-    std::set<int> followers;
-    std::set<int> receivers;
-    for (const RankPair flow : flows) {
-      followers.insert({flow.from, flow.to});
-      receivers.insert(flow.to);
-    }
-    followers.erase(leader);
-    receivers.erase(leader);
-    double result = 0;
-    if (transport_->rank() == leader) {
-      const auto order = [&](std::int64_t bytes) {
-        for (const int follower : followers) send_bytes(*transport_, follower, serialize(bytes));
-      };
-      result = lead([&](std::int64_t bytes) {
-        const Stopwatch watch;
-        order(bytes);
-        move(flows, bytes);
-        for (const int receiver : receivers) receive_bytes(*transport_, receiver);
-        return watch.seconds();
-      });
-      order(0);
-    } else if (followers.contains(transport_->rank())) {
-      while (const auto bytes = receive_value<std::int64_t>(*transport_, leader)) {
-        move(flows, bytes);
-        if (receivers.contains(transport_->rank())) send_bytes(*transport_, leader, "");
-      }
-    }
-    return all_gather(*transport_, result)[leader];
-  }
-
-  /// Does this rank's part of the flows.
-  void move(std::span<const RankPair> flows, std::int64_t bytes) {
-    const int rank = transport_->rank();
-    const auto own = std::ranges::count_if(flows, [&](RankPair flow) { return flow.from == rank || flow.to == rank; });
-    const auto pending = std::make_shared<std::latch>(own * ((bytes + kChunkBytes - 1) / kChunkBytes));
-    const auto done = [pending] { pending->count_down(); };
-    const auto incoming = std::ranges::count(flows, rank, &RankPair::to);
-    inbox_.resize(std::max<std::size_t>(inbox_.size(), incoming * kRingBytes));
-    transport_->post([this, rank, bytes, done, all = std::vector(flows.begin(), flows.end())] {
-      for (std::int64_t first = 0; first < bytes; first += kChunkBytes) {
-        std::byte* into = inbox_.data() + (first % kRingBytes);
-        const auto size = static_cast<std::size_t>(std::min(kChunkBytes, bytes - first));
-        for (const RankPair flow : all) {
-          if (flow.from == rank) transport_->send(flow.to, Transport::kProbeTag, {outbox_.data(), size}, done);
-          if (flow.to == rank)
-            transport_->receive(flow.from, Transport::kProbeTag, {std::exchange(into, into + kRingBytes), size}, done);
-        }
-      }
-    });
-    pending->wait();
-  }
-
-  Transport* transport_;
-  std::vector<std::byte> outbox_ = std::vector<std::byte>(kChunkBytes);
-  std::vector<std::byte> inbox_;
-};
+/// A lane's window opens more slowly than TCP's.
+constexpr double kPlaneSeconds = 0.4;
 
 }  // namespace
 
@@ -157,9 +66,8 @@ Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const
   own.nic = {.out = own.aggregate_bytes, .in = own.aggregate_bytes};  // of a rank that is alone
   Cluster cluster{all_gather(transport, own)};
   if (transport.size() == 1) return cluster;
-  Prober prober(transport);
-  infer_links(cluster, {[&](std::span<const RankPair> flows) { return prober.rate(flows); },
-                        [&](RankPair pair) { return prober.latency(pair); }});
+  Prober(transport).run([&](const LinkProbes& probes) { infer_links(cluster, probes); });
+  broadcast(transport, cluster);
   return cluster;
 }
 
@@ -172,12 +80,17 @@ std::vector<PlaneRate> measure_planes(PlaneTransport& planes, std::span<const Ho
   std::vector<RankPair> ring(first_ranks.size());
   for (std::size_t i = 0; i < ring.size(); ++i) ring[i] = {first_ranks[i], first_ranks[(i + 1) % ring.size()]};
 
-  Prober prober(planes);
   std::vector<PlaneRate> rates;
   for (const std::string& name : planes.names()) {
     planes.use_only(count_of(rates));
-    rates.push_back({name, prober.rate(ring) / static_cast<double>(ring.size())});
+    PlaneRate& rate = rates.emplace_back(PlaneRate{name});
+    Prober(planes).run([&](const LinkProbes& probes) {
+      probes.latencies(std::span(ring).first(ring.size() == 2 ? 1 : ring.size()));
+      const std::vector<double> of_hosts = probes.rates(ring, kPlaneSeconds);
+      rate.bytes_per_second = std::reduce(of_hosts.begin(), of_hosts.end()) / static_cast<double>(ring.size());
+    });
   }
+  broadcast(planes, rates);
   planes.use_only(-1);
   return rates;
 }

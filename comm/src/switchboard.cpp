@@ -28,7 +28,8 @@ Switchboard::Switchboard(Transport& base, PlaneTransport::Options options)
         [this, peer] { notify(peer, "alive?"); },
         [this, peer](int plane, bool down) {
           if (!leaving_) notify(0, "change", {plane, peer, down ? 1 : 0});
-        }};
+        },
+        [this, peer](int plane, int frames) { connections_[plane].plane->expect(peer, frames); }};
     peers_.try_emplace(peer, count_of(connections_), hooks);
   }
 }

@@ -21,7 +21,7 @@ std::vector<int> other_ranks(std::span<const int> ranks, int size) {
   return others;
 }
 
-Network::Network(const Cluster& cluster) : ranks_(cluster.size()) {
+Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencies_(cluster.adds_latencies) {
   if (cluster.fabric) {
     links_ = fabric_.emplace(*cluster.fabric, ranks_).links();
     for (int to = 1; to < ranks_; ++to) fastest_ = std::max(fastest_, bandwidth(0, to));
@@ -69,9 +69,12 @@ double Network::bandwidth(const Path& path) const {
 }
 
 double Network::latency(const Path& path) const {
-  double most = 0;
-  for (const Leg& leg : path) most = std::max(most, links_[leg.link].latency_seconds);
-  return most;
+  double seconds = 0;
+  for (const Leg& leg : path) {
+    const double own = links_[leg.link].latency_seconds;
+    seconds = adds_latencies_ ? seconds + own : std::max(seconds, own);
+  }
+  return seconds;
 }
 
 }  // namespace graft

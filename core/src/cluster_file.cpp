@@ -14,7 +14,8 @@
 namespace graft {
 namespace {
 
-constexpr int kVersion = 1;
+/// Version 2 adds the key `latencies`. A file that does without it is written as version 1.
+constexpr int kVersion = 2;
 constexpr double kGiga = 1e9;
 constexpr double kDefaultLatencySeconds = 1e-4;
 /// The aggregation rate assumed for a rank that gives only its dense rate.
@@ -134,14 +135,19 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
   std::vector<YamlValue> planes;
   std::optional<YamlValue> fabric;
   const auto read_version = [](const YamlValue& value) {
-    if (value.text() != std::to_string(kVersion))
-      value.reject(fmt::format("{}; a newer file needs a newer Graft", kVersion));
+    if (value.text() != "1" && value.text() != std::to_string(kVersion))
+      value.reject(fmt::format("1 or {}; a newer file needs a newer Graft", kVersion));
   };
   const auto read_ranks = [&](const YamlValue& value) {
     ranks = value.list();
     if (ranks.empty()) value.reject("one entry for each rank");
   };
+  Cluster cluster;
+  const auto read_latencies = [&](const YamlValue& value) {
+    cluster.adds_latencies = value.choice(std::vector<std::string>{"largest", "sum"}) == "sum";
+  };
   const std::vector<Field> fields{{"version", read_version},
+                                  {"latencies", read_latencies},
                                   {"ranks", read_ranks, true},
                                   {"uplinks", [&](const YamlValue& value) { uplinks = value.list(); }},
                                   {"pairs", [&](const YamlValue& value) { pairs = value.list(); }},
@@ -153,7 +159,6 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
     read_version(root.child(node["version"], "version", node["version"]));
   read_fields(root, fields);
 
-  Cluster cluster;
   for (const YamlValue& entry : ranks) read_rank(entry, fabric.has_value(), cluster.ranks);
   if (fabric) {
     for (const auto* links : {&uplinks, &pairs, &planes}) std::ranges::for_each(*links, refuse_beside_fabric);
@@ -181,8 +186,8 @@ Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
 }
 
 std::string to_yaml(const Cluster& cluster) {
-  std::string yaml =
-      fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\nranks:\n", kVersion);
+  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\n{}ranks:\n",
+                                 cluster.adds_latencies ? "version: 2\nlatencies: sum\n" : "version: 1\n");
   for (const RankSpec& rank : cluster.ranks) yaml += fmt::format("  - {{{}}}\n", rank_text(rank));
   if (!cluster.uplinks.empty()) yaml += "uplinks:\n";
   for (const Uplink& uplink : cluster.uplinks) {

@@ -1,6 +1,7 @@
 #include <graft/core/collective_plan.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include <graft/core/ids.hpp>
@@ -168,14 +169,25 @@ Trees ring_if_faster(const Network& network, const CollectivePlan& plan, double 
 /// A GPU's copy, or a message from its memory, takes microseconds to start, in which a fast link moves a whole chunk.
 std::int64_t choose_chunk_bytes(const Cluster& cluster, const Network& network, std::span<const int> ranks) {
   constexpr double kFast = 8000 * kBytesPerMbit;
-  constexpr std::int64_t kLargeChunkBytes = 1 << 20;
-  const bool fast = std::ranges::all_of(ranks, [&](int rank) {
-    return cluster.ranks[rank].device == "cuda" && (rank == ranks[0] || network.bandwidth(ranks[0], rank) >= kFast);
-  });
-  return fast ? kLargeChunkBytes : kChunkBytes;
+  std::int64_t bytes = ranks.size() > 1 ? kMostChunkBytes : kChunkBytes;
+  bool are_fast_gpus = cluster.ranks[ranks[0]].device == "cuda";
+  for (const int rank : ranks.subspan(1)) {
+    const double rate = std::min(network.bandwidth(ranks[0], rank), network.bandwidth(rank, ranks[0]));
+    bytes = std::min(bytes, chunk_bytes_for(rate, network.latency(ranks[0], rank)));
+    are_fast_gpus = are_fast_gpus && cluster.ranks[rank].device == "cuda" && rate >= kFast;
+  }
+  return are_fast_gpus ? kMostChunkBytes : bytes;
 }
 
 }  // namespace
+
+std::int64_t chunk_bytes_for(double bytes_per_second, double latency_seconds) {
+  constexpr double kChunkSeconds = 1e-4;
+  constexpr double kShortSeconds = 5e-4;
+  const double fitting = std::min<double>(bytes_per_second * kChunkSeconds, kMostChunkBytes);
+  if (latency_seconds > kShortSeconds || fitting < 4 * kChunkBytes) return kChunkBytes;
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(fitting)));
+}
 
 CollectivePlan::Tree CollectivePlan::Tree::in_ring(std::vector<int> borders, int root) {
   const int count = count_of(borders);

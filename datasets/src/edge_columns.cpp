@@ -93,6 +93,18 @@ bool describes_the_edge(const std::string& name) {
   return words.contains(letters) || means_a_time(letters);
 }
 
+bool means_a_kind(std::string_view word) {
+  static const Words words{"type", "kind", "label", "class", "category"};
+  return words.contains(word);
+}
+
+/// Whether a word is of something that each end of an edge has, as in src_bytes and dst_bytes.
+bool describes_an_end(std::string_view word) {
+  static const Words words{"bytes",  "packets", "pkts",  "port", "count", "size", "amount", "balance",
+                           "degree", "weight",  "score", "age",  "lat",   "lon",  "x",      "y"};
+  return words.contains(word) || means_a_kind(word);
+}
+
 struct NamedEnds {
   std::size_t source = 0;
   std::size_t target = 0;
@@ -131,20 +143,32 @@ std::set<std::string_view> sample_of(const Table& table, std::size_t column) {
   return values;
 }
 
-/// Whether a column is named id and has no value twice, as an edge's own number has.
+/// The part of two columns' values that both have.
+double overlap_of(const Table& table, std::size_t one, std::size_t other) {
+  const std::set<std::string_view> first = sample_of(table, one);
+  const std::set<std::string_view> second = sample_of(table, other);
+  const auto shared = std::ranges::count_if(first, [&](std::string_view value) { return second.contains(value); });
+  return static_cast<double>(shared) / static_cast<double>(std::max({first.size(), second.size(), std::size_t{1}}));
+}
+
+/// Whether a column is an id with no value twice, and is not the first end of the edges of a tree.
 bool numbers_the_edges(const Table& table, std::size_t column) {
-  return column < table.header().size() && letters_of(table.header()[column]) == "id" &&
-         sample_of(table, column).size() == table.sample().size();
+  static const Words events{"tx",     "txn",  "transaction", "transfer", "payment", "order",       "purchase", "event",
+                            "record", "call", "message",     "trip",     "flight",  "interaction", "review",   "match"};
+  constexpr double kSameKind = 1.0 / 3;
+  if (column >= table.header().size()) return false;
+  const std::string name = letters_of(table.header()[column]);
+  if (!name.ends_with("id") || sample_of(table, column).size() < table.sample().size()) return false;
+  if (events.contains(std::string_view(name).substr(0, name.size() - 2))) return true;
+  const double next_two = overlap_of(table, column + 1, column + 2);
+  const double first_two = overlap_of(table, column, column + 1);
+  return name == "id" ? next_two > 0 || first_two == 0 : next_two >= kSameKind && next_two > first_two;
 }
 
 /// Whether three columns of words read as head, relation and tail: the outer ones share names, and the middle one none.
 bool holds_triples(const Table& table, std::size_t first) {
-  const auto share_a_value = [&](std::size_t one, std::size_t other) {
-    const std::set<std::string_view> values = sample_of(table, one);
-    return std::ranges::any_of(sample_of(table, other), [&](std::string_view value) { return values.contains(value); });
-  };
-  return !table.is_numeric(first + 1) && share_a_value(first, first + 2) && !share_a_value(first, first + 1) &&
-         !share_a_value(first + 1, first + 2);
+  return !table.is_numeric(first + 1) && overlap_of(table, first, first + 2) > 0 &&
+         overlap_of(table, first, first + 1) == 0 && overlap_of(table, first + 1, first + 2) == 0;
 }
 
 [[noreturn]] void refuse_ends(const Table& table, std::size_t source, std::size_t target) {
@@ -172,6 +196,7 @@ std::pair<std::size_t, std::size_t> infer_ends(const Table& table, std::size_t f
 
   const bool first_two_will_do = !is_no_end(first) && !is_no_end(first + 1);
   std::erase_if(named, [&](const NamedEnds& ends) {
+    if (describes_an_end(ends.rest)) return true;
     return first_two_will_do && ends.strength != EndWords::kClear && !ends.is_beyond_doubt() && ends.source != first;
   });
   if (std::ranges::count_if(named, &NamedEnds::is_beyond_doubt) == 1)
@@ -211,6 +236,13 @@ bool name_two_kinds(const std::string& source, const std::string& target) {
 EdgeColumns::IdSets id_sets_of(const std::string& source, const std::string& target) {
   if (id_space_of(source) != id_space_of(target)) return EdgeColumns::kTwo;
   return name_two_kinds(source, target) ? EdgeColumns::kMaybeTwo : EdgeColumns::kOne;
+}
+
+/// Whether columns such as source_type and target_type give an edge's ends different kinds.
+bool types_the_ends_apart(const Table& table) {
+  return std::ranges::any_of(ends_named_in(table.header()), [&](const NamedEnds& ends) {
+    return means_a_kind(ends.rest) && overlap_of(table, ends.source, ends.target) == 0;
+  });
 }
 
 /// Of several usual names, those that belong together: beside from and to, a column source holds something else.
@@ -273,6 +305,7 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
 
   const std::span<const std::string> header = table.header();
   if (!header.empty()) columns.id_sets = id_sets_of(header[columns.source], header[columns.target]);
+  if (columns.id_sets == EdgeColumns::kOne && types_the_ends_apart(table)) columns.id_sets = EdgeColumns::kMaybeTwo;
   const auto is_left_on_purpose = [&](std::size_t column) {
     if (header.empty()) return !options.edge_weights;
     const std::string name = lower_case(header[column]);

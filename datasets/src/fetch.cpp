@@ -55,7 +55,11 @@ std::string download(const std::string& url, std::size_t limit) {
   Inbox inbox{.limit = limit};
   std::array<char, CURL_ERROR_SIZE> cause{};
   curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
   curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+  curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
   curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);

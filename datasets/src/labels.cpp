@@ -149,9 +149,12 @@ std::int64_t check_classes(RawLabels& labels) {
 void follow_names(const std::vector<std::string>& known, Task task, RawLabels& labels) {
   std::map<std::string, std::int64_t> positions;
   for (const std::string& name : known) positions.emplace(name, positions.size());
-  if (labels.names.empty() ||
-      !std::ranges::all_of(labels.names, [&](const std::string& name) { return positions.contains(name); }))
+  if (labels.names.empty() || known.empty()) return;
+  if (!std::ranges::all_of(labels.names, [&](const std::string& name) { return positions.contains(name); })) {
+    spdlog::warn("{}: the labels are {}, and the weights were trained on {}; their outputs take the new names in order",
+                 labels.origin, quote_some(labels.names), quote_some(known));
     return;
+  }
   const std::int64_t width = task == Task::multiclass ? 1 : std::ssize(known);
   std::vector<float> values(labels.values.size() / labels.width * width, NAN);
   for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {

@@ -143,11 +143,16 @@ void VertexColumns::find_named_features(const ReadRequest& request, bool takes_f
 
 void VertexColumns::find_labels(Requires required, std::int64_t trained_features) {
   if (given_.label == Names{"none"}) return;
+  // A graph to predict on need not have the labels that training had, and their column's number may then be a
+  // feature's.
+  const auto is_absent = [&](const std::string& name) {
+    if (required != Requires::features) return false;
+    const std::optional<std::size_t> column = table_->resolve(name);
+    if (!table_->header().empty() && (!column || taken_[*column])) return true;
+    return parse_integer(name) && features.empty() && std::ssize(free_columns()) == trained_features;
+  };
   for (const std::string& name : given_.label) {
-    // A graph to predict on need not have the labels that training had.
-    if (required == Requires::features && !table_->header().empty() && !parse_integer(name) && !table_->resolve(name))
-      continue;
-    labels.push_back(take(table_->require(name, "dataset.columns.label")));
+    if (!is_absent(name)) labels.push_back(take(table_->require(name, "dataset.columns.label")));
   }
   if (!given_.label.empty()) return;
   std::optional<std::size_t> column = find_free(label_names());

@@ -4,11 +4,15 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
+#include <sstream>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
+#include <graft/comm/nics.hpp>
 #include <graft/comm/planes.hpp>
 #include <graft/core/worker.hpp>
 #include <graft/gloo/gloo.hpp>
@@ -76,8 +80,13 @@ std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
   if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
   if (one_host) return Group::createDeviceForHostname("127.0.0.1");
   const char* networks = secure_getenv("OMPI_MCA_btl_tcp_if_include");
-  return Group::createDeviceForHostname(
-      networks == nullptr ? host.data() : address_on(std::string(networks, std::strcspn(networks, ","))));
+  std::istringstream list(networks == nullptr ? "" : networks);
+  for (std::string network; std::getline(list, network, ',');) {
+    for (const Nic& nic : list_nics()) {
+      if (nic.is_on(network)) return Group::createDeviceForHostname(nic.address.text());
+    }
+  }
+  return Group::createDeviceForHostname(host.data());
 }
 
 template <class T>
@@ -154,6 +163,8 @@ class Inbox {
     if (awaited_) awaited_->abort();
   }
 
+  void expect(int frames) { frames_ = std::max(frames_.load(), frames); }
+
  private:
   using Memory = std::array<char, Plane::kMostFrameBytes>;
 
@@ -167,10 +178,13 @@ class Inbox {
       std::vector<at::Tensor> tensors = as_tensors(bytes_of(*slot.memory));
       slot.work = group.recv(tensors, peer, 0);
     };
-    for (Slot& slot : slots_) post(slot);
-    for (std::size_t next = 0; await(slots_[next].work); next = (next + 1) % slots_.size()) {
-      handlers.received(peer, {slots_[next].memory->data(), Plane::kMostFrameBytes});
-      post(slots_[next]);
+    for (;;) {
+      // Half are for answers.
+      while (std::cmp_less(slots_.size(), 2 * frames_.load())) post(slots_.emplace_back());
+      if (!await(slots_.front().work)) return;
+      handlers.received(peer, {slots_.front().memory->data(), Plane::kMostFrameBytes});
+      post(slots_.emplace_back(std::move(slots_.front())));
+      slots_.pop_front();
     }
   } catch (const std::exception&) {
     handlers.broken(peer);
@@ -184,7 +198,8 @@ class Inbox {
     return work->wait();
   }
 
-  std::array<Slot, std::size_t{2} * Plane::kMostFramesUnderWay> slots_;  // half are for answers
+  std::deque<Slot> slots_;  // in the order in which they were posted
+  std::atomic<int> frames_ = Plane::kFirstFramesUnderWay;
   std::mutex mutex_;
   WorkPtr awaited_;
   bool closing_ = false;
@@ -214,7 +229,7 @@ class GlooPlane final : public Plane {
   GlooPlane(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address, std::span<const int> peers,
             Handlers handlers)
       : group_(connect_group(rendezvous, Group::createDeviceForHostname(address))), handlers_(std::move(handlers)) {
-    for (const int peer : peers) inboxes_.emplace_back(*group_, peer, handlers_);
+    for (const int peer : peers) inboxes_.try_emplace(peer, *group_, peer, handlers_);
   }
 
   std::shared_ptr<const void> send(int peer, std::string frame) override {
@@ -228,10 +243,12 @@ class GlooPlane final : public Plane {
     return held;
   }
 
+  void expect(int peer, int frames) override { inboxes_.at(peer).expect(frames); }
+
  private:
   c10::intrusive_ptr<Group> group_;
   Handlers handlers_;
-  std::deque<Inbox> inboxes_;
+  std::map<int, Inbox> inboxes_;
 };
 
 }  // namespace

@@ -47,7 +47,10 @@ int profile_command(const std::filesystem::path& out, bool overwrite, const std:
       if (!overwrite && std::filesystem::exists(out))
         throw InputError({out}, "exists; name another file, or add --overwrite");
     });
-    const Cluster cluster = Platform(transport, config).measure();
+    const Platform platform(transport, config);
+    const Stopwatch watch;
+    const Cluster cluster = platform.measure();
+    const double seconds = watch.seconds();
     if (transport.rank() != 0) return;
     write_file(out, to_yaml(cluster));
     std::vector<double> power;
@@ -57,7 +60,11 @@ int profile_command(const std::filesystem::path& out, bool overwrite, const std:
     std::string planes;
     for (const PlaneRate& plane : cluster.planes)
       planes += fmt::format("Plane {}: {:.0f} Mbit/s\n", plane.name, plane.bytes_per_second / kBytesPerMbit);
-    print(fmt::format("Resource tree\n{}{}\nThe cluster is in {}\n", describe(tree, cluster), planes, out.string()));
+    const std::string check =
+        cluster.check_error > 0 ? fmt::format("; the links predict a fresh probe to {:.0f}%", 100 * cluster.check_error)
+                                : "";
+    print(fmt::format("Resource tree\n{}{}\nMeasured in {:.1f} s{}\nThe cluster is in {}\n", describe(tree, cluster),
+                      planes, seconds, check, out.string()));
   });
 }
 

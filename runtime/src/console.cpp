@@ -52,8 +52,10 @@ void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
   const bool predicts_as_trained = training.is_known && dataset.labels.empty();
   if (info.one_way && !(predicts_as_trained && training.one_way)) {
     spdlog::warn(
-        "{} has its reverse, so messages flow one way only; if the graph is undirected, set dataset.undirected=true",
-        reciprocity(dataset.graph, 1 + (info.edges >> 20U)) == 0 ? "no edge" : "hardly any edge");
+        "{} has its reverse, so messages flow one way only{}; if the graph is undirected, set "
+        "dataset.undirected=true",
+        reciprocity(dataset.graph, 1 + (info.edges >> 20U)) == 0 ? "no edge" : "hardly any edge",
+        predicts_as_trained ? ", and in training they went both ways" : "");
   }
   if (predicts_as_trained && training.one_way && !info.one_way && info.edges > 0)
     spdlog::warn("in training hardly any edge had its reverse, and here many have; store the edges as they were then");

@@ -19,6 +19,7 @@
 #include "console.hpp"
 #include "gpu/self_test.hpp"
 #include "launch.hpp"
+#include "process.hpp"
 
 namespace graft {
 namespace {
@@ -32,13 +33,14 @@ constexpr double kLeastMemoryBytes = 2 * kProcessBytes;
 struct Findings {
   std::string version;
   std::string device;
+  int threads = 0;
   std::vector<int> unreached;  // the peers from which nothing came
   std::vector<std::string> gpu_faults;
   std::vector<std::string> gpus;  // that passed
 };
 
 void fields(auto& archive, MaybeConst<Findings> auto& self) {
-  archive(self.version, self.device, self.unreached, self.gpu_faults, self.gpus);
+  archive(self.version, self.device, self.threads, self.unreached, self.gpu_faults, self.gpus);
 }
 
 /// Sends one chunk to every peer, which also shows up a path that drops large packets.
@@ -110,7 +112,7 @@ Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findin
       list.push_back(fmt::format("rank {} on {} {}", rank, host.name, text));
     };
     result.table += fmt::format("{:>4}  {:<20}  {:<12}  {:<12} {:>8} {:>8.0f} MiB  {} of {}\n", rank, host.name,
-                                first_line(own.version), own.device, fair_threads(hosts, rank), memory / kMebibyte,
+                                first_line(own.version), own.device, own.threads, memory / kMebibyte,
                                 hosts.size() - 1 - own.unreached.size(), hosts.size() - 1);
     if (first_line(own.version) != first_line(findings.front().version)) {
       note(result.faults, fmt::format("runs {} and rank 0 runs {}; install the same version on every host",
@@ -154,7 +156,8 @@ void examine(Transport& transport) {
     if (transport.size() > 1)
       print(fmt::format("Trying every pair. If MPI ends the job here and names two hosts, {}.\n\n", kNetworkRemedy));
   }
-  Findings found{libraries_text(), cpu_device().name(), find_unreached(transport)};
+  Findings found{libraries_text(), cpu_device().name(), choose_threads(hosts, transport.rank()),
+                 find_unreached(transport)};
   examine_gpus(transport, hosts, found);
   const std::vector<Findings> findings = all_gather(transport, found);
   const Diagnosis diagnosis = diagnose(hosts, findings);

@@ -63,7 +63,9 @@ Cluster Platform::measure() const {
   Cluster cluster = measure_cluster(*transport_, hosts_, gpu_device_ ? probe_gpu : DeviceProbe());
   if (planes_) cluster.planes = measure_planes(*planes_, hosts_);
   // Rounded as in its file, so that the file gives the same plan again.
-  return parse_cluster(to_yaml(cluster), "the measured cluster");
+  Cluster rounded = parse_cluster(to_yaml(cluster), "the measured cluster");
+  rounded.check_error = cluster.check_error;
+  return rounded;
 }
 
 std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {

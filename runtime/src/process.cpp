@@ -42,12 +42,16 @@ void use_memory_pool() {
   c10::SetCPUAllocator(&allocator, 1);
 }
 
-void prepare_process(std::span<const Host> hosts, int rank, int threads) {
-  use_memory_pool();
+int choose_threads(std::span<const Host> hosts, int rank, int threads) {
   if (const char* given = secure_getenv("OMP_NUM_THREADS"); threads == 0 && given != nullptr) {
     threads = static_cast<int>(std::strtol(given, nullptr, 10));
   }
-  at::set_num_threads(threads > 0 ? threads : fair_threads(hosts, rank));
+  return threads > 0 ? threads : fair_threads(hosts, rank);
+}
+
+void prepare_process(std::span<const Host> hosts, int rank, int threads) {
+  use_memory_pool();
+  at::set_num_threads(choose_threads(hosts, rank, threads));
   // LLVM's and Intel's OpenMP spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
   const auto set_spin_milliseconds = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "kmp_set_blocktime"));
   if (set_spin_milliseconds != nullptr && hosts.size() > 1) set_spin_milliseconds(1);

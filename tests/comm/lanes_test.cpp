@@ -28,6 +28,18 @@ TEST(LaneWindow, FollowsTheRateUpAndDown) {
   EXPECT_EQ(window.bytes(), LaneWindow::kLeastBytes);
 }
 
+TEST(LaneWindow, HasFramesForTwiceWhatTheWireHolds) {
+  for (const double round_trip : {1e-4, 0.02, 0.16}) {
+    for (const double rate : {1e6, 1e8, 1e9}) {
+      LaneWindow window;
+      window.learn(0, round_trip);
+      for (int frame = 0; frame < 60; ++frame)
+        window.learn(window.bytes(), std::max(round_trip, static_cast<double>(window.bytes()) / rate));
+      EXPECT_NEAR(window.frames() - Plane::kFirstFramesUnderWay, 2 * rate * round_trip / Plane::kMostFrameBytes, 1.5);
+    }
+  }
+}
+
 TEST(LaneWindow, SmallMessagesSayNothingOfTheRate) {
   LaneWindow window;
   settle(window, 1e6);
@@ -88,7 +100,7 @@ class Lanes : public testing::TestWithParam<int> {
       wires_[from][plane].push_back(std::move(frame));
       return nullptr;
     };
-    return {2, {transmit, [] {}, [this](int, bool down) { alarms_ += down ? 1 : 0; }}};
+    return {2, {transmit, [] {}, [this](int, bool down) { alarms_ += down ? 1 : 0; }, [](int, int) {}}};
   }
 
   Random random_{static_cast<std::uint64_t>(GetParam())};

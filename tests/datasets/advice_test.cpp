@@ -96,15 +96,24 @@ TEST_F(Advice, TheEndsAreFoundByTheirNamesWhereverTheyStand) {
     }
   }
   for (const char* table : {"from,to,source\n1,2,wiki\n", "id_1,id_2,target\n1,2,0\n", "u,v,start,end\n1,2,5,6\n",
-                            "a,b,from_date,to_date\n1,2,5,6\n", "dst_id,src_id\n2,1\n", "user,item,f1,f2\n1,2,5,6\n"}) {
+                            "a,b,from_date,to_date\n1,2,5,6\n", "dst_id,src_id\n2,1\n", "user,item,f1,f2\n1,2,5,6\n",
+                            "caller,callee,src_bytes,dst_bytes\n1,2,5,6\n", "a,b,source_type,target_type\n1,2,x,x\n"}) {
     EXPECT_THAT(messages({{"edges.csv", table}}), Not(HasSubstr("error"))) << table;
     EXPECT_THAT(edges(), ElementsAre("1>2")) << table;
   }
 }
 
+TEST_F(Advice, TheFirstEndOfATreesEdgesIsNoEdgeId) {
+  for (const char* header : {"id,friend,since", "child_id,parent_id,since"}) {
+    messages({{"edges.csv", header + std::string("\n2,1,2001\n3,1,2002\n4,2,2003\n")}});
+    EXPECT_THAT(edges(), ElementsAre("2>1", "3>1", "4>2")) << header;
+  }
+}
+
 TEST_F(Advice, EndsInDoubtAreRefusedWithTheKeysThatNameThem) {
   for (const char* table :
-       {"id,fan,idol\n7,p,q\n8,q,r\n", "fan,time,idol\np,1,q\nq,2,r\n", "p\tlikes\tq\nq\tlikes\tr\n",
+       {"id,fan,idol\n7,p,q\n8,q,r\n", "txn_id,payer,payee\n7,p,q\n8,q,r\n", "wire_id,fan,idol\n7,p,q\n8,q,r\n",
+        "fan,time,idol\np,1,q\nq,2,r\n", "p\tlikes\tq\nq\tlikes\tr\n",
         "tx,block,from_wallet,to_wallet\n1,1,p,q\n2,1,q,r\n", "src_ip,src_port,dst_ip,dst_port\np,1,q,2\nq,3,r,4\n"}) {
     const std::string refusal = messages({{"edges.csv", table}});
     EXPECT_THAT(refusal, HasSubstr("error: ")) << table;
@@ -128,6 +137,10 @@ TEST_F(Advice, TwoSetsOfIdsStayApart) {
     EXPECT_EQ(follow(messages(files), "bipartite=false"), "");
     EXPECT_EQ(dataset().info.vertices, 2);
   }
+
+  const Files typed{{"edges.csv", "source_type,source_id,target_type,target_id\nu,1,m,1\nu,2,m,1\nu,2,m,2\n"}};
+  follow(messages(typed), "bipartite=true");
+  EXPECT_THAT(edges(), apart);
 
   Files files{{"out.clubs", "% bip unweighted\n1 1\n"}, {"nodes.csv", "id,f\n1,5\n"}};
   EXPECT_THAT(follow(messages(files), "bipartite=true"), HasSubstr("must list them as source:ID and target:ID"));

@@ -137,7 +137,9 @@ WRITERS = {
 def test_a_graph_in_another_format_converts_as_the_message_says(space, ending):
     path = space.folder / f"my $graph.{ending}"
     WRITERS[ending](nx.karate_club_graph(), path)
-    text = space.graft("info", convert_as_told(space, path), "dataset.columns.label=none").stdout
+    tables = convert_as_told(space, path)
+    assert (space.folder / tables / "nodes.csv").read_text().splitlines()[0] == "id,club"
+    text = space.graft("info", tables).stdout
     assert re.search(r"Vertices +34 .*\nEdges +156 directed, with weights", text)
 
 

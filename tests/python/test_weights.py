@@ -63,6 +63,26 @@ def test_the_names_of_the_columns_come_along_and_give_way(space):
     np.testing.assert_allclose(followed.logits, expected.logits, atol=1e-5)
 
 
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("column", [1, -1])
+def test_labels_that_went_by_number_may_be_absent(space, header, column):
+    rows = [[cells[0], *cells[3:], cells[1]] for cells in (line.split(",") for line in SIX.splitlines()[1 - header :])]
+    unlabelled = space.write_tables("unlabelled", "".join(",".join(row[:-1]) + "\n" for row in rows), RING)
+    for row in rows:
+        row.insert(1 if column == 1 else 3, row.pop())
+    labelled = space.write_tables("labelled", "".join(",".join(row) + "\n" for row in rows), RING)
+    space.graft("train", labelled, f"dataset.columns.label={column}", "train.epochs=2", "output=run")
+    expected = predict(space, "run").logits
+    np.testing.assert_array_equal(predict(space, unlabelled, "model.init_from=run").logits, expected)
+
+
+def test_other_class_names_than_the_weights_have_are_named(space):
+    space.graft("train", space.write_tables("first", SIX, RING), "train.epochs=1", "output=run")
+    renamed = space.write_tables("second", SIX.replace(",y,", ",w,"), RING)
+    text = space.graft("train", renamed, "model.init_from=run", "train.epochs=1", "output=again").stderr
+    assert "the labels are 'w', 'x', and the weights were trained on 'x', 'y'" in text
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_a_contradiction_gives_both_values(space, ranks):
     weights = f"model.init_from={space.train('model.residual=true', 'dataset.undirected=true').weights}"

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include <graft/comm/control.hpp>
+#include <graft/comm/nics.hpp>
 #include <graft/comm/planes.hpp>
 #include <graft/core/stopwatch.hpp>
 #include <graft/gloo/gloo.hpp>

@@ -16,7 +16,8 @@ namespace graft {
 class Plane {
  public:
   static constexpr std::int64_t kMostFrameBytes = 12 * (kChunkBytes + 64);
-  static constexpr int kMostFramesUnderWay = 6;
+  /// So many frames may be under way to a peer that has not been told of more.
+  static constexpr int kFirstFramesUnderWay = 6;
 
   /// They run on any thread.
   struct Handlers {
@@ -28,6 +29,8 @@ class Plane {
 
   /// Does not block. The caller keeps the result until the frame has arrived.
   virtual std::shared_ptr<const void> send(int peer, std::string frame) = 0;
+  /// From now on, `peer` may have so many frames under way to this rank.
+  virtual void expect(int /*peer*/, int /*frames*/) {}
 };
 
 /// Called by all ranks at once, each with its own address on the plane and the peers that it will hear from; it may

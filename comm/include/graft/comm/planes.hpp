@@ -59,9 +59,6 @@ class PlaneTransport final : public Transport {
   std::shared_ptr<class Switchboard> board_;
 };
 
-/// This host's IPv4 address on the NIC of this name, or in this subnet. Throws InputError if it has none.
-std::string address_on(const std::string& plane);
-
 /// Collective: the planes of these names. Bad input is an AgreedError. An exception abandons them.
 std::shared_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
                                                std::vector<std::string> hosts, double timeout_seconds);

@@ -55,6 +55,9 @@ struct Cluster {
   std::vector<SlowPair> pairs;
   std::vector<PlaneRate> planes;
   std::optional<Fabric> fabric;  // it takes the place of all NICs, uplinks and pairs
+  bool adds_latencies = false;   // along a path; otherwise its latency is the largest of its links'
+  /// Of a measured cluster: how far its links were off for a probe that they were not inferred from.
+  double check_error = 0;
 
   int size() const { return static_cast<int>(ranks.size()); }
 };
@@ -93,6 +96,7 @@ class Network {
   void add(const std::string& name, std::span<const int> inside, std::span<const int> outside, const Duplex& rate);
 
   int ranks_;
+  bool adds_latencies_;
   double fastest_ = 0;
   std::vector<Link> links_;
   std::vector<Path> paths_;  // of all pairs, unless there is a fabric

@@ -12,6 +12,11 @@ namespace graft {
 /// The size of the pieces in which rows and gradients travel. It is below the eager limit of Open MPI over TCP, so no
 /// piece waits for a handshake that is queued behind other data on a slow link.
 inline constexpr std::int64_t kChunkBytes = 32 << 10;
+inline constexpr std::int64_t kMostChunkBytes = 1 << 20;
+
+/// On a link so fast that handling such a piece takes longer than moving it, and so short that a handshake costs
+/// little, pieces are larger.
+std::int64_t chunk_bytes_for(double bytes_per_second, double latency_seconds);
 
 /// How collectives travel. An *island* is a set of ranks with equal links and devices, which has a native library. A
 /// buffer is dealt out in chunks to the trees in turn. Each island sums a chunk onto its *border* rank for that tree;
@@ -33,7 +38,7 @@ struct CollectivePlan {
   std::vector<std::vector<int>> islands;  // each sorted; a rank in none takes no part
   std::vector<Tree> trees;
   std::vector<Tree> ring;                  // for large buffers; none where the trees are faster
-  std::int64_t chunk_bytes = kChunkBytes;  // of rows too; more where all ranks are GPUs on fast links
+  std::int64_t chunk_bytes = kChunkBytes;  // of rows too; more where all links are fast
 
   /// -1 for a rank that takes no part.
   int island_of(int rank) const;

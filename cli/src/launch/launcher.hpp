@@ -1,0 +1,20 @@
+#pragma once
+
+#include "child.hpp"
+
+namespace graft {
+
+struct LaunchOptions {
+  Words hosts;  // one for each rank
+  Words networks;
+  Words ssh{"ssh"};
+  Words mpirun{"mpirun"};
+  bool restarts = false;
+  bool only_shows = false;
+  Words arguments;  // of this program
+};
+
+/// Checks the hosts, and runs this program on them under mpirun. Returns the exit status.
+int launch_command(const LaunchOptions& options);
+
+}  // namespace graft
