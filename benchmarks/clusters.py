@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, median_runs, output_of, print_table
+from layouts import lone_mbit, true_links
 
 from testbed import CLUSTERS, Testbed
 
@@ -76,11 +77,20 @@ def cluster_file(testbed: Testbed, part: Part) -> Path:
     return path
 
 
-def run_graft(testbed: Testbed, arguments: list[str | Path], part: Part) -> Record:
+def gradient_seconds(testbed: Testbed) -> float:
+    """The time of the last run's gradients on the slowest link that they must cross, which is on their widest route."""
+    truth, joined, slowest = true_links(testbed.cluster), {0}, math.inf
+    while others := set(range(len(testbed.hosts))) - joined:
+        mbit, rank = max((min(lone_mbit(truth, a, b), lone_mbit(truth, b, a)), b) for a in joined for b in others)
+        joined.add(rank)
+        slowest = min(slowest, mbit)
+    return 8 * (WORK / "run" / "model.safetensors").stat().st_size / 1e6 / slowest
+
+
+def run_graft(testbed: Testbed, arguments: list[str | Path], cluster: Path, part: Part = ()) -> Record:
     """Plans outside the CPU quotas, and trains on that plan for as many epochs as fit in a few seconds."""
     plan = WORK / "plan"
     shutil.rmtree(plan, ignore_errors=True)
-    cluster = cluster_file(testbed, part)
     start = time.perf_counter()
     output_of(["graft", "partition", *arguments, f"cluster={cluster}", "--out", plan])
     plan_seconds = time.perf_counter() - start
@@ -96,6 +106,7 @@ def run_graft(testbed: Testbed, arguments: list[str | Path], part: Part) -> Reco
         "megabytes": megabytes,
         "plan_seconds": plan_seconds,
         "ranks": summary["ranks"],
+        "gradient_seconds": gradient_seconds(testbed),
     }
 
 
@@ -104,7 +115,7 @@ def run_best_part(testbed: Testbed, arguments: list[str | Path]) -> Record:
     sites = {tuple(r for r in ranks if testbed.hosts[r].get("site") == host.get("site")) for host in testbed.hosts}
     strongest = max(ranks, key=lambda rank: testbed.hosts[rank]["cores"])
     parts = {(strongest,), *sites} - {tuple(ranks)}
-    return {"seconds": min(run_graft(testbed, arguments, part)["seconds"] for part in parts)}
+    return {"seconds": min(run_graft(testbed, arguments, cluster_file(testbed, p), p)["seconds"] for p in parts)}
 
 
 def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
@@ -118,7 +129,7 @@ def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
                 result = run_best_part(testbed, job(graph_name, model))
             else:
                 everyone = tuple(range(len(testbed.hosts)))
-                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]), everyone)
+                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]), cluster_file(testbed, everyone))
             records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
             print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch", flush=True)
             with args.log.open("a") as log:
@@ -153,6 +164,13 @@ def report(records: list[Record]) -> None:
             if ratios:
                 mean = statistics.geometric_mean(ratios)
                 print(f"{graph_name}: {other} / graft = {mean:.3g}, geometric mean of {len(ratios)} unequal cases")
+    for (graph_name, model, cluster), case in sorted(cases.items()):
+        even = cases.get((graph_name, model, "even"), {}).get("graft")
+        if even and cluster in UNEQUAL and "gradient_seconds" in case.get("graft", {}):
+            floor = max(even["seconds"], case["graft"]["gradient_seconds"])
+            print(
+                f"{graph_name} {model} {cluster}: {case['graft']['seconds'] / floor:.2f} times its floor, {floor:.2f} s"
+            )
     errors = [record["predicted"] / record["seconds"] - 1 for record in records if "predicted" in record]
     if errors:
         within = sum(abs(error) <= 0.25 for error in errors)

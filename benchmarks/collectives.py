@@ -71,6 +71,13 @@ def flat() -> None:
     )
 
 
+def far() -> None:
+    """The same over a long link; the first repeat opens TCP's windows"""
+    with Testbed(CLUSTERS / "far-sites.json") as bed:
+        seconds = bench(bed, ["--repeats=7", "--ways=graft"])[0]["graft"].median
+    print_table(["seconds", "of the uplink's limit"], [[seconds, 8 * MEGABYTES / bed.cluster["uplink_mbit"] / seconds]])
+
+
 def planes() -> None:
     """The same on two planes, and on each alone"""
     rows = []
@@ -140,4 +147,4 @@ def fabric() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [flat, planes, failover, fabric])
+    run_parts(__doc__, [flat, far, planes, failover, fabric])

@@ -1,5 +1,6 @@
 set(with_torch
-  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp epochs.cpp gradient_sums.cpp job.cpp
+  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp epochs.cpp gradient_sums.cpp tensor_uses.cpp
+  job.cpp
   offline_plan.cpp operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp
   weights.cpp gpu/gpu_device.cpp gpu/rates.cpp gpu/self_test.cpp)
 set(without_torch

@@ -11,7 +11,8 @@ function(graft_test_program name)
 endfunction()
 add_custom_target(tests)
 
-add_library(test_support STATIC EXCLUDE_FROM_ALL support/random_plans.cpp support/reference.cpp)
+add_library(test_support STATIC EXCLUDE_FROM_ALL support/random_plans.cpp support/reference.cpp
+  support/simulated_network.cpp)
 target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE graft_warnings)
 
 graft_test_program(unit_tests
@@ -19,6 +20,7 @@ graft_test_program(unit_tests
     comm/lanes_test.cpp
     core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
     core/collective_plan_test.cpp core/edge_kernels_test.cpp core/recorded_keys_test.cpp core/text_test.cpp
+    core/inference_test.cpp partition/cost_model_test.cpp
     datasets/advice_test.cpp datasets/splits_test.cpp
     datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
     partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
@@ -26,7 +28,7 @@ graft_test_program(unit_tests
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 graft_test_program(runtime_tests
-  SOURCES runtime/drift_test.cpp runtime/gpu_test.cpp
+  SOURCES runtime/drift_test.cpp runtime/gpu_test.cpp runtime/tensor_uses_test.cpp
   LIBRARIES test_support graft::runtime GTest::gtest_main)
 add_test(NAME runtime COMMAND runtime_tests --gtest_brief=1)
 

@@ -1,6 +1,7 @@
 #include <graft/comm/profiler.hpp>
 
 #include <algorithm>
+#include <fstream>
 #include <numeric>
 
 #include <graft/comm/control.hpp>
@@ -28,7 +29,7 @@ void fields(auto& archive, MaybeConst<Uplink> auto& self) { archive(self.ranks, 
 void fields(auto& archive, MaybeConst<SlowPair> auto& self) { archive(self.first, self.second, self.rate); }
 void fields(auto& archive, MaybeConst<PlaneRate> auto& self) { archive(self.name, self.bytes_per_second); }
 void fields(auto& archive, MaybeConst<Cluster> auto& self) {
-  archive(self.ranks, self.uplinks, self.pairs, self.adds_latencies, self.check_error);
+  archive(self.ranks, self.uplinks, self.pairs, self.adds_latencies, self.restarts_slowly, self.check_error);
 }
 
 namespace {
@@ -37,6 +38,16 @@ namespace {
 constexpr double kKernelSeconds = 1;
 /// A lane's window opens more slowly than TCP's.
 constexpr double kPlaneSeconds = 0.4;
+
+/// BBR keeps its window through a pause, whatever the setting.
+bool restarts_slowly() {
+  const auto setting = [](const char* name) {
+    std::string value;
+    std::ifstream(std::string("/proc/sys/net/ipv4/") + name) >> value;
+    return value;
+  };
+  return setting("tcp_slow_start_after_idle") == "1" && !setting("tcp_congestion_control").starts_with("bbr");
+}
 
 }  // namespace
 
@@ -66,6 +77,7 @@ Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const
   own.nic = {.out = own.aggregate_bytes, .in = own.aggregate_bytes};  // of a rank that is alone
   Cluster cluster{all_gather(transport, own)};
   if (transport.size() == 1) return cluster;
+  cluster.restarts_slowly = std::ranges::max(gather_on_first(transport, restarts_slowly() ? 1 : 0)) == 1;
   Prober(transport).run([&](const LinkProbes& probes) { infer_links(cluster, probes); });
   broadcast(transport, cluster);
   return cluster;

@@ -14,7 +14,7 @@
 namespace graft {
 namespace {
 
-/// Version 2 adds the key `latencies`. A file that does without it is written as version 1.
+/// Version 2 adds the keys `latencies` and `after_pause`. A file that does without them is written as version 1.
 constexpr int kVersion = 2;
 constexpr double kGiga = 1e9;
 constexpr double kDefaultLatencySeconds = 1e-4;
@@ -146,8 +146,12 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
   const auto read_latencies = [&](const YamlValue& value) {
     cluster.adds_latencies = value.choice(std::vector<std::string>{"largest", "sum"}) == "sum";
   };
+  const auto read_after_pause = [&](const YamlValue& value) {
+    cluster.restarts_slowly = value.choice(std::vector<std::string>{"full_rate", "slow_start"}) == "slow_start";
+  };
   const std::vector<Field> fields{{"version", read_version},
                                   {"latencies", read_latencies},
+                                  {"after_pause", read_after_pause},
                                   {"ranks", read_ranks, true},
                                   {"uplinks", [&](const YamlValue& value) { uplinks = value.list(); }},
                                   {"pairs", [&](const YamlValue& value) { pairs = value.list(); }},
@@ -186,8 +190,11 @@ Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
 }
 
 std::string to_yaml(const Cluster& cluster) {
-  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\n{}ranks:\n",
-                                 cluster.adds_latencies ? "version: 2\nlatencies: sum\n" : "version: 1\n");
+  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\n",
+                                 cluster.adds_latencies || cluster.restarts_slowly ? kVersion : 1);
+  if (cluster.adds_latencies) yaml += "latencies: sum\n";
+  if (cluster.restarts_slowly) yaml += "after_pause: slow_start\n";
+  yaml += "ranks:\n";
   for (const RankSpec& rank : cluster.ranks) yaml += fmt::format("  - {{{}}}\n", rank_text(rank));
   if (!cluster.uplinks.empty()) yaml += "uplinks:\n";
   for (const Uplink& uplink : cluster.uplinks) {

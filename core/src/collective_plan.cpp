@@ -224,6 +224,7 @@ std::vector<int> CollectivePlan::ranks() const {
 bool CollectivePlan::goes_direct(double bytes) const {
   constexpr double kMostBytesOut = 4096;
   constexpr std::size_t kMostIslands = 16;
+  if (islands.size() == 2) return true;
   return islands.size() <= kMostIslands && bytes * static_cast<double>(islands.size() - 1) <= kMostBytesOut;
 }
 

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "gradient_queue.hpp"
+#include "slow_start.hpp"
+
 namespace graft {
 namespace {
 
@@ -59,17 +62,21 @@ Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) 
 
 class Simulation {
  public:
-  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives, bool halves_slow_rows)
+  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives, bool halves_slow_rows,
+             SlowStart* slow_start)
       : cluster_(&cluster),
         network_(&network),
         collectives_(&collectives),
         halves_slow_rows_(halves_slow_rows),
+        slow_start_(slow_start),
         works_(cluster.size()),
         clock_(cluster.size()) {
     for (const int rank : collectives.ranks()) works_[rank] = true;
     result_.work.resize(cluster.size());
     result_.compute_seconds = result_.link_seconds = clock_;
     result_.link_bytes.resize(network.links().size());
+    // A pass starts at a word from rank 0.
+    for (const int rank : collectives.ranks()) clock_[rank] = rank == 0 ? 0 : network.latency(0, rank);
   }
 
   /// Returns when the last rank has done the part of the step that overlaps its messages.
@@ -103,7 +110,8 @@ class Simulation {
   }
 
   /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
-  void reduce(double bytes, double ready) {
+  void reduce(const StepWork& step, double ready, double forward_seconds) {
+    const double bytes = step.gradient_bytes;
     const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
     const auto carry = [&](int from, int to, double carried) {
@@ -135,17 +143,24 @@ class Simulation {
             delay, round_trip(tree, static_cast<int>(island), inner, std::min<double>(per_tree, kChunkBytes) / 2));
       }
     }
+    if (plan.islands.size() > 1 && plan.goes_direct(bytes)) delay /= 2;
+    const double start = std::max(queue_.free_at(), ready);
     double busiest = 0;
     for (std::size_t link = 0; link < load.size(); ++link) {
       result_.link_bytes[link] += load[link];
-      busiest = std::max(busiest, load[link] / network_->links()[link].bytes_per_second);
+      busiest =
+          std::max(busiest, (load[link] / network_->links()[link].bytes_per_second) + ramp(link, load[link], start));
     }
-    links_free_ = std::max(links_free_, ready) + busiest;
-    reduced_ = links_free_ + delay;
+    queue_.add({bytes, step.deferrable_bytes, ready, busiest, delay, forward_seconds});
   }
 
+  /// Of the rank that has had most to do so far.
+  double compute_seconds() const { return std::ranges::max(result_.compute_seconds); }
+
   Prediction finish() {
-    result_.seconds = std::max(reduced_, std::ranges::max(clock_));
+    GradientQueue::Outcome outcome = queue_.settle(std::ranges::max(clock_));
+    result_.seconds = std::max(outcome.done, std::ranges::max(clock_));
+    result_.deferred_bytes = std::move(outcome.deferred_bytes);
     return std::move(result_);
   }
 
@@ -159,6 +174,11 @@ class Simulation {
   void compute(int rank, const Work& work) {
     result_.work[rank] += work;
     spend(rank, work);
+  }
+
+  double ramp(std::size_t link, double bytes, double start) const {
+    if (slow_start_ == nullptr || bytes == 0) return 0;
+    return slow_start_->carry(static_cast<int>(link), network_->links()[link], bytes, start);
   }
 
   /// Where a rank's sum goes: to its border, to the parent's border, or at the root nowhere else.
@@ -188,6 +208,10 @@ class Simulation {
       }
     }
 
+    for (std::size_t link = 0; slow_start_ != nullptr && link < load.size(); ++link) {
+      if (load[link] > 0) start[link] += load[link] * ramp(link, load[link], start[link] / load[link]);
+    }
+
     std::vector<double> arrival(clock_.size());
     std::vector<double> earlier_arrival = arrival;
     std::vector<double> busiest(clock_.size());
@@ -214,26 +238,40 @@ class Simulation {
   const Network* network_;
   const CollectivePlan* collectives_;
   bool halves_slow_rows_;
+  SlowStart* slow_start_;  // null where connections keep their windows
   std::vector<bool> works_;
   std::vector<double> clock_;
-  double links_free_ = 0;
-  double reduced_ = 0;
+  GradientQueue queue_;
   Prediction result_;
 };
+
+Prediction play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
+  std::vector<double> before_step;
+  for (int s = 0; s < workload.depth(); ++s) {
+    before_step.push_back(simulation.compute_seconds());
+    simulation.run_step(workload.steps[s].forward, steps[s], false);
+  }
+  for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
+    if (workload.recomputes && workload.steps[s].sum_bytes > 0)
+      simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
+    const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
+    simulation.reduce(workload.steps[s], ready, before_step[s]);
+  }
+  return simulation.finish();
+}
 
 }  // namespace
 
 Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
                    const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
-  Simulation simulation(cluster, network, collectives, workload.halves_slow_rows);
-  for (int s = 0; s < workload.depth(); ++s) simulation.run_step(workload.steps[s].forward, steps[s], false);
-  for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
-    if (workload.recomputes && workload.steps[s].sum_bytes > 0)
-      simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
-    const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
-    simulation.reduce(workload.steps[s].gradient_bytes, ready);
-  }
-  return simulation.finish();
+  const auto play_with = [&](SlowStart* slow_start) {
+    return play({cluster, network, collectives, workload.halves_slow_rows, slow_start}, workload, steps);
+  };
+  if (!cluster.restarts_slowly) return play_with(nullptr);
+  // The pauses reach back into the pass before.
+  SlowStart slow_start(network.links().size());
+  slow_start.start_next_pass(play_with(&slow_start).seconds);
+  return play_with(&slow_start);
 }
 
 Work target_work(const StepWork& step, double degree) {

@@ -40,7 +40,8 @@ struct Prediction {
   std::vector<double> compute_seconds;  // by rank, with the handling of messages
   std::vector<double> link_seconds;     // by rank: how long the links of its exchanges are busy
 
-  std::vector<double> link_bytes;  // by link
+  std::vector<double> link_bytes;            // by link
+  std::vector<std::int64_t> deferred_bytes;  // as in PlanSummary
 };
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.

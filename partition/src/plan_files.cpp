@@ -22,11 +22,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_ep
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
-                                   cluster, failures, collectives)
+                                   cluster, failures, collectives, deferred_bytes)
 
 namespace {
 
-constexpr int kVersion = 1;
+/// Version 2 adds `deferred_bytes`.
+constexpr int kVersion = 2;
 constexpr const char* kRemedy = "run graft partition again";
 
 std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) {
@@ -91,8 +92,10 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   Plan plan;
   std::vector<std::string> checksums;
   try {
-    const auto json = nlohmann::json::parse(read_file(where.file));
-    if (json.at("version") != kVersion) {
+    auto json = nlohmann::json::parse(read_file(where.file));
+    if (json.at("version") == 1) {
+      json["deferred_bytes"] = nlohmann::json::array();
+    } else if (json["version"] != kVersion) {
       throw InputError(where, later_format_text(json["version"].dump(), kVersion) + ", or " + kRemedy);
     }
     require_same(json.at("made_for"), identity, where);

@@ -87,7 +87,8 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
           .cluster = cluster.fabric ? "" : to_yaml(cluster),
           .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)
                                                      : std::vector<FailureSummary>(),
-          .collectives = search.collectives()};
+          .collectives = search.collectives(),
+          .deferred_bytes = chosen.prediction.deferred_bytes};
 }
 
 }  // namespace graft

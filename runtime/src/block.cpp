@@ -14,6 +14,8 @@ namespace {
 
 at::Tensor run_propagation(PassState& pass, int step, const Rows& h, Weighting weighting, const Parameters& parameters,
                            const Epilogue& epilogue) {
+  pass.prepare(parameters.weight);
+  pass.prepare(parameters.root_weight);
   Hop& hop = pass.hop(step);
   if (!hop.step().kept) {
     const Operands operands{input_of(h, parameters.weight), parameters, epilogue};
@@ -149,6 +151,7 @@ at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tens
   check_parameters(operands.parameters, h.width());
   pass_->log().add("linear", step_, h, weight);
   if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);
+  pass_->prepare(weight);
   return run(make_linear(pass_->device(), operands), operands);
 }
 

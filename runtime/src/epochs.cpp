@@ -46,6 +46,7 @@ EpochResult Epochs::run(Timeline* timeline) {
   record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
   Part own;
   if (job_->has_work()) train(own);
+  if (sums_.has_pending() && !record.evaluated) start_next();
   if (job_->has_work() && record.evaluated) evaluate(own);
   if (job_->transport().rank() == job_->plan().collectives.ranks().front())
     own.weights_are_finite = weights_are_finite();
@@ -71,7 +72,7 @@ EpochResult Epochs::run(Timeline* timeline) {
 bool Epochs::weights_are_finite() const {
   const at::NoGradGuard no_gradients;
   std::vector<at::Tensor> tensors = job_->model().parameters();
-  std::ranges::copy_if(job_->model().buffers(), std::back_inserter(tensors), &at::Tensor::is_floating_point);
+  for (const NamedTensor& buffer : buffers()) tensors.push_back(at::tensor(buffer.values));
   for (const auto& [parameter, state] : optimizer_.state())
     tensors.push_back(dynamic_cast<const torch::optim::AdamParamState&>(*state).exp_avg_sq());
   // A sum is quick, and is finite unless a value is not or they overflow together.
@@ -80,41 +81,72 @@ bool Epochs::weights_are_finite() const {
   });
 }
 
+void Epochs::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
+  while (up_to.defined() ? sums_.is_pending(up_to) : sums_.has_pending()) {
+    sums_.complete_next(time);
+    optimizer_.step();
+  }
+}
+
+at::Tensor Epochs::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
+  at::Tensor scores =
+      job_->forward(purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); });
+  update_deferred(time);
+  return scores;
+}
+
+std::vector<NamedTensor> Epochs::buffers() const {
+  return head_start_ ? head_start_->buffers_before : export_buffers(job_->model());
+}
+
 void Epochs::train(Part& part) {
-  const auto set_offer = [&](std::optional<std::vector<NamedTensor>> buffers) {
+  const auto set_offer = [&](std::optional<std::vector<NamedTensor>> offered) {
     const std::scoped_lock lock(mutex_);
-    buffers_before_ = std::move(buffers);
+    buffers_before_ = std::move(offered);
   };
-  if (job_->transport().rank() == 0) set_offer(export_buffers(job_->model()));
+  if (job_->transport().rank() == 0) set_offer(buffers());
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
   Device& device = job_->device();
 
-  const at::Tensor scores = job_->forward(kTraining, done_, time_);
+  const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
+  const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
   const at::Tensor gradient = at::empty_like(scores);
   const Later<double> loss = objective_.loss(device, matrix_of(scores), training_, kTrain, matrix_of(gradient));
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   sums_.backward(scores, gradient, time_);
   set_offer({});
 
-  const Timed updating(time_, "update");
-  optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
-  optimizer_.step();
-  part.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
-  part.splits[kTrain].loss = loss();
-  if (Gpu* gpu = device.gpu()) gpu->wait();
-  part.train_seconds = watch.seconds();
-  part.computing_seconds = part.train_seconds - (time_.waiting() - waited);
+  {
+    const Timed updating(time_, "update");
+    optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
+    optimizer_.step();
+    part.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
+    part.splits[kTrain].loss = loss();
+    if (Gpu* gpu = device.gpu()) gpu->wait();
+  }
+  part.train_seconds = begun.seconds + watch.seconds();
+  part.computing_seconds = part.train_seconds - begun.waiting_seconds - (time_.waiting() - waited);
 }
 
-void Epochs::evaluate(Part& part) const {
+void Epochs::start_next() {
+  const Stopwatch watch;
+  const double waited = time_.waiting();
+  const Timed timed(time_, "train", &TimeSpent::total);
+  std::vector<NamedTensor> before = buffers();
+  at::Tensor scores = forward(kTraining, done_ + 1, time_);
+  if (Gpu* gpu = job_->device().gpu()) gpu->wait();
+  head_start_ = {std::move(scores), std::move(before), watch.seconds(), time_.waiting() - waited};
+}
+
+void Epochs::evaluate(Part& part) {
   const Stopwatch watch;
   TimeSpent time{.timeline = time_.timeline};
   const Timed timed(time, "evaluate");
   Device& device = job_->device();
 
-  const at::Tensor scores = job_->forward(kEvaluation, 0, time);
+  const at::Tensor scores = forward(kEvaluation, 0, time);
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
     Evidence& evidence = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
@@ -122,19 +154,23 @@ void Epochs::evaluate(Part& part) const {
       evidence.loss =
           objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
   }
-  part.eval_seconds = watch.seconds();
+  // The wait for deferred gradients belongs to the training.
+  part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
+  part.train_seconds += time.waiting_for_gradients;
+  time_.total += time.waiting_for_gradients;
+  time_.waiting_for_gradients += time.waiting_for_gradients;
 }
 
-TrainingState Epochs::state() const { return state_with(done_, export_buffers(job_->model())); }
+TrainingState Epochs::state() const { return state_with(done_, buffers()); }
 
 void Epochs::offer_state(const std::function<void(TrainingState)>& take) {
   const std::scoped_lock lock(mutex_);
   if (buffers_before_) take(state_with(done_ - 1, *buffers_before_));
 }
 
-TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTensor>& buffers) const {
+TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
   TrainingState state{epoch, export_parameters(job_->model()), {}, best_weights_};
-  std::ranges::copy(buffers, std::back_inserter(state.weights));
+  std::ranges::copy(kept_buffers, std::back_inserter(state.weights));
   for (const at::Tensor& parameter : job_->model().parameters()) {
     Moments& moments = state.moments.emplace_back();
     const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());

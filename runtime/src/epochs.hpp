@@ -35,10 +35,24 @@ class Epochs {
  private:
   struct Part;
 
-  TrainingState state_with(std::int64_t epoch, const std::vector<NamedTensor>& buffers) const;
+  /// The next epoch's forward pass, which has run while this epoch's deferred gradients travelled. It is wasted if the
+  /// run stops here, and is no part of the state.
+  struct HeadStart {
+    at::Tensor scores;
+    std::vector<NamedTensor> buffers_before;
+    double seconds = 0;
+    double waiting_seconds = 0;
+  };
+
+  TrainingState state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const;
+  std::vector<NamedTensor> buffers() const;
   bool weights_are_finite() const;
+  /// It updates each weight with a deferred gradient before it reads it, and all of them by its end.
+  at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time);
+  void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
   void train(Part& part);
-  void evaluate(Part& part) const;
+  void start_next();
+  void evaluate(Part& part);
 
   Job* job_;
   const TrainOptions* options_;
@@ -52,6 +66,7 @@ class Epochs {
   std::int64_t done_ = 0;
   std::int64_t run_ = 0;  // on this plan
   TimeSpent time_;
+  std::optional<HeadStart> head_start_;
 
   std::mutex mutex_;
   std::optional<std::vector<NamedTensor>> buffers_before_;  // which forward changes; set while the state is on offer

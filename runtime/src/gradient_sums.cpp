@@ -1,21 +1,37 @@
 #include "gradient_sums.hpp"
 
+#include <ATen/ops/cat.h>
 #include <c10/core/AutogradState.h>
+
+#include <algorithm>
 
 namespace graft {
 
 GradientSums::GradientSums(Job& job) : job_(&job) {
   if (job.plan().collectives.has_one_rank()) return;
-  for (const at::Tensor& parameter : job.model().parameters()) {
+  std::vector<std::int64_t> bytes_left = job.plan().deferred_bytes;
+  for (std::size_t index = 0; const at::Tensor& parameter : job.model().parameters()) {
+    const int step = job.trace().first_steps.at(index++);
     if (!parameter.requires_grad()) continue;
-    hooks_.emplace_back(parameter, parameter.register_hook([this, index = hooks_.size()](const at::Tensor& gradient) {
-      under_way_.emplace_back(hooks_[index].first, start_sum(job_->device(), job_->collectives(), gradient));
-    }));
+    Hooked& hooked = hooked_.emplace_back(Hooked{parameter, step});
+    hooked.hook = parameter.register_hook([this, &hooked](const at::Tensor& gradient) { start(hooked, gradient); });
+    if (step == 0 || step >= count_of(bytes_left)) continue;
+    hooked.deferred_values =
+        std::clamp<std::int64_t>(bytes_left[step] / parameter.element_size(), 0, parameter.numel());
+    bytes_left[step] -= hooked.deferred_values * parameter.element_size();
   }
 }
 
 GradientSums::~GradientSums() {
-  for (const auto& [parameter, hook] : hooks_) parameter.remove_hook(hook);
+  for (const Hooked& hooked : hooked_) hooked.parameter.remove_hook(hooked.hook);
+}
+
+void GradientSums::start(const Hooked& hooked, const at::Tensor& gradient) {
+  const at::Tensor values = gradient.detach().flatten();
+  const std::int64_t head = values.numel() - hooked.deferred_values;
+  Sum& sum = under_way_.emplace_back(Sum{&hooked, [values] { return values.narrow(0, 0, 0); }});
+  if (head > 0) sum.head = start_sum(job_->device(), job_->collectives(), values.narrow(0, 0, head));
+  if (hooked.deferred_values > 0) sum.own_end = values.narrow(0, head, hooked.deferred_values).clone();
 }
 
 void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {
@@ -30,7 +46,28 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
     state.set_multithreading_enabled(threaded);
   }
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
-  for (const auto& [parameter, sum] : std::exchange(under_way_, {})) parameter.mutable_grad() = sum();
+  for (Sum& sum : std::exchange(under_way_, {})) {
+    const at::Tensor& parameter = sum.of->parameter;
+    const at::Tensor head = sum.head();
+    parameter.mutable_grad() = sum.own_end.defined() ? at::Tensor() : head.view(parameter.sizes());
+    sum.head = [head] { return head; };
+    if (sum.own_end.defined()) pending_.push_back(std::move(sum));
+  }
+  // Not before now, or they would share the links with the sums that are needed first.
+  std::ranges::stable_sort(pending_, {}, [](const Sum& sum) { return sum.of->step; });
+  for (Sum& sum : pending_) sum.end = start_sum(job_->device(), job_->collectives(), sum.own_end);
+}
+
+bool GradientSums::is_pending(const at::Tensor& parameter) const {
+  return std::ranges::any_of(pending_, [&](const Sum& sum) { return sum.of->parameter.is_same(parameter); });
+}
+
+void GradientSums::complete_next(TimeSpent& time) {
+  job_->model().zero_grad();
+  const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
+  const Sum& sum = pending_.front();
+  sum.of->parameter.mutable_grad() = at::cat({sum.head(), sum.end()}).view(sum.of->parameter.sizes());
+  pending_.pop_front();
 }
 
 Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part) {

@@ -242,7 +242,8 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
   return shard;
 }
 
-at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings) {
+at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings,
+                        WeightHook before_use) {
   const at::AutoGradMode grad_mode(purpose == kTraining);
   const Timed timed(time, "forward");
   model_->train(purpose == kTraining);
@@ -251,7 +252,8 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
                                      platform_->sends_from_device(), plan_.recomputes},
                             .key = mix(mix(0, config_.train.seed), epoch),
                             .traced = &trace_.calls[purpose],
-                            .embeddings = embeddings};
+                            .embeddings = embeddings,
+                            .before_use = std::move(before_use)};
   return PassState(*model_, programs_.at(purpose), context).run().contiguous();
 }
 

@@ -43,6 +43,9 @@ struct Program {
 
 using Embeddings = std::map<std::string, at::Tensor>;
 
+/// Runs before a Block's product reads the weight.
+using WeightHook = std::function<void(const at::Tensor& weight)>;
+
 struct PassContext {
   const DatasetInfo* info = nullptr;
   Wire wire;
@@ -50,6 +53,7 @@ struct PassContext {
   const std::vector<std::string>* traced = nullptr;  // the calls to expect
   Tracer* tracer = nullptr;
   Embeddings* embeddings = nullptr;  // gets those that the model offers
+  WeightHook before_use;
 };
 
 /// Everything that the public Pass, Block and EdgeSet stand for during one forward pass.
@@ -73,6 +77,9 @@ class PassState {
   void require_loops(int step, SelfLoops loops);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);
+  void prepare(const at::Tensor& weight) const {
+    if (context_.before_use && weight.defined()) context_.before_use(weight);
+  }
   const PassContext& context() const { return context_; }
   const Program& program() const { return *program_; }
   const Wire& wire() const { return context_.wire; }

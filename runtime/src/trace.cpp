@@ -1,5 +1,6 @@
 #include "trace.hpp"
 
+#include <ATen/record_function.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -39,13 +40,13 @@ struct TracedPass {
   Embeddings embeddings;
 };
 
-TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training) {
+TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, TensorUses& uses) {
   const FeatureStore store{form, info.features.width, make_buffer<float>(Tracer::kRows * info.features.width),
                            Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
   std::fill_n(store.dense.get(), Tracer::kRows * store.width, 0.0F);
   const Shard shard{std::vector<GlobalId>(Tracer::kRows), std::vector<std::uint8_t>(Tracer::kRows)};
   Program program(sample_schedule(), shard, store);
-  TracedPass traced{Tracer(info.features)};
+  TracedPass traced{Tracer(info.features, uses)};
   const at::AutoGradMode grad_mode(training);
   model.train(training);
   PassState pass(model, program, {.info = &info, .tracer = &traced.tracer, .embeddings = &traced.embeddings});
@@ -130,6 +131,11 @@ at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& 
   call.out_density = (epilogue.relu ? kReluDensity : 1) * (1 - epilogue.drop_probability);
   calls_[step].push_back(call);
 
+  uses_->note_weight(parameters.weight, step);
+  uses_->note_weight(parameters.root_weight, step);
+  uses_->note_weight(parameters.bias, 0);
+  uses_->note_weight(stored, 0);
+  const at::DisableRecordFunctionGuard not_the_models_own;
   at::Tensor result = at::zeros({call.propagates ? h.size() - 1 : h.size(), out_width}, at::kFloat);
   for (const at::Tensor& input : {stored, parameters.weight, parameters.root_weight, parameters.bias}) {
     if (is_trained(input)) result = result + (0 * input.sum());  // autograd sees what it depends on
@@ -198,8 +204,9 @@ Workload Tracer::finish(FeatureNeeds& needs) const {
 }
 
 Trace trace_model(Model& model, const DatasetInfo& info) {
+  TensorUses uses;
   const auto trace_both = [&](FeatureNeeds::Form form) {
-    return std::pair(trace_pass(model, info, form, true), trace_pass(model, info, form, false));
+    return std::pair(trace_pass(model, info, form, true, uses), trace_pass(model, info, form, false, uses));
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
@@ -220,7 +227,12 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   training.steps.back().target_bytes += 3 * static_cast<double>(info.vocabulary.outputs) * kValueBytes;
   // Parameters that no Block function sees are counted with the first step, whose gradients come last.
   double parameter_bytes = 0;
-  for (const at::Tensor& parameter : model.parameters()) parameter_bytes += static_cast<double>(parameter.nbytes());
+  for (const at::Tensor& parameter : model.parameters()) {
+    parameter_bytes += static_cast<double>(parameter.nbytes());
+    const int step =
+        trace.first_steps.emplace_back(parameter.requires_grad() ? uses.first_step(parameter).value_or(0) : 0);
+    if (step > 0) training.steps.at(step).deferrable_bytes += static_cast<double>(parameter.nbytes());
+  }
   training.steps.front().gradient_bytes += std::max(0.0, parameter_bytes - training.gradient_bytes());
 
   trace.workloads = {training, evaluation, evaluation};

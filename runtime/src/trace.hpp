@@ -11,6 +11,7 @@
 
 #include "feature_store.hpp"
 #include "operations.hpp"
+#include "tensor_uses.hpp"
 
 namespace graft {
 
@@ -31,7 +32,7 @@ class Tracer {
     double stored = 0;
   };
 
-  explicit Tracer(const FeatureInfo& features) : features_(features) {}
+  Tracer(const FeatureInfo& features, TensorUses& uses) : features_(features), uses_(&uses) {}
 
   Step add_step();
   void note_dense_features() { reads_dense_features_ = true; }
@@ -71,6 +72,7 @@ class Tracer {
   static void add_cost(const Call& call, StepWork& step);
 
   FeatureInfo features_;
+  TensorUses* uses_;
   std::vector<std::vector<Call>> calls_;  // by step
   std::vector<std::optional<SelfLoops>> loops_;
   Workload noted_;                                        // all but the calls
@@ -85,6 +87,8 @@ struct Trace {
   FeatureNeeds needs;
   std::map<std::string, std::int64_t> embeddings;  // their widths, by name
   bool uses_edge_weights = false;
+  /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
+  std::vector<int> first_steps;
 };
 
 /// Traces a training pass and an evaluation pass. They may change the model's buffers.

@@ -2,16 +2,12 @@
 
 import os
 import random
-import shlex
 import signal
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
-from support import ROOT, Run, checkpoint_epochs, epochs_logged, needs_testbed, only_error
-
-import testbed
+from support import Run, checkpoint_epochs, epochs_logged, needs_testbed, only_error
 
 TIMEOUT = 6
 ENDLESS = ["train.epochs=1000000", f"comm.timeout_seconds={TIMEOUT}"]
@@ -85,25 +81,3 @@ def test_random_faults_lose_nothing_and_hang_nothing(space):
         Run(folder, "", "").losses
         == space.train(epochs, "train.checkpoint_every=0", "plan.adapt=false", ranks=3).losses
     )
-
-
-@needs_testbed
-def test_the_restart_loop_resumes_on_the_surviving_hosts(space, monkeypatch):
-    folder = space.folder / "out"
-    settings = ["train.checkpoint_every=5", "train.lr=0.001", "train.epochs=300"]
-    with space.testbed(hosts=HOSTS) as bed:
-        probe = space.folder / "probe"
-        probe.write_text(f"#!/bin/bash\nip -n {bed.switch} link show up dev h$(( ${{1##*.}} - 1 ))-eth0 | grep -q UP\n")
-        probe.chmod(0o755)
-        monkeypatch.setenv("GRAFT_PROBE", str(probe))
-        monkeypatch.setenv("GRAFT_LAUNCH", shlex.join(bed.launcher()))
-        hosts = " ".join(map(testbed.address, range(3)))
-        script = [ROOT / "examples" / "restart.sh", hosts, space.config, *ENDLESS, *settings, "output=out"]
-        with space.start(bed.on_host(0, script)) as job:
-            job.wait_until(lambda: checkpoint_epochs(folder))
-            bed.set_link("h1-eth0", up=False)
-            assert job.wait() == 0
-    run = Run(folder, "", "")
-    assert "Resuming after epoch" in job.stdout
-    assert len(run.summary["ranks"]) == 2
-    np.testing.assert_allclose(run.losses, space.train(*settings).losses, rtol=1e-2)

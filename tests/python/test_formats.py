@@ -70,8 +70,8 @@ def test_each_later_format_is_refused(space, stored):
     def replace(path, old, new):
         path.write_bytes(path.read_bytes().replace(old, new))
 
-    replace(stored / "cluster.yaml", b"version: 1", b"version: 9")
-    replace(stored / "plan" / "plan.json", b'"version": 1', b'"version": 9')
+    replace(stored / "cluster.yaml", b"version: ", b"version: 9")
+    replace(stored / "plan" / "plan.json", b'"version": ', b'"version": 9')
     save_file(load_file(stored / "model.safetensors"), stored / "later.safetensors", {"graft": '{"version": 9}'})
     rewrite_checkpoint(stored, lambda content: struct.pack("<Q", 9) + content[8:])
     for overrides in (

@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import layouts
 import numpy as np
 import pytest
 import yaml
@@ -53,6 +54,30 @@ def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
     assert [pair["ranks"] for pair in cluster["pairs"]] == [[0, 1]]
     rates = [max(rate) if isinstance(rate := rank["mbit"], list) else rate for rank in cluster["ranks"]]
     assert rates[3] < min(rates[:3]) / 4
+
+
+@needs_testbed
+def test_nested_far_sites_are_found(space):
+    hosts = [{"cores": 0.18, "mbit": 200, "site": site} for site in (0, 1, 2, 0, 1)]
+    with space.testbed(hosts=hosts, uplinks=[{"mbit": [30, 90], "ms": 12}, {"mbit": 15, "ms": 8, "parent": 1}]) as bed:
+        cluster, text = profile(space, bed)
+    assert "predict a fresh probe" in text
+    (uplink,) = cluster["uplinks"]  # that of a site of one host is its NIC
+    assert uplink["ranks"] == [0, 3]
+    assert uplink["mbit"][0] > 2 * uplink["mbit"][1]
+    assert min(uplink["latency_ms"], cluster["ranks"][2]["latency_ms"]) > 5 > cluster["ranks"][1]["latency_ms"]
+
+
+def test_generated_layouts_repeat_and_are_of_every_kind(space):
+    drawn = [layouts.random_layout(seed) for seed in range(200)]
+    assert drawn[7] == layouts.random_layout(7)
+    assert {len(layout["hosts"]) for layout in drawn} == set(range(3, 9))
+    assert {len(layout["uplinks"]) for layout in drawn} == set(range(4))
+    assert max(sum(uplink["ms"] for uplink in layout["uplinks"]) for layout in drawn) <= layouts.MOST_MS
+    nested = next(layout for layout in drawn if any(uplink["parent"] for uplink in layout["uplinks"]))
+    truth = layouts.true_links(nested, [{"dense_gflops": 10}] * len(nested["hosts"]))
+    assert any(set(a["ranks"]) < set(b["ranks"]) for a in truth["uplinks"] for b in truth["uplinks"])
+    space.graft("partition", space.config, f"cluster={space.write_yaml('truth.yaml', truth)}", "--out", "plan")
 
 
 @needs_testbed

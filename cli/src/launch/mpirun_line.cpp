@@ -74,7 +74,8 @@ Words mpirun_line(const MpirunSettings& settings, const Words& program) {
   }
   if (!settings.leaves_transport_open) {
     set("pml", "ob1");
-    set("btl", settings.major_version < 5 ? "self,vader,tcp" : "self,sm,tcp");
+    set("btl",
+        fmt::format("self,{}{}", settings.major_version < 5 ? "vader" : "sm", settings.networks.empty() ? "" : ",tcp"));
   }
   for (const char* variable : {"LD_LIBRARY_PATH", "OMP_NUM_THREADS"}) {
     if (secure_getenv(variable) != nullptr) add({"-x", variable}, variable);

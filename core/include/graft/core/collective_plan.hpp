@@ -46,7 +46,8 @@ struct CollectivePlan {
   bool has_one_rank() const { return islands.size() == 1 && islands.front().size() == 1; }
   /// All that take part, sorted.
   std::vector<int> ranks() const;
-  /// Whether a sum is so small that the islands send it straight to each other, which takes one crossing and not two.
+  /// Whether the islands send their sums straight to each other, both ways at once, which takes one crossing and not
+  /// two. Between two islands that moves no more bytes; more of them do it only for a small sum.
   bool goes_direct(double bytes) const;
   /// A ring has more steps than the trees, so it takes only buffers with enough chunks to hide the start of each.
   const std::vector<Tree>& trees_for(double bytes) const;

@@ -66,6 +66,8 @@ struct PlanSummary {
   std::string cluster;  // as a cluster file; empty for a fabric
   std::vector<FailureSummary> failures;
   CollectivePlan collectives;  // a rank that it leaves out has no work
+  /// By step: the gradient bytes that are summed last, while the next forward pass runs the steps before.
+  std::vector<std::int64_t> deferred_bytes;
 };
 
 struct Plan {

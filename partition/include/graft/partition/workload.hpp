@@ -45,6 +45,8 @@ struct StepWork {
   double sum_bytes = 0;  // for each target: aggregated rows that backward needs, and could form again
   double edge_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
+  /// The part of them that the next forward pass does not read before this step.
+  double deferrable_bytes = 0;
 };
 
 /// What one pass of a model costs, step by step, as found by tracing it.
