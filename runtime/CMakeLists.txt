@@ -35,3 +35,5 @@ if(TARGET fmt::fmt)
   file(CREATE_LINK ${fmt_include}/fmt ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt/fmt SYMBOLIC)
   target_include_directories(graft_runtime SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
 endif()
+# The layout of LibTorch's RecordFunction depends on this macro, and its releases are built with it.
+set_source_files_properties(src/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)

@@ -22,6 +22,7 @@ struct SignalState {
   sem_t wake{};
 };
 
+// NOLINTNEXTLINE(*-throwing-static-initialization): it is constant-initialised
 constinit SignalState signal_state;
 
 void on_termination(int signal, siginfo_t* sent, void* /*context*/) {

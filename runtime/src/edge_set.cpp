@@ -122,6 +122,7 @@ at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
   pass_->log().add("reading the sources", step_, h, weight);
   Hop* const hop = pass_->edges(step_)->fetch.get();
   const Operands operands{input_of(h, weight), {weight}};
+  pass_->prepare(weight);
   if (hop != nullptr)
     return run(make_product_and_propagation(operands, {hop, Weighting::sum, pass_->wire()}), operands);
   if (!weight.defined()) return operands.input.values;

@@ -77,6 +77,7 @@ class PassState {
   void require_loops(int step, SelfLoops loops);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);
+  /// Before a product reads `weight`, which may be undefined.
   void prepare(const at::Tensor& weight) const {
     if (context_.before_use && weight.defined()) context_.before_use(weight);
   }

@@ -1,5 +1,6 @@
 #include "tensor_uses.hpp"
 
+#include <ATen/ops/ones.h>
 #include <ATen/record_function.h>
 
 #include <algorithm>
@@ -23,6 +24,9 @@ TensorUses::TensorUses()
             return nullptr;
           }).needsInputs(true))) {
   current() = this;
+  const at::Tensor canary = at::ones({1});
+  canary.neg();
+  sees_operations_ = first_steps_.contains(canary.storage().unsafeGetStorageImpl());
 }
 
 TensorUses::~TensorUses() {
@@ -41,6 +45,7 @@ void TensorUses::note_weight(const at::Tensor& weight, int step) {
 }
 
 std::optional<int> TensorUses::first_step(const at::Tensor& tensor) const {
+  if (!sees_operations_) return std::nullopt;
   const auto found = first_steps_.find(tensor.storage().unsafeGetStorageImpl());
   return found == first_steps_.end() || found->second == kOtherUse ? std::nullopt : std::optional(found->second);
 }

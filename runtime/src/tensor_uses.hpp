@@ -30,6 +30,7 @@ class TensorUses {
 
   std::map<const void*, int> first_steps_;  // by storage
   std::uint64_t callback_;
+  bool sees_operations_ = false;  // if not, as where a program has turned the recording off, any tensor may be read
 };
 
 }  // namespace graft

@@ -10,6 +10,7 @@ from support import Run
 MODELS = [
     ["model.type=gcn"],
     ["model.type=sage", "model.norm=batch", "train.schedule.type=cosine"],
+    ["model.type=gat", "model.heads=2"],
     ["model.type=gin", "model.layers=4", "model.residual=true", "train.weight_decay=0.01"],
 ]
 
@@ -23,12 +24,16 @@ def plan_for_a_slow_link(space, ranks, keys):
         )
     path = space.folder / "plain" / "plan.json"
     plan = json.loads(path.read_text())
-    assert plan["deferred_bytes"][0] == 0 < sum(plan["deferred_bytes"])
     path.write_text(json.dumps({**plan, "deferred_bytes": []}))
+    if "model.type=gat" in keys:  # the planner defers nothing of it, so the runtime is told to defer all it can
+        (space.folder / "deferring" / "plan.json").write_text(json.dumps({**plan, "deferred_bytes": [10**9] * 3}))
+    else:
+        assert plan["deferred_bytes"][0] == 0 < sum(plan["deferred_bytes"])
     return [*keys, "plan.path=deferring"], [*keys, "plan.path=plain"]
 
 
 def expect_the_same(run, other):
+    assert other.stderr == ""
     assert [(line["loss"], line.get("val_accuracy")) for line in run.metrics] == [
         (line["loss"], line.get("val_accuracy")) for line in other.metrics
     ]

@@ -168,7 +168,7 @@ std::vector<HostReport> survey_hosts(const Words& hosts, const Words& ssh) {
 }
 
 Words choose_networks(const std::vector<HostReport>& hosts, const Words& given) {
-  const Words networks = given.empty() ? networks_of_ssh(hosts) : given;
+  Words networks = given.empty() ? networks_of_ssh(hosts) : given;
   if (networks.empty()) return {};
   std::map<std::uint32_t, const HostReport*> owners;
   for (const HostReport& host : hosts) {

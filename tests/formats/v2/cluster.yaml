@@ -1,4 +1,6 @@
-version: 1
+version: 2
+latencies: sum
+after_pause: slow_start
 ranks:
   - {host: a, dense_gflops: 0.002, mbit: 1000}
   - {host: b, dense_gflops: 0.004, mbit: 1000}

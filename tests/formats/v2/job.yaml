@@ -1,4 +1,4 @@
-# The job of the files beside it, with version 2 of checkpoints and weights. They are never made again; see
+# The job of the files beside it, with version 2 of all formats but the dataset's. They are never made again; see
 # docs/development.md.
 dataset:
   path: data
