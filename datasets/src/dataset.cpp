@@ -25,6 +25,7 @@ constexpr double kOneWayBelow = 0.1;
 std::string table_remedy(const RawDataset& raw, const std::string& otherwise) {
   if (raw.unread_tables.empty()) return otherwise;
   std::vector<std::string> names;
+  names.reserve(raw.unread_tables.size());
   for (const std::filesystem::path table : raw.unread_tables) names.push_back(table.filename());
   return fmt::format(
       "the tables {} are not read. If one lists the vertices, name it, "

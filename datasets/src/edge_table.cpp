@@ -151,6 +151,7 @@ void check_id_sets(const Table& table, const EdgeColumns& columns, const EndRead
 void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, const std::set<std::size_t>& filled) {
   if (filled.empty()) return;
   std::vector<std::string> names;
+  names.reserve(filled.size());
   for (const std::size_t column : filled) names.push_back(table.column_key(column));
   spdlog::warn(
       "{}: the edges go from {} to {}, and the columns {} are not used; dataset.columns.weight names one of weights, "

@@ -60,8 +60,8 @@ void LabelTexts::mark_missing_among_names(const RawLabels& labels, const Dataset
   for (Text& text : texts_) {
     // As NumPy, pandas and R spell it.
     const bool is_nan = text.text == "nan" || text.text == "NaN";
-    if (text.is_unlabelled || !(text.text.empty() || (!lists_all_unlabelled(options) && (is_nan || text.number == -1))))
-      continue;
+    const bool marks_none = text.text.empty() || (!lists_all_unlabelled(options) && (is_nan || text.number == -1));
+    if (text.is_unlabelled || !marks_none) continue;
     text.is_unlabelled = true;
     if (!is_nan) continue;
     spdlog::warn("{}: {} is taken for no label; {} silences this, and {} makes it a class", labels.origin,
