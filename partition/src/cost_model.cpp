@@ -110,7 +110,7 @@ class Simulation {
   }
 
   /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
-  void reduce(const StepWork& step, double ready, double forward_seconds) {
+  void reduce(const StepWork& step, const StepLoad& rows, double ready, double forward_seconds) {
     const double bytes = step.gradient_bytes;
     const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
@@ -151,7 +151,13 @@ class Simulation {
       busiest =
           std::max(busiest, (load[link] / network_->links()[link].bytes_per_second) + ramp(link, load[link], start));
     }
-    queue_.add({bytes, step.deferrable_bytes, ready, busiest, delay, forward_seconds});
+    queue_.add({.bytes = bytes,
+                .deferrable_bytes = step.deferrable_bytes,
+                .ready = ready,
+                .busy_seconds = busiest,
+                .delay_seconds = delay,
+                .forward_seconds = forward_seconds,
+                .forming_seconds = forming_seconds(step, rows)});
   }
 
   /// Of the rank that has had most to do so far.
@@ -161,6 +167,7 @@ class Simulation {
     GradientQueue::Outcome outcome = queue_.settle(std::ranges::max(clock_));
     result_.seconds = std::max(outcome.done, std::ranges::max(clock_));
     result_.deferred_bytes = std::move(outcome.deferred_bytes);
+    result_.streamed_steps = std::move(outcome.streamed_steps);
     return std::move(result_);
   }
 
@@ -174,6 +181,18 @@ class Simulation {
   void compute(int rank, const Work& work) {
     result_.work[rank] += work;
     spend(rank, work);
+  }
+
+  /// A product that precedes an exchange has formed most of its weight's gradient by the time that the last rows come.
+  double forming_seconds(const StepWork& step, const StepLoad& load) const {
+    double longest = 0;
+    for (const int rank : collectives_->ranks()) {
+      const RankLoad& rows = load.ranks[rank];
+      const Work work = (rows.targets * step.weight_gradients_per_target) +
+                        ((load.flows.empty() ? rows.inputs : 0) * step.weight_gradients_per_input);
+      longest = std::max(longest, work.seconds_on(cluster_->ranks[rank]));
+    }
+    return longest;
   }
 
   double ramp(std::size_t link, double bytes, double start) const {
@@ -255,7 +274,7 @@ Prediction play(Simulation simulation, const Workload& workload, const std::vect
     if (workload.recomputes && workload.steps[s].sum_bytes > 0)
       simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
-    simulation.reduce(workload.steps[s], ready, before_step[s]);
+    simulation.reduce(workload.steps[s], steps[s], ready, before_step[s]);
   }
   return simulation.finish();
 }

@@ -42,6 +42,7 @@ struct Prediction {
 
   std::vector<double> link_bytes;            // by link
   std::vector<std::int64_t> deferred_bytes;  // as in PlanSummary
+  std::vector<int> streamed_steps;
 };
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.

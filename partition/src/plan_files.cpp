@@ -22,11 +22,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_ep
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
-                                   cluster, failures, collectives, deferred_bytes)
+                                   cluster, failures, collectives, deferred_bytes, streamed_steps)
 
 namespace {
 
-/// Version 2 adds `deferred_bytes`.
+/// Version 2 adds `deferred_bytes` and `streamed_steps`.
 constexpr int kVersion = 2;
 constexpr const char* kRemedy = "run graft partition again";
 
@@ -94,7 +94,7 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   try {
     auto json = nlohmann::json::parse(read_file(where.file));
     if (json.at("version") == 1) {
-      json["deferred_bytes"] = nlohmann::json::array();
+      json["deferred_bytes"] = json["streamed_steps"] = nlohmann::json::array();
     } else if (json["version"] != kVersion) {
       throw InputError(where, later_format_text(json["version"].dump(), kVersion) + ", or " + kRemedy);
     }

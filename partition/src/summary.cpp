@@ -88,7 +88,8 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
           .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)
                                                      : std::vector<FailureSummary>(),
           .collectives = search.collectives(),
-          .deferred_bytes = chosen.prediction.deferred_bytes};
+          .deferred_bytes = chosen.prediction.deferred_bytes,
+          .streamed_steps = chosen.prediction.streamed_steps};
 }
 
 }  // namespace graft

@@ -18,11 +18,11 @@ at::Tensor run_propagation(PassState& pass, int step, const Rows& h, Weighting w
   pass.prepare(parameters.root_weight);
   Hop& hop = pass.hop(step);
   if (!hop.step().kept) {
-    const Operands operands{input_of(h, parameters.weight), parameters, epilogue};
+    const Operands operands{input_of(h, parameters.weight), parameters, epilogue, pass.context().stream};
     return run(make_propagation(operands, {&hop, weighting, pass.wire()}), operands);
   }
   const Operands operands{dense_input(pass.kept_aggregation(weighting).narrow(0, 0, hop.step().targets)), parameters,
-                          epilogue};
+                          epilogue, pass.context().stream};
   if (!parameters.weight.defined()) return run(make_activation(pass.device(), operands), operands);
   return run(make_linear(pass.device(), operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()),
              operands);
@@ -147,7 +147,8 @@ at::Tensor Block::linear(const Rows& h, const at::Tensor& weight, const at::Tens
                          const Activation& activation) const {
   require_rows(h, pass_->hop(step_).step(), step_, true);
   if (!weight.defined()) throw ContractError("linear needs a weight");
-  const Operands operands{input_of(h, weight), {weight, {}, bias}, pass_->epilogue_of(activation)};
+  const Operands operands{
+      input_of(h, weight), {weight, {}, bias}, pass_->epilogue_of(activation), pass_->context().stream};
   check_parameters(operands.parameters, h.width());
   pass_->log().add("linear", step_, h, weight);
   if (Tracer* tracer = pass_->tracer()) return tracer->transform(step_, h, operands.parameters, operands.epilogue);

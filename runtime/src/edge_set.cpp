@@ -121,7 +121,7 @@ at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
   require_rows(h, pass_->hop(step_).step(), step_, false);
   pass_->log().add("reading the sources", step_, h, weight);
   Hop* const hop = pass_->edges(step_)->fetch.get();
-  const Operands operands{input_of(h, weight), {weight}};
+  const Operands operands{input_of(h, weight), {weight}, {}, pass_->context().stream};
   pass_->prepare(weight);
   if (hop != nullptr)
     return run(make_product_and_propagation(operands, {hop, Weighting::sum, pass_->wire()}), operands);

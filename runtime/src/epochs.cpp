@@ -29,7 +29,7 @@ Epochs::Epochs(Job& job)
       options_(&job.config().train),
       objective_(*options_, job.info()),
       metrics_(options_->metrics, job.info()),
-      sums_(job),
+      sums_(job, job.plan().deferred_bytes),
       optimizer_(job.model().parameters(),
                  torch::optim::AdamOptions(options_->lr).weight_decay(options_->weight_decay)),
       training_(job.output_supervision(kTraining)),
@@ -89,8 +89,8 @@ void Epochs::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
 }
 
 at::Tensor Epochs::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
-  at::Tensor scores =
-      job_->forward(purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); });
+  at::Tensor scores = job_->forward(
+      purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); }, &sums_);
   update_deferred(time);
   return scores;
 }

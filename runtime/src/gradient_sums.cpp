@@ -7,18 +7,19 @@
 
 namespace graft {
 
-GradientSums::GradientSums(Job& job) : job_(&job) {
+GradientSums::GradientSums(Job& job, std::vector<std::int64_t> deferred_bytes) : job_(&job) {
   if (job.plan().collectives.has_one_rank()) return;
-  std::vector<std::int64_t> bytes_left = job.plan().deferred_bytes;
   for (std::size_t index = 0; const at::Tensor& parameter : job.model().parameters()) {
     const int step = job.trace().first_steps.at(index++);
     if (!parameter.requires_grad()) continue;
-    Hooked& hooked = hooked_.emplace_back(Hooked{parameter, step});
-    hooked.hook = parameter.register_hook([this, &hooked](const at::Tensor& gradient) { start(hooked, gradient); });
-    if (step == 0 || step >= count_of(bytes_left)) continue;
+    Hooked& hooked = hooked_.emplace_back(Hooked{.parameter = parameter, .step = step});
+    hooked.is_streamed = std::ranges::count(job.plan().streamed_steps, step) > 0;
+    hooked.hook =
+        parameter.register_hook([this, &hooked](const at::Tensor& gradient) { on_gradient(hooked, gradient); });
+    if (step == 0 || step >= count_of(deferred_bytes)) continue;
     hooked.deferred_values =
-        std::clamp<std::int64_t>(bytes_left[step] / parameter.element_size(), 0, parameter.numel());
-    bytes_left[step] -= hooked.deferred_values * parameter.element_size();
+        std::clamp<std::int64_t>(deferred_bytes[step] / parameter.element_size(), 0, parameter.numel());
+    deferred_bytes[step] -= hooked.deferred_values * parameter.element_size();
   }
 }
 
@@ -26,12 +27,45 @@ GradientSums::~GradientSums() {
   for (const Hooked& hooked : hooked_) hooked.parameter.remove_hook(hooked.hook);
 }
 
-void GradientSums::start(const Hooked& hooked, const at::Tensor& gradient) {
-  const at::Tensor values = gradient.detach().flatten();
-  const std::int64_t head = values.numel() - hooked.deferred_values;
-  Sum& sum = under_way_.emplace_back(Sum{&hooked, [values] { return values.narrow(0, 0, 0); }});
-  if (head > 0) sum.head = start_sum(job_->device(), job_->collectives(), values.narrow(0, 0, head));
-  if (hooked.deferred_values > 0) sum.own_end = values.narrow(0, head, hooked.deferred_values).clone();
+void GradientSums::start_up_to(Sum& sum, std::int64_t values) const {
+  if (values <= sum.started_values) return;
+  const at::Tensor part = sum.own.detach().flatten().slice(0, std::exchange(sum.started_values, values), values);
+  sum.parts.push_back(start_sum(job_->device(), job_->collectives(), part));
+}
+
+bool GradientSums::wants(const at::Tensor& weight) const {
+  return std::ranges::any_of(hooked_, [&](const Hooked& hooked) {
+    return hooked.is_streamed && !hooked.sum.own.defined() && hooked.parameter.data_ptr() == weight.data_ptr() &&
+           hooked.parameter.sizes() == weight.sizes();
+  });
+}
+
+void GradientSums::take(const at::Tensor& weight, const at::Tensor& gradient, std::int64_t rows) {
+  Hooked& hooked =
+      *std::ranges::find(hooked_, weight.data_ptr(), [](const Hooked& one) { return one.parameter.data_ptr(); });
+  if (!hooked.sum.own.defined()) hooked.sum.own = gradient;
+  if (hooked.sum.own.is_same(gradient))
+    start_up_to(hooked.sum, std::min(rows * gradient.size(1), gradient.numel() - hooked.deferred_values));
+}
+
+void GradientSums::on_gradient(Hooked& hooked, const at::Tensor& gradient) const {
+  // Autograd makes a new tensor where it adds the gradients of several uses. What was streamed is then of no use.
+  if (hooked.sum.own.defined() && !hooked.sum.own.is_same(gradient)) {
+    hooked.is_streamed = false;
+    for (const Later<at::Tensor>& part : hooked.sum.parts) part();
+    hooked.sum = {};
+  }
+  hooked.sum.own = gradient;
+  start_up_to(hooked.sum, gradient.numel() - hooked.deferred_values);
+}
+
+void GradientSums::complete(Hooked& hooked) {
+  const Sum sum = std::exchange(hooked.sum, {});
+  if (sum.parts.empty()) return;
+  std::vector<at::Tensor> parts;
+  parts.reserve(sum.parts.size());
+  for (const Later<at::Tensor>& part : sum.parts) parts.push_back(part());
+  hooked.parameter.mutable_grad() = (parts.size() == 1 ? parts.front() : at::cat(parts)).view(hooked.parameter.sizes());
 }
 
 void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {
@@ -46,27 +80,29 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
     state.set_multithreading_enabled(threaded);
   }
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
-  for (Sum& sum : std::exchange(under_way_, {})) {
-    const at::Tensor& parameter = sum.of->parameter;
-    const at::Tensor head = sum.head();
-    parameter.mutable_grad() = sum.own_end.defined() ? at::Tensor() : head.view(parameter.sizes());
-    sum.head = [head] { return head; };
-    if (sum.own_end.defined()) pending_.push_back(std::move(sum));
+  for (Hooked& hooked : hooked_) {
+    if (hooked.deferred_values == 0 || !hooked.sum.own.defined()) {
+      complete(hooked);
+      continue;
+    }
+    for (Later<at::Tensor>& part : hooked.sum.parts) part = [arrived = part()] { return at::Tensor(arrived); };
+    hooked.parameter.mutable_grad().reset();
+    pending_.push_back(&hooked);
   }
+
   // Not before now, or they would share the links with the sums that are needed first.
-  std::ranges::stable_sort(pending_, {}, [](const Sum& sum) { return sum.of->step; });
-  for (Sum& sum : pending_) sum.end = start_sum(job_->device(), job_->collectives(), sum.own_end);
+  std::ranges::stable_sort(pending_, {}, &Hooked::step);
+  for (Hooked* hooked : pending_) start_up_to(hooked->sum, hooked->parameter.numel());
 }
 
 bool GradientSums::is_pending(const at::Tensor& parameter) const {
-  return std::ranges::any_of(pending_, [&](const Sum& sum) { return sum.of->parameter.is_same(parameter); });
+  return std::ranges::any_of(pending_, [&](const Hooked* hooked) { return hooked->parameter.is_same(parameter); });
 }
 
 void GradientSums::complete_next(TimeSpent& time) {
   job_->model().zero_grad();
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
-  const Sum& sum = pending_.front();
-  sum.of->parameter.mutable_grad() = at::cat({sum.head(), sum.end()}).view(sum.of->parameter.sizes());
+  complete(*pending_.front());
   pending_.pop_front();
 }
 

@@ -11,13 +11,15 @@ namespace graft {
 Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part);
 
 /// Sums each parameter's gradient over the ranks, starting as soon as autograd has it. The ends of some are *deferred*,
-/// as the plan says: they travel last, so that the next forward pass can start without them.
-class GradientSums {
+/// as the plan says: they travel last, so that the next forward pass can start without them. Others are
+/// *streamed*: their sum starts before autograd has them.
+class GradientSums final : public GradientStream {
  public:
-  explicit GradientSums(Job& job);
+  /// `deferred_bytes` is the plan's, or empty for a caller that needs all gradients when `backward` returns.
+  GradientSums(Job& job, std::vector<std::int64_t> deferred_bytes);
   GradientSums(const GradientSums&) = delete;
   GradientSums& operator=(const GradientSums&) = delete;
-  ~GradientSums();
+  ~GradientSums() override;
 
   /// Collective over the ranks that have work: differentiates, and makes the sums the parameters' gradients. A
   /// parameter with a deferred end has none until `complete`.
@@ -28,27 +30,33 @@ class GradientSums {
   /// Waits for the sum that the forward pass needs next. Its parameter is then the only one with a gradient.
   void complete_next(TimeSpent& time);
 
+  bool wants(const at::Tensor& weight) const override;
+  void take(const at::Tensor& weight, const at::Tensor& gradient, std::int64_t rows) override;
+
  private:
+  /// One parameter's gradient on its way.
+  struct Sum {
+    at::Tensor own;                        // this rank's
+    std::vector<Later<at::Tensor>> parts;  // consecutive, from the start
+    std::int64_t started_values = 0;
+  };
+
   struct Hooked {
     at::Tensor parameter;
     int step = 0;
     std::int64_t deferred_values = 0;
+    bool is_streamed = false;
     unsigned hook = 0;
+    Sum sum;
   };
 
-  struct Sum {
-    const Hooked* of = nullptr;
-    Later<at::Tensor> head;
-    at::Tensor own_end;
-    Later<at::Tensor> end;
-  };
-
-  void start(const Hooked& hooked, const at::Tensor& gradient);
+  void start_up_to(Sum& sum, std::int64_t values) const;
+  void on_gradient(Hooked& hooked, const at::Tensor& gradient) const;
+  static void complete(Hooked& hooked);
 
   Job* job_;
   std::deque<Hooked> hooked_;
-  std::vector<Sum> under_way_;
-  std::deque<Sum> pending_;  // by step
+  std::deque<Hooked*> pending_;  // by step
 };
 
 }  // namespace graft

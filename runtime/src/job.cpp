@@ -243,7 +243,7 @@ Shard Job::hand_out(const Plan& plan, const Dataset& dataset) {
 }
 
 at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings,
-                        WeightHook before_use) {
+                        WeightHook before_use, GradientStream* stream) {
   const at::AutoGradMode grad_mode(purpose == kTraining);
   const Timed timed(time, "forward");
   model_->train(purpose == kTraining);
@@ -253,7 +253,8 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
                             .key = mix(mix(0, config_.train.seed), epoch),
                             .traced = &trace_.calls[purpose],
                             .embeddings = embeddings,
-                            .before_use = std::move(before_use)};
+                            .before_use = std::move(before_use),
+                            .stream = stream};
   return PassState(*model_, programs_.at(purpose), context).run().contiguous();
 }
 

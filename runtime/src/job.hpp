@@ -67,7 +67,7 @@ class Job {
   /// Collective over the ranks that have work: the scores of this rank's outputs. `epoch` seeds the dropout, and
   /// `embeddings` gets the rows for the names that it has.
   at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Embeddings* embeddings = nullptr,
-                     WeightHook before_use = {});
+                     WeightHook before_use = {}, GradientStream* stream = nullptr);
   std::span<const GlobalId> output_ids(Purpose purpose) const;
   Supervision output_supervision(Purpose purpose) const;
 

@@ -31,6 +31,27 @@ ConstMatrix undo_epilogue(Device& device, const OutputGradient& from, at::Tensor
   return matrix_of(storage);
 }
 
+void add_band_of_weight_gradients(Device& device, std::span<const BackwardTerm> terms, OutputGradient from, RowSet rows,
+                                  ColumnRange band) {
+  std::vector<BackwardTerm> banded;
+  for (const BackwardTerm& term : terms) {
+    const Matrix& whole = term.weight_gradient;
+    if (whole.data != nullptr)
+      banded.push_back({.in = term.in, .weight_gradient = {whole.row(band.first), band.count, whole.width}});
+  }
+  from.band = band;
+  if (from.bias_gradient != nullptr) from.bias_gradient += band.first;
+  device.multiply_backward(banded, from, rows);
+}
+
+void form_input_gradients(Device& device, std::span<const BackwardTerm> terms, OutputGradient from, RowSet rows) {
+  std::vector<BackwardTerm> rest(terms.begin(), terms.end());
+  std::erase_if(rest, [](const BackwardTerm& term) { return term.in_gradient.data == nullptr; });
+  for (BackwardTerm& term : rest) term.weight_gradient = {};
+  from.bias_gradient = nullptr;
+  if (!rest.empty()) device.multiply_backward(rest, from, rows);
+}
+
 class Activate final : public Operation {
  public:
   using Operation::Operation;
@@ -68,7 +89,7 @@ class Linear final : public Operation {
                                         .in_gradient = matrix_of(input_gradient()),
                                         .weight_gradient = matrix_of(gradients.weight)},
                            BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
-    device().multiply_backward(terms, from, {input().rows});
+    multiply_backward(terms, from, {input().rows});
   }
 
   at::Tensor root_;
@@ -122,7 +143,7 @@ class AggregateFirst final : public Operation {
         transfer_->send(matrix_of(sums_gradient_));
       }
     }
-    device().multiply_backward(terms, from, targets);
+    multiply_backward(terms, from, targets);
     sums_.reset();
   }
 
@@ -199,7 +220,7 @@ class MultiplyFirst final : public Operation {
                               .weight = &root_weight,
                               .in_gradient = in_gradient,
                               .weight_gradient = matrix_of(gradients.root_weight)};
-      device().multiply_backward({&root, 1}, {gradient}, {gradient.rows});
+      multiply_backward({&root, 1}, {gradient}, {gradient.rows});
     }
     if (!transfer) return;
 
@@ -207,13 +228,14 @@ class MultiplyFirst final : public Operation {
     transfer->gather_local(gradient, {}, matrix_of(products_gradient));
     const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
     const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
-    const auto differentiate_rows = [&](RowSet rows) {
-      if (has_weight()) device().multiply_backward({&main, 1}, {matrix_of(products_gradient)}, rows);
-    };
-    const bool in_two_parts = device().takes_row_lists();
-    if (in_two_parts) differentiate_rows(RowSet::of(over_.hop->interior_rows()));
+    const bool in_two_parts = device().takes_row_lists() && !over_.hop->boundary_rows().empty();
+    if (has_weight() && in_two_parts)
+      device().multiply_backward({&main, 1}, {matrix_of(products_gradient)}, RowSet::of(over_.hop->interior_rows()));
     transfer->finish(matrix_of(products_gradient));
-    differentiate_rows(in_two_parts ? RowSet::of(over_.hop->boundary_rows()) : RowSet{input().rows});
+    if (has_weight()) {
+      multiply_backward({&main, 1}, {matrix_of(products_gradient)},
+                        in_two_parts ? RowSet::of(over_.hop->boundary_rows()) : RowSet{input().rows});
+    }
   }
 
   Propagation over_;
@@ -253,6 +275,29 @@ at::Tensor Operation::multiply_both(const Operand& main, const Operand& root, co
   return out;
 }
 
+void Operation::multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) const {
+  GradientStream* const stream = operands_.stream;
+  std::vector<std::pair<at::Tensor, at::Tensor>> streamed;  // weights and their gradients
+  for (const auto member : {&Parameters::weight, &Parameters::root_weight}) {
+    const at::Tensor& gradient = gradients_.*member;
+    const auto completes = [&](const BackwardTerm& term) { return term.weight_gradient.data == data_of(gradient); };
+    if (stream != nullptr && gradient.defined() && std::ranges::any_of(terms, completes) &&
+        stream->wants(parameters().*member))
+      streamed.emplace_back(parameters().*member, gradient);
+  }
+
+  // A GPU does all at once, and still hands over the same bands as the other ranks.
+  const bool in_bands = !streamed.empty() && device_->takes_row_lists();
+  if (!in_bands) device_->multiply_backward(terms, from, rows);
+  for (int index = 0; !streamed.empty() && index < kGradientBands; ++index) {
+    const std::int64_t first = from.gradient.width * index / kGradientBands;
+    const std::int64_t end = from.gradient.width * (index + 1) / kGradientBands;
+    if (in_bands && end > first) add_band_of_weight_gradients(*device_, terms, from, rows, {first, end - first});
+    for (const auto& [weight, gradient] : streamed) stream->take(weight, gradient, end);
+  }
+  if (in_bands) form_input_gradients(*device_, terms, from, rows);
+}
+
 Operand Operation::operand() const {
   if (input().pattern == nullptr) return {matrix_of(input().values)};
   return {{nullptr, input().rows, input().width}, {input().pattern, data_of(input().values)}};
@@ -288,12 +333,12 @@ Parameters Operation::begin_backward(const at::Tensor& gradient) {
         "a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
   }
   const auto zeros = [](const at::Tensor& like) { return like.defined() ? at::zeros_like(like) : like; };
-  Parameters gradients{zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
+  gradients_ = {zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
   const at::Tensor contiguous = gradient.contiguous();
-  differentiate({matrix_of(contiguous), epilogue(), matrix_of(output_), data_of(gradients.bias)}, gradients);
+  differentiate({matrix_of(contiguous), epilogue(), matrix_of(output_), data_of(gradients_.bias)}, gradients_);
   output_.reset();
   operands_.input.values.reset();
-  return gradients;
+  return std::exchange(gradients_, {});
 }
 
 at::Tensor Operation::finish_backward() {

@@ -6,6 +6,7 @@
 
 #include <graft/core/kernels/product.hpp>
 
+#include "gradient_stream.hpp"
 #include "tensors.hpp"
 #include "transfer.hpp"
 
@@ -31,6 +32,7 @@ struct Operands {
   Input input;
   Parameters parameters;
   Epilogue epilogue;  // without the bias
+  GradientStream* stream = nullptr;
 };
 
 /// Backward has two halves, with autograd's hooks between them: the parameters' gradients can then start their
@@ -62,6 +64,9 @@ class Operation : public torch::CustomClassHolder {
   /// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
   at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& weights, const Epilogue& after,
                            std::int64_t rows) const;
+  /// As the device's, for a call that completes the weights' gradients, which it streams if they are wanted.
+  void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) const;
+
   Operand operand() const;
   const Input& input() const { return operands_.input; }
   const Parameters& parameters() const { return operands_.parameters; }
@@ -80,6 +85,7 @@ class Operation : public torch::CustomClassHolder {
   bool input_needs_gradient_;
   at::Tensor output_;  // kept only for ReLU
   at::Tensor input_gradient_;
+  Parameters gradients_;  // during `begin_backward`
   std::int64_t forward_versions_ = 0;
   bool differentiated_ = false;
 };

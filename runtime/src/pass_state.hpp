@@ -12,6 +12,7 @@
 
 #include "call_log.hpp"
 #include "feature_store.hpp"
+#include "gradient_stream.hpp"
 #include "hop.hpp"
 #include "step_edges.hpp"
 #include "transfer.hpp"
@@ -54,6 +55,7 @@ struct PassContext {
   Tracer* tracer = nullptr;
   Embeddings* embeddings = nullptr;  // gets those that the model offers
   WeightHook before_use;
+  GradientStream* stream = nullptr;
 };
 
 /// Everything that the public Pass, Block and EdgeSet stand for during one forward pass.

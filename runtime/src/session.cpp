@@ -30,7 +30,7 @@ Outputs all_but_scores(const Job& job, Purpose purpose) {
 Outputs run_pass(Session::State& state, Purpose purpose) {
   Outputs& kept = state.outputs[purpose];
   if (!kept.labels.defined()) kept = all_but_scores(state.job, purpose);
-  return {state.job.forward(purpose, state.epoch, state.time),
+  return {state.job.forward(purpose, state.epoch, state.time, nullptr, {}, &state.sums),
           kept.labels.clone(),
           kept.vertices.clone(),
           kept.train_mask.clone(),

@@ -10,7 +10,7 @@ namespace graft {
 struct Session::State {
   /// Collective.
   State(Platform& platform, const Config& config, const JobSetup& setup = {{kTraining, kEvaluation}})
-      : job(platform, config, setup), sums(job) {}
+      : job(platform, config, setup), sums(job, {}) {}
 
   Job job;
   GradientSums sums;

@@ -160,6 +160,7 @@ void Tracer::add_cost(const Call& call, StepWork& step) {
     const Work product_backward = product_forward + (input_gradients * (product(in, out, 1) + stream(in)));
     if (call.weights > 0) step.forward.per_input += product_forward;
     if (call.weights > 0 && call.trains) step.backward.per_input += product_backward;
+    if (call.weights > 0 && call.trains) step.weight_gradients_per_input += product_forward;
     if (call.weights > 1) forward += product_forward;
     if (call.weights > 1) backward += product_backward + (input_gradients * stream(in));
     step.forward.row_bytes += out * kValueBytes;
@@ -168,8 +169,10 @@ void Tracer::add_cost(const Call& call, StepWork& step) {
     forward += std::max(1, call.weights) * read_input;
     if (call.weights > 0) forward += call.propagates ? product(in, out, 1) : on_input;
     if (call.weights > 1) forward += on_input;
-    backward += call.weights * (read_input + (call.out_density < 1 ? on_gradient : on_input) +
-                                (input_gradients * (on_gradient + stream(in))));
+    const Work weight_gradients = call.weights * (read_input + (call.out_density < 1 ? on_gradient : on_input));
+    backward += weight_gradients + (call.weights * input_gradients * (on_gradient + stream(in)));
+    if (call.trains)
+      (call.on_inputs ? step.weight_gradients_per_input : step.weight_gradients_per_target) += weight_gradients;
     if (exchanges) {
       step.forward.row_bytes += in * kValueBytes;
       step.backward.row_bytes += input_gradients * in * kValueBytes;

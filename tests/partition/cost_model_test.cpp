@@ -52,6 +52,18 @@ TEST(GradientQueue, DefersWhatTheNextForwardPassCanHide) {
   EXPECT_THAT(settle(0.05, 1000).deferred_bytes, testing::IsEmpty());  // nothing queues
 }
 
+TEST(GradientQueue, StreamsOnlyWhereTheLinkWouldIdle) {
+  const auto streamed = [](double earlier_busy_seconds, double busy_seconds) {
+    GradientQueue queue;
+    queue.add({.bytes = 1000, .ready = 0.5, .busy_seconds = earlier_busy_seconds});
+    queue.add({.bytes = 1000, .ready = 1, .busy_seconds = busy_seconds, .forming_seconds = 0.2});
+    return queue.settle(1).streamed_steps;
+  };
+  EXPECT_THAT(streamed(0.1, 0.3), ElementsAre(0));
+  EXPECT_THAT(streamed(0.9, 0.3), testing::IsEmpty());   // it is still busy
+  EXPECT_THAT(streamed(0.1, 0.01), testing::IsEmpty());  // it is so fast that the extra work is more than the gain
+}
+
 TEST(Chunks, GrowOnlyOnFastShortLinks) {
   EXPECT_EQ(chunk_bytes_for(1e4 * kBytesPerMbit, 5e-5), kChunkBytes);
   EXPECT_EQ(chunk_bytes_for(25e3 * kBytesPerMbit, 5e-5), 256 << 10);

@@ -1,4 +1,4 @@
-"""Gradients that travel while the next forward pass runs change no bit."""
+"""Gradients that travel while they are formed, or while the next forward pass runs, change no bit."""
 
 import json
 
@@ -9,6 +9,7 @@ from support import Run
 
 MODELS = [
     ["model.type=gcn"],
+    ["model.type=sage", "model.input_dropout=0.3", "plan.replicate=false"],
     ["model.type=sage", "model.norm=batch", "train.schedule.type=cosine"],
     ["model.type=gat", "model.heads=2"],
     ["model.type=gin", "model.layers=4", "model.residual=true", "train.weight_decay=0.01"],
@@ -16,7 +17,7 @@ MODELS = [
 
 
 def plan_for_a_slow_link(space, ranks, keys):
-    """The plan's overrides, and those of the same plan with nothing deferred."""
+    """The overrides for a plan that streams every step and defers, and for the same plan without either."""
     cluster = {"ranks": [{"count": ranks, "dense_gflops": 0.2, "mbit": 0.3}]}
     for name in ("deferring", "plain"):
         space.graft(
@@ -24,11 +25,11 @@ def plan_for_a_slow_link(space, ranks, keys):
         )
     path = space.folder / "plain" / "plan.json"
     plan = json.loads(path.read_text())
-    path.write_text(json.dumps({**plan, "deferred_bytes": []}))
-    if "model.type=gat" in keys:  # the planner defers nothing of it, so the runtime is told to defer all it can
-        (space.folder / "deferring" / "plan.json").write_text(json.dumps({**plan, "deferred_bytes": [10**9] * 3}))
-    else:
-        assert plan["deferred_bytes"][0] == 0 < sum(plan["deferred_bytes"])
+    path.write_text(json.dumps({**plan, "deferred_bytes": [], "streamed_steps": []}))
+    if {"model.type=gat", "model.type=mixed"} & set(keys):  # the planner defers nothing of these, so all is tried
+        plan["deferred_bytes"] = [0, 10**9, 10**9]
+    assert plan["deferred_bytes"][0] == 0 < sum(plan["deferred_bytes"])
+    (space.folder / "deferring" / "plan.json").write_text(json.dumps({**plan, "streamed_steps": [0, 1, 2, 3]}))
     return [*keys, "plan.path=deferring"], [*keys, "plan.path=plain"]
 
 
@@ -45,6 +46,12 @@ def expect_the_same(run, other):
 def test_a_run_is_the_same_with_and_without(space, model):
     deferring, plain = plan_for_a_slow_link(space, 2, [*model, "model.hidden=64", "train.eval_every=3"])
     expect_the_same(space.train(*deferring, ranks=2), space.train(*plain, ranks=2))
+
+
+def test_a_weight_that_is_used_twice_gets_its_whole_gradient(space):
+    space.program = "custom_graft"
+    streaming, plain = plan_for_a_slow_link(space, 2, ["model.type=mixed", "model.hidden=64"])
+    expect_the_same(space.train(*streaming, ranks=2), space.train(*plain, ranks=2))
 
 
 def test_a_checkpoint_has_nothing_of_the_forward_pass_that_had_begun(space):

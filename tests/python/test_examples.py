@@ -23,7 +23,8 @@ def test_a_custom_layer_with_its_own_option(space):
 
 def test_an_own_loop_gives_the_same_losses_on_any_ranks(space):
     space.program = "own_loop"
-    plans = [(1, []), (3, [space.cluster(3)])]
+    slow = space.write_yaml("slow.yaml", {"ranks": [{"count": 2, "dense_gflops": 0.5, "mbit": 0.3}]})
+    plans = [(1, []), (3, [space.cluster(3)]), (2, [f"cluster={slow}"])]  # the last would defer gradients
     outputs = [
         space.graft(EXAMPLES / "own_loop" / "config.yaml", "output=out", *plan, ranks=ranks).stdout
         for ranks, plan in plans

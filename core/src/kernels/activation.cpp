@@ -28,15 +28,16 @@ HWY_INLINE void for_each_vector(float* out, std::int64_t width, const Step& step
   }
 }
 
-void forward_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width) {
+/// `in` and `out` start at the first of `columns`.
+void forward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns, const float* in, float* out) {
   const Floats d;
   const hn::RebindToUnsigned<Floats> du;
   const hn::RebindToSigned<Floats> di;
   const RowMask mask = epilogue.mask(row);
   const float* bias = epilogue.bias;
   const bool relu = epilogue.relu;
-  auto counter = hn::Add(hn::Set(du, mask.low), hn::Mul(hn::Iota(du, 0), hn::Set(du, RowMask::kStep)));
-  for_each_vector(out, width, [&](const auto& load) HWY_ATTR {
+  auto counter = hn::Add(hn::Set(du, mask.low), hn::Mul(hn::Iota(du, columns.first), hn::Set(du, RowMask::kStep)));
+  for_each_vector(out, columns.count, [&](const auto& load) HWY_ATTR {
     auto value = bias == nullptr ? load(in) : hn::Add(load(in), load(bias));
     if (relu) value = hn::IfThenZeroElse(hn::Lt(value, hn::Zero(d)), value);  // lets NaN through
     if (mask.threshold == 0) return value;
@@ -75,18 +76,19 @@ bool dropout_keeps(const Epilogue& epilogue, std::int64_t row, std::int64_t colu
 }
 
 void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width) {
-  HWY_DYNAMIC_DISPATCH(forward_row)(epilogue, row, in, out, width);
+  HWY_DYNAMIC_DISPATCH(forward_row)(epilogue, row, {0, width}, in, out);
 }
 
-void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ConstMatrix gradient, ConstMatrix output,
-                           float* out) {
+void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns, ConstMatrix gradient,
+                           ConstMatrix output, float* out) {
+  const float* in = gradient.row(row) + columns.first;
   if (epilogue.relu) {
     const float scale = 1 / (1 - epilogue.drop_probability);
-    HWY_DYNAMIC_DISPATCH(relu_backward_row)(gradient.row(row), output.row(row), scale, out, gradient.width);
+    HWY_DYNAMIC_DISPATCH(relu_backward_row)(in, output.row(row) + columns.first, scale, out, columns.count);
   } else {
     Epilogue dropout = epilogue;
     dropout.bias = nullptr;
-    activate_row(dropout, row, gradient.row(row), out, gradient.width);
+    HWY_DYNAMIC_DISPATCH(forward_row)(dropout, row, columns, in, out);
   }
 }
 
@@ -98,7 +100,7 @@ void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) {
 void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) {
 #pragma omp parallel for if (out.rows * out.width > kLeastParallelValues)
   for (std::int64_t row = 0; row < out.rows; ++row)
-    activate_backward_row(epilogue, row, gradient, output, out.row(row));
+    activate_backward_row(epilogue, row, {0, gradient.width}, gradient, output, out.row(row));
 }
 
 void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) {

@@ -69,8 +69,8 @@ class ForwardWorker {
 class BackwardWorker {
  public:
   BackwardWorker(std::span<const BackwardTerm> terms, const OutputGradient& from)
-      : from_(&from), gradient_(kTileRows, from.gradient.width), bias_sum_(1, from.gradient.width) {
-    const std::int64_t out_width = from.gradient.width;
+      : from_(&from), gradient_(kTileRows, from.columns().count), bias_sum_(1, from.columns().count) {
+    const std::int64_t out_width = from.columns().count;
     for (const BackwardTerm& term : terms) {
       const std::int64_t in_width = term.in.dense.width;
       // The side that has the zeros goes on the left, where they are skipped.
@@ -86,7 +86,8 @@ class BackwardWorker {
 
   void run(const Tile& tile) {
     for (std::int64_t i = 0; i < tile.rows; ++i) {
-      activate_backward_row(from_->epilogue, tile[i], from_->gradient, from_->output, gradient_.row(i));
+      activate_backward_row(from_->epilogue, tile[i], from_->columns(), from_->gradient, from_->output,
+                            gradient_.row(i));
     }
     if (from_->bias_gradient != nullptr) add_rows(gradient_, tile.rows, bias_sum_);
     // All reading comes first, because an input's gradient may overwrite an input.

@@ -68,6 +68,7 @@ struct PlanSummary {
   CollectivePlan collectives;  // a rank that it leaves out has no work
   /// By step: the gradient bytes that are summed last, while the next forward pass runs the steps before.
   std::vector<std::int64_t> deferred_bytes;
+  std::vector<int> streamed_steps;  // whose weights' gradients leave band by band, as they are formed
 };
 
 struct Plan {

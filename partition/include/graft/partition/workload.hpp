@@ -15,6 +15,9 @@ enum class SelfLoops : std::uint8_t {
 /// Each purpose needs other rows, and so has a schedule of its own.
 enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
 
+/// A streamed gradient is formed and sent in so many bands of its rows.
+inline constexpr int kGradientBands = 4;
+
 /// Work in the two units in which a rank is measured.
 struct Work {
   double flops = 0;  // at the dense rate
@@ -47,6 +50,9 @@ struct StepWork {
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
   /// The part of them that the next forward pass does not read before this step.
   double deferrable_bytes = 0;
+  /// The parts of `backward` that form the weights' gradients.
+  Work weight_gradients_per_input;
+  Work weight_gradients_per_target;
 };
 
 /// What one pass of a model costs, step by step, as found by tracing it.

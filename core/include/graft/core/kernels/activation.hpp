@@ -33,8 +33,8 @@ void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, f
 
 /// The gradient of the epilogue's input. `output` is the forward result, which only ReLU reads.
 void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out);
-void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ConstMatrix gradient, ConstMatrix output,
-                           float* out);
+void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns, ConstMatrix gradient,
+                           ConstMatrix output, float* out);
 
 /// Dropout alone on the stored values of a sparse matrix, with the mask that its dense form would get.
 void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out);

@@ -29,6 +29,12 @@ struct SparseMatrix {
   const float* values = nullptr;
 };
 
+/// Consecutive columns of a matrix.
+struct ColumnRange {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
 /// The rows that a kernel works on: those in `list`, or the first `count` if there is no list.
 struct RowSet {
   std::int64_t count = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include <graft/core/buffer.hpp>
@@ -72,6 +73,11 @@ struct OutputGradient {
   Epilogue epilogue;
   ConstMatrix output;
   float* bias_gradient = nullptr;  // added to
+  /// If set, only these columns are read, and the gradients of the weights and the bias have just their rows. No term
+  /// then has an `in_gradient`.
+  std::optional<ColumnRange> band;
+
+  ColumnRange columns() const { return band.value_or(ColumnRange{0, gradient.width}); }
 };
 
 /// The gradients of `multiply` from the given rows. They repeat bit for bit at a fixed number of threads.
