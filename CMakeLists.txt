@@ -46,7 +46,7 @@ if(GRAFT_BUILD_RUNTIME)
   find_package(CLI11 REQUIRED)
   include(TorchWithoutGpu)
   find_package(Torch REQUIRED)
-  graft_add_component(runtime gloo runtime models cli)
+  graft_add_component(runtime comm/gloo runtime models cli)
 endif()
 include(GraftPackage)
 

@@ -2,11 +2,11 @@
 ///
 ///   simulate_profiler CLUSTERS LEAST_HOSTS MOST_HOSTS MOST_MILLISECONDS
 
-#include <iostream>
 #include <nlohmann/json.hpp>
 
-#include <graft/core/stopwatch.hpp>
+#include <iostream>
 
+#include "core/src/util/stopwatch.hpp"
 #include "tests/support/simulated_network.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,17 +1,17 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <random>
 #include <string>
 
-#include <graft/core/kernels/aggregate.hpp>
-#include <graft/core/kernels/product.hpp>
-#include <graft/core/stopwatch.hpp>
-#include <graft/datasets/dataset.hpp>
-
-#include "partition/src/locality.hpp"
-#include "runtime/src/device.hpp"
+#include "core/src/kernels/aggregate.hpp"
+#include "core/src/kernels/product.hpp"
+#include "core/src/util/stopwatch.hpp"
+#include "datasets/src/data/dataset.hpp"
+#include "partition/src/mapping/locality.hpp"
+#include "runtime/src/device/device.hpp"
 
 /// Prints one line of JSON for kernels.py. `time_kernels [gpu] GRAPH WIDTH...` times the aggregation, and
 /// `time_kernels` alone the product.

@@ -1,8 +1,13 @@
 graft_module(cli
-  SOURCES command_line.cpp launch/child.cpp launch/launcher.cpp launch/mpirun_line.cpp launch/survey.cpp
+  SOURCES
+    command_line.cpp
+    commands/bench.cpp commands/commands.cpp commands/doctor.cpp commands/offline_plan.cpp
+    launch/child.cpp launch/launcher.cpp launch/mpirun_line.cpp launch/survey.cpp
   HEADERS command_line.hpp
   PUBLIC graft::models
-  PRIVATE graft::comm graft::datasets $<BUILD_INTERFACE:CLI11::CLI11>)
+  PRIVATE graft::comm graft::datasets graft::partition $<BUILD_INTERFACE:CLI11::CLI11>)
+graft_prefer_spdlogs_fmt(graft_cli)
+target_compile_definitions(graft_cli PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 
 add_executable(graft src/main.cpp)
 target_link_libraries(graft PRIVATE graft::cli graft_warnings)

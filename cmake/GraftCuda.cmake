@@ -23,7 +23,7 @@ macro(graft_cuda_source target source)
     target_compile_options(${target}_cuda PRIVATE
       --expt-relaxed-constexpr -lineinfo --Werror=cross-execution-space-call
       --diag-suppress=554)  # a view of constants has a conversion to itself
-    target_include_directories(${target}_cuda PRIVATE include ${PROJECT_SOURCE_DIR}/core/include)
+    target_include_directories(${target}_cuda PRIVATE include ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/include)
     target_link_libraries(${target}_cuda PRIVATE ${arg_LIBRARIES})
     add_dependencies(cuda_sources ${target}_cuda)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_cuda>)

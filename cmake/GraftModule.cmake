@@ -14,7 +14,8 @@ function(graft_add_component graft_component)
 endfunction()
 
 # graft_module(NAME SOURCES ... [HEADERS ...] [PUBLIC libraries...] [PRIVATE libraries...]): the library of one folder.
-# Only the HEADERS are public, and installed.
+# The HEADERS are those under include/: public, and installed. All under src/ is private, and is included by its path
+# from the root of the project.
 function(graft_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;HEADERS;PUBLIC;PRIVATE")
   list(TRANSFORM arg_SOURCES PREPEND src/)
@@ -27,7 +28,18 @@ function(graft_module name)
   target_compile_options(graft_${name} PRIVATE $<$<CONFIG:>:-O2>)
   target_include_directories(graft_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_include_directories(graft_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(graft_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE} $<BUILD_INTERFACE:graft_warnings>)
   install(TARGETS graft_${name} EXPORT graft_${graft_component})
   install(FILES ${arg_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/graft/${name})
+endfunction()
+
+# PyTorch's wheel has a copy of fmt among its headers, which must not hide the version that spdlog was built with.
+function(graft_prefer_spdlogs_fmt target)
+  if(TARGET fmt::fmt)
+    get_target_property(fmt_include fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
+    file(CREATE_LINK ${fmt_include}/fmt ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt/fmt SYMBOLIC)
+    target_include_directories(${target} SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
+  endif()
 endfunction()

@@ -1,10 +1,13 @@
 graft_module(comm
   SOURCES
-    chunk_pass.cpp collectives.cpp communicator.cpp control.cpp last_will.cpp loopback.cpp mpi_island.cpp
-    mpi_requests.cpp mpi_transport.cpp nics.cpp peer_lanes.cpp planes.cpp probe_flow.cpp prober.cpp process.cpp
-    profiler.cpp
-    rendezvous.cpp stop_signals.cpp switchboard.cpp watch.cpp
+    collectives/chunk_pass.cpp collectives/collectives.cpp
+    failure/last_will.cpp failure/stop_signals.cpp failure/watch.cpp
+    mpi/mpi_island.cpp mpi/mpi_requests.cpp mpi/mpi_transport.cpp
+    planes/nics.cpp planes/peer_lanes.cpp planes/planes.cpp planes/switchboard.cpp
+    probe/probe_flow.cpp probe/prober.cpp probe/profiler.cpp
+    process/communicator.cpp process/process.cpp
+    transport/control.cpp transport/loopback.cpp transport/rendezvous.cpp
   HEADERS communicator.hpp island.hpp
   PUBLIC graft::core
   PRIVATE MPI::MPI_CXX Threads::Threads)
-graft_cuda_source(graft_comm nccl_island.cu OTHERWISE no_nccl.cpp LIBRARIES NCCL::NCCL)
+graft_cuda_source(graft_comm collectives/nccl_island.cu OTHERWISE collectives/no_nccl.cpp LIBRARIES NCCL::NCCL)

@@ -1,8 +1,12 @@
 graft_module(datasets
   SOURCES
-    array_formats.cpp array_store.cpp cell_numbers.cpp dataset.cpp dataset_files.cpp description.cpp edge_columns.cpp
-    edge_list.cpp edge_table.cpp feature_checks.cpp feature_files.cpp feature_sources.cpp features.cpp fetch.cpp
-    formats.cpp generate.cpp graph_files.cpp import.cpp label_checks.cpp label_texts.cpp labels.cpp ogb.cpp
-    parts_file.cpp splits.cpp table.cpp text_file.cpp vertex_columns.cpp vertex_ids.cpp vertex_table.cpp vocabulary.cpp
+    data/array_store.cpp data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/vertex_ids.cpp
+    data/vocabulary.cpp
+    encode/feature_checks.cpp encode/label_checks.cpp encode/label_texts.cpp encode/labels.cpp encode/splits.cpp
+    readers/array_formats.cpp readers/dataset_files.cpp readers/edge_columns.cpp readers/edge_table.cpp
+    readers/feature_files.cpp readers/formats.cpp readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp
+    readers/ogb.cpp readers/vertex_columns.cpp readers/vertex_table.cpp
+    table/cell_numbers.cpp table/table.cpp table/text_file.cpp
+    tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto)

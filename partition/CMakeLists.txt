@@ -1,8 +1,11 @@
 graft_module(partition
   SOURCES
-    coarsening.cpp cost_model.cpp gradient_queue.cpp demand.cpp edge_weights.cpp locality.cpp mapper.cpp memory_model.cpp metis.cpp
-    migration.cpp partitioner.cpp plan_files.cpp planner.cpp routes.cpp search.cpp shard_builder.cpp step_planner.cpp
-    summary.cpp vertex_cover.cpp
+    cost/cost_model.cpp cost/gradient_queue.cpp
+    mapping/coarsening.cpp mapping/locality.cpp mapping/mapper.cpp mapping/metis.cpp
+    migration/demand.cpp migration/memory_model.cpp migration/migration.cpp migration/routes.cpp
+    migration/shard_builder.cpp migration/step_planner.cpp migration/vertex_cover.cpp
+    plan/edge_weights.cpp plan/plan_files.cpp
+    search/partitioner.cpp search/planner.cpp search/search.cpp search/summary.cpp
   HEADERS partitioner.hpp
   PUBLIC graft::core
   PRIVATE METIS::METIS $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,19 +1,27 @@
 set(with_torch
-  arguments.cpp autograd.cpp block.cpp call_log.cpp check.cpp edge_set.cpp epochs.cpp gradient_sums.cpp tensor_uses.cpp
-  job.cpp
-  offline_plan.cpp operations.cpp pass_state.cpp predictor.cpp process.cpp registry.cpp session.cpp trace.cpp trainer.cpp
-  weights.cpp gpu/gpu_device.cpp gpu/rates.cpp gpu/self_test.cpp)
+  device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
+  device/process.cpp
+  job/job.cpp
+  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_state.cpp model/registry.cpp
+  model/tensor_uses.cpp model/trace.cpp model/weights.cpp
+  ops/autograd.cpp ops/operations.cpp
+  train/check.cpp train/epochs.cpp train/gradient_sums.cpp train/predictor.cpp train/session.cpp train/trainer.cpp)
 set(without_torch
-  charts.cpp commands.cpp console.cpp doctor.cpp feature_store.cpp hop.cpp launch.cpp metrics.cpp objective.cpp
-  predictions.cpp report.cpp results.cpp step_edges.cpp timeline.cpp transfer.cpp wording.cpp
-  bench.cpp checkpoint.cpp course.cpp drift.cpp model_room.cpp run_folder.cpp weights_file.cpp
-  cpu_device.cpp device_choice.cpp platform.cpp gpu/emulated_gpu.cpp gpu/gpu.cpp)
+  device/cpu_device.cpp device/device_choice.cpp
+  device/gpu/emulated_gpu.cpp device/gpu/gpu.cpp
+  exchange/feature_store.cpp exchange/hop.cpp exchange/step_edges.cpp exchange/timeline.cpp exchange/transfer.cpp
+  job/launch.cpp job/platform.cpp
+  model/model_room.cpp model/weights_file.cpp
+  output/charts.cpp output/checkpoint.cpp output/console.cpp output/report.cpp output/results.cpp output/run_folder.cpp
+  output/wording.cpp
+  task/metrics.cpp task/objective.cpp task/predictions.cpp
+  train/course.cpp train/drift.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp
   PUBLIC graft::core torch
   PRIVATE graft::comm graft::gloo graft::datasets graft::partition hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
-graft_cuda_source(graft_runtime gpu/cuda_gpu.cu OTHERWISE gpu/no_cuda.cpp)
+graft_cuda_source(graft_runtime device/gpu/cuda_gpu.cu OTHERWISE device/gpu/no_cuda.cpp)
 target_compile_definitions(graft_runtime PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 
 # Most of the time of a source with LibTorch goes into its headers, so those are read once for a batch, or precompiled.
@@ -28,12 +36,6 @@ else()
   set_source_files_properties(${without_torch} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-# PyTorch's wheel has a copy of fmt among its headers, which must not hide the version that spdlog was built with.
-if(TARGET fmt::fmt)
-  get_target_property(fmt_include fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
-  file(CREATE_LINK ${fmt_include}/fmt ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt/fmt SYMBOLIC)
-  target_include_directories(graft_runtime SYSTEM BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/spdlogs_fmt)
-endif()
+graft_prefer_spdlogs_fmt(graft_runtime)
 # The layout of LibTorch's RecordFunction depends on this macro, and its releases are built with it.
-set_source_files_properties(src/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/model/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
-# Test programs see the modules' private headers too, as "module/src/name.hpp".
+# Test programs see the modules' private headers too.
 function(graft_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
@@ -13,6 +13,7 @@ add_custom_target(tests)
 
 add_library(test_support STATIC EXCLUDE_FROM_ALL support/random_plans.cpp support/reference.cpp
   support/simulated_network.cpp)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE graft_warnings)
 
 graft_test_program(unit_tests

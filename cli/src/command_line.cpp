@@ -1,16 +1,17 @@
 #include <graft/cli/command_line.hpp>
 
 #include <CLI/CLI.hpp>
+
 #include <cstdlib>
 #include <iterator>
 #include <sstream>
 
-#include <graft/datasets/tools.hpp>
 #include <graft/models/builtin.hpp>
-#include <graft/runtime/commands.hpp>
 
-#include "launch/launcher.hpp"
-#include "launch/survey.hpp"
+#include "cli/src/commands/commands.hpp"
+#include "cli/src/launch/launcher.hpp"
+#include "cli/src/launch/survey.hpp"
+#include "datasets/src/tools/tools.hpp"
 
 namespace graft {
 namespace {

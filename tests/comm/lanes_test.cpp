@@ -4,7 +4,7 @@
 #include <array>
 #include <deque>
 
-#include "comm/src/peer_lanes.hpp"
+#include "comm/src/planes/peer_lanes.hpp"
 #include "tests/support/reference.hpp"
 
 namespace graft::test {

@@ -1,5 +1,4 @@
-#include <graft/core/cluster.hpp>
-
+#include "core/src/cluster/cluster.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include <graft/core/collective_plan.hpp>
-
+#include "core/src/cluster/collective_plan.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {

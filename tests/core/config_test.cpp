@@ -1,7 +1,6 @@
-#include <graft/core/config.hpp>
-
 #include <regex>
 
+#include "core/src/config/config.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include <graft/core/kernels/edges.hpp>
-
+#include "core/src/kernels/edges.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {

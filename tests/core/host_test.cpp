@@ -1,5 +1,4 @@
-#include <graft/core/host.hpp>
-
+#include "core/src/cluster/host.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

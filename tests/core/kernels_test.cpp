@@ -6,10 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include <graft/core/kernels/aggregate.hpp>
-#include <graft/core/kernels/loss.hpp>
-#include <graft/core/kernels/product.hpp>
-
+#include "core/src/kernels/aggregate.hpp"
+#include "core/src/kernels/loss.hpp"
+#include "core/src/kernels/product.hpp"
 #include "core/src/kernels/targets.hpp"
 #include "tests/support/random_plans.hpp"
 

@@ -1,5 +1,4 @@
-#include <graft/core/recorded_keys.hpp>
-
+#include "core/src/config/recorded_keys.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

@@ -1,12 +1,11 @@
-#include <array>
-
 #include <sys/mman.h>
 
-#include <graft/core/array_file.hpp>
-#include <graft/core/buffer.hpp>
-#include <graft/core/csr.hpp>
-#include <graft/core/safetensors.hpp>
+#include <array>
 
+#include "core/src/graph/csr.hpp"
+#include "core/src/io/array_file.hpp"
+#include "core/src/io/safetensors.hpp"
+#include "core/src/util/buffer.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/reference.hpp"
 

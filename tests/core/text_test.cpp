@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include <graft/core/byte_source.hpp>
-#include <graft/core/text.hpp>
+#include "core/src/io/byte_source.hpp"
+#include "core/src/util/text.hpp"
 
 namespace graft::test {
 namespace {

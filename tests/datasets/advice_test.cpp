@@ -1,7 +1,6 @@
 #include <regex>
 
-#include <graft/core/array_file.hpp>
-
+#include "core/src/io/array_file.hpp"
 #include "tests/support/datasets.hpp"
 
 /// What the readers say where they could guess wrong, and that doing as they say gives the right dataset.

@@ -1,5 +1,4 @@
-#include <graft/core/array_file.hpp>
-
+#include "core/src/io/array_file.hpp"
 #include "tests/support/datasets.hpp"
 
 namespace graft::test {

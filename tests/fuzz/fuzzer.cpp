@@ -1,8 +1,7 @@
 #include <cstdint>
 
-#include <graft/core/files.hpp>
-
-#include "read_anything.hpp"
+#include "core/src/io/files.hpp"
+#include "tests/fuzz/read_anything.hpp"
 
 /// libFuzzer's entry points. The last argument is the folder of the corpus, or one input to run again.
 namespace {

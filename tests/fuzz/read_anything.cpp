@@ -1,14 +1,13 @@
-#include "read_anything.hpp"
-
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <functional>
 
-#include <graft/core/cluster.hpp>
-#include <graft/core/files.hpp>
-#include <graft/core/safetensors.hpp>
-#include <graft/datasets/tools.hpp>
+#include "core/src/cluster/cluster.hpp"
+#include "core/src/io/files.hpp"
+#include "core/src/io/safetensors.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "tests/fuzz/read_anything.hpp"
 
 namespace graft::test {
 namespace {

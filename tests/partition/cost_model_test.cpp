@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "partition/src/cost_model.hpp"
-#include "partition/src/gradient_queue.hpp"
+#include "partition/src/cost/cost_model.hpp"
+#include "partition/src/cost/gradient_queue.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {

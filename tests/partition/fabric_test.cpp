@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <set>
 
-#include <graft/core/resource_tree.hpp>
-
-#include "partition/src/routes.hpp"
+#include "core/src/cluster/resource_tree.hpp"
+#include "partition/src/migration/routes.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/random_plans.hpp"
 

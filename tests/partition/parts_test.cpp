@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-
 #include <omp.h>
 
 #include <algorithm>
@@ -7,14 +6,13 @@
 #include <cstdlib>
 #include <numeric>
 
-#include <graft/core/resource_tree.hpp>
-
-#include "partition/src/coarsening.hpp"
-#include "partition/src/locality.hpp"
-#include "partition/src/metis.hpp"
-#include "partition/src/parallel.hpp"
-#include "partition/src/routes.hpp"
-#include "partition/src/vertex_cover.hpp"
+#include "core/src/cluster/resource_tree.hpp"
+#include "core/src/util/parallel.hpp"
+#include "partition/src/mapping/coarsening.hpp"
+#include "partition/src/mapping/locality.hpp"
+#include "partition/src/mapping/metis.hpp"
+#include "partition/src/migration/routes.hpp"
+#include "partition/src/migration/vertex_cover.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {

@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include <graft/core/host.hpp>
-#include <graft/partition/plan_files.hpp>
-
+#include "core/src/cluster/host.hpp"
+#include "partition/src/plan/plan_files.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/random_plans.hpp"
 

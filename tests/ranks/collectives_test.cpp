@@ -4,13 +4,13 @@
 #include <numeric>
 #include <thread>
 
-#include <graft/comm/collectives.hpp>
-#include <graft/comm/control.hpp>
-#include <graft/core/hash.hpp>
 #include <graft/gloo/gloo.hpp>
 
+#include "comm/src/collectives/collectives.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/hash.hpp"
+#include "tests/ranks/world.hpp"
 #include "tests/support/random_plans.hpp"
-#include "world.hpp"
 
 namespace graft::test {
 namespace {

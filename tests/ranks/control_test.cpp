@@ -3,9 +3,8 @@
 #include <chrono>
 #include <thread>
 
-#include <graft/comm/control.hpp>
-
-#include "world.hpp"
+#include "comm/src/transport/control.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace graft::test {
 namespace {

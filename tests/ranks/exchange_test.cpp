@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include <graft/comm/control.hpp>
-
-#include "runtime/src/transfer.hpp"
+#include "comm/src/transport/control.hpp"
+#include "runtime/src/exchange/transfer.hpp"
+#include "tests/ranks/world.hpp"
 #include "tests/support/random_plans.hpp"
-#include "world.hpp"
 
 namespace graft::test {
 namespace {

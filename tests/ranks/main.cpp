@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "world.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace {
 

@@ -5,14 +5,14 @@
 #include <map>
 #include <numeric>
 
-#include <graft/comm/control.hpp>
-#include <graft/comm/nics.hpp>
-#include <graft/comm/planes.hpp>
-#include <graft/core/stopwatch.hpp>
 #include <graft/gloo/gloo.hpp>
 
+#include "comm/src/planes/nics.hpp"
+#include "comm/src/planes/planes.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/stopwatch.hpp"
+#include "tests/ranks/world.hpp"
 #include "tests/support/random_plans.hpp"
-#include "world.hpp"
 
 namespace graft::test {
 namespace {

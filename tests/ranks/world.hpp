@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <graft/comm/transport.hpp>
+#include "comm/src/transport/transport.hpp"
 
 /// For tests that run on several ranks under mpirun. All ranks draw the same random numbers.
 namespace graft::test {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "runtime/src/drift.hpp"
+#include "runtime/src/train/drift.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {

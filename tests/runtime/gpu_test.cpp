@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/src/device_choice.hpp"
-#include "runtime/src/gpu/kernels.hpp"
-#include "runtime/src/gpu/self_test.hpp"
+#include "runtime/src/device/device_choice.hpp"
+#include "runtime/src/device/gpu/kernels.hpp"
+#include "runtime/src/device/gpu/self_test.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

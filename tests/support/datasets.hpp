@@ -6,9 +6,8 @@
 
 #include <map>
 
-#include <graft/datasets/tools.hpp>
-
-#include "files.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "tests/support/files.hpp"
 
 namespace graft::test {
 

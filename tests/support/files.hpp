@@ -11,7 +11,8 @@
 #include <string>
 
 #include <graft/core/error.hpp>
-#include <graft/core/files.hpp>
+
+#include "core/src/io/files.hpp"
 
 namespace graft::test {
 

@@ -1,7 +1,7 @@
-#include "random_plans.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "tests/support/random_plans.hpp"
 
 namespace graft::test {
 

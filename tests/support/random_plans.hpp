@@ -1,8 +1,7 @@
 #pragma once
 
-#include <graft/partition/planner.hpp>
-
-#include "reference.hpp"
+#include "partition/src/search/planner.hpp"
+#include "tests/support/reference.hpp"
 
 namespace graft::test {
 

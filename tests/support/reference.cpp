@@ -1,8 +1,8 @@
-#include "reference.hpp"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
+
+#include "tests/support/reference.hpp"
 
 namespace graft::test {
 

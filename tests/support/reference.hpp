@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include <graft/core/kernels/matrix.hpp>
+#include "core/src/kernels/matrix.hpp"
 
 /// Plain serial arithmetic that the fast code is checked against.
 namespace graft::test {

@@ -1,8 +1,8 @@
-#include "simulated_network.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
+#include "tests/support/simulated_network.hpp"
 
 namespace graft::test {
 namespace {

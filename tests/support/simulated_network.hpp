@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <random>
 
-#include <graft/core/cluster_inference.hpp>
+#include "core/src/cluster/inference/cluster_inference.hpp"
 
 namespace graft::test {
 

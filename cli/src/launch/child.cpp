@@ -1,4 +1,4 @@
-#include "child.hpp"
+#include "cli/src/launch/child.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -11,8 +11,9 @@
 #include <thread>
 
 #include <graft/core/error.hpp>
-#include <graft/core/stopwatch.hpp>
-#include <graft/core/text.hpp>
+
+#include "core/src/util/stopwatch.hpp"
+#include "core/src/util/text.hpp"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "launcher.hpp"
+#include "cli/src/launch/launcher.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -7,14 +7,13 @@
 #include <csignal>
 #include <regex>
 
-#include <graft/comm/control.hpp>
-#include <graft/comm/process.hpp>
-#include <graft/comm/stop_signals.hpp>
-#include <graft/core/stopwatch.hpp>
-#include <graft/core/text.hpp>
-
-#include "mpirun_line.hpp"
-#include "survey.hpp"
+#include "cli/src/launch/mpirun_line.hpp"
+#include "cli/src/launch/survey.hpp"
+#include "comm/src/failure/stop_signals.hpp"
+#include "comm/src/process/process.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/stopwatch.hpp"
+#include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "child.hpp"
+#include "cli/src/launch/child.hpp"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "mpirun_line.hpp"
+#include "cli/src/launch/mpirun_line.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
@@ -7,9 +7,10 @@
 #include <filesystem>
 #include <regex>
 
-#include <graft/comm/transport.hpp>
 #include <graft/core/error.hpp>
-#include <graft/core/text.hpp>
+
+#include "comm/src/transport/transport.hpp"
+#include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include "survey.hpp"
+#include "cli/src/launch/survey.hpp"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -10,12 +10,13 @@
 #include <map>
 #include <sstream>
 
-#include <graft/comm/transport.hpp>
 #include <graft/core/error.hpp>
-#include <graft/core/host.hpp>
-#include <graft/core/stopwatch.hpp>
-#include <graft/core/text.hpp>
-#include <graft/runtime/commands.hpp>
+
+#include "cli/src/commands/commands.hpp"
+#include "comm/src/transport/transport.hpp"
+#include "core/src/cluster/host.hpp"
+#include "core/src/util/stopwatch.hpp"
+#include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <graft/comm/nics.hpp>
-
-#include "child.hpp"
+#include "cli/src/launch/child.hpp"
+#include "comm/src/planes/nics.hpp"
 
 namespace graft {
 

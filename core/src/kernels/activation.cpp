@@ -1,9 +1,9 @@
-#include <graft/core/kernels/activation.hpp>
+#include "core/src/kernels/activation.hpp"
 
-#include "kernels/targets.hpp"
+#include "core/src/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/activation.cpp"
+#define HWY_TARGET_INCLUDE "core/src/kernels/activation.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,12 +1,12 @@
-#include <graft/core/kernels/aggregate.hpp>
+#include "core/src/kernels/aggregate.hpp"
 
 #include <algorithm>
 
-#include "kernels/row_ranges.hpp"
-#include "kernels/targets.hpp"
+#include "core/src/kernels/row_ranges.hpp"
+#include "core/src/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/aggregate.cpp"
+#define HWY_TARGET_INCLUDE "core/src/kernels/aggregate.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,18 +1,17 @@
-#include <graft/core/kernels/edges.hpp>
+#include "core/src/kernels/edges.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
-#include <graft/core/buffer.hpp>
-#include <graft/core/kernels/loss.hpp>
-
-#include "kernels/row_ranges.hpp"
-#include "kernels/targets.hpp"
+#include "core/src/kernels/loss.hpp"
+#include "core/src/kernels/row_ranges.hpp"
+#include "core/src/kernels/targets.hpp"
+#include "core/src/util/buffer.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/edges.cpp"
+#define HWY_TARGET_INCLUDE "core/src/kernels/edges.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

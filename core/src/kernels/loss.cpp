@@ -1,15 +1,14 @@
-#include <graft/core/kernels/loss.hpp>
+#include "core/src/kernels/loss.hpp"
 
 #include <algorithm>
-
 #include <cmath>
 #include <numeric>
 #include <vector>
 
-#include "kernels/targets.hpp"
+#include "core/src/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/loss.cpp"
+#define HWY_TARGET_INCLUDE "core/src/kernels/loss.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,4 +1,4 @@
-#include <graft/core/kernels/product.hpp>
+#include "core/src/kernels/product.hpp"
 
 #include <omp.h>
 
@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/tile.hpp"
+#include "core/src/kernels/tile.hpp"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include <graft/core/kernels/rates.hpp>
+#include "core/src/kernels/rates.hpp"
 
 #include <omp.h>
 
@@ -6,12 +6,11 @@
 #include <array>
 #include <ctime>
 
-#include <graft/core/hash.hpp>
-#include <graft/core/kernels/aggregate.hpp>
-#include <graft/core/kernels/product.hpp>
-#include <graft/core/stopwatch.hpp>
-
-#include "kernels/targets.hpp"
+#include "core/src/kernels/aggregate.hpp"
+#include "core/src/kernels/product.hpp"
+#include "core/src/kernels/targets.hpp"
+#include "core/src/util/hash.hpp"
+#include "core/src/util/stopwatch.hpp"
 
 // After targets.hpp.
 #include <hwy/targets.h>

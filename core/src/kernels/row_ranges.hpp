@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include <graft/core/csr.hpp>
+#include "core/src/graph/csr.hpp"
 
 namespace graft {
 

@@ -1,13 +1,13 @@
-#include "kernels/tile.hpp"
+#include "core/src/kernels/tile.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
-#include "kernels/targets.hpp"
+#include "core/src/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/tile.cpp"
+#define HWY_TARGET_INCLUDE "core/src/kernels/tile.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <graft/core/kernels/product.hpp>
+#include "core/src/kernels/product.hpp"
 
 namespace graft {
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/src/commands/commands.hpp"
+#include "comm/src/transport/transport.hpp"
+#include "core/src/config/config.hpp"
+
+namespace graft {
+
+/// Collective: times and checks an all-reduce of host memory in each of the ways asked for. Rank 0 prints the times.
+void time_all_reduce(Transport& transport, Config config, const BenchOptions& options);
+
+}  // namespace graft

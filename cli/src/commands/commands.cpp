@@ -1,0 +1,100 @@
+#include "cli/src/commands/commands.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "cli/src/commands/bench.hpp"
+#include "cli/src/commands/doctor.hpp"
+#include "cli/src/commands/offline_plan.hpp"
+#include "comm/src/failure/stop_signals.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/cluster/resource_tree.hpp"
+#include "core/src/io/files.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "runtime/src/job/launch.hpp"
+#include "runtime/src/job/platform.hpp"
+#include "runtime/src/model/model_types.hpp"
+#include "runtime/src/output/console.hpp"
+#include "runtime/src/train/predictor.hpp"
+#include "runtime/src/train/trainer.hpp"
+
+namespace graft {
+namespace {
+
+Config config_of(const JobArguments& arguments) {
+  return read_config(arguments.config, arguments.overrides, model_types());
+}
+
+}  // namespace
+
+int train_command(const JobArguments& arguments) {
+  listen_for_pause();
+  int stop_status = 0;
+  const int status = run_configured(
+      "train", arguments, [&](Transport& transport, const Config& config) { stop_status = train(transport, config); });
+  return status != 0 ? status : stop_status;
+}
+
+int predict_command(const JobArguments& arguments) {
+  return run_configured("predict", {arguments.config, arguments.overrides, true}, predict);
+}
+
+int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides) {
+  return run_configured("profile", {{}, overrides}, [&](Transport& transport, const Config& config) {
+    agree_with_first(transport, [&] {
+      if (std::filesystem::is_directory(out)) throw InputError({out}, "is a folder; name a file, such as cluster.yaml");
+      make_output_folder(std::filesystem::absolute(out).parent_path());
+      if (!overwrite && std::filesystem::exists(out))
+        throw InputError({out}, "exists; name another file, or add --overwrite");
+    });
+    const Platform platform(transport, config);
+    const Stopwatch watch;
+    const Cluster cluster = platform.measure();
+    const double seconds = watch.seconds();
+    if (transport.rank() != 0) return;
+    write_file(out, to_yaml(cluster));
+    std::vector<double> power;
+    power.reserve(cluster.ranks.size());
+    for (const RankSpec& rank : cluster.ranks) power.push_back(rank.dense_flops);
+    const Group tree = build_resource_tree(Network(cluster), power, other_ranks({}, cluster.size()));
+    std::string planes;
+    for (const PlaneRate& plane : cluster.planes)
+      planes += fmt::format("Plane {}: {:.0f} Mbit/s\n", plane.name, plane.bytes_per_second / kBytesPerMbit);
+    const std::string check =
+        cluster.check_error > 0 ? fmt::format("; the links predict a fresh probe to {:.0f}%", 100 * cluster.check_error)
+                                : "";
+    print(fmt::format("Resource tree\n{}{}\nMeasured in {:.1f} s{}\nThe cluster is in {}\n", describe(tree, cluster),
+                      planes, seconds, check, out.string()));
+  });
+}
+
+int bench_command(const BenchOptions& options, const std::vector<std::string>& overrides) {
+  return run_configured("bench", {{}, overrides}, [&](Transport& transport, const Config& config) {
+    time_all_reduce(transport, config, options);
+  });
+}
+
+int doctor_command() { return run_on_ranks(examine); }
+
+int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts) {
+  return run_alone([&] { plan_offline(config_of(arguments), out, parts); });
+}
+
+int info_command(const JobArguments& arguments) {
+  return run_alone([&] { print(describe_dataset(config_of(arguments).dataset)); });
+}
+
+int import_command(const JobArguments& arguments, const std::filesystem::path& out) {
+  return run_alone([&] {
+    import_dataset(config_of(arguments).dataset, out);
+    print(fmt::format("The dataset is in {0}; use it with dataset.path={0}\n", out.string()));
+  });
+}
+
+int fetch_command(const std::string& name, const std::filesystem::path& out, const std::string& mirror) {
+  return run_alone([&] {
+    print(fmt::format("The dataset is in {0}; use it with dataset.path={0} dataset.undirected=true\n",
+                      fetch_dataset(name, out, mirror).string()));
+  });
+}
+
+}  // namespace graft

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "comm/src/transport/transport.hpp"
+
+namespace graft {
+
+/// Collective: checks each rank's build, device, cores, memory and reach to every peer. Rank 0 prints what to change.
+/// A fault that would stop a job is an AgreedError.
+void examine(Transport& transport);
+
+}  // namespace graft

@@ -1,0 +1,66 @@
+#include "cli/src/commands/offline_plan.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "datasets/src/tools/tools.hpp"
+#include "runtime/src/device/process.hpp"
+#include "runtime/src/job/job.hpp"
+#include "runtime/src/model/registry.hpp"
+#include "runtime/src/output/console.hpp"
+#include "runtime/src/output/report.hpp"
+#include "runtime/src/output/run_folder.hpp"
+
+namespace graft {
+namespace {
+
+/// Fills in what a dataset lacks for a model to be traced and planned on it.
+void assume_the_rest(const Config& config, Dataset& dataset) {
+  constexpr std::int64_t kAssumedClasses = 16;
+  DatasetInfo& info = dataset.info;
+  if (!dataset.features) info.vocabulary.features = info.features.width = config.model.hidden;
+  if (info.vocabulary.outputs == 0) info.vocabulary.outputs = kAssumedClasses;
+  if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
+}
+
+}  // namespace
+
+void plan_offline(Config config, const std::filesystem::path& out, int parts) {
+  if (parts == 0 && config.cluster.empty())
+    throw InputError(
+        "partition needs a cluster file; write one with graft profile and add cluster=FILE, or give --parts N for "
+        "equal ranks");
+  if (parts > 0 && !config.cluster.empty())
+    throw InputError(
+        {config.cluster},
+        "--parts stands in for a cluster file; leave it out, or add cluster=measure to do without this file");
+  if (parts > 0) config.plan.drop_ranks = false;
+  inherit_from_weights(config);
+  const Cluster cluster = parts > 0 ? uniform_cluster(parts) : read_cluster(config.cluster);
+  const std::string part_file =
+      fmt::format("{}.part.{}", dataset_path(config.dataset).filename().string(), cluster.size());
+  claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
+
+  Dataset dataset = load_dataset(
+      config.dataset, Requires::topology,
+      config.model.init_from.empty() ? Vocabulary() : read_weights(config.model.init_from).notes.vocabulary);
+  assume_the_rest(config, dataset);
+  use_memory_pool();
+  const ModelRoom room = within_host(room_in(cluster, config.plan), std::array{inspect_host()}, 0);
+  const Trace trace =
+      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.vocabulary, room), dataset.info);
+  pool_trim();
+  print_dataset(config, dataset, trace.uses_edge_weights);
+  const Plan plan = plan_for(config, dataset, trace, cluster, {kTraining, kEvaluation, kPrediction});
+  print_plan(plan.summary);
+  std::filesystem::remove(out / "plan.json");
+  write_parts(out / part_file, out / "parts.csv", dataset, plan.owners);
+  write_report(out / "report.html", config, dataset.info, plan.summary, nullptr);
+  write_plan(out, plan, identify(config, dataset, trace, cluster.size()));
+  print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
+  print(fmt::format("The plan is in {}{}\n", out.string(),
+                    dataset.features && !dataset.labels.empty() ? "; train on it with plan.path=" + out.string() : ""));
+}
+
+}  // namespace graft

@@ -1,7 +1,0 @@
-#include "nccl_island.hpp"
-
-namespace graft {
-
-std::map<std::string, IslandFactory> built_in_libraries() { return {}; }
-
-}  // namespace graft

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <string>
+
+#include "comm/src/transport/transport.hpp"
+
+/// From a process's work to its one message and its exit status.
+namespace graft {
+
+/// Words an error for a person.
+using Explain = std::function<std::string(const std::exception&)>;
+
+/// Runs work that needs no other rank.
+int run_reported(const std::function<void()>& work, const Explain& explain = &std::exception::what);
+
+/// Starts MPI, and runs `work` on every rank. An AgreedError is reported once, and the ranks leave in order. Any other
+/// error ends the job at once, because the other ranks may be waiting for this one.
+int run_job(double timeout_seconds, const std::function<void(Transport&)>& work,
+            const Explain& explain = &std::exception::what);
+
+}  // namespace graft

@@ -1,0 +1,237 @@
+#include "core/src/config/config_schema.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <limits>
+
+#include "core/src/graph/ids.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+namespace {
+
+using enum KeyRole;
+
+constexpr std::int64_t kMaxWidth = 1 << 16;
+constexpr std::int64_t kMaxEpochs = 1'000'000'000;
+constexpr std::int64_t kMaxTracedEpochs = 10'000;
+constexpr std::int64_t kMaxSeed = std::numeric_limits<std::int64_t>::max();
+
+/// Adam works in float32.
+double read_factor(const YamlValue& value) {
+  return value.number([](double factor) { return factor >= 0 && factor <= 1e30; }, "a number from 0 to 1e30");
+}
+
+double read_share(const YamlValue& value) {
+  return value.number([](double share) { return share >= 0 && share <= 1; }, "a number from 0 to 1");
+}
+
+double read_probability(const YamlValue& value) {
+  return value.number([](double p) { return p >= 0 && static_cast<float>(p) < 1; }, "a number from 0 to below 1");
+}
+
+YAML::Node text_or_null(const std::string& text) {
+  return text.empty() ? YAML::Node(YAML::NodeType::Null) : YAML::Node(text);
+}
+
+std::vector<YamlValue> one_or_more(const YamlValue& value) {
+  return value.node().IsScalar() ? std::vector{value} : value.list();
+}
+
+}  // namespace
+
+Schema::Schema(Config& config, std::span<const std::string> model_types) : given_(&config.given) {
+  dataset(config.dataset);
+  model(config.model, model_types);
+  train(config.train);
+  texts(kJob, "predict.embeddings", config.predict.embeddings);
+  device(config.device);
+  flag(kJob, "tf32", config.tf32);
+  integer(kJob, "threads", config.threads, 0, 4096);
+  cluster(config.cluster);
+  plan(config.plan);
+  comm(config.comm);
+  path(kJob, "output", config.output);
+  flag(kJob, "overwrite", config.overwrite);
+}
+
+void Schema::dataset(DatasetOptions& options) {
+  path(kJob, "dataset.path", options.path);
+  flag(kPreparation, "dataset.undirected", options.undirected);
+  flag(kPreparation, "dataset.normalize_features", options.normalize_features);
+  path(kFileName, "dataset.edges", options.edges);
+  path(kFileName, "dataset.nodes", options.nodes);
+  path(kFileName, "dataset.features", options.features);
+  choice(kLayout, "dataset.task", options.task, {"auto", "multiclass", "multilabel", "regression"});
+  flag(kPreparation, "dataset.edge_weights", options.edge_weights);
+  choice(kPreparation, "dataset.merge_weights", options.merge_weights, {"none", "sum", "max"});
+  flag(kLayout, "dataset.drop_unknown", options.drop_unknown);
+  choice(kLayout, "dataset.bipartite", options.bipartite, {"auto", "true", "false"});
+  texts(kLayout, "dataset.unlabelled", options.unlabelled);
+
+  text(kLayout, "dataset.columns.id", options.columns.id);
+  texts(kLayout, "dataset.columns.label", options.columns.label);
+  text(kLayout, "dataset.columns.split", options.columns.split);
+  texts(kLayout, "dataset.columns.features", options.columns.features);
+  texts(kLayout, "dataset.columns.ignore", options.columns.ignore);
+  text(kLayout, "dataset.columns.source", options.columns.source);
+  text(kLayout, "dataset.columns.target", options.columns.target);
+  text(kLayout, "dataset.columns.weight", options.columns.weight);
+
+  TextOptions& format = options.text;
+  choice(kLayout, "dataset.text.separator", format.separator, {"auto", "comma", "tab", "semicolon", "bar", "space"});
+  choice(kLayout, "dataset.text.decimal", format.decimal, {"auto", "point", "comma"});
+  choice(kLayout, "dataset.text.headers", format.headers, {"auto", "all", "none", "edges", "nodes"});
+  choice(kLayout, "dataset.text.comments", format.comments, {"auto", "skip", "none"});
+
+  text(kJob, "dataset.split.pick", options.split.pick);
+  choice(kJob, "dataset.split.method", options.split.method, {"shuffled", "stratified", "by_id"});
+  number(kJob, "dataset.split.train", options.split.train, read_share);
+  number(kJob, "dataset.split.val", options.split.val, read_share);
+  integer(kJob, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
+
+  integer(kJob, "dataset.generate.vertices", options.generate.vertices, 0, GeneratorOptions::kMostVertices);
+  integer(kJob, "dataset.generate.degree", options.generate.degree, 0, GeneratorOptions::kMost);
+  integer(kJob, "dataset.generate.features", options.generate.features, 1, GeneratorOptions::kMost);
+  integer(kJob, "dataset.generate.classes", options.generate.classes, 1, GeneratorOptions::kMost);
+  integer(kJob, "dataset.generate.seed", options.generate.seed, 0, kMaxSeed);
+}
+
+void Schema::model(ModelOptions& options, std::span<const std::string> types) {
+  choice(kModel, "model.type", options.type, {types.begin(), types.end()});
+  integer(kModel, "model.layers", options.layers, 1, kMaxSteps);
+  integer(kModel, "model.hidden", options.hidden, 1, kMaxWidth);
+  integer(kModel, "model.heads", options.heads, 1, kMaxWidth);
+  number(kJob, "model.dropout", options.dropout, read_probability);
+  number(kJob, "model.input_dropout", options.input_dropout, read_probability);
+  choice(kModel, "model.norm", options.norm, {"none", "batch", "layer"});
+  flag(kModel, "model.residual", options.residual);
+  path(kJob, "model.init_from", options.init_from);
+  add(kModel, "model.options", in_one_line(options.options),
+      [&](const YamlValue& value) { options.options[value.key().substr(std::size("model.options"))] = value.text(); });
+  fields_.back().key = "model.options.*";
+}
+
+void Schema::train(TrainOptions& options) {
+  integer(kJob, "train.epochs", options.epochs, 1, kMaxEpochs);
+  number(kJob, "train.lr", options.lr, read_factor);
+  number(kJob, "train.weight_decay", options.weight_decay, read_factor);
+  integer(kJob, "train.seed", options.seed, 0, kMaxSeed);
+  integer(kJob, "train.eval_every", options.eval_every, 0, kMaxEpochs);
+  integer(kJob, "train.checkpoint_every", options.checkpoint_every, 0, kMaxEpochs);
+  flag(kJob, "train.resume", options.resume);
+  number(kJob, "train.max_seconds", options.max_seconds, &YamlValue::non_negative);
+  choice(kJob, "train.schedule.type", options.schedule.type, {"constant", "cosine", "step"});
+  integer(kJob, "train.schedule.warmup_epochs", options.schedule.warmup_epochs, 0, kMaxEpochs);
+  integer(kJob, "train.schedule.step_epochs", options.schedule.step_epochs, 1, kMaxEpochs);
+  number(kJob, "train.schedule.step_factor", options.schedule.step_factor, read_share);
+  texts(kJob, "train.metrics", options.metrics, {"accuracy", "micro_f1", "macro_f1", "roc_auc", "rmse", "loss"});
+  integer(kJob, "train.patience", options.patience, 0, kMaxEpochs);
+  class_weights(options);
+  integer(kJob, "train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
+}
+
+void Schema::plan(PlanOptions& options) {
+  path(kJob, "plan.path", options.path);
+  path(kJob, "plan.parts", options.parts);
+  choice(kJob, "plan.mapping", options.mapping, {"tree", "flat", "equal"});
+  flag(kJob, "plan.replicate", options.replicate);
+  flag(kJob, "plan.relay", options.relay);
+  flag(kJob, "plan.partial_sums", options.partial_sums);
+  flag(kJob, "plan.prune", options.prune);
+  flag(kJob, "plan.drop_ranks", options.drop_ranks);
+  integer(kJob, "plan.coarsen_edges", options.coarsen_edges, 1, std::numeric_limits<std::int32_t>::max());
+  flag(kJob, "plan.adapt", options.adapt);
+  choice(kJob, "plan.recompute", options.recompute, {"auto", "true", "false"});
+}
+
+void Schema::comm(CommOptions& options) {
+  texts(kJob, "comm.planes", options.planes);
+  number(kJob, "comm.timeout_seconds", options.timeout_seconds, &YamlValue::positive);
+  choice(kJob, "comm.compress", options.compress, {"none", "bf16"});
+  choice(kJob, "comm.islands", options.islands, {"auto", "mpi", "gloo", "none"});
+  choice(kJob, "comm.cuda_aware", options.cuda_aware, {"auto", "true", "false"});
+}
+
+void Schema::add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read) {
+  keys_.push_back({key, role, current, YAML::Dump(current)});
+  fields_.push_back({key, [given = given_, key, read_value = std::move(read)](const YamlValue& value) {
+                       read_value(value);
+                       given->insert(key);
+                     }});
+}
+
+void Schema::text(KeyRole role, const std::string& key, std::string& target) {
+  add(role, key, text_or_null(target),
+      [&](const YamlValue& value) { target = value.node().IsNull() ? "" : value.text(); });
+}
+
+void Schema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
+                   const std::vector<std::string>& choices) {
+  add(role, key, in_one_line(target), [&, choices](const YamlValue& value) {
+    target.clear();
+    for (const YamlValue& element : one_or_more(value))
+      target.push_back(choices.empty() ? element.text() : element.choice(choices));
+  });
+}
+
+void Schema::flag(KeyRole role, const std::string& key, bool& target) {
+  add(role, key, YAML::Node(target), [&](const YamlValue& value) { target = value.boolean(); });
+}
+
+void Schema::integer(KeyRole role, const std::string& key, std::int64_t& target, std::int64_t least,
+                     std::int64_t most) {
+  add(role, key, YAML::Node(target), [&, least, most](const YamlValue& value) { target = value.integer(least, most); });
+}
+
+void Schema::number(KeyRole role, const std::string& key, double& target,
+                    const std::function<double(const YamlValue&)>& read) {
+  // YAML 1.1 readers take 1e-05 for text, and need 1.e-05.
+  add(role, key, YAML::Node(fmt::format("{:#}", target)), [&, read](const YamlValue& value) { target = read(value); });
+}
+
+void Schema::choice(KeyRole role, const std::string& key, std::string& target,
+                    const std::vector<std::string>& choices) {
+  add(role, key, YAML::Node(target), [&, choices](const YamlValue& value) { target = value.choice(choices); });
+}
+
+void Schema::path(KeyRole role, const std::string& key, std::filesystem::path& target) {
+  add(role, key, text_or_null(target.string()), [&](const YamlValue& value) { target = value.path(); });
+  keys_.back().brief = quote((target.has_filename() ? target : target.parent_path()).filename().string());
+}
+
+void Schema::class_weights(TrainOptions& options) {
+  const YAML::Node current = options.balance_classes ? YAML::Node("balanced") : in_one_line(options.class_weights);
+  add(kJob, "train.class_weights", current, [&](const YamlValue& value) {
+    options.class_weights.clear();
+    const std::string word = lower_case(value.node().Scalar());
+    options.balance_classes = word == "balanced";
+    if (options.balance_classes || word == "none") return;
+    if (value.node().IsScalar()) value.reject("balanced, or a list with a number for each class");
+    for (const YamlValue& element : value.list()) options.class_weights.push_back(read_factor(element));
+  });
+}
+
+void Schema::device(std::vector<std::string>& target) {
+  const YAML::Node current = target.size() == 1 ? YAML::Node(target.front()) : in_one_line(target);
+  add(kJob, "device", current, [&](const YamlValue& value) {
+    target.clear();
+    for (const YamlValue& element : one_or_more(value))
+      target.push_back(element.choice(std::vector<std::string>{"auto", "cpu", "cuda"}));
+    if (target.empty()) value.reject("auto, cpu or cuda, or a list with one of them for each rank");
+  });
+}
+
+void Schema::cluster(std::filesystem::path& target) {
+  add(kJob, "cluster", YAML::Node(target.empty() ? "measure" : target.string()), [&](const YamlValue& value) {
+    target = value.node().Scalar() == "measure" ? std::filesystem::path() : value.path();
+  });
+  keys_.back().brief = target.empty() ? "measure" : quote(target.filename().string());
+}
+
+std::vector<Key> keys_of(Config config) {
+  const Schema schema(config, {});
+  return {schema.keys().begin(), schema.keys().end()};
+}
+
+}  // namespace graft

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/src/config/config.hpp"
+#include "core/src/io/fields.hpp"
+
+namespace graft {
+
+/// What a key means for trained weights. Every key must state one, and weights record all but those of kJob.
+enum class KeyRole : std::uint8_t {
+  kModel,        // the function that the weights are part of
+  kPreparation,  // what is done to the data before the model sees it
+  kLayout,       // how the dataset's files are read
+  kFileName,     // which of the dataset's files is which
+  kJob,          // nothing that a prediction depends on: the training, the speed, and where things are
+};
+
+struct Key {
+  std::string name;
+  KeyRole role;
+  YAML::Node value;
+  std::string brief;  // the value in one line, and without folders
+};
+
+/// Every key of a Config: its role, how to read it, and its value when the Schema was made.
+class Schema {
+ public:
+  Schema(Config& config, std::span<const std::string> model_types);
+
+  std::span<const Field> fields() const { return fields_; }
+  std::span<const Key> keys() const { return keys_; }
+
+ private:
+  using Reader = std::function<void(const YamlValue&)>;
+
+  void dataset(DatasetOptions& options);
+  void model(ModelOptions& options, std::span<const std::string> types);
+  void train(TrainOptions& options);
+  void plan(PlanOptions& options);
+  void comm(CommOptions& options);
+
+  void add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read);
+  void text(KeyRole role, const std::string& key, std::string& target);
+  /// A list, or one text that stands for a list of one. Without `choices`, any text will do.
+  void texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
+             const std::vector<std::string>& choices = {});
+  void flag(KeyRole role, const std::string& key, bool& target);
+  void integer(KeyRole role, const std::string& key, std::int64_t& target, std::int64_t least, std::int64_t most);
+  void number(KeyRole role, const std::string& key, double& target,
+              const std::function<double(const YamlValue&)>& read);
+  void choice(KeyRole role, const std::string& key, std::string& target, const std::vector<std::string>& choices);
+  void path(KeyRole role, const std::string& key, std::filesystem::path& target);
+
+  void class_weights(TrainOptions& options);
+  void device(std::vector<std::string>& target);
+  void cluster(std::filesystem::path& target);
+
+  std::set<std::string>* given_;
+  std::vector<Field> fields_;
+  std::vector<Key> keys_;
+};
+
+/// A copy that outlives its Schema.
+std::vector<Key> keys_of(Config config);
+
+YAML::Node in_one_line(const auto& list) {
+  YAML::Node node(list);
+  node.SetStyle(YAML::EmitterStyle::Flow);
+  return node;
+}
+
+}  // namespace graft

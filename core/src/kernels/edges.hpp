@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/src/kernels/matrix.hpp"
+
+/// Kernels with a row of values for each edge. No result depends on the number of threads.
+namespace graft {
+
+/// Edges in the orders that forward and backward need. They are numbered as they lie in `sources_of_target`.
+struct EdgeIndex {
+  EdgeIndex(Csr edges, Index sources);
+
+  Csr sources_of_target;
+  Csr targets_of_source;
+  Csr edges_of_target;
+  Csr edges_of_source;  // in the order of `targets_of_source`
+  std::vector<Index> target_of_edge;
+};
+
+/// out[i] = in[rows[i]]
+void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out);
+
+/// The softmax of each column over the edges into each target.
+void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out);
+void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out);
+
+/// out[t] = sum over the edges e from s to t of weights[e] * in[s]. With k columns of weights, `in` is k heads side by
+/// side, each with a weight of its own.
+void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out);
+/// Both gradients, in one pass over the edges.
+void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
+                           Matrix weights_gradient, Matrix in_gradient);
+
+/// out[t] = the highest in[s] over s in edges[t], column by column; zeros without edges.
+void maximum(const Csr& edges, ConstMatrix in, Matrix out);
+/// Values that tie share the gradient equally, so that the order of the edges does not matter.
+void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output, ConstMatrix gradient,
+                      Matrix in_gradient);
+
+}  // namespace graft

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/src/kernels/activation.hpp"
+#include "core/src/kernels/matrix.hpp"
+#include "core/src/util/buffer.hpp"
+
+/// Products of many rows with a small weight matrix, forward and backward.
+///
+/// The rows go through in tiles that stay in cache, so the epilogue and its gradient cost no pass over memory. A tile
+/// that is mostly zeros, as activations and their gradients are behind ReLU and dropout, skips the zeros. Skipping
+/// changes no bit of a finite result.
+namespace graft {
+
+/// The right-hand side of a product, cut into column strips that the tile kernels read in order.
+class PackedMatrix {
+ public:
+  PackedMatrix() = default;
+  /// Zeros, with room for `depth` rows.
+  PackedMatrix(std::int64_t depth, std::int64_t width);
+  static PackedMatrix of(ConstMatrix matrix);
+  static PackedMatrix of_transpose(ConstMatrix matrix);
+  /// For a device that reads the matrix as it is, through `source`.
+  static PackedMatrix unpacked(ConstMatrix matrix) {
+    PackedMatrix plain;
+    plain.source_ = matrix;
+    return plain;
+  }
+
+  void set_row(std::int64_t index, const float* values);
+  ConstMatrix source() const { return source_; }
+  std::int64_t width() const { return width_; }
+  std::int64_t strips() const { return strips_; }
+  const float* strip(std::int64_t index) const { return values_.get() + (index * strip_stride_); }
+
+ private:
+  std::int64_t width_ = 0;
+  std::int64_t strips_ = 0;
+  std::int64_t strip_stride_ = 0;
+  Buffer<float> values_;
+  ConstMatrix source_;
+};
+
+/// The left-hand side of a product. If `sparse` has a pattern, `dense` gives the shape alone.
+struct Operand {
+  ConstMatrix dense;
+  SparseMatrix sparse;
+
+  bool is_sparse() const { return sparse.pattern != nullptr; }
+};
+
+struct ForwardTerm {
+  Operand in;
+  const PackedMatrix* weight = nullptr;  // the transpose of an [out, in] matrix
+};
+
+/// out = epilogue(sum over terms of in * weight), for the given rows.
+void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out);
+
+/// One term's share of the backward pass. Each result is skipped if its matrix has no data.
+struct BackwardTerm {
+  Operand in;
+  const PackedMatrix* weight = nullptr;  // the [out, in] matrix
+  Matrix in_gradient;                    // may be the storage of `in` or of the forward output
+  std::int64_t rows_to_add_to = 0;       // the first so many rows of `in_gradient` are added to; the others are set
+  Matrix weight_gradient;                // [out, in]; added to
+};
+
+struct OutputGradient {
+  ConstMatrix gradient;
+  Epilogue epilogue;
+  ConstMatrix output;
+  float* bias_gradient = nullptr;  // added to
+  /// If set, only these columns are read, and the gradients of the weights and the bias have just their rows. No term
+  /// then has an `in_gradient`.
+  std::optional<ColumnRange> band;
+
+  ColumnRange columns() const { return band.value_or(ColumnRange{0, gradient.width}); }
+};
+
+/// The gradients of `multiply` from the given rows. They repeat bit for bit at a fixed number of threads.
+void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows);
+
+/// The time of a product whose left side has this share of non-zeros, relative to a dense one.
+double relative_product_cost(double density);
+
+}  // namespace graft

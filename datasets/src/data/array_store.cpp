@@ -1,0 +1,47 @@
+#include "datasets/src/data/array_store.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+#include <strings.h>
+
+#include <algorithm>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/util/text.hpp"
+
+namespace graft {
+
+ArrayStore::ArrayStore(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code error;
+  is_folder_ = std::filesystem::is_directory(path_, error);
+  files_ = is_folder_ ? list_folder(path_) : list_zip_members(path_);
+  std::ranges::sort(files_);
+}
+
+std::vector<std::string> ArrayStore::matches(const std::string& name) const {
+  const std::string wanted = name + ".npy";
+  if (std::ranges::binary_search(files_, wanted)) return {wanted};
+  std::vector<std::string> found;
+  std::ranges::copy_if(files_, std::back_inserter(found),
+                       [&](const std::string& file) { return strcasecmp(file.c_str(), wanted.c_str()) == 0; });
+  return found;
+}
+
+std::vector<std::string> ArrayStore::names() const {
+  std::vector<std::string> found;
+  for (const std::filesystem::path file : files_) {
+    if (file.extension() == ".npy" && !file.has_parent_path()) found.push_back(file.stem());
+  }
+  return found;
+}
+
+ArrayFile ArrayStore::open(const std::string& name) const {
+  const std::vector<std::string> found = matches(name);
+  if (found.empty())
+    throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); add it", name, quote_some(files_)));
+  if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
+  return ArrayFile(is_folder_ ? open_file(path_ / found.front()) : open_zip_member(path_, found.front()));
+}
+
+}  // namespace graft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/src/io/array_file.hpp"
+
+namespace graft {
+
+/// Arrays by name: a folder of .npy files, or a .npz file. Letter case in names does not count.
+class ArrayStore {
+ public:
+  explicit ArrayStore(std::filesystem::path path);
+
+  bool has(const std::string& name) const { return !matches(name).empty(); }
+  std::vector<std::string> names() const;
+  ArrayFile open(const std::string& name) const;
+
+ private:
+  std::vector<std::string> matches(const std::string& name) const;
+
+  std::filesystem::path path_;
+  bool is_folder_ = false;
+  std::vector<std::string> files_;
+};
+
+/// Calls `visit(position, value)` on every element in the order of storage.
+void for_each_value(ArrayFile& file, const auto& visit) {
+  constexpr std::int64_t kSliceValues = 1 << 16;
+  std::vector<double> values;
+  for (std::int64_t first = 0; first < file.size(); first += kSliceValues) {
+    values.resize(std::min(kSliceValues, file.size() - first));
+    file.read(first, std::span(values));
+    for (std::int64_t at = first; const double value : values) visit(at++, value);
+  }
+}
+
+inline bool is_index_below(double value, std::int64_t limit) {
+  return value >= 0 && value < static_cast<double>(limit) &&
+         static_cast<double>(static_cast<std::int64_t>(value)) == value;
+}
+
+}  // namespace graft

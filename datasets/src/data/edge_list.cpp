@@ -1,0 +1,125 @@
+#include "datasets/src/data/edge_list.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/util/text.hpp"
+
+namespace graft {
+
+void EdgeSpool::add(const Edge& edge) {
+  weighted_ = weighted_ || (edge.weight != 1 && !edge.has_unknown_end());
+  spool_->append(std::as_bytes(std::span(&edge, 1)));
+}
+
+EdgeList EdgeSpool::list() const {
+  const auto scan = [spool = spool_, count = size()](const EdgeSink& sink) {
+    std::vector<Edge> slice;
+    for (std::int64_t first = 0; first < count; first += kEdgesPerSlice) {
+      slice.resize(std::min(kEdgesPerSlice, count - first));
+      spool->read(first * static_cast<std::int64_t>(sizeof(Edge)), std::as_writable_bytes(std::span(slice)));
+      sink(slice);
+    }
+  };
+  return {spool_->name(), scan, weighted_};
+}
+
+EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
+  if (numbers.empty()) return edges;
+  edges.scan = [scan = std::move(edges.scan), moved = std::move(numbers)](const EdgeSink& sink) {
+    scan([&](std::span<Edge> slice) {
+      for (Edge& edge : slice) edge = {moved[edge.source], moved[edge.target], edge.weight};
+      sink(slice);
+    });
+  };
+  return edges;
+}
+
+EdgeList without_unknown(EdgeList edges) {
+  std::int64_t all = 0;
+  std::int64_t dropped = 0;
+  edges.scan([&](std::span<Edge> slice) {
+    all += std::ssize(slice);
+    dropped += std::ranges::count_if(slice, &Edge::has_unknown_end);
+  });
+  if (dropped == 0) return edges;
+  if (dropped == all) {
+    throw InputError({edges.name},
+                     fmt::format("each of its {} edges names an unknown vertex, so dataset.drop_unknown would "
+                                 "leave none; give the edges the ids that the vertices have",
+                                 all));
+  }
+  spdlog::warn("{}: dropped {} of {} edges, which name unknown vertices", edges.name, dropped, all);
+
+  edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
+    scan([&](std::span<Edge> slice) {
+      sink(slice.first(slice.size() - std::ranges::remove_if(slice, &Edge::has_unknown_end).size()));
+    });
+  };
+  return edges;
+}
+
+EdgeList with_reverses(EdgeList edges) {
+  edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
+    std::vector<Edge> both;
+    scan([&](std::span<Edge> slice) {
+      both.clear();
+      for (const Edge& edge : slice) {
+        both.push_back(edge);
+        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight});
+      }
+      sink(both);
+    });
+  };
+  return edges;
+}
+
+void require_plausible(std::int64_t vertices, std::int64_t edges, const Location& where) {
+  constexpr std::int64_t kAlwaysPlausible = 1 << 20;
+  constexpr std::int64_t kVerticesPerEdge = 100;
+  if (vertices > 0 && vertices <= std::min<std::int64_t>(kMaxVertices, kAlwaysPlausible + (kVerticesPerEdge * edges)))
+    return;
+  throw InputError(where,
+                   fmt::format("it claims {} vertices and holds {} edges; a graph has 1 to {} vertices, numbered "
+                               "without long gaps, so check the count and the ids",
+                               vertices, edges, kMaxVertices));
+}
+
+MergedEdges merge_edges(const EdgeList& edges, Index vertices, const std::string& merge,
+                        const std::function<std::string(Index)>& id_of) {
+  const auto for_each_edge = [&](const auto& visit) {
+    edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
+  };
+  Csr graph = build_csr(
+      vertices, [&](const auto& emit) { for_each_edge([&](const Edge& edge) { emit(edge.target, edge.source); }); });
+  const std::int64_t stored = graph.entries();
+  sort_and_merge(graph);
+  if (edges.weighted) {
+    graph.weights.assign(graph.columns.size(), NAN);
+    const bool adds = merge == "sum";
+    const bool refuses = merge == "none";
+    for_each_edge([&](const Edge& edge) {
+      const auto fault = [&](const std::string& text) {
+        return InputError({edges.name}, fmt::format("the edge from {} to {} {}", quote(id_of(edge.source)),
+                                                    quote(id_of(edge.target)), text));
+      };
+      float& weight = graph.weights[graph.find(edge.target, edge.source)];
+      if (refuses && !std::isnan(weight) && weight != edge.weight) {
+        throw fault(
+            fmt::format("has the weights {} and {}; set dataset.merge_weights to sum or max", weight, edge.weight));
+      }
+      weight = adds && !std::isnan(weight) ? weight + edge.weight : std::fmax(weight, edge.weight);
+      if (!(edge.weight >= 0) || std::isinf(weight)) {
+        throw fault(fmt::format(
+            "has the weight {}; weights are finite and 0 or more, and dataset.edge_weights=false ignores them",
+            edge.weight));
+      }
+    });
+  }
+  const std::int64_t repeated = stored - graph.entries();
+  return {std::move(graph), repeated};
+}
+
+}  // namespace graft

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/config/config.hpp"
+#include "core/src/graph/csr.hpp"
+#include "core/src/io/byte_source.hpp"
+
+namespace graft {
+
+/// Stands for a vertex that the dataset lacks, until `without_unknown` drops its edges.
+inline constexpr Index kUnknownVertex = -1;
+inline constexpr const char* kDropRemedy = "set dataset.drop_unknown=true to drop such edges";
+
+struct Edge {
+  Index source = 0;
+  Index target = 0;
+  float weight = 1;
+
+  bool has_unknown_end() const { return source == kUnknownVertex || target == kUnknownVertex; }
+};
+
+using EdgeSink = std::function<void(std::span<Edge>)>;
+inline constexpr std::int64_t kEdgesPerSlice = 1 << 16;
+
+/// The edges as they are stored. They stay on disk, and `scan` hands them out in slices as often as it is called.
+struct EdgeList {
+  std::string name;
+  std::function<void(const EdgeSink&)> scan;
+  bool weighted = false;
+};
+
+/// Collects the edges of a file that is slow to read twice.
+class EdgeSpool {
+ public:
+  explicit EdgeSpool(const std::string& name) : spool_(std::make_shared<Spool>(name)) {}
+
+  void add(const Edge& edge);
+  std::int64_t size() const { return spool_->size() / static_cast<std::int64_t>(sizeof(Edge)); }
+  EdgeList list() const;
+
+ private:
+  std::shared_ptr<Spool> spool_;
+  bool weighted_ = false;
+};
+
+/// The same edges, with vertex v called `numbers[v]`. No numbers change nothing.
+EdgeList renumber(EdgeList edges, std::vector<Index> numbers);
+/// Warns of how many it drops, and throws InputError if that is all.
+EdgeList without_unknown(EdgeList edges);
+/// Each edge that is no loop, and then its reverse.
+EdgeList with_reverses(EdgeList edges);
+
+/// Refuses a vertex count that nothing in the file backs, before anything is allocated for it.
+void require_plausible(std::int64_t vertices, std::int64_t edges, const Location& where);
+
+struct MergedEdges {
+  Csr graph;
+  std::int64_t repeated = 0;
+};
+
+/// The graph, with the weights if the list has any. `merge` is the value of dataset.merge_weights, and `id_of` names a
+/// vertex in a message.
+MergedEdges merge_edges(const EdgeList& edges, Index vertices, const std::string& merge,
+                        const std::function<std::string(Index)>& id_of);
+
+}  // namespace graft

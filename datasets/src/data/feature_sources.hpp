@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/src/graph/csr.hpp"
+#include "core/src/io/array_file.hpp"
+#include "datasets/src/data/features.hpp"
+
+namespace graft {
+
+std::shared_ptr<FeatureSource> array_features(ArrayFile file);
+
+/// Float32 rows, one after the other. Vertex v has row `order[v]`, or row v if there is no order.
+std::shared_ptr<FeatureSource> spooled_features(std::unique_ptr<Spool> rows, std::int64_t width,
+                                                std::vector<Index> order = {});
+
+/// The columns and weights of `rows`, which are held in memory. Refuses a width that its entries make implausible.
+std::shared_ptr<FeatureSource> sparse_features(const std::string& name, Csr rows, std::int64_t width);
+
+}  // namespace graft

@@ -1,0 +1,108 @@
+#include "datasets/src/data/features.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/util/hash.hpp"
+#include "datasets/src/data/array_store.hpp"
+#include "datasets/src/data/feature_sources.hpp"
+
+namespace graft {
+namespace {
+
+/// Checkpoints store a hash that is chained over slices of this size, so it is part of their format.
+constexpr std::int64_t kSliceValues = 4 << 20;
+
+/// PyG's NormalizeFeatures: shift the least value of all to 0, then divide each row by its sum if that is above 1.
+void normalize(std::span<float> row, float shift) {
+  for (float& value : row) value -= shift;
+  const auto sum = static_cast<float>(std::max(1.0, std::accumulate(row.begin(), row.end(), 0.0)));
+  for (float& value : row) value /= sum;
+}
+
+}  // namespace
+
+FeatureSource::FeatureSource(std::string name, std::int64_t rows, std::int64_t width)
+    : name_(std::move(name)), rows_(rows), width_(width) {
+  if (rows > 0 && width > 0 && rows <= kMaxVertices && width <= kMaxFeatures) return;
+  throw InputError({name_}, fmt::format("it has {} rows of {} features; expected at most {} and {}, neither of them 0",
+                                        rows, width, kMaxVertices, kMaxFeatures));
+}
+
+std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
+  const std::int64_t slice_rows = std::min(rows_, kSliceValues / width_);
+  std::vector<float> values(slice_rows * width_);
+  std::uint64_t hash = 0;
+  for (std::int64_t first = 0; first < rows_; first += slice_rows) {
+    const Matrix slice{values.data(), std::min(slice_rows, rows_ - first), width_};
+    read(first, slice);
+    hash = hash_of(slice.values(), hash);
+    visit(first, slice);
+  }
+  return hash;
+}
+
+FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optional<float> trained_shift) {
+  FeatureInfo info{.rows = source.rows(), .width = source.width(), .normalized = normalized};
+  std::vector<double> sizes(info.width);
+  std::int64_t nonzeros = 0;
+  float minimum = INFINITY;
+  info.hash = source.scan([&](std::int64_t first, ConstMatrix slice) {
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      for (std::int64_t column = 0; column < slice.width; ++column) {
+        const float value = slice.row(row)[column];
+        if (value == 0) continue;
+        if (!std::isfinite(value)) {
+          throw InputError({source.name()},
+                           fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
+                                       first + row, column, std::isnan(value) ? "NaN" : "infinite"));
+        }
+        minimum = std::min(minimum, value);
+        sizes[column] += static_cast<double>(value) * value;
+        ++nonzeros;
+      }
+    }
+  });
+
+  for (double& size : sizes) size = std::sqrt(size / static_cast<double>(info.rows));
+  if (nonzeros < info.rows * info.width) minimum = std::min(minimum, 0.0F);
+  if (normalized) info.shift = trained_shift.value_or(minimum);
+  if (info.shift == 0) info.density = static_cast<double>(nonzeros) / static_cast<double>(info.rows * info.width);
+  return {info, std::move(sizes)};
+}
+
+std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path) {
+  try {
+    if (!ArrayStore(path).has("x")) return nullptr;
+  } catch (const InputError&) {
+    return nullptr;
+  }
+  return array_features(ArrayStore(path).open("x"));
+}
+
+void read_features(FeatureSource& source, const FeatureInfo& info, std::span<const GlobalId> vertices,
+                   const FeatureSink& sink) {
+  if (vertices.empty()) return;
+  Index next = 0;
+  const auto pick_rows = [&](std::int64_t first, Matrix slice) {
+    const Index start = next;
+    for (; next < count_of(vertices) && to_integer(vertices[next]) < first + slice.rows; ++next) {
+      const float* from = slice.row(to_integer(vertices[next]) - first);
+      const std::span to(slice.row(next - start), slice.width);
+      if (from != to.data()) std::copy_n(from, slice.width, to.data());
+      if (info.normalized) normalize(to, info.shift);
+    }
+    if (next > start) sink(start, slice.first(next - start));
+  };
+  if (source.rows() != info.rows || source.width() != info.width || source.scan(pick_rows) != info.hash) {
+    throw InputError({source.name()},
+                     "differs from the features that rank 0 read; give every host the same file, or rank 0 alone");
+  }
+}
+
+}  // namespace graft

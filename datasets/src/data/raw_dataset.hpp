@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "datasets/src/data/dataset.hpp"
+#include "datasets/src/data/edge_list.hpp"
+#include "datasets/src/data/vertex_ids.hpp"
+
+/// What the reader of a format finds, before any of it is interpreted.
+namespace graft {
+
+/// Of the arrays that `import` writes.
+inline constexpr std::int64_t kPlainVersion = 1;
+
+inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
+
+struct RawLabels {
+  std::string origin;
+  std::int64_t width = 0;           // 0 if there are none
+  std::vector<float> values;        // NaN where a cell is empty
+  std::vector<std::string> names;   // of the classes that one column counts, or of several columns
+  std::vector<std::int64_t> lines;  // by vertex, if they come from text
+  std::optional<Task> task;         // if the file tells
+  bool are_settled = false;         // Graft made or imported them, so they are not refused for looking unlike classes
+  std::set<std::string> unlabelled_found;  // the values of dataset.unlabelled that a reader has met
+  std::string likeliest_column;            // for the message, if there are none
+
+  Location place_of(std::int64_t row) const { return {origin, lines.empty() ? 0 : lines[row]}; }
+};
+
+struct RawDataset {
+  std::string format;
+  VertexIds ids;
+  EdgeList edges;
+  bool has_reverses =
+      false;  // an import or the format has added them, and a second time would count their weights twice
+  std::shared_ptr<FeatureSource> features;
+  std::vector<std::string> feature_names;
+  std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each; empty if it cannot name them
+  bool features_are_plain = false;
+  RawLabels labels;
+  std::vector<SplitBits> splits;           // empty if the files have none
+  std::vector<std::string> column_names;   // of all its tables
+  std::vector<std::string> unread_tables;  // in its folder, if none is the vertices'
+};
+
+struct ReadRequest {
+  DatasetOptions options;
+  Requires required = Requires::topology;
+  Vocabulary trained;
+};
+
+/// Finds the format, and calls its reader.
+RawDataset read_raw(const ReadRequest& request);
+
+/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split.
+Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
+/// The same, and the graph.
+Dataset interpret(RawDataset raw, const ReadRequest& request);
+
+}  // namespace graft

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/config/recorded_keys.hpp"
+#include "core/src/util/archive.hpp"
+
+namespace graft {
+
+enum class Task : std::uint8_t { multiclass, multilabel, regression };
+inline constexpr std::array kTaskNames{"multiclass", "multilabel", "regression"};
+
+inline std::string name_of(Task task) { return kTaskNames[static_cast<int>(task)]; }
+
+/// What was fitted to the data that weights were trained on, and what its edges were like.
+struct TrainingData {
+  bool is_known = false;  // not for weights of another program, or of the first version
+  float shift = NAN;      // of dataset.normalize_features, if that was on
+  bool weighted = false;
+  bool one_way = false;
+
+  std::optional<float> feature_shift() const { return std::isnan(shift) ? std::nullopt : std::optional(shift); }
+};
+
+void fields(auto& archive, MaybeConst<TrainingData> auto& self) {
+  archive(self.is_known, self.shift, self.weighted, self.one_way);
+}
+
+/// What a model's inputs and outputs mean. Weights carry it, so that they mean the same on another graph.
+struct Vocabulary {
+  Task task = Task::multiclass;
+  std::int64_t features = 0;
+  std::int64_t outputs = 0;                // classes, labels or regression targets
+  std::vector<std::string> feature_names;  // empty if they have none
+  std::vector<std::string> output_names;
+  TrainingData training;
+
+  std::string output_name(std::int64_t output) const {
+    return output_names.empty() ? std::to_string(output) : output_names[output];
+  }
+};
+
+void fields(auto& archive, MaybeConst<Vocabulary> auto& self) {
+  archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training);
+}
+
+/// What Graft stores beside weights. docs/files.md has the format.
+struct WeightNotes {
+  Vocabulary vocabulary;  // without outputs if another program wrote the weights
+  RecordedKeys keys;      // empty then, and in the first version
+};
+
+/// Throws InputError if a name is not UTF-8.
+std::string to_json(const WeightNotes& notes);
+WeightNotes notes_from_json(const std::string& json, const Location& where);
+
+}  // namespace graft

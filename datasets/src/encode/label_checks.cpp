@@ -1,0 +1,95 @@
+#include "datasets/src/encode/label_checks.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "core/src/util/text.hpp"
+#include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/table/cell_numbers.hpp"
+
+namespace graft {
+namespace {
+
+/// Why these cannot be classes, or nothing.
+std::string unlike_classes(const RawLabels& labels, std::int64_t classes) {
+  // A handful of examples, one for each class, is a real way to label a graph.
+  constexpr std::int64_t kFew = 5;
+  constexpr std::int64_t kMany = 20;
+  std::vector<bool> is_used(classes);
+  std::int64_t labelled = 0;
+  for (const float value : labels.values) {
+    if (std::isnan(value)) continue;
+    is_used[static_cast<Index>(value)] = true;
+    ++labelled;
+  }
+  const std::int64_t used = std::count(is_used.begin(), is_used.end(), true);
+  const bool most_have_a_label = 2 * labelled > std::ssize(labels.values);
+  if (4 * used > 3 * labelled && used >= (most_have_a_label ? kFew : kMany))
+    return fmt::format("{} vertices have {} different labels, which is about one each", labelled, used);
+  if (labels.names.empty() && classes >= kMany && 2 * used < classes)
+    return fmt::format("whole numbers are class indices, and these would make {} classes of which {} have a vertex",
+                       classes, used);
+  return "";
+}
+
+void require_classes(const RawLabels& labels, std::int64_t classes) {
+  const std::string cause = unlike_classes(labels, classes);
+  if (cause.empty()) return;
+  const std::string message = fmt::format(
+      "{}; {}name the right column with dataset.columns.label, or set dataset.task=multiclass if they are classes{}",
+      cause, labels.names.empty() ? "set dataset.task=regression if they are amounts, " : "",
+      labels.names.empty() ? ", with any code for no label in dataset.unlabelled" : "");
+  if (!labels.are_settled) throw InputError({labels.origin}, message);
+  if (!labels.origin.empty()) spdlog::warn("{}: {}", labels.origin, message);
+}
+
+void warn_of_names(const RawLabels& labels, const DatasetOptions& options) {
+  static const std::set<std::string> gaps{"unknown", "unk", "unlabelled", "unlabeled", "missing", "undefined", "<na>"};
+  constexpr int kMostWarnings = 5;
+  std::map<std::string, std::string> spellings;
+  for (int warnings = 0; const std::string& name : labels.names) {
+    const bool may_be_a_gap = marks_no_value(name) || gaps.contains(lower_case(name));
+    if (may_be_a_gap && labels.width == 1 && !lists_all_unlabelled(options)) {
+      spdlog::warn("{}: {} counts as a class; if it means no label, set {}", labels.origin, quote(name),
+                   unlabelled_text(options, name));
+    }
+    const auto [other, is_new] = spellings.emplace(plain_spelling(name), name);
+    if (!is_new && ++warnings <= kMostWarnings) {
+      spdlog::warn(
+          "{}: {} and {} count as two classes, and differ only in letter case, Unicode form, width or end "
+          "punctuation; if they are one, spell them alike",
+          labels.origin, quote(other->second), quote(name));
+    }
+  }
+}
+
+void warn_of_targets(const RawLabels& labels) {
+  constexpr double kTooLarge = 1000;
+  double squares = 0;
+  double count = 0;
+  for (const float value : labels.values) {
+    if (std::isnan(value)) continue;
+    squares += static_cast<double>(value) * value;
+    ++count;
+  }
+  if (squares <= kTooLarge * kTooLarge * count) return;
+  spdlog::warn(
+      "{}: the targets have typical values as large as {:.3g}, which training approaches slowly from 0; scale them "
+      "in the file, as by a logarithm, or by subtracting the mean and dividing by the standard deviation",
+      labels.origin, std::sqrt(squares / count));
+}
+
+}  // namespace
+
+void check_labels(const RawLabels& labels, const Vocabulary& vocabulary, const ReadRequest& request) {
+  if (vocabulary.task == Task::regression) return warn_of_targets(labels);
+  if (vocabulary.task == Task::multiclass && request.options.task == "auto" && request.trained.outputs == 0)
+    require_classes(labels, vocabulary.outputs);
+  warn_of_names(labels, request.options);
+}
+
+}  // namespace graft

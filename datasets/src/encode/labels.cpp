@@ -1,0 +1,203 @@
+#include "datasets/src/encode/labels.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "core/src/util/text.hpp"
+#include "datasets/src/data/array_store.hpp"
+#include "datasets/src/encode/label_checks.hpp"
+#include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/table/cell_numbers.hpp"
+
+namespace graft {
+namespace {
+
+[[noreturn]] void reject(const RawLabels& labels, std::int64_t at, const std::string& expected) {
+  const std::int64_t row = at / labels.width;
+  throw InputError(labels.place_of(row), fmt::format("the label{} is {}; expected {}",
+                                                     labels.lines.empty() ? fmt::format(" at row {}", row) : "",
+                                                     labels.values[at], expected));
+}
+
+/// Takes the values of dataset.unlabelled out of labels that no reader has seen as text.
+void drop_unlabelled(RawLabels& labels, const DatasetOptions& options) {
+  const bool count_names = labels.width == 1 && !labels.names.empty();
+  for (const std::string& listed : options.unlabelled) {
+    const auto name = std::ranges::find(labels.names, listed);
+    if (count_names && name == labels.names.end()) continue;
+    const auto dropped = static_cast<float>(count_names ? static_cast<double>(name - labels.names.begin())
+                                                        : parse_cell(listed).value_or(NAN));
+    for (float& value : labels.values) {
+      if (value == dropped) {
+        value = NAN;
+        labels.unlabelled_found.insert(listed);
+      } else if (count_names && value > dropped) {
+        --value;
+      }
+    }
+    if (count_names) labels.names.erase(name);
+  }
+  if (labels.are_settled || options.inherited.contains("dataset.unlabelled")) return;
+  for (const std::string& listed : options.unlabelled) {
+    if (!listed.empty() && !labels.unlabelled_found.contains(listed))
+      spdlog::warn("{}: dataset.unlabelled has {}, and no label is that; check its spelling", labels.origin,
+                   quote(listed));
+  }
+}
+
+/// Beside a value that means no label, whole numbers are codes and not indices: 1, 2 and unknown make two classes.
+void name_by_numbers(RawLabels& labels, const ReadRequest& request) {
+  const bool weights_count_from_zero = request.trained.outputs > 0 && request.trained.output_names.empty();
+  if (request.options.unlabelled.empty() || labels.width > 1 || !labels.names.empty() || weights_count_from_zero ||
+      labels.are_settled)
+    return;
+  if (!lists_all_unlabelled(request.options)) std::ranges::replace(labels.values, -1.0F, NAN);
+  std::set<float> distinct;
+  for (const float value : labels.values) {
+    if (std::isnan(value)) continue;
+    distinct.insert(value);
+    if (!is_index_below(std::abs(value), 1 << 24) || std::ssize(distinct) > kMaxClasses) return;
+  }
+  const std::vector<float> codes(distinct.begin(), distinct.end());
+  if (codes.empty() ||
+      (request.trained.outputs == 0 && codes.front() == 0 && codes.back() + 1 == static_cast<float>(codes.size())))
+    return;
+  for (const float code : codes) labels.names.push_back(fmt::to_string(static_cast<std::int64_t>(code)));
+  for (float& value : labels.values) {
+    if (!std::isnan(value)) value = static_cast<float>(std::ranges::lower_bound(codes, value) - codes.begin());
+  }
+}
+
+bool is_one_hot(const RawLabels& labels) {
+  for (auto row = labels.values.begin(); row != labels.values.end(); row += labels.width) {
+    if (std::count(row, row + labels.width, 1.0F) > 1) return false;
+  }
+  return true;
+}
+
+Task decide_task(const RawLabels& labels, const ReadRequest& request) {
+  const auto* const named = std::ranges::find(kTaskNames, request.options.task);
+  if (named != kTaskNames.end()) return static_cast<Task>(named - kTaskNames.data());
+  if (labels.task) return *labels.task;
+  if (request.trained.outputs > 0) return request.trained.task;
+  // A few odd values among whole numbers are more likely mistakes, which the task's own check then reports.
+  std::int64_t balance = 0;
+  for (const float value : labels.values)
+    balance += std::isnan(value) || value == -1 ? 0 : (value == std::trunc(value) ? -1 : 1);
+  if (balance > 0) return Task::regression;
+  if (labels.width == 1) return Task::multiclass;
+  if (std::ranges::all_of(labels.values, [](float value) { return !(value > 1); }) && is_one_hot(labels)) {
+    throw InputError({labels.origin},
+                     "no vertex has more than one of these labels, so they may be one-hot classes; set dataset.task to "
+                     "multiclass or multilabel");
+  }
+  return Task::multilabel;
+}
+
+void require_binary(RawLabels& labels) {
+  if (std::ranges::count(labels.values, -1) > 0 && std::ranges::count(labels.values, 0) == 0)
+    throw InputError({labels.origin},
+                     "the labels have -1, which means unlabelled, and no 0; write 0 where a vertex lacks a label");
+  for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
+    float& value = labels.values[at];
+    if (value == -1) value = NAN;
+    if (!std::isnan(value) && value != 0 && value != 1)
+      reject(labels, at, "0 or 1, or -1 for none; for other numbers set dataset.task=regression");
+  }
+}
+
+void collapse_one_hot(RawLabels& labels) {
+  require_binary(labels);
+  std::vector<float> classes;
+  for (auto row = labels.values.begin(); row != labels.values.end(); row += labels.width) {
+    const auto end = row + labels.width;
+    if (std::count(row, end, 1.0F) > 1) {
+      throw InputError(labels.place_of(std::ssize(classes)),
+                       fmt::format("vertex {} has several labels; set dataset.task=multilabel", classes.size()));
+    }
+    const auto one = std::find(row, end, 1.0F);
+    classes.push_back(one == end ? NAN : static_cast<float>(one - row));
+  }
+  labels.values = std::move(classes);
+  labels.width = 1;
+}
+
+/// Returns the number of classes.
+std::int64_t check_classes(RawLabels& labels) {
+  std::int64_t classes = std::max(labels.width > 1 ? labels.width : 0, std::ssize(labels.names));
+  if (labels.width > 1) collapse_one_hot(labels);
+  const std::int64_t limit = labels.names.empty() ? kMaxClasses : std::ssize(labels.names);
+  for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
+    float& value = labels.values[at];
+    if (value == -1) value = NAN;
+    if (std::isnan(value)) continue;
+    if (!is_index_below(value, limit))
+      reject(labels, at,
+             fmt::format("a class index in [0, {}), or -1 for none; for other numbers set dataset.task=regression",
+                         limit));
+    classes = std::max(classes, static_cast<std::int64_t>(value) + 1);
+  }
+  return classes;
+}
+
+/// Where the weights know all of these names, puts the labels in their order.
+void follow_names(const std::vector<std::string>& known, Task task, RawLabels& labels) {
+  std::map<std::string, std::int64_t> positions;
+  for (const std::string& name : known) positions.emplace(name, positions.size());
+  if (labels.names.empty() || known.empty()) return;
+  if (!std::ranges::all_of(labels.names, [&](const std::string& name) { return positions.contains(name); })) {
+    spdlog::warn("{}: the labels are {}, and the weights were trained on {}; their outputs take the new names in order",
+                 labels.origin, quote_some(labels.names), quote_some(known));
+    return;
+  }
+  const std::int64_t width = task == Task::multiclass ? 1 : std::ssize(known);
+  std::vector<float> values(labels.values.size() / labels.width * width, NAN);
+  for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
+    const float value = labels.values[at];
+    if (task != Task::multiclass) {
+      values[(at / labels.width * width) + positions[labels.names[at % labels.width]]] = value;
+    } else if (!std::isnan(value)) {
+      values[at] = static_cast<float>(positions[labels.names[static_cast<Index>(value)]]);
+    }
+  }
+  labels = {labels.origin, width, std::move(values), known};
+}
+
+}  // namespace
+
+void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset) {
+  Vocabulary& vocabulary = dataset.info.vocabulary;
+  drop_unlabelled(labels, request.options);
+  const Task task = vocabulary.task = decide_task(labels, request);
+  if (labels.task == Task::multiclass && !labels.names.empty() && task != Task::multiclass)
+    throw InputError(
+        {labels.origin},
+        fmt::format("the labels are class names, and dataset.task is {}; leave it at auto", name_of(task)));
+  if (std::ssize(labels.names) > kMaxClasses || (!labels.names.empty() && std::ssize(labels.names) != labels.width &&
+                                                 (labels.width > 1 || task != Task::multiclass))) {
+    throw InputError({labels.origin},
+                     fmt::format("there are {} columns of labels and {} class names; give one name for each",
+                                 labels.width, labels.names.size()));
+  }
+  if (task == Task::multiclass) name_by_numbers(labels, request);
+  vocabulary.outputs = task == Task::multiclass ? check_classes(labels) : labels.width;
+  if (task == Task::multilabel) require_binary(labels);
+  const auto infinite = std::ranges::find_if(labels.values, [](float value) { return std::isinf(value); });
+  if (infinite != labels.values.end())
+    reject(labels, infinite - labels.values.begin(), "a finite float32, or NaN for none");
+  if (request.required != Requires::features) check_labels(labels, vocabulary, request);
+  if (task == request.trained.task) {
+    follow_names(request.trained.output_names, task, labels);
+    if (!labels.names.empty()) vocabulary.outputs = std::ssize(labels.names);
+    if (labels.names.empty() && task == Task::multiclass)
+      vocabulary.outputs = std::max(vocabulary.outputs, request.trained.outputs);
+  }
+  vocabulary.output_names = std::move(labels.names);
+  dataset.labels = std::move(labels.values);
+}
+
+}  // namespace graft

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "datasets/src/data/raw_dataset.hpp"
+
+namespace graft {
+
+/// Decides the task, and checks the labels against it. Sets the dataset's labels, and its vocabulary's outputs.
+void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset);
+
+}  // namespace graft

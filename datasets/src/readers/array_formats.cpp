@@ -1,0 +1,326 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "core/src/util/text.hpp"
+#include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/encode/feature_checks.hpp"
+#include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/readers/readers.hpp"
+
+/// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.
+namespace graft {
+namespace {
+
+/// The names of the arrays.
+struct Layout {
+  const char* format;
+  const char* edges;
+  const char* features;
+  const char* labels;
+  const char* ids;
+  const char* mask_ending;
+};
+
+constexpr Layout kPlain{"plain", "edge_index", "x", "y", "ids", ""};
+constexpr Layout kHeterophilous{"heterophilous", "edges", "node_features", "node_labels", "ids", "s"};
+constexpr Layout kGnnBenchmark{"gnn-benchmark", "adj", "attr_matrix", "labels", "node_names", ""};
+
+[[noreturn]] void reject_shape(const ArrayFile& file, Index vertices, const std::string& meaning) {
+  throw InputError({file.name()}, fmt::format("the shape is {} but there are {} vertices; give {} for each",
+                                              file.shape_text(), vertices, meaning));
+}
+
+std::vector<Index> read_indices(ArrayFile file, std::int64_t limit) {
+  std::vector<Index> indices;
+  for_each_value(file, [&](std::int64_t at, double value) {
+    if (!is_index_below(value, limit))
+      throw InputError({file.name()},
+                       fmt::format("entry {} is {}, which is not in [0, {}); write the file again", at, value, limit));
+    indices.push_back(static_cast<Index>(value));
+  });
+  return indices;
+}
+
+/// What the names of a SciPy matrix's arrays start with. The layout's versions differ in that.
+std::optional<std::string> scipy_prefix(const ArrayStore& store, const std::string& matrix) {
+  for (const char* joint : {"_", ".", "_matrix.", "_matrix_"}) {
+    if (store.has(matrix + joint + "indptr")) return matrix + joint;
+  }
+  return {};
+}
+
+/// A SciPy CSR matrix whose arrays are named `prefix` and indptr, and so on; and its width.
+std::pair<Csr, Index> read_scipy(const ArrayStore& store, const std::string& prefix, bool with_values) {
+  const std::vector<Index> shape = read_indices(store.open(prefix + "shape"), kMaxVertices);
+  const std::vector<Index> offsets = read_indices(store.open(prefix + "indptr"), kMaxVertices);
+  Csr csr{{offsets.begin(), offsets.end()},
+          read_indices(store.open(prefix + "indices"), shape.size() == 2 ? shape[1] : kMaxVertices)};
+  if (with_values) {
+    ArrayFile values = store.open(prefix + "data");
+    for_each_value(values, [&](std::int64_t, double value) { csr.weights.push_back(static_cast<float>(value)); });
+  }
+  if (shape.size() != 2 || csr.rows() != shape[0] || offsets.front() != 0 || offsets.back() != csr.entries() ||
+      !std::ranges::is_sorted(offsets) || (with_values && csr.weights.size() != csr.columns.size())) {
+    throw InputError(
+        {store.open(prefix + "indptr").name()},
+        fmt::format("the arrays {}* do not form a CSR matrix; write them again from scipy.sparse.csr_matrix", prefix));
+  }
+  return {std::move(csr), shape[1]};
+}
+
+Index read_adjacency(const ArrayStore& store, const std::string& prefix, bool wants_weights, RawDataset& raw) {
+  const auto [adjacency, width] = read_scipy(store, prefix, wants_weights && store.has(prefix + "data"));
+  const std::string name = store.open(prefix + "shape").name();
+  if (std::ranges::any_of(adjacency.weights, [](float weight) { return weight != 1; })) {
+    spdlog::warn(
+        "{}: this layout's edges have no weights, so these values are not used; dataset.edge_weights=false silences "
+        "this",
+        store.open(prefix + "data").name());
+  }
+  if (width != adjacency.rows() || width == 0)
+    throw InputError({name}, fmt::format("the shape is ({}, {}); an adjacency matrix is square, and not empty",
+                                         adjacency.rows(), width));
+  EdgeSpool edges(name);
+  for (Index source = 0; source < adjacency.rows(); ++source) {
+    for (const Index target : adjacency[source]) edges.add({source, target});
+  }
+  raw.edges = edges.list();
+  return width;
+}
+
+/// For arrays without features: as many as there are labels or ids, or else as the edges name.
+Index count_vertices(const ArrayStore& store, const Layout& layout) {
+  for (const char* name : {layout.ids, layout.labels}) {
+    if (!store.has(name)) continue;
+    const ArrayFile file = store.open(name);
+    if (file.size() > 0 && file.size() <= kMaxVertices && !file.shape().empty())
+      return static_cast<Index>(file.shape().front());
+  }
+  const EdgeList edges = array_edges(store, layout.edges, "", kMaxVertices, false);
+  Index vertices = 0;
+  edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) vertices = std::max({vertices, edge.source + 1, edge.target + 1});
+  });
+  require_plausible(vertices, store.open(layout.edges).size() / 2, {edges.name});
+  return vertices;
+}
+
+VertexIds read_ids(ArrayFile file, Index vertices) {
+  if (file.size() != vertices) reject_shape(file, vertices, "one id");
+  VertexIds ids;
+  for (const std::string& id : file.read_text()) {
+    const Index row = ids.size();
+    if (ids.add(id) != row)
+      throw InputError({file.name()},
+                       fmt::format("row {} repeats the id {}; give each vertex its own", row, quote(id)));
+  }
+  return ids;
+}
+
+/// One mask, or several side by side of which the user picks one.
+void read_mask(ArrayFile file, Split split, const std::string& pick, std::vector<SplitBits>& splits) {
+  const Index vertices = count_of(splits);
+  const auto& shape = file.shape();
+  if (shape.empty() || shape.size() > 2 || file.size() == 0 || (shape.front() != vertices && shape.back() != vertices))
+    reject_shape(file, vertices, "one true or false");
+  const std::int64_t masks = file.size() / vertices;
+  const std::int64_t wanted = pick.empty() ? 0 : parse_integer(pick).value_or(-1);
+  if (wanted < 0 || wanted >= masks)
+    throw InputError({file.name()},
+                     fmt::format("dataset.split.pick is {}; expected a number from 0 to {}", quote(pick), masks - 1));
+  const bool interleaved = (shape.back() != vertices) != file.column_major();
+  for_each_value(file, [&](std::int64_t at, double value) {
+    const std::int64_t row = interleaved ? at / masks : at % vertices;
+    if (value != 0 && value != 1)
+      throw InputError({file.name()},
+                       fmt::format("row {} is {}; a mask holds true and false, or 1 and 0, not ids", row, value));
+    if (value == 1 && (interleaved ? at % masks : at / vertices) == wanted) splits[row] |= bit_of(split);
+  });
+}
+
+std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout, const ReadRequest& request,
+                                  Index vertices) {
+  const auto name_of_mask = [&](Split split) { return fmt::format("{}{}", kMaskNames[split], layout.mask_ending); };
+  if (std::ranges::none_of(kSplits, [&](Split split) { return store.has(name_of_mask(split)); })) {
+    for (const char* name : {"train_idx", "train_index", "idx_train"}) {
+      if (store.has(name))
+        throw InputError({store.open(name).name()},
+                         "a split is given as masks; save train_mask, val_mask and test_mask in its place");
+    }
+    return {};
+  }
+  std::vector<SplitBits> splits(vertices);
+  for (const Split split : kSplits) {
+    if (split == kTrain || store.has(name_of_mask(split))) {
+      read_mask(store.open(name_of_mask(split)), split, request.options.split.pick, splits);
+    } else if (request.required == Requires::labels) {
+      spdlog::warn("the dataset has no array named {}, so that split is not measured", name_of_mask(split));
+    }
+  }
+  return splits;
+}
+
+void check_version(ArrayFile file) {
+  const std::vector<std::string> texts = file.read_text();
+  if (texts == std::vector{std::to_string(kPlainVersion)}) return;
+  throw InputError({file.name()}, later_format_text(quote_some(texts), kPlainVersion));
+}
+
+std::optional<Task> read_task(ArrayFile file) {
+  const std::vector<std::string> texts = file.read_text();
+  const auto* const found = std::ranges::find(kTaskNames, texts.size() == 1 ? texts.front() : "");
+  if (found == kTaskNames.end())
+    throw InputError({file.name()},
+                     fmt::format("it holds {}; expected multiclass, multilabel or regression", quote_some(texts)));
+  return static_cast<Task>(found - kTaskNames.data());
+}
+
+[[noreturn]] void refuse_without_graph(const ArrayStore& store, const std::filesystem::path& path) {
+  for (const std::string& name : store.names()) store.open(name);  // which names a pickle as such
+  throw InputError({path},
+                   fmt::format("edge_index.npy is missing, and no other layout of arrays fits (found: {}); save the "
+                               "graph with numpy.savez(FILE, edge_index=..., x=..., y=...)",
+                               quote_some(store.names())));
+}
+
+void warn_of_other_arrays(const ArrayStore& store, const std::filesystem::path& path, const DatasetOptions& options) {
+  static const std::set<std::string> known{
+      "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
+      "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
+      "task",        "num_nodes", "logits"};
+  std::vector<std::string> others = store.names();
+  std::erase_if(others, [&](const std::string& name) {
+    return known.contains(lower_case(name)) || name == options.features.stem();
+  });
+  if (!others.empty())
+    spdlog::warn(
+        "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, x, y, train_mask, val_mask and "
+        "test_mask",
+        path.string(), quote_some(others));
+}
+
+}  // namespace
+
+EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
+                     bool allow_unknown) {
+  const ArrayFile file = store.open(name);
+  const auto& shape = file.shape();
+  if (file.size() > 0 && (shape.size() != 2 || (shape[0] != 2 && shape[1] != 2)))
+    throw InputError({file.name()},
+                     fmt::format("the shape is {}; expected (2, edges), sources above targets", file.shape_text()));
+  const ElementType type = file.type();
+  if (type.kind == 'f' && type.bytes < 8 && vertices > (type.bytes == 4 ? 1 << 24 : 1 << 11))
+    throw InputError({file.name()},
+                     fmt::format("float{} cannot tell {} ids apart; save it as integers", 8 * type.bytes, vertices));
+  const std::int64_t count = file.size() / 2;
+  const bool weighted = !weights.empty() && store.has(weights);
+  if (weighted && store.open(weights).size() != count) {
+    const ArrayFile given = store.open(weights);
+    throw InputError({given.name()}, fmt::format("the shape is {} but there are {} edges; give one weight for each",
+                                                 given.shape_text(), count));
+  }
+  const bool in_rows = count > 0 && (shape[0] != 2 || (shape[1] == 2 && name == kHeterophilous.edges));
+  const bool interleaved = count > 0 && in_rows != file.column_major();
+
+  const auto scan = [=](const EdgeSink& sink) {
+    // A reader for each stream, since going back in an archive starts it again.
+    ArrayFile sources = store.open(name);
+    ArrayFile targets = store.open(name);
+    ArrayFile values = store.open(weighted ? weights : name);
+    std::vector<double> ends;
+    std::vector<float> slice_weights;
+    std::vector<Edge> slice;
+    for (std::int64_t first = 0; first < count; first += kEdgesPerSlice) {
+      const std::int64_t size = std::min(kEdgesPerSlice, count - first);
+      ends.resize(2 * size);
+      sources.read(interleaved ? 2 * first : first, std::span(ends).first(interleaved ? 2 * size : size));
+      if (!interleaved) targets.read(count + first, std::span(ends).last(size));
+      slice_weights.assign(size, 1);
+      if (weighted) values.read(first, std::span(slice_weights));
+      const auto end_of = [&](std::int64_t edge, int side) {
+        const double value = ends[interleaved ? (2 * edge) + side : (side * size) + edge];
+        if (is_index_below(value, vertices)) return static_cast<Index>(value);
+        if (allow_unknown) return kUnknownVertex;
+        throw InputError(
+            {sources.name()},
+            fmt::format(
+                "edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of the features",
+                first + edge, value, vertices) +
+                ", or " + kDropRemedy);
+      };
+      slice.resize(size);
+      for (std::int64_t edge = 0; edge < size; ++edge)
+        slice[edge] = {end_of(edge, 0), end_of(edge, 1), slice_weights[edge]};
+      sink(slice);
+    }
+  };
+  return {file.name(), scan, weighted};
+}
+
+RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& options) {
+  const auto& shape = file.shape();
+  const bool one_column = file.size() == vertices && !shape.empty() && std::ranges::max(shape) == vertices;
+  if (!one_column &&
+      (shape.size() != 2 || shape[0] != vertices || shape[1] == 0 || shape[1] > kMaxClasses || file.type().is_text()))
+    reject_shape(file, vertices, "a label, or a row of labels,");
+  RawLabels labels{file.name(), file.size() / vertices};
+  if (file.type().is_text()) {
+    LabelTexts texts;
+    for (const std::string& text : file.read_text()) texts.add(text, parse_number(text));
+    texts.finish(labels, options);
+    return labels;
+  }
+  labels.values.resize(file.size());
+  if (one_column) {
+    file.read(0, std::span(labels.values));
+  } else {
+    file.read_rows(0, labels.values);
+  }
+  return labels;
+}
+
+bool holds_a_graph(const ArrayStore& store) {
+  return store.has(kPlain.edges) || scipy_prefix(store, kGnnBenchmark.edges) ||
+         (store.has(kHeterophilous.edges) && store.has(kHeterophilous.features));
+}
+
+RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path) {
+  const ArrayStore store(path);
+  if (store.has("graft_version")) check_version(store.open("graft_version"));
+  if (!holds_a_graph(store)) refuse_without_graph(store, path);
+  const bool is_plain = store.has(kPlain.edges);
+  const std::optional<std::string> adjacency = is_plain ? std::nullopt : scipy_prefix(store, kGnnBenchmark.edges);
+  const Layout& layout = is_plain ? kPlain : (adjacency ? kGnnBenchmark : kHeterophilous);
+  if (is_plain) warn_of_other_arrays(store, path, request.options);
+
+  RawDataset raw{.format = layout.format, .features_are_plain = is_plain};
+  if (store.has("feature_names")) raw.feature_names = store.open("feature_names").read_text();
+  if (const auto attributes = adjacency ? scipy_prefix(store, "attr") : std::nullopt) {
+    auto [rows, width] = read_scipy(store, *attributes, true);
+    raw.features = sparse_features(store.open(*attributes + "data").name(), std::move(rows), width);
+  } else if (store.has(layout.features) ||
+             (request.required != Requires::topology && request.options.features.empty())) {
+    raw.features = array_features(store.open(layout.features));
+    warn_of_rounding(store.open(layout.features), raw.feature_names);
+  }
+  Index vertices = 0;
+  if (adjacency) {
+    vertices = read_adjacency(store, *adjacency, request.options.edge_weights, raw);
+  } else {
+    vertices = raw.features ? static_cast<Index>(raw.features->rows()) : count_vertices(store, layout);
+    raw.edges = array_edges(store, layout.edges, "edge_weight", vertices, request.options.drop_unknown);
+  }
+  raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
+  raw.has_reverses = store.has("undirected");
+  if (!store.has(layout.labels) && request.required != Requires::labels) return raw;
+
+  raw.labels = array_labels(store.open(layout.labels), vertices, request.options);
+  raw.labels.are_settled = store.has("graft_version");
+  if (store.has("class_names") && raw.labels.names.empty()) raw.labels.names = store.open("class_names").read_text();
+  if (store.has("task")) raw.labels.task = read_task(store.open("task"));
+  raw.splits = read_masks(store, layout, request, vertices);
+  return raw;
+}
+
+}  // namespace graft

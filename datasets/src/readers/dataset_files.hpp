@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/src/config/config.hpp"
+
+namespace graft {
+
+/// The files of a dataset that has several. All but the edges may be empty.
+struct DatasetFiles {
+  std::filesystem::path edges;
+  std::filesystem::path nodes;
+  std::filesystem::path features;
+  std::filesystem::path splits;
+  std::vector<std::string> unread_tables;  // beside them, if there are no `nodes`
+};
+
+/// Those that the options name, and for the rest those of the dataset's folder whose names tell.
+DatasetFiles find_files(const DatasetOptions& options, bool is_folder);
+
+}  // namespace graft

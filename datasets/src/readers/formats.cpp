@@ -1,0 +1,128 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "core/src/io/files.hpp"
+#include "core/src/util/text.hpp"
+#include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/readers/dataset_files.hpp"
+#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/table/text_file.hpp"
+
+/// Tells the formats apart, and joins the files of those that have several.
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Gives a numbered graph the vertices of a table, or ids of its own if there is none.
+EdgeList join(NumberedGraph graph, VertexIds& ids, bool allow_unknown) {
+  const bool own = ids.size() == 0;
+  if (!own && ids.counts_from_zero() &&
+      (ids.size() == graph.vertices || (graph.first_id == 0 && ids.size() > graph.vertices)))
+    return std::move(graph.edges);
+  std::vector<Index> vertices;
+  for (Index vertex = 0; vertex < graph.vertices; ++vertex) {
+    const std::string id = std::to_string(vertex + graph.first_id);
+    const std::optional<Index> found = own ? ids.add(id) : ids.find(id);
+    if (!found && !allow_unknown)
+      throw InputError(
+          {graph.edges.name},
+          fmt::format("its vertex {} is not among the {} of the other files; give each vertex a row, under that id", id,
+                      ids.size()) +
+              ", or " + kDropRemedy);
+    vertices.push_back(found.value_or(kUnknownVertex));
+  }
+  return renumber(std::move(graph.edges), std::move(vertices));
+}
+
+/// A name to ignore may be of any table, so only now is it known whether it is of none.
+void require_ignored_columns(const DatasetOptions& options, const DatasetFiles& files, const RawDataset& raw) {
+  if (files.nodes.empty() || options.inherited.contains("dataset.columns.ignore")) return;
+  for (const std::string& name : options.columns.ignore) {
+    if (parse_integer(name) || std::ranges::count(raw.column_names, lower_case(name), lower_case) > 0) continue;
+    throw InputError({files.nodes}, fmt::format("there is no column {} for dataset.columns.ignore; the headers have {}",
+                                                quote(name), quote_some(raw.column_names)));
+  }
+}
+
+RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
+  const DatasetOptions& options = request.options;
+  RawDataset raw{.format = "tables", .unread_tables = files.unread_tables};
+  if (!files.nodes.empty()) {
+    VertexTable table = read_vertex_table(files.nodes, request,
+                                          files.features.empty() ? VertexTable::kAll : VertexTable::kBesideFeatures);
+    raw.ids = std::move(table.ids);
+    raw.labels = std::move(table.labels);
+    raw.splits = std::move(table.splits);
+    raw.feature_names = std::move(table.feature_names);
+    raw.feature_keys = std::move(table.feature_keys);
+    raw.column_names = std::move(table.header);
+    if (table.width > 0) raw.features = spooled_features(std::move(table.features), table.width);
+  }
+  if (!files.features.empty()) {
+    if (raw.features)
+      throw InputError({files.features},
+                       "the features come from this file and from dataset.columns.features; keep one");
+    read_feature_file(files.features, request, raw);
+  }
+  const std::string ending = bare_name(files.edges).extension();
+  if (ending == ".graph" || ending == ".mgraph" || ending == ".metis") {
+    raw.format = "METIS";
+    raw.edges = join(read_metis(files.edges), raw.ids, options.drop_unknown);
+  } else if (ending == ".mtx") {
+    raw.format = "Matrix Market";
+    raw.edges = join(read_matrix_market(files.edges, options.edge_weights), raw.ids, options.drop_unknown);
+  } else if (ending == ".edge" || files.edges.filename().string().ends_with(".edge.self")) {
+    raw.format = "NeutronStar";
+    raw.edges = join(read_neutronstar_edges(files.edges), raw.ids, options.drop_unknown);
+  } else {
+    read_edge_table(files.edges, files.nodes, options, raw);
+  }
+  require_ignored_columns(options, files, raw);
+
+  if (files.splits.empty()) return raw;
+  if (raw.splits.empty()) {
+    raw.splits = read_split_table(files.splits, options, raw.ids);
+  } else {
+    spdlog::warn("{}: not used, since the table of vertices has a split; dataset.columns.split=none takes this one",
+                 files.splits.string());
+  }
+  return raw;
+}
+
+RawDataset read_any(const ReadRequest& request) {
+  const DatasetOptions& options = request.options;
+  if (options.generate.vertices > 0) return generate_raw(options.generate);
+  std::error_code absent;
+  const bool is_folder = fs::is_directory(options.path, absent);
+  if (!is_folder && !options.path.empty()) open_file(options.path);  // for its message
+  const bool names_edges = !options.edges.empty();
+
+  const bool is_arrays = !names_edges && (is_folder ? holds_a_graph(ArrayStore(options.path))
+                                                    : bare_name(options.path).extension() == ".npz");
+  if (!is_arrays && (names_edges || !is_folder || !is_ogb(options.path)))
+    return read_files(request, find_files(options, is_folder));
+
+  if (!options.nodes.empty())
+    throw InputError({options.path}, "this format has vertices of its own; leave dataset.nodes empty");
+  RawDataset raw = is_arrays ? read_arrays(request, options.path) : read_ogb(request);
+  if (!options.features.empty()) read_feature_file(options.features, request, raw);
+  return raw;
+}
+
+}  // namespace
+
+RawDataset read_raw(const ReadRequest& request) {
+  RawDataset raw = read_any(request);
+  const DatasetOptions& options = request.options;
+  if (options.bipartite == "true" && raw.format != "tables" && raw.format != "KONECT" && !raw.labels.are_settled &&
+      !options.inherited.contains("dataset.bipartite"))
+    spdlog::warn("dataset.bipartite is for tables of edges, and this format has one set of vertices");
+  raw.edges.weighted = raw.edges.weighted && options.edge_weights;
+  if (options.drop_unknown) raw.edges = without_unknown(std::move(raw.edges));
+  if (options.undirected && !std::exchange(raw.has_reverses, true)) raw.edges = with_reverses(std::move(raw.edges));
+  return raw;
+}
+
+}  // namespace graft

@@ -1,0 +1,88 @@
+#include "datasets/src/readers/generate.hpp"
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/readers/readers.hpp"
+
+namespace graft {
+namespace {
+
+constexpr double kEdgesInsideCommunity = 0.8;
+constexpr float kSignal = 0.15F;  // of a class's centre in each feature, against noise of 1
+
+/// Vertex v is in community v % classes, and the low ids are the hubs.
+EdgeList draw_edges(const GeneratorOptions& options, std::mt19937_64& random) {
+  std::uniform_real_distribution<double> uniform;
+  EdgeSpool edges("the generated edges");
+  for (std::int64_t pair = 0; pair < options.vertices * options.degree / 2; ++pair) {
+    const std::int64_t one = pair % options.vertices;
+    const double draw = uniform(random);
+    auto other = static_cast<std::int64_t>(draw * draw * draw * static_cast<double>(options.vertices));
+    const std::int64_t inside = other - (other % options.classes) + (one % options.classes);
+    if (uniform(random) < kEdgesInsideCommunity && inside < options.vertices) other = inside;
+    edges.add({static_cast<Index>(one), static_cast<Index>(other)});
+  }
+  return with_reverses(edges.list());
+}
+
+}  // namespace
+
+RawDataset generate_raw(const GeneratorOptions& options) {
+  std::mt19937_64 random(options.seed);
+  RawDataset raw{.format = "generated",
+                 .ids = VertexIds(static_cast<Index>(options.vertices)),
+                 .edges = draw_edges(options, random),
+                 .labels = {.width = 1, .are_settled = true}};
+
+  std::normal_distribution<float> normal;
+  std::vector<float> centres(options.classes * options.features);
+  std::ranges::generate(centres, [&] { return kSignal * normal(random); });
+  auto features = std::make_unique<Spool>("the generated features");
+  std::vector<float> row(options.features);
+  for (std::size_t at = 0; std::cmp_less(at, options.vertices * options.features);) {
+    std::ranges::generate(row, [&] { return centres[at++ % centres.size()] + normal(random); });
+    features->append(std::as_bytes(std::span(row)));
+  }
+  raw.features = spooled_features(std::move(features), options.features);
+
+  std::discrete_distribution<int> split{2, 1, 1};
+  for (std::int64_t vertex = 0; vertex < options.vertices; ++vertex) {
+    raw.labels.values.push_back(static_cast<float>(vertex % options.classes));
+    raw.splits.push_back(bit_of(kSplits[vertex == 0 ? 0 : split(random)]));
+  }
+  return raw;
+}
+
+Dataset awkward_dataset() {
+  constexpr Index kVertices = 300;
+  constexpr Index kLinked = 285;
+  constexpr Index kFeatures = 13;
+  constexpr Index kClasses = 5;
+  std::mt19937_64 random(1);
+  const auto draw = [&](Index limit) { return static_cast<Index>(random() % limit); };
+  std::normal_distribution<float> normal;
+  EdgeSpool edges("the sample's edges");
+  auto features = std::make_unique<Spool>("the sample's features");
+  RawDataset raw{.format = "generated", .ids = VertexIds(kVertices), .labels = {.width = 1}};
+  for (Index vertex = 0; vertex < kVertices; ++vertex) {
+    for (int edge = 0; vertex < kLinked && edge < 4; ++edge) {
+      const Index near = std::clamp(vertex + draw(25) - 12, 0, kLinked - 1);
+      edges.add({draw(10) == 0 ? draw(kLinked) : near, vertex, static_cast<float>(1 + draw(8)) / 4});
+    }
+    if (vertex % 6 == 0) edges.add({0, draw(kLinked)});
+    if (vertex % 6 == 1) edges.add({draw(kLinked), kLinked / 2});
+    std::array<float, kFeatures> row{};
+    std::ranges::generate(row, [&] { return normal(random); });
+    features->append(std::as_bytes(std::span(row)));
+    raw.labels.values.push_back(static_cast<float>(vertex % kClasses));
+    raw.splits.push_back(bit_of(vertex < kVertices / 3 ? kTrain : kSplits[1 + (vertex % 2)]));
+  }
+  raw.edges = edges.list();
+  raw.features = spooled_features(std::move(features), kFeatures);
+  return interpret(std::move(raw), {.options = {.merge_weights = "max"}, .required = Requires::labels});
+}
+
+}  // namespace graft

@@ -1,0 +1,176 @@
+#include "datasets/src/readers/vertex_columns.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/src/util/text.hpp"
+
+namespace graft {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names id_names() { return {"id", "node_id", "vertex_id", "node", "vertex"}; }
+Names label_names() { return {"label", "labels"}; }
+
+}  // namespace
+
+Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options) {
+  const ColumnOptions& given = options.columns;
+  Names names{"split", given.id, given.split};
+  for (const Names& more : {id_names(), label_names(), given.label, given.features, given.ignore})
+    std::ranges::copy(more, std::back_inserter(names));
+  std::erase(names, "none");
+
+  Table table(path, Table::format_for("nodes", options, std::move(names)));
+  if (table.header_is_undecided() && table.first_row_reads_as_header()) table.take_header();
+  if (table.sample().empty()) throw InputError({path}, "the table has no rows; give each vertex one");
+  return table;
+}
+
+std::optional<SplitBits> parse_split(const std::string& cell) {
+  static const std::map<std::string, Split> splits{
+      {"train", kTrain},           {"training", kTrain},  {"val", kValidation}, {"valid", kValidation},
+      {"validation", kValidation}, {"eval", kValidation}, {"dev", kValidation}, {"test", kTest},
+      {"testing", kTest}};
+  if (const auto found = splits.find(lower_case(cell)); found != splits.end()) return bit_of(found->second);
+  return marks_no_value(cell) ? std::optional<SplitBits>(0) : std::nullopt;
+}
+
+VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use)
+    : table_(&table), given_(columns_for(table, request.options)), taken_(table.width()) {
+  for (const std::string& name : given_.ignore) taken_[table.require(name, "dataset.columns.ignore")] = true;
+  const bool takes_features = use != VertexTable::kBesideFeatures;
+  find_id(use == VertexTable::kFeatures);
+  find_split();
+  find_masks();
+  find_named_features(request, takes_features);
+  if (use != VertexTable::kFeatures || !table.header().empty()) find_labels(request.required, request.trained.features);
+  if (!given_.features.empty()) return;
+
+  const bool chooses_features = takes_features && features.empty();
+  for (const std::size_t column : free_columns()) {
+    if (chooses_features) {
+      (table.is_numeric(column) ? features : texts).push_back(column);
+    } else if (table.is_numeric(column)) {
+      unused.push_back(column);
+    }
+  }
+}
+
+std::size_t VertexColumns::take(std::size_t column) {
+  if (taken_[column])
+    throw InputError({table_->path()}, fmt::format("{} has two uses; name it under one key of dataset.columns",
+                                                   table_->column_text(column)));
+  taken_[column] = true;
+  return column;
+}
+
+std::optional<std::size_t> VertexColumns::find_free(const Names& names) const {
+  const auto found = table_->find(names);
+  return found && !taken_[*found] ? found : std::nullopt;
+}
+
+std::vector<std::size_t> VertexColumns::free_columns() const {
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < taken_.size(); ++column) {
+    if (!taken_[column]) columns.push_back(column);
+  }
+  return columns;
+}
+
+void VertexColumns::find_id(bool is_first_by_default) {
+  const auto header = table_->header();
+  if (given_.id != "none") {
+    id = given_.id.empty() ? find_free(id_names()) : table_->require(given_.id, "dataset.columns.id");
+    const auto like_an_id =
+        std::ranges::find_if(header, [](const std::string& name) { return lower_case(name).ends_with("id"); });
+    if (!id && !header.empty() && (table_->is_row_index(0) ? like_an_id != header.end() : !is_first_by_default)) {
+      const std::string likeliest = table_->column_key(like_an_id == header.end() ? 0 : like_an_id - header.begin());
+      throw InputError({table_->path()},
+                       fmt::format("no column is named id (the header has {}); name one, as in {} or set "
+                                   "dataset.columns.id to none if the edges count the rows from 0",
+                                   quote_some(header), override_text("dataset.columns.id", {likeliest})));
+    }
+    id = take(id.value_or(0));
+  }
+  for (std::size_t column = 0; column < header.size(); ++column)
+    taken_[column] = taken_[column] || table_->is_row_index(column);
+}
+
+void VertexColumns::find_split() {
+  if (given_.split == "none") return;
+  split = given_.split.empty() ? find_free({"split"}) : table_->require(given_.split, "dataset.columns.split");
+  for (std::size_t column = 0; !split && column < taken_.size(); ++column) {
+    const auto names_split = [&](const Table::Row& row) {
+      return column < row.cells.size() && parse_split(row.cells[column]).value_or(0) != 0;
+    };
+    const auto fits = [&](const Table::Row& row) {
+      return column >= row.cells.size() || parse_split(row.cells[column]);
+    };
+    if (!taken_[column] && std::ranges::all_of(table_->sample(), fits) &&
+        std::ranges::any_of(table_->sample(), names_split))
+      split = column;
+  }
+  if (split) take(*split);
+}
+
+void VertexColumns::find_masks() {
+  for (const Split kind : kSplits) {
+    if (const auto column = find_free(kind == kValidation ? Names{"val_mask", "valid_mask", "validation_mask"}
+                                                          : Names{kMaskNames[kind]}))
+      masks.emplace_back(take(*column), kind);
+  }
+}
+
+/// Those that the user has named, or else those that the weights were trained on.
+void VertexColumns::find_named_features(const ReadRequest& request, bool takes_features) {
+  const Names& trained = request.trained.feature_names;
+  const bool matches_by_name = !table_->header().empty() && !trained.empty();
+  const bool means_the_trained = matches_by_name && !given_.features.empty() &&
+                                 (request.options.inherited.contains("dataset.columns.features") ||
+                                  std::ranges::is_permutation(given_.features, trained, {}, lower_case, lower_case));
+  if (means_the_trained || (matches_by_name && given_.features.empty() && takes_features)) {
+    for (const std::string& name : trained)
+      features.push_back(take(table_->require(name, "the weights, which were trained on it")));
+    return;
+  }
+  for (const std::string& name : given_.features)
+    features.push_back(take(table_->require(name, "dataset.columns.features")));
+}
+
+void VertexColumns::find_labels(Requires required, std::int64_t trained_features) {
+  if (given_.label == Names{"none"}) return;
+  // A graph to predict on need not have the labels that training had, and their column's number may then be a
+  // feature's.
+  const auto is_absent = [&](const std::string& name) {
+    if (required != Requires::features) return false;
+    const std::optional<std::size_t> column = table_->resolve(name);
+    if (!table_->header().empty() && (!column || taken_[*column])) return true;
+    return parse_integer(name) && features.empty() && std::ssize(free_columns()) == trained_features;
+  };
+  for (const std::string& name : given_.label) {
+    if (!is_absent(name)) labels.push_back(take(table_->require(name, "dataset.columns.label")));
+  }
+  if (!given_.label.empty()) return;
+  std::optional<std::size_t> column = find_free(label_names());
+  std::vector<std::size_t> free = free_columns();
+  const std::filesystem::path name = bare_name(table_->path());
+  const bool comes_last =
+      name.extension() == ".content" || name.extension() == ".labeltable" || name.stem().string().ends_with("target");
+  if (!column && comes_last && !free.empty()) column = free.back();
+  if (!column && table_->header().empty() && std::ssize(free) != trained_features) {
+    std::erase_if(free, [&](std::size_t other) { return table_->is_numeric(other); });
+    if (free.size() == 1) column = free.front();
+    if (!column && required != Requires::topology) {
+      throw InputError({table_->path()},
+                       "without a header it is not clear which column holds the labels; give its number with "
+                       "dataset.columns.label (-1 is the last), or none");
+    }
+  }
+  if (column) labels.push_back(take(*column));
+}
+
+}  // namespace graft

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/table/table.hpp"
+
+namespace graft {
+
+/// Opens a table of vertices, with its header taken.
+Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options);
+
+/// The splits that a cell names: no bit for an empty one, and nothing for one that is no split's name.
+std::optional<SplitBits> parse_split(const std::string& cell);
+
+/// The meaning of each column of a table of vertices.
+class VertexColumns {
+ public:
+  VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use);
+
+  std::optional<std::size_t> id;
+  std::optional<std::size_t> split;
+  std::vector<std::pair<std::size_t, Split>> masks;
+  std::vector<std::size_t> labels;
+  std::vector<std::size_t> features;
+  std::vector<std::size_t> texts;   // that would be features if they were numbers
+  std::vector<std::size_t> unused;  // for another reason, and not by the user's choice
+
+ private:
+  std::size_t take(std::size_t column);
+  std::optional<std::size_t> find_free(const std::vector<std::string>& names) const;
+  std::vector<std::size_t> free_columns() const;
+
+  void find_id(bool is_first_by_default);
+  void find_split();
+  void find_masks();
+  void find_named_features(const ReadRequest& request, bool takes_features);
+  void find_labels(Requires required, std::int64_t trained_features);
+
+  const Table* table_;
+  ColumnOptions given_;
+  std::vector<bool> taken_;
+};
+
+}  // namespace graft

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/src/config/config.hpp"
+#include "datasets/src/table/cell_numbers.hpp"
+#include "datasets/src/table/text_file.hpp"
+
+namespace graft {
+
+/// Rows of cells in a text file, as people and programs save them. It finds the separator and the header from the first
+/// rows, and skips comments, empty rows and a title. What it cannot decide is an InputError that names a key.
+class Table {
+ public:
+  enum Header : std::uint8_t { kUnknown, kPresent, kAbsent };
+  struct Format {
+    TextOptions text;
+    Header header = kUnknown;
+    std::vector<std::string> names;                               // a row with two of them is a header
+    std::function<bool(std::span<const std::string>)> is_header;  // and so is one that this accepts
+    std::set<std::string> inherited;                              // as in DatasetOptions
+  };
+  struct Row {
+    std::int64_t line = 0;
+    std::vector<std::string> cells;
+  };
+
+  /// The format of the edges' table or of the vertices' tables, by `kind`: "edges" or "nodes".
+  static Format format_for(const std::string& kind, const DatasetOptions& options, std::vector<std::string> names = {});
+
+  Table(const std::filesystem::path& path, Format format);
+
+  const std::filesystem::path& path() const { return file_.path(); }
+  std::size_t width() const { return width_; }
+  /// The first rows, before `next` is called.
+  const std::deque<Row>& sample() const { return ahead_; }
+  /// Whether most of the sample's cells in a column that are not empty are numbers.
+  bool is_numeric(std::size_t column, std::size_t first_row = 0) const;
+
+  /// Whether it is left to the caller to tell if the sample's first row is a header.
+  bool header_is_undecided() const { return format_.header == kUnknown && !ahead_.empty(); }
+  /// Whether that row has a known name, or has only words where the others have numbers.
+  bool first_row_reads_as_header() const;
+  void take_header();
+  /// Empty without a header.
+  std::span<const std::string> header() const { return header_.cells; }
+
+  /// Whether the header leaves a column without a name, as pandas and R do for their row index.
+  bool is_row_index(std::size_t column) const;
+  /// The first of `names` that the header has, in any letter case.
+  std::optional<std::size_t> find(std::span<const std::string> names) const;
+  /// A column by its name, or by its number from 1 or from -1.
+  std::optional<std::size_t> resolve(const std::string& name) const;
+  /// The column that the user has named with `key`, by name or by number.
+  std::size_t require(const std::string& name, const std::string& key) const;
+  std::string column_text(std::size_t column) const;
+  /// What a key calls the column: its name, or else its number.
+  std::string column_key(std::size_t column) const;
+
+  bool next();
+  const std::string& cell(std::size_t column) const { return row_.cells[column]; }
+  /// A cell that is not empty and not too long for an id.
+  const std::string& id(std::size_t column) const;
+  std::optional<double> try_number(std::size_t column) { return numbers_.read(cell(column), row_.line); }
+  /// A number within float32's range, or true or false. Anything else is an error that ends in `remedy`.
+  double exact_number(std::size_t column, std::string_view remedy);
+  float number(std::size_t column, std::string_view remedy) { return static_cast<float>(exact_number(column, remedy)); }
+  Location where() const { return {path(), row_.line}; }
+  [[noreturn]] void reject(std::size_t column, std::string_view expected) const;
+
+ private:
+  struct Line {
+    std::int64_t number = 0;
+    std::string text;
+  };
+
+  void choose_separator();
+  int count_names(std::span<const std::string> cells) const;
+  void find_header();
+  bool read_line(Line& line);
+  bool is_comment(const Line& line) const;
+  bool read_row(Row& row);
+
+  TextFile file_;
+  Format format_;
+  CellNumbers numbers_;
+  char separator_ = 0;  // none if the table has one column
+  std::size_t width_ = 1;
+  std::deque<Line> lines_;  // read ahead, to choose the separator
+  std::deque<Row> ahead_;
+  Row header_;
+  Row row_;
+  Line line_;
+};
+
+/// The user's choice of columns, without those that the weights brought and `table` lacks. Of the columns to ignore,
+/// only those that it has, since the others may be another table's.
+ColumnOptions columns_for(const Table& table, const DatasetOptions& options);
+
+}  // namespace graft

@@ -1,0 +1,92 @@
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/util/text.hpp"
+#include "datasets/src/tools/tools.hpp"
+
+namespace graft {
+namespace {
+
+std::string line(std::string_view title, const std::string& text) { return fmt::format("{:<16}{}\n", title, text); }
+
+std::string spread(std::vector<Index> degrees) {
+  std::ranges::sort(degrees);
+  return fmt::format("least {}, median {}, most {}", degrees.front(), degrees[degrees.size() / 2], degrees.back());
+}
+
+std::string direction(const Dataset& dataset, bool made_undirected) {
+  if (made_undirected) return "undirected, by dataset.undirected";
+  const double share = reciprocity(dataset.graph);
+  if (share == 1) return "undirected: each edge is stored both ways";
+  const std::string answered =
+      share == 0 ? "no edge has its reverse" : percent_text(share) + " of the edges have their reverse";
+  return dataset.info.one_way
+             ? "looks undirected but stored one way: " + answered + "; if so, set dataset.undirected=true"
+             : "directed: " + answered;
+}
+
+std::string describe_edges(const Dataset& dataset, bool made_undirected) {
+  const Csr& graph = dataset.graph;
+  std::vector<Index> in(graph.rows());
+  std::vector<Index> out(graph.rows());
+  for (const Index source : graph.columns) ++out[source];
+  std::int64_t loops = 0;
+  std::int64_t isolated = 0;
+  for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
+    const Index loop = graph.find(vertex, vertex) >= 0 ? 1 : 0;
+    in[vertex] = graph.degree(vertex);
+    loops += loop;
+    isolated += in[vertex] == loop && out[vertex] == loop ? 1 : 0;
+  }
+  return line("Vertices", fmt::format("{} ({} isolated)", graph.rows(), isolated)) +
+         line("Edges", fmt::format("{} directed, {}", graph.entries(),
+                                   dataset.info.weighted ? "with weights" : "without weights")) +
+         line("Repeated edges", fmt::format("{} more{}, which count once", dataset.repeated_edges,
+                                            made_undirected ? " with the reverses" : "")) +
+         line("Self loops", fmt::to_string(loops)) + line("Direction", direction(dataset, made_undirected)) +
+         line("Mean degree", fmt::format("{:.2f}", static_cast<double>(graph.entries()) / graph.rows())) +
+         line("In-degree", spread(std::move(in))) + line("Out-degree", spread(std::move(out)));
+}
+
+std::string describe_labels(const Dataset& dataset) {
+  constexpr std::int64_t kShown = 50;
+  const DatasetInfo& info = dataset.info;
+  const Vocabulary& vocabulary = info.vocabulary;
+  const std::int64_t width = info.label_width();
+  std::vector<std::int64_t> sizes(vocabulary.outputs);
+  std::vector<bool> labelled(info.vertices);
+  for (std::int64_t at = 0; at < std::ssize(dataset.labels); ++at) {
+    const float label = dataset.labels[at];
+    if (std::isnan(label)) continue;
+    labelled[at / width] = true;
+    if (vocabulary.task == Task::multiclass) ++sizes[static_cast<Index>(label)];
+    if (vocabulary.task == Task::multilabel && label == 1) ++sizes[at % width];
+  }
+  const bool has_classes = vocabulary.task != Task::regression;
+  std::string text = line("Task", name_of(vocabulary.task)) +
+                     line(has_classes ? "Classes" : "Targets", fmt::to_string(vocabulary.outputs));
+  for (std::int64_t output = 0; has_classes && output < std::min(kShown, vocabulary.outputs); ++output)
+    text += line("", fmt::format("{:>9} in {}", sizes[output], quote(vocabulary.output_name(output))));
+  return text + line("Unlabelled", fmt::to_string(std::count(labelled.begin(), labelled.end(), false))) +
+         line("Split",
+              fmt::format("{} train, {} val, {} test{}", info.split_sizes[kTrain], info.split_sizes[kValidation],
+                          info.split_sizes[kTest], dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
+}
+
+}  // namespace
+
+std::string describe_dataset(const DatasetOptions& options) {
+  const Dataset dataset = load_dataset(options, Requires::topology);
+  const FeatureInfo& features = dataset.info.features;
+  const std::vector<std::string>& names = dataset.info.vocabulary.feature_names;
+  return line("Format", dataset.format) + describe_edges(dataset, options.undirected) +
+         line("Features", dataset.features
+                              ? fmt::format("{}, {} non-zero{}", features.width, percent_text(features.density),
+                                            names.empty() ? "" : ": " + quote_some(names))
+                              : "none") +
+         (dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset));
+}
+
+}  // namespace graft

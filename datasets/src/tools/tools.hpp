@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "datasets/src/data/dataset.hpp"
+
+/// What the commands that need no model do with datasets.
+namespace graft {
+
+/// Counts, degrees, classes and edge directions, as lines for a person.
+std::string describe_dataset(const DatasetOptions& options);
+
+/// Writes the dataset in the plain form into `folder`, which appears only once it is whole. Edges and features are
+/// streamed, so memory grows with the vertices alone.
+void import_dataset(const DatasetOptions& options, const std::filesystem::path& folder);
+
+std::vector<std::string> downloadable_datasets();
+/// Downloads `folder`/NAME.npz, from `mirror`/NAME.npz if a mirror is given, and checks it. Returns its path.
+std::filesystem::path fetch_dataset(const std::string& name, const std::filesystem::path& folder,
+                                    const std::string& mirror);
+
+/// Each vertex's part: a number on each line, as gpmetis writes them, or a table of ids and parts.
+std::vector<int> read_parts(const std::filesystem::path& path, const Dataset& dataset, int parts);
+/// Writes both forms.
+void write_parts(const std::filesystem::path& lines, const std::filesystem::path& table, const Dataset& dataset,
+                 std::span<const int> parts);
+
+}  // namespace graft

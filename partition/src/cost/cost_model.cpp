@@ -1,0 +1,306 @@
+#include "partition/src/cost/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "partition/src/cost/gradient_queue.hpp"
+#include "partition/src/cost/slow_start.hpp"
+
+namespace graft {
+namespace {
+
+/// Autograd, the optimizer and the launch of the kernels, for each step.
+constexpr Work kStepOverhead{.flops = 2e7};
+/// An edge's index and scale, and the narrow row's unused share of its cache lines, in bytes of row.
+constexpr double kEdgeOverheadBytes = 48;
+/// For each row that it forms, an aggregation writes one to memory and misses the cache for a few that it reads. This
+/// is that cost, relative to reading a row from cache.
+constexpr double kRowFactor = 10;
+
+/// An exchange loads a link both ways with several flows, whose acknowledgements then queue behind each other's data.
+/// It gets this part of the rate that a single flow measures.
+constexpr double kExchangeEfficiency = 0.82;
+
+/// A GPU is not quicker to launch its kernels for being quicker to run them, and idles while an exchange stops its
+/// queue.
+Work step_overhead(const RankSpec& rank, bool exchanges) {
+  constexpr double kLaunchSeconds = 1e-4;
+  constexpr double kExchangeSeconds = 1e-3;
+  if (rank.device == "cpu") return kStepOverhead;
+  return {.flops = (kLaunchSeconds + (exchanges ? kExchangeSeconds : 0)) * rank.dense_flops};
+}
+
+Work aggregation(const PassWork& pass, double edges, double rows) {
+  if (pass.row_bytes == 0) return {};
+  return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowFactor)};
+}
+
+/// What a rank does before its messages leave, while they travel, and once all have come.
+struct Phases {
+  Work before;
+  Work during;
+  Work after;
+};
+
+Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
+  return {aggregation(pass, load.gathered_rows, sent),
+          (load.inputs * pass.per_input) + aggregation(pass, load.local_edges, load.targets),
+          (load.targets * pass.per_target) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+              aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
+}
+
+/// About half of each product is the weight gradient or an interior row, which are done while messages travel.
+Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
+  const Work half_targets = load.targets / 2 * pass.per_target;
+  const Work half_inputs = load.inputs / 2 * pass.per_input;
+  return {half_targets + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+              aggregation(pass, load.ghost_edges, sent),
+          half_targets + half_inputs + aggregation(pass, load.local_edges, load.inputs),
+          half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
+}
+
+class Simulation {
+ public:
+  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives, bool halves_slow_rows,
+             SlowStart* slow_start)
+      : cluster_(&cluster),
+        network_(&network),
+        collectives_(&collectives),
+        halves_slow_rows_(halves_slow_rows),
+        slow_start_(slow_start),
+        works_(cluster.size()),
+        clock_(cluster.size()) {
+    for (const int rank : collectives.ranks()) works_[rank] = true;
+    result_.work.resize(cluster.size());
+    result_.compute_seconds = result_.link_seconds = clock_;
+    result_.link_bytes.resize(network.links().size());
+    // A pass starts at a word from rank 0.
+    for (const int rank : collectives.ranks()) clock_[rank] = rank == 0 ? 0 : network.latency(0, rank);
+  }
+
+  /// Returns when the last rank has done the part of the step that overlaps its messages.
+  double run_step(const PassWork& pass, const StepLoad& load, bool backward) {
+    std::vector<Flow> flows = pass.row_bytes > 0 ? load.flows : std::vector<Flow>();
+    if (backward) std::ranges::reverse(flows);
+    std::vector<double> sent(clock_.size());
+    std::vector<double> received(clock_.size());
+    for (Flow& flow : flows) {
+      if (backward) std::swap(flow.from, flow.to);
+      sent[flow.from] += flow.rows;
+      received[flow.to] += flow.rows;
+      if (halves_slow_rows_ && network_->is_slow(flow.from, flow.to)) flow.rows /= 2;  // as the links see it
+    }
+    std::vector<Phases> phases;
+    for (int rank = 0; rank < cluster_->size(); ++rank) {
+      phases.push_back((backward ? backward_phases : forward_phases)(pass, load.ranks[rank], sent[rank]));
+      if (works_[rank]) spend(rank, step_overhead(cluster_->ranks[rank], sent[rank] + received[rank] > 0));
+      compute(rank, phases[rank].before);
+    }
+    const std::vector<double> arrival = transfer(flows, pass.row_bytes);
+    double overlap_done = 0;
+    for (int rank = 0; rank < cluster_->size(); ++rank) {
+      spend(rank, (sent[rank] + received[rank]) * pass.row_bytes * kMessageWork);
+      compute(rank, phases[rank].during);
+      overlap_done = std::max(overlap_done, clock_[rank]);
+      clock_[rank] = std::max(clock_[rank], arrival[rank]);
+      compute(rank, phases[rank].after);
+    }
+    return overlap_done;
+  }
+
+  /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
+  void reduce(const StepWork& step, const StepLoad& rows, double ready, double forward_seconds) {
+    const double bytes = step.gradient_bytes;
+    const CollectivePlan& plan = *collectives_;
+    std::vector<double> load(result_.link_bytes.size());
+    const auto carry = [&](int from, int to, double carried) {
+      for (const auto& [link, share] : network_->path(from, to)) load[link] += share * carried;
+      spend(from, 2 * carried * kMessageWork);
+    };
+    double delay = 0;
+    if (plan.islands.size() == 1) {  // its library does best with a ring
+      const std::vector<int>& ring = plan.islands.front();
+      const auto count = static_cast<double>(ring.size());
+      for (std::size_t i = 0; ring.size() > 1 && i < ring.size(); ++i)
+        carry(ring[i], ring[(i + 1) % ring.size()], 2 * bytes * (count - 1) / count);
+      delay = 2 * std::log2(count) * network_->latency(ring.front(), ring.back());
+    }
+    const std::vector<CollectivePlan::Tree>& trees = plan.trees_for(bytes);
+    const double per_tree = bytes / static_cast<double>(trees.size());
+    for (std::size_t island = 0; plan.islands.size() > 1 && island < plan.islands.size(); ++island) {
+      for (const CollectivePlan::Tree& tree : trees) {
+        for (const int rank : plan.islands[island]) {
+          const int above = next_above(tree, static_cast<int>(island), rank);
+          if (above == rank) continue;
+          carry(rank, above, per_tree);
+          carry(rank == tree.borders[island] ? tree.borders[tree.sources[island]] : above, rank, per_tree);
+        }
+        const int inner =
+            plan.islands[island]
+                        [plan.islands[island].front() == tree.borders[island] ? plan.islands[island].size() - 1 : 0];
+        delay = std::max(
+            delay, round_trip(tree, static_cast<int>(island), inner, std::min<double>(per_tree, kChunkBytes) / 2));
+      }
+    }
+    if (plan.islands.size() > 1 && plan.goes_direct(bytes)) delay /= 2;
+    const double start = std::max(queue_.free_at(), ready);
+    double busiest = 0;
+    for (std::size_t link = 0; link < load.size(); ++link) {
+      result_.link_bytes[link] += load[link];
+      busiest =
+          std::max(busiest, (load[link] / network_->links()[link].bytes_per_second) + ramp(link, load[link], start));
+    }
+    queue_.add({.bytes = bytes,
+                .deferrable_bytes = step.deferrable_bytes,
+                .ready = ready,
+                .busy_seconds = busiest,
+                .delay_seconds = delay,
+                .forward_seconds = forward_seconds,
+                .forming_seconds = forming_seconds(step, rows)});
+  }
+
+  /// Of the rank that has had most to do so far.
+  double compute_seconds() const { return std::ranges::max(result_.compute_seconds); }
+
+  Prediction finish() {
+    GradientQueue::Outcome outcome = queue_.settle(std::ranges::max(clock_));
+    result_.seconds = std::max(outcome.done, std::ranges::max(clock_));
+    result_.deferred_bytes = std::move(outcome.deferred_bytes);
+    result_.streamed_steps = std::move(outcome.streamed_steps);
+    return std::move(result_);
+  }
+
+ private:
+  void spend(int rank, const Work& work) {
+    const double seconds = work.seconds_on(cluster_->ranks[rank]);
+    clock_[rank] += seconds;
+    result_.compute_seconds[rank] += seconds;
+  }
+
+  void compute(int rank, const Work& work) {
+    result_.work[rank] += work;
+    spend(rank, work);
+  }
+
+  /// A product that precedes an exchange has formed most of its weight's gradient by the time that the last rows come.
+  double forming_seconds(const StepWork& step, const StepLoad& load) const {
+    double longest = 0;
+    for (const int rank : collectives_->ranks()) {
+      const RankLoad& rows = load.ranks[rank];
+      const Work work = (rows.targets * step.weight_gradients_per_target) +
+                        ((load.flows.empty() ? rows.inputs : 0) * step.weight_gradients_per_input);
+      longest = std::max(longest, work.seconds_on(cluster_->ranks[rank]));
+    }
+    return longest;
+  }
+
+  double ramp(std::size_t link, double bytes, double start) const {
+    if (slow_start_ == nullptr || bytes == 0) return 0;
+    return slow_start_->carry(static_cast<int>(link), network_->links()[link], bytes, start);
+  }
+
+  /// Where a rank's sum goes: to its border, to the parent's border, or at the root nowhere else.
+  static int next_above(const CollectivePlan::Tree& tree, int island, int rank) {
+    const bool stays = rank != tree.borders[island] || tree.parents[island] == CollectivePlan::kRoot;
+    return tree.borders[stays ? island : tree.parents[island]];
+  }
+
+  double round_trip(const CollectivePlan::Tree& tree, int island, int rank, double bytes) const {
+    double seconds = 0;
+    for (int above = 0; (above = next_above(tree, island, rank)) != rank; rank = above) {
+      seconds += (2 * network_->latency(rank, above)) + (bytes / network_->bandwidth(rank, above));
+      if (above != tree.borders[island]) island = tree.parents[island];
+    }
+    return seconds;
+  }
+
+  /// When each rank has all its rows. Relays forward chunk by chunk, so stages add their latency and not their length.
+  std::vector<double> transfer(const std::vector<Flow>& flows, double row_bytes) {
+    // A link starts when, on average over its bytes, the senders are ready.
+    std::vector<double> load(result_.link_bytes.size());
+    std::vector<double> start(load.size());
+    for (const Flow& flow : flows) {
+      for (const auto& [link, share] : network_->path(flow.from, flow.to)) {
+        load[link] += share * flow.rows * row_bytes;
+        start[link] += share * flow.rows * row_bytes * clock_[flow.from];
+      }
+    }
+
+    for (std::size_t link = 0; slow_start_ != nullptr && link < load.size(); ++link) {
+      if (load[link] > 0) start[link] += load[link] * ramp(link, load[link], start[link] / load[link]);
+    }
+
+    std::vector<double> arrival(clock_.size());
+    std::vector<double> earlier_arrival = arrival;
+    std::vector<double> busiest(clock_.size());
+    for (int stage = -1; const Flow& flow : flows) {
+      if (std::exchange(stage, flow.stage) != flow.stage) earlier_arrival = arrival;
+      const double bytes = flow.rows * row_bytes;
+      const Path path = network_->path(flow.from, flow.to);
+      const double bandwidth = network_->bandwidth(path);
+      double done = std::max(clock_[flow.from] + (bytes / bandwidth),
+                             earlier_arrival[flow.from] + (std::min<double>(bytes, kChunkBytes) / bandwidth));
+      for (const auto& [link, share] : path) {
+        const double busy = load[link] / network_->links()[link].bytes_per_second / kExchangeEfficiency;
+        done = std::max(done, (start[link] / load[link]) + busy);
+        for (const int rank : {flow.from, flow.to}) busiest[rank] = std::max(busiest[rank], busy);
+        result_.link_bytes[link] += share * bytes;
+      }
+      arrival[flow.to] = std::max(arrival[flow.to], done + network_->latency(path));
+    }
+    for (std::size_t rank = 0; rank < busiest.size(); ++rank) result_.link_seconds[rank] += busiest[rank];
+    return arrival;
+  }
+
+  const Cluster* cluster_;
+  const Network* network_;
+  const CollectivePlan* collectives_;
+  bool halves_slow_rows_;
+  SlowStart* slow_start_;  // null where connections keep their windows
+  std::vector<bool> works_;
+  std::vector<double> clock_;
+  GradientQueue queue_;
+  Prediction result_;
+};
+
+Prediction play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
+  std::vector<double> before_step;
+  for (int s = 0; s < workload.depth(); ++s) {
+    before_step.push_back(simulation.compute_seconds());
+    simulation.run_step(workload.steps[s].forward, steps[s], false);
+  }
+  for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
+    if (workload.recomputes && workload.steps[s].sum_bytes > 0)
+      simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
+    const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
+    simulation.reduce(workload.steps[s], steps[s], ready, before_step[s]);
+  }
+  return simulation.finish();
+}
+
+}  // namespace
+
+Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
+                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
+  const auto play_with = [&](SlowStart* slow_start) {
+    return play({cluster, network, collectives, workload.halves_slow_rows, slow_start}, workload, steps);
+  };
+  if (!cluster.restarts_slowly) return play_with(nullptr);
+  // The pauses reach back into the pass before.
+  SlowStart slow_start(network.links().size());
+  slow_start.start_next_pass(play_with(&slow_start).seconds);
+  return play_with(&slow_start);
+}
+
+Work target_work(const StepWork& step, double degree) {
+  return step.forward.per_target + step.backward.per_target +
+         (degree * (step.forward.per_edge + step.backward.per_edge)) + aggregation(step.forward, degree, 1) +
+         aggregation(step.backward, degree, 0);
+}
+
+Work input_work(const StepWork& step) {
+  return step.forward.per_input + step.backward.per_input + aggregation(step.backward, 0, 1);
+}
+
+}  // namespace graft

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "core/src/cluster/cluster.hpp"
+#include "core/src/cluster/collective_plan.hpp"
+#include "partition/src/plan/workload.hpp"
+
+namespace graft {
+
+/// What sending, or receiving, one byte costs a rank: the copies and the network stack.
+inline constexpr Work kMessageWork{.bytes = 18};
+
+/// The sizes of one rank's part of one step.
+struct RankLoad {
+  double inputs = 0;
+  double targets = 0;
+  double local_edges = 0;     // of the block
+  double ghost_edges = 0;     // of the block
+  double gathered_rows = 0;   // read to form the outgoing rows
+  double exchanged_rows = 0;  // sent or received
+};
+
+struct Flow {
+  int stage = 0;
+  int from = 0;
+  int to = 0;
+  double rows = 0;
+};
+
+struct StepLoad {
+  std::vector<RankLoad> ranks;
+  std::vector<Flow> flows;  // by stage
+};
+
+struct Prediction {
+  double seconds = 0;
+  std::vector<Work> work;               // by rank, without messages
+  std::vector<double> compute_seconds;  // by rank, with the handling of messages
+  std::vector<double> link_seconds;     // by rank: how long the links of its exchanges are busy
+
+  std::vector<double> link_bytes;            // by link
+  std::vector<std::int64_t> deferred_bytes;  // as in PlanSummary
+  std::vector<int> streamed_steps;
+};
+
+/// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
+/// If the workload has gradients, that includes the backward pass and the all-reduce.
+Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
+                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
+
+/// The work of a target row with `degree` edges, and of an input row, forward and backward together.
+Work target_work(const StepWork& step, double degree);
+Work input_work(const StepWork& step);
+
+}  // namespace graft

@@ -1,0 +1,162 @@
+#include "partition/src/mapping/mapper.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "core/src/util/tally.hpp"
+#include "partition/src/mapping/metis.hpp"
+
+namespace graft {
+namespace {
+
+/// What a vertex's edges would cost if a given rank owned it.
+class Neighbourhood {
+ public:
+  Neighbourhood(const Csr& graph, const Owners& owners, int ranks, const Routes& routes)
+      : graph_(&graph), owners_(&owners), routes_(&routes), edges_to_(ranks) {}
+
+  void look_at(Index vertex) {
+    edges_to_.clear();
+    for (const Index neighbour : (*graph_)[vertex]) edges_to_.add((*owners_)[neighbour], 1);
+  }
+  std::span<const Index> ranks() const { return edges_to_.keys(); }
+  double cost_on(int rank) const {
+    double cost = 0;
+    for (const int other : ranks()) {
+      cost += edges_to_[other] * (routes_->seconds_per_byte(rank, other) + routes_->seconds_per_byte(other, rank));
+    }
+    return cost;
+  }
+
+ private:
+  const Csr* graph_;
+  const Owners* owners_;
+  const Routes* routes_;
+  Tally edges_to_;
+};
+
+}  // namespace
+
+Mapper::Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges)
+    : graph_(&graph), coarsen_edges_(coarsen_edges), weights_(weights.begin(), weights.end()) {
+  // A vertex that training does not need still costs memory and evaluation.
+  constexpr double kIdleWeight = 0.05;
+  const double mean = std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
+  for (double& weight : weights_) {
+    weight = ((mean > 0 ? weight / mean : 1) + kIdleWeight) / (1 + kIdleWeight) / static_cast<double>(weights.size());
+  }
+}
+
+Owners Mapper::map(const Group& tree, std::span<const double> shares) const {
+  std::vector<Index> vertices(graph_->rows());
+  std::iota(vertices.begin(), vertices.end(), 0);
+  Owners owners(vertices.size());
+  map(tree, vertices, shares, owners);
+  return owners;
+}
+
+void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+                 Owners& owners) const {
+  if (group.children.empty() || vertices.empty()) {
+    for (const Index vertex : vertices) owners[vertex] = static_cast<std::int16_t>(group.ranks.front());
+    return;
+  }
+  std::vector<double> child_shares;
+  for (const Group& child : group.children) {
+    child_shares.push_back(0);
+    for (const int rank : child.ranks) child_shares.back() += shares[rank];
+  }
+  std::vector<double> weights;
+  weights.reserve(vertices.size());
+  for (const Index vertex : vertices) weights.push_back(weights_[vertex]);
+  const std::vector<int> parts = count_of(vertices) == graph_->rows()
+                                     ? cut_graph(*graph_, weights, child_shares, coarsen_edges_)
+                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarsen_edges_);
+  std::vector<std::vector<Index>> members(group.children.size());
+  for (std::size_t i = 0; i < vertices.size(); ++i) members[parts[i]].push_back(vertices[i]);
+  for (std::size_t child = 0; child < members.size(); ++child)
+    map(group.children[child], members[child], shares, owners);
+}
+
+std::vector<double> Mapper::shares_of(const Owners& owners, int ranks) const {
+  std::vector<double> shares(ranks);
+  for (std::size_t vertex = 0; vertex < owners.size(); ++vertex) shares[owners[vertex]] += weights_[vertex];
+  return shares;
+}
+
+void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Routes& routes) const {
+  constexpr double kTolerance = 0.003;
+  constexpr std::size_t kMostTried = 8;
+  struct Move {
+    float loss;  // for each unit of weight
+    Index vertex;
+    int to;
+  };
+  const int ranks = count_of(shares);
+  Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
+  // Moving only part of the excess in each round lets a part grow along its new boundary.
+  for (const double portion : {0.5, 1.0, 1.0, 1.0}) {
+    std::vector<double> excess = shares_of(owners, ranks);
+    const auto is_short = [&](int rank) { return excess[rank] < -kTolerance * shares[rank]; };
+    std::vector<int> short_ranks;
+    for (int rank = 0; rank < ranks; ++rank) {
+      excess[rank] = portion * (excess[rank] - shares[rank]);
+      if (is_short(rank)) short_ranks.push_back(rank);
+    }
+    if (short_ranks.empty()) break;
+    std::vector<Move> moves;
+    std::vector<int> tried = short_ranks;
+    for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
+      if (excess[owners[vertex]] <= 0) continue;
+      neighbourhood.look_at(vertex);
+      // Of many ranks, only those of its neighbours are tried, and one that the vertices around it try too.
+      if (short_ranks.size() > kMostTried) {
+        tried = {short_ranks[short_ranks.size() * vertex / owners.size()]};
+        std::ranges::copy_if(neighbourhood.ranks() | std::views::take(4 * kMostTried), std::back_inserter(tried),
+                             is_short);
+      }
+      const int to = std::ranges::min(tried, {}, [&](int rank) { return neighbourhood.cost_on(rank); });
+      const double loss = neighbourhood.cost_on(to) - neighbourhood.cost_on(owners[vertex]);
+      moves.push_back({static_cast<float>(loss / weights_[vertex]), vertex, to});
+    }
+    std::ranges::stable_sort(moves, {}, &Move::loss);
+    for (const Move& move : moves) {
+      const double weight = weights_[move.vertex];
+      if (excess[owners[move.vertex]] < weight / 2 || -excess[move.to] < weight / 2) continue;
+      excess[owners[move.vertex]] -= weight;
+      excess[move.to] += weight;
+      owners[move.vertex] = static_cast<std::int16_t>(move.to);
+    }
+  }
+  // A rank without a share keeps nothing, whatever the tolerance.
+  const auto largest = static_cast<std::int16_t>(std::ranges::max_element(shares) - shares.begin());
+  std::ranges::replace_if(owners, [&](int rank) { return shares[rank] == 0; }, largest);
+}
+
+void Mapper::smooth(Owners& owners, int ranks, const Routes& routes) const {
+  constexpr double kDrift = 0.02;
+  constexpr int kSweeps = 3;
+  constexpr std::size_t kMostTried = 32;
+  const std::vector<double> shares = shares_of(owners, ranks);
+  std::vector<double> gained(ranks);
+  Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
+      const int from = owners[vertex];
+      const double weight = weights_[vertex];
+      if (weight - gained[from] > kDrift * shares[from]) continue;
+      neighbourhood.look_at(vertex);
+      int to = from;
+      for (const int rank : neighbourhood.ranks() | std::views::take(kMostTried)) {
+        if (rank == to || gained[rank] + weight > kDrift * shares[rank]) continue;
+        if (neighbourhood.cost_on(rank) < neighbourhood.cost_on(to)) to = rank;
+      }
+      gained[from] -= weight;
+      gained[to] += weight;
+      owners[vertex] = static_cast<std::int16_t>(to);
+    }
+  }
+}
+
+}  // namespace graft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+
+#include "core/src/cluster/resource_tree.hpp"
+#include "core/src/graph/csr.hpp"
+#include "partition/src/migration/migration.hpp"
+#include "partition/src/migration/routes.hpp"
+
+namespace graft {
+
+/// Gives vertices to ranks. Shares are indexed by rank and sum to 1.
+class Mapper {
+ public:
+  /// `graph` is symmetric, and `weights` are the vertices' work. Parts with more than `coarsen_edges` are coarsened for
+  /// METIS.
+  Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges);
+
+  /// From the root down, METIS splits each group's subgraph among its children, so the smallest cut lands on the
+  /// slowest link.
+  Owners map(const Group& tree, std::span<const double> shares) const;
+
+  /// Moves vertices until each rank has its share, taking first those whose edges then cross the least of slow links.
+  void rebalance(Owners& owners, std::span<const double> shares, const Routes& routes) const;
+
+  /// Moves boundary vertices whose edges then cross less of slow links, and keeps the ranks' shares nearly as they are.
+  void smooth(Owners& owners, int ranks, const Routes& routes) const;
+
+  std::vector<double> shares_of(const Owners& owners, int ranks) const;
+
+ private:
+  void map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+           Owners& owners) const;
+
+  const Csr* graph_;
+  std::int64_t coarsen_edges_;
+  std::vector<double> weights_;  // they sum to 1
+};
+
+}  // namespace graft

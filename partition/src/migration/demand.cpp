@@ -1,0 +1,38 @@
+#include "partition/src/migration/demand.hpp"
+
+#include "partition/src/cost/cost_model.hpp"
+
+namespace graft {
+
+Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates)
+    : graph(&whole_graph), workload(&traced), wanted(std::move(outputs)), vertex_seconds(whole_graph.rows()) {
+  const Index vertices = graph->rows();
+  std::vector<float> readers(vertices, 1);
+  for (const Index source : graph->columns) ++readers[source];
+  for (int level = 0; level < traced.depth(); ++level) {
+    std::vector<float> seconds(vertices, static_cast<float>(input_work(traced.steps[level]).seconds_on(rates)));
+    for (Index vertex = 0; level > 0 && vertex < vertices; ++vertex) {
+      const StepWork& step = traced.steps[level - 1];
+      const std::vector<float>& below = replica_seconds.back();
+      seconds[vertex] += below[vertex] + static_cast<float>(target_work(step, graph->degree(vertex)).seconds_on(rates));
+      if (step.kept) continue;
+      for (const Index source : (*graph)[vertex]) seconds[vertex] += below[source] / readers[source];
+    }
+    replica_seconds.push_back(std::move(seconds));
+  }
+
+  std::vector<bool> needed = wanted;
+  for (int s = traced.depth() - 1; s >= 0; --s) {
+    if (s < traced.complete_level) needed.assign(vertices, true);
+    const std::vector<bool> targets = needed;
+    for (Index vertex = 0; vertex < vertices; ++vertex) {
+      if (!targets[vertex]) continue;
+      vertex_seconds[vertex] += target_work(traced.steps[s], graph->degree(vertex)).seconds_on(rates);
+      for (const Index source : (*graph)[vertex]) needed[source] = true;
+    }
+    const double input_seconds = input_work(traced.steps[s]).seconds_on(rates);
+    for (Index vertex = 0; vertex < vertices; ++vertex) vertex_seconds[vertex] += needed[vertex] ? input_seconds : 0;
+  }
+}
+
+}  // namespace graft

@@ -1,0 +1,86 @@
+#include "partition/src/migration/migration.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+
+#include "partition/src/migration/step_planner.hpp"
+
+namespace graft {
+namespace {
+
+/// Puts each sent row in the stage after the last one that it reads.
+void assign_stages(StepMigration& step) {
+  std::vector<bool> done(step.rows.size());
+  const auto stage_of = [&](const auto& self, Index row) -> int {
+    std::int16_t& stage = step.rows[row].stage;
+    if (done[row]) return stage;
+    for (const Index code : step.terms[row]) {
+      const Source source = Source::from_code(code);
+      if (source.is_ghost()) stage = std::max(stage, static_cast<std::int16_t>(self(self, source.index()) + 1));
+    }
+    done[row] = true;
+    return stage;
+  };
+  for (Index row = 0; row < count_of(step.rows); ++row) {
+    if (step.rows[row].is_sent()) stage_of(stage_of, row);
+  }
+}
+
+void count_terms(const StepMigration& step, StepLoad& load) {
+  const auto ranks = std::ssize(load.ranks);
+  std::unordered_map<std::int64_t, double> sent;  // by stage, sender and receiver
+  for (Index index = 0; const Row& row : step.rows) {
+    const std::span<const Index> terms = step.terms[index++];
+    RankLoad& rank = load.ranks[row.rank];
+    if (row.is_sent()) {
+      rank.gathered_rows += static_cast<double>(terms.size());
+      ++rank.exchanged_rows;
+      ++load.ranks[row.to].exchanged_rows;
+      ++sent[(((row.stage * ranks) + row.rank) * ranks) + row.to];
+    } else {
+      for (const Index code : terms) ++(Source::from_code(code).is_ghost() ? rank.ghost_edges : rank.local_edges);
+    }
+  }
+  for (const auto& [key, rows] : sent)
+    load.flows.push_back({static_cast<int>(key / ranks / ranks), static_cast<int>(key / ranks % ranks),
+                          static_cast<int>(key % ranks), rows});
+  std::ranges::sort(load.flows, {}, [](const Flow& flow) { return std::tuple(flow.stage, flow.from, flow.to); });
+}
+
+void count_rows(Migration& migration) {
+  const int steps = count_of(migration.loads);
+  for (int rank = 0; rank < count_of(migration.levels); ++rank) {
+    std::vector<Index> at_level(steps + 1);
+    migration.levels[rank].for_each([&](Index, std::int8_t level) { ++at_level[level]; });
+    double rows = at_level[steps];
+    for (int step = steps - 1; step >= 0; --step) {
+      migration.loads[step].ranks[rank].targets = rows;
+      rows += at_level[step];
+      migration.loads[step].ranks[rank].inputs = rows;
+    }
+  }
+}
+
+}  // namespace
+
+Migration migrate(const Demand& demand, const Owners& owners, const Policy& policy) {
+  const int steps = demand.workload->depth();
+  const std::size_t ranks = policy.prices.size();
+  Migration migration{Levels(ranks, VertexMap<std::int8_t>(owners.size())), std::vector<StepMigration>(steps),
+                      std::vector(steps, StepLoad{std::vector<RankLoad>(ranks)})};
+  for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
+    migration.levels[owners[vertex]].set(
+        vertex, static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level));
+  }
+  for (int step = steps - 1; step >= 0; --step) {
+    if (demand.workload->steps[step].kept) continue;
+    migration.steps[step] = plan_step(demand, owners, policy, step, migration.levels, migration.loads[step].ranks);
+    assign_stages(migration.steps[step]);
+    count_terms(migration.steps[step], migration.loads[step]);
+  }
+  count_rows(migration);
+  return migration;
+}
+
+}  // namespace graft

@@ -1,0 +1,211 @@
+#include "partition/src/migration/shard_builder.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace graft {
+namespace {
+
+constexpr Index kUnplaced = VertexMap<Index>::kAbsent;
+
+bool gains_loop(const Decisions& decisions, Index vertex, SelfLoops loops) {
+  return loops == SelfLoops::add && !decisions.has_loop[vertex];
+}
+
+Degrees degrees_of(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
+  Degrees degrees;
+  degrees.counts.reserve(vertices.size());
+  for (const Index vertex : vertices)
+    degrees.counts.push_back(decisions.graph.degree(vertex) + (gains_loop(decisions, vertex, loops) ? 1 : 0));
+  return degrees;
+}
+
+/// Builds one rank's schedule for one purpose.
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(const Decisions& decisions, Purpose purpose, std::span<const Csr> rows_of_rank, int rank)
+      : decisions_(&decisions),
+        workload_(&decisions.workloads[purpose]),
+        migration_(decisions.migrations.at(purpose).get()),
+        rows_of_rank_(rows_of_rank),
+        rank_(rank),
+        levels_(migration_->levels[rank]),
+        position_(decisions.graph.rows()) {
+    levels_.for_each([&](Index vertex, int) { vertices_.push_back(vertex); });
+    std::ranges::stable_sort(vertices_, std::greater(), [&](Index vertex) { return levels_[vertex]; });
+    for (Index row = 0; const Index vertex : vertices_) position_.set(vertex, row++);
+  }
+
+  /// The rows: those that are computed longest come first.
+  std::span<const Index> vertices() const { return vertices_; }
+
+  Step build(int s) {
+    const RankLoad& load = migration_->loads[s].ranks[rank_];
+    const StepWork& work = workload_->steps[s];
+    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.kept};
+    if (step.kept) return step;
+    step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
+    step.exchange = build_exchange(s);
+    step.block = build_block(s, step);
+    return step;
+  }
+
+ private:
+  Exchange build_exchange(int s) {
+    const StepMigration& migration = migration_->steps[s];
+    const std::vector<Flow>& flows = migration_->loads[s].flows;
+    Exchange exchange;
+    exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
+    // Both ends keep the rows of a message in the order in which the planner made them.
+    std::vector<Index> travelling;
+    std::ranges::copy_if(rows_of_rank_[s][rank_], std::back_inserter(travelling),
+                         [&](Index index) { return migration.rows[index].is_sent(); });
+    std::ranges::stable_sort(travelling, {}, [&](Index index) {
+      const Row& row = migration.rows[index];
+      return std::tuple(row.stage, row.rank, row.to);
+    });
+    ghost_position_ = VertexMap<Index>(migration.rows.size());
+    for (const Index index : travelling) {
+      const Row& row = migration.rows[index];
+      Stage& stage = exchange.stages[row.stage];
+      const bool sending = row.rank == rank_;
+      std::vector<Message>& messages = sending ? stage.sends : stage.receives;
+      const int peer = sending ? row.to : row.rank;
+      if (messages.empty() || messages.back().peer != peer) {
+        messages.push_back({peer, sending ? exchange.outgoing.local.rows() : count_of(exchange.ghosts), 0,
+                            decisions_->network.is_slow(row.rank, row.to)});
+      }
+      ++messages.back().rows;
+      if (sending) {
+        end_row(migration.terms[index], exchange.outgoing);
+        exchange.summed_for.push_back(row.target == Row::kSum ? kNoVertex
+                                                              : GlobalId{decisions_->global_ids[row.target]});
+      } else {
+        ghost_position_.set(index, count_of(exchange.ghosts));
+        exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
+      }
+    }
+    return exchange;
+  }
+
+  Gather build_block(int s, const Step& step) const {
+    const Csr& graph = decisions_->graph;
+    const StepMigration& migration = migration_->steps[s];
+    std::vector<std::span<const Index>> terms(step.targets);
+    for (const Index index : rows_of_rank_[s][rank_]) {
+      const Row& row = migration.rows[index];
+      if (!row.is_sent()) terms[position_[row.vertex]] = migration.terms[index];
+    }
+    Gather block;
+    block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
+    for (Index target = 0; target < step.targets; ++target) {
+      const Index vertex = vertices_[target];
+      if (gains_loop(*decisions_, vertex, step.loops)) block.local.columns.push_back(target);
+      for (const Index source : graph[vertex]) {
+        if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
+          block.local.columns.push_back(position_[source]);
+      }
+      end_row(terms[target], block);
+    }
+    return block;
+  }
+
+  void end_row(std::span<const Index> terms, Gather& gather) const {
+    for (const Index code : terms) {
+      const Source source = Source::from_code(code);
+      if (source.is_ghost()) {
+        gather.ghost.columns.push_back(ghost_position_[source.index()]);
+      } else {
+        gather.local.columns.push_back(position_[source.index()]);
+      }
+    }
+    gather.local.end_row();
+    gather.ghost.end_row();
+  }
+
+  const Decisions* decisions_;
+  const Workload* workload_;
+  const Migration* migration_;
+  std::span<const Csr> rows_of_rank_;
+  int rank_;
+  VertexMap<std::int8_t> levels_;
+  std::vector<Index> vertices_;
+  VertexMap<Index> position_;           // of each vertex in vertices_
+  VertexMap<Index> ghost_position_{0};  // of each Row of the current step that arrives here
+};
+
+KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
+  const Csr& graph = decisions.graph;
+  const auto for_each_edge = [&](const auto& visit) {
+    for (Index target = 0; target < count_of(vertices); ++target) {
+      if (gains_loop(decisions, vertices[target], loops)) visit(vertices[target], target);
+      for (const Index source : graph[vertices[target]]) visit(source, target);
+    }
+  };
+  // The edges are sorted by source in the planner's order, which is kind to the cache, and whole rows are then moved.
+  std::vector<Index> sources;
+  VertexMap<Index> position(graph.rows());
+  for_each_edge([&](Index source, Index) { position.set(source, 0); });
+  position.for_each([&](Index source, Index) {
+    position.set(source, count_of(sources));
+    sources.push_back(source);
+  });
+  const Csr targets = build_csr(count_of(sources), [&](const auto& emit) {
+    for_each_edge([&](Index source, Index target) { emit(position[source], target); });
+  });
+  std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
+
+  KeptAggregation kept{.source_degrees = degrees_of(decisions, sources, loops),
+                       .degrees = degrees_of(decisions, vertices, loops)};
+  kept.targets.columns.reserve(targets.entries());
+  for (const Index source : sources) {
+    kept.sources.push_back(GlobalId{decisions.global_ids[source]});
+    const std::span<const Index> row = targets[position[source]];
+    kept.targets.columns.insert(kept.targets.columns.end(), row.begin(), row.end());
+    kept.targets.end_row();
+  }
+  return kept;
+}
+
+}  // namespace
+
+ShardBuilder::ShardBuilder(std::shared_ptr<const Decisions> decisions) : decisions_(std::move(decisions)) {
+  for (const auto& [purpose, migration] : decisions_->migrations) {
+    for (const StepMigration& step : migration->steps) {
+      rows_of_rank_[purpose].push_back(build_csr(count_of(migration->levels), [&](const auto& emit) {
+        for (Index index = 0; index < count_of(step.rows); ++index) {
+          emit(step.rows[index].rank, index);
+          if (step.rows[index].is_sent()) emit(step.rows[index].to, index);
+        }
+      }));
+    }
+  }
+}
+
+Shard ShardBuilder::operator()(int rank) const {
+  const Decisions& decisions = *decisions_;
+  Shard shard;
+  std::vector<Index> vertices;
+  VertexMap<Index> position(decisions.graph.rows());
+  shard.schedules.resize(decisions.workloads.size());
+  for (const auto& [purpose, migration] : decisions.migrations) {
+    ScheduleBuilder builder(decisions, purpose, rows_of_rank_.at(purpose), rank);
+    Schedule& schedule = shard.schedules[purpose];
+    for (const Index vertex : builder.vertices()) {
+      if (position[vertex] == kUnplaced) {
+        position.set(vertex, count_of(vertices));
+        vertices.push_back(vertex);
+        shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
+        shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);
+      }
+      schedule.rows.push_back(position[vertex]);
+    }
+    for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
+  }
+  const auto keeping =
+      std::ranges::find_if(decisions.workloads, [](const Workload& workload) { return workload.steps.front().kept; });
+  if (keeping != decisions.workloads.end()) shard.kept = build_kept(decisions, vertices, keeping->steps.front().loops);
+  return shard;
+}
+
+}  // namespace graft

@@ -1,0 +1,125 @@
+#include "partition/src/plan/plan_files.hpp"
+
+#include <omp.h>
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <future>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/io/files.hpp"
+#include "core/src/util/hash.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, work_share, predicted_compute_seconds,
+                                   predicted_peak_mib, row_bytes_to, is_short_of_memory)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
+                                   cluster, failures, collectives, deferred_bytes, streamed_steps)
+
+namespace {
+
+/// Version 2 adds `deferred_bytes` and `streamed_steps`.
+constexpr int kVersion = 2;
+constexpr const char* kRemedy = "run graft partition again";
+
+std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) {
+  return folder / fmt::format("shard-{}.bin", rank);
+}
+
+std::string checksum(std::string_view bytes) { return fmt::format("{:016x}", hash_of(bytes)); }
+
+std::string dump(const nlohmann::json& json) {
+  return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+/// Returns their checksums. At most a quarter of many shards are held at once.
+std::vector<std::string> write_shards(const std::filesystem::path& folder, const Plan& plan) {
+  constexpr std::size_t kShardsPerThread = 4;
+  std::vector<std::string> checksums(plan.summary.ranks.size());
+  const int threads = std::clamp(static_cast<int>(checksums.size() / kShardsPerThread), 1, omp_get_max_threads());
+  const auto write_from = [&](int first) {
+    for (int rank = first; rank < count_of(checksums); rank += threads) {
+      const std::string bytes = serialize(plan.shard(rank));
+      write_file(shard_path(folder, rank), bytes);
+      checksums[rank] = checksum(bytes);
+    }
+  };
+  std::vector<std::future<void>> others;
+  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(std::launch::async, write_from, thread));
+  write_from(0);
+  for (std::future<void>& other : others) other.get();
+  return checksums;
+}
+
+void require_same(const nlohmann::json& planned, const PlanIdentity& identity, const Location& where) {
+  std::vector<std::string> differences;
+  for (const auto& [key, value, name] : identity) {
+    const std::string then = planned.value(key, "unknown");
+    if (then != value) differences.push_back(fmt::format("{} is {} in the plan and {} in this job", name, then, value));
+  }
+  if (!differences.empty()) {
+    throw InputError(where, fmt::format("the plan is for another job: {}; {}, or leave plan.path empty",
+                                        fmt::join(differences, "; "), kRemedy));
+  }
+}
+
+}  // namespace
+
+std::string to_json(const PlanSummary& summary) { return dump(summary); }
+
+PlanSummary summary_from_json(const std::string& json) { return nlohmann::json::parse(json).get<PlanSummary>(); }
+
+void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity) {
+  std::filesystem::remove(folder / "plan.json");
+  nlohmann::json json = plan.summary;
+  json["version"] = kVersion;
+  for (const PlanFact& fact : identity) json["made_for"][fact.key] = fact.value;
+  json["shard_checksums"] = write_shards(folder, plan);
+  json["collectives_checksum"] = checksum(serialize(plan.summary.collectives));
+  write_file(folder / "plan.json", dump(json));
+}
+
+Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity) {
+  const Location where{folder / "plan.json"};
+  Plan plan;
+  std::vector<std::string> checksums;
+  try {
+    auto json = nlohmann::json::parse(read_file(where.file));
+    if (json.at("version") == 1) {
+      json["deferred_bytes"] = json["streamed_steps"] = nlohmann::json::array();
+    } else if (json["version"] != kVersion) {
+      throw InputError(where, later_format_text(json["version"].dump(), kVersion) + ", or " + kRemedy);
+    }
+    require_same(json.at("made_for"), identity, where);
+    plan.summary = json.get<PlanSummary>();
+    checksums = json.at("shard_checksums").get<std::vector<std::string>>();
+
+    if (json.at("collectives_checksum") != checksum(serialize(plan.summary.collectives)) ||
+        json["made_for"].at(kRanksKey) != fmt::to_string(checksums.size()) ||
+        plan.summary.ranks.size() != checksums.size()) {
+      throw InputError(where, fmt::format("the plan was changed after it was written; {}", kRemedy));
+    }
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(where, fmt::format("not a plan, or a truncated one ({}); {}", error.what(), kRemedy));
+  }
+  plan.shard = [folder, checksums](int rank) {
+    const std::string bytes = read_file(shard_path(folder, rank));
+    if (checksum(bytes) != checksums[rank]) {
+      throw InputError({shard_path(folder, rank)},
+                       fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
+    }
+    return deserialize<Shard>(bytes);
+  };
+  return plan;
+}
+
+}  // namespace graft

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "partition/src/search/planner.hpp"
+
+namespace graft {
+
+/// One thing that a plan was made for.
+struct PlanFact {
+  std::string key;  // this and the value are stored, so neither may be reworded
+  std::string value;
+  std::string name = key;  // for messages
+};
+
+using PlanIdentity = std::vector<PlanFact>;
+
+inline constexpr const char* kRanksKey = "ranks";  // every identity has it
+
+/// Writes the shards and then plan.json, so a folder without that file holds no plan. docs/files.md has the format.
+void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity);
+
+/// Throws InputError, naming each difference, if the plan was made for anything but `identity`.
+Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity);
+
+std::string to_json(const PlanSummary& summary);
+PlanSummary summary_from_json(const std::string& json);
+
+}  // namespace graft

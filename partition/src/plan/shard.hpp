@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/src/graph/csr.hpp"
+#include "core/src/util/archive.hpp"
+#include "partition/src/plan/workload.hpp"
+
+/// A plan as one rank runs it. It says which rows to add up and where to send them, and nothing of why.
+///
+/// In a step, a rank has its *input* rows h and receives *ghost* rows g. With S and T the diagonal scales of the
+/// reduction, which come from the global degrees,
+///
+///     outgoing = exchange.outgoing.local * S h + exchange.outgoing.ghost * g
+///     targets  = T (block.local * S h + block.ghost * g)
+///
+/// The entries of these matrices are 1, or the edges' weights. A plain send, a relay and a partial sum are all rows of
+/// `outgoing`. Backward runs the transposes.
+namespace graft {
+
+/// The id of a ghost row that is a sum over several vertices.
+inline constexpr GlobalId kPartialSum{-1};
+inline constexpr GlobalId kNoVertex{-1};
+
+/// Row i is the sum of the input rows `local[i]` and the ghost rows `ghost[i]`.
+struct Gather {
+  Csr local;
+  Csr ghost;
+};
+
+/// Consecutive outgoing rows, or consecutive ghost rows.
+struct Message {
+  std::int32_t peer = 0;
+  Index first = 0;
+  Index rows = 0;
+  bool slow = false;  // it crosses a slow link
+};
+
+/// The rows that a stage sends read only ghosts of earlier stages.
+struct Stage {
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+};
+
+struct Exchange {
+  std::vector<Stage> stages;  // equally many on all ranks
+  Gather outgoing;
+  std::vector<GlobalId> ghosts;
+  std::vector<GlobalId> summed_for;  // by outgoing row: the target whose edges it adds up, or kNoVertex
+};
+
+/// Of the edges into some vertices in the whole graph, under a rule for self loops.
+struct Degrees {
+  std::vector<Index> counts;
+  std::vector<float> weights;  // their sums; empty if the graph has no weights
+};
+
+/// One hop. Its targets are the first of its inputs, and are the inputs of the next step.
+struct Step {
+  Index inputs = 0;
+  Index targets = 0;
+  SelfLoops loops = SelfLoops::keep;
+  bool kept = false;  // the result is the shard's KeptAggregation, and the members below are empty
+  Degrees degrees;    // of the inputs
+  Exchange exchange;
+  Gather block;
+};
+
+struct Schedule {
+  std::vector<Index> rows;  // the inputs of the first step, as positions in Shard::vertices
+  std::vector<Step> steps;
+};
+
+/// The first step on constant features. It is computed once, while the features stream past.
+struct KeptAggregation {
+  std::vector<GlobalId> sources;  // sorted
+  Degrees source_degrees;
+  Csr targets;      // for each source, positions in Shard::vertices
+  Degrees degrees;  // of Shard::vertices; empty if no schedule has a kept step
+};
+
+struct Shard {
+  std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of the first schedule come first
+  std::vector<std::uint8_t> owned;  // whether this rank is each one's owner
+  std::vector<Schedule> schedules;  // by Purpose; without steps if not planned
+  KeptAggregation kept;
+};
+
+/// Gives a shard, which is planned from the topology alone, the weights of `graph`. An added self loop weighs 1.
+void attach_weights(Shard& shard, const Csr& graph);
+
+void fields(auto& archive, MaybeConst<Csr> auto& self) { archive(self.offsets, self.columns, self.weights); }
+void fields(auto& archive, MaybeConst<Degrees> auto& self) { archive(self.counts, self.weights); }
+void fields(auto& archive, MaybeConst<Gather> auto& self) { archive(self.local, self.ghost); }
+void fields(auto& archive, MaybeConst<Message> auto& self) { archive(self.peer, self.first, self.rows, self.slow); }
+void fields(auto& archive, MaybeConst<Stage> auto& self) { archive(self.sends, self.receives); }
+void fields(auto& archive, MaybeConst<Exchange> auto& self) {
+  archive(self.stages, self.outgoing, self.ghosts, self.summed_for);
+}
+void fields(auto& archive, MaybeConst<Step> auto& self) {
+  archive(self.inputs, self.targets, self.loops, self.kept, self.degrees, self.exchange, self.block);
+}
+void fields(auto& archive, MaybeConst<Schedule> auto& self) { archive(self.rows, self.steps); }
+void fields(auto& archive, MaybeConst<KeptAggregation> auto& self) {
+  archive(self.sources, self.source_degrees, self.targets, self.degrees);
+}
+void fields(auto& archive, MaybeConst<Shard> auto& self) {
+  archive(self.vertices, self.owned, self.schedules, self.kept);
+}
+
+}  // namespace graft

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/src/cluster/cluster.hpp"
+
+namespace graft {
+
+enum class SelfLoops : std::uint8_t {
+  keep,  // they are ordinary edges
+  add,   // every vertex has exactly one
+};
+
+/// Each purpose needs other rows, and so has a schedule of its own.
+enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
+
+/// A streamed gradient is formed and sent in so many bands of its rows.
+inline constexpr int kGradientBands = 4;
+
+/// Work in the two units in which a rank is measured.
+struct Work {
+  double flops = 0;  // at the dense rate
+  double bytes = 0;  // at the aggregation rate
+
+  double seconds_on(const RankSpec& rank) const { return (flops / rank.dense_flops) + (bytes / rank.aggregate_bytes); }
+  Work& operator+=(const Work& other) { return *this = *this + other; }
+  friend Work operator+(const Work& a, const Work& b) { return {a.flops + b.flops, a.bytes + b.bytes}; }
+  friend Work operator*(double times, const Work& work) { return {times * work.flops, times * work.bytes}; }
+};
+
+/// One direction of a step.
+struct PassWork {
+  double row_bytes = 0;  // of a row as it is aggregated and exchanged; 0 if this direction does neither
+  Work per_input;
+  Work per_target;
+  Work per_edge;  // besides the aggregation
+};
+
+struct StepWork {
+  SelfLoops loops = SelfLoops::keep;
+  bool kept = false;   // it aggregates only the dataset's features, which is done once, before the first pass
+  bool linear = true;  // it only sums with fixed weights, so partial sums are valid
+  PassWork forward;
+  PassWork backward;
+  double input_bytes = 0;  // held for each input row until the pass ends
+  double target_bytes = 0;
+  double sum_bytes = 0;  // for each target: aggregated rows that backward needs, and could form again
+  double edge_bytes = 0;
+  double gradient_bytes = 0;  // of the parameters whose gradients this step completes
+  /// The part of them that the next forward pass does not read before this step.
+  double deferrable_bytes = 0;
+  /// The parts of `backward` that form the weights' gradients.
+  Work weight_gradients_per_input;
+  Work weight_gradients_per_target;
+};
+
+/// What one pass of a model costs, step by step, as found by tracing it.
+struct Workload {
+  std::vector<StepWork> steps;
+  double feature_bytes = 0;  // held for each row that has features
+  /// The last step whose input rows are needed for all vertices, as a statistic over them is taken there; -1 for none.
+  int complete_level = -1;
+  bool halves_slow_rows = false;  // rows cross slow links as bfloat16
+
+  bool recomputes = false;  // backward does form them again
+
+  int depth() const { return static_cast<int>(steps.size()); }
+  double gradient_bytes() const {
+    double bytes = 0;
+    for (const StepWork& step : steps) bytes += step.gradient_bytes;
+    return bytes;
+  }
+};
+
+}  // namespace graft

@@ -1,0 +1,220 @@
+#include "partition/src/search/planner.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <set>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/cluster/host.hpp"
+#include "partition/src/mapping/locality.hpp"
+#include "partition/src/migration/shard_builder.hpp"
+#include "partition/src/search/search.hpp"
+#include "partition/src/search/summary.hpp"
+
+namespace graft {
+namespace {
+
+/// How many sets of ranks get a sketch, at most, besides those of one rank.
+constexpr int kMaxSketches = 3;
+/// A sketch this much slower than the best is still refined, since refining may gain as much.
+constexpr double kRefinedWithin = 1.1;
+
+std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, Purpose purpose) {
+  const unsigned splits = purpose == kTraining ? bit_of(kTrain) : bit_of(kValidation) | bit_of(kTest);
+  const bool all = purpose == kPrediction || !request.options.prune;
+  std::vector<bool> wanted;
+  for (const Index vertex : order) wanted.push_back(all || (request.splits[vertex] & splits) != 0);
+  return wanted;
+}
+
+/// Each rank's share of the speed of all, on this model's mix of products and aggregation.
+std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, const Workload& workload) {
+  Work mix{.bytes = 1};
+  for (const StepWork& step : workload.steps)
+    mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
+  std::vector<double> power;
+  power.reserve(cluster.ranks.size());
+  for (const RankSpec& rank : cluster.ranks) power.push_back(1 / mix.seconds_on(rank));
+  normalize(power);
+  return power;
+}
+
+/// The sets of ranks worth trying: each group of the tree, and each without one of its parts.
+void collect_teams(const Group& group, const std::vector<const Group*>& ancestors, std::set<std::vector<int>>& teams) {
+  teams.insert(group.ranks);
+  for (const Group* ancestor : ancestors) {
+    std::vector<int> rest;
+    std::ranges::set_difference(ancestor->ranks, group.ranks, std::back_inserter(rest));
+    teams.insert(rest);
+  }
+  std::vector<const Group*> above = ancestors;
+  above.push_back(&group);
+  for (const Group& child : group.children) collect_teams(child, above, teams);
+}
+
+/// The more ranks, the fewer kinds of team: in the end only the stronger half, its stronger half, and so on.
+std::set<std::vector<int>> teams_of(const Group& tree) {
+  constexpr std::size_t kMaxRanksForAllGroups = 16;
+  constexpr std::size_t kMaxRanksForAllLevels = 64;
+  std::set<std::vector<int>> teams{tree.ranks};
+  if (tree.ranks.size() <= kMaxRanksForAllLevels) {
+    collect_teams(tree.ranks.size() <= kMaxRanksForAllGroups ? tree : merge_levels(tree), {}, teams);
+    return teams;
+  }
+  for (const Group* group = &tree; !group->children.empty();) {
+    group = &*std::ranges::max_element(group->children, {}, &Group::power);
+    teams.insert(group->ranks);
+  }
+  return teams;
+}
+
+bool may_drop_ranks(const Problem& problem) { return problem.options.drop_ranks && problem.chooses_owners(); }
+
+struct Choice {
+  std::unique_ptr<Search> search;
+  Candidate candidate;
+};
+
+/// All ranks, or with drop_ranks those that have memory for any row at all.
+std::vector<int> usable_ranks(const Problem& problem) {
+  const std::vector<int> all = other_ranks({}, problem.cluster->size());
+  std::vector<int> usable;
+  std::ranges::copy_if(all, std::back_inserter(usable), [&](int rank) {
+    return problem.cluster->ranks[rank].memory_bytes > fixed_bytes(*problem.main->workload);
+  });
+  return may_drop_ranks(problem) && !usable.empty() ? usable : all;
+}
+
+Choice choose_team(const Problem& problem) {
+  const Group tree = build_resource_tree(*problem.network, problem.power, usable_ranks(problem));
+  const std::set<std::vector<int>> teams =
+      may_drop_ranks(problem) ? teams_of(tree) : std::set<std::vector<int>>{tree.ranks};
+
+  std::multimap<double, std::vector<int>> by_bound;
+  for (const std::vector<int>& team : teams) by_bound.emplace(Search(problem, team).lower_bound(), team);
+
+  std::vector<Choice> choices;
+  double best = kUnlimited;
+  for (int sketches = 0; const auto& [bound, team] : by_bound) {
+    if (bound >= best) break;
+    if (team.size() > 1 && team != tree.ranks && ++sketches > kMaxSketches) continue;
+    auto search = std::make_unique<Search>(problem, team);
+    const auto all =
+        std::ranges::find_if(choices, [&](const Choice& choice) { return choice.search->ranks() == tree.ranks; });
+    Candidate sketch = search->sketch(all == choices.end() ? nullptr : &all->candidate.owners);
+    best = std::min(best, sketch.score);
+    choices.push_back({std::move(search), std::move(sketch)});
+  }
+  const auto score = [](const Choice& choice) { return choice.candidate.score; };
+  std::ranges::sort(choices, {}, score);
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    Candidate& candidate = choices[i].candidate;
+    const bool promising = i == 0 || (i == 1 && candidate.score < kRefinedWithin * best);
+    if (!promising && choices.front().candidate.valid) continue;
+    candidate.tries = choices.front().candidate.tries;  // they share one budget
+    candidate = choices[i].search->refine(std::move(candidate));
+  }
+  return std::move(*std::ranges::min_element(choices, {}, score));
+}
+
+/// Adds the passes of `companions` to the chosen plan, each with choices of its own, if there is memory for them.
+bool add_companions(const Cluster& cluster, Choice& choice, std::span<const Demand* const> companions) {
+  Candidate& chosen = choice.candidate;
+  for (const Demand* demand : companions) chosen.passes.push_back(choice.search->adapt(chosen, *demand).passes.front());
+  bool fits = true;
+  for (const int rank : choice.search->ranks()) {
+    chosen.peak_bytes[rank] = peak_bytes(chosen.passes, rank);
+    fits = fits && chosen.peak_bytes[rank] <= cluster.ranks[rank].memory_bytes;
+  }
+  return fits;
+}
+
+/// Memory seldom binds, so the first search looks at the main pass alone. The last resort is to recompute.
+Choice choose_plan(Problem& problem, Workload& workload, const std::vector<const Demand*>& companions) {
+  const bool can_recompute =
+      std::ranges::any_of(workload.steps, [](const StepWork& step) { return step.sum_bytes > 0; });
+  workload.recomputes = can_recompute && problem.options.recompute == "true";
+  Choice choice = choose_team(problem);
+  if (add_companions(*problem.cluster, choice, companions)) return choice;
+
+  const auto search_again = [&] {
+    choice = {};  // its migrations are large
+    choice = choose_team(problem);
+  };
+  problem.companions = companions;
+  if (!companions.empty()) search_again();
+  if (choice.candidate.missing_bytes > 0 && can_recompute && problem.options.recompute == "auto") {
+    workload.recomputes = true;
+    search_again();
+  }
+  return choice;
+}
+
+void require_memory(const Cluster& cluster, const Choice& choice) {
+  constexpr int kMostNamed = 8;
+  if (choice.candidate.missing_bytes == 0) return;
+  std::string ranks;
+  for (int named = 0; const int rank : choice.search->ranks()) {
+    const double peak = choice.candidate.peak_bytes[rank];
+    const double memory = cluster.ranks[rank].memory_bytes;
+    if (peak > memory && ++named <= kMostNamed)
+      ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
+  }
+  throw InputError(
+      fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or lower "
+                  "model.hidden or model.layers",
+                  std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks));
+}
+
+}  // namespace
+
+Plan make_plan(const PlanRequest& request) {
+  const Cluster& cluster = request.cluster;
+  const bool is_undirected = is_symmetrized(*request.graph);
+  Csr undirected = is_undirected ? Csr() : symmetrize(*request.graph);
+  const std::vector<Index> order = locality_order(is_undirected ? *request.graph : undirected);
+  undirected = cluster.size() > 1 && !is_undirected ? induce(undirected, order)
+                                                    : Csr{std::vector<std::int64_t>(order.size() + 1)};
+  const auto decisions = std::make_shared<Decisions>(Decisions{.graph = induce(*request.graph, order),
+                                                               .global_ids = order,
+                                                               .network = Network(cluster),
+                                                               .workloads = request.workloads});
+
+  std::vector<Demand> demands;
+  demands.reserve(request.purposes.size());
+  std::vector<const Demand*> companions;
+  for (const Purpose purpose : request.purposes) {
+    demands.emplace_back(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
+                         combined_rates(cluster));
+    if (demands.size() > 1) companions.push_back(&demands.back());
+  }
+  const Demand& main = demands.front();
+  const Mapper mapper(is_undirected ? decisions->graph : undirected, main.vertex_seconds,
+                      request.options.coarsen_edges);
+  Problem problem{&cluster,        &decisions->network,
+                  request.options, measure_power(cluster, decisions->graph, *main.workload),
+                  &mapper,         &main};
+  problem.island_reach = request.island_reach;
+  for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
+    problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));
+
+  const Choice choice = choose_plan(problem, decisions->workloads[request.purposes.front()], companions);
+  require_memory(cluster, choice);
+  const Candidate& chosen = choice.candidate;
+  decisions->owners = chosen.owners;
+  for (Index vertex = 0; vertex < decisions->graph.rows(); ++vertex)
+    decisions->has_loop.push_back(!is_undirected && decisions->graph.find(vertex, vertex) >= 0);
+  for (std::size_t i = 0; i < demands.size(); ++i)
+    decisions->migrations[request.purposes[i]] = chosen.passes[i].migration;
+
+  std::vector<int> owners(order.size());
+  for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
+  return {summarize(problem, *choice.search, chosen), ShardBuilder(decisions), std::move(owners)};
+}
+
+}  // namespace graft

@@ -1,0 +1,294 @@
+#include "partition/src/search/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/src/cluster/host.hpp"
+
+namespace graft {
+namespace {
+
+/// With drop_ranks off, a rank does at least this much of its share by power. The margin is for noise in that power.
+constexpr double kLeastPartOfShare = 0.55;
+/// Scores within this ratio are equal, and the plan at hand stays.
+constexpr double kLeastGain = 0.998;
+/// How much a score grows for missing memory, or a missed least share, as a part of what is there.
+constexpr double kPenalty = 100;
+
+/// Each try goes over all edges, so a search on a large graph gets fewer, down to a least number.
+constexpr std::int64_t kEdgesPerSearch = 20'000'000;
+constexpr std::int64_t kLeastTries = 10;
+constexpr std::int64_t kTriesForAnotherPurpose = 30;
+/// A grouping has a cut for each pair of its sides, so one with more is not tried.
+constexpr std::size_t kMostSides = 128;
+
+int count_groups(const Group& group) {
+  int count = 1;
+  for (const Group& child : group.children) count += count_groups(child);
+  return count;
+}
+
+std::array<Group, 3> groupings(const Group& tree) { return {merge_levels(tree), tree, flatten(tree)}; }
+
+/// The steps that exchange, from the last to the first, in bands that are tuned together. Every try plans all steps, so
+/// a try for each would make planning quadratic in depth. The last and the first have other widths, and stay alone.
+std::vector<std::vector<int>> bands_of(const Workload& workload) {
+  constexpr int kMostInnerBands = 2;
+  std::vector<int> steps;
+  for (int step = workload.depth() - 1; step >= 0; --step) {
+    if (!workload.steps[step].kept) steps.push_back(step);
+  }
+  const int inner = count_of(steps) - 2;
+  const int inner_bands = std::min(inner, kMostInnerBands);
+  std::vector<std::vector<int>> bands;
+  for (int i = 0; i < count_of(steps); ++i) {
+    const bool is_end = i == 0 || i == inner + 1;
+    if (is_end || (i - 1) * inner_bands % inner < inner_bands) bands.emplace_back();
+    bands.back().push_back(steps[i]);
+  }
+  return bands;
+}
+
+}  // namespace
+
+void normalize(std::vector<double>& shares) {
+  const double sum = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= sum;
+}
+
+RankSpec combined_rates(const Cluster& cluster) {
+  RankSpec all;
+  for (const RankSpec& rank : cluster.ranks) {
+    all.dense_flops += rank.dense_flops;
+    all.aggregate_bytes += rank.aggregate_bytes;
+  }
+  return all;
+}
+
+std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction) {
+  const RankSpec rates = combined_rates(cluster);
+  std::vector<double> shares;
+  shares.reserve(prediction.work.size());
+  for (const Work& work : prediction.work)
+    shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
+  normalize(shares);
+  return shares;
+}
+
+Search::Search(const Problem& problem, std::vector<int> ranks)
+    : problem_(&problem),
+      ranks_(std::move(ranks)),
+      groups_(groupings(build_resource_tree(*problem.network, problem.power, ranks_))),
+      direct_(*problem.cluster, *problem.network, {}),
+      detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
+      collectives_(plan_collectives(*problem.cluster, *problem.network, ranks_,
+                                    problem.main->workload->gradient_bytes(), problem.island_reach)) {}
+
+double Search::lower_bound() const {
+  const Demand& demand = *problem_->main;
+  const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
+  const double reducing =
+      predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
+  const double computing =
+      std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
+  // The first step's gradients come last, and nothing is left to hide them behind.
+  const double last_share =
+      demand.workload->steps.front().gradient_bytes / std::max(1.0, demand.workload->gradient_bytes());
+  return std::max(reducing, computing + (last_share * reducing));
+}
+
+PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) const {
+  Policy policy{&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_, candidate.partial_sums,
+                candidate.eagerness, candidate.prices};
+  policy.eagerness.resize(demand.workload->depth(), candidate.eagerness.back());
+  return {&demand, std::make_shared<Migration>(migrate(demand, candidate.owners, policy))};
+}
+
+bool Search::may_try(const Candidate& best) const {
+  const std::int64_t budget = std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->main->graph->entries()));
+  return best.missing_bytes > 0 || best.tries < (best.valid ? 1 : 2) * budget;
+}
+
+double Search::least_share(int rank) const {
+  return problem_->options.drop_ranks ? 0 : kLeastPartOfShare * problem_->power[rank];
+}
+
+void Search::assess(Candidate& candidate, const Demand& demand) const {
+  const Cluster& cluster = *problem_->cluster;
+  candidate.passes = {plan_pass(candidate, demand)};
+  if (&demand == problem_->main) {
+    for (const Demand* companion : problem_->companions) candidate.passes.push_back(plan_pass(candidate, *companion));
+  }
+  candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
+  candidate.prediction =
+      predict(cluster, *problem_->network, *demand.workload, candidate.passes.front().migration->loads, collectives_);
+  const std::vector<double> shares = work_shares(cluster, candidate.prediction);
+  double violation = 0;
+  candidate.missing_bytes = 0;
+  for (const int rank : ranks_) {
+    candidate.peak_bytes[rank] = peak_bytes(candidate.passes, rank);
+    const double missing = std::max(0.0, candidate.peak_bytes[rank] - cluster.ranks[rank].memory_bytes);
+    candidate.missing_bytes += missing;
+    if (missing > 0) violation += 1 + (kPenalty * missing / cluster.ranks[rank].memory_bytes);
+    if (&demand == problem_->main && maps_freely()) {
+      violation += std::max(0.0, (0.95 * least_share(rank)) - shares[rank]) / problem_->power[rank];
+    }
+  }
+  candidate.valid = violation == 0;
+  candidate.score = candidate.prediction.seconds * (1 + (kPenalty * violation));
+}
+
+bool Search::offer(Candidate& candidate, Candidate& best, const Demand& demand) const {
+  if (!may_try(best)) return false;
+  assess(candidate, demand);
+  candidate.tries = ++best.tries;
+  if (candidate.score >= kLeastGain * best.score) return false;
+  best = candidate;
+  return true;
+}
+
+void Search::tune_eagerness(Candidate& best, const Demand& demand, double factor) const {
+  constexpr int kMaxMoves = 3;
+  if (!problem_->options.replicate || ranks_.size() == 1) return;
+  for (const std::vector<int>& band : bands_of(*demand.workload)) {
+    const int step = band.front();
+    const auto try_value = [&](double eagerness) {
+      Candidate candidate = best;
+      for (const int member : band) candidate.eagerness[member] = eagerness;
+      return offer(candidate, best, demand);
+    };
+    if (best.missing_bytes > 0 && best.eagerness[step] > 0 && try_value(0)) continue;
+    if (best.eagerness[step] == 0 && !try_value(1 / factor)) continue;
+    for (const double change : {factor, 1 / factor}) {
+      int moves = 0;
+      while (moves < kMaxMoves && try_value(best.eagerness[step] * change)) ++moves;
+      if (moves > 0) break;
+    }
+  }
+}
+
+void Search::tune_routing(Candidate& best, const Demand& demand) const {
+  if (ranks_.size() < 3 || !problem_->options.relay) return;
+  const auto try_change = [&](const auto& change) {
+    Candidate candidate = best;
+    change(candidate);
+    offer(candidate, best, demand);
+  };
+  for (const auto grouping : {Candidate::kByBinaryTree, Candidate::kByRank}) {
+    if (groups_[grouping].children.size() > kMostSides) continue;
+    if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
+    try_change([&](Candidate& candidate) { candidate.grouping = grouping; });
+  }
+  if (detoured_.has_detours()) try_change([](Candidate& candidate) { candidate.detours = !candidate.detours; });
+}
+
+/// Shifts ownership from the ranks that take longest, or lack memory, to the others.
+void Search::correct_shares(Candidate& candidate, double gain) const {
+  constexpr double kMaxChange = 1.6;
+  const Cluster& cluster = *problem_->cluster;
+  const Prediction& prediction = candidate.prediction;
+  const auto busy = [&](int rank) { return prediction.compute_seconds[rank] + (prediction.link_seconds[rank] / 2); };
+  const double fixed = fixed_bytes(*problem_->main->workload);
+  double mean = 0;
+  for (const int rank : ranks_) mean += busy(rank) * problem_->power[rank] / groups_.front().power;
+
+  std::vector<double> shares = problem_->mapper->shares_of(candidate.owners, cluster.size());
+  std::vector<double> least(shares.size());
+  std::vector<double> most(shares.size());
+  const std::vector<double> work = work_shares(cluster, prediction);
+  for (const int rank : ranks_) {
+    shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
+    const double room =
+        0.95 * (cluster.ranks[rank].memory_bytes - fixed) / std::max(1.0, candidate.peak_bytes[rank] - fixed);
+    most[rank] = shares[rank] * std::max(room, 1 / kPenalty);
+    least[rank] = least_share(rank) * std::clamp(shares[rank] / work[rank], 1.0, kMaxChange);
+    const double change = std::clamp(std::pow(mean / busy(rank), gain), 1 / kMaxChange, kMaxChange);
+    shares[rank] *= change;
+    // A rank that cannot shed vertices sheds replicas.
+    if (shares[rank] < least[rank] || shares[rank] > most[rank])
+      candidate.prices[rank] /= std::min({change, room, 1.0});
+  }
+  for (int round = 0; round < 16; ++round) {
+    for (const int rank : ranks_) shares[rank] = std::min(std::max(shares[rank], least[rank]), most[rank]);
+    normalize(shares);
+  }
+  problem_->mapper->rebalance(candidate.owners, shares, detoured_);
+}
+
+void Search::level(Candidate& best, int rounds) const {
+  if (!maps_freely()) return;
+  Candidate current = best;
+  // Replicas make a rank's time follow its share only weakly, so the first steps are bold.
+  double gain = 1.5;
+  for (int round = 0, misses = 0; best.valid ? round < rounds && misses < 2 && may_try(best) : round < 4 * rounds;
+       ++round) {
+    correct_shares(current, gain);
+    if (offer(current, best, *problem_->main)) continue;
+    gain = std::max(gain / 2, 0.3);
+    ++misses;
+  }
+}
+
+Candidate Search::sketch(const Owners* larger) const {
+  const PlanOptions& options = problem_->options;
+  const Demand& demand = *problem_->main;
+  std::vector<double> shares(problem_->power.size());
+  for (const int rank : ranks_) shares[rank] = options.mapping == "equal" ? 1 : problem_->power[rank];
+  normalize(shares);
+
+  constexpr double kMostOfThePower = 0.7;
+  Owners owners;
+  if (!problem_->fixed_owners.empty()) {
+    owners = problem_->fixed_owners;
+  } else if (larger != nullptr && groups_.front().power > kMostOfThePower) {
+    owners = *larger;
+    problem_->mapper->rebalance(owners, shares, detoured_);
+  } else {
+    owners = problem_->mapper->map(groups_[options.mapping == "tree" ? Candidate::kByBinaryTree : Candidate::kByRank],
+                                   shares);
+  }
+  Candidate best{.owners = std::move(owners),
+                 .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
+                 .partial_sums = options.partial_sums,
+                 .eagerness = std::vector<double>(demand.workload->depth(), options.replicate ? 1 : 0),
+                 .prices = std::vector<double>(shares.size(), 1 / groups_.front().power)};
+  assess(best, demand);
+  level(best, 1);
+  return best;
+}
+
+Candidate Search::refine(Candidate best) const {
+  const Demand& demand = *problem_->main;
+  tune_routing(best, demand);
+  tune_eagerness(best, demand, 2.5);
+  level(best, 3);
+  if (maps_freely() && may_try(best)) {
+    Candidate smoothed = best;
+    problem_->mapper->smooth(smoothed.owners, problem_->cluster->size(), detoured_);
+    offer(smoothed, best, demand);
+  }
+  tune_eagerness(best, demand, 1.5);
+  level(best, 3);
+  return best;
+}
+
+Prediction Search::without_migration(const Candidate& chosen) const {
+  const Demand& demand = *problem_->main;
+  const Candidate plain{chosen.owners, Candidate::kByRank, false, false, {0}, chosen.prices};
+  return predict(*problem_->cluster, *problem_->network, *demand.workload, plan_pass(plain, demand).migration->loads,
+                 collectives_);
+}
+
+Candidate Search::adapt(const Candidate& main, const Demand& demand) const {
+  Candidate best = main;
+  best.eagerness.resize(demand.workload->depth(), main.eagerness.back());
+  best.tries = 0;
+  assess(best, demand);
+  // A pass without gradients has about the same ratio of work to traffic, so on a large graph the choices stay.
+  if (best.missing_bytes > 0 || demand.graph->entries() < kEdgesPerSearch / kTriesForAnotherPurpose)
+    tune_eagerness(best, demand, 2.5);
+  return best;
+}
+
+}  // namespace graft

@@ -1,0 +1,95 @@
+#include "partition/src/search/summary.hpp"
+
+#include <algorithm>
+
+#include "core/src/cluster/host.hpp"
+
+namespace graft {
+namespace {
+
+/// What a rank may come to hold, over its predicted peak, if it keeps all blocks for the next epoch.
+constexpr double kMostWaste = 1.5;
+
+std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate& chosen) {
+  const Migration& migration = *chosen.passes.front().migration;
+  const Workload& workload = *problem.main->workload;
+  const std::vector<double> work = work_shares(*problem.cluster, chosen.prediction);
+
+  std::vector<RankSummary> ranks;
+  for (int rank = 0; rank < problem.cluster->size(); ++rank) {
+    ranks.push_back({0, 0, problem.power[rank], work[rank], chosen.prediction.compute_seconds[rank],
+                     chosen.peak_bytes[rank] / kMebibyte});
+    ranks.back().is_short_of_memory = kMostWaste * chosen.peak_bytes[rank] > problem.cluster->ranks[rank].memory_bytes;
+    migration.levels[rank].for_each(
+        [&](Index vertex, int level) { ranks.back().replicas += chosen.owners[vertex] != rank && level > 0 ? 1 : 0; });
+  }
+  for (const int owner : chosen.owners) ++ranks[owner].owned;
+  for (std::size_t s = 0; const StepWork& step : workload.steps) {
+    const double forward_bytes = step.forward.row_bytes + (workload.recomputes ? step.sum_bytes : 0);
+    for (const Flow& flow : migration.loads[s++].flows) {
+      ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * forward_bytes);
+      ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
+    }
+  }
+  return ranks;
+}
+
+std::vector<LinkSummary> summarize_links(const Network& network, const Prediction& prediction,
+                                         const Prediction& unmigrated) {
+  constexpr std::size_t kMostLinks = 1024;
+  std::vector<LinkSummary> links;
+  for (std::size_t index = 0; const Link& link : network.links()) {
+    const double bytes = prediction.link_bytes[index];
+    const double before = unmigrated.link_bytes[index++];
+    if (bytes + before > 0) links.push_back({link.name, bytes, bytes / link.bytes_per_second, before});
+  }
+  std::ranges::stable_sort(links, std::greater(), &LinkSummary::seconds);
+  links.resize(std::min(kMostLinks, links.size()));
+  return links;
+}
+
+/// Fails each kind of part in turn, at the rank whose exchanges take longest.
+std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& fabric, const Search& search,
+                                         const Candidate& chosen) {
+  const std::vector<double>& busy = chosen.prediction.link_seconds;
+  const int rank = std::ranges::max(search.ranks(), {}, [&](int working) { return busy[working]; });
+
+  std::vector<FailureSummary> failures;
+  for (const auto kind : {Fabric::Failure::kCable, Fabric::Failure::kTor, Fabric::Failure::kAggregation}) {
+    Fabric worse = fabric;
+    FailureSummary failure{
+        worse.failed.emplace_back(FabricMap(fabric, problem.cluster->size()).working_part(kind, rank)).name()};
+    failure.stops_job = !FabricMap(worse, problem.cluster->size()).is_connected();
+    const Cluster cluster{.ranks = problem.cluster->ranks, .fabric = worse};
+    if (!failure.stops_job) {
+      failure.predicted_epoch_seconds = predict(cluster, Network(cluster), *problem.main->workload,
+                                                chosen.passes.front().migration->loads, search.collectives())
+                                            .seconds;
+    }
+    failures.push_back(failure);
+  }
+  return failures;
+}
+
+}  // namespace
+
+PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen) {
+  const Cluster& cluster = *problem.cluster;
+  const Network& network = *problem.network;
+  const bool communicates = search.ranks().size() > 1;
+  return {.predicted_epoch_seconds = chosen.prediction.seconds,
+          .tree = describe(build_resource_tree(network, problem.power, other_ranks({}, cluster.size())), cluster),
+          .ranks = summarize_ranks(problem, chosen),
+          .links = summarize_links(network, chosen.prediction,
+                                   communicates ? search.without_migration(chosen) : chosen.prediction),
+          .recomputes = problem.main->workload->recomputes,
+          .is_of_fabric = cluster.fabric.has_value(),
+          .cluster = cluster.fabric ? "" : to_yaml(cluster),
+          .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)
+                                                     : std::vector<FailureSummary>(),
+          .collectives = search.collectives(),
+          .deferred_bytes = chosen.prediction.deferred_bytes,
+          .streamed_steps = chosen.prediction.streamed_steps};
+}
+
+}  // namespace graft

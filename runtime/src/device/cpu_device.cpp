@@ -1,0 +1,74 @@
+#include "core/src/kernels/rates.hpp"
+#include "core/src/util/buffer.hpp"
+#include "runtime/src/device/device.hpp"
+
+namespace graft {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  std::string name() const override { return "cpu " + instruction_set(); }
+  Gpu* gpu() const override { return nullptr; }
+  int cuda_index() const override { return -1; }
+
+  std::shared_ptr<float> allocate(std::int64_t count) override { return make_buffer<float>(count); }
+  ConstMatrix resident(ConstMatrix structure) override { return structure; }
+  void forget() override {}
+  Later<ConstMatrix> fetch(ConstMatrix values) override {
+    return [values] { return values; };
+  }
+
+  PackedMatrix pack(ConstMatrix weight, bool forward) override {
+    return forward ? PackedMatrix::of_transpose(weight) : PackedMatrix::of(weight);
+  }
+  void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) override {
+    graft::multiply(terms, epilogue, rows, out);
+  }
+  void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) override {
+    graft::multiply_backward(terms, from, rows);
+  }
+  void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) override { graft::activate(epilogue, in, out); }
+  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
+    graft::activate_backward(epilogue, gradient, output, out);
+  }
+  void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {
+    graft::drop_sparse(epilogue, in, out);
+  }
+  void aggregate(const Aggregation& job) override { graft::aggregate(job); }
+  void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) override {
+    graft::gather_rows(rows, in, out);
+  }
+  void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) override {
+    graft::edge_softmax(edges, scores, out);
+  }
+  void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) override {
+    graft::edge_softmax_backward(edges, output, gradient, out);
+  }
+  void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) override {
+    graft::weighted_sum(edges, weights, in, out);
+  }
+  void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
+                             Matrix weights_gradient, Matrix in_gradient) override {
+    graft::weighted_sum_backward(edges, weights, in, gradient, weights_gradient, in_gradient);
+  }
+  void maximum(const Csr& edges, ConstMatrix in, Matrix out) override { graft::maximum(edges, in, out); }
+  void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
+                        ConstMatrix gradient, Matrix in_gradient) override {
+    graft::maximum_backward(edges, transposed, in, output, gradient, in_gradient);
+  }
+  Later<double> loss(LossKind kind, const LossJob& job) override {
+    const double total = kind == LossKind::cross_entropy   ? cross_entropy(job)
+                         : kind == LossKind::squared_error ? squared_error(job)
+                                                           : binary_cross_entropy(job);
+    return [total] { return total; };
+  }
+};
+
+}  // namespace
+
+Device& cpu_device() {
+  static CpuDevice device;
+  return device;
+}
+
+}  // namespace graft

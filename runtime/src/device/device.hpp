@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/src/kernels/aggregate.hpp"
+#include "core/src/kernels/edges.hpp"
+#include "core/src/kernels/loss.hpp"
+#include "core/src/kernels/product.hpp"
+#include "runtime/src/device/gpu/gpu.hpp"
+
+namespace graft {
+
+/// A result that may still be on its way to the host. Calling it waits.
+template <class T>
+using Later = std::function<T()>;
+
+/// Where a rank computes. The functions are the kernels of graft/core/kernels, and may return before they are done.
+///
+/// Matrices of rows and parameters lie in the device's memory. *Structure* lies in the host's: patterns, indices,
+/// scales, ids and labels. A GPU copies structure when it first sees its address, so it must stay as it is until
+/// `forget`.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  /// None for the processor.
+  virtual Gpu* gpu() const = 0;
+  /// LibTorch's number for it; -1 if its memory is the host's.
+  virtual int cuda_index() const = 0;
+  /// Whether products take a list of rows. A GPU is quicker with all rows at once.
+  bool takes_row_lists() const { return gpu() == nullptr; }
+
+  virtual std::shared_ptr<float> allocate(std::int64_t count) = 0;
+  /// Structure as a matrix in the device's memory.
+  virtual ConstMatrix resident(ConstMatrix structure) = 0;
+  virtual void forget() = 0;
+  /// The values in the host's memory. `values` and the result must both live while they are read.
+  virtual Later<ConstMatrix> fetch(ConstMatrix values) = 0;
+
+  /// An [out, in] weight, made ready for `multiply` or for `multiply_backward`.
+  virtual PackedMatrix pack(ConstMatrix weight, bool forward) = 0;
+  virtual void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) = 0;
+  virtual void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) = 0;
+  virtual void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) = 0;
+  virtual void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) = 0;
+  virtual void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) = 0;
+  virtual void aggregate(const Aggregation& job) = 0;
+  virtual void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) = 0;
+  virtual void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) = 0;
+  virtual void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) = 0;
+  virtual void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) = 0;
+  virtual void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
+                                     Matrix weights_gradient, Matrix in_gradient) = 0;
+  virtual void maximum(const Csr& edges, ConstMatrix in, Matrix out) = 0;
+  virtual void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
+                                ConstMatrix gradient, Matrix in_gradient) = 0;
+  virtual Later<double> loss(LossKind kind, const LossJob& job) = 0;
+};
+
+/// The processor, which has no state.
+Device& cpu_device();
+
+/// For one thread at a time.
+std::unique_ptr<Device> make_gpu_device(const GpuInfo& info);
+
+}  // namespace graft

@@ -1,0 +1,282 @@
+#include <ATen/Context.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/mm.h>
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <numeric>
+
+#include "runtime/src/device/tensors.hpp"
+
+namespace graft {
+namespace {
+
+/// The copies of structure in a GPU's memory, by their address on the host.
+class Mirror {
+ public:
+  explicit Mirror(const Device& device) : device_(&device) {}
+
+  template <class Range>
+  auto* operator()(const Range& range) {
+    const std::span values(range);
+    using Value = const std::ranges::range_value_t<Range>;
+    if (values.empty()) return static_cast<Value*>(nullptr);
+    at::Tensor& copy = arrays_[{values.data(), values.size_bytes()}];
+    if (!copy.defined()) {
+      auto* bytes = const_cast<std::byte*>(std::as_bytes(values).data());
+      copy = at::from_blob(bytes, {std::ssize(std::as_bytes(values))}, at::kByte)
+                 .to(torch_device(*device_), at::kByte, false, true);
+    }
+    return static_cast<Value*>(copy.const_data_ptr());
+  }
+
+  gpu::Pattern pattern(const Csr& csr) { return pattern(csr, csr.rows()); }
+
+  /// Of the first `rows` rows.
+  gpu::Pattern pattern(const Csr& csr, Index rows) {
+    const auto& [pieces, hubs] = pieces_.try_emplace(&csr, csr).first->second;
+    return {(*this)(csr.offsets),
+            (*this)(csr.columns),
+            rows,
+            (*this)(pieces),
+            std::ranges::lower_bound(pieces, rows, {}, &gpu::Piece::row) - pieces.begin(),
+            (*this)(hubs),
+            std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin()};
+  }
+
+  /// Sparse features as the edges from their columns to their rows.
+  const EdgeIndex& entries(const Csr& pattern, std::int64_t width) {
+    return entries_.try_emplace(&pattern, pattern, static_cast<Index>(width)).first->second;
+  }
+
+  const std::vector<Index>& row_of_entry(const Csr& pattern) {
+    std::vector<Index>& rows = rows_[&pattern];
+    const bool known = !rows.empty();
+    for (Index row = 0; !known && row < pattern.rows(); ++row) rows.insert(rows.end(), pattern.degree(row), row);
+    return rows;
+  }
+
+ private:
+  const Device* device_;
+  std::map<std::pair<const void*, std::size_t>, at::Tensor> arrays_;
+  std::map<const Csr*, gpu::Pieces> pieces_;
+  std::map<const Csr*, EdgeIndex> entries_;
+  std::map<const Csr*, std::vector<Index>> rows_;
+};
+
+/// Dense products are LibTorch's, and so cuBLAS's; all else is a gpu::Job. LibTorch hands out freed memory in the order
+/// of the kernels, so scratch space may go while a kernel that uses it is still queued.
+class GpuDevice final : public Device {
+ public:
+  explicit GpuDevice(GpuInfo info) : info_(std::move(info)), gpu_(&open_gpu(info_)), mirror_(*this) { gpu_->enter(); }
+  GpuDevice(const GpuDevice&) = delete;
+  GpuDevice& operator=(const GpuDevice&) = delete;
+  ~GpuDevice() override {
+    if (std::uncaught_exceptions() == 0) gpu_->wait();
+  }
+
+  std::string name() const override { return "cuda:" + std::to_string(info_.index) + " " + info_.name; }
+  Gpu* gpu() const override { return gpu_; }
+  int cuda_index() const override { return info_.emulated ? -1 : info_.index; }
+
+  std::shared_ptr<float> allocate(std::int64_t count) override {
+    const auto tensor = std::make_shared<at::Tensor>(new_matrix(*this, count, 1));
+    return {tensor, tensor->data_ptr<float>()};
+  }
+
+  ConstMatrix resident(ConstMatrix structure) override {
+    return {mirror_(structure.values()), structure.rows, structure.width};
+  }
+
+  void forget() override { mirror_ = Mirror(*this); }
+
+  Later<ConstMatrix> fetch(ConstMatrix values) override { return fetch(values, {}); }
+
+  PackedMatrix pack(ConstMatrix weight, bool /*forward*/) override { return PackedMatrix::unpacked(weight); }
+
+  void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) override {
+    const at::NoGradGuard plain;
+    out = out.first(rows.count);
+    at::Tensor result = view(out);
+    for (const ForwardTerm& term : terms) {
+      const bool adds = &term != terms.data();
+      const at::Tensor weight = view(term.weight->source()).t();
+      if (term.in.is_sparse()) {
+        const at::Tensor by_feature = weight.contiguous();
+        reduce(gpu::Sum{.edges = mirror_.pattern(*term.in.sparse.pattern, static_cast<Index>(rows.count)),
+                        .in = matrix_of(by_feature),
+                        .out = out,
+                        .weights = values_of(term.in.sparse),
+                        .base = adds ? out : Matrix()});
+      } else if (adds) {
+        result.addmm_(view(term.in.dense.first(rows.count)), weight);
+      } else {
+        at::mm_out(result, view(term.in.dense.first(rows.count)), weight);
+      }
+    }
+    if (epilogue.bias != nullptr || epilogue.makes_zeros()) activate(epilogue, out, out);
+  }
+
+  /// All that is read is read before any input's gradient is written, since that may take its place.
+  void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) override {
+    const at::NoGradGuard plain;
+    at::Tensor gradient = view(from.gradient.first(rows.count));
+    if (from.epilogue.makes_zeros()) {
+      gradient = new_matrix(*this, rows.count, from.gradient.width);
+      activate_backward(from.epilogue, from.gradient, from.output, matrix_of(gradient));
+    }
+    if (from.bias_gradient != nullptr) view({from.bias_gradient, 1, from.gradient.width}).add_(gradient.sum(0));
+    for (const BackwardTerm& term : terms) {
+      if (term.weight_gradient.data == nullptr) continue;
+      if (term.in.is_sparse()) {
+        view(term.weight_gradient).add_(sparse_weight_gradient(term.in, gradient).t());
+      } else {
+        view(term.weight_gradient).addmm_(gradient.t(), view(term.in.dense.first(rows.count)));
+      }
+    }
+    for (const BackwardTerm& term : terms) {
+      if (term.in_gradient.data == nullptr) continue;
+      const std::int64_t added = std::min(term.rows_to_add_to, rows.count);
+      const at::Tensor weight = view(term.weight->source());
+      at::Tensor rest = view(term.in_gradient).slice(0, added, rows.count);
+      if (added > 0) view(term.in_gradient.first(added)).addmm_(gradient.slice(0, 0, added), weight);
+      at::mm_out(rest, gradient.slice(0, added), weight);
+    }
+  }
+
+  void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) override {
+    gpu_->run(gpu::Activate{epilogue.bias, epilogue.relu, drop_of(epilogue), in, out});
+  }
+
+  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
+    if (epilogue.relu) {
+      gpu_->run(gpu::ReluGradient{1 / (1 - epilogue.drop_probability), output, gradient, out});
+    } else {
+      gpu_->run(gpu::Activate{nullptr, false, drop_of(epilogue), gradient, out});
+    }
+  }
+
+  void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {
+    gpu_->run(gpu::DropSparse{drop_of(epilogue), mirror_(mirror_.row_of_entry(*in.pattern)),
+                              mirror_(in.pattern->columns), values_of(in), Matrix{out, in.pattern->entries(), 1}});
+  }
+
+  void aggregate(const Aggregation& job) override {
+    const ConstMatrix weights{job.weighted ? mirror_(job.edges->weights) : nullptr, job.edges->entries(), 1};
+    reduce(gpu::Sum{mirror_.pattern(*job.edges), job.in, job.out, weights, nullptr, mirror_(job.source_scale),
+                    mirror_(job.target_scale), job.base});
+  }
+
+  void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) override {
+    gpu_->run(gpu::GatherRows{mirror_(rows), in, out});
+  }
+
+  void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) override {
+    const at::Tensor scratch = new_matrix(*this, edges.edges_of_target.rows(), out.width);
+    const Matrix by_target = matrix_of(scratch);
+    const Index* targets = mirror_(edges.target_of_edge);
+    maximum(edges.edges_of_target, scores, by_target);
+    gpu_->run(gpu::WithTarget{gpu::WithTarget::kExponential, targets, by_target, scores, out});
+    aggregate({&edges.edges_of_target, out, by_target});
+    gpu_->run(gpu::WithTarget{gpu::WithTarget::kQuotient, targets, by_target, out, out});
+  }
+
+  void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) override {
+    const at::Tensor means = new_matrix(*this, edges.edges_of_target.rows(), out.width);
+    reduce(gpu::Sum{mirror_.pattern(edges.edges_of_target), gradient, matrix_of(means), output});
+    gpu_->run(gpu::WithTarget{gpu::WithTarget::kSoftmaxSlope, mirror_(edges.target_of_edge), matrix_of(means), gradient,
+                              out, output});
+  }
+
+  void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) override {
+    reduce(gpu::Sum{mirror_.pattern(edges.sources_of_target), in, out, weights});
+  }
+
+  void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
+                             Matrix weights_gradient, Matrix in_gradient) override {
+    sum_by_source(edges, weights, gradient, in_gradient);
+    gpu_->run(gpu::Dots{mirror_(edges.sources_of_target.columns), mirror_(edges.target_of_edge), in, gradient,
+                        weights_gradient});
+  }
+
+  void maximum(const Csr& edges, ConstMatrix in, Matrix out) override {
+    reduce(gpu::Maximum{mirror_.pattern(edges), in, out});
+  }
+
+  void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
+                        ConstMatrix gradient, Matrix in_gradient) override {
+    const at::Tensor shares = new_matrix(*this, output.rows, output.width);
+    reduce(gpu::TieShares{mirror_.pattern(edges), in, matrix_of(shares), output, gradient});
+    reduce(gpu::TieGradient{mirror_.pattern(transposed), in, in_gradient, output, matrix_of(shares)});
+  }
+
+  Later<double> loss(LossKind kind, const LossJob& job) override {
+    const at::Tensor by_row = new_matrix(*this, job.scores.rows, 1);
+    gpu_->run(gpu::RowLosses{kind, job.scores, resident(job.labels), mirror_(job.splits), bit_of(job.split),
+                             mirror_(job.class_weights), static_cast<float>(job.scale), job.gradient,
+                             matrix_of(by_row)});
+    return [losses = fetch(matrix_of(by_row), by_row), scale = job.scale] {
+      const std::span<const float> values = losses().values();
+      return scale * std::accumulate(values.begin(), values.end(), 0.0);
+    };
+  }
+
+ private:
+  at::Tensor view(ConstMatrix matrix) const { return tensor_of(*this, matrix); }
+
+  static ConstMatrix values_of(SparseMatrix sparse) { return {sparse.values, sparse.pattern->entries(), 1}; }
+
+  gpu::Drop drop_of(const Epilogue& epilogue) {
+    return {epilogue.drop_probability, epilogue.key, epilogue.drop_probability > 0 ? mirror_(epilogue.ids) : nullptr};
+  }
+
+  Later<ConstMatrix> fetch(ConstMatrix values, const at::Tensor& owner) {
+    const std::shared_ptr<float> host = gpu_->pinned(std::ssize(values.values()));
+    const auto copied = std::make_shared<std::promise<void>>();
+    gpu_->copies_await_kernels();
+    gpu_->copy(host.get(), values.data, values.values().size_bytes());
+    Later<ConstMatrix> result = [host, values, arrival = copied->get_future().share()] {
+      arrival.wait();
+      return ConstMatrix{host.get(), values.rows, values.width};
+    };
+    gpu_->after_copies([host, owner, copied] { copied->set_value(); });
+    return result;
+  }
+
+  void reduce(auto job) {
+    const at::Tensor partials = new_matrix(*this, job.edges.piece_count, job.out.width);
+    job.edges.partials = partials.data_ptr<float>();
+    gpu_->run(job);
+  }
+
+  void sum_by_source(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) {
+    reduce(
+        gpu::Sum{mirror_.pattern(edges.targets_of_source), in, out, weights, mirror_(edges.edges_of_source.columns)});
+  }
+
+  /// [in, out], from the gradient of the first rows.
+  at::Tensor sparse_weight_gradient(const Operand& in, const at::Tensor& gradient) {
+    const Csr& pattern = *in.sparse.pattern;
+    const std::int64_t missing = pattern.rows() - gradient.size(0);
+    const at::Tensor all_rows = missing == 0 ? gradient : at::constant_pad_nd(gradient, {0, 0, 0, missing});
+    at::Tensor sums = new_matrix(*this, in.dense.width, gradient.size(1));
+    sum_by_source(mirror_.entries(pattern, in.dense.width), values_of(in.sparse), matrix_of(all_rows), matrix_of(sums));
+    return sums;
+  }
+
+  GpuInfo info_;
+  Gpu* gpu_;
+  Mirror mirror_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_gpu_device(const GpuInfo& info) {
+  if (!info.emulated && !at::hasCUDA())
+    throw std::runtime_error("this build's LibTorch has no CUDA; build with ./dev build cuda, or set device=cpu");
+  return std::make_unique<GpuDevice>(info);
+}
+
+}  // namespace graft

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <variant>
+
+#include "runtime/src/device/gpu/maps.hpp"
+#include "runtime/src/device/gpu/reductions.hpp"
+
+namespace graft::gpu {
+
+template <int kLanes, class AnyJob, class Launch>
+void launch_with_lanes(const AnyJob& job, const Launch& launch) {
+  if constexpr (requires { job.edges; }) {
+    launch(ReduceEdges<AnyJob, kLanes>{job});
+    launch(ReduceHubs<AnyJob, kLanes>{job});
+  } else {
+    launch(Map<AnyJob, kLanes>{job});
+  }
+}
+
+template <class AnyJob, class Launch>
+void launch_job(const AnyJob& job, const Launch& launch) {
+  if (job.out.width == 0) return;
+  if constexpr (std::is_same_v<AnyJob, DropSparse> || std::is_same_v<AnyJob, RowLosses>) {
+    launch(MapRows<AnyJob>{job});
+  } else if (const int lanes = lanes_of(job); lanes == 4) {
+    launch_with_lanes<4>(job, launch);
+  } else if (lanes == 2) {
+    launch_with_lanes<2>(job, launch);
+  } else {
+    launch_with_lanes<1>(job, launch);
+  }
+}
+
+/// Calls `launch(kernel)` for each kernel of a job, in order. That has to run `kernel(thread)` for every thread below
+/// `kernel.threads()`. The threads of one kernel share nothing, so they may run in any order.
+template <class Launch>
+void launch_kernels(const Job& job, const Launch& launch) {
+  std::visit([&](const auto& chosen) { launch_job(chosen, launch); }, job);
+}
+
+}  // namespace graft::gpu

@@ -1,0 +1,13 @@
+#include <stdexcept>
+
+#include "runtime/src/device/gpu/gpu.hpp"
+
+namespace graft {
+
+std::vector<GpuInfo> list_cuda_gpus() { return {}; }
+
+std::unique_ptr<Gpu> make_cuda_gpu(int /*index*/) { throw std::logic_error("this build has no CUDA"); }
+
+std::string cuda_version() { return ""; }
+
+}  // namespace graft

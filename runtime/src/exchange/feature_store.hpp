@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "comm/src/transport/transport.hpp"
+#include "core/src/util/buffer.hpp"
+#include "datasets/src/data/features.hpp"
+#include "partition/src/plan/shard.hpp"
+#include "runtime/src/exchange/hop.hpp"
+
+namespace graft {
+
+/// In what forms a model reads the features, as found by tracing.
+struct FeatureNeeds {
+  enum Form : std::uint8_t { kNone, kDense, kSparse };
+
+  Form form = kNone;
+  std::set<Weighting> kept;  // the first aggregations that are computed once
+};
+
+/// The features of a shard's vertices, in the forms that the model needs.
+struct FeatureStore {
+  FeatureNeeds::Form form = FeatureNeeds::kNone;
+  std::int64_t width = 0;
+  Buffer<float> dense;
+  Csr pattern;  // of `sparse`
+  std::vector<float> sparse;
+  std::map<Weighting, Buffer<float>> kept;
+};
+
+/// Collective. A rank with a `source` streams it; the others get their rows from rank 0.
+FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
+                           const FeatureNeeds& needs);
+
+}  // namespace graft

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/src/cluster/collective_plan.hpp"
+#include "partition/src/plan/shard.hpp"
+
+namespace graft {
+
+/// The linear members of the public Reduce. An edge counts source_scale[s] * target_scale[t], with both from the
+/// degrees, and under the last three also with its weight in the dataset.
+enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean };
+
+constexpr bool uses_weights(Weighting weighting) { return weighting >= Weighting::symmetric; }
+
+/// Empty for all ones.
+std::vector<float> source_scales(Weighting weighting, const Degrees& degrees);
+std::vector<float> target_scales(Weighting weighting, const Degrees& degrees);
+
+/// One direction of a step's linear map, from rows h that this rank has to a result:
+///
+///     outgoing = seed * h + relay * incoming
+///     result   = local * h + finish * incoming
+struct Direction {
+  const Csr* seed;
+  const Csr* relay;
+  const Csr* local;
+  const Csr* finish;
+  std::vector<Stage> stages;
+
+  bool is_silent() const { return seed->rows() == 0 && incoming_rows() == 0; }
+  Index incoming_rows() const;
+};
+
+/// A Direction's messages, cut into chunks for rows of one width.
+struct ChunkLayout {
+  struct Chunk {
+    Message rows;
+    int stage = 0;
+    int follows = -1;  // the chunk before it in its message
+  };
+  /// Outgoing chunks that are formed together, and the rows of h that they are the first to read.
+  struct Batch {
+    int first = 0;
+    int last = 0;
+    std::vector<Index> new_rows;
+    std::vector<Message> runs;  // its chunks, with neighbours joined
+  };
+
+  ChunkLayout(const Direction& direction, std::int64_t width, std::int64_t chunk_bytes);
+
+  std::vector<Chunk> outgoing;  // in the order of sending
+  std::vector<Chunk> incoming;
+  std::vector<Batch> batches;
+  Csr readers;              // for each incoming chunk, the outgoing chunks that relay any of it
+  std::vector<int> inputs;  // for each outgoing chunk, the number of incoming chunks that it relays from
+  std::vector<int> next;    // for each outgoing chunk, the one that follows it in its message, or -1
+};
+
+/// A Step, with what running it needs derived on first use and then kept. Hold it in a shared_ptr.
+class Hop : public std::enable_shared_from_this<Hop> {
+ public:
+  struct Way {
+    const Direction* direction;
+    const ChunkLayout* layout;
+    std::span<const float> source_scale;
+    std::span<const float> target_scale;
+    bool weighted;
+    std::shared_ptr<const Hop> owner;  // of all the above, for messages still under way when an error unwinds the job
+  };
+
+  explicit Hop(Step step, std::int64_t chunk_bytes = kChunkBytes);
+  Hop(const Hop&) = delete;
+  Hop& operator=(const Hop&) = delete;
+  ~Hop() = default;
+
+  const Step& step() const { return step_; }
+  std::int64_t chunk_bytes() const { return chunk_bytes_; }
+  Way forward(Weighting weighting, std::int64_t width);
+  Way backward(Weighting weighting, std::int64_t width);
+
+  /// The input rows that go into a message, and so get a gradient from one; and all the others.
+  std::span<const Index> boundary_rows() const { return boundary_; }
+  std::span<const Index> interior_rows() const { return interior_; }
+
+ private:
+  struct Scales {
+    std::vector<float> source;
+    std::vector<float> target;
+  };
+  const Scales& scales(Weighting weighting);
+
+  Step step_;
+  std::int64_t chunk_bytes_;
+  Direction forward_;
+  std::array<Csr, 4> transposes_;
+  std::unique_ptr<Direction> backward_;
+  std::map<Weighting, Scales> scales_;
+  std::map<std::int64_t, ChunkLayout> forward_layouts_;
+  std::map<std::int64_t, ChunkLayout> backward_layouts_;
+  std::vector<Index> boundary_;
+  std::vector<Index> interior_;
+};
+
+}  // namespace graft

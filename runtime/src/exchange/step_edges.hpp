@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/src/kernels/edges.hpp"
+#include "runtime/src/exchange/hop.hpp"
+
+namespace graft {
+
+/// The edges of a step without partial sums, one by one. Their *sources* are the input rows and then the ghosts.
+struct StepEdges {
+  StepEdges(const Hop& hop, std::span<const GlobalId> input_ids);
+
+  Index size() const { return count_of(index.target_of_edge); }
+
+  /// A row for each edge, made on first use.
+  const Csr& targets_of_edge() const;
+
+  EdgeIndex index;
+  std::vector<GlobalId> keys;   // of each edge's two ends: the same on every rank
+  std::vector<float> weights;   // empty if all are 1
+  std::vector<float> divisors;  // of each target's mean
+  /// A step that runs the same exchange and has the sources as its targets; none if no rank sends anything.
+  std::shared_ptr<Hop> fetch;
+
+ private:
+  mutable Csr targets_of_edge_;
+};
+
+}  // namespace graft

@@ -1,0 +1,166 @@
+#include "runtime/src/exchange/transfer.hpp"
+
+#include <latch>
+
+#include "runtime/src/exchange/mailbox.hpp"
+
+namespace graft {
+namespace {
+
+void timed_aggregate(const Aggregation& job, const Wire& wire) {
+  const Timed timed(*wire.time, "aggregate", &TimeSpent::aggregating);
+  wire.device->aggregate(job);
+}
+
+/// The progress thread relays and compresses, so it needs those rows on the host.
+bool is_staged(const Wire& wire, const Hop::Way& way) {
+  return wire.device->gpu() != nullptr &&
+         (!wire.sends_from_device || wire.compress_slow_links || way.direction->relay->entries() > 0);
+}
+
+}  // namespace
+
+/// The messages of a Transfer. Its callbacks keep it alive, so sends may complete after the Transfer has ended.
+/// An outgoing chunk leaves when it is seeded, all that it relays has come, and the chunk before it has left.
+class Transfer::Flight : public std::enable_shared_from_this<Flight> {
+ public:
+  Flight(const Wire& wire, const Hop::Way& way, std::int64_t width, int first_tag)
+      : transport_(wire.transport),
+        way_(way),
+        first_tag_(first_tag),
+        gpu_(wire.device->gpu()),
+        staged_(is_staged(wire, way)),
+        outbox_(*wire.device, way.direction->seed->rows(), width, staged_, wire.compress_slow_links),
+        inbox_(*wire.device, way.direction->incoming_rows(), width, staged_, wire.compress_slow_links),
+        blockers_(way.layout->inputs),
+        unfinished_(std::ssize(way.layout->incoming) + std::ssize(way.layout->outgoing)) {
+    for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk)
+      blockers_[chunk] += way.layout->outgoing[chunk].follows < 0 ? 1 : 2;
+  }
+
+  void start_receiving() {
+    const Transport::Callback receive_all = [self = shared_from_this()] {
+      if (self->gpu_ != nullptr) self->gpu_->enter();
+      for (int index = 0; index < count_of(self->way_.layout->incoming); ++index) self->receive(index);
+    };
+    // Kernels that are still queued may use the memory that the inbox has just been given.
+    if (gpu_ != nullptr) gpu_->copies_await_kernels();
+    if (gpu_ == nullptr || staged_) return transport_->post(receive_all);
+    gpu_->after_copies([transport = transport_, receive_all] { transport->post(receive_all); });
+  }
+
+  void seed_on_host(const ChunkLayout::Batch& batch, ConstMatrix h) {
+    const Aggregation job = seeding(h);
+#pragma omp parallel for schedule(dynamic) if (batch.last - batch.first > 1)
+    for (int index = batch.first; index < batch.last; ++index) {
+      const Message& rows = way_.layout->outgoing[index].rows;
+      aggregate_rows(job, rows.first, rows.first + rows.rows);
+    }
+    release(batch);
+  }
+
+  /// One kernel forms all rows. Each batch leaves as soon as it has been copied.
+  void seed_on_gpu(Device& device, ConstMatrix h) {
+    device.aggregate(seeding(h));
+    gpu_->copies_await_kernels();
+    for (const ChunkLayout::Batch& batch : way_.layout->batches) {
+      for (const Message& rows : batch.runs) outbox_.copy_to_wire(rows);
+      gpu_->after_copies([self = shared_from_this(), &batch] { self->release(batch); });
+    }
+  }
+
+  /// Returns once all rows have come and all have been handed to the transport.
+  ConstMatrix wait() {
+    unfinished_.wait();
+    if (staged_) {
+      gpu_->kernels_await_copies();
+      gpu_->after_copies([self = shared_from_this()] {});
+    }
+    return inbox_.on_device();
+  }
+
+ private:
+  Aggregation seeding(ConstMatrix h) const {
+    return {way_.direction->seed, h, outbox_.on_device(), way_.source_scale, {}, {}, way_.weighted};
+  }
+
+  void release(const ChunkLayout::Batch& batch) {
+    transport_->post([self = shared_from_this(), first = batch.first, last = batch.last] {
+      for (int index = first; index < last; ++index) self->unblock(index);
+    });
+  }
+
+  void receive(int index) {
+    const ChunkLayout::Chunk& chunk = way_.layout->incoming[index];
+    transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows),
+                        [self = shared_from_this(), index] {
+                          const Message& rows = self->way_.layout->incoming[index].rows;
+                          self->inbox_.decode(rows);
+                          self->inbox_.copy_to_device(rows);
+                          for (const Index reader : self->way_.layout->readers[index]) self->unblock(reader);
+                          self->unfinished_.count_down();
+                        });
+  }
+
+  void unblock(int index) {
+    int sent = 0;
+    for (; index >= 0 && --blockers_[index] == 0; index = way_.layout->next[index], ++sent) {
+      const ChunkLayout::Chunk& chunk = way_.layout->outgoing[index];
+      const Message& rows = chunk.rows;
+      if (way_.layout->inputs[index] > 0) {
+        aggregate_rows({.edges = way_.direction->relay,
+                        .in = inbox_.on_wire(),
+                        .out = outbox_.on_wire(),
+                        .base = outbox_.on_wire(),
+                        .weighted = way_.weighted},
+                       rows.first, rows.first + rows.rows);
+      }
+      outbox_.encode(rows);
+      transport_->send(rows.peer, first_tag_ + chunk.stage, outbox_.wire_bytes(rows), [self = shared_from_this()] {});
+    }
+    unfinished_.count_down(sent);
+  }
+
+  Transport* transport_;
+  Hop::Way way_;
+  int first_tag_;
+  Gpu* gpu_;
+  bool staged_;
+  Mailbox outbox_;
+  Mailbox inbox_;
+  std::vector<int> blockers_;  // of each outgoing chunk; the progress thread's
+  std::latch unfinished_;
+};
+
+Transfer::Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width) : wire_(wire), way_(way) {
+  if (way.direction->stages.empty()) return;
+  const int first_tag = wire.transport->reserve_tags(count_of(way.direction->stages));
+  if (way.direction->is_silent()) return;
+  flight_ = std::make_shared<Flight>(wire, way, width, first_tag);
+  flight_->start_receiving();
+}
+
+void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
+  if (flight_ && wire_.device->gpu() != nullptr) return flight_->seed_on_gpu(*wire_.device, h);
+  for (const ChunkLayout::Batch& batch : way_.layout->batches) {
+    if (prepare) prepare(RowSet::of(batch.new_rows));
+    const Timed timed(*wire_.time, "form outgoing rows", &TimeSpent::aggregating);
+    flight_->seed_on_host(batch, h);
+  }
+}
+
+void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
+  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base, way_.weighted}, wire_);
+}
+
+void Transfer::finish(Matrix out) {
+  if (!flight_) return;
+  const ConstMatrix incoming = [&] {
+    const Timed timed(*wire_.time, "wait for rows", &TimeSpent::waiting_for_rows);
+    return flight_->wait();
+  }();
+  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out, way_.weighted}, wire_);
+  flight_.reset();
+}
+
+}  // namespace graft

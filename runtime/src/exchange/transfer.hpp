@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "comm/src/collectives/collectives.hpp"
+#include "core/src/kernels/matrix.hpp"
+#include "runtime/src/device/device.hpp"
+#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/timeline.hpp"
+
+namespace graft {
+
+/// What the exchanges of a pass travel over.
+struct Wire {
+  Transport* transport = nullptr;  // none while tracing
+  bool compress_slow_links = false;
+  TimeSpent* time = nullptr;
+  Collectives* collectives = nullptr;
+  Device* device = &cpu_device();
+  bool sends_from_device = false;  // whether the transport takes a GPU's memory
+  bool recomputes = false;         // whether backward aggregates again, so that forward need not keep its sums
+};
+
+/// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does
+/// between them overlaps the messages, which the progress thread receives and relays. Collective.
+class Transfer {
+ public:
+  Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width);
+
+  /// Forms the outgoing rows from `h` and sends them, batch by batch. `prepare`, if given, is called before each batch
+  /// with the rows of `h` that are needed for the first time; it is for a device that takes lists of rows.
+  void send(ConstMatrix h, const std::function<void(RowSet)>& prepare = {});
+
+  /// out = base + the part of the result that comes from `h`. `base` is zero beyond its rows, and may be `out`.
+  void gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const;
+
+  /// Waits for the incoming rows, and adds their part to `out`.
+  void finish(Matrix out);
+
+ private:
+  class Flight;
+
+  Wire wire_;
+  Hop::Way way_;
+  std::shared_ptr<Flight> flight_;  // none if this rank has no message
+};
+
+}  // namespace graft

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/src/commands/commands.hpp"
+#include "comm/src/transport/transport.hpp"
+#include "core/src/config/config.hpp"
+
+namespace graft {
+
+/// Starts MPI, runs `work` on every rank, reports any error, and returns the exit status.
+int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds = kDefaultTimeoutSeconds);
+
+/// The same for a command that has settings: the defaults, if `arguments` name no file, and the overrides. Only rank 0
+/// needs the file. Ranks that run another version or command, or were given other settings, are refused; each may have
+/// its own `device` and `threads`.
+int run_configured(const std::string& command, const JobArguments& arguments,
+                   const std::function<void(Transport&, const Config&)>& work);
+
+/// Without LibTorch's stack trace.
+std::string message_of(const std::exception& error);
+
+}  // namespace graft

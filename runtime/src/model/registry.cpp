@@ -1,0 +1,52 @@
+#include "runtime/src/model/registry.hpp"
+
+#include <ATen/Context.h>
+
+#include <map>
+#include <mutex>
+
+#include "core/src/util/buffer.hpp"
+
+namespace graft {
+namespace {
+
+std::map<std::string, ModelFactory>& factories() {
+  static std::map<std::string, ModelFactory> registered;
+  return registered;
+}
+
+}  // namespace
+
+void register_model(const std::string& name, ModelFactory factory) { factories()[name] = std::move(factory); }
+
+bool has_model(const std::string& name) { return factories().contains(name); }
+
+std::vector<std::string> model_types() {
+  std::vector<std::string> names;
+  for (const auto& [name, factory] : factories()) names.push_back(name);
+  return names;
+}
+
+const ModelFactory& factory_of(const std::string& type) { return factories().at(type); }
+
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary,
+                                  const ModelRoom& room) {
+  const ModelOptions& options = config.model;
+  const Norm norm = options.norm == "batch" ? Norm::batch : (options.norm == "layer" ? Norm::layer : Norm::none);
+  const ModelSpec spec{vocabulary.features, vocabulary.outputs,      options.layers, options.hidden,
+                       options.dropout,     options.input_dropout,   options.heads,  norm,
+                       options.residual,    Options(options.options)};
+  static std::mutex generator;  // ranks that are threads share LibTorch's
+  const std::scoped_lock lock(generator);
+  at::manual_seed(config.train.seed);
+  try {
+    const PoolBudget budget(room.parameter_bytes());
+    std::shared_ptr<Model> model = factory(spec);
+    spec.options.refuse_unread();
+    return model;
+  } catch (const PoolBudget::Exceeded& exceeded) {
+    throw room.refusal(exceeded.bytes);
+  }
+}
+
+}  // namespace graft

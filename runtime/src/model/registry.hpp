@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <graft/runtime/model.hpp>
+
+#include "core/src/config/config.hpp"
+#include "datasets/src/data/vocabulary.hpp"
+#include "runtime/src/model/model_room.hpp"
+#include "runtime/src/model/model_types.hpp"
+
+namespace graft {
+
+const ModelFactory& factory_of(const std::string& type);
+
+/// The configured model, with initial weights that depend on the seed alone. Throws InputError for options that it
+/// does not take, and before it takes more than its `room`.
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary,
+                                  const ModelRoom& room);
+
+}  // namespace graft

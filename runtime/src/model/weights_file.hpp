@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "core/src/io/safetensors.hpp"
+#include "datasets/src/data/vocabulary.hpp"
+
+/// docs/files.md has the format.
+namespace graft {
+
+struct SavedWeights {
+  std::vector<NamedTensor> tensors;
+  WeightNotes notes;
+};
+
+/// Throws InputError if the file fails its checksum.
+SavedWeights read_weights(const std::filesystem::path& path);
+void write_weights(const std::filesystem::path& path, SavedWeights weights);
+
+/// Gives `config` the keys that its model.init_from records, if any; see `inherit_keys`.
+void inherit_from_weights(Config& config);
+
+}  // namespace graft

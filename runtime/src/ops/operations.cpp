@@ -1,0 +1,369 @@
+#include "runtime/src/ops/operations.hpp"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include <graft/core/error.hpp>
+
+namespace graft {
+namespace {
+
+float* data_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
+
+/// The same storage and version, without autograd history, which an operation inside that history must not hold.
+at::Tensor bare(const at::Tensor& tensor) { return tensor.defined() ? tensor.tensor_data().contiguous() : tensor; }
+
+Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias) {
+  epilogue.bias = data_of(bias);
+  return epilogue;
+}
+
+/// The gradient before the epilogue, in `storage` if it is not the given one; and the bias's gradient.
+ConstMatrix undo_epilogue(Device& device, const OutputGradient& from, at::Tensor& storage) {
+  if (from.bias_gradient != nullptr) device.multiply_backward({}, from, {from.gradient.rows});
+  if (!from.epilogue.makes_zeros()) return from.gradient;
+  storage = new_matrix(device, from.gradient.rows, from.gradient.width);
+  device.activate_backward(from.epilogue, from.gradient, from.output, matrix_of(storage));
+  return matrix_of(storage);
+}
+
+void add_band_of_weight_gradients(Device& device, std::span<const BackwardTerm> terms, OutputGradient from, RowSet rows,
+                                  ColumnRange band) {
+  std::vector<BackwardTerm> banded;
+  for (const BackwardTerm& term : terms) {
+    const Matrix& whole = term.weight_gradient;
+    if (whole.data != nullptr)
+      banded.push_back({.in = term.in, .weight_gradient = {whole.row(band.first), band.count, whole.width}});
+  }
+  from.band = band;
+  if (from.bias_gradient != nullptr) from.bias_gradient += band.first;
+  device.multiply_backward(banded, from, rows);
+}
+
+void form_input_gradients(Device& device, std::span<const BackwardTerm> terms, OutputGradient from, RowSet rows) {
+  std::vector<BackwardTerm> rest(terms.begin(), terms.end());
+  std::erase_if(rest, [](const BackwardTerm& term) { return term.in_gradient.data == nullptr; });
+  for (BackwardTerm& term : rest) term.weight_gradient = {};
+  from.bias_gradient = nullptr;
+  if (!rest.empty()) device.multiply_backward(rest, from, rows);
+}
+
+class Activate final : public Operation {
+ public:
+  using Operation::Operation;
+
+ private:
+  at::Tensor compute() override {
+    at::Tensor out = new_matrix(input().rows, input().width);
+    device().activate(with_bias(epilogue(), parameters().bias), operand().dense, matrix_of(out));
+    return out;
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& /*gradients*/) override {
+    if (from.bias_gradient != nullptr) device().multiply_backward({}, from, {input().rows});
+    if (!input_needs_gradient()) return;
+    set_input_gradient(recycle_output(input().rows, input().width));
+    device().activate_backward(from.epilogue, from.gradient, from.output, matrix_of(input_gradient()));
+  }
+};
+
+class Linear final : public Operation {
+ public:
+  Linear(Device& device, Operands operands, at::Tensor root)
+      : Operation(device, std::move(operands)), root_(std::move(root)) {}
+
+ private:
+  at::Tensor compute() override {
+    return multiply_both(operand(), {matrix_of(root_)}, parameters(), epilogue(), input().rows);
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
+    if (input_needs_gradient()) set_input_gradient(recycle_output(input().rows, input().width));
+    const std::array terms{BackwardTerm{.in = operand(),
+                                        .weight = &weight,
+                                        .in_gradient = matrix_of(input_gradient()),
+                                        .weight_gradient = matrix_of(gradients.weight)},
+                           BackwardTerm{.in = {matrix_of(root_)}, .weight_gradient = matrix_of(gradients.root_weight)}};
+    multiply_backward(terms, from, {input().rows});
+  }
+
+  at::Tensor root_;
+};
+
+/// Aggregates the input, and multiplies the targets' sums.
+class AggregateFirst final : public Operation {
+ public:
+  AggregateFirst(Operands operands, const Propagation& propagation)
+      : Operation(*propagation.wire.device, std::move(operands)), over_(propagation) {}
+
+ private:
+  at::Tensor aggregate() const {
+    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, input().width), input().width);
+    transfer.send(operand().dense);
+    at::Tensor sums = new_matrix(over_.hop->step().targets, input().width);
+    transfer.gather_local(operand().dense, {}, matrix_of(sums));
+    transfer.finish(matrix_of(sums));
+    return sums;
+  }
+
+  at::Tensor compute() override {
+    const at::Tensor sums = aggregate();
+    if (!over_.wire.recomputes) sums_ = sums;
+    return multiply_both({matrix_of(sums)}, operand(), parameters(), epilogue(), sums.size(0));
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    if (over_.wire.recomputes) sums_ = aggregate();
+    const RowSet targets{from.gradient.rows};
+    const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
+    const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
+    const PackedMatrix root_weight = pack_for_backward(to_root, parameters().root_weight);
+    if (to_root) root_gradient_ = recycle_output(targets.count, input().width);
+    std::array terms{
+        BackwardTerm{.in = {matrix_of(sums_)}, .weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
+        BackwardTerm{.in = operand(),
+                     .weight = &root_weight,
+                     .in_gradient = matrix_of(root_gradient_),
+                     .weight_gradient = matrix_of(gradients.root_weight)}};
+    if (input_needs_gradient()) {
+      const Hop::Way way = over_.hop->backward(over_.weighting, input().width);
+      transfer_ = std::make_unique<Transfer>(over_.wire, way, input().width);
+      if (way.direction->is_silent()) {
+        sums_gradient_ = sums_;  // one pass does all, in place
+        terms[0].in_gradient = matrix_of(sums_gradient_);
+      } else {
+        sums_gradient_ = new_matrix(targets.count, input().width);
+        const BackwardTerm first{.in = terms[0].in, .weight = &weight, .in_gradient = matrix_of(sums_gradient_)};
+        device().multiply_backward({&first, 1}, {from.gradient, from.epilogue, from.output}, targets);
+        transfer_->send(matrix_of(sums_gradient_));
+      }
+    }
+    multiply_backward(terms, from, targets);
+    sums_.reset();
+  }
+
+  void complete() override {
+    set_input_gradient(new_matrix(input().rows, input().width));
+    transfer_->gather_local(matrix_of(sums_gradient_), matrix_of(root_gradient_), matrix_of(input_gradient()));
+    sums_gradient_.reset();
+    root_gradient_.reset();
+    transfer_->finish(matrix_of(input_gradient()));
+  }
+
+  Propagation over_;
+  at::Tensor sums_;
+  at::Tensor sums_gradient_;
+  at::Tensor root_gradient_;
+  std::unique_ptr<Transfer> transfer_;
+};
+
+/// Multiplies the input if there is a weight, and aggregates the products. Rows that travel are multiplied first and
+/// differentiated last, so that all other rows' products overlap the messages.
+class MultiplyFirst final : public Operation {
+ public:
+  MultiplyFirst(Operands operands, const Propagation& propagation)
+      : Operation(*propagation.wire.device, std::move(operands)),
+        over_(propagation),
+        width_(has_weight() ? parameters().weight.size(0) : input().width) {}
+
+ private:
+  bool has_weight() const { return parameters().weight.defined(); }
+
+  at::Tensor compute() override {
+    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, width_), width_);
+    const at::Tensor products = has_weight() ? new_matrix(input().rows, width_) : input().values;
+    if (has_weight()) {
+      const PackedMatrix weight = device().pack(matrix_of(parameters().weight), true);
+      const std::array terms{ForwardTerm{operand(), &weight}};
+      const auto multiply_rows = [&](RowSet rows) { device().multiply(terms, {}, rows, matrix_of(products)); };
+      if (device().takes_row_lists()) {
+        transfer.send(matrix_of(products), multiply_rows);
+        multiply_rows(RowSet::of(over_.hop->interior_rows()));
+      } else {
+        multiply_rows({input().rows});
+        transfer.send(matrix_of(products));
+      }
+    } else {
+      transfer.send(matrix_of(products));
+    }
+    const std::int64_t targets = over_.hop->step().targets;
+    const bool has_root = parameters().root_weight.defined();
+    at::Tensor out =
+        has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);
+    transfer.gather_local(matrix_of(products), has_root ? matrix_of(out) : Matrix(), matrix_of(out));
+    transfer.finish(matrix_of(out));
+    if (parameters().bias.defined() || epilogue().makes_zeros()) {
+      device().activate(with_bias(epilogue(), parameters().bias), matrix_of(out), matrix_of(out));
+    }
+    return out;
+  }
+
+  void differentiate(const OutputGradient& from, const Parameters& gradients) override {
+    at::Tensor storage;
+    const ConstMatrix gradient = undo_epilogue(device(), from, storage);
+    std::optional<Transfer> transfer;
+    if (input_needs_gradient() || gradients.weight.defined()) {
+      transfer.emplace(over_.wire, over_.hop->backward(over_.weighting, width_), width_);
+      transfer->send(gradient);
+    }
+    if (input_needs_gradient()) set_input_gradient(new_matrix(input().rows, input().width));
+    const Matrix in_gradient = matrix_of(input_gradient());
+    const bool has_root = parameters().root_weight.defined();
+    if (has_root) {
+      const PackedMatrix root_weight = pack_for_backward(input_needs_gradient(), parameters().root_weight);
+      const BackwardTerm root{.in = operand(),
+                              .weight = &root_weight,
+                              .in_gradient = in_gradient,
+                              .weight_gradient = matrix_of(gradients.root_weight)};
+      multiply_backward({&root, 1}, {gradient}, {gradient.rows});
+    }
+    if (!transfer) return;
+
+    const at::Tensor products_gradient = has_weight() ? new_matrix(input().rows, width_) : input_gradient();
+    transfer->gather_local(gradient, {}, matrix_of(products_gradient));
+    const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
+    const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
+    const bool in_two_parts = device().takes_row_lists() && !over_.hop->boundary_rows().empty();
+    if (has_weight() && in_two_parts)
+      device().multiply_backward({&main, 1}, {matrix_of(products_gradient)}, RowSet::of(over_.hop->interior_rows()));
+    transfer->finish(matrix_of(products_gradient));
+    if (has_weight()) {
+      multiply_backward({&main, 1}, {matrix_of(products_gradient)},
+                        in_two_parts ? RowSet::of(over_.hop->boundary_rows()) : RowSet{input().rows});
+    }
+  }
+
+  Propagation over_;
+  std::int64_t width_;
+};
+
+}  // namespace
+
+void require_device(const Device& device, const at::Tensor& tensor) {
+  if (!tensor.defined() || tensor.device() == torch_device(device)) return;
+  throw ContractError("a tensor is on " + tensor.device().str() + " and the rank computes on " +
+                      torch_device(device).str() +
+                      "; register it in the model, or make it with the options() of a tensor that you were given");
+}
+
+Operation::Operation(Device& device, Operands operands)
+    : device_(&device), operands_(std::move(operands)), input_needs_gradient_(operands_.input.values.requires_grad()) {
+  auto& [weight, root_weight, bias] = operands_.parameters;
+  for (at::Tensor* tensor : {&operands_.input.values, &weight, &root_weight, &bias}) {
+    require_device(device, *tensor);
+    *tensor = bare(*tensor);
+  }
+}
+
+PackedMatrix Operation::pack_for_backward(bool needed, const at::Tensor& weight) const {
+  return needed ? device_->pack(matrix_of(weight), false) : PackedMatrix();
+}
+
+at::Tensor Operation::multiply_both(const Operand& main, const Operand& root, const Parameters& weights,
+                                    const Epilogue& after, std::int64_t rows) const {
+  const bool has_root = weights.root_weight.defined();
+  const PackedMatrix weight = device_->pack(matrix_of(weights.weight), true);
+  const PackedMatrix root_weight = has_root ? device_->pack(matrix_of(weights.root_weight), true) : PackedMatrix();
+  const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
+  at::Tensor out = new_matrix(rows, weights.weight.size(0));
+  device_->multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(after, weights.bias), {rows}, matrix_of(out));
+  return out;
+}
+
+void Operation::multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) const {
+  GradientStream* const stream = operands_.stream;
+  std::vector<std::pair<at::Tensor, at::Tensor>> streamed;  // weights and their gradients
+  for (const auto member : {&Parameters::weight, &Parameters::root_weight}) {
+    const at::Tensor& gradient = gradients_.*member;
+    const auto completes = [&](const BackwardTerm& term) { return term.weight_gradient.data == data_of(gradient); };
+    if (stream != nullptr && gradient.defined() && std::ranges::any_of(terms, completes) &&
+        stream->wants(parameters().*member))
+      streamed.emplace_back(parameters().*member, gradient);
+  }
+
+  // A GPU does all at once, and still hands over the same bands as the other ranks.
+  const bool in_bands = !streamed.empty() && device_->takes_row_lists();
+  if (!in_bands) device_->multiply_backward(terms, from, rows);
+  for (int index = 0; !streamed.empty() && index < kGradientBands; ++index) {
+    const std::int64_t first = from.gradient.width * index / kGradientBands;
+    const std::int64_t end = from.gradient.width * (index + 1) / kGradientBands;
+    if (in_bands && end > first) add_band_of_weight_gradients(*device_, terms, from, rows, {first, end - first});
+    for (const auto& [weight, gradient] : streamed) stream->take(weight, gradient, end);
+  }
+  if (in_bands) form_input_gradients(*device_, terms, from, rows);
+}
+
+Operand Operation::operand() const {
+  if (input().pattern == nullptr) return {matrix_of(input().values)};
+  return {{nullptr, input().rows, input().width}, {input().pattern, data_of(input().values)}};
+}
+
+std::int64_t Operation::versions() const {
+  std::int64_t sum = 0;
+  for (const at::Tensor* tensor : {&input().values, &parameters().weight, &parameters().root_weight, &output_}) {
+    sum += tensor->defined() ? tensor->_version() : 0;
+  }
+  return sum;
+}
+
+at::Tensor Operation::forward() {
+  at::Tensor out = compute();
+  if (epilogue().relu) output_ = bare(out);
+  if (!parameters().weight.defined()) operands_.input.values.reset();  // only a weight's gradient reads the input
+  forward_versions_ = versions();
+  return out;
+}
+
+at::Tensor Operation::recycle_output(std::int64_t rows, std::int64_t width) const {
+  const bool recyclable =
+      output_.defined() && output_.storage().use_count() == 1 && output_.sizes() == at::IntArrayRef{rows, width};
+  return recyclable ? output_ : new_matrix(rows, width);
+}
+
+Parameters Operation::begin_backward(const at::Tensor& gradient) {
+  if (std::exchange(differentiated_, true))
+    throw ContractError("a pass can be differentiated only once; run it forward again");
+  if (versions() != forward_versions_) {
+    throw ContractError(
+        "a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
+  }
+  const auto zeros = [](const at::Tensor& like) { return like.defined() ? at::zeros_like(like) : like; };
+  gradients_ = {zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
+  const at::Tensor contiguous = gradient.contiguous();
+  differentiate({matrix_of(contiguous), epilogue(), matrix_of(output_), data_of(gradients_.bias)}, gradients_);
+  output_.reset();
+  operands_.input.values.reset();
+  return std::exchange(gradients_, {});
+}
+
+at::Tensor Operation::finish_backward() {
+  complete();
+  return std::move(input_gradient_);
+}
+
+OperationPtr make_activation(Device& device, Operands operands) {
+  return c10::make_intrusive<Activate>(device, std::move(operands));
+}
+
+OperationPtr make_linear(Device& device, Operands operands, at::Tensor root) {
+  return c10::make_intrusive<Linear>(device, std::move(operands), std::move(root));
+}
+
+OperationPtr make_propagation(Operands operands, const Propagation& propagation) {
+  const at::Tensor& weight = operands.parameters.weight;
+  if (weight.defined() && !multiplies_first(weight.size(1), weight.size(0), operands.input.pattern != nullptr)) {
+    return c10::make_intrusive<AggregateFirst>(std::move(operands), propagation);
+  }
+  return make_product_and_propagation(std::move(operands), propagation);
+}
+
+OperationPtr make_product_and_propagation(Operands operands, const Propagation& propagation) {
+  return c10::make_intrusive<MultiplyFirst>(std::move(operands), propagation);
+}
+
+}  // namespace graft

@@ -1,0 +1,107 @@
+#include "runtime/src/output/checkpoint.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include <graft/core/error.hpp>
+
+#include "core/src/io/files.hpp"
+#include "core/src/util/hash.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
+constexpr std::uint64_t kCheckpointVersion = 2;
+constexpr std::string_view kCheckpointPrefix = "checkpoint-";
+constexpr std::string_view kCheckpointEnding = ".bin";
+
+/// None if the file is damaged. The checksum covers the version, so damage is never taken for a later format.
+std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
+  std::string file;
+  try {
+    file = read_file(path);
+  } catch (const InputError& error) {
+    spdlog::warn("{}", error.what());
+  }
+  if (!file.starts_with(kCheckpointMagic) || file.size() < kCheckpointMagic.size() + (2 * sizeof(std::uint64_t)))
+    return {};
+  const std::string_view checksum = std::string_view(file).substr(kCheckpointMagic.size());
+  const std::string_view content = checksum.substr(sizeof(std::uint64_t));
+  if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
+
+  if (const auto version = deserialize<std::uint64_t>(content); version > kCheckpointVersion) {
+    throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
+  }
+  return deserialize<Checkpoint>(content.substr(sizeof(std::uint64_t)));
+}
+
+}  // namespace
+
+std::filesystem::path Checkpoints::path(std::int64_t epoch) const {
+  return folder_ / fmt::format("{}{:06}{}", kCheckpointPrefix, epoch, kCheckpointEnding);
+}
+
+std::vector<std::int64_t> Checkpoints::epochs() const {
+  std::vector<std::int64_t> found;
+  for (const std::string& name : list_folder(folder_)) {
+    if (!name.starts_with(kCheckpointPrefix)) continue;
+    const auto epoch = parse_integer(std::filesystem::path(name).stem().string().substr(kCheckpointPrefix.size()));
+    if (epoch && path(*epoch).filename() == name) found.push_back(*epoch);
+  }
+  std::ranges::sort(found, std::greater());
+  return found;
+}
+
+std::optional<Checkpoint> Checkpoints::read() const {
+  const std::vector<std::int64_t> stored = epochs();
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    std::optional<Checkpoint> checkpoint = read_checkpoint(path(stored[i]));
+    if (!checkpoint) continue;
+    for (const std::int64_t damaged : std::span(stored).first(i))
+      spdlog::warn("{} is damaged, so the run goes on from the checkpoint of epoch {}", path(damaged).string(),
+                   stored[i]);
+    return checkpoint;
+  }
+  if (stored.empty()) return {};
+  throw InputError({path(stored.front())},
+                   "the checkpoint is damaged, and no older one is whole; restore a copy, or start again with "
+                   "train.resume=false overwrite=true");
+}
+
+bool Checkpoints::has_whole_up_to(std::int64_t epoch) const {
+  return std::ranges::any_of(epochs(),
+                             [&](std::int64_t stored) { return stored <= epoch && read_checkpoint(path(stored)); });
+}
+
+void Checkpoints::write(const Checkpoint& checkpoint) const {
+  const std::string content = ArchiveWriter::write(kCheckpointVersion, checkpoint);
+  try {
+    OutputFile file(path(checkpoint.state.epoch));
+    file.write(std::string(kCheckpointMagic) + serialize(hash_of(content)));
+    file.write(content);
+    file.commit_to_disk();
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(std::string(error.what()) +
+                             "; earlier checkpoints are whole, so make room and go on with train.resume=true");
+  }
+  const std::vector<std::int64_t> stored = epochs();
+  for (const std::int64_t epoch : std::views::drop(stored, 2)) std::filesystem::remove(path(epoch));
+}
+
+void Checkpoints::set_aside_after(std::int64_t epoch) const {
+  for (const std::int64_t later : epochs()) {
+    if (later > epoch) std::filesystem::rename(path(later), path(later) += ".bad");
+  }
+}
+
+void Checkpoints::remove_all() const {
+  // The oldest go first, so an interruption never leaves an older state as the latest.
+  const std::vector<std::int64_t> stored = epochs();
+  for (const std::int64_t epoch : std::views::reverse(stored)) std::filesystem::remove(path(epoch));
+}
+
+}  // namespace graft

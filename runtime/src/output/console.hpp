@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "core/src/config/config.hpp"
+#include "core/src/util/stopwatch.hpp"
+#include "datasets/src/data/dataset.hpp"
+#include "partition/src/search/planner.hpp"
+#include "runtime/src/output/results.hpp"
+
+/// What a person reads. Results go to stdout; warnings and errors go to stderr, through spdlog.
+namespace graft {
+
+void print(const std::string& text);
+
+/// Also warns of what may not be as the user means it.
+void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights);
+void print_plan(const PlanSummary& plan);
+void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config);
+
+/// A bar on a terminal, and plain lines in a log.
+class Progress {
+ public:
+  Progress(std::int64_t epochs, std::int64_t done, std::string metric);
+  void show(const EpochRecord& record, bool breaks_off);
+
+ private:
+  std::int64_t epochs_;
+  std::int64_t done_;  // before it was made
+  std::string metric_;
+  bool on_terminal_;
+  Stopwatch since_start_;
+  Stopwatch since_shown_;
+};
+
+}  // namespace graft

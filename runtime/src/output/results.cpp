@@ -1,0 +1,96 @@
+#include "runtime/src/output/results.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/cluster/host.hpp"
+
+namespace graft {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json number_or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+std::string metrics_line(const EpochRecord& record) {
+  Json line{{"epoch", record.epoch}, {"loss", record.loss}, {"lr", record.lr}, {"train_seconds", record.train_seconds}};
+  if (record.evaluated) line["eval_seconds"] = record.eval_seconds;
+  for (const Figure& figure : record.figures) line[figure.name] = figure.value;
+  return line.dump() + "\n";
+}
+
+std::optional<EpochRecord> parse_metrics_line(const std::string& line) {
+  try {
+    const Json json = Json::parse(line);
+    EpochRecord record{.epoch = json.at("epoch").get<std::int64_t>(),
+                       .loss = json.at("loss").get<double>(),
+                       .lr = json.at("lr").get<double>(),
+                       .train_seconds = json.at("train_seconds").get<double>(),
+                       .evaluated = json.contains("eval_seconds"),
+                       .eval_seconds = json.value("eval_seconds", 0.0)};
+    for (const auto& entry : json.items()) {
+      const std::string& name = entry.key();
+      const auto is_of = [&](Split split) { return name.starts_with(figure_name(split, "")); };
+      if (name != "train_seconds" && std::ranges::any_of(kSplits, is_of))
+        record.figures.push_back({name, entry.value().is_null() ? NAN : entry.value().get<double>()});
+    }
+    return record;
+  } catch (const Json::exception&) {
+    return {};
+  }
+}
+
+std::optional<double> EpochRecord::figure(Split split, const std::string& metric) const {
+  const auto found = std::ranges::find(figures, figure_name(split, metric), &Figure::name);
+  return found == figures.end() ? std::nullopt : std::optional(found->value);
+}
+
+double RunSummary::epoch_seconds() const {
+  std::vector<double> seconds(std::max<std::int64_t>(1, std::ssize(epochs) - epochs_before_plan - 1));
+  std::ranges::transform(std::span(epochs).last(seconds.size()), seconds.begin(), &EpochRecord::train_seconds);
+  std::ranges::sort(seconds);
+  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+}
+
+std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
+  const std::vector<RankReport>& ranks = summary.ranks;
+  Json json{{"epoch_seconds", summary.epoch_seconds()},
+            {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
+            {"setup_seconds", summary.setup_seconds},
+            {"epochs", summary.epochs.back().epoch},
+            {"stopped_early", summary.stopped_early},
+            {"best_epoch", summary.best.epoch},
+            {"replans", summary.replans},
+            {"recomputes", plan.recomputes},
+            {"val_accuracy", nullptr},
+            {"test_accuracy", nullptr}};
+  for (const std::string& metric : summary.metrics) {
+    for (const Split split : {kValidation, kTest})
+      json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));
+  }
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const RankSummary& planned = plan.ranks[rank];
+    const TimeSpent& time = ranks[rank].time;
+    json["ranks"].push_back({{"owned", planned.owned},
+                             {"replicas", planned.replicas},
+                             {"peak_mib", ranks[rank].peak_bytes / kMebibyte},
+                             {"predicted_peak_mib", planned.predicted_peak_mib},
+                             {"device", ranks[rank].device},
+                             {"device_mib", ranks[rank].device_bytes / kMebibyte},
+                             {"threads", ranks[rank].threads},
+                             {"power_share", planned.power_share},
+                             {"work_share", planned.work_share},
+                             {"compute_seconds", time.computing()},
+                             {"predicted_compute_seconds", planned.predicted_compute_seconds},
+                             {"aggregation_seconds", time.aggregating},
+                             {"row_wait_seconds", time.waiting_for_rows},
+                             {"gradient_wait_seconds", time.waiting_for_gradients}});
+  }
+  return json.dump(2) + "\n";
+}
+
+}  // namespace graft

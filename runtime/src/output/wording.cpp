@@ -1,0 +1,69 @@
+#include "runtime/src/output/wording.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+
+#include "core/src/util/text.hpp"
+
+namespace graft {
+
+std::string prediction_text(const PlanSummary& plan) {
+  return duration_text(plan.predicted_epoch_seconds) +
+         (plan.is_of_fabric ? " (simulated on a model of the fabric)" : "");
+}
+
+std::string dataset_text(const DatasetInfo& info) {
+  const Vocabulary& vocabulary = info.vocabulary;
+  const std::string graph = fmt::format("{} vertices, {} edges", info.vertices, info.edges);
+  if (info.features.rows == 0)
+    return fmt::format("{}; planned for {} features and {} classes", graph, vocabulary.features, vocabulary.outputs);
+  return fmt::format("{}, {} features, {} {}", graph, vocabulary.features, vocabulary.outputs,
+                     std::array{"classes", "labels", "to regress"}[static_cast<int>(vocabulary.task)]);
+}
+
+std::string model_text(const ModelOptions& model) {
+  return fmt::format("{}, {} layers, hidden {}", model.type, model.layers, model.hidden);
+}
+
+std::string figure_text(const std::string& metric, double value) {
+  return lower_is_better(metric) ? fmt::format("{:.4g}", value) : percent_text(value);
+}
+
+std::string result_text(const RunSummary& run) {
+  std::string figures;
+  for (const std::string& metric : run.metrics) {
+    if (const auto value = run.best.figure(kTest, metric))
+      figures += fmt::format("{} {} {}", figures.empty() ? ": test" : ",", metric, figure_text(metric, *value));
+  }
+  const std::string& first = run.metrics.front();
+  const auto best = run.best.figure(kValidation, first);
+  return fmt::format(
+      "{}{}{}.", run.stopped_early ? fmt::format("Stopped early after epoch {}. ", run.epochs.back().epoch) : "",
+      best ? fmt::format("Validation {} was best ({}) at epoch {}", first, figure_text(first, *best), run.best.epoch)
+           : fmt::format("Trained to epoch {}", run.best.epoch),
+      figures);
+}
+
+std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
+  std::vector<double> computing(plan.ranks.size());
+  for (std::size_t rank = 0; rank < computing.size(); ++rank)
+    computing[rank] = run != nullptr ? run->ranks[rank].time.computing() : plan.ranks[rank].predicted_compute_seconds;
+  const auto slowest = std::ranges::max_element(computing);
+  const auto rank = slowest - computing.begin();
+  const double epoch = std::max(*slowest, run != nullptr ? run->epoch_seconds() : plan.predicted_epoch_seconds);
+  if (!plan.links.empty() && plan.links.front().seconds > std::max(*slowest, epoch / 2)) {
+    const LinkSummary& link = plan.links.front();
+    return fmt::format("The bottleneck is the link {}: its {:.3g} MB take {} of an epoch of {}.", link.name,
+                       link.bytes / 1e6, duration_text(link.seconds), duration_text(epoch));
+  }
+  if (*slowest >= epoch / 2)
+    return fmt::format("The bottleneck is the compute of rank {}, which takes {} of an epoch of {}.", rank,
+                       duration_text(*slowest), duration_text(epoch));
+  return fmt::format(
+      "The bottleneck is waiting between the steps: no link is full, and the busiest rank computes for only {} of an "
+      "epoch of {}.",
+      duration_text(*slowest), duration_text(epoch));
+}
+
+}  // namespace graft

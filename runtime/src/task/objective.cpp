@@ -1,0 +1,80 @@
+#include "runtime/src/task/objective.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/src/kernels/loss.hpp"
+
+namespace graft {
+
+void Supervision::add(std::span<const float> all_labels, std::span<const SplitBits> all_splits, std::int64_t row) {
+  const std::size_t width = all_labels.size() / all_splits.size();
+  std::ranges::copy(all_labels.subspan(row * width, width), std::back_inserter(labels));
+  splits.push_back(all_splits[row]);
+}
+
+ConstMatrix Supervision::label_rows() const {
+  return {labels.data(), std::ssize(splits), splits.empty() ? 0 : std::ssize(labels) / std::ssize(splits)};
+}
+
+Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
+    : info_(&info),
+      class_weights_(options.class_weights.begin(), options.class_weights.end()),
+      training_total_(static_cast<double>(info.split_labels[kTrain])) {
+  const Task task = info.vocabulary.task;
+  if (!options.balance_classes && class_weights_.empty()) return;
+  if (task == Task::regression)
+    throw InputError("train.class_weights is set, and a regression has no classes; remove it");
+  for (std::int64_t output = 0; options.balance_classes && output < info.vocabulary.outputs; ++output) {
+    const std::int64_t size = info.class_sizes[kTrain][output];
+    const std::int64_t others = info.class_labelled[kTrain][output] - (task == Task::multilabel ? size : 0);
+    class_weights_.push_back(size == 0 || others == 0 ? 1 : static_cast<float>(others) / static_cast<float>(size));
+  }
+  if (std::ssize(class_weights_) != info.vocabulary.outputs) {
+    throw InputError(
+        fmt::format("train.class_weights has {} numbers and the dataset has {} classes; give one for each, in the "
+                    "order that graft info lists",
+                    class_weights_.size(), info.vocabulary.outputs));
+  }
+  if (task != Task::multiclass) return;
+  training_total_ = 0;
+  for (std::size_t output = 0; output < class_weights_.size(); ++output)
+    training_total_ += class_weights_[output] * static_cast<double>(info.class_sizes[kTrain][output]);
+  if (training_total_ == 0) throw InputError("train.class_weights gives every training vertex the weight 0; raise one");
+}
+
+Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
+                              Matrix gradient) const {
+  LossJob job{scores,
+              supervision.label_rows(),
+              supervision.splits,
+              gradient,
+              1 / static_cast<double>(info_->split_labels[split]),
+              {},
+              split};
+  if (split == kTrain) {
+    job.scale = 1 / training_total_;
+    job.class_weights = class_weights_;
+  }
+  const Task task = info_->vocabulary.task;
+  if (task == Task::multiclass) return device.loss(LossKind::cross_entropy, job);
+  return device.loss(task == Task::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
+}
+
+double learning_rate(const TrainOptions& options, std::int64_t epoch) {
+  const ScheduleOptions& schedule = options.schedule;
+  if (epoch <= schedule.warmup_epochs)
+    return options.lr * static_cast<double>(epoch) / static_cast<double>(schedule.warmup_epochs);
+  const auto done = static_cast<double>(epoch - 1 - schedule.warmup_epochs);
+  if (schedule.type == "step")
+    return options.lr * std::pow(schedule.step_factor, std::floor(done / static_cast<double>(schedule.step_epochs)));
+  if (schedule.type == "cosine")
+    return options.lr *
+           (1 + std::cos(std::numbers::pi * done / static_cast<double>(options.epochs - schedule.warmup_epochs))) / 2;
+  return options.lr;
+}
+
+}  // namespace graft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/src/config/config.hpp"
+#include "core/src/kernels/matrix.hpp"
+#include "datasets/src/data/dataset.hpp"
+#include "runtime/src/device/device.hpp"
+
+namespace graft {
+
+/// The labels and splits of some vertices.
+struct Supervision {
+  std::vector<float> labels;  // equally many for each
+  std::vector<SplitBits> splits;
+
+  /// Appends vertex `row` of `all_labels` and `all_splits`.
+  void add(std::span<const float> all_labels, std::span<const SplitBits> all_splits, std::int64_t row);
+  ConstMatrix label_rows() const;
+};
+
+void fields(auto& archive, MaybeConst<Supervision> auto& self) { archive(self.labels, self.splits); }
+
+/// The task's loss: cross-entropy, binary cross-entropy or the squared error, as a mean over the whole graph's split.
+class Objective {
+ public:
+  /// Throws InputError for class weights that do not suit the dataset.
+  Objective(const TrainOptions& options, const DatasetInfo& info);
+
+  /// These rows' part of the loss, and its gradient. Class weights count in the training split alone.
+  Later<double> loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
+                     Matrix gradient) const;
+
+ private:
+  const DatasetInfo* info_;
+  std::vector<float> class_weights_;
+  double training_total_;
+};
+
+/// The rate of an epoch's update, under the schedule. Epochs count from 1.
+double learning_rate(const TrainOptions& options, std::int64_t epoch);
+
+}  // namespace graft

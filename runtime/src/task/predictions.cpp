@@ -1,0 +1,109 @@
+#include "runtime/src/task/predictions.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "comm/src/transport/control.hpp"
+#include "core/src/io/array_file.hpp"
+#include "core/src/kernels/loss.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+namespace {
+
+std::int64_t rows_per_slice(std::int64_t width) { return 1 + ((1 << 20) / width); }
+
+/// Rows in the order of their vertices. One without any ends a rank's part.
+struct Slice {
+  std::vector<GlobalId> ids;
+  std::vector<float> values;
+};
+
+void fields(auto& archive, MaybeConst<Slice> auto& self) { archive(self.ids, self.values); }
+
+void for_each_slice(std::span<const GlobalId> ids, ConstMatrix own, const auto& visit) {
+  std::vector<Index> order(ids.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index row) { return ids[row]; });
+  Slice slice;
+  for (const Index row : order) {
+    slice.ids.push_back(ids[row]);
+    slice.values.insert(slice.values.end(), own.row(row), own.row(row + 1));
+    if (std::ssize(slice.ids) == rows_per_slice(own.width) || row == order.back()) visit(std::exchange(slice, {}));
+  }
+}
+
+std::string header_of(const Vocabulary& vocabulary) {
+  std::string header = vocabulary.task == Task::multiclass ? "id,prediction,probability" : "id,prediction";
+  for (std::int64_t output = 1; vocabulary.task == Task::regression && output < vocabulary.outputs; ++output)
+    header += fmt::format(",prediction_{}", output + 1);
+  return header + "\n";
+}
+
+std::string cells_of(std::span<const float> scores, const Vocabulary& vocabulary) {
+  if (vocabulary.task == Task::regression) return fmt::to_string(fmt::join(scores, ","));
+  if (vocabulary.task == Task::multilabel) {
+    std::string names;
+    for (std::int64_t output = 0; output < vocabulary.outputs; ++output) {
+      if (scores[output] > 0) names += (names.empty() ? "" : "|") + vocabulary.output_name(output);
+    }
+    return csv_cell(names);
+  }
+  const Index best = best_class(scores);
+  double sum = 0;
+  for (const float score : scores) sum += std::exp(score - scores[best]);
+  return fmt::format("{},{:.4f}", csv_cell(vocabulary.output_name(best)), 1 / sum);
+}
+
+}  // namespace
+
+void write_vertex_rows(Transport& transport, const std::filesystem::path& path, std::int64_t vertices,
+                       std::span<const GlobalId> ids, ConstMatrix own) {
+  if (transport.rank() != 0) {
+    receive_bytes(transport, 0);  // its turn
+    for_each_slice(ids, own, [&](const Slice& slice) { send_bytes(transport, 0, serialize(slice)); });
+    send_bytes(transport, 0, serialize(Slice()));
+    return;
+  }
+  ArrayWriter file(path, {}, {vertices, own.width});
+  std::int64_t next = 0;
+  const auto write = [&](const Slice& slice) {
+    for (std::size_t row = 0; row < slice.ids.size(); ++row) {
+      const std::int64_t vertex = to_integer(slice.ids[row]);
+      if (std::exchange(next, vertex + 1) != vertex) file.seek(vertex * own.width);
+      file.write(std::as_bytes(std::span(slice.values).subspan(row * own.width, own.width)));
+    }
+  };
+  for_each_slice(ids, own, write);
+  for (int peer = 1; peer < transport.size(); ++peer) {
+    send_bytes(transport, peer, "");
+    for (Slice slice; !(slice = receive_value<Slice>(transport, peer)).ids.empty();) write(slice);
+  }
+  file.commit();
+}
+
+void write_prediction_table(const std::filesystem::path& path, const std::filesystem::path& logits,
+                            std::span<const std::string> ids, const Vocabulary& vocabulary) {
+  ArrayFile scores(open_file(logits));
+  const std::int64_t vertices = scores.shape().front();
+  const std::int64_t width = vocabulary.outputs;
+  OutputFile table(path);
+  table.write(header_of(vocabulary));
+  std::vector<float> slice;
+  for (std::int64_t vertex = 0; vertex < vertices; ++vertex) {
+    const std::int64_t row = vertex % rows_per_slice(width);
+    if (row == 0) {
+      slice.resize(std::min(rows_per_slice(width), vertices - vertex) * width);
+      scores.read_rows(vertex, slice);
+    }
+    table.write(fmt::format("{},{}\n", ids.empty() ? std::to_string(vertex) : csv_cell(ids[vertex]),
+                            cells_of(std::span(slice).subspan(row * width, width), vocabulary)));
+  }
+  table.commit();
+}
+
+}  // namespace graft

@@ -1,0 +1,254 @@
+#include "runtime/src/train/course.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/src/util/text.hpp"
+#include "runtime/src/model/weights_file.hpp"
+#include "runtime/src/output/report.hpp"
+
+namespace graft {
+namespace {
+
+/// Whether an evaluated epoch replaces the best so far. Without a validation figure, the latest is best.
+bool improves(const EpochRecord& record, const EpochRecord& best, const std::string& metric) {
+  const std::optional<double> now = record.figure(kValidation, metric);
+  const std::optional<double> before = best.figure(kValidation, metric);
+  if (!before || std::isnan(*before)) return true;
+  return now && (lower_is_better(metric) ? *now < *before : *now > *before);
+}
+
+/// Refuses another model, and warns of settings that change the losses from here on.
+void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
+  if (checkpoint.state.epoch > config.train.epochs) {
+    throw InputError(where, fmt::format("it is of epoch {}, and train.epochs is {}; raise that", checkpoint.state.epoch,
+                                        config.train.epochs));
+  }
+  for (const auto& [key, now] : in_brief(config)) {
+    const auto then = checkpoint.settings.find(key);
+    if (then == checkpoint.settings.end() || then->second == now) continue;
+    // Versions of fmt spell one fraction differently. Two large whole numbers may round to one double.
+    if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
+    const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
+    if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics")
+      throw InputError(where, change + "; resume with the same, or choose another output");
+    const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
+                           (key == "train.epochs" && config.train.schedule.type == "cosine");
+    if (sets_rate || key == "train.seed" || key == "train.weight_decay" || key == "train.class_weights")
+      spdlog::warn("{}; the run goes on with the latter", change);
+  }
+}
+
+/// The request to stop for, of all ranks'. A rank that was told to end while its job was not is reported, since its
+/// host may be going down.
+StopRequest choose_stop(std::vector<StopRequest> requests, std::span<const Host> hosts, std::int64_t epoch) {
+  requests.front() = stop_request();  // it may have come while rank 0 waited for the others
+  const auto chosen = std::ranges::max_element(requests, {}, [](const StopRequest& request) {
+    return std::tuple(request.from_launcher, request.is_termination(), request.signal != 0);
+  });
+  const auto rank = chosen - requests.begin();
+  if (chosen->is_termination() && !chosen->from_launcher &&
+      !std::ranges::all_of(requests, &StopRequest::is_termination))
+    spdlog::error("rank {} on {} got {} during epoch {}, so the job stops", rank, hosts[rank].name, chosen->name(),
+                  epoch);
+  return *chosen;
+}
+
+}  // namespace
+
+Course::Course(const Config& config) : config_(&config), checkpoints_(config.output) {
+  make_output_folder(config.output);
+  lock_.emplace(config.output);
+  std::optional<Checkpoint> stored = config.train.resume ? checkpoints_.read() : std::nullopt;
+  if (stored) {
+    compare_settings(*stored, config, {checkpoints_.path(stored->state.epoch)});
+    kept_ = std::move(*stored);
+    static_cast<History&>(summary_) = kept_.history;
+    if (summary_.epochs.size() == 1) {
+      summary_.epochs = read_epochs_before(config.output, kept_.state.epoch);
+      summary_.epochs.push_back(kept_.history.epochs.back());
+    }
+  } else if (!checkpoints_.epochs().empty() && !config.overwrite) {
+    throw InputError({config.output},
+                     "it holds an earlier run's checkpoint; add train.resume=true to go on with it, choose another "
+                     "folder, or add overwrite=true");
+  }
+  // A run that ended before its first checkpoint starts again, unless it ended well.
+  claim_run_folder(config, config.train.resume && (stored || !std::filesystem::exists(config.output / "summary.json")));
+  kept_.settings = in_brief(config);
+}
+
+void Course::inspect(const Dataset& dataset) {
+  const std::map<std::string, std::string> now = fingerprint(dataset);
+  for (const auto& [part, hash] : kept_.dataset) {
+    if (hash == now.at(part)) continue;
+    throw InputError({dataset_path(config_->dataset)},
+                     fmt::format("its {} are not those that the run in {} was trained on; resume on the same dataset, "
+                                 "or choose another output",
+                                 part, config_->output.string()));
+  }
+  kept_.dataset = now;
+}
+
+Order Course::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics) {
+  const std::int64_t done = kept_.state.epoch;
+  const bool is_first = !log_;
+  const bool has_ended = done == config_->train.epochs || has_converged();
+  if (is_first) {
+    if (done == 0) checkpoints_.remove_all();
+    checkpoints_.set_aside_after(done);
+    log_ = std::make_unique<RunLog>(*config_, summary_.epochs, has_ended);
+    summary_.setup_seconds = since_start_.seconds();
+    if (done > 0) print(fmt::format("Resuming after epoch {}\n", done));
+    if (done == 0 && config_->train.resume)
+      spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_->output.string());
+  }
+  plan_ = &plan;
+  info_ = info;
+  summary_.metrics = std::move(metrics);
+  progress_ = std::make_unique<Progress>(config_->train.epochs, done, summary_.metrics.front());
+
+  // A job that has not measured yet takes about a second for each rank to do so.
+  const bool measured = !is_first || measures_cluster(*config_);
+  replanning_seconds_ = std::exchange(since_order_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
+  drift_.reset();
+  if (config_->plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
+    drift_ = std::make_unique<Drift>(plan, measured);
+
+  if (has_ended) return {Order::kFinish};
+  if (measured) log_->save_cluster(plan.cluster, done);
+  summary_.epochs_before_plan = std::ssize(summary_.epochs);
+  return {};
+}
+
+bool Course::has_converged() const {
+  const TrainOptions& options = config_->train;
+  if (options.patience == 0 || summary_.epochs.empty()) return false;
+  const EpochRecord& last = summary_.epochs.back();
+  return last.evaluated && last.epoch - summary_.best.epoch >= options.patience && last.epoch < options.epochs;
+}
+
+/// Whether another epoch, and then a checkpoint, might not fit.
+bool Course::is_out_of_time() const {
+  const double budget = config_->train.max_seconds;
+  return budget > 0 && since_start_.seconds() + (2 * since_order_.seconds()) > budget;
+}
+
+/// A loss can be far off and still finite, and the run would then end well with useless weights.
+void Course::watch_loss(const EpochRecord& record) {
+  constexpr double kLargeCrossEntropy = 50;  // guessing gives the logarithm of the number of classes
+  constexpr double kExplosion = 20;          // times the first loss, or 1
+  if (has_warned_of_loss_) return;
+  const EpochRecord& first = summary_.epochs.front();
+  if (record.epoch == 1 && info_.vocabulary.task != Task::regression && record.loss > kLargeCrossEntropy) {
+    spdlog::warn(
+        "the loss starts at {:.3g}, where guessing gives about {:.1f}; the features, or their sums over many "
+        "neighbours, are likely too large, so scale them, or set model.norm=batch",
+        record.loss,
+        info_.vocabulary.task == Task::multiclass ? std::log(info_.vocabulary.outputs) : std::numbers::ln2);
+    has_warned_of_loss_ = true;
+  } else if (record.loss > kExplosion * std::max(1.0, first.loss)) {
+    spdlog::warn(
+        "the loss has exploded from {:.3g} at epoch {} to {:.3g} at epoch {}; train.lr is likely too high at {:g}, "
+        "so try train.lr={:g} or scale the features down",
+        first.loss, first.epoch, record.loss, record.epoch, config_->train.lr,
+        std::min(config_->train.lr / 10, TrainOptions().lr));
+    has_warned_of_loss_ = true;
+  }
+}
+
+Order Course::after(const EpochResult& result, std::span<const Host> hosts) {
+  constexpr const char* kRemedy = "lower train.lr, or scale the features down";
+  const TrainOptions& options = config_->train;
+  const EpochRecord& record = result.record;
+  if (!std::isfinite(record.loss)) {
+    // The weights of the epoch before gave this loss, so a checkpoint of them is of no use while there is an older one.
+    if (checkpoints_.has_whole_up_to(record.epoch - 2)) checkpoints_.set_aside_after(record.epoch - 2);
+    return {.next = Order::kGiveUp,
+            .reason = fmt::format("the loss is {} at epoch {}; {}", record.loss, record.epoch, kRemedy)};
+  }
+  if (!result.weights_are_finite)
+    return {.next = Order::kGiveUp,
+            .reason = fmt::format("the weights are not finite after epoch {}; {}", record.epoch, kRemedy)};
+
+  Order order{.is_best = record.evaluated && improves(record, summary_.best, summary_.metrics.front())};
+  if (order.is_best) summary_.best = record;
+  summary_.epochs.push_back(record);
+  watch_loss(record);
+  log_->add(record);
+
+  // A new plan is taken to win back half of what is lost.
+  const double at_stake =
+      drift_ ? drift_->observe(result.times) * static_cast<double>(options.epochs - record.epoch) / 2 : 0;
+  const bool has_time =
+      options.max_seconds == 0 || since_start_.seconds() + (2 * replanning_seconds_) < options.max_seconds;
+  if (record.epoch == options.epochs || has_converged()) {
+    order.next = Order::kFinish;
+  } else if (order.stop = choose_stop(result.stop_requests, hosts, record.epoch);
+             order.stop.signal != 0 || is_out_of_time()) {
+    order.next = Order::kPause;
+  } else if (at_stake > replanning_seconds_ && has_time) {
+    order.next = Order::kMeasure;
+  }
+  const bool is_due =
+      options.checkpoint_every > 0 && (order.next == Order::kFinish || record.epoch % options.checkpoint_every == 0);
+  // An older checkpoint must not stay the latest of a run that has ended.
+  order.saves =
+      is_due || (order.next != Order::kGoOn && (order.next != Order::kFinish || !checkpoints_.epochs().empty()));
+  progress_->show(record, order.next != Order::kGoOn);
+  since_order_ = {};
+  return order;
+}
+
+bool Course::replans_for(Cluster& now, double gradient_bytes) {
+  const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
+  if (!drift_->is_explained_by(then, now, gradient_bytes)) {
+    since_order_ = {};
+    return false;
+  }
+  for (int rank = 0; rank < now.size(); ++rank) {
+    if (then.ranks[rank].memory_bytes < kUnlimited) now.ranks[rank].memory_bytes = then.ranks[rank].memory_bytes;
+  }
+  summary_.replans.push_back(kept_.state.epoch);
+  print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", kept_.state.epoch));
+  return true;
+}
+
+void Course::keep(TrainingState state, bool saves) {
+  kept_.state = std::move(state);
+  if (!saves) return;
+  kept_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
+  log_->commit_to_disk();
+  checkpoints_.write(kept_);
+}
+
+void Course::rescue(TrainingState state) {
+  if (state.epoch == 0 || std::ranges::count(checkpoints_.epochs(), state.epoch) > 0) return;
+  keep(std::move(state), true);
+  pause();
+}
+
+void Course::write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const {
+  if (!weights.empty()) write_weights(config_->output / name, {weights, {info_.vocabulary, record_keys(*config_)}});
+}
+
+void Course::pause() const {
+  write_weights_as("best.safetensors", kept_.state.best_weights);
+  print(fmt::format("Saved and stopped after epoch {}; to go on, run the same command with train.resume=true\n",
+                    kept_.state.epoch));
+}
+
+void Course::finish(std::vector<RankReport> ranks) {
+  write_weights_as("model.safetensors", kept_.state.weights);
+  write_weights_as("best.safetensors", kept_.state.best_weights);
+  summary_.stopped_early = has_converged();
+  summary_.ranks = std::move(ranks);
+  write_report(config_->output / "report.html", *config_, info_, *plan_, &summary_);
+  log_->finish(summary_, *plan_);
+  print_summary(summary_, *plan_, *config_);
+}
+
+}  // namespace graft

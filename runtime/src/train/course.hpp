@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/src/cluster/host.hpp"
+#include "core/src/io/files.hpp"
+#include "runtime/src/output/checkpoint.hpp"
+#include "runtime/src/output/console.hpp"
+#include "runtime/src/output/run_folder.hpp"
+#include "runtime/src/train/epoch_result.hpp"
+
+namespace graft {
+
+/// What all ranks do after an epoch.
+struct Order {
+  enum Next : std::uint8_t { kGoOn, kMeasure, kPause, kFinish, kGiveUp };
+
+  Next next = kGoOn;
+  bool is_best = false;
+  bool saves = false;
+  StopRequest stop;    // that it pauses for, if any
+  std::string reason;  // for giving up
+};
+
+void fields(auto& archive, MaybeConst<Order> auto& self) {
+  archive(self.next, self.is_best, self.saves, self.stop, self.reason);
+}
+
+/// The course of a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
+class Course {
+ public:
+  /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no file.
+  explicit Course(const Config& config);
+
+  /// Throws InputError unless the epochs so far were on this dataset.
+  void inspect(const Dataset& dataset);
+
+  /// For each plan, when the ranks are ready. `plan` must live until the next call.
+  Order begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
+  const TrainingState& state() const { return kept_.state; }
+
+  Order after(const EpochResult& result, std::span<const Host> hosts);
+  /// Whether to plan again, after Order::kMeasure. If so, `now` gets the limits on memory that the plan had.
+  bool replans_for(Cluster& now, double gradient_bytes);
+  /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
+  void keep(TrainingState state, bool saves);
+  /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already.
+  void rescue(TrainingState state);
+
+  void pause() const;
+  void finish(std::vector<RankReport> ranks);
+
+ private:
+  bool has_converged() const;
+  void watch_loss(const EpochRecord& record);
+  bool is_out_of_time() const;
+  void write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const;
+
+  const Config* config_;
+  Stopwatch since_start_;
+  Stopwatch since_order_;  // the epoch, or the set-up
+  std::optional<FolderLock> lock_;
+  Checkpoints checkpoints_;
+  Checkpoint kept_;
+  RunSummary summary_;
+  bool has_warned_of_loss_ = false;
+
+  const PlanSummary* plan_ = nullptr;
+  DatasetInfo info_;
+  double replanning_seconds_ = 0;
+  std::unique_ptr<RunLog> log_;
+  std::unique_ptr<Progress> progress_;
+  std::unique_ptr<Drift> drift_;
+};
+
+}  // namespace graft

@@ -1,0 +1,211 @@
+#include "runtime/src/train/epochs.hpp"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "comm/src/transport/control.hpp"
+
+namespace graft {
+
+/// One rank's part of an epoch's outcome.
+struct Epochs::Part {
+  StopRequest stop_request;
+  bool weights_are_finite = true;
+  double train_seconds = 0;
+  double computing_seconds = 0;
+  double eval_seconds = 0;
+  std::vector<Evidence> splits = std::vector<Evidence>(kSplits.size());
+
+  friend void fields(auto& archive, MaybeConst<Part> auto& self) {
+    archive(self.stop_request, self.weights_are_finite, self.train_seconds, self.computing_seconds, self.eval_seconds,
+            self.splits);
+  }
+};
+
+Epochs::Epochs(Job& job)
+    : job_(&job),
+      options_(&job.config().train),
+      objective_(*options_, job.info()),
+      metrics_(options_->metrics, job.info()),
+      sums_(job, job.plan().deferred_bytes),
+      optimizer_(job.model().parameters(),
+                 torch::optim::AdamOptions(options_->lr).weight_decay(options_->weight_decay)),
+      training_(job.output_supervision(kTraining)),
+      evaluation_(job.output_supervision(kEvaluation)) {}
+
+EpochResult Epochs::run(Timeline* timeline) {
+  ++done_;
+  if (++run_ == 2) time_ = {};  // the first epoch also builds what later ones reuse
+  time_.timeline = timeline;
+  job_->transport().set_phase("epoch " + std::to_string(done_));
+
+  EpochResult result{{.epoch = done_, .lr = learning_rate(*options_, done_)}};
+  EpochRecord& record = result.record;
+  record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
+  Part own;
+  if (job_->has_work()) train(own);
+  if (sums_.has_pending() && !record.evaluated) start_next();
+  if (job_->has_work() && record.evaluated) evaluate(own);
+  if (job_->transport().rank() == job_->plan().collectives.ranks().front())
+    own.weights_are_finite = weights_are_finite();
+  own.stop_request = stop_request();
+
+  std::vector<Evidence> splits(kSplits.size());
+  for (const Part& part : gather_on_first(job_->transport(), own)) {
+    result.stop_requests.push_back(part.stop_request);
+    result.weights_are_finite = result.weights_are_finite && part.weights_are_finite;
+    result.times.seconds = record.train_seconds = std::max(record.train_seconds, part.train_seconds);
+    result.times.computing.push_back(part.computing_seconds);
+    record.eval_seconds = std::max(record.eval_seconds, part.eval_seconds);
+    for (const Split split : kSplits) splits[split] += part.splits[split];
+  }
+  record.loss = splits[kTrain].loss;
+  for (const Split split : kSplits) {
+    if (job_->transport().rank() == 0) metrics_.report(splits[split], split, record.figures);
+  }
+  return result;
+}
+
+/// Adam's second moments count too: once one has overflowed, its parameter never moves again.
+bool Epochs::weights_are_finite() const {
+  const at::NoGradGuard no_gradients;
+  std::vector<at::Tensor> tensors = job_->model().parameters();
+  for (const NamedTensor& buffer : buffers()) tensors.push_back(at::tensor(buffer.values));
+  for (const auto& [parameter, state] : optimizer_.state())
+    tensors.push_back(dynamic_cast<const torch::optim::AdamParamState&>(*state).exp_avg_sq());
+  // A sum is quick, and is finite unless a value is not or they overflow together.
+  return std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
+    return std::isfinite(tensor.sum().item<double>()) || tensor.isfinite().all().item<bool>();
+  });
+}
+
+void Epochs::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
+  while (up_to.defined() ? sums_.is_pending(up_to) : sums_.has_pending()) {
+    sums_.complete_next(time);
+    optimizer_.step();
+  }
+}
+
+at::Tensor Epochs::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
+  at::Tensor scores = job_->forward(
+      purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); }, &sums_);
+  update_deferred(time);
+  return scores;
+}
+
+std::vector<NamedTensor> Epochs::buffers() const {
+  return head_start_ ? head_start_->buffers_before : export_buffers(job_->model());
+}
+
+void Epochs::train(Part& part) {
+  const auto set_offer = [&](std::optional<std::vector<NamedTensor>> offered) {
+    const std::scoped_lock lock(mutex_);
+    buffers_before_ = std::move(offered);
+  };
+  if (job_->transport().rank() == 0) set_offer(buffers());
+  const Stopwatch watch;
+  const double waited = time_.waiting();
+  const Timed timed(time_, "train", &TimeSpent::total);
+  Device& device = job_->device();
+
+  const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
+  const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
+  const at::Tensor gradient = at::empty_like(scores);
+  const Later<double> loss = objective_.loss(device, matrix_of(scores), training_, kTrain, matrix_of(gradient));
+  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
+  sums_.backward(scores, gradient, time_);
+  set_offer({});
+
+  {
+    const Timed updating(time_, "update");
+    optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
+    optimizer_.step();
+    part.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
+    part.splits[kTrain].loss = loss();
+    if (Gpu* gpu = device.gpu()) gpu->wait();
+  }
+  part.train_seconds = begun.seconds + watch.seconds();
+  part.computing_seconds = part.train_seconds - begun.waiting_seconds - (time_.waiting() - waited);
+}
+
+void Epochs::start_next() {
+  const Stopwatch watch;
+  const double waited = time_.waiting();
+  const Timed timed(time_, "train", &TimeSpent::total);
+  std::vector<NamedTensor> before = buffers();
+  at::Tensor scores = forward(kTraining, done_ + 1, time_);
+  if (Gpu* gpu = job_->device().gpu()) gpu->wait();
+  head_start_ = {std::move(scores), std::move(before), watch.seconds(), time_.waiting() - waited};
+}
+
+void Epochs::evaluate(Part& part) {
+  const Stopwatch watch;
+  TimeSpent time{.timeline = time_.timeline};
+  const Timed timed(time, "evaluate");
+  Device& device = job_->device();
+
+  const at::Tensor scores = forward(kEvaluation, 0, time);
+  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
+  for (const Split split : {kValidation, kTest}) {
+    Evidence& evidence = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
+    if (metrics_.has("loss") && evidence.rows > 0)
+      evidence.loss =
+          objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
+  }
+  // The wait for deferred gradients belongs to the training.
+  part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
+  part.train_seconds += time.waiting_for_gradients;
+  time_.total += time.waiting_for_gradients;
+  time_.waiting_for_gradients += time.waiting_for_gradients;
+}
+
+TrainingState Epochs::state() const { return state_with(done_, buffers()); }
+
+void Epochs::offer_state(const std::function<void(TrainingState)>& take) {
+  const std::scoped_lock lock(mutex_);
+  if (buffers_before_) take(state_with(done_ - 1, *buffers_before_));
+}
+
+TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
+  TrainingState state{epoch, export_parameters(job_->model()), {}, best_weights_};
+  std::ranges::copy(kept_buffers, std::back_inserter(state.weights));
+  for (const at::Tensor& parameter : job_->model().parameters()) {
+    Moments& moments = state.moments.emplace_back();
+    const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());
+    if (found == optimizer_.state().end()) continue;
+    const auto& adam = dynamic_cast<const torch::optim::AdamParamState&>(*found->second);
+    moments = {adam.step(), values_of(adam.exp_avg()), values_of(adam.exp_avg_sq())};
+  }
+  return state;
+}
+
+void Epochs::restore(const TrainingState& state) {
+  if (state.epoch == 0) return;
+  import_weights(job_->model(), state.weights, "the checkpoint");
+  done_ = state.epoch;
+  best_weights_ = state.best_weights;
+  for (std::size_t index = 0; const at::Tensor& parameter : job_->model().parameters()) {
+    const Moments& moments = state.moments.at(index++);
+    if (moments.steps == 0) continue;
+    const auto like_parameter = [&](const std::vector<float>& values) {
+      return at::tensor(values, parameter.options()).view(parameter.sizes());
+    };
+    auto adam = std::make_unique<torch::optim::AdamParamState>();
+    adam->step(moments.steps).exp_avg(like_parameter(moments.mean)).exp_avg_sq(like_parameter(moments.square));
+    optimizer_.state()[parameter.unsafeGetTensorImpl()] = std::move(adam);
+  }
+}
+
+RankReport Epochs::report() const {
+  const auto epochs = static_cast<double>(std::max<std::int64_t>(1, run_ - 1));
+  return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
+           time_.waiting_for_gradients / epochs},
+          peak_resident_bytes(),
+          at::get_num_threads(),
+          job_->device().name(),
+          job_->platform().device_bytes()};
+}
+
+}  // namespace graft

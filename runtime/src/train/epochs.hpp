@@ -1,0 +1,75 @@
+#pragma once
+
+#include <torch/optim/adam.h>
+
+#include <mutex>
+
+#include "runtime/src/job/job.hpp"
+#include "runtime/src/output/checkpoint.hpp"
+#include "runtime/src/train/epoch_result.hpp"
+#include "runtime/src/train/gradient_sums.hpp"
+
+namespace graft {
+
+/// One rank's training on one plan.
+class Epochs {
+ public:
+  explicit Epochs(Job& job);
+
+  const Metrics& metrics() const { return metrics_; }
+  std::int64_t done() const { return done_; }
+
+  /// Collective: the next epoch, whose result rank 0 gets. `timeline` may be null.
+  EpochResult run(Timeline* timeline);
+  void note_best() { best_weights_ = export_weights(job_->model()); }
+
+  /// Of a rank that has work.
+  TrainingState state() const;
+  /// For another thread. Between an epoch's start and its update, the state after the epoch before still stands, and
+  /// `take` gets it; at other times nothing happens.
+  void offer_state(const std::function<void(TrainingState)>& take);
+  void restore(const TrainingState& state);
+
+  RankReport report() const;
+
+ private:
+  struct Part;
+
+  /// The next epoch's forward pass, which has run while this epoch's deferred gradients travelled. It is wasted if the
+  /// run stops here, and is no part of the state.
+  struct HeadStart {
+    at::Tensor scores;
+    std::vector<NamedTensor> buffers_before;
+    double seconds = 0;
+    double waiting_seconds = 0;
+  };
+
+  TrainingState state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const;
+  std::vector<NamedTensor> buffers() const;
+  bool weights_are_finite() const;
+  /// It updates each weight with a deferred gradient before it reads it, and all of them by its end.
+  at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time);
+  void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
+  void train(Part& part);
+  void start_next();
+  void evaluate(Part& part);
+
+  Job* job_;
+  const TrainOptions* options_;
+  Objective objective_;
+  Metrics metrics_;
+  GradientSums sums_;
+  torch::optim::Adam optimizer_;
+  Supervision training_;
+  Supervision evaluation_;
+  std::vector<NamedTensor> best_weights_;
+  std::int64_t done_ = 0;
+  std::int64_t run_ = 0;  // on this plan
+  TimeSpent time_;
+  std::optional<HeadStart> head_start_;
+
+  std::mutex mutex_;
+  std::optional<std::vector<NamedTensor>> buffers_before_;  // which forward changes; set while the state is on offer
+};
+
+}  // namespace graft

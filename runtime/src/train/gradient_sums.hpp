@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "runtime/src/job/job.hpp"
+
+namespace graft {
+
+/// Collective over the ranks that have work: starts to add up a float32 tensor of each. It waits for no GPU.
+Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part);
+
+/// Sums each parameter's gradient over the ranks, starting as soon as autograd has it. The ends of some are *deferred*,
+/// as the plan says: they travel last, so that the next forward pass can start without them. Others are
+/// *streamed*: their sum starts before autograd has them.
+class GradientSums final : public GradientStream {
+ public:
+  /// `deferred_bytes` is the plan's, or empty for a caller that needs all gradients when `backward` returns.
+  GradientSums(Job& job, std::vector<std::int64_t> deferred_bytes);
+  GradientSums(const GradientSums&) = delete;
+  GradientSums& operator=(const GradientSums&) = delete;
+  ~GradientSums() override;
+
+  /// Collective over the ranks that have work: differentiates, and makes the sums the parameters' gradients. A
+  /// parameter with a deferred end has none until `complete`.
+  void backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time);
+
+  bool has_pending() const { return !pending_.empty(); }
+  bool is_pending(const at::Tensor& parameter) const;
+  /// Waits for the sum that the forward pass needs next. Its parameter is then the only one with a gradient.
+  void complete_next(TimeSpent& time);
+
+  bool wants(const at::Tensor& weight) const override;
+  void take(const at::Tensor& weight, const at::Tensor& gradient, std::int64_t rows) override;
+
+ private:
+  /// One parameter's gradient on its way.
+  struct Sum {
+    at::Tensor own;                        // this rank's
+    std::vector<Later<at::Tensor>> parts;  // consecutive, from the start
+    std::int64_t started_values = 0;
+  };
+
+  struct Hooked {
+    at::Tensor parameter;
+    int step = 0;
+    std::int64_t deferred_values = 0;
+    bool is_streamed = false;
+    unsigned hook = 0;
+    Sum sum;
+  };
+
+  void start_up_to(Sum& sum, std::int64_t values) const;
+  void on_gradient(Hooked& hooked, const at::Tensor& gradient) const;
+  static void complete(Hooked& hooked);
+
+  Job* job_;
+  std::deque<Hooked> hooked_;
+  std::deque<Hooked*> pending_;  // by step
+};
+
+}  // namespace graft
