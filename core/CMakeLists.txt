@@ -8,7 +8,7 @@ graft_module(core
     cluster/inference/probe_chooser.cpp cluster/inference/shared_link.cpp cluster/inference/site_search.cpp
     config/config.cpp config/config_schema.cpp config/model_options.cpp config/recorded_keys.cpp
     graph/csr.cpp
-    io/array_file.cpp io/byte_source.cpp io/fields.cpp io/file_kind.cpp io/files.cpp io/safetensors.cpp
+    io/array_file.cpp io/byte_source.cpp io/file_kind.cpp io/files.cpp io/safetensors.cpp io/yaml_fields.cpp
     util/buffer.cpp util/hash.cpp util/text.cpp
     ${kernels}
   HEADERS error.hpp model_options.hpp

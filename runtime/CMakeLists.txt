@@ -1,21 +1,22 @@
 set(with_torch
   device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
-  device/process.cpp
+  device/process_settings.cpp
   job/job.cpp
   model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_state.cpp model/registry.cpp
   model/tensor_uses.cpp model/trace.cpp model/weights.cpp
   ops/autograd.cpp ops/operations.cpp
-  train/check.cpp train/epochs.cpp train/gradient_sums.cpp train/predictor.cpp train/session.cpp train/trainer.cpp)
+  train/check.cpp train/gradient_sums.cpp train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
   device/gpu/emulated_gpu.cpp device/gpu/gpu.cpp
-  exchange/feature_store.cpp exchange/hop.cpp exchange/step_edges.cpp exchange/timeline.cpp exchange/transfer.cpp
-  job/launch.cpp job/platform.cpp
-  model/model_room.cpp model/weights_file.cpp
+  exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
+  exchange/transfer.cpp
+  job/job_start.cpp job/platform.cpp
+  model/model_memory_limit.cpp model/weights_file.cpp
   output/charts.cpp output/checkpoint.cpp output/console.cpp output/report.cpp output/results.cpp output/run_folder.cpp
   output/wording.cpp
   task/metrics.cpp task/objective.cpp task/predictions.cpp
-  train/course.cpp train/drift.cpp)
+  train/drift.cpp train/run_controller.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp

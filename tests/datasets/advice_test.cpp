@@ -54,7 +54,7 @@ class Advice : public WithDataset {
   }
 
   const Dataset& dataset() const { return dataset_; }
-  const Vocabulary& vocabulary() const { return dataset_.info.vocabulary; }
+  const DataSchema& schema() const { return dataset_.info.schema; }
   std::int64_t unlabelled() const {
     return std::ranges::count_if(dataset_.labels, [](float label) { return std::isnan(label); });
   }
@@ -184,41 +184,41 @@ TEST_F(Advice, LabelsThatCannotBeClassesAreRefusedUnlessTheTaskInsists) {
   const Files captions = labelled(30, [](int row) { return fmt::format("name {}", row % 27); });
   EXPECT_THAT(messages(captions), AllOf(HasSubstr("error: "), HasSubstr("dataset.columns.label")));
   follow(messages(captions), "task=multiclass");
-  EXPECT_EQ(vocabulary().outputs, 27);
+  EXPECT_EQ(schema().outputs, 27);
   for (const Files& amounts : {labelled(30, [](int row) { return std::to_string(row); }), labelled({"2019", "2020"}),
                                labelled({"0", "1", "999"})}) {
     EXPECT_THAT(messages(amounts), HasSubstr("error: "));
     EXPECT_THAT(follow(messages(amounts), "task=regression"), Not(HasSubstr("error")));
-    EXPECT_EQ(vocabulary().task, Task::regression);
+    EXPECT_EQ(schema().task, LabelKind::regression);
     EXPECT_THAT(follow(messages(amounts), "task=multiclass"), Not(HasSubstr("error")));
   }
   EXPECT_THAT(messages(labelled(34, [](int row) { return row < 7 ? std::to_string(row) : ""; })),
               Not(HasSubstr("error")));
 
   import_dataset(place(labelled({"2019", "2020"}), {"task=multiclass"}), folder() / "imported");
-  EXPECT_EQ(load_dataset({.path = folder() / "imported"}, Requires::labels).info.vocabulary.outputs, 2021);
+  EXPECT_EQ(load_dataset({.path = folder() / "imported"}, Requires::labels).info.schema.outputs, 2021);
 }
 
 TEST_F(Advice, WhatMeansNoLabelIsNamedAndCanBeChosen) {
   for (const char* name : {"Nan", "NAN", "Inf", "Infinity"}) {
     messages(labelled({name, "Tak", "Loei"}));
-    EXPECT_EQ(vocabulary().outputs, 3) << name;
+    EXPECT_EQ(schema().outputs, 3) << name;
     EXPECT_EQ(unlabelled(), 0);
   }
   EXPECT_THAT(follow(messages(labelled({"nan", "eng", "fra"})), "unlabelled=\"\""), Not(HasSubstr("'nan'")));
-  EXPECT_THAT(vocabulary().output_names, ElementsAre("eng", "fra", "nan"));
+  EXPECT_THAT(schema().output_names, ElementsAre("eng", "fra", "nan"));
   EXPECT_THAT(follow(messages(labelled({"nan", "eng", "fra"})), "unlabelled=nan"), Not(HasSubstr("'nan'")));
   EXPECT_EQ(unlabelled(), 20);
   follow(messages(labelled({"-1", "1"})), "unlabelled");
-  EXPECT_THAT(vocabulary().output_names, ElementsAre("-1", "1"));
+  EXPECT_THAT(schema().output_names, ElementsAre("-1", "1"));
 
   for (const Keys& names : {Keys{"unknown", "2", "10"}, {"?", "2", "x"}, {"N/A", "p", "q"}}) {
     EXPECT_EQ(follow(messages(labelled(names)), "unlabelled"), "");
-    EXPECT_THAT(vocabulary().output_names, ElementsAre(names[1], names[2]));
+    EXPECT_THAT(schema().output_names, ElementsAre(names[1], names[2]));
     EXPECT_EQ(unlabelled(), 20);
   }
   EXPECT_EQ(messages(labelled({"0", "1", "255.0"}), {"unlabelled=255"}), "");
-  EXPECT_EQ(vocabulary().outputs, 2);
+  EXPECT_EQ(schema().outputs, 2);
   EXPECT_EQ(messages(labelled({"0.5", "-999", "UNKNOWN"}), {"unlabelled=[-999, unknown]"}), "");
   EXPECT_EQ(unlabelled(), 40);
   EXPECT_THAT(messages(labelled({"a", "b"}), {"unlabelled=unkown"}), HasSubstr("no label is that"));
@@ -263,7 +263,7 @@ TEST_F(Advice, NoColumnIsDroppedUnannounced) {
            {"nodes.csv", "id,topic,age\na,0,5\nb,1,6\n"},
            {"features.csv", "id,topic,f\na,0,7\nb,1,8\n"}};
   EXPECT_THAT(messages(files, {"columns.label=topic"}), HasSubstr("the columns 'age' are not used"));
-  EXPECT_THAT(vocabulary().feature_names, ElementsAre("f"));
+  EXPECT_THAT(schema().feature_names, ElementsAre("f"));
   files = {{"edges.csv", "source,target\na,b\n"}, {"features.csv", "id,label,f\na,0,7\nb,1,8\n"}};
   follow(messages(files), "nodes");
   EXPECT_THAT(dataset().labels, ElementsAre(0, 1));
@@ -280,8 +280,8 @@ TEST_F(Advice, TheKeysOfTheMessagesLeadThroughAFolderOfUnusualNames) {
   for (const char* key : {"nodes", "columns.id", "columns.label", "unlabelled"})
     text = follow(text, key, Requires::labels);
   EXPECT_THAT(text, Not(HasSubstr("error")));
-  EXPECT_EQ(vocabulary().features, 2);
-  EXPECT_THAT(vocabulary().output_names, ElementsAre("1", "2"));
+  EXPECT_EQ(schema().features, 2);
+  EXPECT_THAT(schema().output_names, ElementsAre("1", "2"));
   EXPECT_EQ(unlabelled(), 2);
 }
 
@@ -298,11 +298,11 @@ TEST_F(Advice, ValuesThatFloat32MergesOrThatWreckTrainingAreNamed) {
     EXPECT_EQ(messages(with_column(first, step)), "") << first;
   for (const double step : {1e5, -30.0}) {
     EXPECT_EQ(follow(messages(with_column(0, step)), "columns.ignore"), "");
-    EXPECT_THAT(vocabulary().feature_names, ElementsAre("f"));
+    EXPECT_THAT(schema().feature_names, ElementsAre("f"));
   }
   follow(messages({{"edges.csv", "source,target\na,b\n"}, {"features.csv", "id,f,pay\na,1,50000\nb,2,70000\n"}}),
          "columns.ignore");
-  EXPECT_THAT(vocabulary().feature_names, ElementsAre("f"));
+  EXPECT_THAT(schema().feature_names, ElementsAre("f"));
   EXPECT_THAT(messages(labelled({"50000.5", "70000.5"})), HasSubstr("the targets have typical values"));
 
   const DatasetOptions options = place({{"README", ""}});

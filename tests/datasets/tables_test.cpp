@@ -214,7 +214,7 @@ TEST_F(Tables, AMissingSplitIsDrawnFromTheSeed) {
 }
 
 TEST_F(Tables, TrainedWeightsFixTheOrderOfColumnsAndClasses) {
-  const Vocabulary trained{Task::multiclass, 2, 3, {"age", "size"}, {"dog", "ant", "cat"}};
+  const DataSchema trained{LabelKind::multiclass, 2, 3, {"age", "size"}, {"dog", "ant", "cat"}};
   const auto load = [&](const std::string& table) {
     return spell_out(
         load_dataset(place({{"nodes.csv", table}, {"edges.csv", "source,target"}}), Requires::labels, trained));
@@ -233,7 +233,7 @@ TEST_F(Tables, ImportKeepsEverything) {
     const Dataset plain =
         load_dataset({.path = folder() / task, .undirected = true, .merge_weights = "sum"}, Requires::labels);
     EXPECT_EQ(spell_out(plain), spell_out(load_dataset(options, Requires::labels)));
-    EXPECT_THAT(plain.info.vocabulary.feature_names, testing::ElementsAre("size", "age"));
+    EXPECT_THAT(plain.info.schema.feature_names, testing::ElementsAre("size", "age"));
     EXPECT_THAT([&] { import_dataset(options, options.path); }, refuses("it exists"));
   }
   const DatasetOptions broken = place({{"nodes.csv", kNodes}, {"edges.csv", "7,8"}});

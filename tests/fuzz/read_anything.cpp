@@ -35,7 +35,7 @@ std::function<void(const fs::path&)> dataset(const std::string& task = "auto") {
         .path = folder, .undirected = task != "auto", .task = task, .merge_weights = task == "auto" ? "none" : "sum"};
     describe_dataset(options);
     load_dataset(options, Requires::labels,
-                 task == "multilabel" ? Vocabulary{Task::multilabel, 0, 3, {}, {"c", "b", "a"}} : Vocabulary());
+                 task == "multilabel" ? DataSchema{LabelKind::multilabel, 0, 3, {}, {"c", "b", "a"}} : DataSchema());
   };
 }
 

@@ -71,7 +71,7 @@ TEST(CheckModel, PassesEveryFunctionOfTheLayerApi) {
   EXPECT_TRUE(result) << result.message;
 }
 
-/// Its first aggregation is kept, and it needs inputs for which it has no target.
+/// Its first aggregation is precomputed, and it needs inputs for which it has no target.
 class CentredFeatures : public Model {
  public:
   explicit CentredFeatures(const ModelSpec& spec)

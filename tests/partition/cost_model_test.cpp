@@ -18,7 +18,7 @@ double pass_seconds(double latency, double rows, double flops, bool restarts_slo
   const Network network(cluster);
   const std::vector steps(3, StepLoad{std::vector<RankLoad>(2), {{0, 0, 1, rows}, {0, 1, 0, rows}}});
   const CollectivePlan collectives = plan_collectives(cluster, network, std::array{0, 1}, 1e3, IslandReach::rank);
-  return predict(cluster, network, stack_workload({64, 64, 64}, true), steps, collectives).seconds;
+  return estimate_cost(cluster, network, stack_workload({64, 64, 64}, true), steps, collectives).seconds;
 }
 
 TEST(CostModel, EachExchangeCrossesALongLinkOnce) {

@@ -93,14 +93,15 @@ Dense collect(const std::vector<Shard>& shards, int purpose, const PerRank& part
   return whole;
 }
 
-void check_kept(const Shard& shard, int purpose, const Csr& edges, const Dense& x) {
+void check_precomputed(const Shard& shard, int purpose, const Csr& edges, const Dense& x) {
   std::vector<Index> sources;
-  sources.reserve(shard.kept.sources.size());
-  for (const GlobalId source : shard.kept.sources) sources.push_back(static_cast<Index>(source));
+  sources.reserve(shard.precomputed.sources.size());
+  for (const GlobalId source : shard.precomputed.sources) sources.push_back(static_cast<Index>(source));
   EXPECT_TRUE(std::ranges::is_sorted(sources));
-  const Dense kept = gather(transpose(shard.kept.targets, count_of(shard.vertices)), select_rows(x, sources));
+  const Dense precomputed =
+      gather(transpose(shard.precomputed.targets, count_of(shard.vertices)), select_rows(x, sources));
   const Schedule& schedule = shard.schedules[purpose];
-  expect_near(select_rows(kept, schedule.rows),
+  expect_near(select_rows(precomputed, schedule.rows),
               select_rows(gather(edges, x), global_rows(shard, purpose, schedule.steps[0].targets)));
 }
 
@@ -108,8 +109,8 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
   const StepWork& work = scenario.workloads[purpose].steps[s];
   const Csr edges = with_loops(scenario.graph, work.loops);
   const Dense h = random_dense(random, edges.rows(), kWidth);
-  if (work.kept) {
-    for (const Shard& shard : shards) check_kept(shard, purpose, edges, h);
+  if (work.precomputed) {
+    for (const Shard& shard : shards) check_precomputed(shard, purpose, edges, h);
     return;
   }
   PerRank inputs;

@@ -10,9 +10,9 @@
 namespace graft::test {
 namespace {
 
-Dense run(const Hop::Way& way, const Dense& in, Index rows, bool compress) {
+Dense run(const PreparedStep::Route& route, const Dense& in, Index rows, bool compress) {
   TimeSpent time;
-  Transfer transfer({&world(), compress, &time}, way, in.width);
+  Transfer transfer({&world(), compress, &time}, route, in.width);
   Dense out(rows, in.width);
   transfer.send(in.view());
   transfer.gather_local(in.view(), {}, out.view());
@@ -35,23 +35,24 @@ Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) 
 void check_step(const Scenario& scenario, const Shard& shard, int s, bool compress, Random& random) {
   const double tolerance = compress ? 0.2 : 1e-4;
   const int width = scenario.widths[s];
-  const auto hop = std::make_shared<Hop>(shard.schedules[kTraining].steps[s]);
-  const Csr edges = with_loops(scenario.graph, hop->step().loops);
+  const auto prepared = std::make_shared<PreparedStep>(shard.schedules[kTraining].steps[s]);
+  const Csr edges = with_loops(scenario.graph, prepared->step().loops);
   Degrees degrees{std::vector<Index>(edges.rows())};
   for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees.counts[vertex] = edges.degree(vertex);
   const auto weighting = static_cast<Weighting>(draw(random, compress ? 1 : 0, 2));
   const std::vector<float> source_scale = source_scales(weighting, degrees);
   const std::vector<float> target_scale = target_scales(weighting, degrees);
-  const std::vector<Index> inputs = global_rows(shard, kTraining, hop->step().inputs);
-  const std::vector<Index> targets = global_rows(shard, kTraining, hop->step().targets);
+  const std::vector<Index> inputs = global_rows(shard, kTraining, prepared->step().inputs);
+  const std::vector<Index> targets = global_rows(shard, kTraining, prepared->step().targets);
   const Dense h = random_dense(random, edges.rows(), width);
 
-  const Dense out = run(hop->forward(weighting, width), select_rows(h, inputs), hop->step().targets, compress);
+  const Dense out =
+      run(prepared->forward(weighting, width), select_rows(h, inputs), prepared->step().targets, compress);
   expect_near(out, select_rows(scale_rows(gather(edges, scale_rows(h, source_scale)), target_scale), targets),
               tolerance);
 
   const Dense gradient = select_rows(h, targets);
-  const Dense back = run(hop->backward(weighting, width), gradient, hop->step().inputs, compress);
+  const Dense back = run(prepared->backward(weighting, width), gradient, prepared->step().inputs, compress);
   const Dense all_gradients = scale_rows(collect(targets, gradient, edges.rows()), target_scale);
   expect_near(collect(inputs, back, edges.rows()),
               scale_rows(gather(transpose(edges, edges.rows()), all_gradients), source_scale), tolerance);
@@ -67,7 +68,7 @@ TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
     const std::vector<std::int64_t> before = bytes_sent();
     Random random(seed);
     for (int step = 0; step < count_of(scenario.widths); ++step) {
-      if (!scenario.workloads[kTraining].steps[step].kept) check_step(scenario, shard, step, compress, random);
+      if (!scenario.workloads[kTraining].steps[step].precomputed) check_step(scenario, shard, step, compress, random);
     }
     const Network network(scenario.cluster);
     for (int peer = 0; peer < world().size(); ++peer) {

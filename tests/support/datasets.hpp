@@ -33,8 +33,8 @@ inline std::string spell_out(const Dataset& dataset) {
               (dataset.graph.weights.empty() ? "" : fmt::format("*{}", dataset.graph.weights[edge]));
     text += "\n";
   }
-  return text + fmt::format("{} {}", name_of(dataset.info.vocabulary.task),
-                            fmt::join(dataset.info.vocabulary.output_names, "/"));
+  return text +
+         fmt::format("{} {}", name_of(dataset.info.schema.task), fmt::join(dataset.info.schema.output_names, "/"));
 }
 
 class WithDataset : public WithFolder {

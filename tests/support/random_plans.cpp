@@ -100,7 +100,7 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
   for (Workload& workload : workloads) {
     if (chance(random, 0.6)) continue;
     StepWork& first = workload.steps.front();
-    first.kept = true;
+    first.precomputed = true;
     first.forward.row_bytes = first.backward.row_bytes = 0;
   }
   options = {.mapping = chance(random, 0.7) ? "tree" : "equal",

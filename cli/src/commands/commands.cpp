@@ -10,7 +10,7 @@
 #include "core/src/cluster/resource_tree.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/tools/tools.hpp"
-#include "runtime/src/job/launch.hpp"
+#include "runtime/src/job/job_start.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/model/model_types.hpp"
 #include "runtime/src/output/console.hpp"

@@ -15,8 +15,8 @@
 #include "comm/src/transport/control.hpp"
 #include "partition/src/search/planner.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
-#include "runtime/src/device/process.hpp"
-#include "runtime/src/job/launch.hpp"
+#include "runtime/src/device/process_settings.hpp"
+#include "runtime/src/job/job_start.hpp"
 #include "runtime/src/output/console.hpp"
 
 namespace graft {

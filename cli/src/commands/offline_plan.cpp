@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "datasets/src/tools/tools.hpp"
-#include "runtime/src/device/process.hpp"
+#include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/job.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/output/console.hpp"
@@ -19,8 +19,8 @@ namespace {
 void assume_the_rest(const Config& config, Dataset& dataset) {
   constexpr std::int64_t kAssumedClasses = 16;
   DatasetInfo& info = dataset.info;
-  if (!dataset.features) info.vocabulary.features = info.features.width = config.model.hidden;
-  if (info.vocabulary.outputs == 0) info.vocabulary.outputs = kAssumedClasses;
+  if (!dataset.features) info.schema.features = info.features.width = config.model.hidden;
+  if (info.schema.outputs == 0) info.schema.outputs = kAssumedClasses;
   if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
 }
 
@@ -42,14 +42,15 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
       fmt::format("{}.part.{}", dataset_path(config.dataset).filename().string(), cluster.size());
   claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
-  Dataset dataset = load_dataset(
-      config.dataset, Requires::topology,
-      config.model.init_from.empty() ? Vocabulary() : read_weights(config.model.init_from).notes.vocabulary);
+  Dataset dataset =
+      load_dataset(config.dataset, Requires::topology,
+                   config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
   assume_the_rest(config, dataset);
   use_memory_pool();
-  const ModelRoom room = within_host(room_in(cluster, config.plan), std::array{inspect_host()}, 0);
+  const ModelMemoryLimit memory_limit =
+      within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0);
   const Trace trace =
-      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.vocabulary, room), dataset.info);
+      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.schema, memory_limit), dataset.info);
   pool_trim();
   print_dataset(config, dataset, trace.uses_edge_weights);
   const Plan plan = plan_for(config, dataset, trace, cluster, {kTraining, kEvaluation, kPrediction});

@@ -7,11 +7,11 @@
 
 namespace graft {
 
-int Archipelago::member(int rank) const {
+int CollectivesState::member(int rank) const {
   return static_cast<int>(std::ranges::lower_bound(plan.islands[island], rank) - plan.islands[island].begin());
 }
 
-ChunkPass::ChunkPass(std::shared_ptr<Archipelago> where, const CollectivePlan::Tree& tree, Route route, int tag,
+ChunkPass::ChunkPass(std::shared_ptr<CollectivesState> where, const CollectivePlan::Tree& tree, Route route, int tag,
                      std::span<float> values, std::shared_ptr<std::latch> done)
     : where_(std::move(where)),
       route_(route),

@@ -11,7 +11,7 @@
 namespace graft {
 
 /// What one rank knows of the islands.
-struct Archipelago {
+struct CollectivesState {
   Transport* transport = nullptr;
   CollectivePlan plan;
   int island = -1;
@@ -31,7 +31,7 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
     bool direct = false;  // in place of the tree, every border sends its sum to every other
   };
 
-  ChunkPass(std::shared_ptr<Archipelago> where, const CollectivePlan::Tree& tree, Route route, int tag,
+  ChunkPass(std::shared_ptr<CollectivesState> where, const CollectivePlan::Tree& tree, Route route, int tag,
             std::span<float> values, std::shared_ptr<std::latch> done);
 
   /// On the thread that starts the collectives: for all its chunks the first, and then for all the second.
@@ -53,7 +53,7 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
   Transport::Callback after(std::size_t count, Step next);
   void send_to(const std::vector<int>& peers, const Transport::Callback& sent);
 
-  std::shared_ptr<Archipelago> where_;
+  std::shared_ptr<CollectivesState> where_;
   Route route_;
   int tag_;
   std::span<float> values_;

@@ -95,7 +95,7 @@ CollectivePlan agree_on_collectives(Transport& transport, const std::filesystem:
 }
 
 Collectives::Collectives(Transport& transport, CollectivePlan plan, const std::string& library)
-    : state_(std::make_shared<Archipelago>(Archipelago{&transport, std::move(plan)})) {
+    : state_(std::make_shared<CollectivesState>(CollectivesState{&transport, std::move(plan)})) {
   state_->island = state_->plan.island_of(transport.rank());
   const std::string topic = transport.new_topic();
   const std::vector<int> members = state_->island < 0 ? std::vector<int>() : state_->plan.islands[state_->island];

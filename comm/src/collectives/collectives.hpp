@@ -54,7 +54,7 @@ class Collectives {
 
   int reserve_tags(std::int64_t count, const Pending& done);
 
-  std::shared_ptr<struct Archipelago> state_;
+  std::shared_ptr<struct CollectivesState> state_;
   std::deque<std::pair<std::int64_t, std::weak_ptr<std::latch>>> recent_;  // collectives, with their counts of tags
   std::int64_t recent_tags_ = 0;
 };

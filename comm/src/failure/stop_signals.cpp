@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "comm/src/failure/last_will.hpp"
+#include "comm/src/failure/crash_reporter.hpp"
 
 namespace graft {
 namespace {
@@ -31,7 +31,7 @@ void on_termination(int signal, siginfo_t* sent, void* /*context*/) {
   const auto now = std::chrono::steady_clock::now();
   const bool from_launcher = signal_state.has_launcher && sent->si_pid == getppid();
   if (from_launcher) {
-    revoke_will();
+    cancel_crash_report();
     signal_state.from_launcher = true;
   }
 
@@ -39,7 +39,7 @@ void on_termination(int signal, siginfo_t* sent, void* /*context*/) {
     signal_state.termination = signal;
   } else if (!from_launcher) {
     if (now - signal_state.terminated_at.load() < kSameRequest) return;
-    leave(StopRequest{signal}.exit_status());
+    exit_at_once(StopRequest{signal}.exit_status());
   }
   sem_post(&signal_state.wake);
 }

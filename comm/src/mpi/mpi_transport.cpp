@@ -24,15 +24,15 @@
 #include "core/src/util/stopwatch.hpp"
 #include "core/src/util/text.hpp"
 
-#include "comm/src/failure/last_will.hpp"
-#include "comm/src/failure/watch.hpp"
+#include "comm/src/failure/crash_reporter.hpp"
+#include "comm/src/failure/failure_detector.hpp"
 #include "comm/src/mpi/mpi_requests.hpp"
-#include "comm/src/transport/noticeboard.hpp"
+#include "comm/src/transport/notice_router.hpp"
 
 namespace graft {
 namespace {
 
-/// Ends the process unless it is destroyed in time. It guards MPI's calls that block, in which no Watch runs.
+/// Ends the process unless it is destroyed in time. It guards MPI's calls that block, in which no FailureDetector runs.
 class Deadline {
  public:
   Deadline(double seconds, const char* phase)
@@ -47,7 +47,7 @@ class Deadline {
           spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
                         seconds);
           release_launcher();
-          leave(kFailureStatus);
+          exit_at_once(kFailureStatus);
         }) {}
 
  private:
@@ -55,7 +55,7 @@ class Deadline {
 };
 
 void prepare_start() {
-  if (secure_getenv("PMIX_RANK") != nullptr) open_will();
+  if (secure_getenv("PMIX_RANK") != nullptr) start_crash_reporter();
   // Open MPI aborts a rank whose peer's socket closes. The delay lets the launcher name the peer instead.
   setenv("OMPI_MCA_opal_abort_delay", "3", 0);  // NOLINT(concurrency-mt-unsafe): Graft has started no thread yet
 }
@@ -142,7 +142,7 @@ class MpiTransport final : public Transport {
   std::unique_ptr<Island> make_island(std::span<const int> ranks) override {
     std::unique_ptr<Island> island;
     on_progress_thread(*this, [&] {
-      const Deadline deadline(watch_->timeout_seconds(), "their island");
+      const Deadline deadline(detector_->timeout_seconds(), "their island");
       island = make_mpi_island(requests_, ranks);
     });
     return island;
@@ -152,18 +152,18 @@ class MpiTransport final : public Transport {
   std::int64_t bytes_sent(int peer) const override { return bytes_sent_[peer]; }
 
   void set_timeout(double seconds) override {
-    post([this, seconds] { watch_->set_timeout(seconds); });
+    post([this, seconds] { detector_->set_timeout(seconds); });
   }
 
   void set_phase(std::string phase) override {
-    post([this, text = std::move(phase)] { watch_->set_phase(text); });
+    post([this, text = std::move(phase)] { detector_->set_phase(text); });
   }
 
   [[noreturn]] void abort(int status, const std::string& message) override {
-    post([=, this] { watch_->fail(status, message); });
+    post([=, this] { detector_->fail(status, message); });
     std::this_thread::sleep_for(std::chrono::seconds(10));
     spdlog::error("{}", message);  // the progress thread is stuck
-    leave(status);
+    exit_at_once(status);
   }
 
  private:
@@ -181,13 +181,13 @@ class MpiTransport final : public Transport {
 #ifdef MPIX_CUDA_AWARE_SUPPORT
     takes_device_memory_ = MPIX_Query_cuda_support() == 1;
 #endif
-    watch_ = std::make_unique<Watch>(*this, std::move(hosts));
-    watch_->set_timeout(timeout_seconds);
+    detector_ = std::make_unique<FailureDetector>(*this, std::move(hosts));
+    detector_->set_timeout(timeout_seconds);
   }
 
   void finish() {
-    revoke_will();
-    const Deadline deadline(watch_->timeout_seconds(), "the end");
+    cancel_crash_report();
+    const Deadline deadline(detector_->timeout_seconds(), "the end");
     requests_.give_up_notices();
     MPI_Finalize();
   }
@@ -209,7 +209,7 @@ class MpiTransport final : public Transport {
     receive(MPI_ANY_SOURCE, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
       const auto notice = deserialize<Notice>(notice_);
       await_notice();
-      watch_->heard(notice.from);
+      detector_->heard(notice.from);
       notices_.deliver(notice);
     });
   }
@@ -221,19 +221,19 @@ class MpiTransport final : public Transport {
     return std::exchange(tasks_, {});
   }
 
-  /// After an error the thread goes on, so that the Watch can have its say.
+  /// After an error the thread goes on, so that the FailureDetector can have its say.
   void guarded(const auto& work) {
     try {
       work();
     } catch (const std::exception& error) {
-      watch_->suspect(error.what());
+      detector_->suspect(error.what());
     }
   }
 
   void run() {
     is_progress_thread() = true;
     await_notice();
-    const std::function<void(int)> heard = [this](int peer) { watch_->heard(peer); };
+    const std::function<void(int)> heard = [this](int peer) { detector_->heard(peer); };
     // Linux would lengthen each sleep by 50 us, in which a fast link moves 600 KB.
     prctl(PR_SET_TIMERSLACK, 1000);  // NOLINT(*-vararg)
     Stopwatch quiet;
@@ -243,18 +243,18 @@ class MpiTransport final : public Transport {
       for (const Callback& task : tasks) guarded(task);
       bool moved = false;
       guarded([&] { moved = requests_.poll(heard); });
-      guarded([&] { watch_->tick(); });
+      guarded([&] { detector_->tick(); });
       if (moved && sleep_seconds > 0)
         typical_wait = std::lerp(typical_wait, std::min(quiet.seconds(), kMostSleepSeconds), 0.1);
       if (moved || !tasks.empty()) quiet = {};
       if (moved) {
         sleep_seconds = 0;
-      } else if (requests_.busy() || watch_->is_ending()) {
+      } else if (requests_.busy() || detector_->is_ending()) {
         const double first = std::clamp(typical_wait / 2, kLeastSleepSeconds, kMostFirstSleepSeconds);
         sleep_seconds = std::min(first + (kSleepPerQuietSecond * quiet.seconds()), kMostSleepSeconds);
       } else {
         // MPI may still be writing a small message that it has already reported as sent.
-        sleep_seconds = std::min(kMostSleepSeconds + quiet.seconds(), Watch::kTickSeconds);
+        sleep_seconds = std::min(kMostSleepSeconds + quiet.seconds(), FailureDetector::kTickSeconds);
       }
     }
   }
@@ -270,9 +270,9 @@ class MpiTransport final : public Transport {
 
   // The progress thread's own.
   Requests requests_;
-  Noticeboard notices_;
+  NoticeRouter notices_;
   std::string notice_ = std::string(62'000, '\0');
-  std::unique_ptr<Watch> watch_;
+  std::unique_ptr<FailureDetector> detector_;
   bool leaving_ = false;
 
   std::jthread thread_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "comm/src/planes/nics.hpp"
-#include "comm/src/planes/switchboard.hpp"
+#include "comm/src/planes/plane_connections.hpp"
 #include "comm/src/transport/control.hpp"
 
 namespace graft {
@@ -22,7 +22,7 @@ PlaneTransport::PlaneTransport(Transport& base, Options options)
     : base_(&base), names_(options.names), bytes_sent_(base.size()) {
   if (!options.factory) options.factory = plane_library();
   if (!options.factory) throw ContractError("planes need a library; link graft::gloo, and call register_gloo");
-  board_ = std::make_shared<Switchboard>(base, std::move(options));
+  board_ = std::make_shared<PlaneConnections>(base, std::move(options));
   board_->open();
 }
 
@@ -43,12 +43,12 @@ bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProb
 void PlaneTransport::send(int peer, int tag, std::span<const std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->send(peer, tag, bytes, std::move(done));
   if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
-  board_->later([=](Switchboard& board) { board.lanes(peer).send(tag, bytes, done); });
+  board_->later([=](PlaneConnections& board) { board.lanes(peer).send(tag, bytes, done); });
 }
 
 void PlaneTransport::receive(int peer, int tag, std::span<std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->receive(peer, tag, bytes, std::move(done));
-  board_->later([=](Switchboard& board) { board.lanes(peer).receive(tag, bytes, done); });
+  board_->later([=](PlaneConnections& board) { board.lanes(peer).receive(tag, bytes, done); });
 }
 
 void PlaneTransport::abort(int status, const std::string& message) {

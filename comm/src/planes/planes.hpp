@@ -56,7 +56,7 @@ class PlaneTransport final : public Transport {
   Transport* base_;
   std::vector<std::string> names_;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
-  std::shared_ptr<class Switchboard> board_;
+  std::shared_ptr<class PlaneConnections> board_;
 };
 
 /// Collective: the planes of these names. Bad input is an AgreedError. An exception abandons them.

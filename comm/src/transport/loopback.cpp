@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "comm/src/transport/noticeboard.hpp"
+#include "comm/src/transport/notice_router.hpp"
 #include "core/src/util/worker.hpp"
 
 namespace graft {
@@ -96,7 +96,7 @@ class Loopback::Rank final : public Transport {
  private:
   Loopback* all_;
   Switch* switch_;
-  Noticeboard notices_;
+  NoticeRouter notices_;
   int rank_;
   std::vector<std::atomic<std::int64_t>> sent_;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/src/cluster/fabric.hpp"
-#include "core/src/io/fields.hpp"
+#include "core/src/io/yaml_fields.hpp"
 
 namespace graft {
 

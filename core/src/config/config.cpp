@@ -54,7 +54,8 @@ fs::path full_name(const fs::path& path) {
 }
 
 void read_yaml(const fs::path& path, Config& config, std::span<const std::string> model_types) {
-  read_fields(YamlValue::parse(read_file(path), {path, path.parent_path()}), Schema(config, model_types).fields());
+  read_fields(YamlValue::parse(read_file(path), {path, path.parent_path()}),
+              ConfigSchema(config, model_types).fields());
 }
 
 /// Settles what depends on several keys.
@@ -84,7 +85,7 @@ void store(YAML::Node section, const std::string& key, const YAML::Node& value) 
 }  // namespace
 
 void apply_overrides(Config& config, std::span<const std::string> overrides, std::span<const std::string> model_types) {
-  const Schema schema(config, model_types);
+  const ConfigSchema schema(config, model_types);
   for (const std::string& text : overrides) {
     const YamlOrigin origin{.name = "override '" + text + "'", .has_lines = false};
     const auto equals = text.find('=');
@@ -144,7 +145,7 @@ std::map<std::string, std::string> in_brief(const Config& config) {
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types) {
   Config config;
-  read_fields(YamlValue::parse(yaml, {"the configuration of rank 0"}), Schema(config, model_types).fields());
+  read_fields(YamlValue::parse(yaml, {"the configuration of rank 0"}), ConfigSchema(config, model_types).fields());
   return config;
 }
 

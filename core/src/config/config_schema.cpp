@@ -40,7 +40,7 @@ std::vector<YamlValue> one_or_more(const YamlValue& value) {
 
 }  // namespace
 
-Schema::Schema(Config& config, std::span<const std::string> model_types) : given_(&config.given) {
+ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_types) : given_(&config.given) {
   dataset(config.dataset);
   model(config.model, model_types);
   train(config.train);
@@ -55,7 +55,7 @@ Schema::Schema(Config& config, std::span<const std::string> model_types) : given
   flag(kJob, "overwrite", config.overwrite);
 }
 
-void Schema::dataset(DatasetOptions& options) {
+void ConfigSchema::dataset(DatasetOptions& options) {
   path(kJob, "dataset.path", options.path);
   flag(kPreparation, "dataset.undirected", options.undirected);
   flag(kPreparation, "dataset.normalize_features", options.normalize_features);
@@ -97,7 +97,7 @@ void Schema::dataset(DatasetOptions& options) {
   integer(kJob, "dataset.generate.seed", options.generate.seed, 0, kMaxSeed);
 }
 
-void Schema::model(ModelOptions& options, std::span<const std::string> types) {
+void ConfigSchema::model(ModelOptions& options, std::span<const std::string> types) {
   choice(kModel, "model.type", options.type, {types.begin(), types.end()});
   integer(kModel, "model.layers", options.layers, 1, kMaxSteps);
   integer(kModel, "model.hidden", options.hidden, 1, kMaxWidth);
@@ -112,7 +112,7 @@ void Schema::model(ModelOptions& options, std::span<const std::string> types) {
   fields_.back().key = "model.options.*";
 }
 
-void Schema::train(TrainOptions& options) {
+void ConfigSchema::train(TrainOptions& options) {
   integer(kJob, "train.epochs", options.epochs, 1, kMaxEpochs);
   number(kJob, "train.lr", options.lr, read_factor);
   number(kJob, "train.weight_decay", options.weight_decay, read_factor);
@@ -131,7 +131,7 @@ void Schema::train(TrainOptions& options) {
   integer(kJob, "train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
 }
 
-void Schema::plan(PlanOptions& options) {
+void ConfigSchema::plan(PlanOptions& options) {
   path(kJob, "plan.path", options.path);
   path(kJob, "plan.parts", options.parts);
   choice(kJob, "plan.mapping", options.mapping, {"tree", "flat", "equal"});
@@ -145,7 +145,7 @@ void Schema::plan(PlanOptions& options) {
   choice(kJob, "plan.recompute", options.recompute, {"auto", "true", "false"});
 }
 
-void Schema::comm(CommOptions& options) {
+void ConfigSchema::comm(CommOptions& options) {
   texts(kJob, "comm.planes", options.planes);
   number(kJob, "comm.timeout_seconds", options.timeout_seconds, &YamlValue::positive);
   choice(kJob, "comm.compress", options.compress, {"none", "bf16"});
@@ -153,7 +153,7 @@ void Schema::comm(CommOptions& options) {
   choice(kJob, "comm.cuda_aware", options.cuda_aware, {"auto", "true", "false"});
 }
 
-void Schema::add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read) {
+void ConfigSchema::add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read) {
   keys_.push_back({key, role, current, YAML::Dump(current)});
   fields_.push_back({key, [given = given_, key, read_value = std::move(read)](const YamlValue& value) {
                        read_value(value);
@@ -161,13 +161,13 @@ void Schema::add(KeyRole role, const std::string& key, const YAML::Node& current
                      }});
 }
 
-void Schema::text(KeyRole role, const std::string& key, std::string& target) {
+void ConfigSchema::text(KeyRole role, const std::string& key, std::string& target) {
   add(role, key, text_or_null(target),
       [&](const YamlValue& value) { target = value.node().IsNull() ? "" : value.text(); });
 }
 
-void Schema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
-                   const std::vector<std::string>& choices) {
+void ConfigSchema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
+                         const std::vector<std::string>& choices) {
   add(role, key, in_one_line(target), [&, choices](const YamlValue& value) {
     target.clear();
     for (const YamlValue& element : one_or_more(value))
@@ -175,32 +175,32 @@ void Schema::texts(KeyRole role, const std::string& key, std::vector<std::string
   });
 }
 
-void Schema::flag(KeyRole role, const std::string& key, bool& target) {
+void ConfigSchema::flag(KeyRole role, const std::string& key, bool& target) {
   add(role, key, YAML::Node(target), [&](const YamlValue& value) { target = value.boolean(); });
 }
 
-void Schema::integer(KeyRole role, const std::string& key, std::int64_t& target, std::int64_t least,
-                     std::int64_t most) {
+void ConfigSchema::integer(KeyRole role, const std::string& key, std::int64_t& target, std::int64_t least,
+                           std::int64_t most) {
   add(role, key, YAML::Node(target), [&, least, most](const YamlValue& value) { target = value.integer(least, most); });
 }
 
-void Schema::number(KeyRole role, const std::string& key, double& target,
-                    const std::function<double(const YamlValue&)>& read) {
+void ConfigSchema::number(KeyRole role, const std::string& key, double& target,
+                          const std::function<double(const YamlValue&)>& read) {
   // YAML 1.1 readers take 1e-05 for text, and need 1.e-05.
   add(role, key, YAML::Node(fmt::format("{:#}", target)), [&, read](const YamlValue& value) { target = read(value); });
 }
 
-void Schema::choice(KeyRole role, const std::string& key, std::string& target,
-                    const std::vector<std::string>& choices) {
+void ConfigSchema::choice(KeyRole role, const std::string& key, std::string& target,
+                          const std::vector<std::string>& choices) {
   add(role, key, YAML::Node(target), [&, choices](const YamlValue& value) { target = value.choice(choices); });
 }
 
-void Schema::path(KeyRole role, const std::string& key, std::filesystem::path& target) {
+void ConfigSchema::path(KeyRole role, const std::string& key, std::filesystem::path& target) {
   add(role, key, text_or_null(target.string()), [&](const YamlValue& value) { target = value.path(); });
   keys_.back().brief = quote((target.has_filename() ? target : target.parent_path()).filename().string());
 }
 
-void Schema::class_weights(TrainOptions& options) {
+void ConfigSchema::class_weights(TrainOptions& options) {
   const YAML::Node current = options.balance_classes ? YAML::Node("balanced") : in_one_line(options.class_weights);
   add(kJob, "train.class_weights", current, [&](const YamlValue& value) {
     options.class_weights.clear();
@@ -212,7 +212,7 @@ void Schema::class_weights(TrainOptions& options) {
   });
 }
 
-void Schema::device(std::vector<std::string>& target) {
+void ConfigSchema::device(std::vector<std::string>& target) {
   const YAML::Node current = target.size() == 1 ? YAML::Node(target.front()) : in_one_line(target);
   add(kJob, "device", current, [&](const YamlValue& value) {
     target.clear();
@@ -222,7 +222,7 @@ void Schema::device(std::vector<std::string>& target) {
   });
 }
 
-void Schema::cluster(std::filesystem::path& target) {
+void ConfigSchema::cluster(std::filesystem::path& target) {
   add(kJob, "cluster", YAML::Node(target.empty() ? "measure" : target.string()), [&](const YamlValue& value) {
     target = value.node().Scalar() == "measure" ? std::filesystem::path() : value.path();
   });
@@ -230,7 +230,7 @@ void Schema::cluster(std::filesystem::path& target) {
 }
 
 std::vector<Key> keys_of(Config config) {
-  const Schema schema(config, {});
+  const ConfigSchema schema(config, {});
   return {schema.keys().begin(), schema.keys().end()};
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/src/config/config.hpp"
-#include "core/src/io/fields.hpp"
+#include "core/src/io/yaml_fields.hpp"
 
 namespace graft {
 
@@ -25,10 +25,10 @@ struct Key {
   std::string brief;  // the value in one line, and without folders
 };
 
-/// Every key of a Config: its role, how to read it, and its value when the Schema was made.
-class Schema {
+/// Every key of a Config: its role, how to read it, and its value when the ConfigSchema was made.
+class ConfigSchema {
  public:
-  Schema(Config& config, std::span<const std::string> model_types);
+  ConfigSchema(Config& config, std::span<const std::string> model_types);
 
   std::span<const Field> fields() const { return fields_; }
   std::span<const Key> keys() const { return keys_; }
@@ -63,7 +63,7 @@ class Schema {
   std::vector<Key> keys_;
 };
 
-/// A copy that outlives its Schema.
+/// A copy that outlives its ConfigSchema.
 std::vector<Key> keys_of(Config config);
 
 YAML::Node in_one_line(const auto& list) {

@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "core/src/io/fields.hpp"
+#include "core/src/io/yaml_fields.hpp"
 
 namespace graft {
 namespace {

@@ -24,7 +24,7 @@ InputError model_contradiction(const Config& config, const std::string& key, con
 Config trained_config(const RecordedKeys& recorded, const YamlOrigin& origin,
                       std::span<const std::string> model_types) {
   Config trained;
-  const Schema schema(trained, model_types);
+  const ConfigSchema schema(trained, model_types);
   for (const auto& [key, text] : recorded) {
     if (std::ranges::find(schema.keys(), key, &Key::name) == schema.keys().end())
       throw InputError({origin.name}, fmt::format("it was trained with the key {}; use a newer Graft", quote(key)));
@@ -79,7 +79,7 @@ void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const 
   const std::set<std::string> given = config.given;
   const std::map<std::string, std::string> defaults = in_brief({});
   const std::map<std::string, std::string> now = in_brief(config);
-  const Schema schema(config, model_types);
+  const ConfigSchema schema(config, model_types);
   for (const Key& key : keys_of(trained)) {
     if (key.role == KeyRole::kJob) continue;
     const bool was_default = key.brief == defaults.at(key.name);

@@ -10,8 +10,8 @@
 #include "core/src/graph/csr.hpp"
 #include "core/src/graph/split.hpp"
 #include "core/src/util/archive.hpp"
+#include "datasets/src/data/data_schema.hpp"
 #include "datasets/src/data/features.hpp"
-#include "datasets/src/data/vocabulary.hpp"
 
 namespace graft {
 
@@ -23,7 +23,7 @@ struct DatasetInfo {
   std::int64_t edges = 0;
   bool weighted = false;
   bool one_way = false;  // so few edges have their reverse that it may be an undirected graph, stored one way
-  Vocabulary vocabulary;
+  DataSchema schema;
   FeatureInfo features;
   std::vector<std::int64_t> split_sizes;   // by Split
   std::vector<std::int64_t> split_labels;  // by Split: its label values that are not NaN
@@ -32,11 +32,11 @@ struct DatasetInfo {
   std::vector<std::vector<std::int64_t>> class_labelled;
 
   /// The label values of one vertex.
-  std::int64_t label_width() const { return vocabulary.task == Task::multiclass ? 1 : vocabulary.outputs; }
+  std::int64_t label_width() const { return schema.task == LabelKind::multiclass ? 1 : schema.outputs; }
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
-  archive(self.vertices, self.edges, self.weighted, self.one_way, self.vocabulary, self.features, self.split_sizes,
+  archive(self.vertices, self.edges, self.weighted, self.one_way, self.schema, self.features, self.split_sizes,
           self.split_labels, self.class_sizes, self.class_labelled);
 }
 
@@ -62,9 +62,9 @@ enum class Requires : std::uint8_t {
   labels,  // and features
 };
 
-/// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the vocabulary of the
+/// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the schema of the
 /// weights that will run on it.
-Dataset load_dataset(const DatasetOptions& options, Requires required, const Vocabulary& trained = {});
+Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained = {});
 
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);

@@ -24,7 +24,7 @@ struct RawLabels {
   std::vector<float> values;        // NaN where a cell is empty
   std::vector<std::string> names;   // of the classes that one column counts, or of several columns
   std::vector<std::int64_t> lines;  // by vertex, if they come from text
-  std::optional<Task> task;         // if the file tells
+  std::optional<LabelKind> task;    // if the file tells
   bool are_settled = false;         // Graft made or imported them, so they are not refused for looking unlike classes
   std::set<std::string> unlabelled_found;  // the values of dataset.unlabelled that a reader has met
   std::string likeliest_column;            // for the message, if there are none
@@ -51,7 +51,7 @@ struct RawDataset {
 struct ReadRequest {
   DatasetOptions options;
   Requires required = Requires::topology;
-  Vocabulary trained;
+  DataSchema trained;
 };
 
 /// Finds the format, and calls its reader.

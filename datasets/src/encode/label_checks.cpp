@@ -85,10 +85,10 @@ void warn_of_targets(const RawLabels& labels) {
 
 }  // namespace
 
-void check_labels(const RawLabels& labels, const Vocabulary& vocabulary, const ReadRequest& request) {
-  if (vocabulary.task == Task::regression) return warn_of_targets(labels);
-  if (vocabulary.task == Task::multiclass && request.options.task == "auto" && request.trained.outputs == 0)
-    require_classes(labels, vocabulary.outputs);
+void check_labels(const RawLabels& labels, const DataSchema& schema, const ReadRequest& request) {
+  if (schema.task == LabelKind::regression) return warn_of_targets(labels);
+  if (schema.task == LabelKind::multiclass && request.options.task == "auto" && request.trained.outputs == 0)
+    require_classes(labels, schema.outputs);
   warn_of_names(labels, request.options);
 }
 

@@ -5,7 +5,7 @@
 namespace graft {
 
 /// Refuses labels that cannot be classes, unless dataset.task insists, and warns of those that look like mistakes.
-/// `vocabulary` has their task and the number of outputs.
-void check_labels(const RawLabels& labels, const Vocabulary& vocabulary, const ReadRequest& request);
+/// `schema` has their task and the number of outputs.
+void check_labels(const RawLabels& labels, const DataSchema& schema, const ReadRequest& request);
 
 }  // namespace graft

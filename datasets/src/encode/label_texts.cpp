@@ -124,7 +124,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
     index = count_of(labels.names);
     labels.names.push_back(name);
   }
-  labels.task = several ? Task::multilabel : Task::multiclass;
+  labels.task = several ? LabelKind::multilabel : LabelKind::multiclass;
   labels.width = several ? std::ssize(classes) : 1;
   for (const Index code : rows_) {
     const std::size_t row = labels.values.size();

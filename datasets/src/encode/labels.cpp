@@ -79,23 +79,23 @@ bool is_one_hot(const RawLabels& labels) {
   return true;
 }
 
-Task decide_task(const RawLabels& labels, const ReadRequest& request) {
-  const auto* const named = std::ranges::find(kTaskNames, request.options.task);
-  if (named != kTaskNames.end()) return static_cast<Task>(named - kTaskNames.data());
+LabelKind decide_task(const RawLabels& labels, const ReadRequest& request) {
+  const auto* const named = std::ranges::find(kLabelKindNames, request.options.task);
+  if (named != kLabelKindNames.end()) return static_cast<LabelKind>(named - kLabelKindNames.data());
   if (labels.task) return *labels.task;
   if (request.trained.outputs > 0) return request.trained.task;
   // A few odd values among whole numbers are more likely mistakes, which the task's own check then reports.
   std::int64_t balance = 0;
   for (const float value : labels.values)
     balance += std::isnan(value) || value == -1 ? 0 : (value == std::trunc(value) ? -1 : 1);
-  if (balance > 0) return Task::regression;
-  if (labels.width == 1) return Task::multiclass;
+  if (balance > 0) return LabelKind::regression;
+  if (labels.width == 1) return LabelKind::multiclass;
   if (std::ranges::all_of(labels.values, [](float value) { return !(value > 1); }) && is_one_hot(labels)) {
     throw InputError({labels.origin},
                      "no vertex has more than one of these labels, so they may be one-hot classes; set dataset.task to "
                      "multiclass or multilabel");
   }
-  return Task::multilabel;
+  return LabelKind::multilabel;
 }
 
 void require_binary(RawLabels& labels) {
@@ -145,7 +145,7 @@ std::int64_t check_classes(RawLabels& labels) {
 }
 
 /// Where the weights know all of these names, puts the labels in their order.
-void follow_names(const std::vector<std::string>& known, Task task, RawLabels& labels) {
+void follow_names(const std::vector<std::string>& known, LabelKind task, RawLabels& labels) {
   std::map<std::string, std::int64_t> positions;
   for (const std::string& name : known) positions.emplace(name, positions.size());
   if (labels.names.empty() || known.empty()) return;
@@ -154,11 +154,11 @@ void follow_names(const std::vector<std::string>& known, Task task, RawLabels& l
                  labels.origin, quote_some(labels.names), quote_some(known));
     return;
   }
-  const std::int64_t width = task == Task::multiclass ? 1 : std::ssize(known);
+  const std::int64_t width = task == LabelKind::multiclass ? 1 : std::ssize(known);
   std::vector<float> values(labels.values.size() / labels.width * width, NAN);
   for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
     const float value = labels.values[at];
-    if (task != Task::multiclass) {
+    if (task != LabelKind::multiclass) {
       values[(at / labels.width * width) + positions[labels.names[at % labels.width]]] = value;
     } else if (!std::isnan(value)) {
       values[at] = static_cast<float>(positions[labels.names[static_cast<Index>(value)]]);
@@ -170,33 +170,33 @@ void follow_names(const std::vector<std::string>& known, Task task, RawLabels& l
 }  // namespace
 
 void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset) {
-  Vocabulary& vocabulary = dataset.info.vocabulary;
+  DataSchema& schema = dataset.info.schema;
   drop_unlabelled(labels, request.options);
-  const Task task = vocabulary.task = decide_task(labels, request);
-  if (labels.task == Task::multiclass && !labels.names.empty() && task != Task::multiclass)
+  const LabelKind task = schema.task = decide_task(labels, request);
+  if (labels.task == LabelKind::multiclass && !labels.names.empty() && task != LabelKind::multiclass)
     throw InputError(
         {labels.origin},
         fmt::format("the labels are class names, and dataset.task is {}; leave it at auto", name_of(task)));
   if (std::ssize(labels.names) > kMaxClasses || (!labels.names.empty() && std::ssize(labels.names) != labels.width &&
-                                                 (labels.width > 1 || task != Task::multiclass))) {
+                                                 (labels.width > 1 || task != LabelKind::multiclass))) {
     throw InputError({labels.origin},
                      fmt::format("there are {} columns of labels and {} class names; give one name for each",
                                  labels.width, labels.names.size()));
   }
-  if (task == Task::multiclass) name_by_numbers(labels, request);
-  vocabulary.outputs = task == Task::multiclass ? check_classes(labels) : labels.width;
-  if (task == Task::multilabel) require_binary(labels);
+  if (task == LabelKind::multiclass) name_by_numbers(labels, request);
+  schema.outputs = task == LabelKind::multiclass ? check_classes(labels) : labels.width;
+  if (task == LabelKind::multilabel) require_binary(labels);
   const auto infinite = std::ranges::find_if(labels.values, [](float value) { return std::isinf(value); });
   if (infinite != labels.values.end())
     reject(labels, infinite - labels.values.begin(), "a finite float32, or NaN for none");
-  if (request.required != Requires::features) check_labels(labels, vocabulary, request);
+  if (request.required != Requires::features) check_labels(labels, schema, request);
   if (task == request.trained.task) {
     follow_names(request.trained.output_names, task, labels);
-    if (!labels.names.empty()) vocabulary.outputs = std::ssize(labels.names);
-    if (labels.names.empty() && task == Task::multiclass)
-      vocabulary.outputs = std::max(vocabulary.outputs, request.trained.outputs);
+    if (!labels.names.empty()) schema.outputs = std::ssize(labels.names);
+    if (labels.names.empty() && task == LabelKind::multiclass)
+      schema.outputs = std::max(schema.outputs, request.trained.outputs);
   }
-  vocabulary.output_names = std::move(labels.names);
+  schema.output_names = std::move(labels.names);
   dataset.labels = std::move(labels.values);
 }
 

@@ -4,7 +4,7 @@
 
 namespace graft {
 
-/// Decides the task, and checks the labels against it. Sets the dataset's labels, and its vocabulary's outputs.
+/// Decides the task, and checks the labels against it. Sets the dataset's labels, and its schema's outputs.
 void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset);
 
 }  // namespace graft

@@ -58,20 +58,20 @@ void deal(std::span<const Index> vertices, const SplitSizes& sizes, std::vector<
 /// Groups the vertices, in their order: by class, by their rarest label, or by the tenth that their first target is in.
 std::map<std::int64_t, std::vector<Index>> find_strata(const Dataset& dataset, std::span<const Index> vertices) {
   constexpr std::int64_t kQuantiles = 10;
-  const Task task = dataset.info.vocabulary.task;
+  const LabelKind task = dataset.info.schema.task;
   std::vector<std::int64_t> positives(dataset.info.label_width());
   std::vector<float> targets;
   for (const Index vertex : vertices) {
     const std::span<const float> labels = labels_of(dataset, vertex);
     for (std::size_t output = 0; output < labels.size(); ++output) positives[output] += labels[output] == 1 ? 1 : 0;
-    if (task == Task::regression && !std::isnan(labels.front())) targets.push_back(labels.front());
+    if (task == LabelKind::regression && !std::isnan(labels.front())) targets.push_back(labels.front());
   }
   std::ranges::sort(targets);
   const std::int64_t bins = std::clamp<std::int64_t>(std::ssize(targets) / kQuantiles, 1, kQuantiles);
 
   const auto stratum_of = [&](std::span<const float> labels) -> std::int64_t {
-    if (task == Task::multiclass) return static_cast<std::int64_t>(labels.front());
-    if (task == Task::regression) {
+    if (task == LabelKind::multiclass) return static_cast<std::int64_t>(labels.front());
+    if (task == LabelKind::regression) {
       if (std::isnan(labels.front())) return -1;
       return (std::ranges::lower_bound(targets, labels.front()) - targets.begin()) * bins / std::ssize(targets);
     }
@@ -87,7 +87,7 @@ std::map<std::int64_t, std::vector<Index>> find_strata(const Dataset& dataset, s
 }
 
 void count_classes(std::span<const float> labels, Split split, DatasetInfo& info) {
-  if (info.vocabulary.task == Task::multiclass) {
+  if (info.schema.task == LabelKind::multiclass) {
     ++info.class_sizes[split][static_cast<Index>(labels.front())];
     return;
   }
@@ -123,12 +123,12 @@ void warn_of_missing_classes(const Dataset& dataset, const SplitOptions& options
     std::vector<std::string> missing;
     std::int64_t present = 0;
     bool has_enough = false;
-    for (std::int64_t output = 0; output < info.vocabulary.outputs; ++output) {
+    for (std::int64_t output = 0; output < info.schema.outputs; ++output) {
       std::int64_t size = 0;
       for (const std::vector<std::int64_t>& sizes : info.class_sizes) size += sizes[output];
       present += info.class_sizes[split][output] > 0 ? 1 : 0;
       if (size == 0 || info.class_sizes[split][output] > 0) continue;
-      missing.push_back(info.vocabulary.output_name(output));
+      missing.push_back(info.schema.output_name(output));
       has_enough = has_enough || size >= wanted;
     }
     // Published splits, such as those by time, often lack a few classes where they are measured.
@@ -169,8 +169,7 @@ std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& op
 
 std::int64_t count_splits(Dataset& dataset) {
   DatasetInfo& info = dataset.info;
-  info.class_sizes = info.class_labelled =
-      std::vector(kSplits.size(), std::vector<std::int64_t>(info.vocabulary.outputs));
+  info.class_sizes = info.class_labelled = std::vector(kSplits.size(), std::vector<std::int64_t>(info.schema.outputs));
   std::int64_t unlabelled = 0;
   for (Index vertex = 0; vertex < info.vertices; ++vertex) {
     SplitBits& splits = dataset.splits[vertex];
@@ -184,7 +183,7 @@ std::int64_t count_splits(Dataset& dataset) {
     }
   }
   for (const Split split : kSplits) {
-    if (info.vocabulary.task == Task::multiclass)
+    if (info.schema.task == LabelKind::multiclass)
       std::ranges::fill(info.class_labelled[split], info.split_sizes[split]);
   }
   return unlabelled;
@@ -207,11 +206,11 @@ void warn_of_splits(const Dataset& dataset, const DatasetOptions& options) {
           name_of(split));
   }
   warn_of_overlap(dataset);
-  if (info.vocabulary.task == Task::regression) return;
+  if (info.schema.task == LabelKind::regression) return;
 
-  if (info.vocabulary.task == Task::multiclass &&
+  if (info.schema.task == LabelKind::multiclass &&
       std::ranges::max(info.class_sizes[kTrain]) == info.split_sizes[kTrain]) {
-    const bool may_have_minus_one = info.vocabulary.output_names.empty() &&
+    const bool may_have_minus_one = info.schema.output_names.empty() &&
                                     std::ranges::any_of(dataset.labels, [](float label) { return std::isnan(label); });
     spdlog::warn("all training vertices are in one class{}",
                  may_have_minus_one ? "; the label -1 means unlabelled, unless you set " + unlabelled_text(options, "")

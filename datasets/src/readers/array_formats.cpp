@@ -167,13 +167,13 @@ void check_version(ArrayFile file) {
   throw InputError({file.name()}, later_format_text(quote_some(texts), kPlainVersion));
 }
 
-std::optional<Task> read_task(ArrayFile file) {
+std::optional<LabelKind> read_task(ArrayFile file) {
   const std::vector<std::string> texts = file.read_text();
-  const auto* const found = std::ranges::find(kTaskNames, texts.size() == 1 ? texts.front() : "");
-  if (found == kTaskNames.end())
+  const auto* const found = std::ranges::find(kLabelKindNames, texts.size() == 1 ? texts.front() : "");
+  if (found == kLabelKindNames.end())
     throw InputError({file.name()},
                      fmt::format("it holds {}; expected multiclass, multilabel or regression", quote_some(texts)));
-  return static_cast<Task>(found - kTaskNames.data());
+  return static_cast<LabelKind>(found - kLabelKindNames.data());
 }
 
 [[noreturn]] void refuse_without_graph(const ArrayStore& store, const std::filesystem::path& path) {

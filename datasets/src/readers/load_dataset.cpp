@@ -33,7 +33,7 @@ std::string table_remedy(const RawDataset& raw, const std::string& otherwise) {
 
 void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
   FeatureSource& features = *raw.features;
-  const Vocabulary& trained = request.trained;
+  const DataSchema& trained = request.trained;
   if (features.rows() != dataset.info.vertices) {
     throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
                                                     features.rows(), dataset.info.vertices));
@@ -62,10 +62,10 @@ void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset
   const FeatureSurvey survey = survey_features(features, options.normalize_features, trained.training.feature_shift());
   if (trained.features == 0) warn_of_scale(raw, survey.column_sizes, options);
   dataset.info.features = survey.info;
-  dataset.info.vocabulary.training.shift = options.normalize_features ? survey.info.shift : NAN;
+  dataset.info.schema.training.shift = options.normalize_features ? survey.info.shift : NAN;
   dataset.info.features.plain = raw.features_are_plain;
-  dataset.info.vocabulary.features = features.width();
-  dataset.info.vocabulary.feature_names = raw.feature_names;
+  dataset.info.schema.features = features.width();
+  dataset.info.schema.feature_names = raw.feature_names;
   dataset.features = raw.features;
 }
 
@@ -91,7 +91,7 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
 
   dataset.splits.resize(info.vertices);
   if (request.required == Requires::features && request.trained.outputs > 0) {
-    info.vocabulary = request.trained;
+    info.schema = request.trained;
     return dataset;
   }
   if (raw.labels.width == 0) {
@@ -131,13 +131,13 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
   info.edges = dataset.graph.entries();
   info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
   if (request.required == Requires::labels) {
-    TrainingData& training = info.vocabulary.training;
+    TrainingData& training = info.schema.training;
     training = {.is_known = true, .shift = training.shift, .weighted = info.weighted, .one_way = info.one_way};
   }
   return dataset;
 }
 
-Dataset load_dataset(const DatasetOptions& options, Requires required, const Vocabulary& trained) {
+Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained) {
   const ReadRequest request{options, required, trained};
   return interpret(read_raw(request), request);
 }
@@ -149,7 +149,7 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   std::ranges::replace_if(labels, [](float label) { return std::isnan(label); }, NAN);  // of any sign
   return {{"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
           {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
-          {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.vocabulary.task)))},
+          {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)))},
           {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
           {"splits", text(hash_of(dataset.splits))}};
 }

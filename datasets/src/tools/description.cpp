@@ -53,22 +53,22 @@ std::string describe_edges(const Dataset& dataset, bool made_undirected) {
 std::string describe_labels(const Dataset& dataset) {
   constexpr std::int64_t kShown = 50;
   const DatasetInfo& info = dataset.info;
-  const Vocabulary& vocabulary = info.vocabulary;
+  const DataSchema& schema = info.schema;
   const std::int64_t width = info.label_width();
-  std::vector<std::int64_t> sizes(vocabulary.outputs);
+  std::vector<std::int64_t> sizes(schema.outputs);
   std::vector<bool> labelled(info.vertices);
   for (std::int64_t at = 0; at < std::ssize(dataset.labels); ++at) {
     const float label = dataset.labels[at];
     if (std::isnan(label)) continue;
     labelled[at / width] = true;
-    if (vocabulary.task == Task::multiclass) ++sizes[static_cast<Index>(label)];
-    if (vocabulary.task == Task::multilabel && label == 1) ++sizes[at % width];
+    if (schema.task == LabelKind::multiclass) ++sizes[static_cast<Index>(label)];
+    if (schema.task == LabelKind::multilabel && label == 1) ++sizes[at % width];
   }
-  const bool has_classes = vocabulary.task != Task::regression;
-  std::string text = line("Task", name_of(vocabulary.task)) +
-                     line(has_classes ? "Classes" : "Targets", fmt::to_string(vocabulary.outputs));
-  for (std::int64_t output = 0; has_classes && output < std::min(kShown, vocabulary.outputs); ++output)
-    text += line("", fmt::format("{:>9} in {}", sizes[output], quote(vocabulary.output_name(output))));
+  const bool has_classes = schema.task != LabelKind::regression;
+  std::string text =
+      line("Task", name_of(schema.task)) + line(has_classes ? "Classes" : "Targets", fmt::to_string(schema.outputs));
+  for (std::int64_t output = 0; has_classes && output < std::min(kShown, schema.outputs); ++output)
+    text += line("", fmt::format("{:>9} in {}", sizes[output], quote(schema.output_name(output))));
   return text + line("Unlabelled", fmt::to_string(std::count(labelled.begin(), labelled.end(), false))) +
          line("Split",
               fmt::format("{} train, {} val, {} test{}", info.split_sizes[kTrain], info.split_sizes[kValidation],
@@ -80,7 +80,7 @@ std::string describe_labels(const Dataset& dataset) {
 std::string describe_dataset(const DatasetOptions& options) {
   const Dataset dataset = load_dataset(options, Requires::topology);
   const FeatureInfo& features = dataset.info.features;
-  const std::vector<std::string>& names = dataset.info.vocabulary.feature_names;
+  const std::vector<std::string>& names = dataset.info.schema.feature_names;
   return line("Format", dataset.format) + describe_edges(dataset, options.undirected) +
          line("Features", dataset.features
                               ? fmt::format("{}, {} non-zero{}", features.width, percent_text(features.density),

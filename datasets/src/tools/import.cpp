@@ -57,16 +57,16 @@ void write_edges(const EdgeList& edges, const fs::path& folder) {
 
 void write_labels(const Dataset& dataset, const fs::path& folder) {
   const DatasetInfo& info = dataset.info;
-  if (info.vocabulary.task == Task::multiclass) {
+  if (info.schema.task == LabelKind::multiclass) {
     std::vector<std::int64_t> classes(dataset.labels.size());
     std::ranges::transform(dataset.labels, classes.begin(),
                            [](float label) { return std::isnan(label) ? -1 : static_cast<std::int64_t>(label); });
     write_array(folder / "y.npy", 'i', {info.vertices}, classes);
   } else {
     write_array(folder / "y.npy", 'f', {info.vertices, info.label_width()}, dataset.labels);
-    write_text_array(folder / "task.npy", std::vector{name_of(info.vocabulary.task)});
+    write_text_array(folder / "task.npy", std::vector{name_of(info.schema.task)});
   }
-  if (!info.vocabulary.output_names.empty()) write_text_array(folder / "class_names.npy", info.vocabulary.output_names);
+  if (!info.schema.output_names.empty()) write_text_array(folder / "class_names.npy", info.schema.output_names);
   for (const Split split : kSplits) {
     std::vector<std::uint8_t> mask(dataset.splits.size());
     std::ranges::transform(dataset.splits, mask.begin(), [&](SplitBits bits) { return (bits & bit_of(split)) != 0; });

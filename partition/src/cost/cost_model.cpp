@@ -163,7 +163,7 @@ class Simulation {
   /// Of the rank that has had most to do so far.
   double compute_seconds() const { return std::ranges::max(result_.compute_seconds); }
 
-  Prediction finish() {
+  CostEstimate finish() {
     GradientQueue::Outcome outcome = queue_.settle(std::ranges::max(clock_));
     result_.seconds = std::max(outcome.done, std::ranges::max(clock_));
     result_.deferred_bytes = std::move(outcome.deferred_bytes);
@@ -261,10 +261,10 @@ class Simulation {
   std::vector<bool> works_;
   std::vector<double> clock_;
   GradientQueue queue_;
-  Prediction result_;
+  CostEstimate result_;
 };
 
-Prediction play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
+CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
   std::vector<double> before_step;
   for (int s = 0; s < workload.depth(); ++s) {
     before_step.push_back(simulation.compute_seconds());
@@ -281,8 +281,8 @@ Prediction play(Simulation simulation, const Workload& workload, const std::vect
 
 }  // namespace
 
-Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
-                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
+CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
+                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
   const auto play_with = [&](SlowStart* slow_start) {
     return play({cluster, network, collectives, workload.halves_slow_rows, slow_start}, workload, steps);
   };

@@ -33,7 +33,7 @@ struct StepLoad {
   std::vector<Flow> flows;  // by stage
 };
 
-struct Prediction {
+struct CostEstimate {
   double seconds = 0;
   std::vector<Work> work;               // by rank, without messages
   std::vector<double> compute_seconds;  // by rank, with the handling of messages
@@ -46,8 +46,8 @@ struct Prediction {
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
 /// If the workload has gradients, that includes the backward pass and the all-reduce.
-Prediction predict(const Cluster& cluster, const Network& network, const Workload& workload,
-                   const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
+CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
+                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
 
 /// The work of a target row with `degree` edges, and of an input row, forward and backward together.
 Work target_work(const StepWork& step, double degree);

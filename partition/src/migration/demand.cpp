@@ -15,7 +15,7 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
       const StepWork& step = traced.steps[level - 1];
       const std::vector<float>& below = replica_seconds.back();
       seconds[vertex] += below[vertex] + static_cast<float>(target_work(step, graph->degree(vertex)).seconds_on(rates));
-      if (step.kept) continue;
+      if (step.precomputed) continue;
       for (const Index source : (*graph)[vertex]) seconds[vertex] += below[source] / readers[source];
     }
     replica_seconds.push_back(std::move(seconds));

@@ -74,7 +74,7 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
         vertex, static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level));
   }
   for (int step = steps - 1; step >= 0; --step) {
-    if (demand.workload->steps[step].kept) continue;
+    if (demand.workload->steps[step].precomputed) continue;
     migration.steps[step] = plan_step(demand, owners, policy, step, migration.levels, migration.loads[step].ranks);
     assign_stages(migration.steps[step]);
     count_terms(migration.steps[step], migration.loads[step]);

@@ -42,8 +42,8 @@ class ScheduleBuilder {
   Step build(int s) {
     const RankLoad& load = migration_->loads[s].ranks[rank_];
     const StepWork& work = workload_->steps[s];
-    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.kept};
-    if (step.kept) return step;
+    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.precomputed};
+    if (step.precomputed) return step;
     step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
     step.exchange = build_exchange(s);
     step.block = build_block(s, step);
@@ -134,7 +134,7 @@ class ScheduleBuilder {
   VertexMap<Index> ghost_position_{0};  // of each Row of the current step that arrives here
 };
 
-KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
+PrecomputedAggregation build_precomputed(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
   const Csr& graph = decisions.graph;
   const auto for_each_edge = [&](const auto& visit) {
     for (Index target = 0; target < count_of(vertices); ++target) {
@@ -155,16 +155,16 @@ KeptAggregation build_kept(const Decisions& decisions, std::span<const Index> ve
   });
   std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
 
-  KeptAggregation kept{.source_degrees = degrees_of(decisions, sources, loops),
-                       .degrees = degrees_of(decisions, vertices, loops)};
-  kept.targets.columns.reserve(targets.entries());
+  PrecomputedAggregation precomputed{.source_degrees = degrees_of(decisions, sources, loops),
+                                     .degrees = degrees_of(decisions, vertices, loops)};
+  precomputed.targets.columns.reserve(targets.entries());
   for (const Index source : sources) {
-    kept.sources.push_back(GlobalId{decisions.global_ids[source]});
+    precomputed.sources.push_back(GlobalId{decisions.global_ids[source]});
     const std::span<const Index> row = targets[position[source]];
-    kept.targets.columns.insert(kept.targets.columns.end(), row.begin(), row.end());
-    kept.targets.end_row();
+    precomputed.targets.columns.insert(precomputed.targets.columns.end(), row.begin(), row.end());
+    precomputed.targets.end_row();
   }
-  return kept;
+  return precomputed;
 }
 
 }  // namespace
@@ -202,9 +202,10 @@ Shard ShardBuilder::operator()(int rank) const {
     }
     for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
   }
-  const auto keeping =
-      std::ranges::find_if(decisions.workloads, [](const Workload& workload) { return workload.steps.front().kept; });
-  if (keeping != decisions.workloads.end()) shard.kept = build_kept(decisions, vertices, keeping->steps.front().loops);
+  const auto precomputing = std::ranges::find_if(
+      decisions.workloads, [](const Workload& workload) { return workload.steps.front().precomputed; });
+  if (precomputing != decisions.workloads.end())
+    shard.precomputed = build_precomputed(decisions, vertices, precomputing->steps.front().loops);
   return shard;
 }
 

@@ -50,11 +50,12 @@ void attach_weights(Shard& shard, const Csr& graph) {
       weigh(graph, step.exchange.outgoing, step.exchange.summed_for, rows, step.exchange.ghosts);
     }
   }
-  KeptAggregation& kept = shard.kept;
-  weigh(graph, kept.degrees, shard.vertices);
-  weigh(graph, kept.source_degrees, kept.sources);
-  weigh(kept.targets,
-        [&](Index source, Index target) { return weight_of(graph, kept.sources[source], shard.vertices[target]); });
+  PrecomputedAggregation& precomputed = shard.precomputed;
+  weigh(graph, precomputed.degrees, shard.vertices);
+  weigh(graph, precomputed.source_degrees, precomputed.sources);
+  weigh(precomputed.targets, [&](Index source, Index target) {
+    return weight_of(graph, precomputed.sources[source], shard.vertices[target]);
+  });
 }
 
 }  // namespace graft

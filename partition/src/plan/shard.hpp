@@ -61,8 +61,8 @@ struct Step {
   Index inputs = 0;
   Index targets = 0;
   SelfLoops loops = SelfLoops::keep;
-  bool kept = false;  // the result is the shard's KeptAggregation, and the members below are empty
-  Degrees degrees;    // of the inputs
+  bool precomputed = false;  // the result is the shard's PrecomputedAggregation, and the members below are empty
+  Degrees degrees;           // of the inputs
   Exchange exchange;
   Gather block;
 };
@@ -73,18 +73,18 @@ struct Schedule {
 };
 
 /// The first step on constant features. It is computed once, while the features stream past.
-struct KeptAggregation {
+struct PrecomputedAggregation {
   std::vector<GlobalId> sources;  // sorted
   Degrees source_degrees;
   Csr targets;      // for each source, positions in Shard::vertices
-  Degrees degrees;  // of Shard::vertices; empty if no schedule has a kept step
+  Degrees degrees;  // of Shard::vertices; empty if no schedule has a precomputed step
 };
 
 struct Shard {
   std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of the first schedule come first
   std::vector<std::uint8_t> owned;  // whether this rank is each one's owner
   std::vector<Schedule> schedules;  // by Purpose; without steps if not planned
-  KeptAggregation kept;
+  PrecomputedAggregation precomputed;
 };
 
 /// Gives a shard, which is planned from the topology alone, the weights of `graph`. An added self loop weighs 1.
@@ -99,14 +99,14 @@ void fields(auto& archive, MaybeConst<Exchange> auto& self) {
   archive(self.stages, self.outgoing, self.ghosts, self.summed_for);
 }
 void fields(auto& archive, MaybeConst<Step> auto& self) {
-  archive(self.inputs, self.targets, self.loops, self.kept, self.degrees, self.exchange, self.block);
+  archive(self.inputs, self.targets, self.loops, self.precomputed, self.degrees, self.exchange, self.block);
 }
 void fields(auto& archive, MaybeConst<Schedule> auto& self) { archive(self.rows, self.steps); }
-void fields(auto& archive, MaybeConst<KeptAggregation> auto& self) {
+void fields(auto& archive, MaybeConst<PrecomputedAggregation> auto& self) {
   archive(self.sources, self.source_degrees, self.targets, self.degrees);
 }
 void fields(auto& archive, MaybeConst<Shard> auto& self) {
-  archive(self.vertices, self.owned, self.schedules, self.kept);
+  archive(self.vertices, self.owned, self.schedules, self.precomputed);
 }
 
 }  // namespace graft

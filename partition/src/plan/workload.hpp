@@ -39,8 +39,8 @@ struct PassWork {
 
 struct StepWork {
   SelfLoops loops = SelfLoops::keep;
-  bool kept = false;   // it aggregates only the dataset's features, which is done once, before the first pass
-  bool linear = true;  // it only sums with fixed weights, so partial sums are valid
+  bool precomputed = false;  // it aggregates only the dataset's features, which is done once, before the first pass
+  bool linear = true;        // it only sums with fixed weights, so partial sums are valid
   PassWork forward;
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends

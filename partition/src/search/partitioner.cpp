@@ -19,7 +19,7 @@ Workload gcn_workload(std::span<const std::int64_t> widths) {
     const double row_bytes = layer == 0 ? 0 : kValueBytes * std::min(in, out);
     const Work product{.flops = 2 * in * out, .bytes = kValueBytes * (in + out)};
     workload.steps.push_back({.loops = SelfLoops::add,
-                              .kept = layer == 0,
+                              .precomputed = layer == 0,
                               .forward = {.row_bytes = row_bytes, .per_target = product},
                               .backward = {.row_bytes = row_bytes, .per_target = (layer == 0 ? 1 : 2) * product},
                               .target_bytes = row_bytes + (kValueBytes * out),

@@ -37,7 +37,7 @@ std::vector<std::vector<int>> bands_of(const Workload& workload) {
   constexpr int kMostInnerBands = 2;
   std::vector<int> steps;
   for (int step = workload.depth() - 1; step >= 0; --step) {
-    if (!workload.steps[step].kept) steps.push_back(step);
+    if (!workload.steps[step].precomputed) steps.push_back(step);
   }
   const int inner = count_of(steps) - 2;
   const int inner_bands = std::min(inner, kMostInnerBands);
@@ -66,12 +66,11 @@ RankSpec combined_rates(const Cluster& cluster) {
   return all;
 }
 
-std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction) {
+std::vector<double> work_shares(const Cluster& cluster, const CostEstimate& estimate) {
   const RankSpec rates = combined_rates(cluster);
   std::vector<double> shares;
-  shares.reserve(prediction.work.size());
-  for (const Work& work : prediction.work)
-    shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
+  shares.reserve(estimate.work.size());
+  for (const Work& work : estimate.work) shares.push_back(work.seconds_on(rates) + std::numeric_limits<double>::min());
   normalize(shares);
   return shares;
 }
@@ -89,7 +88,7 @@ double Search::lower_bound() const {
   const Demand& demand = *problem_->main;
   const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
   const double reducing =
-      predict(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
+      estimate_cost(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
   const double computing =
       std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
   // The first step's gradients come last, and nothing is left to hide them behind.
@@ -121,9 +120,9 @@ void Search::assess(Candidate& candidate, const Demand& demand) const {
     for (const Demand* companion : problem_->companions) candidate.passes.push_back(plan_pass(candidate, *companion));
   }
   candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
-  candidate.prediction =
-      predict(cluster, *problem_->network, *demand.workload, candidate.passes.front().migration->loads, collectives_);
-  const std::vector<double> shares = work_shares(cluster, candidate.prediction);
+  candidate.estimate = estimate_cost(cluster, *problem_->network, *demand.workload,
+                                     candidate.passes.front().migration->loads, collectives_);
+  const std::vector<double> shares = work_shares(cluster, candidate.estimate);
   double violation = 0;
   candidate.missing_bytes = 0;
   for (const int rank : ranks_) {
@@ -136,7 +135,7 @@ void Search::assess(Candidate& candidate, const Demand& demand) const {
     }
   }
   candidate.valid = violation == 0;
-  candidate.score = candidate.prediction.seconds * (1 + (kPenalty * violation));
+  candidate.score = candidate.estimate.seconds * (1 + (kPenalty * violation));
 }
 
 bool Search::offer(Candidate& candidate, Candidate& best, const Demand& demand) const {
@@ -187,8 +186,8 @@ void Search::tune_routing(Candidate& best, const Demand& demand) const {
 void Search::correct_shares(Candidate& candidate, double gain) const {
   constexpr double kMaxChange = 1.6;
   const Cluster& cluster = *problem_->cluster;
-  const Prediction& prediction = candidate.prediction;
-  const auto busy = [&](int rank) { return prediction.compute_seconds[rank] + (prediction.link_seconds[rank] / 2); };
+  const CostEstimate& estimate = candidate.estimate;
+  const auto busy = [&](int rank) { return estimate.compute_seconds[rank] + (estimate.link_seconds[rank] / 2); };
   const double fixed = fixed_bytes(*problem_->main->workload);
   double mean = 0;
   for (const int rank : ranks_) mean += busy(rank) * problem_->power[rank] / groups_.front().power;
@@ -196,7 +195,7 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   std::vector<double> shares = problem_->mapper->shares_of(candidate.owners, cluster.size());
   std::vector<double> least(shares.size());
   std::vector<double> most(shares.size());
-  const std::vector<double> work = work_shares(cluster, prediction);
+  const std::vector<double> work = work_shares(cluster, estimate);
   for (const int rank : ranks_) {
     shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
     const double room =
@@ -273,11 +272,11 @@ Candidate Search::refine(Candidate best) const {
   return best;
 }
 
-Prediction Search::without_migration(const Candidate& chosen) const {
+CostEstimate Search::without_migration(const Candidate& chosen) const {
   const Demand& demand = *problem_->main;
   const Candidate plain{chosen.owners, Candidate::kByRank, false, false, {0}, chosen.prices};
-  return predict(*problem_->cluster, *problem_->network, *demand.workload, plan_pass(plain, demand).migration->loads,
-                 collectives_);
+  return estimate_cost(*problem_->cluster, *problem_->network, *demand.workload,
+                       plan_pass(plain, demand).migration->loads, collectives_);
 }
 
 Candidate Search::adapt(const Candidate& main, const Demand& demand) const {

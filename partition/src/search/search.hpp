@@ -41,7 +41,7 @@ struct Candidate {
   std::vector<double> prices;
 
   std::vector<PlannedPass> passes;  // the one that was assessed, then its companions
-  Prediction prediction;
+  CostEstimate estimate;
   std::vector<double> peak_bytes;  // by rank
   double missing_bytes = 0;        // over all ranks
   bool valid = false;              // it fits in memory, and every rank has its least share
@@ -66,7 +66,7 @@ class Search {
   Candidate adapt(const Candidate& main, const Demand& demand) const;
 
   /// The main pass with the ownership of `chosen`, and every row sent straight to its readers.
-  Prediction without_migration(const Candidate& chosen) const;
+  CostEstimate without_migration(const Candidate& chosen) const;
 
   const std::vector<int>& ranks() const { return ranks_; }
   const CollectivePlan& collectives() const { return collectives_; }
@@ -98,7 +98,7 @@ void normalize(std::vector<double>& shares);
 /// The rates of all ranks together.
 RankSpec combined_rates(const Cluster& cluster);
 
-/// Each rank's part of all the work in a prediction.
-std::vector<double> work_shares(const Cluster& cluster, const Prediction& prediction);
+/// Each rank's part of all the work in a estimate.
+std::vector<double> work_shares(const Cluster& cluster, const CostEstimate& estimate);
 
 }  // namespace graft

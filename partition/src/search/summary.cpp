@@ -13,11 +13,11 @@ constexpr double kMostWaste = 1.5;
 std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate& chosen) {
   const Migration& migration = *chosen.passes.front().migration;
   const Workload& workload = *problem.main->workload;
-  const std::vector<double> work = work_shares(*problem.cluster, chosen.prediction);
+  const std::vector<double> work = work_shares(*problem.cluster, chosen.estimate);
 
   std::vector<RankSummary> ranks;
   for (int rank = 0; rank < problem.cluster->size(); ++rank) {
-    ranks.push_back({0, 0, problem.power[rank], work[rank], chosen.prediction.compute_seconds[rank],
+    ranks.push_back({0, 0, problem.power[rank], work[rank], chosen.estimate.compute_seconds[rank],
                      chosen.peak_bytes[rank] / kMebibyte});
     ranks.back().is_short_of_memory = kMostWaste * chosen.peak_bytes[rank] > problem.cluster->ranks[rank].memory_bytes;
     migration.levels[rank].for_each(
@@ -34,12 +34,12 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
   return ranks;
 }
 
-std::vector<LinkSummary> summarize_links(const Network& network, const Prediction& prediction,
-                                         const Prediction& unmigrated) {
+std::vector<LinkSummary> summarize_links(const Network& network, const CostEstimate& estimate,
+                                         const CostEstimate& unmigrated) {
   constexpr std::size_t kMostLinks = 1024;
   std::vector<LinkSummary> links;
   for (std::size_t index = 0; const Link& link : network.links()) {
-    const double bytes = prediction.link_bytes[index];
+    const double bytes = estimate.link_bytes[index];
     const double before = unmigrated.link_bytes[index++];
     if (bytes + before > 0) links.push_back({link.name, bytes, bytes / link.bytes_per_second, before});
   }
@@ -51,7 +51,7 @@ std::vector<LinkSummary> summarize_links(const Network& network, const Predictio
 /// Fails each kind of part in turn, at the rank whose exchanges take longest.
 std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& fabric, const Search& search,
                                          const Candidate& chosen) {
-  const std::vector<double>& busy = chosen.prediction.link_seconds;
+  const std::vector<double>& busy = chosen.estimate.link_seconds;
   const int rank = std::ranges::max(search.ranks(), {}, [&](int working) { return busy[working]; });
 
   std::vector<FailureSummary> failures;
@@ -62,8 +62,8 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
     failure.stops_job = !FabricMap(worse, problem.cluster->size()).is_connected();
     const Cluster cluster{.ranks = problem.cluster->ranks, .fabric = worse};
     if (!failure.stops_job) {
-      failure.predicted_epoch_seconds = predict(cluster, Network(cluster), *problem.main->workload,
-                                                chosen.passes.front().migration->loads, search.collectives())
+      failure.predicted_epoch_seconds = estimate_cost(cluster, Network(cluster), *problem.main->workload,
+                                                      chosen.passes.front().migration->loads, search.collectives())
                                             .seconds;
     }
     failures.push_back(failure);
@@ -77,19 +77,19 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
   const Cluster& cluster = *problem.cluster;
   const Network& network = *problem.network;
   const bool communicates = search.ranks().size() > 1;
-  return {.predicted_epoch_seconds = chosen.prediction.seconds,
+  return {.predicted_epoch_seconds = chosen.estimate.seconds,
           .tree = describe(build_resource_tree(network, problem.power, other_ranks({}, cluster.size())), cluster),
           .ranks = summarize_ranks(problem, chosen),
-          .links = summarize_links(network, chosen.prediction,
-                                   communicates ? search.without_migration(chosen) : chosen.prediction),
+          .links = summarize_links(network, chosen.estimate,
+                                   communicates ? search.without_migration(chosen) : chosen.estimate),
           .recomputes = problem.main->workload->recomputes,
           .is_of_fabric = cluster.fabric.has_value(),
           .cluster = cluster.fabric ? "" : to_yaml(cluster),
           .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)
                                                      : std::vector<FailureSummary>(),
           .collectives = search.collectives(),
-          .deferred_bytes = chosen.prediction.deferred_bytes,
-          .streamed_steps = chosen.prediction.streamed_steps};
+          .deferred_bytes = chosen.estimate.deferred_bytes,
+          .streamed_steps = chosen.estimate.streamed_steps};
 }
 
 }  // namespace graft

@@ -10,18 +10,18 @@ namespace graft {
 namespace {
 
 /// Rows of features on their way to a rank. If most are zeros, it has the others alone, and their positions.
-struct Parcel {
+struct FeatureBatch {
   std::int64_t rows = 0;
   std::vector<Index> positions;
   std::vector<float> values;
 };
 
-void fields(auto& archive, MaybeConst<Parcel> auto& self) { archive(self.rows, self.positions, self.values); }
+void fields(auto& archive, MaybeConst<FeatureBatch> auto& self) { archive(self.rows, self.positions, self.values); }
 
 /// Collective: feeds each rank's sink the features of the sorted vertices that it asks for.
-class Feed {
+class FeatureReader {
  public:
-  Feed(Transport& transport, FeatureSource* source, const FeatureInfo& info)
+  FeatureReader(Transport& transport, FeatureSource* source, const FeatureInfo& info)
       : transport_(&transport),
         source_(source),
         info_(&info),
@@ -43,31 +43,30 @@ class Feed {
   void request(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
     send_bytes(*transport_, 0, serialize(vertices));
     for (Index first = 0; first < count_of(vertices);) {
-      auto parcel = receive_value<Parcel>(*transport_, 0);
+      auto batch = receive_value<FeatureBatch>(*transport_, 0);
       if (sends_sparse()) {
-        const std::vector<float> nonzeros =
-            std::exchange(parcel.values, std::vector<float>(parcel.rows * info_->width));
-        for (std::size_t i = 0; i < nonzeros.size(); ++i) parcel.values[parcel.positions[i]] = nonzeros[i];
+        const std::vector<float> nonzeros = std::exchange(batch.values, std::vector<float>(batch.rows * info_->width));
+        for (std::size_t i = 0; i < nonzeros.size(); ++i) batch.values[batch.positions[i]] = nonzeros[i];
       }
-      sink(first, {parcel.values.data(), parcel.rows, info_->width});
-      first += static_cast<Index>(parcel.rows);
+      sink(first, {batch.values.data(), batch.rows, info_->width});
+      first += static_cast<Index>(batch.rows);
       send_bytes(*transport_, 0, "");
     }
   }
 
-  /// It stays one parcel ahead of the peer's answers, or MPI would buffer a stream of small ones for a slow peer.
+  /// It stays one batch ahead of the peer's answers, or MPI would buffer a stream of small ones for a slow peer.
   void serve(int peer) const {
     bool is_ahead = false;
     read_features(*source_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
                   [&](Index, ConstMatrix rows) {
-                    Parcel parcel{rows.rows};
-                    if (!sends_sparse()) parcel.values.assign(rows.data, rows.row(rows.rows));
+                    FeatureBatch batch{rows.rows};
+                    if (!sends_sparse()) batch.values.assign(rows.data, rows.row(rows.rows));
                     for (Index at = 0; sends_sparse() && at < rows.rows * rows.width; ++at) {
                       if (rows.data[at] == 0) continue;
-                      parcel.positions.push_back(at);
-                      parcel.values.push_back(rows.data[at]);
+                      batch.positions.push_back(at);
+                      batch.values.push_back(rows.data[at]);
                     }
-                    send_bytes(*transport_, peer, serialize(parcel));
+                    send_bytes(*transport_, peer, serialize(batch));
                     if (std::exchange(is_ahead, true)) receive_bytes(*transport_, peer);
                   });
     if (is_ahead) receive_bytes(*transport_, peer);
@@ -79,20 +78,20 @@ class Feed {
   std::vector<int> has_file_;
 };
 
-void load_dense(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
+void load_dense(const FeatureReader& read, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
                 FeatureStore& store) {
   store.dense = make_buffer<float>(sorted.size() * store.width);
   const Matrix out{store.dense.get(), std::ssize(sorted), store.width};
-  feed(sorted, [&](Index first, ConstMatrix rows) {
+  read(sorted, [&](Index first, ConstMatrix rows) {
     for (Index i = 0; i < rows.rows; ++i) std::copy_n(rows.row(i), rows.width, out.row(row_of[first + i]));
   });
 }
 
-void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
+void load_sparse(const FeatureReader& read, const std::vector<GlobalId>& sorted, std::span<const Index> row_of,
                  FeatureStore& store) {
   Csr arrived;
   std::vector<float> values;
-  feed(sorted, [&](Index, ConstMatrix rows) {
+  read(sorted, [&](Index, ConstMatrix rows) {
     for (Index i = 0; i < rows.rows; ++i) {
       for (Index column = 0; column < rows.width; ++column) {
         if (rows.row(i)[column] == 0) continue;
@@ -114,15 +113,16 @@ void load_sparse(const Feed& feed, const std::vector<GlobalId>& sorted, std::spa
   }
 }
 
-Buffer<float> load_kept(const Feed& feed, const KeptAggregation& kept, Weighting weighting, std::int64_t width) {
-  const Index targets = count_of(kept.degrees.counts);
+Buffer<float> precompute_aggregation(const FeatureReader& read, const PrecomputedAggregation& precomputed,
+                                     Weighting weighting, std::int64_t width) {
+  const Index targets = count_of(precomputed.degrees.counts);
   Buffer<float> sums = make_buffer<float>(targets * width);
   const Matrix out{sums.get(), targets, width};
   std::ranges::fill(out.values(), 0.0F);
-  const std::vector<float> source_scale = source_scales(weighting, kept.source_degrees);
-  const std::vector<float> target_scale = target_scales(weighting, kept.degrees);
-  feed(kept.sources, [&](Index first, ConstMatrix rows) {
-    const Csr edges = transpose(kept.targets, targets, first, first + static_cast<Index>(rows.rows));
+  const std::vector<float> source_scale = source_scales(weighting, precomputed.source_degrees);
+  const std::vector<float> target_scale = target_scales(weighting, precomputed.degrees);
+  read(precomputed.sources, [&](Index first, ConstMatrix rows) {
+    const Csr edges = transpose(precomputed.targets, targets, first, first + static_cast<Index>(rows.rows));
     aggregate({&edges, rows, out, std::span(source_scale).subspan(source_scale.empty() ? 0 : first), target_scale, out,
                uses_weights(weighting)});
   });
@@ -133,17 +133,17 @@ Buffer<float> load_kept(const Feed& feed, const KeptAggregation& kept, Weighting
 
 FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
                            const FeatureNeeds& needs) {
-  const Feed feed(transport, source, info);
+  const FeatureReader read(transport, source, info);
   FeatureStore store{needs.form, info.width};
   std::vector<Index> row_of(shard.vertices.size());
   std::iota(row_of.begin(), row_of.end(), 0);
   std::ranges::sort(row_of, {}, [&](Index row) { return shard.vertices[row]; });
   std::vector<GlobalId> sorted = shard.vertices;
   std::ranges::sort(sorted);
-  if (needs.form == FeatureNeeds::kDense) load_dense(feed, sorted, row_of, store);
-  if (needs.form == FeatureNeeds::kSparse) load_sparse(feed, sorted, row_of, store);
-  for (const Weighting weighting : needs.kept)
-    store.kept[weighting] = load_kept(feed, shard.kept, weighting, info.width);
+  if (needs.form == FeatureNeeds::kDense) load_dense(read, sorted, row_of, store);
+  if (needs.form == FeatureNeeds::kSparse) load_sparse(read, sorted, row_of, store);
+  for (const Weighting weighting : needs.precomputed)
+    store.precomputed[weighting] = precompute_aggregation(read, shard.precomputed, weighting, info.width);
   return store;
 }
 

@@ -8,7 +8,7 @@
 #include "core/src/util/buffer.hpp"
 #include "datasets/src/data/features.hpp"
 #include "partition/src/plan/shard.hpp"
-#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
 
 namespace graft {
 
@@ -17,7 +17,7 @@ struct FeatureNeeds {
   enum Form : std::uint8_t { kNone, kDense, kSparse };
 
   Form form = kNone;
-  std::set<Weighting> kept;  // the first aggregations that are computed once
+  std::set<Weighting> precomputed;  // the first aggregations that are computed once
 };
 
 /// The features of a shard's vertices, in the forms that the model needs.
@@ -27,7 +27,7 @@ struct FeatureStore {
   Buffer<float> dense;
   Csr pattern;  // of `sparse`
   std::vector<float> sparse;
-  std::map<Weighting, Buffer<float>> kept;
+  std::map<Weighting, Buffer<float>> precomputed;
 };
 
 /// Collective. A rank with a `source` streams it; the others get their rows from rank 0.

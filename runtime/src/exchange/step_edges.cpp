@@ -37,10 +37,10 @@ const Csr& StepEdges::targets_of_edge() const {
   return targets_of_edge_;
 }
 
-StepEdges::StepEdges(const Hop& hop, std::span<const GlobalId> input_ids)
-    : index(join_sources(hop.step()), hop.step().inputs + count_of(hop.step().exchange.ghosts)) {
-  const Step& step = hop.step();
-  if (!step.exchange.stages.empty()) fetch = std::make_shared<Hop>(fetch_step(step), hop.chunk_bytes());
+StepEdges::StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids)
+    : index(join_sources(prepared.step()), prepared.step().inputs + count_of(prepared.step().exchange.ghosts)) {
+  const Step& step = prepared.step();
+  if (!step.exchange.stages.empty()) fetch = std::make_shared<PreparedStep>(fetch_step(step), prepared.chunk_bytes());
   keys.reserve(size());
   for (Index target = 0; target < step.targets; ++target) {
     divisors.push_back(static_cast<float>(std::max(1, index.edges_of_target.degree(target))));

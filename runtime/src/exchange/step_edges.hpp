@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "core/src/kernels/edges.hpp"
-#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
 
 namespace graft {
 
 /// The edges of a step without partial sums, one by one. Their *sources* are the input rows and then the ghosts.
 struct StepEdges {
-  StepEdges(const Hop& hop, std::span<const GlobalId> input_ids);
+  StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids);
 
   Index size() const { return count_of(index.target_of_edge); }
 
@@ -23,7 +23,7 @@ struct StepEdges {
   std::vector<float> weights;   // empty if all are 1
   std::vector<float> divisors;  // of each target's mean
   /// A step that runs the same exchange and has the sources as its targets; none if no rank sends anything.
-  std::shared_ptr<Hop> fetch;
+  std::shared_ptr<PreparedStep> fetch;
 
  private:
   mutable Csr targets_of_edge_;

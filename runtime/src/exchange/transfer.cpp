@@ -2,46 +2,46 @@
 
 #include <latch>
 
-#include "runtime/src/exchange/mailbox.hpp"
+#include "runtime/src/exchange/row_buffer.hpp"
 
 namespace graft {
 namespace {
 
-void timed_aggregate(const Aggregation& job, const Wire& wire) {
-  const Timed timed(*wire.time, "aggregate", &TimeSpent::aggregating);
-  wire.device->aggregate(job);
+void timed_aggregate(const Aggregation& job, const ExchangeContext& context) {
+  const Timed timed(*context.time, "aggregate", &TimeSpent::aggregating);
+  context.device->aggregate(job);
 }
 
 /// The progress thread relays and compresses, so it needs those rows on the host.
-bool is_staged(const Wire& wire, const Hop::Way& way) {
-  return wire.device->gpu() != nullptr &&
-         (!wire.sends_from_device || wire.compress_slow_links || way.direction->relay->entries() > 0);
+bool is_staged(const ExchangeContext& context, const PreparedStep::Route& route) {
+  return context.device->gpu() != nullptr &&
+         (!context.sends_from_device || context.compress_slow_links || route.direction->relay->entries() > 0);
 }
 
 }  // namespace
 
 /// The messages of a Transfer. Its callbacks keep it alive, so sends may complete after the Transfer has ended.
 /// An outgoing chunk leaves when it is seeded, all that it relays has come, and the chunk before it has left.
-class Transfer::Flight : public std::enable_shared_from_this<Flight> {
+class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExchange> {
  public:
-  Flight(const Wire& wire, const Hop::Way& way, std::int64_t width, int first_tag)
-      : transport_(wire.transport),
-        way_(way),
+  PendingExchange(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width, int first_tag)
+      : transport_(context.transport),
+        route_(route),
         first_tag_(first_tag),
-        gpu_(wire.device->gpu()),
-        staged_(is_staged(wire, way)),
-        outbox_(*wire.device, way.direction->seed->rows(), width, staged_, wire.compress_slow_links),
-        inbox_(*wire.device, way.direction->incoming_rows(), width, staged_, wire.compress_slow_links),
-        blockers_(way.layout->inputs),
-        unfinished_(std::ssize(way.layout->incoming) + std::ssize(way.layout->outgoing)) {
+        gpu_(context.device->gpu()),
+        staged_(is_staged(context, route)),
+        outbox_(*context.device, route.direction->seed->rows(), width, staged_, context.compress_slow_links),
+        inbox_(*context.device, route.direction->incoming_rows(), width, staged_, context.compress_slow_links),
+        blockers_(route.layout->inputs),
+        unfinished_(std::ssize(route.layout->incoming) + std::ssize(route.layout->outgoing)) {
     for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk)
-      blockers_[chunk] += way.layout->outgoing[chunk].follows < 0 ? 1 : 2;
+      blockers_[chunk] += route.layout->outgoing[chunk].follows < 0 ? 1 : 2;
   }
 
   void start_receiving() {
     const Transport::Callback receive_all = [self = shared_from_this()] {
       if (self->gpu_ != nullptr) self->gpu_->enter();
-      for (int index = 0; index < count_of(self->way_.layout->incoming); ++index) self->receive(index);
+      for (int index = 0; index < count_of(self->route_.layout->incoming); ++index) self->receive(index);
     };
     // Kernels that are still queued may use the memory that the inbox has just been given.
     if (gpu_ != nullptr) gpu_->copies_await_kernels();
@@ -53,7 +53,7 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
     const Aggregation job = seeding(h);
 #pragma omp parallel for schedule(dynamic) if (batch.last - batch.first > 1)
     for (int index = batch.first; index < batch.last; ++index) {
-      const Message& rows = way_.layout->outgoing[index].rows;
+      const Message& rows = route_.layout->outgoing[index].rows;
       aggregate_rows(job, rows.first, rows.first + rows.rows);
     }
     release(batch);
@@ -63,7 +63,7 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   void seed_on_gpu(Device& device, ConstMatrix h) {
     device.aggregate(seeding(h));
     gpu_->copies_await_kernels();
-    for (const ChunkLayout::Batch& batch : way_.layout->batches) {
+    for (const ChunkLayout::Batch& batch : route_.layout->batches) {
       for (const Message& rows : batch.runs) outbox_.copy_to_wire(rows);
       gpu_->after_copies([self = shared_from_this(), &batch] { self->release(batch); });
     }
@@ -81,7 +81,7 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
 
  private:
   Aggregation seeding(ConstMatrix h) const {
-    return {way_.direction->seed, h, outbox_.on_device(), way_.source_scale, {}, {}, way_.weighted};
+    return {route_.direction->seed, h, outbox_.on_device(), route_.source_scale, {}, {}, route_.weighted};
   }
 
   void release(const ChunkLayout::Batch& batch) {
@@ -91,28 +91,28 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   }
 
   void receive(int index) {
-    const ChunkLayout::Chunk& chunk = way_.layout->incoming[index];
+    const ChunkLayout::Chunk& chunk = route_.layout->incoming[index];
     transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows),
                         [self = shared_from_this(), index] {
-                          const Message& rows = self->way_.layout->incoming[index].rows;
+                          const Message& rows = self->route_.layout->incoming[index].rows;
                           self->inbox_.decode(rows);
                           self->inbox_.copy_to_device(rows);
-                          for (const Index reader : self->way_.layout->readers[index]) self->unblock(reader);
+                          for (const Index reader : self->route_.layout->readers[index]) self->unblock(reader);
                           self->unfinished_.count_down();
                         });
   }
 
   void unblock(int index) {
     int sent = 0;
-    for (; index >= 0 && --blockers_[index] == 0; index = way_.layout->next[index], ++sent) {
-      const ChunkLayout::Chunk& chunk = way_.layout->outgoing[index];
+    for (; index >= 0 && --blockers_[index] == 0; index = route_.layout->next[index], ++sent) {
+      const ChunkLayout::Chunk& chunk = route_.layout->outgoing[index];
       const Message& rows = chunk.rows;
-      if (way_.layout->inputs[index] > 0) {
-        aggregate_rows({.edges = way_.direction->relay,
+      if (route_.layout->inputs[index] > 0) {
+        aggregate_rows({.edges = route_.direction->relay,
                         .in = inbox_.on_wire(),
                         .out = outbox_.on_wire(),
                         .base = outbox_.on_wire(),
-                        .weighted = way_.weighted},
+                        .weighted = route_.weighted},
                        rows.first, rows.first + rows.rows);
       }
       outbox_.encode(rows);
@@ -122,45 +122,47 @@ class Transfer::Flight : public std::enable_shared_from_this<Flight> {
   }
 
   Transport* transport_;
-  Hop::Way way_;
+  PreparedStep::Route route_;
   int first_tag_;
   Gpu* gpu_;
   bool staged_;
-  Mailbox outbox_;
-  Mailbox inbox_;
+  RowBuffer outbox_;
+  RowBuffer inbox_;
   std::vector<int> blockers_;  // of each outgoing chunk; the progress thread's
   std::latch unfinished_;
 };
 
-Transfer::Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width) : wire_(wire), way_(way) {
-  if (way.direction->stages.empty()) return;
-  const int first_tag = wire.transport->reserve_tags(count_of(way.direction->stages));
-  if (way.direction->is_silent()) return;
-  flight_ = std::make_shared<Flight>(wire, way, width, first_tag);
-  flight_->start_receiving();
+Transfer::Transfer(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width)
+    : context_(context), route_(route) {
+  if (route.direction->stages.empty()) return;
+  const int first_tag = context.transport->reserve_tags(count_of(route.direction->stages));
+  if (route.direction->is_silent()) return;
+  pending_ = std::make_shared<PendingExchange>(context, route, width, first_tag);
+  pending_->start_receiving();
 }
 
 void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
-  if (flight_ && wire_.device->gpu() != nullptr) return flight_->seed_on_gpu(*wire_.device, h);
-  for (const ChunkLayout::Batch& batch : way_.layout->batches) {
+  if (pending_ && context_.device->gpu() != nullptr) return pending_->seed_on_gpu(*context_.device, h);
+  for (const ChunkLayout::Batch& batch : route_.layout->batches) {
     if (prepare) prepare(RowSet::of(batch.new_rows));
-    const Timed timed(*wire_.time, "form outgoing rows", &TimeSpent::aggregating);
-    flight_->seed_on_host(batch, h);
+    const Timed timed(*context_.time, "form outgoing rows", &TimeSpent::aggregating);
+    pending_->seed_on_host(batch, h);
   }
 }
 
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
-  timed_aggregate({way_.direction->local, h, out, way_.source_scale, way_.target_scale, base, way_.weighted}, wire_);
+  timed_aggregate({route_.direction->local, h, out, route_.source_scale, route_.target_scale, base, route_.weighted},
+                  context_);
 }
 
 void Transfer::finish(Matrix out) {
-  if (!flight_) return;
+  if (!pending_) return;
   const ConstMatrix incoming = [&] {
-    const Timed timed(*wire_.time, "wait for rows", &TimeSpent::waiting_for_rows);
-    return flight_->wait();
+    const Timed timed(*context_.time, "wait for rows", &TimeSpent::waiting_for_rows);
+    return pending_->wait();
   }();
-  timed_aggregate({way_.direction->finish, incoming, out, {}, way_.target_scale, out, way_.weighted}, wire_);
-  flight_.reset();
+  timed_aggregate({route_.direction->finish, incoming, out, {}, route_.target_scale, out, route_.weighted}, context_);
+  pending_.reset();
 }
 
 }  // namespace graft

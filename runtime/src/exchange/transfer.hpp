@@ -6,13 +6,13 @@
 #include "comm/src/collectives/collectives.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "runtime/src/device/device.hpp"
-#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
 #include "runtime/src/exchange/timeline.hpp"
 
 namespace graft {
 
 /// What the exchanges of a pass travel over.
-struct Wire {
+struct ExchangeContext {
   Transport* transport = nullptr;  // none while tracing
   bool compress_slow_links = false;
   TimeSpent* time = nullptr;
@@ -26,7 +26,7 @@ struct Wire {
 /// between them overlaps the messages, which the progress thread receives and relays. Collective.
 class Transfer {
  public:
-  Transfer(const Wire& wire, const Hop::Way& way, std::int64_t width);
+  Transfer(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width);
 
   /// Forms the outgoing rows from `h` and sends them, batch by batch. `prepare`, if given, is called before each batch
   /// with the rows of `h` that are needed for the first time; it is for a device that takes lists of rows.
@@ -39,11 +39,11 @@ class Transfer {
   void finish(Matrix out);
 
  private:
-  class Flight;
+  class PendingExchange;
 
-  Wire wire_;
-  Hop::Way way_;
-  std::shared_ptr<Flight> flight_;  // none if this rank has no message
+  ExchangeContext context_;
+  PreparedStep::Route route_;
+  std::shared_ptr<PendingExchange> pending_;  // none if this rank has no message
 };
 
 }  // namespace graft

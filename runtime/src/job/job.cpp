@@ -16,11 +16,11 @@ namespace {
 constexpr const char* kSplitsKey = "splits";
 
 /// For weights that do not say: the extent that differs between models of one and of two outputs.
-std::int64_t count_outputs(const ModelFactory& factory, const Config& config, Vocabulary vocabulary,
-                           std::span<const NamedTensor> weights, const ModelRoom& room) {
+std::int64_t count_outputs(const ModelFactory& factory, const Config& config, DataSchema schema,
+                           std::span<const NamedTensor> weights, const ModelMemoryLimit& memory_limit) {
   const auto shapes_for = [&](std::int64_t outputs) {
-    vocabulary.outputs = outputs;
-    return export_weights(*make_model(factory, config, vocabulary, room));
+    schema.outputs = outputs;
+    return export_weights(*make_model(factory, config, schema, memory_limit));
   };
   const std::vector<NamedTensor> one = shapes_for(1);
   const std::vector<NamedTensor> two = shapes_for(2);
@@ -39,7 +39,7 @@ std::int64_t count_outputs(const ModelFactory& factory, const Config& config, Vo
 std::string describe_steps(const Workload& workload) {
   std::string text;
   for (const StepWork& step : workload.steps) {
-    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.kept ? "kept" : "exchanged",
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.precomputed ? "kept" : "exchanged",
                         step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
   }
   return "[" + text + "]" +
@@ -57,7 +57,7 @@ PlanIdentity identify(const Config& config, const Dataset& dataset, const Trace&
        "the graph"},
       {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits)), "the hash of the split masks"},
       {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
-      {"outputs", fmt::to_string(dataset.info.vocabulary.outputs), "the number of classes"},
+      {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
       {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
        "the reach of an island (comm.islands and comm.planes change it)"},
       {"model.type", config.model.type},
@@ -83,7 +83,7 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
   const std::vector<Purpose>& purposes = setup.purposes;
   platform.test_device();
   const ModelFactory& factory = setup.model ? setup.model : factory_of(config_.model.type);
-  const ModelRoom room = find_room(setup);
+  const ModelMemoryLimit memory_limit = find_memory_limit(setup);
 
   Shard shard;
   std::shared_ptr<FeatureSource> source;
@@ -93,12 +93,12 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
     transport.set_phase("the reading of the dataset");
     agree_with_first(transport, [&] {
       if (!config_.model.init_from.empty()) weights = read_weights(config_.model.init_from);
-      dataset = setup.dataset ? setup.dataset() : read_inputs(purposes.front(), factory, weights, room);
+      dataset = setup.dataset ? setup.dataset() : read_inputs(purposes.front(), factory, weights, memory_limit);
       if (setup.inspect) setup.inspect(dataset);
     });
     info_ = dataset.info;
     broadcast(transport, info_);
-    build_model(factory, weights, room);
+    build_model(factory, weights, memory_limit);
     agree_with_first(transport, [&] { check_settings(purposes.front()); });
     if (setup.prints_dataset && transport.rank() == 0) print_dataset(config_, dataset, trace_.uses_edge_weights);
     shard = hand_out(obtain_plan(dataset, setup), dataset);
@@ -115,8 +115,8 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
   });
   features_ = load_features(transport, source.get(), info_.features, shard, trace_.needs);
   for (const Purpose purpose : purposes)
-    programs_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, device(),
-                          plan_.collectives.chunk_bytes);
+    schedules_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, device(),
+                           plan_.collectives.chunk_bytes);
   collectives_ = platform.connect(plan_.collectives);
   model_->to(torch_device(device()));
   shard = {};
@@ -124,37 +124,37 @@ Job::Job(Platform& platform, Config config, const JobSetup& setup)
   pool_trim();
 }
 
-ModelRoom Job::find_room(const JobSetup& setup) const {
-  ModelRoom room;
+ModelMemoryLimit Job::find_memory_limit(const JobSetup& setup) const {
+  ModelMemoryLimit memory_limit;
   agree_with_first(*transport_, [&] {
     if (!setup.cluster && config_.plan.path.empty() && !config_.cluster.empty())
-      room = room_in(read_cluster_of(config_.cluster, transport_->size()), config_.plan);
+      memory_limit = memory_limit_in(read_cluster_of(config_.cluster, transport_->size()), config_.plan);
   });
-  broadcast(*transport_, room);
-  return within_host(room, platform_->hosts(), transport_->rank());
+  broadcast(*transport_, memory_limit);
+  return within_host(memory_limit, platform_->hosts(), transport_->rank());
 }
 
 Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, const SavedWeights& weights,
-                         const ModelRoom& room) const {
+                         const ModelMemoryLimit& memory_limit) const {
   const bool predicts = purpose == kPrediction;
   Dataset dataset =
-      load_dataset(config_.dataset, predicts ? Requires::features : Requires::labels, weights.notes.vocabulary);
-  Vocabulary& vocabulary = dataset.info.vocabulary;
-  if (predicts && weights.notes.vocabulary.outputs == 0) {
-    const std::int64_t outputs = count_outputs(factory, config_, vocabulary, weights.tensors, room);
-    if (std::exchange(vocabulary.outputs, outputs) != outputs) vocabulary.output_names.clear();
-    for (const Task task : {Task::multilabel, Task::regression}) {
-      if (config_.dataset.task == name_of(task)) vocabulary.task = task;
+      load_dataset(config_.dataset, predicts ? Requires::features : Requires::labels, weights.notes.schema);
+  DataSchema& schema = dataset.info.schema;
+  if (predicts && weights.notes.schema.outputs == 0) {
+    const std::int64_t outputs = count_outputs(factory, config_, schema, weights.tensors, memory_limit);
+    if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();
+    for (const LabelKind task : {LabelKind::multilabel, LabelKind::regression}) {
+      if (config_.dataset.task == name_of(task)) schema.task = task;
     }
   }
   if (predicts) dataset.labels.clear();
   return dataset;
 }
 
-void Job::build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelRoom& room) {
+void Job::build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelMemoryLimit& memory_limit) {
   std::vector<NamedTensor> weights;
   agree(*transport_, [&] {
-    model_ = make_model(factory, config_, info_.vocabulary, room);
+    model_ = make_model(factory, config_, info_.schema, memory_limit);
     if (transport_->rank() != 0) return;
     if (!config_.model.init_from.empty()) import_weights(*model_, saved.tensors, config_.model.init_from);
     weights = export_weights(*model_);
@@ -185,7 +185,7 @@ void Job::check_settings(Purpose purpose) const {
   }
   const Objective objective(config_.train, info_);
   const Metrics metrics(config_.train.metrics, info_);
-  to_json(WeightNotes{info_.vocabulary, record_keys(config_)});
+  to_json(WeightNotes{info_.schema, record_keys(config_)});
   if (config_.train.patience > 0 && info_.split_sizes[kValidation] == 0)
     throw InputError(
         "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
@@ -252,17 +252,17 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
                             .embeddings = embeddings,
                             .before_use = std::move(before_use),
                             .stream = stream};
-  return PassState(*model_, programs_.at(purpose), context).run().contiguous();
+  return PassState(*model_, schedules_.at(purpose), context).run().contiguous();
 }
 
 std::span<const GlobalId> Job::output_ids(Purpose purpose) const {
-  const Program& program = programs_.at(purpose);
+  const PreparedSchedule& program = schedules_.at(purpose);
   return std::span(program.ids).first(program.hops.back()->step().targets);
 }
 
 Supervision Job::output_supervision(Purpose purpose) const {
   Supervision selected;
-  for (const Index row : std::span(programs_.at(purpose).rows).first(output_ids(purpose).size()))
+  for (const Index row : std::span(schedules_.at(purpose).rows).first(output_ids(purpose).size()))
     selected.add(supervision_.labels, supervision_.splits, row);
   return selected;
 }

@@ -11,7 +11,7 @@
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/plan_files.hpp"
 #include "runtime/src/job/platform.hpp"
-#include "runtime/src/model/model_room.hpp"
+#include "runtime/src/model/model_memory_limit.hpp"
 #include "runtime/src/model/pass_state.hpp"
 #include "runtime/src/model/trace.hpp"
 #include "runtime/src/model/weights.hpp"
@@ -74,10 +74,10 @@ class Job {
   std::string from_first_worker(const std::function<std::string()>& bytes) const;
 
  private:
-  ModelRoom find_room(const JobSetup& setup) const;
+  ModelMemoryLimit find_memory_limit(const JobSetup& setup) const;
   Dataset read_inputs(Purpose purpose, const ModelFactory& factory, const SavedWeights& weights,
-                      const ModelRoom& room) const;
-  void build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelRoom& room);
+                      const ModelMemoryLimit& memory_limit) const;
+  void build_model(const ModelFactory& factory, const SavedWeights& saved, const ModelMemoryLimit& memory_limit);
   void check_settings(Purpose purpose) const;
   Plan obtain_plan(const Dataset& dataset, const JobSetup& setup) const;
   Shard hand_out(const Plan& plan, const Dataset& dataset);
@@ -93,7 +93,7 @@ class Job {
   std::unique_ptr<Collectives> collectives_;
   Supervision supervision_;  // of the shard's vertices
   FeatureStore features_;
-  std::map<Purpose, Program> programs_;
+  std::map<Purpose, PreparedSchedule> schedules_;
 };
 
 }  // namespace graft

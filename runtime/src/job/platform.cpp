@@ -8,7 +8,7 @@
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/device/gpu/rates.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
-#include "runtime/src/device/process.hpp"
+#include "runtime/src/device/process_settings.hpp"
 
 namespace graft {
 

@@ -16,13 +16,13 @@ at::Tensor run_propagation(PassState& pass, int step, const Rows& h, Weighting w
                            const Epilogue& epilogue) {
   pass.prepare(parameters.weight);
   pass.prepare(parameters.root_weight);
-  Hop& hop = pass.hop(step);
-  if (!hop.step().kept) {
+  PreparedStep& hop = pass.hop(step);
+  if (!hop.step().precomputed) {
     const Operands operands{input_of(h, parameters.weight), parameters, epilogue, pass.context().stream};
     return run(make_propagation(operands, {&hop, weighting, pass.wire()}), operands);
   }
-  const Operands operands{dense_input(pass.kept_aggregation(weighting).narrow(0, 0, hop.step().targets)), parameters,
-                          epilogue, pass.context().stream};
+  const Operands operands{dense_input(pass.precomputed_aggregation(weighting).narrow(0, 0, hop.step().targets)),
+                          parameters, epilogue, pass.context().stream};
   if (!parameters.weight.defined()) return run(make_activation(pass.device(), operands), operands);
   return run(make_linear(pass.device(), operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()),
              operands);
@@ -34,7 +34,7 @@ at::Tensor run_activation(PassState& pass, int step, const Rows& h, const at::Te
   return run(make_activation(pass.device(), operands), operands);
 }
 
-at::Tensor sum_over_ranks(const Wire& wire, const at::Tensor& part) {
+at::Tensor sum_over_ranks(const ExchangeContext& wire, const at::Tensor& part) {
   if (wire.collectives == nullptr || wire.collectives->plan().has_one_rank()) return part.clone();
   const Timed timed(*wire.time, "wait for a statistic", &TimeSpent::waiting_for_rows);
   return start_sum(*wire.device, *wire.collectives, part)();
@@ -120,7 +120,7 @@ at::Tensor Block::mean_over_vertices(const Rows& h) const {
   if (Tracer* tracer = pass_->tracer()) tracer->note_statistic(step_, values);
   const at::Tensor own_part =
       pass_->program().owned.narrow(0, 0, h.size()).matmul(values) / static_cast<double>(num_vertices());
-  const Wire wire = pass_->wire();
+  const ExchangeContext wire = pass_->wire();
   // Each rank's loss depends on the sum, so its gradient is a sum over the ranks too.
   const Rule rule{[wire](const Rule::Tensors& parts) { return sum_over_ranks(wire, parts[0]); },
                   [wire](const at::Tensor& gradient, const Rule::Tensors&) {

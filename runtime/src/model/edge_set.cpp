@@ -120,7 +120,7 @@ std::int64_t EdgeSet::size() const { return pass_->edges(step_)->size(); }
 at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
   require_rows(h, pass_->hop(step_).step(), step_, false);
   pass_->log().add("reading the sources", step_, h, weight);
-  Hop* const hop = pass_->edges(step_)->fetch.get();
+  PreparedStep* const hop = pass_->edges(step_)->fetch.get();
   const Operands operands{input_of(h, weight), {weight}, {}, pass_->context().stream};
   pass_->prepare(weight);
   if (hop != nullptr)

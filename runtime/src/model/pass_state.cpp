@@ -12,8 +12,8 @@
 
 namespace graft {
 
-Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where,
-                 std::int64_t chunk_bytes)
+PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where,
+                                   std::int64_t chunk_bytes)
     : device(&where),
       features(&store),
       shard_rows(std::ssize(shard.vertices)),
@@ -25,7 +25,7 @@ Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& stor
     owners.push_back(shard.owned[row]);
   }
   owned = at::tensor(owners, floats_on(where));
-  for (Step& step : schedule.steps) hops.push_back(std::make_shared<Hop>(std::move(step), chunk_bytes));
+  for (Step& step : schedule.steps) hops.push_back(std::make_shared<PreparedStep>(std::move(step), chunk_bytes));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {
@@ -37,7 +37,7 @@ Program::Program(Schedule schedule, const Shard& shard, const FeatureStore& stor
   sparse_values = at::tensor(values, floats_on(where));
 }
 
-at::Tensor Program::select(const float* values) const {
+at::Tensor PreparedSchedule::select(const float* values) const {
   const ConstMatrix all = device->resident({values, shard_rows, features->width});
   if (is_prefix) return tensor_of(*device, all.first(std::ssize(rows)));
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
@@ -47,17 +47,17 @@ at::Tensor Program::select(const float* values) const {
   return selected;
 }
 
-PassState::PassState(Model& model, Program& program, const PassContext& context)
-    : model_(&model), program_(&program), context_(context), log_(context.traced) {
+PassState::PassState(Model& model, PreparedSchedule& program, const PassContext& context)
+    : model_(&model), schedule_(&program), context_(context), log_(context.traced) {
   for (const auto& module : model.named_modules("", false))
     dropout_keys_.emplace(module.value().get(), hash_of(module.key(), context.key));
 }
 
 at::Tensor PassState::run() {
-  const std::int64_t classes = context_.info->vocabulary.outputs;
+  const std::int64_t classes = context_.info->schema.outputs;
   at::Tensor scores = model_->forward(Pass(*this));
-  if (program_->hops.empty()) throw ContractError("the model uses no block; call pass.block(0)");
-  const std::int64_t targets = program_->hops.back()->step().targets;
+  if (schedule_->hops.empty()) throw ContractError("the model uses no block; call pass.block(0)");
+  const std::int64_t targets = schedule_->hops.back()->step().targets;
   if (!scores.defined() || scores.sizes() != at::IntArrayRef{targets, classes} || scores.scalar_type() != at::kFloat) {
     throw ContractError(
         fmt::format("the model must return one row of {} float32 scores for each target of its last block", classes));
@@ -69,12 +69,12 @@ at::Tensor PassState::run() {
 
 Rows PassState::features() {
   Rows rows;
-  rows.size_ = std::ssize(program_->rows);
-  rows.width_ = program_->features->width;
+  rows.size_ = std::ssize(schedule_->rows);
+  rows.width_ = schedule_->features->width;
   rows.features_of_ = this;
-  if (program_->features->form == FeatureNeeds::kSparse) {
-    rows.pattern_ = &program_->pattern;
-    rows.values_ = program_->sparse_values;
+  if (schedule_->features->form == FeatureNeeds::kSparse) {
+    rows.pattern_ = &schedule_->pattern;
+    rows.values_ = schedule_->sparse_values;
   }
   return rows;
 }
@@ -83,10 +83,10 @@ at::Tensor PassState::densify(const Rows& features) {
   if (tracer() != nullptr) tracer()->note_dense_features();
   if (features.pattern_ != nullptr && tracer() != nullptr)
     return at::zeros({features.size(), features.width()}, at::kFloat);
-  if (program_->features->form != FeatureNeeds::kDense) {
+  if (schedule_->features->form != FeatureNeeds::kDense) {
     throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
   }
-  if (!dense_features_.defined()) dense_features_ = program_->select(program_->features->dense.get());
+  if (!dense_features_.defined()) dense_features_ = schedule_->select(schedule_->features->dense.get());
   return dense_features_;
 }
 
@@ -95,28 +95,28 @@ bool PassState::is_constant(const Rows& h) const {
          (h.features_of_ != nullptr || (dense_features_.defined() && h.values_.is_same(dense_features_)));
 }
 
-at::Tensor PassState::kept_aggregation(Weighting weighting) const {
-  const auto kept = program_->features->kept.find(weighting);
-  if (kept == program_->features->kept.end()) {
+at::Tensor PassState::precomputed_aggregation(Weighting weighting) const {
+  const auto precomputed = schedule_->features->precomputed.find(weighting);
+  if (precomputed == schedule_->features->precomputed.end()) {
     throw ContractError("the model reduces the features in another way than when it was traced");
   }
-  return program_->select(kept->second.get());
+  return schedule_->select(precomputed->second.get());
 }
 
-Hop& PassState::hop(int step) {
+PreparedStep& PassState::hop(int step) {
   if (step < 0 || step >= kMaxSteps) throw ContractError(fmt::format("block {} is outside [0, {})", step, kMaxSteps));
-  while (tracer() != nullptr && step >= count_of(program_->hops))
-    program_->hops.push_back(std::make_shared<Hop>(tracer()->add_step()));
-  if (step >= count_of(program_->hops)) {
+  while (tracer() != nullptr && step >= count_of(schedule_->hops))
+    schedule_->hops.push_back(std::make_shared<PreparedStep>(tracer()->add_step()));
+  if (step >= count_of(schedule_->hops)) {
     throw ContractError(
-        fmt::format("the model asks for block {}, but used only {} when it was traced", step, program_->hops.size()));
+        fmt::format("the model asks for block {}, but used only {} when it was traced", step, schedule_->hops.size()));
   }
-  return *program_->hops[step];
+  return *schedule_->hops[step];
 }
 
 std::shared_ptr<const StepEdges> PassState::edges(int step) {
-  std::shared_ptr<const StepEdges>& edges = program_->edges[step];
-  if (!edges) edges = std::make_shared<StepEdges>(hop(step), program_->ids);
+  std::shared_ptr<const StepEdges>& edges = schedule_->edges[step];
+  if (!edges) edges = std::make_shared<StepEdges>(hop(step), schedule_->ids);
   return edges;
 }
 
@@ -129,7 +129,7 @@ void PassState::require_loops(int step, SelfLoops loops) {
 }
 
 Epilogue PassState::epilogue_of(const Activation& activation) {
-  Epilogue epilogue{.relu = activation.relu, .ids = program_->ids};
+  Epilogue epilogue{.relu = activation.relu, .ids = schedule_->ids};
   if (activation.dropout == nullptr || !activation.dropout->is_training()) return epilogue;
   const auto key = dropout_keys_.find(activation.dropout);
   if (key == dropout_keys_.end()) throw ContractError("a Dropout is not part of the model; pass it to register_module");

@@ -11,7 +11,7 @@
 #include "core/src/kernels/activation.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "runtime/src/exchange/feature_store.hpp"
-#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
 #include "runtime/src/exchange/step_edges.hpp"
 #include "runtime/src/exchange/transfer.hpp"
 #include "runtime/src/model/call_log.hpp"
@@ -22,9 +22,9 @@ namespace graft {
 class Tracer;
 
 /// A schedule, made ready to run pass after pass.
-struct Program {
-  Program(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where = cpu_device(),
-          std::int64_t chunk_bytes = kChunkBytes);
+struct PreparedSchedule {
+  PreparedSchedule(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where = cpu_device(),
+                   std::int64_t chunk_bytes = kChunkBytes);
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values) const;
@@ -38,7 +38,7 @@ struct Program {
   bool is_prefix;             // of the shard's rows
   Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
-  std::vector<std::shared_ptr<Hop>> hops;
+  std::vector<std::shared_ptr<PreparedStep>> hops;
   std::map<int, std::shared_ptr<const StepEdges>> edges;  // by step, from their first use
 };
 
@@ -49,7 +49,7 @@ using WeightHook = std::function<void(const at::Tensor& weight)>;
 
 struct PassContext {
   const DatasetInfo* info = nullptr;
-  Wire wire;
+  ExchangeContext wire;
   std::uint64_t key = 0;                             // the seed of the dropout masks
   const std::vector<std::string>* traced = nullptr;  // the calls to expect
   Tracer* tracer = nullptr;
@@ -61,7 +61,7 @@ struct PassContext {
 /// Everything that the public Pass, Block and EdgeSet stand for during one forward pass.
 class PassState {
  public:
-  PassState(Model& model, Program& program, const PassContext& context);
+  PassState(Model& model, PreparedSchedule& program, const PassContext& context);
 
   /// Runs the model, and checks that it kept its contract.
   at::Tensor run();
@@ -71,9 +71,9 @@ class PassState {
   at::Tensor densify(const Rows& features);
   /// Whether `h` is the dataset's own dense features, whose aggregation is constant.
   bool is_constant(const Rows& h) const;
-  at::Tensor kept_aggregation(Weighting weighting) const;
+  at::Tensor precomputed_aggregation(Weighting weighting) const;
 
-  Hop& hop(int step);
+  PreparedStep& hop(int step);
   std::shared_ptr<const StepEdges> edges(int step);
   /// Throws ContractError unless the step was planned with this rule for self loops.
   void require_loops(int step, SelfLoops loops);
@@ -84,15 +84,15 @@ class PassState {
     if (context_.before_use && weight.defined()) context_.before_use(weight);
   }
   const PassContext& context() const { return context_; }
-  const Program& program() const { return *program_; }
-  const Wire& wire() const { return context_.wire; }
-  Device& device() const { return *program_->device; }
+  const PreparedSchedule& program() const { return *schedule_; }
+  const ExchangeContext& wire() const { return context_.wire; }
+  Device& device() const { return *schedule_->device; }
   Tracer* tracer() const { return context_.tracer; }
   CallLog& log() { return log_; }
 
  private:
   Model* model_;
-  Program* program_;
+  PreparedSchedule* schedule_;
   PassContext context_;
   CallLog log_;
   std::unordered_map<const torch::nn::Module*, std::uint64_t> dropout_keys_;

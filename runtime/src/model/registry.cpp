@@ -29,23 +29,23 @@ std::vector<std::string> model_types() {
 
 const ModelFactory& factory_of(const std::string& type) { return factories().at(type); }
 
-std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const Vocabulary& vocabulary,
-                                  const ModelRoom& room) {
+std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const DataSchema& schema,
+                                  const ModelMemoryLimit& memory_limit) {
   const ModelOptions& options = config.model;
   const Norm norm = options.norm == "batch" ? Norm::batch : (options.norm == "layer" ? Norm::layer : Norm::none);
-  const ModelSpec spec{vocabulary.features, vocabulary.outputs,      options.layers, options.hidden,
-                       options.dropout,     options.input_dropout,   options.heads,  norm,
-                       options.residual,    Options(options.options)};
+  const ModelSpec spec{schema.features,  schema.outputs,          options.layers, options.hidden,
+                       options.dropout,  options.input_dropout,   options.heads,  norm,
+                       options.residual, Options(options.options)};
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
   at::manual_seed(config.train.seed);
   try {
-    const PoolBudget budget(room.parameter_bytes());
+    const PoolBudget budget(memory_limit.parameter_bytes());
     std::shared_ptr<Model> model = factory(spec);
     spec.options.refuse_unread();
     return model;
   } catch (const PoolBudget::Exceeded& exceeded) {
-    throw room.refusal(exceeded.bytes);
+    throw memory_limit.refusal(exceeded.bytes);
   }
 }
 

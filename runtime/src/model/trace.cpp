@@ -45,7 +45,7 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
                            Csr{std::vector<std::int64_t>(Tracer::kRows + 1)}};
   std::fill_n(store.dense.get(), Tracer::kRows * store.width, 0.0F);
   const Shard shard{std::vector<GlobalId>(Tracer::kRows), std::vector<std::uint8_t>(Tracer::kRows)};
-  Program program(sample_schedule(), shard, store);
+  PreparedSchedule program(sample_schedule(), shard, store);
   TracedPass traced{Tracer(info.features, uses)};
   const at::AutoGradMode grad_mode(training);
   model.train(training);
@@ -148,7 +148,7 @@ at::Tensor Tracer::record(int step, Call call, const Rows& h, const Parameters& 
 void Tracer::add_cost(const Call& call, StepWork& step) {
   const double in = call.in;
   const double out = call.out;
-  const bool exchanges = call.propagates && !step.kept;
+  const bool exchanges = call.propagates && !step.precomputed;
   const Work read_input = stream(call.sparse ? 2 * in * call.in_density : in);
   const Work on_input = call.sparse ? Work{.flops = 6 * in * out * call.in_density} : product(in, out, call.in_density);
   const Work on_gradient = product(in, out, call.out_density);
@@ -193,13 +193,13 @@ Workload Tracer::finish(FeatureNeeds& needs) const {
     const std::vector<Call>& calls = calls_[index];
     StepWork& step = workload.steps[index];
     step.loops = loops_[index].value_or(SelfLoops::keep);
-    step.kept = step.linear && std::ranges::any_of(calls, &Call::propagates) &&
-                std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
+    step.precomputed = step.linear && std::ranges::any_of(calls, &Call::propagates) &&
+                       std::ranges::all_of(calls, [](const Call& call) { return !call.propagates || call.constant; });
     for (const Call& call : calls) {
       add_cost(call, step);
       if (call.sparse) needs.form = FeatureNeeds::kSparse;
-      if (call.constant && step.kept) needs.kept.insert(call.weighting);
-      reads_features = reads_features || (call.constant && (!step.kept || call.weights > 1));
+      if (call.constant && step.precomputed) needs.precomputed.insert(call.weighting);
+      reads_features = reads_features || (call.constant && (!step.precomputed || call.weights > 1));
     }
   }
   if (reads_features) needs.form = FeatureNeeds::kDense;
@@ -222,12 +222,12 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   Workload training = passes.first.tracer.finish(trace.needs);
   const Workload evaluation = passes.second.tracer.finish(trace.needs);
   const StepWork& first = training.steps.front();
-  if (first.kept && evaluation.steps.front().kept && first.loops != evaluation.steps.front().loops)
+  if (first.precomputed && evaluation.steps.front().precomputed && first.loops != evaluation.steps.front().loops)
     throw ContractError(
         "block 0 reduces the features with added self loops in one kind of pass and without in the other; use one "
         "rule");
-  training.steps.back().backward.per_target += static_cast<double>(info.vocabulary.outputs) * kLossWork;
-  training.steps.back().target_bytes += 3 * static_cast<double>(info.vocabulary.outputs) * kValueBytes;
+  training.steps.back().backward.per_target += static_cast<double>(info.schema.outputs) * kLossWork;
+  training.steps.back().target_bytes += 3 * static_cast<double>(info.schema.outputs) * kValueBytes;
   // Parameters that no Block function sees are counted with the first step, whose gradients come last.
   double parameter_bytes = 0;
   for (const at::Tensor& parameter : model.parameters()) {
@@ -243,7 +243,7 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
                               : trace.needs.form == FeatureNeeds::kDense ? 1
                                                                          : 0;
   for (Workload& workload : trace.workloads) {
-    workload.feature_bytes = (stored_share + static_cast<double>(trace.needs.kept.size())) *
+    workload.feature_bytes = (stored_share + static_cast<double>(trace.needs.precomputed.size())) *
                              static_cast<double>(info.features.width) * kValueBytes;
   }
   return trace;

@@ -38,7 +38,7 @@ SavedWeights read_weights(const std::filesystem::path& path) {
   if (has_checksum && file.metadata[kChecksumKey] != checksum_of(file.metadata[kNotesKey], file.tensors))
     throw damaged();
   WeightNotes notes = notes_from_json(file.metadata[kNotesKey], {path});
-  if (notes.vocabulary.training.is_known && !has_checksum) throw damaged();
+  if (notes.schema.training.is_known && !has_checksum) throw damaged();
   return {std::move(file.tensors), std::move(notes)};
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/src/io/safetensors.hpp"
-#include "datasets/src/data/vocabulary.hpp"
+#include "datasets/src/data/data_schema.hpp"
 
 /// docs/files.md has the format.
 namespace graft {

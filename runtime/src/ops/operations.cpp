@@ -99,13 +99,13 @@ class Linear final : public Operation {
 class AggregateFirst final : public Operation {
  public:
   AggregateFirst(Operands operands, const Propagation& propagation)
-      : Operation(*propagation.wire.device, std::move(operands)), over_(propagation) {}
+      : Operation(*propagation.exchange.device, std::move(operands)), over_(propagation) {}
 
  private:
   at::Tensor aggregate() const {
-    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, input().width), input().width);
+    Transfer transfer(over_.exchange, over_.prepared->forward(over_.weighting, input().width), input().width);
     transfer.send(operand().dense);
-    at::Tensor sums = new_matrix(over_.hop->step().targets, input().width);
+    at::Tensor sums = new_matrix(over_.prepared->step().targets, input().width);
     transfer.gather_local(operand().dense, {}, matrix_of(sums));
     transfer.finish(matrix_of(sums));
     return sums;
@@ -113,12 +113,12 @@ class AggregateFirst final : public Operation {
 
   at::Tensor compute() override {
     const at::Tensor sums = aggregate();
-    if (!over_.wire.recomputes) sums_ = sums;
+    if (!over_.exchange.recomputes) sums_ = sums;
     return multiply_both({matrix_of(sums)}, operand(), parameters(), epilogue(), sums.size(0));
   }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
-    if (over_.wire.recomputes) sums_ = aggregate();
+    if (over_.exchange.recomputes) sums_ = aggregate();
     const RowSet targets{from.gradient.rows};
     const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
     const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
@@ -131,9 +131,9 @@ class AggregateFirst final : public Operation {
                      .in_gradient = matrix_of(root_gradient_),
                      .weight_gradient = matrix_of(gradients.root_weight)}};
     if (input_needs_gradient()) {
-      const Hop::Way way = over_.hop->backward(over_.weighting, input().width);
-      transfer_ = std::make_unique<Transfer>(over_.wire, way, input().width);
-      if (way.direction->is_silent()) {
+      const PreparedStep::Route route = over_.prepared->backward(over_.weighting, input().width);
+      transfer_ = std::make_unique<Transfer>(over_.exchange, route, input().width);
+      if (route.direction->is_silent()) {
         sums_gradient_ = sums_;  // one pass does all, in place
         terms[0].in_gradient = matrix_of(sums_gradient_);
       } else {
@@ -167,7 +167,7 @@ class AggregateFirst final : public Operation {
 class MultiplyFirst final : public Operation {
  public:
   MultiplyFirst(Operands operands, const Propagation& propagation)
-      : Operation(*propagation.wire.device, std::move(operands)),
+      : Operation(*propagation.exchange.device, std::move(operands)),
         over_(propagation),
         width_(has_weight() ? parameters().weight.size(0) : input().width) {}
 
@@ -175,7 +175,7 @@ class MultiplyFirst final : public Operation {
   bool has_weight() const { return parameters().weight.defined(); }
 
   at::Tensor compute() override {
-    Transfer transfer(over_.wire, over_.hop->forward(over_.weighting, width_), width_);
+    Transfer transfer(over_.exchange, over_.prepared->forward(over_.weighting, width_), width_);
     const at::Tensor products = has_weight() ? new_matrix(input().rows, width_) : input().values;
     if (has_weight()) {
       const PackedMatrix weight = device().pack(matrix_of(parameters().weight), true);
@@ -183,7 +183,7 @@ class MultiplyFirst final : public Operation {
       const auto multiply_rows = [&](RowSet rows) { device().multiply(terms, {}, rows, matrix_of(products)); };
       if (device().takes_row_lists()) {
         transfer.send(matrix_of(products), multiply_rows);
-        multiply_rows(RowSet::of(over_.hop->interior_rows()));
+        multiply_rows(RowSet::of(over_.prepared->interior_rows()));
       } else {
         multiply_rows({input().rows});
         transfer.send(matrix_of(products));
@@ -191,7 +191,7 @@ class MultiplyFirst final : public Operation {
     } else {
       transfer.send(matrix_of(products));
     }
-    const std::int64_t targets = over_.hop->step().targets;
+    const std::int64_t targets = over_.prepared->step().targets;
     const bool has_root = parameters().root_weight.defined();
     at::Tensor out =
         has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);
@@ -208,7 +208,7 @@ class MultiplyFirst final : public Operation {
     const ConstMatrix gradient = undo_epilogue(device(), from, storage);
     std::optional<Transfer> transfer;
     if (input_needs_gradient() || gradients.weight.defined()) {
-      transfer.emplace(over_.wire, over_.hop->backward(over_.weighting, width_), width_);
+      transfer.emplace(over_.exchange, over_.prepared->backward(over_.weighting, width_), width_);
       transfer->send(gradient);
     }
     if (input_needs_gradient()) set_input_gradient(new_matrix(input().rows, input().width));
@@ -228,13 +228,14 @@ class MultiplyFirst final : public Operation {
     transfer->gather_local(gradient, {}, matrix_of(products_gradient));
     const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
     const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
-    const bool in_two_parts = device().takes_row_lists() && !over_.hop->boundary_rows().empty();
+    const bool in_two_parts = device().takes_row_lists() && !over_.prepared->boundary_rows().empty();
     if (has_weight() && in_two_parts)
-      device().multiply_backward({&main, 1}, {matrix_of(products_gradient)}, RowSet::of(over_.hop->interior_rows()));
+      device().multiply_backward({&main, 1}, {matrix_of(products_gradient)},
+                                 RowSet::of(over_.prepared->interior_rows()));
     transfer->finish(matrix_of(products_gradient));
     if (has_weight()) {
       multiply_backward({&main, 1}, {matrix_of(products_gradient)},
-                        in_two_parts ? RowSet::of(over_.hop->boundary_rows()) : RowSet{input().rows});
+                        in_two_parts ? RowSet::of(over_.prepared->boundary_rows()) : RowSet{input().rows});
     }
   }
 

@@ -92,9 +92,9 @@ class Operation : public torch::CustomClassHolder {
 using OperationPtr = c10::intrusive_ptr<Operation>;
 
 struct Propagation {
-  Hop* hop;
+  PreparedStep* prepared;
   Weighting weighting;
-  Wire wire;
+  ExchangeContext exchange;
 };
 
 /// Whether a propagation multiplies by its weight before it aggregates: whichever leaves the narrower rows to aggregate

@@ -47,7 +47,7 @@ void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
     spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
 
   // To predict, the edges should be as they were in training, whatever that was.
-  const TrainingData& training = info.vocabulary.training;
+  const TrainingData& training = info.schema.training;
   const bool predicts_as_trained = training.is_known && dataset.labels.empty();
   if (info.one_way && !(predicts_as_trained && training.one_way)) {
     spdlog::warn(

@@ -14,12 +14,12 @@ std::string prediction_text(const PlanSummary& plan) {
 }
 
 std::string dataset_text(const DatasetInfo& info) {
-  const Vocabulary& vocabulary = info.vocabulary;
+  const DataSchema& schema = info.schema;
   const std::string graph = fmt::format("{} vertices, {} edges", info.vertices, info.edges);
   if (info.features.rows == 0)
-    return fmt::format("{}; planned for {} features and {} classes", graph, vocabulary.features, vocabulary.outputs);
-  return fmt::format("{}, {} features, {} {}", graph, vocabulary.features, vocabulary.outputs,
-                     std::array{"classes", "labels", "to regress"}[static_cast<int>(vocabulary.task)]);
+    return fmt::format("{}; planned for {} features and {} classes", graph, schema.features, schema.outputs);
+  return fmt::format("{}, {} features, {} {}", graph, schema.features, schema.outputs,
+                     std::array{"classes", "labels", "to regress"}[static_cast<int>(schema.task)]);
 }
 
 std::string model_text(const ModelOptions& model) {

@@ -21,11 +21,11 @@ std::optional<double> mean_of(const std::vector<double>& values) {
 double f1(double hits, double predicted, double actual) { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
 
 /// The chance that a random positive scores above a random negative; ties count half.
-std::optional<double> roc_auc(const Evidence& evidence, std::size_t column, std::size_t width) {
+std::optional<double> roc_auc(const MetricCounts& counts, std::size_t column, std::size_t width) {
   std::vector<std::pair<float, bool>> ranked;
-  for (std::size_t at = column; at < evidence.scores.size(); at += width) {
-    if (std::isnan(evidence.scores[at])) return {};
-    if (!std::isnan(evidence.truths[at])) ranked.emplace_back(evidence.scores[at], evidence.truths[at] != 0);
+  for (std::size_t at = column; at < counts.scores.size(); at += width) {
+    if (std::isnan(counts.scores[at])) return {};
+    if (!std::isnan(counts.truths[at])) ranked.emplace_back(counts.scores[at], counts.truths[at] != 0);
   }
   std::ranges::sort(ranked);
   double wins = 0;
@@ -44,38 +44,40 @@ std::optional<double> roc_auc(const Evidence& evidence, std::size_t column, std:
   return pairs == 0 ? std::nullopt : std::optional(wins / pairs);
 }
 
-void observe_labels(std::span<const float> scores, const float* labels, Task task, Evidence& evidence) {
+void observe_labels(std::span<const float> scores, const float* labels, LabelKind task, MetricCounts& counts) {
   bool all_right = true;
   for (std::size_t column = 0; column < scores.size(); ++column) {
     if (std::isnan(labels[column])) continue;
-    if (task == Task::regression) {
-      evidence.squared_errors[column] += std::pow(static_cast<double>(scores[column]) - labels[column], 2);
-      ++evidence.actual[column];
+    if (task == LabelKind::regression) {
+      counts.squared_errors[column] += std::pow(static_cast<double>(scores[column]) - labels[column], 2);
+      ++counts.actual[column];
       continue;
     }
     const double predicted = scores[column] > 0 ? 1 : 0;
-    evidence.hits[column] += predicted * labels[column];
-    evidence.predicted[column] += predicted;
-    evidence.actual[column] += labels[column];
+    counts.hits[column] += predicted * labels[column];
+    counts.predicted[column] += predicted;
+    counts.actual[column] += labels[column];
     all_right = all_right && predicted == labels[column];
   }
-  evidence.correct += all_right ? 1 : 0;
+  counts.correct += all_right ? 1 : 0;
 }
 
-std::vector<std::string> default_metrics(const Vocabulary& vocabulary) {
-  if (vocabulary.task == Task::regression) return {"rmse"};
-  if (vocabulary.task == Task::multilabel) return {"micro_f1", "macro_f1", "roc_auc"};
-  if (vocabulary.outputs == 2) return {"accuracy", "micro_f1", "macro_f1", "roc_auc"};
+std::vector<std::string> default_metrics(const DataSchema& schema) {
+  if (schema.task == LabelKind::regression) return {"rmse"};
+  if (schema.task == LabelKind::multilabel) return {"micro_f1", "macro_f1", "roc_auc"};
+  if (schema.outputs == 2) return {"accuracy", "micro_f1", "macro_f1", "roc_auc"};
   return {"accuracy", "micro_f1", "macro_f1"};
 }
 
 }  // namespace
 
-Evidence& Evidence::operator+=(const Evidence& other) {
-  for (const auto count : {&Evidence::rows, &Evidence::correct, &Evidence::loss}) this->*count += other.*count;
-  for (const auto counts : {&Evidence::hits, &Evidence::predicted, &Evidence::actual, &Evidence::squared_errors}) {
-    (this->*counts).resize(std::max((this->*counts).size(), (other.*counts).size()));
-    std::ranges::transform(other.*counts, this->*counts, (this->*counts).begin(), std::plus());
+MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
+  for (const auto count : {&MetricCounts::rows, &MetricCounts::correct, &MetricCounts::loss})
+    this->*count += other.*count;
+  for (const auto by_class :
+       {&MetricCounts::hits, &MetricCounts::predicted, &MetricCounts::actual, &MetricCounts::squared_errors}) {
+    (this->*by_class).resize(std::max((this->*by_class).size(), (other.*by_class).size()));
+    std::ranges::transform(other.*by_class, this->*by_class, (this->*by_class).begin(), std::plus());
   }
   scores.insert(scores.end(), other.scores.begin(), other.scores.end());
   truths.insert(truths.end(), other.truths.begin(), other.truths.end());
@@ -89,11 +91,11 @@ std::string figure_name(Split split, const std::string& metric) {
 bool lower_is_better(const std::string& metric) { return metric == "rmse" || metric == "loss"; }
 
 Metrics::Metrics(std::vector<std::string> names, const DatasetInfo& info) : info_(&info) {
-  const Task task = info.vocabulary.task;
-  if (names.empty()) names = default_metrics(info.vocabulary);
-  if (task == Task::multiclass) names.emplace_back("accuracy");
+  const LabelKind task = info.schema.task;
+  if (names.empty()) names = default_metrics(info.schema);
+  if (task == LabelKind::multiclass) names.emplace_back("accuracy");
   for (const std::string& name : names) {
-    if (name != "loss" && (name == "rmse") != (task == Task::regression))
+    if (name != "loss" && (name == "rmse") != (task == LabelKind::regression))
       throw InputError(
           fmt::format("train.metrics has {}, and the task is {}; remove it, or set dataset.task", name, name_of(task)));
     if (!has(name)) names_.push_back(name);
@@ -118,7 +120,7 @@ void Metrics::warn_if_blind() const {
   }
 
   const bool counts_hits = names_.front() == "accuracy" || names_.front() == "micro_f1";
-  if (info.vocabulary.task != Task::multiclass || !counts_hits || !has_both_sides(kValidation)) return;
+  if (info.schema.task != LabelKind::multiclass || !counts_hits || !has_both_sides(kValidation)) return;
   const double share = static_cast<double>(std::ranges::max(info.class_sizes[kValidation])) /
                        static_cast<double>(info.split_sizes[kValidation]);
   if (share < kOverwhelmingShare) return;
@@ -128,80 +130,80 @@ void Metrics::warn_if_blind() const {
       percent_text(share), names_.front());
 }
 
-void Metrics::observe_class(std::span<const float> scores, Index label, bool ranks, Evidence& evidence) const {
+void Metrics::observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const {
   const Index best = best_class(scores);
-  ++evidence.predicted[best];
-  ++evidence.actual[label];
+  ++counts.predicted[best];
+  ++counts.actual[label];
   if (best == label) {
-    ++evidence.hits[label];
-    ++evidence.correct;
+    ++counts.hits[label];
+    ++counts.correct;
   }
   if (!ranks) return;
   // Each class against the rest. Log-odds rank as probabilities do, and are not rounded to 1.
   const auto term = [&](Index column) { return std::exp(static_cast<double>(scores[column]) - scores[best]); };
   double others = 0;
-  for (Index column = 0; column < info_->vocabulary.outputs; ++column) others += column == best ? 0 : term(column);
-  for (Index column = info_->vocabulary.outputs == 2 ? 1 : 0; column < info_->vocabulary.outputs; ++column) {
+  for (Index column = 0; column < info_->schema.outputs; ++column) others += column == best ? 0 : term(column);
+  for (Index column = info_->schema.outputs == 2 ? 1 : 0; column < info_->schema.outputs; ++column) {
     const double rest = column == best ? others : 1 + (others - term(column));
-    evidence.scores.push_back(static_cast<float>(static_cast<double>(scores[column]) - scores[best] - std::log(rest)));
-    evidence.truths.push_back(column == label ? 1 : 0);
+    counts.scores.push_back(static_cast<float>(static_cast<double>(scores[column]) - scores[best] - std::log(rest)));
+    counts.truths.push_back(column == label ? 1 : 0);
   }
 }
 
-Evidence Metrics::observe(ConstMatrix scores, const Supervision& supervision, Split split) const {
-  const Task task = info_->vocabulary.task;
+MetricCounts Metrics::observe(ConstMatrix scores, const Supervision& supervision, Split split) const {
+  const LabelKind task = info_->schema.task;
   const bool ranks = split != kTrain && has("roc_auc");
   const ConstMatrix labels = supervision.label_rows();
-  Evidence evidence;
-  evidence.actual.resize(scores.width);
-  (task == Task::regression ? evidence.squared_errors : evidence.hits).resize(scores.width);
-  evidence.predicted = evidence.hits;
+  MetricCounts counts;
+  counts.actual.resize(scores.width);
+  (task == LabelKind::regression ? counts.squared_errors : counts.hits).resize(scores.width);
+  counts.predicted = counts.hits;
   for (std::int64_t row = 0; row < scores.rows; ++row) {
     if ((supervision.splits[row] & bit_of(split)) == 0) continue;
     const std::span own(scores.row(row), scores.row(row + 1));
-    ++evidence.rows;
-    if (task == Task::multiclass) {
-      observe_class(own, static_cast<Index>(*labels.row(row)), ranks, evidence);
+    ++counts.rows;
+    if (task == LabelKind::multiclass) {
+      observe_class(own, static_cast<Index>(*labels.row(row)), ranks, counts);
       continue;
     }
-    observe_labels(own, labels.row(row), task, evidence);
+    observe_labels(own, labels.row(row), task, counts);
     if (!ranks) continue;
-    evidence.scores.insert(evidence.scores.end(), own.begin(), own.end());
-    evidence.truths.insert(evidence.truths.end(), labels.row(row), labels.row(row + 1));
+    counts.scores.insert(counts.scores.end(), own.begin(), own.end());
+    counts.truths.insert(counts.truths.end(), labels.row(row), labels.row(row + 1));
   }
-  return evidence;
+  return counts;
 }
 
-std::optional<double> Metrics::compute(const std::string& name, const Evidence& evidence, Split split) const {
-  if (name == "loss") return split == kTrain ? std::nullopt : std::optional(evidence.loss);
-  if (name == "accuracy") return evidence.correct / evidence.rows;
+std::optional<double> Metrics::compute(const std::string& name, const MetricCounts& counts, Split split) const {
+  if (name == "loss") return split == kTrain ? std::nullopt : std::optional(counts.loss);
+  if (name == "accuracy") return counts.correct / counts.rows;
 
-  if (name == "micro_f1") return f1(sum_of(evidence.hits), sum_of(evidence.predicted), sum_of(evidence.actual));
+  if (name == "micro_f1") return f1(sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual));
   std::vector<double> by_class;
   if (name == "rmse") {
-    for (std::size_t c = 0; c < evidence.actual.size(); ++c) {
-      if (evidence.actual[c] > 0) by_class.push_back(std::sqrt(evidence.squared_errors[c] / evidence.actual[c]));
+    for (std::size_t c = 0; c < counts.actual.size(); ++c) {
+      if (counts.actual[c] > 0) by_class.push_back(std::sqrt(counts.squared_errors[c] / counts.actual[c]));
     }
     return mean_of(by_class);
   }
   if (name == "macro_f1") {
-    for (std::size_t c = 0; c < evidence.hits.size(); ++c) {
-      if (info_->vocabulary.task == Task::multilabel || evidence.predicted[c] + evidence.actual[c] > 0)
-        by_class.push_back(f1(evidence.hits[c], evidence.predicted[c], evidence.actual[c]));
+    for (std::size_t c = 0; c < counts.hits.size(); ++c) {
+      if (info_->schema.task == LabelKind::multilabel || counts.predicted[c] + counts.actual[c] > 0)
+        by_class.push_back(f1(counts.hits[c], counts.predicted[c], counts.actual[c]));
     }
     return mean_of(by_class);
   }
-  const std::size_t width = evidence.scores.size() / static_cast<std::size_t>(evidence.rows);
+  const std::size_t width = counts.scores.size() / static_cast<std::size_t>(counts.rows);
   for (std::size_t column = 0; column < width; ++column) {
-    if (const auto area = roc_auc(evidence, column, width)) by_class.push_back(*area);
+    if (const auto area = roc_auc(counts, column, width)) by_class.push_back(*area);
   }
   return mean_of(by_class);
 }
 
-void Metrics::report(const Evidence& evidence, Split split, std::vector<Figure>& figures) const {
-  if (evidence.rows == 0) return;
+void Metrics::report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const {
+  if (counts.rows == 0) return;
   for (const std::string& name : names_) {
-    if (const auto value = compute(name, evidence, split)) figures.push_back({figure_name(split, name), *value});
+    if (const auto value = compute(name, counts, split)) figures.push_back({figure_name(split, name), *value});
   }
 }
 

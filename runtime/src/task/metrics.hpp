@@ -10,7 +10,7 @@
 namespace graft {
 
 /// What the metrics of one split are computed from: one rank's part, or all ranks' together.
-struct Evidence {
+struct MetricCounts {
   double rows = 0;
   double correct = 0;
 
@@ -22,10 +22,10 @@ struct Evidence {
   std::vector<float> scores;           // row by row, for ROC-AUC alone
   std::vector<float> truths;           // of the scores: 1, 0 or NaN
 
-  Evidence& operator+=(const Evidence& other);
+  MetricCounts& operator+=(const MetricCounts& other);
 };
 
-void fields(auto& archive, MaybeConst<Evidence> auto& self) {
+void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
   archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
           self.truths);
 }
@@ -52,13 +52,13 @@ class Metrics {
   void warn_if_blind() const;
 
   /// All but the loss. The training split leaves out ROC-AUC, whose scores would have to travel in every epoch.
-  Evidence observe(ConstMatrix scores, const Supervision& supervision, Split split) const;
+  MetricCounts observe(ConstMatrix scores, const Supervision& supervision, Split split) const;
   /// Appends the metrics that are defined: none for an empty split, and no ROC-AUC with one class.
-  void report(const Evidence& evidence, Split split, std::vector<Figure>& figures) const;
+  void report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const;
 
  private:
-  void observe_class(std::span<const float> scores, Index label, bool ranks, Evidence& evidence) const;
-  std::optional<double> compute(const std::string& name, const Evidence& evidence, Split split) const;
+  void observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const;
+  std::optional<double> compute(const std::string& name, const MetricCounts& counts, Split split) const;
 
   std::vector<std::string> names_;
   const DatasetInfo* info_;

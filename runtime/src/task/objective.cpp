@@ -24,22 +24,22 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
     : info_(&info),
       class_weights_(options.class_weights.begin(), options.class_weights.end()),
       training_total_(static_cast<double>(info.split_labels[kTrain])) {
-  const Task task = info.vocabulary.task;
+  const LabelKind task = info.schema.task;
   if (!options.balance_classes && class_weights_.empty()) return;
-  if (task == Task::regression)
+  if (task == LabelKind::regression)
     throw InputError("train.class_weights is set, and a regression has no classes; remove it");
-  for (std::int64_t output = 0; options.balance_classes && output < info.vocabulary.outputs; ++output) {
+  for (std::int64_t output = 0; options.balance_classes && output < info.schema.outputs; ++output) {
     const std::int64_t size = info.class_sizes[kTrain][output];
-    const std::int64_t others = info.class_labelled[kTrain][output] - (task == Task::multilabel ? size : 0);
+    const std::int64_t others = info.class_labelled[kTrain][output] - (task == LabelKind::multilabel ? size : 0);
     class_weights_.push_back(size == 0 || others == 0 ? 1 : static_cast<float>(others) / static_cast<float>(size));
   }
-  if (std::ssize(class_weights_) != info.vocabulary.outputs) {
+  if (std::ssize(class_weights_) != info.schema.outputs) {
     throw InputError(
         fmt::format("train.class_weights has {} numbers and the dataset has {} classes; give one for each, in the "
                     "order that graft info lists",
-                    class_weights_.size(), info.vocabulary.outputs));
+                    class_weights_.size(), info.schema.outputs));
   }
-  if (task != Task::multiclass) return;
+  if (task != LabelKind::multiclass) return;
   training_total_ = 0;
   for (std::size_t output = 0; output < class_weights_.size(); ++output)
     training_total_ += class_weights_[output] * static_cast<double>(info.class_sizes[kTrain][output]);
@@ -59,9 +59,9 @@ Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervis
     job.scale = 1 / training_total_;
     job.class_weights = class_weights_;
   }
-  const Task task = info_->vocabulary.task;
-  if (task == Task::multiclass) return device.loss(LossKind::cross_entropy, job);
-  return device.loss(task == Task::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
+  const LabelKind task = info_->schema.task;
+  if (task == LabelKind::multiclass) return device.loss(LossKind::cross_entropy, job);
+  return device.loss(task == LabelKind::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
 }
 
 double learning_rate(const TrainOptions& options, std::int64_t epoch) {

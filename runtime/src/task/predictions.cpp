@@ -37,26 +37,26 @@ void for_each_slice(std::span<const GlobalId> ids, ConstMatrix own, const auto& 
   }
 }
 
-std::string header_of(const Vocabulary& vocabulary) {
-  std::string header = vocabulary.task == Task::multiclass ? "id,prediction,probability" : "id,prediction";
-  for (std::int64_t output = 1; vocabulary.task == Task::regression && output < vocabulary.outputs; ++output)
+std::string header_of(const DataSchema& schema) {
+  std::string header = schema.task == LabelKind::multiclass ? "id,prediction,probability" : "id,prediction";
+  for (std::int64_t output = 1; schema.task == LabelKind::regression && output < schema.outputs; ++output)
     header += fmt::format(",prediction_{}", output + 1);
   return header + "\n";
 }
 
-std::string cells_of(std::span<const float> scores, const Vocabulary& vocabulary) {
-  if (vocabulary.task == Task::regression) return fmt::to_string(fmt::join(scores, ","));
-  if (vocabulary.task == Task::multilabel) {
+std::string cells_of(std::span<const float> scores, const DataSchema& schema) {
+  if (schema.task == LabelKind::regression) return fmt::to_string(fmt::join(scores, ","));
+  if (schema.task == LabelKind::multilabel) {
     std::string names;
-    for (std::int64_t output = 0; output < vocabulary.outputs; ++output) {
-      if (scores[output] > 0) names += (names.empty() ? "" : "|") + vocabulary.output_name(output);
+    for (std::int64_t output = 0; output < schema.outputs; ++output) {
+      if (scores[output] > 0) names += (names.empty() ? "" : "|") + schema.output_name(output);
     }
     return csv_cell(names);
   }
   const Index best = best_class(scores);
   double sum = 0;
   for (const float score : scores) sum += std::exp(score - scores[best]);
-  return fmt::format("{},{:.4f}", csv_cell(vocabulary.output_name(best)), 1 / sum);
+  return fmt::format("{},{:.4f}", csv_cell(schema.output_name(best)), 1 / sum);
 }
 
 }  // namespace
@@ -87,12 +87,12 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
 }
 
 void write_prediction_table(const std::filesystem::path& path, const std::filesystem::path& logits,
-                            std::span<const std::string> ids, const Vocabulary& vocabulary) {
+                            std::span<const std::string> ids, const DataSchema& schema) {
   ArrayFile scores(open_file(logits));
   const std::int64_t vertices = scores.shape().front();
-  const std::int64_t width = vocabulary.outputs;
+  const std::int64_t width = schema.outputs;
   OutputFile table(path);
-  table.write(header_of(vocabulary));
+  table.write(header_of(schema));
   std::vector<float> slice;
   for (std::int64_t vertex = 0; vertex < vertices; ++vertex) {
     const std::int64_t row = vertex % rows_per_slice(width);
@@ -101,7 +101,7 @@ void write_prediction_table(const std::filesystem::path& path, const std::filesy
       scores.read_rows(vertex, slice);
     }
     table.write(fmt::format("{},{}\n", ids.empty() ? std::to_string(vertex) : csv_cell(ids[vertex]),
-                            cells_of(std::span(slice).subspan(row * width, width), vocabulary)));
+                            cells_of(std::span(slice).subspan(row * width, width), schema)));
   }
   table.commit();
 }

@@ -6,7 +6,7 @@
 
 #include "comm/src/transport/transport.hpp"
 #include "core/src/kernels/matrix.hpp"
-#include "datasets/src/data/vocabulary.hpp"
+#include "datasets/src/data/data_schema.hpp"
 
 /// The files of `graft predict`. Rank 0 holds a slice of them at a time.
 namespace graft {
@@ -18,6 +18,6 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
 
 /// Turns the scores in the file `logits` into a table. `ids` is empty if they count from 0.
 void write_prediction_table(const std::filesystem::path& path, const std::filesystem::path& logits,
-                            std::span<const std::string> ids, const Vocabulary& vocabulary);
+                            std::span<const std::string> ids, const DataSchema& schema);
 
 }  // namespace graft

@@ -7,7 +7,7 @@
 
 #include "comm/src/transport/loopback.hpp"
 #include "datasets/src/readers/generate.hpp"
-#include "runtime/src/job/launch.hpp"
+#include "runtime/src/job/job_start.hpp"
 #include "runtime/src/train/session_state.hpp"
 
 namespace graft {

@@ -33,7 +33,7 @@ void predict(Transport& transport, const Config& config) {
   TimeSpent time;
   const DatasetInfo& info = job.info();
   const at::Tensor scores = job.has_work() ? job.forward(kPrediction, 0, time, &embeddings).cpu()
-                                           : new_matrix(cpu_device(), 0, info.vocabulary.outputs);
+                                           : new_matrix(cpu_device(), 0, info.schema.outputs);
   agree(transport, [&] {
     if (!std::ranges::all_of(matrix_of(scores).values(), [](float value) { return std::isfinite(value); }))
       throw InputError({config.model.init_from},
@@ -50,8 +50,7 @@ void predict(Transport& transport, const Config& config) {
   write("logits", scores);
   for (const auto& [name, rows] : embeddings) write(std::string(kEmbeddingsPrefix) + name, rows);
   if (transport.rank() != 0) return;
-  write_prediction_table(config.output / "predictions.csv", config.output / "logits.npy", job.user_ids(),
-                         info.vocabulary);
+  write_prediction_table(config.output / "predictions.csv", config.output / "logits.npy", job.user_ids(), info.schema);
   print("Predictions are in " + config.output.string() + "\n");
 }
 

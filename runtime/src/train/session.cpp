@@ -2,7 +2,7 @@
 
 #include "comm/src/transport/control.hpp"
 #include "core/src/io/files.hpp"
-#include "runtime/src/job/launch.hpp"
+#include "runtime/src/job/job_start.hpp"
 #include "runtime/src/train/session_state.hpp"
 
 namespace graft {
@@ -15,7 +15,7 @@ Outputs all_but_scores(const Job& job, Purpose purpose) {
   std::vector<std::int64_t> vertices(rows);
   std::ranges::transform(job.output_ids(purpose), vertices.begin(), to_integer);
   at::Tensor labels = at::tensor(supervision.labels, floats_on(job.device())).view({rows, info.label_width()});
-  if (info.vocabulary.task == Task::multiclass) labels = labels.view({rows}).nan_to_num(-1).to(at::kLong);
+  if (info.schema.task == LabelKind::multiclass) labels = labels.view({rows}).nan_to_num(-1).to(at::kLong);
   const at::Tensor splits = at::tensor(supervision.splits, at::kByte).to(labels.device());
   // A pass covers only its own splits in full.
   const auto mask = [&](Split split) {
@@ -76,7 +76,7 @@ double Session::sum(double value) {
 void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->job.transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
   if (rank() == 0)
-    write_weights(path, {export_weights(model()), {state_->job.info().vocabulary, record_keys(state_->job.config())}});
+    write_weights(path, {export_weights(model()), {state_->job.info().schema, record_keys(state_->job.config())}});
 }
 
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,

@@ -20,8 +20,8 @@ class Inference {
       : cluster_(&cluster),
         probes_(&probes),
         ranks_(ranks_by_host(cluster)),
-        evidence_(count_of(ranks_)),
-        chooser_(evidence_) {}
+        measurements_(count_of(ranks_)),
+        chooser_(measurements_) {}
 
   void run() {
     probe_latencies();
@@ -78,10 +78,10 @@ class Inference {
     for (const RankPair pair : between) pairs.push_back(first_ranks(pair));
     std::vector<double> seconds = probes_->latencies(pairs);
     for (std::size_t i = 0; i < between.size(); ++i)
-      evidence_.latency[between[i]] = evidence_.latency[{between[i].to, between[i].from}] = seconds[inner + i];
+      measurements_.latency[between[i]] = measurements_.latency[{between[i].to, between[i].from}] = seconds[inner + i];
     for (double& one : seconds) one /= 2;  // a flow crosses two NICs
     set_inner(seconds, &Duplex::latency_seconds);
-    latencies_ = fit_latencies(evidence_.latency);
+    latencies_ = fit_latencies(measurements_.latency);
     for (const LatencyTree::Branch& branch : latencies_.long_branches) cables_.push_back(branch.hosts);
   }
 
@@ -98,10 +98,11 @@ class Inference {
     return probes_->rates(probe.flows, probe.least_seconds);
   }
 
-  void learn_from(const Probe& probe) { evidence_.add_probe(probe, measure(probe)); }
+  void learn_from(const Probe& probe) { measurements_.add_probe(probe, measure(probe)); }
 
   LinkModel fit() {
-    LinkModel model(evidence_, cables_, last_sites_, [&](const SharedLink& link) { return chooser_.is_open(link); });
+    LinkModel model(measurements_, cables_, last_sites_,
+                    [&](const SharedLink& link) { return chooser_.is_open(link); });
     last_sites_.clear();
     for (const SharedLink& link : model.links()) {
       if (link.kind == SharedLink::Kind::uplink) last_sites_.insert(last_sites_.end(), {link.from, link.to});
@@ -158,7 +159,7 @@ class Inference {
       const std::vector<double> rates = measure({flows});
       cluster_->check_error = error_of(model, flows, rates);
       if (cluster_->check_error < 1 - kFull || checks++ == kMostChecks || !has_time) return model;
-      evidence_.add_probe({flows}, rates);
+      measurements_.add_probe({flows}, rates);
     }
   }
 
@@ -236,15 +237,15 @@ class Inference {
     for (const RankPair pair : unordered_pairs()) {
       const auto [from, to] = first_ranks(pair);
       const double known = network.latency(from, to);
-      if (evidence_.latency[pair] > kMuchLonger * (known + (2 * kLeastLongSeconds)))
-        add_pair(pair, {network.bandwidth(from, to), network.bandwidth(to, from), evidence_.latency[pair] - known});
+      if (measurements_.latency[pair] > kMuchLonger * (known + (2 * kLeastLongSeconds)))
+        add_pair(pair, {network.bandwidth(from, to), network.bandwidth(to, from), measurements_.latency[pair] - known});
     }
   }
 
   Cluster* cluster_;
   const LinkProbes* probes_;
   std::vector<std::vector<int>> ranks_;  // by host
-  Evidence evidence_;
+  Measurements measurements_;
   ProbeChooser chooser_;
   LatencyTree latencies_;
   std::vector<HostSet> cables_;

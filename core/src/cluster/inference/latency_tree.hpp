@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/src/cluster/inference/evidence.hpp"
+#include "core/src/cluster/inference/measurements.hpp"
 
 namespace graft::inference {
 

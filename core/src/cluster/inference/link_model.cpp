@@ -12,21 +12,21 @@ constexpr double kSlowPair = 0.75;
 
 }  // namespace
 
-LinkModel::LinkModel(const Evidence& evidence, std::span<const HostSet> cables, std::span<const HostSet> hints,
+LinkModel::LinkModel(const Measurements& measurements, std::span<const HostSet> cables, std::span<const HostSet> hints,
                      IsOpen is_open)
-    : evidence_(&evidence),
+    : measurements_(&measurements),
       is_open_(std::move(is_open)),
-      explanations_(evidence.sightings.size()),
-      shortfalls_(evidence.hosts()),
-      own_limits_(evidence.hosts()) {
-  const HostSet all = all_hosts(evidence.hosts());
-  for (int host = 0; host < evidence.hosts(); ++host) {
-    add({SharedLink::Kind::nic, only_host(host), all ^ only_host(host), evidence});
-    add({SharedLink::Kind::nic, all ^ only_host(host), only_host(host), evidence});
+      explanations_(measurements.sightings.size()),
+      shortfalls_(measurements.hosts()),
+      own_limits_(measurements.hosts()) {
+  const HostSet all = all_hosts(measurements.hosts());
+  for (int host = 0; host < measurements.hosts(); ++host) {
+    add({SharedLink::Kind::nic, only_host(host), all ^ only_host(host), measurements});
+    add({SharedLink::Kind::nic, all ^ only_host(host), only_host(host), measurements});
   }
   for (const HostSet& site : cables) {
-    add({SharedLink::Kind::uplink, site, all ^ site, evidence});
-    add({SharedLink::Kind::uplink, all ^ site, site, evidence});
+    add({SharedLink::Kind::uplink, site, all ^ site, measurements});
+    add({SharedLink::Kind::uplink, all ^ site, site, measurements});
   }
   add_uplinks(hints);
   draw_conclusions();
@@ -34,7 +34,7 @@ LinkModel::LinkModel(const Evidence& evidence, std::span<const HostSet> cables, 
 
 void LinkModel::add(SharedLink link) {
   for (std::size_t i = 0; i < explanations_.size(); ++i)
-    explanations_[i] += link.explains(evidence_->sightings[i]) ? 1 : 0;
+    explanations_[i] += link.explains(measurements_->sightings[i]) ? 1 : 0;
   links_.push_back(std::move(link));
 }
 
@@ -50,15 +50,15 @@ LinkModel::Merit LinkModel::merit_of(const SharedLink& link, std::span<const int
   Merit merit{.is_uplink = link.kind == SharedLink::Kind::uplink};
   HostSet ends;
   for (const int i : unexplained) {
-    const Sighting& sighting = evidence_->sightings[i];
+    const Sighting& sighting = measurements_->sightings[i];
     if (!link.explains(sighting)) continue;
     ++merit.explained;
-    merit.has_slowed = merit.has_slowed || evidence_->was_slowed(sighting);
+    merit.has_slowed = merit.has_slowed || measurements_->was_slowed(sighting);
     ends.set(sighting.pair.from).set(sighting.pair.to);
   }
   if (ends.count() <= 2) return {};  // one pair's own limit would do
   if (merit.is_uplink ? !nests(link) || !(merit.has_slowed || is_open_(link)) : !merit.has_slowed) return {};
-  for (int probe = 0; probe < evidence_->probes; ++probe) merit.times_full += link.is_full_in(probe) ? 1 : 0;
+  for (int probe = 0; probe < measurements_->probes; ++probe) merit.times_full += link.is_full_in(probe) ? 1 : 0;
   merit.pairs_across = link.from.count() * link.to.count();
   return merit;
 }
@@ -68,9 +68,9 @@ void LinkModel::add_uplinks(std::span<const HostSet> hints) {
   std::vector<int> unexplained = other_ranks({}, count_of(explanations_));
   std::erase_if(unexplained, [&](int i) { return explanations_[i] > 0; });
   if (unexplained.empty()) return;
-  const HostSet all = all_hosts(evidence_->hosts());
-  std::vector<SharedLink> candidates = possible_uplinks(*evidence_, unexplained, hints);
-  candidates.emplace_back(SharedLink::Kind::backplane, all, all, *evidence_);
+  const HostSet all = all_hosts(measurements_->hosts());
+  std::vector<SharedLink> candidates = possible_uplinks(*measurements_, unexplained, hints);
+  candidates.emplace_back(SharedLink::Kind::backplane, all, all, *measurements_);
   const auto explains_more = [&](const SharedLink& one, const SharedLink& other) {
     return merit_of(one, unexplained).explained > merit_of(other, unexplained).explained;
   };
@@ -82,25 +82,25 @@ void LinkModel::add_uplinks(std::span<const HostSet> hints) {
     const auto best = std::ranges::max_element(merits);
     if (best->explained == 0) return;
     SharedLink link = candidates[best - merits.begin()];
-    if (best->is_uplink && evidence_->hosts() > kMostHostsToEnumerate)
-      link = move_hosts(link, *evidence_, explains_more);
+    if (best->is_uplink && measurements_->hosts() > kMostHostsToEnumerate)
+      link = move_hosts(link, *measurements_, explains_more);
     // An uplink that is more than a guess has a way back, which is then measured too.
     if (best->is_uplink && best->has_slowed && std::ranges::count(links_, link.to, &SharedLink::from) == 0)
-      add({link.kind, link.to, link.from, *evidence_});
+      add({link.kind, link.to, link.from, *measurements_});
     add(std::move(link));
   }
 }
 
 void LinkModel::draw_conclusions() {
   for (std::size_t i = 0; i < explanations_.size(); ++i) {
-    const Sighting& sighting = evidence_->sightings[i];
-    const bool is_near_its_best = 2 * sighting.rate > evidence_->best_rate[sighting.pair];
+    const Sighting& sighting = measurements_->sightings[i];
+    const bool is_near_its_best = 2 * sighting.rate > measurements_->best_rate[sighting.pair];
     if (explanations_[i] == 0 && is_near_its_best && !is_cleared(sighting.pair)) {
       ++shortfalls_[sighting.pair];
       double& limit = own_limits_[sighting.pair];
-      if (evidence_->is_sure(sighting)) limit = std::max(limit, sighting.rate);
+      if (measurements_->is_sure(sighting)) limit = std::max(limit, sighting.rate);
     }
-    if (explanations_[i] != 1 || !evidence_->was_slowed(sighting)) continue;
+    if (explanations_[i] != 1 || !measurements_->was_slowed(sighting)) continue;
     for (const int index : path(sighting.pair)) {
       SharedLink& link = links_[index];
       link.is_proven = link.is_proven || link.explains(sighting);
@@ -110,7 +110,7 @@ void LinkModel::draw_conclusions() {
 
 std::vector<int> LinkModel::path(RankPair pair) const {
   std::vector<int> crossed{nic_out(pair.from), nic_in(pair.to)};
-  for (int index = nic_out(evidence_->hosts()); index < count_of(links_); ++index) {
+  for (int index = nic_out(measurements_->hosts()); index < count_of(links_); ++index) {
     if (links_[index].carries(pair)) crossed.push_back(index);
   }
   return crossed;
@@ -124,6 +124,8 @@ double LinkModel::allowed_rate(RankPair pair, int apart_from) const {
   return least;
 }
 
-bool LinkModel::is_cleared(RankPair pair) const { return evidence_->best_rate[pair] >= kSlowPair * allowed_rate(pair); }
+bool LinkModel::is_cleared(RankPair pair) const {
+  return measurements_->best_rate[pair] >= kSlowPair * allowed_rate(pair);
+}
 
 }  // namespace graft::inference

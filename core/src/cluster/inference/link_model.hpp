@@ -15,7 +15,8 @@ class LinkModel {
 
   /// `cables` are sets of hosts that are known to have an uplink, whether or not it limits anything. `hints` are
   /// sets that are worth trying, as those of the model before.
-  LinkModel(const Evidence& evidence, std::span<const HostSet> cables, std::span<const HostSet> hints, IsOpen is_open);
+  LinkModel(const Measurements& measurements, std::span<const HostSet> cables, std::span<const HostSet> hints,
+            IsOpen is_open);
 
   /// Each host's NIC out and in, and then the others.
   std::span<const SharedLink> links() const { return links_; }
@@ -52,7 +53,7 @@ class LinkModel {
   bool nests(const SharedLink& uplink) const;
   void draw_conclusions();
 
-  const Evidence* evidence_;
+  const Measurements* measurements_;
   IsOpen is_open_;
   std::vector<SharedLink> links_;
   std::vector<int> explanations_;  // by sighting: how many links explain it

@@ -63,7 +63,7 @@ int ProbeChooser::challenges_of(const SharedLink& link) const {
   const auto found = challenges_.find(link.from);
   if (found == challenges_.end()) return 0;
   const Challenges& past = found->second;
-  if (link.kind != SharedLink::Kind::nic || past.probe == evidence_->probes) return past.count;
+  if (link.kind != SharedLink::Kind::nic || past.probe == measurements_->probes) return past.count;
   if (past.in_all == kMostInAll) return kMostChallenges;
   if (!link.is_full_in(past.probe)) return 1;
   return kFull * link.most > past.most_before && past.count < kMostChallenges ? 0 : past.count;
@@ -73,7 +73,7 @@ bool ProbeChooser::is_open(const SharedLink& link) const { return challenges_of(
 
 void ProbeChooser::record(const SharedLink& link, std::vector<RankPair> flows, int count) {
   Challenges& past = challenges_[link.from];
-  past = {count, past.in_all + 1, evidence_->probes, link.most, std::move(flows)};
+  past = {count, past.in_all + 1, measurements_->probes, link.most, std::move(flows)};
 }
 
 /// First with flows from all hosts on one side to all on the other. Then with a part of those: if they speed up, they
@@ -111,25 +111,26 @@ void ProbeChooser::challenge_nic(const LinkModel& model, int index, Round& round
   const SharedLink& link = model.links()[index];
   const int host = index / 2;
   const int count = std::max(challenges_of(link), link.is_proven ? 1 : 0);
-  const auto nics = model.links().first(LinkModel::nic_out(evidence_->hosts()));
+  const auto nics = model.links().first(LinkModel::nic_out(measurements_->hosts()));
   const bool seems_slow = link.most < kFull * std::ranges::max_element(nics, {}, &SharedLink::most)->most;
-  if ((link.is_proven && !seems_slow) || count >= kMostChallenges || !round.is_free(host) || evidence_->hosts() == 2)
+  if ((link.is_proven && !seems_slow) || count >= kMostChallenges || !round.is_free(host) ||
+      measurements_->hosts() == 2)
     return;
 
   std::vector<double> room(model.links().size());
   std::ranges::transform(model.links(), room.begin(), [](const SharedLink& other) { return other.most; });
   room[index] = kUnlimited;
   const auto could_take = [&](RankPair flow) {
-    double rate = model.shortfalls(flow) > 0 ? evidence_->best_rate[flow] : kUnlimited;
+    double rate = model.shortfalls(flow) > 0 ? measurements_->best_rate[flow] : kUnlimited;
     for (const int other : model.path(flow)) rate = std::min(rate, room[other]);
     return rate;
   };
   std::vector<RankPair> choices;
-  for (const int peer : other_ranks(std::array{host}, evidence_->hosts()))
+  for (const int peer : other_ranks(std::array{host}, measurements_->hosts()))
     choices.push_back(index == LinkModel::nic_out(host) ? RankPair{host, peer} : RankPair{peer, host});
   std::ranges::shuffle(choices, random_);
   std::ranges::stable_sort(choices, std::greater(), [&](RankPair flow) {
-    const bool is_known_to_fill = evidence_->best_rate[flow] > kFull * link.most;
+    const bool is_known_to_fill = measurements_->best_rate[flow] > kFull * link.most;
     return std::tuple(-count_of(model.path(flow)), is_known_to_fill, could_take(flow));
   });
 
@@ -142,9 +143,9 @@ void ProbeChooser::challenge_nic(const LinkModel& model, int index, Round& round
     const bool is_wanted_anyway = count > 0 && seems_slow && is_near;
     if ((flows.size() >= 2 && offered >= wanted && !is_wanted_anyway) || flows.size() == kMostFlowsAtHost) break;
     const double rate = could_take(flow);
-    if (flows.size() >= 2 && rate == 0 && evidence_->hosts() > kMostFlowsAtHost) continue;
+    if (flows.size() >= 2 && rate == 0 && measurements_->hosts() > kMostFlowsAtHost) continue;
     if (!round.fits(flow, index)) {
-      if (is_wanted_anyway && evidence_->hosts() <= kMostFlowsAtHost) return;
+      if (is_wanted_anyway && measurements_->hosts() <= kMostFlowsAtHost) return;
       is_crowded_out = true;
       continue;
     }
@@ -162,9 +163,9 @@ void ProbeChooser::challenge_nic(const LinkModel& model, int index, Round& round
 void ProbeChooser::run_pairs(const LinkModel& model, Round& round) {
   constexpr int kMostAttempts = 4;
   std::vector<RankPair> doubtful;
-  PairTable<std::pair<int, int>> urgency(evidence_->hosts());
-  for (int from = 0; from < evidence_->hosts(); ++from) {
-    for (int to = 0; to < evidence_->hosts(); ++to) {
+  PairTable<std::pair<int, int>> urgency(measurements_->hosts());
+  for (int from = 0; from < measurements_->hosts(); ++from) {
+    for (int to = 0; to < measurements_->hosts(); ++to) {
       const RankPair pair{from, to};
       if (from == to || attempts_[pair] == kMostAttempts || model.is_slow_pair(pair) || model.is_cleared(pair))
         continue;
@@ -177,14 +178,14 @@ void ProbeChooser::run_pairs(const LinkModel& model, Round& round) {
   for (const RankPair pair : doubtful) {
     if (!round.fits(pair)) continue;
     round.add(std::array{pair});
-    if (model.shortfalls(pair) > 0) round.time_for(seconds_to_be_sure(evidence_->best_rate[pair]));
+    if (model.shortfalls(pair) > 0) round.time_for(seconds_to_be_sure(measurements_->best_rate[pair]));
     ++attempts_[pair];
   }
 }
 
 Probe ProbeChooser::choose(const LinkModel& model) {
   Round round(model);
-  const int nics = LinkModel::nic_out(evidence_->hosts());
+  const int nics = LinkModel::nic_out(measurements_->hosts());
   for (int index = nics; index < count_of(model.links()); ++index) {
     if (model.links()[index].kind == SharedLink::Kind::uplink) challenge_uplink(model, index, round);
   }
@@ -195,7 +196,7 @@ Probe ProbeChooser::choose(const LinkModel& model) {
 }
 
 std::vector<RankPair> ProbeChooser::matching() {
-  std::vector<int> hosts = other_ranks({}, evidence_->hosts());
+  std::vector<int> hosts = other_ranks({}, measurements_->hosts());
   std::ranges::shuffle(hosts, random_);
   std::vector<RankPair> flows;
   for (std::size_t i = 0; i + 1 < hosts.size(); i += 2) flows.push_back({hosts[i], hosts[i + 1]});
@@ -204,8 +205,8 @@ std::vector<RankPair> ProbeChooser::matching() {
 
 std::vector<RankPair> ProbeChooser::crowd(int peers) {
   std::vector<RankPair> flows;
-  for (int host = 0; host < evidence_->hosts(); ++host) {
-    std::vector<int> others = other_ranks(std::array{host}, evidence_->hosts());
+  for (int host = 0; host < measurements_->hosts(); ++host) {
+    std::vector<int> others = other_ranks(std::array{host}, measurements_->hosts());
     std::ranges::shuffle(others, random_);
     for (const int peer : others | std::views::take(peers)) flows.push_back({host, peer});
   }

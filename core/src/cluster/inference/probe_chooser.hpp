@@ -11,7 +11,8 @@ namespace graft::inference {
 /// to carry, and runs each pair with its path to itself. Tests that share no link go into one probe.
 class ProbeChooser {
  public:
-  explicit ProbeChooser(const Evidence& evidence) : evidence_(&evidence), attempts_(evidence.hosts()) {}
+  explicit ProbeChooser(const Measurements& measurements)
+      : measurements_(&measurements), attempts_(measurements.hosts()) {}
 
   /// It has no flows if nothing is left in doubt.
   Probe choose(const LinkModel& model);
@@ -41,7 +42,7 @@ class ProbeChooser {
   void challenge_nic(const LinkModel& model, int index, Round& round);
   void run_pairs(const LinkModel& model, Round& round);
 
-  const Evidence* evidence_;
+  const Measurements* measurements_;
   std::unordered_map<HostSet, Challenges> challenges_;  // by the link's senders
   PairTable<int> attempts_;
   std::mt19937 random_{1};  // NOLINT(*-msc32-c, *-msc51-cpp, *-random-generator-seed): a profile repeats its probes

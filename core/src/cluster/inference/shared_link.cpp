@@ -4,23 +4,24 @@
 
 namespace graft::inference {
 
-SharedLink::SharedLink(Kind link_kind, const HostSet& senders, const HostSet& receivers, const Evidence& evidence)
-    : kind(link_kind), from(senders), to(receivers), load(evidence.probes) {
+SharedLink::SharedLink(Kind link_kind, const HostSet& senders, const HostSet& receivers,
+                       const Measurements& measurements)
+    : kind(link_kind), from(senders), to(receivers), load(measurements.probes) {
   // All that the hosts of the smaller side have sent or received.
   const HostSet& side = from.count() <= to.count() ? from : to;
-  for (int host = 0; host < evidence.hosts(); ++host) {
+  for (int host = 0; host < measurements.hosts(); ++host) {
     if (!side[host]) continue;
-    for (const Sighting& sighting : &side == &from ? evidence.sent[host] : evidence.received[host])
+    for (const Sighting& sighting : &side == &from ? measurements.sent[host] : measurements.received[host])
       load[sighting.probe] += carries(sighting.pair) ? sighting.rate : 0;
   }
   sum_up();
 }
 
-SharedLink SharedLink::with_moved(int host, const Evidence& evidence) const {
+SharedLink SharedLink::with_moved(int host, const Measurements& measurements) const {
   SharedLink moved = *this;
   moved.from.flip(host);
   moved.to.flip(host);
-  for (const auto* sightings : {&evidence.sent[host], &evidence.received[host]}) {
+  for (const auto* sightings : {&measurements.sent[host], &measurements.received[host]}) {
     for (const auto& [pair, flow_rate, probe] : *sightings)
       moved.load[probe] += (moved.carries(pair) ? flow_rate : 0) - (carries(pair) ? flow_rate : 0);
   }

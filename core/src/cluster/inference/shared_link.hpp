@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/src/cluster/inference/evidence.hpp"
+#include "core/src/cluster/inference/measurements.hpp"
 
 namespace graft::inference {
 
@@ -12,10 +12,10 @@ struct SharedLink {
   /// limit from being taken for uplinks, and is no part of the result.
   enum class Kind : std::uint8_t { nic, uplink, backplane };
 
-  SharedLink(Kind link_kind, const HostSet& senders, const HostSet& receivers, const Evidence& evidence);
+  SharedLink(Kind link_kind, const HostSet& senders, const HostSet& receivers, const Measurements& measurements);
 
   /// The uplink that has this host on its other side.
-  SharedLink with_moved(int host, const Evidence& evidence) const;
+  SharedLink with_moved(int host, const Measurements& measurements) const;
 
   bool carries(RankPair pair) const { return from[pair.from] && to[pair.to]; }
   bool is_full_in(int probe) const { return load[probe] > 0 && load[probe] >= kFull * most; }

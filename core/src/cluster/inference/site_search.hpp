@@ -11,11 +11,11 @@ inline constexpr int kMostHostsToEnumerate = 10;
 
 /// The uplinks that might explain these sightings. Among many hosts, they are those of the `hints`, of the groups that
 /// are fast inside, and of the ends of a recent probe's unexplained flows.
-std::vector<SharedLink> possible_uplinks(const Evidence& evidence, std::span<const int> unexplained,
+std::vector<SharedLink> possible_uplinks(const Measurements& measurements, std::span<const int> unexplained,
                                          std::span<const HostSet> hints);
 
 /// Moves one host after another to the other side, for as long as that makes the uplink `better`.
-SharedLink move_hosts(SharedLink uplink, const Evidence& evidence,
+SharedLink move_hosts(SharedLink uplink, const Measurements& measurements,
                       const std::function<bool(const SharedLink&, const SharedLink&)>& better);
 
 }  // namespace graft::inference

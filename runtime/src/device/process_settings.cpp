@@ -1,4 +1,4 @@
-#include "runtime/src/device/process.hpp"
+#include "runtime/src/device/process_settings.hpp"
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>

@@ -1,4 +1,4 @@
-#include "runtime/src/train/course.hpp"
+#include "runtime/src/train/run_controller.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -59,17 +59,17 @@ StopRequest choose_stop(std::vector<StopRequest> requests, std::span<const Host>
 
 }  // namespace
 
-Course::Course(const Config& config) : config_(&config), checkpoints_(config.output) {
+RunController::RunController(const Config& config) : config_(&config), checkpoints_(config.output) {
   make_output_folder(config.output);
   lock_.emplace(config.output);
   std::optional<Checkpoint> stored = config.train.resume ? checkpoints_.read() : std::nullopt;
   if (stored) {
     compare_settings(*stored, config, {checkpoints_.path(stored->state.epoch)});
-    kept_ = std::move(*stored);
-    static_cast<History&>(summary_) = kept_.history;
+    checkpoint_ = std::move(*stored);
+    static_cast<History&>(summary_) = checkpoint_.history;
     if (summary_.epochs.size() == 1) {
-      summary_.epochs = read_epochs_before(config.output, kept_.state.epoch);
-      summary_.epochs.push_back(kept_.history.epochs.back());
+      summary_.epochs = read_epochs_before(config.output, checkpoint_.state.epoch);
+      summary_.epochs.push_back(checkpoint_.history.epochs.back());
     }
   } else if (!checkpoints_.epochs().empty() && !config.overwrite) {
     throw InputError({config.output},
@@ -78,23 +78,23 @@ Course::Course(const Config& config) : config_(&config), checkpoints_(config.out
   }
   // A run that ended before its first checkpoint starts again, unless it ended well.
   claim_run_folder(config, config.train.resume && (stored || !std::filesystem::exists(config.output / "summary.json")));
-  kept_.settings = in_brief(config);
+  checkpoint_.settings = in_brief(config);
 }
 
-void Course::inspect(const Dataset& dataset) {
+void RunController::inspect(const Dataset& dataset) {
   const std::map<std::string, std::string> now = fingerprint(dataset);
-  for (const auto& [part, hash] : kept_.dataset) {
+  for (const auto& [part, hash] : checkpoint_.dataset) {
     if (hash == now.at(part)) continue;
     throw InputError({dataset_path(config_->dataset)},
                      fmt::format("its {} are not those that the run in {} was trained on; resume on the same dataset, "
                                  "or choose another output",
                                  part, config_->output.string()));
   }
-  kept_.dataset = now;
+  checkpoint_.dataset = now;
 }
 
-Order Course::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics) {
-  const std::int64_t done = kept_.state.epoch;
+EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics) {
+  const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
   const bool has_ended = done == config_->train.epochs || has_converged();
   if (is_first) {
@@ -113,18 +113,18 @@ Order Course::begin(const PlanSummary& plan, const DatasetInfo& info, std::vecto
 
   // A job that has not measured yet takes about a second for each rank to do so.
   const bool measured = !is_first || measures_cluster(*config_);
-  replanning_seconds_ = std::exchange(since_order_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
+  replanning_seconds_ = std::exchange(since_decision_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
   drift_.reset();
   if (config_->plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
     drift_ = std::make_unique<Drift>(plan, measured);
 
-  if (has_ended) return {Order::kFinish};
+  if (has_ended) return {EpochDecision::kFinish};
   if (measured) log_->save_cluster(plan.cluster, done);
   summary_.epochs_before_plan = std::ssize(summary_.epochs);
   return {};
 }
 
-bool Course::has_converged() const {
+bool RunController::has_converged() const {
   const TrainOptions& options = config_->train;
   if (options.patience == 0 || summary_.epochs.empty()) return false;
   const EpochRecord& last = summary_.epochs.back();
@@ -132,23 +132,22 @@ bool Course::has_converged() const {
 }
 
 /// Whether another epoch, and then a checkpoint, might not fit.
-bool Course::is_out_of_time() const {
+bool RunController::is_out_of_time() const {
   const double budget = config_->train.max_seconds;
-  return budget > 0 && since_start_.seconds() + (2 * since_order_.seconds()) > budget;
+  return budget > 0 && since_start_.seconds() + (2 * since_decision_.seconds()) > budget;
 }
 
 /// A loss can be far off and still finite, and the run would then end well with useless weights.
-void Course::watch_loss(const EpochRecord& record) {
+void RunController::watch_loss(const EpochRecord& record) {
   constexpr double kLargeCrossEntropy = 50;  // guessing gives the logarithm of the number of classes
   constexpr double kExplosion = 20;          // times the first loss, or 1
   if (has_warned_of_loss_) return;
   const EpochRecord& first = summary_.epochs.front();
-  if (record.epoch == 1 && info_.vocabulary.task != Task::regression && record.loss > kLargeCrossEntropy) {
+  if (record.epoch == 1 && info_.schema.task != LabelKind::regression && record.loss > kLargeCrossEntropy) {
     spdlog::warn(
         "the loss starts at {:.3g}, where guessing gives about {:.1f}; the features, or their sums over many "
         "neighbours, are likely too large, so scale them, or set model.norm=batch",
-        record.loss,
-        info_.vocabulary.task == Task::multiclass ? std::log(info_.vocabulary.outputs) : std::numbers::ln2);
+        record.loss, info_.schema.task == LabelKind::multiclass ? std::log(info_.schema.outputs) : std::numbers::ln2);
     has_warned_of_loss_ = true;
   } else if (record.loss > kExplosion * std::max(1.0, first.loss)) {
     spdlog::warn(
@@ -160,22 +159,22 @@ void Course::watch_loss(const EpochRecord& record) {
   }
 }
 
-Order Course::after(const EpochResult& result, std::span<const Host> hosts) {
+EpochDecision RunController::after(const EpochResult& result, std::span<const Host> hosts) {
   constexpr const char* kRemedy = "lower train.lr, or scale the features down";
   const TrainOptions& options = config_->train;
   const EpochRecord& record = result.record;
   if (!std::isfinite(record.loss)) {
     // The weights of the epoch before gave this loss, so a checkpoint of them is of no use while there is an older one.
     if (checkpoints_.has_whole_up_to(record.epoch - 2)) checkpoints_.set_aside_after(record.epoch - 2);
-    return {.next = Order::kGiveUp,
+    return {.next = EpochDecision::kGiveUp,
             .reason = fmt::format("the loss is {} at epoch {}; {}", record.loss, record.epoch, kRemedy)};
   }
   if (!result.weights_are_finite)
-    return {.next = Order::kGiveUp,
+    return {.next = EpochDecision::kGiveUp,
             .reason = fmt::format("the weights are not finite after epoch {}; {}", record.epoch, kRemedy)};
 
-  Order order{.is_best = record.evaluated && improves(record, summary_.best, summary_.metrics.front())};
-  if (order.is_best) summary_.best = record;
+  EpochDecision decision{.is_best = record.evaluated && improves(record, summary_.best, summary_.metrics.front())};
+  if (decision.is_best) summary_.best = record;
   summary_.epochs.push_back(record);
   watch_loss(record);
   log_->add(record);
@@ -186,64 +185,64 @@ Order Course::after(const EpochResult& result, std::span<const Host> hosts) {
   const bool has_time =
       options.max_seconds == 0 || since_start_.seconds() + (2 * replanning_seconds_) < options.max_seconds;
   if (record.epoch == options.epochs || has_converged()) {
-    order.next = Order::kFinish;
-  } else if (order.stop = choose_stop(result.stop_requests, hosts, record.epoch);
-             order.stop.signal != 0 || is_out_of_time()) {
-    order.next = Order::kPause;
+    decision.next = EpochDecision::kFinish;
+  } else if (decision.stop = choose_stop(result.stop_requests, hosts, record.epoch);
+             decision.stop.signal != 0 || is_out_of_time()) {
+    decision.next = EpochDecision::kPause;
   } else if (at_stake > replanning_seconds_ && has_time) {
-    order.next = Order::kMeasure;
+    decision.next = EpochDecision::kMeasure;
   }
-  const bool is_due =
-      options.checkpoint_every > 0 && (order.next == Order::kFinish || record.epoch % options.checkpoint_every == 0);
+  const bool is_due = options.checkpoint_every > 0 &&
+                      (decision.next == EpochDecision::kFinish || record.epoch % options.checkpoint_every == 0);
   // An older checkpoint must not stay the latest of a run that has ended.
-  order.saves =
-      is_due || (order.next != Order::kGoOn && (order.next != Order::kFinish || !checkpoints_.epochs().empty()));
-  progress_->show(record, order.next != Order::kGoOn);
-  since_order_ = {};
-  return order;
+  decision.saves = is_due || (decision.next != EpochDecision::kGoOn &&
+                              (decision.next != EpochDecision::kFinish || !checkpoints_.epochs().empty()));
+  progress_->show(record, decision.next != EpochDecision::kGoOn);
+  since_decision_ = {};
+  return decision;
 }
 
-bool Course::replans_for(Cluster& now, double gradient_bytes) {
+bool RunController::replans_for(Cluster& now, double gradient_bytes) {
   const Cluster then = parse_cluster(plan_->cluster, "the plan's cluster");
   if (!drift_->is_explained_by(then, now, gradient_bytes)) {
-    since_order_ = {};
+    since_decision_ = {};
     return false;
   }
   for (int rank = 0; rank < now.size(); ++rank) {
     if (then.ranks[rank].memory_bytes < kUnlimited) now.ranks[rank].memory_bytes = then.ranks[rank].memory_bytes;
   }
-  summary_.replans.push_back(kept_.state.epoch);
-  print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", kept_.state.epoch));
+  summary_.replans.push_back(checkpoint_.state.epoch);
+  print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", checkpoint_.state.epoch));
   return true;
 }
 
-void Course::keep(TrainingState state, bool saves) {
-  kept_.state = std::move(state);
+void RunController::keep(TrainingState state, bool saves) {
+  checkpoint_.state = std::move(state);
   if (!saves) return;
-  kept_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
+  checkpoint_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
   log_->commit_to_disk();
-  checkpoints_.write(kept_);
+  checkpoints_.write(checkpoint_);
 }
 
-void Course::rescue(TrainingState state) {
+void RunController::rescue(TrainingState state) {
   if (state.epoch == 0 || std::ranges::count(checkpoints_.epochs(), state.epoch) > 0) return;
   keep(std::move(state), true);
   pause();
 }
 
-void Course::write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const {
-  if (!weights.empty()) write_weights(config_->output / name, {weights, {info_.vocabulary, record_keys(*config_)}});
+void RunController::write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const {
+  if (!weights.empty()) write_weights(config_->output / name, {weights, {info_.schema, record_keys(*config_)}});
 }
 
-void Course::pause() const {
-  write_weights_as("best.safetensors", kept_.state.best_weights);
+void RunController::pause() const {
+  write_weights_as("best.safetensors", checkpoint_.state.best_weights);
   print(fmt::format("Saved and stopped after epoch {}; to go on, run the same command with train.resume=true\n",
-                    kept_.state.epoch));
+                    checkpoint_.state.epoch));
 }
 
-void Course::finish(std::vector<RankReport> ranks) {
-  write_weights_as("model.safetensors", kept_.state.weights);
-  write_weights_as("best.safetensors", kept_.state.best_weights);
+void RunController::finish(std::vector<RankReport> ranks) {
+  write_weights_as("model.safetensors", checkpoint_.state.weights);
+  write_weights_as("best.safetensors", checkpoint_.state.best_weights);
   summary_.stopped_early = has_converged();
   summary_.ranks = std::move(ranks);
   write_report(config_->output / "report.html", *config_, info_, *plan_, &summary_);

@@ -1,4 +1,4 @@
-#include "runtime/src/exchange/hop.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -108,7 +108,7 @@ ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width, std::in
   }
 }
 
-Hop::Hop(Step step, std::int64_t chunk_bytes)
+PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
     : step_(std::move(step)),
       chunk_bytes_(chunk_bytes),
       forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost,
@@ -118,13 +118,13 @@ Hop::Hop(Step step, std::int64_t chunk_bytes)
   for (Index row = 0; row < step_.inputs; ++row) (is_boundary[row] ? boundary_ : interior_).push_back(row);
 }
 
-const Hop::Scales& Hop::scales(Weighting weighting) {
+const PreparedStep::Scales& PreparedStep::scales(Weighting weighting) {
   if (!scales_.contains(weighting))
     scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
   return scales_[weighting];
 }
 
-Hop::Way Hop::forward(Weighting weighting, std::int64_t width) {
+PreparedStep::Route PreparedStep::forward(Weighting weighting, std::int64_t width) {
   const Scales& scale = scales(weighting);
   return {&forward_,
           &forward_layouts_.try_emplace(width, forward_, width, chunk_bytes_).first->second,
@@ -134,7 +134,7 @@ Hop::Way Hop::forward(Weighting weighting, std::int64_t width) {
           shared_from_this()};
 }
 
-Hop::Way Hop::backward(Weighting weighting, std::int64_t width) {
+PreparedStep::Route PreparedStep::backward(Weighting weighting, std::int64_t width) {
   if (!backward_) {
     const Index ghosts = count_of(step_.exchange.ghosts);
     transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts),

@@ -1,4 +1,4 @@
-#include "comm/src/planes/switchboard.hpp"
+#include "comm/src/planes/plane_connections.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -17,7 +17,7 @@ constexpr double kReconnectingSeconds = 45;
 
 }  // namespace
 
-Switchboard::Switchboard(Transport& base, PlaneTransport::Options options)
+PlaneConnections::PlaneConnections(Transport& base, PlaneTransport::Options options)
     : base_(&base), options_(std::move(options)), topic_(base.new_topic()), connections_(options_.names.size()) {
   for (int peer = 0; peer < base.size(); ++peer) {
     if (!reaches(peer)) continue;
@@ -33,32 +33,32 @@ Switchboard::Switchboard(Transport& base, PlaneTransport::Options options)
   }
 }
 
-void Switchboard::later(std::function<void(Switchboard&)> task) {
+void PlaneConnections::later(std::function<void(PlaneConnections&)> task) {
   base_->post([weak = weak_from_this(), run = std::move(task)] {
     if (const auto self = weak.lock(); self && !self->closed_) run(*self);
   });
 }
 
-void Switchboard::listen(const std::string& subject, void (*heard)(Switchboard&, int, std::span<const int>)) {
+void PlaneConnections::listen(const std::string& subject, void (*heard)(PlaneConnections&, int, std::span<const int>)) {
   base_->listen(topic_ + subject, [weak = weak_from_this(), heard](int peer, const std::string& text) {
     if (const auto self = weak.lock(); self && !self->closed_) heard(*self, peer, deserialize<std::vector<int>>(text));
   });
 }
 
-void Switchboard::notify(int peer, const std::string& subject, const std::vector<int>& numbers) {
+void PlaneConnections::notify(int peer, const std::string& subject, const std::vector<int>& numbers) {
   base_->notify(peer, topic_ + subject, serialize(numbers));
 }
 
-std::shared_ptr<Plane> Switchboard::connect(int plane, int generation, double seconds) {
+std::shared_ptr<Plane> PlaneConnections::connect(int plane, int generation, double seconds) {
   const auto rendezvous = meet(*base_, fmt::format("{} plane {} generation {}", topic_, plane, generation),
                                other_ranks({}, base_->size()), seconds, closing_.get_token());
   const Plane::Handlers handlers{[=, this](int peer, std::string_view bytes) {
-                                   later([=, frame = deserialize<Frame>(bytes)](Switchboard& self) mutable {
+                                   later([=, frame = deserialize<Frame>(bytes)](PlaneConnections& self) mutable {
                                      self.on_frame(plane, generation, peer, std::move(frame));
                                    });
                                  },
                                  [=, this](int) {
-                                   later([=](Switchboard& self) {
+                                   later([=](PlaneConnections& self) {
                                      self.connections_[plane].broken |=
                                          self.connections_[plane].generation == generation;
                                    });
@@ -76,7 +76,7 @@ std::shared_ptr<Plane> Switchboard::connect(int plane, int generation, double se
   return connected;
 }
 
-void Switchboard::open() {
+void PlaneConnections::open() {
   std::vector<std::shared_ptr<Plane>> planes;
   for (int plane = 0; plane < count_of(connections_); ++plane) {
     planes.push_back(connect(plane, 0, std::max(kReconnectingSeconds, options_.timeout_seconds)));
@@ -91,19 +91,20 @@ void Switchboard::open() {
     for (int plane = 0; plane < count_of(planes); ++plane) adopt(plane, 0, planes[plane]);
   });
   using Numbers = std::span<const int>;
-  listen("alive?", [](Switchboard& self, int peer, Numbers) { self.notify(peer, "alive"); });
-  listen("alive", [](Switchboard& self, int peer, Numbers) { self.lanes(peer).on_alive(); });
-  listen("change", [](Switchboard& self, int peer, Numbers of) { self.on_change(peer, of[0], of[1], of[2] != 0); });
-  listen("reconnect", [](Switchboard& self, int, Numbers of) { self.reconnect(of[0], of[1]); });
+  listen("alive?", [](PlaneConnections& self, int peer, Numbers) { self.notify(peer, "alive"); });
+  listen("alive", [](PlaneConnections& self, int peer, Numbers) { self.lanes(peer).on_alive(); });
+  listen("change",
+         [](PlaneConnections& self, int peer, Numbers of) { self.on_change(peer, of[0], of[1], of[2] != 0); });
+  listen("reconnect", [](PlaneConnections& self, int, Numbers of) { self.reconnect(of[0], of[1]); });
   ticker_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       std::this_thread::sleep_for(std::chrono::duration<double>(PeerLanes::kTickSeconds));
-      if (!tick_is_queued_.exchange(true)) later(&Switchboard::tick);
+      if (!tick_is_queued_.exchange(true)) later(&PlaneConnections::tick);
     }
   });
 }
 
-void Switchboard::wait_until_idle() {
+void PlaneConnections::wait_until_idle() {
   const auto look = [&] {
     leaving_ = std::ranges::all_of(peers_, [](const auto& peer) { return peer.second.is_idle(); });
   };
@@ -115,7 +116,7 @@ void Switchboard::wait_until_idle() {
   }
 }
 
-void Switchboard::close() {
+void PlaneConnections::close() {
   on_progress_thread(*base_, [this] { closed_ = true; });
   closing_.request_stop();
   ticker_ = {};
@@ -124,11 +125,11 @@ void Switchboard::close() {
   on_progress_thread(*base_, [this] { peers_.clear(); });  // their callbacks may hold an island
 }
 
-void Switchboard::use_only(int plane) {
+void PlaneConnections::use_only(int plane) {
   for (auto& [peer, to_peer] : peers_) to_peer.use_only(plane);
 }
 
-void Switchboard::adopt(int plane, int generation, std::shared_ptr<Plane> connected) {
+void PlaneConnections::adopt(int plane, int generation, std::shared_ptr<Plane> connected) {
   Connection& connection = connections_[plane];
   connection.connecting = false;
   connection.since_attempt = {};
@@ -141,7 +142,7 @@ void Switchboard::adopt(int plane, int generation, std::shared_ptr<Plane> connec
     on_frame(plane, of, arrival.first, std::move(arrival.second));
 }
 
-void Switchboard::reconnect(int plane, int generation) {
+void PlaneConnections::reconnect(int plane, int generation) {
   Connection& connection = connections_[plane];
   if (generation <= connection.attempted || leaving_) return;
   connection.attempted = generation;
@@ -160,7 +161,7 @@ void Switchboard::reconnect(int plane, int generation) {
   });
 }
 
-void Switchboard::on_frame(int plane, int generation, int peer, Frame frame) {
+void PlaneConnections::on_frame(int plane, int generation, int peer, Frame frame) {
   Connection& connection = connections_[plane];
   if (generation == connection.generation) {
     lanes(peer).on_frame(plane, std::move(frame));
@@ -170,7 +171,7 @@ void Switchboard::on_frame(int plane, int generation, int peer, Frame frame) {
 }
 
 /// Rank 0 speaks when a plane's first lane goes down, and when its last is up again.
-void Switchboard::on_change(int reporter, int plane, int peer, bool down) {
+void PlaneConnections::on_change(int reporter, int plane, int peer, bool down) {
   std::set<std::pair<int, int>>& lanes_down = connections_[plane].lanes_down;
   const bool was_whole = lanes_down.empty();
   if (down) {
@@ -187,7 +188,7 @@ void Switchboard::on_change(int reporter, int plane, int peer, bool down) {
   }
 }
 
-void Switchboard::tick() {
+void PlaneConnections::tick() {
   tick_is_queued_ = false;
   for (int plane = 0; plane < count_of(connections_); ++plane) {
     const Connection& connection = connections_[plane];

@@ -14,10 +14,10 @@
 
 namespace graft {
 
-enum class Task : std::uint8_t { multiclass, multilabel, regression };
-inline constexpr std::array kTaskNames{"multiclass", "multilabel", "regression"};
+enum class LabelKind : std::uint8_t { multiclass, multilabel, regression };
+inline constexpr std::array kLabelKindNames{"multiclass", "multilabel", "regression"};
 
-inline std::string name_of(Task task) { return kTaskNames[static_cast<int>(task)]; }
+inline std::string name_of(LabelKind task) { return kLabelKindNames[static_cast<int>(task)]; }
 
 /// What was fitted to the data that weights were trained on, and what its edges were like.
 struct TrainingData {
@@ -34,8 +34,8 @@ void fields(auto& archive, MaybeConst<TrainingData> auto& self) {
 }
 
 /// What a model's inputs and outputs mean. Weights carry it, so that they mean the same on another graph.
-struct Vocabulary {
-  Task task = Task::multiclass;
+struct DataSchema {
+  LabelKind task = LabelKind::multiclass;
   std::int64_t features = 0;
   std::int64_t outputs = 0;                // classes, labels or regression targets
   std::vector<std::string> feature_names;  // empty if they have none
@@ -47,14 +47,14 @@ struct Vocabulary {
   }
 };
 
-void fields(auto& archive, MaybeConst<Vocabulary> auto& self) {
+void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
   archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.
 struct WeightNotes {
-  Vocabulary vocabulary;  // without outputs if another program wrote the weights
-  RecordedKeys keys;      // empty then, and in the first version
+  DataSchema schema;  // without outputs if another program wrote the weights
+  RecordedKeys keys;  // empty then, and in the first version
 };
 
 /// Throws InputError if a name is not UTF-8.

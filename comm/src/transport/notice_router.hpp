@@ -17,7 +17,7 @@ struct Notice {
 void fields(auto& archive, MaybeConst<Notice> auto& self) { archive(self.from, self.topic, self.text); }
 
 /// Hands notices to their listeners, and keeps those whose listener has not come yet. The progress thread's.
-class Noticeboard {
+class NoticeRouter {
  public:
   void deliver(const Notice& notice) {
     const auto found = listeners_.find(notice.topic);

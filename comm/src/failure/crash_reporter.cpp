@@ -1,4 +1,4 @@
-#include "comm/src/failure/last_will.hpp"
+#include "comm/src/failure/crash_reporter.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -16,13 +16,13 @@
 namespace graft {
 namespace {
 
-struct Will {
+struct CrashReporter {
   int text = -1;  // a file in memory
   int line = -1;  // to the shell, which takes its closing for the rank's death
 };
 
-Will& will() {
-  static Will instance;
+CrashReporter& reporter() {
+  static CrashReporter instance;
   return instance;
 }
 
@@ -45,28 +45,30 @@ void start_shell(std::string script, const std::array<int, 4>& files, int flags)
 
 }  // namespace
 
-void open_will() {
+void start_crash_reporter() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-  will() = {memfd_create("will", MFD_CLOEXEC), ends[1]};
+  reporter() = {memfd_create("crash message", MFD_CLOEXEC), ends[1]};
   start_shell(R"(trap '' USR1 USR2; read -r _ || { read -r text <&3 && printf '%s\n' "$text" >&2; })",
-              {ends[0], STDOUT_FILENO, STDERR_FILENO, will().text}, 0);
+              {ends[0], STDOUT_FILENO, STDERR_FILENO, reporter().text}, 0);
   close(ends[0]);
   struct sigaction action{};
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
   action.sa_sigaction = [](int, siginfo_t* sent, void*) {
-    if (sent->si_pid == getppid()) revoke_will();
+    if (sent->si_pid == getppid()) cancel_crash_report();
     std::raise(SIGTERM);
   };
   sigaction(SIGTERM, &action, nullptr);
 }
 
-void set_will(const std::string& text) { std::ignore = pwrite(will().text, (text + "\n").data(), text.size() + 1, 0); }
+void set_crash_message(const std::string& text) {
+  std::ignore = pwrite(reporter().text, (text + "\n").data(), text.size() + 1, 0);
+}
 
-void revoke_will() { send(will().line, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
+void cancel_crash_report() { send(reporter().line, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
 
-void leave(int status) {
-  revoke_will();
+void exit_at_once(int status) {
+  cancel_crash_report();
   std::_Exit(status);
 }
 

@@ -1,10 +1,10 @@
-#include "comm/src/failure/watch.hpp"
+#include "comm/src/failure/failure_detector.hpp"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 
-#include "comm/src/failure/last_will.hpp"
+#include "comm/src/failure/crash_reporter.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/cluster.hpp"
 #include "core/src/graph/ids.hpp"
@@ -13,7 +13,7 @@ namespace graft {
 namespace {
 
 constexpr double kRollCallSeconds = 1;
-constexpr double kLongestCountedSeconds = 10 * Watch::kTickSeconds;
+constexpr double kLongestCountedSeconds = 10 * FailureDetector::kTickSeconds;
 /// How long a verdict waits for another rank to show it.
 constexpr double kHandOverSeconds = 1;
 /// For the news that the failure is explained to leave.
@@ -23,7 +23,8 @@ constexpr double kEndingSeconds = 4;
 
 }  // namespace
 
-Watch::Watch(Transport& transport, std::vector<std::string> hosts) : transport_(&transport), hosts_(std::move(hosts)) {
+FailureDetector::FailureDetector(Transport& transport, std::vector<std::string> hosts)
+    : transport_(&transport), hosts_(std::move(hosts)) {
   set_phase("start-up");
   transport.listen("beat", {});
   transport.listen("roll call", [this](int peer, const std::string&) { transport_->notify(peer, "here", ""); });
@@ -35,22 +36,22 @@ Watch::Watch(Transport& transport, std::vector<std::string> hosts) : transport_(
   transport.listen("verdict", [this](int, const std::string& text) { announce(text.front(), text.substr(1)); });
 }
 
-void Watch::set_phase(std::string phase) {
+void FailureDetector::set_phase(std::string phase) {
   phase_ = std::move(phase);
-  set_will(fmt::format("graft: error: {}; look in its host's log for a lack of memory, or a signal",
-                       loss_of({transport_->rank()}, "died")));
+  set_crash_message(fmt::format("graft: error: {}; look in its host's log for a lack of memory, or a signal",
+                                loss_of({transport_->rank()}, "died")));
 }
 
-void Watch::heard(int peer) {
+void FailureDetector::heard(int peer) {
   if (peer != watched()) return;
   silent_seconds_ = 0;
   if (roll_call_ && roll_call_->error.empty()) roll_call_.reset();
 }
 
-void Watch::tick() {
+void FailureDetector::tick() {
   // A long gap does not count, so a job that was suspended as a whole does not give up when it is continued.
   const double passed = std::min(std::exchange(since_tick_, {}).seconds(), kLongestCountedSeconds);
-  if (announced_ && announced_->age.seconds() > kPartingSeconds) leave(announced_->status);
+  if (announced_ && announced_->age.seconds() > kPartingSeconds) exit_at_once(announced_->status);
   if (verdict_ && verdict_->age.seconds() > (explained_ ? kEndingSeconds : kHandOverSeconds))
     announce(verdict_->status, verdict_->message);
   if (roll_call_) {
@@ -73,7 +74,7 @@ void Watch::tick() {
   if (silent_seconds_ > patience - for_roll_call && !is_ending()) call_roll({for_roll_call});
 }
 
-void Watch::fail(int status, const std::string& message, int speaker) {
+void FailureDetector::fail(int status, const std::string& message, int speaker) {
   if (verdict_) return;
   verdict_ = {status, message};
   if (transport_->rank() == speaker) return announce(status, message);
@@ -81,17 +82,17 @@ void Watch::fail(int status, const std::string& message, int speaker) {
   transport_->notify(speaker, "verdict", static_cast<char>(status) + message.substr(0, kLongest));
 }
 
-void Watch::suspect(const std::string& message) {
+void FailureDetector::suspect(const std::string& message) {
   if (!verdict_ && (!roll_call_ || roll_call_->error.empty())) call_roll({kRollCallSeconds, message});
 }
 
-void Watch::notify_others(const std::string& topic) {
+void FailureDetector::notify_others(const std::string& topic) {
   for (int peer = 0; peer < transport_->size(); ++peer) {
     if (peer != transport_->rank()) transport_->notify(peer, topic, "");
   }
 }
 
-void Watch::call_roll(RollCall call) {
+void FailureDetector::call_roll(RollCall call) {
   for (int peer = 0; peer < transport_->size(); ++peer) {
     if (peer != transport_->rank()) call.missing.insert(peer);
   }
@@ -100,7 +101,7 @@ void Watch::call_roll(RollCall call) {
   notify_others("roll call");
 }
 
-void Watch::close_roll_call(const RollCall& call) {
+void FailureDetector::close_roll_call(const RollCall& call) {
   if (call.missing.empty())
     return fail(kFailureStatus, fmt::format("{}, during {}: {}", name(transport_->rank()), phase_, call.error));
   const std::vector<int> left = other_ranks(std::vector(call.missing.begin(), call.missing.end()), transport_->size());
@@ -115,15 +116,15 @@ void Watch::close_roll_call(const RollCall& call) {
        left.front());
 }
 
-std::string Watch::name(int rank) const { return fmt::format("rank {} on {}", rank, hosts_[rank]); }
+std::string FailureDetector::name(int rank) const { return fmt::format("rank {} on {}", rank, hosts_[rank]); }
 
-std::string Watch::loss_of(const std::set<int>& missing, const char* what) const {
+std::string FailureDetector::loss_of(const std::set<int>& missing, const char* what) const {
   const std::string others = missing.size() == 1 ? "" : fmt::format(" and {} more", missing.size() - 1);
   return fmt::format("{}{} {} during {}", name(missing.contains(watched()) ? watched() : *missing.begin()), others,
                      what, phase_);
 }
 
-void Watch::announce(int status, const std::string& message) {
+void FailureDetector::announce(int status, const std::string& message) {
   if (announced_) return;
   if (!explained_ && !message.empty()) spdlog::error("{}", message);
   announced_ = {status};

@@ -14,7 +14,7 @@
 namespace graft {
 
 /// What all ranks do after an epoch.
-struct Order {
+struct EpochDecision {
   enum Next : std::uint8_t { kGoOn, kMeasure, kPause, kFinish, kGiveUp };
 
   Next next = kGoOn;
@@ -24,25 +24,25 @@ struct Order {
   std::string reason;  // for giving up
 };
 
-void fields(auto& archive, MaybeConst<Order> auto& self) {
+void fields(auto& archive, MaybeConst<EpochDecision> auto& self) {
   archive(self.next, self.is_best, self.saves, self.stop, self.reason);
 }
 
 /// The course of a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
-class Course {
+class RunController {
  public:
   /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no file.
-  explicit Course(const Config& config);
+  explicit RunController(const Config& config);
 
   /// Throws InputError unless the epochs so far were on this dataset.
   void inspect(const Dataset& dataset);
 
   /// For each plan, when the ranks are ready. `plan` must live until the next call.
-  Order begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
-  const TrainingState& state() const { return kept_.state; }
+  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
+  const TrainingState& state() const { return checkpoint_.state; }
 
-  Order after(const EpochResult& result, std::span<const Host> hosts);
-  /// Whether to plan again, after Order::kMeasure. If so, `now` gets the limits on memory that the plan had.
+  EpochDecision after(const EpochResult& result, std::span<const Host> hosts);
+  /// Whether to plan again, after EpochDecision::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
   /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
   void keep(TrainingState state, bool saves);
@@ -60,10 +60,10 @@ class Course {
 
   const Config* config_;
   Stopwatch since_start_;
-  Stopwatch since_order_;  // the epoch, or the set-up
+  Stopwatch since_decision_;  // the epoch, or the set-up
   std::optional<FolderLock> lock_;
   Checkpoints checkpoints_;
-  Checkpoint kept_;
+  Checkpoint checkpoint_;
   RunSummary summary_;
   bool has_warned_of_loss_ = false;
 

@@ -1,4 +1,4 @@
-#include "datasets/src/data/vocabulary.hpp"
+#include "datasets/src/data/data_schema.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -18,14 +18,14 @@ bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_
 }  // namespace
 
 std::string to_json(const WeightNotes& notes) {
-  const Vocabulary& vocabulary = notes.vocabulary;
-  const TrainingData& training = vocabulary.training;
+  const DataSchema& schema = notes.schema;
+  const TrainingData& training = schema.training;
   const nlohmann::json json{{"version", kVersion},
-                            {"task", name_of(vocabulary.task)},
-                            {"features", vocabulary.features},
-                            {"outputs", vocabulary.outputs},
-                            {"feature_names", vocabulary.feature_names},
-                            {"output_names", vocabulary.output_names},
+                            {"task", name_of(schema.task)},
+                            {"features", schema.features},
+                            {"outputs", schema.outputs},
+                            {"feature_names", schema.feature_names},
+                            {"output_names", schema.output_names},
                             {"config", notes.keys},
                             {"feature_shift", training.shift},  // JSON's null, if it is NaN
                             {"weighted", training.weighted},
@@ -46,23 +46,23 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
     const int version = stored.at("version").get<int>();
     if (version < 1) throw damaged();
     if (version > kVersion) throw InputError(where, "a newer Graft wrote it; use that version");
-    const auto* const task = std::ranges::find(kTaskNames, stored.at("task").get<std::string>());
-    Vocabulary vocabulary{static_cast<Task>(task - kTaskNames.data()), stored.at("features").get<std::int64_t>(),
-                          stored.at("outputs").get<std::int64_t>()};
-    stored.at("feature_names").get_to(vocabulary.feature_names);
-    stored.at("output_names").get_to(vocabulary.output_names);
-    if (task == kTaskNames.end() || !fits(vocabulary.features, vocabulary.feature_names, kMaxFeatures) ||
-        !fits(vocabulary.outputs, vocabulary.output_names, kMaxClasses)) {
+    const auto* const task = std::ranges::find(kLabelKindNames, stored.at("task").get<std::string>());
+    DataSchema schema{static_cast<LabelKind>(task - kLabelKindNames.data()), stored.at("features").get<std::int64_t>(),
+                      stored.at("outputs").get<std::int64_t>()};
+    stored.at("feature_names").get_to(schema.feature_names);
+    stored.at("output_names").get_to(schema.output_names);
+    if (task == kLabelKindNames.end() || !fits(schema.features, schema.feature_names, kMaxFeatures) ||
+        !fits(schema.outputs, schema.output_names, kMaxClasses)) {
       throw damaged();
     }
-    if (version == 1) return {vocabulary};
+    if (version == 1) return {schema};
 
     const nlohmann::json& shift = stored.at("feature_shift");
-    vocabulary.training = {.is_known = true,
-                           .shift = shift.is_null() ? NAN : shift.get<float>(),
-                           .weighted = stored.at("weighted").get<bool>(),
-                           .one_way = stored.at("one_way").get<bool>()};
-    return {vocabulary, stored.at("config").get<RecordedKeys>()};
+    schema.training = {.is_known = true,
+                       .shift = shift.is_null() ? NAN : shift.get<float>(),
+                       .weighted = stored.at("weighted").get<bool>(),
+                       .one_way = stored.at("one_way").get<bool>()};
+    return {schema, stored.at("config").get<RecordedKeys>()};
   } catch (const nlohmann::json::exception&) {
     throw damaged();
   }

@@ -1,4 +1,4 @@
-#include "runtime/src/train/epochs.hpp"
+#include "runtime/src/train/rank_trainer.hpp"
 
 #include <ATen/Parallel.h>
 
@@ -10,13 +10,13 @@
 namespace graft {
 
 /// One rank's part of an epoch's outcome.
-struct Epochs::Part {
+struct RankTrainer::Part {
   StopRequest stop_request;
   bool weights_are_finite = true;
   double train_seconds = 0;
   double computing_seconds = 0;
   double eval_seconds = 0;
-  std::vector<Evidence> splits = std::vector<Evidence>(kSplits.size());
+  std::vector<MetricCounts> splits = std::vector<MetricCounts>(kSplits.size());
 
   friend void fields(auto& archive, MaybeConst<Part> auto& self) {
     archive(self.stop_request, self.weights_are_finite, self.train_seconds, self.computing_seconds, self.eval_seconds,
@@ -24,7 +24,7 @@ struct Epochs::Part {
   }
 };
 
-Epochs::Epochs(Job& job)
+RankTrainer::RankTrainer(Job& job)
     : job_(&job),
       options_(&job.config().train),
       objective_(*options_, job.info()),
@@ -35,7 +35,7 @@ Epochs::Epochs(Job& job)
       training_(job.output_supervision(kTraining)),
       evaluation_(job.output_supervision(kEvaluation)) {}
 
-EpochResult Epochs::run(Timeline* timeline) {
+EpochResult RankTrainer::run(Timeline* timeline) {
   ++done_;
   if (++run_ == 2) time_ = {};  // the first epoch also builds what later ones reuse
   time_.timeline = timeline;
@@ -52,7 +52,7 @@ EpochResult Epochs::run(Timeline* timeline) {
     own.weights_are_finite = weights_are_finite();
   own.stop_request = stop_request();
 
-  std::vector<Evidence> splits(kSplits.size());
+  std::vector<MetricCounts> splits(kSplits.size());
   for (const Part& part : gather_on_first(job_->transport(), own)) {
     result.stop_requests.push_back(part.stop_request);
     result.weights_are_finite = result.weights_are_finite && part.weights_are_finite;
@@ -69,7 +69,7 @@ EpochResult Epochs::run(Timeline* timeline) {
 }
 
 /// Adam's second moments count too: once one has overflowed, its parameter never moves again.
-bool Epochs::weights_are_finite() const {
+bool RankTrainer::weights_are_finite() const {
   const at::NoGradGuard no_gradients;
   std::vector<at::Tensor> tensors = job_->model().parameters();
   for (const NamedTensor& buffer : buffers()) tensors.push_back(at::tensor(buffer.values));
@@ -81,25 +81,25 @@ bool Epochs::weights_are_finite() const {
   });
 }
 
-void Epochs::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
+void RankTrainer::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
   while (up_to.defined() ? sums_.is_pending(up_to) : sums_.has_pending()) {
     sums_.complete_next(time);
     optimizer_.step();
   }
 }
 
-at::Tensor Epochs::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
+at::Tensor RankTrainer::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
   at::Tensor scores = job_->forward(
       purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); }, &sums_);
   update_deferred(time);
   return scores;
 }
 
-std::vector<NamedTensor> Epochs::buffers() const {
+std::vector<NamedTensor> RankTrainer::buffers() const {
   return head_start_ ? head_start_->buffers_before : export_buffers(job_->model());
 }
 
-void Epochs::train(Part& part) {
+void RankTrainer::train(Part& part) {
   const auto set_offer = [&](std::optional<std::vector<NamedTensor>> offered) {
     const std::scoped_lock lock(mutex_);
     buffers_before_ = std::move(offered);
@@ -130,7 +130,7 @@ void Epochs::train(Part& part) {
   part.computing_seconds = part.train_seconds - begun.waiting_seconds - (time_.waiting() - waited);
 }
 
-void Epochs::start_next() {
+void RankTrainer::start_next() {
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
@@ -140,7 +140,7 @@ void Epochs::start_next() {
   head_start_ = {std::move(scores), std::move(before), watch.seconds(), time_.waiting() - waited};
 }
 
-void Epochs::evaluate(Part& part) {
+void RankTrainer::evaluate(Part& part) {
   const Stopwatch watch;
   TimeSpent time{.timeline = time_.timeline};
   const Timed timed(time, "evaluate");
@@ -149,10 +149,9 @@ void Epochs::evaluate(Part& part) {
   const at::Tensor scores = forward(kEvaluation, 0, time);
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
-    Evidence& evidence = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
-    if (metrics_.has("loss") && evidence.rows > 0)
-      evidence.loss =
-          objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
+    MetricCounts& counts = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
+    if (metrics_.has("loss") && counts.rows > 0)
+      counts.loss = objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
   }
   // The wait for deferred gradients belongs to the training.
   part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
@@ -161,14 +160,14 @@ void Epochs::evaluate(Part& part) {
   time_.waiting_for_gradients += time.waiting_for_gradients;
 }
 
-TrainingState Epochs::state() const { return state_with(done_, buffers()); }
+TrainingState RankTrainer::state() const { return state_with(done_, buffers()); }
 
-void Epochs::offer_state(const std::function<void(TrainingState)>& take) {
+void RankTrainer::offer_state(const std::function<void(TrainingState)>& take) {
   const std::scoped_lock lock(mutex_);
   if (buffers_before_) take(state_with(done_ - 1, *buffers_before_));
 }
 
-TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
+TrainingState RankTrainer::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
   TrainingState state{epoch, export_parameters(job_->model()), {}, best_weights_};
   std::ranges::copy(kept_buffers, std::back_inserter(state.weights));
   for (const at::Tensor& parameter : job_->model().parameters()) {
@@ -181,7 +180,7 @@ TrainingState Epochs::state_with(std::int64_t epoch, const std::vector<NamedTens
   return state;
 }
 
-void Epochs::restore(const TrainingState& state) {
+void RankTrainer::restore(const TrainingState& state) {
   if (state.epoch == 0) return;
   import_weights(job_->model(), state.weights, "the checkpoint");
   done_ = state.epoch;
@@ -198,7 +197,7 @@ void Epochs::restore(const TrainingState& state) {
   }
 }
 
-RankReport Epochs::report() const {
+RankReport RankTrainer::report() const {
   const auto epochs = static_cast<double>(std::max<std::int64_t>(1, run_ - 1));
   return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
            time_.waiting_for_gradients / epochs},

@@ -17,9 +17,9 @@ namespace graft {
 ///
 /// A connection that breaks, as TCP's does after a quarter of an hour without an answer, cannot heal. All ranks then
 /// connect that plane's group anew, until all succeed. Each attempt is a *generation*.
-class Switchboard : public std::enable_shared_from_this<Switchboard> {
+class PlaneConnections : public std::enable_shared_from_this<PlaneConnections> {
  public:
-  Switchboard(Transport& base, PlaneTransport::Options options);
+  PlaneConnections(Transport& base, PlaneTransport::Options options);
 
   /// These three are for the thread that owns the transport; the first is collective.
   void open();
@@ -29,7 +29,7 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   /// For any thread.
   bool reaches(int peer) const { return options_.hosts[peer] != options_.hosts[base_->rank()]; }
   /// For any thread: runs `task` on the progress thread, if this is still open then.
-  void later(std::function<void(Switchboard&)> task);
+  void later(std::function<void(PlaneConnections&)> task);
 
   PeerLanes& lanes(int peer) { return peers_.at(peer); }
   void use_only(int plane);
@@ -54,7 +54,7 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   void on_change(int reporter, int plane, int peer, bool down);
   void tick();
 
-  void listen(const std::string& subject, void (*heard)(Switchboard&, int peer, std::span<const int> numbers));
+  void listen(const std::string& subject, void (*heard)(PlaneConnections&, int peer, std::span<const int> numbers));
   void notify(int peer, const std::string& subject, const std::vector<int>& numbers = {});
 
   Transport* base_;

@@ -1,4 +1,4 @@
-#include "runtime/src/job/launch.hpp"
+#include "runtime/src/job/job_start.hpp"
 
 #include <c10/util/Exception.h>
 #include <spdlog/fmt/fmt.h>

@@ -13,9 +13,9 @@ namespace graft {
 
 /// Rows that are sent or received. The kernels work on them in the device's memory. If they are *staged*, the transport
 /// works on a copy in pinned memory. Those that travel as bfloat16 have a half-width copy too.
-class Mailbox {
+class RowBuffer {
  public:
-  Mailbox(Device& device, Index rows, std::int64_t width, bool staged, bool compress)
+  RowBuffer(Device& device, Index rows, std::int64_t width, bool staged, bool compress)
       : rows_(rows),
         width_(width),
         gpu_(staged ? device.gpu() : nullptr),

@@ -14,7 +14,7 @@ namespace graft {
 
 /// The memory that a model must fit while it is built. The planner can judge a model only once that has been built and
 /// traced, so this is what stops one whose parameters alone are too large.
-struct ModelRoom {
+struct ModelMemoryLimit {
   double memory_bytes = kUnlimited;  // for the whole process
   std::string owner;                 // as in "rank 2"
 
@@ -23,12 +23,12 @@ struct ModelRoom {
   InputError refusal(double bytes) const;
 };
 
-void fields(auto& archive, MaybeConst<ModelRoom> auto& self) { archive(self.memory_bytes, self.owner); }
+void fields(auto& archive, MaybeConst<ModelMemoryLimit> auto& self) { archive(self.memory_bytes, self.owner); }
 
 /// Every rank that works holds all parameters: the one with most memory, if the others may be left out.
-ModelRoom room_in(const Cluster& cluster, const PlanOptions& options);
+ModelMemoryLimit memory_limit_in(const Cluster& cluster, const PlanOptions& options);
 
-/// `room`, or this process's part of its host's free memory if that is less.
-ModelRoom within_host(const ModelRoom& room, std::span<const Host> hosts, int rank);
+/// `memory_limit`, or this process's part of its host's free memory if that is less.
+ModelMemoryLimit within_host(const ModelMemoryLimit& memory_limit, std::span<const Host> hosts, int rank);
 
 }  // namespace graft

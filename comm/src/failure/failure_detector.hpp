@@ -15,10 +15,10 @@ namespace graft {
 /// The ranks form a ring, in which each sends a heartbeat to the next. One that misses its neighbour's holds a *roll
 /// call*, which tells a lost neighbour from being cut off oneself. Verdicts go to the lowest rank left, which shows the
 /// first; if that has not ended the job soon after, the rank shows its own.
-class Watch {
+class FailureDetector {
  public:
   /// `hosts` are by rank.
-  Watch(Transport& transport, std::vector<std::string> hosts);
+  FailureDetector(Transport& transport, std::vector<std::string> hosts);
 
   void set_timeout(double seconds) { timeout_seconds_ = seconds; }
   double timeout_seconds() const { return timeout_seconds_; }

@@ -50,8 +50,8 @@ struct Sighting {
 };
 
 /// All that the probes have shown so far.
-struct Evidence {
-  explicit Evidence(int hosts) : latency(hosts), best_rate(hosts), sent(hosts), received(hosts) {}
+struct Measurements {
+  explicit Measurements(int hosts) : latency(hosts), best_rate(hosts), sent(hosts), received(hosts) {}
 
   int hosts() const { return latency.hosts(); }
 

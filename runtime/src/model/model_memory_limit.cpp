@@ -1,4 +1,4 @@
-#include "runtime/src/model/model_room.hpp"
+#include "runtime/src/model/model_memory_limit.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -13,9 +13,9 @@ constexpr double kCopiesInSetUp = 3;
 
 }  // namespace
 
-double ModelRoom::parameter_bytes() const { return (memory_bytes - kProcessBytes) / kCopiesInSetUp; }
+double ModelMemoryLimit::parameter_bytes() const { return (memory_bytes - kProcessBytes) / kCopiesInSetUp; }
 
-InputError ModelRoom::refusal(double bytes) const {
+InputError ModelMemoryLimit::refusal(double bytes) const {
   const double needed = kProcessBytes + (kCopiesInSetUp * bytes);
   return InputError(fmt::format(
       "the job does not fit in memory: it is at least {:.0f} MiB short; {} has {:.0f} MiB, and needs {:.0f} or more to "
@@ -23,15 +23,16 @@ InputError ModelRoom::refusal(double bytes) const {
       std::ceil((needed - memory_bytes) / kMebibyte), owner, memory_bytes / kMebibyte, needed / kMebibyte));
 }
 
-ModelRoom room_in(const Cluster& cluster, const PlanOptions& options) {
+ModelMemoryLimit memory_limit_in(const Cluster& cluster, const PlanOptions& options) {
   const auto [least, most] = std::ranges::minmax_element(cluster.ranks, {}, &RankSpec::memory_bytes);
   const auto rank = options.drop_ranks ? most : least;
   return {rank->memory_bytes, fmt::format("rank {}", rank - cluster.ranks.begin())};
 }
 
-ModelRoom within_host(const ModelRoom& room, std::span<const Host> hosts, int rank) {
+ModelMemoryLimit within_host(const ModelMemoryLimit& memory_limit, std::span<const Host> hosts, int rank) {
   const double free_bytes = hosts.empty() ? kUnlimited : fair_memory(hosts, rank) + kProcessBytes;
-  return free_bytes < room.memory_bytes ? ModelRoom{free_bytes, "this process on " + hosts[rank].name} : room;
+  return free_bytes < memory_limit.memory_bytes ? ModelMemoryLimit{free_bytes, "this process on " + hosts[rank].name}
+                                                : memory_limit;
 }
 
 }  // namespace graft

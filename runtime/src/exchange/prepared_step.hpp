@@ -62,26 +62,27 @@ struct ChunkLayout {
 };
 
 /// A Step, with what running it needs derived on first use and then kept. Hold it in a shared_ptr.
-class Hop : public std::enable_shared_from_this<Hop> {
+class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
  public:
-  struct Way {
+  struct Route {
     const Direction* direction;
     const ChunkLayout* layout;
     std::span<const float> source_scale;
     std::span<const float> target_scale;
     bool weighted;
-    std::shared_ptr<const Hop> owner;  // of all the above, for messages still under way when an error unwinds the job
+    std::shared_ptr<const PreparedStep>
+        owner;  // of all the above, for messages still under way when an error unwinds the job
   };
 
-  explicit Hop(Step step, std::int64_t chunk_bytes = kChunkBytes);
-  Hop(const Hop&) = delete;
-  Hop& operator=(const Hop&) = delete;
-  ~Hop() = default;
+  explicit PreparedStep(Step step, std::int64_t chunk_bytes = kChunkBytes);
+  PreparedStep(const PreparedStep&) = delete;
+  PreparedStep& operator=(const PreparedStep&) = delete;
+  ~PreparedStep() = default;
 
   const Step& step() const { return step_; }
   std::int64_t chunk_bytes() const { return chunk_bytes_; }
-  Way forward(Weighting weighting, std::int64_t width);
-  Way backward(Weighting weighting, std::int64_t width);
+  Route forward(Weighting weighting, std::int64_t width);
+  Route backward(Weighting weighting, std::int64_t width);
 
   /// The input rows that go into a message, and so get a gradient from one; and all the others.
   std::span<const Index> boundary_rows() const { return boundary_; }

@@ -1,4 +1,4 @@
-#include "core/src/io/fields.hpp"
+#include "core/src/io/yaml_fields.hpp"
 
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>

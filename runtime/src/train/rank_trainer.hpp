@@ -12,9 +12,9 @@
 namespace graft {
 
 /// One rank's training on one plan.
-class Epochs {
+class RankTrainer {
  public:
-  explicit Epochs(Job& job);
+  explicit RankTrainer(Job& job);
 
   const Metrics& metrics() const { return metrics_; }
   std::int64_t done() const { return done_; }
