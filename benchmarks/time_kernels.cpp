@@ -10,6 +10,7 @@
 #include "core/src/kernels/product.hpp"
 #include "core/src/util/stopwatch.hpp"
 #include "datasets/src/data/dataset.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "partition/src/mapping/locality.hpp"
 #include "runtime/src/device/device.hpp"
 

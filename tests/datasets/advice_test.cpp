@@ -1,6 +1,7 @@
 #include <regex>
 
 #include "core/src/io/array_file.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"
 
 /// What the readers say where they could guess wrong, and that doing as they say gives the right dataset.

@@ -1,4 +1,5 @@
 #include "core/src/io/array_file.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"
 
 namespace graft::test {

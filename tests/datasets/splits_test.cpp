@@ -1,6 +1,7 @@
 #include <cmath>
 #include <random>
 
+#include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"
 
 namespace graft::test {

@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"
 
 namespace graft::test {

@@ -6,6 +6,7 @@
 #include "core/src/cluster/cluster.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/io/safetensors.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "tests/fuzz/read_anything.hpp"
 

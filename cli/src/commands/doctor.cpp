@@ -13,7 +13,7 @@
 #include "cli/src/commands/commands.hpp"
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
-#include "partition/src/search/planner.hpp"
+#include "partition/src/mapping/metis.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
 #include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/job_start.hpp"

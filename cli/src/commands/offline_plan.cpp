@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/job.hpp"

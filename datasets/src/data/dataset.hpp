@@ -62,10 +62,6 @@ enum class Requires : std::uint8_t {
   labels,  // and features
 };
 
-/// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the schema of the
-/// weights that will run on it.
-Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained = {});
-
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
 

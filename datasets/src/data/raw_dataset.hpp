@@ -54,12 +54,4 @@ struct ReadRequest {
   DataSchema trained;
 };
 
-/// Finds the format, and calls its reader.
-RawDataset read_raw(const ReadRequest& request);
-
-/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split.
-Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
-/// The same, and the graph.
-Dataset interpret(RawDataset raw, const ReadRequest& request);
-
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/readers/dataset_files.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/table/text_file.hpp"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/readers.hpp"
 
 namespace graft {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 
 namespace graft {

@@ -6,6 +6,7 @@
 #include "core/src/io/array_file.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 
 namespace graft {

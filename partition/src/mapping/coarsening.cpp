@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/src/graph/tally.hpp"
 #include "core/src/util/parallel.hpp"
-#include "core/src/util/tally.hpp"
 
 namespace graft {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/src/util/tally.hpp"
+#include "core/src/graph/tally.hpp"
 
 namespace graft {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "core/src/util/tally.hpp"
+#include "core/src/graph/tally.hpp"
 #include "partition/src/mapping/metis.hpp"
 
 namespace graft {

@@ -14,7 +14,6 @@
 #include <numeric>
 
 #include "partition/src/mapping/coarsening.hpp"
-#include "partition/src/search/planner.hpp"
 
 namespace graft {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/src/graph/csr.hpp"
@@ -18,5 +19,7 @@ namespace graft {
 /// nothing.
 std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
                            std::int64_t coarsen_edges = std::numeric_limits<std::int32_t>::max());
+
+std::string metis_version();
 
 }  // namespace graft

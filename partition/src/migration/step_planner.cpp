@@ -7,9 +7,9 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "core/src/graph/tally.hpp"
 #include "core/src/util/hash.hpp"
 #include "core/src/util/parallel.hpp"
-#include "core/src/util/tally.hpp"
 #include "partition/src/migration/vertex_cover.hpp"
 
 namespace graft {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "partition/src/search/planner.hpp"
+#include "partition/src/plan/plan.hpp"
 
 namespace graft {
 

@@ -5,6 +5,7 @@
 #include "comm/src/transport/control.hpp"
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/output/console.hpp"

@@ -10,6 +10,7 @@
 #include "core/src/config/config.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/plan_files.hpp"
+#include "partition/src/search/planner.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/model/model_memory_limit.hpp"
 #include "runtime/src/model/pass_state.hpp"

@@ -5,7 +5,7 @@
 #include "core/src/config/config.hpp"
 #include "core/src/util/stopwatch.hpp"
 #include "datasets/src/data/dataset.hpp"
-#include "partition/src/search/planner.hpp"
+#include "partition/src/plan/plan.hpp"
 #include "runtime/src/output/results.hpp"
 
 /// What a person reads. Results go to stdout; warnings and errors go to stderr, through spdlog.

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "partition/src/search/planner.hpp"
+#include "partition/src/plan/plan.hpp"
 #include "runtime/src/exchange/timeline.hpp"
 #include "runtime/src/task/metrics.hpp"
 

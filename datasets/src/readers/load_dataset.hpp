@@ -1,0 +1,21 @@
+#pragma once
+
+#include "datasets/src/data/raw_dataset.hpp"
+
+namespace graft {
+
+/// Reads and checks a dataset in any format of docs/data.md. `trained`, if it has outputs, is the schema of the
+/// weights that will run on it.
+Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained = {});
+
+// Its stages.
+
+/// Finds the format, and calls its reader.
+RawDataset read_raw(const ReadRequest& request);
+
+/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split.
+Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
+/// The same, and the graph.
+Dataset interpret(RawDataset raw, const ReadRequest& request);
+
+}  // namespace graft

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/src/cluster/collective_plan.hpp"
+#include "partition/src/plan/shard.hpp"
+
+namespace graft {
+
+struct RankSummary {
+  std::int64_t owned = 0;
+  std::int64_t replicas = 0;  // vertices that it computes in training and does not own
+  double power_share = 0;
+  double work_share = 0;  // of the training work that all ranks do
+  double predicted_compute_seconds = 0;
+  double predicted_peak_mib = 0;
+  std::map<int, std::int64_t> row_bytes_to;  // by peer, in one training pass
+  bool is_short_of_memory = false;           // its peak is near its limit
+};
+
+struct LinkSummary {
+  std::string name;
+  double bytes = 0;  // in one training pass, gradients included
+  double seconds = 0;
+  double unmigrated_bytes = 0;  // with the same owners, and every row sent straight to its readers
+};
+
+/// What the same plan would take without one part of a fabric.
+struct FailureSummary {
+  std::string part;
+  bool stops_job = false;
+  double predicted_epoch_seconds = 0;
+};
+
+/// What all ranks share of a plan.
+struct PlanSummary {
+  double predicted_epoch_seconds = 0;
+
+  std::string tree;  // for a person
+  std::vector<RankSummary> ranks;
+  std::vector<LinkSummary> links;  // those in use with or without migration, busiest first; at most 1,024
+  bool recomputes = false;
+  bool is_of_fabric = false;
+  std::string cluster;  // as a cluster file; empty for a fabric
+  std::vector<FailureSummary> failures;
+  CollectivePlan collectives;  // a rank that it leaves out has no work
+  /// By step: the gradient bytes that are summed last, while the next forward pass runs the steps before.
+  std::vector<std::int64_t> deferred_bytes;
+  std::vector<int> streamed_steps;  // whose weights' gradients leave band by band, as they are formed
+};
+
+struct Plan {
+  PlanSummary summary;
+  /// Builds or reads one rank's part, so that whoever hands them out holds one at a time.
+  std::function<Shard(int rank)> shard;
+  std::vector<int> owners;  // by vertex; empty in a plan that was read
+};
+
+}  // namespace graft
