@@ -22,7 +22,7 @@ TEST(CollectivePlan, IslandsFollowTheTreeTheDevicesAndTheReach) {
   EXPECT_EQ(plan_for(cluster).islands, (Islands{{0, 1, 2, 3, 4}}));
   cluster.uplinks = {{{1, 3}, kSlow}};
   EXPECT_EQ(plan_for(cluster).islands, (Islands{{0, 2, 4}, {1, 3}}));
-  cluster.ranks[2].device = cluster.ranks[4].device = "cuda";
+  cluster.ranks[2].device = cluster.ranks[4].device = DeviceKind::cuda;
   EXPECT_EQ(plan_for(cluster).islands, (Islands{{0}, {1, 3}, {2, 4}}));
   cluster.ranks[1].host = cluster.ranks[3].host = "a";
   EXPECT_EQ(plan_for(cluster, IslandReach::host).islands, (Islands{{0}, {1, 3}, {2}, {4}}));

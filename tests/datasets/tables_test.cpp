@@ -231,8 +231,8 @@ TEST_F(Tables, ImportKeepsEverything) {
     const DatasetOptions options =
         place({{"nodes.csv", table}, {"edges.csv", kEdges}}, {"task=" + task, "undirected=true", "merge_weights=sum"});
     import_dataset(options, folder() / task);
-    const Dataset plain =
-        load_dataset({.path = folder() / task, .undirected = true, .merge_weights = "sum"}, Requires::labels);
+    const Dataset plain = load_dataset(
+        {.path = folder() / task, .undirected = true, .merge_weights = MergeWeights::sum}, Requires::labels);
     EXPECT_EQ(spell_out(plain), spell_out(load_dataset(options, Requires::labels)));
     EXPECT_THAT(plain.info.schema.feature_names, testing::ElementsAre("size", "age"));
     EXPECT_THAT([&] { import_dataset(options, options.path); }, refuses("it exists"));

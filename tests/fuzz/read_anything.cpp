@@ -30,13 +30,16 @@ std::string npy(const std::string& type, const std::string& shape, const std::ve
          serialize(values).substr(sizeof(std::uint64_t));
 }
 
-std::function<void(const fs::path&)> dataset(const std::string& task = "auto") {
+std::function<void(const fs::path&)> dataset(std::optional<LabelKind> task = {}) {
   return [task](const fs::path& folder) {
-    const DatasetOptions options{
-        .path = folder, .undirected = task != "auto", .task = task, .merge_weights = task == "auto" ? "none" : "sum"};
+    const DatasetOptions options{.path = folder,
+                                 .undirected = task.has_value(),
+                                 .task = task,
+                                 .merge_weights = task ? MergeWeights::sum : MergeWeights::none};
     describe_dataset(options);
-    load_dataset(options, Requires::labels,
-                 task == "multilabel" ? DataSchema{LabelKind::multilabel, 0, 3, {}, {"c", "b", "a"}} : DataSchema());
+    load_dataset(
+        options, Requires::labels,
+        task == LabelKind::multilabel ? DataSchema{LabelKind::multilabel, 0, 3, {}, {"c", "b", "a"}} : DataSchema());
   };
 }
 
@@ -53,8 +56,9 @@ std::vector<Case> make_cases() {
         {"nodes.csv",
          "Title\n# note\nid;label;split;f;name\na;x;train;0,5;A\n007;y;val;1;\"B \"\"b\"\"\nc\"\nc,d;;;2;C\n"}},
        dataset()},
-      {{{"edges.csv", edges}, {"nodes.csv", "id\tlabel\tf\na\ta|b\t1\n007\tb\t2\nc,d\t\t3\n"}}, dataset("multilabel")},
-      {{{"g.cites", "1 2\n2 3\n"}, {"g.content", "1 0 1 0.5\n2 1 0 1.5\n3 1 1 nan\n"}}, dataset("regression")},
+      {{{"edges.csv", edges}, {"nodes.csv", "id\tlabel\tf\na\ta|b\t1\n007\tb\t2\nc,d\t\t3\n"}},
+       dataset(LabelKind::multilabel)},
+      {{{"g.cites", "1 2\n2 3\n"}, {"g.content", "1 0 1 0.5\n2 1 0 1.5\n3 1 1 nan\n"}}, dataset(LabelKind::regression)},
       {{{"g_edges.csv", "id_1,id_2\n0,1\n"},
         {"g_target.csv", "id,name,kind\n0,a,0\n1,b,1\n"},
         {"g_features.json", R"({"1": [0, 3], "0": []})"}},

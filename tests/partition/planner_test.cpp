@@ -60,26 +60,26 @@ TEST_F(Planner, RecomputesOnlyWhenNothingElseFits) {
   Workload deep = stack_workload(std::vector(8, 512), true);
   for (StepWork& step : deep.steps) step.sum_bytes = step.target_bytes;
   Cluster cluster = even_cluster(2);
-  const auto plan_with = [&](const char* recompute) { return summary_for(deep, cluster, {.recompute = recompute}); };
-  const PlanSummary roomy = plan_with("auto");
+  const auto plan_with = [&](Toggle recompute) { return summary_for(deep, cluster, {.recompute = recompute}); };
+  const PlanSummary roomy = plan_with(Toggle::automatic);
   EXPECT_FALSE(roomy.recomputes);
-  EXPECT_GT(plan_with("true").predicted_epoch_seconds, roomy.predicted_epoch_seconds);
+  EXPECT_GT(plan_with(Toggle::on).predicted_epoch_seconds, roomy.predicted_epoch_seconds);
 
   for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (160 * kMebibyte);
-  EXPECT_TRUE(plan_with("auto").recomputes);
-  EXPECT_THAT([&] { plan_with("false"); }, refuses("does not fit"));
+  EXPECT_TRUE(plan_with(Toggle::automatic).recomputes);
+  EXPECT_THAT([&] { plan_with(Toggle::off); }, refuses("does not fit"));
 }
 
 TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
   PlanOptions options{
-      .mapping = "equal", .replicate = false, .relay = false, .partial_sums = false, .drop_ranks = false};
+      .mapping = Mapping::equal, .replicate = false, .relay = false, .partial_sums = false, .drop_ranks = false};
   double bytes = summary(two_sites(), options).links.front().bytes;
   const auto expect_less_traffic = [&] {
     const LinkSummary busiest = summary(two_sites(), options).links.front();
     EXPECT_THAT(busiest.name, testing::HasSubstr("uplink"));
     EXPECT_LT(busiest.bytes, std::exchange(bytes, busiest.bytes));
   };
-  options.mapping = "tree";
+  options.mapping = Mapping::tree;
   expect_less_traffic();
   for (bool* technique : {&options.relay, &options.partial_sums, &options.replicate}) {
     *technique = true;

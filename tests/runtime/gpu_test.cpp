@@ -13,6 +13,7 @@ namespace graft::test {
 namespace {
 
 using testing::ElementsAre;
+using enum DeviceWish;
 
 TEST(EmulatedGpu, EveryKernelMatchesTheProcessors) {
   EXPECT_THAT(test_kernels(*make_gpu_device({.id = "test", .emulated = true}), true), testing::IsEmpty());
@@ -79,7 +80,7 @@ TEST(Kernels, IndexPastTwoToThe31) {
     EXPECT_EQ(targets.row(kRows - 1)[column], (3 * column) + kWidth);
 }
 
-std::vector<int> gpus_for(const std::vector<std::string>& wishes, const std::vector<DeviceOffer>& offers) {
+std::vector<int> gpus_for(const std::vector<DeviceWish>& wishes, const std::vector<DeviceOffer>& offers) {
   std::vector<int> indices;
   for (const std::optional<GpuInfo>& gpu : choose_devices(wishes, offers).gpus)
     indices.push_back(gpu ? gpu->index : -1);
@@ -89,19 +90,18 @@ std::vector<int> gpus_for(const std::vector<std::string>& wishes, const std::vec
 TEST(DeviceChoice, RanksOnAHostShareOutItsGpus) {
   const DeviceOffer two{"a", true, {{0, "x"}, {1, "y"}}};
   const DeviceOffer other{"b", true, {{0, "z"}}};
-  EXPECT_THAT(gpus_for({"auto"}, {two, other, two, two, {"c"}}), ElementsAre(0, 0, 1, -1, -1));
-  EXPECT_THAT(gpus_for({"cuda"}, {two, two, two}), ElementsAre(0, 1, 0));
-  EXPECT_THAT(gpus_for({"auto", "cpu", "cuda"}, {two, two, two}), ElementsAre(1, -1, 0));
+  EXPECT_THAT(gpus_for({automatic}, {two, other, two, two, {"c"}}), ElementsAre(0, 0, 1, -1, -1));
+  EXPECT_THAT(gpus_for({cuda}, {two, two, two}), ElementsAre(0, 1, 0));
+  EXPECT_THAT(gpus_for({automatic, cpu, cuda}, {two, two, two}), ElementsAre(1, -1, 0));
 }
 
 TEST(DeviceChoice, AWishThatCannotBeMetNamesTheRankAndTheRemedy) {
   const DeviceOffer old{"b", true, {{0, "z", "K80", "it is too old"}}};
-  EXPECT_THAT([&] { gpus_for({"cpu", "cuda"}, {old, old}); },
-              refuses("rank 1 on b cannot drive its K80: it is too old"));
-  EXPECT_THAT([&] { gpus_for({"cuda"}, {{"a", false}}); }, refuses("./dev build cuda"));
-  EXPECT_THAT([&] { gpus_for({"cuda"}, {{"a", true}}); }, refuses("CUDA_VISIBLE_DEVICES"));
-  EXPECT_THAT([&] { gpus_for({"cpu", "cpu"}, {old}); }, refuses("2 entries"));
-  EXPECT_EQ(choose_devices(std::vector<std::string>{"auto"}, std::vector{old}).warnings.size(), 1);
+  EXPECT_THAT([&] { gpus_for({cpu, cuda}, {old, old}); }, refuses("rank 1 on b cannot drive its K80: it is too old"));
+  EXPECT_THAT([&] { gpus_for({cuda}, {{"a", false}}); }, refuses("./dev build cuda"));
+  EXPECT_THAT([&] { gpus_for({cuda}, {{"a", true}}); }, refuses("CUDA_VISIBLE_DEVICES"));
+  EXPECT_THAT([&] { gpus_for({cpu, cpu}, {old}); }, refuses("2 entries"));
+  EXPECT_EQ(choose_devices(std::vector{automatic}, std::vector{old}).warnings.size(), 1);
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
     first.precomputed = true;
     first.forward.row_bytes = first.backward.row_bytes = 0;
   }
-  options = {.mapping = chance(random, 0.7) ? "tree" : "equal",
+  options = {.mapping = chance(random, 0.7) ? Mapping::tree : Mapping::equal,
              .replicate = chance(random, 0.7),
              .relay = chance(random, 0.8),
              .partial_sums = chance(random, 0.8),

@@ -79,7 +79,7 @@ class Timer {
 
 void time_all_reduce(Transport& transport, Config config, const BenchOptions& options) {
   const auto asked = [&](const char* way) { return std::ranges::count(options.ways, way) > 0; };
-  config.device = {"cpu"};
+  config.device = {DeviceWish::cpu};
   Platform platform(transport, config);
   Timer timer(transport, options);
 

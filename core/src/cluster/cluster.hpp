@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <limits>
 #include <optional>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "core/src/cluster/fabric.hpp"
+#include "core/src/util/names.hpp"
 
 namespace graft {
 
@@ -20,13 +23,16 @@ struct Duplex {
   double latency_seconds = 0;
 };
 
+enum class DeviceKind : std::uint8_t { cpu, cuda };
+constexpr auto names_of(DeviceKind /*any*/) { return std::array{"cpu", "cuda"}; }
+
 struct RankSpec {
   std::string host;
   double dense_flops = 0;      // a second, in matrix products
   double aggregate_bytes = 0;  // a second, of source rows summed
   double memory_bytes = kUnlimited;
   Duplex nic;
-  std::string device = "cpu";
+  DeviceKind device = DeviceKind::cpu;
   Duplex copies;  // between a GPU and its host; `out` is to the host
 };
 

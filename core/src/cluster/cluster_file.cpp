@@ -48,13 +48,12 @@ void read_rank(const YamlValue& entry, bool in_fabric, std::vector<RankSpec>& ra
   if (in_fabric) {
     for (Field& field : fields) field = {field.key, refuse_beside_fabric};
   }
-  fields.insert(
-      fields.end(),
-      {{"device", [&](const YamlValue& value) { rank.device = value.choice(std::vector<std::string>{"cpu", "cuda"}); }},
-       {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
-       {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.amount() * kGiga; }, true},
-       {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.amount() * kGiga; }},
-       {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.amount() * kMebibyte; }}});
+  fields.insert(fields.end(),
+                {{"device", [&](const YamlValue& value) { rank.device = value.choice<DeviceKind>(); }},
+                 {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
+                 {"dense_gflops", [&](const YamlValue& value) { rank.dense_flops = value.amount() * kGiga; }, true},
+                 {"aggregate_gbs", [&](const YamlValue& value) { rank.aggregate_bytes = value.amount() * kGiga; }},
+                 {"memory_mib", [&](const YamlValue& value) { rank.memory_bytes = value.amount() * kMebibyte; }}});
   read_fields(entry, fields);
 
   if (rank.aggregate_bytes == 0) rank.aggregate_bytes = rank.dense_flops * kAggregateBytesPerFlop;
@@ -119,7 +118,7 @@ std::string yaml_text(const std::string& text) {
 std::string rank_text(const RankSpec& rank) {
   std::string text = fmt::format("host: {}, dense_gflops: {}, aggregate_gbs: {}, ", yaml_text(rank.host),
                                  rounded(rank.dense_flops / kGiga), rounded(rank.aggregate_bytes / kGiga));
-  if (rank.device != "cpu") text += fmt::format("device: {}, ", rank.device);
+  if (rank.device != DeviceKind::cpu) text += fmt::format("device: {}, ", name_of(rank.device));
   if (!std::isinf(rank.copies.out)) text += fmt::format("copy_mbit: {}, ", rates_text(rank.copies));
   if (!std::isinf(rank.memory_bytes)) text += fmt::format("memory_mib: {}, ", rounded(rank.memory_bytes / kMebibyte));
   return text + duplex_text(rank.nic);

@@ -41,7 +41,8 @@ void find_islands(const Cluster& cluster, const Network& network, const Group& g
   for (const int rank : group.ranks) {
     const RankSpec& spec = cluster.ranks[rank];
     const bool alone = reach == IslandReach::rank || (reach == IslandReach::host && spec.host.empty());
-    alike[{alone ? std::to_string(rank) : spec.device, reach == IslandReach::host ? spec.host : ""}].push_back(rank);
+    alike[{alone ? std::to_string(rank) : name_of(spec.device), reach == IslandReach::host ? spec.host : ""}].push_back(
+        rank);
   }
   for (const auto& [kind, ranks] : alike) {
     if (is_uniform(network, ranks)) {
@@ -170,11 +171,11 @@ Trees ring_if_faster(const Network& network, const CollectivePlan& plan, double 
 std::int64_t choose_chunk_bytes(const Cluster& cluster, const Network& network, std::span<const int> ranks) {
   constexpr double kFast = 8000 * kBytesPerMbit;
   std::int64_t bytes = ranks.size() > 1 ? kMostChunkBytes : kChunkBytes;
-  bool are_fast_gpus = cluster.ranks[ranks[0]].device == "cuda";
+  bool are_fast_gpus = cluster.ranks[ranks[0]].device == DeviceKind::cuda;
   for (const int rank : ranks.subspan(1)) {
     const double rate = std::min(network.bandwidth(ranks[0], rank), network.bandwidth(rank, ranks[0]));
     bytes = std::min(bytes, chunk_bytes_for(rate, network.latency(ranks[0], rank)));
-    are_fast_gpus = are_fast_gpus && cluster.ranks[rank].device == "cuda" && rate >= kFast;
+    are_fast_gpus = are_fast_gpus && cluster.ranks[rank].device == DeviceKind::cuda && rate >= kFast;
   }
   return are_fast_gpus ? kMostChunkBytes : bytes;
 }

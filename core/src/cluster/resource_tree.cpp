@@ -112,7 +112,7 @@ void describe(const Group& group, const Cluster& cluster, const std::string& ind
   if (group.children.empty()) {
     const RankSpec& rank = cluster.ranks[group.ranks.front()];
     text += fmt::format("rank {}{}{}: {:.1f} GFLOP/s, {:.1f} GB/s aggregating\n", group.ranks.front(),
-                        rank.host.empty() ? "" : " on " + rank.host, rank.device == "cpu" ? "" : " (GPU)",
+                        rank.host.empty() ? "" : " on " + rank.host, rank.device == DeviceKind::cpu ? "" : " (GPU)",
                         rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
     return;
   }

@@ -149,13 +149,4 @@ Config parse_config(const std::string& yaml, std::span<const std::string> model_
   return config;
 }
 
-std::string override_text(const std::string& key, const std::vector<std::string>& values) {
-  std::string list;
-  for (const std::string& value : values) {
-    const std::string alone = YAML::Dump(in_one_line(std::vector{value}));
-    list += (list.empty() ? "" : ",") + alone.substr(1, alone.size() - 2);
-  }
-  return shell_word(key + "=" + (values.size() == 1 ? list : "[" + list + "]"));
-}
-
 }  // namespace graft

@@ -38,7 +38,19 @@ std::vector<YamlValue> one_or_more(const YamlValue& value) {
   return value.node().IsScalar() ? std::vector{value} : value.list();
 }
 
+template <Named Enum>
+std::vector<std::string> names_in(const std::vector<Enum>& values) {
+  std::vector<std::string> names(values.size());
+  std::ranges::transform(values, names.begin(), name_of<Enum>);
+  return names;
+}
+
 }  // namespace
+
+template <Named Enum>
+void ConfigSchema::choice(KeyRole role, const std::string& key, Enum& target) {
+  add(role, key, YAML::Node(name_of(target)), [&](const YamlValue& value) { target = value.choice<Enum>(); });
+}
 
 ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_types) : given_(&config.given) {
   dataset(config.dataset);
@@ -62,11 +74,11 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   path(kFileName, "dataset.edges", options.edges);
   path(kFileName, "dataset.nodes", options.nodes);
   path(kFileName, "dataset.features", options.features);
-  choice(kLayout, "dataset.task", options.task, {"auto", "multiclass", "multilabel", "regression"});
+  task(options.task);
   flag(kPreparation, "dataset.edge_weights", options.edge_weights);
-  choice(kPreparation, "dataset.merge_weights", options.merge_weights, {"none", "sum", "max"});
+  choice(kPreparation, "dataset.merge_weights", options.merge_weights);
   flag(kLayout, "dataset.drop_unknown", options.drop_unknown);
-  choice(kLayout, "dataset.bipartite", options.bipartite, {"auto", "true", "false"});
+  choice(kLayout, "dataset.bipartite", options.bipartite);
   texts(kLayout, "dataset.unlabelled", options.unlabelled);
 
   text(kLayout, "dataset.columns.id", options.columns.id);
@@ -79,13 +91,13 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   text(kLayout, "dataset.columns.weight", options.columns.weight);
 
   TextOptions& format = options.text;
-  choice(kLayout, "dataset.text.separator", format.separator, {"auto", "comma", "tab", "semicolon", "bar", "space"});
-  choice(kLayout, "dataset.text.decimal", format.decimal, {"auto", "point", "comma"});
-  choice(kLayout, "dataset.text.headers", format.headers, {"auto", "all", "none", "edges", "nodes"});
-  choice(kLayout, "dataset.text.comments", format.comments, {"auto", "skip", "none"});
+  choice(kLayout, "dataset.text.separator", format.separator);
+  choice(kLayout, "dataset.text.decimal", format.decimal);
+  choice(kLayout, "dataset.text.headers", format.headers);
+  choice(kLayout, "dataset.text.comments", format.comments);
 
   text(kJob, "dataset.split.pick", options.split.pick);
-  choice(kJob, "dataset.split.method", options.split.method, {"shuffled", "stratified", "by_id"});
+  choice(kJob, "dataset.split.method", options.split.method);
   number(kJob, "dataset.split.train", options.split.train, read_share);
   number(kJob, "dataset.split.val", options.split.val, read_share);
   integer(kJob, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
@@ -98,13 +110,16 @@ void ConfigSchema::dataset(DatasetOptions& options) {
 }
 
 void ConfigSchema::model(ModelOptions& options, std::span<const std::string> types) {
-  choice(kModel, "model.type", options.type, {types.begin(), types.end()});
+  add(kModel, "model.type", YAML::Node(options.type),
+      [&, known = std::vector(types.begin(), types.end())](const YamlValue& value) {
+        options.type = value.choice(known);
+      });
   integer(kModel, "model.layers", options.layers, 1, kMaxSteps);
   integer(kModel, "model.hidden", options.hidden, 1, kMaxWidth);
   integer(kModel, "model.heads", options.heads, 1, kMaxWidth);
   number(kJob, "model.dropout", options.dropout, read_probability);
   number(kJob, "model.input_dropout", options.input_dropout, read_probability);
-  choice(kModel, "model.norm", options.norm, {"none", "batch", "layer"});
+  choice(kModel, "model.norm", options.norm);
   flag(kModel, "model.residual", options.residual);
   path(kJob, "model.init_from", options.init_from);
   add(kModel, "model.options", in_one_line(options.options),
@@ -121,11 +136,11 @@ void ConfigSchema::train(TrainOptions& options) {
   integer(kJob, "train.checkpoint_every", options.checkpoint_every, 0, kMaxEpochs);
   flag(kJob, "train.resume", options.resume);
   number(kJob, "train.max_seconds", options.max_seconds, &YamlValue::non_negative);
-  choice(kJob, "train.schedule.type", options.schedule.type, {"constant", "cosine", "step"});
+  choice(kJob, "train.schedule.type", options.schedule.type);
   integer(kJob, "train.schedule.warmup_epochs", options.schedule.warmup_epochs, 0, kMaxEpochs);
   integer(kJob, "train.schedule.step_epochs", options.schedule.step_epochs, 1, kMaxEpochs);
   number(kJob, "train.schedule.step_factor", options.schedule.step_factor, read_share);
-  texts(kJob, "train.metrics", options.metrics, {"accuracy", "micro_f1", "macro_f1", "roc_auc", "rmse", "loss"});
+  metrics(options.metrics);
   integer(kJob, "train.patience", options.patience, 0, kMaxEpochs);
   class_weights(options);
   integer(kJob, "train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
@@ -134,7 +149,7 @@ void ConfigSchema::train(TrainOptions& options) {
 void ConfigSchema::plan(PlanOptions& options) {
   path(kJob, "plan.path", options.path);
   path(kJob, "plan.parts", options.parts);
-  choice(kJob, "plan.mapping", options.mapping, {"tree", "flat", "equal"});
+  choice(kJob, "plan.mapping", options.mapping);
   flag(kJob, "plan.replicate", options.replicate);
   flag(kJob, "plan.relay", options.relay);
   flag(kJob, "plan.partial_sums", options.partial_sums);
@@ -142,15 +157,15 @@ void ConfigSchema::plan(PlanOptions& options) {
   flag(kJob, "plan.drop_ranks", options.drop_ranks);
   integer(kJob, "plan.coarsen_edges", options.coarsen_edges, 1, std::numeric_limits<std::int32_t>::max());
   flag(kJob, "plan.adapt", options.adapt);
-  choice(kJob, "plan.recompute", options.recompute, {"auto", "true", "false"});
+  choice(kJob, "plan.recompute", options.recompute);
 }
 
 void ConfigSchema::comm(CommOptions& options) {
   texts(kJob, "comm.planes", options.planes);
   number(kJob, "comm.timeout_seconds", options.timeout_seconds, &YamlValue::positive);
-  choice(kJob, "comm.compress", options.compress, {"none", "bf16"});
-  choice(kJob, "comm.islands", options.islands, {"auto", "mpi", "gloo", "none"});
-  choice(kJob, "comm.cuda_aware", options.cuda_aware, {"auto", "true", "false"});
+  choice(kJob, "comm.compress", options.compress);
+  choice(kJob, "comm.islands", options.islands);
+  choice(kJob, "comm.cuda_aware", options.cuda_aware);
 }
 
 void ConfigSchema::add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read) {
@@ -166,12 +181,10 @@ void ConfigSchema::text(KeyRole role, const std::string& key, std::string& targe
       [&](const YamlValue& value) { target = value.node().IsNull() ? "" : value.text(); });
 }
 
-void ConfigSchema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
-                         const std::vector<std::string>& choices) {
-  add(role, key, in_one_line(target), [&, choices](const YamlValue& value) {
+void ConfigSchema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target) {
+  add(role, key, in_one_line(target), [&](const YamlValue& value) {
     target.clear();
-    for (const YamlValue& element : one_or_more(value))
-      target.push_back(choices.empty() ? element.text() : element.choice(choices));
+    for (const YamlValue& element : one_or_more(value)) target.push_back(element.text());
   });
 }
 
@@ -188,11 +201,6 @@ void ConfigSchema::number(KeyRole role, const std::string& key, double& target,
                           const std::function<double(const YamlValue&)>& read) {
   // YAML 1.1 readers take 1e-05 for text, and need 1.e-05.
   add(role, key, YAML::Node(fmt::format("{:#}", target)), [&, read](const YamlValue& value) { target = read(value); });
-}
-
-void ConfigSchema::choice(KeyRole role, const std::string& key, std::string& target,
-                          const std::vector<std::string>& choices) {
-  add(role, key, YAML::Node(target), [&, choices](const YamlValue& value) { target = value.choice(choices); });
 }
 
 void ConfigSchema::path(KeyRole role, const std::string& key, std::filesystem::path& target) {
@@ -212,12 +220,26 @@ void ConfigSchema::class_weights(TrainOptions& options) {
   });
 }
 
-void ConfigSchema::device(std::vector<std::string>& target) {
-  const YAML::Node current = target.size() == 1 ? YAML::Node(target.front()) : in_one_line(target);
+void ConfigSchema::task(std::optional<LabelKind>& target) {
+  add(kLayout, "dataset.task", YAML::Node(target ? name_of(*target) : "auto"), [&](const YamlValue& value) {
+    std::vector<std::string> names{"auto"};
+    std::ranges::copy(names_of(LabelKind()), std::back_inserter(names));
+    target = value.choice(names) == "auto" ? std::nullopt : std::optional(value.choice<LabelKind>());
+  });
+}
+
+void ConfigSchema::metrics(std::vector<Metric>& target) {
+  add(kJob, "train.metrics", in_one_line(names_in(target)), [&](const YamlValue& value) {
+    target.clear();
+    for (const YamlValue& element : one_or_more(value)) target.push_back(element.choice<Metric>());
+  });
+}
+
+void ConfigSchema::device(std::vector<DeviceWish>& target) {
+  const YAML::Node current = target.size() == 1 ? YAML::Node(name_of(target.front())) : in_one_line(names_in(target));
   add(kJob, "device", current, [&](const YamlValue& value) {
     target.clear();
-    for (const YamlValue& element : one_or_more(value))
-      target.push_back(element.choice(std::vector<std::string>{"auto", "cpu", "cuda"}));
+    for (const YamlValue& element : one_or_more(value)) target.push_back(element.choice<DeviceWish>());
     if (target.empty()) value.reject("auto, cpu or cuda, or a list with one of them for each rank");
   });
 }

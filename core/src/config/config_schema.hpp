@@ -44,18 +44,20 @@ class ConfigSchema {
 
   void add(KeyRole role, const std::string& key, const YAML::Node& current, Reader read);
   void text(KeyRole role, const std::string& key, std::string& target);
-  /// A list, or one text that stands for a list of one. Without `choices`, any text will do.
-  void texts(KeyRole role, const std::string& key, std::vector<std::string>& target,
-             const std::vector<std::string>& choices = {});
+  /// A list, or one text that stands for a list of one.
+  void texts(KeyRole role, const std::string& key, std::vector<std::string>& target);
   void flag(KeyRole role, const std::string& key, bool& target);
   void integer(KeyRole role, const std::string& key, std::int64_t& target, std::int64_t least, std::int64_t most);
   void number(KeyRole role, const std::string& key, double& target,
               const std::function<double(const YamlValue&)>& read);
-  void choice(KeyRole role, const std::string& key, std::string& target, const std::vector<std::string>& choices);
+  template <Named Enum>
+  void choice(KeyRole role, const std::string& key, Enum& target);
   void path(KeyRole role, const std::string& key, std::filesystem::path& target);
 
   void class_weights(TrainOptions& options);
-  void device(std::vector<std::string>& target);
+  void task(std::optional<LabelKind>& target);
+  void metrics(std::vector<Metric>& target);
+  void device(std::vector<DeviceWish>& target);
   void cluster(std::filesystem::path& target);
 
   std::set<std::string>* given_;
@@ -65,11 +67,5 @@ class ConfigSchema {
 
 /// A copy that outlives its ConfigSchema.
 std::vector<Key> keys_of(Config config);
-
-YAML::Node in_one_line(const auto& list) {
-  YAML::Node node(list);
-  node.SetStyle(YAML::EmitterStyle::Flow);
-  return node;
-}
 
 }  // namespace graft

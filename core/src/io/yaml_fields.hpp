@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -10,6 +11,8 @@
 #include <vector>
 
 #include <graft/core/error.hpp>
+
+#include "core/src/util/names.hpp"
 
 namespace graft {
 
@@ -44,6 +47,12 @@ class YamlValue {
   double amount() const;
   /// One of `choices`, in any letter case.
   std::string choice(std::span<const std::string> choices) const;
+  template <Named Enum>
+  Enum choice() const {
+    constexpr auto kNames = names_of(Enum());
+    const std::vector<std::string> names(kNames.begin(), kNames.end());
+    return static_cast<Enum>(std::ranges::find(names, choice(names)) - names.begin());
+  }
   /// An absolute path, or an empty one for no value.
   std::filesystem::path path() const;
   /// The elements of a list; none for no value.
@@ -66,5 +75,11 @@ struct Field {
 /// Hands each value under `root` to its field. Unknown, repeated and missing keys are errors.
 /// `root_key` is the dotted key that `root` itself stands for, if any.
 void read_fields(const YamlValue& root, std::span<const Field> fields, const std::string& root_key = "");
+
+YAML::Node in_one_line(const auto& list) {
+  YAML::Node node(list);
+  node.SetStyle(YAML::EmitterStyle::Flow);
+  return node;
+}
 
 }  // namespace graft

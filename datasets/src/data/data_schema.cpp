@@ -9,6 +9,8 @@
 namespace graft {
 namespace {
 
+constexpr auto kLabelKindNames = names_of(LabelKind());
+
 constexpr int kVersion = 2;
 
 bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_t limit) {

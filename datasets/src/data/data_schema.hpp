@@ -9,15 +9,11 @@
 
 #include <graft/core/error.hpp>
 
+#include "core/src/config/dataset_options.hpp"
 #include "core/src/config/recorded_keys.hpp"
 #include "core/src/util/archive.hpp"
 
 namespace graft {
-
-enum class LabelKind : std::uint8_t { multiclass, multilabel, regression };
-inline constexpr std::array kLabelKindNames{"multiclass", "multilabel", "regression"};
-
-inline std::string name_of(LabelKind task) { return kLabelKindNames[static_cast<int>(task)]; }
 
 /// What was fitted to the data that weights were trained on, and what its edges were like.
 struct TrainingData {

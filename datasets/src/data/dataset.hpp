@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/dataset_options.hpp"
 #include "core/src/graph/csr.hpp"
 #include "core/src/graph/split.hpp"
 #include "core/src/util/archive.hpp"

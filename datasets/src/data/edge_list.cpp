@@ -87,7 +87,7 @@ void require_plausible(std::int64_t vertices, std::int64_t edges, const Location
                                vertices, edges, kMaxVertices));
 }
 
-MergedEdges merge_edges(const EdgeList& edges, Index vertices, const std::string& merge,
+MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merge,
                         const std::function<std::string(Index)>& id_of) {
   const auto for_each_edge = [&](const auto& visit) {
     edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
@@ -98,8 +98,8 @@ MergedEdges merge_edges(const EdgeList& edges, Index vertices, const std::string
   sort_and_merge(graph);
   if (edges.weighted) {
     graph.weights.assign(graph.columns.size(), NAN);
-    const bool adds = merge == "sum";
-    const bool refuses = merge == "none";
+    const bool adds = merge == MergeWeights::sum;
+    const bool refuses = merge == MergeWeights::none;
     for_each_edge([&](const Edge& edge) {
       const auto fault = [&](const std::string& text) {
         return InputError({edges.name}, fmt::format("the edge from {} to {} {}", quote(id_of(edge.source)),

@@ -8,7 +8,7 @@
 
 #include <graft/core/error.hpp>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/dataset_options.hpp"
 #include "core/src/graph/csr.hpp"
 #include "core/src/io/byte_source.hpp"
 
@@ -65,9 +65,8 @@ struct MergedEdges {
   std::int64_t repeated = 0;
 };
 
-/// The graph, with the weights if the list has any. `merge` is the value of dataset.merge_weights, and `id_of` names a
-/// vertex in a message.
-MergedEdges merge_edges(const EdgeList& edges, Index vertices, const std::string& merge,
+/// The graph, with the weights if the list has any. `id_of` names a vertex in a message.
+MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merge,
                         const std::function<std::string(Index)>& id_of);
 
 }  // namespace graft

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/dataset_options.hpp"
 #include "core/src/graph/ids.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "core/src/util/archive.hpp"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/array_store.hpp"
 

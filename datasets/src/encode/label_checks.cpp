@@ -87,7 +87,7 @@ void warn_of_targets(const RawLabels& labels) {
 
 void check_labels(const RawLabels& labels, const DataSchema& schema, const ReadRequest& request) {
   if (schema.task == LabelKind::regression) return warn_of_targets(labels);
-  if (schema.task == LabelKind::multiclass && request.options.task == "auto" && request.trained.outputs == 0)
+  if (schema.task == LabelKind::multiclass && !request.options.task && request.trained.outputs == 0)
     require_classes(labels, schema.outputs);
   warn_of_names(labels, request.options);
 }

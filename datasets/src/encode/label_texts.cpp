@@ -7,6 +7,7 @@
 #include <map>
 #include <ranges>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
 
@@ -69,8 +70,8 @@ void LabelTexts::mark_missing_among_names(const RawLabels& labels, const Dataset
 }
 
 void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
-  const std::string& task = options.task;
-  const bool several = task == "multilabel";
+  const std::optional<LabelKind> task = options.task;
+  const bool several = task == LabelKind::multilabel;
   mark_listed(labels, options);
   const auto word = std::ranges::find_if(
       texts_, [](const Text& text) { return !text.number && !text.is_unlabelled && !marks_no_value(text.text); });
@@ -86,7 +87,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
       std::ranges::count_if(rows_, [&](Index code) { return texts_[code].number && !texts_[code].is_unlabelled; });
   const auto words =
       std::ranges::count_if(rows_, [&](Index code) { return !texts_[code].number && !texts_[code].is_unlabelled; });
-  if (task == "regression" || (task == "auto" && numbers > words)) {
+  if (task == LabelKind::regression || (!task && numbers > words)) {
     throw InputError(labels.place_of(word->first_row),
                      fmt::format("the label {} is not a number; correct it, or set {} if it means no label, or "
                                  "dataset.task=multiclass if the labels are class names",
@@ -95,7 +96,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
   std::map<std::string, Index> classes;
   for (const Text& text : texts_) {
     if (text.is_unlabelled) continue;
-    if (task == "auto" && text.text.find(kBetweenLabels) != std::string::npos) {
+    if (!task && text.text.find(kBetweenLabels) != std::string::npos) {
       throw InputError(
           labels.place_of(text.first_row),
           fmt::format("the label {} may be one name or several; set dataset.task to multiclass or multilabel",

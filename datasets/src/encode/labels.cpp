@@ -80,8 +80,7 @@ bool is_one_hot(const RawLabels& labels) {
 }
 
 LabelKind decide_task(const RawLabels& labels, const ReadRequest& request) {
-  const auto* const named = std::ranges::find(kLabelKindNames, request.options.task);
-  if (named != kLabelKindNames.end()) return static_cast<LabelKind>(named - kLabelKindNames.data());
+  if (request.options.task) return *request.options.task;
   if (labels.task) return *labels.task;
   if (request.trained.outputs > 0) return request.trained.task;
   // A few odd values among whole numbers are more likely mistakes, which the task's own check then reports.

@@ -110,7 +110,7 @@ void warn_of_overlap(const Dataset& dataset) {
 /// What would put all classes into a split.
 std::string spreading_remedy(const Dataset& dataset, const SplitOptions& options, bool has_enough) {
   if (!dataset.split_is_drawn) return "move some vertices there";
-  if (has_enough && options.method != "stratified")
+  if (has_enough && options.method != SplitMethod::stratified)
     return "set dataset.split.method=stratified to give each split its share of each class";
   return "they have too few vertices, so label more, or merge them with other classes";
 }
@@ -144,9 +144,9 @@ void warn_of_missing_classes(const Dataset& dataset, const SplitOptions& options
 std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& options) {
   const std::vector<Index> labelled = shuffle_labelled(dataset, options.seed);
   std::vector<SplitBits> splits(dataset.info.vertices);
-  if (options.method == "shuffled") {
+  if (options.method == SplitMethod::shuffled) {
     deal(labelled, share_out(std::ssize(labelled), options), splits);
-  } else if (options.method == "by_id") {
+  } else if (options.method == SplitMethod::by_id) {
     for (const Index vertex : labelled) {
       const double lot =
           std::ldexp(static_cast<double>(hash_of(dataset.id_of(vertex), mix(0, options.seed)) >> 11U), -53);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/dataset_options.hpp"
 
 namespace graft {
 

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <set>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
@@ -264,7 +265,7 @@ Table::Format edge_format(const DatasetOptions& options) {
   std::vector<std::string> names = source_names();
   std::ranges::copy(target_names(), std::back_inserter(names));
   names.insert(names.end(), {"weight", options.columns.source, options.columns.target, options.columns.weight});
-  Table::Format format = Table::format_for("edges", options, std::move(names));
+  Table::Format format = Table::format_for(Headers::edges, options, std::move(names));
   format.is_header = [](std::span<const std::string> cells) {
     return std::ranges::any_of(ends_named_in(cells), [](const NamedEnds& ends) {
       return ends.strength != EndWords::kCounting && ends.is_beyond_doubt();

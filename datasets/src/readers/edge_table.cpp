@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/edge_columns.hpp"
@@ -181,8 +182,8 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
   const std::optional<std::string> konect = konect_kind_of(path);
   if (konect == "bip") columns.id_sets = EdgeColumns::kTwo;
   const bool adds_vertices = raw.ids.size() == 0;
-  const bool separates =
-      options.bipartite == "auto" ? adds_vertices && columns.id_sets == EdgeColumns::kTwo : options.bipartite == "true";
+  const bool separates = options.bipartite == Toggle::automatic ? adds_vertices && columns.id_sets == EdgeColumns::kTwo
+                                                                : options.bipartite == Toggle::on;
   // Without a list of vertices, two words that no other edge has may be a header.
   const Table::Row first = table.sample().front();
   bool may_be_header =
@@ -210,7 +211,7 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
         fmt::format("{} may be a header or an edge; set dataset.text.headers to all or none", quote_some(first.cells)));
   }
   ends.check_unknown(nodes, options, keeps_an_edge);
-  if (options.bipartite == "auto") check_id_sets(table, columns, ends);
+  if (options.bipartite == Toggle::automatic) check_id_sets(table, columns, ends);
   warn_of_unused_columns(table, columns, filled);
 
   raw.edges = renumber(edges.list(), adds_vertices ? raw.ids.sort_if_numbers() : std::vector<Index>());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <istream>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"

@@ -117,7 +117,7 @@ RawDataset read_any(const ReadRequest& request) {
 RawDataset read_raw(const ReadRequest& request) {
   RawDataset raw = read_any(request);
   const DatasetOptions& options = request.options;
-  if (options.bipartite == "true" && raw.format != "tables" && raw.format != "KONECT" && !raw.labels.are_settled &&
+  if (options.bipartite == Toggle::on && raw.format != "tables" && raw.format != "KONECT" && !raw.labels.are_settled &&
       !options.inherited.contains("dataset.bipartite"))
     spdlog::warn("dataset.bipartite is for tables of edges, and this format has one set of vertices");
   raw.edges.weighted = raw.edges.weighted && options.edge_weights;

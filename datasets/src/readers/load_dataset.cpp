@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/labels.hpp"

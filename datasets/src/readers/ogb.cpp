@@ -26,7 +26,9 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, absent);
 }
 
-Table open_table(const fs::path& path) { return {path, {{.separator = "comma", .decimal = "point"}, Table::kAbsent}}; }
+Table open_table(const fs::path& path) {
+  return {path, {{.separator = Separator::comma, .decimal = DecimalMark::point}, Table::kAbsent}};
+}
 
 Index index_in(Table& table, std::size_t column, std::int64_t limit) {
   if (column >= table.width()) throw InputError(table.where(), "expected a source and a target");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
@@ -24,7 +25,7 @@ Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions&
     std::ranges::copy(more, std::back_inserter(names));
   std::erase(names, "none");
 
-  Table table(path, Table::format_for("nodes", options, std::move(names)));
+  Table table(path, Table::format_for(Headers::nodes, options, std::move(names)));
   if (table.header_is_undecided() && table.first_row_reads_as_header()) table.take_header();
   if (table.sample().empty()) throw InputError({path}, "the table has no rows; give each vertex one");
   return table;

@@ -197,7 +197,7 @@ std::string column_with_ids(const std::filesystem::path& path, const DatasetOpti
 
 std::vector<SplitBits> read_split_table(const std::filesystem::path& path, const DatasetOptions& options,
                                         const VertexIds& ids) {
-  Table table(path, Table::format_for("nodes", options, {"id", "split"}));
+  Table table(path, Table::format_for(Headers::nodes, options, {"id", "split"}));
   std::vector<SplitBits> splits(ids.size());
   while (table.next()) {
     if (table.width() != 2) throw InputError(table.where(), "expected an id, and train, val or test");

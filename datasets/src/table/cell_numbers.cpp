@@ -33,9 +33,9 @@ bool marks_no_value(std::string_view cell) {
   return marks.contains(lower_case(cell));
 }
 
-CellNumbers::CellNumbers(std::filesystem::path path, const std::string& decimal, bool only_settles_doubt)
+CellNumbers::CellNumbers(std::filesystem::path path, DecimalMark decimal, bool only_settles_doubt)
     : path_(std::move(path)) {
-  if (decimal != "auto") trusted_ = decimal == "comma" ? ',' : '.';
+  if (decimal != DecimalMark::automatic) trusted_ = decimal == DecimalMark::comma ? ',' : '.';
   if (!only_settles_doubt) mark_ = trusted_;
 }
 

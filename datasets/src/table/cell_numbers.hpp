@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/src/config/dataset_options.hpp"
+
 namespace graft {
 
 /// A number with either decimal mark.
@@ -17,8 +19,8 @@ bool marks_no_value(std::string_view cell);
 /// Reads the numbers of one table, and makes sure that their decimal mark is one and beyond doubt.
 class CellNumbers {
  public:
-  /// `decimal` is the value of dataset.text.decimal. One that `only_settles_doubt` does not exclude the other mark.
-  CellNumbers(std::filesystem::path path, const std::string& decimal, bool only_settles_doubt);
+  /// A `decimal` that `only_settles_doubt` does not exclude the other mark.
+  CellNumbers(std::filesystem::path path, DecimalMark decimal, bool only_settles_doubt);
 
   /// Empty if the cell is no number.
   std::optional<double> read(std::string_view cell, std::int64_t line);

@@ -20,8 +20,11 @@ constexpr std::size_t kMaxCells = 1 << 20;
 constexpr std::size_t kMaxIdBytes = 1024;
 constexpr char kBlanks = ' ';  // as a separator: any run of spaces and tabs
 /// In the order of preference.
-constexpr std::array<std::pair<std::string_view, char>, 5> kSeparators{
-    {{"tab", '\t'}, {"semicolon", ';'}, {"comma", ','}, {"bar", '|'}, {"space", kBlanks}}};
+constexpr std::array<std::pair<Separator, char>, 5> kSeparators{{{Separator::tab, '\t'},
+                                                                 {Separator::semicolon, ';'},
+                                                                 {Separator::comma, ','},
+                                                                 {Separator::bar, '|'},
+                                                                 {Separator::space, kBlanks}}};
 
 enum Parsed : std::uint8_t { kWhole, kOpenQuote, kStrayQuote };
 
@@ -95,14 +98,13 @@ bool is_number(const std::string& cell) { return parse_cell(cell) || parse_truth
 
 }  // namespace
 
-Table::Format Table::format_for(const std::string& kind, const DatasetOptions& options,
-                                std::vector<std::string> names) {
+Table::Format Table::format_for(Headers kind, const DatasetOptions& options, std::vector<std::string> names) {
   std::erase_if(names, [](const std::string& name) { return name.empty() || parse_integer(name); });
   for (std::string& name : names) name = lower_case(name);
   const TextOptions& text = options.text;
-  const bool present = text.headers == "all" || text.headers == kind;
+  const bool present = text.headers == Headers::all || text.headers == kind;
   return {.text = text,
-          .header = text.headers == "auto" ? kUnknown : (present ? kPresent : kAbsent),
+          .header = text.headers == Headers::automatic ? kUnknown : (present ? kPresent : kAbsent),
           .names = std::move(names),
           .inherited = options.inherited};
 }
@@ -122,7 +124,7 @@ Table::Table(const std::filesystem::path& path, Format format)
   }
   choose_separator();
   if (width_ == 1 && format_.inherited.contains("dataset.text.separator")) {
-    format_.text.separator = "auto";
+    format_.text.separator = Separator::automatic;
     choose_separator();
   }
   find_header();
@@ -150,13 +152,13 @@ void Table::choose_separator() {
   std::pair<bool, std::size_t> best{false, 0};
   for (const auto& [name, separator] : kSeparators) {
     const bool named = format_.text.separator == name;
-    if (!named && format_.text.separator != "auto") continue;
+    if (!named && format_.text.separator != Separator::automatic) continue;
     std::map<std::size_t, std::size_t, std::greater<>> lines_by_width;
     bool has_header = false;
     for (std::size_t index = 0; const Line& line : lines_) {
       std::vector<std::string>& cells = row_.cells;
       const bool near_top = index++ < kMaxTitleLines;
-      if (has_comment_mark(line.text) && format_.text.comments != "none") continue;
+      if (has_comment_mark(line.text) && format_.text.comments != Comments::none) continue;
       if (split_cells(line.text, separator, cells) != kWhole || count_filled(cells) == 0) continue;
       const bool miscut = !named && is_miscut(cells[0], separator);
       ++lines_by_width[miscut ? 1 : cells.size()];
@@ -216,10 +218,11 @@ bool Table::read_line(Line& line) {
 }
 
 bool Table::is_comment(const Line& line) const {
-  if (!has_comment_mark(line.text) || format_.text.comments == "none") return false;
+  if (!has_comment_mark(line.text) || format_.text.comments == Comments::none) return false;
   std::vector<std::string> cells;
-  const bool like_a_row = format_.text.comments == "auto" && split_cells(line.text, separator_, cells) == kWhole &&
-                          cells.size() == width_ && count_filled(cells) > 1 && cells.front().size() > 1 &&
+  const bool like_a_row = format_.text.comments == Comments::automatic &&
+                          split_cells(line.text, separator_, cells) == kWhole && cells.size() == width_ &&
+                          count_filled(cells) > 1 && cells.front().size() > 1 &&
                           std::string_view(" #%").find(cells.front()[1]) == std::string_view::npos;
   if (!like_a_row) return true;
   throw InputError({path(), line.number}, fmt::format("{} may be a comment or a row; set dataset.text.comments to skip "

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/dataset_options.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
 #include "datasets/src/table/text_file.hpp"
 
@@ -31,8 +31,8 @@ class Table {
     std::vector<std::string> cells;
   };
 
-  /// The format of the edges' table or of the vertices' tables, by `kind`: "edges" or "nodes".
-  static Format format_for(const std::string& kind, const DatasetOptions& options, std::vector<std::string> names = {});
+  /// The format of the edges' table or of the vertices' tables, by `kind`: Headers::edges or Headers::nodes.
+  static Format format_for(Headers kind, const DatasetOptions& options, std::vector<std::string> names = {});
 
   Table(const std::filesystem::path& path, Format format);
 

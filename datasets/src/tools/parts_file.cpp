@@ -12,7 +12,7 @@ namespace graft {
 
 std::vector<int> read_parts(const std::filesystem::path& path, const Dataset& dataset, int parts) {
   constexpr int kNone = -1;
-  Table table(path, Table::format_for("nodes", DatasetOptions(), {"id", "part", "rank"}));
+  Table table(path, Table::format_for(Headers::nodes, DatasetOptions(), {"id", "part", "rank"}));
   if (table.header_is_undecided() && table.first_row_reads_as_header()) table.take_header();
   if (table.width() > 2) throw InputError({path}, "expected a part on each line, or an id and a part");
   const bool has_ids = table.width() == 2;

@@ -27,7 +27,7 @@ constexpr double kExchangeEfficiency = 0.82;
 Work step_overhead(const RankSpec& rank, bool exchanges) {
   constexpr double kLaunchSeconds = 1e-4;
   constexpr double kExchangeSeconds = 1e-3;
-  if (rank.device == "cpu") return kStepOverhead;
+  if (rank.device == DeviceKind::cpu) return kStepOverhead;
   return {.flops = (kLaunchSeconds + (exchanges ? kExchangeSeconds : 0)) * rank.dense_flops};
 }
 

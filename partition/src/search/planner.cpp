@@ -138,7 +138,7 @@ bool add_companions(const Cluster& cluster, Choice& choice, std::span<const Dema
 Choice choose_plan(Problem& problem, Workload& workload, const std::vector<const Demand*>& companions) {
   const bool can_recompute =
       std::ranges::any_of(workload.steps, [](const StepWork& step) { return step.sum_bytes > 0; });
-  workload.recomputes = can_recompute && problem.options.recompute == "true";
+  workload.recomputes = can_recompute && problem.options.recompute == Toggle::on;
   Choice choice = choose_team(problem);
   if (add_companions(*problem.cluster, choice, companions)) return choice;
 
@@ -148,7 +148,7 @@ Choice choose_plan(Problem& problem, Workload& workload, const std::vector<const
   };
   problem.companions = companions;
   if (!companions.empty()) search_again();
-  if (choice.candidate.missing_bytes > 0 && can_recompute && problem.options.recompute == "auto") {
+  if (choice.candidate.missing_bytes > 0 && can_recompute && problem.options.recompute == Toggle::automatic) {
     workload.recomputes = true;
     search_again();
   }

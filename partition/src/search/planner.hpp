@@ -5,7 +5,7 @@
 
 #include "core/src/cluster/cluster.hpp"
 #include "core/src/cluster/collective_plan.hpp"
-#include "core/src/config/config.hpp"
+#include "core/src/config/plan_options.hpp"
 #include "core/src/graph/csr.hpp"
 #include "core/src/graph/split.hpp"
 #include "partition/src/plan/plan.hpp"

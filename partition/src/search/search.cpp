@@ -233,7 +233,7 @@ Candidate Search::sketch(const Owners* larger) const {
   const PlanOptions& options = problem_->options;
   const Demand& demand = *problem_->main;
   std::vector<double> shares(problem_->power.size());
-  for (const int rank : ranks_) shares[rank] = options.mapping == "equal" ? 1 : problem_->power[rank];
+  for (const int rank : ranks_) shares[rank] = options.mapping == Mapping::equal ? 1 : problem_->power[rank];
   normalize(shares);
 
   constexpr double kMostOfThePower = 0.7;
@@ -244,8 +244,8 @@ Candidate Search::sketch(const Owners* larger) const {
     owners = *larger;
     problem_->mapper->rebalance(owners, shares, detoured_);
   } else {
-    owners = problem_->mapper->map(groups_[options.mapping == "tree" ? Candidate::kByBinaryTree : Candidate::kByRank],
-                                   shares);
+    owners = problem_->mapper->map(
+        groups_[options.mapping == Mapping::tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares);
   }
   Candidate best{.owners = std::move(owners),
                  .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/src/cluster/collective_plan.hpp"
-#include "core/src/config/config.hpp"
+#include "core/src/config/plan_options.hpp"
 #include "partition/src/cost/cost_model.hpp"
 #include "partition/src/mapping/mapper.hpp"
 #include "partition/src/migration/memory_model.hpp"
@@ -26,7 +26,7 @@ struct Problem {
 
   IslandReach island_reach = IslandReach::any;
 
-  bool chooses_owners() const { return options.mapping == "tree" && fixed_owners.empty(); }
+  bool chooses_owners() const { return options.mapping == Mapping::tree && fixed_owners.empty(); }
 };
 
 /// The choices that make a plan for one purpose, and what the cost model says of them.

@@ -20,14 +20,14 @@ std::string why_no_gpu(const DeviceOffer& offer, int rank) {
 
 }  // namespace
 
-DeviceChoice choose_devices(std::span<const std::string> wishes, std::span<const DeviceOffer> offers) {
+DeviceChoice choose_devices(std::span<const DeviceWish> wishes, std::span<const DeviceOffer> offers) {
   if (wishes.size() != 1 && wishes.size() != offers.size()) {
     throw InputError(fmt::format("device has {} entries and the job has {} ranks; give one for all, or one for each",
                                  wishes.size(), offers.size()));
   }
   DeviceChoice choice{std::vector<std::optional<GpuInfo>>(offers.size())};
   std::map<std::pair<std::string, std::string>, int> users;  // by host and GPU
-  for (const std::string wish : {"cuda", "auto"}) {
+  for (const DeviceWish wish : {DeviceWish::cuda, DeviceWish::automatic}) {
     for (int rank = 0; rank < count_of(offers); ++rank) {
       if (wishes[rank % wishes.size()] != wish) continue;
       const DeviceOffer& offer = offers[rank];
@@ -35,10 +35,10 @@ DeviceChoice choose_devices(std::span<const std::string> wishes, std::span<const
       const auto best = std::ranges::min_element(
           offer.gpus, {}, [&](const GpuInfo& gpu) { return std::pair(!gpu.fault.empty(), users_of(gpu)); });
       if (best != offer.gpus.end() && best->fault.empty()) {
-        if (wish == "auto" && users_of(*best) > 0) continue;
+        if (wish == DeviceWish::automatic && users_of(*best) > 0) continue;
         ++users_of(*best);
         choice.gpus[rank] = *best;
-      } else if (wish == "cuda") {
+      } else if (wish == DeviceWish::cuda) {
         throw InputError(why_no_gpu(offer, rank) + ", or set its device to cpu or auto");
       } else if (!offer.gpus.empty()) {
         choice.warnings.push_back(why_no_gpu(offer, rank) + "; it computes on its processor meanwhile");

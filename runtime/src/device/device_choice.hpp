@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/src/config/device_options.hpp"
 #include "runtime/src/device/gpu/gpu.hpp"
 
 namespace graft {
@@ -27,6 +28,6 @@ struct DeviceChoice {
 /// Shares out each host's GPUs. `wishes` is the key `device`: one for all ranks, or one for each. A rank that wishes
 /// for `cuda` gets the least used GPU; then each `auto` gets a GPU that nobody has, while there is one, since sharing
 /// gains nothing. Throws InputError for a wish that cannot be met.
-DeviceChoice choose_devices(std::span<const std::string> wishes, std::span<const DeviceOffer> offers);
+DeviceChoice choose_devices(std::span<const DeviceWish> wishes, std::span<const DeviceOffer> offers);
 
 }  // namespace graft

@@ -73,7 +73,7 @@ Plan plan_for(const Config& config, const Dataset& dataset, const Trace& trace, 
   const std::vector<int> owners =
       config.plan.parts.empty() ? std::vector<int>() : read_parts(config.plan.parts, dataset, cluster.size());
   std::vector<Workload> workloads = trace.workloads;
-  for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == "bf16";
+  for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == Compression::bf16;
   return make_plan(
       {&dataset.graph, dataset.splits, cluster, workloads, config.plan, purposes, owners, reach_of(config.comm)});
 }
@@ -144,9 +144,7 @@ Dataset Job::read_inputs(Purpose purpose, const ModelFactory& factory, const Sav
   if (predicts && weights.notes.schema.outputs == 0) {
     const std::int64_t outputs = count_outputs(factory, config_, schema, weights.tensors, memory_limit);
     if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();
-    for (const LabelKind task : {LabelKind::multilabel, LabelKind::regression}) {
-      if (config_.dataset.task == name_of(task)) schema.task = task;
-    }
+    if (config_.dataset.task != LabelKind::multiclass) schema.task = config_.dataset.task.value_or(schema.task);
   }
   if (predicts) dataset.labels.clear();
   return dataset;
@@ -246,8 +244,8 @@ at::Tensor Job::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time, Em
   const Timed timed(time, "forward");
   model_->train(purpose == kTraining);
   const PassContext context{.info = &info_,
-                            .wire = {transport_, config_.comm.compress == "bf16", &time, collectives_.get(), &device(),
-                                     platform_->sends_from_device(), plan_.recomputes},
+                            .wire = {transport_, config_.comm.compress == Compression::bf16, &time, collectives_.get(),
+                                     &device(), platform_->sends_from_device(), plan_.recomputes},
                             .key = mix(mix(0, config_.train.seed), epoch),
                             .traced = &trace_.calls[purpose],
                             .embeddings = embeddings,

@@ -76,7 +76,7 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
   config.dataset = resolved.dataset;
   config.model = resolved.model;
 
-  const std::vector<std::string> wishes = all_gather(transport, config.device.front());
+  const std::vector<DeviceWish> wishes = all_gather(transport, config.device.front());
   if (std::ranges::count(wishes, wishes.front()) != transport.size()) config.device = wishes;
   transport.set_timeout(config.comm.timeout_seconds);
   return config;

@@ -21,7 +21,7 @@ Platform::Platform(Transport& transport, const Config& config)
     transport_ = planes_.get();
   }
 
-  const bool wants_gpu = config.device[rank % config.device.size()] != "cpu";
+  const bool wants_gpu = config.device[rank % config.device.size()] != DeviceWish::cpu;
   const std::vector<DeviceOffer> offers = all_gather(
       transport,
       DeviceOffer{hosts_[rank].name, !cuda_version().empty(), wants_gpu ? list_gpus() : std::vector<GpuInfo>()});
@@ -75,16 +75,17 @@ std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {
     return gpu && !gpu->emulated && devices_.sharers[rank] == 1;
   };
   const bool nccl = gpu_device_ && island >= 0 && std::ranges::all_of(plan.islands[island], has_own_gpu);
-  const std::string library = options_.islands != "auto" ? options_.islands : (nccl ? "nccl" : "mpi");
+  const std::string library =
+      options_.islands != IslandChoice::automatic ? name_of(options_.islands) : (nccl ? "nccl" : "mpi");
   // An MPI that waits for the device while NCCL's kernels wait for a peer can deadlock.
   const bool is_safe = transport_->takes_device_memory() && (library != "nccl" || plan.islands[island].size() == 1);
-  sends_from_device_ =
-      gpu_device_ && !planes_ && (options_.cuda_aware == "auto" ? is_safe : options_.cuda_aware == "true");
+  sends_from_device_ = gpu_device_ && !planes_ &&
+                       (options_.cuda_aware == Toggle::automatic ? is_safe : options_.cuda_aware == Toggle::on);
   return std::make_unique<Collectives>(*transport_, plan, library);
 }
 
 IslandReach reach_of(const CommOptions& options) {
-  if (options.islands == "none") return IslandReach::rank;
+  if (options.islands == IslandChoice::none) return IslandReach::rank;
   return options.planes.empty() ? IslandReach::any : IslandReach::host;  // a native library has no failover
 }
 

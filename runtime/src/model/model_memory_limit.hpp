@@ -7,7 +7,7 @@
 
 #include "core/src/cluster/cluster.hpp"
 #include "core/src/cluster/host.hpp"
-#include "core/src/config/config.hpp"
+#include "core/src/config/plan_options.hpp"
 #include "core/src/util/archive.hpp"
 
 namespace graft {

@@ -32,10 +32,17 @@ const ModelFactory& factory_of(const std::string& type) { return factories().at(
 std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const DataSchema& schema,
                                   const ModelMemoryLimit& memory_limit) {
   const ModelOptions& options = config.model;
-  const Norm norm = options.norm == "batch" ? Norm::batch : (options.norm == "layer" ? Norm::layer : Norm::none);
-  const ModelSpec spec{schema.features,  schema.outputs,          options.layers, options.hidden,
-                       options.dropout,  options.input_dropout,   options.heads,  norm,
-                       options.residual, Options(options.options)};
+  const ModelSpec spec{.features = schema.features,
+                       .classes = schema.outputs,
+                       .layers = options.layers,
+                       .hidden = options.hidden,
+                       .dropout = options.dropout,
+                       .input_dropout = options.input_dropout,
+                       .heads = options.heads,
+                       .norm = options.norm,
+                       .residual = options.residual,
+                       .options = Options(options.options)};
+
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
   at::manual_seed(config.train.seed);

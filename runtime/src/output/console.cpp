@@ -34,7 +34,7 @@ bool writes_to_terminal() {
   return stdout_of(process).starts_with("/dev/pts/") || stdout_of(process).starts_with("/dev/tty");
 }
 
-std::string metrics_text(const EpochRecord& record, const std::string& metric) {
+std::string metrics_text(const EpochRecord& record, Metric metric) {
   std::string text = fmt::format("loss {:.4f}", record.loss);
   if (const auto value = record.figure(kTrain, metric)) text += "  train " + figure_text(metric, *value);
   if (const auto value = record.figure(kValidation, metric)) text += "  val " + figure_text(metric, *value);
@@ -134,8 +134,8 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
   print(text + fmt::format("\nResults are in {}\n", config.output.string()));
 }
 
-Progress::Progress(std::int64_t epochs, std::int64_t done, std::string metric)
-    : epochs_(epochs), done_(done), metric_(std::move(metric)), on_terminal_(writes_to_terminal()) {}
+Progress::Progress(std::int64_t epochs, std::int64_t done, Metric metric)
+    : epochs_(epochs), done_(done), metric_(metric), on_terminal_(writes_to_terminal()) {}
 
 void Progress::show(const EpochRecord& record, bool breaks_off) {
   constexpr std::int64_t kBarWidth = 20;

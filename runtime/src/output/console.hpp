@@ -21,13 +21,13 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
 /// A bar on a terminal, and plain lines in a log.
 class Progress {
  public:
-  Progress(std::int64_t epochs, std::int64_t done, std::string metric);
+  Progress(std::int64_t epochs, std::int64_t done, Metric metric);
   void show(const EpochRecord& record, bool breaks_off);
 
  private:
   std::int64_t epochs_;
   std::int64_t done_;  // before it was made
-  std::string metric_;
+  Metric metric_;
   bool on_terminal_;
   Stopwatch since_start_;
   Stopwatch since_shown_;

@@ -92,16 +92,16 @@ std::string link_loads(const PlanSummary& plan) {
                      : bar_chart({{Ink::muted, "before migration"}, {Ink::first, "after migration"}}, rows, false));
 }
 
-std::string curves(const RunSummary& run, const std::string& metric) {
+std::string curves(const RunSummary& run, Metric metric) {
   std::vector<Curve> lines{{Ink::first, "training"}, {Ink::second, "validation"}, {Ink::muted, "test"}};
   for (const EpochRecord& record : run.epochs) {
     for (const Split split : kSplits) {
       const double value =
-          metric == "loss" && split == kTrain ? record.loss : record.figure(split, metric).value_or(NAN);
+          metric == Metric::loss && split == kTrain ? record.loss : record.figure(split, metric).value_or(NAN);
       if (std::isfinite(value)) lines[split].points.emplace_back(record.epoch, value);
     }
   }
-  return section("Curves: " + metric, line_chart(lines, static_cast<double>(run.best.epoch)));
+  return section("Curves: " + name_of(metric), line_chart(lines, static_cast<double>(run.best.epoch)));
 }
 
 }  // namespace
@@ -116,8 +116,8 @@ void write_report(const std::filesystem::path& path, const Config& config, const
     facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), result_text(*run));
   std::string sections = "<div>" + section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") +
                          memory(plan, run) + "</div>" + link_loads(plan) + shares(plan) + time_spent(plan, run);
-  if (run != nullptr) sections += curves(*run, "loss");
-  if (run != nullptr && run->metrics.front() != "loss") sections += curves(*run, run->metrics.front());
+  if (run != nullptr) sections += curves(*run, Metric::loss);
+  if (run != nullptr && run->metrics.front() != Metric::loss) sections += curves(*run, run->metrics.front());
   write_file(path,
              fmt::format(R"(<!DOCTYPE html>
 <html lang="en">

@@ -34,7 +34,7 @@ std::optional<EpochRecord> parse_metrics_line(const std::string& line) {
                        .eval_seconds = json.value("eval_seconds", 0.0)};
     for (const auto& entry : json.items()) {
       const std::string& name = entry.key();
-      const auto is_of = [&](Split split) { return name.starts_with(figure_name(split, "")); };
+      const auto is_of = [&](Split split) { return name.starts_with(kFigurePrefixes.at(split)); };
       if (name != "train_seconds" && std::ranges::any_of(kSplits, is_of))
         record.figures.push_back({name, entry.value().is_null() ? NAN : entry.value().get<double>()});
     }
@@ -44,7 +44,7 @@ std::optional<EpochRecord> parse_metrics_line(const std::string& line) {
   }
 }
 
-std::optional<double> EpochRecord::figure(Split split, const std::string& metric) const {
+std::optional<double> EpochRecord::figure(Split split, Metric metric) const {
   const auto found = std::ranges::find(figures, figure_name(split, metric), &Figure::name);
   return found == figures.end() ? std::nullopt : std::optional(found->value);
 }
@@ -68,7 +68,7 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
             {"recomputes", plan.recomputes},
             {"val_accuracy", nullptr},
             {"test_accuracy", nullptr}};
-  for (const std::string& metric : summary.metrics) {
+  for (const Metric metric : summary.metrics) {
     for (const Split split : {kValidation, kTest})
       json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));
   }

@@ -21,7 +21,7 @@ struct EpochRecord {
   double eval_seconds = 0;
   std::vector<Figure> figures;
 
-  std::optional<double> figure(Split split, const std::string& metric) const;
+  std::optional<double> figure(Split split, Metric metric) const;
 };
 
 void fields(auto& archive, MaybeConst<EpochRecord> auto& self) {
@@ -52,7 +52,7 @@ void fields(auto& archive, MaybeConst<RankReport> auto& self) {
 
 struct RunSummary : History {
   double setup_seconds = 0;
-  std::vector<std::string> metrics;  // the first decides which epoch is best
+  std::vector<Metric> metrics;  // the first decides which epoch is best
   std::int64_t epochs_before_plan = 0;
   bool stopped_early = false;
   std::vector<RankReport> ranks;

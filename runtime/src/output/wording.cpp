@@ -26,23 +26,25 @@ std::string model_text(const ModelOptions& model) {
   return fmt::format("{}, {} layers, hidden {}", model.type, model.layers, model.hidden);
 }
 
-std::string figure_text(const std::string& metric, double value) {
+std::string figure_text(Metric metric, double value) {
   return lower_is_better(metric) ? fmt::format("{:.4g}", value) : percent_text(value);
 }
 
 std::string result_text(const RunSummary& run) {
   std::string figures;
-  for (const std::string& metric : run.metrics) {
+  for (const Metric metric : run.metrics) {
     if (const auto value = run.best.figure(kTest, metric))
-      figures += fmt::format("{} {} {}", figures.empty() ? ": test" : ",", metric, figure_text(metric, *value));
+      figures +=
+          fmt::format("{} {} {}", figures.empty() ? ": test" : ",", name_of(metric), figure_text(metric, *value));
   }
-  const std::string& first = run.metrics.front();
+  const Metric first = run.metrics.front();
   const auto best = run.best.figure(kValidation, first);
-  return fmt::format(
-      "{}{}{}.", run.stopped_early ? fmt::format("Stopped early after epoch {}. ", run.epochs.back().epoch) : "",
-      best ? fmt::format("Validation {} was best ({}) at epoch {}", first, figure_text(first, *best), run.best.epoch)
-           : fmt::format("Trained to epoch {}", run.best.epoch),
-      figures);
+  return fmt::format("{}{}{}.",
+                     run.stopped_early ? fmt::format("Stopped early after epoch {}. ", run.epochs.back().epoch) : "",
+                     best ? fmt::format("Validation {} was best ({}) at epoch {}", name_of(first),
+                                        figure_text(first, *best), run.best.epoch)
+                          : fmt::format("Trained to epoch {}", run.best.epoch),
+                     figures);
 }
 
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {

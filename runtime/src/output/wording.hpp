@@ -12,7 +12,7 @@ inline constexpr int kMostRanksShown = 32;
 std::string prediction_text(const PlanSummary& plan);
 std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
-std::string figure_text(const std::string& metric, double value);
+std::string figure_text(Metric metric, double value);
 std::string result_text(const RunSummary& run);
 /// From the measured times of `run`, or from the predicted ones if that is null.
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run);

@@ -62,11 +62,11 @@ void observe_labels(std::span<const float> scores, const float* labels, LabelKin
   counts.correct += all_right ? 1 : 0;
 }
 
-std::vector<std::string> default_metrics(const DataSchema& schema) {
-  if (schema.task == LabelKind::regression) return {"rmse"};
-  if (schema.task == LabelKind::multilabel) return {"micro_f1", "macro_f1", "roc_auc"};
-  if (schema.outputs == 2) return {"accuracy", "micro_f1", "macro_f1", "roc_auc"};
-  return {"accuracy", "micro_f1", "macro_f1"};
+std::vector<Metric> default_metrics(const DataSchema& schema) {
+  if (schema.task == LabelKind::regression) return {Metric::rmse};
+  if (schema.task == LabelKind::multilabel) return {Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
+  if (schema.outputs == 2) return {Metric::accuracy, Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
+  return {Metric::accuracy, Metric::micro_f1, Metric::macro_f1};
 }
 
 }  // namespace
@@ -84,25 +84,23 @@ MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
   return *this;
 }
 
-std::string figure_name(Split split, const std::string& metric) {
-  return std::array{"train_", "val_", "test_"}[split] + metric;
-}
+std::string figure_name(Split split, Metric metric) { return kFigurePrefixes.at(split) + name_of(metric); }
 
-bool lower_is_better(const std::string& metric) { return metric == "rmse" || metric == "loss"; }
+bool lower_is_better(Metric metric) { return metric == Metric::rmse || metric == Metric::loss; }
 
-Metrics::Metrics(std::vector<std::string> names, const DatasetInfo& info) : info_(&info) {
+Metrics::Metrics(std::vector<Metric> names, const DatasetInfo& info) : info_(&info) {
   const LabelKind task = info.schema.task;
   if (names.empty()) names = default_metrics(info.schema);
-  if (task == LabelKind::multiclass) names.emplace_back("accuracy");
-  for (const std::string& name : names) {
-    if (name != "loss" && (name == "rmse") != (task == LabelKind::regression))
-      throw InputError(
-          fmt::format("train.metrics has {}, and the task is {}; remove it, or set dataset.task", name, name_of(task)));
+  if (task == LabelKind::multiclass) names.emplace_back(Metric::accuracy);
+  for (const Metric name : names) {
+    if (name != Metric::loss && (name == Metric::rmse) != (task == LabelKind::regression))
+      throw InputError(fmt::format("train.metrics has {}, and the task is {}; remove it, or set dataset.task",
+                                   name_of(name), name_of(task)));
     if (!has(name)) names_.push_back(name);
   }
 }
 
-bool Metrics::has(std::string_view name) const { return std::ranges::find(names_, name) != names_.end(); }
+bool Metrics::has(Metric name) const { return std::ranges::find(names_, name) != names_.end(); }
 
 void Metrics::warn_if_blind() const {
   constexpr double kOverwhelmingShare = 0.95;
@@ -112,14 +110,14 @@ void Metrics::warn_if_blind() const {
                                [](std::int64_t size, std::int64_t labelled) { return size == 0 || size == labelled; });
   };
   for (const Split split : {kValidation, kTest}) {
-    if (!has("roc_auc") || info.split_sizes[split] == 0 || has_both_sides(split)) continue;
-    const bool decides = split == kValidation && names_.front() == "roc_auc";
+    if (!has(Metric::roc_auc) || info.split_sizes[split] == 0 || has_both_sides(split)) continue;
+    const bool decides = split == kValidation && names_.front() == Metric::roc_auc;
     spdlog::warn("the {} split has only one class, so it has no roc_auc{}; give it vertices of another class{}",
                  name_of(split), decides ? ", the last epoch counts as the best, and train.patience stops nothing" : "",
                  decides ? ", or set train.metrics=loss" : "");
   }
 
-  const bool counts_hits = names_.front() == "accuracy" || names_.front() == "micro_f1";
+  const bool counts_hits = names_.front() == Metric::accuracy || names_.front() == Metric::micro_f1;
   if (info.schema.task != LabelKind::multiclass || !counts_hits || !has_both_sides(kValidation)) return;
   const double share = static_cast<double>(std::ranges::max(info.class_sizes[kValidation])) /
                        static_cast<double>(info.split_sizes[kValidation]);
@@ -127,7 +125,7 @@ void Metrics::warn_if_blind() const {
   spdlog::warn(
       "{} of the validation split is one class, so {} may call an epoch the best that predicts nothing else; set "
       "train.metrics=macro_f1 train.class_weights=balanced",
-      percent_text(share), names_.front());
+      percent_text(share), name_of(names_.front()));
 }
 
 void Metrics::observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const {
@@ -152,7 +150,7 @@ void Metrics::observe_class(std::span<const float> scores, Index label, bool ran
 
 MetricCounts Metrics::observe(ConstMatrix scores, const Supervision& supervision, Split split) const {
   const LabelKind task = info_->schema.task;
-  const bool ranks = split != kTrain && has("roc_auc");
+  const bool ranks = split != kTrain && has(Metric::roc_auc);
   const ConstMatrix labels = supervision.label_rows();
   MetricCounts counts;
   counts.actual.resize(scores.width);
@@ -174,19 +172,19 @@ MetricCounts Metrics::observe(ConstMatrix scores, const Supervision& supervision
   return counts;
 }
 
-std::optional<double> Metrics::compute(const std::string& name, const MetricCounts& counts, Split split) const {
-  if (name == "loss") return split == kTrain ? std::nullopt : std::optional(counts.loss);
-  if (name == "accuracy") return counts.correct / counts.rows;
+std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, Split split) const {
+  if (name == Metric::loss) return split == kTrain ? std::nullopt : std::optional(counts.loss);
+  if (name == Metric::accuracy) return counts.correct / counts.rows;
 
-  if (name == "micro_f1") return f1(sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual));
+  if (name == Metric::micro_f1) return f1(sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual));
   std::vector<double> by_class;
-  if (name == "rmse") {
+  if (name == Metric::rmse) {
     for (std::size_t c = 0; c < counts.actual.size(); ++c) {
       if (counts.actual[c] > 0) by_class.push_back(std::sqrt(counts.squared_errors[c] / counts.actual[c]));
     }
     return mean_of(by_class);
   }
-  if (name == "macro_f1") {
+  if (name == Metric::macro_f1) {
     for (std::size_t c = 0; c < counts.hits.size(); ++c) {
       if (info_->schema.task == LabelKind::multilabel || counts.predicted[c] + counts.actual[c] > 0)
         by_class.push_back(f1(counts.hits[c], counts.predicted[c], counts.actual[c]));
@@ -202,7 +200,7 @@ std::optional<double> Metrics::compute(const std::string& name, const MetricCoun
 
 void Metrics::report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const {
   if (counts.rows == 0) return;
-  for (const std::string& name : names_) {
+  for (const Metric name : names_) {
     if (const auto value = compute(name, counts, split)) figures.push_back({figure_name(split, name), *value});
   }
 }

@@ -37,17 +37,19 @@ struct Figure {
 
 void fields(auto& archive, MaybeConst<Figure> auto& self) { archive(self.name, self.value); }
 
-std::string figure_name(Split split, const std::string& metric);
-bool lower_is_better(const std::string& metric);
+inline constexpr std::array kFigurePrefixes{"train_", "val_", "test_"};  // by Split
+
+std::string figure_name(Split split, Metric metric);
+bool lower_is_better(Metric metric);
 
 class Metrics {
  public:
   /// Throws InputError for a metric that does not suit the task.
-  Metrics(std::vector<std::string> names, const DatasetInfo& info);
+  Metrics(std::vector<Metric> names, const DatasetInfo& info);
 
   /// The first decides which epoch is best.
-  const std::vector<std::string>& names() const { return names_; }
-  bool has(std::string_view name) const;
+  const std::vector<Metric>& names() const { return names_; }
+  bool has(Metric name) const;
   /// Warns of a metric that these splits cannot give, or that cannot tell a good epoch from a bad one.
   void warn_if_blind() const;
 
@@ -58,9 +60,9 @@ class Metrics {
 
  private:
   void observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const;
-  std::optional<double> compute(const std::string& name, const MetricCounts& counts, Split split) const;
+  std::optional<double> compute(Metric name, const MetricCounts& counts, Split split) const;
 
-  std::vector<std::string> names_;
+  std::vector<Metric> names_;
   const DatasetInfo* info_;
 };
 

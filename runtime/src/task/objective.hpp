@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/config/config.hpp"
+#include "core/src/config/train_options.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "runtime/src/device/device.hpp"

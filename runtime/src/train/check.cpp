@@ -114,7 +114,7 @@ CheckResult check_model(const ModelFactory& factory, const CheckOptions& options
     Config config{.model = {.layers = 3, .hidden = 24}};
     apply_overrides(config, options.overrides, {});
     config.plan.drop_ranks = false;
-    config.comm.islands = "none";
+    config.comm.islands = IslandChoice::none;
     const Observation alone = observe(factory, config, 1);
     for (const int ranks : options.ranks) {
       if (ranks < 1 || ranks > kMaxListedRanks)

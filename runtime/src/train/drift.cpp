@@ -89,7 +89,7 @@ bool Drift::has_rank_moved(const Cluster& then, const Cluster& now, const EpochT
   return std::ranges::any_of(workers_, [&](int rank) {
     // A GPU's kernels are still running while its rank waits, so its computing time says little.
     return is_beyond(slowed(rank) / common, kRankMovedRatio, direction) &&
-           (now.ranks[rank].device != "cpu" ||
+           (now.ranks[rank].device != DeviceKind::cpu ||
             is_beyond(recent.computing[rank] / expected_.computing[rank], kRankMovedRatio, direction));
   });
 }

@@ -150,7 +150,7 @@ void RankTrainer::evaluate(Part& part) {
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
     MetricCounts& counts = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
-    if (metrics_.has("loss") && counts.rows > 0)
+    if (metrics_.has(Metric::loss) && counts.rows > 0)
       counts.loss = objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
   }
   // The wait for deferred gradients belongs to the training.

@@ -14,7 +14,7 @@ namespace graft {
 namespace {
 
 /// Whether an evaluated epoch replaces the best so far. Without a validation figure, the latest is best.
-bool improves(const EpochRecord& record, const EpochRecord& best, const std::string& metric) {
+bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric) {
   const std::optional<double> now = record.figure(kValidation, metric);
   const std::optional<double> before = best.figure(kValidation, metric);
   if (!before || std::isnan(*before)) return true;
@@ -36,7 +36,7 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
     if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics")
       throw InputError(where, change + "; resume with the same, or choose another output");
     const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
-                           (key == "train.epochs" && config.train.schedule.type == "cosine");
+                           (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
     if (sets_rate || key == "train.seed" || key == "train.weight_decay" || key == "train.class_weights")
       spdlog::warn("{}; the run goes on with the latter", change);
   }
@@ -93,7 +93,7 @@ void RunController::inspect(const Dataset& dataset) {
   checkpoint_.dataset = now;
 }
 
-EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics) {
+EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<Metric> metrics) {
   const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
   const bool has_ended = done == config_->train.epochs || has_converged();

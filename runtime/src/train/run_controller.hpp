@@ -38,7 +38,7 @@ class RunController {
   void inspect(const Dataset& dataset);
 
   /// For each plan, when the ranks are ready. `plan` must live until the next call.
-  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<std::string> metrics);
+  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<Metric> metrics);
   const TrainingState& state() const { return checkpoint_.state; }
 
   EpochDecision after(const EpochResult& result, std::span<const Host> hosts);

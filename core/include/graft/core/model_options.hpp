@@ -8,6 +8,8 @@
 
 namespace graft {
 
+enum class Norm : std::uint8_t { none, batch, layer };
+
 /// A model's own settings: the keys under `model.options`. Each function returns `fallback` if the key is absent, and
 /// throws InputError if its value is of another kind. Read them while the model is made: a key that nothing has asked
 /// for by then is an error.

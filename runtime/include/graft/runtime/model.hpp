@@ -32,8 +32,6 @@ class Model : public torch::nn::Module {
   virtual at::Tensor forward(const Pass& pass) = 0;
 };
 
-enum class Norm : std::uint8_t { none, batch, layer };
-
 /// The dataset's sizes, and the keys under `model` in the configuration.
 struct ModelSpec {
   std::int64_t features = 0;

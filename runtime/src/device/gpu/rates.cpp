@@ -51,7 +51,7 @@ RankSpec measure_gpu(Device& device, double seconds, const std::function<void()>
 
   start_together();
   const auto rate = [&](double amount, const auto& call) { return amount * calls_per_second(gpu, seconds / 6, call); };
-  RankSpec rank{.device = "cuda"};
+  RankSpec rank{.device = DeviceKind::cuda};
   rank.dense_flops = rate(2.0 * rows * kWidth * kWidth, [&] { device.multiply(terms, {}, {rows}, matrix_of(out)); });
   rank.aggregate_bytes = rate(static_cast<double>(edges.entries()) * kWidth * sizeof(float),
                               [&] { device.aggregate({&edges, matrix_of(in), matrix_of(out)}); });

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/src/config/toggle.hpp"
+#include "core/src/util/names.hpp"
+
+namespace graft {
+
+enum class Compression : std::uint8_t { none, bf16 };
+constexpr auto names_of(Compression /*any*/) { return std::array{"none", "bf16"}; }
+
+enum class IslandChoice : std::uint8_t { automatic, mpi, gloo, none };
+constexpr auto names_of(IslandChoice /*any*/) { return std::array{"auto", "mpi", "gloo", "none"}; }
+
+struct CommOptions {
+  std::vector<std::string> planes;
+  double timeout_seconds = 60;
+  Compression compress = Compression::none;
+  IslandChoice islands = IslandChoice::automatic;
+  Toggle cuda_aware = Toggle::automatic;
+};
+
+}  // namespace graft

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/src/config/toggle.hpp"
+#include "core/src/util/names.hpp"
+
+namespace graft {
+
+enum class LabelKind : std::uint8_t { multiclass, multilabel, regression };
+constexpr auto names_of(LabelKind /*any*/) { return std::array{"multiclass", "multilabel", "regression"}; }
+
+enum class Separator : std::uint8_t { automatic, comma, tab, semicolon, bar, space };
+constexpr auto names_of(Separator /*any*/) { return std::array{"auto", "comma", "tab", "semicolon", "bar", "space"}; }
+
+enum class DecimalMark : std::uint8_t { automatic, point, comma };
+constexpr auto names_of(DecimalMark /*any*/) { return std::array{"auto", "point", "comma"}; }
+
+/// Which of the tables have a header.
+enum class Headers : std::uint8_t { automatic, all, none, edges, nodes };
+constexpr auto names_of(Headers /*any*/) { return std::array{"auto", "all", "none", "edges", "nodes"}; }
+
+enum class Comments : std::uint8_t { automatic, skip, none };
+constexpr auto names_of(Comments /*any*/) { return std::array{"auto", "skip", "none"}; }
+
+enum class SplitMethod : std::uint8_t { shuffled, stratified, by_id };
+constexpr auto names_of(SplitMethod /*any*/) { return std::array{"shuffled", "stratified", "by_id"}; }
+
+enum class MergeWeights : std::uint8_t { none, sum, max };
+constexpr auto names_of(MergeWeights /*any*/) { return std::array{"none", "sum", "max"}; }
+
+/// Columns by name, or by number from 1 (or from -1 at the end). Empty: the usual names.
+struct ColumnOptions {
+  std::string id;
+  std::vector<std::string> label;
+  std::string split;
+  std::vector<std::string> features;
+  std::vector<std::string> ignore;
+  std::string source;
+  std::string target;
+  std::string weight;
+};
+
+struct TextOptions {
+  Separator separator = Separator::automatic;
+  DecimalMark decimal = DecimalMark::automatic;
+  Headers headers = Headers::automatic;
+  Comments comments = Comments::automatic;
+};
+
+struct SplitOptions {
+  std::string pick;    // among those that the files have
+  double train = 0.6;  // the rest is for drawing one
+  double val = 0.2;
+  std::int64_t seed = 0;
+  SplitMethod method = SplitMethod::shuffled;
+
+  bool operator==(const SplitOptions&) const = default;
+};
+
+/// An undirected graph of communities and hubs. A vertex's class is its community. Its own features are too noisy to
+/// tell the class well, so a model has to use the edges.
+struct GeneratorOptions {
+  static constexpr std::int64_t kMostVertices = 100'000'000;
+  static constexpr std::int64_t kMost = 10'000;  // of each other count
+
+  std::int64_t vertices = 0;  // 0: the dataset is not generated
+  std::int64_t degree = 12;
+  std::int64_t features = 64;
+  std::int64_t classes = 8;
+  std::int64_t seed = 0;
+};
+
+struct DatasetOptions {
+  std::filesystem::path path;
+  bool undirected = false;
+  bool normalize_features = false;
+  std::filesystem::path edges;
+  std::filesystem::path nodes;
+  std::filesystem::path features;
+  std::optional<LabelKind> task;  // none: the labels tell
+  bool edge_weights = true;
+  MergeWeights merge_weights = MergeWeights::none;
+  bool drop_unknown = false;
+  Toggle bipartite = Toggle::automatic;
+  std::vector<std::string> unlabelled;
+  ColumnOptions columns;
+  TextOptions text;
+  SplitOptions split;
+  GeneratorOptions generate;
+  /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
+  /// the files at hand are laid out differently.
+  std::set<std::string> inherited;
+};
+
+/// What to call the dataset.
+inline std::filesystem::path dataset_path(const DatasetOptions& options) {
+  if (options.generate.vertices > 0) return "generated";
+  return options.path.empty() ? options.edges : options.path;
+}
+
+}  // namespace graft

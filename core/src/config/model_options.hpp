@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include <graft/core/model_options.hpp>
+
+#include "core/src/util/names.hpp"
+
+namespace graft {
+
+constexpr auto names_of(Norm /*any*/) { return std::array{"none", "batch", "layer"}; }
+
+struct ModelOptions {
+  std::string type = "gcn";
+  std::int64_t layers = 2;
+  std::int64_t hidden = 64;
+  std::int64_t heads = 1;
+  double dropout = 0.5;
+  double input_dropout = 0;
+  Norm norm = Norm::none;
+  bool residual = false;
+  std::filesystem::path init_from;
+  std::map<std::string, std::string> options;  // a registered model's own
+};
+
+}  // namespace graft

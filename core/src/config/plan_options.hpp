@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+
+#include "core/src/config/toggle.hpp"
+#include "core/src/util/names.hpp"
+
+namespace graft {
+
+enum class Mapping : std::uint8_t { tree, flat, equal };
+constexpr auto names_of(Mapping /*any*/) { return std::array{"tree", "flat", "equal"}; }
+
+struct PlanOptions {
+  std::filesystem::path path;
+  std::filesystem::path parts;
+  Mapping mapping = Mapping::tree;
+  bool replicate = true;
+  bool relay = true;
+  bool partial_sums = true;
+  bool prune = true;
+  bool drop_ranks = true;
+  bool adapt = true;
+  std::int64_t coarsen_edges = 4'000'000;
+  Toggle recompute = Toggle::automatic;
+};
+
+}  // namespace graft

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/src/util/names.hpp"
+
+namespace graft {
+
+enum class ScheduleType : std::uint8_t { constant, cosine, step };
+constexpr auto names_of(ScheduleType /*any*/) { return std::array{"constant", "cosine", "step"}; }
+
+enum class Metric : std::uint8_t { accuracy, micro_f1, macro_f1, roc_auc, rmse, loss };
+constexpr auto names_of(Metric /*any*/) {
+  return std::array{"accuracy", "micro_f1", "macro_f1", "roc_auc", "rmse", "loss"};
+}
+
+struct ScheduleOptions {
+  ScheduleType type = ScheduleType::constant;
+  std::int64_t warmup_epochs = 0;
+  std::int64_t step_epochs = 50;
+  double step_factor = 0.5;
+};
+
+struct TrainOptions {
+  std::int64_t epochs = 200;
+  double lr = 0.01;
+  double weight_decay = 0;
+  std::int64_t seed = 0;
+  std::int64_t eval_every = 1;
+  std::int64_t checkpoint_every = 50;
+  bool resume = false;
+  double max_seconds = 0;  // 0: no budget
+  ScheduleOptions schedule;
+  std::vector<Metric> metrics;  // empty: the task's
+  std::int64_t patience = 0;
+  bool balance_classes = false;  // this and the next are the one key class_weights
+  std::vector<double> class_weights;
+  std::int64_t trace_epochs = 0;
+};
+
+}  // namespace graft
