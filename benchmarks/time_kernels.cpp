@@ -40,12 +40,14 @@ struct Ones {
   Matrix matrix;
 };
 
-nlohmann::json time_aggregation(Device& device, std::span<const std::string> arguments) {
+nlohmann::json time_aggregation(const Device& timed, std::span<const std::string> arguments) {
   const Csr given = load_dataset({arguments.front()}, Requires::topology).graph;
   const Csr ordered = induce(given, locality_order(is_symmetrized(given) ? given : symmetrize(given)));
   nlohmann::json seconds;
   for (const std::string& width : arguments.subspan(1)) {
     const Ones ones(given.rows(), std::stoi(width));
+    const std::unique_ptr<Device> handle = timed.sibling();
+    Device& device = *handle;
     const ConstMatrix in = device.resident(ones.matrix);
     const std::shared_ptr<float> out = device.allocate(in.rows * in.width);
     for (const Csr* edges : {&given, &ordered}) {
@@ -54,7 +56,6 @@ nlohmann::json time_aggregation(Device& device, std::span<const std::string> arg
         if (Gpu* gpu = device.gpu()) gpu->wait();
       });
     }
-    device.forget();
   }
   return seconds;
 }

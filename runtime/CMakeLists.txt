@@ -1,22 +1,26 @@
 set(with_torch
   device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
   device/process_settings.cpp
-  job/job.cpp
-  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_state.cpp model/registry.cpp
-  model/tensor_uses.cpp model/trace.cpp model/weights.cpp
-  ops/autograd.cpp ops/operations.cpp
-  train/check.cpp train/gradient_sums.cpp train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/trainer.cpp)
+  exchange/tensor_sum.cpp
+  job/prepared_rank.cpp
+  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_state.cpp
+  model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
+  model/tracing/tensor_uses.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
+  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp
+  train/check.cpp train/gradient_sums.cpp train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp
+  train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
   device/gpu/emulated_gpu.cpp device/gpu/gpu.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
-  job/job_start.cpp job/platform.cpp
+  job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
+  ops/costs.cpp
   output/charts.cpp output/checkpoint.cpp output/console.cpp output/report.cpp output/results.cpp output/run_folder.cpp
   output/wording.cpp
-  task/metrics.cpp task/objective.cpp task/predictions.cpp
-  train/drift.cpp train/run_controller.cpp)
+  task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/predictions.cpp task/vertex_task.cpp
+  train/drift.cpp train/learning_rate.cpp train/run_controller.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp
@@ -39,4 +43,4 @@ endif()
 
 graft_prefer_spdlogs_fmt(graft_runtime)
 # The layout of LibTorch's RecordFunction depends on this macro, and its releases are built with it.
-set_source_files_properties(src/model/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/model/tracing/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)

@@ -9,6 +9,7 @@
 #include <graft/models/builtin.hpp>
 
 #include "cli/src/commands/commands.hpp"
+#include "cli/src/commands/doctor.hpp"
 #include "cli/src/launch/launcher.hpp"
 #include "cli/src/launch/survey.hpp"
 #include "datasets/src/tools/tools.hpp"

@@ -27,8 +27,8 @@ std::vector<std::string> names_along(const Network& network, int from, int to) {
 PlanSummary plan_on(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) {
   Random random(1);
   const Csr graph = symmetrize(random_graph(random, 1500, 3));
-  const std::vector splits(graph.rows(), bit_of(kTrain));
-  return make_plan({&graph, splits, cluster, {stack_workload({64, 256}, true)}, options, {kTraining}}).summary;
+  const std::vector needed_for(graph.rows(), bit_of(kTraining));
+  return make_plan({&graph, needed_for, cluster, {stack_workload({64, 256}, true)}, options, {kTraining}}).summary;
 }
 
 TEST(Fabric, TheHpnPodHasThePublishedShape) {

@@ -144,7 +144,7 @@ void check_outputs(const Scenario& scenario, const std::vector<Shard>& shards, i
       ++computed[vertex];
   }
   for (Index vertex = 0; vertex < scenario.graph.rows(); ++vertex) {
-    const bool trains = scenario.splits[vertex] == bit_of(kTrain);
+    const bool trains = (scenario.needed_for[vertex] & bit_of(kTraining)) != 0;
     const bool wanted = !scenario.options.prune || purpose == kPrediction || trains == (purpose == kTraining);
     ASSERT_EQ(computed[vertex], wanted ? 1 : 0);
   }

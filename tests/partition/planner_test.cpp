@@ -2,6 +2,7 @@
 
 #include "core/src/cluster/host.hpp"
 #include "partition/src/plan/plan_files.hpp"
+#include "partition/src/search/planner.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/random_plans.hpp"
 
@@ -13,14 +14,14 @@ constexpr Duplex kSlow{50 * kBytesPerMbit, 50 * kBytesPerMbit, 1e-4};
 class Planner : public WithFolder {
  protected:
   Plan plan(const Cluster& cluster, const PlanOptions& options) const {
-    return make_plan({&graph_, splits_, cluster, {stack_workload({64, 256, 32}, true)}, options, {kTraining}});
+    return make_plan({&graph_, needed_for_, cluster, {stack_workload({64, 256, 32}, true)}, options, {kTraining}});
   }
   PlanSummary summary(const Cluster& cluster, const PlanOptions& options = {.drop_ranks = false}) const {
     return plan(cluster, options).summary;
   }
 
   PlanSummary summary_for(const Workload& workload, const Cluster& cluster, const PlanOptions& options) const {
-    return make_plan({&graph_, splits_, cluster, {workload}, options, {kTraining}}).summary;
+    return make_plan({&graph_, needed_for_, cluster, {workload}, options, {kTraining}}).summary;
   }
 
   static Cluster two_sites() {
@@ -31,11 +32,11 @@ class Planner : public WithFolder {
 
   /// Training on one vertex, and evaluation on all the others.
   PlanSummary evaluation_heavy(const Cluster& cluster, bool drop_ranks, const std::vector<Purpose>& purposes) const {
-    std::vector splits(6000, bit_of(kTest));
-    splits.back() = bit_of(kTrain);
+    std::vector needed_for(6000, bit_of(kEvaluation));
+    needed_for.back() = bit_of(kTraining);
     const std::vector workloads{stack_workload({512, 512}, true), stack_workload({512, 512}, false),
                                 stack_workload({512, 512}, false)};
-    return make_plan({&graph_, splits, cluster, workloads, {.drop_ranks = drop_ranks}, purposes}).summary;
+    return make_plan({&graph_, needed_for, cluster, workloads, {.drop_ranks = drop_ranks}, purposes}).summary;
   }
 
  private:
@@ -53,7 +54,7 @@ class Planner : public WithFolder {
   }
 
   Csr graph_ = make_graph();
-  std::vector<SplitBits> splits_ = std::vector(6000, bit_of(kTrain));
+  std::vector<PurposeBits> needed_for_ = std::vector(6000, bit_of(kTraining));
 };
 
 TEST_F(Planner, RecomputesOnlyWhenNothingElseFits) {

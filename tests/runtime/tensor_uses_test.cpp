@@ -2,7 +2,7 @@
 #include <ATen/ops/ones.h>
 #include <gtest/gtest.h>
 
-#include "runtime/src/model/tensor_uses.hpp"
+#include "runtime/src/model/tracing/tensor_uses.hpp"
 
 namespace graft::test {
 namespace {

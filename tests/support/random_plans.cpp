@@ -81,8 +81,8 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
   graph = random_graph(random, chance(random, 0.15) ? draw(random, 1, 6) : draw(random, 20, 500), draw(random, 0, 5));
   const double training_share = chance(random, 0.5) ? 0.5 : 0.03;
   for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
-    splits.push_back(vertex == 0 || chance(random, training_share) ? bit_of(kTrain)
-                                                                   : bit_of(kSplits[draw(random, 1, 2)]));
+    const bool trains = vertex == 0 || chance(random, training_share);
+    needed_for.push_back(bit_of(trains ? kTraining : kEvaluation) | bit_of(kPrediction));
   }
   cluster = random_cluster(random, ranks);
   if (seed % 7 == 0) cluster = {.ranks = cluster.ranks, .fabric = random_fabric(random, ranks)};

@@ -21,10 +21,10 @@ Workload stack_workload(const std::vector<int>& widths, bool training);
 /// A random graph, cluster, model shape and set of options.
 struct Scenario {
   Scenario(std::uint64_t seed, int ranks);
-  PlanRequest request() const { return {&graph, splits, cluster, workloads, options}; }
+  PlanRequest request() const { return {&graph, needed_for, cluster, workloads, options}; }
 
   Csr graph;
-  std::vector<SplitBits> splits;
+  std::vector<PurposeBits> needed_for;
   Cluster cluster;
   std::vector<int> widths;
   std::vector<Workload> workloads;

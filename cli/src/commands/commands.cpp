@@ -12,7 +12,7 @@
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/job/platform.hpp"
-#include "runtime/src/model/model_types.hpp"
+#include "runtime/src/model/registry.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/train/predictor.hpp"
 #include "runtime/src/train/trainer.hpp"

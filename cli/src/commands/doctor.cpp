@@ -10,7 +10,6 @@
 #include <ranges>
 #include <thread>
 
-#include "cli/src/commands/commands.hpp"
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
 #include "partition/src/mapping/metis.hpp"

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 
+#include "core/src/util/buffer.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
-#include "runtime/src/job/job.hpp"
+#include "runtime/src/job/planning.hpp"
 #include "runtime/src/model/registry.hpp"
+#include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/report.hpp"
 #include "runtime/src/output/run_folder.hpp"
+#include "runtime/src/task/vertex_task.hpp"
 
 namespace graft {
 namespace {
@@ -48,18 +51,26 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
                    config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
   assume_the_rest(config, dataset);
   use_memory_pool();
-  const ModelMemoryLimit memory_limit =
-      within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0);
-  const Trace trace =
-      trace_model(*make_model(factory_of(config.model.type), config, dataset.info.schema, memory_limit), dataset.info);
+  const ModelMaker make_model{
+      .options = config.model,
+      .seed = config.train.seed,
+      .memory_limit = within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0)};
+  const Trace trace = trace_model(*make_model(dataset.info.schema), dataset.info);
   pool_trim();
   print_dataset(config, dataset, trace.uses_edge_weights);
-  const Plan plan = plan_for(config, dataset, trace, cluster, {kTraining, kEvaluation, kPrediction});
+
+  const std::unique_ptr<Task> task = make_vertex_task(dataset.info, {});
+  const PlanningJob job{.config = &config,
+                        .dataset = &dataset,
+                        .task = task.get(),
+                        .workloads = workloads_of(trace, *task, config.comm),
+                        .purposes = {kTraining, kEvaluation, kPrediction}};
+  const Plan plan = plan_for(job, cluster);
   print_plan(plan.summary);
   std::filesystem::remove(out / "plan.json");
   write_parts(out / part_file, out / "parts.csv", dataset, plan.owners);
   write_report(out / "report.html", config, dataset.info, plan.summary, nullptr);
-  write_plan(out, plan, identify(config, dataset, trace, cluster.size()));
+  write_plan(out, plan, identify(job, cluster.size()));
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
   print(fmt::format("The plan is in {}{}\n", out.string(),
                     dataset.features && !dataset.labels.empty() ? "; train on it with plan.path=" + out.string() : ""));

@@ -12,7 +12,7 @@
 
 #include <graft/core/error.hpp>
 
-#include "cli/src/commands/commands.hpp"
+#include "cli/src/commands/doctor.hpp"
 #include "comm/src/transport/transport.hpp"
 #include "core/src/cluster/host.hpp"
 #include "core/src/util/stopwatch.hpp"

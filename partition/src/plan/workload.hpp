@@ -15,6 +15,10 @@ enum class SelfLoops : std::uint8_t {
 /// Each purpose needs other rows, and so has a schedule of its own.
 enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
 
+/// The purposes that need a vertex's output, a bit for each.
+using PurposeBits = std::uint8_t;
+constexpr PurposeBits bit_of(Purpose purpose) { return static_cast<PurposeBits>(1U << purpose); }
+
 /// A streamed gradient is formed and sent in so many bands of its rows.
 inline constexpr int kGradientBands = 4;
 

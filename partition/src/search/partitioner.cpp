@@ -56,10 +56,14 @@ Partition partition_graph(const PartitionRequest& request) {
       emit(static_cast<Index>(request.targets[edge]), static_cast<Index>(request.sources[edge]));
   });
   sort_and_merge(graph);
-  const std::vector splits(request.vertices, bit_of(kTrain));
+  const std::vector needed_for(request.vertices, bit_of(kTraining));
   const Cluster cluster = request.cluster.empty() ? uniform_cluster(request.parts) : read_cluster(request.cluster);
-  Plan plan = make_plan(
-      {&graph, splits, cluster, {gcn_workload(request.widths)}, {.drop_ranks = request.drop_ranks}, {kTraining}});
+  Plan plan = make_plan({.graph = &graph,
+                         .needed_for = needed_for,
+                         .cluster = cluster,
+                         .workloads = {gcn_workload(request.widths)},
+                         .options = {.drop_ranks = request.drop_ranks},
+                         .purposes = {kTraining}});
   return {std::move(plan.owners), plan.summary.predicted_epoch_seconds};
 }
 

@@ -11,6 +11,7 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/cluster/host.hpp"
+#include "core/src/util/invariant.hpp"
 #include "partition/src/mapping/locality.hpp"
 #include "partition/src/migration/shard_builder.hpp"
 #include "partition/src/search/search.hpp"
@@ -25,10 +26,9 @@ constexpr int kMaxSketches = 3;
 constexpr double kRefinedWithin = 1.1;
 
 std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, Purpose purpose) {
-  const unsigned splits = purpose == kTraining ? bit_of(kTrain) : bit_of(kValidation) | bit_of(kTest);
-  const bool all = purpose == kPrediction || !request.options.prune;
   std::vector<bool> wanted;
-  for (const Index vertex : order) wanted.push_back(all || (request.splits[vertex] & splits) != 0);
+  for (const Index vertex : order)
+    wanted.push_back(!request.options.prune || (request.needed_for[vertex] & bit_of(purpose)) != 0);
   return wanted;
 }
 
@@ -174,6 +174,7 @@ void require_memory(const Cluster& cluster, const Choice& choice) {
 }  // namespace
 
 Plan make_plan(const PlanRequest& request) {
+  assert_invariant(std::ssize(request.needed_for) == request.graph->rows(), "each vertex says what it is needed for");
   const Cluster& cluster = request.cluster;
   const bool is_undirected = is_symmetrized(*request.graph);
   Csr undirected = is_undirected ? Csr() : symmetrize(*request.graph);

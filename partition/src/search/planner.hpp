@@ -7,15 +7,14 @@
 #include "core/src/cluster/collective_plan.hpp"
 #include "core/src/config/plan_options.hpp"
 #include "core/src/graph/csr.hpp"
-#include "core/src/graph/split.hpp"
 #include "partition/src/plan/plan.hpp"
 #include "partition/src/plan/workload.hpp"
 
 namespace graft {
 
 struct PlanRequest {
-  const Csr* graph = nullptr;  // sorted, and without repeated edges
-  std::span<const SplitBits> splits;
+  const Csr* graph = nullptr;               // sorted, and without repeated edges
+  std::span<const PurposeBits> needed_for;  // by vertex
   Cluster cluster;
   std::vector<Workload> workloads;  // by Purpose
   PlanOptions options;

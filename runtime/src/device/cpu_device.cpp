@@ -13,7 +13,7 @@ class CpuDevice final : public Device {
 
   std::shared_ptr<float> allocate(std::int64_t count) override { return make_buffer<float>(count); }
   ConstMatrix resident(ConstMatrix structure) override { return structure; }
-  void forget() override {}
+  std::unique_ptr<Device> sibling() const override { return std::make_unique<CpuDevice>(); }
   Later<ConstMatrix> fetch(ConstMatrix values) override {
     return [values] { return values; };
   }

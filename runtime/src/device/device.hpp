@@ -20,8 +20,8 @@ using Later = std::function<T()>;
 /// Where a rank computes. The functions are the kernels of graft/core/kernels, and may return before they are done.
 ///
 /// Matrices of rows and parameters lie in the device's memory. *Structure* lies in the host's: patterns, indices,
-/// scales, ids and labels. A GPU copies structure when it first sees its address, so it must stay as it is until
-/// `forget`.
+/// scales, ids and labels. A GPU needs copies of it, and the Device that is shown the structure owns them. So whatever
+/// owns some structure also owns a Device, from `sibling`, shows it no other structure, and destroys it first.
 class Device {
  public:
   Device() = default;
@@ -40,7 +40,8 @@ class Device {
   virtual std::shared_ptr<float> allocate(std::int64_t count) = 0;
   /// Structure as a matrix in the device's memory.
   virtual ConstMatrix resident(ConstMatrix structure) = 0;
-  virtual void forget() = 0;
+  /// The same processor or GPU, with no copies of structure yet.
+  virtual std::unique_ptr<Device> sibling() const = 0;
   /// The values in the host's memory. `values` and the result must both live while they are read.
   virtual Later<ConstMatrix> fetch(ConstMatrix values) = 0;
 

@@ -17,6 +17,10 @@ enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weight
 
 constexpr bool uses_weights(Weighting weighting) { return weighting >= Weighting::symmetric; }
 
+constexpr SelfLoops loops_of(Weighting weighting) {
+  return weighting == Weighting::symmetric ? SelfLoops::add : SelfLoops::keep;
+}
+
 /// Empty for all ones.
 std::vector<float> source_scales(Weighting weighting, const Degrees& degrees);
 std::vector<float> target_scales(Weighting weighting, const Degrees& degrees);

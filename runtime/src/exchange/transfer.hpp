@@ -13,7 +13,7 @@ namespace graft {
 
 /// What the exchanges of a pass travel over.
 struct ExchangeContext {
-  Transport* transport = nullptr;  // none while tracing
+  Transport* transport = nullptr;  // none for a graph that one process holds whole
   bool compress_slow_links = false;
   TimeSpent* time = nullptr;
   Collectives* collectives = nullptr;

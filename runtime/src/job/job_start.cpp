@@ -10,7 +10,7 @@
 
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
-#include "runtime/src/model/model_types.hpp"
+#include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 
 namespace graft {

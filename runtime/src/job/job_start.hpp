@@ -1,12 +1,20 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
+#include <string>
+#include <vector>
 
-#include "cli/src/commands/commands.hpp"
 #include "comm/src/transport/transport.hpp"
 #include "core/src/config/config.hpp"
 
 namespace graft {
+
+struct JobArguments {
+  std::filesystem::path config;
+  std::vector<std::string> overrides;
+  bool may_name_a_run = false;  // `config` may be a run's folder
+};
 
 /// Starts MPI, runs `work` on every rank, reports any error, and returns the exit status.
 int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds = kDefaultTimeoutSeconds);
@@ -16,6 +24,9 @@ int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_sec
 /// its own `device` and `threads`.
 int run_configured(const std::string& command, const JobArguments& arguments,
                    const std::function<void(Transport&, const Config&)>& work);
+
+/// Runs work that needs no other rank.
+int run_alone(const std::function<void()>& work);
 
 /// Without LibTorch's stack trace.
 std::string message_of(const std::exception& error);

@@ -55,7 +55,7 @@ Cluster Platform::measure() const {
   const DeviceProbe probe_gpu = [&](double seconds, const std::function<void()>& start_together) {
     // What is left is for the libraries' work space, and for gaps between blocks.
     constexpr double kUsable = 0.9;
-    RankSpec rank = measure_gpu(*make_gpu_device(*devices_.gpus[transport_->rank()]), seconds, start_together);
+    RankSpec rank = measure_gpu(*gpu_device_, seconds, start_together);
     rank.memory_bytes = (kUsable * free_device_bytes_ / devices_.sharers[transport_->rank()]) + kProcessBytes;
     return rank;
   };

@@ -27,6 +27,7 @@ class Platform {
   std::span<const Host> hosts() const { return hosts_; }
   /// Whether rows travel from and to the GPU's memory, with no copy on the host.
   bool sends_from_device() const { return sends_from_device_; }
+  bool compresses_slow_links() const { return options_.compress == Compression::bf16; }
   /// How much of its GPU has been taken since the start; 0 on the processor.
   double device_bytes() const;
 

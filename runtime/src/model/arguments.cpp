@@ -5,7 +5,7 @@
 
 #include <graft/core/error.hpp>
 
-#include "runtime/src/model/pass_state.hpp"
+#include "runtime/src/model/layer_access.hpp"
 
 namespace graft {
 namespace {
@@ -41,10 +41,6 @@ void require_rows(const Rows& h, const Step& step, int index, bool targets_will_
       fmt::format("block {} has {} input rows and {} targets, but was given {} rows; pass each block the result of "
                   "the one before",
                   index, step.inputs, step.targets, h.size()));
-}
-
-at::Tensor run(const OperationPtr& operation, const Operands& operands) {
-  return run_with_autograd(operation, operands.input.values, operands.parameters);
 }
 
 void require_edge_rows(const at::Tensor& values, std::int64_t edges, int step) {

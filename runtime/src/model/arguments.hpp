@@ -16,6 +16,4 @@ void check_parameters(const Parameters& parameters, std::int64_t in_width);
 void require_rows(const Rows& h, const Step& step, int index, bool targets_will_do);
 void require_edge_rows(const at::Tensor& values, std::int64_t edges, int step);
 
-at::Tensor run(const OperationPtr& operation, const Operands& operands);
-
 }  // namespace graft

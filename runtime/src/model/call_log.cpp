@@ -7,7 +7,7 @@
 
 #include <graft/core/error.hpp>
 
-#include "runtime/src/model/pass_state.hpp"
+#include "runtime/src/model/layer_access.hpp"
 #include "runtime/src/ops/operations.hpp"
 
 namespace graft {

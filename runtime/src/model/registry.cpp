@@ -4,8 +4,12 @@
 
 #include <map>
 #include <mutex>
+#include <ranges>
+
+#include <graft/runtime/model.hpp>
 
 #include "core/src/util/buffer.hpp"
+#include "runtime/src/model/layer_access.hpp"
 
 namespace graft {
 namespace {
@@ -13,6 +17,14 @@ namespace {
 std::map<std::string, ModelFactory>& factories() {
   static std::map<std::string, ModelFactory> registered;
   return registered;
+}
+
+/// One that is registered twice goes by its first path.
+void name_dropouts(const Model& model) {
+  const auto modules = model.named_modules("", false);
+  for (const auto& named : std::views::reverse(modules.items())) {
+    if (auto* dropout = dynamic_cast<Dropout*>(named.value().get())) DropoutAccess::set_path(*dropout, named.key());
+  }
 }
 
 }  // namespace
@@ -27,11 +39,7 @@ std::vector<std::string> model_types() {
   return names;
 }
 
-const ModelFactory& factory_of(const std::string& type) { return factories().at(type); }
-
-std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& config, const DataSchema& schema,
-                                  const ModelMemoryLimit& memory_limit) {
-  const ModelOptions& options = config.model;
+std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
   const ModelSpec spec{.features = schema.features,
                        .classes = schema.outputs,
                        .layers = options.layers,
@@ -45,11 +53,12 @@ std::shared_ptr<Model> make_model(const ModelFactory& factory, const Config& con
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
-  at::manual_seed(config.train.seed);
+  at::manual_seed(seed);
   try {
     const PoolBudget budget(memory_limit.parameter_bytes());
-    std::shared_ptr<Model> model = factory(spec);
+    std::shared_ptr<Model> model = (factory ? factory : factories().at(options.type))(spec);
     spec.options.refuse_unread();
+    name_dropouts(*model);
     return model;
   } catch (const PoolBudget::Exceeded& exceeded) {
     throw memory_limit.refusal(exceeded.bytes);

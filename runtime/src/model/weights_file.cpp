@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/src/util/hash.hpp"
-#include "runtime/src/model/model_types.hpp"
+#include "runtime/src/model/registry.hpp"
 
 namespace graft {
 namespace {

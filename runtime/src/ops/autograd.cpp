@@ -2,6 +2,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "runtime/src/ops/operations.hpp"
+#include "runtime/src/ops/rule.hpp"
 
 namespace graft {
 namespace {
@@ -58,9 +59,9 @@ struct RuleNode : torch::autograd::Function<RuleNode> {
   static at::Tensor forward(AutogradContext* context, at::TensorList inputs, const c10::intrusive_ptr<HeldRule>& held) {
     context->saved_data["rule"] = c10::IValue::make_capsule(held);
     at::Tensor output = held->rule.forward(inputs.vec());
-    variable_list kept = (held->rule.keeps & Rule::kInputs) != 0 ? inputs.vec() : variable_list();
-    if ((held->rule.keeps & Rule::kOutput) != 0) kept.push_back(output);
-    context->save_for_backward(std::move(kept));
+    variable_list saved = (held->rule.keeps & Rule::kInputs) != 0 ? inputs.vec() : variable_list();
+    if ((held->rule.keeps & Rule::kOutput) != 0) saved.push_back(output);
+    context->save_for_backward(std::move(saved));
     return output;
   }
   static variable_list backward(AutogradContext* context, const variable_list& output) {

@@ -9,6 +9,8 @@
 
 #include <graft/core/error.hpp>
 
+#include "runtime/src/ops/costs.hpp"
+
 namespace graft {
 namespace {
 

@@ -97,12 +97,6 @@ struct Propagation {
   ExchangeContext exchange;
 };
 
-/// Whether a propagation multiplies by its weight before it aggregates: whichever leaves the narrower rows to aggregate
-/// and send. Sparse rows are always multiplied first.
-constexpr bool multiplies_first(std::int64_t in_width, std::int64_t out_width, bool sparse) {
-  return sparse || out_width < in_width;
-}
-
 /// epilogue(input + bias).
 OperationPtr make_activation(Device& device, Operands operands);
 /// epilogue(input * weight^T + root * root_weight^T + bias), where `root` is constant.
@@ -115,20 +109,6 @@ OperationPtr make_product_and_propagation(Operands operands, const Propagation& 
 
 /// Runs the operation as a node of the autograd graph. `input` and `parameters` are the tensors it was made from.
 at::Tensor run_with_autograd(const OperationPtr& operation, const at::Tensor& input, const Parameters& parameters);
-
-/// A function of contiguous tensors, and its gradient.
-struct Rule {
-  enum Keeps : std::uint8_t { kNothing = 0, kInputs = 1, kOutput = 2, kBoth = 3 };
-  using Tensors = std::vector<at::Tensor>;
-
-  std::function<at::Tensor(const Tensors& inputs)> forward;
-  /// `kept` is the inputs and then the output, as far as `keeps` says. Returns a gradient for each input.
-  std::function<Tensors(const at::Tensor& gradient, const Tensors& kept)> backward;
-  Keeps keeps = kNothing;
-};
-
-/// Runs the rule as a node of the autograd graph.
-at::Tensor run_with_autograd(Rule rule, Rule::Tensors inputs);
 
 /// Whether this pass computes the gradient of `tensor`.
 inline bool is_trained(const at::Tensor& tensor) {

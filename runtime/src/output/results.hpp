@@ -7,7 +7,7 @@
 
 #include "partition/src/plan/plan.hpp"
 #include "runtime/src/exchange/timeline.hpp"
-#include "runtime/src/task/metrics.hpp"
+#include "runtime/src/task/metric_counts.hpp"
 
 /// What a run measures, and its form in the files that docs/files.md describes.
 namespace graft {

@@ -71,23 +71,6 @@ std::vector<Metric> default_metrics(const DataSchema& schema) {
 
 }  // namespace
 
-MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
-  for (const auto count : {&MetricCounts::rows, &MetricCounts::correct, &MetricCounts::loss})
-    this->*count += other.*count;
-  for (const auto by_class :
-       {&MetricCounts::hits, &MetricCounts::predicted, &MetricCounts::actual, &MetricCounts::squared_errors}) {
-    (this->*by_class).resize(std::max((this->*by_class).size(), (other.*by_class).size()));
-    std::ranges::transform(other.*by_class, this->*by_class, (this->*by_class).begin(), std::plus());
-  }
-  scores.insert(scores.end(), other.scores.begin(), other.scores.end());
-  truths.insert(truths.end(), other.truths.begin(), other.truths.end());
-  return *this;
-}
-
-std::string figure_name(Split split, Metric metric) { return kFigurePrefixes.at(split) + name_of(metric); }
-
-bool lower_is_better(Metric metric) { return metric == Metric::rmse || metric == Metric::loss; }
-
 Metrics::Metrics(std::vector<Metric> names, const DatasetInfo& info) : info_(&info) {
   const LabelKind task = info.schema.task;
   if (names.empty()) names = default_metrics(info.schema);

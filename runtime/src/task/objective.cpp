@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "core/src/kernels/loss.hpp"
 
@@ -62,19 +61,6 @@ Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervis
   const LabelKind task = info_->schema.task;
   if (task == LabelKind::multiclass) return device.loss(LossKind::cross_entropy, job);
   return device.loss(task == LabelKind::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
-}
-
-double learning_rate(const TrainOptions& options, std::int64_t epoch) {
-  const ScheduleOptions& schedule = options.schedule;
-  if (epoch <= schedule.warmup_epochs)
-    return options.lr * static_cast<double>(epoch) / static_cast<double>(schedule.warmup_epochs);
-  const auto done = static_cast<double>(epoch - 1 - schedule.warmup_epochs);
-  if (schedule.type == ScheduleType::step)
-    return options.lr * std::pow(schedule.step_factor, std::floor(done / static_cast<double>(schedule.step_epochs)));
-  if (schedule.type == ScheduleType::cosine)
-    return options.lr *
-           (1 + std::cos(std::numbers::pi * done / static_cast<double>(options.epochs - schedule.warmup_epochs))) / 2;
-  return options.lr;
 }
 
 }  // namespace graft

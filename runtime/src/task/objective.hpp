@@ -39,7 +39,4 @@ class Objective {
   double training_total_;
 };
 
-/// The rate of an epoch's update, under the schedule. RankTrainer count from 1.
-double learning_rate(const TrainOptions& options, std::int64_t epoch);
-
 }  // namespace graft

@@ -45,7 +45,7 @@ void observe_rank(Session::State& state, std::mutex& mutex, Observation& observa
   const std::scoped_lock lock(mutex);
   const auto add = [&](const std::string& name, const Outputs& outputs, const at::Tensor& mask) {
     at::Tensor& all = observation.scores[name];
-    if (!all.defined()) all = at::zeros({state.job.info().vertices, outputs.scores.size(1)});
+    if (!all.defined()) all = at::zeros({state.ready.info.vertices, outputs.scores.size(1)});
     all.index_add_(0, outputs.vertices.index({mask}), outputs.scores.detach().index({mask}));
   };
   add("the scores in training", training, training.train_mask);
@@ -58,7 +58,12 @@ void observe_rank(Session::State& state, std::mutex& mutex, Observation& observa
 
 /// Throws the first error of any rank.
 Observation observe(const ModelFactory& factory, const Config& config, int ranks) {
-  const JobSetup setup{{kTraining, kEvaluation}, factory, awkward_dataset, ragged_cluster(ranks), {}, false, false};
+  const SetUpOptions setup{.purposes = {kTraining, kEvaluation},
+                           .model = factory,
+                           .dataset = awkward_dataset,
+                           .cluster = ragged_cluster(ranks),
+                           .prints_dataset = false,
+                           .prints_plan = false};
   Observation observation;
   std::mutex mutex;
   std::exception_ptr first_error;

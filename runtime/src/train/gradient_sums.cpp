@@ -5,15 +5,20 @@
 
 #include <algorithm>
 
+#include "core/src/util/invariant.hpp"
+#include "runtime/src/exchange/tensor_sum.hpp"
+
 namespace graft {
 
-GradientSums::GradientSums(Job& job, std::vector<std::int64_t> deferred_bytes) : job_(&job) {
-  if (job.plan().collectives.has_one_rank()) return;
-  for (std::size_t index = 0; const at::Tensor& parameter : job.model().parameters()) {
-    const int step = job.trace().first_steps.at(index++);
+GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferred_bytes,
+                           std::span<const int> streamed_steps)
+    : rank_(&rank) {
+  if (rank.collectives().plan().has_one_rank()) return;
+  for (std::size_t index = 0; const at::Tensor& parameter : rank.model().parameters()) {
+    const int step = rank.trace().first_steps.at(index++);
     if (!parameter.requires_grad()) continue;
     Hooked& hooked = hooked_.emplace_back(Hooked{.parameter = parameter, .step = step});
-    hooked.is_streamed = std::ranges::count(job.plan().streamed_steps, step) > 0;
+    hooked.is_streamed = std::ranges::count(streamed_steps, step) > 0;
     hooked.hook =
         parameter.register_hook([this, &hooked](const at::Tensor& gradient) { on_gradient(hooked, gradient); });
     if (step == 0 || step >= count_of(deferred_bytes)) continue;
@@ -30,7 +35,7 @@ GradientSums::~GradientSums() {
 void GradientSums::start_up_to(Sum& sum, std::int64_t values) const {
   if (values <= sum.started_values) return;
   const at::Tensor part = sum.own.detach().flatten().slice(0, std::exchange(sum.started_values, values), values);
-  sum.parts.push_back(start_sum(job_->device(), job_->collectives(), part));
+  sum.parts.push_back(start_sum(rank_->device(), rank_->collectives(), part));
 }
 
 bool GradientSums::wants(const at::Tensor& weight) const {
@@ -69,7 +74,8 @@ void GradientSums::complete(Hooked& hooked) {
 }
 
 void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {
-  job_->model().zero_grad();
+  assert_invariant(pending_.empty(), "deferred gradients are applied before the next backward pass");
+  rank_->model().zero_grad();
   {
     const Timed timed(time, "backward");
     // A GPU's nodes would run on a thread of their own, and so perhaps in another order than on the other ranks.
@@ -100,33 +106,10 @@ bool GradientSums::is_pending(const at::Tensor& parameter) const {
 }
 
 void GradientSums::complete_next(TimeSpent& time) {
-  job_->model().zero_grad();
+  rank_->model().zero_grad();
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
   complete(*pending_.front());
   pending_.pop_front();
-}
-
-Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part) {
-  const at::Tensor sum = part.detach().clone(at::MemoryFormat::Contiguous);
-  const std::span values(sum.data_ptr<float>(), sum.numel());
-  Gpu* const gpu = device.gpu();
-  const std::shared_ptr<float> staged =
-      gpu != nullptr && !collectives.takes_device_memory() ? gpu->pinned(sum.numel()) : nullptr;
-  const auto owner = std::make_shared<std::pair<at::Tensor, std::shared_ptr<float>>>(sum, staged);
-  Collectives::Gate gate;
-  if (gpu != nullptr) {
-    gpu->copies_await_kernels();
-    if (staged) gpu->copy(staged.get(), values.data(), values.size_bytes());
-    gate = [gpu](Transport::Callback start) { gpu->after_copies(std::move(start)); };
-  }
-  return [=, done = collectives.all_reduce({staged ? staged.get() : values.data(), values.size()}, owner, gate)] {
-    done->wait();
-    if (!staged) return owner->first;
-    gpu->copy(values.data(), staged.get(), values.size_bytes());
-    gpu->kernels_await_copies();
-    gpu->after_copies([owner] {});
-    return owner->first;
-  };
 }
 
 }  // namespace graft

@@ -3,20 +3,18 @@
 #include <deque>
 #include <vector>
 
-#include "runtime/src/job/job.hpp"
+#include "runtime/src/job/prepared_rank.hpp"
 
 namespace graft {
-
-/// Collective over the ranks that have work: starts to add up a float32 tensor of each. It waits for no GPU.
-Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part);
 
 /// Sums each parameter's gradient over the ranks, starting as soon as autograd has it. The ends of some are *deferred*,
 /// as the plan says: they travel last, so that the next forward pass can start without them. Others are
 /// *streamed*: their sum starts before autograd has them.
 class GradientSums final : public GradientStream {
  public:
-  /// `deferred_bytes` is the plan's, or empty for a caller that needs all gradients when `backward` returns.
-  GradientSums(Job& job, std::vector<std::int64_t> deferred_bytes);
+  /// `deferred_bytes` and `streamed_steps` are the plan's. The first is empty for a caller that needs all gradients
+  /// when `backward` returns.
+  GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferred_bytes, std::span<const int> streamed_steps);
   GradientSums(const GradientSums&) = delete;
   GradientSums& operator=(const GradientSums&) = delete;
   ~GradientSums() override;
@@ -54,7 +52,7 @@ class GradientSums final : public GradientStream {
   void on_gradient(Hooked& hooked, const at::Tensor& gradient) const;
   static void complete(Hooked& hooked);
 
-  Job* job_;
+  PreparedRank* rank_;
   std::deque<Hooked> hooked_;
   std::deque<Hooked*> pending_;  // by step
 };

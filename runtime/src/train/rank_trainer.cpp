@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "comm/src/transport/control.hpp"
+#include "runtime/src/train/learning_rate.hpp"
 
 namespace graft {
 
@@ -24,36 +25,35 @@ struct RankTrainer::Part {
   }
 };
 
-RankTrainer::RankTrainer(Job& job)
-    : job_(&job),
-      options_(&job.config().train),
-      objective_(*options_, job.info()),
-      metrics_(options_->metrics, job.info()),
-      sums_(job, job.plan().deferred_bytes),
-      optimizer_(job.model().parameters(),
-                 torch::optim::AdamOptions(options_->lr).weight_decay(options_->weight_decay)),
-      training_(job.output_supervision(kTraining)),
-      evaluation_(job.output_supervision(kEvaluation)) {}
+RankTrainer::RankTrainer(PreparedRank& rank, const Task& task, const std::string& supervision, const PlanSummary& plan,
+                         const TrainOptions& options)
+    : rank_(&rank),
+      task_(&task),
+      options_(&options),
+      sums_(rank, plan.deferred_bytes, plan.streamed_steps),
+      optimizer_(rank.model().parameters(), torch::optim::AdamOptions(options.lr).weight_decay(options.weight_decay)),
+      training_(task.scorer(supervision, rank.outputs(kTraining), rank.device())),
+      evaluation_(task.scorer(supervision, rank.outputs(kEvaluation), rank.device())) {}
 
 EpochResult RankTrainer::run(Timeline* timeline) {
   ++done_;
   if (++run_ == 2) time_ = {};  // the first epoch also builds what later ones reuse
   time_.timeline = timeline;
-  job_->transport().set_phase("epoch " + std::to_string(done_));
+  rank_->transport().set_phase("epoch " + std::to_string(done_));
 
   EpochResult result{{.epoch = done_, .lr = learning_rate(*options_, done_)}};
   EpochRecord& record = result.record;
   record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
   Part own;
-  if (job_->has_work()) train(own);
+  if (rank_->has_work()) train(own);
   if (sums_.has_pending() && !record.evaluated) start_next();
-  if (job_->has_work() && record.evaluated) evaluate(own);
-  if (job_->transport().rank() == job_->plan().collectives.ranks().front())
+  if (rank_->has_work() && record.evaluated) evaluate(own);
+  if (rank_->transport().rank() == rank_->collectives().plan().ranks().front())
     own.weights_are_finite = weights_are_finite();
   own.stop_request = stop_request();
 
   std::vector<MetricCounts> splits(kSplits.size());
-  for (const Part& part : gather_on_first(job_->transport(), own)) {
+  for (const Part& part : gather_on_first(rank_->transport(), own)) {
     result.stop_requests.push_back(part.stop_request);
     result.weights_are_finite = result.weights_are_finite && part.weights_are_finite;
     result.times.seconds = record.train_seconds = std::max(record.train_seconds, part.train_seconds);
@@ -63,7 +63,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
   }
   record.loss = splits[kTrain].loss;
   for (const Split split : kSplits) {
-    if (job_->transport().rank() == 0) metrics_.report(splits[split], split, record.figures);
+    if (rank_->transport().rank() == 0) task_->report(splits[split], split, record.figures);
   }
   return result;
 }
@@ -71,7 +71,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
 /// Adam's second moments count too: once one has overflowed, its parameter never moves again.
 bool RankTrainer::weights_are_finite() const {
   const at::NoGradGuard no_gradients;
-  std::vector<at::Tensor> tensors = job_->model().parameters();
+  std::vector<at::Tensor> tensors = rank_->model().parameters();
   for (const NamedTensor& buffer : buffers()) tensors.push_back(at::tensor(buffer.values));
   for (const auto& [parameter, state] : optimizer_.state())
     tensors.push_back(dynamic_cast<const torch::optim::AdamParamState&>(*state).exp_avg_sq());
@@ -89,14 +89,16 @@ void RankTrainer::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
 }
 
 at::Tensor RankTrainer::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
-  at::Tensor scores = job_->forward(
-      purpose, epoch, time, nullptr, [&](const at::Tensor& weight) { update_deferred(time, weight); }, &sums_);
+  const PassHooks hooks{.before_use = [&](const at::Tensor& weight) { update_deferred(time, weight); },
+                        .stream = &sums_};
+  at::Tensor scores =
+      rank_->forward({.purpose = purpose, .dropout_seed = dropout_seed(options_->seed, epoch), .hooks = hooks}, time);
   update_deferred(time);
   return scores;
 }
 
 std::vector<NamedTensor> RankTrainer::buffers() const {
-  return head_start_ ? head_start_->buffers_before : export_buffers(job_->model());
+  return head_start_ ? head_start_->buffers_before : export_buffers(rank_->model());
 }
 
 void RankTrainer::train(Part& part) {
@@ -104,16 +106,16 @@ void RankTrainer::train(Part& part) {
     const std::scoped_lock lock(mutex_);
     buffers_before_ = std::move(offered);
   };
-  if (job_->transport().rank() == 0) set_offer(buffers());
+  if (rank_->transport().rank() == 0) set_offer(buffers());
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
-  Device& device = job_->device();
+  Device& device = rank_->device();
 
   const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
   const at::Tensor gradient = at::empty_like(scores);
-  const Later<double> loss = objective_.loss(device, matrix_of(scores), training_, kTrain, matrix_of(gradient));
+  const Later<double> loss = training_->loss(matrix_of(scores), kTrain, matrix_of(gradient));
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   sums_.backward(scores, gradient, time_);
   set_offer({});
@@ -122,7 +124,7 @@ void RankTrainer::train(Part& part) {
     const Timed updating(time_, "update");
     optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
     optimizer_.step();
-    part.splits[kTrain] = metrics_.observe(fetched(), training_, kTrain);
+    part.splits[kTrain] = training_->count(fetched(), kTrain);
     part.splits[kTrain].loss = loss();
     if (Gpu* gpu = device.gpu()) gpu->wait();
   }
@@ -136,22 +138,25 @@ void RankTrainer::start_next() {
   const Timed timed(time_, "train", &TimeSpent::total);
   std::vector<NamedTensor> before = buffers();
   at::Tensor scores = forward(kTraining, done_ + 1, time_);
-  if (Gpu* gpu = job_->device().gpu()) gpu->wait();
-  head_start_ = {std::move(scores), std::move(before), watch.seconds(), time_.waiting() - waited};
+  if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
+  head_start_ = {.scores = std::move(scores),
+                 .buffers_before = std::move(before),
+                 .seconds = watch.seconds(),
+                 .waiting_seconds = time_.waiting() - waited};
 }
 
 void RankTrainer::evaluate(Part& part) {
   const Stopwatch watch;
   TimeSpent time{.timeline = time_.timeline};
   const Timed timed(time, "evaluate");
-  Device& device = job_->device();
+  Device& device = rank_->device();
 
   const at::Tensor scores = forward(kEvaluation, 0, time);
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
-    MetricCounts& counts = part.splits[split] = metrics_.observe(fetched(), evaluation_, split);
-    if (metrics_.has(Metric::loss) && counts.rows > 0)
-      counts.loss = objective_.loss(device, matrix_of(scores), evaluation_, split, matrix_of(at::empty_like(scores)))();
+    MetricCounts& counts = part.splits[split] = evaluation_->count(fetched(), split);
+    if (std::ranges::count(task_->metrics(), Metric::loss) > 0 && counts.rows > 0)
+      counts.loss = evaluation_->loss(matrix_of(scores), split, matrix_of(at::empty_like(scores)))();
   }
   // The wait for deferred gradients belongs to the training.
   part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
@@ -168,9 +173,9 @@ void RankTrainer::offer_state(const std::function<void(TrainingState)>& take) {
 }
 
 TrainingState RankTrainer::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
-  TrainingState state{epoch, export_parameters(job_->model()), {}, best_weights_};
+  TrainingState state{epoch, export_parameters(rank_->model()), {}, best_weights_};
   std::ranges::copy(kept_buffers, std::back_inserter(state.weights));
-  for (const at::Tensor& parameter : job_->model().parameters()) {
+  for (const at::Tensor& parameter : rank_->model().parameters()) {
     Moments& moments = state.moments.emplace_back();
     const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());
     if (found == optimizer_.state().end()) continue;
@@ -182,10 +187,10 @@ TrainingState RankTrainer::state_with(std::int64_t epoch, const std::vector<Name
 
 void RankTrainer::restore(const TrainingState& state) {
   if (state.epoch == 0) return;
-  import_weights(job_->model(), state.weights, "the checkpoint");
+  import_weights(rank_->model(), state.weights, "the checkpoint");
   done_ = state.epoch;
   best_weights_ = state.best_weights;
-  for (std::size_t index = 0; const at::Tensor& parameter : job_->model().parameters()) {
+  for (std::size_t index = 0; const at::Tensor& parameter : rank_->model().parameters()) {
     const Moments& moments = state.moments.at(index++);
     if (moments.steps == 0) continue;
     const auto like_parameter = [&](const std::vector<float>& values) {
@@ -199,12 +204,13 @@ void RankTrainer::restore(const TrainingState& state) {
 
 RankReport RankTrainer::report() const {
   const auto epochs = static_cast<double>(std::max<std::int64_t>(1, run_ - 1));
-  return {{time_.total / epochs, time_.aggregating / epochs, time_.waiting_for_rows / epochs,
-           time_.waiting_for_gradients / epochs},
-          peak_resident_bytes(),
-          at::get_num_threads(),
-          job_->device().name(),
-          job_->platform().device_bytes()};
+  return {.time = {.total = time_.total / epochs,
+                   .aggregating = time_.aggregating / epochs,
+                   .waiting_for_rows = time_.waiting_for_rows / epochs,
+                   .waiting_for_gradients = time_.waiting_for_gradients / epochs},
+          .peak_bytes = peak_resident_bytes(),
+          .threads = at::get_num_threads(),
+          .device = rank_->device().name()};
 }
 
 }  // namespace graft

@@ -4,7 +4,8 @@
 
 #include <mutex>
 
-#include "runtime/src/job/job.hpp"
+#include "runtime/src/job/prepared_rank.hpp"
+#include "runtime/src/model/weights.hpp"
 #include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/train/epoch_result.hpp"
 #include "runtime/src/train/gradient_sums.hpp"
@@ -14,14 +15,15 @@ namespace graft {
 /// One rank's training on one plan.
 class RankTrainer {
  public:
-  explicit RankTrainer(Job& job);
+  /// The `rank`, the `task` and the `options` must outlive it.
+  RankTrainer(PreparedRank& rank, const Task& task, const std::string& supervision, const PlanSummary& plan,
+              const TrainOptions& options);
 
-  const Metrics& metrics() const { return metrics_; }
   std::int64_t done() const { return done_; }
 
   /// Collective: the next epoch, whose result rank 0 gets. `timeline` may be null.
   EpochResult run(Timeline* timeline);
-  void note_best() { best_weights_ = export_weights(job_->model()); }
+  void note_best() { best_weights_ = export_weights(rank_->model()); }
 
   /// Of a rank that has work.
   TrainingState state() const;
@@ -30,6 +32,7 @@ class RankTrainer {
   void offer_state(const std::function<void(TrainingState)>& take);
   void restore(const TrainingState& state);
 
+  /// Without the bytes on its device, which the Platform knows.
   RankReport report() const;
 
  private:
@@ -54,14 +57,13 @@ class RankTrainer {
   void start_next();
   void evaluate(Part& part);
 
-  Job* job_;
+  PreparedRank* rank_;
+  const Task* task_;
   const TrainOptions* options_;
-  Objective objective_;
-  Metrics metrics_;
   GradientSums sums_;
   torch::optim::Adam optimizer_;
-  Supervision training_;
-  Supervision evaluation_;
+  std::unique_ptr<Scorer> training_;
+  std::unique_ptr<Scorer> evaluation_;
   std::vector<NamedTensor> best_weights_;
   std::int64_t done_ = 0;
   std::int64_t run_ = 0;  // on this plan

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "core/src/util/text.hpp"
 #include "runtime/src/model/weights_file.hpp"
@@ -93,7 +92,7 @@ void RunController::inspect(const Dataset& dataset) {
   checkpoint_.dataset = now;
 }
 
-EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<Metric> metrics) {
+EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task) {
   const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
   const bool has_ended = done == config_->train.epochs || has_converged();
@@ -108,7 +107,8 @@ EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& i
   }
   plan_ = &plan;
   info_ = info;
-  summary_.metrics = std::move(metrics);
+  summary_.metrics = task.metrics();
+  loss_of_guessing_ = task.loss_of_guessing();
   progress_ = std::make_unique<Progress>(config_->train.epochs, done, summary_.metrics.front());
 
   // A job that has not measured yet takes about a second for each rank to do so.
@@ -143,11 +143,11 @@ void RunController::watch_loss(const EpochRecord& record) {
   constexpr double kExplosion = 20;          // times the first loss, or 1
   if (has_warned_of_loss_) return;
   const EpochRecord& first = summary_.epochs.front();
-  if (record.epoch == 1 && info_.schema.task != LabelKind::regression && record.loss > kLargeCrossEntropy) {
+  if (record.epoch == 1 && loss_of_guessing_ && record.loss > kLargeCrossEntropy) {
     spdlog::warn(
         "the loss starts at {:.3g}, where guessing gives about {:.1f}; the features, or their sums over many "
         "neighbours, are likely too large, so scale them, or set model.norm=batch",
-        record.loss, info_.schema.task == LabelKind::multiclass ? std::log(info_.schema.outputs) : std::numbers::ln2);
+        record.loss, *loss_of_guessing_);
     has_warned_of_loss_ = true;
   } else if (record.loss > kExplosion * std::max(1.0, first.loss)) {
     spdlog::warn(

@@ -9,6 +9,7 @@
 #include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
+#include "runtime/src/task/task.hpp"
 #include "runtime/src/train/epoch_result.hpp"
 
 namespace graft {
@@ -28,7 +29,7 @@ void fields(auto& archive, MaybeConst<EpochDecision> auto& self) {
   archive(self.next, self.is_best, self.saves, self.stop, self.reason);
 }
 
-/// The course of a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
+/// Directs a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
 class RunController {
  public:
   /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no file.
@@ -38,7 +39,7 @@ class RunController {
   void inspect(const Dataset& dataset);
 
   /// For each plan, when the ranks are ready. `plan` must live until the next call.
-  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, std::vector<Metric> metrics);
+  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task);
   const TrainingState& state() const { return checkpoint_.state; }
 
   EpochDecision after(const EpochResult& result, std::span<const Host> hosts);
@@ -65,6 +66,7 @@ class RunController {
   Checkpoints checkpoints_;
   Checkpoint checkpoint_;
   RunSummary summary_;
+  std::optional<double> loss_of_guessing_;
   bool has_warned_of_loss_ = false;
 
   const PlanSummary* plan_ = nullptr;

@@ -2,17 +2,22 @@
 
 #include <graft/runtime/session.hpp>
 
-#include "runtime/src/job/job.hpp"
 #include "runtime/src/train/gradient_sums.hpp"
+#include "runtime/src/train/set_up.hpp"
 
 namespace graft {
 
 struct Session::State {
   /// Collective.
-  State(Platform& platform, const Config& config, const JobSetup& setup = {{kTraining, kEvaluation}})
-      : job(platform, config, setup), sums(job, {}) {}
+  State(Platform& platform, Config settings, const SetUpOptions& options = {.purposes = {kTraining, kEvaluation}})
+      : config(std::move(settings)),
+        ready(set_up(platform, config, options)),
+        sums(*ready.rank, {}, ready.plan.streamed_steps) {}
 
-  Job job;
+  Transport& transport() const { return ready.rank->transport(); }
+
+  Config config;
+  SetUp ready;
   GradientSums sums;
   std::map<Purpose, Outputs> outputs;  // without their scores
   TimeSpent time;

@@ -8,9 +8,19 @@
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/train/rank_trainer.hpp"
 #include "runtime/src/train/run_controller.hpp"
+#include "runtime/src/train/set_up.hpp"
 
 namespace graft {
 namespace {
+
+/// Collective: rank 0 gets the `bytes` of the first rank that has work, since it may have been left out itself.
+std::string from_first_worker(const PreparedRank& rank, const std::function<std::string()>& bytes) {
+  Transport& transport = rank.transport();
+  const int worker = rank.collectives().plan().ranks().front();
+  if (transport.rank() == 0) return worker == 0 ? bytes() : receive_bytes(transport, worker);
+  if (transport.rank() == worker) send_bytes(transport, 0, bytes());
+  return "";
+}
 
 /// A run is one or more *stretches* of epochs, each on a plan of its own. Each starts from the state that the
 /// RunController keeps, whether that came from a checkpoint or from the stretch before.
@@ -22,28 +32,31 @@ class Run {
 
   /// Returns the cluster that the next stretch is to be planned for; none at the end.
   std::optional<Cluster> stretch(Platform& platform, const std::optional<Cluster>& cluster) {
-    Job job(platform, *config_,
-            {.purposes = {kTraining, kEvaluation},
-             .cluster = cluster,
-             .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
-             .prints_dataset = !cluster});
-    RankTrainer trainer(job);
+    const SetUp ready = set_up(platform, *config_,
+                               {.purposes = {kTraining, kEvaluation},
+                                .cluster = cluster,
+                                .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
+                                .prints_dataset = !cluster});
+    const PreparedRank& rank = *ready.rank;
+    RankTrainer trainer(*ready.rank, *ready.task, ready.supervision, ready.plan, config_->train);
+
     TrainingState state = controller_ ? controller_->state() : TrainingState();
     broadcast(*transport_, state);
     agree(*transport_, [&] { trainer.restore(std::exchange(state, {})); });
 
-    EpochDecision decision =
-        decide([&] { return controller_->begin(job.plan(), job.info(), trainer.metrics().names()); });
+    EpochDecision decision = decide([&] { return controller_->begin(ready.plan, ready.info, *ready.task); });
     if (!cluster) timeline_ = {};
     const DeferredTermination deferred([&](const StopRequest& request) { answer(request, trainer); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
-      decision = run_epoch(job, trainer);
+      decision = run_epoch(rank, trainer, platform.hosts());
       if (decision.next != EpochDecision::kMeasure) continue;
       Cluster now = platform.measure();
-      if (decide([&] { return controller_->replans_for(now, job.trace().workloads[kTraining].gradient_bytes()); }))
+      if (decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
         return now;
     }
-    end(trainer, decision);
+    RankReport report = trainer.report();
+    report.device_bytes = platform.device_bytes();
+    end(report, decision);
     exit_status_ = decision.stop.exit_status();
     return {};
   }
@@ -77,23 +90,23 @@ class Run {
     }
   }
 
-  EpochDecision run_epoch(const Job& job, RankTrainer& trainer) {
+  EpochDecision run_epoch(const PreparedRank& rank, RankTrainer& trainer, std::span<const Host> hosts) {
     const EpochResult result = trainer.run(trainer.done() < config_->train.trace_epochs ? &timeline_ : nullptr);
-    const EpochDecision decision = decide([&] { return controller_->after(result, job.platform().hosts()); });
+    const EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
     if (decision.next == EpochDecision::kGiveUp) throw AgreedError(decision.reason, kFailureStatus);
-    if (decision.is_best && job.has_work()) trainer.note_best();
+    if (decision.is_best && rank.has_work()) trainer.note_best();
     if (decision.next == EpochDecision::kGoOn && !decision.saves) return decision;
 
     transport_->set_phase(fmt::format("the checkpoint of epoch {}", trainer.done()));
-    const std::string state = job.from_first_worker([&] { return serialize(trainer.state()); });
+    const std::string state = from_first_worker(rank, [&] { return serialize(trainer.state()); });
     if (controller_) controller_->keep(deserialize<TrainingState>(state), decision.saves);
     barrier(*transport_);  // so that the time of writing counts in no epoch
     return decision;
   }
 
-  void end(const RankTrainer& trainer, const EpochDecision& decision) const {
+  void end(const RankReport& report, const EpochDecision& decision) const {
     transport_->set_phase("the writing of the results");
-    std::vector<RankReport> reports = gather_on_first(*transport_, trainer.report());
+    std::vector<RankReport> reports = gather_on_first(*transport_, report);
     const auto timelines = gather_on_first(*transport_, timeline_.intervals);
     if (!controller_) return;
     if (std::ranges::any_of(timelines, [](const auto& rank) { return !rank.empty(); }))

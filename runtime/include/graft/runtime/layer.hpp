@@ -38,7 +38,10 @@ class Dropout : public torch::nn::Module {
   double probability() const { return probability_; }
 
  private:
+  friend struct DropoutAccess;
+
   double probability_;
+  std::string path_;  // in its model, which gives it masks of its own
 };
 
 /// ReLU, then dropout; each is optional.
@@ -51,7 +54,8 @@ struct Activation {
 ///
 ///     activation(reduced * weight^T + targets(h) * root_weight^T + bias)
 ///
-/// Weights are [out, in], as in torch::nn::Linear. Given `weight`, Graft aggregates and sends the narrower side.
+/// Weights are [out, in], as in torch::nn::Linear. Graft multiplies before it aggregates if that makes the rows
+/// narrower, and else afterwards.
 struct Transform {
   at::Tensor weight;
   at::Tensor root_weight;  // needs `weight`
@@ -161,8 +165,8 @@ class Block {
   /// activation(h), on the input rows or on the target rows.
   Rows activate(const Rows& h, const Activation& activation) const;
 
-  /// The mean row of `h` over all vertices of the graph, each once. `h` has the input rows or the target rows. No
-  /// vertex is then pruned here or in earlier steps.
+  /// The mean row of `h` over all vertices of the graph, each once. `h` has the input rows or the target rows. Graft
+  /// then computes this block and the earlier ones for every vertex, and not only for those that the loss needs.
   at::Tensor mean_over_vertices(const Rows& h) const;
 
   /// Lets `predict.embeddings` ask for `h`, which has the input rows or the target rows.

@@ -8,69 +8,17 @@
 #include <map>
 #include <numeric>
 
+#include "runtime/src/device/gpu/structure_copies.hpp"
 #include "runtime/src/device/tensors.hpp"
 
 namespace graft {
 namespace {
 
-/// The copies of structure in a GPU's memory, by their address on the host.
-class Mirror {
- public:
-  explicit Mirror(const Device& device) : device_(&device) {}
-
-  template <class Range>
-  auto* operator()(const Range& range) {
-    const std::span values(range);
-    using Value = const std::ranges::range_value_t<Range>;
-    if (values.empty()) return static_cast<Value*>(nullptr);
-    at::Tensor& copy = arrays_[{values.data(), values.size_bytes()}];
-    if (!copy.defined()) {
-      auto* bytes = const_cast<std::byte*>(std::as_bytes(values).data());
-      copy = at::from_blob(bytes, {std::ssize(std::as_bytes(values))}, at::kByte)
-                 .to(torch_device(*device_), at::kByte, false, true);
-    }
-    return static_cast<Value*>(copy.const_data_ptr());
-  }
-
-  gpu::Pattern pattern(const Csr& csr) { return pattern(csr, csr.rows()); }
-
-  /// Of the first `rows` rows.
-  gpu::Pattern pattern(const Csr& csr, Index rows) {
-    const auto& [pieces, hubs] = pieces_.try_emplace(&csr, csr).first->second;
-    return {(*this)(csr.offsets),
-            (*this)(csr.columns),
-            rows,
-            (*this)(pieces),
-            std::ranges::lower_bound(pieces, rows, {}, &gpu::Piece::row) - pieces.begin(),
-            (*this)(hubs),
-            std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin()};
-  }
-
-  /// Sparse features as the edges from their columns to their rows.
-  const EdgeIndex& entries(const Csr& pattern, std::int64_t width) {
-    return entries_.try_emplace(&pattern, pattern, static_cast<Index>(width)).first->second;
-  }
-
-  const std::vector<Index>& row_of_entry(const Csr& pattern) {
-    std::vector<Index>& rows = rows_[&pattern];
-    const bool known = !rows.empty();
-    for (Index row = 0; !known && row < pattern.rows(); ++row) rows.insert(rows.end(), pattern.degree(row), row);
-    return rows;
-  }
-
- private:
-  const Device* device_;
-  std::map<std::pair<const void*, std::size_t>, at::Tensor> arrays_;
-  std::map<const Csr*, gpu::Pieces> pieces_;
-  std::map<const Csr*, EdgeIndex> entries_;
-  std::map<const Csr*, std::vector<Index>> rows_;
-};
-
 /// Dense products are LibTorch's, and so cuBLAS's; all else is a gpu::Job. LibTorch hands out freed memory in the order
 /// of the kernels, so scratch space may go while a kernel that uses it is still queued.
 class GpuDevice final : public Device {
  public:
-  explicit GpuDevice(GpuInfo info) : info_(std::move(info)), gpu_(&open_gpu(info_)), mirror_(*this) { gpu_->enter(); }
+  explicit GpuDevice(GpuInfo info) : info_(std::move(info)), gpu_(&open_gpu(info_)), copies_(*this) { gpu_->enter(); }
   GpuDevice(const GpuDevice&) = delete;
   GpuDevice& operator=(const GpuDevice&) = delete;
   ~GpuDevice() override {
@@ -87,10 +35,10 @@ class GpuDevice final : public Device {
   }
 
   ConstMatrix resident(ConstMatrix structure) override {
-    return {mirror_(structure.values()), structure.rows, structure.width};
+    return {copies_(structure.values()), structure.rows, structure.width};
   }
 
-  void forget() override { mirror_ = Mirror(*this); }
+  std::unique_ptr<Device> sibling() const override { return std::make_unique<GpuDevice>(info_); }
 
   Later<ConstMatrix> fetch(ConstMatrix values) override { return fetch(values, {}); }
 
@@ -105,7 +53,7 @@ class GpuDevice final : public Device {
       const at::Tensor weight = view(term.weight->source()).t();
       if (term.in.is_sparse()) {
         const at::Tensor by_feature = weight.contiguous();
-        reduce(gpu::Sum{.edges = mirror_.pattern(*term.in.sparse.pattern, static_cast<Index>(rows.count)),
+        reduce(gpu::Sum{.edges = copies_.pattern(*term.in.sparse.pattern, static_cast<Index>(rows.count)),
                         .in = matrix_of(by_feature),
                         .out = out,
                         .weights = values_of(term.in.sparse),
@@ -159,24 +107,24 @@ class GpuDevice final : public Device {
   }
 
   void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {
-    gpu_->run(gpu::DropSparse{drop_of(epilogue), mirror_(mirror_.row_of_entry(*in.pattern)),
-                              mirror_(in.pattern->columns), values_of(in), Matrix{out, in.pattern->entries(), 1}});
+    gpu_->run(gpu::DropSparse{drop_of(epilogue), copies_(copies_.row_of_entry(*in.pattern)),
+                              copies_(in.pattern->columns), values_of(in), Matrix{out, in.pattern->entries(), 1}});
   }
 
   void aggregate(const Aggregation& job) override {
-    const ConstMatrix weights{job.weighted ? mirror_(job.edges->weights) : nullptr, job.edges->entries(), 1};
-    reduce(gpu::Sum{mirror_.pattern(*job.edges), job.in, job.out, weights, nullptr, mirror_(job.source_scale),
-                    mirror_(job.target_scale), job.base});
+    const ConstMatrix weights{job.weighted ? copies_(job.edges->weights) : nullptr, job.edges->entries(), 1};
+    reduce(gpu::Sum{copies_.pattern(*job.edges), job.in, job.out, weights, nullptr, copies_(job.source_scale),
+                    copies_(job.target_scale), job.base});
   }
 
   void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) override {
-    gpu_->run(gpu::GatherRows{mirror_(rows), in, out});
+    gpu_->run(gpu::GatherRows{copies_(rows), in, out});
   }
 
   void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) override {
     const at::Tensor scratch = new_matrix(*this, edges.edges_of_target.rows(), out.width);
     const Matrix by_target = matrix_of(scratch);
-    const Index* targets = mirror_(edges.target_of_edge);
+    const Index* targets = copies_(edges.target_of_edge);
     maximum(edges.edges_of_target, scores, by_target);
     gpu_->run(gpu::WithTarget{gpu::WithTarget::kExponential, targets, by_target, scores, out});
     aggregate({&edges.edges_of_target, out, by_target});
@@ -185,37 +133,37 @@ class GpuDevice final : public Device {
 
   void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) override {
     const at::Tensor means = new_matrix(*this, edges.edges_of_target.rows(), out.width);
-    reduce(gpu::Sum{mirror_.pattern(edges.edges_of_target), gradient, matrix_of(means), output});
-    gpu_->run(gpu::WithTarget{gpu::WithTarget::kSoftmaxSlope, mirror_(edges.target_of_edge), matrix_of(means), gradient,
+    reduce(gpu::Sum{copies_.pattern(edges.edges_of_target), gradient, matrix_of(means), output});
+    gpu_->run(gpu::WithTarget{gpu::WithTarget::kSoftmaxSlope, copies_(edges.target_of_edge), matrix_of(means), gradient,
                               out, output});
   }
 
   void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) override {
-    reduce(gpu::Sum{mirror_.pattern(edges.sources_of_target), in, out, weights});
+    reduce(gpu::Sum{copies_.pattern(edges.sources_of_target), in, out, weights});
   }
 
   void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                              Matrix weights_gradient, Matrix in_gradient) override {
     sum_by_source(edges, weights, gradient, in_gradient);
-    gpu_->run(gpu::Dots{mirror_(edges.sources_of_target.columns), mirror_(edges.target_of_edge), in, gradient,
+    gpu_->run(gpu::Dots{copies_(edges.sources_of_target.columns), copies_(edges.target_of_edge), in, gradient,
                         weights_gradient});
   }
 
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override {
-    reduce(gpu::Maximum{mirror_.pattern(edges), in, out});
+    reduce(gpu::Maximum{copies_.pattern(edges), in, out});
   }
 
   void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
                         ConstMatrix gradient, Matrix in_gradient) override {
     const at::Tensor shares = new_matrix(*this, output.rows, output.width);
-    reduce(gpu::TieShares{mirror_.pattern(edges), in, matrix_of(shares), output, gradient});
-    reduce(gpu::TieGradient{mirror_.pattern(transposed), in, in_gradient, output, matrix_of(shares)});
+    reduce(gpu::TieShares{copies_.pattern(edges), in, matrix_of(shares), output, gradient});
+    reduce(gpu::TieGradient{copies_.pattern(transposed), in, in_gradient, output, matrix_of(shares)});
   }
 
   Later<double> loss(LossKind kind, const LossJob& job) override {
     const at::Tensor by_row = new_matrix(*this, job.scores.rows, 1);
-    gpu_->run(gpu::RowLosses{kind, job.scores, resident(job.labels), mirror_(job.splits), bit_of(job.split),
-                             mirror_(job.class_weights), static_cast<float>(job.scale), job.gradient,
+    gpu_->run(gpu::RowLosses{kind, job.scores, resident(job.labels), copies_(job.splits), bit_of(job.split),
+                             copies_(job.class_weights), static_cast<float>(job.scale), job.gradient,
                              matrix_of(by_row)});
     return [losses = fetch(matrix_of(by_row), by_row), scale = job.scale] {
       const std::span<const float> values = losses().values();
@@ -229,7 +177,7 @@ class GpuDevice final : public Device {
   static ConstMatrix values_of(SparseMatrix sparse) { return {sparse.values, sparse.pattern->entries(), 1}; }
 
   gpu::Drop drop_of(const Epilogue& epilogue) {
-    return {epilogue.drop_probability, epilogue.key, epilogue.drop_probability > 0 ? mirror_(epilogue.ids) : nullptr};
+    return {epilogue.drop_probability, epilogue.key, epilogue.drop_probability > 0 ? copies_(epilogue.ids) : nullptr};
   }
 
   Later<ConstMatrix> fetch(ConstMatrix values, const at::Tensor& owner) {
@@ -253,7 +201,7 @@ class GpuDevice final : public Device {
 
   void sum_by_source(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) {
     reduce(
-        gpu::Sum{mirror_.pattern(edges.targets_of_source), in, out, weights, mirror_(edges.edges_of_source.columns)});
+        gpu::Sum{copies_.pattern(edges.targets_of_source), in, out, weights, copies_(edges.edges_of_source.columns)});
   }
 
   /// [in, out], from the gradient of the first rows.
@@ -262,13 +210,13 @@ class GpuDevice final : public Device {
     const std::int64_t missing = pattern.rows() - gradient.size(0);
     const at::Tensor all_rows = missing == 0 ? gradient : at::constant_pad_nd(gradient, {0, 0, 0, missing});
     at::Tensor sums = new_matrix(*this, in.dense.width, gradient.size(1));
-    sum_by_source(mirror_.entries(pattern, in.dense.width), values_of(in.sparse), matrix_of(all_rows), matrix_of(sums));
+    sum_by_source(copies_.entries(pattern, in.dense.width), values_of(in.sparse), matrix_of(all_rows), matrix_of(sums));
     return sums;
   }
 
   GpuInfo info_;
   Gpu* gpu_;
-  Mirror mirror_;
+  StructureCopies copies_;
 };
 
 }  // namespace

@@ -27,12 +27,12 @@ double calls_per_second(Gpu& gpu, double seconds, const auto& call) {
 
 }  // namespace
 
-RankSpec measure_gpu(Device& device, double seconds, const std::function<void()>& start_together) {
+RankSpec measure_gpu(const Device& measured, double seconds, const std::function<void()>& start_together) {
   constexpr std::int64_t kWidth = 256;
   constexpr int kDegree = 32;
   constexpr Index kCommunityRows = 1 << 14;
   // Several times a GPU's cache, and little enough for a small or an emulated one.
-  const Index rows = device.cuda_index() < 0 ? 1024 : 1 << 18;
+  const Index rows = measured.cuda_index() < 0 ? 1024 : 1 << 18;
   Csr edges;
   for (Index row = 0; row < rows; ++row) {
     for (int i = 0; i < kDegree; ++i)
@@ -40,6 +40,8 @@ RankSpec measure_gpu(Device& device, double seconds, const std::function<void()>
           ((row / kCommunityRows * kCommunityRows) + static_cast<Index>(mix(row, i) % kCommunityRows)) % rows);
     edges.end_row();
   }
+  const std::unique_ptr<Device> handle = measured.sibling();
+  Device& device = *handle;
   const at::Tensor in = new_matrix(device, rows, kWidth).fill_(1);
   const at::Tensor out = new_matrix(device, rows, kWidth);
   const PackedMatrix weight = device.pack(matrix_of(in).first(kWidth), true);
@@ -58,7 +60,6 @@ RankSpec measure_gpu(Device& device, double seconds, const std::function<void()>
   rank.copies = {rate(static_cast<double>(bytes), [&] { gpu.copy(host.get(), matrix_of(in).data, bytes); }),
                  rate(static_cast<double>(bytes), [&] { gpu.copy(matrix_of(out).data, host.get(), bytes); }),
                  kCopyLatencySeconds};
-  device.forget();
   return rank;
 }
 

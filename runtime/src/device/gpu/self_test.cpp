@@ -59,12 +59,11 @@ struct Sample {
 /// Runs all kernels on one device, and keeps their results by name.
 class Trial {
  public:
-  Trial(Device& device, const Sample& sample) : device_(&device), sample_(&sample) {
+  Trial(const Device& device, const Sample& sample) : device_(device.sibling()), sample_(&sample) {
     try_aggregation();
     try_attention();
     try_products();
     try_losses();
-    device.forget();
   }
 
   const std::map<std::string, at::Tensor>& results() const { return results_; }
@@ -155,23 +154,24 @@ class Trial {
     }
   }
 
-  Device* device_;
+  std::unique_ptr<Device> device_;
   const Sample* sample_;
   std::vector<at::Tensor> inputs_;
   std::map<std::string, at::Tensor> results_;
 };
 
 /// Writes and reads rows past 2^31 values.
-bool handles_large_matrices(Device& device) {
+bool handles_large_matrices(const Device& gpu) {
   constexpr std::int64_t kWidth = 1024;
   constexpr Index kRows = (1 << 21) + 8;
+  const Csr last_two{{0, 2}, {kRows - 2, kRows - 1}};
+  const std::unique_ptr<Device> handle = gpu.sibling();
+  Device& device = *handle;
   const at::Tensor large = new_matrix(device, kRows, kWidth).fill_(-1);
   large[kRows - 1].fill_(3);
   device.activate({.relu = true}, matrix_of(large), matrix_of(large));
-  const Csr last_two{{0, 2}, {kRows - 2, kRows - 1}};
   const at::Tensor sum = new_matrix(device, 1, kWidth);
   device.aggregate({&last_two, matrix_of(large), matrix_of(sum)});
-  device.forget();
   return sum.eq(3).all().item<bool>();
 }
 

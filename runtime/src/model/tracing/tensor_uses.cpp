@@ -1,4 +1,4 @@
-#include "runtime/src/model/tensor_uses.hpp"
+#include "runtime/src/model/tracing/tensor_uses.hpp"
 
 #include <ATen/ops/ones.h>
 #include <ATen/record_function.h>

@@ -1,0 +1,31 @@
+#include "runtime/src/exchange/tensor_sum.hpp"
+
+#include <memory>
+#include <utility>
+
+namespace graft {
+
+Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::Tensor& part) {
+  const at::Tensor sum = part.detach().clone(at::MemoryFormat::Contiguous);
+  const std::span values(sum.data_ptr<float>(), sum.numel());
+  Gpu* const gpu = device.gpu();
+  const std::shared_ptr<float> staged =
+      gpu != nullptr && !collectives.takes_device_memory() ? gpu->pinned(sum.numel()) : nullptr;
+  const auto owner = std::make_shared<std::pair<at::Tensor, std::shared_ptr<float>>>(sum, staged);
+  Collectives::Gate gate;
+  if (gpu != nullptr) {
+    gpu->copies_await_kernels();
+    if (staged) gpu->copy(staged.get(), values.data(), values.size_bytes());
+    gate = [gpu](Transport::Callback start) { gpu->after_copies(std::move(start)); };
+  }
+  return [=, done = collectives.all_reduce({staged ? staged.get() : values.data(), values.size()}, owner, gate)] {
+    done->wait();
+    if (!staged) return owner->first;
+    gpu->copy(values.data(), staged.get(), values.size_bytes());
+    gpu->kernels_await_copies();
+    gpu->after_copies([owner] {});
+    return owner->first;
+  };
+}
+
+}  // namespace graft

@@ -1,0 +1,35 @@
+#include "runtime/src/job/hand_out.hpp"
+
+#include "comm/src/transport/control.hpp"
+#include "partition/src/plan/plan_files.hpp"
+
+namespace graft {
+
+RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
+                   bool with_edge_weights) {
+  transport.set_phase("the handing out of the shards");
+  std::string summary = to_json(plan.summary);
+  broadcast(transport, summary);
+  RankShare share{.plan = summary_from_json(summary)};
+
+  // Rank 0's own comes last, and stays.
+  for (int rank = transport.size() - 1; rank >= 0; --rank) {
+    agree_with_first(transport, [&] {
+      share.shard = plan.shard(rank);
+      if (with_edge_weights) attach_weights(share.shard, dataset.graph);
+      share.supervision = task.supervision_for(dataset, share.shard.vertices);
+    });
+
+    if (rank == 0) break;
+    if (transport.rank() == 0) {
+      send_bytes(transport, rank, serialize(share.shard));
+      send_bytes(transport, rank, share.supervision);
+    } else if (transport.rank() == rank) {
+      share.shard = receive_value<Shard>(transport, 0);
+      share.supervision = receive_bytes(transport, 0);
+    }
+  }
+  return share;
+}
+
+}  // namespace graft

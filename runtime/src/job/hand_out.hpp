@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "comm/src/transport/transport.hpp"
+#include "partition/src/plan/plan.hpp"
+#include "runtime/src/task/task.hpp"
+
+namespace graft {
+
+/// What one rank gets of a plan.
+struct RankShare {
+  PlanSummary plan;
+  Shard shard;
+  std::string supervision;  // of the shard's vertices, from the Task
+};
+
+/// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
+RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
+                   bool with_edge_weights);
+
+}  // namespace graft

@@ -1,0 +1,77 @@
+#include "runtime/src/job/planning.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include "core/src/util/hash.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "partition/src/search/planner.hpp"
+#include "runtime/src/job/platform.hpp"
+
+namespace graft {
+namespace {
+
+constexpr const char* kSplitsKey = "splits";
+
+/// What a schedule's validity depends on. Stored plans have this text, so its words stay.
+std::string describe_steps(const Workload& workload) {
+  std::string text;
+  for (const StepWork& step : workload.steps) {
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.precomputed ? "kept" : "exchanged",
+                        step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
+  }
+  return "[" + text + "]" +
+         (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
+}
+
+}  // namespace
+
+std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const CommOptions& options) {
+  std::vector<Workload> workloads = trace.workloads;
+  task.add_loss_cost(workloads[kTraining]);
+  for (Workload& workload : workloads) workload.halves_slow_rows = options.compress == Compression::bf16;
+  return workloads;
+}
+
+Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
+  const PlanOptions& options = job.config->plan;
+  const std::vector<int> owners =
+      options.parts.empty() ? std::vector<int>() : read_parts(options.parts, *job.dataset, cluster.size());
+  const std::vector<PurposeBits> needed_for = job.task->needed_outputs(*job.dataset);
+  return make_plan({.graph = &job.dataset->graph,
+                    .needed_for = needed_for,
+                    .cluster = cluster,
+                    .workloads = job.workloads,
+                    .options = options,
+                    .purposes = job.purposes,
+                    .owners = owners,
+                    .island_reach = reach_of(job.config->comm)});
+}
+
+PlanIdentity identify(const PlanningJob& job, int ranks) {
+  const Config& config = *job.config;
+  const Dataset& dataset = *job.dataset;
+  return {{kRanksKey, fmt::to_string(ranks), "the number of ranks"},
+          {"graph",
+           fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
+                       hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets))),
+           "the graph"},
+          {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits)), "the hash of the split masks"},
+          {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
+          {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
+          {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
+           "the reach of an island (comm.islands and comm.planes change it)"},
+          {"model.type", config.model.type},
+          {"model.layers", fmt::to_string(config.model.layers)},
+          {"model.hidden", fmt::to_string(config.model.hidden)},
+          {"steps", describe_steps(job.workloads[kTraining]) + " then " + describe_steps(job.workloads[kEvaluation]),
+           "the model's steps (model.input_dropout and model.norm change them)"}};
+}
+
+Plan stored_plan_for(const PlanningJob& job, int ranks) {
+  PlanIdentity identity = identify(job, ranks);
+  if (job.purposes.front() == kPrediction)  // it predicts every vertex
+    std::erase_if(identity, [](const PlanFact& fact) { return fact.key == kSplitsKey; });
+  return read_plan(job.config->plan.path, identity);
+}
+
+}  // namespace graft

@@ -1,0 +1,58 @@
+#include "runtime/src/job/prepared_rank.hpp"
+
+#include <utility>
+
+#include "core/src/util/hash.hpp"
+#include "core/src/util/invariant.hpp"
+#include "runtime/src/model/pass_state.hpp"
+
+namespace graft {
+
+std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t epoch) { return mix(mix(0, run_seed), epoch); }
+
+PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const DatasetInfo& info, const PlanSummary& plan,
+                           Shard shard, FeatureStore features, std::span<const Purpose> purposes)
+    : traced_(std::move(traced)),
+      vertices_(info.vertices),
+      output_width_(info.schema.outputs),
+      features_(std::move(features)),
+      device_(platform.device().sibling()) {
+  for (const Purpose purpose : purposes) {
+    assert_invariant(!shard.schedules.at(purpose).steps.empty(), "the plan has a schedule for each purpose of the job");
+    schedules_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, *device_,
+                           plan.collectives.chunk_bytes);
+  }
+
+  collectives_ = platform.connect(plan.collectives);
+  exchange_ = {.transport = &platform.transport(),
+               .compress_slow_links = platform.compresses_slow_links(),
+               .collectives = collectives_.get(),
+               .device = device_.get(),
+               .sends_from_device = platform.sends_from_device(),
+               .recomputes = plan.recomputes};
+  model().to(torch_device(*device_));
+}
+
+at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
+  assert_invariant(has_work(), "only a rank with work runs a pass");
+  const at::AutoGradMode grad_mode(request.purpose == kTraining);
+  const Timed timed(time, "forward");
+  model().train(request.purpose == kTraining);
+
+  ExchangeContext exchange = exchange_;
+  exchange.time = &time;
+  RunningBackend backend(schedules_.at(request.purpose), exchange, request.hooks);
+  PassState pass(backend, {.vertices = vertices_,
+                           .outputs = output_width_,
+                           .dropout_seed = request.dropout_seed,
+                           .traced_calls = &trace().calls[request.purpose]});
+  return pass.run(model()).contiguous();
+}
+
+OutputRows PreparedRank::outputs(Purpose purpose) const {
+  const PreparedSchedule& schedule = schedules_.at(purpose);
+  const Index count = schedule.steps.back()->step().targets;
+  return {.vertices = std::span(schedule.ids).first(count), .shard_rows = std::span(schedule.rows).first(count)};
+}
+
+}  // namespace graft

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include <graft/runtime/model.hpp>
+
+#include "partition/src/plan/plan.hpp"
+#include "runtime/src/job/platform.hpp"
+#include "runtime/src/job/traced_model.hpp"
+#include "runtime/src/model/running_backend.hpp"
+#include "runtime/src/task/task.hpp"
+
+namespace graft {
+
+struct PassRequest {
+  Purpose purpose = kTraining;
+  std::uint64_t dropout_seed = 0;
+  PassHooks hooks;
+};
+
+/// The seed of an epoch's dropout masks.
+std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t epoch);
+
+/// A model on one rank's shard, ready to run passes.
+class PreparedRank {
+ public:
+  /// Collective. It prepares each schedule of `shard` that one of the `purposes` has.
+  PreparedRank(Platform& platform, TracedModel traced, const DatasetInfo& info, const PlanSummary& plan, Shard shard,
+               FeatureStore features, std::span<const Purpose> purposes);
+  PreparedRank(const PreparedRank&) = delete;
+  PreparedRank& operator=(const PreparedRank&) = delete;
+  ~PreparedRank() = default;
+
+  Model& model() const { return *traced_.model; }
+  const Trace& trace() const { return traced_.trace; }
+  Transport& transport() const { return *exchange_.transport; }
+  Device& device() const { return *device_; }
+  Collectives& collectives() const { return *collectives_; }
+
+  /// False if the plan leaves this rank out. It then runs no pass.
+  bool has_work() const { return collectives_->plan().includes(transport().rank()); }
+
+  /// Collective over the ranks that have work: the model's result for this rank's `outputs`.
+  at::Tensor forward(const PassRequest& request, TimeSpent& time);
+  OutputRows outputs(Purpose purpose) const;
+
+ private:
+  TracedModel traced_;
+  std::int64_t vertices_;
+  std::int64_t output_width_;
+  std::unique_ptr<Collectives> collectives_;
+  FeatureStore features_;
+  std::map<Purpose, PreparedSchedule> schedules_;
+  std::unique_ptr<Device> device_;  // it has copies of the two above, and so goes first
+  ExchangeContext exchange_;
+};
+
+}  // namespace graft

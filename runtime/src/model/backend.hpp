@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <graft/runtime/layer.hpp>
+
+#include "runtime/src/model/prepared_schedule.hpp"
+#include "runtime/src/ops/edge_operations.hpp"
+#include "runtime/src/ops/operations.hpp"
+
+namespace graft {
+
+using Embeddings = std::map<std::string, at::Tensor>;
+
+struct Reduction {
+  Weighting weighting = Weighting::sum;
+  bool is_of_features = false;  // of the dataset's own dense features, so that it is the same in every pass
+};
+
+/// What carries out the layer API's calls in one forward pass, once their arguments have been checked. One back end
+/// runs them on the rank's rows, and another traces them. Each throws ContractError for a call that it cannot take.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual PreparedSchedule& schedule() = 0;
+  /// The step of a block that the model asks for.
+  virtual const Step& step(int index) = 0;
+  /// The model uses the step under this rule for self loops.
+  virtual void use_loops(int step, SelfLoops loops) = 0;
+  /// The model computes on the step's edges one by one.
+  virtual void use_edges(int step) = 0;
+
+  /// The dataset's features as a tensor.
+  virtual at::Tensor dense_features() = 0;
+
+  virtual at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
+                               const Epilogue& epilogue) = 0;
+  /// epilogue(h * weight^T + bias), on a step's inputs or targets. The weight and the bias are optional.
+  virtual at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) = 0;
+  virtual at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) = 0;
+
+  /// The rows of all sources of the step's edges, times `weight` if there is one.
+  virtual at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) = 0;
+  virtual at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) = 0;
+  virtual at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) = 0;
+  virtual at::Tensor edge_weights(int step) = 0;
+
+  virtual void offer_embedding(const std::string& name, const Rows& h) = 0;
+};
+
+}  // namespace graft

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <graft/runtime/layer.hpp>
+
+/// The library's view of what the public types hold.
+namespace graft {
+
+struct RowsAccess {
+  static const Csr* pattern(const Rows& rows) { return rows.pattern_; }
+  static const at::Tensor& stored(const Rows& rows) { return rows.values_; }
+  static Rows with_values(Rows rows, at::Tensor values) {
+    rows.values_ = std::move(values);
+    return rows;
+  }
+};
+
+struct DropoutAccess {
+  static const std::string& path(const Dropout& dropout) { return dropout.path_; }
+  static void set_path(Dropout& dropout, std::string path) { dropout.path_ = std::move(path); }
+};
+
+}  // namespace graft

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/src/device/device.hpp"
+#include "runtime/src/exchange/feature_store.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
+#include "runtime/src/exchange/step_edges.hpp"
+
+namespace graft {
+
+/// A schedule, made ready to run pass after pass.
+struct PreparedSchedule {
+  PreparedSchedule(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where = cpu_device(),
+                   std::int64_t chunk_bytes = kChunkBytes);
+
+  /// This schedule's rows of a matrix that has one for each vertex of the shard.
+  at::Tensor select(const float* values) const;
+  std::shared_ptr<const StepEdges> edges(int step);
+
+  Device* device;
+  const FeatureStore* features;
+  std::int64_t shard_rows;
+  std::vector<Index> rows;    // positions in the shard
+  std::vector<GlobalId> ids;  // of the rows
+  at::Tensor owned;           // 1 or 0 for each row
+  bool is_prefix;             // of the shard's rows
+  Csr pattern;                // of the rows' features, if they are sparse
+  at::Tensor sparse_values;
+  std::vector<std::shared_ptr<PreparedStep>> steps;
+  std::map<int, std::shared_ptr<const StepEdges>> step_edges;  // by step, from their first use
+};
+
+}  // namespace graft

@@ -1,0 +1,121 @@
+#include "runtime/src/model/running_backend.hpp"
+
+#include <ATen/ops/ones.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <graft/core/error.hpp>
+
+#include "runtime/src/exchange/tensor_sum.hpp"
+#include "runtime/src/model/arguments.hpp"
+
+namespace graft {
+namespace {
+
+at::Tensor run(const OperationPtr& operation, const Operands& operands) {
+  return run_with_autograd(operation, operands.input.values, operands.parameters);
+}
+
+at::Tensor sum_over_ranks(const ExchangeContext& exchange, const at::Tensor& part) {
+  if (exchange.collectives == nullptr || exchange.collectives->plan().has_one_rank()) return part.clone();
+  const Timed timed(*exchange.time, "wait for a statistic", &TimeSpent::waiting_for_rows);
+  return start_sum(*exchange.device, *exchange.collectives, part)();
+}
+
+}  // namespace
+
+PreparedSchedule& RunningBackend::schedule() { return *schedule_; }
+
+const Step& RunningBackend::step(int index) {
+  if (index < count_of(schedule_->steps)) return schedule_->steps[index]->step();
+  throw ContractError(
+      fmt::format("the model asks for block {}, but used only {} when it was traced", index, schedule_->steps.size()));
+}
+
+void RunningBackend::use_loops(int step, SelfLoops loops) {
+  if (loops == this->step(step).loops) return;
+  throw ContractError(fmt::format("the model uses block {} with other self loops than when it was traced", step));
+}
+
+void RunningBackend::use_edges(int /*step*/) {}
+
+at::Tensor RunningBackend::dense_features() {
+  if (schedule_->features->form == FeatureNeeds::kDense) return schedule_->select(schedule_->features->dense.get());
+  throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
+}
+
+at::Tensor RunningBackend::precomputed_aggregation(Weighting weighting) const {
+  const auto& sums = schedule_->features->precomputed;
+  if (const auto found = sums.find(weighting); found != sums.end()) return schedule_->select(found->second.get());
+  throw ContractError("the model reduces the features in another way than when it was traced");
+}
+
+Operands RunningBackend::operands_of(Input input, const Parameters& parameters, const Epilogue& epilogue) const {
+  for (const at::Tensor& weight : {parameters.weight, parameters.root_weight}) {
+    if (hooks_.before_use && weight.defined()) hooks_.before_use(weight);
+  }
+  return {.input = std::move(input), .parameters = parameters, .epilogue = epilogue, .stream = hooks_.stream};
+}
+
+at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
+                                     const Epilogue& epilogue) {
+  PreparedStep& prepared = *schedule_->steps[step];
+  if (!prepared.step().precomputed) {
+    const Operands operands = operands_of(input_of(h, parameters.weight), parameters, epilogue);
+    return run(make_propagation(operands, {&prepared, reduction.weighting, exchange_}), operands);
+  }
+
+  const at::Tensor sums = precomputed_aggregation(reduction.weighting).narrow(0, 0, prepared.step().targets);
+  const Operands operands = operands_of(dense_input(sums), parameters, epilogue);
+  if (!parameters.weight.defined()) return run(make_activation(device(), operands), operands);
+  return run(make_linear(device(), operands, parameters.root_weight.defined() ? at::Tensor(h) : at::Tensor()),
+             operands);
+}
+
+at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Parameters& parameters,
+                                     const Epilogue& epilogue) {
+  const Operands operands = operands_of(input_of(h, parameters.weight), parameters, epilogue);
+  return run(parameters.weight.defined() ? make_linear(device(), operands) : make_activation(device(), operands),
+             operands);
+}
+
+at::Tensor RunningBackend::mean_over_vertices(int /*step*/, const at::Tensor& h, std::int64_t vertices) {
+  const at::Tensor own_part = schedule_->owned.narrow(0, 0, h.size(0)).matmul(h) / static_cast<double>(vertices);
+
+  // Each rank's loss depends on the sum, so its gradient is a sum over the ranks too.
+  const Rule rule{
+      .forward = [exchange = exchange_](const Rule::Tensors& parts) { return sum_over_ranks(exchange, parts[0]); },
+      .backward = [exchange = exchange_](
+                      const at::Tensor& gradient,
+                      const Rule::Tensors&) { return Rule::Tensors{sum_over_ranks(exchange, gradient)}; }};
+  return run_with_autograd(rule, {own_part});
+}
+
+at::Tensor RunningBackend::fetch_sources(int step, const Rows& h, const at::Tensor& weight) {
+  PreparedStep* const fetch = schedule_->edges(step)->fetch.get();
+  if (fetch == nullptr) return weight.defined() ? transform(step, h, {.weight = weight}, {}) : at::Tensor(h);
+
+  const Operands operands = operands_of(input_of(h, weight), {.weight = weight}, {});
+  return run(make_product_and_propagation(operands, {fetch, Weighting::sum, exchange_}), operands);
+}
+
+at::Tensor RunningBackend::on_edges(int /*step*/, EdgeOperation operation, Rule::Tensors inputs) {
+  for (const at::Tensor& input : inputs) require_device(device(), input);
+  return run_with_autograd(std::move(operation.rule), std::move(inputs));
+}
+
+at::Tensor RunningBackend::drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) {
+  dropout.ids = schedule_->edges(step)->keys;
+  return transform(step, values, {}, dropout);
+}
+
+at::Tensor RunningBackend::edge_weights(int step) {
+  const std::shared_ptr<const StepEdges> edges = schedule_->edges(step);
+  if (edges->weights.empty()) return at::ones({edges->size(), 1}, floats_on(device()));
+  return EdgeOperations(device(), edges).column(&StepEdges::weights).clone();
+}
+
+void RunningBackend::offer_embedding(const std::string& name, const Rows& h) {
+  if (hooks_.embeddings != nullptr && hooks_.embeddings->contains(name)) (*hooks_.embeddings)[name] = h;
+}
+
+}  // namespace graft

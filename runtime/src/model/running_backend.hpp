@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "runtime/src/model/backend.hpp"
+
+namespace graft {
+
+/// How the caller of a pass takes part in it. Each member is optional.
+struct PassHooks {
+  Embeddings* embeddings = nullptr;                          // gets the rows for the names that it has
+  std::function<void(const at::Tensor& weight)> before_use;  // runs before a product reads the weight
+  GradientStream* stream = nullptr;
+};
+
+/// Runs a pass on a rank's schedule, together with the other ranks. The pass must be as it was traced.
+class RunningBackend final : public Backend {
+ public:
+  RunningBackend(PreparedSchedule& schedule, const ExchangeContext& exchange, PassHooks hooks = {})
+      : schedule_(&schedule), exchange_(exchange), hooks_(std::move(hooks)) {}
+
+  PreparedSchedule& schedule() override;
+  const Step& step(int index) override;
+  void use_loops(int step, SelfLoops loops) override;
+  void use_edges(int step) override;
+  at::Tensor dense_features() override;
+  at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
+                       const Epilogue& epilogue) override;
+  at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
+  at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
+  at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) override;
+  at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
+  at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
+  at::Tensor edge_weights(int step) override;
+  void offer_embedding(const std::string& name, const Rows& h) override;
+
+ private:
+  Device& device() const { return *schedule_->device; }
+  /// Also tells the caller of the weights that are about to be read.
+  Operands operands_of(Input input, const Parameters& parameters, const Epilogue& epilogue) const;
+  at::Tensor precomputed_aggregation(Weighting weighting) const;
+
+  PreparedSchedule* schedule_;
+  ExchangeContext exchange_;
+  PassHooks hooks_;
+};
+
+}  // namespace graft

@@ -1,0 +1,86 @@
+#include "runtime/src/model/tracing/trace.hpp"
+
+#include <algorithm>
+
+#include <graft/core/error.hpp>
+
+#include "runtime/src/model/pass_state.hpp"
+#include "runtime/src/model/tracing/tracing_backend.hpp"
+
+namespace graft {
+namespace {
+
+/// Features with fewer non-zeros than this are held sparse.
+constexpr double kSparseBelow = 0.125;
+
+struct TracedPass {
+  std::unique_ptr<TracingBackend> backend;
+  std::vector<std::string> calls;
+};
+
+TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, TensorUses& uses) {
+  auto backend = std::make_unique<TracingBackend>(info.features, form, uses);
+  const at::AutoGradMode grad_mode(training);
+  model.train(training);
+  PassState pass(*backend, {.vertices = info.vertices, .outputs = info.schema.outputs});
+  pass.run(model);
+  return {.backend = std::move(backend), .calls = pass.log().calls()};
+}
+
+void require_one_precomputed_rule(const StepWork& training, const StepWork& evaluation) {
+  if (!training.precomputed || !evaluation.precomputed || training.loops == evaluation.loops) return;
+  throw ContractError(
+      "block 0 reduces the features with added self loops in one kind of pass and without in the other; use one rule");
+}
+
+/// Adds the parameters' bytes to the steps, and returns Trace::first_steps.
+std::vector<int> count_parameters(const Model& model, const TensorUses& uses, Workload& training) {
+  std::vector<int> first_steps;
+  double bytes = 0;
+  for (const at::Tensor& parameter : model.parameters()) {
+    bytes += static_cast<double>(parameter.nbytes());
+    const int step = first_steps.emplace_back(parameter.requires_grad() ? uses.first_step(parameter).value_or(0) : 0);
+    if (step > 0) training.steps.at(step).deferrable_bytes += static_cast<double>(parameter.nbytes());
+  }
+
+  // Parameters that no Block function sees are counted with the first step, whose gradients come last.
+  training.steps.front().gradient_bytes += std::max(0.0, bytes - training.gradient_bytes());
+  return first_steps;
+}
+
+/// For each row that has features.
+double feature_bytes(const FeatureNeeds& needs, const FeatureInfo& features) {
+  double copies = 0;
+  if (needs.form == FeatureNeeds::kSparse) copies = 6 * features.density;
+  if (needs.form == FeatureNeeds::kDense) copies = 1;
+  return (copies + static_cast<double>(needs.precomputed.size())) * static_cast<double>(features.width) * sizeof(float);
+}
+
+}  // namespace
+
+Trace trace_model(Model& model, const DatasetInfo& info) {
+  TensorUses uses;
+  const auto trace_both = [&](FeatureNeeds::Form form) {
+    return std::array{trace_pass(model, info, form, true, uses), trace_pass(model, info, form, false, uses)};
+  };
+  const bool may_be_sparse = info.features.density < kSparseBelow;
+  auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
+  if (may_be_sparse &&
+      std::ranges::any_of(passes, [](const TracedPass& pass) { return pass.backend->reads_dense_features(); }))
+    passes = trace_both(FeatureNeeds::kDense);
+  const auto& [trained, evaluated] = passes;
+
+  Trace trace{.calls = {trained.calls, evaluated.calls, evaluated.calls},
+              .embeddings = evaluated.backend->embedding_widths(),
+              .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights()};
+  Workload training = trained.backend->finish(trace.needs);
+  Workload evaluation = evaluated.backend->finish(trace.needs);
+  require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
+
+  trace.first_steps = count_parameters(model, uses, training);
+  training.feature_bytes = evaluation.feature_bytes = feature_bytes(trace.needs, info.features);
+  trace.workloads = {training, evaluation, evaluation};
+  return trace;
+}
+
+}  // namespace graft

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "datasets/src/data/dataset.hpp"
+#include "partition/src/plan/workload.hpp"
+#include "runtime/src/exchange/feature_store.hpp"
+
+namespace graft {
+
+class Model;
+
+/// What a model does in a pass, as found by running it on a few rows.
+struct Trace {
+  std::vector<Workload> workloads;              // by Purpose
+  std::vector<std::vector<std::string>> calls;  // by Purpose, as a CallLog has them
+  FeatureNeeds needs;
+  std::map<std::string, std::int64_t> embeddings;  // their widths, by name
+  bool uses_edge_weights = false;
+  /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
+  std::vector<int> first_steps;
+};
+
+/// Traces a training pass and an evaluation pass. They may change the model's buffers.
+Trace trace_model(Model& model, const DatasetInfo& info);
+
+}  // namespace graft

@@ -1,0 +1,173 @@
+#include "runtime/src/model/tracing/tracing_backend.hpp"
+
+#include <ATen/ops/zeros.h>
+#include <ATen/record_function.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include <graft/core/error.hpp>
+
+#include "runtime/src/model/arguments.hpp"
+#include "runtime/src/model/layer_access.hpp"
+
+namespace graft {
+namespace {
+
+/// Each block has one target fewer than inputs, so that a tensor's size tells which it is.
+constexpr Index kTracedRows = kMaxSteps + 1;
+
+Schedule sample_schedule() {
+  Schedule schedule{std::vector<Index>(kTracedRows)};
+  std::iota(schedule.rows.begin(), schedule.rows.end(), 0);
+  return schedule;
+}
+
+}  // namespace
+
+TracingBackend::TracingBackend(const FeatureInfo& features, FeatureNeeds::Form form, TensorUses& uses)
+    : feature_density_(features.density),
+      uses_(&uses),
+      features_{.form = form, .width = features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
+      schedule_(sample_schedule(),
+                {.vertices = std::vector<GlobalId>(kTracedRows), .owned = std::vector<std::uint8_t>(kTracedRows)},
+                features_) {}
+
+PreparedSchedule& TracingBackend::schedule() { return schedule_; }
+
+const Step& TracingBackend::step(int index) {
+  while (index >= count_of(steps_)) add_step();
+  return sample_.step(index);
+}
+
+void TracingBackend::add_step() {
+  constexpr int kEdgesPerTarget = 3;  // so that no count of edges is also a count of rows
+  Step added{.inputs = kTracedRows - count_of(steps_), .targets = kTracedRows - count_of(steps_) - 1};
+  for (Index target = 0; target < added.targets; ++target) {
+    added.block.local.columns.insert(added.block.local.columns.end(), kEdgesPerTarget, target);
+    added.block.local.end_row();
+    added.block.ghost.end_row();
+  }
+  schedule_.steps.push_back(std::make_shared<PreparedStep>(std::move(added)));
+  steps_.emplace_back();
+}
+
+void TracingBackend::use_loops(int step, SelfLoops loops) {
+  if (std::exchange(steps_[step].loops, loops).value_or(loops) == loops) return;
+  throw ContractError(fmt::format(
+      "block {} is used both with added self loops (Reduce::symmetric, Loops::one_each) and without; use one kind",
+      step));
+}
+
+void TracingBackend::use_edges(int step) { steps_[step].work.linear = false; }
+
+at::Tensor TracingBackend::dense_features() {
+  reads_dense_features_ = true;
+  return at::zeros({kTracedRows, features_.width}, at::kFloat);
+}
+
+at::Tensor TracingBackend::propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
+                                     const Epilogue& epilogue) {
+  // Whether a reduction of the features reads them is known only at the end, since it may be precomputed.
+  if (!reduction.is_of_features) input_of(h, parameters.weight);
+  if (uses_weights(reduction.weighting)) uses_edge_weights_ = true;
+  return record(step, {.shape = {.propagates = true}, .reduction = reduction}, h, parameters, epilogue);
+}
+
+at::Tensor TracingBackend::transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
+  input_of(h, parameters.weight);  // which asks for dense features if it needs them
+  return record(step, {.shape = {.on_inputs = h.size() == kTracedRows - step}}, h, parameters, epilogue);
+}
+
+at::Tensor TracingBackend::mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) {
+  const bool on_inputs = h.size(0) == kTracedRows - step;
+  complete_level_ = std::max(complete_level_, on_inputs ? step : step + 1);
+  add_statistic_cost(static_cast<double>(h.size(1)), on_inputs, is_trained(h), steps_[step].work);
+  return sample_.mean_over_vertices(step, h, vertices);
+}
+
+at::Tensor TracingBackend::fetch_sources(int step, const Rows& h, const at::Tensor& weight) {
+  return weight.defined() ? transform(step, h, {.weight = weight}, {}) : at::Tensor(h);
+}
+
+at::Tensor TracingBackend::on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) {
+  add_edge_cost(operation.effort, static_cast<double>(inputs.back().size(1)), is_trained(inputs.back()),
+                steps_[step].work);
+  return sample_.on_edges(step, std::move(operation), std::move(inputs));
+}
+
+at::Tensor TracingBackend::drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) {
+  add_edge_cost(EdgeOperations::kDropoutEffort, static_cast<double>(values.size(1)), is_trained(values),
+                steps_[step].work);
+  return sample_.drop_on_edges(step, values, dropout);
+}
+
+at::Tensor TracingBackend::edge_weights(int step) {
+  uses_edge_weights_ = true;
+  return sample_.edge_weights(step);
+}
+
+void TracingBackend::offer_embedding(const std::string& name, const Rows& h) {
+  if (name.empty() || name.find('/') != std::string::npos)
+    throw ContractError("an embedding's name becomes part of a file name; it is not empty, and has no /");
+  embedding_widths_[name] = at::Tensor(h).size(1);
+}
+
+at::Tensor TracingBackend::record(int step, Call call, const Rows& h, const Parameters& parameters,
+                                  const Epilogue& epilogue) {
+  const at::Tensor& stored = RowsAccess::stored(h);
+  const std::int64_t out_width = parameters.weight.defined() ? parameters.weight.size(0) : h.width();
+  OperationShape& shape = call.shape;
+  shape.sparse = RowsAccess::pattern(h) != nullptr;
+  shape.input_gradient = is_trained(stored);
+  shape.trains = shape.input_gradient || is_trained(parameters.weight) || is_trained(parameters.root_weight) ||
+                 is_trained(parameters.bias);
+  shape.in = static_cast<double>(h.width());
+  shape.out = static_cast<double>(out_width);
+  shape.weights = (parameters.weight.defined() ? 1 : 0) + (parameters.root_weight.defined() ? 1 : 0);
+
+  if (shape.sparse || !stored.defined()) shape.in_density = feature_density_;
+  for (const auto& [result, density] : densities_) {
+    if (result.is_same(stored)) shape.in_density = density;
+  }
+  shape.out_density = density_after(epilogue.relu, epilogue.drop_probability);
+  steps_[step].calls.push_back(call);
+
+  uses_->note_weight(parameters.weight, step);
+  uses_->note_weight(parameters.root_weight, step);
+  uses_->note_weight(parameters.bias, 0);
+  uses_->note_weight(stored, 0);
+
+  const at::DisableRecordFunctionGuard not_the_models_own;
+  at::Tensor result = at::zeros({shape.propagates ? h.size() - 1 : h.size(), out_width}, at::kFloat);
+  for (const at::Tensor& input : {stored, parameters.weight, parameters.root_weight, parameters.bias}) {
+    if (is_trained(input)) result = result + (0 * input.sum());  // autograd sees what it depends on
+  }
+  densities_.emplace_back(result, shape.out_density);
+  return result;
+}
+
+Workload TracingBackend::finish(FeatureNeeds& needs) const {
+  Workload workload{.complete_level = complete_level_};
+  bool reads_features = reads_dense_features_;
+  for (const auto& [calls, loops, noted] : steps_) {
+    StepWork& work = workload.steps.emplace_back(noted);
+    work.loops = loops.value_or(SelfLoops::keep);
+    work.precomputed =
+        work.linear && std::ranges::any_of(calls, [](const Call& call) { return call.shape.propagates; }) &&
+        std::ranges::all_of(calls,
+                            [](const Call& call) { return !call.shape.propagates || call.reduction.is_of_features; });
+
+    for (const auto& [shape, reduction] : calls) {
+      add_operation_cost(shape, work);
+      if (shape.sparse) needs.form = FeatureNeeds::kSparse;
+      if (reduction.is_of_features && work.precomputed) needs.precomputed.insert(reduction.weighting);
+      reads_features = reads_features || (reduction.is_of_features && (!work.precomputed || shape.weights > 1));
+    }
+  }
+  if (reads_features) needs.form = FeatureNeeds::kDense;
+  return workload;
+}
+
+}  // namespace graft

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "datasets/src/data/features.hpp"
+#include "runtime/src/model/running_backend.hpp"
+#include "runtime/src/model/tracing/tensor_uses.hpp"
+
+namespace graft {
+
+/// Takes a pass over a few rows of zeros, and notes what each call would cost and need on a real graph.
+class TracingBackend final : public Backend {
+ public:
+  /// `form` is the one in which the model gets the features.
+  TracingBackend(const FeatureInfo& features, FeatureNeeds::Form form, TensorUses& uses);
+
+  PreparedSchedule& schedule() override;
+  const Step& step(int index) override;
+  void use_loops(int step, SelfLoops loops) override;
+  void use_edges(int step) override;
+  at::Tensor dense_features() override;
+  at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
+                       const Epilogue& epilogue) override;
+  at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
+  at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
+  at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) override;
+  at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
+  at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
+  at::Tensor edge_weights(int step) override;
+  void offer_embedding(const std::string& name, const Rows& h) override;
+
+  bool uses_edge_weights() const { return uses_edge_weights_; }
+  bool reads_dense_features() const { return reads_dense_features_; }
+  const std::map<std::string, std::int64_t>& embedding_widths() const { return embedding_widths_; }
+
+  /// The cost of the pass. Adds what it needs of the features to `needs`.
+  Workload finish(FeatureNeeds& needs) const;
+
+ private:
+  struct Call {
+    OperationShape shape;
+    Reduction reduction;
+  };
+
+  struct TracedStep {
+    std::vector<Call> calls;
+    std::optional<SelfLoops> loops;
+    StepWork work;  // of all but the calls
+  };
+
+  void add_step();
+  /// Notes a call, and returns zeros in the shape of its result.
+  at::Tensor record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
+
+  double feature_density_;
+  TensorUses* uses_;
+  FeatureStore features_;
+  PreparedSchedule schedule_;
+  RunningBackend sample_{schedule_, {}};  // runs what is not worth standing in for
+
+  std::vector<TracedStep> steps_;
+  int complete_level_ = -1;
+  std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
+  std::map<std::string, std::int64_t> embedding_widths_;
+  bool reads_dense_features_ = false;
+  bool uses_edge_weights_ = false;
+};
+
+}  // namespace graft

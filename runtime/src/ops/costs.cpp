@@ -1,0 +1,116 @@
+#include "runtime/src/ops/costs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/kernels/product.hpp"
+
+namespace graft {
+namespace {
+
+/// ReLU lets half of the values through at first, and often more as a model learns.
+constexpr double kReluDensity = 0.55;
+constexpr double kValueBytes = sizeof(float);
+/// Taking a value from memory through a tile, or back, relative to reading it in an aggregation.
+constexpr double kStreamFactor = 1.4;
+
+/// For each row of an operation's result.
+struct RowWork {
+  Work forward;
+  Work backward;
+};
+
+Work stream(double values) { return {.bytes = values * kValueBytes * kStreamFactor}; }
+
+/// One row's product, whose left side has this density.
+Work product(const OperationShape& shape, double density) {
+  return {.flops = 2 * shape.in * shape.out * relative_product_cost(density)};
+}
+
+Work read_input(const OperationShape& shape) {
+  return stream(shape.sparse ? 2 * shape.in * shape.in_density : shape.in);
+}
+
+Work product_of_input(const OperationShape& shape) {
+  return shape.sparse ? Work{.flops = 6 * shape.in * shape.out * shape.in_density} : product(shape, shape.in_density);
+}
+
+void add_product_and_propagation(const OperationShape& shape, RowWork& rows, StepWork& step) {
+  const double input_gradients = shape.input_gradient ? 1 : 0;
+  const Work forward = read_input(shape) + product_of_input(shape) + stream(shape.out);
+  const Work backward = forward + (input_gradients * (product(shape, 1) + stream(shape.in)));
+
+  if (shape.weights > 0) step.forward.per_input += forward;
+  if (shape.weights > 0 && shape.trains) {
+    step.backward.per_input += backward;
+    step.weight_gradients_per_input += forward;
+  }
+  if (shape.weights > 1) {
+    rows.forward += forward;
+    rows.backward += backward + (input_gradients * stream(shape.in));
+  }
+
+  step.forward.row_bytes += shape.out * kValueBytes;
+  if (shape.input_gradient || (shape.trains && shape.weights > 0)) step.backward.row_bytes += shape.out * kValueBytes;
+}
+
+void add_product(const OperationShape& shape, RowWork& rows, StepWork& step) {
+  rows.forward += std::max(1, shape.weights) * read_input(shape);
+  if (shape.weights > 0) rows.forward += shape.propagates ? product(shape, 1) : product_of_input(shape);
+  if (shape.weights > 1) rows.forward += product_of_input(shape);
+
+  const Work of_gradient = product(shape, shape.out_density);
+  const Work weight_gradients =
+      shape.weights * (read_input(shape) + (shape.out_density < 1 ? of_gradient : product_of_input(shape)));
+  rows.backward += weight_gradients + ((shape.input_gradient ? shape.weights : 0) * (of_gradient + stream(shape.in)));
+  if (shape.trains)
+    (shape.on_inputs ? step.weight_gradients_per_input : step.weight_gradients_per_target) += weight_gradients;
+}
+
+void add_aggregation_of_input(const OperationShape& shape, StepWork& step) {
+  step.forward.row_bytes += shape.in * kValueBytes;
+  if (shape.input_gradient) step.backward.row_bytes += shape.in * kValueBytes;
+  if (shape.trains) step.sum_bytes += shape.in * kValueBytes;
+}
+
+}  // namespace
+
+double density_after(bool relu, double drop_probability) { return (relu ? kReluDensity : 1) * (1 - drop_probability); }
+
+void add_operation_cost(const OperationShape& shape, StepWork& step) {
+  const bool exchanges = shape.propagates && !step.precomputed;
+  const bool product_first =
+      shape.weights == 0 || multiplies_first(std::llround(shape.in), std::llround(shape.out), shape.sparse);
+
+  RowWork rows{.forward = stream(shape.out), .backward = stream(shape.out_density < 1 ? 2 * shape.out : shape.out)};
+  if (exchanges && product_first) {
+    add_product_and_propagation(shape, rows, step);
+  } else {
+    add_product(shape, rows, step);
+    if (exchanges) add_aggregation_of_input(shape, step);
+  }
+
+  (shape.on_inputs ? step.forward.per_input : step.forward.per_target) += rows.forward;
+  (shape.on_inputs ? step.input_bytes : step.target_bytes) += shape.out * kValueBytes;
+  if (!shape.trains) return;
+  (shape.on_inputs ? step.backward.per_input : step.backward.per_target) += rows.backward;
+  step.gradient_bytes += ((shape.weights * shape.in) + 1) * shape.out * kValueBytes;
+}
+
+void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step) {
+  step.edge_bytes += width * effort.stored * kValueBytes;
+  for (PassWork* pass : {&step.forward, &step.backward}) {
+    if (pass == &step.backward && !trains) continue;
+    pass->row_bytes += width * effort.exchanged * kValueBytes;
+    pass->per_edge += stream(width * effort.streamed);
+  }
+}
+
+void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step) {
+  constexpr double kPasses = 6;
+  (on_inputs ? step.forward.per_input : step.forward.per_target) += stream(kPasses * width);
+  (on_inputs ? step.input_bytes : step.target_bytes) += width * kValueBytes;
+  if (trains) (on_inputs ? step.backward.per_input : step.backward.per_target) += stream(2 * kPasses * width);
+}
+
+}  // namespace graft

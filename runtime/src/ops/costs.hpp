@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "partition/src/plan/workload.hpp"
+
+/// What the operations cost, for the planner.
+namespace graft {
+
+/// Whether a propagation multiplies by its weight before it aggregates: whichever leaves the narrower rows to aggregate
+/// and send. Sparse rows are always multiplied first.
+constexpr bool multiplies_first(std::int64_t in_width, std::int64_t out_width, bool sparse) {
+  return sparse || out_width < in_width;
+}
+
+/// All that the cost of an Operation depends on.
+struct OperationShape {
+  bool propagates = false;
+  bool on_inputs = false;  // and not on the targets
+  bool sparse = false;
+  bool input_gradient = false;
+  bool trains = false;
+  double in = 0;  // widths
+  double out = 0;
+  int weights = 0;  // 0, 1, or 2 with a root weight
+  double in_density = 1;
+  double out_density = 1;
+};
+
+/// The work of an operation on edges, in float32 values for each edge and column.
+struct EdgeEffort {
+  double exchanged = 0;  // of source rows that are brought from other ranks, and read for each edge
+  double streamed = 0;
+  double stored = 0;
+};
+
+/// The share of non-zeros that an epilogue leaves.
+double density_after(bool relu, double drop_probability);
+
+void add_operation_cost(const OperationShape& shape, StepWork& step);
+void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step);
+/// Of a mean over all vertices, with the element-wise work that goes with it in a norm.
+void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step);
+
+}  // namespace graft

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/src/config/train_options.hpp"
+#include "core/src/graph/split.hpp"
+#include "core/src/util/archive.hpp"
+
+/// Metrics are computed over the whole graph, as scikit-learn defines them: ranks send counts, and not their own means.
+namespace graft {
+
+/// What the metrics of one split are computed from: one rank's part, or all ranks' together.
+struct MetricCounts {
+  double rows = 0;
+  double correct = 0;
+
+  double loss = 0;
+  std::vector<double> hits;  // by class: predicted, and true
+  std::vector<double> predicted;
+  std::vector<double> actual;
+  std::vector<double> squared_errors;  // by regression target, over `actual` values
+  std::vector<float> scores;           // row by row, for ROC-AUC alone
+  std::vector<float> truths;           // of the scores: 1, 0 or NaN
+
+  MetricCounts& operator+=(const MetricCounts& other);
+};
+
+void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
+  archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
+          self.truths);
+}
+
+struct Figure {
+  std::string name;  // such as val_accuracy
+  double value = 0;
+};
+
+void fields(auto& archive, MaybeConst<Figure> auto& self) { archive(self.name, self.value); }
+
+inline constexpr std::array kFigurePrefixes{"train_", "val_", "test_"};  // by Split
+
+std::string figure_name(Split split, Metric metric);
+bool lower_is_better(Metric metric);
+
+}  // namespace graft

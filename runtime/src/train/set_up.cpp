@@ -1,0 +1,131 @@
+#include "runtime/src/train/set_up.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <utility>
+
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/text.hpp"
+#include "runtime/src/job/hand_out.hpp"
+#include "runtime/src/job/inputs.hpp"
+#include "runtime/src/job/planning.hpp"
+#include "runtime/src/output/console.hpp"
+#include "runtime/src/task/vertex_task.hpp"
+
+namespace graft {
+namespace {
+
+ModelMemoryLimit agree_on_memory_limit(const Platform& platform, const Config& config, const SetUpOptions& options) {
+  Transport& transport = platform.transport();
+  ModelMemoryLimit limit;
+  agree_with_first(transport, [&] {
+    if (!options.cluster && config.plan.path.empty() && !config.cluster.empty())
+      limit = memory_limit_in(read_cluster_of(config.cluster, transport.size()), config.plan);
+  });
+  broadcast(transport, limit);
+  return within_host(limit, platform.hosts(), transport.rank());
+}
+
+void require_embeddings(const PredictOptions& options, const Trace& trace) {
+  std::vector<std::string> offered;
+  offered.reserve(trace.embeddings.size());
+  for (const auto& [name, width] : trace.embeddings) offered.push_back(name);
+
+  for (const std::string& name : options.embeddings) {
+    if (name == "all" || trace.embeddings.contains(name)) continue;
+    throw InputError(fmt::format("predict.embeddings has {}; this model offers {}", quote(name), quote_some(offered)));
+  }
+}
+
+void require_trainable(const Config& config, const DatasetInfo& info) {
+  to_json(WeightNotes{info.schema, record_keys(config)});  // it refuses names that the weights could not hold
+  if (config.train.patience > 0 && info.split_sizes[kValidation] == 0)
+    throw InputError(
+        "train.patience needs a validation split, and the dataset has none; add one, or set train.patience=0");
+}
+
+/// Also refuses what would otherwise fail only after the plan is made, or after the last epoch.
+std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, Purpose purpose,
+                                    const DatasetInfo& info, const Trace& trace) {
+  const TrainOptions training = purpose == kPrediction ? TrainOptions() : config.train;
+  std::unique_ptr<Task> task;
+  agree_with_first(transport, [&] {
+    task = make_vertex_task(info, training);
+    if (purpose == kPrediction) return require_embeddings(config.predict, trace);
+    require_trainable(config, info);
+    task->warn_of_blind_metrics();
+  });
+  return task ? std::move(task) : make_vertex_task(info, training);
+}
+
+/// Collective. Only rank 0 gets it.
+Plan obtain_plan(const Platform& platform, const PlanningJob& job, std::optional<Cluster> cluster) {
+  Transport& transport = platform.transport();
+  const Config& config = *job.config;
+  if (!cluster && measures_cluster(config)) cluster = platform.measure();
+
+  transport.set_phase("planning");
+  Plan plan;
+  agree_with_first(transport, [&] {
+    if (!cluster && config.plan.path.empty()) cluster = read_cluster_of(config.cluster, transport.size());
+    plan = cluster ? plan_for(job, *cluster) : stored_plan_for(job, transport.size());
+  });
+  return plan;
+}
+
+}  // namespace
+
+SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& options) {
+  Transport& transport = platform.transport();
+  const Purpose purpose = options.purposes.front();
+  platform.test_device();
+  const ModelMaker make_model{.options = config.model,
+                              .seed = config.train.seed,
+                              .memory_limit = agree_on_memory_limit(platform, config, options),
+                              .factory = options.model};
+
+  transport.set_phase("the reading of the dataset");
+  Inputs inputs;  // on rank 0 alone, and only until the shards are out
+  agree_with_first(transport, [&] {
+    inputs = options.dataset ? Inputs{options.dataset()} : read_inputs(config, purpose, make_model);
+    if (options.inspect) options.inspect(inputs.dataset);
+  });
+  SetUp result{.info = inputs.dataset.info};
+  broadcast(transport, result.info);
+
+  TracedModel traced = build_model(transport, make_model, result.info, inputs.weights);
+  result.task = agree_on_task(transport, config, purpose, result.info, traced.trace);
+  if (options.prints_dataset && transport.rank() == 0)
+    print_dataset(config, inputs.dataset, traced.trace.uses_edge_weights);
+
+  const PlanningJob planning{.config = &config,
+                             .dataset = &inputs.dataset,
+                             .task = result.task.get(),
+                             .workloads = workloads_of(traced.trace, *result.task, config.comm),
+                             .purposes = options.purposes};
+  RankShare share = hand_out(transport, obtain_plan(platform, planning, options.cluster), inputs.dataset, *result.task,
+                             traced.trace.uses_edge_weights);
+  result.plan = std::move(share.plan);
+  result.supervision = std::move(share.supervision);
+
+  std::shared_ptr<FeatureSource> source = std::move(inputs.dataset.features);
+  if (purpose == kPrediction) result.user_ids = std::move(inputs.dataset.ids);
+  inputs = {};
+  pool_trim();
+  pool_set_thrifty(result.plan.ranks[transport.rank()].is_short_of_memory);
+  if (options.prints_plan && transport.rank() == 0) print_plan(result.plan);
+
+  transport.set_phase("the loading of the features");
+  agree(transport, [&] {
+    if (!source && result.info.features.plain) source = find_plain_features(config.dataset.path);
+  });
+  FeatureStore features = load_features(transport, source.get(), result.info.features, share.shard, traced.trace.needs);
+  source.reset();
+
+  result.rank = std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan,
+                                               std::move(share.shard), std::move(features), options.purposes);
+  pool_trim();
+  return result;
+}
+
+}  // namespace graft

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/src/job/prepared_rank.hpp"
+
+namespace graft {
+
+/// What a job is for, and what it has in place of the files and measurements that its configuration names.
+struct SetUpOptions {
+  std::vector<Purpose> purposes;  // the plan suits the first
+  ModelFactory model;
+  std::function<Dataset()> dataset;
+  std::optional<Cluster> cluster;  // it also stands in for plan.path
+  /// Sees the dataset on rank 0 before anything is planned, and may throw InputError.
+  std::function<void(const Dataset&)> inspect;
+  bool prints_dataset = true;
+  bool prints_plan = true;
+};
+
+/// What a rank is left with when the stages are done. Each user takes the members that it needs.
+struct SetUp {
+  DatasetInfo info;
+  std::vector<std::string> user_ids;  // on rank 0 of a job that predicts; empty if they count from 0
+  std::unique_ptr<Task> task;
+  PlanSummary plan;
+  std::string supervision;
+  std::unique_ptr<PreparedRank> rank;
+};
+
+/// Collective: runs the stages of a job in turn. They are the inputs, the model, its workloads, the plan, the shards
+/// and the prepared rank. Bad input is an AgreedError.
+SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& options);
+
+}  // namespace graft
