@@ -90,9 +90,8 @@ void exchange(Transport& transport, const std::function<void()>& meanwhile = [] 
   for (const auto& [key, both] : buffers) EXPECT_TRUE(both[1] == message(key.first, rank, key.second));
 }
 
-PlaneTransport::Options two_planes(std::vector<std::string> addresses, PlaneFactory factory) {
-  PlaneTransport::Options options{
-      {"first", "second"}, std::move(addresses), {}, kDefaultTimeoutSeconds, std::move(factory)};
+PlaneOptions two_planes(std::vector<std::string> addresses, PlaneFactory factory) {
+  PlaneOptions options{{"first", "second"}, std::move(addresses), {}, kDefaultTimeoutSeconds, std::move(factory)};
   // From three ranks on, the last two share a host.
   for (int rank = 0; rank < world().size(); ++rank)
     options.hosts.push_back(std::to_string(std::min(rank, std::max(1, world().size() - 2))));

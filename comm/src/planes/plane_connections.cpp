@@ -17,7 +17,7 @@ constexpr double kReconnectingSeconds = 45;
 
 }  // namespace
 
-PlaneConnections::PlaneConnections(Transport& base, PlaneTransport::Options options)
+PlaneConnections::PlaneConnections(Transport& base, PlaneOptions options)
     : base_(&base), options_(std::move(options)), topic_(base.new_topic()), connections_(options_.names.size()) {
   for (int peer = 0; peer < base.size(); ++peer) {
     if (!reaches(peer)) continue;

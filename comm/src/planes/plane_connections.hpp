@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "comm/src/planes/peer_lanes.hpp"
-#include "comm/src/planes/planes.hpp"
+#include "comm/src/planes/plane_options.hpp"
 #include "core/src/util/worker.hpp"
 
 namespace graft {
@@ -19,7 +19,7 @@ namespace graft {
 /// connect that plane's group anew, until all succeed. Each attempt is a *generation*.
 class PlaneConnections : public std::enable_shared_from_this<PlaneConnections> {
  public:
-  PlaneConnections(Transport& base, PlaneTransport::Options options);
+  PlaneConnections(Transport& base, PlaneOptions options);
 
   /// These three are for the thread that owns the transport; the first is collective.
   void open();
@@ -58,7 +58,7 @@ class PlaneConnections : public std::enable_shared_from_this<PlaneConnections> {
   void notify(int peer, const std::string& subject, const std::vector<int>& numbers = {});
 
   Transport* base_;
-  PlaneTransport::Options options_;
+  PlaneOptions options_;
   std::string topic_;
   std::vector<int> remote_;
   std::map<int, PeerLanes> peers_;

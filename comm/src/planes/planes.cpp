@@ -18,37 +18,37 @@ PlaneFactory& plane_library() {
 
 void register_plane_library(PlaneFactory factory) { plane_library() = std::move(factory); }
 
-PlaneTransport::PlaneTransport(Transport& base, Options options)
+PlaneTransport::PlaneTransport(Transport& base, PlaneOptions options)
     : base_(&base), names_(options.names), bytes_sent_(base.size()) {
   if (!options.factory) options.factory = plane_library();
   if (!options.factory) throw ContractError("planes need a library; link graft::gloo, and call register_gloo");
-  board_ = std::make_shared<PlaneConnections>(base, std::move(options));
-  board_->open();
+  connections_ = std::make_shared<PlaneConnections>(base, std::move(options));
+  connections_->open();
 }
 
 PlaneTransport::~PlaneTransport() {
-  board_->wait_until_idle();
+  connections_->wait_until_idle();
   barrier(*base_);
-  board_->close();
+  connections_->close();
 }
 
-void PlaneTransport::abandon() { board_->close(); }
+void PlaneTransport::abandon() { connections_->close(); }
 
 void PlaneTransport::use_only(int plane) {
-  post([board = board_, plane] { board->use_only(plane); });
+  post([connections = connections_, plane] { connections->use_only(plane); });
 }
 
-bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProbeTag || !board_->reaches(peer); }
+bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProbeTag || !connections_->reaches(peer); }
 
 void PlaneTransport::send(int peer, int tag, std::span<const std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->send(peer, tag, bytes, std::move(done));
   if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
-  board_->later([=](PlaneConnections& board) { board.lanes(peer).send(tag, bytes, done); });
+  connections_->later([=](PlaneConnections& connections) { connections.lanes(peer).send(tag, bytes, done); });
 }
 
 void PlaneTransport::receive(int peer, int tag, std::span<std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->receive(peer, tag, bytes, std::move(done));
-  board_->later([=](PlaneConnections& board) { board.lanes(peer).receive(tag, bytes, done); });
+  connections_->later([=](PlaneConnections& connections) { connections.lanes(peer).receive(tag, bytes, done); });
 }
 
 void PlaneTransport::abort(int status, const std::string& message) {
@@ -58,7 +58,7 @@ void PlaneTransport::abort(int status, const std::string& message) {
 
 std::shared_ptr<PlaneTransport> connect_planes(Transport& base, const std::vector<std::string>& names,
                                                std::vector<std::string> hosts, double timeout_seconds) {
-  PlaneTransport::Options options{names, {}, std::move(hosts), timeout_seconds};
+  PlaneOptions options{names, {}, std::move(hosts), timeout_seconds};
   agree(base, [&] {
     for (const std::string& name : names) {
       const std::string address = address_on(name);

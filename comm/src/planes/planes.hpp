@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "comm/src/planes/plane.hpp"
+#include "comm/src/planes/plane_options.hpp"
 #include "comm/src/transport/transport.hpp"
 
 namespace graft {
@@ -15,16 +15,8 @@ namespace graft {
 /// but one. Control, notices and all traffic within a host stay on the transport that it is built on.
 class PlaneTransport final : public Transport {
  public:
-  struct Options {
-    std::vector<std::string> names;      // of the planes
-    std::vector<std::string> addresses;  // this rank's, on each
-    std::vector<std::string> hosts;      // by rank
-    double timeout_seconds = kDefaultTimeoutSeconds;
-    PlaneFactory factory;  // none: the one that was registered
-  };
-
   /// Collective.
-  PlaneTransport(Transport& base, Options options);
+  PlaneTransport(Transport& base, PlaneOptions options);
   /// Collective.
   ~PlaneTransport() override;
   /// For an error, in place of destroying it: it carries nothing more, and callbacks that are still due may call it.
@@ -56,7 +48,7 @@ class PlaneTransport final : public Transport {
   Transport* base_;
   std::vector<std::string> names_;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
-  std::shared_ptr<class PlaneConnections> board_;
+  std::shared_ptr<class PlaneConnections> connections_;
 };
 
 /// Collective: the planes of these names. Bad input is an AgreedError. An exception abandons them.
