@@ -17,8 +17,8 @@ set(without_torch
   job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
-  output/charts.cpp output/checkpoint.cpp output/console.cpp output/report.cpp output/results.cpp output/run_folder.cpp
-  output/wording.cpp
+  output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/report.cpp
+  output/results.cpp output/run_folder.cpp output/wording.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/predictions.cpp task/vertex_task.cpp
   train/drift.cpp train/learning_rate.cpp train/run_controller.cpp)
 graft_module(runtime

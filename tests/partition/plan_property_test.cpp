@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "partition/src/plan/plan_format.hpp"
 #include "tests/support/random_plans.hpp"
 
 /// A serial interpreter runs every rank's part of a plan, and must get what the plain product on the whole graph gets.
@@ -161,7 +162,7 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
     std::vector<Shard> shards;
     std::int64_t owned = 0;
     for (const RankSummary& rank : plan.summary.ranks) {
-      shards.push_back(deserialize<Shard>(serialize(plan.shard(count_of(shards)))));
+      shards.push_back(decode_shard(encode_shard(plan.shard(count_of(shards)))));
       owned += rank.owned;
       EXPECT_TRUE(scenario.options.replicate || rank.replicas == 0);
       const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;

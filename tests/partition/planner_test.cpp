@@ -2,6 +2,7 @@
 
 #include "core/src/cluster/host.hpp"
 #include "partition/src/plan/plan_files.hpp"
+#include "partition/src/plan/plan_format.hpp"
 #include "partition/src/search/planner.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/random_plans.hpp"
@@ -162,10 +163,10 @@ TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {
   write_plan(folder(), plan(two_sites(), {.drop_ranks = false}), identity);
   const Plan read = read_plan(folder(), identity);
   EXPECT_EQ(to_json(read.summary), to_json(made.summary));
-  EXPECT_EQ(serialize(read.shard(3)), serialize(made.shard(3)));
+  EXPECT_EQ(encode_shard(read.shard(3)), encode_shard(made.shard(3)));
   EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {kRanksKey, "4"}}); },
               refuses("model.hidden is 256 in the plan and 16 in this job"));
-  write("shard-3.bin", serialize(made.shard(2)));
+  write("shard-3.bin", encode_shard(made.shard(2)));
   EXPECT_THAT([&] { read.shard(3); }, refuses("shard-3.bin: the shard is truncated, damaged or from another plan"));
   write("plan.json", read_file(folder() / "plan.json").substr(0, 200));
   EXPECT_THAT([&] { read_plan(folder(), identity); }, refuses("truncated"));

@@ -13,6 +13,7 @@
 #include "core/src/io/files.hpp"
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
+#include "partition/src/plan/plan_format.hpp"
 
 namespace graft {
 
@@ -48,7 +49,7 @@ std::vector<std::string> write_shards(const std::filesystem::path& folder, const
   const int threads = std::clamp(static_cast<int>(checksums.size() / kShardsPerThread), 1, omp_get_max_threads());
   const auto write_from = [&](int first) {
     for (int rank = first; rank < count_of(checksums); rank += threads) {
-      const std::string bytes = serialize(plan.shard(rank));
+      const std::string bytes = encode_shard(plan.shard(rank));
       write_file(shard_path(folder, rank), bytes);
       checksums[rank] = checksum(bytes);
     }
@@ -84,7 +85,7 @@ void write_plan(const std::filesystem::path& folder, const Plan& plan, const Pla
   json["version"] = kVersion;
   for (const PlanFact& fact : identity) json["made_for"][fact.key] = fact.value;
   json["shard_checksums"] = write_shards(folder, plan);
-  json["collectives_checksum"] = checksum(serialize(plan.summary.collectives));
+  json["collectives_checksum"] = checksum(encode_collectives(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
 }
 
@@ -103,7 +104,7 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
     plan.summary = json.get<PlanSummary>();
     checksums = json.at("shard_checksums").get<std::vector<std::string>>();
 
-    if (json.at("collectives_checksum") != checksum(serialize(plan.summary.collectives)) ||
+    if (json.at("collectives_checksum") != checksum(encode_collectives(plan.summary.collectives)) ||
         json["made_for"].at(kRanksKey) != fmt::to_string(checksums.size()) ||
         plan.summary.ranks.size() != checksums.size()) {
       throw InputError(where, fmt::format("the plan was changed after it was written; {}", kRemedy));
@@ -117,7 +118,7 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
       throw InputError({shard_path(folder, rank)},
                        fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
     }
-    return deserialize<Shard>(bytes);
+    return decode_shard(bytes);
   };
   return plan;
 }

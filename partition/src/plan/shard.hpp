@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/src/graph/csr.hpp"
-#include "core/src/util/archive.hpp"
 #include "partition/src/plan/workload.hpp"
 
 /// A plan as one rank runs it. It says which rows to add up and where to send them, and nothing of why.
@@ -89,24 +88,5 @@ struct Shard {
 
 /// Gives a shard, which is planned from the topology alone, the weights of `graph`. An added self loop weighs 1.
 void attach_weights(Shard& shard, const Csr& graph);
-
-void fields(auto& archive, MaybeConst<Csr> auto& self) { archive(self.offsets, self.columns, self.weights); }
-void fields(auto& archive, MaybeConst<Degrees> auto& self) { archive(self.counts, self.weights); }
-void fields(auto& archive, MaybeConst<Gather> auto& self) { archive(self.local, self.ghost); }
-void fields(auto& archive, MaybeConst<Message> auto& self) { archive(self.peer, self.first, self.rows, self.slow); }
-void fields(auto& archive, MaybeConst<Stage> auto& self) { archive(self.sends, self.receives); }
-void fields(auto& archive, MaybeConst<Exchange> auto& self) {
-  archive(self.stages, self.outgoing, self.ghosts, self.summed_for);
-}
-void fields(auto& archive, MaybeConst<Step> auto& self) {
-  archive(self.inputs, self.targets, self.loops, self.precomputed, self.degrees, self.exchange, self.block);
-}
-void fields(auto& archive, MaybeConst<Schedule> auto& self) { archive(self.rows, self.steps); }
-void fields(auto& archive, MaybeConst<PrecomputedAggregation> auto& self) {
-  archive(self.sources, self.source_degrees, self.targets, self.degrees);
-}
-void fields(auto& archive, MaybeConst<Shard> auto& self) {
-  archive(self.vertices, self.owned, self.schedules, self.precomputed);
-}
 
 }  // namespace graft

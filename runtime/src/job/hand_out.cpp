@@ -1,7 +1,10 @@
 #include "runtime/src/job/hand_out.hpp"
 
+#include <utility>
+
 #include "comm/src/transport/control.hpp"
 #include "partition/src/plan/plan_files.hpp"
+#include "partition/src/plan/plan_format.hpp"
 
 namespace graft {
 
@@ -22,10 +25,10 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
 
     if (rank == 0) break;
     if (transport.rank() == 0) {
-      send_bytes(transport, rank, serialize(share.shard));
+      send_bytes(transport, rank, encode_shard(std::exchange(share.shard, {})));
       send_bytes(transport, rank, share.supervision);
     } else if (transport.rank() == rank) {
-      share.shard = receive_value<Shard>(transport, 0);
+      share.shard = decode_shard(receive_bytes(transport, 0));
       share.supervision = receive_bytes(transport, 0);
     }
   }

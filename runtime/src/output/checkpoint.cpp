@@ -8,18 +8,16 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/io/files.hpp"
-#include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/output/checkpoint_format.hpp"
 
 namespace graft {
 namespace {
 
-constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
-constexpr std::uint64_t kCheckpointVersion = 2;
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";
 constexpr std::string_view kCheckpointEnding = ".bin";
 
-/// None if the file is damaged. The checksum covers the version, so damage is never taken for a later format.
+/// None if the file is damaged.
 std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
   std::string file;
   try {
@@ -27,16 +25,7 @@ std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
   } catch (const InputError& error) {
     spdlog::warn("{}", error.what());
   }
-  if (!file.starts_with(kCheckpointMagic) || file.size() < kCheckpointMagic.size() + (2 * sizeof(std::uint64_t)))
-    return {};
-  const std::string_view checksum = std::string_view(file).substr(kCheckpointMagic.size());
-  const std::string_view content = checksum.substr(sizeof(std::uint64_t));
-  if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
-
-  if (const auto version = deserialize<std::uint64_t>(content); version > kCheckpointVersion) {
-    throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
-  }
-  return deserialize<Checkpoint>(content.substr(sizeof(std::uint64_t)));
+  return decode_checkpoint(file, path);
 }
 
 }  // namespace
@@ -78,10 +67,9 @@ bool Checkpoints::has_whole_up_to(std::int64_t epoch) const {
 }
 
 void Checkpoints::write(const Checkpoint& checkpoint) const {
-  const std::string content = ArchiveWriter::write(kCheckpointVersion, checkpoint);
+  const std::string content = encode_checkpoint(checkpoint);
   try {
     OutputFile file(path(checkpoint.state.epoch));
-    file.write(std::string(kCheckpointMagic) + serialize(hash_of(content)));
     file.write(content);
     file.commit_to_disk();
   } catch (const std::system_error& error) {

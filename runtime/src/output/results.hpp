@@ -24,18 +24,12 @@ struct EpochRecord {
   std::optional<double> figure(Split split, Metric metric) const;
 };
 
-void fields(auto& archive, MaybeConst<EpochRecord> auto& self) {
-  archive(self.epoch, self.loss, self.lr, self.train_seconds, self.evaluated, self.eval_seconds, self.figures);
-}
-
 /// All epochs of a run so far, over any number of starts.
 struct History {
   std::vector<EpochRecord> epochs;
   EpochRecord best;                   // by validation; the last evaluated if there is no validation split
   std::vector<std::int64_t> replans;  // the epochs after which a running job planned again
 };
-
-void fields(auto& archive, MaybeConst<History> auto& self) { archive(self.epochs, self.best, self.replans); }
 
 struct RankReport {
   TimeSpent time;  // the mean over the epochs that `epoch_seconds` is taken from

@@ -37,8 +37,6 @@ struct Figure {
   double value = 0;
 };
 
-void fields(auto& archive, MaybeConst<Figure> auto& self) { archive(self.name, self.value); }
-
 inline constexpr std::array kFigurePrefixes{"train_", "val_", "test_"};  // by Split
 
 std::string figure_name(Split split, Metric metric);

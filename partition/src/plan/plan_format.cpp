@@ -1,0 +1,205 @@
+#include "partition/src/plan/plan_format.hpp"
+
+#include <cstdint>
+#include <vector>
+
+#include "core/src/util/stored.hpp"
+
+namespace graft {
+namespace {
+
+// Versions 1 and 2. A change to any of these needs a new version, and a reader for the old one.
+
+struct StoredCsr {
+  std::vector<std::int64_t> offsets;
+  std::vector<std::int32_t> columns;
+  std::vector<float> weights;
+
+  friend void fields(auto& archive, MaybeConst<StoredCsr> auto& self) {
+    archive(self.offsets, self.columns, self.weights);
+  }
+  void pair_with(auto move, auto& live) {
+    move(offsets, live.offsets);
+    move(columns, live.columns);
+    move(weights, live.weights);
+  }
+};
+
+struct StoredDegrees {
+  std::vector<std::int32_t> counts;
+  std::vector<float> weights;
+
+  friend void fields(auto& archive, MaybeConst<StoredDegrees> auto& self) { archive(self.counts, self.weights); }
+  void pair_with(auto move, auto& live) {
+    move(counts, live.counts);
+    move(weights, live.weights);
+  }
+};
+
+struct StoredGather {
+  StoredCsr local;
+  StoredCsr ghost;
+
+  friend void fields(auto& archive, MaybeConst<StoredGather> auto& self) { archive(self.local, self.ghost); }
+  void pair_with(auto move, auto& live) {
+    move(local, live.local);
+    move(ghost, live.ghost);
+  }
+};
+
+struct StoredMessage {
+  std::int32_t peer = 0;
+  std::int32_t first = 0;
+  std::int32_t rows = 0;
+  bool slow = false;
+
+  friend void fields(auto& archive, MaybeConst<StoredMessage> auto& self) {
+    archive(self.peer, self.first, self.rows, self.slow);
+  }
+  void pair_with(auto move, auto& live) {
+    move(peer, live.peer);
+    move(first, live.first);
+    move(rows, live.rows);
+    move(slow, live.slow);
+  }
+};
+
+struct StoredStage {
+  std::vector<StoredMessage> sends;
+  std::vector<StoredMessage> receives;
+
+  friend void fields(auto& archive, MaybeConst<StoredStage> auto& self) { archive(self.sends, self.receives); }
+  void pair_with(auto move, auto& live) {
+    move(sends, live.sends);
+    move(receives, live.receives);
+  }
+};
+
+struct StoredExchange {
+  std::vector<StoredStage> stages;
+  StoredGather outgoing;
+  std::vector<std::int64_t> ghosts;
+  std::vector<std::int64_t> summed_for;
+
+  friend void fields(auto& archive, MaybeConst<StoredExchange> auto& self) {
+    archive(self.stages, self.outgoing, self.ghosts, self.summed_for);
+  }
+  void pair_with(auto move, auto& live) {
+    move(stages, live.stages);
+    move(outgoing, live.outgoing);
+    move(ghosts, live.ghosts);
+    move(summed_for, live.summed_for);
+  }
+};
+
+static_assert(static_cast<int>(SelfLoops::keep) == 0 && static_cast<int>(SelfLoops::add) == 1, "as they are stored");
+
+struct StoredStep {
+  std::int32_t inputs = 0;
+  std::int32_t targets = 0;
+  std::uint8_t loops = 0;
+  bool precomputed = false;
+  StoredDegrees degrees;
+  StoredExchange exchange;
+  StoredGather block;
+
+  friend void fields(auto& archive, MaybeConst<StoredStep> auto& self) {
+    archive(self.inputs, self.targets, self.loops, self.precomputed, self.degrees, self.exchange, self.block);
+  }
+  void pair_with(auto move, auto& live) {
+    move(inputs, live.inputs);
+    move(targets, live.targets);
+    move(loops, live.loops);
+    move(precomputed, live.precomputed);
+    move(degrees, live.degrees);
+    move(exchange, live.exchange);
+    move(block, live.block);
+  }
+};
+
+struct StoredSchedule {
+  std::vector<std::int32_t> rows;
+  std::vector<StoredStep> steps;
+
+  friend void fields(auto& archive, MaybeConst<StoredSchedule> auto& self) { archive(self.rows, self.steps); }
+  void pair_with(auto move, auto& live) {
+    move(rows, live.rows);
+    move(steps, live.steps);
+  }
+};
+
+struct StoredAggregation {
+  std::vector<std::int64_t> sources;
+  StoredDegrees source_degrees;
+  StoredCsr targets;
+  StoredDegrees degrees;
+
+  friend void fields(auto& archive, MaybeConst<StoredAggregation> auto& self) {
+    archive(self.sources, self.source_degrees, self.targets, self.degrees);
+  }
+  void pair_with(auto move, auto& live) {
+    move(sources, live.sources);
+    move(source_degrees, live.source_degrees);
+    move(targets, live.targets);
+    move(degrees, live.degrees);
+  }
+};
+
+struct StoredShard {
+  std::vector<std::int64_t> vertices;
+  std::vector<std::uint8_t> owned;
+  std::vector<StoredSchedule> schedules;
+  StoredAggregation precomputed;
+
+  friend void fields(auto& archive, MaybeConst<StoredShard> auto& self) {
+    archive(self.vertices, self.owned, self.schedules, self.precomputed);
+  }
+  void pair_with(auto move, auto& live) {
+    move(vertices, live.vertices);
+    move(owned, live.owned);
+    move(schedules, live.schedules);
+    move(precomputed, live.precomputed);
+  }
+};
+
+struct StoredTree {
+  std::vector<std::int32_t> borders;
+  std::vector<std::int32_t> parents;
+  std::vector<std::int32_t> sources;
+
+  friend void fields(auto& archive, MaybeConst<StoredTree> auto& self) {
+    archive(self.borders, self.parents, self.sources);
+  }
+  void pair_with(auto move, auto& live) {
+    move(borders, live.borders);
+    move(parents, live.parents);
+    move(sources, live.sources);
+  }
+};
+
+struct StoredCollectives {
+  std::vector<std::vector<std::int32_t>> islands;
+  std::vector<StoredTree> trees;
+  std::vector<StoredTree> ring;
+  std::int64_t chunk_bytes = 0;
+
+  friend void fields(auto& archive, MaybeConst<StoredCollectives> auto& self) {
+    archive(self.islands, self.trees, self.ring, self.chunk_bytes);
+  }
+  void pair_with(auto move, auto& live) {
+    move(islands, live.islands);
+    move(trees, live.trees);
+    move(ring, live.ring);
+    move(chunk_bytes, live.chunk_bytes);
+  }
+};
+
+}  // namespace
+
+std::string encode_shard(Shard shard) { return serialize(to_stored<StoredShard>(std::move(shard))); }
+
+Shard decode_shard(std::string_view bytes) { return from_stored<Shard>(deserialize<StoredShard>(bytes)); }
+
+std::string encode_collectives(const CollectivePlan& plan) { return serialize(to_stored<StoredCollectives>(plan)); }
+
+}  // namespace graft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/src/io/safetensors.hpp"
+#include "runtime/src/output/results.hpp"
+
+namespace graft {
+
+/// Adam's, for one parameter. It is empty until the parameter has had a gradient.
+struct Moments {
+  std::int64_t steps = 0;
+  std::vector<float> mean;
+  std::vector<float> square;
+};
+
+void fields(auto& archive, MaybeConst<Moments> auto& self) { archive(self.steps, self.mean, self.square); }
+
+/// What the ranks need to go on, on any plan. Dropout and the learning rate follow from the epoch and the settings.
+struct TrainingState {
+  std::int64_t epoch = 0;  // the last one done
+  std::vector<NamedTensor> weights;
+  std::vector<Moments> moments;  // by parameter
+  std::vector<NamedTensor> best_weights;
+};
+
+void fields(auto& archive, MaybeConst<TrainingState> auto& self) {
+  archive(self.epoch, self.weights, self.moments, self.best_weights);
+}
+
+struct Checkpoint {
+  std::map<std::string, std::string> settings;  // from `in_brief`
+  std::map<std::string, std::string> dataset;   // from `fingerprint`
+  History history;  // with the last epoch alone, since metrics.jsonl has the others; version 1 has all
+  TrainingState state;
+};
+
+}  // namespace graft
