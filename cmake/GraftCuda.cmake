@@ -19,7 +19,8 @@ macro(graft_cuda_source target source)
   if(GRAFT_CUDA)
     set(CMAKE_CUDA_FLAGS "${graft_cuda_flags}")
     add_library(${target}_cuda OBJECT src/${source})
-    set_target_properties(${target}_cuda PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES "${GRAFT_CUDA_ARCHITECTURES}")
+    set_target_properties(${target}_cuda PROPERTIES
+      POSITION_INDEPENDENT_CODE ON CUDA_STANDARD 20 CUDA_ARCHITECTURES "${GRAFT_CUDA_ARCHITECTURES}")
     target_compile_options(${target}_cuda PRIVATE
       --expt-relaxed-constexpr -lineinfo --Werror=cross-execution-space-call
       --diag-suppress=554)  # a view of constants has a conversion to itself

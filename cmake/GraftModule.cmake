@@ -24,6 +24,9 @@ function(graft_module name)
   add_library(graft::${name} ALIAS graft_${name})
   set_target_properties(graft_${name} PROPERTIES EXPORT_NAME ${name} UNITY_BUILD ${GRAFT_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 12)
   target_compile_features(graft_${name} PUBLIC cxx_std_20)
+  # For use in a shared library. The option lets the compiler inline as it would without.
+  set_target_properties(graft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(graft_${name} PRIVATE -fno-semantic-interposition)
   # A project that includes Graft and names no build type would get kernels that are many times too slow.
   target_compile_options(graft_${name} PRIVATE $<$<CONFIG:>:-O2>)
   target_include_directories(graft_${name} PUBLIC

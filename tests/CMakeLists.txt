@@ -42,6 +42,19 @@ foreach(ranks 1 2 3 5)
   set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT "OMP_NUM_THREADS=1;OMPI_MCA_btl=self,vader")
 endforeach()
 
+add_library(guest_plugin SHARED EXCLUDE_FROM_ALL guest/plugin.cpp)
+target_include_directories(guest_plugin PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(guest_plugin PRIVATE graft::cli graft::comm graft_warnings)
+graft_test_program(guest_tests
+  SOURCES guest/guest_test.cpp
+  LIBRARIES guest_plugin MPI::MPI_CXX OpenMP::OpenMP_CXX spdlog::spdlog torch GTest::gmock)
+graft_prefer_spdlogs_fmt(guest_tests)
+foreach(ranks 1 3)
+  add_test(NAME guest_${ranks}
+    COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe --bind-to none $<TARGET_FILE:guest_tests>)
+  set_tests_properties(guest_${ranks} PROPERTIES TIMEOUT 300)
+endforeach()
+
 graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
 graft_test_program(model_tests SOURCES models/check_test.cpp LIBRARIES graft::models GTest::gmock GTest::gtest_main)
 add_test(NAME models COMMAND model_tests --gtest_brief=1)

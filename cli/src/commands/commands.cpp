@@ -6,6 +6,7 @@
 #include "cli/src/commands/doctor.hpp"
 #include "cli/src/commands/offline_plan.hpp"
 #include "comm/src/failure/stop_signals.hpp"
+#include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/resource_tree.hpp"
 #include "core/src/io/files.hpp"
@@ -27,6 +28,7 @@ Config config_of(const JobArguments& arguments) {
 }  // namespace
 
 int train_command(const JobArguments& arguments) {
+  take_over_process();
   listen_for_pause();
   int stop_status = 0;
   const int status = run_configured(

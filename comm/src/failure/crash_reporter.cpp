@@ -13,6 +13,8 @@
 #include <fstream>
 #include <tuple>
 
+#include "comm/src/failure/process_role.hpp"
+
 namespace graft {
 namespace {
 
@@ -73,6 +75,7 @@ void exit_at_once(int status) {
 }
 
 void release_launcher() {
+  if (!owns_process()) return;
   const std::string parent = std::to_string(getppid());
   std::string name;
   std::ifstream("/proc/" + parent + "/comm") >> name;

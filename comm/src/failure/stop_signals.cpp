@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "comm/src/failure/crash_reporter.hpp"
+#include "comm/src/failure/process_role.hpp"
 
 namespace graft {
 namespace {
@@ -47,6 +48,7 @@ void on_termination(int signal, siginfo_t* sent, void* /*context*/) {
 }  // namespace
 
 void listen_for_pause() {
+  if (!owns_process()) return;
   signal_state.pause = signal_state.from_launcher = false;
   signal_state.termination = 0;
   signal_state.terminated_at.store({});
@@ -63,6 +65,7 @@ StopRequest stop_request() {
 }
 
 DeferredTermination::DeferredTermination(std::function<void(const StopRequest&)> on_request) {
+  if (!owns_process()) return;
   signal_state.has_launcher = secure_getenv("PMIX_RANK") != nullptr;
   sem_init(&signal_state.wake, 0, 0);
   thread_ = std::jthread([notify = std::move(on_request)](const std::stop_token& stop) {
@@ -78,6 +81,7 @@ DeferredTermination::DeferredTermination(std::function<void(const StopRequest&)>
 }
 
 DeferredTermination::~DeferredTermination() {
+  if (!thread_.joinable()) return;
   sigaction(SIGTERM, &former_term_, nullptr);
   sigaction(SIGINT, &former_int_, nullptr);
   thread_.request_stop();

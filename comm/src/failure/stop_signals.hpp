@@ -6,7 +6,8 @@
 
 #include "core/src/util/archive.hpp"
 
-/// Signals that ask a job to save and stop. The job looks for them between its epochs.
+/// Signals that ask a job to save and stop. The job looks for them between its epochs. A guest in its process gets
+/// none.
 namespace graft {
 
 struct StopRequest {

@@ -18,10 +18,10 @@ class MpiIsland final : public Island {
   MpiIsland(Requests& requests, std::span<const int> ranks) : requests_(&requests) {
     MPI_Group world = MPI_GROUP_NULL;
     MPI_Group group = MPI_GROUP_NULL;
-    check_mpi(MPI_Comm_group(MPI_COMM_WORLD, &world));
+    check_mpi(MPI_Comm_group(requests.communicator(), &world));
     check_mpi(MPI_Group_incl(world, count_of(ranks), ranks.data(), &group));
     // Open MPI sends messages under this tag, which no receive of the transport may match.
-    check_mpi(MPI_Comm_create_group(MPI_COMM_WORLD, group, Transport::kLastTag, &members_));
+    check_mpi(MPI_Comm_create_group(requests.communicator(), group, Transport::kLastTag, &members_));
     check_mpi(MPI_Comm_set_errhandler(members_, MPI_ERRORS_RETURN));
     check_mpi(MPI_Comm_rank(members_, &member_));
     size_ = count_of(ranks);

@@ -77,8 +77,8 @@ void Requests::start_waiting(const Channel& channel) {
     Operation& next = queue.waiting.front();
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(channel.sending
-                  ? MPI_Isend(next.from, next.bytes, MPI_BYTE, channel.peer, channel.tag, MPI_COMM_WORLD, &request)
-                  : MPI_Irecv(next.into, next.bytes, MPI_BYTE, channel.peer, channel.tag, MPI_COMM_WORLD, &request));
+                  ? MPI_Isend(next.from, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, &request)
+                  : MPI_Irecv(next.into, next.bytes, MPI_BYTE, channel.peer, channel.tag, communicator_, &request));
     requests_.push_back(request);
     active_.push_back({channel, std::move(next.done)});
   }

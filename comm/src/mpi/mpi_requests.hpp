@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <vector>
@@ -30,12 +31,18 @@ class Requests {
     Transport::Callback done;
   };
 
+  void use(MPI_Comm communicator) { communicator_ = communicator; }
+  MPI_Comm communicator() const { return communicator_; }
+
   void add(const Channel& channel, Operation operation);
   /// Takes over a request that the caller has started.
   void adopt(MPI_Request request, Transport::Callback done);
 
   /// Whether anything but a notice is under way.
   bool busy() const { return busy_ > 0; }
+  bool is_sending() const {
+    return std::ranges::any_of(active_, [](const Active& active) { return active.channel.sending; });
+  }
   /// Lets MPI work, and runs the callbacks of what it completed. `heard(peer)` is called for each message that came.
   bool poll(const std::function<void(int)>& heard);
   /// Before MPI ends: stops waiting for notices, and lets go of those that are being sent.
@@ -56,6 +63,7 @@ class Requests {
 
   void start_waiting(const Channel& channel);
 
+  MPI_Comm communicator_ = MPI_COMM_NULL;
   std::map<Channel, Queue> queues_;
   std::vector<MPI_Request> requests_;
   std::vector<Active> active_;  // beside requests_

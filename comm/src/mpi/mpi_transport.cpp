@@ -1,7 +1,11 @@
+#include "comm/src/mpi/mpi_transport.hpp"
+
 #include <mpi.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
-#include <unistd.h>
+
+#include "comm/src/failure/deadline.hpp"
+#include "comm/src/mpi/mpi_world.hpp"
 
 #if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
@@ -32,60 +36,11 @@
 namespace graft {
 namespace {
 
-/// Ends the process unless it is destroyed in time. It guards MPI's calls that block, in which no FailureDetector runs.
-class Deadline {
- public:
-  Deadline(double seconds, const char* phase)
-      : thread_([=](const std::stop_token& stop) {
-          // Other ranks give the first the time to speak for all.
-          const char* rank = secure_getenv("PMIX_RANK");
-          const double wait = seconds + std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
-          std::mutex mutex;
-          std::unique_lock lock(mutex);
-          std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
-          if (stop.stop_requested()) return;
-          spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
-                        seconds);
-          release_launcher();
-          exit_at_once(kFailureStatus);
-        }) {}
-
- private:
-  std::jthread thread_;
-};
-
-void prepare_start() {
-  if (secure_getenv("PMIX_RANK") != nullptr) start_crash_reporter();
-  // Open MPI aborts a rank whose peer's socket closes. The delay lets the launcher name the peer instead.
-  setenv("OMPI_MCA_opal_abort_delay", "3", 0);  // NOLINT(concurrency-mt-unsafe): Graft has started no thread yet
-}
-
-/// Returns every rank's host.
-std::vector<std::string> start_mpi(double timeout_seconds) {
-  constexpr double kLeastStartSeconds = 20;
-  const Deadline deadline(std::max(kLeastStartSeconds, timeout_seconds), "the start");
-  int provided = 0;
-  int size = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
-  if (provided < MPI_THREAD_FUNNELED) throw std::runtime_error("this MPI lacks MPI_THREAD_FUNNELED, which Graft needs");
-  check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-  check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size));
-  using Name = std::array<char, 80>;
-  Name own{};
-  gethostname(own.data(), own.size() - 1);
-  std::vector<Name> names(size);
-  check_mpi(MPI_Allgather(own.data(), sizeof own, MPI_BYTE, names.data(), sizeof own, MPI_BYTE, MPI_COMM_WORLD));
-  std::vector<std::string> hosts(size);
-  std::ranges::transform(names, hosts.begin(), [](const Name& name) { return name.data(); });
-  return hosts;
-}
-
 /// MPI moves messages only inside its calls, and spins in those that wait. So a thread polls it, and sleeps in between
 /// for a time that grows with the time since anything happened.
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(double timeout_seconds) {
-    prepare_start();
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
     // UCX, for one, may refuse calls from another thread than the one that started it.
@@ -132,6 +87,7 @@ class MpiTransport final : public Transport {
   void notify(int peer, const std::string& topic, const std::string& text) override {
     const auto bytes = std::make_shared<std::string>(serialize(Notice{rank_, topic, text}));
     if (bytes->size() > notice_.size()) throw std::length_error("a notice is too long");
+    ++notices_sent_[peer];
     send(peer, kNoticeTag, std::as_bytes(std::span(*bytes)), [bytes] {});
   }
 
@@ -148,6 +104,7 @@ class MpiTransport final : public Transport {
     return island;
   }
 
+  MPI_Comm communicator() const { return world_->communicator(); }
   bool takes_device_memory() const override { return takes_device_memory_; }
   std::int64_t bytes_sent(int peer) const override { return bytes_sent_[peer]; }
 
@@ -174,22 +131,34 @@ class MpiTransport final : public Transport {
   static constexpr double kSleepPerQuietSecond = 0.25;
 
   void start(double timeout_seconds) {
-    std::vector<std::string> hosts = start_mpi(timeout_seconds);
-    check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
-    size_ = count_of(hosts);
+    world_ = std::make_unique<MpiWorld>(timeout_seconds);
+    requests_.use(world_->communicator());
+    check_mpi(MPI_Comm_rank(world_->communicator(), &rank_));
+    size_ = count_of(world_->hosts());
+    notices_sent_ = std::vector<std::atomic<int>>(size_);
     bytes_sent_ = std::vector<std::atomic<std::int64_t>>(size_);
 #ifdef MPIX_CUDA_AWARE_SUPPORT
     takes_device_memory_ = MPIX_Query_cuda_support() == 1;
 #endif
-    detector_ = std::make_unique<FailureDetector>(*this, std::move(hosts));
+    detector_ = std::make_unique<FailureDetector>(*this, world_->hosts());
     detector_->set_timeout(timeout_seconds);
   }
 
   void finish() {
     cancel_crash_report();
     const Deadline deadline(detector_->timeout_seconds(), "the end");
+    if (world_->is_borrowed()) drain_notices();
     requests_.give_up_notices();
-    MPI_Finalize();
+    world_.reset();
+  }
+
+  /// A heartbeat that nobody has received would otherwise turn up in the process's next job.
+  void drain_notices() {
+    const std::vector<int> sent(notices_sent_.begin(), notices_sent_.end());
+    int expected = 0;
+    check_mpi(MPI_Reduce_scatter_block(sent.data(), &expected, 1, MPI_INT, MPI_SUM, world_->communicator()));
+    is_draining_ = true;
+    while (notices_received_ < expected || requests_.is_sending()) requests_.poll([](int) {});
   }
 
   static bool& is_progress_thread() {
@@ -209,6 +178,8 @@ class MpiTransport final : public Transport {
     receive(MPI_ANY_SOURCE, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
       const auto notice = deserialize<Notice>(notice_);
       await_notice();
+      ++notices_received_;
+      if (is_draining_) return;
       detector_->heard(notice.from);
       notices_.deliver(notice);
     });
@@ -263,13 +234,17 @@ class MpiTransport final : public Transport {
   int size_ = 1;
   bool takes_device_memory_ = false;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
+  std::vector<std::atomic<int>> notices_sent_;
 
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Callback> tasks_;
 
   // The progress thread's own.
+  std::unique_ptr<MpiWorld> world_;
   Requests requests_;
+  int notices_received_ = 0;
+  bool is_draining_ = false;
   NoticeRouter notices_;
   std::string notice_ = std::string(62'000, '\0');
   std::unique_ptr<FailureDetector> detector_;
@@ -280,13 +255,20 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
+bool has_mpi_started() {
+  int has_started = 0;
+  MPI_Initialized(&has_started);
+  return has_started != 0;
+}
+
 std::unique_ptr<Transport> connect_mpi(double timeout_seconds) {
   return std::make_unique<MpiTransport>(timeout_seconds);
 }
 
 void flat_mpi_all_reduce(Transport& transport, std::span<float> values) {
   on_progress_thread(transport, [&] {
-    check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), count_of(values), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD));
+    check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), count_of(values), MPI_FLOAT, MPI_SUM,
+                            dynamic_cast<MpiTransport&>(transport).communicator()));
   });
 }
 

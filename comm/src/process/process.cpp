@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "comm/src/failure/crash_reporter.hpp"
+#include "comm/src/failure/process_role.hpp"
+#include "comm/src/mpi/mpi_transport.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/graph/ids.hpp"
 #include "core/src/util/text.hpp"
@@ -33,12 +36,24 @@ void check_slurm_step(const Transport& transport) {
   throw AgreedError(number_in("SLURM_PROCID") == 0 ? message : "", kBadInputStatus);
 }
 
+void prepare_to_start_mpi() {
+  if (secure_getenv("PMIX_RANK") != nullptr) start_crash_reporter();
+  // Open MPI aborts a rank whose peer's socket closes. The delay lets the launcher name the peer instead.
+  setenv("OMPI_MCA_opal_abort_delay", "3", 0);  // NOLINT(concurrency-mt-unsafe): Graft has started no thread yet
+}
+
 }  // namespace
 
-int run_reported(const std::function<void()>& work, const Explain& explain) {
+void take_over_process() {
+  if (has_mpi_started()) return;
+  note_process_is_owned();
   spdlog::set_default_logger(
       std::make_shared<spdlog::logger>("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
   spdlog::set_pattern("%n: %l: %v");
+}
+
+int run_reported(const std::function<void()>& work, const Explain& explain) {
+  take_over_process();
   try {
     work();
     return 0;
@@ -51,6 +66,7 @@ int run_reported(const std::function<void()>& work, const Explain& explain) {
 int run_job(double timeout_seconds, const std::function<void(Transport&)>& work, const Explain& explain) {
   int status = 0;
   const auto connect_and_work = [&] {
+    if (owns_process() && !has_mpi_started()) prepare_to_start_mpi();
     const auto transport = connect_mpi(timeout_seconds);
     try {
       if (transport->size() > kMaxRanks) {
@@ -64,6 +80,7 @@ int run_job(double timeout_seconds, const std::function<void(Transport&)>& work,
       if (transport->rank() == 0 && *error.what() != '\0') spdlog::error("{}", error.what());
       status = error.status();
     } catch (const std::exception& error) {
+      if (!owns_process() && transport->size() == 1) throw;  // nobody waits for it, so the program can go on
       transport->abort(status_of(error), fmt::format("rank {}: {}", transport->rank(), explain(error)));
     }
   };

@@ -12,11 +12,15 @@ namespace graft {
 /// Words an error for a person.
 using Explain = std::function<std::string(const std::exception&)>;
 
+/// The one call by which a program's `main` hands Graft the process; see `owns_process`. It does nothing in a program
+/// that has started MPI itself. The two functions below make it first.
+void take_over_process();
+
 /// Runs work that needs no other rank.
 int run_reported(const std::function<void()>& work, const Explain& explain = &std::exception::what);
 
-/// Starts MPI, and runs `work` on every rank. An AgreedError is reported once, and the ranks leave in order. Any other
-/// error ends the job at once, because the other ranks may be waiting for this one.
+/// Connects the ranks, and runs `work` on every rank. An AgreedError is reported once, and the ranks leave in order.
+/// Any other error ends the job at once, because the other ranks may be waiting for this one.
 int run_job(double timeout_seconds, const std::function<void(Transport&)>& work,
             const Explain& explain = &std::exception::what);
 

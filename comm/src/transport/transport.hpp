@@ -82,12 +82,4 @@ class Transport {
 
 inline constexpr double kDefaultTimeoutSeconds = 60;
 
-/// Starts MPI, once in a process. Without mpirun the job has one rank. Collective.
-std::unique_ptr<Transport> connect_mpi(double timeout_seconds = kDefaultTimeoutSeconds);
-
-/// MPI's own blocking all-reduce over all ranks of such a transport, to compare with.
-void flat_mpi_all_reduce(Transport& transport, std::span<float> values);
-
-std::string mpi_version();
-
 }  // namespace graft

@@ -9,6 +9,7 @@
 
 #include <cstdlib>
 
+#include "comm/src/failure/process_role.hpp"
 #include "core/src/util/buffer.hpp"
 
 namespace graft {
@@ -33,11 +34,21 @@ void warn_of_binding(std::span<const Host> hosts) {
   }
 }
 
+/// LLVM's and Intel's OpenMP spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
+/// GNU's has neither of these functions.
+int spin_milliseconds() {
+  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "kmp_get_blocktime"));
+  return get == nullptr ? 0 : get();
+}
+
+void set_spin_milliseconds(int milliseconds) {
+  if (const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "kmp_set_blocktime"))) set(milliseconds);
+}
+
 }  // namespace
 
-void allow_tf32(bool allowed) { at::globalContext().setAllowTF32CuBLAS(allowed); }
-
 void use_memory_pool() {
+  if (!owns_process()) return;
   static PoolAllocator allocator;
   c10::SetCPUAllocator(&allocator, 1);
 }
@@ -49,13 +60,20 @@ int choose_threads(std::span<const Host> hosts, int rank, int threads) {
   return threads > 0 ? threads : fair_threads(hosts, rank);
 }
 
-void prepare_process(std::span<const Host> hosts, int rank, int threads) {
-  use_memory_pool();
+ComputeSettings::ComputeSettings(std::span<const Host> hosts, int rank, int threads, bool tf32)
+    : former_threads_(at::get_num_threads()),
+      former_spin_milliseconds_(spin_milliseconds()),
+      former_tf32_(at::globalContext().allowTF32CuBLAS()) {
   at::set_num_threads(choose_threads(hosts, rank, threads));
-  // LLVM's and Intel's OpenMP spin for 200 ms after each loop, on cores that the progress thread and other ranks need.
-  const auto set_spin_milliseconds = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "kmp_set_blocktime"));
-  if (set_spin_milliseconds != nullptr && hosts.size() > 1) set_spin_milliseconds(1);
+  if (hosts.size() > 1) set_spin_milliseconds(1);
+  if (tf32 != former_tf32_) at::globalContext().setAllowTF32CuBLAS(tf32);
   if (rank == 0) warn_of_binding(hosts);
+}
+
+ComputeSettings::~ComputeSettings() {
+  at::set_num_threads(former_threads_);
+  set_spin_milliseconds(former_spin_milliseconds_);
+  if (at::globalContext().allowTF32CuBLAS() != former_tf32_) at::globalContext().setAllowTF32CuBLAS(former_tf32_);
 }
 
 }  // namespace graft

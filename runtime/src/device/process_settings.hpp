@@ -6,17 +6,26 @@
 
 namespace graft {
 
-/// Gives tensors their memory from Graft's pool.
+/// Gives tensors their memory from Graft's pool, for good. It does nothing where Graft is a guest.
 void use_memory_pool();
 
 /// `threads` if that is not 0, or else OMP_NUM_THREADS, or else the rank's share of its host.
 int choose_threads(std::span<const Host> hosts, int rank, int threads = 0);
 
-/// Uses the pool, and sets this rank's threads, for LibTorch and Graft's kernels alike. Rank 0 warns if mpirun has
-/// bound a rank to one core of many.
-void prepare_process(std::span<const Host> hosts, int rank, int threads);
+/// While one lives, LibTorch and Graft's kernels have these settings. It then puts back the earlier ones.
+class ComputeSettings {
+ public:
+  /// `tf32` lets a GPU's products round their inputs to 11 significant bits. Rank 0 warns if mpirun has bound a rank to
+  /// one core of many.
+  ComputeSettings(std::span<const Host> hosts, int rank, int threads, bool tf32);
+  ComputeSettings(const ComputeSettings&) = delete;
+  ComputeSettings& operator=(const ComputeSettings&) = delete;
+  ~ComputeSettings();
 
-/// Lets a GPU's products round their inputs to 11 significant bits.
-void allow_tf32(bool allowed);
+ private:
+  int former_threads_;
+  int former_spin_milliseconds_;
+  bool former_tf32_;
+};
 
 }  // namespace graft

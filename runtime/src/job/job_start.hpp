@@ -16,7 +16,7 @@ struct JobArguments {
   bool may_name_a_run = false;  // `config` may be a run's folder
 };
 
-/// Starts MPI, runs `work` on every rank, reports any error, and returns the exit status.
+/// Connects the ranks, runs `work` on every rank, reports any error, and returns the exit status.
 int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds = kDefaultTimeoutSeconds);
 
 /// The same for a command that has settings: the defaults, if `arguments` name no file, and the overrides. Only rank 0

@@ -8,14 +8,14 @@
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/device/gpu/rates.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
-#include "runtime/src/device/process_settings.hpp"
 
 namespace graft {
 
 Platform::Platform(Transport& transport, const Config& config)
     : transport_(&transport), options_(config.comm), hosts_(gather_hosts(transport)) {
   const int rank = transport.rank();
-  prepare_process(hosts_, rank, static_cast<int>(config.threads));
+  use_memory_pool();
+  settings_ = std::make_unique<ComputeSettings>(hosts_, rank, static_cast<int>(config.threads), config.tf32);
   if (!config.comm.planes.empty()) {
     planes_ = connect_planes(transport, config.comm.planes, names_of(hosts_), config.comm.timeout_seconds);
     transport_ = planes_.get();
@@ -30,7 +30,6 @@ Platform::Platform(Transport& transport, const Config& config)
   const std::optional<GpuInfo>& gpu = devices_.gpus[rank];
   if (!gpu) return;
   gpu_device_ = make_gpu_device(*gpu);
-  allow_tf32(config.tf32);
   free_device_bytes_ = gpu_device_->gpu()->free_bytes();
 }
 

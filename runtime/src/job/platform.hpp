@@ -9,6 +9,7 @@
 #include "core/src/config/config.hpp"
 #include "runtime/src/device/device.hpp"
 #include "runtime/src/device/device_choice.hpp"
+#include "runtime/src/device/process_settings.hpp"
 
 namespace graft {
 
@@ -43,6 +44,7 @@ class Platform {
   std::shared_ptr<PlaneTransport> planes_;
   CommOptions options_;
   std::vector<Host> hosts_;
+  std::unique_ptr<ComputeSettings> settings_;
   DeviceChoice devices_;
   std::unique_ptr<Device> gpu_device_;
   double free_device_bytes_ = 0;

@@ -65,7 +65,8 @@ class Communicator {
   State* state_;
 };
 
-/// Starts MPI, calls `work` on every rank, reports any error once, and returns the exit status. Once in a process.
+/// Calls `work` on every rank, reports any error once, and returns the exit status. A program that has started MPI
+/// itself may call it again and again; any other, once.
 int run_communicator(const CommunicatorOptions& options, const std::function<void(Communicator&)>& work);
 
 }  // namespace graft

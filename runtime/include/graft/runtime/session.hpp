@@ -59,8 +59,9 @@ class Session {
 };
 
 /// Sets up the job of a configuration, alone or under mpirun, and calls `loop` on every rank. Reports any error, and
-/// returns the exit status. Call it once in a process, after registering the models. No rank is left out, whatever
-/// plan.drop_ranks says, so every rank holds the same model throughout.
+/// returns the exit status. Register the models first. No rank is left out, whatever plan.drop_ranks says, so every
+/// rank holds the same model throughout. A program that has started MPI itself may call it again and again; any other,
+/// once.
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,
                 const std::function<void(Session&)>& loop);
 

@@ -1,0 +1,31 @@
+#include "comm/src/failure/deadline.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+
+#include "comm/src/failure/crash_reporter.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+
+Deadline::Deadline(double seconds, const char* phase)
+    : thread_([=](const std::stop_token& stop) {
+        // Other ranks give the first the time to speak for all.
+        const char* rank = secure_getenv("PMIX_RANK");
+        const double wait = seconds + std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
+        if (stop.stop_requested()) return;
+        spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
+                      seconds);
+        release_launcher();
+        exit_at_once(kFailureStatus);
+      }) {}
+
+}  // namespace graft

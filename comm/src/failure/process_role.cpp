@@ -1,0 +1,19 @@
+#include "comm/src/failure/process_role.hpp"
+
+#include <atomic>
+
+namespace graft {
+namespace {
+
+std::atomic<bool>& ownership() {
+  static std::atomic<bool> owned;
+  return owned;
+}
+
+}  // namespace
+
+bool owns_process() { return ownership(); }
+
+void note_process_is_owned() { ownership() = true; }
+
+}  // namespace graft

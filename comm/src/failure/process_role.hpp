@@ -1,0 +1,11 @@
+#pragma once
+
+namespace graft {
+
+/// Whether Graft may choose the process's logger, allocator, signal handlers and helper processes, and start and end
+/// MPI. If not, it is a *guest*, and leaves all those as it finds them. It is one until `take_over_process` says
+/// otherwise.
+bool owns_process();
+void note_process_is_owned();
+
+}  // namespace graft

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+/// A shared library that has Graft inside it.
+namespace graft::test {
+
+int run_graft(const std::vector<std::string>& arguments);
+
+/// Of each rank's 1; negative after an error.
+float count_ranks();
+
+/// Returns the exit status of a job whose work throws.
+int fail_in_a_job();
+
+}  // namespace graft::test
