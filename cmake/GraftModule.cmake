@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
 add_library(graft_warnings INTERFACE)
-target_compile_options(graft_warnings INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+target_compile_options(graft_warnings INTERFACE -Wall -Wextra -Wshadow -Werror=enum-compare -Wno-missing-field-initializers)
 
 set(GRAFT_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/graft)
 

@@ -102,7 +102,7 @@ void check_precomputed(const Shard& shard, int purpose, const Csr& edges, const 
   const Dense precomputed =
       gather(transpose(shard.precomputed.targets, count_of(shard.vertices)), select_rows(x, sources));
   const Schedule& schedule = shard.schedules[purpose];
-  expect_near(select_rows(precomputed, schedule.rows),
+  expect_near(select_rows(precomputed, {schedule.rows.begin(), schedule.rows.end()}),
               select_rows(gather(edges, x), global_rows(shard, purpose, schedule.steps[0].targets)));
 }
 

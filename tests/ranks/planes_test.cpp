@@ -55,8 +55,8 @@ class MockPlane final : public Plane {
   void flush() {
     for (const auto& [peer, frame] : std::exchange(waiting_, {})) {
       for (std::size_t first = 0; first < frame.size(); first += kChunkBytes)
-        world().notify(peer, topic_, frame.substr(first, kChunkBytes));
-      world().notify(peer, topic_, "");
+        world().notify(Rank{peer}, topic_, frame.substr(first, kChunkBytes));
+      world().notify(Rank{peer}, topic_, "");
     }
   }
 
@@ -81,8 +81,8 @@ void exchange(Transport& transport, const std::function<void()>& meanwhile = [] 
   for (const int peer : other_ranks(std::array{rank}, transport.size())) {
     for (int index = 0; index < 3; ++index) {
       auto& [out, in] = buffers[{peer, index}] = {message(rank, peer, index), message(-1, -1, index)};
-      transport.send(peer, tag, std::as_bytes(std::span(out)), [pending] { pending->count_down(); });
-      transport.receive(peer, tag, std::as_writable_bytes(std::span(in)), [pending] { pending->count_down(); });
+      transport.send(Rank{peer}, tag, std::as_bytes(std::span(out)), [pending] { pending->count_down(); });
+      transport.receive(Rank{peer}, tag, std::as_writable_bytes(std::span(in)), [pending] { pending->count_down(); });
     }
   }
   meanwhile();

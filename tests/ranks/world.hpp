@@ -11,7 +11,7 @@ Transport& world();
 
 inline std::vector<std::int64_t> bytes_sent() {
   std::vector<std::int64_t> bytes(world().size());
-  for (int peer = 0; peer < world().size(); ++peer) bytes[peer] = world().bytes_sent(peer);
+  for (const Rank peer : ranks_between(0, world().size())) bytes[peer] = world().bytes_sent(peer);
   return bytes;
 }
 

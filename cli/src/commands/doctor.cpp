@@ -52,9 +52,10 @@ std::vector<int> find_unreached(Transport& transport) {
   std::vector<int> peers = other_ranks(std::array{transport.rank()}, transport.size());
   barrier(transport);
   for (const int peer : peers) {
-    transport.receive(peer, Transport::kProbeTag, std::span(probe->bytes).subspan(peer * kChunkBytes, kChunkBytes),
+    transport.receive(Rank{peer}, Transport::kProbeTag,
+                      std::span(probe->bytes).subspan(peer * kChunkBytes, kChunkBytes),
                       [probe, peer] { probe->heard[peer] = true; });
-    transport.send(peer, Transport::kProbeTag, std::span(probe->bytes).last(kChunkBytes), [probe] {});
+    transport.send(Rank{peer}, Transport::kProbeTag, std::span(probe->bytes).last(kChunkBytes), [probe] {});
   }
   for (const Stopwatch watch; !peers.empty() && watch.seconds() < kReachSeconds;
        std::this_thread::sleep_for(std::chrono::milliseconds(5)))

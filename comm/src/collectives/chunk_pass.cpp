@@ -44,7 +44,7 @@ Transport::Callback ChunkPass::after(std::size_t count, Step next) {
 }
 
 void ChunkPass::send_to(const std::vector<int>& peers, const Transport::Callback& sent) {
-  for (const int peer : peers) where_->transport->send(peer, tag_, std::as_bytes(values_), sent);
+  for (const int peer : peers) where_->transport->send(Rank{peer}, tag_, std::as_bytes(values_), sent);
   sent();
 }
 
@@ -62,7 +62,7 @@ void ChunkPass::gather_sums() {
   const Transport::Callback one_done = after(children_.size() * (route_.direct ? 2 : 1), &ChunkPass::add_up);
   for (std::size_t i = 0; i < children_.size(); ++i) {
     const std::span part(inbox_.get() + (i * values_.size()), values_.size());
-    where_->transport->receive(children_[i], tag_, std::as_writable_bytes(part), one_done);
+    where_->transport->receive(Rank{children_[i]}, tag_, std::as_writable_bytes(part), one_done);
   }
   send_to(route_.direct ? children_ : std::vector<int>(), one_done);
 }
@@ -85,7 +85,8 @@ void ChunkPass::add_up() {
 
 void ChunkPass::await_total() {
   const Transport::Callback arrived = after(source_.size(), &ChunkPass::pass_down);
-  for (const int source : source_) where_->transport->receive(source, tag_, std::as_writable_bytes(values_), arrived);
+  for (const int source : source_)
+    where_->transport->receive(Rank{source}, tag_, std::as_writable_bytes(values_), arrived);
   arrived();
 }
 

@@ -241,9 +241,9 @@ Collectives::Pending Collectives::all_to_all(std::span<const float> out, std::sp
       continue;
     }
     for (std::int64_t i = 0, count = divide_up(4 * in_counts[peer], plan().chunk_bytes); i < count; ++i)
-      transport.receive(peer, tag, std::as_writable_bytes(part_of(incoming[peer], i, count)), hold);
+      transport.receive(Rank{peer}, tag, std::as_writable_bytes(part_of(incoming[peer], i, count)), hold);
     for (std::int64_t i = 0, count = divide_up(4 * out_counts[peer], plan().chunk_bytes); i < count; ++i)
-      transport.send(peer, tag, std::as_bytes(part_of(outgoing[peer], i, count)), hold);
+      transport.send(Rank{peer}, tag, std::as_bytes(part_of(outgoing[peer], i, count)), hold);
   }
   if (!state_->inward) return done;
   const auto exchange = [out_inside, in_inside](Island& island, Island::Done exchanged) {

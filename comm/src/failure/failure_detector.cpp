@@ -27,7 +27,7 @@ FailureDetector::FailureDetector(Transport& transport, std::vector<std::string> 
     : transport_(&transport), hosts_(std::move(hosts)) {
   set_phase("start-up");
   transport.listen("beat", {});
-  transport.listen("roll call", [this](int peer, const std::string&) { transport_->notify(peer, "here", ""); });
+  transport.listen("roll call", [this](Rank peer, const std::string&) { transport_->notify(peer, "here", ""); });
   transport.listen("here", [this](int peer, const std::string&) {
     if (roll_call_) roll_call_->missing.erase(peer);
   });
@@ -66,7 +66,7 @@ void FailureDetector::tick() {
 
   if (since_beat_.seconds() > std::min(1.0, timeout_seconds_ / 16)) {
     since_beat_ = {};
-    transport_->notify((transport_->rank() + 1) % transport_->size(), "beat", "");
+    transport_->notify(Rank{(transport_->rank() + 1) % transport_->size()}, "beat", "");
   }
   const double patience = std::max(timeout_seconds_ / 2, timeout_seconds_ - kEndingSeconds);
   const double for_roll_call = std::min(kRollCallSeconds, patience / 3);
@@ -79,7 +79,7 @@ void FailureDetector::fail(int status, const std::string& message, int speaker) 
   verdict_ = {status, message};
   if (transport_->rank() == speaker) return announce(status, message);
   constexpr std::size_t kLongest = 10'000;
-  transport_->notify(speaker, "verdict", static_cast<char>(status) + message.substr(0, kLongest));
+  transport_->notify(Rank{speaker}, "verdict", static_cast<char>(status) + message.substr(0, kLongest));
 }
 
 void FailureDetector::suspect(const std::string& message) {
@@ -87,13 +87,13 @@ void FailureDetector::suspect(const std::string& message) {
 }
 
 void FailureDetector::notify_others(const std::string& topic) {
-  for (int peer = 0; peer < transport_->size(); ++peer) {
+  for (const Rank peer : ranks_between(0, transport_->size())) {
     if (peer != transport_->rank()) transport_->notify(peer, topic, "");
   }
 }
 
 void FailureDetector::call_roll(RollCall call) {
-  for (int peer = 0; peer < transport_->size(); ++peer) {
+  for (const Rank peer : ranks_between(0, transport_->size())) {
     if (peer != transport_->rank()) call.missing.insert(peer);
   }
   call.seconds_left += std::min(since_tick_.seconds(), kLongestCountedSeconds);  // the next tick takes that off

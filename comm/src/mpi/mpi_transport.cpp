@@ -66,15 +66,15 @@ class MpiTransport final : public Transport {
     thread_.join();
   }
 
-  int rank() const override { return rank_; }
+  Rank rank() const override { return Rank{rank_}; }
   int size() const override { return size_; }
 
-  void send(int peer, int tag, std::span<const std::byte> bytes, Callback done) override {
+  void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) override {
     if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
     add({peer, tag, true}, {bytes.data(), nullptr, count_of(bytes), std::move(done)});
   }
 
-  void receive(int peer, int tag, std::span<std::byte> bytes, Callback done) override {
+  void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) override {
     add({peer, tag, false}, {nullptr, bytes.data(), count_of(bytes), std::move(done)});
   }
 
@@ -84,8 +84,8 @@ class MpiTransport final : public Transport {
     wake_.notify_one();
   }
 
-  void notify(int peer, const std::string& topic, const std::string& text) override {
-    const auto bytes = std::make_shared<std::string>(serialize(Notice{rank_, topic, text}));
+  void notify(Rank peer, const std::string& topic, const std::string& text) override {
+    const auto bytes = std::make_shared<std::string>(serialize(Notice{rank(), topic, text}));
     if (bytes->size() > notice_.size()) throw std::length_error("a notice is too long");
     ++notices_sent_[peer];
     send(peer, kNoticeTag, std::as_bytes(std::span(*bytes)), [bytes] {});
@@ -106,7 +106,7 @@ class MpiTransport final : public Transport {
 
   MPI_Comm communicator() const { return world_->communicator(); }
   bool takes_device_memory() const override { return takes_device_memory_; }
-  std::int64_t bytes_sent(int peer) const override { return bytes_sent_[peer]; }
+  std::int64_t bytes_sent(Rank peer) const override { return bytes_sent_[peer]; }
 
   void set_timeout(double seconds) override {
     post([this, seconds] { detector_->set_timeout(seconds); });
@@ -175,7 +175,7 @@ class MpiTransport final : public Transport {
   }
 
   void await_notice() {
-    receive(MPI_ANY_SOURCE, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
+    receive(Rank{MPI_ANY_SOURCE}, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
       const auto notice = deserialize<Notice>(notice_);
       await_notice();
       ++notices_received_;

@@ -19,7 +19,7 @@ constexpr double kReconnectingSeconds = 45;
 
 PlaneConnections::PlaneConnections(Transport& base, PlaneOptions options)
     : base_(&base), options_(std::move(options)), topic_(base.new_topic()), connections_(options_.names.size()) {
-  for (int peer = 0; peer < base.size(); ++peer) {
+  for (const Rank peer : ranks_between(0, base.size())) {
     if (!reaches(peer)) continue;
     remote_.push_back(peer);
     const PeerLanes::Hooks hooks{
@@ -46,7 +46,7 @@ void PlaneConnections::listen(const std::string& subject, void (*heard)(PlaneCon
 }
 
 void PlaneConnections::notify(int peer, const std::string& subject, const std::vector<int>& numbers) {
-  base_->notify(peer, topic_ + subject, serialize(numbers));
+  base_->notify(Rank{peer}, topic_ + subject, serialize(numbers));
 }
 
 std::shared_ptr<Plane> PlaneConnections::connect(int plane, int generation, double seconds) {
@@ -70,7 +70,7 @@ std::shared_ptr<Plane> PlaneConnections::connect(int plane, int generation, doub
     spdlog::debug("plane {}: {}", options_.names[plane], error.what());
   }
   rendezvous->set(fmt::format("outcome {}", base_->rank()), connected ? "connected" : "failed");
-  for (int rank = 0; rank < base_->size(); ++rank) {
+  for (const Rank rank : ranks_between(0, base_->size())) {
     if (rendezvous->get(fmt::format("outcome {}", rank)) != "connected") return nullptr;
   }
   return connected;
@@ -195,7 +195,7 @@ void PlaneConnections::tick() {
     if (!connection.broken || connection.connecting || leaving_ || connection.since_attempt.seconds() < kRetrySeconds)
       continue;
     const int generation = connection.attempted + 1;
-    for (int rank = 0; rank < base_->size(); ++rank) notify(rank, "reconnect", {plane, generation});
+    for (const Rank rank : ranks_between(0, base_->size())) notify(rank, "reconnect", {plane, generation});
     reconnect(plane, generation);
   }
   // Taking the lanes down, and ending the job, fit into the timeout too.

@@ -38,15 +38,15 @@ void PlaneTransport::use_only(int plane) {
   post([connections = connections_, plane] { connections->use_only(plane); });
 }
 
-bool PlaneTransport::stays_on_base(int peer, int tag) const { return tag < kProbeTag || !connections_->reaches(peer); }
+bool PlaneTransport::stays_on_base(Rank peer, int tag) const { return tag < kProbeTag || !connections_->reaches(peer); }
 
-void PlaneTransport::send(int peer, int tag, std::span<const std::byte> bytes, Callback done) {
+void PlaneTransport::send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->send(peer, tag, bytes, std::move(done));
   if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
   connections_->later([=](PlaneConnections& connections) { connections.lanes(peer).send(tag, bytes, done); });
 }
 
-void PlaneTransport::receive(int peer, int tag, std::span<std::byte> bytes, Callback done) {
+void PlaneTransport::receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) {
   if (stays_on_base(peer, tag)) return base_->receive(peer, tag, bytes, std::move(done));
   connections_->later([=](PlaneConnections& connections) { connections.lanes(peer).receive(tag, bytes, done); });
 }

@@ -26,24 +26,24 @@ class PlaneTransport final : public Transport {
   /// For measuring: sends on this plane alone; on all again with -1.
   void use_only(int plane);
 
-  int rank() const override { return base_->rank(); }
+  Rank rank() const override { return base_->rank(); }
   int size() const override { return base_->size(); }
-  void send(int peer, int tag, std::span<const std::byte> bytes, Callback done) override;
-  void receive(int peer, int tag, std::span<std::byte> bytes, Callback done) override;
+  void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) override;
+  void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) override;
   void post(Callback task) override { base_->post(std::move(task)); }
-  void notify(int peer, const std::string& topic, const std::string& text) override {
+  void notify(Rank peer, const std::string& topic, const std::string& text) override {
     base_->notify(peer, topic, text);
   }
   void listen(const std::string& topic, Listener listener) override { base_->listen(topic, std::move(listener)); }
   std::string new_topic() override { return base_->new_topic(); }
   std::unique_ptr<Island> make_island(std::span<const int> ranks) override { return base_->make_island(ranks); }
-  std::int64_t bytes_sent(int peer) const override { return base_->bytes_sent(peer) + bytes_sent_[peer]; }
+  std::int64_t bytes_sent(Rank peer) const override { return base_->bytes_sent(peer) + bytes_sent_[peer]; }
   void set_timeout(double seconds) override { base_->set_timeout(seconds); }
   void set_phase(std::string phase) override { base_->set_phase(std::move(phase)); }
   [[noreturn]] void abort(int status, const std::string& message) override;
 
  private:
-  bool stays_on_base(int peer, int tag) const;
+  bool stays_on_base(Rank peer, int tag) const;
 
   Transport* base_;
   std::vector<std::string> names_;

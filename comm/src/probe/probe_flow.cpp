@@ -24,7 +24,7 @@ std::shared_ptr<void> finally(const Transport::Callback& done) {
   return {nullptr, [done](void*) { done(); }};
 }
 
-void serve(Transport& transport, int peer, Scratch& scratch, const std::shared_ptr<void>& under_way) {
+void serve(Transport& transport, Rank peer, Scratch& scratch, const std::shared_ptr<void>& under_way) {
   const auto request = std::make_shared<Request>();
   transport.receive(peer, Transport::kProbeRequestTag, std::as_writable_bytes(std::span(request.get(), 1)),
                     [&transport, &scratch, peer, request, under_way] {
@@ -70,7 +70,7 @@ class Arrivals {
 
 class Pull : public std::enable_shared_from_this<Pull> {
  public:
-  Pull(Transport& transport, int peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+  Pull(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
        std::function<void(FlowReading)> done)
       : transport_(&transport),
         peer_(peer),
@@ -133,7 +133,7 @@ class Pull : public std::enable_shared_from_this<Pull> {
   }
 
   Transport* transport_;
-  int peer_;
+  Rank peer_;
   Scratch* scratch_;
   double round_trip_;
   ProbeTimes times_;
@@ -144,7 +144,7 @@ class Pull : public std::enable_shared_from_this<Pull> {
   std::int64_t pieces_ = 0;
 };
 
-void answer(Transport& transport, int peer, int left, const std::shared_ptr<void>& under_way) {
+void answer(Transport& transport, Rank peer, int left, const std::shared_ptr<void>& under_way) {
   if (left == 0) return;
   transport.receive(peer, Transport::kProbeRequestTag, {}, [=, &transport] {
     transport.send(peer, Transport::kProbeTag, {}, [under_way] {});
@@ -152,7 +152,7 @@ void answer(Transport& transport, int peer, int left, const std::shared_ptr<void
   });
 }
 
-void ping_again(Transport& transport, int peer, int left, double least, const std::function<void(double)>& done) {
+void ping_again(Transport& transport, Rank peer, int left, double least, const std::function<void(double)>& done) {
   if (left == 0) return done(least);
   transport.receive(peer, Transport::kProbeTag, {}, [=, &transport, watch = Stopwatch()] {
     ping_again(transport, peer, left - 1, std::min(least, watch.seconds()), done);
@@ -174,20 +174,20 @@ std::span<std::byte> Scratch::piece(std::int64_t index, std::int64_t bytes) {
   return {memory_.get() + offset, static_cast<std::size_t>(bytes)};
 }
 
-void serve_flow(Transport& transport, int peer, Scratch& scratch, const Transport::Callback& done) {
+void serve_flow(Transport& transport, Rank peer, Scratch& scratch, const Transport::Callback& done) {
   serve(transport, peer, scratch, finally(done));
 }
 
-void pull_flow(Transport& transport, int peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+void pull_flow(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
                const std::function<void(FlowReading)>& done) {
   std::make_shared<Pull>(transport, peer, scratch, round_trip_seconds, times, done)->go_on();
 }
 
-void answer_pings(Transport& transport, int peer, const Transport::Callback& done) {
+void answer_pings(Transport& transport, Rank peer, const Transport::Callback& done) {
   answer(transport, peer, kPings, finally(done));
 }
 
-void ping(Transport& transport, int peer, const std::function<void(double)>& done) {
+void ping(Transport& transport, Rank peer, const std::function<void(double)>& done) {
   ping_again(transport, peer, kPings, kUnlimited, done);
 }
 

@@ -27,15 +27,15 @@ class Scratch {
 };
 
 /// Sends what `peer` asks for.
-void serve_flow(Transport& transport, int peer, Scratch& scratch, const Transport::Callback& done);
+void serve_flow(Transport& transport, Rank peer, Scratch& scratch, const Transport::Callback& done);
 
 /// Asks `peer` for as much as keeps the path full, and for no more than will have arrived when the time is up. A sender
 /// that just pushed would leave seconds of data in the socket of a slow link.
-void pull_flow(Transport& transport, int peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+void pull_flow(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
                const std::function<void(FlowReading)>& done);
 
-void answer_pings(Transport& transport, int peer, const Transport::Callback& done);
+void answer_pings(Transport& transport, Rank peer, const Transport::Callback& done);
 /// Gives the shortest of several round trips.
-void ping(Transport& transport, int peer, const std::function<void(double seconds)>& done);
+void ping(Transport& transport, Rank peer, const std::function<void(double seconds)>& done);
 
 }  // namespace graft

@@ -58,14 +58,14 @@ void ping_in_turn(Transport& transport, std::span<const int> peers, FlowReading*
 
 void Prober::run(const std::function<void(const LinkProbes&)>& lead) {
   if (transport_->rank() != 0) {
-    for (Order order; (order = receive_value<Order>(*transport_, 0)).kind != Order::kStop;)
-      send_bytes(*transport_, 0, serialize(carry_out(order)));
+    for (Order order; (order = receive_value<Order>(*transport_, kFirstRank)).kind != Order::kStop;)
+      send_bytes(*transport_, kFirstRank, serialize(carry_out(order)));
     return;
   }
   lead({[this](std::span<const RankPair> pairs) { return latencies(pairs); },
         [this](std::span<const RankPair> flows, double seconds) { return rates(flows, seconds); },
         [watch = Stopwatch()] { return watch.seconds(); }});
-  for (int rank = 1; rank < transport_->size(); ++rank) send_bytes(*transport_, rank, serialize(Order()));
+  for (int rank = 1; rank < transport_->size(); ++rank) send_bytes(*transport_, Rank{rank}, serialize(Order()));
 }
 
 double Prober::round_trip(RankPair pair) const {
@@ -119,11 +119,11 @@ std::vector<FlowReading> Prober::give(const Order& order, std::span<const RankPa
   for (const auto& [rank, own] : orders) farthest = std::max(farthest, round_trip({0, rank}));
   for (auto& [rank, own] : orders) {
     own.delay_seconds = (farthest - round_trip({0, rank})) / 2;
-    if (rank != 0) send_bytes(*transport_, rank, serialize(own));
+    if (rank != 0) send_bytes(*transport_, Rank{rank}, serialize(own));
   }
   std::map<int, std::deque<FlowReading>> by_receiver;
   for (const auto& [rank, own] : orders) {
-    const auto readings = rank == 0 ? carry_out(own) : receive_value<std::vector<FlowReading>>(*transport_, rank);
+    const auto readings = rank == 0 ? carry_out(own) : receive_value<std::vector<FlowReading>>(*transport_, Rank{rank});
     by_receiver[rank] = {readings.begin(), readings.end()};
   }
   std::vector<FlowReading> readings;
@@ -143,9 +143,9 @@ std::vector<FlowReading> Prober::carry_out(const Order& order) {
   on_progress_thread(*transport_, [&] {
     for (const int peer : order.receivers) {
       if (order.kind == Order::kFlows) {
-        serve_flow(*transport_, peer, outbox_, one_done);
+        serve_flow(*transport_, Rank{peer}, outbox_, one_done);
       } else {
-        answer_pings(*transport_, peer, one_done);
+        answer_pings(*transport_, Rank{peer}, one_done);
       }
     }
     if (order.kind == Order::kPingsInTurn) return ping_in_turn(*transport_, order.senders, readings.data(), one_done);
@@ -154,7 +154,7 @@ std::vector<FlowReading> Prober::carry_out(const Order& order) {
         ping_in_turn(*transport_, {&order.senders[i], 1}, &readings[i], one_done);
         continue;
       }
-      pull_flow(*transport_, order.senders[i], inboxes_[i], order.round_trips[i], order.times,
+      pull_flow(*transport_, Rank{order.senders[i]}, inboxes_[i], order.round_trips[i], order.times,
                 [reading = &readings[i], one_done](FlowReading result) {
                   *reading = result;
                   one_done();

@@ -35,7 +35,7 @@ void on_progress_thread(Transport& transport, const std::function<void()>& task)
   done->wait();
 }
 
-void send_bytes(Transport& transport, int peer, std::string_view bytes) {
+void send_bytes(Transport& transport, Rank peer, std::string_view bytes) {
   const auto send = [&](auto piece, const auto& done) { transport.send(peer, Transport::kControlTag, piece, done); };
   std::string opening = serialize(std::uint64_t{bytes.size()}).append(bytes.substr(0, kBytesInOpening));
   opening.resize(kOpeningBytes);
@@ -43,7 +43,7 @@ void send_bytes(Transport& transport, int peer, std::string_view bytes) {
   if (bytes.size() > kBytesInOpening) in_pieces(std::as_bytes(std::span(bytes).subspan(kBytesInOpening)), send);
 }
 
-std::string receive_bytes(Transport& transport, int peer) {
+std::string receive_bytes(Transport& transport, Rank peer) {
   const auto receive = [&](auto piece, const auto& done) {
     transport.receive(peer, Transport::kControlTag, piece, done);
   };

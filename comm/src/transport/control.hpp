@@ -16,11 +16,11 @@ namespace graft {
 /// Runs `task` on the progress thread, and waits for it.
 void on_progress_thread(Transport& transport, const std::function<void()>& task);
 
-void send_bytes(Transport& transport, int peer, std::string_view bytes);
-std::string receive_bytes(Transport& transport, int peer);
+void send_bytes(Transport& transport, Rank peer, std::string_view bytes);
+std::string receive_bytes(Transport& transport, Rank peer);
 
 template <class T>
-T receive_value(Transport& transport, int peer) {
+T receive_value(Transport& transport, Rank peer) {
   return deserialize<T>(receive_bytes(transport, peer));
 }
 
@@ -28,11 +28,11 @@ T receive_value(Transport& transport, int peer) {
 template <class T>
 void broadcast(Transport& transport, T& value) {
   if (transport.rank() != 0) {
-    value = receive_value<T>(transport, 0);
+    value = receive_value<T>(transport, kFirstRank);
     return;
   }
   const std::string bytes = serialize(value);
-  for (int peer = 1; peer < transport.size(); ++peer) send_bytes(transport, peer, bytes);
+  for (const Rank peer : ranks_between(1, transport.size())) send_bytes(transport, peer, bytes);
 }
 
 /// Collective: every rank's value, by rank, on rank 0. The others get their own alone.
@@ -40,9 +40,9 @@ template <class T>
 std::vector<T> gather_on_first(Transport& transport, const T& value) {
   std::vector<T> values{value};
   if (transport.rank() == 0) {
-    for (int peer = 1; peer < transport.size(); ++peer) values.push_back(receive_value<T>(transport, peer));
+    for (const Rank peer : ranks_between(1, transport.size())) values.push_back(receive_value<T>(transport, peer));
   } else {
-    send_bytes(transport, 0, serialize(value));
+    send_bytes(transport, kFirstRank, serialize(value));
   }
   return values;
 }

@@ -64,22 +64,22 @@ class Loopback::Switch {
   Worker worker_;
 };
 
-class Loopback::Rank final : public Transport {
+class Loopback::LoopbackRank final : public Transport {
  public:
-  Rank(Loopback& all, int rank, int size) : all_(&all), switch_(all.switch_.get()), rank_(rank), sent_(size) {}
+  LoopbackRank(Loopback& all, int rank, int size) : all_(&all), switch_(all.switch_.get()), rank_(rank), sent_(size) {}
 
-  int rank() const override { return rank_; }
+  Rank rank() const override { return Rank{rank_}; }
   int size() const override { return static_cast<int>(sent_.size()); }
-  void send(int peer, int tag, std::span<const std::byte> bytes, Callback done) override {
+  void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) override {
     if (tag >= kFirstFreeTag) sent_[peer] += std::ssize(bytes);
     switch_->send({rank_, peer, tag}, bytes, std::move(done));
   }
-  void receive(int peer, int tag, std::span<std::byte> bytes, Callback done) override {
+  void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) override {
     switch_->receive({peer, rank_, tag}, bytes, std::move(done));
   }
   void post(Callback task) override { switch_->post(std::move(task)); }
-  void notify(int peer, const std::string& topic, const std::string& text) override {
-    post([to = all_->ranks_[peer].get(), notice = Notice{rank_, topic, text}] { to->notices_.deliver(notice); });
+  void notify(Rank peer, const std::string& topic, const std::string& text) override {
+    post([to = all_->ranks_[peer].get(), notice = Notice{rank(), topic, text}] { to->notices_.deliver(notice); });
   }
   void listen(const std::string& topic, Listener listener) override {
     post([=, this] { notices_.listen(topic, listener); });
@@ -88,7 +88,7 @@ class Loopback::Rank final : public Transport {
     throw std::logic_error("threads have no library of their own; plan them as islands of one rank");
   }
 
-  std::int64_t bytes_sent(int peer) const override { return sent_[peer]; }
+  std::int64_t bytes_sent(Rank peer) const override { return sent_[peer]; }
   void set_timeout(double /*seconds*/) override {}  // a thread cannot be cut off
   void set_phase(std::string /*phase*/) override {}
   [[noreturn]] void abort(int /*status*/, const std::string& message) override { throw std::runtime_error(message); }
@@ -102,7 +102,7 @@ class Loopback::Rank final : public Transport {
 };
 
 Loopback::Loopback(int ranks) : switch_(std::make_unique<Switch>()) {
-  for (int rank = 0; rank < ranks; ++rank) ranks_.push_back(std::make_unique<Rank>(*this, rank, ranks));
+  for (int rank = 0; rank < ranks; ++rank) ranks_.push_back(std::make_unique<LoopbackRank>(*this, rank, ranks));
 }
 
 Loopback::~Loopback() = default;

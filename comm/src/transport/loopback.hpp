@@ -21,9 +21,9 @@ class Loopback {
 
  private:
   class Switch;
-  class Rank;
+  class LoopbackRank;
 
-  std::vector<std::unique_ptr<Rank>> ranks_;
+  std::vector<std::unique_ptr<LoopbackRank>> ranks_;
   std::unique_ptr<Switch> switch_;
 };
 

@@ -9,7 +9,7 @@
 namespace graft {
 
 struct Notice {
-  int from = 0;
+  Rank from{};
   std::string topic;
   std::string text;
 };

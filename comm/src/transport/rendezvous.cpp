@@ -30,7 +30,7 @@ class NoticeRendezvous final : public Rendezvous {
     const std::string entry = serialize(std::vector{key, value});
     store(entry);
     for (const int rank : ranks_) {
-      if (rank != transport_->rank()) transport_->notify(rank, topic_, entry);
+      if (rank != transport_->rank()) transport_->notify(Rank{rank}, topic_, entry);
     }
   }
 

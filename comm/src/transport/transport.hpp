@@ -10,6 +10,8 @@
 
 #include <graft/comm/island.hpp>
 
+#include "core/src/graph/ids.hpp"
+
 namespace graft {
 
 /// Moves bytes between ranks while the caller computes.
@@ -20,7 +22,7 @@ namespace graft {
 class Transport {
  public:
   using Callback = std::function<void()>;
-  using Listener = std::function<void(int peer, const std::string& text)>;
+  using Listener = std::function<void(Rank peer, const std::string& text)>;
 
   enum FixedTag : std::uint8_t { kNoticeTag, kControlTag, kProbeTag, kProbeRequestTag, kFirstFreeTag };
 
@@ -34,17 +36,17 @@ class Transport {
   /// Collective.
   virtual ~Transport() = default;
 
-  virtual int rank() const = 0;
+  virtual Rank rank() const = 0;
   virtual int size() const = 0;
 
   /// A message has the same size at both ends.
-  virtual void send(int peer, int tag, std::span<const std::byte> bytes, Callback done) = 0;
-  virtual void receive(int peer, int tag, std::span<std::byte> bytes, Callback done) = 0;
+  virtual void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) = 0;
+  virtual void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) = 0;
   /// Runs `task` on the progress thread.
   virtual void post(Callback task) = 0;
 
   /// A *notice* is a short message that the peer need not expect.
-  virtual void notify(int peer, const std::string& topic, const std::string& text) = 0;
+  virtual void notify(Rank peer, const std::string& topic, const std::string& text) = 0;
   /// Hands over a topic's notices, those that came earlier too. An empty listener discards them.
   virtual void listen(const std::string& topic, Listener listener) = 0;
 
@@ -54,7 +56,7 @@ class Transport {
   virtual bool takes_device_memory() const { return false; }
 
   /// The bytes handed over for `peer` so far under reserved tags.
-  virtual std::int64_t bytes_sent(int peer) const = 0;
+  virtual std::int64_t bytes_sent(Rank peer) const = 0;
   /// Ends the job within this time of a rank's last sign of life. A rank that is busy still shows one.
   virtual void set_timeout(double seconds) = 0;
   /// What the job is doing, as in "epoch 7", for the message of a failure.

@@ -72,8 +72,9 @@ class ScheduleBuilder {
       std::vector<Message>& messages = sending ? stage.sends : stage.receives;
       const int peer = sending ? row.to : row.rank;
       if (messages.empty() || messages.back().peer != peer) {
-        messages.push_back({peer, sending ? exchange.outgoing.local.rows() : count_of(exchange.ghosts), 0,
-                            decisions_->network.is_slow(row.rank, row.to)});
+        messages.push_back({.peer = Rank{peer},
+                            .first = LocalRow{sending ? exchange.outgoing.local.rows() : count_of(exchange.ghosts)},
+                            .slow = decisions_->network.is_slow(row.rank, row.to)});
       }
       ++messages.back().rows;
       if (sending) {
@@ -198,7 +199,7 @@ Shard ShardBuilder::operator()(int rank) const {
         shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
         shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);
       }
-      schedule.rows.push_back(position[vertex]);
+      schedule.rows.push_back(LocalRow{position[vertex]});
     }
     for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
   }

@@ -30,8 +30,8 @@ struct Gather {
 
 /// Consecutive outgoing rows, or consecutive ghost rows.
 struct Message {
-  std::int32_t peer = 0;
-  Index first = 0;
+  Rank peer{};
+  LocalRow first{};
   Index rows = 0;
   bool slow = false;  // it crosses a slow link
 };
@@ -67,7 +67,7 @@ struct Step {
 };
 
 struct Schedule {
-  std::vector<Index> rows;  // the inputs of the first step, as positions in Shard::vertices
+  std::vector<LocalRow> rows;  // the inputs of the first step, as positions in Shard::vertices
   std::vector<Step> steps;
 };
 

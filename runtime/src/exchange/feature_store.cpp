@@ -32,8 +32,8 @@ class FeatureReader {
       if (source_ != nullptr) read_features(*source_, *info_, vertices, sink);
     });
     if (source_ == nullptr) request(vertices, sink);
-    for (int peer = 1; transport_->rank() == 0 && peer < transport_->size(); ++peer) {
-      if (has_file_[peer] == 0) serve(peer);
+    for (const Rank peer : ranks_between(1, transport_->size())) {
+      if (transport_->rank() == kFirstRank && has_file_[peer] == 0) serve(peer);
     }
   }
 
@@ -41,21 +41,21 @@ class FeatureReader {
   bool sends_sparse() const { return info_->density < 0.5; }
 
   void request(const std::vector<GlobalId>& vertices, const FeatureSink& sink) const {
-    send_bytes(*transport_, 0, serialize(vertices));
+    send_bytes(*transport_, kFirstRank, serialize(vertices));
     for (Index first = 0; first < count_of(vertices);) {
-      auto batch = receive_value<FeatureBatch>(*transport_, 0);
+      auto batch = receive_value<FeatureBatch>(*transport_, kFirstRank);
       if (sends_sparse()) {
         const std::vector<float> nonzeros = std::exchange(batch.values, std::vector<float>(batch.rows * info_->width));
         for (std::size_t i = 0; i < nonzeros.size(); ++i) batch.values[batch.positions[i]] = nonzeros[i];
       }
       sink(first, {batch.values.data(), batch.rows, info_->width});
       first += static_cast<Index>(batch.rows);
-      send_bytes(*transport_, 0, "");
+      send_bytes(*transport_, kFirstRank, "");
     }
   }
 
   /// It stays one batch ahead of the peer's answers, or MPI would buffer a stream of small ones for a slow peer.
-  void serve(int peer) const {
+  void serve(Rank peer) const {
     bool is_ahead = false;
     read_features(*source_, *info_, receive_value<std::vector<GlobalId>>(*transport_, peer),
                   [&](Index, ConstMatrix rows) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/src/util/invariant.hpp"
+
 namespace graft {
 namespace {
 
@@ -27,7 +29,7 @@ std::vector<ChunkLayout::Chunk> cut_into_chunks(const std::vector<Stage>& stages
       for (ChunkLayout::Chunk& remainder : rest) {
         Message& taken = chunks.emplace_back(remainder).rows;
         taken.rows = std::min(taken.rows, chunk_rows);
-        remainder.rows.first += taken.rows;
+        remainder.rows.first = LocalRow{taken.first + taken.rows};
         remainder.rows.rows -= taken.rows;
         remainder.follows = count_of(chunks) - 1;
       }
@@ -113,6 +115,11 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
       chunk_bytes_(chunk_bytes),
       forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost,
                step_.exchange.stages} {
+  assert_invariant(step_.targets <= step_.inputs + count_of(step_.exchange.ghosts),
+                   "a step's targets are among its rows");
+  assert_invariant(step_.precomputed || step_.block.local.rows() == step_.targets, "a block has a row for each target");
+  assert_invariant(forward_.incoming_rows() == count_of(step_.exchange.ghosts), "an exchange receives each ghost once");
+
   std::vector<bool> is_boundary(step_.inputs);
   for (const Index row : forward_.seed->columns) is_boundary[row] = true;
   for (Index row = 0; row < step_.inputs; ++row) (is_boundary[row] ? boundary_ : interior_).push_back(row);

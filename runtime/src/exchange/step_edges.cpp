@@ -1,6 +1,7 @@
 #include "runtime/src/exchange/step_edges.hpp"
 
 #include "core/src/util/hash.hpp"
+#include "core/src/util/invariant.hpp"
 
 namespace graft {
 namespace {
@@ -40,6 +41,7 @@ const Csr& StepEdges::targets_of_edge() const {
 StepEdges::StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids)
     : index(join_sources(prepared.step()), prepared.step().inputs + count_of(prepared.step().exchange.ghosts)) {
   const Step& step = prepared.step();
+  assert_invariant(std::ranges::count(step.exchange.ghosts, kPartialSum) == 0, "a step on edges has no partial sums");
   if (!step.exchange.stages.empty()) fetch = std::make_shared<PreparedStep>(fetch_step(step), prepared.chunk_bytes());
   keys.reserve(size());
   for (Index target = 0; target < step.targets; ++target) {

@@ -2,6 +2,7 @@
 
 #include <latch>
 
+#include "core/src/util/invariant.hpp"
 #include "runtime/src/exchange/row_buffer.hpp"
 
 namespace graft {
@@ -151,6 +152,8 @@ void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
 }
 
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
+  assert_invariant(out.rows == route_.direction->local->rows() && out.width == h.width,
+                   "a result has the shape of its step");
   timed_aggregate({route_.direction->local, h, out, route_.source_scale, route_.target_scale, base, route_.weighted},
                   context_);
 }

@@ -16,7 +16,7 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
   RankShare share{.plan = summary_from_json(summary)};
 
   // Rank 0's own comes last, and stays.
-  for (int rank = transport.size() - 1; rank >= 0; --rank) {
+  for (const Rank rank : std::views::reverse(ranks_between(0, transport.size()))) {
     agree_with_first(transport, [&] {
       share.shard = plan.shard(rank);
       if (with_edge_weights) attach_weights(share.shard, dataset.graph);
@@ -28,8 +28,8 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
       send_bytes(transport, rank, encode_shard(std::exchange(share.shard, {})));
       send_bytes(transport, rank, share.supervision);
     } else if (transport.rank() == rank) {
-      share.shard = decode_shard(receive_bytes(transport, 0));
-      share.supervision = receive_bytes(transport, 0);
+      share.shard = decode_shard(receive_bytes(transport, kFirstRank));
+      share.supervision = receive_bytes(transport, kFirstRank);
     }
   }
   return share;

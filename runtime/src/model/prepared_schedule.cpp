@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/src/util/invariant.hpp"
 #include "runtime/src/device/tensors.hpp"
 
 namespace graft {
@@ -14,9 +15,10 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
     : device(&where),
       features(&store),
       shard_rows(std::ssize(shard.vertices)),
-      rows(std::move(schedule.rows)),
+      rows(schedule.rows.begin(), schedule.rows.end()),
       is_prefix(std::ranges::equal(rows, std::views::iota(0, count_of(rows)))) {
   std::vector<float> owners;
+  assert_invariant(shard.owned.size() == shard.vertices.size(), "a shard knows of each vertex whether it owns it");
   for (const Index row : rows) {
     ids.push_back(shard.vertices[row]);
     owners.push_back(shard.owned[row]);

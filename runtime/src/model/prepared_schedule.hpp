@@ -25,7 +25,7 @@ struct PreparedSchedule {
   Device* device;
   const FeatureStore* features;
   std::int64_t shard_rows;
-  std::vector<Index> rows;    // positions in the shard
+  std::vector<Index> rows;    // positions in the shard, as the kernels take them
   std::vector<GlobalId> ids;  // of the rows
   at::Tensor owned;           // 1 or 0 for each row
   bool is_prefix;             // of the shard's rows

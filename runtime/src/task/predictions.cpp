@@ -64,9 +64,9 @@ std::string cells_of(std::span<const float> scores, const DataSchema& schema) {
 void write_vertex_rows(Transport& transport, const std::filesystem::path& path, std::int64_t vertices,
                        std::span<const GlobalId> ids, ConstMatrix own) {
   if (transport.rank() != 0) {
-    receive_bytes(transport, 0);  // its turn
-    for_each_slice(ids, own, [&](const Slice& slice) { send_bytes(transport, 0, serialize(slice)); });
-    send_bytes(transport, 0, serialize(Slice()));
+    receive_bytes(transport, kFirstRank);  // its turn
+    for_each_slice(ids, own, [&](const Slice& slice) { send_bytes(transport, kFirstRank, serialize(slice)); });
+    send_bytes(transport, kFirstRank, serialize(Slice()));
     return;
   }
   ArrayWriter file(path, {}, {vertices, own.width});
@@ -79,7 +79,7 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
     }
   };
   for_each_slice(ids, own, write);
-  for (int peer = 1; peer < transport.size(); ++peer) {
+  for (const Rank peer : ranks_between(1, transport.size())) {
     send_bytes(transport, peer, "");
     for (Slice slice; !(slice = receive_value<Slice>(transport, peer)).ids.empty();) write(slice);
   }

@@ -106,6 +106,7 @@ bool GradientSums::is_pending(const at::Tensor& parameter) const {
 }
 
 void GradientSums::complete_next(TimeSpent& time) {
+  assert_invariant(has_pending(), "a gradient is deferred");
   rank_->model().zero_grad();
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
   complete(*pending_.front());

@@ -16,9 +16,9 @@ namespace {
 /// Collective: rank 0 gets the `bytes` of the first rank that has work, since it may have been left out itself.
 std::string from_first_worker(const PreparedRank& rank, const std::function<std::string()>& bytes) {
   Transport& transport = rank.transport();
-  const int worker = rank.collectives().plan().ranks().front();
+  const Rank worker{rank.collectives().plan().ranks().front()};
   if (transport.rank() == 0) return worker == 0 ? bytes() : receive_bytes(transport, worker);
-  if (transport.rank() == worker) send_bytes(transport, 0, bytes());
+  if (transport.rank() == worker) send_bytes(transport, kFirstRank, bytes());
   return "";
 }
 

@@ -5,7 +5,6 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include <graft/core/error.hpp>
 
@@ -19,8 +18,8 @@ namespace {
 constexpr Index kTracedRows = kMaxSteps + 1;
 
 Schedule sample_schedule() {
-  Schedule schedule{std::vector<Index>(kTracedRows)};
-  std::iota(schedule.rows.begin(), schedule.rows.end(), 0);
+  Schedule schedule;
+  for (Index row = 0; row < kTracedRows; ++row) schedule.rows.push_back(LocalRow{row});
   return schedule;
 }
 
