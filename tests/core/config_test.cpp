@@ -1,6 +1,7 @@
 #include <regex>
 
 #include "core/src/config/config.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/config/override_text.hpp"
 #include "tests/support/files.hpp"
 

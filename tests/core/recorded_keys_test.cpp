@@ -1,4 +1,5 @@
 #include "core/src/config/recorded_keys.hpp"
+#include "core/src/config/config_file.hpp"
 #include "tests/support/files.hpp"
 
 namespace graft::test {

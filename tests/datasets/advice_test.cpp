@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/array_file.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"

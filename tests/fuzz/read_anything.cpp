@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/src/cluster/cluster.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/io/safetensors.hpp"
 #include "datasets/src/readers/load_dataset.hpp"

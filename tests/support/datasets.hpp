@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "core/src/config/config_file.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "tests/support/files.hpp"

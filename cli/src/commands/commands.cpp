@@ -9,6 +9,7 @@
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/resource_tree.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/job/job_start.hpp"

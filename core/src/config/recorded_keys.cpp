@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/config/config_schema.hpp"
 #include "core/src/util/text.hpp"
 

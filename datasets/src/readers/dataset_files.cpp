@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"

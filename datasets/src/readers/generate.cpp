@@ -83,7 +83,7 @@ Dataset awkward_dataset() {
   }
   raw.edges = edges.list();
   raw.features = spooled_features(std::move(features), kFeatures);
-  return interpret(std::move(raw), {.options = {.merge_weights = "max"}, .required = Requires::labels});
+  return interpret(std::move(raw), {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});
 }
 
 }  // namespace graft

@@ -10,6 +10,7 @@
 
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
+#include "core/src/config/config_file.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/safetensors.hpp"
 #include "runtime/src/output/results.hpp"
 

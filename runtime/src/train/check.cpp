@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "comm/src/transport/loopback.hpp"
+#include "core/src/config/config_file.hpp"
 #include "datasets/src/readers/generate.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/train/session_state.hpp"

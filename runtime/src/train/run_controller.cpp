@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/util/text.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/report.hpp"

@@ -1,4 +1,4 @@
-#include "core/src/config/config.hpp"
+#include "core/src/config/config_file.hpp"
 
 #include <algorithm>
 #include <regex>
