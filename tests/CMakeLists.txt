@@ -56,7 +56,9 @@ foreach(ranks 1 3)
 endforeach()
 
 graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
-graft_test_program(model_tests SOURCES models/check_test.cpp LIBRARIES graft::models GTest::gmock GTest::gtest_main)
+graft_test_program(model_tests
+  SOURCES models/check_test.cpp models/gradients_test.cpp
+  LIBRARIES graft::models GTest::gmock GTest::gtest_main)
 add_test(NAME models COMMAND model_tests --gtest_brief=1)
 set_tests_properties(models PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
 

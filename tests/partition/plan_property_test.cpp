@@ -123,6 +123,10 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
     ASSERT_LE(step.targets, step.inputs);
     const std::vector<Index> ids = global_rows(shard, purpose, step.inputs);
     for (Index row = 0; row < step.inputs; ++row) ASSERT_EQ(step.degrees.counts[row], edges.degree(ids[row]));
+    for (Index row = 0; !scenario.graph.weights.empty() && row < step.inputs; ++row) {
+      const auto first = edges.weights.begin() + edges.offsets[ids[row]];
+      ASSERT_EQ(step.degrees.weights.at(row), std::accumulate(first, first + edges.degree(ids[row]), 0.0F));
+    }
     EXPECT_TRUE((work.linear && scenario.options.partial_sums) ||
                 std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
     EXPECT_TRUE(scenario.options.relay || step.exchange.stages.size() <= 1);
@@ -157,12 +161,19 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
   int with_sums = 0;
   for (int seed = 0; seed < 250 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    const Scenario scenario(seed, 1 + (seed % 7));
+    Scenario scenario(seed, 1 + (seed % 7));
+    Random random(seed);
+    if (seed % 2 == 1) {
+      scenario.graph.weights.resize(scenario.graph.entries());
+      for (float& weight : scenario.graph.weights) weight = static_cast<float>(draw(random, 0, 16)) / 8;
+    }
     const Plan plan = make_plan(scenario.request());
     std::vector<Shard> shards;
     std::int64_t owned = 0;
     for (const RankSummary& rank : plan.summary.ranks) {
-      shards.push_back(decode_shard(encode_shard(plan.shard(count_of(shards)))));
+      Shard shard = plan.shard(count_of(shards));
+      attach_weights(shard, scenario.graph);
+      shards.push_back(decode_shard(encode_shard(std::move(shard))));
       owned += rank.owned;
       EXPECT_TRUE(scenario.options.replicate || rank.replicas == 0);
       const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;
@@ -171,7 +182,6 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
       with_sums += std::ranges::count(last.ghosts, kPartialSum) > 0 ? 1 : 0;
     }
     EXPECT_EQ(owned, scenario.graph.rows());
-    Random random(seed);
     for (int purpose = kTraining; purpose <= kPrediction; ++purpose) {
       check_outputs(scenario, shards, purpose);
       for (int step = 0; step < count_of(scenario.widths); ++step) check_step(scenario, shards, purpose, step, random);

@@ -41,6 +41,10 @@ def test_an_own_loop_gives_the_same_losses_on_any_ranks(space):
     space.graft(
         "predict", EXAMPLES / "own_loop" / "config.yaml", "output=out", "model.init_from=out/own_loop.safetensors"
     )
+    space.graft("import", EXAMPLES / "own_loop" / "config.yaml", "--out", "data")
+    labels, tested = (np.load(space.folder / "data" / name) for name in ("y.npy", "test_mask.npy"))
+    right = np.load(space.folder / "out" / "logits.npy").argmax(axis=1) == labels
+    assert right[tested].mean() == pytest.approx(others[-1][-1], abs=0.005)
 
 
 @pytest.mark.parametrize("aggregation", ["gcn", "sage"])

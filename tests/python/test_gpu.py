@@ -9,8 +9,9 @@ import pytest
 from support import ROOT, Run, random_graph, with_weights
 
 CPU_BUILD = ROOT / "build" / "cpu" / "bin" / "graft"
-HAS_GPU = "has cuda:" in subprocess.run(["graft", "doctor"], capture_output=True, text=True, check=False).stdout
-needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU, and a build for CUDA")
+# A GPU that fails the doctor's check counts too, so that the tests fail on it and do not skip.
+REAL_GPUS = subprocess.run(["graft", "doctor"], capture_output=True, text=True, check=False).stdout.count(" cuda:")
+needs_gpu = pytest.mark.skipif(not REAL_GPUS, reason="needs a GPU, and a build for CUDA")
 
 
 @pytest.fixture(params=["emulated", pytest.param("real", marks=needs_gpu)])
@@ -36,11 +37,11 @@ def devices(run):
 def test_a_gpu_alone_and_beside_cpus_gives_the_cpus_losses(space, density, model):
     space.use(with_weights(random_graph(vertices=900, density=density)))
     expected = space.train(*model, "device=cpu").losses
-    for ranks, used in ((1, ["cuda"]), (3, ["cuda", "cpu", "cpu"])):
+    gpus = int(os.environ.get("GRAFT_EMULATE_GPUS", REAL_GPUS))
+    for ranks in (1, 3):
         run = space.train(*model, ranks=ranks)
         np.testing.assert_allclose(run.losses, expected, rtol=1e-3)
-        assert devices(run)[0] == "cuda"
-        assert devices(run) == used or "GRAFT_EMULATE_GPUS" not in os.environ
+        assert devices(run) == ["cuda" if rank < gpus else "cpu" for rank in range(ranks)]
 
 
 @pytest.mark.parametrize("path", [["comm.cuda_aware=false"], ["comm.cuda_aware=auto"], ["comm.compress=bf16"]])

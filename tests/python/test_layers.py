@@ -94,7 +94,15 @@ def test_residual_links(space):
 @pytest.mark.parametrize("plan", [[], ["plan.replicate=false"]])
 def test_edge_weights_under_replicas_and_partial_sums(space, plan):
     space.use(with_weights(space.graph))
-    check(space, "gcn", plan, [1, 5])
+    _, runs = check(space, "gcn", plan, [1, 5])
+    assert (replicas(runs[-1]) > 0) == (not plan)
+
+    def busiest_bytes(name, *keys):
+        space.graft("partition", space.config, "--out", name, space.cluster(5), "model.hidden=24", *plan, *keys)
+        return json.loads((space.folder / name / "plan.json").read_text())["links"][0]["bytes"]
+
+    if plan:
+        assert busiest_bytes("summed") < busiest_bytes("unsummed", "plan.partial_sums=false")
 
 
 def test_a_model_that_ignores_edge_weights_says_so(space):

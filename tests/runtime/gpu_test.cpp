@@ -19,6 +19,17 @@ TEST(EmulatedGpu, EveryKernelMatchesTheProcessors) {
   EXPECT_THAT(test_kernels(*make_gpu_device({.id = "test", .emulated = true}), true), testing::IsEmpty());
 }
 
+TEST(EmulatedGpu, CopiesOfStructureBelongToOneDevice) {
+  const std::unique_ptr<Device> gpu = make_gpu_device({.id = "test", .emulated = true});
+  float value = 1;
+  const ConstMatrix structure{&value, 1, 1};
+  EXPECT_EQ(*gpu->resident(structure).data, 1);
+
+  value = 2;  // as if another structure had come to lie at its address
+  EXPECT_EQ(*gpu->sibling()->resident(structure).data, 2);
+  EXPECT_THROW(gpu->resident(structure), std::logic_error);
+}
+
 TEST(RealGpu, EveryKernelMatchesTheProcessors) {
   const std::vector<GpuInfo> gpus = list_cuda_gpus();
   if (gpus.empty()) GTEST_SKIP() << "no GPU";

@@ -120,6 +120,13 @@ Csr with_loops(const Csr& graph, SelfLoops loops) {
     result.end_row();
   }
   sort_and_merge(result);
+
+  for (Index vertex = 0; !graph.weights.empty() && vertex < result.rows(); ++vertex) {
+    for (const Index source : result[vertex]) {
+      const std::int64_t entry = graph.find(vertex, source);
+      result.weights.push_back(entry < 0 ? 1 : graph.weights[entry]);
+    }
+  }
   return result;
 }
 

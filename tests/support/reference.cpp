@@ -44,8 +44,10 @@ Dense scale_rows(Dense a, const std::vector<float>& scale) {
 Dense gather(const Csr& pattern, const Dense& in) {
   Dense result(pattern.rows(), in.width);
   for (Index row = 0; row < pattern.rows(); ++row) {
-    for (const Index source : pattern[row]) {
-      for (std::int64_t j = 0; j < in.width; ++j) result.at(row, j) += in.values.at((source * in.width) + j);
+    for (std::int64_t entry = pattern.offsets[row]; entry < pattern.offsets[row + 1]; ++entry) {
+      const float weight = pattern.weights.empty() ? 1 : pattern.weights[entry];
+      for (std::int64_t j = 0; j < in.width; ++j)
+        result.at(row, j) += weight * in.values.at((pattern.columns[entry] * in.width) + j);
     }
   }
   return result;

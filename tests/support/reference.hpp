@@ -35,7 +35,7 @@ Dense transposed(const Dense& a);
 Dense sum(Dense a, const Dense& b);
 /// Row r times scale[r]; an empty scale changes nothing.
 Dense scale_rows(Dense a, const std::vector<float>& scale);
-/// pattern * in, where every entry of the pattern is 1.
+/// pattern * in, where an entry of the pattern is its weight, or 1 if it has none.
 Dense gather(const Csr& pattern, const Dense& in);
 Dense select_rows(const Dense& a, const std::vector<Index>& rows);
 
