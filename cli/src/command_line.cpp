@@ -34,6 +34,7 @@ class CommandLine {
     add_commands_for_ranks();
     add_launch();
     add_commands_for_one_process();
+    add_keys();
   }
 
   int run(int argc, const char* const* argv) {
@@ -64,6 +65,7 @@ class CommandLine {
                      "The YAML file, or a dataset's file or folder; for predict, also a run's folder")
         ->required();
     command->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, such as train.epochs=10; the value is YAML");
+    command->footer(command->get_footer() + "\n\ngraft keys lists every key, with its default and its meaning.");
     return command;
   }
 
@@ -176,6 +178,14 @@ class CommandLine {
     generate->add_option("--seed", sizes.seed)->capture_default_str();
   }
 
+  void add_keys() {
+    CLI::App* keys = add("keys", "List the keys of a configuration, with their defaults and meanings",
+                         {"graft keys", "graft keys train"},
+                         on_first_rank([this] { return keys_command(key_prefix_, as_markdown_); }));
+    CLI::Option* prefix = keys->add_option("PREFIX", key_prefix_, "List only the keys that start with this");
+    keys->add_flag("--markdown", as_markdown_, "Print the manual's page of all keys")->excludes(prefix);
+  }
+
   CLI::App app_{"Exact full-graph GNN training on clusters of unequal devices and links.", "graft"};
   Action chosen_;
   JobArguments job_;
@@ -187,6 +197,8 @@ class CommandLine {
   std::string name_;
   std::string downloads_ = "data";
   std::string mirror_;
+  std::string key_prefix_;
+  bool as_markdown_ = false;
   DatasetOptions generated_{.generate = {.vertices = 20'000}};
 };
 

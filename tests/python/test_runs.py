@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import statistics
 import subprocess
 
@@ -21,13 +22,17 @@ def test_the_files_of_a_run(space):
     assert summary["epoch_seconds"] == statistics.median(line["train_seconds"] for line in run.metrics[1:])
     assert summary["setup_seconds"] > 0
     assert sum(rank["owned"] for rank in summary["ranks"]) == 300
-    assert all(rank["peak_mib"] > 10 for rank in summary["ranks"])
+    # A weight of 36 MiB comes with its gradient and Adam's two moments.
+    wide = space.train("model.hidden=3072", "train.epochs=2", ranks=2).summary
+    for rank, wide_rank in zip(summary["ranks"], wide["ranks"], strict=True):
+        assert 10 < rank["peak_mib"] < wide_rank["peak_mib"] - 4 * 36
     assert yaml.safe_load((run.folder / "config.yaml").read_text())["train"]["lr"] == 0.01
     for text in (
         "Resource tree",
         "replicas",
         "Predicted epoch time",
         "epoch 10/10",
+        "val accuracy",
         "test accuracy",
         "waiting for rows",
     ):
@@ -36,6 +41,20 @@ def test_the_files_of_a_run(space):
     assert "\033" not in run.stdout
     space.graft("train", run.folder / "config.yaml", "output=again", ranks=2)
     assert (space.folder / "again" / "model.safetensors").read_bytes() == run.weights.read_bytes()
+
+
+def test_the_report_has_one_time_for_an_epoch(space):
+    def milliseconds(text):
+        number, unit = text.split()
+        return float(number) * {"s": 1000, "ms": 1}.get(unit, 0.001)
+
+    run = space.train("train.epochs=4", ranks=2)
+    report = (run.folder / "report.html").read_text()
+    time = r"([\d.]+ \S?s)\b"
+    said = re.findall(f"(?:measured: |an epoch of ){time}", report)
+    assert len(said) == 2 and said[0] == said[1]
+    sums = [milliseconds(a) + milliseconds(b) for a, b in re.findall(rf"{time} \+ {time}", report)]
+    assert sums == pytest.approx([milliseconds(said[0])] * 2, rel=0.06)  # they are rounded
 
 
 def test_results_are_overwritten_only_when_asked(space):

@@ -10,6 +10,7 @@
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/resource_tree.hpp"
 #include "core/src/config/config_file.hpp"
+#include "core/src/config/key_reference.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/job/job_start.hpp"
@@ -80,6 +81,10 @@ int doctor_command() { return run_on_ranks(examine); }
 
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts) {
   return run_alone([&] { plan_offline(config_of(arguments), out, parts); });
+}
+
+int keys_command(const std::string& prefix, bool as_markdown) {
+  return run_alone([&] { print(as_markdown ? keys_page() : describe_keys(prefix)); });
 }
 
 int info_command(const JobArguments& arguments) {

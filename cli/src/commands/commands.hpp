@@ -17,6 +17,7 @@ int bench_command(const BenchOptions& options, const std::vector<std::string>& o
 int doctor_command();
 /// `parts`, unless it is 0, stands in for a cluster file.
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts);
+int keys_command(const std::string& prefix, bool as_markdown);
 int info_command(const JobArguments& arguments);
 int import_command(const JobArguments& arguments, const std::filesystem::path& out);
 int fetch_command(const std::string& name, const std::filesystem::path& out, const std::string& mirror);

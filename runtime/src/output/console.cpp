@@ -36,8 +36,10 @@ bool writes_to_terminal() {
 
 std::string metrics_text(const EpochRecord& record, Metric metric) {
   std::string text = fmt::format("loss {:.4f}", record.loss);
-  if (const auto value = record.figure(kTrain, metric)) text += "  train " + figure_text(metric, *value);
-  if (const auto value = record.figure(kValidation, metric)) text += "  val " + figure_text(metric, *value);
+  for (const auto& [split, name] : {std::pair(kTrain, "train"), std::pair(kValidation, "val")}) {
+    if (const auto value = record.figure(split, metric))
+      text += fmt::format("  {} {} {}", name, name_of(metric), figure_text(metric, *value));
+  }
   return text;
 }
 
@@ -125,7 +127,7 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
       duration_text(summary.setup_seconds), duration_text(summary.epoch_seconds()),
       duration_text(plan.predicted_epoch_seconds));
   for (int rank = 0; const RankReport& report : summary.ranks) {
-    const TimeSpent& time = report.time;
+    const TimeSpent time = summary.time_of(rank);
     text += fmt::format("{:>4} {:>8} {:>10} {:>12} {:>17} {:>14} {:>8.0f} MiB\n", rank++, report.threads,
                         duration_text(time.computing() - time.aggregating), duration_text(time.aggregating),
                         duration_text(time.waiting_for_rows), duration_text(time.waiting_for_gradients),

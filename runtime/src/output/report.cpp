@@ -58,7 +58,7 @@ std::string time_spent(const PlanSummary& plan, const RunSummary* run) {
   const auto row_of = [&](int rank) {
     TimeSpent time;
     if (run != nullptr) {
-      time = run->ranks[rank].time;
+      time = run->time_of(rank);
     } else if (plan.collectives.includes(rank)) {
       time.total = plan.predicted_epoch_seconds;
       time.waiting_for_rows = std::max(0.0, time.total - plan.ranks[rank].predicted_compute_seconds);

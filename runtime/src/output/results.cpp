@@ -56,6 +56,15 @@ double RunSummary::epoch_seconds() const {
   return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
 }
 
+TimeSpent RunSummary::time_of(std::size_t rank) const {
+  TimeSpent time = ranks[rank].time;
+  const double scale = time.total > 0 ? epoch_seconds() / time.total : 0;
+  for (const auto part :
+       {&TimeSpent::total, &TimeSpent::aggregating, &TimeSpent::waiting_for_rows, &TimeSpent::waiting_for_gradients})
+    time.*part *= scale;
+  return time;
+}
+
 std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
   const std::vector<RankReport>& ranks = summary.ranks;
   Json json{{"epoch_seconds", summary.epoch_seconds()},

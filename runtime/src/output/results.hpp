@@ -53,6 +53,8 @@ struct RunSummary : History {
 
   /// The median of the epochs on the latest plan, with their first left out.
   double epoch_seconds() const;
+  /// That epoch, split in the proportions that the rank measured.
+  TimeSpent time_of(std::size_t rank) const;
 };
 
 /// A line of metrics.jsonl, and back; nothing for a line that is cut short or is none of those.

@@ -50,7 +50,7 @@ std::string result_text(const RunSummary& run) {
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
   std::vector<double> computing(plan.ranks.size());
   for (std::size_t rank = 0; rank < computing.size(); ++rank)
-    computing[rank] = run != nullptr ? run->ranks[rank].time.computing() : plan.ranks[rank].predicted_compute_seconds;
+    computing[rank] = run != nullptr ? run->time_of(rank).computing() : plan.ranks[rank].predicted_compute_seconds;
   const auto slowest = std::ranges::max_element(computing);
   const auto rank = slowest - computing.begin();
   const double epoch = std::max(*slowest, run != nullptr ? run->epoch_seconds() : plan.predicted_epoch_seconds);

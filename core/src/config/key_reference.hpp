@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace graft {
+
+/// In Markdown; empty for an unknown key.
+std::string_view meaning_of_key(std::string_view key);
+
+/// Each key that starts with `prefix`, with its default and its meaning, for a terminal. Throws InputError if there is
+/// none.
+std::string describe_keys(std::string_view prefix);
+
+/// The page docs/keys.md.
+std::string keys_page();
+
+}  // namespace graft
