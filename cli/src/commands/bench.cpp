@@ -94,6 +94,7 @@ void time_all_reduce(Transport& transport, Config config, const BenchOptions& op
     platform.planes()->use_only(plane);
     timer.time("graft on " + config.comm.planes[plane], *collectives);
   }
+
   if (asked("gloo")) {
     Collectives flat(transport, {{other_ranks({}, transport.size())}, {CollectivePlan::Tree::in_ring({0}, 0)}}, "gloo");
     timer.time("flat Gloo", flat);

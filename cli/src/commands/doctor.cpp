@@ -48,6 +48,7 @@ std::vector<int> find_unreached(Transport& transport) {
     std::vector<std::atomic<bool>> heard;
     std::vector<std::byte> bytes;
   };
+
   const auto probe = std::make_shared<Probe>(transport.size());  // the callbacks keep it, as some may never run
   std::vector<int> peers = other_ranks(std::array{transport.rank()}, transport.size());
   barrier(transport);
@@ -155,6 +156,7 @@ void examine(Transport& transport) {
     if (transport.size() > 1)
       print(fmt::format("Trying every pair. If MPI ends the job here and names two hosts, {}.\n\n", kNetworkRemedy));
   }
+
   Findings found{libraries_text(), cpu_device().name(), choose_threads(hosts, transport.rank()),
                  find_unreached(transport)};
   examine_gpus(transport, hosts, found);
@@ -167,6 +169,7 @@ void examine(Transport& transport) {
     for (const std::string& advice : diagnosis.advice) text += "Advice: " + advice + "\n";
     print(text + (diagnosis.faults.empty() ? "Ready to train.\n" : ""));
   }
+
   if (diagnosis.faults.empty()) return;
   barrier(transport);
   // MPI cannot end in order while a message is stuck.

@@ -33,6 +33,7 @@ Child::Child(const Words& command, Output output) {
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     if (kept_) posix_spawn_file_actions_adddup2(&files, fileno(kept_.get()), stream);
   }
+
   posix_spawnattr_t attributes{};
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);

@@ -74,6 +74,7 @@ Words mpirun_line(const MpirunSettings& settings, const Words& program) {
     set_for_daemons("oob_tcp_if_include", "prte_if_include", networks);
     set("btl_tcp_if_include", networks);
   }
+
   if (!settings.leaves_transport_open) {
     set("pml", "ob1");
     set("btl",

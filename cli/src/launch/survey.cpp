@@ -71,6 +71,7 @@ void read_description(const std::string& text, HostReport& report) {
     if (key == "graft-ssh")
       std::tie(report.ssh_client, report.ssh_server) = std::pair(Address::parse(first), Address::parse(second));
   }
+
   if (graft.empty()) {
     report.fault = fmt::format("cannot run {} ({}); install the same build of Graft there, with its libraries",
                                own_program(), last_line(text));
@@ -113,6 +114,7 @@ Words networks_of_ssh(const std::vector<HostReport>& hosts) {
     }
     if (std::ranges::count(networks, nic->address.network_text()) == 0) networks.push_back(nic->address.network_text());
   };
+
   for (const HostReport& host : hosts) {
     if (host.is_local) continue;
     add(host, own, host.ssh_client);
@@ -149,6 +151,7 @@ std::vector<HostReport> survey_hosts(const Words& hosts, const Words& ssh) {
     reports.push_back({host, is_this_host(host)});
     if (!reports.back().is_local) sessions.try_emplace(host, survey_command(ssh, host), Child::kKept);
   }
+
   const Stopwatch watch;
   for (HostReport& report : reports) {
     if (report.is_local) {

@@ -40,6 +40,7 @@ class RendezvousStore final : public c10d::Store {
     const std::string value = rendezvous_->get(key);
     return {value.begin(), value.end()};
   }
+
   bool check(const std::vector<std::string>& keys) override {
     return std::ranges::all_of(keys, [&](const std::string& key) { return rendezvous_->has(key); });
   }

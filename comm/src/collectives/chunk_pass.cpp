@@ -25,6 +25,7 @@ ChunkPass::ChunkPass(std::shared_ptr<CollectivesState> where, const CollectivePl
     if (route.direct ? island != own : tree.parents[island] == own) children_.push_back(tree.borders[island]);
     if (tree.sources[island] == own) followers_.push_back(tree.borders[island]);
   }
+
   if (tree.parents[own] == CollectivePlan::kRoot) return;
   parent_ = {tree.borders[tree.parents[own]]};
   source_ = {tree.borders[tree.sources[own]]};

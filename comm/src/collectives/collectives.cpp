@@ -108,6 +108,7 @@ Collectives::Collectives(Transport& transport, CollectivePlan plan, const std::s
       throw InputError("the ranks of an island name both " + library + " and " + chosen[members.front()] +
                        "; name one");
   });
+
   transport.restart_tags();
   if (members.size() < 2) return;
   const auto connect = [&](const char* use) {
@@ -159,6 +160,7 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
     }
     return done;
   }
+
   const ChunkPass::Route route{.direct = plan().goes_direct(static_cast<double>(values.size_bytes()))};
   const auto& trees = plan().trees_for(static_cast<double>(values.size_bytes()));
   const std::int64_t chunks = count_chunks(plan(), std::ssize(trees), std::ssize(values));
@@ -185,6 +187,7 @@ Collectives::Pending Collectives::pass_blocks(std::span<float> values, std::span
     const std::int64_t share = divide_up(kMostChunks * count, std::max<std::int64_t>(1, std::ssize(values)));
     return std::min(count_chunks(plan(), std::ssize(trees), count), share);
   });
+
   const std::int64_t total = std::reduce(chunks.begin(), chunks.end());
   Pending done = make_pending(total);
   int tag = reserve_tags(total, done);
@@ -245,6 +248,7 @@ Collectives::Pending Collectives::all_to_all(std::span<const float> out, std::sp
     for (std::int64_t i = 0, count = divide_up(4 * out_counts[peer], plan().chunk_bytes); i < count; ++i)
       transport.send(Rank{peer}, tag, std::as_bytes(part_of(outgoing[peer], i, count)), hold);
   }
+
   if (!state_->inward) return done;
   const auto exchange = [out_inside, in_inside](Island& island, Island::Done exchanged) {
     island.all_to_all(out_inside, in_inside, std::move(exchanged));

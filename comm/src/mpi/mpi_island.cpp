@@ -28,6 +28,7 @@ class MpiIsland final : public Island {
     MPI_Group_free(&group);
     MPI_Group_free(&world);
   }
+
   MpiIsland(const MpiIsland&) = delete;
   MpiIsland& operator=(const MpiIsland&) = delete;
   ~MpiIsland() override { MPI_Comm_free(&members_); }

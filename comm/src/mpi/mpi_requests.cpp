@@ -44,6 +44,7 @@ bool Requests::poll(const std::function<void(int)>& heard) {
       active_[kept - 1] = std::move(active_[i]);
     }
   }
+
   requests_.resize(kept);
   active_.resize(kept);
   std::exception_ptr first_error;

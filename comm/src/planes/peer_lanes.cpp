@@ -110,6 +110,7 @@ void PeerLanes::on_frame(int plane, Frame frame) {
   for (Frame::Piece& piece : frame.pieces) {
     if (piece.place >= expected_place_) early_[piece.place] = std::move(piece);
   }
+
   while (auto next = early_.extract(expected_place_)) {
     ++expected_place_;
     unclaimed_[next.mapped().tag].push_back(std::move(next.mapped().bytes));

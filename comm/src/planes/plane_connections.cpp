@@ -69,6 +69,7 @@ std::shared_ptr<Plane> PlaneConnections::connect(int plane, int generation, doub
   } catch (const std::exception& error) {
     spdlog::debug("plane {}: {}", options_.names[plane], error.what());
   }
+
   rendezvous->set(fmt::format("outcome {}", base_->rank()), connected ? "connected" : "failed");
   for (const Rank rank : ranks_between(0, base_->size())) {
     if (rendezvous->get(fmt::format("outcome {}", rank)) != "connected") return nullptr;
@@ -87,6 +88,7 @@ void PlaneConnections::open() {
                     options_.names[plane]),
         kFailureStatus);
   }
+
   on_progress_thread(*base_, [&] {
     for (int plane = 0; plane < count_of(planes); ++plane) adopt(plane, 0, planes[plane]);
   });
@@ -179,6 +181,7 @@ void PlaneConnections::on_change(int reporter, int plane, int peer, bool down) {
   } else {
     lanes_down.erase({reporter, peer});
   }
+
   if (was_whole == lanes_down.empty()) return;
   if (down) {
     spdlog::warn("the plane {} is down between rank {} on {} and rank {} on {}; its traffic takes the other planes",
@@ -198,6 +201,7 @@ void PlaneConnections::tick() {
     for (const Rank rank : ranks_between(0, base_->size())) notify(rank, "reconnect", {plane, generation});
     reconnect(plane, generation);
   }
+
   // Taking the lanes down, and ending the job, fit into the timeout too.
   const double patience = std::max(1.0, options_.timeout_seconds - 8);
   for (auto& [peer, to_peer] : peers_) {

@@ -80,6 +80,7 @@ std::vector<double> Prober::latencies(std::span<const RankPair> pairs) {
   for (RankPair& pair : pending) {
     if ((pair.from + pair.to) % 2 == 0) std::swap(pair.from, pair.to);
   }
+
   for (const Order::Kind kind : {Order::kPings, Order::kPingsInTurn}) {
     const std::vector<FlowReading> readings = give({kind}, pending);
     for (std::size_t i = 0; i < pending.size(); ++i) {
@@ -115,12 +116,14 @@ std::vector<FlowReading> Prober::give(const Order& order, std::span<const RankPa
     of_receiver.senders.push_back(pair.from);
     of_receiver.round_trips.push_back(round_trip(pair));
   }
+
   double farthest = 0;
   for (const auto& [rank, own] : orders) farthest = std::max(farthest, round_trip({0, rank}));
   for (auto& [rank, own] : orders) {
     own.delay_seconds = (farthest - round_trip({0, rank})) / 2;
     if (rank != 0) send_bytes(*transport_, Rank{rank}, serialize(own));
   }
+
   std::map<int, std::deque<FlowReading>> by_receiver;
   for (const auto& [rank, own] : orders) {
     const auto readings = rank == 0 ? carry_out(own) : receive_value<std::vector<FlowReading>>(*transport_, Rank{rank});

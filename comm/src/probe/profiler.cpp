@@ -62,6 +62,7 @@ Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const
                           " ranks; describe more as a fabric, and set cluster=FILE",
                       kBadInputStatus);
   }
+
   const double seconds = transport.size() == 1 ? kKernelSeconds / 3 : kKernelSeconds;
   const auto start_together = [&] { barrier(transport); };
   RankSpec own;
@@ -72,6 +73,7 @@ Cluster measure_cluster(Transport& transport, std::span<const Host> hosts, const
     pool_trim();
     own = {"", rates.dense_flops, rates.aggregate_bytes, fair_memory(hosts, transport.rank()) + kProcessBytes};
   }
+
   own.host = hosts[transport.rank()].name;
   own.nic = {.out = own.aggregate_bytes, .in = own.aggregate_bytes};  // of a rank that is alone
   Cluster cluster{all_gather(transport, own)};

@@ -74,6 +74,7 @@ class Loopback::LoopbackRank final : public Transport {
     if (tag >= kFirstFreeTag) sent_[peer] += std::ssize(bytes);
     switch_->send({rank_, peer, tag}, bytes, std::move(done));
   }
+
   void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) override {
     switch_->receive({peer, rank_, tag}, bytes, std::move(done));
   }

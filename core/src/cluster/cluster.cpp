@@ -27,6 +27,7 @@ Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencie
     for (int to = 1; to < ranks_; ++to) fastest_ = std::max(fastest_, bandwidth(0, to));
     return;
   }
+
   paths_.resize(cluster.ranks.size() * cluster.ranks.size());
   for (int rank = 0; rank < ranks_; ++rank) {
     const std::array one{rank};
@@ -34,6 +35,7 @@ Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencie
     if (cluster.ranks[rank].copies.out < kUnlimited)
       add(fmt::format("GPU copies of rank {}", rank), one, other_ranks(one, ranks_), cluster.ranks[rank].copies);
   }
+
   for (const Uplink& uplink : cluster.uplinks) {
     add(fmt::format("uplink of ranks {}", fmt::join(uplink.ranks, ", ")), uplink.ranks,
         other_ranks(uplink.ranks, ranks_), uplink.rate);

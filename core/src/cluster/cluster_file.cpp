@@ -48,6 +48,7 @@ void read_rank(const YamlValue& entry, bool in_fabric, std::vector<RankSpec>& ra
   if (in_fabric) {
     for (Field& field : fields) field = {field.key, refuse_beside_fabric};
   }
+
   fields.insert(fields.end(),
                 {{"device", [&](const YamlValue& value) { rank.device = value.choice<DeviceKind>(); }},
                  {"count", [&](const YamlValue& value) { count = value.integer(1, kMaxRanks); }},
@@ -87,6 +88,7 @@ Uplink read_connection(const YamlValue& entry, int size, bool is_pair) {
     if (is_pair && connection.ranks.size() != 2) value.reject("two ranks");
     if (connection.ranks.empty()) value.reject("the ranks behind the uplink");
   };
+
   std::vector<Field> fields = duplex_fields(connection.rate);
   fields.push_back({"ranks", read_members, true});
   read_fields(entry, fields);
@@ -136,6 +138,7 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
     if (value.text() != "1" && value.text() != std::to_string(kVersion))
       value.reject(fmt::format("1 or {}; a newer file needs a newer Graft", kVersion));
   };
+
   const auto read_ranks = [&](const YamlValue& value) {
     ranks = value.list();
     if (ranks.empty()) value.reject("one entry for each rank");
@@ -144,6 +147,7 @@ Cluster parse_cluster(const std::string& yaml, const std::filesystem::path& orig
   const auto read_latencies = [&](const YamlValue& value) {
     cluster.adds_latencies = value.choice(std::vector<std::string>{"largest", "sum"}) == "sum";
   };
+
   const auto read_after_pause = [&](const YamlValue& value) {
     cluster.restarts_slowly = value.choice(std::vector<std::string>{"full_rate", "slow_start"}) == "slow_start";
   };
@@ -198,6 +202,7 @@ std::string to_yaml(const Cluster& cluster) {
   for (const Uplink& uplink : cluster.uplinks) {
     yaml += fmt::format("  - {{ranks: [{}], {}}}\n", fmt::join(uplink.ranks, ", "), duplex_text(uplink.rate));
   }
+
   if (!cluster.pairs.empty()) yaml += "pairs:\n";
   for (const SlowPair& pair : cluster.pairs) {
     yaml += fmt::format("  - {{ranks: [{}, {}], {}}}\n", pair.first, pair.second, duplex_text(pair.rate));

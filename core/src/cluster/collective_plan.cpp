@@ -37,6 +37,7 @@ void find_islands(const Cluster& cluster, const Network& network, const Group& g
     for (const Group& child : group.children) find_islands(cluster, network, child, reach, islands);
     return;
   }
+
   std::map<std::pair<std::string, std::string>, std::vector<int>> alike;
   for (const int rank : group.ranks) {
     const RankSpec& spec = cluster.ranks[rank];
@@ -44,6 +45,7 @@ void find_islands(const Cluster& cluster, const Network& network, const Group& g
     alike[{alone ? std::to_string(rank) : name_of(spec.device), reach == IslandReach::host ? spec.host : ""}].push_back(
         rank);
   }
+
   for (const auto& [kind, ranks] : alike) {
     if (is_uniform(network, ranks)) {
       islands.push_back(ranks);

@@ -60,6 +60,7 @@ FabricMap::FabricMap(Fabric fabric, int ranks)
     segments_ = std::max(segments_, segment + 1);
     pods_ = std::max(pods_, places_.back().pod + 1);
   }
+
   for (const Fabric::Failure& failure : fabric_.failed) {
     for (int rank = 0; rank < ranks && failure.kind != Fabric::Failure::kAggregation; ++rank) {
       const bool is_hit =

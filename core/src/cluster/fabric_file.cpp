@@ -31,6 +31,7 @@ Fabric::Failure read_failure(const YamlValue& entry, const Fabric& fabric, int r
     const std::string part = value.choice(std::vector<std::string>{"cable", "tor", "aggregation"});
     if (part != "cable") failure.kind = part == "tor" ? Fabric::Failure::kTor : Fabric::Failure::kAggregation;
   };
+
   failure.rank = failure.number = -1;
   read_fields(entry, std::vector{Field{"part", read_part, true}, count_field("rank", failure.rank, 0, ranks - 1),
                                  count_field("port", failure.port, 0, fabric.tors - 1),
@@ -58,6 +59,7 @@ void check_fabric(const Fabric& fabric, int ranks, const Location& where) {
         where, fmt::format("the fabric has room for {} ranks, and there are {}; raise pods, segments, hosts or rails",
                            room, ranks));
   }
+
   const FabricMap map(fabric, ranks);
   if (map.link_count() > kMostLinks) {
     throw InputError(
@@ -79,6 +81,7 @@ Fabric read_fabric(const YamlValue& entry, int ranks) {
   const auto read_preset = [&](const YamlValue& value) {
     fabric = value.choice(std::vector<std::string>{"hpn", "clos"}) == "hpn" ? hpn_pod() : clos_network();
   };
+
   std::vector<Field> fields{
       {"preset", read_preset},
       count_field("pods", fabric.pods, 1, kMostOfAPart),

@@ -29,6 +29,7 @@ std::vector<double> level_floors(const Network& network, std::span<const int> ra
       if (a < b) rates.push_back(both_ways(network, a, b));
     }
   }
+
   std::ranges::sort(rates, std::greater());
   std::vector<double> floors;
   double top = 0;
@@ -83,6 +84,7 @@ Group halve_fabric(const Network& network, std::span<const double> power, std::s
     const FabricMap::Place& b = network.fabric()->place(ranks[second]);
     return (a.host != b.host ? 1 : 0) + (a.segment != b.segment ? 1 : 0) + (a.pod != b.pod ? 1 : 0);
   };
+
   const std::size_t cut = std::ranges::max(std::views::iota(std::size_t{1}, ranks.size()), {}, [&](std::size_t at) {
     return std::pair(level_between(at - 1, at), std::min(at, ranks.size() - at));
   });
@@ -116,6 +118,7 @@ void describe(const Group& group, const Cluster& cluster, const std::string& ind
                         rank.dense_flops / 1e9, rank.aggregate_bytes / 1e9);
     return;
   }
+
   // Of a large group, one part stands for all.
   constexpr std::size_t kMostListed = 32;
   const bool is_large = group.ranks.size() > kMostListed;
@@ -142,6 +145,7 @@ Group build_resource_tree(const Network& network, std::span<const double> power,
     std::ranges::stable_sort(by_segment, {}, [&](int rank) { return fabric->place(rank).segment; });
     return halve_fabric(network, power, by_segment);
   }
+
   std::vector<Group> groups;
   for (const int rank : ranks) groups.push_back({{rank}, power[rank]});
   for (int level = 0; const double floor : level_floors(network, ranks)) {

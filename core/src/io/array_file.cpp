@@ -55,6 +55,7 @@ std::string spell(ElementType type, const std::string& stored, const std::string
       throw InputError({file}, "it holds text that is not Unicode; write it again");
     }
   }
+
   if (type.bytes == 8 && type.kind == 'i') return fmt::to_string(deserialize<std::int64_t>(stored));
   if (type.bytes == 8 && type.kind == 'u') return fmt::to_string(deserialize<std::uint64_t>(stored));
   double value = 0;
@@ -118,6 +119,7 @@ void ArrayFile::parse_header(const std::string& header) {
   } catch (const YAML::Exception&) {
     throw InputError({name()}, "the .npy header is damaged; write the file again");
   }
+
   if (descr.size() > 2 && (descr[1] == 'S' || descr[1] == 'U')) {
     if (const auto length = parse_integer(std::string_view(descr).substr(2));
         length && *length > 0 && *length <= kMaxHeaderBytes) {
@@ -125,6 +127,7 @@ void ArrayFile::parse_header(const std::string& header) {
       return;
     }
   }
+
   if (descr.ends_with('O')) {
     throw InputError({name()}, fmt::format("this is a Python pickle: an array of objects. If they are text or numbers, "
                                            "convert the array with astype. {}",

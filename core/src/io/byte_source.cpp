@@ -152,6 +152,7 @@ void Spool::flush() {
     file_ = mkostemp(pattern.data(), O_CLOEXEC);
     if (file_ >= 0) unlink(pattern.c_str());
   }
+
   for (std::span rest(tail_); !rest.empty();) {
     const ssize_t count = file_ < 0 ? -1 : write(file_, rest.data(), rest.size());
     if (count < 0) {

@@ -32,6 +32,7 @@ NamedTensor read_tensor(const std::string& name, const nlohmann::json& entry, st
   if (overflow || first > last || last > data.size() || last - first != bytes) {
     throw InputError(where, fmt::format("the file is truncated or damaged at '{}'; {}", name, kRemedy));
   }
+
   tensor.values.resize(bytes / type->second.bytes);
   convert_elements(type->second, data.subspan(first, bytes), std::span(tensor.values));
   return tensor;
@@ -79,6 +80,7 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
     header[tensor.name] = {
         {"dtype", tensor.integer ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, data.size()}}};
   }
+
   std::string text = header.dump();
   text.resize((text.size() + kLengthBytes - 1) / kLengthBytes * kLengthBytes, ' ');
   write_file(path, serialize(text) + data);

@@ -166,6 +166,7 @@ YamlValue YamlValue::parse(const std::string& text, const YamlOrigin& origin, co
         {origin.name, origin.has_lines ? error.mark.line + 1 : 0},
         fmt::format("not valid YAML ({}); check the indentation, which takes spaces, and the quotes", error.msg));
   }
+
   if (documents.size() > 1) {
     throw InputError({origin.name, documents[1].Mark().line + 1}, "a second YAML document starts here; keep one");
   }

@@ -66,6 +66,7 @@ void sum_piece(const WeightedSum& job, const Piece& piece) {
     return kPartial && v == kVectors - 1 ? hn::LoadN(d, from + (v * kLanes), piece.tail)
                                          : hn::LoadU(d, from + (v * kLanes));
   };
+
   hn::Vec<Floats> sums[kVectors];
   hn::Vec<Floats> own[kVectors];
   GRAFT_UNROLL
@@ -73,6 +74,7 @@ void sum_piece(const WeightedSum& job, const Piece& piece) {
     sums[v] = hn::Zero(d);
     own[v] = kDots ? load(job.own.row(piece.row) + piece.column, v) : hn::Zero(d);
   }
+
   const Index* columns = job.rows->columns.data();
   const Index* edges = job.edges->columns.data();
   const float* in = job.in.data + piece.column;
@@ -99,6 +101,7 @@ void sum_piece(const WeightedSum& job, const Piece& piece) {
     }
     if (kDots) job.dots.data[slot] = hn::ReduceSum(d, dot) + (piece.starts_head ? 0 : job.dots.data[slot]);
   }
+
   GRAFT_UNROLL
   for (int v = 0; v < kVectors; ++v)
     hn::StoreN(sums[v], d, job.out.row(piece.row) + piece.column + (v * kLanes),

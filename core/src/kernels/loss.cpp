@@ -42,6 +42,7 @@ float row_loss(const float* scores, std::size_t width, Index label, float weight
     sums = hn::Add(sums, term);
     hn::StoreN(term, d, gradient + at, width - at);
   }
+
   const float sum = hn::ReduceSum(d, sums);
   for (std::size_t at = 0; at < width; at += kLanes) {
     hn::StoreN(hn::Mul(hn::LoadN(d, gradient + at, width - at), hn::Set(d, weight / sum)), d, gradient + at,

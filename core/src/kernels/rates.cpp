@@ -71,6 +71,7 @@ KernelRates measure_kernel_rates(double seconds, const std::function<void()>& st
     aggregating += processor_time([&] { aggregate({&edges, community, out}); });
     multiplying += processor_time([&] { multiply(terms, {}, {out.rows}, out); });
   }
+
   const double turns_per_second = static_cast<double>(turns) / watch.seconds() * (multiplying + aggregating);
   return {turns_per_second / multiplying * edges.rows() * 2 * kWidth * kWidth,
           turns_per_second / aggregating * static_cast<double>(edges.entries()) * kWidth * sizeof(float)};

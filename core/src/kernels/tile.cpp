@@ -242,12 +242,22 @@ Scratch::Scratch(std::int64_t rows, std::int64_t width) : width_(width), stride_
 }
 
 void view_rows(const Scratch& tile, std::int64_t rows, LeftTile& left) {
-  left = {tile.row(0), rows, tile.width(), tile.stride(), 1, std::move(left.nonzeros)};
+  left = {.values = tile.row(0),
+          .rows = rows,
+          .depth = tile.width(),
+          .row_stride = tile.stride(),
+          .depth_stride = 1,
+          .nonzeros = std::move(left.nonzeros)};
   if (prepare_marks(tile, rows, left)) HWY_DYNAMIC_DISPATCH(mark_rows)(tile, left);
 }
 
 void view_columns(const Scratch& tile, std::int64_t rows, LeftTile& left) {
-  left = {tile.row(0), tile.width(), rows, 1, tile.stride(), std::move(left.nonzeros)};
+  left = {.values = tile.row(0),
+          .rows = tile.width(),
+          .depth = rows,
+          .row_stride = 1,
+          .depth_stride = tile.stride(),
+          .nonzeros = std::move(left.nonzeros)};
   if (prepare_marks(tile, rows, left)) HWY_DYNAMIC_DISPATCH(mark_columns)(tile, left);
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "datasets/src/data/dataset.hpp"
+#include "datasets/src/data/features.hpp"
 
 namespace graft {
 namespace {

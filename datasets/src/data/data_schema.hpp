@@ -11,9 +11,12 @@
 
 #include "core/src/config/dataset_options.hpp"
 #include "core/src/config/recorded_keys.hpp"
+#include "core/src/graph/ids.hpp"
 #include "core/src/util/archive.hpp"
 
 namespace graft {
+
+inline constexpr Index kMaxClasses = 1 << 16;
 
 /// What was fitted to the data that weights were trained on, and what its edges were like.
 struct TrainingData {

@@ -15,8 +15,6 @@
 
 namespace graft {
 
-inline constexpr Index kMaxClasses = 1 << 16;
-
 /// What every rank knows about the dataset.
 struct DatasetInfo {
   std::int64_t vertices = 0;

@@ -44,6 +44,7 @@ EdgeList without_unknown(EdgeList edges) {
     all += std::ssize(slice);
     dropped += std::ranges::count_if(slice, &Edge::has_unknown_end);
   });
+
   if (dropped == 0) return edges;
   if (dropped == all) {
     throw InputError({edges.name},

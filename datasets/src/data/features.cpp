@@ -99,6 +99,7 @@ void read_features(FeatureSource& source, const FeatureInfo& info, std::span<con
     }
     if (next > start) sink(start, slice.first(next - start));
   };
+
   if (source.rows() != info.rows || source.width() != info.width || source.scan(pick_rows) != info.hash) {
     throw InputError({source.name()},
                      "differs from the features that rank 0 read; give every host the same file, or rank 0 alone");

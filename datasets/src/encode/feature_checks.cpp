@@ -33,6 +33,7 @@ void RoundingWatch::warn(const std::string& origin, std::span<const std::string>
     }
     ++index;
   }
+
   if (merged.empty()) return;
   spdlog::warn(
       "{}: float32 keeps 7 digits, so it cannot tell close values apart in the columns {}, where {} becomes {}; "
@@ -73,6 +74,7 @@ void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const D
     if (sizes[column] > limit)
       large.push_back(feature_name(raw.feature_keys.empty() ? raw.feature_names : raw.feature_keys, column));
   }
+
   if (large.empty()) return;
   constexpr std::size_t kMostListed = 12;
   const bool may_be_ignored = !raw.feature_keys.empty() && options.columns.features.empty() &&

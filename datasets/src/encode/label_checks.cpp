@@ -26,6 +26,7 @@ std::string unlike_classes(const RawLabels& labels, std::int64_t classes) {
     is_used[static_cast<Index>(value)] = true;
     ++labelled;
   }
+
   const std::int64_t used = std::count(is_used.begin(), is_used.end(), true);
   const bool most_have_a_label = 2 * labelled > std::ssize(labels.values);
   if (4 * used > 3 * labelled && used >= (most_have_a_label ? kFew : kMany))

@@ -93,6 +93,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
                                  "dataset.task=multiclass if the labels are class names",
                                  quote(word->text), unlabelled_text(options, word->text)));
   }
+
   std::map<std::string, Index> classes;
   for (const Text& text : texts_) {
     if (text.is_unlabelled) continue;
@@ -108,12 +109,14 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
           fmt::format("the labels are {}; put | between several, and no comma or semicolon in one", quote(text.text)));
     for (const std::string& name : names_in(text.text, several)) classes.emplace(name, 0);
   }
+
   if (classes.empty() || std::ssize(classes) > kMaxClasses) {
     throw InputError(
         {labels.origin},
         fmt::format("the labels have {} different names and Graft takes 1 to {}; check dataset.columns.label",
                     classes.size(), kMaxClasses));
   }
+
   constexpr std::size_t kAlwaysPlausible = 1024;
   if (several && classes.size() > std::max(kAlwaysPlausible, rows_.size() / 10))
     throw InputError(
@@ -125,6 +128,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
     index = count_of(labels.names);
     labels.names.push_back(name);
   }
+
   labels.task = several ? LabelKind::multilabel : LabelKind::multiclass;
   labels.width = several ? std::ssize(classes) : 1;
   for (const Index code : rows_) {

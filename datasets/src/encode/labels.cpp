@@ -41,6 +41,7 @@ void drop_unlabelled(RawLabels& labels, const DatasetOptions& options) {
     }
     if (count_names) labels.names.erase(name);
   }
+
   if (labels.are_settled || options.inherited.contains("dataset.unlabelled")) return;
   for (const std::string& listed : options.unlabelled) {
     if (!listed.empty() && !labels.unlabelled_found.contains(listed))
@@ -62,6 +63,7 @@ void name_by_numbers(RawLabels& labels, const ReadRequest& request) {
     distinct.insert(value);
     if (!is_index_below(std::abs(value), 1 << 24) || std::ssize(distinct) > kMaxClasses) return;
   }
+
   const std::vector<float> codes(distinct.begin(), distinct.end());
   if (codes.empty() ||
       (request.trained.outputs == 0 && codes.front() == 0 && codes.back() + 1 == static_cast<float>(codes.size())))
@@ -153,6 +155,7 @@ void follow_names(const std::vector<std::string>& known, LabelKind task, RawLabe
                  labels.origin, quote_some(labels.names), quote_some(known));
     return;
   }
+
   const std::int64_t width = task == LabelKind::multiclass ? 1 : std::ssize(known);
   std::vector<float> values(labels.values.size() / labels.width * width, NAN);
   for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
@@ -182,6 +185,7 @@ void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dat
                      fmt::format("there are {} columns of labels and {} class names; give one name for each",
                                  labels.width, labels.names.size()));
   }
+
   if (task == LabelKind::multiclass) name_by_numbers(labels, request);
   schema.outputs = task == LabelKind::multiclass ? check_classes(labels) : labels.width;
   if (task == LabelKind::multilabel) require_binary(labels);

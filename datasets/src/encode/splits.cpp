@@ -81,6 +81,7 @@ std::map<std::int64_t, std::vector<Index>> find_strata(const Dataset& dataset, s
     }
     return rarest;
   };
+
   std::map<std::int64_t, std::vector<Index>> strata;
   for (const Index vertex : vertices) strata[stratum_of(labels_of(dataset, vertex))].push_back(vertex);
   return strata;
@@ -182,6 +183,7 @@ std::int64_t count_splits(Dataset& dataset) {
       count_classes(labels_of(dataset, vertex), split, info);
     }
   }
+
   for (const Split split : kSplits) {
     if (info.schema.task == LabelKind::multiclass)
       std::ranges::fill(info.class_labelled[split], info.split_sizes[split]);

@@ -60,6 +60,7 @@ std::pair<Csr, Index> read_scipy(const ArrayStore& store, const std::string& pre
     ArrayFile values = store.open(prefix + "data");
     for_each_value(values, [&](std::int64_t, double value) { csr.weights.push_back(static_cast<float>(value)); });
   }
+
   if (shape.size() != 2 || csr.rows() != shape[0] || offsets.front() != 0 || offsets.back() != csr.entries() ||
       !std::ranges::is_sorted(offsets) || (with_values && csr.weights.size() != csr.columns.size())) {
     throw InputError(
@@ -78,6 +79,7 @@ Index read_adjacency(const ArrayStore& store, const std::string& prefix, bool wa
         "this",
         store.open(prefix + "data").name());
   }
+
   if (width != adjacency.rows() || width == 0)
     throw InputError({name}, fmt::format("the shape is ({}, {}); an adjacency matrix is square, and not empty",
                                          adjacency.rows(), width));
@@ -150,6 +152,7 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
     }
     return {};
   }
+
   std::vector<SplitBits> splits(vertices);
   for (const Split split : kSplits) {
     if (split == kTrain || store.has(name_of_mask(split))) {
@@ -271,6 +274,7 @@ RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& opt
     texts.finish(labels, options);
     return labels;
   }
+
   labels.values.resize(file.size());
   if (one_column) {
     file.read(0, std::span(labels.values));
@@ -304,6 +308,7 @@ RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& 
     raw.features = array_features(store.open(layout.features));
     warn_of_rounding(store.open(layout.features), raw.feature_names);
   }
+
   Index vertices = 0;
   if (adjacency) {
     vertices = read_adjacency(store, *adjacency, request.options.edge_weights, raw);

@@ -30,6 +30,7 @@ Role role_of(const fs::path& file) {
               std::string_view("_-. ").find(stem[stem.size() - word.size() - 1]) != std::string_view::npos);
     });
   };
+
   if (is({".cites", ".edges", ".edgelist", ".el", ".edge", ".graph", ".mgraph", ".metis", ".mtx"})) return kEdges;
   if (is({".content", ".labeltable"})) return kNodes;
   if (stem.find("edge") != std::string::npos && is_called({"features"})) return kOther;
@@ -57,6 +58,7 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
                ? folder / given.filename()
                : given;
   }
+
   std::erase_if(found, [&](const std::string& name) { return role_of(name) != role; });
   if (found.size() > 1)
     throw InputError({folder}, fmt::format("it has {}; keep one, or name one with {}", quote_some(found), key));
@@ -90,6 +92,7 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
     std::erase_if(names, [&](const std::string& name) { return family(name) != family(options.path.filename()); });
     (role_of(options.path) == kNodes || !given.edges.empty() ? given.nodes : given.edges) = options.path;
   }
+
   DatasetFiles files{choose(given.edges, "dataset.edges", folder, names, kEdges),
                      choose(given.nodes, "dataset.nodes", folder, names, kNodes),
                      choose(given.features, "dataset.features", folder, names, kFeatures),
@@ -104,6 +107,7 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
           "this is a run's folder, which only graft predict takes; name the dataset, or the run's config.yaml");
     refuse_without_edges(options.path, folder, names);
   }
+
   for (const std::string& name : names) {
     const bool is_table = role_of(name) == kUnnamed || role_of(name) == kForeignTable;
     const fs::path stem = bare_name(name).stem();

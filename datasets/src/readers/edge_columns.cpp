@@ -228,6 +228,7 @@ bool name_two_kinds(const std::string& source, const std::string& target) {
         std::ranges::any_of(roles, [&](std::string_view role) { return stem.starts_with(role); }))
       return false;
   }
+
   constexpr std::size_t kSharedLetters = 4;
   return ends_named_in(std::array{source, target}).empty() &&
          stems[0].substr(0, kSharedLetters) != stems[1].substr(0, kSharedLetters) && !stems[0].ends_with(stems[1]) &&
@@ -313,6 +314,7 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
     return std::ranges::count(given.ignore, name, lower_case) > 0 || std::ranges::count(weight_names(), name) > 0 ||
            name == lower_case(given.weight);
   };
+
   for (std::size_t column = first; column < table.width(); ++column) {
     if (column != columns.source && column != columns.target && column != columns.weight && !is_left_on_purpose(column))
       columns.unused.push_back(column);

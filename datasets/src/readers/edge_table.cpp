@@ -28,6 +28,7 @@ void decide_header(Table& table, const VertexIds& ids) {
     table.take_header();
     return;
   }
+
   constexpr std::ptrdiff_t kMostLinesAbove = 5;
   const auto has_numbers = [](const Table::Row& row) {
     return row.cells.size() > 1 && parse_cell(row.cells[0]) && parse_cell(row.cells[1]);
@@ -142,6 +143,7 @@ void check_id_sets(const Table& table, const EdgeColumns& columns, const EndRead
                                  "{0} would be one vertex of the table. {1}",
                                  quote(*shared), kRemedy));
   }
+
   if (!parse_integer(*shared)) return;
   spdlog::warn("{}: {} and {} may number different things, and their {} counts as one vertex. {}",
                table.path().string(), table.column_text(columns.source), table.column_text(columns.target),

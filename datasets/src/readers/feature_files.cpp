@@ -80,6 +80,7 @@ std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& pat
     }
     return event != Event::value && event != Event::array_end;
   };
+
   try {
     TextFile file(path);
     std::istream stream(&file);
@@ -114,6 +115,7 @@ void read_feature_table(const std::filesystem::path& path, ReadRequest request, 
         "{}",
         path.string(), override_text("dataset.nodes", {path.string()}));
   }
+
   RowMatcher matcher(raw.ids, request.options.drop_unknown);
   for (Index row = 0; row < table.ids.size(); ++row)
     matcher.match(table.ids.name(row), row, {path, table.labels.lines[row]});

@@ -61,12 +61,14 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
     raw.column_names = std::move(table.header);
     if (table.width > 0) raw.features = spooled_features(std::move(table.features), table.width);
   }
+
   if (!files.features.empty()) {
     if (raw.features)
       throw InputError({files.features},
                        "the features come from this file and from dataset.columns.features; keep one");
     read_feature_file(files.features, request, raw);
   }
+
   const std::string ending = bare_name(files.edges).extension();
   if (ending == ".graph" || ending == ".mgraph" || ending == ".metis") {
     raw.format = "METIS";

@@ -81,6 +81,7 @@ Dataset awkward_dataset() {
     raw.labels.values.push_back(static_cast<float>(vertex % kClasses));
     raw.splits.push_back(bit_of(vertex < kVertices / 3 ? kTrain : kSplits[1 + (vertex % 2)]));
   }
+
   raw.edges = edges.list();
   raw.features = spooled_features(std::move(features), kFeatures);
   return interpret(std::move(raw), {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});

@@ -39,6 +39,7 @@ class WordFile {
       fail(fmt::format("{} is {}; expected a whole number from {} to {}", meaning, quote(words_[index]), least, most));
     return *value;
   }
+
   Index vertex(std::size_t index, std::int64_t vertices) const {
     return static_cast<Index>(integer(index, "a vertex", 1, vertices) - 1);
   }
@@ -87,6 +88,7 @@ NumberedGraph read_metis(const std::filesystem::path& path) {
       loops += other == vertex ? 1 : 0;
     }
   }
+
   if (file.next(true))
     file.fail(fmt::format("the header's {} vertices have ended; correct it, and note that an empty line is a vertex",
                           vertices));
@@ -135,6 +137,7 @@ NumberedGraph read_matrix_market(const std::filesystem::path& path, bool weights
     if (symmetry != "general" && edge.source != edge.target)
       edges.add({edge.target, edge.source, symmetry == "skew-symmetric" && words == 3 ? -edge.weight : edge.weight});
   }
+
   if (entries != claimed)
     throw InputError(
         header,

@@ -38,11 +38,13 @@ void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset
     throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
                                                     features.rows(), dataset.info.vertices));
   }
+
   if (!raw.feature_names.empty() && std::ssize(raw.feature_names) != features.width()) {
     throw InputError({features.name()},
                      fmt::format("it has {} features and there are {} feature names; give one name for each",
                                  features.width(), raw.feature_names.size()));
   }
+
   const DatasetOptions& options = request.options;
   if (!raw.feature_names.empty() && !trained.feature_names.empty() &&
       !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
@@ -53,6 +55,7 @@ void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset
     spdlog::warn("{}: {}; they are matched in this order, as dataset.columns.features asks", features.name(),
                  difference);
   }
+
   if (trained.features > 0 && trained.features != features.width()) {
     throw InputError({features.name()},
                      fmt::format("it has {} features, and the weights were trained on {}; give the same ones",
@@ -94,6 +97,7 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
     info.schema = request.trained;
     return dataset;
   }
+
   if (raw.labels.width == 0) {
     const std::string& likeliest = raw.labels.likeliest_column;
     const std::string remedy = table_remedy(

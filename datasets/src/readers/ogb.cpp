@@ -90,6 +90,7 @@ std::shared_ptr<FeatureSource> mean_of_edges(const fs::path& path, const EdgeLis
       }
     }
   });
+
   if (table.next()) throw mismatch();
   auto rows = std::make_unique<Spool>(path.string());
   for (std::size_t at = 0; at < sums.size(); ++at) {
@@ -118,12 +119,14 @@ RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
     });
     raw.features = spooled_features(std::move(rows), width);
   }
+
   if (!raw.features || raw.features->rows() != vertices) require_plausible(vertices, edges.size(), {size_list});
   if (const fs::path path = csv_path(raw_folder, "edge-feat"); is_there(path)) {
     if (raw.features)
       spdlog::warn("{}: the edges' features are not used, since the vertices have their own", path.string());
     if (!raw.features) raw.features = mean_of_edges(path, raw.edges, vertices);
   }
+
   if (const fs::path path = csv_path(raw_folder, "node-label"); is_there(path)) {
     raw.labels.origin = path.string();
     for_each_row(path, true, [&](std::span<const float> row) {

@@ -152,6 +152,7 @@ void VertexColumns::find_labels(Requires required, std::int64_t trained_features
     if (!table_->header().empty() && (!column || taken_[*column])) return true;
     return parse_integer(name) && features.empty() && std::ssize(free_columns()) == trained_features;
   };
+
   for (const std::string& name : given_.label) {
     if (!is_absent(name)) labels.push_back(take(table_->require(name, "dataset.columns.label")));
   }

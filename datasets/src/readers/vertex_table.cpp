@@ -163,6 +163,7 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
     result.features->append(std::as_bytes(std::span(values)));
     watch.see(table);
   }
+
   watch.finish(table);
   warn_of_columns(table, columns, use);
   rounding.warn(path.string(), result.feature_keys);
@@ -186,6 +187,7 @@ std::string column_with_ids(const std::filesystem::path& path, const DatasetOpti
     };
     if (std::ranges::all_of(table.sample(), is_new)) found[column];
   }
+
   while (table.next()) {
     for (auto& [column, matches] : found) {
       if (ids.contains(table.cell(column))) matches.insert(table.cell(column));

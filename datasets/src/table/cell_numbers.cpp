@@ -48,6 +48,7 @@ std::optional<double> CellNumbers::read(std::string_view cell, std::int64_t line
     example_ = cell;
     example_line_ = line;
   }
+
   if (*mark != mark_) {
     throw InputError(
         {path_, line},

@@ -122,6 +122,7 @@ Table::Table(const std::filesystem::path& path, Format format)
     rows += line_.text.empty() || has_comment_mark(line_.text) ? 0 : 1;
     lines_.push_back({file_.lines(), line_.text});
   }
+
   choose_separator();
   if (width_ == 1 && format_.inherited.contains("dataset.text.separator")) {
     format_.text.separator = Separator::automatic;
@@ -139,6 +140,7 @@ Table::Table(const std::filesystem::path& path, Format format)
     spdlog::warn("{}:{}: skipped as a title", path.string(), ahead_.front().line);
     ahead_.pop_front();
   }
+
   if (format_.header != kPresent || ahead_.empty()) return;
   take_header();
   if (format_.inherited.contains("dataset.text.headers") && std::ranges::any_of(header_.cells, is_number)) {
@@ -200,6 +202,7 @@ void Table::find_header() {
     if (found || (count_filled(cells) == width_ && is_number(cells.front()))) break;
     ++titles;
   }
+
   if (!found) return;
   lines_.erase(lines_.begin(), lines_.begin() + static_cast<std::ptrdiff_t>(*found) + 1);
   header_.cells.resize(width_ = used_width(header_.cells));
@@ -376,6 +379,7 @@ ColumnOptions columns_for(const Table& table, const DatasetOptions& options) {
   const auto is_inherited = [&](const char* key) {
     return options.inherited.contains(std::string("dataset.columns.") + key);
   };
+
   for (const auto& [key, name] : {std::pair("id", &columns.id),
                                   {"split", &columns.split},
                                   {"source", &columns.source},
@@ -383,6 +387,7 @@ ColumnOptions columns_for(const Table& table, const DatasetOptions& options) {
                                   {"weight", &columns.weight}}) {
     if (is_inherited(key) && is_missing(*name)) name->clear();
   }
+
   for (const auto& [key, names] : {std::pair("label", &columns.label), {"features", &columns.features}}) {
     if (is_inherited(key) && std::ranges::any_of(*names, is_missing)) names->clear();
   }

@@ -65,6 +65,7 @@ std::string describe_labels(const Dataset& dataset) {
     if (schema.task == LabelKind::multiclass) ++sizes[static_cast<Index>(label)];
     if (schema.task == LabelKind::multilabel && label == 1) ++sizes[at % width];
   }
+
   const bool has_classes = schema.task != LabelKind::regression;
   std::string text =
       line("Task", name_of(schema.task)) + line(has_classes ? "Classes" : "Targets", fmt::to_string(schema.outputs));

@@ -95,6 +95,7 @@ std::filesystem::path fetch_dataset(const std::string& name, const std::filesyst
     if (std::filesystem::file_size(path) == found->bytes && sha256_of(read_file(path)) == found->sha256) return path;
     throw InputError({path}, "it exists and is another file; move it away, or name another folder with --out");
   }
+
   const std::string server =
       mirror.empty() ? fmt::format("https://raw.githubusercontent.com/{}", found->folder) : mirror;
   const std::string url = server + (server.ends_with('/') ? "" : "/") + file;

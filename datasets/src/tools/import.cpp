@@ -44,6 +44,7 @@ void write_edges(const EdgeList& edges, const fs::path& folder) {
       index.write(ends);
     });
   }
+
   index.commit();
   if (!edges.weighted) return;
   ArrayWriter file(folder / "edge_weight.npy", {}, {count});
@@ -67,6 +68,7 @@ void write_labels(const Dataset& dataset, const fs::path& folder) {
     write_array(folder / "y.npy", 'f', {info.vertices, info.label_width()}, dataset.labels);
     write_text_array(folder / "task.npy", std::vector{name_of(info.schema.task)});
   }
+
   if (!info.schema.output_names.empty()) write_text_array(folder / "class_names.npy", info.schema.output_names);
   for (const Split split : kSplits) {
     std::vector<std::uint8_t> mask(dataset.splits.size());

@@ -38,6 +38,7 @@ std::vector<int> read_parts(const std::filesystem::path& path, const Dataset& da
       table.reject(id_column, "expected the id of a vertex, once");
     if (vertex < vertices) owners[vertex] = static_cast<int>(*part);
   }
+
   if (rows != vertices)
     throw InputError({path},
                      fmt::format("it has {} rows and the graph has {} vertices; give a part for each", rows, vertices));

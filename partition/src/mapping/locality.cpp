@@ -90,6 +90,7 @@ std::vector<Index> order_level(const Level& level) {
     contracted.end_row();
     links.clear();
   }
+
   std::vector<Index> order;
   order.reserve(vertices);
   for (const Index c : order_level(coarse)) std::ranges::copy(members[c], std::back_inserter(order));

@@ -62,11 +62,13 @@ void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::sp
     for (const Index vertex : vertices) owners[vertex] = static_cast<std::int16_t>(group.ranks.front());
     return;
   }
+
   std::vector<double> child_shares;
   for (const Group& child : group.children) {
     child_shares.push_back(0);
     for (const int rank : child.ranks) child_shares.back() += shares[rank];
   }
+
   std::vector<double> weights;
   weights.reserve(vertices.size());
   for (const Index vertex : vertices) weights.push_back(weights_[vertex]);
@@ -93,6 +95,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
     Index vertex;
     int to;
   };
+
   const int ranks = count_of(shares);
   Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
   // Moving only part of the excess in each round lets a part grow along its new boundary.
@@ -129,6 +132,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
       owners[move.vertex] = static_cast<std::int16_t>(move.to);
     }
   }
+
   // A rank without a share keeps nothing, whatever the tolerance.
   const auto largest = static_cast<std::int16_t>(std::ranges::max_element(shares) - shares.begin());
   std::ranges::replace_if(owners, [&](int rank) { return shares[rank] == 0; }, largest);

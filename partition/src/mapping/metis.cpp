@@ -33,6 +33,7 @@ class ProcessGuard {
     dup2(null, STDOUT_FILENO);
     close(null);
   }
+
   ProcessGuard(const ProcessGuard&) = delete;
   ProcessGuard& operator=(const ProcessGuard&) = delete;
   ~ProcessGuard() {
@@ -142,6 +143,7 @@ std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, st
     used.push_back(part);
     used_shares.push_back(all_shares[part]);
   }
+
   const std::vector<double> unit_weights = normalized({weights.begin(), weights.end()});
   std::vector<int> parts;
   if (used.size() > 1 && graph.rows() >= kLeastVerticesPerPart * count_of(used)) {

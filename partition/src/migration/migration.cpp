@@ -22,6 +22,7 @@ void assign_stages(StepMigration& step) {
     done[row] = true;
     return stage;
   };
+
   for (Index row = 0; row < count_of(step.rows); ++row) {
     if (step.rows[row].is_sent()) stage_of(stage_of, row);
   }
@@ -42,6 +43,7 @@ void count_terms(const StepMigration& step, StepLoad& load) {
       for (const Index code : terms) ++(Source::from_code(code).is_ghost() ? rank.ghost_edges : rank.local_edges);
     }
   }
+
   for (const auto& [key, rows] : sent)
     load.flows.push_back({static_cast<int>(key / ranks / ranks), static_cast<int>(key / ranks % ranks),
                           static_cast<int>(key % ranks), rows});
@@ -73,6 +75,7 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
     migration.levels[owners[vertex]].set(
         vertex, static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level));
   }
+
   for (int step = steps - 1; step >= 0; --step) {
     if (demand.workload->steps[step].precomputed) continue;
     migration.steps[step] = plan_step(demand, owners, policy, step, migration.levels, migration.loads[step].ranks);

@@ -42,6 +42,7 @@ void Routes::find_shortest(const Network& network, std::span<const int> relays) 
       seconds_[at(from, to)] = (1 / network.bandwidth(from, to)) + handling_[from] + handling_[to];
     }
   }
+
   // Bellman-Ford towards each destination: a rank's next hop is always nearer than the rank, so no route loops.
   const std::vector<double> direct = seconds_;
   for (int to = 0; to < ranks_; ++to) {

@@ -143,6 +143,7 @@ PrecomputedAggregation build_precomputed(const Decisions& decisions, std::span<c
       for (const Index source : graph[vertices[target]]) visit(source, target);
     }
   };
+
   // The edges are sorted by source in the planner's order, which is kind to the cache, and whole rows are then moved.
   std::vector<Index> sources;
   VertexMap<Index> position(graph.rows());
@@ -203,6 +204,7 @@ Shard ShardBuilder::operator()(int rank) const {
     }
     for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
   }
+
   const auto precomputing = std::ranges::find_if(
       decisions.workloads, [](const Workload& workload) { return workload.steps.front().precomputed; });
   if (precomputing != decisions.workloads.end())

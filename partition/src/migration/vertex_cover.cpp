@@ -131,6 +131,7 @@ std::vector<bool> cover_left_side(const Csr& edges, std::vector<std::int32_t> le
   for (Index left = 0; left < edges.rows(); ++left) {
     for (const Index right : edges[left]) neighbours_weight[right] += left_weights[left];
   }
+
   for (int sweep = 0; sweep < 2; ++sweep) {
     for (Index left = 0; left < edges.rows(); ++left) {
       const auto gives_way = [&](Index right) { return neighbours_weight[right] <= right_weights[right]; };
@@ -139,6 +140,7 @@ std::vector<bool> cover_left_side(const Csr& edges, std::vector<std::int32_t> le
       left_weights[left] = 0;
     }
   }
+
   std::vector<bool> covered(edges.rows(), true);
   std::vector<Index> open;
   std::vector<std::int32_t> open_weights;
@@ -150,6 +152,7 @@ std::vector<bool> cover_left_side(const Csr& edges, std::vector<std::int32_t> le
     open_edges.columns.insert(open_edges.columns.end(), edges[left].begin(), edges[left].end());
     open_edges.end_row();
   }
+
   for (std::size_t i = 0;
        const bool in_cover : MaxFlow(open_edges, std::move(open_weights), std::move(right_weights)).solve())
     covered[open[i++]] = in_cover;

@@ -50,6 +50,7 @@ void attach_weights(Shard& shard, const Csr& graph) {
       weigh(graph, step.exchange.outgoing, step.exchange.summed_for, rows, step.exchange.ghosts);
     }
   }
+
   PrecomputedAggregation& precomputed = shard.precomputed;
   weigh(graph, precomputed.degrees, shard.vertices);
   weigh(graph, precomputed.source_degrees, precomputed.sources);

@@ -54,6 +54,7 @@ std::vector<std::string> write_shards(const std::filesystem::path& folder, const
       checksums[rank] = checksum(bytes);
     }
   };
+
   std::vector<std::future<void>> others;
   for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(std::launch::async, write_from, thread));
   write_from(0);
@@ -112,6 +113,7 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
   } catch (const nlohmann::json::exception& error) {
     throw InputError(where, fmt::format("not a plan, or a truncated one ({}); {}", error.what(), kRemedy));
   }
+
   plan.shard = [folder, checksums](int rank) {
     const std::string bytes = read_file(shard_path(folder, rank));
     if (checksum(bytes) != checksums[rank]) {

@@ -41,6 +41,7 @@ void check(const PartitionRequest& request) {
       throw InputError(
           fmt::format("edge {} names vertex {}, which is not in [0, {})", odd - ends.begin(), *odd, request.vertices));
   }
+
   if (request.cluster.empty() ? request.parts < 1 || request.parts > kMaxListedRanks : request.parts != 0)
     throw InputError(fmt::format("give either a cluster file, or 1 to {} parts", kMaxListedRanks));
   if (request.widths.size() < 2 || request.widths.size() > kMaxSteps + 1 || std::ranges::min(request.widths) < 1)
@@ -55,6 +56,7 @@ Partition partition_graph(const PartitionRequest& request) {
     for (std::size_t edge = 0; edge < request.sources.size(); ++edge)
       emit(static_cast<Index>(request.targets[edge]), static_cast<Index>(request.sources[edge]));
   });
+
   sort_and_merge(graph);
   const std::vector needed_for(request.vertices, bit_of(kTraining));
   const Cluster cluster = request.cluster.empty() ? uniform_cluster(request.parts) : read_cluster(request.cluster);

@@ -110,6 +110,7 @@ Choice choose_team(const Problem& problem) {
     best = std::min(best, sketch.score);
     choices.push_back({std::move(search), std::move(sketch)});
   }
+
   const auto score = [](const Choice& choice) { return choice.candidate.score; };
   std::ranges::sort(choices, {}, score);
   for (std::size_t i = 0; i < choices.size(); ++i) {
@@ -194,12 +195,16 @@ Plan make_plan(const PlanRequest& request) {
                          combined_rates(cluster));
     if (demands.size() > 1) companions.push_back(&demands.back());
   }
+
   const Demand& main = demands.front();
   const Mapper mapper(is_undirected ? decisions->graph : undirected, main.vertex_seconds,
                       request.options.coarsen_edges);
-  Problem problem{&cluster,        &decisions->network,
-                  request.options, measure_power(cluster, decisions->graph, *main.workload),
-                  &mapper,         &main};
+  Problem problem{.cluster = &cluster,
+                  .network = &decisions->network,
+                  .options = request.options,
+                  .power = measure_power(cluster, decisions->graph, *main.workload),
+                  .mapper = &mapper,
+                  .main = &main};
   problem.island_reach = request.island_reach;
   for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
     problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));

@@ -39,6 +39,7 @@ std::vector<std::vector<int>> bands_of(const Workload& workload) {
   for (int step = workload.depth() - 1; step >= 0; --step) {
     if (!workload.steps[step].precomputed) steps.push_back(step);
   }
+
   const int inner = count_of(steps) - 2;
   const int inner_bands = std::min(inner, kMostInnerBands);
   std::vector<std::vector<int>> bands;
@@ -98,8 +99,11 @@ double Search::lower_bound() const {
 }
 
 PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) const {
-  Policy policy{&groups_[candidate.grouping], candidate.detours ? &detoured_ : &direct_, candidate.partial_sums,
-                candidate.eagerness, candidate.prices};
+  Policy policy{.groups = &groups_[candidate.grouping],
+                .routes = candidate.detours ? &detoured_ : &direct_,
+                .partial_sums = candidate.partial_sums,
+                .eagerness = candidate.eagerness,
+                .prices = candidate.prices};
   policy.eagerness.resize(demand.workload->depth(), candidate.eagerness.back());
   return {&demand, std::make_shared<Migration>(migrate(demand, candidate.owners, policy))};
 }
@@ -119,6 +123,7 @@ void Search::assess(Candidate& candidate, const Demand& demand) const {
   if (&demand == problem_->main) {
     for (const Demand* companion : problem_->companions) candidate.passes.push_back(plan_pass(candidate, *companion));
   }
+
   candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
   candidate.estimate = estimate_cost(cluster, *problem_->network, *demand.workload,
                                      candidate.passes.front().migration->loads, collectives_);
@@ -208,6 +213,7 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
     if (shares[rank] < least[rank] || shares[rank] > most[rank])
       candidate.prices[rank] /= std::min({change, room, 1.0});
   }
+
   for (int round = 0; round < 16; ++round) {
     for (const int rank : ranks_) shares[rank] = std::min(std::max(shares[rank], least[rank]), most[rank]);
     normalize(shares);
@@ -247,6 +253,7 @@ Candidate Search::sketch(const Owners* larger) const {
     owners = problem_->mapper->map(
         groups_[options.mapping == Mapping::tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares);
   }
+
   Candidate best{.owners = std::move(owners),
                  .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
                  .partial_sums = options.partial_sums,
@@ -274,7 +281,12 @@ Candidate Search::refine(Candidate best) const {
 
 CostEstimate Search::without_migration(const Candidate& chosen) const {
   const Demand& demand = *problem_->main;
-  const Candidate plain{chosen.owners, Candidate::kByRank, false, false, {0}, chosen.prices};
+  const Candidate plain{.owners = chosen.owners,
+                        .grouping = Candidate::kByRank,
+                        .detours = false,
+                        .partial_sums = false,
+                        .eagerness = {0},
+                        .prices = chosen.prices};
   return estimate_cost(*problem_->cluster, *problem_->network, *demand.workload,
                        plan_pass(plain, demand).migration->loads, collectives_);
 }

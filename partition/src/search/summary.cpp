@@ -17,12 +17,17 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
 
   std::vector<RankSummary> ranks;
   for (int rank = 0; rank < problem.cluster->size(); ++rank) {
-    ranks.push_back({0, 0, problem.power[rank], work[rank], chosen.estimate.compute_seconds[rank],
-                     chosen.peak_bytes[rank] / kMebibyte});
+    ranks.push_back({.owned = 0,
+                     .replicas = 0,
+                     .power_share = problem.power[rank],
+                     .work_share = work[rank],
+                     .predicted_compute_seconds = chosen.estimate.compute_seconds[rank],
+                     .predicted_peak_mib = chosen.peak_bytes[rank] / kMebibyte});
     ranks.back().is_short_of_memory = kMostWaste * chosen.peak_bytes[rank] > problem.cluster->ranks[rank].memory_bytes;
     migration.levels[rank].for_each(
         [&](Index vertex, int level) { ranks.back().replicas += chosen.owners[vertex] != rank && level > 0 ? 1 : 0; });
   }
+
   for (const int owner : chosen.owners) ++ranks[owner].owned;
   for (std::size_t s = 0; const StepWork& step : workload.steps) {
     const double forward_bytes = step.forward.row_bytes + (workload.recomputes ? step.sum_bytes : 0);

@@ -24,6 +24,7 @@ class CpuDevice final : public Device {
   void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) override {
     graft::multiply(terms, epilogue, rows, out);
   }
+
   void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) override {
     graft::multiply_backward(terms, from, rows);
   }
@@ -31,6 +32,7 @@ class CpuDevice final : public Device {
   void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
     graft::activate_backward(epilogue, gradient, output, out);
   }
+
   void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {
     graft::drop_sparse(epilogue, in, out);
   }
@@ -38,12 +40,14 @@ class CpuDevice final : public Device {
   void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) override {
     graft::gather_rows(rows, in, out);
   }
+
   void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) override {
     graft::edge_softmax(edges, scores, out);
   }
   void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) override {
     graft::edge_softmax_backward(edges, output, gradient, out);
   }
+
   void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) override {
     graft::weighted_sum(edges, weights, in, out);
   }
@@ -51,6 +55,7 @@ class CpuDevice final : public Device {
                              Matrix weights_gradient, Matrix in_gradient) override {
     graft::weighted_sum_backward(edges, weights, in, gradient, weights_gradient, in_gradient);
   }
+
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override { graft::maximum(edges, in, out); }
   void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
                         ConstMatrix gradient, Matrix in_gradient) override {

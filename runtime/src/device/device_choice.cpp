@@ -45,6 +45,7 @@ DeviceChoice choose_devices(std::span<const DeviceWish> wishes, std::span<const 
       }
     }
   }
+
   for (std::size_t rank = 0; const std::optional<GpuInfo>& gpu : choice.gpus) {
     choice.sharers.push_back(gpu ? users[{offers[rank].host, gpu->id}] : 0);
     ++rank;

@@ -101,6 +101,7 @@ void load_sparse(const FeatureReader& read, const std::vector<GlobalId>& sorted,
       arrived.end_row();
     }
   });
+
   store.pattern = build_csr(arrived.rows(), [&](const auto& emit) {
     for (Index i = 0; i < arrived.rows(); ++i) {
       for (const Index column : arrived[i]) emit(row_of[i], column);
@@ -123,8 +124,13 @@ Buffer<float> precompute_aggregation(const FeatureReader& read, const Precompute
   const std::vector<float> target_scale = target_scales(weighting, precomputed.degrees);
   read(precomputed.sources, [&](Index first, ConstMatrix rows) {
     const Csr edges = transpose(precomputed.targets, targets, first, first + static_cast<Index>(rows.rows));
-    aggregate({&edges, rows, out, std::span(source_scale).subspan(source_scale.empty() ? 0 : first), target_scale, out,
-               uses_weights(weighting)});
+    aggregate({.edges = &edges,
+               .in = rows,
+               .out = out,
+               .source_scale = std::span(source_scale).subspan(source_scale.empty() ? 0 : first),
+               .target_scale = target_scale,
+               .base = out,
+               .weighted = uses_weights(weighting)});
   });
   return sums;
 }

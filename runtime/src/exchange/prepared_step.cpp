@@ -113,8 +113,11 @@ ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width, std::in
 PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
     : step_(std::move(step)),
       chunk_bytes_(chunk_bytes),
-      forward_{&step_.exchange.outgoing.local, &step_.exchange.outgoing.ghost, &step_.block.local, &step_.block.ghost,
-               step_.exchange.stages} {
+      forward_{.seed = &step_.exchange.outgoing.local,
+               .relay = &step_.exchange.outgoing.ghost,
+               .local = &step_.block.local,
+               .finish = &step_.block.ghost,
+               .stages = step_.exchange.stages} {
   assert_invariant(step_.targets <= step_.inputs + count_of(step_.exchange.ghosts),
                    "a step's targets are among its rows");
   assert_invariant(step_.precomputed || step_.block.local.rows() == step_.targets, "a block has a row for each target");
@@ -133,12 +136,12 @@ const PreparedStep::Scales& PreparedStep::scales(Weighting weighting) {
 
 PreparedStep::Route PreparedStep::forward(Weighting weighting, std::int64_t width) {
   const Scales& scale = scales(weighting);
-  return {&forward_,
-          &forward_layouts_.try_emplace(width, forward_, width, chunk_bytes_).first->second,
-          scale.source,
-          scale.target,
-          uses_weights(weighting),
-          shared_from_this()};
+  return {.direction = &forward_,
+          .layout = &forward_layouts_.try_emplace(width, forward_, width, chunk_bytes_).first->second,
+          .source_scale = scale.source,
+          .target_scale = scale.target,
+          .weighted = uses_weights(weighting),
+          .owner = shared_from_this()};
 }
 
 PreparedStep::Route PreparedStep::backward(Weighting weighting, std::int64_t width) {
@@ -147,17 +150,20 @@ PreparedStep::Route PreparedStep::backward(Weighting weighting, std::int64_t wid
     transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts),
                    transpose(*forward_.local, step_.inputs), transpose(*forward_.seed, step_.inputs)};
     const auto& [seed, relay, local, finish] = transposes_;
-    backward_ = std::make_unique<Direction>(
-        Direction{&seed, &relay, &local, &finish, {forward_.stages.rbegin(), forward_.stages.rend()}});
+    backward_ = std::make_unique<Direction>(Direction{.seed = &seed,
+                                                      .relay = &relay,
+                                                      .local = &local,
+                                                      .finish = &finish,
+                                                      .stages = {forward_.stages.rbegin(), forward_.stages.rend()}});
     for (Stage& stage : backward_->stages) std::swap(stage.sends, stage.receives);
   }
   const Scales& scale = scales(weighting);
-  return {backward_.get(),
-          &backward_layouts_.try_emplace(width, *backward_, width, chunk_bytes_).first->second,
-          scale.target,
-          scale.source,
-          uses_weights(weighting),
-          shared_from_this()};
+  return {.direction = backward_.get(),
+          .layout = &backward_layouts_.try_emplace(width, *backward_, width, chunk_bytes_).first->second,
+          .source_scale = scale.target,
+          .target_scale = scale.source,
+          .weighted = uses_weights(weighting),
+          .owner = shared_from_this()};
 }
 
 }  // namespace graft

@@ -82,7 +82,11 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
 
  private:
   Aggregation seeding(ConstMatrix h) const {
-    return {route_.direction->seed, h, outbox_.on_device(), route_.source_scale, {}, {}, route_.weighted};
+    return {.edges = route_.direction->seed,
+            .in = h,
+            .out = outbox_.on_device(),
+            .source_scale = route_.source_scale,
+            .weighted = route_.weighted};
   }
 
   void release(const ChunkLayout::Batch& batch) {
@@ -154,7 +158,13 @@ void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
   assert_invariant(out.rows == route_.direction->local->rows() && out.width == h.width,
                    "a result has the shape of its step");
-  timed_aggregate({route_.direction->local, h, out, route_.source_scale, route_.target_scale, base, route_.weighted},
+  timed_aggregate({.edges = route_.direction->local,
+                   .in = h,
+                   .out = out,
+                   .source_scale = route_.source_scale,
+                   .target_scale = route_.target_scale,
+                   .base = base,
+                   .weighted = route_.weighted},
                   context_);
 }
 
@@ -164,7 +174,13 @@ void Transfer::finish(Matrix out) {
     const Timed timed(*context_.time, "wait for rows", &TimeSpent::waiting_for_rows);
     return pending_->wait();
   }();
-  timed_aggregate({route_.direction->finish, incoming, out, {}, route_.target_scale, out, route_.weighted}, context_);
+  timed_aggregate({.edges = route_.direction->finish,
+                   .in = incoming,
+                   .out = out,
+                   .target_scale = route_.target_scale,
+                   .base = out,
+                   .weighted = route_.weighted},
+                  context_);
   pending_.reset();
 }
 

@@ -58,6 +58,7 @@ Cluster Platform::measure() const {
     rank.memory_bytes = (kUsable * free_device_bytes_ / devices_.sharers[transport_->rank()]) + kProcessBytes;
     return rank;
   };
+
   Cluster cluster = measure_cluster(*transport_, hosts_, gpu_device_ ? probe_gpu : DeviceProbe());
   if (planes_) cluster.planes = measure_planes(*planes_, hosts_);
   // Rounded as in its file, so that the file gives the same plan again.
@@ -73,6 +74,7 @@ std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {
     const std::optional<GpuInfo>& gpu = devices_.gpus[rank];
     return gpu && !gpu->emulated && devices_.sharers[rank] == 1;
   };
+
   const bool nccl = gpu_device_ && island >= 0 && std::ranges::all_of(plan.islands[island], has_own_gpu);
   const std::string library =
       options_.islands != IslandChoice::automatic ? name_of(options_.islands) : (nccl ? "nccl" : "mpi");

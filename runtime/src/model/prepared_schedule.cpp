@@ -23,6 +23,7 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
     ids.push_back(shard.vertices[row]);
     owners.push_back(shard.owned[row]);
   }
+
   owned = at::tensor(owners, floats_on(where));
   for (Step& step : schedule.steps) steps.push_back(std::make_shared<PreparedStep>(std::move(step), chunk_bytes));
   if (store.form != FeatureNeeds::kSparse) return;

@@ -56,6 +56,7 @@ void import_weights(Model& model, const std::vector<NamedTensor>& weights, const
     }
     target.detach().copy_(at::tensor(stored->values, at::kFloat).view(target.sizes()));
   }
+
   for (const NamedTensor& stored : weights) {
     if (!parameters.contains(stored.name)) throw mismatch(fmt::format("'{}' is not part of the model", stored.name));
   }

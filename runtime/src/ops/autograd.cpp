@@ -64,6 +64,7 @@ struct RuleNode : torch::autograd::Function<RuleNode> {
     context->save_for_backward(std::move(saved));
     return output;
   }
+
   static variable_list backward(AutogradContext* context, const variable_list& output) {
     const auto held = c10::static_intrusive_pointer_cast<HeldRule>(context->saved_data["rule"].toCapsule());
     variable_list result = held->rule.backward(output.front().contiguous(), context->get_saved_variables());

@@ -229,7 +229,11 @@ class MultiplyFirst final : public Operation {
     const at::Tensor products_gradient = has_weight() ? new_matrix(input().rows, width_) : input_gradient();
     transfer->gather_local(gradient, {}, matrix_of(products_gradient));
     const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
-    const BackwardTerm main{operand(), &weight, in_gradient, has_root ? gradient.rows : 0, matrix_of(gradients.weight)};
+    const BackwardTerm main{.in = operand(),
+                            .weight = &weight,
+                            .in_gradient = in_gradient,
+                            .rows_to_add_to = has_root ? gradient.rows : 0,
+                            .weight_gradient = matrix_of(gradients.weight)};
     const bool in_two_parts = device().takes_row_lists() && !over_.prepared->boundary_rows().empty();
     if (has_weight() && in_two_parts)
       device().multiply_backward({&main, 1}, {matrix_of(products_gradient)},

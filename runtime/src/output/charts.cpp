@@ -74,6 +74,7 @@ std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
       most = std::max(most, value);
     }
   }
+
   if (legend.empty()) return "<p>Not measured.</p>";
   const Axis x(0, last, 48, 485, 1);
   const Axis y(least, most, 170, 10, 1e-9);
@@ -83,6 +84,7 @@ std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
         R"(<path class="grid" d="M48 {0:.1f}H485"/><text x="42" y="{0:.1f}" dy="4" text-anchor="end">{1:.5g}</text>)",
         y.place(y.tick(i)), y.tick(i));
   }
+
   for (int i = 0; i <= x.steps(); ++i)
     svg += fmt::format(R"(<text x="{:.1f}" y="187" text-anchor="middle">{:.0f}</text>)", x.place(x.tick(i)), x.tick(i));
   svg += fmt::format(R"(<path class="mark" d="M{:.1f} 10V170"/>)", x.place(marked_epoch));

@@ -24,6 +24,7 @@ bool writes_to_terminal() {
     std::error_code unreadable;
     return std::filesystem::read_symlink("/proc/" + process + "/fd/1", unreadable).string();
   };
+
   std::string process = "self";
   while (stdout_of(process) == stdout_of("self")) {
     std::ifstream status("/proc/" + process + "/status");
@@ -58,6 +59,7 @@ void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
         reciprocity(dataset.graph, 1 + (info.edges >> 20U)) == 0 ? "no edge" : "hardly any edge",
         predicts_as_trained ? ", and in training they went both ways" : "");
   }
+
   if (predicts_as_trained && training.one_way && !info.one_way && info.edges > 0)
     spdlog::warn("in training hardly any edge had its reverse, and here many have; store the edges as they were then");
   if (predicts_as_trained && model_uses_weights && training.weighted != info.weighted) {
@@ -98,6 +100,7 @@ void print_plan(const PlanSummary& plan) {
                               share.replicas, duration_text(share.predicted_compute_seconds), share.predicted_peak_mib)
                 : "   left out: too slow, far or small to help (plan.drop_ranks)\n";
   }
+
   if (count_of(plan.ranks) > kMostRanksShown)
     text += fmt::format("and {} more ranks; {} of all have work\n", count_of(plan.ranks) - kMostRanksShown,
                         plan.collectives.ranks().size());
@@ -107,6 +110,7 @@ void print_plan(const PlanSummary& plan) {
     text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,
                         duration_text(link.seconds));
   }
+
   text += fmt::format("Predicted epoch time: {}\n", prediction_text(plan));
   for (const FailureSummary& failure : plan.failures) {
     text += fmt::format(
@@ -153,6 +157,7 @@ void Progress::show(const EpochRecord& record, bool breaks_off) {
                       duration_text(record.train_seconds)));
     return;
   }
+
   const double left =
       since_start_.seconds() * static_cast<double>(epochs_ - record.epoch) / static_cast<double>(record.epoch - done_);
   print(fmt::format("\r[{:<{}}] {}/{}  {}  {:.0f} s left\033[K{}", std::string(kBarWidth * record.epoch / epochs_, '#'),

@@ -68,6 +68,7 @@ std::string time_spent(const PlanSummary& plan, const RunSummary* run) {
                            {Ink::muted, time.waiting_for_gradients}},
                   .text = fmt::format("{} + {}", duration_text(time.computing()), duration_text(time.waiting()))};
   };
+
   const Legend legend =
       run != nullptr
           ? Legend{{Ink::first, "compute"}, {Ink::second, "waiting for rows"}, {Ink::muted, "waiting for gradients"}}

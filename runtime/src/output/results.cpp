@@ -81,6 +81,7 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
     for (const Split split : {kValidation, kTest})
       json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));
   }
+
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     const RankSummary& planned = plan.ranks[rank];
     const TimeSpent& time = ranks[rank].time;

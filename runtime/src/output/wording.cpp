@@ -37,6 +37,7 @@ std::string result_text(const RunSummary& run) {
       figures +=
           fmt::format("{} {} {}", figures.empty() ? ": test" : ",", name_of(metric), figure_text(metric, *value));
   }
+
   const Metric first = run.metrics.front();
   const auto best = run.best.figure(kValidation, first);
   return fmt::format("{}{}{}.",
@@ -59,6 +60,7 @@ std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
     return fmt::format("The bottleneck is the link {}: its {:.3g} MB take {} of an epoch of {}.", link.name,
                        link.bytes / 1e6, duration_text(link.seconds), duration_text(epoch));
   }
+
   if (*slowest >= epoch / 2)
     return fmt::format("The bottleneck is the compute of rank {}, which takes {} of an epoch of {}.", rank,
                        duration_text(*slowest), duration_text(epoch));

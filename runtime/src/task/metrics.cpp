@@ -27,6 +27,7 @@ std::optional<double> roc_auc(const MetricCounts& counts, std::size_t column, st
     if (std::isnan(counts.scores[at])) return {};
     if (!std::isnan(counts.truths[at])) ranked.emplace_back(counts.scores[at], counts.truths[at] != 0);
   }
+
   std::ranges::sort(ranked);
   double wins = 0;
   double negatives = 0;
@@ -119,6 +120,7 @@ void Metrics::observe_class(std::span<const float> scores, Index label, bool ran
     ++counts.hits[label];
     ++counts.correct;
   }
+
   if (!ranks) return;
   // Each class against the rest. Log-odds rank as probabilities do, and are not rounded to 1.
   const auto term = [&](Index column) { return std::exp(static_cast<double>(scores[column]) - scores[best]); };
@@ -167,6 +169,7 @@ std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, 
     }
     return mean_of(by_class);
   }
+
   if (name == Metric::macro_f1) {
     for (std::size_t c = 0; c < counts.hits.size(); ++c) {
       if (info_->schema.task == LabelKind::multilabel || counts.predicted[c] + counts.actual[c] > 0)

@@ -32,6 +32,7 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
     const std::int64_t others = info.class_labelled[kTrain][output] - (task == LabelKind::multilabel ? size : 0);
     class_weights_.push_back(size == 0 || others == 0 ? 1 : static_cast<float>(others) / static_cast<float>(size));
   }
+
   if (std::ssize(class_weights_) != info.schema.outputs) {
     throw InputError(
         fmt::format("train.class_weights has {} numbers and the dataset has {} classes; give one for each, in the "
@@ -47,13 +48,12 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
 
 Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
                               Matrix gradient) const {
-  LossJob job{scores,
-              supervision.label_rows(),
-              supervision.splits,
-              gradient,
-              1 / static_cast<double>(info_->split_labels[split]),
-              {},
-              split};
+  LossJob job{.scores = scores,
+              .labels = supervision.label_rows(),
+              .splits = supervision.splits,
+              .gradient = gradient,
+              .scale = 1 / static_cast<double>(info_->split_labels[split]),
+              .split = split};
   if (split == kTrain) {
     job.scale = 1 / training_total_;
     job.class_weights = class_weights_;

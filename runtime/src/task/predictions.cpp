@@ -69,6 +69,7 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
     send_bytes(transport, kFirstRank, serialize(Slice()));
     return;
   }
+
   ArrayWriter file(path, {}, {vertices, own.width});
   std::int64_t next = 0;
   const auto write = [&](const Slice& slice) {
@@ -78,6 +79,7 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
       file.write(std::as_bytes(std::span(slice.values).subspan(row * own.width, own.width)));
     }
   };
+
   for_each_slice(ids, own, write);
   for (const Rank peer : ranks_between(1, transport.size())) {
     send_bytes(transport, peer, "");

@@ -101,6 +101,7 @@ std::string first_difference(const std::map<std::string, at::Tensor>& expected,
   const auto largest_of = [](const at::Tensor& tensor) {
     return tensor.numel() == 0 ? 0 : tensor.abs().max().item<double>();
   };
+
   double largest = 0;
   for (const auto& [name, tensor] : expected) largest = std::max(largest, largest_of(tensor));
   for (const auto& [name, tensor] : expected) {

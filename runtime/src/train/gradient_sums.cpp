@@ -85,6 +85,7 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
     output.backward(gradient);
     state.set_multithreading_enabled(threaded);
   }
+
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
   for (Hooked& hooked : hooked_) {
     if (hooked.deferred_values == 0 || !hooked.sum.own.defined()) {

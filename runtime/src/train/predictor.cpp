@@ -21,6 +21,7 @@ void predict(Transport& transport, const Config& config) {
     make_output_folder(config.output);
     claim_output(config.output, prediction_files(config.output), config.overwrite);
   });
+
   Platform platform(transport, config);
   const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}});
   PreparedRank& rank = *ready.rank;
@@ -31,6 +32,7 @@ void predict(Transport& transport, const Config& config) {
     if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
       embeddings[name] = new_matrix(cpu_device(), 0, width);
   }
+
   TimeSpent time;
   const DatasetInfo& info = ready.info;
   const at::Tensor scores = rank.has_work() ? rank.forward({.purpose = kPrediction,

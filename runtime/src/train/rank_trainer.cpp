@@ -61,6 +61,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
     record.eval_seconds = std::max(record.eval_seconds, part.eval_seconds);
     for (const Split split : kSplits) splits[split] += part.splits[split];
   }
+
   record.loss = splits[kTrain].loss;
   for (const Split split : kSplits) {
     if (rank_->transport().rank() == 0) task_->report(splits[split], split, record.figures);

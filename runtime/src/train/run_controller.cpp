@@ -76,6 +76,7 @@ RunController::RunController(const Config& config) : config_(&config), checkpoin
                      "it holds an earlier run's checkpoint; add train.resume=true to go on with it, choose another "
                      "folder, or add overwrite=true");
   }
+
   // A run that ended before its first checkpoint starts again, unless it ended well.
   claim_run_folder(config, config.train.resume && (stored || !std::filesystem::exists(config.output / "summary.json")));
   checkpoint_.settings = in_brief(config);
@@ -106,6 +107,7 @@ EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& i
     if (done == 0 && config_->train.resume)
       spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_->output.string());
   }
+
   plan_ = &plan;
   info_ = info;
   summary_.metrics = task.metrics();
@@ -193,6 +195,7 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
   } else if (at_stake > replanning_seconds_ && has_time) {
     decision.next = EpochDecision::kMeasure;
   }
+
   const bool is_due = options.checkpoint_every > 0 &&
                       (decision.next == EpochDecision::kFinish || record.epoch % options.checkpoint_every == 0);
   // An older checkpoint must not stay the latest of a run that has ended.

@@ -40,6 +40,7 @@ LatencyTree fit_latencies(const PairTable<double>& latency) {
     if (inside > 1 && inside < hosts - 1 && seconds >= kLeastLongSeconds)
       tree.long_branches.push_back({members[group], seconds});
   };
+
   PairTable<double> distance = latency;
   while (groups.size() > 2) {
     std::vector<double> remoteness(hosts);
@@ -58,6 +59,7 @@ LatencyTree fit_latencies(const PairTable<double>& latency) {
       distance[{a, other}] = distance[{other, a}] = (distance[{a, other}] + distance[{b, other}] - between) / 2;
     }
   }
+
   add_branch(std::ranges::min(groups, {}, [&](int group) { return members[group].count(); }),
              distance[{groups[0], groups[1]}]);
   return tree;

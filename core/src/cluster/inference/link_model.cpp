@@ -24,6 +24,7 @@ LinkModel::LinkModel(const Measurements& measurements, std::span<const HostSet> 
     add({SharedLink::Kind::nic, only_host(host), all ^ only_host(host), measurements});
     add({SharedLink::Kind::nic, all ^ only_host(host), only_host(host), measurements});
   }
+
   for (const HostSet& site : cables) {
     add({SharedLink::Kind::uplink, site, all ^ site, measurements});
     add({SharedLink::Kind::uplink, all ^ site, site, measurements});
@@ -56,6 +57,7 @@ LinkModel::Merit LinkModel::merit_of(const SharedLink& link, std::span<const int
     merit.has_slowed = merit.has_slowed || measurements_->was_slowed(sighting);
     ends.set(sighting.pair.from).set(sighting.pair.to);
   }
+
   if (ends.count() <= 2) return {};  // one pair's own limit would do
   if (merit.is_uplink ? !nests(link) || !(merit.has_slowed || is_open_(link)) : !merit.has_slowed) return {};
   for (int probe = 0; probe < measurements_->probes; ++probe) merit.times_full += link.is_full_in(probe) ? 1 : 0;

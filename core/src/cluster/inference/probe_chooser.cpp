@@ -125,6 +125,7 @@ void ProbeChooser::challenge_nic(const LinkModel& model, int index, Round& round
     for (const int other : model.path(flow)) rate = std::min(rate, room[other]);
     return rate;
   };
+
   std::vector<RankPair> choices;
   for (const int peer : other_ranks(std::array{host}, measurements_->hosts()))
     choices.push_back(index == LinkModel::nic_out(host) ? RankPair{host, peer} : RankPair{peer, host});
@@ -153,6 +154,7 @@ void ProbeChooser::challenge_nic(const LinkModel& model, int index, Round& round
     offered += rate;
     for (const int other : model.path(flow)) room[other] -= rate;
   }
+
   const bool is_enough = flows.size() >= 2 && offered >= wanted;
   if (!is_enough && is_crowded_out) return;
   round.add(flows, index);
@@ -173,6 +175,7 @@ void ProbeChooser::run_pairs(const LinkModel& model, Round& round) {
       urgency[pair] = {model.shortfalls(pair) + model.shortfalls({to, from}), count_of(model.path(pair))};
     }
   }
+
   std::ranges::shuffle(doubtful, random_);
   std::ranges::stable_sort(doubtful, std::greater(), [&](RankPair pair) { return urgency[pair]; });
   for (const RankPair pair : doubtful) {

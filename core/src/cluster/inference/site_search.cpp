@@ -66,6 +66,7 @@ std::vector<SharedLink> possible_uplinks(const Measurements& measurements, std::
     add_recent_ends(measurements, unexplained, sites);
     for (const HostSet& site : std::vector(sites.begin(), sites.end())) sites.insert(all_hosts(hosts) ^ site);
   }
+
   std::vector<SharedLink> uplinks;
   for (const HostSet& site : sites) {
     if (is_site(site, hosts)) uplinks.push_back(uplink_of(site, measurements));

@@ -35,7 +35,11 @@ std::vector<GpuInfo> list_gpus() {
   if (emulated == nullptr) return list_cuda_gpus();
   std::vector<GpuInfo> gpus(std::clamp<std::int64_t>(parse_integer(emulated).value_or(0), 0, kMostEmulated));
   for (int index = 0; index < count_of(gpus); ++index)
-    gpus[index] = {index, "emulated-" + std::to_string(index), "emulated GPU", "", true};
+    gpus[index] = {.index = index,
+                   .id = "emulated-" + std::to_string(index),
+                   .name = "emulated GPU",
+                   .fault = "",
+                   .emulated = true};
   return gpus;
 }
 

@@ -95,26 +95,36 @@ class GpuDevice final : public Device {
   }
 
   void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) override {
-    gpu_->run(gpu::Activate{epilogue.bias, epilogue.relu, drop_of(epilogue), in, out});
+    gpu_->run(
+        gpu::Activate{.bias = epilogue.bias, .relu = epilogue.relu, .drop = drop_of(epilogue), .in = in, .out = out});
   }
 
   void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
     if (epilogue.relu) {
-      gpu_->run(gpu::ReluGradient{1 / (1 - epilogue.drop_probability), output, gradient, out});
+      gpu_->run(gpu::ReluGradient{
+          .scale = 1 / (1 - epilogue.drop_probability), .output = output, .in = gradient, .out = out});
     } else {
-      gpu_->run(gpu::Activate{nullptr, false, drop_of(epilogue), gradient, out});
+      gpu_->run(gpu::Activate{.relu = false, .drop = drop_of(epilogue), .in = gradient, .out = out});
     }
   }
 
   void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {
-    gpu_->run(gpu::DropSparse{drop_of(epilogue), copies_(copies_.row_of_entry(*in.pattern)),
-                              copies_(in.pattern->columns), values_of(in), Matrix{out, in.pattern->entries(), 1}});
+    gpu_->run(gpu::DropSparse{.drop = drop_of(epilogue),
+                              .row_of_entry = copies_(copies_.row_of_entry(*in.pattern)),
+                              .column_of_entry = copies_(in.pattern->columns),
+                              .in = values_of(in),
+                              .out = Matrix{out, in.pattern->entries(), 1}});
   }
 
   void aggregate(const Aggregation& job) override {
     const ConstMatrix weights{job.weighted ? copies_(job.edges->weights) : nullptr, job.edges->entries(), 1};
-    reduce(gpu::Sum{copies_.pattern(*job.edges), job.in, job.out, weights, nullptr, copies_(job.source_scale),
-                    copies_(job.target_scale), job.base});
+    reduce(gpu::Sum{.edges = copies_.pattern(*job.edges),
+                    .in = job.in,
+                    .out = job.out,
+                    .weights = weights,
+                    .source_scale = copies_(job.source_scale),
+                    .target_scale = copies_(job.target_scale),
+                    .base = job.base});
   }
 
   void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) override {
@@ -126,27 +136,40 @@ class GpuDevice final : public Device {
     const Matrix by_target = matrix_of(scratch);
     const Index* targets = copies_(edges.target_of_edge);
     maximum(edges.edges_of_target, scores, by_target);
-    gpu_->run(gpu::WithTarget{gpu::WithTarget::kExponential, targets, by_target, scores, out});
+    gpu_->run(gpu::WithTarget{.kind = gpu::WithTarget::kExponential,
+                              .target_of_edge = targets,
+                              .targets = by_target,
+                              .in = scores,
+                              .out = out});
     aggregate({&edges.edges_of_target, out, by_target});
-    gpu_->run(gpu::WithTarget{gpu::WithTarget::kQuotient, targets, by_target, out, out});
+    gpu_->run(gpu::WithTarget{
+        .kind = gpu::WithTarget::kQuotient, .target_of_edge = targets, .targets = by_target, .in = out, .out = out});
   }
 
   void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) override {
     const at::Tensor means = new_matrix(*this, edges.edges_of_target.rows(), out.width);
-    reduce(gpu::Sum{copies_.pattern(edges.edges_of_target), gradient, matrix_of(means), output});
-    gpu_->run(gpu::WithTarget{gpu::WithTarget::kSoftmaxSlope, copies_(edges.target_of_edge), matrix_of(means), gradient,
-                              out, output});
+    reduce(gpu::Sum{
+        .edges = copies_.pattern(edges.edges_of_target), .in = gradient, .out = matrix_of(means), .weights = output});
+    gpu_->run(gpu::WithTarget{.kind = gpu::WithTarget::kSoftmaxSlope,
+                              .target_of_edge = copies_(edges.target_of_edge),
+                              .targets = matrix_of(means),
+                              .in = gradient,
+                              .out = out,
+                              .factor = output});
   }
 
   void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) override {
-    reduce(gpu::Sum{copies_.pattern(edges.sources_of_target), in, out, weights});
+    reduce(gpu::Sum{.edges = copies_.pattern(edges.sources_of_target), .in = in, .out = out, .weights = weights});
   }
 
   void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                              Matrix weights_gradient, Matrix in_gradient) override {
     sum_by_source(edges, weights, gradient, in_gradient);
-    gpu_->run(gpu::Dots{copies_(edges.sources_of_target.columns), copies_(edges.target_of_edge), in, gradient,
-                        weights_gradient});
+    gpu_->run(gpu::Dots{.source_of_edge = copies_(edges.sources_of_target.columns),
+                        .target_of_edge = copies_(edges.target_of_edge),
+                        .sources = in,
+                        .targets = gradient,
+                        .out = weights_gradient});
   }
 
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override {
@@ -156,15 +179,26 @@ class GpuDevice final : public Device {
   void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
                         ConstMatrix gradient, Matrix in_gradient) override {
     const at::Tensor shares = new_matrix(*this, output.rows, output.width);
-    reduce(gpu::TieShares{copies_.pattern(edges), in, matrix_of(shares), output, gradient});
-    reduce(gpu::TieGradient{copies_.pattern(transposed), in, in_gradient, output, matrix_of(shares)});
+    reduce(gpu::TieShares{
+        .edges = copies_.pattern(edges), .in = in, .out = matrix_of(shares), .most = output, .gradient = gradient});
+    reduce(gpu::TieGradient{.edges = copies_.pattern(transposed),
+                            .in = in,
+                            .out = in_gradient,
+                            .most = output,
+                            .shares = matrix_of(shares)});
   }
 
   Later<double> loss(LossKind kind, const LossJob& job) override {
     const at::Tensor by_row = new_matrix(*this, job.scores.rows, 1);
-    gpu_->run(gpu::RowLosses{kind, job.scores, resident(job.labels), copies_(job.splits), bit_of(job.split),
-                             copies_(job.class_weights), static_cast<float>(job.scale), job.gradient,
-                             matrix_of(by_row)});
+    gpu_->run(gpu::RowLosses{.kind = kind,
+                             .scores = job.scores,
+                             .labels = resident(job.labels),
+                             .splits = copies_(job.splits),
+                             .split = bit_of(job.split),
+                             .class_weights = copies_(job.class_weights),
+                             .scale = static_cast<float>(job.scale),
+                             .gradient = job.gradient,
+                             .out = matrix_of(by_row)});
     return [losses = fetch(matrix_of(by_row), by_row), scale = job.scale] {
       const std::span<const float> values = losses().values();
       return scale * std::accumulate(values.begin(), values.end(), 0.0);
@@ -200,8 +234,11 @@ class GpuDevice final : public Device {
   }
 
   void sum_by_source(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) {
-    reduce(
-        gpu::Sum{copies_.pattern(edges.targets_of_source), in, out, weights, copies_(edges.edges_of_source.columns)});
+    reduce(gpu::Sum{.edges = copies_.pattern(edges.targets_of_source),
+                    .in = in,
+                    .out = out,
+                    .weights = weights,
+                    .edge_of_entry = copies_(edges.edges_of_source.columns)});
   }
 
   /// [in, out], from the gradient of the first rows.

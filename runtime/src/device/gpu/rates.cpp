@@ -40,6 +40,7 @@ RankSpec measure_gpu(const Device& measured, double seconds, const std::function
           ((row / kCommunityRows * kCommunityRows) + static_cast<Index>(mix(row, i) % kCommunityRows)) % rows);
     edges.end_row();
   }
+
   const std::unique_ptr<Device> handle = measured.sibling();
   Device& device = *handle;
   const at::Tensor in = new_matrix(device, rows, kWidth).fill_(1);

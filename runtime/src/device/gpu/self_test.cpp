@@ -90,8 +90,13 @@ class Trial {
     const Matrix gradient = input();
     device_->aggregate({&index.sources_of_target, in, result("aggregation")});
     const Matrix scaled = result("scaled aggregation");
-    device_->aggregate(
-        {&index.targets_of_source, in, scaled, sample_->scales, sample_->scales, scaled.first(300), true});
+    device_->aggregate({.edges = &index.targets_of_source,
+                        .in = in,
+                        .out = scaled,
+                        .source_scale = sample_->scales,
+                        .target_scale = sample_->scales,
+                        .base = scaled.first(300),
+                        .weighted = true});
     device_->gather_rows(index.target_of_edge, in, result("gathering", count_of(index.target_of_edge), in.width));
     const Matrix most = result("maximum");
     device_->maximum(index.sources_of_target, in, most);
@@ -129,13 +134,17 @@ class Trial {
     const PackedMatrix forward = device_->pack(weight, true);
     const PackedMatrix backward = device_->pack(weight, false);
     const Operand mostly_zeros{{nullptr, in.rows, in.width}, sparse};
-    const Epilogue epilogue{input(1, kSampleOutputs).data, true, 0.5F, 6, sample_->ids};
+    const Epilogue epilogue{
+        .bias = input(1, kSampleOutputs).data, .relu = true, .drop_probability = 0.5F, .key = 6, .ids = sample_->ids};
     const Matrix out = result("product", kSampleRows, kSampleOutputs);
     device_->multiply(std::array{ForwardTerm{{in}, &forward}, ForwardTerm{mostly_zeros, &forward}}, epilogue, rows,
                       out);
     const std::array terms{
-        BackwardTerm{
-            {in}, &backward, result("input's gradient"), 50, result("weight's gradient", weight.rows, in.width)},
+        BackwardTerm{.in = {in},
+                     .weight = &backward,
+                     .in_gradient = result("input's gradient"),
+                     .rows_to_add_to = 50,
+                     .weight_gradient = result("weight's gradient", weight.rows, in.width)},
         BackwardTerm{.in = mostly_zeros, .weight_gradient = result("sparse weight's gradient", weight.rows, in.width)}};
     device_->multiply_backward(
         terms, {input(kSampleRows, kSampleOutputs), epilogue, out, result("bias's gradient", 1, kSampleOutputs).data},
@@ -149,8 +158,12 @@ class Trial {
       const ConstMatrix labels = kind == LossKind::cross_entropy
                                      ? ConstMatrix{sample_->classes.data(), kSampleRows, 1}
                                      : ConstMatrix{sample_->labels.data(), kSampleRows, scores.width};
-      results_[name] = at::tensor(device_->loss(
-          kind, {scores, labels, sample_->splits, result(name + "'s gradient"), 0.5, sample_->class_weights})());
+      results_[name] = at::tensor(device_->loss(kind, {.scores = scores,
+                                                       .labels = labels,
+                                                       .splits = sample_->splits,
+                                                       .gradient = result(name + "'s gradient"),
+                                                       .scale = 0.5,
+                                                       .class_weights = sample_->class_weights})());
     }
   }
 
@@ -196,6 +209,7 @@ std::vector<std::string> test_kernels(Device& device, bool thorough) {
       }
     }
   }
+
   if (thorough && device.cuda_index() >= 0 && device.gpu()->free_bytes() > kLargeBytes &&
       !handles_large_matrices(device))
     faults.emplace_back("a matrix of over 2^31 values gives wrong sums");

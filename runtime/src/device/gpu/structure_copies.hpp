@@ -39,13 +39,13 @@ class StructureCopies {
   /// Of the first `rows` rows.
   gpu::Pattern pattern(const Csr& csr, Index rows) {
     const auto& [pieces, hubs] = pieces_.try_emplace(&csr, csr).first->second;
-    return {(*this)(csr.offsets),
-            (*this)(csr.columns),
-            rows,
-            (*this)(pieces),
-            std::ranges::lower_bound(pieces, rows, {}, &gpu::Piece::row) - pieces.begin(),
-            (*this)(hubs),
-            std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin()};
+    return {.offsets = (*this)(csr.offsets),
+            .columns = (*this)(csr.columns),
+            .rows = rows,
+            .pieces = (*this)(pieces),
+            .piece_count = std::ranges::lower_bound(pieces, rows, {}, &gpu::Piece::row) - pieces.begin(),
+            .hubs = (*this)(hubs),
+            .hub_count = std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin()};
   }
 
   /// Sparse features as the edges from their columns to their rows.
