@@ -2,7 +2,7 @@ graft_module(partition
   SOURCES
     cost/cost_model.cpp cost/gradient_queue.cpp
     mapping/coarsening.cpp mapping/locality.cpp mapping/mapper.cpp mapping/metis.cpp
-    migration/demand.cpp migration/memory_model.cpp migration/migration.cpp migration/routes.cpp
+    migration/demand.cpp migration/memory_model.cpp migration/migrate.cpp migration/routes.cpp
     migration/shard_builder.cpp migration/step_planner.cpp migration/vertex_cover.cpp
     plan/edge_weights.cpp plan/plan_files.cpp plan/plan_format.cpp
     search/partitioner.cpp search/planner.cpp search/search.cpp search/summary.cpp

@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "core/src/config/config_schema.hpp"
+#include "core/src/io/byte_source.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"

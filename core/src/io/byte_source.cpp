@@ -185,4 +185,16 @@ std::unique_ptr<ByteSource> spool(ByteSource& source) {
   return copy;
 }
 
+std::string read_head(const std::filesystem::path& path) {
+  const auto source = open_file(path);
+  std::string head(std::min(kHeadBytes, source->size()), '\0');
+  source->read(0, std::as_writable_bytes(std::span(head)));
+  return head;
+}
+
+bool file_starts_with(const std::filesystem::path& path, std::string_view text) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) && read_head(path).starts_with(text);
+}
+
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace graft {
@@ -56,5 +57,10 @@ class Spool final : public ByteSource {
 
 /// A seekable copy.
 std::unique_ptr<ByteSource> spool(ByteSource& source);
+
+/// The first bytes of a file.
+std::string read_head(const std::filesystem::path& path);
+/// False if there is no such file.
+bool file_starts_with(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace graft

@@ -8,7 +8,6 @@
 
 #include <graft/core/error.hpp>
 
-#include "core/src/io/byte_source.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
@@ -97,18 +96,6 @@ std::string describe_text(const fs::path& path, const std::string& head) {
 }
 
 }  // namespace
-
-std::string read_head(const fs::path& path) {
-  const auto source = open_file(path);
-  std::string head(std::min(kHeadBytes, source->size()), '\0');
-  source->read(0, std::as_writable_bytes(std::span(head)));
-  return head;
-}
-
-bool file_starts_with(const fs::path& path, std::string_view text) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent) && read_head(path).starts_with(text);
-}
 
 std::optional<std::string> konect_kind(std::string_view head) {
   static const std::regex first_line(

@@ -8,10 +8,6 @@
 /// Tells what a file is from its first bytes, its *head*, and from its name.
 namespace graft {
 
-std::string read_head(const std::filesystem::path& path);
-/// False if there is no such file.
-bool file_starts_with(const std::filesystem::path& path, std::string_view text);
-
 /// The first word of a KONECT edge list's first line: sym (undirected), asym (directed) or bip (two sets of ids).
 std::optional<std::string> konect_kind(std::string_view head);
 

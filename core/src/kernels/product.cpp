@@ -159,34 +159,6 @@ class BackwardWorker {
 
 }  // namespace
 
-PackedMatrix::PackedMatrix(std::int64_t depth, std::int64_t width)
-    : width_(width),
-      strips_((width + strip_width() - 1) / strip_width()),
-      strip_stride_((depth | 1) * strip_width()),  // odd, so that one row of all strips spreads over the cache sets
-      values_(make_buffer<float>(strips_ * strip_stride_)) {
-  std::fill_n(values_.get(), strips_ * strip_stride_, 0.0F);
-}
-
-void PackedMatrix::set_row(std::int64_t index, const float* values) {
-  scatter_to_strips(values, width_, values_.get() + (index * strip_width()), strip_stride_);
-}
-
-PackedMatrix PackedMatrix::of(ConstMatrix matrix) {
-  PackedMatrix packed(matrix.rows, matrix.width);
-  for (std::int64_t row = 0; row < matrix.rows; ++row) packed.set_row(row, matrix.row(row));
-  return packed;
-}
-
-PackedMatrix PackedMatrix::of_transpose(ConstMatrix matrix) {
-  PackedMatrix packed(matrix.width, matrix.rows);
-  std::vector<float> values(matrix.rows);
-  for (std::int64_t column = 0; column < matrix.width; ++column) {
-    for (std::int64_t row = 0; row < matrix.rows; ++row) values[row] = matrix.row(row)[column];
-    packed.set_row(column, values.data());
-  }
-  return packed;
-}
-
 void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) {
   std::vector<ForwardWorker> workers;
   for (int i = count_workers(rows); i > 0; --i) workers.emplace_back(terms, out.width);

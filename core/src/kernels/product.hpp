@@ -5,7 +5,7 @@
 
 #include "core/src/kernels/activation.hpp"
 #include "core/src/kernels/matrix.hpp"
-#include "core/src/util/buffer.hpp"
+#include "core/src/kernels/packed_matrix.hpp"
 
 /// Products of many rows with a small weight matrix, forward and backward.
 ///
@@ -13,35 +13,6 @@
 /// that is mostly zeros, as activations and their gradients are behind ReLU and dropout, skips the zeros. Skipping
 /// changes no bit of a finite result.
 namespace graft {
-
-/// The right-hand side of a product, cut into column strips that the tile kernels read in order.
-class PackedMatrix {
- public:
-  PackedMatrix() = default;
-  /// Zeros, with room for `depth` rows.
-  PackedMatrix(std::int64_t depth, std::int64_t width);
-  static PackedMatrix of(ConstMatrix matrix);
-  static PackedMatrix of_transpose(ConstMatrix matrix);
-  /// For a device that reads the matrix as it is, through `source`.
-  static PackedMatrix unpacked(ConstMatrix matrix) {
-    PackedMatrix plain;
-    plain.source_ = matrix;
-    return plain;
-  }
-
-  void set_row(std::int64_t index, const float* values);
-  ConstMatrix source() const { return source_; }
-  std::int64_t width() const { return width_; }
-  std::int64_t strips() const { return strips_; }
-  const float* strip(std::int64_t index) const { return values_.get() + (index * strip_stride_); }
-
- private:
-  std::int64_t width_ = 0;
-  std::int64_t strips_ = 0;
-  std::int64_t strip_stride_ = 0;
-  Buffer<float> values_;
-  ConstMatrix source_;
-};
 
 /// The left-hand side of a product. If `sparse` has a pattern, `dense` gives the shape alone.
 struct Operand {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/src/kernels/product.hpp"
+#include "core/src/kernels/packed_matrix.hpp"
 
 namespace graft {
 

@@ -6,6 +6,8 @@
 
 #include <graft/core/error.hpp>
 
+#include "datasets/src/data/array_store.hpp"
+
 namespace graft {
 namespace {
 
@@ -87,6 +89,15 @@ std::shared_ptr<FeatureSource> sparse_features(const std::string& name, Csr rows
                     width, rows.entries()));
   }
   return std::make_shared<SparseFeatures>(name, std::move(rows), width);
+}
+
+std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path) {
+  try {
+    if (!ArrayStore(path).has("x")) return nullptr;
+  } catch (const InputError&) {
+    return nullptr;
+  }
+  return array_features(ArrayStore(path).open("x"));
 }
 
 }  // namespace graft

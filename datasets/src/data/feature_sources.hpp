@@ -18,4 +18,7 @@ std::shared_ptr<FeatureSource> spooled_features(std::unique_ptr<Spool> rows, std
 /// The columns and weights of `rows`, which are held in memory. Refuses a width that its entries make implausible.
 std::shared_ptr<FeatureSource> sparse_features(const std::string& name, Csr rows, std::int64_t width);
 
+/// The features of a dataset in the plain form, or null if this host has none at `path`.
+std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path);
+
 }  // namespace graft

@@ -9,8 +9,6 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/util/hash.hpp"
-#include "datasets/src/data/array_store.hpp"
-#include "datasets/src/data/feature_sources.hpp"
 
 namespace graft {
 namespace {
@@ -74,15 +72,6 @@ FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optio
   if (normalized) info.shift = trained_shift.value_or(minimum);
   if (info.shift == 0) info.density = static_cast<double>(nonzeros) / static_cast<double>(info.rows * info.width);
   return {info, std::move(sizes)};
-}
-
-std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path) {
-  try {
-    if (!ArrayStore(path).has("x")) return nullptr;
-  } catch (const InputError&) {
-    return nullptr;
-  }
-  return array_features(ArrayStore(path).open("x"));
 }
 
 void read_features(FeatureSource& source, const FeatureInfo& info, std::span<const GlobalId> vertices,

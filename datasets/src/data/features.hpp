@@ -65,9 +65,6 @@ struct FeatureSurvey {
 /// fixed it.
 FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optional<float> trained_shift);
 
-/// The features of a dataset in the plain form, or null if this host has none at `path`.
-std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path);
-
 /// Gets the features of `vertices[first]` and those after it, one in each row.
 using FeatureSink = std::function<void(Index first, ConstMatrix rows)>;
 

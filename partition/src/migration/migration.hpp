@@ -77,6 +77,4 @@ struct Policy {
   std::vector<double> prices;
 };
 
-Migration migrate(const Demand& demand, const Owners& owners, const Policy& policy);
-
 }  // namespace graft

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/src/cluster/host.hpp"
+#include "partition/src/migration/migrate.hpp"
 
 namespace graft {
 namespace {

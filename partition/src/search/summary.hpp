@@ -1,6 +1,6 @@
 #pragma once
 
-#include "partition/src/search/planner.hpp"
+#include "partition/src/plan/plan.hpp"
 #include "partition/src/search/search.hpp"
 
 namespace graft {

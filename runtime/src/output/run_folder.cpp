@@ -8,6 +8,7 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/config/config_file.hpp"
+#include "core/src/io/byte_source.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"

@@ -6,6 +6,7 @@
 
 #include "comm/src/transport/control.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/data/feature_sources.hpp"
 #include "runtime/src/job/hand_out.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"

@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "core/src/cluster/inference/cluster_inference.hpp"
+#include "core/src/cluster/cluster.hpp"
+#include "core/src/cluster/inference/link_probes.hpp"
 #include "core/src/graph/ids.hpp"
 
 /// The inference of links works on hosts, which are numbered from 0, so a RankPair here names two hosts.

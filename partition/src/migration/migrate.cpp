@@ -1,4 +1,4 @@
-#include "partition/src/migration/migration.hpp"
+#include "partition/src/migration/migrate.hpp"
 
 #include <algorithm>
 #include <tuple>
