@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
-constexpr std::int64_t kHeadBytes = 4096;
 
 bool has_text(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -7,6 +8,8 @@
 
 /// Tells what a file is from its first bytes, its *head*, and from its name.
 namespace graft {
+
+inline constexpr std::int64_t kHeadBytes = 4096;
 
 /// The first word of a KONECT edge list's first line: sym (undirected), asym (directed) or bip (two sets of ids).
 std::optional<std::string> konect_kind(std::string_view head);
