@@ -22,6 +22,9 @@ constexpr double kRowFactor = 10;
 /// It gets this part of the rate that a single flow measures.
 constexpr double kExchangeEfficiency = 0.82;
 
+/// The standard deviation of a rank's compute time around the modelled one, as a share of it.
+constexpr double kComputeScatter = 0.075;
+
 /// A GPU is not quicker to launch its kernels for being quicker to run them, and idles while an exchange stops its
 /// queue.
 Work step_overhead(const RankSpec& rank, bool exchanges) {
@@ -77,6 +80,7 @@ class Simulation {
     result_.link_bytes.resize(network.links().size());
     // A pass starts at a word from rank 0.
     for (const int rank : collectives.ranks()) clock_[rank] = rank == 0 ? 0 : network.latency(0, rank);
+    latest_start_ = std::ranges::max(clock_);
   }
 
   /// Returns when the last rank has done the part of the step that overlaps its messages.
@@ -166,6 +170,13 @@ class Simulation {
   CostEstimate finish() {
     GradientQueue::Outcome outcome = queue_.settle(std::ranges::max(clock_));
     result_.seconds = std::max(outcome.done, std::ranges::max(clock_));
+
+    // A rank times a pass from the word to start, which the farthest rank gets last, as it does the last sum.
+    const double timed = result_.seconds - latest_start_;
+    const auto ranks = static_cast<double>(collectives_->ranks().size());
+    const double slowest_by_chance = 1 + (kComputeScatter * std::sqrt(2 * std::log(ranks)));
+    result_.expected_seconds = std::max(timed, slowest_by_chance * compute_seconds());
+
     result_.deferred_bytes = std::move(outcome.deferred_bytes);
     result_.streamed_steps = std::move(outcome.streamed_steps);
     return std::move(result_);
@@ -260,6 +271,7 @@ class Simulation {
   SlowStart* slow_start_;  // null where connections keep their windows
   std::vector<bool> works_;
   std::vector<double> clock_;
+  double latest_start_ = 0;
   GradientQueue queue_;
   CostEstimate result_;
 };

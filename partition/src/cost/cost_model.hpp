@@ -34,7 +34,10 @@ struct StepLoad {
 };
 
 struct CostEstimate {
-  double seconds = 0;
+  double seconds = 0;  // if every rank computes at just its measured rate; plans are compared by this
+  /// What to expect of a run. Where the ranks are level and wait for little else, they wait for whichever is slowest by
+  /// chance.
+  double expected_seconds = 0;
   std::vector<Work> work;               // by rank, without messages
   std::vector<double> compute_seconds;  // by rank, with the handling of messages
   std::vector<double> link_seconds;     // by rank: how long the links of its exchanges are busy

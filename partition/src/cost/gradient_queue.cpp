@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/src/graph/ids.hpp"
 #include "partition/src/plan/workload.hpp"
 
 namespace graft {

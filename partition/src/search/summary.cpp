@@ -69,7 +69,7 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
     if (!failure.stops_job) {
       failure.predicted_epoch_seconds = estimate_cost(cluster, Network(cluster), *problem.main->workload,
                                                       chosen.passes.front().migration->loads, search.collectives())
-                                            .seconds;
+                                            .expected_seconds;
     }
     failures.push_back(failure);
   }
@@ -82,7 +82,7 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
   const Cluster& cluster = *problem.cluster;
   const Network& network = *problem.network;
   const bool communicates = search.ranks().size() > 1;
-  return {.predicted_epoch_seconds = chosen.estimate.seconds,
+  return {.predicted_epoch_seconds = chosen.estimate.expected_seconds,
           .tree = describe(build_resource_tree(network, problem.power, other_ranks({}, cluster.size())), cluster),
           .ranks = summarize_ranks(problem, chosen),
           .links = summarize_links(network, chosen.estimate,
