@@ -50,7 +50,7 @@ std::vector<int> find_unreached(Transport& transport) {
   };
 
   const auto probe = std::make_shared<Probe>(transport.size());  // the callbacks keep it, as some may never run
-  std::vector<int> peers = other_ranks(std::array{transport.rank()}, transport.size());
+  std::vector<int> peers = other_ranks(std::array<int, 1>{transport.rank()}, transport.size());
   barrier(transport);
   for (const int peer : peers) {
     transport.receive(Rank{peer}, Transport::kProbeTag,

@@ -14,7 +14,7 @@ constexpr std::int64_t kLeastPieceBytes = 4 << 10;
 constexpr int kPings = 4;
 
 /// No pieces ends the flow.
-struct Request {
+struct FlowRequest {
   std::int64_t pieces = 0;
   std::int64_t piece_bytes = 0;
 };
@@ -25,7 +25,7 @@ std::shared_ptr<void> finally(const Transport::Callback& done) {
 }
 
 void serve(Transport& transport, Rank peer, Scratch& scratch, const std::shared_ptr<void>& under_way) {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<FlowRequest>();
   transport.receive(peer, Transport::kProbeRequestTag, std::as_writable_bytes(std::span(request.get(), 1)),
                     [&transport, &scratch, peer, request, under_way] {
                       if (request->pieces == 0) return;
@@ -104,13 +104,13 @@ class Pull : public std::enable_shared_from_this<Pull> {
   }
 
  private:
-  void send(Request request, const Transport::Callback& sent) {
-    const auto held = std::make_shared<Request>(request);
+  void send(FlowRequest request, const Transport::Callback& sent) {
+    const auto held = std::make_shared<FlowRequest>(request);
     transport_->send(peer_, Transport::kProbeRequestTag, std::as_bytes(std::span(held.get(), 1)),
                      [held, sent] { sent(); });
   }
 
-  void ask(Request request) {
+  void ask(FlowRequest request) {
     const auto bytes = static_cast<double>(request.piece_bytes);
     asked_ += static_cast<double>(request.pieces) * bytes;
     send(request, [] {});

@@ -47,7 +47,7 @@ bool were_still_rising(std::span<const FlowReading> readings, std::span<const do
 void ping_in_turn(Transport& transport, std::span<const int> peers, FlowReading* readings,
                   const Transport::Callback& one_done) {
   if (peers.empty()) return;
-  ping(transport, peers.front(), [=, &transport](double seconds) {
+  ping(transport, Rank{peers.front()}, [=, &transport](double seconds) {
     readings->rate = seconds;
     ping_in_turn(transport, peers.subspan(1), readings + 1, one_done);
     one_done();

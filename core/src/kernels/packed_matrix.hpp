@@ -36,4 +36,7 @@ class PackedMatrix {
   ConstMatrix source_;
 };
 
+/// The time of a product whose left side has this share of non-zeros, relative to a dense one.
+double relative_product_cost(double density);
+
 }  // namespace graft

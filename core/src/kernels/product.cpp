@@ -182,13 +182,4 @@ void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient
   for (const BackwardWorker& worker : workers) worker.add_sums_to_results();
 }
 
-double relative_product_cost(double density) {
-  // Fitted to `./dev bench kernels`: a kept value costs more than in the dense kernel, which shares loads among six
-  // rows.
-  constexpr double kFixed = 0.05;
-  constexpr double kPerValue = 2.2;
-  constexpr double kBreakEven = 0.4;
-  return density < kBreakEven ? kFixed + (kPerValue * density) : 1;
-}
-
 }  // namespace graft

@@ -54,7 +54,4 @@ struct OutputGradient {
 /// The gradients of `multiply` from the given rows. They repeat bit for bit at a fixed number of threads.
 void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows);
 
-/// The time of a product whose left side has this share of non-zeros, relative to a dense one.
-double relative_product_cost(double density);
-
 }  // namespace graft

@@ -313,5 +313,14 @@ PackedMatrix PackedMatrix::of_transpose(ConstMatrix matrix) {
   return packed;
 }
 
+double relative_product_cost(double density) {
+  // Fitted to `./dev bench kernels`: a kept value costs more than in the dense kernel, which shares loads among six
+  // rows.
+  constexpr double kFixed = 0.05;
+  constexpr double kPerValue = 2.2;
+  constexpr double kBreakEven = 0.4;
+  return density < kBreakEven ? kFixed + (kPerValue * density) : 1;
+}
+
 }  // namespace graft
 #endif

@@ -9,8 +9,6 @@
 namespace graft {
 namespace {
 
-constexpr auto kLabelKindNames = names_of(LabelKind());
-
 constexpr int kVersion = 2;
 
 bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_t limit) {

@@ -16,6 +16,7 @@
 
 namespace graft {
 
+inline constexpr auto kLabelKindNames = names_of(LabelKind());
 inline constexpr Index kMaxClasses = 1 << 16;
 
 /// What was fitted to the data that weights were trained on, and what its edges were like.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/src/kernels/product.hpp"
+#include "core/src/kernels/packed_matrix.hpp"
 
 namespace graft {
 namespace {
