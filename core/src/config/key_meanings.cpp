@@ -12,89 +12,238 @@ struct Meaning {
 };
 
 constexpr auto kMeanings = std::to_array<Meaning>({
-    {"dataset.path", "This is the dataset's file or folder, in any format that Graft reads. A job needs this key, `dataset.edges` or `dataset.generate.vertices`."},
-    {"dataset.undirected", "With `true`, Graft adds the reverse of every edge. Set it when the files list each undirected edge only once."},
-    {"dataset.normalize_features", "With `true`, Graft applies PyG's `NormalizeFeatures`: it subtracts the smallest value of the whole feature matrix, then divides each row by its sum if that sum is above 1. A job that starts from Graft's own weights subtracts the value that was subtracted in training."},
-    {"dataset.edges", "This is the file of edges, for when Graft cannot find it by its name in `dataset.path`. It may be a table, or a METIS, Matrix Market or NeutronStar graph."},
-    {"dataset.nodes", "This is the table with one row for each vertex, for when Graft cannot find it by its name in `dataset.path`."},
-    {"dataset.features", "This is a separate file of features, which replaces the feature columns of the table of vertices. It may be a `.npy` array, a table of ids and features, or a JSON object that lists for each id the features that are 1."},
-    {"dataset.task", "With `multiclass` each vertex has one class, with `multilabel` it has any number of labels, and with `regression` the model predicts numbers. With `auto`, Graft decides from the labels."},
-    {"dataset.edge_weights", "With `true`, Graft reads the edge weights if the files have any; they must be finite and not negative. With `false`, it ignores them."},
-    {"dataset.merge_weights", "An edge that is listed several times counts once, and gets the `sum` or the `max` of its weights. With `none`, weights that differ are an error. The reverse edges that `dataset.undirected` adds count as repeats too."},
-    {"dataset.drop_unknown", "With `true`, Graft drops each edge, and each row of a file of features, that names a vertex which the dataset does not list. With `false`, these are errors. Dropping every edge is always an error."},
-    {"dataset.bipartite", "With `true`, sources and targets are numbered separately, so that user 1 and movie 1 become the two vertices `source:1` and `target:1`. With `false`, equal ids are the same vertex. With `auto`, Graft separates them only if the file declares two sets of ids."},
-    {"dataset.unlabelled", "This lists further values that mean \"no label\", as in `[unknown, 999]`. If it is set, whole-number labels are treated as class names, not as indices from 0. If it includes the empty text `\"\"`, then -1 and the name `nan` are ordinary classes."},
-    {"dataset.columns.id", "This is the column of vertex ids, by name or by number (1 is the first column, and -1 the last). With `none`, the vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or `node_id`."},
-    {"dataset.columns.label", "This is the column of labels, by name or by number, or a list of columns for several labels or regression targets. With `none`, the table has no labels. If it is not set, Graft looks for the name `label`."},
-    {"dataset.columns.split", "This is the column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such column. If it is not set, Graft looks for the name `split`, and then for a column of those words."},
-    {"dataset.columns.features", "This lists the columns to use as features, by name or by number. If it is empty, Graft uses every numeric column that has no other role."},
-    {"dataset.columns.ignore", "This lists columns to leave out, by name or by number, and silences the warnings about them. A name may belong to any of the dataset's tables."},
-    {"dataset.columns.source", "This is the column of the table of edges that holds each edge's source, by name or by number. If it is not set, Graft looks for a name such as `source`, `src` or `from`, and otherwise takes the first column."},
-    {"dataset.columns.target", "This is the column of the table of edges that holds each edge's target, by name or by number. If it is not set, Graft looks for a name such as `target`, `dst` or `to`, and otherwise takes the second column."},
-    {"dataset.columns.weight", "This is the column of the table of edges that holds the edge weights, by name or by number. If it is not set, Graft looks for the name `weight`."},
-    {"dataset.text.separator", "The cells of a table are separated by a `comma`, a `tab`, a `semicolon`, a vertical `bar` or any run of blanks (`space`). With `auto`, Graft decides from the first rows."},
-    {"dataset.text.decimal", "Numbers are written with a decimal `point` or a decimal `comma`; with `auto`, Graft decides from the cells. Thousands separators are never accepted."},
-    {"dataset.text.headers", "This says which tables start with a row of column names: `all`, `none`, only the table of `edges`, or only the table of `nodes`. With `auto`, Graft decides from the first rows."},
-    {"dataset.text.comments", "A line such as `#a,b` could be a comment or a row: `skip` treats such lines as comments, and `none` treats them as rows. With `auto`, Graft skips clear comments and stops with an error at a doubtful line."},
-    {"dataset.split.pick", "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
-    {"dataset.split.method", "If the files hold no split, Graft draws one, and `shuffled` draws it at random. With `stratified`, each split gets its share of each class. With `by_id`, a hash of the id decides, so a vertex stays in its split as the graph grows, but the shares are only approximate."},
+    {"dataset.path",
+     "This is the dataset's file or folder, in any format that Graft reads. A job needs this key, `dataset.edges` or "
+     "`dataset.generate.vertices`."},
+    {"dataset.undirected",
+     "With `true`, Graft adds the reverse of every edge. Set it when the files list each undirected edge only once."},
+    {"dataset.normalize_features",
+     "With `true`, Graft applies PyG's `NormalizeFeatures`: it subtracts the smallest value of the whole feature "
+     "matrix, then divides each row by its sum if that sum is above 1. A job that starts from Graft's own weights "
+     "subtracts the value that was subtracted in training."},
+    {"dataset.edges",
+     "This is the file of edges, for when Graft cannot find it by its name in `dataset.path`. It may be a table, or a "
+     "METIS, Matrix Market or NeutronStar graph."},
+    {"dataset.nodes",
+     "This is the table with one row for each vertex, for when Graft cannot find it by its name in `dataset.path`."},
+    {"dataset.features",
+     "This is a separate file of features, which replaces the feature columns of the table of vertices. It may be a "
+     "`.npy` array, a table of ids and features, or a JSON object that lists for each id the features that are 1."},
+    {"dataset.task",
+     "With `multiclass` each vertex has one class, with `multilabel` it has any number of labels, and with "
+     "`regression` the model predicts numbers. With `auto`, Graft decides from the labels."},
+    {"dataset.edge_weights",
+     "With `true`, Graft reads the edge weights if the files have any; they must be finite and not negative. With "
+     "`false`, it ignores them."},
+    {"dataset.merge_weights",
+     "An edge that is listed several times counts once, and gets the `sum` or the `max` of its weights. With `none`, "
+     "weights that differ are an error. The reverse edges that `dataset.undirected` adds count as repeats too."},
+    {"dataset.drop_unknown",
+     "With `true`, Graft drops each edge, and each row of a file of features, that names a vertex which the dataset "
+     "does not list. With `false`, these are errors. Dropping every edge is always an error."},
+    {"dataset.bipartite",
+     "With `true`, sources and targets are numbered separately, so that user 1 and movie 1 become the two vertices "
+     "`source:1` and `target:1`. With `false`, equal ids are the same vertex. With `auto`, Graft separates them only "
+     "if the file declares two sets of ids."},
+    {"dataset.unlabelled",
+     "This lists further values that mean \"no label\", as in `[unknown, 999]`. If it is set, whole-number labels are "
+     "treated as class names, not as indices from 0. If it includes the empty text `\"\"`, then -1 and the name `nan` "
+     "are ordinary classes."},
+    {"dataset.columns.id",
+     "This is the column of vertex ids, by name or by number (1 is the first column, and -1 the last). With `none`, "
+     "the vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or "
+     "`node_id`."},
+    {"dataset.columns.label",
+     "This is the column of labels, by name or by number, or a list of columns for several labels or regression "
+     "targets. With `none`, the table has no labels. If it is not set, Graft looks for the name `label`."},
+    {"dataset.columns.split",
+     "This is the column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such "
+     "column. If it is not set, Graft looks for the name `split`, and then for a column of those words."},
+    {"dataset.columns.features",
+     "This lists the columns to use as features, by name or by number. If it is empty, Graft uses every numeric column "
+     "that has no other role."},
+    {"dataset.columns.ignore",
+     "This lists columns to leave out, by name or by number, and silences the warnings about them. A name may belong "
+     "to any of the dataset's tables."},
+    {"dataset.columns.source",
+     "This is the column of the table of edges that holds each edge's source, by name or by number. If it is not set, "
+     "Graft looks for a name such as `source`, `src` or `from`, and otherwise takes the first column."},
+    {"dataset.columns.target",
+     "This is the column of the table of edges that holds each edge's target, by name or by number. If it is not set, "
+     "Graft looks for a name such as `target`, `dst` or `to`, and otherwise takes the second column."},
+    {"dataset.columns.weight",
+     "This is the column of the table of edges that holds the edge weights, by name or by number. If it is not set, "
+     "Graft looks for the name `weight`."},
+    {"dataset.text.separator",
+     "The cells of a table are separated by a `comma`, a `tab`, a `semicolon`, a vertical `bar` or any run of blanks "
+     "(`space`). With `auto`, Graft decides from the first rows."},
+    {"dataset.text.decimal",
+     "Numbers are written with a decimal `point` or a decimal `comma`; with `auto`, Graft decides from the cells. "
+     "Thousands separators are never accepted."},
+    {"dataset.text.headers",
+     "This says which tables start with a row of column names: `all`, `none`, only the table of `edges`, or only the "
+     "table of `nodes`. With `auto`, Graft decides from the first rows."},
+    {"dataset.text.comments",
+     "A line such as `#a,b` could be a comment or a row: `skip` treats such lines as comments, and `none` treats them "
+     "as rows. With `auto`, Graft skips clear comments and stops with an error at a doubtful line."},
+    {"dataset.split.pick",
+     "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it "
+     "is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
+    {"dataset.split.method",
+     "If the files hold no split, Graft draws one, and `shuffled` draws it at random. With `stratified`, each split "
+     "gets its share of each class. With `by_id`, a hash of the id decides, so a vertex stays in its split as the "
+     "graph grows, but the shares are only approximate."},
     {"dataset.split.train", "When Graft draws a split, this fraction of the labelled vertices is for training."},
-    {"dataset.split.val", "When Graft draws a split, this fraction of the labelled vertices is for validation. Those that are left are for testing."},
+    {"dataset.split.val",
+     "When Graft draws a split, this fraction of the labelled vertices is for validation. Those that are left are for "
+     "testing."},
     {"dataset.split.seed", "This is the random seed with which Graft draws a split."},
-    {"dataset.generate.vertices", "If this is above 0 and no files are named, Graft generates a random undirected graph with that many vertices. The vertices form communities, and a vertex's class is its community."},
+    {"dataset.generate.vertices",
+     "If this is above 0 and no files are named, Graft generates a random undirected graph with that many vertices. "
+     "The vertices form communities, and a vertex's class is its community."},
     {"dataset.generate.degree", "This is about the mean number of neighbours of a vertex in the generated graph."},
     {"dataset.generate.features", "This is the number of features of each vertex in the generated graph."},
     {"dataset.generate.classes", "This is the number of classes in the generated graph."},
     {"dataset.generate.seed", "This is the random seed of the generated graph."},
-    {"model.type", "The models `gcn`, `sage`, `gat` and `gin` compute what PyG's classes `GCN`, `GraphSAGE`, `GAT` and `GIN` compute. A program of your own can register further names."},
+    {"model.type",
+     "The models `gcn`, `sage`, `gat` and `gin` compute what PyG's classes `GCN`, `GraphSAGE`, `GAT` and `GIN` "
+     "compute. A program of your own can register further names."},
     {"model.layers", "This is the number of message-passing layers, from 1 to 64, like PyG's `num_layers`."},
     {"model.hidden", "This is the number of channels between two layers, like PyG's `hidden_channels`."},
-    {"model.heads", "This is the number of attention heads of `gat`. Each head has an equal part of the `model.hidden` channels, and the last layer averages its heads."},
-    {"model.dropout", "This is the probability of dropout between layers. The `gat` model also applies it to the attention coefficients."},
-    {"model.input_dropout", "This is the probability of dropout on the input features. Above 0 it can cost time, because Graft can no longer aggregate the features once and reuse the result in every epoch."},
-    {"model.norm", "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is normalised over its channels; `none` does neither. The norm follows every layer but the last, and is also used inside the MLP of `gin`."},
-    {"model.residual", "With `true`, every layer but the first and the last adds its input to its output, after the norm, ReLU and dropout. This needs at least 3 layers."},
-    {"model.init_from", "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys that they were trained with."},
-    {"model.options", "This holds the settings of a model that you registered yourself, as in `model.options.step=1.5`. A setting that the model does not read is an error."},
-    {"train.epochs", "This is the number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
+    {"model.heads",
+     "This is the number of attention heads of `gat`. Each head has an equal part of the `model.hidden` channels, and "
+     "the last layer averages its heads."},
+    {"model.dropout",
+     "This is the probability of dropout between layers. The `gat` model also applies it to the attention "
+     "coefficients."},
+    {"model.input_dropout",
+     "This is the probability of dropout on the input features. Above 0 it can cost time, because Graft can no longer "
+     "aggregate the features once and reuse the result in every epoch."},
+    {"model.norm",
+     "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is normalised "
+     "over its channels; `none` does neither. The norm follows every layer but the last, and is also used inside the "
+     "MLP of `gin`."},
+    {"model.residual",
+     "With `true`, every layer but the first and the last adds its input to its output, after the norm, ReLU and "
+     "dropout. This needs at least 3 layers."},
+    {"model.init_from",
+     "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
+     "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "
+     "that they were trained with."},
+    {"model.options",
+     "This holds the settings of a model that you registered yourself, as in `model.options.step=1.5`. A setting that "
+     "the model does not read is an error."},
+    {"train.epochs",
+     "This is the number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
     {"train.lr", "This is Adam's learning rate."},
     {"train.weight_decay", "This is the `weight_decay` of `torch.optim.Adam`, and applies to all parameters."},
     {"train.seed", "This random seed decides the initial weights and the dropout masks."},
-    {"train.eval_every", "Graft evaluates the validation and test splits every so many epochs, and always after the last epoch. With `0`, it evaluates only after the last."},
-    {"train.checkpoint_every", "Graft writes a checkpoint every so many epochs, and at the end. With `0`, it writes one only when the run is stopped, or before it measures the cluster again."},
-    {"train.resume", "With `true`, training continues from the newest checkpoint in `output`. If there is none, it starts at epoch 1."},
-    {"train.max_seconds", "The run saves a checkpoint and stops before this many seconds have passed since it started. With `0`, there is no time limit."},
-    {"train.schedule.type", "After any warm-up, `constant` keeps the learning rate at `train.lr`, and `cosine` lowers it to 0 over the remaining epochs. With `step`, it is multiplied by `train.schedule.step_factor` every `train.schedule.step_epochs` epochs."},
+    {"train.eval_every",
+     "Graft evaluates the validation and test splits every so many epochs, and always after the last epoch. With `0`, "
+     "it evaluates only after the last."},
+    {"train.checkpoint_every",
+     "Graft writes a checkpoint every so many epochs, and at the end. With `0`, it writes one only when the run is "
+     "stopped, or before it measures the cluster again."},
+    {"train.resume",
+     "With `true`, training continues from the newest checkpoint in `output`. If there is none, it starts at epoch 1."},
+    {"train.max_seconds",
+     "The run saves a checkpoint and stops before this many seconds have passed since it started. With `0`, there is "
+     "no time limit."},
+    {"train.schedule.type",
+     "After any warm-up, `constant` keeps the learning rate at `train.lr`, and `cosine` lowers it to 0 over the "
+     "remaining epochs. With `step`, it is multiplied by `train.schedule.step_factor` every "
+     "`train.schedule.step_epochs` epochs."},
     {"train.schedule.warmup_epochs", "During this many first epochs, the learning rate rises linearly to `train.lr`."},
-    {"train.schedule.step_epochs", "Under the `step` schedule, the learning rate drops every so many epochs, counted from the end of the warm-up."},
+    {"train.schedule.step_epochs",
+     "Under the `step` schedule, the learning rate drops every so many epochs, counted from the end of the warm-up."},
     {"train.schedule.step_factor", "Under the `step` schedule, each drop multiplies the learning rate by this number."},
-    {"train.metrics", "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1` and `roc_auc` for classification, `rmse` for regression, and `loss`. The validation value of the first decides which epoch is the best. If the list is empty, Graft uses the task's usual metrics."},
-    {"train.patience", "Training stops early at the first evaluation that comes at least this many epochs after the best epoch. With `0`, it never stops early."},
-    {"train.class_weights", "This weights the classes in the training loss. Give a list with one number for each class, in the order that `graft info` prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes count the same."},
-    {"train.trace_epochs", "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},
-    {"predict.embeddings", "This lists the layers, counted from 1, whose outputs `graft predict` also writes, as `embeddings-LAYER.npy`. With `all`, it writes those of every layer."},
-    {"device", "With `auto`, a rank (one process of the job) takes a GPU that no other rank has, or else the CPU. With `cuda` it must have a GPU, which it may share, and with `cpu` it uses the CPU. Give one value for all ranks, or a list with one for each."},
-    {"tf32", "With `true`, matrix products on a GPU may use TensorFloat-32, which rounds their inputs to 11 significant bits."},
-    {"threads", "This is the number of threads of each rank. With `0`, Graft takes `OMP_NUM_THREADS` if that is set, and otherwise divides each host's physical cores among its ranks."},
-    {"cluster", "With `measure`, the job starts by measuring the speed of its ranks and links. Any other value is the path of a cluster file, such as `graft profile` writes, and Graft plans from that file without measuring."},
-    {"plan.path", "This is a folder that `graft partition` wrote, and the job uses that plan instead of making one. The key `cluster` and the other `plan` keys then matter only if the job plans again while it runs."},
-    {"plan.parts", "This is a file that assigns each vertex to a rank, which replaces Graft's own partition. It has one rank number on each line, as `gpmetis` writes, or is a table of ids and rank numbers."},
-    {"plan.mapping", "With `tree`, Graft splits the graph across the slowest links first, then within each group of ranks, and moves vertices until all ranks take about equally long. With `flat`, METIS splits it once, into parts in proportion to the ranks' speeds. With `equal`, METIS makes equal parts, which go to the ranks in order."},
-    {"plan.replicate", "With `true`, a rank may compute the embedding of another rank's vertex itself, where that is quicker than receiving it."},
-    {"plan.relay", "With `true`, ranks may forward embeddings for each other. An embedding then crosses a slow link once however many ranks behind it need it, and can avoid a slow connection between two ranks."},
-    {"plan.partial_sums", "With `true`, a rank may add up its messages to another rank's vertex and send the one sum, where that means less traffic."},
-    {"plan.prune", "With `true`, training skips the embeddings that cannot affect the loss, and evaluation skips those that cannot affect a metric. The results are the same either way."},
-    {"plan.drop_ranks", "With `true`, a rank gets no work if the job is predicted to be faster without it. With `false`, every rank gets at least half of the training work that its speed would entitle it to."},
-    {"plan.coarsen_edges", "If the graph has more edges than this, counting both directions, Graft merges groups of nearby vertices before METIS partitions it. That saves time and memory in planning, and training still uses the whole graph."},
-    {"plan.adapt", "With `true`, a running job measures the cluster again when its epochs become much slower or faster, and makes a new plan if a rank or link has changed speed."},
-    {"plan.recompute", "With `true`, the backward pass repeats each layer's aggregation instead of storing its result, which saves memory in deep models and costs time. With `auto`, Graft does so only if the job does not fit in memory otherwise, and with `false` never."},
-    {"comm.planes", "This lists network interfaces or IPv4 subnets, as in `[eth1, 10.2.0.0/16]`. Graft spreads the traffic between hosts over all of them, and carries on if one fails. If the list is empty, MPI carries all traffic."},
-    {"comm.timeout_seconds", "If a rank is killed, frozen or cut off, the job ends within this many seconds. A rank that is only slow or busy does not count as lost."},
-    {"comm.compress", "With `bf16`, embeddings and their gradients cross slow links as bfloat16, which halves their size but makes the results depend on the plan. With `none`, all traffic is float32."},
-    {"comm.islands", "This chooses the library that sums gradients within an island, which is a group of ranks with the same kind of device and equally fast links. With `auto`, it is NCCL if each of the ranks has a GPU of its own, and otherwise MPI. The values `mpi` and `gloo` name a library, and `none` makes Graft treat each rank separately."},
-    {"comm.cuda_aware", "With `true`, embeddings go from a GPU's memory straight to MPI, and with `false` they are first copied to the host's memory. With `auto`, they go straight if Open MPI says that it supports this and NCCL is not in use, since the two together can deadlock."},
-    {"output", "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the configuration file without its ending."},
-    {"overwrite", "With `true`, `graft train`, `graft predict` and `graft partition` may replace earlier results. With `false`, they refuse to."},
+    {"train.metrics",
+     "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1` and `roc_auc` for classification, "
+     "`rmse` for regression, and `loss`. The validation value of the first decides which epoch is the best. If the "
+     "list is empty, Graft uses the task's usual metrics."},
+    {"train.patience",
+     "Training stops early at the first evaluation that comes at least this many epochs after the best epoch. With "
+     "`0`, it never stops early."},
+    {"train.class_weights",
+     "This weights the classes in the training loss. Give a list with one number for each class, in the order that "
+     "`graft info` prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes "
+     "count the same."},
+    {"train.trace_epochs",
+     "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},
+    {"predict.embeddings",
+     "This lists the layers, counted from 1, whose outputs `graft predict` also writes, as `embeddings-LAYER.npy`. "
+     "With `all`, it writes those of every layer."},
+    {"device",
+     "With `auto`, a rank (one process of the job) takes a GPU that no other rank has, or else the CPU. With `cuda` it "
+     "must have a GPU, which it may share, and with `cpu` it uses the CPU. Give one value for all ranks, or a list "
+     "with one for each."},
+    {"tf32",
+     "With `true`, matrix products on a GPU may use TensorFloat-32, which rounds their inputs to 11 significant bits."},
+    {"threads",
+     "This is the number of threads of each rank. With `0`, Graft takes `OMP_NUM_THREADS` if that is set, and "
+     "otherwise divides each host's physical cores among its ranks."},
+    {"cluster",
+     "With `measure`, the job starts by measuring the speed of its ranks and links. Any other value is the path of a "
+     "cluster file, such as `graft profile` writes, and Graft plans from that file without measuring."},
+    {"plan.path",
+     "This is a folder that `graft partition` wrote, and the job uses that plan instead of making one. The key "
+     "`cluster` and the other `plan` keys then matter only if the job plans again while it runs."},
+    {"plan.parts",
+     "This is a file that assigns each vertex to a rank, which replaces Graft's own partition. It has one rank number "
+     "on each line, as `gpmetis` writes, or is a table of ids and rank numbers."},
+    {"plan.mapping",
+     "With `tree`, Graft splits the graph across the slowest links first, then within each group of ranks, and moves "
+     "vertices until all ranks take about equally long. With `flat`, METIS splits it once, into parts in proportion to "
+     "the ranks' speeds. With `equal`, METIS makes equal parts, which go to the ranks in order."},
+    {"plan.replicate",
+     "With `true`, a rank may compute the embedding of another rank's vertex itself, where that is quicker than "
+     "receiving it."},
+    {"plan.relay",
+     "With `true`, ranks may forward embeddings for each other. An embedding then crosses a slow link once however "
+     "many ranks behind it need it, and can avoid a slow connection between two ranks."},
+    {"plan.partial_sums",
+     "With `true`, a rank may add up its messages to another rank's vertex and send the one sum, where that means less "
+     "traffic."},
+    {"plan.prune",
+     "With `true`, training skips the embeddings that cannot affect the loss, and evaluation skips those that cannot "
+     "affect a metric. The results are the same either way."},
+    {"plan.drop_ranks",
+     "With `true`, a rank gets no work if the job is predicted to be faster without it. With `false`, every rank gets "
+     "at least half of its fair share of the training work, judged by its speed. This applies only under "
+     "`plan.mapping=tree`, without `plan.parts`."},
+    {"plan.coarsen_edges",
+     "If the graph has more edges than this, counting both directions, Graft merges groups of nearby vertices before "
+     "METIS partitions it. That saves time and memory in planning, and training still uses the whole graph."},
+    {"plan.adapt",
+     "With `true`, a running job measures the cluster again when its epochs become much slower or faster, and makes a "
+     "new plan if a rank or link has changed speed."},
+    {"plan.recompute",
+     "With `true`, the backward pass repeats each layer's aggregation instead of storing its result, which saves "
+     "memory in deep models and costs time. With `auto`, Graft does so only if the job does not fit in memory "
+     "otherwise, and with `false` never."},
+    {"comm.planes",
+     "This lists network interfaces or IPv4 subnets, as in `[eth1, 10.2.0.0/16]`. Graft spreads the traffic between "
+     "hosts over all of them, and carries on if one fails. If the list is empty, MPI carries all traffic."},
+    {"comm.timeout_seconds",
+     "If a rank is killed, frozen or cut off, the job ends within this many seconds. A rank that is only slow or busy "
+     "does not count as lost."},
+    {"comm.compress",
+     "With `bf16`, embeddings and their gradients cross slow links as bfloat16, which halves their size but makes the "
+     "results depend on the plan. With `none`, all traffic is float32."},
+    {"comm.islands",
+     "This chooses the library that sums gradients within an island, which is a group of ranks with the same kind of "
+     "device and equally fast links. With `auto`, it is NCCL if each of the ranks has a GPU of its own, and otherwise "
+     "MPI. The values `mpi` and `gloo` name a library, and `none` makes Graft treat each rank separately."},
+    {"comm.cuda_aware",
+     "With `true`, embeddings go from a GPU's memory straight to MPI, and with `false` they are first copied to the "
+     "host's memory. With `auto`, they go straight if Open MPI says that it supports this and NCCL is not in use, "
+     "since the two together can deadlock."},
+    {"output",
+     "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the "
+     "configuration file without its ending."},
+    {"overwrite",
+     "With `true`, `graft train`, `graft predict` and `graft partition` may replace earlier results. With `false`, "
+     "they refuse to."},
 });
 
 }  // namespace
