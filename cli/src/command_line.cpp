@@ -150,7 +150,7 @@ class CommandLine {
     with_job(add("info", "Describe a dataset",
                  {"graft info edges.txt.gz", "graft info my-graph/ dataset.columns.label=topic"},
                  on_first_rank([this] { return info_command(job_); })));
-    with_job(add("import", "Convert a dataset to the plain form",
+    with_job(add("import", "Convert a dataset to NumPy arrays, which are the quickest to read",
                  {"graft import my-graph/ --out my-graph-npy dataset.undirected=true"},
                  on_first_rank([this] { return import_command(job_, out_); })))
         ->add_option("--out", out_, "The folder to write; it must be new or empty")

@@ -114,7 +114,7 @@ def test_the_report_is_self_contained_keeps_names_text_and_names_the_bottleneck(
             "Resource tree",
             "replicas",
             "Peak memory",
-            "before migration",
+            "if rows were sent directly",
             "Compute against waiting",
         ):
             assert text in page.text

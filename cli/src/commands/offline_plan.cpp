@@ -38,7 +38,7 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
   if (parts > 0 && !config.cluster.empty())
     throw InputError(
         {config.cluster},
-        "--parts stands in for a cluster file; leave it out, or add cluster=measure to do without this file");
+        "both --parts and this cluster file are given; leave out --parts, or add cluster=measure to ignore the file");
   if (parts > 0) config.plan.drop_ranks = false;
   inherit_from_weights(config);
   const Cluster cluster = parts > 0 ? uniform_cluster(parts) : read_cluster(config.cluster);

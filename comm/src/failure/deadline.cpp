@@ -22,7 +22,7 @@ Deadline::Deadline(double seconds, const char* phase)
         std::unique_lock lock(mutex);
         std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
         if (stop.stop_requested()) return;
-        spdlog::error("not all ranks came to {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
+        spdlog::error("not all ranks reached {} within {} s; check the hosts, or raise comm.timeout_seconds", phase,
                       seconds);
         release_launcher();
         exit_at_once(kFailureStatus);

@@ -72,7 +72,7 @@ struct Cluster {
 /// Equal ranks on a fast switch, for planning without a cluster file.
 Cluster uniform_cluster(int ranks);
 
-/// Reads a cluster file; docs/cluster.md has the format.
+/// Reads a cluster file; docs/cluster-file.md has the format.
 Cluster read_cluster(const std::filesystem::path& path);
 /// The same, for a job of so many ranks.
 Cluster read_cluster_of(const std::filesystem::path& path, int ranks);

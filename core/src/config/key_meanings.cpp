@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include <graft/core/internal/config/key_reference.hpp>
+#include "core/src/config/key_reference.hpp"
 
 namespace graft {
 namespace {

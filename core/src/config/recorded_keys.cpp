@@ -18,7 +18,7 @@ std::string contradiction_text(const std::string& key, const std::string& traine
 InputError model_contradiction(const Config& config, const std::string& key, const std::string& trained,
                                const std::string& given) {
   return {{config.model.init_from},
-          contradiction_text(key, trained, given) + "; leave the key out, as the weights bring it"};
+          contradiction_text(key, trained, given) + "; leave the key out, and the weights' value is used"};
 }
 
 /// The configuration that the weights were trained under, with its files in the `folder` at hand.

@@ -122,7 +122,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
     throw InputError(
         {labels.origin},
         fmt::format(
-            "{} vertices have {} different labels, which look like names of their own; check dataset.columns.label",
+            "{} vertices have {} different labels, which is too many to be shared labels; check dataset.columns.label",
             rows_.size(), classes.size()));
   for (auto& [name, index] : classes) {
     index = count_of(labels.names);

@@ -145,9 +145,10 @@ void check_id_sets(const Table& table, const EdgeColumns& columns, const EndRead
   }
 
   if (!parse_integer(*shared)) return;
-  spdlog::warn("{}: {} and {} may number different things, and their {} counts as one vertex. {}",
-               table.path().string(), table.column_text(columns.source), table.column_text(columns.target),
-               quote(*shared), kRemedy);
+  spdlog::warn(
+      "{}: {} and {} may be ids of different kinds of things, but the id {} in both is taken as one vertex. {}",
+      table.path().string(), table.column_text(columns.source), table.column_text(columns.target), quote(*shared),
+      kRemedy);
 }
 
 void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, const std::set<std::size_t>& filled) {
@@ -156,7 +157,8 @@ void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, cons
   names.reserve(filled.size());
   for (const std::size_t column : filled) names.push_back(table.column_key(column));
   spdlog::warn(
-      "{}: the edges go from {} to {}, and the columns {} are not used; dataset.columns.weight names one of weights, "
+      "{}: the edges go from {} to {}, and the columns {} are not used; dataset.columns.weight can name one as the "
+      "edge weights, "
       "and {} silences this",
       table.path().string(), table.column_text(columns.source), table.column_text(columns.target), quote_some(names),
       table.header().empty() ? "dataset.edge_weights=false" : "dataset.columns.ignore");

@@ -89,7 +89,7 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
         where, "it has no features; " +
                    table_remedy(raw,
                                 "add numeric columns to a table of the vertices (dataset.nodes), or a file of features "
-                                "(dataset.features). Topology alone does for graft partition and graft info"));
+                                "(dataset.features). Only graft partition, info and import work without features"));
   }
 
   dataset.splits.resize(info.vertices);

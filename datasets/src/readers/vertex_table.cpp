@@ -99,8 +99,9 @@ class TextWatch {
       ignored.push_back(table.header().empty() ? table.column_text(column) : table.header()[column]);
     }
     if (!ignored.empty())
-      spdlog::warn("{}: columns of text are no features: {}; dataset.columns.ignore silences this",
-                   table.path().string(), quote_some(ignored));
+      spdlog::warn(
+          "{}: these columns hold text, so they are not used as features: {}; dataset.columns.ignore silences this",
+          table.path().string(), quote_some(ignored));
   }
 
  private:

@@ -10,7 +10,7 @@ namespace graft {
 
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
                    bool with_edge_weights) {
-  transport.set_phase("the handing out of the shards");
+  transport.set_phase("the sending of the plan to the ranks");
   std::string summary = to_json(plan.summary);
   broadcast(transport, summary);
   RankShare share{.plan = summary_from_json(summary)};

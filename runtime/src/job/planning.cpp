@@ -59,7 +59,7 @@ PlanIdentity identify(const PlanningJob& job, int ranks) {
           {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
           {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
           {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
-           "the reach of an island (comm.islands and comm.planes change it)"},
+           "the grouping of ranks that comm.islands and comm.planes allow"},
           {"model.type", config.model.type},
           {"model.layers", fmt::to_string(config.model.layers)},
           {"model.hidden", fmt::to_string(config.model.hidden)},

@@ -84,7 +84,7 @@ void print_dataset(const Config& config, const Dataset& dataset, bool model_uses
       dataset.labels.empty()
           ? ""
           : fmt::format("; {} train, {} val, {} test{}", info.split_sizes[kTrain], info.split_sizes[kValidation],
-                        info.split_sizes[kTest], dataset.split_is_drawn ? " (drawn)" : "");
+                        info.split_sizes[kTest], dataset.split_is_drawn ? " (split at random)" : "");
   print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
                     dataset_text(info), splits, model_text(config.model)));
   warn_of_edges(dataset, model_uses_weights);
@@ -98,13 +98,13 @@ void print_plan(const PlanSummary& plan) {
     text += plan.collectives.includes(rank++)
                 ? fmt::format("{:>7} {:>10} {:>10} {:>10} {:>5.0f} MiB\n", percent_text(share.work_share), share.owned,
                               share.replicas, duration_text(share.predicted_compute_seconds), share.predicted_peak_mib)
-                : "   left out: too slow, far or small to help (plan.drop_ranks)\n";
+                : "   left out: the job is faster without it (plan.drop_ranks=false uses it)\n";
   }
 
   if (count_of(plan.ranks) > kMostRanksShown)
     text += fmt::format("and {} more ranks; {} of all have work\n", count_of(plan.ranks) - kMostRanksShown,
                         plan.collectives.ranks().size());
-  if (plan.recomputes) text += "To save memory, backward aggregates again (plan.recompute)\n";
+  if (plan.recomputes) text += "To save memory, the backward pass repeats each aggregation (plan.recompute)\n";
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();
     text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,

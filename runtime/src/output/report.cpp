@@ -37,7 +37,7 @@ std::string shares(const PlanSummary& plan) {
                   .text = fmt::format("{} of the work; {} owned, {} replicas", percent_text(share.work_share),
                                       share.owned, share.replicas)};
   };
-  return section("Each rank's share", bar_chart({{Ink::muted, "of the cluster's power"}, {Ink::first, "of the work"}},
+  return section("Each rank's share", bar_chart({{Ink::muted, "of the computing speed"}, {Ink::first, "of the work"}},
                                                 by_rank(plan, row_of), false));
 }
 
@@ -82,15 +82,15 @@ std::string link_loads(const PlanSummary& plan) {
   for (const LinkSummary& link : std::span(plan.links).first(std::min(kShown, plan.links.size()))) {
     rows.push_back({link.name,
                     {{Ink::muted, link.unmigrated_bytes}, {Ink::first, link.bytes}},
-                    fmt::format("{:.2f} to {:.2f} MB; busy {}", link.unmigrated_bytes / 1e6, link.bytes / 1e6,
+                    fmt::format("{:.2f} MB, not {:.2f}; busy {}", link.bytes / 1e6, link.unmigrated_bytes / 1e6,
                                 duration_text(link.seconds))});
   }
-  return section(plan.links.size() > kShown
-                     ? fmt::format("Link loads in an epoch: the busiest {} of {}", kShown, plan.links.size())
-                     : "Link loads in an epoch",
-                 rows.empty()
-                     ? "<p>One rank does all the work, so no link is used.</p>"
-                     : bar_chart({{Ink::muted, "before migration"}, {Ink::first, "after migration"}}, rows, false));
+  return section(
+      plan.links.size() > kShown
+          ? fmt::format("Link loads in an epoch: the busiest {} of {}", kShown, plan.links.size())
+          : "Link loads in an epoch",
+      rows.empty() ? "<p>One rank does all the work, so no link is used.</p>"
+                   : bar_chart({{Ink::muted, "if rows were sent directly"}, {Ink::first, "as planned"}}, rows, false));
 }
 
 std::string curves(const RunSummary& run, Metric metric) {

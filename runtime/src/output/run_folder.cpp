@@ -55,7 +55,7 @@ void remove_predictions(const Config& config) {
     }
   }
   if (!left.empty())
-    spdlog::warn("{}: {} are not of the weights that this run writes; overwrite=true removes such files",
+    spdlog::warn("{}: {} were predicted with earlier weights; overwrite=true removes such files",
                  config.output.string(), quote_some(left));
 }
 

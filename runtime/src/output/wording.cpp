@@ -19,7 +19,7 @@ std::string dataset_text(const DatasetInfo& info) {
   if (info.features.rows == 0)
     return fmt::format("{}; planned for {} features and {} classes", graph, schema.features, schema.outputs);
   return fmt::format("{}, {} features, {} {}", graph, schema.features, schema.outputs,
-                     std::array{"classes", "labels", "to regress"}[static_cast<int>(schema.task)]);
+                     std::array{"classes", "labels", "regression targets"}[static_cast<int>(schema.task)]);
 }
 
 std::string model_text(const ModelOptions& model) {
@@ -65,7 +65,8 @@ std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
     return fmt::format("The bottleneck is the compute of rank {}, which takes {} of an epoch of {}.", rank,
                        duration_text(*slowest), duration_text(epoch));
   return fmt::format(
-      "The bottleneck is waiting between the steps: no link is full, and the busiest rank computes for only {} of an "
+      "The bottleneck is ranks waiting for each other: no link is full, and the busiest rank computes for only {} of "
+      "an "
       "epoch of {}.",
       duration_text(*slowest), duration_text(epoch));
 }
