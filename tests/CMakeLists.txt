@@ -47,7 +47,7 @@ target_include_directories(guest_plugin PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(guest_plugin PRIVATE graft::cli graft::comm graft_warnings)
 graft_test_program(guest_tests
   SOURCES guest/guest_test.cpp
-  LIBRARIES guest_plugin MPI::MPI_CXX OpenMP::OpenMP_CXX spdlog::spdlog torch GTest::gmock)
+  LIBRARIES guest_plugin MPI::MPI_CXX spdlog::spdlog torch GTest::gmock)
 graft_prefer_spdlogs_fmt(guest_tests)
 foreach(ranks 1 3)
   add_test(NAME guest_${ranks}
@@ -58,7 +58,7 @@ endforeach()
 graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
 graft_test_program(model_tests
   SOURCES models/check_test.cpp models/gradients_test.cpp
-  LIBRARIES graft::models GTest::gmock GTest::gtest_main)
+  LIBRARIES graft::models graft::comm GTest::gmock GTest::gtest_main)
 add_test(NAME models COMMAND model_tests --gtest_brief=1)
 set_tests_properties(models PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
 

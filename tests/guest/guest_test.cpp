@@ -1,7 +1,7 @@
+#include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 #include <gmock/gmock.h>
 #include <mpi.h>
-#include <omp.h>
 #include <spdlog/sinks/ostream_sink.h>
 #include <spdlog/spdlog.h>
 
@@ -41,7 +41,7 @@ auto state_of_process() {
   std::string children;
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task"))
     children += read(thread.path() / "children");
-  return std::tuple(handlers, children, c10::GetCPUAllocator(), spdlog::default_logger_raw(), omp_get_max_threads());
+  return std::tuple(handlers, children, c10::GetCPUAllocator(), spdlog::default_logger_raw(), at::get_num_threads());
 }
 
 class Guest : public testing::Test {

@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 #include <torch/nn/modules/linear.h>
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
 #include "comm/src/transport/loopback.hpp"
 #include "datasets/src/readers/generate.hpp"
 #include "runtime/src/train/set_up.hpp"
@@ -96,8 +100,7 @@ std::vector<Case> cases() {
 }
 
 void expect_gradients_of_differences(const ModelFactory& factory) {
-  constexpr double kStep = 2e-3;
-  constexpr double kTolerance = 0.01;  // of the gradient's length; a step crosses a few of ReLU's and max's corners
+  constexpr double kTolerance = 0.01;  // of the gradient's length
   const Loopback alone(1);
   Platform platform(alone[0]);
   const SetUp ready = set_up(platform, {.comm = {.islands = IslandChoice::none}},
@@ -128,9 +131,14 @@ void expect_gradients_of_differences(const ModelFactory& factory) {
 
     for (const at::Tensor& towards : {gradient, at::randn_like(gradient), at::randn_like(gradient)}) {
       const at::Tensor direction = towards / towards.norm();
-      const double slope = (loss_at(kStep * direction) - loss_at(-kStep * direction)) / (2 * kStep);
-      EXPECT_NEAR(slope, (gradient * direction).sum().item<double>(), kTolerance * gradient.norm().item<double>())
-          << named.key();
+      const auto expected = (gradient * direction).sum().item<double>();
+      // A long step may cross a corner of ReLU or max, and a short one drowns in rounding.
+      double error = std::numeric_limits<double>::infinity();
+      for (const double step : {4e-3, 1e-3, 2.5e-4, 6e-5}) {
+        const double slope = (loss_at(step * direction) - loss_at(-step * direction)) / (2 * step);
+        error = std::min(error, std::abs(slope - expected));
+      }
+      EXPECT_LT(error, kTolerance * gradient.norm().item<double>()) << named.key();
     }
     values.copy_(before);
     ++checked;

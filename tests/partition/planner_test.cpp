@@ -33,8 +33,8 @@ class Planner : public WithFolder {
 
   /// Training on one vertex, and evaluation on all the others.
   PlanSummary evaluation_heavy(const Cluster& cluster, bool drop_ranks, const std::vector<Purpose>& purposes) const {
-    std::vector needed_for(6000, bit_of(kEvaluation));
-    needed_for.back() = bit_of(kTraining);
+    std::vector needed_for(6000, static_cast<PurposeBits>(bit_of(kEvaluation) | bit_of(kPrediction)));
+    needed_for.back() = bit_of(kTraining) | bit_of(kPrediction);
     const std::vector workloads{stack_workload({512, 512}, true), stack_workload({512, 512}, false),
                                 stack_workload({512, 512}, false)};
     return make_plan({&graph_, needed_for, cluster, workloads, {.drop_ranks = drop_ranks}, purposes}).summary;

@@ -83,7 +83,7 @@ std::shared_ptr<FeatureSource> spooled_features(std::unique_ptr<Spool> rows, std
 std::shared_ptr<FeatureSource> sparse_features(const std::string& name, Csr rows, std::int64_t width) {
   constexpr std::int64_t kAlwaysPlausible = 1 << 16;
   if (width > std::max(kAlwaysPlausible, rows.entries())) {
-    throw InputError({name}, fmt::format("it would have {} feature columns but holds only {} non-zero values; number "
+    throw InputError({name}, fmt::format("it claims {} features but holds only {} non-zero values; number "
                                          "the features from 0, without long gaps",
                                          width, rows.entries()));
   }
