@@ -59,6 +59,16 @@ TEST_P(Inference, BlamesANicThatIsSlowInOneDirection) {
   EXPECT_GT(found.ranks[2].nic.in, 50 * found.ranks[2].nic.out);
 }
 
+TEST_P(Inference, OneBurstDoesNotTurnASlowNicIntoSlowPairs) {
+  Cluster truth = hosts(4);
+  truth.ranks[3].nic = mbit(10, 10);
+  SimulatedNetwork network(truth, GetParam(), 0.02);
+  network.add_burst(GetParam() % 2, 28e3);
+  const Cluster found = network.profile();
+  EXPECT_TRUE(found.uplinks.empty() && found.pairs.empty());
+  EXPECT_THAT(rate_ratios(found, truth), Each(DoubleNear(1, 0.1)));
+}
+
 TEST_P(Inference, FindsTheSiteOfARankWhoseNicIsAsSlowAsTheUplink) {
   Cluster truth = hosts(6);
   truth.uplinks = {{{1, 3, 5}, mbit(20, 20)}};

@@ -64,12 +64,12 @@ def test_the_names_of_the_columns_come_along_and_give_way(space):
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("column", [1, -1])
+@pytest.mark.parametrize("column", [2, -1])
 def test_labels_that_went_by_number_may_be_absent(space, header, column):
     rows = [[cells[0], *cells[3:], cells[1]] for cells in (line.split(",") for line in SIX.splitlines()[1 - header :])]
     unlabelled = space.write_tables("unlabelled", "".join(",".join(row[:-1]) + "\n" for row in rows), RING)
     for row in rows:
-        row.insert(1 if column == 1 else 3, row.pop())
+        row.insert(1 if column == 2 else 3, row.pop())
     labelled = space.write_tables("labelled", "".join(",".join(row) + "\n" for row in rows), RING)
     space.graft("train", labelled, f"dataset.columns.label={column}", "train.epochs=2", "output=run")
     expected = predict(space, "run").logits

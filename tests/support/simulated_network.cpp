@@ -115,6 +115,8 @@ std::vector<double> SimulatedNetwork::rates(std::span<const RankPair> flows, dou
   for (double& weight : weights) weight = draw(1, 2);
   std::vector<double> shares = share_links(network_, flows, weights);
   for (double& share : shares) share *= draw(1 - noise_, 1 + noise_);
+  const double burst_rate = bursts_[probes_++] / ProbeTimes::for_round_trip(0, least_seconds).timed_seconds;
+  for (double& rate : shares) rate += burst_rate;
   return shares;
 }
 

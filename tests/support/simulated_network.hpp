@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <random>
 
 #include "core/src/cluster/inference/cluster_inference.hpp"
@@ -17,6 +18,9 @@ class SimulatedNetwork {
  public:
   SimulatedNetwork(const Cluster& truth, std::uint64_t seed, double noise);
 
+  /// In that probe, counted from 0, a shaper lets each flow pass so many bytes more.
+  void add_burst(int probe, double bytes) { bursts_[probe] = bytes; }
+
   /// The cluster that the profiler makes of it.
   Cluster profile();
   double seconds() const { return seconds_; }
@@ -32,6 +36,8 @@ class SimulatedNetwork {
   std::mt19937_64 random_;
   double noise_;
   double seconds_ = 0;
+  int probes_ = 0;
+  std::map<int, double> bursts_;
 };
 
 /// For each pair alone, and for all pairs across each true uplink together, the rate by `found` over the true one.

@@ -24,7 +24,7 @@ bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric)
 /// Refuses another model, and warns of settings that change the losses from here on.
 void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
   if (checkpoint.state.epoch > config.train.epochs) {
-    throw InputError(where, fmt::format("the checkpoint is from epoch {}, and train.epochs is {}; raise train.epochs",
+    throw InputError(where, fmt::format("the checkpoint is from epoch {}, and train.epochs is {}; raise that key",
                                         checkpoint.state.epoch, config.train.epochs));
   }
   for (const auto& [key, now] : in_brief(config)) {

@@ -33,7 +33,7 @@ struct SharedLink {
   bool is_proven = false;
 
  private:
-  void sum_up();
+  void sum_up(const Measurements& measurements);
 };
 
 }  // namespace graft::inference
