@@ -18,7 +18,7 @@ def train(name: str, model: str, *overrides: str) -> Record:
 
 
 def floor_seconds(name: str, model: str, rates: Record) -> float:
-    """Dense FLOPs at LibTorch's GEMM rate, plus aggregated bytes at the memory rate. The first aggregation is kept."""
+    """Dense FLOPs at LibTorch's GEMM rate, plus aggregated bytes at the memory rate, without the first aggregation."""
     (vertices, features), edges = (
         np.load(graph(name) / f"{array}.npy", mmap_mode="r").shape for array in ("x", "edge_index")
     )

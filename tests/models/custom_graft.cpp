@@ -39,6 +39,21 @@ class Mixed : public graft::Model {
   std::shared_ptr<graft::Dropout> dropout_;
 };
 
+/// Its weight is detached, and must stay as it is.
+class Frozen : public graft::Model {
+ public:
+  explicit Frozen(const graft::ModelSpec& spec)
+      : only_(register_module("only", torch::nn::Linear(spec.features, spec.classes))) {}
+
+  at::Tensor forward(const graft::Pass& pass) override {
+    return pass.block(0).propagate(pass.features(), graft::Reduce::mean,
+                                   {.weight = only_->weight.detach(), .bias = only_->bias});
+  }
+
+ private:
+  torch::nn::Linear only_;
+};
+
 /// Every function on edges. test_custom_models.py has it in PyTorch.
 class OnEdges : public graft::Model {
  public:
@@ -94,6 +109,7 @@ class Faulty : public Mixed {
 
 int main(int argc, char** argv) {
   graft::register_model("mixed", [](const graft::ModelSpec& spec) { return std::make_shared<Mixed>(spec); });
+  graft::register_model("frozen", [](const graft::ModelSpec& spec) { return std::make_shared<Frozen>(spec); });
   graft::register_model("on_edges", [](const graft::ModelSpec& spec) { return std::make_shared<OnEdges>(spec); });
   graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });
   return graft::run_command_line(argc, argv);

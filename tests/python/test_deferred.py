@@ -26,7 +26,9 @@ def plan_for_a_slow_link(space, ranks, keys):
     path = space.folder / "plain" / "plan.json"
     plan = json.loads(path.read_text())
     path.write_text(json.dumps({**plan, "deferred_bytes": [], "streamed_steps": []}))
-    if {"model.type=gat", "model.type=mixed"} & set(keys):  # the planner defers nothing of these, so all is tried
+    if {"model.type=gat", "model.type=mixed", "model.type=frozen"} & set(
+        keys
+    ):  # the planner defers nothing of these, so all is tried
         plan["deferred_bytes"] = [0, 10**9, 10**9]
     assert plan["deferred_bytes"][0] == 0 < sum(plan["deferred_bytes"])
     (space.folder / "deferring" / "plan.json").write_text(json.dumps({**plan, "streamed_steps": [0, 1, 2, 3]}))
@@ -48,9 +50,10 @@ def test_a_run_is_the_same_with_and_without(space, model):
     expect_the_same(space.train(*deferring, ranks=2), space.train(*plain, ranks=2))
 
 
-def test_a_weight_that_is_used_twice_gets_its_whole_gradient(space):
+@pytest.mark.parametrize("model", ["mixed", "frozen"])
+def test_a_weight_that_is_used_twice_or_detached_gets_autograds_gradient(space, model):
     space.program = "custom_graft"
-    streaming, plain = plan_for_a_slow_link(space, 2, ["model.type=mixed", "model.hidden=64"])
+    streaming, plain = plan_for_a_slow_link(space, 2, [f"model.type={model}", "model.hidden=64"])
     expect_the_same(space.train(*streaming, ranks=2), space.train(*plain, ranks=2))
 
 

@@ -14,6 +14,6 @@ std::atomic<bool>& ownership() {
 
 bool owns_process() { return ownership(); }
 
-void note_process_is_owned() { ownership() = true; }
+void set_owns_process(bool owns) { ownership() = owns; }
 
 }  // namespace graft

@@ -6,6 +6,6 @@ namespace graft {
 /// MPI. If not, it is a *guest*, and leaves all those as it finds them. It is one until `take_over_process` says
 /// otherwise.
 bool owns_process();
-void note_process_is_owned();
+void set_owns_process(bool owns);
 
 }  // namespace graft

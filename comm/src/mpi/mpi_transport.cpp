@@ -70,6 +70,7 @@ class MpiTransport final : public Transport {
   int size() const override { return size_; }
 
   void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) override {
+    assert_invariant(peer >= 0 && peer < size_, "a message goes to a rank of the job");
     if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
     add({peer, tag, true}, {bytes.data(), nullptr, count_of(bytes), std::move(done)});
   }
@@ -153,12 +154,15 @@ class MpiTransport final : public Transport {
   }
 
   /// A heartbeat that nobody has received would otherwise turn up in the process's next job.
-  void drain_notices() {
+  void drain_notices() try {
     const std::vector<int> sent(notices_sent_.begin(), notices_sent_.end());
     int expected = 0;
     check_mpi(MPI_Reduce_scatter_block(sent.data(), &expected, 1, MPI_INT, MPI_SUM, world_->communicator()));
     is_draining_ = true;
     while (notices_received_ < expected || requests_.is_sending()) requests_.poll([](int) {});
+  } catch (const std::exception& error) {
+    spdlog::error("{}", error.what());
+    exit_at_once(kFailureStatus);
   }
 
   static bool& is_progress_thread() {

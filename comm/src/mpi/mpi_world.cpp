@@ -56,13 +56,12 @@ MpiWorld::MpiWorld(double timeout_seconds) {
     throw std::runtime_error(
         "MPI has ended in this process; to run job after job, call MPI_Init_thread before the first");
 
+  // A program's ranks may reach a job at any time, so waiting for them has no deadline.
+  if (has_started != 0) communicator_ = borrow_mpi();
+
   constexpr double kLeastStartSeconds = 20;
   const Deadline deadline(std::max(kLeastStartSeconds, timeout_seconds), "the start");
-  if (has_started != 0) {
-    communicator_ = borrow_mpi();
-  } else {
-    start_mpi();
-  }
+  if (has_started == 0) start_mpi();
   check_mpi(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
   hosts_ = gather_host_names(communicator_);
 }

@@ -11,17 +11,17 @@ namespace graft {
 void fields(auto& archive, MaybeConst<FlowReading> auto& self) { archive(self.rate, self.early_rate); }
 
 /// One rank's part of a probe.
-struct Prober::Order {
+struct Prober::ProbeRequest {
   enum Kind : std::uint8_t { kStop, kPings, kPingsInTurn, kFlows };
 
   int kind = kStop;
   ProbeTimes times;
-  double delay_seconds = 0;  // until the farthest rank has its order too
+  double delay_seconds = 0;  // until the farthest rank has its request too
   std::vector<int> receivers;
   std::vector<int> senders;
   std::vector<double> round_trips;  // by sender
 
-  friend void fields(auto& archive, MaybeConst<Order> auto& self) {
+  friend void fields(auto& archive, MaybeConst<ProbeRequest> auto& self) {
     archive(self.kind, self.times.warm_seconds, self.times.timed_seconds, self.delay_seconds, self.receivers,
             self.senders, self.round_trips);
   }
@@ -58,14 +58,15 @@ void ping_in_turn(Transport& transport, std::span<const int> peers, FlowReading*
 
 void Prober::run(const std::function<void(const LinkProbes&)>& lead) {
   if (transport_->rank() != 0) {
-    for (Order order; (order = receive_value<Order>(*transport_, kFirstRank)).kind != Order::kStop;)
-      send_bytes(*transport_, kFirstRank, serialize(carry_out(order)));
+    for (ProbeRequest request;
+         (request = receive_value<ProbeRequest>(*transport_, kFirstRank)).kind != ProbeRequest::kStop;)
+      send_bytes(*transport_, kFirstRank, serialize(carry_out(request)));
     return;
   }
   lead({[this](std::span<const RankPair> pairs) { return latencies(pairs); },
         [this](std::span<const RankPair> flows, double seconds) { return rates(flows, seconds); },
         [watch = Stopwatch()] { return watch.seconds(); }});
-  for (int rank = 1; rank < transport_->size(); ++rank) send_bytes(*transport_, Rank{rank}, serialize(Order()));
+  for (int rank = 1; rank < transport_->size(); ++rank) send_bytes(*transport_, Rank{rank}, serialize(ProbeRequest()));
 }
 
 double Prober::round_trip(RankPair pair) const {
@@ -81,7 +82,7 @@ std::vector<double> Prober::latencies(std::span<const RankPair> pairs) {
     if ((pair.from + pair.to) % 2 == 0) std::swap(pair.from, pair.to);
   }
 
-  for (const Order::Kind kind : {Order::kPings, Order::kPingsInTurn}) {
+  for (const ProbeRequest::Kind kind : {ProbeRequest::kPings, ProbeRequest::kPingsInTurn}) {
     const std::vector<FlowReading> readings = give({kind}, pending);
     for (std::size_t i = 0; i < pending.size(); ++i) {
       double& known = round_trips_.try_emplace(std::minmax(pending[i].from, pending[i].to), kUnlimited).first->second;
@@ -97,35 +98,35 @@ std::vector<double> Prober::latencies(std::span<const RankPair> pairs) {
 std::vector<double> Prober::rates(std::span<const RankPair> flows, double least_seconds) {
   std::vector<double> round_trips(flows.size());
   std::ranges::transform(flows, round_trips.begin(), [&](RankPair flow) { return round_trip(flow); });
-  Order order{Order::kFlows, ProbeTimes::for_round_trip(std::ranges::max(round_trips), least_seconds)};
-  std::vector<FlowReading> readings = give(order, flows);
+  ProbeRequest request{ProbeRequest::kFlows, ProbeTimes::for_round_trip(std::ranges::max(round_trips), least_seconds)};
+  std::vector<FlowReading> readings = give(request, flows);
   if (were_still_rising(readings, round_trips)) {
-    order.times.warm_seconds *= 1.5;
-    readings = give(order, flows);
+    request.times.warm_seconds *= 1.5;
+    readings = give(request, flows);
   }
   std::vector<double> rates(flows.size());
   std::ranges::transform(readings, rates.begin(), &FlowReading::rate);
   return rates;
 }
 
-std::vector<FlowReading> Prober::give(const Order& order, std::span<const RankPair> pairs) {
-  std::map<int, Order> orders;
+std::vector<FlowReading> Prober::give(const ProbeRequest& request, std::span<const RankPair> pairs) {
+  std::map<int, ProbeRequest> requests;
   for (const RankPair pair : pairs) {
-    orders.try_emplace(pair.from, order).first->second.receivers.push_back(pair.to);
-    Order& of_receiver = orders.try_emplace(pair.to, order).first->second;
+    requests.try_emplace(pair.from, request).first->second.receivers.push_back(pair.to);
+    ProbeRequest& of_receiver = requests.try_emplace(pair.to, request).first->second;
     of_receiver.senders.push_back(pair.from);
     of_receiver.round_trips.push_back(round_trip(pair));
   }
 
   double farthest = 0;
-  for (const auto& [rank, own] : orders) farthest = std::max(farthest, round_trip({0, rank}));
-  for (auto& [rank, own] : orders) {
+  for (const auto& [rank, own] : requests) farthest = std::max(farthest, round_trip({0, rank}));
+  for (auto& [rank, own] : requests) {
     own.delay_seconds = (farthest - round_trip({0, rank})) / 2;
     if (rank != 0) send_bytes(*transport_, Rank{rank}, serialize(own));
   }
 
   std::map<int, std::deque<FlowReading>> by_receiver;
-  for (const auto& [rank, own] : orders) {
+  for (const auto& [rank, own] : requests) {
     const auto readings = rank == 0 ? carry_out(own) : receive_value<std::vector<FlowReading>>(*transport_, Rank{rank});
     by_receiver[rank] = {readings.begin(), readings.end()};
   }
@@ -137,27 +138,28 @@ std::vector<FlowReading> Prober::give(const Order& order, std::span<const RankPa
   return readings;
 }
 
-std::vector<FlowReading> Prober::carry_out(const Order& order) {
-  std::this_thread::sleep_for(std::chrono::duration<double>(order.delay_seconds));
-  std::vector<FlowReading> readings(order.senders.size());
+std::vector<FlowReading> Prober::carry_out(const ProbeRequest& request) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(request.delay_seconds));
+  std::vector<FlowReading> readings(request.senders.size());
   inboxes_.resize(std::max(inboxes_.size(), readings.size()));
-  const auto pending = std::make_shared<std::latch>(std::ssize(order.senders) + std::ssize(order.receivers));
+  const auto pending = std::make_shared<std::latch>(std::ssize(request.senders) + std::ssize(request.receivers));
   const Transport::Callback one_done = [pending] { pending->count_down(); };
   on_progress_thread(*transport_, [&] {
-    for (const int peer : order.receivers) {
-      if (order.kind == Order::kFlows) {
+    for (const int peer : request.receivers) {
+      if (request.kind == ProbeRequest::kFlows) {
         serve_flow(*transport_, Rank{peer}, outbox_, one_done);
       } else {
         answer_pings(*transport_, Rank{peer}, one_done);
       }
     }
-    if (order.kind == Order::kPingsInTurn) return ping_in_turn(*transport_, order.senders, readings.data(), one_done);
+    if (request.kind == ProbeRequest::kPingsInTurn)
+      return ping_in_turn(*transport_, request.senders, readings.data(), one_done);
     for (std::size_t i = 0; i < readings.size(); ++i) {
-      if (order.kind == Order::kPings) {
-        ping_in_turn(*transport_, {&order.senders[i], 1}, &readings[i], one_done);
+      if (request.kind == ProbeRequest::kPings) {
+        ping_in_turn(*transport_, {&request.senders[i], 1}, &readings[i], one_done);
         continue;
       }
-      pull_flow(*transport_, Rank{order.senders[i]}, inboxes_[i], order.round_trips[i], order.times,
+      pull_flow(*transport_, Rank{request.senders[i]}, inboxes_[i], request.round_trips[i], request.times,
                 [reading = &readings[i], one_done](FlowReading result) {
                   *reading = result;
                   one_done();

@@ -16,15 +16,15 @@ class Prober {
   void run(const std::function<void(const LinkProbes&)>& lead);
 
  private:
-  struct Order;
+  struct ProbeRequest;
 
   std::vector<double> latencies(std::span<const RankPair> pairs);
   std::vector<double> rates(std::span<const RankPair> flows, double least_seconds);
   double round_trip(RankPair pair) const;
   /// Returns the reading of each pair.
-  std::vector<FlowReading> give(const Order& order, std::span<const RankPair> pairs);
+  std::vector<FlowReading> give(const ProbeRequest& request, std::span<const RankPair> pairs);
   /// Returns the readings of the pairs that end here.
-  std::vector<FlowReading> carry_out(const Order& order);
+  std::vector<FlowReading> carry_out(const ProbeRequest& request);
 
   Transport* transport_;
   std::map<std::pair<int, int>, double> round_trips_;  // the lower rank first

@@ -45,8 +45,8 @@ void prepare_to_start_mpi() {
 }  // namespace
 
 void take_over_process() {
-  if (has_mpi_started()) return;
-  note_process_is_owned();
+  set_owns_process(!has_mpi_started());
+  if (!owns_process()) return;
   spdlog::set_default_logger(
       std::make_shared<spdlog::logger>("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>()));
   spdlog::set_pattern("%n: %l: %v");
@@ -66,7 +66,7 @@ int run_reported(const std::function<void()>& work, const Explain& explain) {
 int run_job(double timeout_seconds, const std::function<void(Transport&)>& work, const Explain& explain) {
   int status = 0;
   const auto connect_and_work = [&] {
-    if (owns_process() && !has_mpi_started()) prepare_to_start_mpi();
+    if (owns_process()) prepare_to_start_mpi();
     const auto transport = connect_mpi(timeout_seconds);
     try {
       if (transport->size() > kMaxRanks) {

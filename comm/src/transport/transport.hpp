@@ -11,6 +11,7 @@
 #include <graft/comm/island.hpp>
 
 #include "core/src/graph/ids.hpp"
+#include "core/src/util/invariant.hpp"
 
 namespace graft {
 
@@ -67,6 +68,7 @@ class Transport {
 
   /// The first of `count` consecutive tags for one operation. All ranks that do any work reserve in the same order.
   int reserve_tags(int count) {
+    assert_invariant(count >= 0 && count <= kLastTag - kFirstFreeTag, "an operation needs no more tags than there are");
     if (next_tag_ + count > kLastTag) next_tag_ = kFirstFreeTag;
     return std::exchange(next_tag_, next_tag_ + count);
   }

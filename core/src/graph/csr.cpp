@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "core/src/util/hash.hpp"
+#include "core/src/util/invariant.hpp"
 
 namespace graft {
 
@@ -28,6 +29,7 @@ Csr transpose(const Csr& csr, Index columns, Index first, Index last) {
 }
 
 void sort_and_merge(Csr& csr) {
+  assert_invariant(csr.weights.empty(), "only a pattern without weights is merged");
   auto kept = csr.columns.begin();
   auto first = csr.columns.begin();
   for (Index row = 0; row < csr.rows(); ++row) {

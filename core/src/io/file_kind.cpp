@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
-
 bool has_text(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 std::string ending_of(const fs::path& path) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/src/kernels/tile.hpp"
+#include "core/src/util/invariant.hpp"
 
 namespace graft {
 namespace {
@@ -170,6 +171,9 @@ void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowS
 }
 
 void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) {
+  const auto has_input_gradient = [](const BackwardTerm& term) { return term.in_gradient.data != nullptr; };
+  assert_invariant(!from.band || std::ranges::none_of(terms, has_input_gradient), "a band gives no input's gradient");
+
   const int count = count_workers(rows);
   std::vector<BackwardWorker> workers;
   workers.reserve(count);

@@ -11,6 +11,7 @@
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/config/config_file.hpp"
+#include "core/src/util/buffer.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 
@@ -95,7 +96,12 @@ std::string message_of(const std::exception& error) {
 
 int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_seconds) {
   register_gloo();
-  return run_job(timeout_seconds, work, message_of);
+  const int status = run_job(timeout_seconds, work, message_of);
+
+  // The process may go on.
+  pool_set_thrifty(false);
+  pool_trim();
+  return status;
 }
 
 int run_configured(const std::string& command, const JobArguments& arguments,

@@ -2,14 +2,28 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <ranges>
+
 #include <graft/core/error.hpp>
 
 #include "core/src/util/hash.hpp"
 #include "runtime/src/model/layer_access.hpp"
 
 namespace graft {
+namespace {
+
+/// One that is registered twice goes by its first path.
+void name_dropouts(const Model& model) {
+  const auto modules = model.named_modules("", false);
+  for (const auto& named : std::views::reverse(modules.items())) {
+    if (auto* dropout = dynamic_cast<Dropout*>(named.value().get())) DropoutAccess::set_path(*dropout, named.key());
+  }
+}
+
+}  // namespace
 
 at::Tensor PassState::run(Model& model) {
+  name_dropouts(model);
   at::Tensor scores = model.forward(Pass(*this));
 
   const auto& steps = backend_->schedule().steps;

@@ -4,12 +4,11 @@
 
 #include <map>
 #include <mutex>
-#include <ranges>
 
 #include <graft/runtime/model.hpp>
 
+#include "comm/src/failure/process_role.hpp"
 #include "core/src/util/buffer.hpp"
-#include "runtime/src/model/layer_access.hpp"
 
 namespace graft {
 namespace {
@@ -17,14 +16,6 @@ namespace {
 std::map<std::string, ModelFactory>& factories() {
   static std::map<std::string, ModelFactory> registered;
   return registered;
-}
-
-/// One that is registered twice goes by its first path.
-void name_dropouts(const Model& model) {
-  const auto modules = model.named_modules("", false);
-  for (const auto& named : std::views::reverse(modules.items())) {
-    if (auto* dropout = dynamic_cast<Dropout*>(named.value().get())) DropoutAccess::set_path(*dropout, named.key());
-  }
 }
 
 }  // namespace
@@ -58,7 +49,10 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
     const PoolBudget budget(memory_limit.parameter_bytes());
     std::shared_ptr<Model> model = (factory ? factory : factories().at(options.type))(spec);
     spec.options.refuse_unread();
-    name_dropouts(*model);
+    // The budget sees tensors only where they come from the pool, which they do not in a guest.
+    double bytes = 0;
+    for (const at::Tensor& parameter : model->parameters()) bytes += static_cast<double>(parameter.nbytes());
+    if (!owns_process() && bytes > memory_limit.parameter_bytes()) throw memory_limit.refusal(bytes);
     return model;
   } catch (const PoolBudget::Exceeded& exceeded) {
     throw memory_limit.refusal(exceeded.bytes);

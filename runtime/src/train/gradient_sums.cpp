@@ -2,6 +2,7 @@
 
 #include <ATen/ops/cat.h>
 #include <c10/core/AutogradState.h>
+#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
 
@@ -53,13 +54,17 @@ void GradientSums::take(const at::Tensor& weight, const at::Tensor& gradient, st
     start_up_to(hooked.sum, std::min(rows * gradient.size(1), gradient.numel() - hooked.deferred_values));
 }
 
+/// For when what was streamed turns out not to be the parameter's gradient.
+void GradientSums::stop_streaming(Hooked& hooked) {
+  hooked.is_streamed = false;
+  for (const Later<at::Tensor>& part : hooked.sum.parts) part();
+  hooked.sum = {};
+}
+
 void GradientSums::on_gradient(Hooked& hooked, const at::Tensor& gradient) const {
-  // Autograd makes a new tensor where it adds the gradients of several uses. What was streamed is then of no use.
-  if (hooked.sum.own.defined() && !hooked.sum.own.is_same(gradient)) {
-    hooked.is_streamed = false;
-    for (const Later<at::Tensor>& part : hooked.sum.parts) part();
-    hooked.sum = {};
-  }
+  // Autograd makes a new tensor where it adds the gradients of several uses.
+  if (hooked.sum.own.defined() && !hooked.sum.own.is_same(gradient)) stop_streaming(hooked);
+  hooked.sum.is_from_autograd = true;
   hooked.sum.own = gradient;
   start_up_to(hooked.sum, gradient.numel() - hooked.deferred_values);
 }
@@ -80,14 +85,15 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
     const Timed timed(time, "backward");
     // A GPU's nodes would run on a thread of their own, and so perhaps in another order than on the other ranks.
     c10::AutogradState& state = c10::AutogradState::get_tls_state();
-    const bool threaded = state.get_multithreading_enabled();
+    const auto restore = c10::make_scope_exit(
+        [&state, threaded = state.get_multithreading_enabled()] { state.set_multithreading_enabled(threaded); });
     state.set_multithreading_enabled(false);
     output.backward(gradient);
-    state.set_multithreading_enabled(threaded);
   }
 
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
   for (Hooked& hooked : hooked_) {
+    if (hooked.sum.own.defined() && !hooked.sum.is_from_autograd) stop_streaming(hooked);  // the model detached it
     if (hooked.deferred_values == 0 || !hooked.sum.own.defined()) {
       complete(hooked);
       continue;

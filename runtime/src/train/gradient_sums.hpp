@@ -37,6 +37,7 @@ class GradientSums final : public GradientStream {
     at::Tensor own;                        // this rank's
     std::vector<Later<at::Tensor>> parts;  // consecutive, from the start
     std::int64_t started_values = 0;
+    bool is_from_autograd = false;  // and not only streamed
   };
 
   struct Hooked {
@@ -50,6 +51,7 @@ class GradientSums final : public GradientStream {
 
   void start_up_to(Sum& sum, std::int64_t values) const;
   void on_gradient(Hooked& hooked, const at::Tensor& gradient) const;
+  static void stop_streaming(Hooked& hooked);
   static void complete(Hooked& hooked);
 
   PreparedRank* rank_;
