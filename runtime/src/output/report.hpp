@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "core/src/config/config.hpp"
+#include "datasets/src/data/dataset.hpp"
 #include "runtime/src/output/results.hpp"
 
 namespace graft {

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "core/src/config/model_options.hpp"
+#include "datasets/src/data/dataset.hpp"
 #include "runtime/src/output/results.hpp"
 
 /// Sentences that the console and the report share.
