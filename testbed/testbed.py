@@ -212,7 +212,7 @@ class Testbed:
         return [*shlex.split(enter), *map(str, program)]
 
     def launcher(self) -> list[str]:
-        """mpirun with all its options but --host."""
+        """mpirun with all its options but --host. TESTBED_SCRATCH names a fresh folder that the ranks share."""
         scratch = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         agent = scratch / "agent"
         # The agent stands in for ssh. It uses nsenter because `ip netns exec` remounts /sys and hides the cgroups.
@@ -223,7 +223,8 @@ class Testbed:
         agent.chmod(0o755)
         return shlex.split(
             f"""mpirun --allow-run-as-root --prtemca plm_ssh_agent {agent} --prtemca plm_ssh_no_tree_spawn 1
-            --bind-to none --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0 -x OMP_NUM_THREADS=1"""
+            --bind-to none --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0 -x OMP_NUM_THREADS=1
+            -x TESTBED_SCRATCH={scratch}"""
         )
 
     def command(self, program: Sequence[str | Path], ranks: Sequence[int] = ()) -> list[str]:

@@ -46,6 +46,13 @@ def test_two_sites_are_found_and_replicas_unload_their_uplink(space):
 
 
 @needs_testbed
+def test_the_ranks_of_each_job_share_a_fresh_folder(space):
+    with space.testbed(hosts=[{"cores": 0.4, "mbit": 100}] * 2) as bed:
+        first, second = (space.call(bed.command(["printenv", "TESTBED_SCRATCH"])).stdout.split() for _ in range(2))
+    assert first[0] == first[1] != second[0] == second[1]
+
+
+@needs_testbed
 def test_a_slow_nic_and_a_slow_pair_are_told_apart(space):
     hosts = [{"cores": 0.22, "mbit": 10 if rank == 3 else 200} for rank in range(4)]
     with space.testbed(hosts=hosts, slow_pairs=[[0, 1, 5]]) as bed:

@@ -12,12 +12,19 @@
 #include "core/src/util/text.hpp"
 
 namespace graft {
+namespace {
 
+/// Other ranks give the first the time to speak for all.
+double seconds_of_courtesy() {
+  const char* rank = secure_getenv("PMIX_RANK");
+  return std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
+}
+
+}  // namespace
+
+/// The environment is read before the thread starts, since MPI changes it while it starts up.
 Deadline::Deadline(double seconds, const char* phase)
-    : thread_([=](const std::stop_token& stop) {
-        // Other ranks give the first the time to speak for all.
-        const char* rank = secure_getenv("PMIX_RANK");
-        const double wait = seconds + std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
+    : thread_([seconds, phase, wait = seconds + seconds_of_courtesy()](const std::stop_token& stop) {
         std::mutex mutex;
         std::unique_lock lock(mutex);
         std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
