@@ -54,7 +54,9 @@ def test_the_report_has_one_time_for_an_epoch(space):
     said = re.findall(f"(?:measured: |an epoch of ){time}", report)
     assert len(said) == 2 and said[0] == said[1]
     sums = [milliseconds(a) + milliseconds(b) for a, b in re.findall(rf"{time} \+ {time}", report)]
-    assert sums == pytest.approx([milliseconds(said[0])] * 2, rel=0.06)  # they are rounded
+    # Each of the three figures is rounded, to 0.1 ms or from a second on to 10 ms.
+    rounding = 0.05 if said[0].endswith("ms") else 5
+    assert sums == pytest.approx([milliseconds(said[0])] * 2, abs=3.01 * rounding)
 
 
 def test_results_are_overwritten_only_when_asked(space):
