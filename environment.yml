@@ -25,7 +25,13 @@ dependencies:
   - zlib
   - libcurl
   - openssl
+  # the Python package
+  - pybind11
+  - scikit-build-core
+  - pip
+  - tqdm
   # tests
+  - mpi4py
   - gtest
   - gmock
   - pytest

@@ -15,7 +15,19 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from common import DGL_PYTHON, HERE, WORK, Record, graph, job, last_run, median_runs, output_of, print_table
+from common import (
+    DGL_PYTHON,
+    HERE,
+    MODULE_PROGRAM,
+    WORK,
+    Record,
+    graph,
+    job,
+    last_run,
+    median_runs,
+    output_of,
+    print_table,
+)
 from layouts import lone_mbit, true_links
 
 from testbed import CLUSTERS, Testbed
@@ -35,6 +47,7 @@ VARIANTS = {
     "bf16": [ALL_RANKS, "comm.compress=bf16"],
     "sums-bf16": [ALL_RANKS, "plan.replicate=false", "comm.compress=bf16"],
     "default": [],
+    "python": [ALL_RANKS],  # `graft` with PyG's own model
 }
 # The best single host or single site, with default settings.
 PARTS = "best-part"
@@ -87,16 +100,22 @@ def gradient_seconds(testbed: Testbed) -> float:
     return 8 * (WORK / "run" / "model.safetensors").stat().st_size / 1e6 / slowest
 
 
-def run_graft(testbed: Testbed, arguments: list[str | Path], cluster: Path, part: Part = ()) -> Record:
+def run_graft(
+    testbed: Testbed,
+    arguments: list[str | Path],
+    cluster: Path,
+    part: Part = (),
+    program: Sequence[str | Path] = ("graft",),
+) -> Record:
     """Plans outside the CPU quotas, and trains on that plan for as many epochs as fit in a few seconds."""
     plan = WORK / "plan"
     shutil.rmtree(plan, ignore_errors=True)
     start = time.perf_counter()
-    output_of(["graft", "partition", *arguments, f"cluster={cluster}", "--out", plan])
+    output_of([*program, "partition", *arguments, f"cluster={cluster}", "--out", plan])
     plan_seconds = time.perf_counter() - start
     predicted = json.loads((plan / "plan.json").read_text())["predicted_epoch_seconds"]
     epochs = min(11, max(2 if predicted > SECONDS_PER_RUN else 4, math.ceil(SECONDS_PER_RUN / predicted)))
-    command = ["graft", "train", *arguments, f"plan.path={plan}", f"train.epochs={epochs}"]
+    command = [*program, "train", *arguments, f"plan.path={plan}", f"train.epochs={epochs}"]
     # Graft prints its last epoch only after evaluating, so the count ends with the one before.
     megabytes = run_counting(testbed, command, min(1, epochs - 2), epochs - 1, part)[1]
     summary = last_run()
@@ -129,7 +148,9 @@ def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
                 result = run_best_part(testbed, job(graph_name, model))
             else:
                 everyone = tuple(range(len(testbed.hosts)))
-                result = run_graft(testbed, job(graph_name, model, *VARIANTS[variant]), cluster_file(testbed, everyone))
+                arguments = job(graph_name, model, *VARIANTS[variant])
+                program = MODULE_PROGRAM if variant == "python" else ["graft"]
+                result = run_graft(testbed, arguments, cluster_file(testbed, everyone), program=program)
             records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
             print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch", flush=True)
             with args.log.open("a") as log:
@@ -155,7 +176,7 @@ def report(records: list[Record]) -> None:
     )
     for graph_name in sorted({key[0] for key in cases}):
         unequal = {key: case for key, case in cases.items() if key[0] == graph_name and key[2] in UNEQUAL}
-        for other in ("baseline", "equal", "even"):
+        for other in ("baseline", "equal", "even", "python"):
             ratios = []
             for (_, model, _), case in unequal.items():
                 peer = cases.get((graph_name, model, "even"), {}).get("graft") if other == "even" else case.get(other)

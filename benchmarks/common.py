@@ -14,6 +14,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "runs" / "benchmarks"
 DGL_PYTHON = HERE.parent / ".env" / "dgl" / "bin" / "python"
+MODULE_PROGRAM: list[str | Path] = [sys.executable, HERE / "run_module.py"]  # in place of graft, for PyG's models
 DATASETS = Path(os.environ.get("GRAFT_DATASETS", HERE.parent.parent / "shared" / "datasets"))
 EDGE_LISTS = {
     "github": "musae-github/musae_git_edges.csv",

@@ -1,14 +1,15 @@
 set(with_torch
   device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
-  device/process_settings.cpp
+  device/process_settings.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
   job/prepared_rank.cpp
-  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_state.cpp
+  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_access.cpp
+  model/pass_state.cpp
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
   ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp
-  train/check.cpp train/gradient_sums.cpp train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp
-  train/trainer.cpp)
+  train/check.cpp train/gradient_sums.cpp train/labelled_rows.cpp train/observation.cpp train/optimizer.cpp
+  train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
   device/gpu/emulated_gpu.cpp device/gpu/gpu.cpp

@@ -39,7 +39,8 @@ int train_command(const JobArguments& arguments) {
 }
 
 int predict_command(const JobArguments& arguments) {
-  return run_configured("predict", {arguments.config, arguments.overrides, true}, predict);
+  return run_configured("predict", {arguments.config, arguments.overrides, true},
+                        [](Transport& transport, const Config& config) { predict(transport, config); });
 }
 
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides) {

@@ -8,6 +8,7 @@
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
+#include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
@@ -30,7 +31,7 @@ void assume_the_rest(const Config& config, Dataset& dataset) {
 
 }  // namespace
 
-void plan_offline(Config config, const std::filesystem::path& out, int parts) {
+std::vector<int> plan_offline(Config config, const std::filesystem::path& out, int parts, const GivenModel& given) {
   if (parts == 0 && config.cluster.empty())
     throw InputError(
         "partition needs a cluster file; write one with graft profile and add cluster=FILE, or give --parts N for "
@@ -47,14 +48,16 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
   claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
   Dataset dataset =
-      load_dataset(config.dataset, Requires::topology,
+      load_dataset(config.dataset, given ? Requires::features : Requires::topology,
                    config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
+  if (given) fit_outputs(given, dataset);
   assume_the_rest(config, dataset);
   use_memory_pool();
-  const ModelMaker make_model{
+  ModelMaker make_model{
       .options = config.model,
       .seed = config.train.seed,
       .memory_limit = within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0)};
+  make_model.adopt(given, dataset.info);
   const Trace trace = trace_model(*make_model(dataset.info.schema), dataset.info);
   pool_trim();
   print_dataset(config, dataset, trace.uses_edge_weights);
@@ -74,6 +77,7 @@ void plan_offline(Config config, const std::filesystem::path& out, int parts) {
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
   print(fmt::format("The plan is in {}{}\n", out.string(),
                     dataset.features && !dataset.labels.empty() ? "; train on it with plan.path=" + out.string() : ""));
+  return {plan.owners.begin(), plan.owners.end()};
 }
 
 }  // namespace graft

@@ -20,6 +20,8 @@ struct SignalState {
   std::atomic<bool> from_launcher;
   std::atomic<std::chrono::steady_clock::time_point> terminated_at;
   bool has_launcher = false;
+  bool is_lent = false;
+  void (*programs_interrupt)(int) = nullptr;
   sem_t wake{};
 };
 
@@ -40,18 +42,43 @@ void on_termination(int signal, siginfo_t* sent, void* /*context*/) {
     signal_state.termination = signal;
   } else if (!from_launcher) {
     if (now - signal_state.terminated_at.load() < kSameRequest) return;
+    if (signal == SIGINT && signal_state.programs_interrupt != nullptr) return signal_state.programs_interrupt(signal);
     exit_at_once(StopRequest{signal}.exit_status());
   }
   sem_post(&signal_state.wake);
 }
 
-}  // namespace
+bool takes_signals() { return owns_process() || signal_state.is_lent; }
 
-void listen_for_pause() {
-  if (!owns_process()) return;
+void forget_requests() {
   signal_state.pause = signal_state.from_launcher = false;
   signal_state.termination = 0;
   signal_state.terminated_at.store({});
+}
+
+}  // namespace
+
+SignalLoan::SignalLoan() {
+  struct sigaction interrupt{};
+  sigaction(SIGINT, nullptr, &interrupt);
+  const bool is_plain_handler =
+      (interrupt.sa_flags & SA_SIGINFO) == 0 && interrupt.sa_handler != SIG_DFL && interrupt.sa_handler != SIG_IGN;
+  signal_state.programs_interrupt = is_plain_handler ? interrupt.sa_handler : nullptr;
+  signal_state.is_lent = true;
+  sigaction(SIGUSR1, nullptr, &former_pause_);
+  listen_for_pause();
+}
+
+SignalLoan::~SignalLoan() {
+  sigaction(SIGUSR1, &former_pause_, nullptr);
+  signal_state.is_lent = false;
+  signal_state.programs_interrupt = nullptr;
+  forget_requests();
+}
+
+void listen_for_pause() {
+  if (!takes_signals()) return;
+  forget_requests();
   std::signal(SIGUSR1, [](int) { signal_state.pause = true; });
   sigset_t pause{};
   sigemptyset(&pause);
@@ -65,7 +92,7 @@ StopRequest stop_request() {
 }
 
 DeferredTermination::DeferredTermination(std::function<void(const StopRequest&)> on_request) {
-  if (!owns_process()) return;
+  if (!takes_signals()) return;
   signal_state.has_launcher = secure_getenv("PMIX_RANK") != nullptr;
   sem_init(&signal_state.wake, 0, 0);
   thread_ = std::jthread([notify = std::move(on_request)](const std::stop_token& stop) {

@@ -7,7 +7,7 @@
 #include "core/src/util/archive.hpp"
 
 /// Signals that ask a job to save and stop. The job looks for them between its epochs. A guest in its process gets
-/// none.
+/// none, unless the program lends them.
 namespace graft {
 
 struct StopRequest {
@@ -25,6 +25,18 @@ void fields(auto& archive, MaybeConst<StopRequest> auto& self) { archive(self.si
 
 /// Forgets earlier requests, and from now on takes SIGUSR1 for one.
 void listen_for_pause();
+
+/// While one lives, a guest takes the signals too. A second SIGINT then goes to the program's own handler.
+class SignalLoan {
+ public:
+  SignalLoan();
+  SignalLoan(const SignalLoan&) = delete;
+  SignalLoan& operator=(const SignalLoan&) = delete;
+  ~SignalLoan();
+
+ private:
+  struct sigaction former_pause_{};
+};
 
 /// The one that this process has had.
 StopRequest stop_request();

@@ -259,12 +259,6 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
-bool has_mpi_started() {
-  int has_started = 0;
-  MPI_Initialized(&has_started);
-  return has_started != 0;
-}
-
 std::unique_ptr<Transport> connect_mpi(double timeout_seconds) {
   return std::make_unique<MpiTransport>(timeout_seconds);
 }

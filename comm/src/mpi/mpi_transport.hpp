@@ -8,9 +8,6 @@
 
 namespace graft {
 
-/// Whether anyone has started MPI in this process.
-bool has_mpi_started();
-
 /// Collective. If MPI is running, the transport works on a communicator of its own and leaves MPI running. If not, it
 /// starts MPI and ends it, which a process can do only once. Without mpirun the job has one rank.
 std::unique_ptr<Transport> connect_mpi(double timeout_seconds = kDefaultTimeoutSeconds);

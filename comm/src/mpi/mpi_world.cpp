@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "comm/src/failure/deadline.hpp"
+#include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_requests.hpp"
 
 namespace graft {
@@ -48,20 +49,17 @@ std::vector<std::string> gather_host_names(MPI_Comm communicator) {
 }  // namespace
 
 MpiWorld::MpiWorld(double timeout_seconds) {
-  int has_started = 0;
-  int has_ended = 0;
-  MPI_Initialized(&has_started);
-  MPI_Finalized(&has_ended);
-  if (has_ended != 0)
+  const bool has_started = has_mpi_started();
+  if (has_mpi_ended())
     throw std::runtime_error(
         "MPI has ended in this process; to run job after job, call MPI_Init_thread before the first");
 
   // A program's ranks may reach a job at any time, so waiting for them has no deadline.
-  if (has_started != 0) communicator_ = borrow_mpi();
+  if (has_started) communicator_ = borrow_mpi();
 
   constexpr double kLeastStartSeconds = 20;
   const Deadline deadline(std::max(kLeastStartSeconds, timeout_seconds), "the start");
-  if (has_started == 0) start_mpi();
+  if (!has_started) start_mpi();
   check_mpi(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
   hosts_ = gather_host_names(communicator_);
 }

@@ -7,6 +7,7 @@
 
 #include "comm/src/failure/crash_reporter.hpp"
 #include "comm/src/failure/process_role.hpp"
+#include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_transport.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/graph/ids.hpp"
@@ -52,6 +53,15 @@ void take_over_process() {
   spdlog::set_pattern("%n: %l: %v");
 }
 
+void check_launch(const Transport& transport) {
+  if (transport.size() > kMaxRanks) {
+    throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each",
+                                  transport.size(), kMaxRanks),
+                      kBadInputStatus);
+  }
+  check_slurm_step(transport);
+}
+
 int run_reported(const std::function<void()>& work, const Explain& explain) {
   take_over_process();
   try {
@@ -69,12 +79,7 @@ int run_job(double timeout_seconds, const std::function<void(Transport&)>& work,
     if (owns_process()) prepare_to_start_mpi();
     const auto transport = connect_mpi(timeout_seconds);
     try {
-      if (transport->size() > kMaxRanks) {
-        throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each",
-                                      transport->size(), kMaxRanks),
-                          kBadInputStatus);
-      }
-      check_slurm_step(*transport);
+      check_launch(*transport);
       work(*transport);
     } catch (const AgreedError& error) {
       if (transport->rank() == 0 && *error.what() != '\0') spdlog::error("{}", error.what());

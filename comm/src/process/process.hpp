@@ -16,6 +16,9 @@ using Explain = std::function<std::string(const std::exception&)>;
 /// that has started MPI itself. The two functions below make it first.
 void take_over_process();
 
+/// Throws AgreedError for ranks that were started in a way that Graft cannot take.
+void check_launch(const Transport& transport);
+
 /// Runs work that needs no other rank.
 int run_reported(const std::function<void()>& work, const Explain& explain = &std::exception::what);
 

@@ -110,6 +110,17 @@ Config read_config(const fs::path& path, std::span<const std::string> overrides,
   return config;
 }
 
+Config read_config(MemoryArrays arrays, std::span<const std::string> overrides,
+                   std::span<const std::string> model_types) {
+  Config config;
+  apply_overrides(config, overrides, model_types);
+  if (!dataset_path(config.dataset).empty() || !config.dataset.nodes.empty() || !config.dataset.features.empty())
+    throw InputError("the data is given both as arrays and by a key under dataset; keep one");
+  config.dataset.arrays = std::move(arrays);
+  complete(config, dataset_path(config.dataset));
+  return config;
+}
+
 std::optional<Config> read_run_config(const fs::path& folder, std::span<const std::string> overrides,
                                       std::span<const std::string> model_types) {
   if (!file_starts_with(folder / "config.yaml", kRunConfigTitle)) return {};

@@ -17,6 +17,10 @@ namespace graft {
 Config read_config(const std::filesystem::path& path, std::span<const std::string> overrides,
                    std::span<const std::string> model_types);
 
+/// The same for a dataset in memory.
+Config read_config(MemoryArrays arrays, std::span<const std::string> overrides,
+                   std::span<const std::string> model_types);
+
 /// The first line of the config.yaml that a run saves.
 inline constexpr std::string_view kRunConfigTitle = "# The settings of this run, as graft train resolved them.\n";
 

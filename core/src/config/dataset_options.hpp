@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/src/config/toggle.hpp"
+#include "core/src/io/memory_array.hpp"
 #include "core/src/util/names.hpp"
 
 namespace graft {
@@ -97,10 +98,13 @@ struct DatasetOptions {
   /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
   /// the files at hand are laid out differently.
   std::set<std::string> inherited;
+  /// The plain form in the caller's memory, in place of files. No key names it, and only rank 0 has it.
+  MemoryArrays arrays;
 };
 
 /// What to call the dataset.
 inline std::filesystem::path dataset_path(const DatasetOptions& options) {
+  if (!options.arrays.empty()) return "data";
   if (options.generate.vertices > 0) return "generated";
   return options.path.empty() ? options.edges : options.path;
 }

@@ -14,6 +14,10 @@ namespace graft {
 
 constexpr auto names_of(Norm /*any*/) { return std::array{"none", "batch", "layer"}; }
 
+/// The `type` of a model that the calling program has made itself, such as a torch.nn.Module. No other key describes
+/// it.
+inline constexpr const char* kGivenModel = "given";
+
 struct ModelOptions {
   std::string type = "gcn";
   std::int64_t layers = 2;

@@ -62,7 +62,7 @@ void check_model_options(const Config& config, const ModelOptions& trained) {
 RecordedKeys record_keys(const Config& config) {
   RecordedKeys recorded;
   for (const Key& key : keys_of(config)) {
-    if (key.role == KeyRole::kJob) continue;
+    if (key.role == KeyRole::kJob || (key.role == KeyRole::kModel && config.model.type == kGivenModel)) continue;
     const bool names_a_file = key.role == KeyRole::kFileName && key.value.IsScalar();
     recorded[key.name] = names_a_file
                              ? YAML::Dump(YAML::Node(std::filesystem::path(key.value.Scalar()).filename().string()))
@@ -72,17 +72,24 @@ RecordedKeys record_keys(const Config& config) {
 }
 
 void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const std::string> model_types) {
+  // Weights pass between a given model and a registered one by their names and shapes alone.
+  const bool inherits_model = config.model.type != kGivenModel && recorded.contains("model.type");
+  RecordedKeys wanted = recorded;
+  if (!inherits_model) std::erase_if(wanted, [](const auto& entry) { return entry.first.starts_with("model."); });
+
   const YamlOrigin origin{.name = config.model.init_from, .folder = config.dataset.path, .has_lines = false};
-  const Config trained = trained_config(recorded, origin, model_types);
-  check_model_options(config, trained.model);
-  config.model.options = trained.model.options;
+  const Config trained = trained_config(wanted, origin, model_types);
+  if (inherits_model) {
+    check_model_options(config, trained.model);
+    config.model.options = trained.model.options;
+  }
 
   const std::set<std::string> given = config.given;
   const std::map<std::string, std::string> defaults = in_brief({});
   const std::map<std::string, std::string> now = in_brief(config);
   const ConfigSchema schema(config, model_types);
   for (const Key& key : keys_of(trained)) {
-    if (key.role == KeyRole::kJob) continue;
+    if (key.role == KeyRole::kJob || (key.role == KeyRole::kModel && !inherits_model)) continue;
     const bool was_default = key.brief == defaults.at(key.name);
 
     if (!given.contains(key.name)) {

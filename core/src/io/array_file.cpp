@@ -103,6 +103,12 @@ ArrayFile::ArrayFile(std::unique_ptr<ByteSource> source) : source_(std::move(sou
   }
 }
 
+ArrayFile::ArrayFile(std::string name, const MemoryArray& array)
+    : source_(open_memory(std::move(name), array.bytes)), shape_(array.shape), column_major_(array.column_major) {
+  parse_dtype(array.dtype);
+  for (const std::int64_t extent : shape_) size_ *= extent;
+}
+
 void ArrayFile::parse_header(const std::string& header) {
   // The header is a Python dict, which is YAML once its tuples are lists.
   std::string yaml = header;
@@ -119,7 +125,10 @@ void ArrayFile::parse_header(const std::string& header) {
   } catch (const YAML::Exception&) {
     throw InputError({name()}, "the .npy header is damaged; write the file again");
   }
+  parse_dtype(descr);
+}
 
+void ArrayFile::parse_dtype(const std::string& descr) {
   if (descr.size() > 2 && (descr[1] == 'S' || descr[1] == 'U')) {
     if (const auto length = parse_integer(std::string_view(descr).substr(2));
         length && *length > 0 && *length <= kMaxHeaderBytes) {

@@ -9,6 +9,7 @@
 
 #include "core/src/io/byte_source.hpp"
 #include "core/src/io/files.hpp"
+#include "core/src/io/memory_array.hpp"
 
 namespace graft {
 
@@ -30,6 +31,7 @@ class ArrayFile {
  public:
   /// Reads the header, and refuses one that claims more than the source holds.
   explicit ArrayFile(std::unique_ptr<ByteSource> source);
+  ArrayFile(std::string name, const MemoryArray& array);
 
   const std::string& name() const { return source_->name(); }
   const std::vector<std::int64_t>& shape() const { return shape_; }
@@ -50,6 +52,7 @@ class ArrayFile {
 
  private:
   void parse_header(const std::string& header);
+  void parse_dtype(const std::string& descr);
 
   std::unique_ptr<ByteSource> source_;
   std::vector<std::int64_t> shape_;

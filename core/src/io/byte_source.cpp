@@ -55,6 +55,20 @@ class FileSource final : public ByteSource {
   File file_;
 };
 
+class MemorySource final : public ByteSource {
+ public:
+  MemorySource(std::string name, std::span<const std::byte> bytes)
+      : ByteSource(std::move(name), std::ssize(bytes)), bytes_(bytes) {}
+
+  void read(std::int64_t offset, std::span<std::byte> out) override {
+    std::ranges::copy(bytes_.subspan(offset, out.size()), out.begin());
+  }
+  bool seekable() const override { return true; }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
 class ZipSource final : public ByteSource {
  public:
   ZipSource(Zip archive, const zip_stat_t& member, const std::string& name)
@@ -119,6 +133,10 @@ std::vector<std::string> list_zip_members(const std::filesystem::path& archive) 
     if (const char* name = zip_get_name(zip.get(), i, 0)) names.emplace_back(name);
   }
   return names;
+}
+
+std::unique_ptr<ByteSource> open_memory(std::string name, std::span<const std::byte> bytes) {
+  return std::make_unique<MemorySource>(std::move(name), bytes);
 }
 
 std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive, const std::string& member) {

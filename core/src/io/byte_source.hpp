@@ -34,6 +34,8 @@ class ByteSource {
 };
 
 std::unique_ptr<ByteSource> open_file(const std::filesystem::path& path);
+/// The `bytes` must outlive it.
+std::unique_ptr<ByteSource> open_memory(std::string name, std::span<const std::byte> bytes);
 std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive, const std::string& member);
 std::vector<std::string> list_zip_members(const std::filesystem::path& archive);
 

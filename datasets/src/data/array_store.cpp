@@ -19,6 +19,12 @@ ArrayStore::ArrayStore(std::filesystem::path path) : path_(std::move(path)) {
   std::ranges::sort(files_);
 }
 
+ArrayStore::ArrayStore(std::filesystem::path name, MemoryArrays arrays)
+    : path_(std::move(name)), in_memory_(std::move(arrays)) {
+  for (const auto& [key, array] : in_memory_) files_.push_back(key + ".npy");
+  std::ranges::sort(files_);
+}
+
 std::vector<std::string> ArrayStore::matches(const std::string& name) const {
   const std::string wanted = name + ".npy";
   if (std::ranges::binary_search(files_, wanted)) return {wanted};
@@ -38,9 +44,15 @@ std::vector<std::string> ArrayStore::names() const {
 
 ArrayFile ArrayStore::open(const std::string& name) const {
   const std::vector<std::string> found = matches(name);
+  if (found.empty() && is_in_memory())
+    throw InputError({path_}, fmt::format("{} is missing (found: {}); add it", name, quote_some(names())));
   if (found.empty())
     throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); add it", name, quote_some(files_)));
   if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
+  if (is_in_memory()) {
+    const std::string key = std::filesystem::path(found.front()).stem();
+    return {path_.string() + "." + key, in_memory_.at(key)};
+  }
   return ArrayFile(is_folder_ ? open_file(path_ / found.front()) : open_zip_member(path_, found.front()));
 }
 

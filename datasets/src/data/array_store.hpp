@@ -9,11 +9,15 @@
 
 namespace graft {
 
-/// Arrays by name: a folder of .npy files, or a .npz file. Letter case in names does not count.
+/// Arrays by name: a folder of .npy files, a .npz file, or arrays in memory. Letter case in names does not count.
 class ArrayStore {
  public:
   explicit ArrayStore(std::filesystem::path path);
+  /// `name` is for messages.
+  ArrayStore(std::filesystem::path name, MemoryArrays arrays);
 
+  const std::filesystem::path& path() const { return path_; }
+  bool is_in_memory() const { return !in_memory_.empty(); }
   bool has(const std::string& name) const { return !matches(name).empty(); }
   std::vector<std::string> names() const;
   ArrayFile open(const std::string& name) const;
@@ -24,6 +28,7 @@ class ArrayStore {
   std::filesystem::path path_;
   bool is_folder_ = false;
   std::vector<std::string> files_;
+  MemoryArrays in_memory_;
 };
 
 /// Calls `visit(position, value)` on every element in the order of storage.

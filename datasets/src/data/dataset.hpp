@@ -19,6 +19,8 @@ namespace graft {
 struct DatasetInfo {
   std::int64_t vertices = 0;
   std::int64_t edges = 0;
+  std::int64_t last_source = -1;  // the highest vertex that an edge leaves
+  std::int64_t last_target = -1;
   bool weighted = false;
   bool one_way = false;  // so few edges have their reverse that it may be an undirected graph, stored one way
   DataSchema schema;
@@ -34,8 +36,8 @@ struct DatasetInfo {
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
-  archive(self.vertices, self.edges, self.weighted, self.one_way, self.schema, self.features, self.split_sizes,
-          self.split_labels, self.class_sizes, self.class_labelled);
+  archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way, self.schema,
+          self.features, self.split_sizes, self.split_labels, self.class_sizes, self.class_labelled);
 }
 
 /// Everything but the features' values, which stay in their file.

@@ -179,15 +179,16 @@ std::optional<LabelKind> read_task(ArrayFile file) {
   return static_cast<LabelKind>(found - kLabelKindNames.data());
 }
 
-[[noreturn]] void refuse_without_graph(const ArrayStore& store, const std::filesystem::path& path) {
+[[noreturn]] void refuse_without_graph(const ArrayStore& store) {
+  if (store.is_in_memory()) store.open(kPlain.edges);              // for its message
   for (const std::string& name : store.names()) store.open(name);  // which names a pickle as such
-  throw InputError({path},
+  throw InputError({store.path()},
                    fmt::format("edge_index.npy is missing, and no other layout of arrays fits (found: {}); save the "
                                "graph with numpy.savez(FILE, edge_index=..., x=..., y=...)",
                                quote_some(store.names())));
 }
 
-void warn_of_other_arrays(const ArrayStore& store, const std::filesystem::path& path, const DatasetOptions& options) {
+void warn_of_other_arrays(const ArrayStore& store, const DatasetOptions& options) {
   static const std::set<std::string> known{
       "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
       "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
@@ -200,7 +201,7 @@ void warn_of_other_arrays(const ArrayStore& store, const std::filesystem::path& 
     spdlog::warn(
         "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, x, y, train_mask, val_mask and "
         "test_mask",
-        path.string(), quote_some(others));
+        store.path().string(), quote_some(others));
 }
 
 }  // namespace
@@ -289,16 +290,15 @@ bool holds_a_graph(const ArrayStore& store) {
          (store.has(kHeterophilous.edges) && store.has(kHeterophilous.features));
 }
 
-RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path) {
-  const ArrayStore store(path);
+RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
   if (store.has("graft_version")) check_version(store.open("graft_version"));
-  if (!holds_a_graph(store)) refuse_without_graph(store, path);
+  if (!holds_a_graph(store)) refuse_without_graph(store);
   const bool is_plain = store.has(kPlain.edges);
   const std::optional<std::string> adjacency = is_plain ? std::nullopt : scipy_prefix(store, kGnnBenchmark.edges);
   const Layout& layout = is_plain ? kPlain : (adjacency ? kGnnBenchmark : kHeterophilous);
-  if (is_plain) warn_of_other_arrays(store, path, request.options);
+  if (is_plain) warn_of_other_arrays(store, request.options);
 
-  RawDataset raw{.format = layout.format, .features_are_plain = is_plain};
+  RawDataset raw{.format = layout.format, .features_are_plain = is_plain && !store.is_in_memory()};
   if (store.has("feature_names")) raw.feature_names = store.open("feature_names").read_text();
   if (const auto attributes = adjacency ? scipy_prefix(store, "attr") : std::nullopt) {
     auto [rows, width] = read_scipy(store, *attributes, true);

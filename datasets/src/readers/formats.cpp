@@ -96,6 +96,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
 
 RawDataset read_any(const ReadRequest& request) {
   const DatasetOptions& options = request.options;
+  if (!options.arrays.empty()) return read_arrays(request, {dataset_path(options), options.arrays});
   if (options.generate.vertices > 0) return generate_raw(options.generate);
   std::error_code absent;
   const bool is_folder = fs::is_directory(options.path, absent);
@@ -109,7 +110,7 @@ RawDataset read_any(const ReadRequest& request) {
 
   if (!options.nodes.empty())
     throw InputError({options.path}, "this format has vertices of its own; leave dataset.nodes empty");
-  RawDataset raw = is_arrays ? read_arrays(request, options.path) : read_ogb(request);
+  RawDataset raw = is_arrays ? read_arrays(request, ArrayStore(options.path)) : read_ogb(request);
   if (!options.features.empty()) read_feature_file(options.features, request, raw);
   return raw;
 }

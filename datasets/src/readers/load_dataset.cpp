@@ -133,6 +133,10 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
   dataset.repeated_edges = merged.repeated;
   DatasetInfo& info = dataset.info;
   info.edges = dataset.graph.entries();
+  if (info.edges > 0) {
+    info.last_source = std::ranges::max(dataset.graph.columns);
+    info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;
+  }
   info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
   if (request.required == Requires::labels) {
     TrainingData& training = info.schema.training;

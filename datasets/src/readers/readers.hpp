@@ -13,7 +13,7 @@ namespace graft {
 
 /// Whether the store has the edges of any layout of arrays.
 bool holds_a_graph(const ArrayStore& store);
-RawDataset read_arrays(const ReadRequest& request, const std::filesystem::path& path);
+RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store);
 /// An array of shape (2, edges) or (edges, 2), with a weight for each edge in `weights` if the store has that.
 EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
                      bool allow_unknown);

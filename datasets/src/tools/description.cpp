@@ -80,7 +80,10 @@ std::string describe_labels(const Dataset& dataset) {
 }  // namespace
 
 std::string describe_dataset(const DatasetOptions& options) {
-  const Dataset dataset = load_dataset(options, Requires::topology);
+  return describe_dataset(load_dataset(options, Requires::topology), options);
+}
+
+std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {
   const FeatureInfo& features = dataset.info.features;
   const std::vector<std::string>& names = dataset.info.schema.feature_names;
   return line("Format", dataset.format) + describe_edges(dataset, options.undirected) +

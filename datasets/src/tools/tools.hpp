@@ -12,6 +12,7 @@ namespace graft {
 
 /// Counts, degrees, classes and edge directions, as lines for a person.
 std::string describe_dataset(const DatasetOptions& options);
+std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options);
 
 /// Writes the dataset in the plain form into `folder`, which appears only once it is whole. Edges and features are
 /// streamed, so memory grows with the vertices alone.

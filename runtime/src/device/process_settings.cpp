@@ -2,7 +2,6 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <c10/core/Allocator.h>
 #include <c10/core/CPUAllocator.h>
 #include <dlfcn.h>
 #include <spdlog/spdlog.h>
@@ -10,20 +9,10 @@
 #include <cstdlib>
 
 #include "comm/src/failure/process_role.hpp"
-#include "core/src/util/buffer.hpp"
+#include "runtime/src/device/tensors.hpp"
 
 namespace graft {
 namespace {
-
-class PoolAllocator final : public c10::Allocator {
- public:
-  c10::DataPtr allocate(std::size_t bytes) override {
-    void* data = pool_allocate(bytes);
-    return {data, data, &pool_release, c10::DeviceType::CPU};
-  }
-  c10::DeleterFnPtr raw_deleter() const override { return &pool_release; }
-  void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
-};
 
 void warn_of_binding(std::span<const Host> hosts) {
   for (int rank = 0; rank < std::ssize(hosts); ++rank) {
@@ -48,9 +37,7 @@ void set_spin_milliseconds(int milliseconds) {
 }  // namespace
 
 void use_memory_pool() {
-  if (!owns_process()) return;
-  static PoolAllocator allocator;
-  c10::SetCPUAllocator(&allocator, 1);
+  if (owns_process()) c10::SetCPUAllocator(&pool_allocator(), 1);
 }
 
 int choose_threads(std::span<const Host> hosts, int rank, int threads) {

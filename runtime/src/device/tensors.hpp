@@ -16,14 +16,17 @@ inline at::Device torch_device(const Device& device) {
 
 inline at::TensorOptions floats_on(const Device& device) { return at::dtype(at::kFloat).device(torch_device(device)); }
 
-inline at::Tensor new_matrix(const Device& device, std::int64_t rows, std::int64_t width) {
-  return at::empty({rows, width}, floats_on(device));
-}
+c10::Allocator& pool_allocator();
+
+/// On the processor its memory is the pool's, whichever allocator the process has.
+at::Tensor new_matrix(const Device& device, std::int64_t rows, std::int64_t width);
 
 /// A view of a contiguous tensor; empty for an undefined one.
 inline Matrix matrix_of(const at::Tensor& tensor) {
   return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
 }
+
+bool has_finite_values(const at::Tensor& tensor);
 
 /// A copy on the host, in float32.
 inline std::vector<float> values_of(const at::Tensor& tensor) {

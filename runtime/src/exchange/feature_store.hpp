@@ -28,6 +28,7 @@ struct FeatureStore {
   Csr pattern;  // of `sparse`
   std::vector<float> sparse;
   std::map<Weighting, Buffer<float>> precomputed;
+  std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
 };
 
 /// Collective. A rank with a `source` streams it; the others get their rows from rank 0.

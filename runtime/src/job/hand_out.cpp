@@ -3,23 +3,28 @@
 #include <utility>
 
 #include "comm/src/transport/control.hpp"
+#include "core/src/graph/degrees.hpp"
 #include "partition/src/plan/plan_files.hpp"
 #include "partition/src/plan/plan_format.hpp"
 
 namespace graft {
 
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
-                   bool with_edge_weights) {
+                   const Trace& trace) {
   transport.set_phase("the sending of the plan to the ranks");
   std::string summary = to_json(plan.summary);
   broadcast(transport, summary);
   RankShare share{.plan = summary_from_json(summary)};
 
+  std::optional<DegreeTable> degrees;
+  if (trace.uses_degrees && transport.rank() == 0) degrees.emplace(dataset.graph);
+
   // Rank 0's own comes last, and stays.
   for (const Rank rank : std::views::reverse(ranks_between(0, transport.size()))) {
     agree_with_first(transport, [&] {
       share.shard = plan.shard(rank);
-      if (with_edge_weights) attach_weights(share.shard, dataset.graph);
+      if (degrees) share.degrees = degrees->rows_of(share.shard.vertices);
+      if (trace.uses_edge_weights) attach_weights(share.shard, dataset.graph);
       share.supervision = task.supervision_for(dataset, share.shard.vertices);
     });
 
@@ -27,9 +32,11 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
     if (transport.rank() == 0) {
       send_bytes(transport, rank, encode_shard(std::exchange(share.shard, {})));
       send_bytes(transport, rank, share.supervision);
+      if (trace.uses_degrees) send_bytes(transport, rank, serialize(share.degrees));
     } else if (transport.rank() == rank) {
       share.shard = decode_shard(receive_bytes(transport, kFirstRank));
       share.supervision = receive_bytes(transport, kFirstRank);
+      if (trace.uses_degrees) share.degrees = receive_value<std::vector<float>>(transport, kFirstRank);
     }
   }
   return share;

@@ -4,6 +4,7 @@
 
 #include "comm/src/transport/transport.hpp"
 #include "partition/src/plan/plan.hpp"
+#include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/task/task.hpp"
 
 namespace graft {
@@ -12,11 +13,12 @@ namespace graft {
 struct RankShare {
   PlanSummary plan;
   Shard shard;
-  std::string supervision;  // of the shard's vertices, from the Task
+  std::string supervision;     // of the shard's vertices, from the Task
+  std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
 };
 
 /// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
-                   bool with_edge_weights);
+                   const Trace& trace);
 
 }  // namespace graft

@@ -1,5 +1,7 @@
 #include "runtime/src/job/inputs.hpp"
 
+#include <spdlog/fmt/fmt.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -30,18 +32,41 @@ std::int64_t count_outputs(const ModelMaker& make_model, DataSchema schema, std:
 
 }  // namespace
 
-Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model) {
+void fit_outputs(const GivenModel& given, Dataset& dataset) {
+  const std::int64_t outputs = given.examine(dataset);
+  DatasetInfo& info = dataset.info;
+  DataSchema& schema = info.schema;
+  if (outputs == schema.outputs) return;
+
+  // Classes that no vertex has do no harm.
+  const bool is_multiclass = schema.task == LabelKind::multiclass;
+  if (!dataset.labels.empty() && (!is_multiclass || outputs < schema.outputs)) {
+    throw InputError(
+        fmt::format("the model gives {} scores for each vertex, and the labels need {}; change its last layer{}",
+                    outputs, schema.outputs,
+                    is_multiclass && outputs == 1
+                        ? ", or set dataset.task to multilabel for one score of yes or no, or to regression"
+                        : ""));
+  }
+  for (std::int64_t added = schema.outputs; !schema.output_names.empty() && added < outputs; ++added)
+    schema.output_names.push_back(fmt::format("(unused {})", added));
+  if (std::exchange(schema.outputs, outputs) > outputs) schema.output_names.clear();
+  for (std::vector<std::int64_t>& sizes : info.class_sizes) sizes.resize(outputs);
+  for (std::vector<std::int64_t>& known : info.class_labelled) known.resize(outputs, known.empty() ? 0 : known.front());
+}
+
+Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model, const GivenModel& given) {
   const bool predicts = purpose == kPrediction;
   Inputs inputs;
   if (!config.model.init_from.empty()) inputs.weights = read_weights(config.model.init_from);
   const DataSchema& trained = inputs.weights.notes.schema;
   inputs.dataset = load_dataset(config.dataset, predicts ? Requires::features : Requires::labels, trained);
-  if (!predicts) return inputs;
+  if (predicts) inputs.dataset.labels.clear();
+  if (given) fit_outputs(given, inputs.dataset);
 
-  inputs.dataset.labels.clear();
-  if (trained.outputs == 0) {
+  if (predicts && trained.outputs == 0) {
     DataSchema& schema = inputs.dataset.info.schema;
-    const std::int64_t outputs = count_outputs(make_model, schema, inputs.weights.tensors);
+    const std::int64_t outputs = given ? schema.outputs : count_outputs(make_model, schema, inputs.weights.tensors);
     if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();
     if (config.dataset.task != LabelKind::multiclass) schema.task = config.dataset.task.value_or(schema.task);
   }

@@ -15,6 +15,9 @@ struct Inputs {
 };
 
 /// `make_model` serves to find the number of outputs of weights that do not state it. Throws InputError.
-Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model);
+Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model, const GivenModel& given);
+
+/// Gives the dataset the outputs of a model that has its own. Throws InputError if its labels need others.
+void fit_outputs(const GivenModel& given, Dataset& dataset);
 
 }  // namespace graft

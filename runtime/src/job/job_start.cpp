@@ -18,13 +18,21 @@
 namespace graft {
 namespace {
 
+std::vector<std::string> model_types_of(const JobArguments& arguments) {
+  std::vector<std::string> types = model_types();
+  if (arguments.has_given_model) types.emplace_back(kGivenModel);
+  return types;
+}
+
 Config read_settings(const JobArguments& arguments) {
+  const std::vector<std::string> types = model_types_of(arguments);
   if (arguments.may_name_a_run) {
-    if (auto config = read_run_config(arguments.config, arguments.overrides, model_types())) return *config;
+    if (auto config = read_run_config(arguments.config, arguments.overrides, types)) return *config;
   }
-  if (!arguments.config.empty()) return read_config(arguments.config, arguments.overrides, model_types());
+  if (!arguments.arrays.empty()) return read_config(arguments.arrays, arguments.overrides, types);
+  if (!arguments.config.empty()) return read_config(arguments.config, arguments.overrides, types);
   Config config;
-  apply_overrides(config, arguments.overrides, model_types());
+  apply_overrides(config, arguments.overrides, types);
   return config;
 }
 
@@ -53,19 +61,24 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
   // The ranks are compared as they were started, since only rank 0 needs to have the weights.
   Config resolved;
   std::vector<std::string> yamls;
+  std::vector<std::string> given;
   agree_with_first(transport, [&] {
-    resolved = own ? *own : read_settings(arguments);
+    if (!own) own = read_settings(arguments);
+    resolved = *own;
     yamls.push_back(to_yaml(resolved));
+    given.assign(resolved.given.begin(), resolved.given.end());
     inherit_from_weights(resolved);
     yamls.push_back(to_yaml(resolved));
   });
   broadcast(transport, yamls);
+  broadcast(transport, given);
 
   Config config;
   agree(transport, [&] {
-    config = parse_config(yamls.front(), model_types());
-    if (transport.rank() != 0) resolved = parse_config(yamls.back(), model_types());
-    if (!own) apply_overrides(own.emplace(config), arguments.overrides, model_types());
+    const std::vector<std::string> types = model_types_of(arguments);
+    config = parse_config(yamls.front(), types);
+    if (transport.rank() != 0) resolved = parse_config(yamls.back(), types);
+    if (!own) apply_overrides(own.emplace(config), arguments.overrides, types);
     if (own->device.size() == 1 && config.device.size() == 1) config.device = own->device;
     config.threads = own->threads;
     const std::map<std::string, std::string> first = in_brief(config);
@@ -77,6 +90,7 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
   });
   config.dataset = resolved.dataset;
   config.model = resolved.model;
+  config.given = {given.begin(), given.end()};
 
   const std::vector<DeviceWish> wishes = all_gather(transport, config.device.front());
   if (std::ranges::count(wishes, wishes.front()) != transport.size()) config.device = wishes;
@@ -112,6 +126,12 @@ int run_configured(const std::string& command, const JobArguments& arguments,
     work(transport, share_settings(transport, arguments, own));
   };
   return run_on_ranks(agree_and_work, own ? own->comm.timeout_seconds : kDefaultTimeoutSeconds);
+}
+
+Config agree_on_settings(Transport& transport, const std::string& command, const JobArguments& arguments) {
+  register_gloo();
+  require_same_program(transport, command);
+  return share_settings(transport, arguments, std::nullopt);
 }
 
 int run_alone(const std::function<void()>& work) { return run_reported(work, message_of); }

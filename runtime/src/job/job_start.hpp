@@ -14,6 +14,8 @@ struct JobArguments {
   std::filesystem::path config;
   std::vector<std::string> overrides;
   bool may_name_a_run = false;  // `config` may be a run's folder
+  MemoryArrays arrays;          // in place of `config`
+  bool has_given_model = false;
 };
 
 /// Connects the ranks, runs `work` on every rank, reports any error, and returns the exit status.
@@ -24,6 +26,10 @@ int run_on_ranks(const std::function<void(Transport&)>& work, double timeout_sec
 /// its own `device` and `threads`.
 int run_configured(const std::string& command, const JobArguments& arguments,
                    const std::function<void(Transport&, const Config&)>& work);
+
+/// Collective, for a program that holds its own transport: the settings, as `run_configured` agrees on them. Bad input
+/// is an AgreedError.
+Config agree_on_settings(Transport& transport, const std::string& command, const JobArguments& arguments);
 
 /// Runs work that needs no other rank.
 int run_alone(const std::function<void()>& work);

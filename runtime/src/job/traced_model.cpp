@@ -17,7 +17,8 @@ TracedModel build_model(Transport& transport, const ModelMaker& make_model, cons
     weights = export_weights(*model);
   });
 
-  Trace trace = trace_model(*model, info);
+  Trace trace;
+  agree(transport, [&] { trace = trace_model(*model, info); });
   std::vector<std::vector<std::string>> first_calls = trace.calls;
   broadcast(transport, first_calls);
   if (first_calls != trace.calls)

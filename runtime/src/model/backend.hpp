@@ -37,6 +37,8 @@ class Backend {
 
   /// The dataset's features as a tensor.
   virtual at::Tensor dense_features() = 0;
+  /// The rows of a DegreeTable for the first step's inputs.
+  virtual at::Tensor degrees() = 0;
 
   virtual at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                                const Epilogue& epilogue) = 0;
@@ -50,6 +52,8 @@ class Backend {
   virtual at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) = 0;
   virtual at::Tensor edge_weights(int step) = 0;
 
+  /// The model has computed on tensors by itself.
+  virtual void note_work(int step, const TensorWork& work) = 0;
   virtual void offer_embedding(const std::string& name, const Rows& h) = 0;
 };
 

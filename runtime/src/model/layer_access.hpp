@@ -19,6 +19,8 @@ struct RowsAccess {
 
 struct DropoutAccess {
   static const std::string& path(const Dropout& dropout) { return dropout.path_; }
+  static int use(const Dropout& dropout) { return dropout.use_; }
+  static void set_use(Dropout& dropout, int use) { dropout.use_ = use; }
   static void set_path(Dropout& dropout, std::string path) { dropout.path_ = std::move(path); }
 };
 

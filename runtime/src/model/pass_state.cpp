@@ -76,8 +76,9 @@ Epilogue PassState::epilogue_of(const Activation& activation) {
   if (path.empty()) throw ContractError("a Dropout is not part of the model; pass it to register_module");
   log_.add("dropout");
 
-  std::uint64_t& key = dropout_keys_.try_emplace(path, hash_of(path, settings_.dropout_seed)).first->second;
-  epilogue.key = key = mix(key, 0);
+  const int fixed_use = DropoutAccess::use(*activation.dropout);
+  epilogue.key = hash_of(path, settings_.dropout_seed);
+  for (int use = fixed_use > 0 ? fixed_use : ++dropout_uses_[path]; use > 0; --use) epilogue.key = mix(epilogue.key, 0);
   epilogue.drop_probability = static_cast<float>(activation.dropout->probability());
   return epilogue;
 }

@@ -38,6 +38,7 @@ class PassState {
   Epilogue epilogue_of(const Activation& activation);
 
   std::int64_t vertices() const { return settings_.vertices; }
+  const PassSettings& settings() const { return settings_; }
   Backend& backend() const { return *backend_; }
   Device& device() const { return *backend_->schedule().device; }
   CallLog& log() { return log_; }
@@ -46,7 +47,7 @@ class PassState {
   Backend* backend_;
   PassSettings settings_;
   CallLog log_;
-  std::map<std::string, std::uint64_t> dropout_keys_;  // of the latest masks, by the Dropout's path
+  std::map<std::string, int> dropout_uses_;  // by the Dropout's path
   at::Tensor dense_features_;
 };
 

@@ -37,8 +37,8 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
   sparse_values = at::tensor(values, floats_on(where));
 }
 
-at::Tensor PreparedSchedule::select(const float* values) const {
-  const ConstMatrix all = device->resident({values, shard_rows, features->width});
+at::Tensor PreparedSchedule::select(const float* values, std::int64_t width) const {
+  const ConstMatrix all = device->resident({values, shard_rows, width});
   if (is_prefix) return tensor_of(*device, all.first(std::ssize(rows)));
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
   // peak.

@@ -19,7 +19,7 @@ struct PreparedSchedule {
                    std::int64_t chunk_bytes = kChunkBytes);
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
-  at::Tensor select(const float* values) const;
+  at::Tensor select(const float* values, std::int64_t width) const;
   std::shared_ptr<const StepEdges> edges(int step);
 
   Device* device;

@@ -30,6 +30,10 @@ std::vector<std::string> model_types() {
   return names;
 }
 
+void ModelMaker::adopt(const GivenModel& given, const DatasetInfo& info) {
+  if (given) factory = [&given, &info](const ModelSpec&) { return given.make(info); };
+}
+
 std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
   const ModelSpec spec{.features = schema.features,
                        .classes = schema.outputs,
@@ -44,7 +48,7 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
-  at::manual_seed(seed);
+  if (options.type != kGivenModel) at::manual_seed(seed);
   try {
     const PoolBudget budget(memory_limit.parameter_bytes());
     std::shared_ptr<Model> model = (factory ? factory : factories().at(options.type))(spec);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/src/config/config.hpp"
-#include "datasets/src/data/data_schema.hpp"
+#include "datasets/src/data/dataset.hpp"
 #include "runtime/src/model/model_memory_limit.hpp"
 
 namespace graft {
@@ -18,12 +18,25 @@ struct ModelSpec;
 /// The registered names.
 std::vector<std::string> model_types();
 
+/// A model that the calling program has made itself, with sizes and weights of its own.
+struct GivenModel {
+  /// On rank 0, once the dataset is read: the width of its scores. Throws InputError if it cannot run on the dataset.
+  std::function<std::int64_t(const Dataset&)> examine;
+  /// On every rank, for each plan. It may throw InputError, and so may the passes that are traced.
+  std::function<std::shared_ptr<Model>(const DatasetInfo&)> make;
+
+  explicit operator bool() const { return static_cast<bool>(make); }
+};
+
 /// Makes the configured model for data of any schema, with initial weights that depend on the seed alone.
 struct ModelMaker {
   ModelOptions options;
   std::int64_t seed = 0;
   ModelMemoryLimit memory_limit;
   std::function<std::shared_ptr<Model>(const ModelSpec&)> factory;  // empty: the one that `options` name
+
+  /// Has it give `given`'s model from now on, if there is one. Both arguments must outlive it.
+  void adopt(const GivenModel& given, const DatasetInfo& info);
 
   /// Throws InputError for options that the model does not take, and before it passes the memory limit.
   std::shared_ptr<Model> operator()(const DataSchema& schema) const;

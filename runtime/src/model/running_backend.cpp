@@ -5,6 +5,7 @@
 
 #include <graft/core/error.hpp>
 
+#include "core/src/graph/degrees.hpp"
 #include "runtime/src/exchange/tensor_sum.hpp"
 #include "runtime/src/model/arguments.hpp"
 
@@ -39,13 +40,22 @@ void RunningBackend::use_loops(int step, SelfLoops loops) {
 void RunningBackend::use_edges(int /*step*/) {}
 
 at::Tensor RunningBackend::dense_features() {
-  if (schedule_->features->form == FeatureNeeds::kDense) return schedule_->select(schedule_->features->dense.get());
+  if (schedule_->features->form == FeatureNeeds::kDense)
+    return schedule_->select(schedule_->features->dense.get(), schedule_->features->width);
   throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
+}
+
+at::Tensor RunningBackend::degrees() {
+  const std::vector<float>& degrees = schedule_->features->degrees;
+  if (std::ssize(degrees) == schedule_->shard_rows * DegreeTable::kColumns)
+    return schedule_->select(degrees.data(), DegreeTable::kColumns);
+  throw ContractError("the model reads the degrees, which it did not when it was traced");
 }
 
 at::Tensor RunningBackend::precomputed_aggregation(Weighting weighting) const {
   const auto& sums = schedule_->features->precomputed;
-  if (const auto found = sums.find(weighting); found != sums.end()) return schedule_->select(found->second.get());
+  if (const auto found = sums.find(weighting); found != sums.end())
+    return schedule_->select(found->second.get(), schedule_->features->width);
   throw ContractError("the model reduces the features in another way than when it was traced");
 }
 
@@ -113,6 +123,8 @@ at::Tensor RunningBackend::edge_weights(int step) {
   if (edges->weights.empty()) return at::ones({edges->size(), 1}, floats_on(device()));
   return EdgeOperations(device(), edges).column(&StepEdges::weights).clone();
 }
+
+void RunningBackend::note_work(int /*step*/, const TensorWork& /*work*/) {}
 
 void RunningBackend::offer_embedding(const std::string& name, const Rows& h) {
   if (hooks_.embeddings != nullptr && hooks_.embeddings->contains(name)) (*hooks_.embeddings)[name] = h;

@@ -25,6 +25,7 @@ class RunningBackend final : public Backend {
   void use_loops(int step, SelfLoops loops) override;
   void use_edges(int step) override;
   at::Tensor dense_features() override;
+  at::Tensor degrees() override;
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
@@ -33,6 +34,7 @@ class RunningBackend final : public Backend {
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
   at::Tensor edge_weights(int step) override;
+  void note_work(int step, const TensorWork& work) override;
   void offer_embedding(const std::string& name, const Rows& h) override;
 
  private:

@@ -1,6 +1,7 @@
 #include "runtime/src/ops/costs.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/src/kernels/packed_matrix.hpp"
@@ -104,6 +105,15 @@ void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork
     pass->row_bytes += width * effort.exchanged * kValueBytes;
     pass->per_edge += stream(width * effort.streamed);
   }
+}
+
+void add_tensor_cost(const TensorWork& work, StepWork& step) {
+  const auto per_row = std::array{&PassWork::per_input, &PassWork::per_target, &PassWork::per_edge}.at(work.rows);
+  const auto held = std::array{&StepWork::input_bytes, &StepWork::target_bytes, &StepWork::edge_bytes}.at(work.rows);
+  const Work forward = Work{.flops = work.flops} + stream(work.read + work.written);
+  step.forward.*per_row += forward;
+  step.*held += work.written * kValueBytes;
+  if (work.trains) step.backward.*per_row += 2 * forward;
 }
 
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step) {

@@ -34,11 +34,23 @@ struct EdgeEffort {
   double stored = 0;
 };
 
+/// An operation of LibTorch's own, for each of its rows.
+struct TensorWork {
+  enum Rows : std::uint8_t { kInputs, kTargets, kEdges };
+
+  Rows rows = kInputs;
+  double flops = 0;
+  double read = 0;  // values
+  double written = 0;
+  bool trains = false;
+};
+
 /// The share of non-zeros that an epilogue leaves.
 double density_after(bool relu, double drop_probability);
 
 void add_operation_cost(const OperationShape& shape, StepWork& step);
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step);
+void add_tensor_cost(const TensorWork& work, StepWork& step);
 /// Of a mean over all vertices, with the element-wise work that goes with it in a norm.
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step);
 

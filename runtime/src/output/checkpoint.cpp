@@ -92,4 +92,15 @@ void Checkpoints::remove_all() const {
   for (const std::int64_t epoch : std::views::reverse(stored)) std::filesystem::remove(path(epoch));
 }
 
+void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,
+                          const Config& config) {
+  for (const auto& [part, hash] : checkpoint.dataset) {
+    if (hash == fingerprint.at(part)) continue;
+    throw InputError({dataset_path(config.dataset)},
+                     fmt::format("its {} are not those that the run in {} was trained on; resume on the same dataset, "
+                                 "or choose another output",
+                                 part, config.output.string()));
+  }
+}
+
 }  // namespace graft

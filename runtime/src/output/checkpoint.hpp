@@ -33,4 +33,8 @@ class Checkpoints {
   std::filesystem::path folder_;
 };
 
+/// Throws InputError unless the checkpoint's epochs were on the dataset with this `fingerprint`.
+void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,
+                          const Config& config);
+
 }  // namespace graft

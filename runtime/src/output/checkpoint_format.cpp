@@ -10,9 +10,11 @@ namespace graft {
 namespace {
 
 constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
-constexpr std::uint64_t kCheckpointVersion = 2;
+constexpr std::uint64_t kCheckpointVersion = 3;
+constexpr std::uint64_t kVersionWithoutOwnState = 2;
 
-// Versions 1 and 2. A change to any of these needs a new version, and a reader for the old one.
+// Versions 1 and 2; version 3 adds the program's own state at the end. A change to any of these needs a new version,
+// and a reader for the old one.
 
 struct StoredFigure {
   std::string name;
@@ -132,7 +134,10 @@ struct StoredCheckpoint {
 }  // namespace
 
 std::string encode_checkpoint(Checkpoint checkpoint) {
-  std::string content = ArchiveWriter::write(kCheckpointVersion, to_stored<StoredCheckpoint>(std::move(checkpoint)));
+  const std::string own_state = std::move(checkpoint.state.own_state);
+  const auto stored = to_stored<StoredCheckpoint>(std::move(checkpoint));
+  std::string content = own_state.empty() ? ArchiveWriter::write(kVersionWithoutOwnState, stored)
+                                          : ArchiveWriter::write(kCheckpointVersion, stored, own_state);
   content.insert(0, std::string(kCheckpointMagic) + serialize(hash_of(content)));
   return content;
 }
@@ -145,9 +150,18 @@ std::optional<Checkpoint> decode_checkpoint(std::string_view file, const std::fi
   const std::string_view content = checksum.substr(sizeof(std::uint64_t));
   if (deserialize<std::uint64_t>(checksum) != hash_of(content)) return {};
 
-  if (const auto version = deserialize<std::uint64_t>(content); version > kCheckpointVersion)
+  const auto version = deserialize<std::uint64_t>(content);
+  if (version > kCheckpointVersion)
     throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
-  return from_stored<Checkpoint>(deserialize<StoredCheckpoint>(content.substr(sizeof(std::uint64_t))));
+  StoredCheckpoint stored;
+  std::string own_state;
+  ArchiveReader reader(content.substr(sizeof(std::uint64_t)));
+  reader(stored);
+  if (version > kVersionWithoutOwnState) reader(own_state);
+
+  auto checkpoint = from_stored<Checkpoint>(std::move(stored));
+  checkpoint.state.own_state = std::move(own_state);
+  return checkpoint;
 }
 
 }  // namespace graft

@@ -15,10 +15,15 @@
 namespace graft {
 namespace {
 
+Printer& current_printer() {
+  static Printer printer;
+  return printer;
+}
+
 /// mpirun gives its ranks a pseudo-terminal wherever its own output goes, so under mpirun it is that output that
 /// counts: the stdout of the nearest ancestor that has another one.
 bool writes_to_terminal() {
-  if (isatty(STDOUT_FILENO) == 0) return false;
+  if (current_printer() || isatty(STDOUT_FILENO) == 0) return false;
   if (secure_getenv("OMPI_COMM_WORLD_RANK") == nullptr) return true;
   const auto stdout_of = [](const std::string& process) {
     std::error_code unreadable;
@@ -73,7 +78,10 @@ void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
 
 }  // namespace
 
+Printer set_printer(Printer printer) { return std::exchange(current_printer(), std::move(printer)); }
+
 void print(const std::string& text) {
+  if (current_printer()) return current_printer()(text);
   std::fputs(text.c_str(), stdout);
   std::fflush(stdout);
 }

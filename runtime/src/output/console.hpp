@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "core/src/config/config.hpp"
@@ -12,6 +13,9 @@
 namespace graft {
 
 void print(const std::string& text);
+/// Sends what is printed to `printer` in place of stdout, or with an empty one to stdout again. Returns the former.
+using Printer = std::function<void(const std::string&)>;
+Printer set_printer(Printer printer);
 
 /// Also warns of what may not be as the user means it.
 void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights);

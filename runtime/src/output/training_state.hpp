@@ -25,10 +25,11 @@ struct TrainingState {
   std::vector<NamedTensor> weights;
   std::vector<Moments> moments;  // by parameter
   std::vector<NamedTensor> best_weights;
+  std::string own_state;  // in place of the moments: what a program with its own optimizer or loop keeps
 };
 
 void fields(auto& archive, MaybeConst<TrainingState> auto& self) {
-  archive(self.epoch, self.weights, self.moments, self.best_weights);
+  archive(self.epoch, self.weights, self.moments, self.best_weights, self.own_state);
 }
 
 struct Checkpoint {

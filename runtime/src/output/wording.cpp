@@ -23,6 +23,7 @@ std::string dataset_text(const DatasetInfo& info) {
 }
 
 std::string model_text(const ModelOptions& model) {
+  if (model.type == kGivenModel) return "the program's own";
   return fmt::format("{}, {} layers, hidden {}", model.type, model.layers, model.hidden);
 }
 

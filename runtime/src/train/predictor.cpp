@@ -12,9 +12,9 @@
 
 namespace graft {
 
-void predict(Transport& transport, const Config& config) {
+void predict(Transport& transport, const Config& config, const GivenModel& given) {
   agree_with_first(transport, [&] {
-    if (config.model.init_from.empty())
+    if (config.model.init_from.empty() && !given)
       throw InputError(
           "predict needs weights; name a run's folder in place of the dataset, or set model.init_from to its "
           "best.safetensors");
@@ -23,7 +23,7 @@ void predict(Transport& transport, const Config& config) {
   });
 
   Platform platform(transport, config);
-  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}});
+  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
   PreparedRank& rank = *ready.rank;
   transport.set_phase("the prediction");
   const std::vector<std::string>& asked = config.predict.embeddings;
@@ -43,7 +43,7 @@ void predict(Transport& transport, const Config& config) {
                                             : new_matrix(cpu_device(), 0, info.schema.outputs);
   agree(transport, [&] {
     if (!std::ranges::all_of(matrix_of(scores).values(), [](float value) { return std::isfinite(value); }))
-      throw InputError({config.model.init_from},
+      throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},
                        "these weights give scores that are not finite; use weights from before training diverged");
   });
 

@@ -3,12 +3,33 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "comm/src/transport/control.hpp"
-#include "runtime/src/train/learning_rate.hpp"
+#include "runtime/src/exchange/tensor_sum.hpp"
+#include "runtime/src/train/labelled_rows.hpp"
 
 namespace graft {
+namespace {
+
+std::map<Split, SplitLoss> make_own_losses(const SetUp& ready, const Customization& custom) {
+  PreparedRank& rank = *ready.rank;
+  if (!custom.loss || !rank.has_work()) return {};
+  const LossContext context{
+      .vertices = ready.info.vertices,
+      .outputs = ready.info.schema.outputs,
+      .ranks = count_of(rank.collectives().plan().ranks()),
+      .sum = [&rank](const at::Tensor& part) { return start_sum(rank.device(), rank.collectives(), part)(); }};
+
+  const Outputs training = labelled_rows(ready, kTraining);
+  std::map<Split, SplitLoss> losses{{kTrain, custom.loss(training, training.train_mask, context)}};
+  if (std::ranges::count(ready.task->metrics(), Metric::loss) == 0) return losses;
+  const Outputs others = labelled_rows(ready, kEvaluation);
+  for (const auto& [split, mask] : {std::pair(kValidation, others.val_mask), std::pair(kTest, others.test_mask)})
+    losses[split] = ready.info.split_sizes[split] > 0 ? custom.loss(others, mask, context) : SplitLoss();
+  return losses;
+}
+
+}  // namespace
 
 /// One rank's part of an epoch's outcome.
 struct RankTrainer::Part {
@@ -25,15 +46,15 @@ struct RankTrainer::Part {
   }
 };
 
-RankTrainer::RankTrainer(PreparedRank& rank, const Task& task, const std::string& supervision, const PlanSummary& plan,
-                         const TrainOptions& options)
-    : rank_(&rank),
-      task_(&task),
+RankTrainer::RankTrainer(const SetUp& ready, const TrainOptions& options, const Customization& custom)
+    : rank_(ready.rank.get()),
+      task_(ready.task.get()),
       options_(&options),
-      sums_(rank, plan.deferred_bytes, plan.streamed_steps),
-      optimizer_(rank.model().parameters(), torch::optim::AdamOptions(options.lr).weight_decay(options.weight_decay)),
-      training_(task.scorer(supervision, rank.outputs(kTraining), rank.device())),
-      evaluation_(task.scorer(supervision, rank.outputs(kEvaluation), rank.device())) {}
+      sums_(*rank_, ready.plan.deferred_bytes, ready.plan.streamed_steps),
+      optimizer_(custom.optimizer ? custom.optimizer(rank_->model()) : make_adam(rank_->model(), options)),
+      training_(task_->scorer(ready.supervision, rank_->outputs(kTraining), rank_->device())),
+      evaluation_(task_->scorer(ready.supervision, rank_->outputs(kEvaluation), rank_->device())),
+      own_losses_(make_own_losses(ready, custom)) {}
 
 EpochResult RankTrainer::run(Timeline* timeline) {
   ++done_;
@@ -41,7 +62,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
   time_.timeline = timeline;
   rank_->transport().set_phase("epoch " + std::to_string(done_));
 
-  EpochResult result{{.epoch = done_, .lr = learning_rate(*options_, done_)}};
+  EpochResult result{{.epoch = done_, .lr = optimizer_->rate(done_)}};
   EpochRecord& record = result.record;
   record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
   Part own;
@@ -69,23 +90,16 @@ EpochResult RankTrainer::run(Timeline* timeline) {
   return result;
 }
 
-/// Adam's second moments count too: once one has overflowed, its parameter never moves again.
 bool RankTrainer::weights_are_finite() const {
-  const at::NoGradGuard no_gradients;
   std::vector<at::Tensor> tensors = rank_->model().parameters();
   for (const NamedTensor& buffer : buffers()) tensors.push_back(at::tensor(buffer.values));
-  for (const auto& [parameter, state] : optimizer_.state())
-    tensors.push_back(dynamic_cast<const torch::optim::AdamParamState&>(*state).exp_avg_sq());
-  // A sum is quick, and is finite unless a value is not or they overflow together.
-  return std::ranges::all_of(tensors, [](const at::Tensor& tensor) {
-    return std::isfinite(tensor.sum().item<double>()) || tensor.isfinite().all().item<bool>();
-  });
+  return std::ranges::all_of(tensors, has_finite_values) && optimizer_->is_finite();
 }
 
 void RankTrainer::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
   while (up_to.defined() ? sums_.is_pending(up_to) : sums_.has_pending()) {
     sums_.complete_next(time);
-    optimizer_.step();
+    optimizer_->step();
   }
 }
 
@@ -102,6 +116,25 @@ std::vector<NamedTensor> RankTrainer::buffers() const {
   return head_start_ ? head_start_->buffers_before : export_buffers(rank_->model());
 }
 
+Later<double> RankTrainer::backward(const at::Tensor& scores) {
+  if (!own_losses_.empty()) {
+    const at::Tensor loss = own_losses_.at(kTrain)(scores);
+    sums_.backward(loss, at::ones_like(loss), time_);
+    return [value = loss.detach()] { return value.item<double>(); };
+  }
+  const at::Tensor gradient = new_matrix(rank_->device(), scores.size(0), scores.size(1));
+  Later<double> loss = training_->loss(matrix_of(scores), kTrain, matrix_of(gradient));
+  sums_.backward(scores, gradient, time_);
+  return loss;
+}
+
+double RankTrainer::evaluation_loss(const at::Tensor& scores, Split split, std::int64_t rows) {
+  if (own_losses_.empty())
+    return rows == 0 ? 0 : evaluation_->loss(matrix_of(scores), split, matrix_of(at::empty_like(scores)))();
+  const at::NoGradGuard no_gradients;
+  return own_losses_.at(split) ? own_losses_.at(split)(scores).item<double>() : 0;
+}
+
 void RankTrainer::train(Part& part) {
   const auto set_offer = [&](std::optional<std::vector<NamedTensor>> offered) {
     const std::scoped_lock lock(mutex_);
@@ -115,16 +148,14 @@ void RankTrainer::train(Part& part) {
 
   const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
-  const at::Tensor gradient = at::empty_like(scores);
-  const Later<double> loss = training_->loss(matrix_of(scores), kTrain, matrix_of(gradient));
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
-  sums_.backward(scores, gradient, time_);
+  const Later<double> loss = backward(scores);
   set_offer({});
 
   {
     const Timed updating(time_, "update");
-    optimizer_.param_groups().front().options().set_lr(learning_rate(*options_, done_));
-    optimizer_.step();
+    optimizer_->set_epoch(done_);
+    optimizer_->step();
     part.splits[kTrain] = training_->count(fetched(), kTrain);
     part.splits[kTrain].loss = loss();
     if (Gpu* gpu = device.gpu()) gpu->wait();
@@ -156,8 +187,8 @@ void RankTrainer::evaluate(Part& part) {
   const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
     MetricCounts& counts = part.splits[split] = evaluation_->count(fetched(), split);
-    if (std::ranges::count(task_->metrics(), Metric::loss) > 0 && counts.rows > 0)
-      counts.loss = evaluation_->loss(matrix_of(scores), split, matrix_of(at::empty_like(scores)))();
+    if (std::ranges::count(task_->metrics(), Metric::loss) > 0)
+      counts.loss = evaluation_loss(scores, split, counts.rows);
   }
   // The wait for deferred gradients belongs to the training.
   part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
@@ -176,13 +207,7 @@ void RankTrainer::offer_state(const std::function<void(TrainingState)>& take) {
 TrainingState RankTrainer::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {
   TrainingState state{epoch, export_parameters(rank_->model()), {}, best_weights_};
   std::ranges::copy(kept_buffers, std::back_inserter(state.weights));
-  for (const at::Tensor& parameter : rank_->model().parameters()) {
-    Moments& moments = state.moments.emplace_back();
-    const auto found = optimizer_.state().find(parameter.unsafeGetTensorImpl());
-    if (found == optimizer_.state().end()) continue;
-    const auto& adam = dynamic_cast<const torch::optim::AdamParamState&>(*found->second);
-    moments = {adam.step(), values_of(adam.exp_avg()), values_of(adam.exp_avg_sq())};
-  }
+  optimizer_->save(state);
   return state;
 }
 
@@ -191,16 +216,7 @@ void RankTrainer::restore(const TrainingState& state) {
   import_weights(rank_->model(), state.weights, "the checkpoint");
   done_ = state.epoch;
   best_weights_ = state.best_weights;
-  for (std::size_t index = 0; const at::Tensor& parameter : rank_->model().parameters()) {
-    const Moments& moments = state.moments.at(index++);
-    if (moments.steps == 0) continue;
-    const auto like_parameter = [&](const std::vector<float>& values) {
-      return at::tensor(values, parameter.options()).view(parameter.sizes());
-    };
-    auto adam = std::make_unique<torch::optim::AdamParamState>();
-    adam->step(moments.steps).exp_avg(like_parameter(moments.mean)).exp_avg_sq(like_parameter(moments.square));
-    optimizer_.state()[parameter.unsafeGetTensorImpl()] = std::move(adam);
-  }
+  optimizer_->restore(state);
 }
 
 RankReport RankTrainer::report() const {

@@ -1,23 +1,21 @@
 #pragma once
 
-#include <torch/optim/adam.h>
-
 #include <mutex>
 
-#include "runtime/src/job/prepared_rank.hpp"
 #include "runtime/src/model/weights.hpp"
 #include "runtime/src/output/checkpoint.hpp"
+#include "runtime/src/train/customization.hpp"
 #include "runtime/src/train/epoch_result.hpp"
 #include "runtime/src/train/gradient_sums.hpp"
+#include "runtime/src/train/set_up.hpp"
 
 namespace graft {
 
 /// One rank's training on one plan.
 class RankTrainer {
  public:
-  /// The `rank`, the `task` and the `options` must outlive it.
-  RankTrainer(PreparedRank& rank, const Task& task, const std::string& supervision, const PlanSummary& plan,
-              const TrainOptions& options);
+  /// Collective. `ready` and the `options` must outlive it.
+  RankTrainer(const SetUp& ready, const TrainOptions& options, const Customization& custom);
 
   std::int64_t done() const { return done_; }
 
@@ -53,6 +51,9 @@ class RankTrainer {
   /// It updates each weight with a deferred gradient before it reads it, and all of them by its end.
   at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time);
   void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
+  /// Returns this rank's part of the loss.
+  Later<double> backward(const at::Tensor& scores);
+  double evaluation_loss(const at::Tensor& scores, Split split, std::int64_t rows);
   void train(Part& part);
   void start_next();
   void evaluate(Part& part);
@@ -61,9 +62,10 @@ class RankTrainer {
   const Task* task_;
   const TrainOptions* options_;
   GradientSums sums_;
-  torch::optim::Adam optimizer_;
+  std::unique_ptr<Optimizer> optimizer_;
   std::unique_ptr<Scorer> training_;
   std::unique_ptr<Scorer> evaluation_;
+  std::map<Split, SplitLoss> own_losses_;  // of the splits whose loss is needed, if the program has its own
   std::vector<NamedTensor> best_weights_;
   std::int64_t done_ = 0;
   std::int64_t run_ = 0;  // on this plan

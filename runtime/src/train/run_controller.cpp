@@ -23,6 +23,8 @@ bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric)
 
 /// Refuses another model, and warns of settings that change the losses from here on.
 void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
+  if (checkpoint.history.epochs.empty())
+    throw InputError(where, "the checkpoint is a session's; resume it in a session, or choose another output");
   if (checkpoint.state.epoch > config.train.epochs) {
     throw InputError(where, fmt::format("the checkpoint is from epoch {}, and train.epochs is {}; raise that key",
                                         checkpoint.state.epoch, config.train.epochs));
@@ -84,17 +86,12 @@ RunController::RunController(const Config& config) : config_(&config), checkpoin
 
 void RunController::inspect(const Dataset& dataset) {
   const std::map<std::string, std::string> now = fingerprint(dataset);
-  for (const auto& [part, hash] : checkpoint_.dataset) {
-    if (hash == now.at(part)) continue;
-    throw InputError({dataset_path(config_->dataset)},
-                     fmt::format("its {} are not those that the run in {} was trained on; resume on the same dataset, "
-                                 "or choose another output",
-                                 part, config_->output.string()));
-  }
+  require_same_dataset(checkpoint_, now, *config_);
   checkpoint_.dataset = now;
 }
 
-EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task) {
+EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task,
+                                   bool has_own_loss) {
   const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
   const bool has_ended = done == config_->train.epochs || has_converged();
@@ -111,7 +108,7 @@ EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& i
   plan_ = &plan;
   info_ = info;
   summary_.metrics = task.metrics();
-  loss_of_guessing_ = task.loss_of_guessing();
+  loss_of_guessing_ = has_own_loss ? std::nullopt : task.loss_of_guessing();
   progress_ = std::make_unique<Progress>(config_->train.epochs, done, summary_.metrics.front());
 
   // A job that has not measured yet takes about a second for each rank to do so.
@@ -196,14 +193,26 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
     decision.next = EpochDecision::kMeasure;
   }
 
-  const bool is_due = options.checkpoint_every > 0 &&
-                      (decision.next == EpochDecision::kFinish || record.epoch % options.checkpoint_every == 0);
-  // An older checkpoint must not stay the latest of a run that has ended.
-  decision.saves = is_due || (decision.next != EpochDecision::kGoOn &&
-                              (decision.next != EpochDecision::kFinish || !checkpoints_.epochs().empty()));
+  decision.saves = saves_before(decision.next);
   progress_->show(record, decision.next != EpochDecision::kGoOn);
   since_decision_ = {};
   return decision;
+}
+
+bool RunController::saves_before(EpochDecision::Next next) const {
+  const std::int64_t every = config_->train.checkpoint_every;
+  if (next == EpochDecision::kGoOn) return every > 0 && summary_.epochs.back().epoch % every == 0;
+  // An older checkpoint must not stay the latest of a run that has ended.
+  return next != EpochDecision::kFinish || every > 0 || !checkpoints_.epochs().empty();
+}
+
+EpochDecision RunController::end_early(EpochDecision decision) {
+  was_ended_ = summary_.epochs.back().epoch < config_->train.epochs;
+  if (summary_.best.epoch == 0) {
+    summary_.best = summary_.epochs.back();
+    decision.is_best = true;
+  }
+  return {.next = EpochDecision::kFinish, .is_best = decision.is_best, .saves = saves_before(EpochDecision::kFinish)};
 }
 
 bool RunController::replans_for(Cluster& now, double gradient_bytes) {
@@ -247,7 +256,7 @@ void RunController::pause() const {
 void RunController::finish(std::vector<RankReport> ranks) {
   write_weights_as("model.safetensors", checkpoint_.state.weights);
   write_weights_as("best.safetensors", checkpoint_.state.best_weights);
-  summary_.stopped_early = has_converged();
+  summary_.stopped_early = was_ended_ || has_converged();
   summary_.ranks = std::move(ranks);
   write_report(config_->output / "report.html", *config_, info_, *plan_, &summary_);
   log_->finish(summary_, *plan_);

@@ -39,10 +39,12 @@ class RunController {
   void inspect(const Dataset& dataset);
 
   /// For each plan, when the ranks are ready. `plan` must live until the next call.
-  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task);
+  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task, bool has_own_loss);
   const TrainingState& state() const { return checkpoint_.state; }
 
   EpochDecision after(const EpochResult& result, std::span<const Host> hosts);
+  /// In place of that decision, where the program wants no more epochs.
+  EpochDecision end_early(EpochDecision decision);
   /// Whether to plan again, after EpochDecision::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
   /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
@@ -55,6 +57,7 @@ class RunController {
 
  private:
   bool has_converged() const;
+  bool saves_before(EpochDecision::Next next) const;
   void watch_loss(const EpochRecord& record);
   bool is_out_of_time() const;
   void write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const;
@@ -68,6 +71,7 @@ class RunController {
   RunSummary summary_;
   std::optional<double> loss_of_guessing_;
   bool has_warned_of_loss_ = false;
+  bool was_ended_ = false;
 
   const PlanSummary* plan_ = nullptr;
   DatasetInfo info_;

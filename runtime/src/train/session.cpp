@@ -1,40 +1,21 @@
 #include <numeric>
 
 #include "comm/src/transport/control.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/model/weights.hpp"
-#include "runtime/src/task/vertex_task.hpp"
+#include "runtime/src/output/checkpoint.hpp"
+#include "runtime/src/train/labelled_rows.hpp"
 #include "runtime/src/train/session_state.hpp"
 
 namespace graft {
 namespace {
 
-Outputs all_but_scores(const SetUp& ready, Purpose purpose) {
-  const DatasetInfo& info = ready.info;
-  const OutputRows outputs = ready.rank->outputs(purpose);
-  const Supervision supervision = select_supervision(ready.supervision, outputs);
-  const std::int64_t rows = std::ssize(supervision.splits);
-  std::vector<std::int64_t> vertices(rows);
-  std::ranges::transform(outputs.vertices, vertices.begin(), to_integer);
-  at::Tensor labels = at::tensor(supervision.labels, floats_on(ready.rank->device())).view({rows, info.label_width()});
-  if (info.schema.task == LabelKind::multiclass) labels = labels.view({rows}).nan_to_num(-1).to(at::kLong);
-  const at::Tensor splits = at::tensor(supervision.splits, at::kByte).to(labels.device());
-  // A pass covers only its own splits in full.
-  const auto mask = [&](Split split) {
-    return splits.bitwise_and((split == kTrain) == (purpose == kTraining) ? bit_of(split) : 0).ne(0);
-  };
-  return {.labels = labels,
-          .vertices = at::tensor(vertices, at::kLong).to(labels.device()),
-          .train_mask = mask(kTrain),
-          .val_mask = mask(kValidation),
-          .test_mask = mask(kTest)};
-}
-
 /// The caller gets copies, which it may change; on a GPU, making them waits for nothing.
 Outputs run_pass(Session::State& state, Purpose purpose) {
   Outputs& cached = state.outputs[purpose];
-  if (!cached.labels.defined()) cached = all_but_scores(state.ready, purpose);
+  if (!cached.labels.defined()) cached = labelled_rows(state.ready, purpose);
 
   const PassRequest request{.purpose = purpose,
                             .dropout_seed = dropout_seed(state.config.train.seed, state.epoch),
@@ -49,6 +30,22 @@ Outputs run_pass(Session::State& state, Purpose purpose) {
 
 }  // namespace
 
+Session::State::State(Platform& platform, Config settings, SetUpOptions options)
+    : config(std::move(settings)),
+      ready([&] {
+        config.plan.drop_ranks = false;
+        options.purposes = {kTraining, kEvaluation};
+        options.inspect = [this](const Dataset& read) { dataset = fingerprint(read); };
+        return set_up(platform, config, options);
+      }()),
+      sums(*ready.rank, {}, ready.plan.streamed_steps) {
+  agree(transport(), [&] {
+    if (!ready.rank->has_work())
+      throw InputError({config.plan.path},
+                       "the plan leaves this rank out, and a session needs all; plan with plan.drop_ranks=false");
+  });
+}
+
 int Session::rank() const { return state_->transport().rank(); }
 int Session::size() const { return state_->transport().size(); }
 Model& Session::model() const { return state_->ready.rank->model(); }
@@ -58,6 +55,8 @@ std::filesystem::path Session::output() const { return state_->config.output; }
 std::int64_t Session::train_size() const { return state_->ready.info.split_sizes[kTrain]; }
 std::int64_t Session::val_size() const { return state_->ready.info.split_sizes[kValidation]; }
 std::int64_t Session::test_size() const { return state_->ready.info.split_sizes[kTest]; }
+
+std::int64_t Session::epoch() const { return state_->epoch; }
 
 Outputs Session::train_pass() {
   state_->transport().set_phase("epoch " + std::to_string(++state_->epoch));
@@ -89,17 +88,52 @@ void Session::save(const std::filesystem::path& path) {
     write_weights(path, {export_weights(model()), {state_->ready.info.schema, record_keys(state_->config)}});
 }
 
+void Session::save_checkpoint(const std::string& own_state) {
+  const Config& config = state_->config;
+  const Checkpoints checkpoints(config.output);
+  agree_with_first(state_->transport(), [&] {
+    make_output_folder(config.output);
+    if (!state_->has_checkpoints && !checkpoints.epochs().empty()) {
+      if (!config.overwrite)
+        throw InputError({config.output},
+                         "it holds an earlier run's checkpoint; resume from it first, choose another output, or add "
+                         "overwrite=true");
+      checkpoints.remove_all();
+    }
+    checkpoints.set_aside_after(state_->epoch);
+    checkpoints.write({.settings = in_brief(config),
+                       .dataset = state_->dataset,
+                       .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state}});
+  });
+  state_->has_checkpoints = true;
+}
+
+std::optional<std::string> Session::resume() {
+  const Config& config = state_->config;
+  std::vector<TrainingState> found;  // one or none
+  agree_with_first(state_->transport(), [&] {
+    if (std::error_code absent; !std::filesystem::is_directory(config.output, absent)) return;
+    std::optional<Checkpoint> checkpoint = Checkpoints(config.output).read();
+    if (!checkpoint) return;
+    if (!checkpoint->history.epochs.empty())
+      throw InputError({config.output}, "its checkpoint is not a session's; go on with it through train.resume=true");
+    require_same_dataset(*checkpoint, state_->dataset, config);
+    found.push_back(std::move(checkpoint->state));
+  });
+  broadcast(state_->transport(), found);
+  if (found.empty()) return {};
+
+  agree(state_->transport(), [&] { import_weights(model(), found.front().weights, config.output); });
+  state_->epoch = found.front().epoch;
+  state_->has_checkpoints = true;
+  return std::move(found.front().own_state);
+}
+
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,
                 const std::function<void(Session&)>& loop) {
   return run_configured("a session", {config, overrides}, [&](Transport& transport, Config settings) {
-    settings.plan.drop_ranks = false;
     Platform platform(transport, settings);
-    Session::State state(platform, settings);
-    agree(transport, [&] {
-      if (!state.ready.rank->has_work())
-        throw InputError({settings.plan.path},
-                         "the plan leaves this rank out, and a session needs all; plan with plan.drop_ranks=false");
-    });
+    Session::State state(platform, std::move(settings));
     Session session(state);
     loop(session);
   });

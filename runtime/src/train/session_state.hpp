@@ -8,21 +8,20 @@
 namespace graft {
 
 struct Session::State {
-  /// Collective.
-  State(Platform& platform, Config settings, const SetUpOptions& options = {.purposes = {kTraining, kEvaluation}})
-      : config(std::move(settings)),
-        ready(set_up(platform, config, options)),
-        sums(*ready.rank, {}, ready.plan.streamed_steps) {}
+  /// Collective. It sets the purposes, and leaves no rank out.
+  State(Platform& platform, Config settings, SetUpOptions options = {});
 
   Transport& transport() const { return ready.rank->transport(); }
 
   Config config;
+  std::map<std::string, std::string> dataset;  // its fingerprint, on rank 0
   SetUp ready;
   GradientSums sums;
   std::map<Purpose, Outputs> outputs;  // without their scores
   TimeSpent time;
   std::int64_t epoch = 0;
-  at::Tensor scores;  // of the training pass that awaits its backward
+  bool has_checkpoints = false;  // those in the output folder are this session's
+  at::Tensor scores;             // of the training pass that awaits its backward
 };
 
 }  // namespace graft

@@ -80,21 +80,25 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
   Transport& transport = platform.transport();
   const Purpose purpose = options.purposes.front();
   platform.test_device();
-  const ModelMaker make_model{.options = config.model,
-                              .seed = config.train.seed,
-                              .memory_limit = agree_on_memory_limit(platform, config, options),
-                              .factory = options.model};
+  ModelMaker make_model{.options = config.model,
+                        .seed = config.train.seed,
+                        .memory_limit = agree_on_memory_limit(platform, config, options),
+                        .factory = options.model};
 
   transport.set_phase("the reading of the dataset");
   Inputs inputs;  // on rank 0 alone, and only until the shards are out
   agree_with_first(transport, [&] {
-    inputs = options.dataset ? Inputs{options.dataset()} : read_inputs(config, purpose, make_model);
+    inputs = options.dataset ? Inputs{options.dataset()} : read_inputs(config, purpose, make_model, options.given);
     if (options.inspect) options.inspect(inputs.dataset);
   });
   SetUp result{.info = inputs.dataset.info};
   broadcast(transport, result.info);
 
+  make_model.adopt(options.given, result.info);
   TracedModel traced = build_model(transport, make_model, result.info, inputs.weights);
+  if (!options.may_defer_gradients) {
+    for (StepWork& step : traced.trace.workloads[kTraining].steps) step.deferrable_bytes = 0;
+  }
   result.task = agree_on_task(transport, config, purpose, result.info, traced.trace);
   if (options.prints_dataset && transport.rank() == 0)
     print_dataset(config, inputs.dataset, traced.trace.uses_edge_weights);
@@ -104,9 +108,10 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
                              .task = result.task.get(),
                              .workloads = workloads_of(traced.trace, *result.task, config.comm),
                              .purposes = options.purposes};
-  RankShare share = hand_out(transport, obtain_plan(platform, planning, options.cluster), inputs.dataset, *result.task,
-                             traced.trace.uses_edge_weights);
+  RankShare share =
+      hand_out(transport, obtain_plan(platform, planning, options.cluster), inputs.dataset, *result.task, traced.trace);
   result.plan = std::move(share.plan);
+  if (!options.may_defer_gradients) result.plan.deferred_bytes.clear();  // which a stored plan may have
   result.supervision = std::move(share.supervision);
 
   std::shared_ptr<FeatureSource> source = std::move(inputs.dataset.features);
@@ -121,6 +126,7 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
     if (!source && result.info.features.plain) source = find_plain_features(config.dataset.path);
   });
   FeatureStore features = load_features(transport, source.get(), result.info.features, share.shard, traced.trace.needs);
+  features.degrees = std::move(share.degrees);
   source.reset();
 
   result.rank = std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan,

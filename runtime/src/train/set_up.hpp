@@ -14,10 +14,12 @@ namespace graft {
 struct SetUpOptions {
   std::vector<Purpose> purposes;  // the plan suits the first
   ModelFactory model;
+  GivenModel given;
   std::function<Dataset()> dataset;
   std::optional<Cluster> cluster;  // it also stands in for plan.path
   /// Sees the dataset on rank 0 before anything is planned, and may throw InputError.
   std::function<void(const Dataset&)> inspect;
+  bool may_defer_gradients = true;
   bool prints_dataset = true;
   bool prints_plan = true;
 };

@@ -26,7 +26,8 @@ std::string from_first_worker(const PreparedRank& rank, const std::function<std:
 /// RunController keeps, whether that came from a checkpoint or from the stretch before.
 class Run {
  public:
-  Run(Transport& transport, const Config& config) : transport_(&transport), config_(&config) {
+  Run(Transport& transport, const Config& config, const Customization& custom)
+      : transport_(&transport), config_(&config), custom_(&custom) {
     agree_with_first(transport, [&] { controller_ = std::make_unique<RunController>(config); });
   }
 
@@ -34,17 +35,17 @@ class Run {
   std::optional<Cluster> stretch(Platform& platform, const std::optional<Cluster>& cluster) {
     const SetUp ready = set_up(platform, *config_,
                                {.purposes = {kTraining, kEvaluation},
+                                .given = custom_->model,
                                 .cluster = cluster,
                                 .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
+                                .may_defer_gradients = custom_->may_defer_gradients(),
                                 .prints_dataset = !cluster});
     const PreparedRank& rank = *ready.rank;
-    RankTrainer trainer(*ready.rank, *ready.task, ready.supervision, ready.plan, config_->train);
+    RankTrainer trainer(ready, config_->train, *custom_);
+    restore(trainer);
 
-    TrainingState state = controller_ ? controller_->state() : TrainingState();
-    broadcast(*transport_, state);
-    agree(*transport_, [&] { trainer.restore(std::exchange(state, {})); });
-
-    EpochDecision decision = decide([&] { return controller_->begin(ready.plan, ready.info, *ready.task); });
+    EpochDecision decision = decide(
+        [&] { return controller_->begin(ready.plan, ready.info, *ready.task, static_cast<bool>(custom_->loss)); });
     if (!cluster) timeline_ = {};
     const DeferredTermination deferred([&](const StopRequest& request) { answer(request, trainer); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
@@ -54,6 +55,7 @@ class Run {
       if (decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
         return now;
     }
+    if (custom_->model && count_of(rank.collectives().plan().ranks()) < transport_->size()) restore(trainer);
     RankReport report = trainer.report();
     report.device_bytes = platform.device_bytes();
     end(report, decision);
@@ -70,6 +72,25 @@ class Run {
     auto result = controller_ ? choose() : std::invoke_result_t<Choose>();
     broadcast(*transport_, result);
     return result;
+  }
+
+  /// Gives all ranks the state that rank 0 keeps.
+  void restore(RankTrainer& trainer) const {
+    TrainingState state = controller_ ? controller_->state() : TrainingState();
+    broadcast(*transport_, state);
+    agree(*transport_, [&] { trainer.restore(state); });
+  }
+
+  /// Whether the program wants no more epochs.
+  bool ask_program(const PreparedRank& rank, const EpochRecord& record) const {
+    if (!rank.collectives().plan().includes(0)) {
+      const std::string weights = from_first_worker(rank, [&] { return serialize(export_weights(rank.model())); });
+      if (controller_) import_weights(rank.model(), deserialize<std::vector<NamedTensor>>(weights), "the weights");
+    }
+    std::string line = metrics_line(record);
+    broadcast(*transport_, line);
+    const bool ends = custom_->after_epoch(parse_metrics_line(line).value_or(record));
+    return std::ranges::max(all_gather(*transport_, ends ? 1 : 0)) == 1;
   }
 
   /// On the signals' thread. Open MPI's launcher kills the ranks a quarter of a second after its SIGTERM, so an epoch
@@ -92,8 +113,11 @@ class Run {
 
   EpochDecision run_epoch(const PreparedRank& rank, RankTrainer& trainer, std::span<const Host> hosts) {
     const EpochResult result = trainer.run(trainer.done() < config_->train.trace_epochs ? &timeline_ : nullptr);
-    const EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
+    EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
     if (decision.next == EpochDecision::kGiveUp) throw AgreedError(decision.reason, kFailureStatus);
+    if (controller_ && custom_->show_progress) custom_->show_progress(result.record);
+    if (custom_->after_epoch && ask_program(rank, result.record))
+      decision = decide([&] { return controller_->end_early(decision); });
     if (decision.is_best && rank.has_work()) trainer.note_best();
     if (decision.next == EpochDecision::kGoOn && !decision.saves) return decision;
 
@@ -117,6 +141,7 @@ class Run {
 
   Transport* transport_;
   const Config* config_;
+  const Customization* custom_;
   std::unique_ptr<RunController> controller_;  // on rank 0
   Timeline timeline_;
   int exit_status_ = 0;
@@ -124,8 +149,8 @@ class Run {
 
 }  // namespace
 
-int train(Transport& transport, const Config& config) {
-  Run run(transport, config);
+int train(Transport& transport, const Config& config, const Customization& custom) {
+  Run run(transport, config, custom);
   Platform platform(transport, config);
   std::optional<Cluster> cluster;
   while ((cluster = run.stretch(platform, cluster))) pool_trim();

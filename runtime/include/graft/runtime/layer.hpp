@@ -42,6 +42,7 @@ class Dropout : public torch::nn::Module {
 
   double probability_;
   std::string path_;  // in its model, which gives it masks of its own
+  int use_ = 0;       // which of a pass's masks it has, from 1; 0: each call has the next
 };
 
 /// ReLU, then dropout; each is optional.

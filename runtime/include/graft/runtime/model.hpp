@@ -22,6 +22,8 @@ class Pass {
   Block block(int step) const;
 
  private:
+  friend class PassAccess;
+
   PassState* state_;
 };
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ class Session {
   std::int64_t val_size() const;
   std::int64_t test_size() const;
 
+  /// The training passes so far, those before a `resume` among them.
+  std::int64_t epoch() const;
+
   /// A pass with gradients and dropout that covers the training split. Each call has new dropout masks.
   Outputs train_pass();
   /// Sets every parameter's gradient to that of the sum of all ranks' losses. `loss` is this rank's part, from the
@@ -53,6 +57,10 @@ class Session {
   double sum(double value);
   /// Rank 0 writes the weights, in the form that model.init_from reads.
   void save(const std::filesystem::path& path);
+  /// Rank 0 writes the weights, the epoch and its `own_state`, such as an optimizer's, into the output folder.
+  void save_checkpoint(const std::string& own_state = {});
+  /// Takes the weights and the epoch of the latest such checkpoint, and returns its `own_state`; none if there is none.
+  std::optional<std::string> resume();
 
  private:
   State* state_;

@@ -72,7 +72,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
 
   Trace trace{.calls = {trained.calls, evaluated.calls, evaluated.calls},
               .embeddings = evaluated.backend->embedding_widths(),
-              .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights()};
+              .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights(),
+              .uses_degrees = trained.backend->uses_degrees() || evaluated.backend->uses_degrees()};
   Workload training = trained.backend->finish(trace.needs);
   Workload evaluation = evaluated.backend->finish(trace.needs);
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());

@@ -19,6 +19,7 @@ struct Trace {
   FeatureNeeds needs;
   std::map<std::string, std::int64_t> embeddings;  // their widths, by name
   bool uses_edge_weights = false;
+  bool uses_degrees = false;
   /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
   std::vector<int> first_steps;
 };

@@ -1,5 +1,6 @@
 #include "runtime/src/model/tracing/tracing_backend.hpp"
 
+#include <ATen/ops/ones.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/record_function.h>
 #include <spdlog/fmt/fmt.h>
@@ -8,6 +9,7 @@
 
 #include <graft/core/error.hpp>
 
+#include "core/src/graph/degrees.hpp"
 #include "runtime/src/model/arguments.hpp"
 #include "runtime/src/model/layer_access.hpp"
 
@@ -66,6 +68,11 @@ at::Tensor TracingBackend::dense_features() {
   return at::zeros({kTracedRows, features_.width}, at::kFloat);
 }
 
+at::Tensor TracingBackend::degrees() {
+  uses_degrees_ = true;
+  return at::ones({kTracedRows, DegreeTable::kColumns}, at::kFloat);
+}
+
 at::Tensor TracingBackend::propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                                      const Epilogue& epilogue) {
   // Whether a reduction of the features reads them is known only at the end, since it may be precomputed.
@@ -106,6 +113,8 @@ at::Tensor TracingBackend::edge_weights(int step) {
   uses_edge_weights_ = true;
   return sample_.edge_weights(step);
 }
+
+void TracingBackend::note_work(int step, const TensorWork& work) { add_tensor_cost(work, steps_[step].work); }
 
 void TracingBackend::offer_embedding(const std::string& name, const Rows& h) {
   if (name.empty() || name.find('/') != std::string::npos)

@@ -21,6 +21,7 @@ class TracingBackend final : public Backend {
   void use_loops(int step, SelfLoops loops) override;
   void use_edges(int step) override;
   at::Tensor dense_features() override;
+  at::Tensor degrees() override;
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
@@ -29,9 +30,11 @@ class TracingBackend final : public Backend {
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
   at::Tensor edge_weights(int step) override;
+  void note_work(int step, const TensorWork& work) override;
   void offer_embedding(const std::string& name, const Rows& h) override;
 
   bool uses_edge_weights() const { return uses_edge_weights_; }
+  bool uses_degrees() const { return uses_degrees_; }
   bool reads_dense_features() const { return reads_dense_features_; }
   const std::map<std::string, std::int64_t>& embedding_widths() const { return embedding_widths_; }
 
@@ -66,6 +69,7 @@ class TracingBackend final : public Backend {
   std::map<std::string, std::int64_t> embedding_widths_;
   bool reads_dense_features_ = false;
   bool uses_edge_weights_ = false;
+  bool uses_degrees_ = false;
 };
 
 }  // namespace graft

@@ -1,0 +1,38 @@
+"""Exact full-graph GNN training on clusters of unequal devices and links.
+
+The same script runs alone, in a notebook and under mpirun. All ranks make the same calls in the same order.
+"""
+
+from graft import _compatibility  # noqa: F401  # it comes first, and says why the engine does not load if it does not
+
+# isort: split
+from graft import _engine
+from graft._commands import Info, Partition, Run, info, partition, predict, train
+from graft._errors import InputError
+from graft._session import Outputs, Session
+
+__all__ = [
+    "Info",
+    "InputError",
+    "Outputs",
+    "Partition",
+    "Run",
+    "Session",
+    "info",
+    "partition",
+    "predict",
+    "rank",
+    "size",
+    "train",
+]
+__version__: str = _engine.version
+
+
+def rank() -> int:
+    """This process's number among the ranks, from 0."""
+    return _engine.rank()
+
+
+def size() -> int:
+    """The number of ranks."""
+    return _engine.size()

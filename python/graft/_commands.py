@@ -1,0 +1,161 @@
+"""The commands of the program `graft`, as functions."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from graft._data import Graph, Overrides
+from graft._job import Job, Model
+from graft._loss import Loss, SplitLoss
+from graft._optimizer import GivenOptimizer, Optimizer
+from graft._progress import ProgressBar
+
+_SIGNAL_STATUS = 128  # and the signal's number
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a training run has written, on every rank."""
+
+    output: Path
+    """The run's folder, on rank 0's host."""
+    summary: dict[str, Any]
+    """summary.json. It is empty if the run has paused, as it does at train.max_seconds."""
+    metrics: list[dict[str, Any]] = field(repr=False)
+    """The lines of metrics.jsonl: one for each epoch."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A plan that has been made ahead, on every rank."""
+
+    output: Path
+    """Its folder on rank 0's host, for plan.path."""
+    parts: torch.Tensor
+    """Each vertex's rank."""
+    plan: dict[str, Any] = field(repr=False)
+    """plan.json."""
+
+
+@dataclass(frozen=True)
+class Info:
+    """A dataset as Graft reads it. Printed, it is the text of `graft info`."""
+
+    vertices: int
+    edges: int
+    features: int
+    outputs: int
+    """The classes, labels or regression targets; 0 without labels."""
+    task: str | None
+    train_size: int
+    val_size: int
+    test_size: int
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def train(
+    data: Graph,
+    model: Model = None,
+    overrides: Overrides = None,
+    *,
+    loss: Loss | None = None,
+    optimizer: "Optimizer | None" = None,
+    on_epoch: Callable[[dict[str, Any]], bool | None] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Trains on the whole graph, and writes the run's folder. A module ends with the last weights on every rank.
+
+    Args:
+        data: A PyG Data, a dict of the plain form's arrays, or the path of a dataset or configuration. Only rank 0's
+            is read.
+        model: A module that is called as model(x, edge_index), or the name of a built-in model.
+        overrides: Keys of the configuration and their values, such as {"train.epochs": 200}.
+        loss: In place of the task's; called as loss(scores[train_mask], y[train_mask]).
+        optimizer: In place of Adam: one of torch's for the module's parameters, or a function from parameters to one.
+        on_epoch: Called on every rank with each epoch's metrics. The run ends when it returns True.
+        progress: Whether rank 0 shows a bar.
+
+    Raises:
+        InputError: On all ranks, for bad input or a model that would not be exact.
+        KeyboardInterrupt: After Ctrl-C, once the epoch has ended and a checkpoint is written.
+    """
+    with Job("train", data, model, overrides) as job, job.engine_context(), ExitStack() as stack:
+        for key in ("train.lr", "train.weight_decay") if optimizer is not None else ():
+            if job.was_given(key):
+                raise job.refuse(f"{key} is for Graft's own Adam; set it in your optimizer")
+        if loss is not None and job.was_given("train.class_weights"):
+            raise job.refuse("train.class_weights is for Graft's own loss; weigh the classes in yours")
+        output = job.settle_output()
+        epochs = int(job.engine.settings()["train.epochs"])
+
+        status = job.engine.train(
+            job.module,
+            None if loss is None else partial(SplitLoss, loss),
+            None if optimizer is None else GivenOptimizer(optimizer),
+            None if on_epoch is None else lambda line: bool(on_epoch(json.loads(line))),
+            stack.enter_context(ProgressBar(epochs, is_shown=progress and job.is_first)),
+            threading.current_thread() is threading.main_thread(),
+        )
+        summary, metrics = (job.read_on_first(output / name) for name in ("summary.json", "metrics.jsonl"))
+
+    if status == _SIGNAL_STATUS + signal.SIGINT:
+        raise KeyboardInterrupt(f"the run is saved in {output}; go on with train.resume=True")
+    if status != 0:
+        sys.exit(status)
+    return Run(output, json.loads(summary or "{}"), [json.loads(line) for line in metrics.splitlines()])
+
+
+def predict(data: Graph, model: Model = None, overrides: Overrides = None) -> torch.Tensor | None:
+    """The scores of all vertices on rank 0, and None on the others.
+
+    A module runs with its own weights, or is first given those of model.init_from. With the key `output`, the files of
+    `graft predict` are written too.
+    """
+    with Job("predict", data, model, overrides) as job, job.engine_context(), ExitStack() as stack:
+        if job.is_first and not job.was_given("output"):
+            job.set("output", stack.enter_context(tempfile.TemporaryDirectory(prefix="graft-")))
+        job.engine.predict(job.module)
+        return torch.from_numpy(np.load(job.engine.output() / "logits.npy")) if job.is_first else None
+
+
+def partition(
+    data: Graph,
+    model: Model = None,
+    overrides: Overrides = None,
+    *,
+    parts: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Partition:
+    """Plans for the file that the key `cluster` names, or for so many equal `parts`, and writes the plan into `out`."""
+    with Job("partition", data, model, overrides) as job, job.engine_context():
+        if parts is not None and not 1 <= parts <= job.engine.MOST_PARTS:
+            raise job.refuse(f"parts is {parts}; expected 1 to {job.engine.MOST_PARTS}")
+        if out is not None:
+            job.set("output", out)
+        output = job.settle_output()
+        owners = job.engine.partition(job.module, parts or 0)
+        return Partition(output, torch.tensor(owners), json.loads(job.read_on_first(output / "plan.json")))
+
+
+def info(data: Graph, overrides: Overrides = None) -> Info:
+    """Reads and checks a dataset."""
+    with Job("info", data, None, overrides) as job:
+        facts, text = job.engine.describe()
+    task = facts.task if facts.outputs > 0 else None
+    train_size, val_size, test_size = facts.split_sizes
+    return Info(facts.vertices, facts.edges, facts.features, facts.outputs, task, train_size, val_size, test_size, text)

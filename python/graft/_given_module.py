@@ -1,0 +1,44 @@
+"""A user's torch.nn.Module for the length of a job."""
+
+import torch
+
+from graft import _engine
+from graft._errors import InputError
+from graft._translation.calling import Convention
+from graft._translation.check import check, initialize_lazy_parameters
+from graft._translation.translation import Translation
+
+
+class GivenModule:
+    """The engine calls `examine` on rank 0 and then `translate` on all, for each plan."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        module = getattr(module, "_orig_mod", module)  # behind torch.compile
+        if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+            raise InputError("the model is compiled with TorchScript; pass the module as it was before")
+        self.takes_weights = Convention(module).takes_weights
+        self.refuses_repeated_edges = False
+
+        self._module = module
+        self._modes = [(part, part.training) for part in module.modules()]
+        self._device = next((one.device for one in module.parameters()), torch.device("cpu"))
+        self._outputs = 0
+
+    def examine(self, graph: _engine.DatasetInfo, repeated_edges: int) -> int:
+        if repeated_edges > 0 and self.refuses_repeated_edges:
+            raise InputError(
+                f"data.edge_index repeats {repeated_edges} edges, which PyG counts each time and Graft once; "
+                "pass data.coalesce(), or set dataset.merge_weights to sum or max"
+            )
+        initialize_lazy_parameters(self._module, graph)
+        self._outputs = self._outputs or check(self._module, graph)
+        return self._outputs
+
+    def translate(self, graph: _engine.DatasetInfo) -> Translation:
+        initialize_lazy_parameters(self._module, graph)
+        return Translation(self._module, graph)
+
+    def give_back(self) -> None:
+        self._module.to(self._device)
+        for part, training in self._modes:
+            part.training = training

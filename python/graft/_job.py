@@ -1,0 +1,125 @@
+"""What all calls share: the ranks' connection, their settings, and how an error ends them."""
+
+import itertools
+import logging
+import os
+import traceback
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeAlias
+
+import torch
+
+from graft import _engine
+from graft._data import Arrays, Graph, Overrides, arrays_of, assignment, assignments_of, is_pyg_data
+from graft._errors import InputError
+from graft._given_module import GivenModule
+
+Model: TypeAlias = torch.nn.Module | str | None
+
+
+class Job:
+    """Making it and leaving it are collective. Bad input is an InputError on all ranks."""
+
+    def __init__(self, command: str, data: Graph, model: Model, overrides: Overrides) -> None:
+        self.module: GivenModule | None = None
+        self._arrays: Arrays = {}  # the engine reads them where they are
+        self.engine = _engine.Job()
+        self.is_first = self.engine.rank() == 0
+        try:
+            self._configure(command, data, model, overrides)
+        except BaseException as error:
+            self.close(error)
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close(error)
+
+    def close(self, error: BaseException | None = None) -> None:
+        """After an error that the other ranks do not have, it ends them all, since they may be waiting for this one."""
+        if error is not None and self.engine.size() > 1 and not getattr(error, "on_all_ranks", False):
+            # The end of a traceback says most, and a message between ranks is short.
+            self.engine.fail(f"rank {self.engine.rank()}: {''.join(traceback.format_exception(error))[-9000:]}")
+        self.engine.close()
+        if self.module:
+            self.module.give_back()
+
+    def set(self, key: str, value: Any) -> None:
+        self.engine.set(assignment(key, value))
+
+    def was_given(self, key: str) -> bool:
+        return key in self.engine.given_keys()
+
+    def refuse(self, message: str) -> InputError:
+        """For a fault that every rank finds by itself."""
+        error = InputError(message)
+        error.on_all_ranks = True  # type: ignore[attr-defined]
+        return error
+
+    def settle_output(self) -> Path:
+        """Rank 0's folder. Unless one is named, each call gets a new one, and the latest is resumed or overwritten."""
+        folder = self.engine.output()
+        if self.is_first and not self.was_given("output"):
+            settings = self.engine.settings()
+            names = (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
+            used = list(itertools.takewhile(Path.exists, itertools.chain([folder], names)))
+            if used and "true" in (settings["train.resume"], settings["overwrite"]):
+                folder = used[-1]
+            elif used:
+                folder = folder.with_name(f"{folder.name}-{len(used) + 1}")
+        folder = Path(self.engine.from_first(str(folder)))
+        self.set("output", folder)
+        return folder
+
+    def read_on_first(self, path: Path) -> str:
+        """Every rank gets it; empty if there is no such file."""
+        return self.engine.from_first(path.read_text() if self.is_first and path.exists() else "")
+
+    def engine_context(self) -> AbstractContextManager[object]:
+        """The engine seeds torch's generator to make a registered model, and needs tensors with versions."""
+        stack = ExitStack()
+        stack.enter_context(nullcontext() if self.module else torch.random.fork_rng(devices=[]))
+        stack.enter_context(torch.inference_mode(False))
+        return stack
+
+    def _configure(self, command: str, data: Graph, model: Model, overrides: Overrides) -> None:
+        path, fault, assignments = "", "", []
+        try:
+            assignments = [*assignments_of(overrides)]
+            assignments += self._take_model(model, assignments)
+            if self.is_first and isinstance(data, str | os.PathLike):
+                path = os.fspath(data) or "."
+            elif self.is_first:
+                self._arrays = arrays_of(data)
+        except InputError as error:
+            fault = str(error)
+        self.engine.configure(command, path, self._arrays, assignments, self.module is not None, fault)
+        if self.module is None:
+            return
+
+        merges = self.was_given("dataset.merge_weights") or self.engine.settings()["dataset.undirected"] == "true"
+        self.module.refuses_repeated_edges = is_pyg_data(data) and not merges
+        if not self.module.takes_weights:
+            if "edge_weight" in self._arrays and not self.was_given("dataset.edge_weights"):
+                logging.getLogger("graft").warning(
+                    "the edges have weights, and the model's forward has no parameter edge_weight; "
+                    "dataset.edge_weights=false silences this"
+                )
+            self.set("dataset.edge_weights", False)
+
+    def _take_model(self, model: Model, assignments: list[str]) -> list[str]:
+        if model is None or isinstance(model, str):
+            return [assignment("model.type", model)] if model is not None else []
+        if not isinstance(model, torch.nn.Module):
+            raise InputError(f'the model is {model!r}; give an instance of torch.nn.Module, or a name such as "gcn"')
+        for key in (text.partition("=")[0] for text in assignments):
+            if key.startswith("model.") and key != "model.init_from":
+                raise InputError(
+                    f"{key} is for the built-in models, and this one is a module of your own; leave it out"
+                )
+        self.module = GivenModule(model)
+        return [assignment("model.type", "given")]

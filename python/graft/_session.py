@@ -1,0 +1,138 @@
+"""One level below `train`: Graft reads, measures and plans, and the loop is the user's."""
+
+import atexit
+import os
+import sys
+from dataclasses import dataclass, fields
+from types import TracebackType
+from typing import Any, Protocol, Self
+
+import torch
+
+from graft import _engine, _state
+from graft._data import Graph, Overrides
+from graft._job import Job, Model
+
+
+class Stateful(Protocol):
+    """An optimizer, a scheduler, or anything else that a checkpoint should hold."""
+
+    def state_dict(self) -> Any: ...
+    def load_state_dict(self, state: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One rank's rows of a pass, on its device. No vertex is on two ranks, and a rank may have none."""
+
+    scores: torch.Tensor
+    """float32 [rows, classes]."""
+    labels: torch.Tensor
+    """int64 [rows] with -1 for none; for multi-label and regression, float32 [rows, classes] with NaN."""
+    vertices: torch.Tensor
+    """int64 [rows]: positions in the dataset."""
+    train_mask: torch.Tensor
+    val_mask: torch.Tensor
+    test_mask: torch.Tensor
+
+
+def _outputs_of(outputs: _engine.Outputs) -> Outputs:
+    return Outputs(*(getattr(outputs, one.name) for one in fields(Outputs)))
+
+
+class Session:
+    """A model that is ready to run passes over a graph. Use it in a `with`.
+
+    All ranks make it, and call its methods, in the same order. No rank is left out of its plan, so all hold the same
+    weights throughout. The arguments are those of `train`.
+    """
+
+    def __init__(self, data: Graph, model: Model = None, overrides: Overrides = None) -> None:
+        self._job = Job("session", data, model, overrides)
+        try:
+            with self._job.engine_context():
+                self.output = self._job.settle_output()
+                self._session: _engine.Session | None = self._job.engine.start_session(self._job.module)
+        except BaseException as error:
+            self._job.close(error)
+            raise
+        atexit.register(self._close_at_exit)
+
+        self.rank = self._job.engine.rank()
+        self.size = self._job.engine.size()
+        # From the configuration, for a loop that wants to follow it.
+        self.epochs = self._open.epochs()
+        self.learning_rate = self._open.learning_rate()
+        # The labelled vertices of each split, in the whole graph.
+        self.train_size = self._open.train_size()
+        self.val_size = self._open.val_size()
+        self.test_size = self._open.test_size()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._close(error)
+
+    def close(self) -> None:
+        """Frees the rank's share of the graph, and gives the module back."""
+        self._close(None)
+
+    @property
+    def epoch(self) -> int:
+        """The training passes so far, those before a `resume` among them."""
+        return self._open.epoch()
+
+    def parameters(self) -> list[torch.Tensor]:
+        """For an optimizer. Those of a module are its own."""
+        return self._open.parameters()
+
+    def train_pass(self) -> Outputs:
+        """A pass with gradients and dropout that covers the training split. Each call has new dropout masks."""
+        return _outputs_of(self._open.train_pass())
+
+    def backward(self, loss: torch.Tensor) -> None:
+        """Sets every parameter's gradient to that of the sum of all ranks' losses.
+
+        `loss` is this rank's part, from the latest `train_pass`: a sum over its rows, divided by a size of the whole
+        graph. Add a penalty on the parameters on every rank, divided by `size`.
+        """
+        self._open.backward(loss)
+
+    def evaluation_pass(self) -> Outputs:
+        """A pass without them that covers the validation and test splits."""
+        return _outputs_of(self._open.evaluation_pass())
+
+    def sum(self, value: float | torch.Tensor) -> float:
+        """The sum of all ranks' numbers."""
+        return self._open.sum(value.item() if isinstance(value, torch.Tensor) else float(value))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Rank 0 writes the weights, in the form that model.init_from reads."""
+        self._open.save(os.fspath(path))
+
+    def save_checkpoint(self, *stateful: Stateful) -> None:
+        """Rank 0 writes the weights, the epoch and the state of these objects into `output`. The latest two are kept."""
+        self._open.save_checkpoint(_state.save(*stateful))
+
+    def resume(self, *stateful: Stateful) -> bool:
+        """Goes on from the latest checkpoint in `output`, with the same objects. False if there is none."""
+        content = self._open.resume()
+        if content is not None:
+            _state.restore(content, *stateful)
+        return content is not None
+
+    @property
+    def _open(self) -> _engine.Session:
+        if self._session is None:
+            raise RuntimeError("the session is closed")
+        return self._session
+
+    def _close(self, error: BaseException | None) -> None:
+        if self._session is not None:
+            self._session = None
+            atexit.unregister(self._close_at_exit)
+            self._job.close(error)
+
+    def _close_at_exit(self) -> None:
+        self._close(getattr(sys, "last_value", None))

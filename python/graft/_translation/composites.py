@@ -1,0 +1,122 @@
+"""Functions that are rewritten as others: above all sums, means and norms over all vertices or edges.
+
+They are written in terms of other functions on the model's own tensors. Each returns None for a call that leaves the
+rows' axis alone.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from graft._translation.lazy import Lazy
+
+if TYPE_CHECKING:
+    from graft._translation.recorder import Recorder
+
+Dims = int | Sequence[int] | None
+
+
+def _dims_with_rows(input: Lazy, dim: Dims) -> list[int] | None:
+    given = [dim] if isinstance(dim, int) else dim or range(input.dim())
+    dims = sorted(one % input.dim() for one in given)
+    return dims if input.node.axis in dims else None
+
+
+def _count(recorder: Recorder, input: Lazy, dims: list[int]) -> int:
+    edges, axis = input.node.edges, input.node.axis
+    is_known = edges is None or edges.is_given
+    rows = int(input.size(axis)) if is_known else recorder.count_edges(edges)
+    return rows * math.prod(input.size(one) for one in dims if one != axis)
+
+
+def total(
+    recorder: Recorder, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> torch.Tensor | None:
+    if (dims := _dims_with_rows(input, dim)) is None:
+        return None
+    others = [one for one in dims if one != input.node.axis]
+    result = recorder.sum_of_rows((input.sum(others, keepdim=True) if others else input).node)
+    dtype = dtype or (input.dtype if input.dtype.is_floating_point else torch.long)
+    result = (result if dtype.is_floating_point else result.round()).to(dtype)
+    return result if keepdim else result.squeeze(dims)
+
+
+def mean(
+    recorder: Recorder, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> torch.Tensor | None:
+    if (dims := _dims_with_rows(input, dim)) is None:
+        return None
+    return input.sum(dims, keepdim, dtype=dtype) / _count(recorder, input, dims)
+
+
+def variance(
+    recorder: Recorder,
+    input: Lazy,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> torch.Tensor | None:
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    if (dims := _dims_with_rows(input, dim)) is None:
+        return None
+    squares = (input - input.mean(dims, keepdim=True)).square().sum(dims, keepdim)
+    return squares / (_count(recorder, input, dims) - (unbiased if correction is None else correction))
+
+
+def deviation(recorder: Recorder, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+    result = variance(recorder, *args, **kwargs)
+    return None if result is None else result.sqrt()
+
+
+def batch_norm(
+    recorder: Recorder,
+    input: Lazy,
+    running_mean: torch.Tensor | None,
+    running_var: torch.Tensor | None,
+    weight: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> torch.Tensor | None:
+    if input.node.axis == 1:
+        return None
+    dims = [one for one in range(input.dim()) if one != 1]
+    by_channel = [-1, *[1] * (input.dim() - 2)]
+    if training:
+        means = input.mean(dims)
+        centred = input - means.view(by_channel)
+        variances = (centred * centred).mean(dims)
+        if running_mean is not None and running_var is not None:
+            count = _count(recorder, input, dims)
+            running_mean.lerp_(means.detach(), momentum)
+            running_var.lerp_(variances.detach() * (count / max(1, count - 1)), momentum)
+    else:
+        assert running_mean is not None and running_var is not None
+        centred, variances = input - running_mean.clone().view(by_channel), running_var
+
+    scale = (variances + eps).rsqrt() if weight is None else weight * (variances + eps).rsqrt()
+    scale = scale.view(by_channel)
+    return centred * scale if bias is None else torch.addcmul(bias.view(by_channel), centred, scale)
+
+
+def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
+    """The result then does not depend on the other tensor's values."""
+    return lambda recorder, input, other: getattr(input, name)(other.shape)
+
+
+RULES: dict[str, Callable[..., torch.Tensor | None]] = {
+    "sum": total,
+    "mean": mean,
+    "var": variance,
+    "std": deviation,
+    "batch_norm": batch_norm,
+    **{f"{name}_as": _in_shape_of(name) for name in ("expand", "view", "reshape")},
+}

@@ -1,0 +1,249 @@
+"""Computes nodes on one rank's rows, through the engine's layer API."""
+
+from collections import Counter
+from functools import cached_property, singledispatchmethod
+from typing import Any
+
+import torch
+
+from graft import _engine
+from graft._translation import nodes, noise
+from graft._translation.fusion import fuse
+from graft._translation.local_edges import EdgesAndLoops, LocalEdges, SelectedEdges, StepEdges
+from graft._translation.nodes import Node, Side
+from graft._translation.refusal import Inexact
+from graft._translation.schedule import Schedule, Step, Task, inputs_first, needs_of
+
+
+def as_matrix(node: Node, value: torch.Tensor) -> torch.Tensor:
+    return value if node.is_matrix else value.movedim(node.axis, 0).reshape(value.size(node.axis), node.width)
+
+
+def in_shape_of(node: Node, matrix: torch.Tensor) -> torch.Tensor:
+    if node.is_matrix:
+        return matrix
+    return matrix.reshape(len(matrix), *(size for size in node.shape if size != nodes.ROWS)).movedim(0, node.axis)
+
+
+class Evaluator:
+    """For one pass. Its methods are collective, so all ranks ask for the same nodes in the same order."""
+
+    def __init__(self, engine_pass: _engine.Pass) -> None:
+        self._pass = engine_pass
+        self._is_traced = engine_pass.is_traced()
+        self._device = torch.device(engine_pass.device())
+        self._schedule = Schedule()
+        self._values: dict[Task, Any] = {}  # tensors, the engine's Rows, and LocalEdges
+
+    def scores(self, node: Node) -> torch.Tensor:
+        """The pass's result, after which nothing else is asked for."""
+        self._evaluate(node, is_last=True)
+        return self._rows(node, self._schedule.last_level)
+
+    def mean_over_vertices(self, matrix: Node) -> torch.Tensor:
+        self._evaluate(matrix, is_last=False)
+        level = self._schedule.level[matrix]
+        return self._block_with(level).mean_over_vertices(_engine.Rows(self._rows(matrix, level)))
+
+    def _evaluate(self, root: Node, *, is_last: bool) -> None:
+        fuse(inputs_first(root, needs_of, self._schedule.level))
+        for node in inputs_first(root, needs_of, self._schedule.level):
+            self._schedule.place(node)
+
+        tasks = inputs_first(Task(root), self._schedule.inputs_of, self._values)
+        inputs = {task: self._schedule.inputs_of(task) for task in tasks}
+        readers = Counter(source for sources in inputs.values() for source in sources)
+        for task in tasks:
+            self._values[task] = self._run(task, inputs[task])
+            for source in inputs[task] if is_last else ():
+                readers[source] -= 1
+                if readers[source] == 0:
+                    del self._values[source]
+
+    def _run(self, task: Task, inputs: list[Task]) -> Any:
+        node = task.node
+        if any(tensor._version != version for tensor, version in node.tensors):
+            raise Inexact("it changes a tensor in place after the rows have been computed from it; use a copy")
+        has_edges = len(inputs) > len(node.inputs)
+        with torch.set_grad_enabled(node.grad_enabled):
+            return self._compute(node, task.step, self._values[inputs[-1]] if has_edges else None)
+
+    # The values of inputs.
+
+    def _block_with(self, level: int) -> _engine.Block:
+        return self._pass.block(max(0, level - 1))
+
+    def _count(self, level: int) -> int:
+        block = self._block_with(level)
+        return block.num_targets() if level > 0 else block.num_inputs()
+
+    def _rows(self, node: Node, level: int) -> torch.Tensor:
+        value = self._values[Task(node)]
+        value = value.dense() if isinstance(value, _engine.Rows) else value
+        return value if level == self._schedule.level[node] else value.narrow(node.axis, 0, self._count(level))
+
+    def _engine_rows(self, node: Node, level: int) -> _engine.Rows:
+        """Sparse features stay sparse."""
+        value = self._values[Task(node)]
+        if isinstance(value, _engine.Rows) and level == self._schedule.level[node]:
+            return value
+        return _engine.Rows(self._rows(node, level))
+
+    def _input(self, source: Node, reader: Node, step: Step | None) -> torch.Tensor:
+        """Of a node that has the same rows as its reader."""
+        return self._rows(source, self._schedule.level[reader]) if step is None else self._values[Task(source, step)]
+
+    def _size(self, node: Node, edges: LocalEdges | None) -> int:
+        if edges is None:
+            return self._count(self._schedule.level[node])
+        return edges.engine.size() if isinstance(edges, StepEdges) else len(edges.target_rows())
+
+    @cached_property
+    def _vertex_ids(self) -> torch.Tensor:
+        return self._pass.vertex_ids()
+
+    @cached_property
+    def _degrees(self) -> torch.Tensor:
+        return self._pass.degrees()
+
+    def _note_work(self, node: Node, step: Step | None, flops: int = 0) -> None:
+        if not self._is_traced:
+            return
+        level = self._schedule.level[node]
+        on = _engine.WorkOn.edges if step else _engine.WorkOn.targets if level > 0 else _engine.WorkOn.inputs
+        read = sum(source.width for source in node.inputs)
+        self._pass.note_work(step.number if step else max(0, level - 1), on, flops, read, node.width, node.trains)
+
+    # Each kind of node. `step` is set for those of the edges, and `edges` for all that compute on edges.
+
+    @singledispatchmethod
+    def _compute(self, node: Node, step: Step | None, edges: Any) -> Any:
+        raise NotImplementedError(type(node))
+
+    @_compute.register
+    def _edge_set(self, node: nodes.EdgeSet, step: Step, _: None) -> LocalEdges:
+        if node.is_given or step.one_loop_each:
+            return StepEdges(self._pass, *step)
+        parent: LocalEdges = self._values[Task(node.inputs[0], step)]
+        if not isinstance(node, nodes.Selection):
+            return EdgesAndLoops(parent)
+        if node.loops is None:
+            return SelectedEdges(parent, self._values[Task(node.inputs[1], step)])
+        return SelectedEdges(parent, (parent.ids(Side.SOURCE) == parent.ids(Side.TARGET)) == node.loops)
+
+    @_compute.register
+    def _features(self, node: nodes.Features, *_: None) -> _engine.Rows:
+        return self._pass.features()
+
+    @_compute.register
+    def _weights(self, node: nodes.DatasetWeights, step: Step, edges: StepEdges) -> torch.Tensor:
+        return edges.engine.weights().view(-1)
+
+    @_compute.register
+    def _full(self, node: nodes.Full, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
+        value = torch.full((), node.value, dtype=node.dtype, device=self._device)
+        return value.expand(node.shape_for(self._size(node, edges)))
+
+    @_compute.register
+    def _ids(self, node: nodes.Ids, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
+        def of(side: Side) -> torch.Tensor:
+            ids = self._vertex_ids if edges is None else edges.ids(side)
+            along_rows = [len(ids) if size == nodes.ROWS else 1 for size in node.shape]
+            return ids.view(along_rows).expand(node.shape_for(len(ids)))
+
+        if isinstance(node.sides, Side):
+            return of(node.sides)
+        return torch.where(node.sides.to(self._device) == Side.SOURCE.value, of(Side.SOURCE), of(Side.TARGET))
+
+    @_compute.register
+    def _noise(self, node: nodes.Noise, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
+        self._note_work(node, step)
+        ids = self._vertex_ids if edges is None else edges.keys()
+        return in_shape_of(node, noise.draw(node.key, ids, node.width, normal=node.normal))
+
+    @_compute.register
+    def _degree_column(self, node: nodes.DegreeColumn, *_: None) -> torch.Tensor:
+        return self._degrees[:, node.column]
+
+    @_compute.register
+    def _degree(self, node: nodes.Degree, *_: None) -> torch.Tensor:
+        return self._input(node.inputs[0], node, None)
+
+    @_compute.register
+    def _reshape(self, node: nodes.Reshape | nodes.Expand, step: Step | None, _: object) -> torch.Tensor:
+        value = self._input(node.inputs[0], node, step)
+        shape = node.shape_for(value.size(node.inputs[0].axis))
+        return value.reshape(shape) if isinstance(node, nodes.Reshape) else value.expand(shape)
+
+    @_compute.register
+    def _call(self, node: nodes.Call, step: Step | None, _: object) -> Any:
+        # Only a product makes use of a whole matrix for each row.
+        matrices = [tensor for tensor, _ in node.tensors if tensor.dim() > 1 and tensor.requires_grad]
+        is_product = node.name not in ("index_select", "embedding", "getitem")
+        self._note_work(node, step, 2 * sum(matrix.numel() for matrix in matrices) * is_product)
+        values = node.arguments.map(lambda leaf: self._input(leaf, node, step) if isinstance(leaf, Node) else leaf)
+        return values.apply(node.function)
+
+    @_compute.register
+    def _pick(self, node: nodes.Pick, step: Step | None, _: object) -> torch.Tensor:
+        return self._values[Task(node.inputs[0], step)][node.position]
+
+    @_compute.register
+    def _gather(self, node: nodes.Gather, step: Step, edges: LocalEdges) -> torch.Tensor:
+        if not isinstance(edges, StepEdges):
+            self._note_work(node, step)
+        rows = as_matrix(node, self._rows(node.inputs[0], step.number + (node.side == Side.TARGET)))
+        if node.side == Side.TARGET and node.dtype != torch.float32:
+            return in_shape_of(node, rows[edges.target_rows()])
+        return in_shape_of(node, edges.gather(rows.float(), node.side).to(node.dtype))
+
+    @_compute.register
+    def _select(self, node: nodes.Select, step: Step, edges: SelectedEdges) -> torch.Tensor:
+        self._note_work(node, step)
+        return self._input(node.inputs[0], node, step).index_select(node.axis, edges.positions)
+
+    @_compute.register
+    def _append_loops(self, node: nodes.AppendLoops, step: Step, _: object) -> torch.Tensor:
+        self._note_work(node, step)
+        values, of_loops = node.inputs
+        return torch.cat([self._input(values, node, step), self._rows(of_loops, step.number + 1)], node.axis)
+
+    @_compute.register
+    def _softmax(self, node: nodes.Softmax, step: Step, edges: LocalEdges) -> torch.Tensor:
+        return in_shape_of(node, edges.softmax(as_matrix(node, self._input(node.inputs[0], node, step))))
+
+    @_compute.register
+    def _edge_dropout(self, node: nodes.EdgeDropout, step: Step, edges: LocalEdges) -> torch.Tensor:
+        return in_shape_of(node, edges.dropout(as_matrix(node, self._input(node.inputs[0], node, step)), node.mask))
+
+    @_compute.register
+    def _scatter(self, node: nodes.Scatter, _: None, edges: LocalEdges) -> torch.Tensor:
+        step = self._schedule.step_of[node]
+        messages = as_matrix(node, self._input(node.inputs[0], node, step))
+        if len(node.inputs) == 1:
+            return in_shape_of(node, edges.sum(messages))
+        self._note_work(node, step)
+        base = as_matrix(node, self._rows(node.inputs[1], step.number + 1))
+        return in_shape_of(node, edges.reduce(messages, node.reduce, base, node.with_base))
+
+    @_compute.register
+    def _transform(self, node: nodes.Transform, _: None, edges: StepEdges | None) -> Any:
+        stages, h = node.stages, node.inputs[0]
+        if isinstance(node, nodes.Add) and not node.is_fused:
+            self._note_work(node, None)
+            return self._input(h, node, None) + self._input(node.inputs[1], node, None)
+
+        step = self._schedule.step_of.get(node)
+        if step is None and stages.present() == {"bias"}:
+            self._note_work(node, None)
+            return self._input(h, node, None) + stages.bias
+
+        dropout = stages.dropout and _engine.Dropout(*stages.dropout)
+        transform = _engine.Transform(stages.weight, stages.root_weight, stages.bias, stages.relu, dropout)
+        if step is None:
+            level = self._schedule.level[node]
+            return self._block_with(level).transform(self._engine_rows(h, level), transform)
+        rows = self._engine_rows(h, step.number)
+        if edges is None:
+            return self._pass.block(step.number).propagate(rows, stages.reduce, transform)
+        return edges.engine.propagate(rows, self._input(node.inputs[1], node, step), transform)

@@ -1,0 +1,254 @@
+"""The functions that move rows along edges, or change the edges. Each rule returns None if the call is not its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from graft._translation import patterns
+from graft._translation.nodes import (
+    ROWS,
+    AppendLoops,
+    DegreeColumn,
+    EdgeSet,
+    Full,
+    Gather,
+    Ids,
+    Node,
+    Scatter,
+    Select,
+    Selection,
+    Side,
+    with_rows,
+)
+from graft._translation.patterns import is_call, is_full
+from graft._translation.refusal import Inexact
+from graft._translation.row_wise import call, reshape, rows_of_table
+
+if TYPE_CHECKING:
+    from graft._translation.recorder import Recorder
+
+Value = Node | torch.Tensor
+_ALL = slice(None)
+
+
+def _end_of(index: object) -> Side | None:
+    return index.side if isinstance(index, Ids) and index.edges is not None else None
+
+
+def _as_full(tensor: torch.Tensor, edges: EdgeSet | None, rows: int, dim: int) -> Full | None:
+    if tensor.requires_grad or tensor.numel() == 0 or tensor.size(dim) != rows:
+        return None
+    value = tensor.flatten()[0].item()
+    return Full(edges, with_rows(tensor.shape, dim), tensor.dtype, value) if (tensor == value).all() else None
+
+
+def _vertex_rows(recorder: Recorder, value: Value, dim: int) -> Node | None:
+    """`value` as a node, if it has a row for each vertex along `dim`."""
+    dim %= len(value.shape)
+    if isinstance(value, Node):
+        return value if value.edges is None and value.axis == dim else None
+    if value.size(dim) != recorder.graph.vertices:
+        return None
+    if full := _as_full(value, None, recorder.graph.vertices, dim):
+        return full
+    if value.dtype == torch.long and bool((value.movedim(dim, -1).cpu() == torch.arange(value.size(dim))).all()):
+        return Ids(None, with_rows(value.shape, dim), Side.VERTEX)
+    return rows_of_table(value, dim)
+
+
+def index_select(recorder: Recorder, input: Value, dim: int, index: Value) -> Node | None:
+    if not isinstance(index, Ids) or index.side is None or len(index.shape) != 1:
+        return None
+    if (rows := _vertex_rows(recorder, input, dim)) is None or index.edges is None:
+        return rows
+    if isinstance(rows, Full):
+        return Full(index.edges, rows.shape, rows.dtype, rows.value)
+    if isinstance(rows, Ids):
+        return Ids(index.edges, rows.shape, index.side)
+    if index.side == Side.SOURCE and rows.dtype not in (torch.float32, torch.bool):
+        raise Inexact(f"it sends rows of {rows.dtype} along the edges, and rows travel as float32; convert them")
+    return Gather(index.edges, rows, index.side)
+
+
+def _loops_in(mask: Node) -> bool | None:
+    """Whether the mask picks the self loops or the other edges; None for any other."""
+    if is_call(mask, "invert", "logical_not", "bitwise_not"):
+        loops = _loops_in(mask.inputs[0])
+        return None if loops is None else not loops
+    if is_call(mask, "eq", "ne") and {_end_of(source) for source in mask.inputs} == {Side.SOURCE, Side.TARGET}:
+        return mask.name == "eq"
+    return None
+
+
+def _select_edges(recorder: Recorder, values: Node, mask: Node) -> Node:
+    assert mask.edges is not None
+    if (loops := _loops_in(mask)) is not None:
+        edges = mask.edges.only(loops=loops)
+    else:
+        edges = recorder.selections.setdefault(mask, Selection(mask.edges, mask))
+    if isinstance(values, Full):
+        return Full(edges, values.shape, values.dtype, values.value)
+    return values.on(edges) if isinstance(values, Ids) else Select(edges, values)
+
+
+def _takes_all(key: object, rows: int) -> bool:
+    if not isinstance(key, slice) or isinstance(key.stop, Node | torch.Tensor):
+        return False
+    return key.start in (None, 0) and key.step in (None, 1) and (key.stop is None or int(key.stop) >= rows)
+
+
+def _entries(key: Any, dims: int) -> list[Any]:
+    """An index, with its ellipsis spelled out."""
+    entries = list(key) if isinstance(key, tuple) else [key]
+    for at, entry in enumerate(entries):
+        if entry is Ellipsis:
+            spanned = dims - sum(other is not None and other is not Ellipsis for other in entries)
+            return [*entries[:at], *[_ALL] * spanned, *entries[at + 1 :]]
+    return entries
+
+
+def getitem(recorder: Recorder, input: Value, key: Any) -> Node | None:
+    entries = _entries(key, len(input.shape))
+    picking = [at for at, entry in enumerate(entries) if not (isinstance(entry, slice) and entry == _ALL)]
+    if len(picking) != 1:
+        return None
+    dim = picking[0]
+    index = entries[dim]
+    if isinstance(input, Node) and dim == input.axis:
+        if input.edges is None and _takes_all(index, recorder.graph.vertices):
+            return input
+        if isinstance(index, Node) and index.dtype == torch.bool and index.shape == (ROWS,):
+            if input.edges is None or index.edges is not input.edges:
+                raise Inexact("it picks vertices by a mask; keep all rows, and use torch.where")
+            return _select_edges(recorder, input, index)
+    return index_select(recorder, input, dim, index) if isinstance(index, Node) else None
+
+
+def setitem(recorder: Recorder, input: Value, key: Any, value: Any) -> Node | None:
+    """PyG's way of keeping the weights of the self loops that a graph has."""
+    edges = key.edges if isinstance(key, Ids) else None
+    if isinstance(edges, Selection) and edges.loops and edges.parent.is_given and isinstance(value, Node):
+        base = _vertex_rows(recorder, input, 0)
+        if base is None or value.edges is not edges or value.shape != base.shape:
+            return None
+        has_loop = call(torch.gt, DegreeColumn(DegreeColumn.LOOPS, weighted=False), 0)
+        has_loop = reshape(has_loop, (ROWS, *[1] * (len(base.shape) - 1)))
+        return call(torch.where, has_loop, patterns.sum_into_targets(value), base)
+
+    entries = _entries(key, len(input.shape))
+    if isinstance(input, Node) and input.axis < len(entries) and isinstance(rows := entries[input.axis], slice):
+        count = recorder.graph.vertices if input.edges is None else input.edges.count
+        if not _takes_all(rows, count):
+            raise Inexact("it assigns to rows by their number, and a rank has only its own; use torch.where")
+    return None
+
+
+def cat(recorder: Recorder, tensors: Sequence[Value], dim: int = 0) -> Node | None:
+    """Of the edges' rows and a row for each vertex, which is how self loops are added."""
+    values = tensors[0]
+    if len(tensors) != 2 or not isinstance(values, Node) or values.edges is None:
+        return None
+    if dim % len(values.shape) != values.axis:
+        return None
+    of_loops = _vertex_rows(recorder, tensors[1], dim)
+    if of_loops is None or isinstance(values, Ids) != isinstance(of_loops, Ids):
+        raise Inexact(
+            "it adds edges other than a self loop for every vertex; add them to the data, or if these are self "
+            "loops, pass num_nodes=x.size(0)"
+        )
+    if of_loops.shape != values.shape or of_loops.dtype != values.dtype:
+        return None
+
+    edges = values.edges.with_loops()
+    if isinstance(values, Full) and is_full(of_loops, values.value):
+        return Full(edges, values.shape, values.dtype, values.value)
+    return values.on(edges) if isinstance(values, Ids) else AppendLoops(edges, values, of_loops)
+
+
+def _base_of(recorder: Recorder, input: Value, dim: int) -> Node | None:
+    if isinstance(input, torch.Tensor) and input.size(dim) == recorder.graph.last_target + 1:
+        # Without a size, PyG makes room up to the last vertex that has an edge.
+        missing = [*input.shape]
+        missing[dim] = recorder.graph.vertices - input.size(dim)
+        input = torch.cat([input, input.new_zeros(missing)], dim)
+    return _vertex_rows(recorder, input, dim)
+
+
+def _scatter(
+    recorder: Recorder, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
+) -> Value | None:
+    if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_given:
+        messages = _as_full(messages, index.edges, index.edges.count, dim) or messages
+    if not isinstance(messages, Node) or not isinstance(index, Node) or index.edges is not messages.edges:
+        return None
+    if dim % len(messages.shape) != messages.axis or index.shape not in ((ROWS,), messages.shape):
+        return None
+    if is_full(index, 0) and isinstance(input, torch.Tensor) and input.size(dim) == 1 and reduce == "sum" and with_base:
+        return input + recorder.sum_of_rows(messages)  # over a batch of one graph
+    if (side := _end_of(index)) is None or (base := _base_of(recorder, input, dim)) is None:
+        return None
+    if base.shape != messages.shape:
+        return None
+
+    is_sum = reduce == "sum" and (with_base or is_full(base, 0))
+    if side == Side.TARGET and not is_sum:
+        return Scatter(messages, reduce, base, with_base)
+    total = patterns.sum_into_targets(messages) if side == Side.TARGET else patterns.degree(messages, side)
+    if total is None or not is_sum:
+        raise Inexact(
+            "it gathers at the edges' sources, and messages flow only to their targets; reverse the edges in the data"
+        )
+    return total if is_full(base, 0) else call(torch.add, base, total)
+
+
+def scatter_add(recorder: Recorder, input: Value, dim: int, index: Value, src: Value) -> Value | None:
+    return _scatter(recorder, input, dim, index, src, "sum", True)
+
+
+def scatter_reduce(
+    recorder: Recorder, input: Value, dim: int, index: Value, src: Value, reduce: str, *, include_self: bool = True
+) -> Value | None:
+    return _scatter(recorder, input, dim, index, src, reduce, include_self)
+
+
+def index_add(
+    recorder: Recorder, input: Value, dim: int, index: Value, source: Value, *, alpha: float = 1
+) -> Value | None:
+    return _scatter(recorder, input, dim, index, source, "sum", True) if alpha == 1 else None
+
+
+def div(recorder: Recorder, input: Any, other: Any, **options: Any) -> Node | None:
+    are_alike = isinstance(input, Node) and isinstance(other, Node) and input.edges is other.edges
+    return patterns.quotient(input, other) if are_alike and not options else None
+
+
+def highest(recorder: Recorder, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+    """Of an index, from which PyG infers a size that it was not given."""
+    if args or kwargs:
+        return None
+    if isinstance(input, Full):
+        return torch.tensor(input.value, dtype=input.dtype)
+    if not isinstance(input, Ids):
+        return None
+    graph, edges = recorder.graph, input.edges
+    if edges is None or edges.count > graph.edges:  # every vertex has a self loop
+        return torch.tensor(graph.vertices - 1)
+    last = {Side.SOURCE: graph.last_source, Side.TARGET: graph.last_target}
+    return torch.tensor(max(last.values()) if input.side is None else last[input.side])
+
+
+RULES: dict[str, Callable[..., Value | None]] = {
+    "index_select": index_select,
+    "getitem": getitem,
+    "setitem": setitem,
+    "cat": cat,
+    "concat": cat,
+    "scatter_add": scatter_add,
+    "scatter_reduce": scatter_reduce,
+    "index_add": index_add,
+    "div": div,
+    "max": highest,
+}

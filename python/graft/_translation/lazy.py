@@ -1,0 +1,112 @@
+"""The tensors and sizes that a model sees."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn, Self
+
+import torch
+
+from graft._errors import InputError
+from graft._translation.nodes import ROWS, EdgeSet, Node
+from graft._translation.refusal import Inexact
+
+
+class Count(int):
+    """The number of vertices, or of some edges, which remembers what it counts.
+
+    So `torch.zeros(x.size(0))` has a row for each vertex even if a layer happens to be as wide as the graph is large.
+    """
+
+    edges: EdgeSet | None
+
+    def __new__(cls, value: int, edges: EdgeSet | None) -> Self:
+        count = super().__new__(cls, value)
+        count.edges = edges
+        return count
+
+    def __reduce__(self) -> tuple[type[int], tuple[int]]:
+        return int, (int(self),)
+
+
+class UnknownCount(Count):
+    """Of edges that the model has picked or added. It may size a tensor, but its value is only a bound."""
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise Inexact("it computes with the number of edges after it has changed them; sum over the edges instead")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __float__ = refuse
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = refuse
+
+
+class Views:
+    """Shared by the tensors that would share their memory."""
+
+    changes = 0
+
+
+class Lazy(torch.Tensor):
+    """A tensor with a row for each vertex or edge of the whole graph, of which only the node is known."""
+
+    node: Node
+    owner: object  # the pass that made it
+    views: Views
+    changes_seen: int
+    _size: torch.Size
+
+    layout = torch.strided
+    is_sparse = is_nested = False
+
+    def __new__(cls, node: Node, vertices: int, device: torch.device, owner: object, views: Views | None) -> Self:
+        edges = node.edges
+        if edges is None:
+            count = Count(vertices, None)
+        else:
+            count = (Count if edges.is_given else UnknownCount)(edges.count, edges)
+        size = torch.Size([count if extent == ROWS else extent for extent in node.shape])
+
+        lazy: Self = torch.Tensor._make_wrapper_subclass(cls, size, dtype=node.dtype, device=device)
+        lazy.node, lazy.owner, lazy._size = node, owner, size
+        lazy.views = views or Views()
+        lazy.changes_seen = lazy.views.changes
+        return lazy
+
+    def change_to(self, node: Node) -> None:
+        """For an operation in place. The other views of its memory are out of date from now on."""
+        self.node = node
+        self.changes_seen = self.views.changes = self.views.changes + 1
+
+    @property
+    def shape(self) -> torch.Size:
+        return self._size
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.node.dtype
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.node.trains
+
+    @property
+    def ndim(self) -> int:
+        return len(self._size)
+
+    def size(self, dim: int | None = None) -> Any:
+        return self._size if dim is None else self._size[dim]
+
+    def dim(self) -> int:
+        return len(self._size)
+
+    def __repr__(self) -> str:
+        return f"<a tensor of shape {list(self._size)}, whose rows lie on all ranks>"
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> NoReturn:
+        raise InputError(
+            "a tensor that the model made for all vertices or edges has no values outside its forward; "
+            "return it as the scores, or keep a sum or mean of it"
+        )
+
+    @classmethod
+    def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> NoReturn:
+        raise Inexact(f"it calls {function} from compiled code; use the module as it was before it was compiled")

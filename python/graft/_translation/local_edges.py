@@ -1,0 +1,130 @@
+"""One rank's part of an EdgeSet in one step. All values here are matrices, with a row for each edge or vertex."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import torch
+
+from graft import _engine
+from graft._translation import noise
+from graft._translation.nodes import Mask, Side
+
+
+class LocalEdges(ABC):
+    """The edges into the step's targets."""
+
+    def __init__(self, step: "StepEdges") -> None:
+        self.step = step
+
+    @abstractmethod
+    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
+        """`rows` are float32, of the step's inputs for the sources, and else of its targets."""
+
+    @abstractmethod
+    def source_ids(self) -> torch.Tensor: ...
+
+    @abstractmethod
+    def target_rows(self) -> torch.Tensor: ...
+
+    def ids(self, side: Side) -> torch.Tensor:
+        return self.source_ids() if side == Side.SOURCE else self.step.target_ids[self.target_rows()]
+
+    def keys(self) -> torch.Tensor:
+        return noise.edge_keys(self.ids(Side.SOURCE), self.ids(Side.TARGET))
+
+    def sum(self, messages: torch.Tensor) -> torch.Tensor:
+        return messages.new_zeros(len(self.step.target_ids), messages.size(1)).index_add(
+            0, self.target_rows(), messages
+        )
+
+    def reduce(self, messages: torch.Tensor, reduce: str, base: torch.Tensor, with_base: bool) -> torch.Tensor:
+        index = self.target_rows().unsqueeze(1).expand_as(messages)
+        return base.scatter_reduce(0, index, messages, reduce, include_self=with_base)
+
+    def softmax(self, scores: torch.Tensor) -> torch.Tensor:
+        zeros = scores.new_zeros(len(self.step.target_ids), scores.size(1))
+        powers = (scores - self.reduce(scores.detach(), "amax", zeros, False)[self.target_rows()]).exp()
+        return powers / self.sum(powers)[self.target_rows()]
+
+    def dropout(self, values: torch.Tensor, mask: Mask) -> torch.Tensor:
+        key = noise.key_of(self.step.engine_pass.seed(), f"{mask.path} {mask.use}")
+        return values * (noise.draw(key, self.keys(), values.size(1)) >= mask.probability) / (1 - mask.probability)
+
+
+class StepEdges(LocalEdges):
+    """Those that the engine has for the step, on which its own kernels run."""
+
+    def __init__(self, engine_pass: _engine.Pass, index: int, one_loop_each: bool) -> None:
+        self.engine_pass = engine_pass
+        self.index = index
+        self.engine = engine_pass.block(index).edges(one_loop_each)
+
+    @property
+    def step(self) -> "StepEdges":  # type: ignore[override]
+        return self
+
+    @cached_property
+    def target_ids(self) -> torch.Tensor:
+        return self.engine_pass.vertex_ids()[: self.engine_pass.block(self.index).num_targets()]
+
+    @cached_property
+    def _target_rows(self) -> torch.Tensor:
+        return self.engine_pass.target_rows(self.index)
+
+    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
+        return (self.engine.src if side == Side.SOURCE else self.engine.dst)(_engine.Rows(rows))
+
+    def source_ids(self) -> torch.Tensor:
+        return self.engine_pass.source_ids(self.index)
+
+    def target_rows(self) -> torch.Tensor:
+        return self._target_rows
+
+    def sum(self, messages: torch.Tensor) -> torch.Tensor:
+        if messages.dtype != torch.float32:
+            return super().sum(messages)
+        return self.engine.reduce(messages, _engine.Reduce.sum)
+
+    def softmax(self, scores: torch.Tensor) -> torch.Tensor:
+        return self.engine.softmax(scores)
+
+    def dropout(self, values: torch.Tensor, mask: Mask) -> torch.Tensor:
+        return self.engine.dropout(values, _engine.Dropout(*mask))
+
+
+class SelectedEdges(LocalEdges):
+    def __init__(self, parent: LocalEdges, mask: torch.Tensor) -> None:
+        super().__init__(parent.step)
+        self.parent = parent
+        self.positions = mask.nonzero().squeeze(1)
+        self._target_rows = parent.target_rows()[self.positions]
+
+    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
+        if side == Side.TARGET:
+            return rows.index_select(0, self._target_rows)
+        return self.parent.gather(rows, side).index_select(0, self.positions)
+
+    def source_ids(self) -> torch.Tensor:
+        return self.parent.source_ids()[self.positions]
+
+    def target_rows(self) -> torch.Tensor:
+        return self._target_rows
+
+
+class EdgesAndLoops(LocalEdges):
+    def __init__(self, parent: LocalEdges) -> None:
+        super().__init__(parent.step)
+        self.parent = parent
+        loops = torch.arange(len(self.step.target_ids), device=self.step.target_ids.device)
+        self._target_rows = torch.cat([parent.target_rows(), loops])
+
+    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
+        if side == Side.TARGET:
+            return rows.index_select(0, self._target_rows)
+        return torch.cat([self.parent.gather(rows, side), rows[: len(self.step.target_ids)]])
+
+    def source_ids(self) -> torch.Tensor:
+        return torch.cat([self.parent.source_ids(), self.step.target_ids])
+
+    def target_rows(self) -> torch.Tensor:
+        return self._target_rows

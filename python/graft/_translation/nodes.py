@@ -1,0 +1,334 @@
+"""What a model computes, as expressions over the whole graph. They hold no values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import torch
+
+from graft import _engine
+
+ROWS = -1
+"""In a node's shape: the one axis that has an entry for each vertex or edge."""
+
+Shape = tuple[int, ...]
+
+
+def with_rows(sizes: Sequence[int], axis: int) -> Shape:
+    return tuple(ROWS if at == axis % len(sizes) else int(size) for at, size in enumerate(sizes))
+
+
+class Side(IntEnum):
+    """Whose id an index holds."""
+
+    SOURCE = 0
+    TARGET = 1
+    VERTEX = 2
+
+
+class Node:
+    """A tensor with a row for each edge of `edges`, or without those for each vertex."""
+
+    def __init__(
+        self,
+        edges: EdgeSet | None,
+        shape: Shape,
+        dtype: torch.dtype,
+        inputs: Iterable[Node] = (),
+        tensors: Iterable[torch.Tensor | None] = (),
+    ) -> None:
+        self.edges = edges
+        self.shape = shape
+        self.dtype = dtype
+        self.inputs = tuple(inputs)
+        self.tensors = [(tensor, tensor._version) for tensor in tensors if tensor is not None]
+        self.grad_enabled = torch.is_grad_enabled()
+
+        has_parameters = any(tensor.requires_grad for tensor, _ in self.tensors)
+        self.trains: bool = self.grad_enabled and (has_parameters or any(node.trains for node in self.inputs))
+        self.is_constant: bool = not has_parameters and all(node.is_constant for node in self.inputs)
+        # Whether it can be computed on the edges of a step that has added the self loops itself.
+        self.suits_added_loops: bool = (
+            edges is not None
+            and edges.has_one_loop_each
+            and all(node.suits_added_loops for node in self.inputs if node.edges is not None)
+        )
+
+    @property
+    def axis(self) -> int:
+        return self.shape.index(ROWS)
+
+    @property
+    def width(self) -> int:
+        """The values in one row."""
+        return abs(math.prod(self.shape))
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether the engine's operations take it as it is."""
+        return len(self.shape) == 2 and self.shape[0] == ROWS and self.shape[1] > 0 and self.dtype == torch.float32
+
+    def shape_for(self, rows: int) -> Shape:
+        return tuple(rows if size == ROWS else size for size in self.shape)
+
+
+class EdgeSet(Node):
+    """The dataset's edges, or a set that the model has made from them."""
+
+    has_one_loop_each = False
+
+    def __init__(self, graph: _engine.DatasetInfo, count: int, inputs: Iterable[Node] = ()) -> None:
+        super().__init__(None, (ROWS,), torch.bool, inputs)
+        self.graph = graph
+        self.count = count  # exact for the dataset's own edges alone
+        self._by_loops: dict[bool, Selection] = {}
+        self._with_loops: WithLoops | None = None
+
+    @property
+    def is_given(self) -> bool:
+        return not self.inputs
+
+    def only(self, *, loops: bool) -> Selection:
+        """Its self loops, or its other edges."""
+        if loops not in self._by_loops:
+            self._by_loops[loops] = Selection(self, None, loops)
+        return self._by_loops[loops]
+
+    def with_loops(self) -> WithLoops:
+        self._with_loops = self._with_loops or WithLoops(self)
+        return self._with_loops
+
+
+class Selection(EdgeSet):
+    """The edges of `parent` that a mask picks, or else those that are `loops`, or are not."""
+
+    def __init__(self, parent: EdgeSet, mask: Node | None, loops: bool | None = None) -> None:
+        super().__init__(parent.graph, parent.count, [parent] if mask is None else [parent, mask])
+        self.parent = parent
+        self.loops = loops
+
+
+class WithLoops(EdgeSet):
+    """The edges of `parent`, and then a self loop for each vertex."""
+
+    def __init__(self, parent: EdgeSet) -> None:
+        super().__init__(parent.graph, parent.count + parent.graph.vertices, [parent])
+        self.parent = parent
+        self.has_one_loop_each = isinstance(parent, Selection) and parent.loops is False and parent.parent.is_given
+
+
+class Features(Node):
+    def __init__(self, width: int) -> None:
+        super().__init__(None, (ROWS, width), torch.float32)
+
+
+class DatasetWeights(Node):
+    def __init__(self, edges: EdgeSet) -> None:
+        super().__init__(edges, (ROWS,), torch.float32)
+
+
+class Full(Node):
+    def __init__(self, edges: EdgeSet | None, shape: Shape, dtype: torch.dtype, value: float) -> None:
+        super().__init__(edges, shape, dtype)
+        self.value = value
+
+
+class Ids(Node):
+    """Vertex ids. `sides` is one row of it, with a Side in place of each id, and has the row's axis too."""
+
+    def __init__(self, edges: EdgeSet | None, shape: Shape, sides: torch.Tensor | Side) -> None:
+        super().__init__(edges, shape, torch.long)
+        self.sides = sides
+        self.side = sides if isinstance(sides, Side) else None
+
+    def on(self, edges: EdgeSet) -> Ids:
+        return Ids(edges, self.shape, self.sides)
+
+
+class Noise(Node):
+    """Uniform or normal draws that depend on the pass, the `key` and the vertex or edge alone."""
+
+    def __init__(self, edges: EdgeSet | None, shape: Shape, key: int, *, normal: bool) -> None:
+        super().__init__(edges, shape, torch.float32)
+        self.key = key
+        self.normal = normal
+        self.is_constant = False
+
+
+class DegreeColumn(Node):
+    """A column of the engine's table of degrees."""
+
+    IN, OUT, LOOPS = 0, 2, 4
+
+    def __init__(self, which: int, *, weighted: bool) -> None:
+        super().__init__(None, (ROWS,), torch.float32)
+        self.column = which + weighted
+
+
+class Degree(Node):
+    """The sum of `weights` over each vertex's edges, whose `value` needs no hop."""
+
+    def __init__(self, value: Node, weights: Node, side: Side) -> None:
+        super().__init__(None, value.shape, value.dtype, [value])
+        self.weights = weights
+        self.side = side
+
+
+class Reshape(Node):
+    def __init__(self, source: Node, shape: Shape) -> None:
+        super().__init__(source.edges, shape, source.dtype, [source])
+
+
+class Expand(Node):
+    def __init__(self, source: Node, shape: Shape) -> None:
+        super().__init__(source.edges, shape, source.dtype, [source])
+
+
+class Call(Node):
+    """A function of torch that treats each row by itself. Its arguments have nodes in place of those tensors."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], arguments: Arguments, shape: Shape, dtype: torch.dtype
+    ) -> None:
+        leaves = arguments.leaves()
+        inputs = [leaf for leaf in leaves if isinstance(leaf, Node)]
+        super().__init__(
+            inputs[0].edges, shape, dtype, inputs, [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+        )
+        self.name = name
+        self.function = function
+        self.arguments = arguments
+        self.trains = self.trains and dtype.is_floating_point and name != "detach"
+
+
+class Pick(Node):
+    """One of the several results of a Call."""
+
+    def __init__(self, call: Call, position: int, shape: Shape, dtype: torch.dtype) -> None:
+        super().__init__(call.edges, shape, dtype, [call])
+        self.position = position
+
+
+class Gather(Node):
+    """For each edge, the row of one of its ends."""
+
+    def __init__(self, edges: EdgeSet, rows: Node, side: Side) -> None:
+        super().__init__(edges, rows.shape, rows.dtype, [rows])
+        self.side = side
+
+
+class Select(Node):
+    """The rows of the edges that are in a Selection."""
+
+    def __init__(self, edges: Selection, values: Node) -> None:
+        super().__init__(edges, values.shape, values.dtype, [values])
+
+
+class AppendLoops(Node):
+    """The edges' rows, and then a row for each vertex's added self loop."""
+
+    def __init__(self, edges: WithLoops, values: Node, of_loops: Node) -> None:
+        super().__init__(edges, values.shape, values.dtype, [values, of_loops])
+        self.suits_added_loops = False
+
+
+class Softmax(Node):
+    """Over the edges into each target."""
+
+    def __init__(self, scores: Node) -> None:
+        super().__init__(scores.edges, scores.shape, scores.dtype, [scores])
+
+
+class Mask(NamedTuple):
+    """One use of dropout."""
+
+    probability: float
+    path: str  # of the module that makes it
+    use: int  # in that module and pass, from 1
+
+
+class EdgeDropout(Node):
+    def __init__(self, values: Node, mask: Mask) -> None:
+        super().__init__(values.edges, values.shape, values.dtype, [values])
+        self.mask = mask
+        self.is_constant = False
+
+
+class Scatter(Node):
+    """For each target, the sum of its edges' messages; or with a `base`, what torch's `scatter_reduce` gives."""
+
+    def __init__(self, messages: Node, reduce: str = "sum", base: Node | None = None, with_base: bool = True) -> None:
+        super().__init__(None, messages.shape, messages.dtype, [messages] if base is None else [messages, base])
+        self.reduce = reduce
+        self.with_base = with_base
+
+
+class Stages(NamedTuple):
+    """dropout(relu(reduce(h) @ weight.T + h @ root_weight.T + bias)), in which every stage is optional."""
+
+    reduce: _engine.Reduce | None = None
+    weight: torch.Tensor | None = None
+    root_weight: torch.Tensor | None = None
+    bias: torch.Tensor | None = None
+    relu: bool = False
+    dropout: Mask | None = None
+
+    def present(self) -> set[str]:
+        return {
+            name for name, stage in zip(self._fields, self, strict=True) if stage is not None and stage is not False
+        }
+
+
+class Transform(Node):
+    """A fused operation of the engine on a matrix `h`. With `edge_weights` those replace the reduction."""
+
+    def __init__(self, h: Node, stages: Stages, edge_weights: Node | None = None) -> None:
+        super().__init__(
+            None,
+            (ROWS, h.width if stages.weight is None else stages.weight.size(0)),
+            torch.float32,
+            [h] if edge_weights is None else [h, edge_weights],
+            [stages.weight, stages.bias],
+        )
+        self.stages = stages
+        self.is_constant = self.is_constant and stages.dropout is None
+
+    @property
+    def edge_weights(self) -> Node | None:
+        return self.inputs[1] if len(self.inputs) > 1 else None
+
+
+class Add(Transform):
+    """The sum of two matrices, unless `fusion` has made it a Transform of one."""
+
+    def __init__(self, first: Node, second: Node) -> None:
+        super().__init__(first, Stages(), second)
+        self.is_fused = False
+
+    @property
+    def edge_weights(self) -> None:
+        return None
+
+
+class Arguments(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def map(self, change: Callable[[Any], Any]) -> Arguments:
+        def visit(value: Any) -> Any:
+            if isinstance(value, list):
+                return [visit(item) for item in value]
+            return tuple(visit(item) for item in value) if isinstance(value, tuple) else change(value)
+
+        return Arguments(visit(self.args), {name: visit(value) for name, value in self.kwargs.items()})
+
+    def leaves(self) -> list[Any]:
+        found: list[Any] = []
+        self.map(found.append)
+        return found
+
+    def apply(self, function: Callable[..., Any]) -> Any:
+        return function(*self.args, **self.kwargs)

@@ -1,0 +1,47 @@
+"""Why a model cannot be exact, and where in its code."""
+
+import linecache
+import sys
+from collections.abc import Iterator
+from types import FrameType
+
+import torch
+
+from graft._errors import InputError
+
+# The line that a message names is outside these, since they only do what a layer asks of them.
+_HELPERS = ("graft.", "torch.", "torch_geometric.utils", "torch_geometric.nn.aggr", "torch_geometric.experimental")
+_GENERATED = ("propagate", "edge_updater", "aggregate", "collect", "edge_collect")
+
+
+class Inexact(Exception):
+    """A reason, which `refusal` turns into a message."""
+
+
+def calling_frames() -> Iterator[FrameType]:
+    """From the innermost, up to the start of the model's pass."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_qualname != "Convention.__call__":
+        yield frame
+        frame = frame.f_back
+
+
+def calling_modules(paths: dict[int, str]) -> Iterator[torch.nn.Module]:
+    """The model's modules whose code is running, from the innermost. `paths` has them by their id."""
+    for frame in calling_frames():
+        if frame.f_code.co_varnames[:1] == ("self",) and id(module := frame.f_locals.get("self")) in paths:
+            yield module
+
+
+def refusal(model: torch.nn.Module, paths: dict[int, str], reason: object) -> InputError:
+    modules = [*calling_modules(paths), model]
+    culprit = next(module for module in modules if not type(module).__module__.startswith("torch_geometric.nn.aggr"))
+    place = type(culprit).__name__ + (f" at '{paths[id(culprit)]}'" if culprit is not model else "")
+
+    for frame in calling_frames():
+        file = frame.f_code.co_filename
+        if not frame.f_globals.get("__name__", "").startswith(_HELPERS) and frame.f_code.co_name not in _GENERATED:
+            line = linecache.getline(file, frame.f_lineno).strip()
+            place += f", {file}:{frame.f_lineno} ({line})" if line else f", {file}:{frame.f_lineno}"
+            break
+    return InputError(f"the model cannot run exactly on a graph that is cut: {place}: {reason}")

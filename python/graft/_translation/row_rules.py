@@ -1,0 +1,178 @@
+"""Row-wise functions that the engine has itself, and those that make or convert tensors.
+
+Each rule returns None if the call is not its kind.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from graft._translation.lazy import Count
+from graft._translation.nodes import ROWS, Add, EdgeDropout, Full, Ids, Node, Noise, Side, Stages, Transform
+from graft._translation.refusal import Inexact
+from graft._translation.row_wise import call, cast, reshape
+
+if TYPE_CHECKING:
+    from graft._translation.recorder import Recorder
+
+
+def _is_vertex_matrix(value: object) -> bool:
+    return isinstance(value, Node) and value.edges is None and value.is_matrix
+
+
+def _is_parameter(value: object, *shape: int | None) -> bool:
+    if not isinstance(value, torch.Tensor) or value.dtype != torch.float32 or value.dim() != len(shape):
+        return False
+    return all(size > 0 if wanted is None else size == wanted for size, wanted in zip(value.shape, shape, strict=True))
+
+
+def linear(recorder: Recorder, input: Any, weight: Any, bias: Any = None) -> Node | None:
+    if not _is_vertex_matrix(input) or not _is_parameter(weight, None, input.width):
+        return None
+    return (
+        Transform(input, Stages(weight=weight, bias=bias)) if bias is None or _is_parameter(bias, len(weight)) else None
+    )
+
+
+def matmul(recorder: Recorder, input: Any, other: Any) -> Node | None:
+    return linear(recorder, input, other.t()) if _is_parameter(other, None, None) else None
+
+
+def add(recorder: Recorder, input: Any, other: Any, **options: Any) -> Node | None:
+    if options or not _is_vertex_matrix(input):
+        return None
+    if _is_parameter(other, input.width):
+        return Transform(input, Stages(bias=other))
+    return Add(input, other) if _is_vertex_matrix(other) and other.shape == input.shape else None
+
+
+def relu(recorder: Recorder, input: Any, inplace: bool = False) -> Node | None:
+    return Transform(input, Stages(relu=True)) if _is_vertex_matrix(input) else None
+
+
+def dropout(
+    recorder: Recorder, input: Node, p: float = 0.5, training: bool = True, inplace: bool = False, *, train: bool = True
+) -> Node | None:
+    if not (training and train) or p == 0 or recorder.chance.is_off:
+        return input
+    if not 0 < p < 1 or input.dtype != torch.float32:
+        return call(torch.mul, input, 0.0) if p == 1 else None
+    mask = recorder.next_mask(p)
+    if input.edges is not None:
+        return EdgeDropout(input, mask)
+
+    rows_first = input if input.axis == 0 else call(torch.movedim, input, input.axis, 0)
+    dropped = reshape(Transform(reshape(rows_first, (ROWS, input.width)), Stages(dropout=mask)), rows_first.shape)
+    return dropped if input.axis == 0 else call(torch.movedim, dropped, 0, input.axis)
+
+
+def same(recorder: Recorder, input: Node, *args: Any, **kwargs: Any) -> Node:
+    return input
+
+
+def detach(recorder: Recorder, input: Node) -> Node:
+    return input if input.is_constant and not input.tensors else call(torch.detach, input)
+
+
+def _converted(node: Node, dtype: torch.dtype) -> Node:
+    if isinstance(node, Full) and dtype != node.dtype:
+        return Full(node.edges, node.shape, dtype, torch.tensor(node.value, dtype=node.dtype).to(dtype).item())
+    return cast(node, dtype)
+
+
+def to(recorder: Recorder, input: Any, *args: Any, **kwargs: Any) -> Node | torch.Tensor:
+    """The rows stay on their rank's device."""
+    given = [*args, *kwargs.values()]
+    dtypes = [one if isinstance(one, torch.dtype) else getattr(one, "dtype", None) for one in given]
+    dtype = next((one for one in dtypes if one is not None), input.dtype)
+    return _converted(input, dtype) if isinstance(input, Node) else input.to(recorder.device, dtype)
+
+
+def fill(recorder: Recorder, input: Node, value: Any = 0) -> Node | None:
+    return Full(input.edges, input.shape, input.dtype, value) if isinstance(value, int | float) else None
+
+
+def make(kind: str, recorder: Recorder, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
+    """A tensor of zeros, ones, a value, or random draws, if one of its sizes is a Count."""
+    counts = [extent for extent in size if isinstance(extent, Count)]
+    if len(counts) != 1 or isinstance(value, torch.Tensor | Node):
+        return None
+    edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, Count) else int(extent) for extent in size)
+    if kind in ("rand", "randn"):
+        if not recorder.chance.is_off:
+            noise = Noise(edges, shape, recorder.chance.next_key(), normal=kind == "randn")
+            return cast(noise, dtype or torch.float32)
+        value = recorder.chance.STAND_IN
+    value = {"zeros": 0.0, "empty": 0.0, "ones": 1.0}.get(kind, value)
+    return Full(edges, shape, dtype or torch.tensor(value).dtype, value)
+
+
+def factory(kind: str, recorder: Recorder, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
+    """torch.zeros and its kin."""
+    value = None
+    if kind == "full":
+        args, value = (args, options["fill_value"]) if "fill_value" in options else (args[:-1], args[-1])
+    size = options.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
+    return make(kind, recorder, size, value, dtype)
+
+
+def _new(kind: str, recorder: Recorder, like: Any, *args: Any, **options: Any) -> Node | torch.Tensor:
+    options = options | {
+        "dtype": options.get("dtype") or like.dtype,
+        "device": options.get("device") or recorder.device,
+    }
+    return factory(kind, recorder, *args, **options) or getattr(torch, kind)(*args, **options)
+
+
+def _like(kind: str, recorder: Recorder, input: Node, fill_value: Any = None, **options: Any) -> Node | None:
+    size = input.shape_for(Count(0, input.edges))
+    return make(kind, recorder, size, fill_value, options.get("dtype") or input.dtype)
+
+
+def new_tensor(recorder: Recorder, like: Node, data: Any, **options: Any) -> torch.Tensor:
+    return torch.zeros((), dtype=like.dtype, device=recorder.device).new_tensor(data, **options)
+
+
+def arange(recorder: Recorder, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
+    end = options.get("end", args[-1] if args else None)
+    if not isinstance(end, Count) or args[:-1] not in ((), (0,)) or options.keys() & {"start", "step"}:
+        return None
+    if end.edges is not None:
+        raise Inexact("it numbers the edges, whose order differs between plans")
+    return cast(Ids(None, (ROWS,), Side.VERTEX), dtype or torch.long)
+
+
+_FILLED = ("zeros", "ones", "empty", "full")
+_DTYPES = ("float", "double", "long", "int", "bool")
+
+SAME_TENSOR = {"contiguous", "cpu", "cuda", "to", "type", "type_as", "dropout", *_DTYPES}
+"""If these change nothing, torch returns their argument itself."""
+
+RULES: dict[str, Callable[..., Node | torch.Tensor | None]] = {
+    "linear": linear,
+    "matmul": matmul,
+    "add": add,
+    "relu": relu,
+    "dropout": dropout,
+    "detach": detach,
+    "data": detach,
+    "fill": fill,
+    "zero": fill,
+    "new_tensor": new_tensor,
+    **dict.fromkeys(("contiguous", "clone", "cpu", "cuda"), same),
+    **dict.fromkeys(("to", "type", "type_as"), to),
+    **{name: partial(to, dtype=getattr(torch, name)) for name in _DTYPES},
+    **{f"new_{kind}": partial(_new, kind) for kind in _FILLED},
+    **{f"{kind}_like": partial(_like, kind) for kind in (*_FILLED, "rand", "randn")},
+}
+
+RULES_WITHOUT_ROWS: dict[str, Callable[..., Node | torch.Tensor | None]] = {
+    "arange": arange,
+    **{kind: partial(factory, kind) for kind in (*_FILLED, "rand", "randn")},
+    **{f"new_{kind}": partial(_new, kind) for kind in _FILLED},
+}
+"""For calls on plain tensors alone that have a Count among their arguments."""

@@ -1,0 +1,264 @@
+"""Functions that treat each row by itself.
+
+There is no list of them. A function is tried on a few random rows, and again on some of those in another order. It is
+row-wise if each row gets the same result both times, and the axis that changes its size is the rows'.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+
+from graft._translation.lazy import Count, UnknownCount
+from graft._translation.nodes import (
+    ROWS,
+    Arguments,
+    Call,
+    Expand,
+    Full,
+    Ids,
+    Node,
+    Pick,
+    Reshape,
+    Shape,
+    Side,
+    with_rows,
+)
+from graft._translation.refusal import Inexact
+
+_TRIED_ROWS = 11
+_SECOND_TRY = [9, 2, 6, 0, 7, 10, 4]
+
+RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
+EXPANSIONS = {"expand", "broadcast_to"}
+# These move values and compute none, so ids stay ids.
+_REARRANGEMENTS = RESHAPES | EXPANSIONS | {"getitem", "select", "unbind", "repeat", "stack", "cat", "flip", "t", "T"}
+# On a few rows, x[:100] would pass for all of x.
+_SLICES = {"getitem", "narrow", "split", "split_with_sizes", "chunk", "tensor_split"}
+
+
+class _Output(NamedTuple):
+    shape: Shape
+    dtype: torch.dtype
+    sides: torch.Tensor | Side | None  # if it holds ids
+
+
+class _Behaviour(NamedTuple):
+    outputs: list[_Output]
+    container: Callable[[list[Any]], Any] | None  # of several outputs
+    is_view: bool
+
+
+class Result(NamedTuple):
+    nodes: Any  # a node, or the function's kind of tuple of them
+    is_view: bool = False
+
+
+_known: dict[Hashable, _Behaviour | str] = {}
+
+
+def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> Result:
+    """Raises Inexact unless the function is row-wise, as it is or with plain tensors taken to have a row a vertex."""
+    leaves = arguments.leaves()
+    if len({leaf.edges for leaf in leaves if isinstance(leaf, Node)}) > 1:
+        raise Inexact(f"`{name}` combines rows of different sets of edges, or of edges and vertices")
+    if name not in RESHAPES | EXPANSIONS and any(isinstance(leaf, UnknownCount) for leaf in leaves):
+        UnknownCount.refuse(leaves[0])
+
+    behaviour = _behaviour_of(name, function, arguments, vertices)
+    if not isinstance(behaviour, str):
+        return _result_of(name, function, arguments, behaviour)
+
+    for reading in _other_readings(name, arguments, vertices):
+        if not isinstance(other := _behaviour_of(name, function, reading, vertices), str):
+            return _result_of(name, function, reading, other)
+    raise Inexact(behaviour)
+
+
+def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
+    """For a function that is known to be row-wise."""
+    node: Node = row_wise(function.__name__, function, Arguments(args, kwargs), 0).nodes
+    return node
+
+
+def reshape(node: Node, shape: Shape) -> Node:
+    if node.shape == shape:
+        return node
+    return Full(node.edges, shape, node.dtype, node.value) if isinstance(node, Full) else Reshape(node, shape)
+
+
+def cast(node: Node, dtype: torch.dtype) -> Node:
+    return node if node.dtype == dtype else call(torch.Tensor.to, node, dtype)
+
+
+def rows_of_table(table: torch.Tensor, axis: int) -> Node:
+    """A plain tensor with a row for each vertex, such as an embedding's weight, which every rank holds whole."""
+    arguments = Arguments((table, axis, Ids(None, (ROWS,), Side.VERTEX)), {})
+    return Call("index_select", torch.index_select, arguments, with_rows(table.shape, axis), table.dtype)
+
+
+def _other_readings(name: str, arguments: Arguments, vertices: int) -> list[Arguments]:
+    """For sizes and tensors that the model has made from a number that was no Count, such as len(x)."""
+    leaves = arguments.leaves()
+    edges = next(leaf.edges for leaf in leaves if isinstance(leaf, Node))
+    rows = vertices if edges is None else edges.count
+
+    def with_leaves(chosen: list[int], change: Callable[[Any], Any]) -> Arguments:
+        position = itertools.count()
+        return arguments.map(lambda leaf: change(leaf) if next(position) in chosen else leaf)
+
+    if name in RESHAPES | EXPANSIONS:
+        sizes = [at for at, leaf in enumerate(leaves) if type(leaf) is int and leaf == rows]
+        return [with_leaves([at], lambda size: Count(size, edges)) for at in sizes]
+    tables = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor) and rows in leaf.shape]
+    choices = [tables, *([at] for at in tables)] if tables and edges is None else []
+    return [with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows))) for chosen in choices]
+
+
+def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, behaviour: _Behaviour) -> Result:
+    first = next(leaf for leaf in arguments.leaves() if isinstance(leaf, Node))
+    outputs = behaviour.outputs
+    shape, dtype, sides = outputs[0]
+    nodes: list[Node]
+    if sides is not None:
+        nodes = [Ids(first.edges, output.shape, output.sides) for output in outputs]
+    elif name in RESHAPES and dtype == first.dtype:
+        nodes = [reshape(first, shape)]
+    elif name in EXPANSIONS:
+        nodes = [Full(first.edges, shape, dtype, first.value) if isinstance(first, Full) else Expand(first, shape)]
+    elif behaviour.container is None:
+        nodes = [Call(name, function, arguments, shape, dtype)]
+    else:
+        whole = Call(name, function, arguments, shape, dtype)
+        nodes = [Pick(whole, position, output.shape, output.dtype) for position, output in enumerate(outputs)]
+    return Result(behaviour.container(nodes) if behaviour.container else nodes[0], behaviour.is_view)
+
+
+def _signature_of(leaf: Any) -> Hashable:
+    if isinstance(leaf, Ids):
+        return leaf.shape, leaf.side if leaf.side is not None else tuple(leaf.sides.flatten().tolist())
+    if isinstance(leaf, Node):
+        return leaf.shape, leaf.dtype, isinstance(leaf, Full) and not leaf.dtype.is_floating_point and str(leaf.value)
+    if isinstance(leaf, torch.Tensor):
+        return leaf.shape, leaf.dtype
+    if isinstance(leaf, float):
+        return float
+    return (type(leaf), leaf) if isinstance(leaf, Hashable) and not isinstance(leaf, slice) else repr(leaf)
+
+
+def _behaviour_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Behaviour | str:
+    """Or the reason why it is not row-wise."""
+
+    def frozen(value: Any) -> Hashable:
+        return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+    signature = arguments.map(_signature_of)
+    key = function, frozen(signature.args), frozen(list(signature.kwargs.items())), name in _SLICES and vertices
+    if key not in _known:
+        with torch.no_grad():
+            _known[key] = _try_out(name, function, arguments, vertices)
+    return _known[key]
+
+
+def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor], bool]:
+    """Stand-ins for the nodes and tensors by their id, and whether the function only rearranges ids."""
+    generator = torch.Generator().manual_seed(0)
+    leaves = arguments.leaves()
+    tensors = [leaf for leaf in leaves if isinstance(leaf, Node | torch.Tensor)]
+    moves_ids = name in _REARRANGEMENTS and all(isinstance(leaf, Ids) for leaf in tensors)
+
+    def sample_of(leaf: Node | torch.Tensor) -> torch.Tensor:
+        if isinstance(leaf, torch.Tensor) and not leaf.is_floating_point():
+            return leaf.to("cpu", copy=True)
+        shape = leaf.shape_for(_TRIED_ROWS) if isinstance(leaf, Node) else leaf.shape
+        if moves_ids and isinstance(leaf, Ids):
+            rows = torch.arange(_TRIED_ROWS).view([-1 if size == ROWS else 1 for size in leaf.shape])
+            return (rows * len(Side) + leaf.sides).expand(shape).contiguous()
+        if isinstance(leaf, Full) and not leaf.dtype.is_floating_point:
+            return torch.full(shape, leaf.value, dtype=leaf.dtype)
+        if not leaf.dtype.is_floating_point:
+            return torch.randint(2, shape, generator=generator).to(leaf.dtype)
+        values = torch.rand(shape, generator=generator, dtype=leaf.dtype) * 0.8 + 0.1
+        return (
+            (values - 0.5) / max(1, shape[-1]) ** 0.5 if isinstance(leaf, torch.Tensor) and len(shape) > 1 else values
+        )
+
+    return {id(leaf): sample_of(leaf) for leaf in tensors}, moves_ids
+
+
+def _try_out(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Behaviour | str:
+    mixes = f"`{name}` does not treat each row by itself: it picks, orders or combines rows, or draws at random"
+    samples, moves_ids = _samples_of(name, arguments)
+    storages = set()
+
+    def run(rows: list[int]) -> Any:
+        def stand_in(leaf: Any) -> Any:
+            if isinstance(leaf, Node):
+                sample = samples[id(leaf)].index_select(leaf.axis, torch.tensor(rows))
+                storages.add(sample.untyped_storage())
+                return sample
+            if isinstance(leaf, Count) and name in RESHAPES | EXPANSIONS:
+                return len(rows)
+            return samples.get(id(leaf), leaf) if isinstance(leaf, torch.Tensor) else leaf
+
+        return arguments.map(stand_in).apply(function)
+
+    try:
+        whole, part = run(list(range(_TRIED_ROWS))), run(_SECOND_TRY)
+    except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
+        return f"`{name}` fails on a part of the rows: it needs all of them, or picks some by their number"
+
+    container = type(whole) if isinstance(whole, list | tuple) else None
+    wholes, parts = (whole, part) if container else ([whole], [part])
+    if not wholes or not all(isinstance(tensor, torch.Tensor) for tensor in wholes):
+        return f"`{name}` needs the values of all rows, and a rank has only its own"
+    if len(wholes) != len(parts):
+        return mixes
+
+    outputs = []
+    for first, second in zip(wholes, parts, strict=True):
+        if (shape := _shape_with_rows(first, second)) is None:
+            return mixes
+        outputs.append(_Output(shape, first.dtype, _sides_in(first, shape) if moves_ids else None))
+    if name in _SLICES and not _keeps_all_rows(function, arguments, vertices, outputs):
+        return f"`{name}` picks rows by their number, and a rank has only its own"
+    return _Behaviour(outputs, container, any(tensor.untyped_storage() in storages for tensor in wholes))
+
+
+def _shape_with_rows(whole: torch.Tensor, part: torch.Tensor) -> Shape | None:
+    if whole.dim() != part.dim() or whole.layout != torch.strided:
+        return None
+    axes = [axis for axis in range(whole.dim()) if whole.size(axis) != part.size(axis)]
+    if len(axes) != 1 or (whole.size(axes[0]), part.size(axes[0])) != (_TRIED_ROWS, len(_SECOND_TRY)):
+        return None
+    expected = whole.index_select(axes[0], torch.tensor(_SECOND_TRY))
+    if not torch.allclose(expected.double(), part.double(), rtol=1e-4, atol=1e-5, equal_nan=True):
+        return None
+    return with_rows(whole.shape, axes[0])
+
+
+def _sides_in(ids: torch.Tensor, shape: Shape) -> torch.Tensor | Side:
+    sides = ids.narrow(shape.index(ROWS), 0, 1).clone()
+    kinds = sides.unique().tolist()
+    return Side(kinds[0]) if len(kinds) == 1 else sides
+
+
+def _keeps_all_rows(function: Callable[..., Any], arguments: Arguments, vertices: int, outputs: list[_Output]) -> bool:
+    nodes = [leaf for leaf in arguments.leaves() if isinstance(leaf, Node)]
+    if len(nodes) > 1 or nodes[0] is not arguments.args[0]:
+        return True  # the rows are indices into a plain tensor, or go with such indices
+    source = nodes[0]
+    rows = vertices if source.edges is None else source.edges.count
+    whole = torch.zeros((), dtype=torch.bool).expand(source.shape_for(rows))
+    results = arguments.map(lambda leaf: whole if leaf is source else _on_processor(leaf)).apply(function)
+    results = [results] if isinstance(results, torch.Tensor) else results
+    return len(results) == len(outputs) and all(
+        result.size(output.shape.index(ROWS)) == rows for result, output in zip(results, outputs, strict=True)
+    )
+
+
+def _on_processor(leaf: Any) -> Any:
+    return leaf.cpu() if isinstance(leaf, torch.Tensor) else leaf

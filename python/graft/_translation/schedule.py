@@ -1,0 +1,106 @@
+"""Gives each hop of a model one of the engine's steps.
+
+The rows of the vertices come in *levels*. Level 0 is the first step's inputs, and level s + 1 the targets of step s.
+Each level's rows are the first of the level before, so rows of different levels combine by cutting to the later.
+"""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from graft import _engine
+from graft._translation.nodes import AppendLoops, EdgeSet, Gather, Node, Scatter, Side, Transform
+from graft._translation.refusal import Inexact
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Step(NamedTuple):
+    number: int
+    one_loop_each: bool  # the engine has added the missing self loops
+
+
+class Task(NamedTuple):
+    """A node of the edges is computed anew for each step that reads it, since each has edges of its own."""
+
+    node: Node
+    step: Step | None = None
+
+
+def inputs_first(root: T, inputs_of: Callable[[T], Iterable[T]], known: Container[T]) -> list[T]:
+    """All that `root` depends on, and then `root`, without what is `known`."""
+    order: list[T] = []
+    seen = {root}
+    path: list[tuple[T, Iterator[T]]] = [] if root in known else [(root, iter(inputs_of(root)))]
+    while path:
+        item, inputs = path[-1]
+        following = next((one for one in inputs if one not in seen and one not in known), None)
+        if following is None:
+            order.append(item)
+            path.pop()
+        else:
+            seen.add(following)
+            path.append((following, iter(inputs_of(following))))
+    return order
+
+
+def needs_of(node: Node) -> tuple[Node, ...]:
+    return node.inputs if node.edges is None else (*node.inputs, node.edges)
+
+
+def is_on_edges(node: Node) -> bool:
+    return node.edges is not None or isinstance(node, EdgeSet)
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self.level: dict[Node, int] = {}  # for a node of the edges: the first step in which it can be computed
+        self.step_of: dict[Node, Step] = {}  # of the nodes that make a hop
+        self._loops: list[bool] = []  # by step
+
+    @property
+    def last_level(self) -> int:
+        return max(1, len(self._loops))
+
+    def place(self, node: Node) -> None:
+        """Its inputs have their places."""
+        levels = [self.level[source] for source in needs_of(node)]
+        reads_targets_only = isinstance(node, Gather) and node.side == Side.TARGET
+        if reads_targets_only or (isinstance(node, AppendLoops | Scatter) and len(node.inputs) == 2):
+            levels[len(node.inputs) - 1] -= 1
+        earliest = max([0, *levels])
+
+        one_loop_each = self._loops_for(node)
+        if one_loop_each is None:
+            self.level[node] = earliest
+            return
+        number = next((at for at in range(earliest, len(self._loops)) if self._loops[at] == one_loop_each), None)
+        if number is None:
+            number = len(self._loops)
+            self._loops.append(one_loop_each)
+        if number >= _engine.MAX_STEPS:
+            raise Inexact(f"it takes more than {_engine.MAX_STEPS} hops, which is Graft's limit")
+        self.step_of[node] = Step(number, one_loop_each)
+        self.level[node] = number + 1
+
+    def inputs_of(self, task: Task) -> list[Task]:
+        """Those of its node, and then the set of edges that it computes on, if it does."""
+        node = task.node
+        step = task.step or self.step_of.get(node)
+        if step is None:
+            return [Task(source) for source in node.inputs]
+        if isinstance(node, EdgeSet) and step.one_loop_each:
+            return []
+        edges = node.edges or next((source.edges for source in node.inputs if source.edges is not None), None)
+        needed = node.inputs if edges is None or isinstance(node, EdgeSet) else (*node.inputs, edges)
+        return [Task(source, step if is_on_edges(source) else None) for source in needed]
+
+    @staticmethod
+    def _loops_for(node: Node) -> bool | None:
+        """None unless the node makes a hop."""
+        if isinstance(node, Scatter):
+            return node.inputs[0].suits_added_loops
+        if not isinstance(node, Transform):
+            return None
+        if node.edge_weights is not None:
+            return node.edge_weights.suits_added_loops
+        return None if node.stages.reduce is None else node.stages.reduce == _engine.Reduce.symmetric

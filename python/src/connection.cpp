@@ -1,0 +1,56 @@
+#include "python/src/connection.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <semaphore>
+
+#include "comm/src/mpi/mpi_life.hpp"
+#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/process/process.hpp"
+#include "comm/src/transport/control.hpp"
+
+namespace graft::python {
+namespace {
+
+constexpr const char* kFailedTopic = "failed";
+constexpr std::chrono::seconds kWaitForOtherFailures(3);
+
+}  // namespace
+
+bool uses_mpi() {
+  constexpr std::array kLaunchersMarks{"PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+  if (std::ranges::any_of(kLaunchersMarks, [](const char* name) { return secure_getenv(name) != nullptr; }))
+    start_mpi_until_exit();
+  if (has_mpi_ended())
+    throw std::runtime_error("MPI has ended in this process; call MPI.Finalize() after Graft's jobs");
+  return has_mpi_started();
+}
+
+struct Connection::Failures {
+  std::counting_semaphore<> of_others{0};
+};
+
+Connection::Connection() : failures_(std::make_shared<Failures>()) {
+  if (uses_mpi()) {
+    mpi_ = connect_mpi();
+  } else {
+    alone_ = std::make_unique<Loopback>(1);
+  }
+  check_launch(transport());
+  transport().listen(kFailedTopic, [failures = failures_](Rank, const std::string&) { failures->of_others.release(); });
+}
+
+void Connection::fail(const std::string& message) {
+  Transport& ranks = transport();
+  for (const Rank peer : ranks_between(0, ranks.size())) {
+    if (peer != ranks.rank()) ranks.notify(peer, kFailedTopic, "");
+  }
+  const auto deadline = std::chrono::steady_clock::now() + kWaitForOtherFailures;
+  for (int others = 1; others < ranks.size(); ++others) {
+    if (!failures_->of_others.try_acquire_until(deadline)) ranks.abort(kFailureStatus, message);
+  }
+}
+
+}  // namespace graft::python

@@ -1,0 +1,204 @@
+#include <optional>
+
+#include <graft/models/builtin.hpp>
+
+#include "cli/src/commands/offline_plan.hpp"
+#include "comm/src/failure/stop_signals.hpp"
+#include "comm/src/transport/control.hpp"
+#include "core/src/config/config_file.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "python/src/adapters.hpp"
+#include "python/src/connection.hpp"
+#include "python/src/log_redirection.hpp"
+#include "runtime/src/job/job_start.hpp"
+#include "runtime/src/train/predictor.hpp"
+#include "runtime/src/train/session_state.hpp"
+#include "runtime/src/train/trainer.hpp"
+
+namespace graft::python {
+namespace {
+
+/// One call of the package, from the connecting of the ranks to `close`. All that is not const is collective.
+class Job {
+ public:
+  Job() : logs_(redirect_logs()) {
+    register_builtin_models();
+    const py::gil_scoped_release released;
+    connection_ = std::make_unique<Connection>();
+  }
+
+  Transport& transport() const { return connection_->transport(); }
+  Config& config() { return config_; }
+  void fail(const std::string& message) { connection_->fail(message); }
+
+  /// Only rank 0's `path` and `arrays` count. A `fault` is bad input that Python has found on this rank.
+  void configure(const std::string& command, const std::filesystem::path& path, const py::dict& arrays,
+                 std::vector<std::string> overrides, bool has_given_model, const std::string& fault) {
+    const JobArguments arguments{.config = path,
+                                 .overrides = std::move(overrides),
+                                 .may_name_a_run = command == "predict" && !path.empty(),
+                                 .arrays = arrays_of(arrays),
+                                 .has_given_model = has_given_model};
+    const py::gil_scoped_release released;
+    agree(transport(), [&] {
+      if (!fault.empty()) throw InputError(fault);
+    });
+    config_ = agree_on_settings(transport(), command + " in Python", arguments);
+  }
+
+  std::string from_first(std::string text) const {
+    broadcast(transport(), text);
+    return text;
+  }
+
+  int train(const PythonParts& parts, bool takes_signals) {
+    const Customization custom = customization_of(parts, config_.train);
+    const py::gil_scoped_release released;
+    const auto loan = takes_signals ? std::make_unique<SignalLoan>() : nullptr;
+    return graft::train(transport(), config_, custom);
+  }
+
+  void predict(const py::object& model) {
+    const GivenModel given = given_model_of(model);
+    const py::gil_scoped_release released;
+    graft::predict(transport(), config_, given);
+  }
+
+  std::vector<int> partition(const py::object& model, int parts) {
+    const GivenModel given = given_model_of(model);
+    const py::gil_scoped_release released;
+    std::vector<int> owners;
+    agree_with_first(transport(), [&] { owners = plan_offline(config_, config_.output, parts, given); });
+    broadcast(transport(), owners);
+    return owners;
+  }
+
+  std::pair<DatasetInfo, std::string> describe() {
+    std::pair<DatasetInfo, std::string> description;
+    agree_with_first(transport(), [&] {
+      const Dataset dataset = load_dataset(config_.dataset, Requires::topology);
+      description = {dataset.info, describe_dataset(dataset, config_.dataset)};
+    });
+    broadcast(transport(), description.first);
+    broadcast(transport(), description.second);
+    return description;
+  }
+
+  Session start_session(const py::object& model) {
+    const SetUpOptions options{.given = given_model_of(model)};
+    const py::gil_scoped_release released;
+    platform_ = std::make_unique<Platform>(transport(), config_);
+    session_ = std::make_unique<Session::State>(*platform_, config_, options);
+    return Session(*session_);
+  }
+
+  void close() {
+    {
+      const py::gil_scoped_release released;
+      session_.reset();
+      platform_.reset();
+      connection_.reset();
+      pool_set_thrifty(false);
+      pool_trim();
+    }
+    logs_.reset();
+  }
+
+ private:
+  std::shared_ptr<void> logs_;
+  std::unique_ptr<Connection> connection_;
+  Config config_;
+  std::unique_ptr<Platform> platform_;
+  std::unique_ptr<Session::State> session_;
+};
+
+void bind_facts(py::module_& module) {
+  py::class_<DatasetInfo>(module, "DatasetInfo")
+      .def_readonly("vertices", &DatasetInfo::vertices)
+      .def_readonly("edges", &DatasetInfo::edges)
+      .def_readonly("last_source", &DatasetInfo::last_source)
+      .def_readonly("last_target", &DatasetInfo::last_target)
+      .def_readonly("weighted", &DatasetInfo::weighted)
+      .def_readonly("split_sizes", &DatasetInfo::split_sizes)
+      .def_property_readonly("features", [](const DatasetInfo& info) { return info.schema.features; })
+      .def_property_readonly("outputs", [](const DatasetInfo& info) { return info.schema.outputs; })
+      .def_property_readonly("task", [](const DatasetInfo& info) { return name_of(info.schema.task); });
+
+  py::class_<Outputs>(module, "Outputs")
+      .def_readonly("scores", &Outputs::scores)
+      .def_readonly("labels", &Outputs::labels)
+      .def_readonly("vertices", &Outputs::vertices)
+      .def_readonly("train_mask", &Outputs::train_mask)
+      .def_readonly("val_mask", &Outputs::val_mask)
+      .def_readonly("test_mask", &Outputs::test_mask);
+
+  py::class_<LossContext>(module, "LossContext")
+      .def_readonly("vertices", &LossContext::vertices)
+      .def_readonly("outputs", &LossContext::outputs)
+      .def_readonly("ranks", &LossContext::ranks)
+      .def("sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
+}
+
+void bind_session(py::module_& module) {
+  const auto resume = [](Session& session) -> std::optional<py::bytes> {
+    std::optional<std::string> own_state;
+    {
+      const py::gil_scoped_release released;
+      own_state = session.resume();
+    }
+    return own_state ? std::optional(py::bytes(*own_state)) : std::nullopt;
+  };
+  py::class_<Session>(module, "Session")
+      .def("parameters", [](const Session& session) { return session.model().parameters(); })
+      .def("epochs", &Session::epochs)
+      .def("epoch", &Session::epoch)
+      .def("learning_rate", &Session::learning_rate)
+      .def("train_size", &Session::train_size)
+      .def("val_size", &Session::val_size)
+      .def("test_size", &Session::test_size)
+      .def("train_pass", &Session::train_pass, WithoutGil())
+      .def("backward", &Session::backward, WithoutGil())
+      .def("evaluation_pass", &Session::evaluation_pass, WithoutGil())
+      .def("sum", &Session::sum, WithoutGil())
+      .def("save", &Session::save, WithoutGil())
+      .def("save_checkpoint", &Session::save_checkpoint, WithoutGil())
+      .def("resume", resume);
+}
+
+}  // namespace
+
+void bind_jobs(py::module_& module) {
+  bind_facts(module);
+  bind_session(module);
+
+  const auto train = [](Job& job, py::object model, py::object loss, py::object optimizer, py::object after_epoch,
+                        py::object show_progress, bool takes_signals) {
+    return job.train(
+        {std::move(model), std::move(loss), std::move(optimizer), std::move(after_epoch), std::move(show_progress)},
+        takes_signals);
+  };
+  const auto set = [](Job& job, const std::string& assignment) {
+    apply_overrides(job.config(), std::array{assignment}, model_types());
+  };
+  py::class_<Job>(module, "Job")
+      .def(py::init<>())
+      .def_readonly_static("MOST_PARTS", &kMaxListedRanks)
+      .def("rank", [](const Job& job) { return static_cast<int>(job.transport().rank()); })
+      .def("size", [](const Job& job) { return job.transport().size(); })
+      .def("configure", &Job::configure)
+      .def("settings", [](Job& job) { return in_brief(job.config()); })
+      .def("given_keys", [](Job& job) { return job.config().given; })
+      .def("output", [](Job& job) { return job.config().output; })
+      .def("set", set)
+      .def("from_first", &Job::from_first, WithoutGil())
+      .def("train", train)
+      .def("predict", &Job::predict)
+      .def("partition", &Job::partition)
+      .def("describe", &Job::describe, WithoutGil())
+      .def("start_session", &Job::start_session)
+      .def("fail", &Job::fail, WithoutGil())
+      .def("close", &Job::close);
+}
+
+}  // namespace graft::python

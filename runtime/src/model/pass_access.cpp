@@ -1,0 +1,48 @@
+#include "runtime/src/model/pass_access.hpp"
+
+#include <algorithm>
+
+#include "runtime/src/model/pass_state.hpp"
+
+namespace graft {
+namespace {
+
+at::Tensor integers_on(const Device& device, const auto& values, const auto& integer_of) {
+  const at::Tensor integers = at::empty({std::ssize(values)}, at::kLong);
+  std::ranges::transform(values, integers.data_ptr<std::int64_t>(), integer_of);
+  return integers.to(torch_device(device));
+}
+
+}  // namespace
+
+at::Device PassAccess::device() const { return torch_device(state_->device()); }
+
+std::uint64_t PassAccess::seed() const { return state_->settings().dropout_seed; }
+
+bool PassAccess::is_traced() const { return state_->settings().traced_calls == nullptr; }
+
+at::Tensor PassAccess::vertex_ids() const {
+  return integers_on(state_->device(), state_->backend().schedule().ids, [](GlobalId id) { return to_integer(id); });
+}
+
+at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }
+
+at::Tensor PassAccess::source_ids(int step) const {
+  PreparedSchedule& schedule = state_->backend().schedule();
+  const Step& planned = state_->step(step);
+  return integers_on(state_->device(), schedule.edges(step)->index.sources_of_target.columns, [&](Index source) {
+    return to_integer(source < planned.inputs ? schedule.ids[source]
+                                              : planned.exchange.ghosts[source - planned.inputs]);
+  });
+}
+
+at::Tensor PassAccess::target_rows(int step) const {
+  return integers_on(state_->device(), state_->backend().schedule().edges(step)->index.target_of_edge, std::identity());
+}
+
+void PassAccess::note_work(int step, const TensorWork& work) const {
+  state_->step(step);
+  state_->backend().note_work(step, work);
+}
+
+}  // namespace graft

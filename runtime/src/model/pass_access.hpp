@@ -1,0 +1,35 @@
+#pragma once
+
+#include <graft/runtime/model.hpp>
+
+#include "runtime/src/ops/costs.hpp"
+
+namespace graft {
+
+/// What a pass offers beyond the layer API, for models that are written against whole tensors and are translated into
+/// it. All tensors are on the rank's device, and ids and positions are int64.
+class PassAccess {
+ public:
+  explicit PassAccess(const Pass& pass) : state_(pass.state_) {}
+
+  at::Device device() const;
+  /// The same on every rank, and another in each epoch.
+  std::uint64_t seed() const;
+  bool is_traced() const;
+
+  /// Of the first block's input rows.
+  at::Tensor vertex_ids() const;
+  at::Tensor degrees() const;
+
+  /// For each edge of a block whose `edges` the model has asked for: its source's id, and its target's row.
+  at::Tensor source_ids(int step) const;
+  at::Tensor target_rows(int step) const;
+
+  /// Tells the planner of work that no Block's function does.
+  void note_work(int step, const TensorWork& work) const;
+
+ private:
+  PassState* state_;
+};
+
+}  // namespace graft
