@@ -26,4 +26,8 @@ dependencies:
   - gmock
   - python=3.12
   - pip
+  - pybind11
+  - scikit-build-core
+  - tqdm
+  - mpi4py
   - pip: [torch==2.11.0, torch_geometric>=2.5, pytest, safetensors, scipy, scikit-learn, pyyaml, xxhash, networkx, pyarrow]

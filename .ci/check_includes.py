@@ -9,6 +9,7 @@ from pathlib import Path
 
 # A subfolder of src may include itself and those to its right.
 SUBFOLDERS = {
+    "python": [],
     "cli": ["launch", "commands"],
     "models": [],
     "runtime": ["train", "output", "job", "task", "model", "ops", "exchange", "device"],
@@ -19,6 +20,7 @@ SUBFOLDERS = {
     "core": ["config", "cluster", "io", "kernels", "graph", "util"],
 }
 MAY_USE = {
+    "python": {"cli", "models", "runtime", "comm", "partition", "datasets", "core"},
     "cli": {"models", "runtime", "comm", "partition", "datasets", "core"},
     "models": {"runtime", "core"},
     "runtime": {"comm/gloo", "comm", "partition", "datasets", "core"},
@@ -28,7 +30,7 @@ MAY_USE = {
     "datasets": {"core"},
     "core": set(),
 }
-LIBRARIES = {r"(ATen|c10|torch)/": {"cli", "models", "runtime", "comm/gloo"}, r"mpi\.h": {"comm"}}
+LIBRARIES = {r"(ATen|c10|torch)/": {"python", "cli", "models", "runtime", "comm/gloo"}, r"mpi\.h": {"comm"}}
 MOST_FILES = 30
 
 

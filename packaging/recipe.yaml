@@ -1,4 +1,4 @@
-# A conda package of the program, the libraries and the CMake package. ./dev package builds it.
+# A conda package of the program, the libraries, the CMake package and the Python package. ./dev package builds it.
 package:
   name: graft
   version: 0.1.0
@@ -9,6 +9,7 @@ source:
 build:
   script:
     - cmake -S . -B conda-build -G Ninja ${CMAKE_ARGS} -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR=lib
+      -DGRAFT_BUILD_PYTHON=ON -DPython_EXECUTABLE=${PYTHON} -DGRAFT_PYTHON_DIR=${SP_DIR}
     - cmake --build conda-build --parallel ${CPU_COUNT}
     - cmake --install conda-build --prefix ${PREFIX}
 
@@ -19,6 +20,9 @@ requirements:
     - ninja
   host:
     - libtorch >=2.10 cpu*
+    - pytorch >=2.10 cpu*
+    - python
+    - pybind11
     - llvm-openmp
     - openmpi >=5
     - metis 5.2.*
@@ -35,6 +39,9 @@ requirements:
     - libcurl
     - openssl
   run:
+    - ${{ pin_compatible("pytorch", upper_bound="x.x.x") }}
+    - numpy
+    - tqdm
     - zlib  # find_package(graft) looks for its header
 
 tests:
@@ -42,6 +49,7 @@ tests:
       - graft --version
       - graft generate --out graph --vertices 2000
       - graft train graph train.epochs=20
+      - python -c "import graft; graft.train('graph', 'sage')"
   - script:
       - cmake -S examples/collectives -B consumer -G Ninja -DCMAKE_PREFIX_PATH=${CONDA_PREFIX}
       - cmake --build consumer

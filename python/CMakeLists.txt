@@ -1,4 +1,3 @@
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_library(TORCH_PYTHON_LIBRARY torch_python HINTS ${TORCH_INSTALL_PREFIX}/lib REQUIRED)
 
@@ -14,8 +13,6 @@ target_link_libraries(python_package
 graft_prefer_spdlogs_fmt(python_package)
 
 # The build folder is a whole package, with links to the sources.
-execute_process(COMMAND ${Python_EXECUTABLE} -c "from importlib.metadata import version; print(version('torch'), end='')"
-  OUTPUT_VARIABLE GRAFT_TORCH_VERSION COMMAND_ERROR_IS_FATAL ANY)
 configure_file(built_for.py.in ${package}/_built_for.py @ONLY)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/graft graft/*)
 list(REMOVE_ITEM sources __pycache__)
@@ -23,6 +20,7 @@ foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/graft/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
+set(GRAFT_PYTHON_DIR "" CACHE PATH "The site-packages folder that cmake --install puts the package into; none if empty")
 if(SKBUILD)
   # A wheel finds torch beside it, and the other libraries in its environment or else where they were at the build.
   set_target_properties(python_package PROPERTIES INSTALL_RPATH "$ORIGIN/../torch/lib;$ORIGIN/../../..")
@@ -32,4 +30,8 @@ if(SKBUILD)
   install(FILES ${package}/_built_for.py DESTINATION graft COMPONENT python)
   install(TARGETS graft DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   install(PROGRAMS ../tools/convert.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME graft-convert COMPONENT python)
+elseif(GRAFT_PYTHON_DIR)
+  install(TARGETS python_package DESTINATION ${GRAFT_PYTHON_DIR}/graft)
+  install(FILES ${package}/_built_for.py DESTINATION ${GRAFT_PYTHON_DIR}/graft)
+  install(DIRECTORY graft DESTINATION ${GRAFT_PYTHON_DIR} PATTERN __pycache__ EXCLUDE)
 endif()

@@ -76,10 +76,14 @@ if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
 endif()
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+if(NOT GRAFT_BUILD_PYTHON)
+  list(FILTER python_tests EXCLUDE REGEX "/test_package[^/]*$")
+endif()
 foreach(file ${python_tests})
   cmake_path(GET file STEM name)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs ${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
-    ENVIRONMENT GRAFT_BUILD=${PROJECT_BINARY_DIR} ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    ENVIRONMENT GRAFT_BUILD=${PROJECT_BINARY_DIR} ENVIRONMENT_MODIFICATION
+    "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python")
 endforeach()
 set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they measure links under CPU quotas

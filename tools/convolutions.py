@@ -11,12 +11,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import graft
 import torch
 import torch_geometric
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.nn import conv
+
+import graft
 
 WIDTH = 8
 EPOCHS = 3

@@ -5,6 +5,7 @@ import os
 
 import torch
 
+_WITHOUT_UCX_HANDLERS = {"UCX_DEBUG_SIGNO": "0", "UCX_ERROR_SIGNALS": ""}
 _REBUILD = "build Graft again in this environment, with pip install --no-build-isolation"
 
 
@@ -19,6 +20,9 @@ def load_engine() -> None:
             f"Graft was built for torch {built_for}, and this is torch {torch.__version__}; "
             f"install that version, or {_REBUILD}"
         )
+    # Open MPI may load UCX, which would take SIGHUP and the signals of crashes for its debugger.
+    quiet_ucx = {name: value for name, value in _WITHOUT_UCX_HANDLERS.items() if name not in os.environ}
+    os.environ.update(quiet_ucx)
     try:
         engine = importlib.import_module("graft._engine")
     except ImportError as error:
@@ -26,6 +30,9 @@ def load_engine() -> None:
         raise ImportError(
             f"Graft's engine does not load ({error}); install {needed} that it was built with, or {_REBUILD}"
         ) from error
+    finally:
+        for name in quiet_ucx:
+            del os.environ[name]
 
     compiled, running = engine.compiled_mpi_version(), engine.mpi_version()
     if not running.startswith(compiled):

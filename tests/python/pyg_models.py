@@ -2,13 +2,14 @@
 
 import copy
 
-import graft
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch_geometric import nn as pyg
 from torch_geometric.data import Data
 from torch_geometric.utils import add_self_loops, degree, dropout_edge, remove_self_loops, scatter, softmax
+
+import graft
 
 FEATURES, HIDDEN, CLASSES = 13, 12, 5
 

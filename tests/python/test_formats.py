@@ -10,7 +10,7 @@ import xxhash
 from safetensors.numpy import load_file, save_file
 from support import ROOT, Run
 
-RELEASES = sorted(path.name for path in (ROOT / "tests" / "formats").iterdir())
+RELEASES = sorted(path.name for path in (ROOT / "tests" / "formats").glob("v*"))
 RANKS = 5
 
 

@@ -118,6 +118,7 @@ def _difference(model: torch.nn.Module, sample: _Sample) -> str:
 
 def check(model: torch.nn.Module, graph: _engine.DatasetInfo) -> int:
     """Raises InputError if the model would not be exact. Returns the width of its scores."""
+    Translation(_copy_of(model), graph)  # which refuses weights that the engine cannot hold
     vertices, outputs = _run_on_sample(_copy_of(model), graph)
     for seed in range(_GRAPHS):
         if not (difference := _difference(model, _Sample.draw(graph, vertices, seed))):

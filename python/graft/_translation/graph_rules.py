@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 Value = Node | torch.Tensor
 _ALL = slice(None)
+_MOST_GROUP_SUMS = 1024  # each row is spread over that many columns
 
 
 def _end_of(index: object) -> Side | None:
@@ -177,6 +178,20 @@ def _base_of(recorder: Recorder, input: Value, dim: int) -> Node | None:
     return _vertex_rows(recorder, input, dim)
 
 
+def _sum_by_group(recorder: Recorder, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
+    """Into a few groups, such as the one graph of a batch, or the types of the edges."""
+    groups = patterns.unshaped(groups)
+    if values.axis != 0 or (len(input) > 1 and input.numel() > _MOST_GROUP_SUMS):
+        return None
+    if len(input) == 1:
+        return input + recorder.sum_of_rows(values).to(input.dtype)
+    if groups.width != 1:
+        return None
+    is_member = call(torch.eq, reshape(groups, (ROWS, 1, 1)), torch.arange(len(input), device=input.device).view(-1, 1))
+    sums = recorder.sum_of_rows(call(torch.mul, is_member, reshape(values, (ROWS, 1, values.width))))
+    return input + (sums if input.is_floating_point() else sums.round()).view_as(input).to(input.dtype)
+
+
 def _scatter(
     recorder: Recorder, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
 ) -> Value | None:
@@ -186,8 +201,8 @@ def _scatter(
         return None
     if dim % len(messages.shape) != messages.axis or index.shape not in ((ROWS,), messages.shape):
         return None
-    if is_full(index, 0) and isinstance(input, torch.Tensor) and input.size(dim) == 1 and reduce == "sum" and with_base:
-        return input + recorder.sum_of_rows(messages)  # over a batch of one graph
+    if isinstance(input, torch.Tensor) and not isinstance(index, Ids) and reduce == "sum" and with_base:
+        return _sum_by_group(recorder, input, index, messages)
     if (side := _end_of(index)) is None or (base := _base_of(recorder, input, dim)) is None:
         return None
     if base.shape != messages.shape:
