@@ -37,7 +37,7 @@ def fused() -> None:
 
 
 def unfused() -> None:
-    """Convolutions that compute on the edges, without pruning. Memory is the peak above the imports', on the fullest rank"""
+    """Convolutions on the edges, without pruning. Memory is the peak above the imports', on the fullest rank"""
     command = "import graft, torch_geometric, resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     idle = int(output_of([sys.executable, "-c", command])) / 1024
     keys = "train.epochs=3", "plan.prune=false", "plan.drop_ranks=false", "plan.replicate=false"

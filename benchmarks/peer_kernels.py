@@ -31,9 +31,11 @@ def rates() -> dict[str, float]:
     }
 
 
-def aggregation(peer: str, folder: Path) -> tuple[int, Callable[[torch.Tensor], object]]:
+def aggregation(peer: str, folder: Path, order: Path | None) -> tuple[int, Callable[[torch.Tensor], object]]:
     edges = torch.as_tensor(np.load(folder / "edge_index.npy"))
     vertices = len(np.load(folder / "y.npy"))
+    if order:
+        edges = torch.as_tensor(np.load(order)).argsort()[edges]
     if peer == "torch":
         matrix = torch.sparse_coo_tensor(
             edges.flip(0), torch.ones(edges.shape[1]), (vertices, vertices)
@@ -54,6 +56,7 @@ def main() -> None:
     parser.add_argument("widths", type=int, nargs="*")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--device", default="cpu", help="on cuda, LibTorch's CSR product is cuSPARSE's")
+    parser.add_argument("--order", type=Path, help="the vertices in the order to take them in")
     args = parser.parse_args()
     torch.set_default_device(args.device)
     warnings.simplefilter("ignore")
@@ -61,7 +64,7 @@ def main() -> None:
     if args.what == "rates":
         print(json.dumps(rates()))
         return
-    vertices, aggregate = aggregation(args.what, args.graph)
+    vertices, aggregate = aggregation(args.what, args.graph, args.order)
     print(
         json.dumps({width: min(timings(partial(aggregate, torch.ones(vertices, width)), 3)) for width in args.widths})
     )

@@ -6,6 +6,7 @@
 #include <random>
 #include <string>
 
+#include "core/src/io/array_file.hpp"
 #include "core/src/kernels/aggregate.hpp"
 #include "core/src/kernels/product.hpp"
 #include "core/src/util/stopwatch.hpp"
@@ -15,7 +16,7 @@
 #include "runtime/src/device/device.hpp"
 
 /// Prints one line of JSON for kernels.py. `time_kernels [gpu] GRAPH WIDTH...` times the aggregation, and
-/// `time_kernels` alone the product.
+/// `time_kernels` alone the product. On a GPU it also times each form, and writes its order as GRAPH-order.npy.
 namespace graft {
 namespace {
 
@@ -42,7 +43,9 @@ struct Ones {
 
 nlohmann::json time_aggregation(const Device& timed, std::span<const std::string> arguments) {
   const Csr given = load_dataset({arguments.front()}, Requires::topology).graph;
-  const Csr ordered = induce(given, locality_order(is_symmetrized(given) ? given : symmetrize(given)));
+  const std::vector<Index> order = locality_order(is_symmetrized(given) ? given : symmetrize(given));
+  const Csr ordered = induce(given, order);
+  if (timed.gpu() != nullptr) write_array(arguments.front() + "-order.npy", 'i', {std::ssize(order)}, order);
   nlohmann::json seconds;
   for (const std::string& width : arguments.subspan(1)) {
     const Ones ones(given.rows(), std::stoi(width));
@@ -51,10 +54,19 @@ nlohmann::json time_aggregation(const Device& timed, std::span<const std::string
     const ConstMatrix in = device.resident(ones.matrix);
     const std::shared_ptr<float> out = device.allocate(in.rows * in.width);
     for (const Csr* edges : {&given, &ordered}) {
-      seconds[edges == &given ? "as given" : "ordered"][width] = median_seconds([&] {
+      Gpu* const gpu = device.gpu();
+      const auto aggregate = [&] {
         device.aggregate({edges, in, {out.get(), in.rows, in.width}});
-        if (Gpu* gpu = device.gpu()) gpu->wait();
-      });
+        if (gpu != nullptr) gpu->wait();
+      };
+      const std::string name = edges == &given ? "as given" : "ordered";
+      seconds[name][width] = median_seconds(aggregate);
+      if (gpu == nullptr) continue;
+      for (const gpu::SumForm form : gpu::kSumForms) {
+        gpu->sums().insist_on(form);
+        seconds["forms"][name][width].push_back(median_seconds(aggregate));
+      }
+      gpu->sums().insist_on({});
     }
   }
   return seconds;

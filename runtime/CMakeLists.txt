@@ -1,5 +1,5 @@
 set(with_torch
-  device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
+  device/gpu/emulated/torch_device.cpp device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
   device/process_settings.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
   job/prepared_rank.cpp
@@ -12,7 +12,8 @@ set(with_torch
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
-  device/gpu/emulated_gpu.cpp device/gpu/gpu.cpp
+  device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp
+  device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
   job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp job/traced_model.cpp

@@ -55,7 +55,10 @@ foreach(ranks 1 3)
   set_tests_properties(guest_${ranks} PROPERTIES TIMEOUT 300)
 endforeach()
 
-graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli)
+add_library(stand_ins OBJECT EXCLUDE_FROM_ALL stand_ins/nccl_adapter.cpp)
+target_include_directories(stand_ins BEFORE PRIVATE stand_ins ${PROJECT_SOURCE_DIR})
+target_link_libraries(stand_ins PRIVATE graft::comm graft_warnings)
+graft_test_program(custom_graft SOURCES models/custom_graft.cpp LIBRARIES graft::cli stand_ins)
 graft_test_program(model_tests
   SOURCES models/check_test.cpp models/gradients_test.cpp
   LIBRARIES graft::models graft::comm GTest::gmock GTest::gtest_main)

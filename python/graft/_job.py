@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import torch
 
-from graft import _engine
+from graft import _emulated_gpu, _engine
 from graft._data import Arrays, Graph, Overrides, arrays_of, assignment, assignments_of, is_pyg_data
 from graft._errors import InputError
 from graft._given_module import GivenModule
@@ -25,6 +25,7 @@ class Job:
     def __init__(self, command: str, data: Graph, model: Model, overrides: Overrides) -> None:
         self.module: GivenModule | None = None
         self._arrays: Arrays = {}  # the engine reads them where they are
+        _emulated_gpu.register_if_wanted()
         self.engine = _engine.Job()
         self.is_first = self.engine.rank() == 0
         try:

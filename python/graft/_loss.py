@@ -61,7 +61,7 @@ class SplitLoss:
         """The factor with which the ranks' own losses have the whole one's sum and gradients, on random scores."""
         draws = torch.rand(self._size, self._ranks.outputs, generator=torch.Generator().manual_seed(0))
         scores = (draws * 0.8 + 0.1).to(self._positions.device).requires_grad_()
-        with torch.enable_grad():
+        with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
             whole = self._value(scores, self._all_labels)
             expected = torch.autograd.grad(whole, scores)[0][self._positions]
             # A rank without rows could not give parameters that the loss reads the gradient that its peers wait for.

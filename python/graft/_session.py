@@ -112,7 +112,7 @@ class Session:
         self._open.save(os.fspath(path))
 
     def save_checkpoint(self, *stateful: Stateful) -> None:
-        """Rank 0 writes the weights, the epoch and the state of these objects into `output`. The latest two are kept."""
+        """Rank 0 writes the weights, the epoch and the state of these objects into `output`. Two are kept."""
         self._open.save_checkpoint(_state.save(*stateful))
 
     def resume(self, *stateful: Stateful) -> bool:

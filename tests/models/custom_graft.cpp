@@ -6,6 +6,8 @@
 #include <graft/cli/command_line.hpp>
 #include <graft/runtime/model.hpp>
 
+#include "tests/stand_ins/nccl_adapter.hpp"
+
 /// The graft program with models that use the layer API in other ways than the built-in ones do.
 namespace {
 
@@ -112,5 +114,6 @@ int main(int argc, char** argv) {
   graft::register_model("frozen", [](const graft::ModelSpec& spec) { return std::make_shared<Frozen>(spec); });
   graft::register_model("on_edges", [](const graft::ModelSpec& spec) { return std::make_shared<OnEdges>(spec); });
   graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });
+  graft::test::use_stand_in_for_nccl();
   return graft::run_command_line(argc, argv);
 }

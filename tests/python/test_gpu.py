@@ -1,8 +1,11 @@
 """The GPU path against the processor's: on emulated GPUs everywhere, and on real ones where there are any."""
 
+import importlib.util
 import os
+import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,8 +20,11 @@ needs_gpu = pytest.mark.skipif(not REAL_GPUS, reason="needs a GPU, and a build f
 @pytest.fixture(params=["emulated", pytest.param("real", marks=needs_gpu)])
 def space(request, space, monkeypatch):
     if request.param == "emulated":
-        monkeypatch.setenv("GRAFT_EMULATE_GPUS", "1")
+        monkeypatch.setenv("GRAFT_EMULATE_GPUS", "2")
     return space
+
+
+only_emulated = pytest.mark.parametrize("space", ["emulated"], indirect=True)
 
 
 def devices(run):
@@ -31,7 +37,7 @@ def devices(run):
         (1, ["model.type=gcn", "model.hidden=40"]),
         (0.05, ["model.type=sage", "model.input_dropout=0.3", "model.norm=batch"]),
         (1, ["model.type=gat", "model.heads=2", "model.hidden=20"]),
-        (1, ["model.type=gin", "model.norm=layer"]),
+        (1, ["model.type=gin", "model.norm=layer", "train.weight_decay=0.01"]),
     ],
 )
 def test_a_gpu_alone_and_beside_cpus_gives_the_cpus_losses(space, density, model):
@@ -48,12 +54,83 @@ def test_a_gpu_alone_and_beside_cpus_gives_the_cpus_losses(space, density, model
 def test_ranks_that_share_a_gpu_exchange_and_relay_in_chunks(space, path):
     space.use(random_graph(vertices=2000))
     if path == ["comm.cuda_aware=auto"] and "GRAFT_EMULATE_GPUS" in os.environ:
-        path = ["comm.cuda_aware=true"]  # any MPI takes an emulated GPU's memory
+        path = ["comm.cuda_aware=true"]  # an emulated GPU has a stand-in for such an MPI
     settings = [*path, "model.hidden=128", "plan.replicate=false", "train.epochs=4"]
     for ranks in (2, 4):
         run = space.train(*settings, "device=cuda", ranks=ranks)
         assert devices(run) == ["cuda"] * ranks
         np.testing.assert_allclose(run.losses, space.train(*settings, "device=cpu", ranks=ranks).losses, rtol=1e-3)
+
+
+@pytest.mark.parametrize("task", ["two classes", "multilabel", "regression"])
+def test_the_metrics_that_a_gpu_counts_are_the_cpus(space, task):
+    graph = random_graph(vertices=900, classes=2)
+    targets = np.where(np.arange(2700).reshape(900, 3) % 11 == 0, np.nan, graph["x"][:, :3])
+    labels = {"two classes": graph["y"], "multilabel": np.heaviside(targets, 0), "regression": targets}
+    space.use(graph | {"y": labels[task]})
+    on_gpu, on_cpu = (space.train(f"device={device}", "train.epochs=2").metrics[-1] for device in ("cuda", "cpu"))
+    for name in on_cpu.keys() - {"train_seconds", "eval_seconds"}:
+        assert on_gpu[name] == pytest.approx(on_cpu[name], rel=1e-3), name
+
+
+def gpu_cluster(space, gpus, cpus):
+    """The GPUs are one host, and so one island. The CPUs are far away."""
+    ranks = [{"count": gpus, "host": "box", "device": "cuda", "dense_gflops": 0.1, "mbit": 10_000, "copy_mbit": 10_000}]
+    cluster = {"ranks": ranks + [{"dense_gflops": 0.1, "mbit": 5}] * cpus}
+    return f"cluster={space.write_yaml('gpus.yaml', cluster)}", f"device={['cuda'] * gpus + ['cpu'] * cpus}"
+
+
+@pytest.mark.parametrize("cpus", [0, 1])
+def test_an_island_of_gpus_sums_through_nccl(space, cpus):
+    is_emulated = "GRAFT_EMULATE_GPUS" in os.environ
+    if not is_emulated and REAL_GPUS < 2:
+        pytest.skip("needs two GPUs")
+    space.program = "custom_graft"  # which has the stand-ins
+    model = ["model.type=sage", "model.norm=batch", "train.epochs=4"]
+    run = space.train(*model, *gpu_cluster(space, 2, cpus), ranks=2 + cpus)
+    np.testing.assert_allclose(run.losses, space.train(*model, "device=cpu").losses, rtol=1e-3)
+    if is_emulated and cpus == 0:
+        calls = [path.read_bytes().partition(b"\n")[0] for path in space.folder.glob("nccl-*/0-1-*")]
+        parameters = 2 * (13 * 19 + 19 * 19 + 19 * 5) + 43 + 4 * 19
+        assert calls.count(f"all-reduce of {parameters}".encode()) == 4  # one bucket an epoch
+
+
+def synchronisations():
+    """FILE:LINE of each in the sources, which a pack does not have."""
+    sources = sorted((ROOT / "runtime" / "src").rglob("*.?pp"))
+    lines = ((path.name, *line) for path in sources for line in enumerate(path.read_text().splitlines(), 1))
+    return [f"{name}:{number}" for name, number, text in lines if re.search(r"gpu_?->(await|after)\(", text)]
+
+
+@only_emulated
+@pytest.mark.skipif(not synchronisations(), reason="needs the sources")
+def test_the_emulator_notices_the_loss_of_any_synchronisation(space, monkeypatch):
+    monkeypatch.setenv("GRAFT_EMULATE_GPUS", "3")
+    job = ["train", space.config, space.cluster(4), "output=out", "overwrite=true", "plan.replicate=false"]
+    job += ["train.epochs=6", "model.type=sage", "model.norm=batch"]
+    routes = [["plan.relay=false", f"comm.cuda_aware={direct}"] for direct in ("false", "true")]
+
+    def losses(route):
+        command = space.command(*job, *route, ranks=4)
+        result = subprocess.run(command, cwd=space.folder, capture_output=True, timeout=120, check=False)
+        return Run(space.folder / "out", "", "").losses if result.returncode == 0 else None
+
+    expected = [losses(route) for route in routes]
+    assert expected[0] is not None and expected[1] == pytest.approx(expected[0], rel=1e-5)
+    unnoticed = []
+    for site in synchronisations():
+        monkeypatch.setenv("GRAFT_EMULATE_WITHOUT", site)
+        # Some show only if a peer's rows come at the wrong moment.
+        if all(losses(route) == whole for _ in range(4) for route, whole in zip(routes, expected, strict=True)):
+            unnoticed.append(site)
+    assert len(synchronisations()) >= 12 and unnoticed == []
+
+
+def test_a_module_from_python_runs_on_a_gpu(space):
+    if not importlib.util.find_spec("graft"):
+        pytest.skip("needs the Python package")
+    script = ROOT / "tests" / "python" / "models_on_a_gpu.py"
+    space.call(["mpirun", "--oversubscribe", "-np", "2", sys.executable, script, space.cluster(2)])
 
 
 def test_a_run_repeats_and_resumes_and_predicts_on_another_device(space):

@@ -141,7 +141,7 @@ def rms_prop(parameters):
 def test_a_resumed_run_is_the_unbroken_one(data, keys, optimizer):
     whole = graft.train(data, gcn(dropout=0.3), keys | {"output": "whole"}, optimizer=optimizer)
     graft.train(data, gcn(dropout=0.3), keys | {"train.epochs": 3}, optimizer=optimizer)
-    with pytest.raises(graft.InputError, match="optimizer|RMSprop"):
+    with pytest.raises(graft.InputError, match=r"optimizer|RMSprop"):
         graft.train(data, gcn(dropout=0.3), keys | {"train.resume": True}, optimizer=None if optimizer else rms_prop)
     resumed = graft.train(data, gcn(dropout=0.3), keys | {"train.resume": True}, optimizer=optimizer)
     assert losses_of(resumed) == losses_of(whole)
@@ -339,20 +339,14 @@ def test_job_after_job_on_three_ranks_beside_mpi4py(space):
 
     # Ranks that the plan leaves out, rank 0 among them, end with the weights too.
     if world.rank == 0:
-        open("uneven.yaml", "w").write("ranks: [{dense_gflops: 0.01, mbit: 0.01, count: 2}, {dense_gflops: 9, mbit: 0.01}]")
+        with open("uneven.yaml", "w") as file:
+            file.write("ranks: [{dense_gflops: 0.01, mbit: 0.01, count: 2}, {dense_gflops: 9, mbit: 0.01}]")
     sums = []
     run = graft.train(own, model, ["cluster=uneven.yaml", "train.epochs=3"],
                       on_epoch=lambda _: sums.append(model.convs[0].bias.sum().item()))
     assert [rank["owned"] for rank in run.summary["ranks"]] == [0, 0, 300]
     assert world.allgather(sums)[0] == world.allgather(sums)[2]
     assert len(set(world.allgather(model.convs[0].bias.sum().item()))) == 1
-
-    os.environ["GRAFT_EMULATE_GPUS"] = "1"
-    for factory in (WITH_CHANCE["GAT"], EXACT["TAGConv"]):
-        plain, mixed = (graft.train(own, make(factory), [*keys, f"device={device}"], loss=F.cross_entropy)
-                        for device in ("cpu", "[cuda,cpu,cuda]"))
-        assert mixed.summary["ranks"][0]["device"] != plain.summary["ranks"][0]["device"]
-        assert mixed.metrics[-1]["loss"] == pytest.approx(plain.metrics[-1]["loss"], 1e-4)
     """
     space.call(script(space, text, ranks=3))
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
@@ -16,18 +17,86 @@ using testing::ElementsAre;
 using enum DeviceWish;
 
 TEST(EmulatedGpu, EveryKernelMatchesTheProcessors) {
-  EXPECT_THAT(test_kernels(*make_gpu_device({.id = "test", .emulated = true}), true), testing::IsEmpty());
+  for (const int index : {0, 1, 2})
+    EXPECT_THAT(test_kernels(*make_gpu_device({.index = index, .emulated = true}), index == 2), testing::IsEmpty());
 }
 
 TEST(EmulatedGpu, CopiesOfStructureBelongToOneDevice) {
   const std::unique_ptr<Device> gpu = make_gpu_device({.id = "test", .emulated = true});
   float value = 1;
   const ConstMatrix structure{&value, 1, 1};
-  EXPECT_EQ(*gpu->resident(structure).data, 1);
+  EXPECT_EQ(*gpu->fetch(gpu->resident(structure))().data, 1);
 
   value = 2;  // as if another structure had come to lie at its address
-  EXPECT_EQ(*gpu->sibling()->resident(structure).data, 2);
+  const std::unique_ptr<Device> other = gpu->sibling();
+  EXPECT_EQ(*other->fetch(other->resident(structure))().data, 2);
   EXPECT_THROW(gpu->resident(structure), std::logic_error);
+}
+
+TEST(EmulatedGpu, RefusesAPointerOfTheWrongSideOrRange) {
+  const std::unique_ptr<Device> device = make_gpu_device({.emulated = true});
+  Gpu& gpu = *device->gpu();
+  std::vector<float> on_host(8);
+  const std::shared_ptr<float> pinned = gpu.pinned(8);
+  const std::shared_ptr<float> on_gpu = device->allocate(8);
+  float* const freed = device->allocate(8).get();
+  const std::shared_ptr<float> elsewhere = make_gpu_device({.index = 1, .emulated = true})->allocate(8);
+  const auto fails_with = [](const char* text) {
+    return testing::ThrowsMessage<std::logic_error>(testing::HasSubstr(text));
+  };
+  const auto activate = [&](float* values, std::int64_t rows) {
+    return [&, values, rows] { device->activate({.relu = true}, {values, rows, 2}, {values, rows, 2}); };
+  };
+
+  EXPECT_NO_THROW(activate(on_gpu.get(), 4)());
+  EXPECT_THAT(activate(on_gpu.get(), 5), fails_with("8 bytes past the end"));
+  EXPECT_THAT(activate(freed, 4), fails_with("freed"));
+  for (float* foreign : {on_host.data(), pinned.get(), elsewhere.get()})
+    EXPECT_THAT(activate(foreign, 4), fails_with("not this GPU's"));
+  const std::vector<Index> rows{4};
+  EXPECT_THAT([&] { device->gather_rows(rows, {on_gpu.get(), 4, 2}, {on_gpu.get(), 1, 2}); },
+              fails_with("past the end"));
+  EXPECT_THAT([&] { gpu.upload(on_gpu.get(), on_host.data(), 4); }, fails_with("pinned"));
+  EXPECT_THAT([&] { gpu.download(pinned.get(), pinned.get(), 4); }, fails_with("not this GPU's"));
+  gpu.wait();
+}
+
+TEST(EmulatedGpu, ItsMemoryIsOutOfTheHostsReach) {
+  const std::shared_ptr<float> on_gpu = make_gpu_device({.emulated = true})->allocate(8);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(write(ends[1], on_gpu.get(), sizeof(float)), -1);  // where reading it here would crash
+  EXPECT_EQ(errno, EFAULT);
+  for (const int end : ends) close(end);
+}
+
+TEST(SumTuner, TimesTheFormsWithoutChangingTheResult) {
+  constexpr Index kRows = 64;
+  constexpr std::int64_t kWidth = 1024;
+  Csr graph;
+  for (Index row = 0; row < kRows; ++row) {
+    graph.columns.resize(graph.entries() + 256, row);
+    graph.end_row();
+  }
+  const std::vector<float> ones(kRows * kWidth, 1);
+  const std::unique_ptr<Device> device = make_gpu_device({.emulated = true});
+  const ConstMatrix in = device->resident({ones.data(), kRows, kWidth});
+  const std::shared_ptr<float> values = device->allocate(kRows * kWidth);
+  const Matrix out{values.get(), kRows, kWidth};
+
+  device->activate({}, in, out);
+  device->aggregate({.edges = &graph, .in = in, .out = out, .base = out});  // which must not run twice
+  const Later<ConstMatrix> added = device->fetch(out);
+  EXPECT_THAT(added().values(), testing::Each(257));
+  device->aggregate({.edges = &graph, .in = in, .out = out});
+  EXPECT_THAT(device->fetch(out)().values(), testing::Each(256));
+}
+
+TEST(DeviceChoice, CudaAwareIsBelievedOnlyIfMpiCannotBeAsked) {
+  EXPECT_THAT([] { check_cuda_aware(Toggle::on, false); }, refuses("set the key to auto"));
+  EXPECT_THAT(check_cuda_aware(Toggle::on, {}), testing::HasSubstr("cannot be asked"));
+  EXPECT_EQ(check_cuda_aware(Toggle::on, true), "");
+  EXPECT_EQ(check_cuda_aware(Toggle::automatic, false), "");
 }
 
 TEST(RealGpu, EveryKernelMatchesTheProcessors) {

@@ -106,7 +106,7 @@ class MpiTransport final : public Transport {
   }
 
   MPI_Comm communicator() const { return world_->communicator(); }
-  bool takes_device_memory() const override { return takes_device_memory_; }
+  std::optional<bool> takes_device_memory() const override { return takes_device_memory_; }
   std::int64_t bytes_sent(Rank peer) const override { return bytes_sent_[peer]; }
 
   void set_timeout(double seconds) override {
@@ -236,7 +236,7 @@ class MpiTransport final : public Transport {
 
   int rank_ = 0;
   int size_ = 1;
-  bool takes_device_memory_ = false;
+  std::optional<bool> takes_device_memory_;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
   std::vector<std::atomic<int>> notices_sent_;
 

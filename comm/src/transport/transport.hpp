@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -53,8 +54,8 @@ class Transport {
 
   /// The transport's own collectives among `ranks`, who all call it.
   virtual std::unique_ptr<Island> make_island(std::span<const int> ranks) = 0;
-  /// Whether it says that buffers may lie in a GPU's memory.
-  virtual bool takes_device_memory() const { return false; }
+  /// Whether it says that buffers may lie in a GPU's memory; nothing if it cannot be asked.
+  virtual std::optional<bool> takes_device_memory() const { return false; }
 
   /// The bytes handed over for `peer` so far under reserved tags.
   virtual std::int64_t bytes_sent(Rank peer) const = 0;

@@ -237,7 +237,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"comm.cuda_aware",
      "With `true`, embeddings go from a GPU's memory straight to MPI, and with `false` they are first copied to the "
      "host's memory. With `auto`, they go straight if Open MPI says that it supports this and NCCL is not in use, "
-     "since the two together can deadlock."},
+     "since the two together can deadlock. `true` is refused if Open MPI says that it does not."},
     {"output",
      "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the "
      "configuration file without its ending."},

@@ -124,6 +124,6 @@ def check(model: torch.nn.Module, graph: _engine.DatasetInfo) -> int:
         if not (difference := _difference(model, _Sample.draw(graph, vertices, seed))):
             return outputs
     raise InputError(
-        f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, {difference}; "
-        "look for state that it changes in each pass, or for randomness that is not torch's"
+        f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, "
+        f"{difference}; look for state that it changes in each pass, or for randomness that is not torch's"
     )

@@ -176,9 +176,9 @@ class Recorder(TorchFunctionMode):
             raise Inexact("it passes `out` to a function on the rows; assign the result instead")
         if torch.is_autocast_enabled(self.device.type):
             raise Inexact("it computes under autocast, and Graft computes in float32")
-        if self._trains and not torch.is_grad_enabled():
-            if any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame in calling_frames()):
-                raise Inexact("it has an autograd.Function of its own on the rows; use torch's functions, and detach")
+        frames = calling_frames() if self._trains and not torch.is_grad_enabled() else ()
+        if any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame in frames):
+            raise Inexact("it has an autograd.Function of its own on the rows; use torch's functions, and detach")
 
     def _change(self, target: Any, result: Node | torch.Tensor) -> torch.Tensor:
         if not isinstance(result, Node):

@@ -9,7 +9,7 @@ class CpuDevice final : public Device {
  public:
   std::string name() const override { return "cpu " + instruction_set(); }
   Gpu* gpu() const override { return nullptr; }
-  int cuda_index() const override { return -1; }
+  const GpuInfo* gpu_info() const override { return nullptr; }
 
   std::shared_ptr<float> allocate(std::int64_t count) override { return make_buffer<float>(count); }
   ConstMatrix resident(ConstMatrix structure) override { return structure; }
@@ -66,6 +66,9 @@ class CpuDevice final : public Device {
                          : kind == LossKind::squared_error ? squared_error(job)
                                                            : binary_cross_entropy(job);
     return [total] { return total; };
+  }
+  Later<PredictionCounts> count_predictions(LossKind kind, const LossJob& job) override {
+    return [counts = graft::count_predictions(kind, job)] { return counts; };
   }
 };
 

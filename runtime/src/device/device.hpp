@@ -8,6 +8,7 @@
 #include "core/src/kernels/aggregate.hpp"
 #include "core/src/kernels/edges.hpp"
 #include "core/src/kernels/loss.hpp"
+#include "core/src/kernels/prediction_counts.hpp"
 #include "core/src/kernels/product.hpp"
 #include "runtime/src/device/gpu/gpu.hpp"
 
@@ -32,8 +33,9 @@ class Device {
   virtual std::string name() const = 0;
   /// None for the processor.
   virtual Gpu* gpu() const = 0;
-  /// LibTorch's number for it; -1 if its memory is the host's.
-  virtual int cuda_index() const = 0;
+  /// Null for the processor.
+  virtual const GpuInfo* gpu_info() const = 0;
+  bool is_emulated() const { return gpu_info() != nullptr && gpu_info()->emulated; }
   /// Whether products take a list of rows. A GPU is quicker with all rows at once.
   bool takes_row_lists() const { return gpu() == nullptr; }
 
@@ -63,6 +65,8 @@ class Device {
   virtual void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
                                 ConstMatrix gradient, Matrix in_gradient) = 0;
   virtual Later<double> loss(LossKind kind, const LossJob& job) = 0;
+  /// It reads the job's scores, labels and split alone.
+  virtual Later<PredictionCounts> count_predictions(LossKind kind, const LossJob& job) = 0;
 };
 
 /// The processor, which has no state.
@@ -70,5 +74,9 @@ Device& cpu_device();
 
 /// For one thread at a time.
 std::unique_ptr<Device> make_gpu_device(const GpuInfo& info);
+
+/// While the result lives, LibTorch and Graft give the calling thread's kernels a stream of their own. The default one
+/// would wait for every other stream of the process that is not marked otherwise.
+std::shared_ptr<void> use_own_stream(const Device& gpu);
 
 }  // namespace graft

@@ -53,4 +53,13 @@ DeviceChoice choose_devices(std::span<const DeviceWish> wishes, std::span<const 
   return choice;
 }
 
+std::string check_cuda_aware(Toggle wish, std::optional<bool> answer) {
+  if (wish != Toggle::on || answer.value_or(false)) return "";
+  if (!answer)
+    return "comm.cuda_aware=true, and this MPI cannot be asked whether it is; if the job crashes, set it to false";
+  throw InputError(
+      "comm.cuda_aware=true, and MPI says that it does not take a GPU's memory; set the key to auto, or use a "
+      "CUDA-aware MPI (conda-forge's Open MPI is one with OMPI_MCA_opal_cuda_support=true)");
+}
+
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/src/config/device_options.hpp"
+#include "core/src/config/toggle.hpp"
 #include "runtime/src/device/gpu/gpu.hpp"
 
 namespace graft {
@@ -29,5 +30,9 @@ struct DeviceChoice {
 /// for `cuda` gets the least used GPU; then each `auto` gets a GPU that nobody has, while there is one, since sharing
 /// gains nothing. Throws InputError for a wish that cannot be met.
 DeviceChoice choose_devices(std::span<const DeviceWish> wishes, std::span<const DeviceOffer> offers);
+
+/// For comm.cuda_aware and MPI's own `answer`, if it gives one. Throws InputError if they contradict each other, and
+/// returns a warning if the key cannot be checked.
+std::string check_cuda_aware(Toggle wish, std::optional<bool> answer);
 
 }  // namespace graft

@@ -34,7 +34,7 @@ bool has_finite_values(const at::Tensor& tensor) {
 }
 
 at::Tensor new_matrix(const Device& device, std::int64_t rows, std::int64_t width) {
-  if (device.cuda_index() >= 0) return at::empty({rows, width}, floats_on(device));
+  if (device.gpu() != nullptr) return at::empty({rows, width}, floats_on(device));
   return at::Tensor(at::detail::empty_generic({rows, width}, &pool_allocator(),
                                               c10::DispatchKeySet(c10::DispatchKey::CPU), at::kFloat, std::nullopt));
 }

@@ -10,8 +10,9 @@
 namespace graft {
 
 inline at::Device torch_device(const Device& device) {
-  return device.cuda_index() < 0 ? at::Device(at::kCPU)
-                                 : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(device.cuda_index()));
+  const GpuInfo* gpu = device.gpu_info();
+  if (gpu == nullptr) return at::kCPU;
+  return {gpu->emulated ? at::kPrivateUse1 : at::kCUDA, static_cast<at::DeviceIndex>(gpu->index)};
 }
 
 inline at::TensorOptions floats_on(const Device& device) { return at::dtype(at::kFloat).device(torch_device(device)); }

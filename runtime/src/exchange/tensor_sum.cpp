@@ -14,16 +14,16 @@ Later<at::Tensor> start_sum(Device& device, Collectives& collectives, const at::
   const auto owner = std::make_shared<std::pair<at::Tensor, std::shared_ptr<float>>>(sum, staged);
   Collectives::Gate gate;
   if (gpu != nullptr) {
-    gpu->copies_await_kernels();
-    if (staged) gpu->copy(staged.get(), values.data(), values.size_bytes());
-    gate = [gpu](Transport::Callback start) { gpu->after_copies(std::move(start)); };
+    gpu->await(Queue::kDownloads, Queue::kKernels);
+    if (staged) gpu->download(staged.get(), values.data(), values.size_bytes());
+    gate = [gpu](Transport::Callback start) { gpu->after(Queue::kDownloads, std::move(start)); };
   }
   return [=, done = collectives.all_reduce({staged ? staged.get() : values.data(), values.size()}, owner, gate)] {
     done->wait();
     if (!staged) return owner->first;
-    gpu->copy(values.data(), staged.get(), values.size_bytes());
-    gpu->kernels_await_copies();
-    gpu->after_copies([owner] {});
+    gpu->upload(values.data(), staged.get(), values.size_bytes());
+    gpu->await(Queue::kKernels, Queue::kUploads);
+    gpu->after(Queue::kUploads, [owner] {});
     return owner->first;
   };
 }

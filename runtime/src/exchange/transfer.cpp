@@ -45,9 +45,9 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
       for (int index = 0; index < count_of(self->route_.layout->incoming); ++index) self->receive(index);
     };
     // Kernels that are still queued may use the memory that the inbox has just been given.
-    if (gpu_ != nullptr) gpu_->copies_await_kernels();
+    if (staged_) gpu_->await(Queue::kUploads, Queue::kKernels);
     if (gpu_ == nullptr || staged_) return transport_->post(receive_all);
-    gpu_->after_copies([transport = transport_, receive_all] { transport->post(receive_all); });
+    gpu_->after(Queue::kKernels, [transport = transport_, receive_all] { transport->post(receive_all); });
   }
 
   void seed_on_host(const ChunkLayout::Batch& batch, ConstMatrix h) {
@@ -63,10 +63,10 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
   /// One kernel forms all rows. Each batch leaves as soon as it has been copied.
   void seed_on_gpu(Device& device, ConstMatrix h) {
     device.aggregate(seeding(h));
-    gpu_->copies_await_kernels();
+    gpu_->await(Queue::kDownloads, Queue::kKernels);
     for (const ChunkLayout::Batch& batch : route_.layout->batches) {
       for (const Message& rows : batch.runs) outbox_.copy_to_wire(rows);
-      gpu_->after_copies([self = shared_from_this(), &batch] { self->release(batch); });
+      gpu_->after(Queue::kDownloads, [self = shared_from_this(), &batch] { self->release(batch); });
     }
   }
 
@@ -74,8 +74,8 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
   ConstMatrix wait() {
     unfinished_.wait();
     if (staged_) {
-      gpu_->kernels_await_copies();
-      gpu_->after_copies([self = shared_from_this()] {});
+      gpu_->await(Queue::kKernels, Queue::kUploads);
+      gpu_->after(Queue::kUploads, [self = shared_from_this()] {});  // which keeps the pinned memory
     }
     return inbox_.on_device();
   }

@@ -23,6 +23,16 @@ std::string describe_steps(const Workload& workload) {
          (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
 }
 
+/// As GradientSums does with buckets: none travels before the first step's backward pass has ended.
+void sum_gradients_last(Workload& training) {
+  const double bytes = training.gradient_bytes();
+  for (StepWork& step : training.steps) {
+    step.gradient_bytes = step.deferrable_bytes = 0;
+    step.weight_gradients_per_input = step.weight_gradients_per_target = {};
+  }
+  training.steps.front().gradient_bytes = bytes;
+}
+
 }  // namespace
 
 std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const CommOptions& options) {
@@ -37,10 +47,12 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
   const std::vector<int> owners =
       options.parts.empty() ? std::vector<int>() : read_parts(options.parts, *job.dataset, cluster.size());
   const std::vector<PurposeBits> needed_for = job.task->needed_outputs(*job.dataset);
+  std::vector<Workload> workloads = job.workloads;
+  if (may_use_nccl(cluster, job.config->comm)) sum_gradients_last(workloads[kTraining]);
   return make_plan({.graph = &job.dataset->graph,
                     .needed_for = needed_for,
                     .cluster = cluster,
-                    .workloads = job.workloads,
+                    .workloads = workloads,
                     .options = options,
                     .purposes = job.purposes,
                     .owners = owners,

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <map>
 
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
@@ -27,10 +28,21 @@ Platform::Platform(Transport& transport, const Config& config)
       DeviceOffer{hosts_[rank].name, !cuda_version().empty(), wants_gpu ? list_gpus() : std::vector<GpuInfo>()});
   agree(transport, [&] { devices_ = choose_devices(config.device, offers); });
   if (rank == 0 && !devices_.warnings.empty()) spdlog::warn("{}", devices_.warnings.front());
+  agree(transport, [&] { refuse_unaware_mpi(); });
   const std::optional<GpuInfo>& gpu = devices_.gpus[rank];
   if (!gpu) return;
   gpu_device_ = make_gpu_device(*gpu);
+  own_stream_ = use_own_stream(*gpu_device_);
   free_device_bytes_ = gpu_device_->gpu()->free_bytes();
+}
+
+/// An MPI that is not CUDA-aware would crash on a GPU's memory. An emulated GPU has a stand-in for one that is.
+void Platform::refuse_unaware_mpi() const {
+  const std::optional<GpuInfo>& gpu = devices_.gpus[transport_->rank()];
+  if (!gpu || gpu->emulated || planes_ || transport_->size() == 1) return;
+  if (const std::string warning = check_cuda_aware(options_.cuda_aware, transport_->takes_device_memory());
+      !warning.empty())
+    spdlog::warn("rank {}: {}", transport_->rank(), warning);
 }
 
 double Platform::device_bytes() const {
@@ -69,20 +81,33 @@ Cluster Platform::measure() const {
 
 std::unique_ptr<Collectives> Platform::connect(const CollectivePlan& plan) {
   const int island = plan.island_of(transport_->rank());
-  // NCCL refuses two ranks on one GPU.
+  // NCCL refuses two ranks on one GPU. Emulated ones have it only where a test has registered a stand-in.
+  const bool is_emulated = device().is_emulated();
+  const std::string nccl_name = is_emulated ? "emulated nccl" : "nccl";
   const auto has_own_gpu = [&](int rank) {
     const std::optional<GpuInfo>& gpu = devices_.gpus[rank];
-    return gpu && !gpu->emulated && devices_.sharers[rank] == 1;
+    return gpu && gpu->emulated == is_emulated && devices_.sharers[rank] == 1;
   };
 
-  const bool nccl = gpu_device_ && island >= 0 && std::ranges::all_of(plan.islands[island], has_own_gpu);
+  const bool nccl = gpu_device_ && island >= 0 && has_island_library(nccl_name) &&
+                    std::ranges::all_of(plan.islands[island], has_own_gpu);
   const std::string library =
-      options_.islands != IslandChoice::automatic ? name_of(options_.islands) : (nccl ? "nccl" : "mpi");
+      options_.islands != IslandChoice::automatic ? name_of(options_.islands) : (nccl ? nccl_name : "mpi");
+  const bool has_nccl_peers = library == nccl_name && plan.islands[island].size() > 1;
+  uses_nccl_ = std::ranges::max(all_gather(*transport_, has_nccl_peers ? 1 : 0)) == 1;
+
   // An MPI that waits for the device while NCCL's kernels wait for a peer can deadlock.
-  const bool is_safe = transport_->takes_device_memory() && (library != "nccl" || plan.islands[island].size() == 1);
+  const bool is_safe = transport_->takes_device_memory().value_or(false) && !has_nccl_peers;
   sends_from_device_ = gpu_device_ && !planes_ &&
                        (options_.cuda_aware == Toggle::automatic ? is_safe : options_.cuda_aware == Toggle::on);
   return std::make_unique<Collectives>(*transport_, plan, library);
+}
+
+bool may_use_nccl(const Cluster& cluster, const CommOptions& options) {
+  if (options.islands != IslandChoice::automatic) return false;
+  std::map<std::string, int> gpus;  // by host
+  return std::ranges::any_of(
+      cluster.ranks, [&](const RankSpec& rank) { return rank.device == DeviceKind::cuda && ++gpus[rank.host] > 1; });
 }
 
 IslandReach reach_of(const CommOptions& options) {

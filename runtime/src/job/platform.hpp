@@ -28,6 +28,8 @@ class Platform {
   std::span<const Host> hosts() const { return hosts_; }
   /// Whether rows travel from and to the GPU's memory, with no copy on the host.
   bool sends_from_device() const { return sends_from_device_; }
+  /// Whether any island of the latest `connect` does.
+  bool uses_nccl() const { return uses_nccl_; }
   bool compresses_slow_links() const { return options_.compress == Compression::bf16; }
   /// How much of its GPU has been taken since the start; 0 on the processor.
   double device_bytes() const;
@@ -40,6 +42,8 @@ class Platform {
   std::unique_ptr<Collectives> connect(const CollectivePlan& plan);
 
  private:
+  void refuse_unaware_mpi() const;
+
   Transport* transport_;  // the planes, if there are any
   std::shared_ptr<PlaneTransport> planes_;
   CommOptions options_;
@@ -47,9 +51,14 @@ class Platform {
   std::unique_ptr<ComputeSettings> settings_;
   DeviceChoice devices_;
   std::unique_ptr<Device> gpu_device_;
+  std::shared_ptr<void> own_stream_;
   double free_device_bytes_ = 0;
+  bool uses_nccl_ = false;
   bool sends_from_device_ = false;
 };
+
+/// Whether `connect` may give an island of this cluster NCCL.
+bool may_use_nccl(const Cluster& cluster, const CommOptions& options);
 
 /// How far the islands of a job with these settings may reach.
 IslandReach reach_of(const CommOptions& options);

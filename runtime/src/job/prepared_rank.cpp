@@ -24,6 +24,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
   }
 
   collectives_ = platform.connect(plan.collectives);
+  sums_in_buckets_ = platform.uses_nccl();
   exchange_ = {.transport = &platform.transport(),
                .compress_slow_links = platform.compresses_slow_links(),
                .collectives = collectives_.get(),

@@ -38,6 +38,9 @@ class PreparedRank {
   Device& device() const { return *device_; }
   Collectives& collectives() const { return *collectives_; }
 
+  /// The same on all ranks; see GradientSums.
+  bool sums_in_buckets() const { return sums_in_buckets_; }
+
   /// False if the plan leaves this rank out. It then runs no pass.
   bool has_work() const { return collectives_->plan().includes(transport().rank()); }
 
@@ -49,6 +52,7 @@ class PreparedRank {
   TracedModel traced_;
   std::int64_t vertices_;
   std::int64_t output_width_;
+  bool sums_in_buckets_ = false;
   std::unique_ptr<Collectives> collectives_;
   FeatureStore features_;
   std::map<Purpose, PreparedSchedule> schedules_;

@@ -45,24 +45,6 @@ std::optional<double> roc_auc(const MetricCounts& counts, std::size_t column, st
   return pairs == 0 ? std::nullopt : std::optional(wins / pairs);
 }
 
-void observe_labels(std::span<const float> scores, const float* labels, LabelKind task, MetricCounts& counts) {
-  bool all_right = true;
-  for (std::size_t column = 0; column < scores.size(); ++column) {
-    if (std::isnan(labels[column])) continue;
-    if (task == LabelKind::regression) {
-      counts.squared_errors[column] += std::pow(static_cast<double>(scores[column]) - labels[column], 2);
-      ++counts.actual[column];
-      continue;
-    }
-    const double predicted = scores[column] > 0 ? 1 : 0;
-    counts.hits[column] += predicted * labels[column];
-    counts.predicted[column] += predicted;
-    counts.actual[column] += labels[column];
-    all_right = all_right && predicted == labels[column];
-  }
-  counts.correct += all_right ? 1 : 0;
-}
-
 std::vector<Metric> default_metrics(const DataSchema& schema) {
   if (schema.task == LabelKind::regression) return {Metric::rmse};
   if (schema.task == LabelKind::multilabel) return {Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
@@ -112,17 +94,9 @@ void Metrics::warn_if_blind() const {
       percent_text(share), name_of(names_.front()));
 }
 
-void Metrics::observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const {
+/// Each class against the rest. Log-odds rank as probabilities do, and are not rounded to 1.
+void Metrics::add_log_odds(std::span<const float> scores, Index label, MetricCounts& counts) const {
   const Index best = best_class(scores);
-  ++counts.predicted[best];
-  ++counts.actual[label];
-  if (best == label) {
-    ++counts.hits[label];
-    ++counts.correct;
-  }
-
-  if (!ranks) return;
-  // Each class against the rest. Log-odds rank as probabilities do, and are not rounded to 1.
   const auto term = [&](Index column) { return std::exp(static_cast<double>(scores[column]) - scores[best]); };
   double others = 0;
   for (Index column = 0; column < info_->schema.outputs; ++column) others += column == best ? 0 : term(column);
@@ -133,28 +107,38 @@ void Metrics::observe_class(std::span<const float> scores, Index label, bool ran
   }
 }
 
-MetricCounts Metrics::observe(ConstMatrix scores, const Supervision& supervision, Split split) const {
-  const LabelKind task = info_->schema.task;
-  const bool ranks = split != kTrain && has(Metric::roc_auc);
+void Metrics::add_ranked(ConstMatrix scores, const Supervision& supervision, Split split, MetricCounts& counts) const {
   const ConstMatrix labels = supervision.label_rows();
-  MetricCounts counts;
-  counts.actual.resize(scores.width);
-  (task == LabelKind::regression ? counts.squared_errors : counts.hits).resize(scores.width);
-  counts.predicted = counts.hits;
   for (std::int64_t row = 0; row < scores.rows; ++row) {
     if ((supervision.splits[row] & bit_of(split)) == 0) continue;
     const std::span own(scores.row(row), scores.row(row + 1));
-    ++counts.rows;
-    if (task == LabelKind::multiclass) {
-      observe_class(own, static_cast<Index>(*labels.row(row)), ranks, counts);
-      continue;
+    if (info_->schema.task == LabelKind::multiclass) {
+      add_log_odds(own, static_cast<Index>(*labels.row(row)), counts);
+    } else {
+      counts.scores.insert(counts.scores.end(), own.begin(), own.end());
+      counts.truths.insert(counts.truths.end(), labels.row(row), labels.row(row + 1));
     }
-    observe_labels(own, labels.row(row), task, counts);
-    if (!ranks) continue;
-    counts.scores.insert(counts.scores.end(), own.begin(), own.end());
-    counts.truths.insert(counts.truths.end(), labels.row(row), labels.row(row + 1));
   }
-  return counts;
+}
+
+Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const Supervision& supervision,
+                                     Split split) const {
+  const LossJob job{.scores = scores, .labels = supervision.label_rows(), .splits = supervision.splits, .split = split};
+  const Later<PredictionCounts> pending = device.count_predictions(loss_kind_of(info_->schema.task), job);
+  const Later<ConstMatrix> ranked = split != kTrain && has(Metric::roc_auc) ? device.fetch(scores) : nullptr;
+
+  return [this, pending, ranked, &supervision, split] {
+    PredictionCounts counted = pending();
+    MetricCounts counts{.rows = counted.rows, .correct = counted.correct, .actual = std::move(counted.actual)};
+    if (info_->schema.task == LabelKind::regression) {
+      counts.squared_errors = std::move(counted.hits);
+    } else {
+      counts.hits = std::move(counted.hits);
+      counts.predicted = std::move(counted.predicted);
+    }
+    if (ranked) add_ranked(ranked(), supervision, split, counts);
+    return counts;
+  };
 }
 
 std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, Split split) const {

@@ -21,13 +21,15 @@ class Metrics {
   /// Warns of a metric that these splits cannot give, or that cannot tell a good epoch from a bad one.
   void warn_if_blind() const;
 
-  /// All but the loss. The training split leaves out ROC-AUC, whose scores would have to travel in every epoch.
-  MetricCounts observe(ConstMatrix scores, const Supervision& supervision, Split split) const;
+  /// All but the loss, from scores on the device. The training split leaves out ROC-AUC, whose scores would have to
+  /// travel in every epoch.
+  Later<MetricCounts> observe(Device& device, ConstMatrix scores, const Supervision& supervision, Split split) const;
   /// Appends the metrics that are defined: none for an empty split, and no ROC-AUC with one class.
   void report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const;
 
  private:
-  void observe_class(std::span<const float> scores, Index label, bool ranks, MetricCounts& counts) const;
+  void add_log_odds(std::span<const float> scores, Index label, MetricCounts& counts) const;
+  void add_ranked(ConstMatrix scores, const Supervision& supervision, Split split, MetricCounts& counts) const;
   std::optional<double> compute(Metric name, const MetricCounts& counts, Split split) const;
 
   std::vector<Metric> names_;

@@ -19,6 +19,11 @@ ConstMatrix Supervision::label_rows() const {
   return {labels.data(), std::ssize(splits), splits.empty() ? 0 : std::ssize(labels) / std::ssize(splits)};
 }
 
+LossKind loss_kind_of(LabelKind task) {
+  if (task == LabelKind::multiclass) return LossKind::cross_entropy;
+  return task == LabelKind::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error;
+}
+
 Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
     : info_(&info),
       class_weights_(options.class_weights.begin(), options.class_weights.end()),
@@ -58,9 +63,7 @@ Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervis
     job.scale = 1 / training_total_;
     job.class_weights = class_weights_;
   }
-  const LabelKind task = info_->schema.task;
-  if (task == LabelKind::multiclass) return device.loss(LossKind::cross_entropy, job);
-  return device.loss(task == LabelKind::multilabel ? LossKind::binary_cross_entropy : LossKind::squared_error, job);
+  return device.loss(loss_kind_of(info_->schema.task), job);
 }
 
 }  // namespace graft

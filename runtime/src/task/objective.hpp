@@ -23,6 +23,8 @@ struct Supervision {
 
 void fields(auto& archive, MaybeConst<Supervision> auto& self) { archive(self.labels, self.splits); }
 
+LossKind loss_kind_of(LabelKind task);
+
 /// The task's loss: cross-entropy, binary cross-entropy or the squared error, as a mean over the whole graph's split.
 class Objective {
  public:

@@ -31,8 +31,8 @@ class Scorer {
 
   /// Also writes the loss's gradient. Both matrices lie on the device.
   virtual Later<double> loss(ConstMatrix outputs, Split split, Matrix gradient) = 0;
-  /// All but the loss, from outputs in the host's memory.
-  virtual MetricCounts count(ConstMatrix outputs, Split split) const = 0;
+  /// All but the loss. The outputs lie on the device, and live until the result has been taken.
+  virtual Later<MetricCounts> count(ConstMatrix outputs, Split split) = 0;
 };
 
 /// What the model's outputs are for. The planner and the trainer know labels, losses and metrics through this alone.

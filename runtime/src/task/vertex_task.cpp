@@ -19,8 +19,8 @@ class VertexScorer final : public Scorer {
     return objective_->loss(*device_, outputs, supervision_, split, gradient);
   }
 
-  MetricCounts count(ConstMatrix outputs, Split split) const override {
-    return metrics_->observe(outputs, supervision_, split);
+  Later<MetricCounts> count(ConstMatrix outputs, Split split) override {
+    return metrics_->observe(*device_, outputs, supervision_, split);
   }
 
  private:

@@ -16,13 +16,15 @@ GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferre
     : rank_(&rank) {
   if (rank.collectives().plan().has_one_rank()) return;
   for (std::size_t index = 0; const at::Tensor& parameter : rank.model().parameters()) {
+    const bool is_only_in_blocks = rank.trace().is_only_in_blocks.at(index);
     const int step = rank.trace().first_steps.at(index++);
     if (!parameter.requires_grad()) continue;
     Hooked& hooked = hooked_.emplace_back(Hooked{.parameter = parameter, .step = step});
-    hooked.is_streamed = std::ranges::count(streamed_steps, step) > 0;
+    hooked.is_streamed = !rank.sums_in_buckets() && std::ranges::count(streamed_steps, step) > 0;
+    hooked.is_held = rank.sums_in_buckets() || !is_only_in_blocks;
     hooked.hook =
         parameter.register_hook([this, &hooked](const at::Tensor& gradient) { on_gradient(hooked, gradient); });
-    if (step == 0 || step >= count_of(deferred_bytes)) continue;
+    if (rank.sums_in_buckets() || step == 0 || step >= count_of(deferred_bytes)) continue;
     hooked.deferred_values =
         std::clamp<std::int64_t>(deferred_bytes[step] / parameter.element_size(), 0, parameter.numel());
     deferred_bytes[step] -= hooked.deferred_values * parameter.element_size();
@@ -61,12 +63,50 @@ void GradientSums::stop_streaming(Hooked& hooked) {
   hooked.sum = {};
 }
 
-void GradientSums::on_gradient(Hooked& hooked, const at::Tensor& gradient) const {
+void GradientSums::on_gradient(Hooked& hooked, const at::Tensor& gradient) {
   // Autograd makes a new tensor where it adds the gradients of several uses.
   if (hooked.sum.own.defined() && !hooked.sum.own.is_same(gradient)) stop_streaming(hooked);
   hooked.sum.is_from_autograd = true;
   hooked.sum.own = gradient;
+  if (hooked.is_held) return;
+  start_held();
   start_up_to(hooked.sum, gradient.numel() - hooked.deferred_values);
+}
+
+void GradientSums::start_held() {
+  for (Hooked& hooked : hooked_) {
+    if (hooked.is_held && hooked.sum.is_from_autograd) start_up_to(hooked.sum, hooked.parameter.numel());
+  }
+}
+
+void GradientSums::sum_in_buckets() {
+  constexpr std::int64_t kBucketValues = 8 << 20;
+  std::vector<Sum*> bucket;
+  std::int64_t values = 0;
+  const auto start = [&] {
+    std::vector<at::Tensor> gradients;
+    gradients.reserve(bucket.size());
+    for (const Sum* sum : bucket) gradients.push_back(sum->own.detach().flatten());
+    const auto total = std::make_shared<std::pair<Later<at::Tensor>, at::Tensor>>(
+        start_sum(rank_->device(), rank_->collectives(), at::cat(gradients)), at::Tensor());
+    for (std::int64_t first = 0; Sum* sum : std::exchange(bucket, {})) {
+      sum->started_values = sum->own.numel();
+      sum->parts.emplace_back([total, first, count = sum->started_values] {
+        if (!total->second.defined()) total->second = total->first();
+        return total->second.narrow(0, first, count);
+      });
+      first += sum->started_values;
+    }
+    values = 0;
+  };
+
+  for (Hooked& hooked : hooked_) {
+    if (!hooked.sum.is_from_autograd) continue;
+    bucket.push_back(&hooked.sum);
+    values += hooked.parameter.numel();
+    if (values >= kBucketValues) start();
+  }
+  if (!bucket.empty()) start();
 }
 
 void GradientSums::complete(Hooked& hooked) {
@@ -92,6 +132,8 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
   }
 
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);
+  if (rank_->sums_in_buckets()) sum_in_buckets();
+  start_held();
   for (Hooked& hooked : hooked_) {
     if (hooked.sum.own.defined() && !hooked.sum.is_from_autograd) stop_streaming(hooked);  // the model detached it
     if (hooked.deferred_values == 0 || !hooked.sum.own.defined()) {

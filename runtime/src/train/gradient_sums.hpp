@@ -10,6 +10,12 @@ namespace graft {
 /// Sums each parameter's gradient over the ranks, starting as soon as autograd has it. The ends of some are *deferred*,
 /// as the plan says: they travel last, so that the next forward pass can start without them. Others are
 /// *streamed*: their sum starts before autograd has them.
+///
+/// All ranks must start the sums in one order, and LibTorch's own operations may give their gradients in another on
+/// each device, or on a rank without rows. So those are *held* until a Block's function next gives one, and are then
+/// started in the parameters' order. Where an island uses NCCL, all wait for the end of the backward pass and go in
+/// *buckets*: a collective that waits on the GPU for a peer would block any call that synchronises it, and so the rows
+/// that the peer is waiting for.
 class GradientSums final : public GradientStream {
  public:
   /// `deferred_bytes` and `streamed_steps` are the plan's. The first is empty for a caller that needs all gradients
@@ -45,12 +51,15 @@ class GradientSums final : public GradientStream {
     int step = 0;
     std::int64_t deferred_values = 0;
     bool is_streamed = false;
+    bool is_held = false;  // when autograd has its gradient
     unsigned hook = 0;
     Sum sum;
   };
 
   void start_up_to(Sum& sum, std::int64_t values) const;
-  void on_gradient(Hooked& hooked, const at::Tensor& gradient) const;
+  void on_gradient(Hooked& hooked, const at::Tensor& gradient);
+  void start_held();
+  void sum_in_buckets();
   static void stop_streaming(Hooked& hooked);
   static void complete(Hooked& hooked);
 

@@ -3,6 +3,7 @@
 #include <torch/optim/adam.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include <graft/runtime/model.hpp>
 
@@ -14,14 +15,20 @@ namespace {
 
 class Adam final : public Optimizer {
  public:
-  Adam(const Model& model, const TrainOptions& options)
+  Adam(const Model& model, const TrainOptions& options, Gpu* gpu)
       : options_(&options),
+        gpu_(gpu),
         parameters_(model.parameters()),
         adam_(parameters_, torch::optim::AdamOptions(options.lr).weight_decay(options.weight_decay)) {}
 
   double rate(std::int64_t epoch) const override { return learning_rate(*options_, epoch); }
   void set_epoch(std::int64_t epoch) override { adam_.param_groups().front().options().set_lr(rate(epoch)); }
-  void step() override { adam_.step(); }
+  void step() override {
+    if (gpu_ == nullptr) return static_cast<void>(adam_.step());
+    for (const at::Tensor& parameter : parameters_) {
+      if (parameter.grad().defined()) step_on_gpu(parameter);
+    }
+  }
 
   /// Once a second moment has overflowed, its parameter never moves again.
   bool is_finite() const override {
@@ -56,15 +63,47 @@ class Adam final : public Optimizer {
   }
 
  private:
+  /// One kernel in place of LibTorch's eight, on the same state.
+  void step_on_gpu(const at::Tensor& parameter) {
+    const at::Tensor values = parameter.detach();
+    auto& stored = adam_.state()[parameter.unsafeGetTensorImpl()];
+    if (!stored) {
+      auto fresh = std::make_unique<torch::optim::AdamParamState>();
+      fresh->exp_avg(values.new_zeros(values.sizes())).exp_avg_sq(values.new_zeros(values.sizes()));
+      stored = std::move(fresh);
+    }
+    auto& state = dynamic_cast<torch::optim::AdamParamState&>(*stored);
+    state.step(state.step() + 1);
+
+    const auto& options = dynamic_cast<const torch::optim::AdamOptions&>(adam_.param_groups().front().options());
+    const auto [mean_beta, square_beta] = options.betas();
+    const auto column_of = [](const at::Tensor& tensor) { return Matrix{tensor.data_ptr<float>(), tensor.numel(), 1}; };
+    const at::Tensor gradient = parameter.grad().contiguous();
+    const at::Tensor updated = values.contiguous();
+    gpu_->run(gpu::AdamStep{.gradient = column_of(gradient),
+                            .mean = column_of(state.exp_avg()),
+                            .square = column_of(state.exp_avg_sq()),
+                            .out = column_of(updated),
+                            .weight_decay = static_cast<float>(options.weight_decay()),
+                            .mean_rate = static_cast<float>(1 - mean_beta),
+                            .square_rate = static_cast<float>(1 - square_beta),
+                            .step_size = static_cast<float>(options.lr() / (1 - std::pow(mean_beta, state.step()))),
+                            .square_correction = static_cast<float>(std::sqrt(1 - std::pow(square_beta, state.step()))),
+                            .epsilon = static_cast<float>(options.eps())});
+    if (!values.is_contiguous()) values.copy_(updated);
+    values.unsafeGetTensorImpl()->bump_version();
+  }
+
   const TrainOptions* options_;
+  Gpu* gpu_;
   std::vector<at::Tensor> parameters_;
   torch::optim::Adam adam_;
 };
 
 }  // namespace
 
-std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options) {
-  return std::make_unique<Adam>(model, options);
+std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device) {
+  return std::make_unique<Adam>(model, options, device.gpu());
 }
 
 }  // namespace graft

@@ -8,6 +8,7 @@
 
 namespace graft {
 
+class Device;
 class Model;
 
 /// Updates a model's parameters from their gradients, alike on every rank.
@@ -31,6 +32,6 @@ class Optimizer {
 };
 
 /// Adam, as the options ask. They must outlive it.
-std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options);
+std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device);
 
 }  // namespace graft

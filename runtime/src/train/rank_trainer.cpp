@@ -51,7 +51,8 @@ RankTrainer::RankTrainer(const SetUp& ready, const TrainOptions& options, const 
       task_(ready.task.get()),
       options_(&options),
       sums_(*rank_, ready.plan.deferred_bytes, ready.plan.streamed_steps),
-      optimizer_(custom.optimizer ? custom.optimizer(rank_->model()) : make_adam(rank_->model(), options)),
+      optimizer_(custom.optimizer ? custom.optimizer(rank_->model())
+                                  : make_adam(rank_->model(), options, rank_->device())),
       training_(task_->scorer(ready.supervision, rank_->outputs(kTraining), rank_->device())),
       evaluation_(task_->scorer(ready.supervision, rank_->outputs(kEvaluation), rank_->device())),
       own_losses_(make_own_losses(ready, custom)) {}
@@ -148,7 +149,7 @@ void RankTrainer::train(Part& part) {
 
   const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
-  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
+  const Later<MetricCounts> counts = training_->count(matrix_of(scores), kTrain);
   const Later<double> loss = backward(scores);
   set_offer({});
 
@@ -156,7 +157,7 @@ void RankTrainer::train(Part& part) {
     const Timed updating(time_, "update");
     optimizer_->set_epoch(done_);
     optimizer_->step();
-    part.splits[kTrain] = training_->count(fetched(), kTrain);
+    part.splits[kTrain] = counts();
     part.splits[kTrain].loss = loss();
     if (Gpu* gpu = device.gpu()) gpu->wait();
   }
@@ -181,12 +182,10 @@ void RankTrainer::evaluate(Part& part) {
   const Stopwatch watch;
   TimeSpent time{.timeline = time_.timeline};
   const Timed timed(time, "evaluate");
-  Device& device = rank_->device();
 
   const at::Tensor scores = forward(kEvaluation, 0, time);
-  const Later<ConstMatrix> fetched = device.fetch(matrix_of(scores));
   for (const Split split : {kValidation, kTest}) {
-    MetricCounts& counts = part.splits[split] = evaluation_->count(fetched(), split);
+    MetricCounts& counts = part.splits[split] = evaluation_->count(matrix_of(scores), split)();
     if (std::ranges::count(task_->metrics(), Metric::loss) > 0)
       counts.loss = evaluation_loss(scores, split, counts.rows);
   }

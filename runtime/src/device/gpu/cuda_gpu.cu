@@ -13,8 +13,6 @@ namespace {
 constexpr int kLeastCapability = 75;  // Turing
 constexpr int kThreadsPerBlock = 128;
 constexpr std::int64_t kMostBlocks = 1 << 30;
-/// LibTorch's default stream, on which its products run and its memory is handed out.
-const cudaStream_t kKernelStream = cudaStreamLegacy;
 
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -38,12 +36,14 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
 }
 
 struct Launch {
+  cudaStream_t stream;
+
   template <class Kernel>
   void operator()(const Kernel& kernel) const {
     const std::int64_t threads = kernel.threads();
     if (threads == 0) return;
     const std::int64_t blocks = std::min(kMostBlocks, (threads + kThreadsPerBlock - 1) / kThreadsPerBlock);
-    run_threads<<<static_cast<unsigned>(blocks), kThreadsPerBlock, 0, kKernelStream>>>(kernel, threads);
+    run_threads<<<static_cast<unsigned>(blocks), kThreadsPerBlock, 0, stream>>>(kernel, threads);
     check(cudaGetLastError());
   }
 };
@@ -61,9 +61,10 @@ Event record(cudaStream_t stream) {
 
 class CudaGpu final : public Gpu {
  public:
-  explicit CudaGpu(int index) : index_(index) {
+  CudaGpu(int index, std::function<void*()> kernels) : index_(index), kernels_(std::move(kernels)) {
     enter();
-    check(cudaStreamCreateWithFlags(&copies_, cudaStreamNonBlocking));
+    for (cudaStream_t* stream : {&uploads_, &downloads_})
+      check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
   }
 
   void enter() override { check(cudaSetDevice(index_)); }
@@ -78,32 +79,39 @@ class CudaGpu final : public Gpu {
 
   void run(const gpu::Job& job) override {
     enter();
-    gpu::launch_kernels(job, Launch());
+    gpu::launch_kernels(job, Launch{stream_of(Queue::kKernels)});
   }
 
-  void copy(void* to, const void* from, std::size_t bytes) override {
+  void upload(void* to, const void* from, std::size_t bytes) override {
     enter();
-    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, copies_));
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, uploads_));
   }
 
-  void copies_await_kernels() override { await(copies_, kKernelStream); }
-  void kernels_await_copies() override { await(kKernelStream, copies_); }
+  void download(void* to, const void* from, std::size_t bytes) override {
+    enter();
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, downloads_));
+  }
+
+ private:
+  cudaStream_t stream_of(Queue queue) const {
+    if (queue == Queue::kKernels) return static_cast<cudaStream_t>(kernels_());
+    return queue == Queue::kUploads ? uploads_ : downloads_;
+  }
+
+  void order(Queue later, Queue earlier) override {
+    enter();
+    check(cudaStreamWaitEvent(stream_of(later), record(stream_of(earlier)).get()));
+  }
 
   /// On a thread of its own, because CUDA's host functions may not call CUDA, as freeing a tensor may.
-  void after_copies(std::function<void()> done) override {
+  void call_back(Queue queue, std::function<void()> done) override {
     enter();
-    callbacks_.post([this, event = record(copies_), callback = std::move(done)] {
+    callbacks_[static_cast<int>(queue)].post([this, event = record(stream_of(queue)), callback = std::move(done)] {
       // A kernel's fault stays, and the next call on another thread reports it.
       cudaSetDevice(index_);
       cudaEventSynchronize(event.get());
       callback();
     });
-  }
-
- private:
-  void await(cudaStream_t later, cudaStream_t earlier) {
-    enter();
-    check(cudaStreamWaitEvent(later, record(earlier).get()));
   }
 
   float* pin(std::size_t count) override {
@@ -114,8 +122,10 @@ class CudaGpu final : public Gpu {
   }
 
   int index_;
-  cudaStream_t copies_ = nullptr;
-  Worker callbacks_;
+  std::function<void*()> kernels_;
+  cudaStream_t uploads_ = nullptr;
+  cudaStream_t downloads_ = nullptr;
+  std::array<Worker, kQueues.size()> callbacks_;
 };
 
 std::string version_text(int version) {
@@ -149,7 +159,9 @@ std::vector<GpuInfo> list_cuda_gpus() {
   return gpus;
 }
 
-std::unique_ptr<Gpu> make_cuda_gpu(int index) { return std::make_unique<CudaGpu>(index); }
+std::unique_ptr<Gpu> make_cuda_gpu(int index, std::function<void*()> kernels) {
+  return std::make_unique<CudaGpu>(index, std::move(kernels));
+}
 
 std::string cuda_version() { return "CUDA " + version_text(CUDART_VERSION); }
 

@@ -9,10 +9,18 @@
 
 namespace graft {
 
+void Gpu::await(Queue later, Queue earlier, const Site& site) {
+  if (!leaves_out(site)) order(later, earlier);
+}
+
+void Gpu::after(Queue queue, std::function<void()> done, const Site& site) {
+  if (leaves_out(site)) return done();
+  call_back(queue, std::move(done));
+}
+
 void Gpu::wait() {
-  const auto done = std::make_shared<std::latch>(1);
-  copies_await_kernels();
-  after_copies([done] { done->count_down(); });
+  const auto done = std::make_shared<std::latch>(kQueues.size());
+  for (const Queue queue : kQueues) call_back(queue, [done] { done->count_down(); });
   done->wait();
 }
 
@@ -24,6 +32,7 @@ std::shared_ptr<float> Gpu::pinned(std::int64_t count) {
   const auto block = unused_.extract(size);
   lock.unlock();
   return {block ? block.mapped() : pin(size), [this, size](float* data) {
+            note_unused({data, size});
             const std::scoped_lock returning(mutex_);
             unused_.emplace(size, data);
           }};
@@ -41,16 +50,6 @@ std::vector<GpuInfo> list_gpus() {
                    .fault = "",
                    .emulated = true};
   return gpus;
-}
-
-Gpu& open_gpu(const GpuInfo& info) {
-  // Never destroyed: at exit, CUDA may be unloaded first.
-  static auto* const opened = new std::map<std::string, std::unique_ptr<Gpu>>;
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  std::unique_ptr<Gpu>& gpu = (*opened)[info.id];
-  if (!gpu) gpu = info.emulated ? make_emulated_gpu() : make_cuda_gpu(info.index);
-  return *gpu;
 }
 
 }  // namespace graft

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <source_location>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/src/util/archive.hpp"
 #include "runtime/src/device/gpu/jobs.hpp"
+#include "runtime/src/device/gpu/sum_tuner.hpp"
 
 namespace graft {
 
@@ -25,10 +29,17 @@ void fields(auto& archive, MaybeConst<GpuInfo> auto& self) {
   archive(self.index, self.id, self.name, self.fault, self.emulated);
 }
 
-/// What Graft needs of a GPU besides LibTorch's memory and products: a queue of kernels, which it shares with LibTorch,
-/// and a queue of copies. Only `wait` blocks. Any thread may call it, and it lives as long as the process.
+/// A GPU works through each of these in order, and through the three at once. LibTorch's work is among the kernels.
+enum class Queue : std::uint8_t { kKernels, kUploads, kDownloads };
+inline constexpr std::array kQueues{Queue::kKernels, Queue::kUploads, Queue::kDownloads};
+
+/// What Graft needs of a GPU besides LibTorch's memory and products. Only `wait` blocks. It lives as long as the
+/// process. The thread that computes uses the queue of kernels, and any thread the others.
 class Gpu {
  public:
+  /// An emulated GPU can leave out the synchronisation of one line, to show that the tests need it.
+  using Site = std::source_location;
+
   Gpu() = default;
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
@@ -39,34 +50,43 @@ class Gpu {
   virtual double free_bytes() = 0;
   virtual void run(const gpu::Job& job) = 0;
 
-  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
-  /// Later copies, and callbacks, start when the kernels so far are done.
-  virtual void copies_await_kernels() = 0;
-  virtual void kernels_await_copies() = 0;
-  /// Runs `done` on another thread when the copies so far are done. Callbacks keep their order.
-  virtual void after_copies(std::function<void()> done) = 0;
-
-  /// Returns when all kernels, copies and callbacks so far are done.
+  /// The host's side of each is `pinned`.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  /// What is put into `later` from now on starts when all that is in `earlier` so far is done.
+  void await(Queue later, Queue earlier, const Site& site = Site::current());
+  /// Runs `done` on another thread when all that is in the queue so far is done. A queue's callbacks keep their order.
+  void after(Queue queue, std::function<void()> done, const Site& site = Site::current());
+  /// Returns when all work and callbacks so far are done.
   void wait();
+
   /// Host memory that copies run from and to without the processor. Pinning is slow, so blocks are used again.
   std::shared_ptr<float> pinned(std::int64_t count);
+  /// Some of its memory, as a library that takes a GPU's memory is to be given it.
+  virtual std::span<std::byte> for_library(std::span<std::byte> memory) { return memory; }
+
+  SumTuner& sums() { return sums_; }
 
  private:
+  virtual void order(Queue later, Queue earlier) = 0;
+  virtual void call_back(Queue queue, std::function<void()> done) = 0;
+  virtual bool leaves_out(const Site& /*site*/) const { return false; }
   virtual float* pin(std::size_t count) = 0;
+  virtual void note_unused(std::span<float> /*pinned*/) {}
 
   std::mutex mutex_;
   std::multimap<std::size_t, float*> unused_;
+  SumTuner sums_;
 };
 
 /// The GPUs of this host. With GRAFT_EMULATE_GPUS=N in the environment, so many that the processor stands in for.
 std::vector<GpuInfo> list_gpus();
-Gpu& open_gpu(const GpuInfo& info);
 
-// Behind those two. A build without CUDA has stubs for the first three.
+// A build without CUDA has stubs for these.
 std::vector<GpuInfo> list_cuda_gpus();
-std::unique_ptr<Gpu> make_cuda_gpu(int index);
+/// `kernels` gives the cudaStream_t on which LibTorch works for the calling thread.
+std::unique_ptr<Gpu> make_cuda_gpu(int index, std::function<void*()> kernels);
 /// Empty in a build without CUDA.
 std::string cuda_version();
-std::unique_ptr<Gpu> make_emulated_gpu();
 
 }  // namespace graft

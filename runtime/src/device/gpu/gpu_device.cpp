@@ -2,17 +2,67 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/mm.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <algorithm>
 #include <future>
 #include <map>
 #include <numeric>
 
+#include "runtime/src/device/gpu/emulated/emulated_gpu.hpp"
+#include "runtime/src/device/gpu/emulated/torch_device.hpp"
 #include "runtime/src/device/gpu/structure_copies.hpp"
 #include "runtime/src/device/tensors.hpp"
 
 namespace graft {
 namespace {
+
+/// LibTorch before 2.11 does not say which stream it works on, so there Graft keeps to the default one.
+template <class Stream = c10::Stream>
+constexpr bool kTellsStream = requires(const Stream& stream) { stream.native_handle(); };
+
+void* native_handle_of(const auto& stream) {
+  if constexpr (kTellsStream<std::remove_cvref_t<decltype(stream)>>) return stream.native_handle();
+  return nullptr;
+}
+
+Gpu& open_gpu(const GpuInfo& info) {
+  if (info.emulated) {
+    emulated::register_with_torch();
+    return emulated::open_gpu(info.index);
+  }
+
+  // Never destroyed: at exit, CUDA may be unloaded first.
+  static auto* const opened = new std::map<int, std::unique_ptr<Gpu>>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  std::unique_ptr<Gpu>& gpu = (*opened)[info.index];
+  if (gpu) return *gpu;
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  gpu = make_cuda_gpu(info.index, [device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(info.index))] {
+    return native_handle_of(c10::impl::VirtualGuardImpl(at::kCUDA).getStream(device));
+  });
+  return *gpu;
+}
+
+PredictionCounts sum_of_slices(ConstMatrix slices) {
+  using enum gpu::SliceCounts::Count;
+  const std::int64_t classes = slices.width / kCounts;
+  const std::vector<double> zeros(classes);
+  PredictionCounts counted{.hits = zeros, .predicted = zeros, .actual = zeros};
+  for (std::int64_t slice = 0; slice < slices.rows; ++slice) {
+    counted.rows += slices.row(slice)[kRows];
+    counted.correct += slices.row(slice)[kCorrect];
+    for (std::int64_t column = 0; column < classes; ++column) {
+      const float* counts = slices.row(slice) + (column * kCounts);
+      counted.hits[column] += counts[kHits];
+      counted.predicted[column] += counts[kPredicted];
+      counted.actual[column] += counts[kActual];
+    }
+  }
+  return counted;
+}
 
 /// Dense products are LibTorch's, and so cuBLAS's; all else is a gpu::Job. LibTorch hands out freed memory in the order
 /// of the kernels, so scratch space may go while a kernel that uses it is still queued.
@@ -27,7 +77,7 @@ class GpuDevice final : public Device {
 
   std::string name() const override { return "cuda:" + std::to_string(info_.index) + " " + info_.name; }
   Gpu* gpu() const override { return gpu_; }
-  int cuda_index() const override { return info_.emulated ? -1 : info_.index; }
+  const GpuInfo* gpu_info() const override { return &info_; }
 
   std::shared_ptr<float> allocate(std::int64_t count) override {
     const auto tensor = std::make_shared<at::Tensor>(new_matrix(*this, count, 1));
@@ -205,6 +255,24 @@ class GpuDevice final : public Device {
     };
   }
 
+  Later<PredictionCounts> count_predictions(LossKind kind, const LossJob& job) override {
+    constexpr std::int64_t kRowsPerSlice = 256;
+    constexpr std::int64_t kMostThreads = 1 << 16;
+    const std::int64_t classes = job.scores.width;
+    const at::Tensor verdicts = new_matrix(*this, job.scores.rows, 1);
+    const at::Tensor slices = new_matrix(*this, 1 + std::min(job.scores.rows / kRowsPerSlice, kMostThreads / classes),
+                                         classes * gpu::SliceCounts::kCounts);
+    const gpu::RowVerdicts rows{.kind = kind,
+                                .scores = job.scores,
+                                .labels = resident(job.labels),
+                                .splits = copies_(job.splits),
+                                .split = bit_of(job.split),
+                                .out = matrix_of(verdicts)};
+    gpu_->run(rows);
+    gpu_->run(gpu::SliceCounts{rows, matrix_of(slices)});
+    return [counts = fetch(matrix_of(slices), slices)] { return sum_of_slices(counts()); };
+  }
+
  private:
   at::Tensor view(ConstMatrix matrix) const { return tensor_of(*this, matrix); }
 
@@ -217,19 +285,20 @@ class GpuDevice final : public Device {
   Later<ConstMatrix> fetch(ConstMatrix values, const at::Tensor& owner) {
     const std::shared_ptr<float> host = gpu_->pinned(std::ssize(values.values()));
     const auto copied = std::make_shared<std::promise<void>>();
-    gpu_->copies_await_kernels();
-    gpu_->copy(host.get(), values.data, values.values().size_bytes());
+    gpu_->await(Queue::kDownloads, Queue::kKernels);
+    gpu_->download(host.get(), values.data, values.values().size_bytes());
     Later<ConstMatrix> result = [host, values, arrival = copied->get_future().share()] {
       arrival.wait();
       return ConstMatrix{host.get(), values.rows, values.width};
     };
-    gpu_->after_copies([host, owner, copied] { copied->set_value(); });
+    gpu_->after(Queue::kDownloads, [host, owner, copied] { copied->set_value(); });
     return result;
   }
 
   void reduce(auto job) {
     const at::Tensor partials = new_matrix(*this, job.edges.piece_count, job.out.width);
     job.edges.partials = partials.data_ptr<float>();
+    if constexpr (std::is_same_v<decltype(job), gpu::Sum>) job.form = gpu_->sums().form_for(*gpu_, job);
     gpu_->run(job);
   }
 
@@ -262,6 +331,18 @@ std::unique_ptr<Device> make_gpu_device(const GpuInfo& info) {
   if (!info.emulated && !at::hasCUDA())
     throw std::runtime_error("this build's LibTorch has no CUDA; build with ./dev build cuda, or set device=cpu");
   return std::make_unique<GpuDevice>(info);
+}
+
+std::shared_ptr<void> use_own_stream(const Device& gpu) {
+  if (gpu.is_emulated() || !kTellsStream<>) return nullptr;
+  const c10::impl::VirtualGuardImpl cuda(at::kCUDA);
+  const at::Device device = torch_device(gpu);
+  const c10::Stream own = cuda.getStreamFromGlobalPool(device);
+  cuda.getStream(device).synchronize();  // the program's tensors are then ready for the new stream
+  return {nullptr, [own, guard = std::make_shared<c10::StreamGuard>(own)](void*) mutable {
+            if (std::uncaught_exceptions() == 0) own.synchronize();
+            guard.reset();
+          }};
 }
 
 }  // namespace graft

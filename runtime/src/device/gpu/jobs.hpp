@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <variant>
 
@@ -20,7 +21,18 @@ struct Pattern {
   const Hub* hubs = nullptr;
   std::int64_t hub_count = 0;
   float* partials = nullptr;  // scratch space: a row of the result for each piece
+  std::int64_t entries = 0;   // of those rows
 };
+
+/// How a Sum is shared out among threads. All add in the same order, and so give the same bits.
+enum class SumForm : std::uint8_t {
+  kThreadPerColumns,  // a thread has up to four neighbouring columns of a row, and four edges in flight
+  kDeep,              // the same with eight
+  kWarpPerRow,        // a warp has a row, and each of its threads two such groups of columns
+  kWideWarpPerRow,    // the same with four
+};
+inline constexpr std::array kSumForms{SumForm::kThreadPerColumns, SumForm::kDeep, SumForm::kWarpPerRow,
+                                      SumForm::kWideWarpPerRow};
 
 /// An Aggregation, whose weights may be those of `weighted_sum`.
 struct Sum {
@@ -32,6 +44,7 @@ struct Sum {
   const float* source_scale = nullptr;
   const float* target_scale = nullptr;
   ConstMatrix base;
+  SumForm form = SumForm::kThreadPerColumns;
 };
 
 struct Maximum {
@@ -132,7 +145,40 @@ struct RowLosses {
   Matrix out;
 };
 
+/// For each row, its best class under cross-entropy, and else whether all its labels are predicted; -1 outside the
+/// split.
+struct RowVerdicts {
+  LossKind kind = LossKind::cross_entropy;
+  ConstMatrix scores;
+  ConstMatrix labels;
+  const SplitBits* splits = nullptr;
+  SplitBits split = 0;
+  Matrix out;
+};
+
+/// Each row of `out` has the counts of one slice of the rows: kCounts values for each class.
+struct SliceCounts {
+  enum Count : std::uint8_t { kRows, kCorrect, kHits, kPredicted, kActual, kCounts };
+
+  RowVerdicts rows;  // which have been run
+  Matrix out;
+};
+
+/// One step of Adam on a parameter, `out`, in one pass. All have one column.
+struct AdamStep {
+  ConstMatrix gradient;
+  Matrix mean;
+  Matrix square;
+  Matrix out;
+  float weight_decay = 0;
+  float mean_rate = 0;  // 1 - beta
+  float square_rate = 0;
+  float step_size = 0;          // the learning rate over the mean's correction
+  float square_correction = 1;  // its root
+  float epsilon = 0;
+};
+
 using Job = std::variant<Sum, Maximum, TieShares, TieGradient, WithTarget, Dots, GatherRows, Activate, ReluGradient,
-                         DropSparse, RowLosses>;
+                         DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep>;
 
 }  // namespace graft::gpu

@@ -7,9 +7,21 @@
 
 namespace graft::gpu {
 
+template <int kLanes, class Launch>
+void launch_sum(const Sum& job, const Launch& launch) {
+  const bool has_heads = job.weights.data != nullptr && job.weights.width > 1;
+  if (job.form == SumForm::kWarpPerRow && !has_heads) return launch(SumEdges<kLanes, 2, 4>(job));
+  if (job.form == SumForm::kWideWarpPerRow && !has_heads) return launch(SumEdges<kLanes, 4, 2>(job));
+  if (job.form == SumForm::kDeep) return launch(SumEdges<kLanes, 1, 8>(job));
+  launch(SumEdges<kLanes, 1, 4>(job));
+}
+
 template <int kLanes, class AnyJob, class Launch>
 void launch_with_lanes(const AnyJob& job, const Launch& launch) {
-  if constexpr (requires { job.edges; }) {
+  if constexpr (std::is_same_v<AnyJob, Sum>) {
+    launch_sum<kLanes>(job, launch);
+    launch(ReduceHubs<Sum, kLanes>{job});
+  } else if constexpr (requires { job.edges; }) {
     launch(ReduceEdges<AnyJob, kLanes>{job});
     launch(ReduceHubs<AnyJob, kLanes>{job});
   } else {
@@ -20,7 +32,9 @@ void launch_with_lanes(const AnyJob& job, const Launch& launch) {
 template <class AnyJob, class Launch>
 void launch_job(const AnyJob& job, const Launch& launch) {
   if (job.out.width == 0) return;
-  if constexpr (std::is_same_v<AnyJob, DropSparse> || std::is_same_v<AnyJob, RowLosses>) {
+  if constexpr (std::is_same_v<AnyJob, SliceCounts>) {
+    launch(CountSlices{job});
+  } else if constexpr (requires { value(job, std::int64_t{}); }) {
     launch(MapRows<AnyJob>{job});
   } else if (const int lanes = lanes_of(job); lanes == 4) {
     launch_with_lanes<4>(job, launch);

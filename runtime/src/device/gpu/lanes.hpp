@@ -32,7 +32,14 @@ struct alignas(kLanes * sizeof(float)) Lanes {
     return result;
   }
   GRAFT_KERNEL static Lanes load(const float* from) { return *reinterpret_cast<const Lanes*>(from); }
-  GRAFT_KERNEL void store(float* to) const { *reinterpret_cast<Lanes*>(to) = *this; }
+  /// nvcc would store a struct of floats one by one.
+  GRAFT_KERNEL void store(float* to) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (kLanes == 4) return __stwb(reinterpret_cast<float4*>(to), make_float4(at[0], at[1], at[2], at[3]));
+    if constexpr (kLanes == 2) return __stwb(reinterpret_cast<float2*>(to), make_float2(at[0], at[1]));
+#endif
+    *reinterpret_cast<Lanes*>(to) = *this;
+  }
   GRAFT_KERNEL float operator[](int lane) const { return at[lane]; }
 };
 

@@ -137,6 +137,69 @@ GRAFT_KERNEL float value(const RowLosses& job, std::int64_t row) {
   return loss;
 }
 
+GRAFT_KERNEL float value(const RowVerdicts& job, std::int64_t row) {
+  if ((job.splits[row] & job.split) == 0) return -1;
+  const float* scores = Cell{row, 0}.in(job.scores);
+  if (job.kind == LossKind::cross_entropy) {
+    std::int64_t best = 0;
+    for (std::int64_t c = 1; c < job.scores.width; ++c) best = scores[c] > scores[best] ? c : best;
+    return static_cast<float>(best);
+  }
+  const float* labels = Cell{row, 0}.in(job.labels);
+  for (std::int64_t c = 0; job.kind == LossKind::binary_cross_entropy && c < job.scores.width; ++c) {
+    if (!std::isnan(labels[c]) && (scores[c] > 0) != (labels[c] == 1)) return 0;
+  }
+  return 1;
+}
+
+GRAFT_KERNEL float value(const AdamStep& job, std::int64_t at) {
+  const float parameter = job.out.data[at];
+  const float gradient = job.gradient.data[at] + (job.weight_decay * parameter);
+  const float mean = job.mean.data[at] += job.mean_rate * (gradient - job.mean.data[at]);
+  const float square = job.square.data[at] =
+      ((1 - job.square_rate) * job.square.data[at]) + (job.square_rate * gradient * gradient);
+  return parameter - (job.step_size * mean / ((sqrtf(square) / job.square_correction) + job.epsilon));
+}
+
+/// A thread for each slice and class.
+struct CountSlices {
+  SliceCounts job;
+
+  std::int64_t threads() const { return job.out.rows * job.rows.scores.width; }
+
+  GRAFT_KERNEL void operator()(std::int64_t thread) const {
+    const RowVerdicts& rows = job.rows;
+    const Cell task = cell_of<1>(thread, rows.scores.width);
+    const auto own = static_cast<float>(task.column);
+    float counts[SliceCounts::kCounts]{};
+    const auto add = [&](SliceCounts::Count count, bool does) { counts[count] += does ? 1.0F : 0.0F; };
+
+    for (Cell cell = task; cell.row < rows.scores.rows; cell.row += job.out.rows) {
+      const float verdict = rows.out.data[cell.row];
+      if (verdict < 0) continue;
+      const bool has_classes = rows.kind == LossKind::cross_entropy;
+      const float label = has_classes ? rows.labels.data[cell.row] : *cell.in(rows.labels);
+      add(SliceCounts::kRows, true);
+      add(SliceCounts::kCorrect, verdict == (has_classes ? label : 1));
+      if (std::isnan(label)) continue;
+      if (rows.kind == LossKind::squared_error) {
+        const float error = *cell.in(rows.scores) - label;
+        counts[SliceCounts::kHits] += error * error;
+        add(SliceCounts::kActual, true);
+        continue;
+      }
+      const bool predicted = has_classes ? verdict == own : *cell.in(rows.scores) > 0;
+      const bool actual = label == (has_classes ? own : 1);
+      add(SliceCounts::kHits, predicted && actual);
+      add(SliceCounts::kPredicted, predicted);
+      add(SliceCounts::kActual, actual);
+    }
+    GRAFT_UNROLLED
+    for (int count = 0; count < SliceCounts::kCounts; ++count)
+      job.out.data[(thread * SliceCounts::kCounts) + count] = counts[count];
+  }
+};
+
 /// For an `out` of one column.
 template <class Job>
 struct MapRows {

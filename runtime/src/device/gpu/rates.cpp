@@ -32,7 +32,7 @@ RankSpec measure_gpu(const Device& measured, double seconds, const std::function
   constexpr int kDegree = 32;
   constexpr Index kCommunityRows = 1 << 14;
   // Several times a GPU's cache, and little enough for a small or an emulated one.
-  const Index rows = measured.cuda_index() < 0 ? 1024 : 1 << 18;
+  const Index rows = measured.is_emulated() ? 1024 : 1 << 18;
   Csr edges;
   for (Index row = 0; row < rows; ++row) {
     for (int i = 0; i < kDegree; ++i)
@@ -58,8 +58,8 @@ RankSpec measure_gpu(const Device& measured, double seconds, const std::function
   rank.dense_flops = rate(2.0 * rows * kWidth * kWidth, [&] { device.multiply(terms, {}, {rows}, matrix_of(out)); });
   rank.aggregate_bytes = rate(static_cast<double>(edges.entries()) * kWidth * sizeof(float),
                               [&] { device.aggregate({&edges, matrix_of(in), matrix_of(out)}); });
-  rank.copies = {rate(static_cast<double>(bytes), [&] { gpu.copy(host.get(), matrix_of(in).data, bytes); }),
-                 rate(static_cast<double>(bytes), [&] { gpu.copy(matrix_of(out).data, host.get(), bytes); }),
+  rank.copies = {rate(static_cast<double>(bytes), [&] { gpu.download(host.get(), matrix_of(in).data, bytes); }),
+                 rate(static_cast<double>(bytes), [&] { gpu.upload(matrix_of(out).data, host.get(), bytes); }),
                  kCopyLatencySeconds};
   return rank;
 }

@@ -16,19 +16,6 @@ inline int lanes_of(const Sum& job) {
 }
 
 template <int kLanes>
-GRAFT_KERNEL Lanes<kLanes> term(const Sum& job, Cell target, std::int64_t entry) {
-  const Index source = job.edges.columns[entry];
-  float factor = job.source_scale == nullptr ? 1.0F : job.source_scale[source];
-  if (job.weights.data != nullptr) {
-    const std::int64_t edge = job.edge_of_entry == nullptr ? entry : job.edge_of_entry[entry];
-    const auto head_width = static_cast<int>(job.out.width) / static_cast<int>(job.weights.width);
-    factor *= *Cell{edge, static_cast<int>(target.column) / head_width}.in(job.weights);
-  }
-  const auto row = Lanes<kLanes>::load(Cell{source, target.column}.in(job.in));
-  return Lanes<kLanes>::of([&](int lane) { return factor * row[lane]; });
-}
-
-template <int kLanes>
 GRAFT_KERNEL void finish(const Sum& job, Cell target, std::int64_t degree, Lanes<kLanes> total) {
   const bool has_base = target.row < job.base.rows;
   if (degree == 0 && has_base && job.base.data == job.out.data) return;
@@ -107,7 +94,31 @@ GRAFT_KERNEL Lanes<kLanes> fold(std::int64_t first, std::int64_t last, const Ter
   return total;
 }
 
-/// Reduces the pieces, which take longest and so come first, and the rows that are no hubs.
+/// The edges that some threads reduce together: a piece, or a row. The pieces take longest, and so come first.
+struct Stretch {
+  GRAFT_KERNEL Stretch(const Pattern& edges, std::int64_t number)
+      : is_piece(number < edges.piece_count),
+        row(is_piece ? edges.pieces[number].row : number - edges.piece_count),
+        first(is_piece ? edges.pieces[number].first_entry : edges.offsets[row]),
+        left(edges.offsets[row + 1] - first) {}
+
+  GRAFT_KERNEL bool is_whole_hub() const { return !is_piece && left > kPieceEdges; }
+  GRAFT_KERNEL std::int64_t last() const { return first + (left < kPieceEdges ? left : kPieceEdges); }
+
+  /// `task` has the stretch's number as its row.
+  template <class Job, int kLanes>
+  GRAFT_KERNEL void keep(const Job& job, Cell task, Lanes<kLanes> total) const {
+    if (!is_piece) return finish(job, Cell{row, task.column}, left, total);
+    total.store(task.in(Matrix{job.edges.partials, job.edges.piece_count, job.out.width}));
+  }
+
+  bool is_piece;
+  std::int64_t row;
+  std::int64_t first;
+  std::int64_t left;  // of the row's edges, from `first` on
+};
+
+/// Reduces the pieces, and the rows that are no hubs.
 template <class Job, int kLanes>
 struct ReduceEdges {
   Job job;
@@ -115,21 +126,82 @@ struct ReduceEdges {
   std::int64_t threads() const { return (job.edges.piece_count + job.edges.rows) * (job.out.width / kLanes); }
 
   GRAFT_KERNEL void operator()(std::int64_t thread) const {
-    const Pattern& edges = job.edges;
     const Cell task = cell_of<kLanes>(thread, job.out.width);
-    const bool is_piece = task.row < edges.piece_count;
-    const Cell cell{is_piece ? edges.pieces[task.row].row : task.row - edges.piece_count, task.column};
-    const std::int64_t first = is_piece ? edges.pieces[task.row].first_entry : edges.offsets[cell.row];
-    const std::int64_t left = edges.offsets[cell.row + 1] - first;
-    if (!is_piece && left > kPieceEdges) return;
-    const auto total = fold<Job, kLanes>(first, first + (left < kPieceEdges ? left : kPieceEdges),
-                                         [&](std::int64_t entry) { return term<kLanes>(job, cell, entry); });
-    if (is_piece) {
-      total.store(task.in(Matrix{edges.partials, edges.piece_count, job.out.width}));
-    } else {
-      finish(job, cell, left, total);
+    const Stretch edges(job.edges, task.row);
+    if (edges.is_whole_hub()) return;
+    const auto term_at = [&](std::int64_t entry) { return term<kLanes>(job, Cell{edges.row, task.column}, entry); };
+    edges.keep(job, task, fold<Job, kLanes>(edges.first, edges.last(), term_at));
+  }
+};
+
+/// The same for a Sum. With several `kGroups` of columns for each thread, a warp takes a row, so that an edge's index
+/// and weight are read once for all of them; that is for weights without heads.
+template <int kLanes, int kGroups, int kInFlight>
+struct SumEdges {
+  static constexpr std::int64_t kStride = 32 * kLanes;  // between a thread's groups
+
+  explicit SumEdges(const Sum& sum)
+      : job(sum),
+        threads_per_row(kGroups == 1 ? sum.out.width / kLanes
+                                     : 32 * ((sum.out.width + (kGroups * kStride) - 1) / (kGroups * kStride))),
+        head_width(static_cast<int>(sum.out.width / (sum.weights.data == nullptr ? 1 : sum.weights.width))) {}
+
+  std::int64_t threads() const { return (job.edges.piece_count + job.edges.rows) * threads_per_row; }
+
+  GRAFT_KERNEL void operator()(std::int64_t thread) const {
+    const Cell place = cell_of<1>(thread, threads_per_row);
+    const Cell task{place.row, (place.column / 32 * kGroups * kStride) + (place.column % 32 * kLanes)};
+    const Stretch edges(job.edges, task.row);
+    if (edges.is_whole_hub() || task.column >= job.out.width) return;
+    const int head = static_cast<int>(task.column) / head_width;
+
+    Lanes<kLanes> totals[kGroups]{};
+    std::int64_t entry = edges.first;
+    for (; entry + kInFlight <= edges.last(); entry += kInFlight) add<kInFlight>(entry, task.column, head, totals);
+    for (; entry < edges.last(); ++entry) add<1>(entry, task.column, head, totals);
+    GRAFT_UNROLLED
+    for (int group = 0; group < kGroups; ++group) {
+      if (has_group(task.column, group))
+        edges.keep(job, Cell{task.row, task.column + (group * kStride)}, totals[group]);
     }
   }
+
+  GRAFT_KERNEL bool has_group(std::int64_t column, int group) const {
+    return group == 0 || column + (group * kStride) < job.out.width;
+  }
+
+  /// All loads come before the first sum, which hides the memory's latency.
+  template <int kEdges>
+  GRAFT_KERNEL void add(std::int64_t first, std::int64_t column, int head, Lanes<kLanes>* totals) const {
+    float factors[kEdges];
+    Lanes<kLanes> rows[kEdges][kGroups]{};
+    GRAFT_UNROLLED
+    for (int i = 0; i < kEdges; ++i) {
+      const Index source = job.edges.columns[first + i];
+      factors[i] = job.source_scale == nullptr ? 1.0F : job.source_scale[source];
+      if (job.weights.data != nullptr)
+        factors[i] *=
+            *Cell{job.edge_of_entry == nullptr ? first + i : job.edge_of_entry[first + i], head}.in(job.weights);
+      GRAFT_UNROLLED
+      for (int group = 0; group < kGroups; ++group) {
+        if (has_group(column, group))
+          rows[i][group] = Lanes<kLanes>::load(Cell{source, column + (group * kStride)}.in(job.in));
+      }
+    }
+    GRAFT_UNROLLED
+    for (int i = 0; i < kEdges; ++i) {
+      GRAFT_UNROLLED
+      for (int group = 0; group < kGroups; ++group) {
+        const Lanes<kLanes> total = totals[group];
+        totals[group] =
+            Lanes<kLanes>::of([&](int lane) { return fmaf(factors[i], rows[i][group][lane], total[lane]); });
+      }
+    }
+  }
+
+  Sum job;
+  std::int64_t threads_per_row;
+  int head_width;
 };
 
 template <class Job, int kLanes>

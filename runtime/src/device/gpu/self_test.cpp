@@ -3,6 +3,7 @@
 #include <ATen/ops/tensor.h>
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/src/util/hash.hpp"
@@ -158,12 +159,19 @@ class Trial {
       const ConstMatrix labels = kind == LossKind::cross_entropy
                                      ? ConstMatrix{sample_->classes.data(), kSampleRows, 1}
                                      : ConstMatrix{sample_->labels.data(), kSampleRows, scores.width};
-      results_[name] = at::tensor(device_->loss(kind, {.scores = scores,
-                                                       .labels = labels,
-                                                       .splits = sample_->splits,
-                                                       .gradient = result(name + "'s gradient"),
-                                                       .scale = 0.5,
-                                                       .class_weights = sample_->class_weights})());
+      const LossJob job{.scores = scores,
+                        .labels = labels,
+                        .splits = sample_->splits,
+                        .gradient = result(name + "'s gradient"),
+                        .scale = 0.5,
+                        .class_weights = sample_->class_weights};
+      results_[name] = at::tensor(device_->loss(kind, job)());
+
+      const PredictionCounts counted = device_->count_predictions(kind, job)();
+      std::vector counts{counted.rows, counted.correct};
+      for (const auto* by_class : {&counted.hits, &counted.predicted, &counted.actual})
+        counts.insert(counts.end(), by_class->begin(), by_class->end());
+      results_[name + "'s counts"] = at::tensor(counts);
     }
   }
 
@@ -198,20 +206,26 @@ std::vector<std::string> test_kernels(Device& device, bool thorough) {
     const Sample sample(width);
     const Trial expected(cpu_device(), sample);
     const Trial first(device, sample);
-    const Trial second(device, sample);
+    std::vector<Trial> repeats;
+    for (const gpu::SumForm form : gpu::kSumForms) {
+      device.gpu()->sums().insist_on(form);
+      if (thorough || form == gpu::kSumForms.back()) repeats.emplace_back(device, sample);
+    }
+    device.gpu()->sums().insist_on({});
+
     for (const auto& [name, wanted] : expected.results()) {
       const at::Tensor& found = first.results().at(name);
       const auto error = found.cpu().sub(wanted).abs().max().item<double>();
       if (!(error <= kTolerance * wanted.abs().max().item<double>())) {
         faults.push_back(fmt::format("the {} of width {} is off by {:.3g}", name, width, error));
-      } else if (!found.equal(second.results().at(name))) {
-        faults.push_back(fmt::format("the {} of width {} does not repeat", name, width));
+      } else if (std::ranges::any_of(repeats, [&](const Trial& one) { return !found.equal(one.results().at(name)); })) {
+        faults.push_back(
+            fmt::format("the {} of width {} differs between runs, or between the forms of a kernel", name, width));
       }
     }
   }
 
-  if (thorough && device.cuda_index() >= 0 && device.gpu()->free_bytes() > kLargeBytes &&
-      !handles_large_matrices(device))
+  if (thorough && !device.is_emulated() && device.gpu()->free_bytes() > kLargeBytes && !handles_large_matrices(device))
     faults.emplace_back("a matrix of over 2^31 values gives wrong sums");
   return faults;
 }

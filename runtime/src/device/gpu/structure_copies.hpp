@@ -29,7 +29,9 @@ class StructureCopies {
       copy = at::from_blob(bytes, {std::ssize(std::as_bytes(values))}, at::kByte)
                  .to(torch_device(*device_), at::kByte, false, true);
     }
-    assert_invariant(!copy.is_cpu() || std::memcmp(copy.const_data_ptr(), values.data(), values.size_bytes()) == 0,
+    const std::span on_gpu(static_cast<std::byte*>(copy.data_ptr()), values.size_bytes());
+    assert_invariant(!device_->is_emulated() ||
+                         std::memcmp(device_->gpu()->for_library(on_gpu).data(), values.data(), on_gpu.size()) == 0,
                      "structure stays as it is while an emulated GPU has a copy of it");
     return static_cast<Value*>(copy.const_data_ptr());
   }
@@ -45,7 +47,8 @@ class StructureCopies {
             .pieces = (*this)(pieces),
             .piece_count = std::ranges::lower_bound(pieces, rows, {}, &gpu::Piece::row) - pieces.begin(),
             .hubs = (*this)(hubs),
-            .hub_count = std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin()};
+            .hub_count = std::ranges::lower_bound(hubs, rows, {}, &gpu::Hub::row) - hubs.begin(),
+            .entries = csr.offsets[rows]};
   }
 
   /// Sparse features as the edges from their columns to their rows.

@@ -79,6 +79,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
 
   trace.first_steps = count_parameters(model, uses, training);
+  for (const at::Tensor& parameter : model.parameters())
+    trace.is_only_in_blocks.push_back(uses.first_step(parameter).has_value());
   training.feature_bytes = evaluation.feature_bytes = feature_bytes(trace.needs, info.features);
   trace.workloads = {training, evaluation, evaluation};
   return trace;

@@ -22,6 +22,8 @@ struct Trace {
   bool uses_degrees = false;
   /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
   std::vector<int> first_steps;
+  /// By parameter: whether a Block's functions alone read it.
+  std::vector<bool> is_only_in_blocks;
 };
 
 /// Traces a training pass and an evaluation pass. They may change the model's buffers.

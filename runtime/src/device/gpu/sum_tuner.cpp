@@ -1,0 +1,40 @@
+#include "runtime/src/device/gpu/sum_tuner.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/src/util/stopwatch.hpp"
+#include "runtime/src/device/gpu/gpu.hpp"
+
+namespace graft {
+namespace {
+
+/// Below this, a kernel is over before its form could matter.
+constexpr std::int64_t kLeastTunedValues = 1 << 24;
+constexpr int kTimedRuns = 2;
+
+}  // namespace
+
+gpu::SumForm SumTuner::form_for(Gpu& gpu, gpu::Sum job) {
+  if (insisted_) return *insisted_;
+  if (job.edges.entries * job.out.width < kLeastTunedValues) return job.form;
+  const Shape shape{job.out.width, job.weights.data == nullptr ? 0 : job.weights.width,
+                    static_cast<int>(std::bit_width(static_cast<std::uint64_t>(job.edges.entries)) / 2)};
+  if (const auto found = fastest_.find(shape); found != fastest_.end()) return found->second;
+  if (job.base.data == job.out.data) return job.form;
+
+  const auto seconds_of = [&](gpu::SumForm form) {
+    job.form = form;
+    gpu.run(job);  // which loads its code
+    gpu.wait();
+    const Stopwatch watch;
+    for (int run = 0; run < kTimedRuns; ++run) gpu.run(job);
+    gpu.wait();
+    return watch.seconds();
+  };
+  std::array<double, gpu::kSumForms.size()> seconds{};
+  std::ranges::transform(gpu::kSumForms, seconds.begin(), seconds_of);
+  return fastest_[shape] = gpu::kSumForms.at(std::ranges::min_element(seconds) - seconds.begin());
+}
+
+}  // namespace graft
