@@ -43,8 +43,8 @@ def benchmark(graph: str, *arguments: str) -> Command:
 CHECKS: dict[str, Command] = {
     "doctor": ["graft", "doctor"],
     "kernels": ["runtime_tests", f"--gtest_filter={'Emulated' if IS_REHEARSAL else 'Real'}Gpu.*"],
-    "training": gpu_tests("not sanitizer and not python"),
-    "python": gpu_tests("python"),
+    "training": gpu_tests("not sanitizer and not a_module"),
+    "python": gpu_tests("a_module"),
     "sanitizer": gpu_tests("sanitizer"),
 }
 # The sizes of ogbn-arxiv, Reddit and ogbn-products.

@@ -68,6 +68,11 @@ class Info:
         return self.text
 
 
+def _is_true(answer: Any) -> bool:
+    """A callback such as `lambda metrics: writer.add(metrics)` may return anything, and means nothing by it."""
+    return (answer.item() if getattr(answer, "shape", None) == () else answer) is True
+
+
 def train(
     data: Graph,
     model: Model = None,
@@ -107,7 +112,7 @@ def train(
             job.module,
             None if loss is None else partial(SplitLoss, loss),
             None if optimizer is None else GivenOptimizer(optimizer),
-            None if on_epoch is None else lambda line: bool(on_epoch(json.loads(line))),
+            None if on_epoch is None else lambda line: _is_true(on_epoch(json.loads(line))),
             stack.enter_context(ProgressBar(epochs, is_shown=progress and job.is_first)),
             threading.current_thread() is threading.main_thread(),
         )

@@ -84,7 +84,7 @@ def assignments_of(overrides: Overrides, prefix: str = "") -> Iterator[str]:
         for key, value in overrides.items():
             if isinstance(value, Mapping):
                 yield from assignments_of(value, f"{prefix}{key}.")
-            else:
+            elif value is not None:
                 yield assignment(f"{prefix}{key}", value)
     elif isinstance(overrides, Sequence) and all(isinstance(one, str) for one in overrides):
         yield from overrides

@@ -1,5 +1,8 @@
 """A user's torch.nn.Module for the length of a job."""
 
+import logging
+from typing import Literal
+
 import torch
 
 from graft import _engine
@@ -17,7 +20,7 @@ class GivenModule:
         if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
             raise InputError("the model is compiled with TorchScript; pass the module as it was before")
         self.takes_weights = Convention(module).takes_weights
-        self.refuses_repeated_edges = False
+        self.on_repeated_edges: Literal["refuse", "warn", "merge"] = "merge"
 
         self._module = module
         self._modes = [(part, part.training) for part in module.modules()]
@@ -25,11 +28,11 @@ class GivenModule:
         self._outputs = 0
 
     def examine(self, graph: _engine.DatasetInfo, repeated_edges: int) -> int:
-        if repeated_edges > 0 and self.refuses_repeated_edges:
-            raise InputError(
-                f"data.edge_index repeats {repeated_edges} edges, which PyG counts each time and Graft once; "
-                "pass data.coalesce(), or set dataset.merge_weights to sum or max"
-            )
+        repeats = f"the data repeats {repeated_edges} edges, which PyG counts each time and Graft once"
+        if repeated_edges > 0 and self.on_repeated_edges == "refuse":
+            raise InputError(f"{repeats}; pass data.coalesce(), or set dataset.merge_weights to sum or max")
+        if repeated_edges > 0 and self.on_repeated_edges == "warn":
+            logging.getLogger("graft").warning("%s; setting dataset.merge_weights silences this", repeats)
         initialize_lazy_parameters(self._module, graph)
         self._outputs = self._outputs or check(self._module, graph)
         return self._outputs

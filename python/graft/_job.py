@@ -103,7 +103,7 @@ class Job:
             return
 
         merges = self.was_given("dataset.merge_weights") or self.engine.settings()["dataset.undirected"] == "true"
-        self.module.refuses_repeated_edges = is_pyg_data(data) and not merges
+        self.module.on_repeated_edges = "merge" if merges else "refuse" if is_pyg_data(data) else "warn"
         if not self.module.takes_weights:
             if "edge_weight" in self._arrays and not self.was_given("dataset.edge_weights"):
                 logging.getLogger("graft").warning(

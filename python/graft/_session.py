@@ -89,7 +89,8 @@ class Session:
 
     def train_pass(self) -> Outputs:
         """A pass with gradients and dropout that covers the training split. Each call has new dropout masks."""
-        return _outputs_of(self._open.train_pass())
+        with torch.inference_mode(False):
+            return _outputs_of(self._open.train_pass())
 
     def backward(self, loss: torch.Tensor) -> None:
         """Sets every parameter's gradient to that of the sum of all ranks' losses.
@@ -101,7 +102,8 @@ class Session:
 
     def evaluation_pass(self) -> Outputs:
         """A pass without them that covers the validation and test splits."""
-        return _outputs_of(self._open.evaluation_pass())
+        with torch.inference_mode(False):
+            return _outputs_of(self._open.evaluation_pass())
 
     def sum(self, value: float | torch.Tensor) -> float:
         """The sum of all ranks' numbers."""

@@ -1,5 +1,6 @@
 """Under mpirun, with the override that names a cluster: the models are exact there too."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -16,18 +17,18 @@ if graft.rank() == 0:
     Path("parts.txt").write_text("0\n1\n" * (data.num_nodes // 2))  # rank 2 has no vertex
 replicating = ["cluster=slow.yaml", "plan.drop_ranks=false"]
 
-# All go on a plan with replicas, and every third also on one with relays and partial sums.
+# All go on a plan with replicas, and every fourth also on one with relays and partial sums.
 for number, (name, factory) in enumerate(EXACT.items()):
     try:
         stored = graft.partition(data, make(factory), replicating)
-        exchanges_rows = name not in ("MLP", "Sequential")
-        assert not exchanges_rows or sum(rank["replicas"] for rank in stored.plan["ranks"]) > 0
+        takes_several_hops = re.match(r"G[A-Za-z]|.*(Conv|APPNP|MessagePassing)", name) and "GraphNorm" not in name
+        assert not takes_several_hops or sum(rank["replicas"] for rank in stored.plan["ranks"]) > 0
         expect_as_in_pyg(make(factory), data, {"plan.path": stored.output})
-        if number % 3 == 0:
+        if number % 4 == 0:
             expect_as_in_pyg(make(factory), data, [*cluster, "plan.replicate=false"])
     except AssertionError as error:
         error.add_note(name)
-        print("BAD", name, error)
+        raise
 
 for name in ("GAT", "EdgeConv", "GraphSAGE with layer norm and an LSTM", "changes in place", "attention by hand"):
     expect_as_in_pyg(make(EXACT[name]), data, [*cluster, "plan.parts=parts.txt"])

@@ -1,6 +1,8 @@
 """Models as people write them for PyG, and comparing them in Graft with plain PyG."""
 
 import copy
+import itertools
+import random
 
 import torch
 import torch.nn.functional as F
@@ -123,6 +125,22 @@ def in_place(net, h, edges):
     return h.mul_(0.5).view(h.size(0), 2, -1).flip(1).reshape(len(h), -1)
 
 
+def unguarded_degrees(net, h, edges):
+    """Infinite for vertices without edges, which no edge reads."""
+    out, into = (degree(ends, h.size(0)).pow(-0.5) for ends in edges)
+    return scatter((out[edges[0]] * into[edges[1]]).view(-1, 1) * h[edges[0]], edges[1], 0, h.size(0))
+
+
+def warms_up(net, h, edges):
+    net.passes = getattr(net, "passes", 0) + net.training
+    return h * net.passes
+
+
+def keeps_activations(net, h, edges):
+    net.kept["h"] = h
+    return torch.cat([h.mean(axis=1, keepdims=True), h[:, 1:] - torch.mean(input=h, dim=0)[1:]], axis=1)
+
+
 def branches(net, x, edges, weights):
     parts = [net.gcn(x, edges), net.sage(x, edges), net.gat(x, edges), x]
     return net.last(torch.cat([*parts, net.deep(parts[1].relu(), edges)], dim=-1))
@@ -168,6 +186,12 @@ EXACT = {
     "a MessagePassing of one's own": twice(GatedDifference),
     "its own in-degrees": twice(lambda: OwnDegrees(1)),
     "its own out-degrees": twice(lambda: OwnDegrees(0)),
+    "degrees of 0": after_a_layer(unguarded_degrees),
+    "a warm-up": after_a_layer(warms_up),
+    "kept activations": after_a_layer(keeps_activations, kept=dict),
+    "other norms": after_a_layer(
+        lambda net, h, _: net.b(h.tanh()) + F.normalize(h, dim=0) + h / h.norm(), b=lambda: pyg.InstanceNorm(H)
+    ),
     "attention by hand": after_a_layer(attention_by_hand),
     "changes in place": after_a_layer(in_place),
     "statistics": after_a_layer(lambda net, h, _: (h - h.mean(0)) / h.std(dim=0) + h.sum() / h.size(0) / 100),
@@ -213,6 +237,7 @@ WITH_CHANCE = {
         lambda net, h, edges: net.b(h, dropout_edge(edges, 0.3, training=net.training)[0]),
         b=lambda: pyg.GATConv(H, H, dropout=0.2),
     ),
+    "masks by hand": after_a_layer(lambda net, h, _: h * torch.bernoulli(h * 0 + 0.5) if net.training else h),
     "noise": after_a_layer(lambda net, h, _: h + torch.randn_like(h) * net.training),
     "dropout on a weight": after_a_layer(
         lambda net, h, _: h @ F.dropout(net.b.weight, 0.5, net.training), b=lambda: nn.Linear(H, H)
@@ -230,9 +255,13 @@ class Reversal(torch.autograd.Function):
         return -gradient
 
 
-def counts_its_passes(net, h, edges):
-    net.passes = getattr(net, "passes", 0) + 1
-    return h * net.passes
+def with_a_hook():
+    model = EXACT["GCN"]()
+    model.convs[0].bias.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+    return model
+
+
+PASSES = itertools.count(1)
 
 
 def through_a_view(net, h, edges):
@@ -262,7 +291,18 @@ REFUSED = {
     "caches what it trains": (twice(lambda: pyg.SGConv(H, H, cached=True)), "cached=False"),
     "its own gradient": (after_a_layer(lambda net, h, _: Reversal.apply(h)), "autograd.Function"),
     "changes a view": (after_a_layer(through_a_view), "through a view"),
-    "counts its passes": (after_a_layer(counts_its_passes), "from plain PyG"),
+    "counts its passes": (after_a_layer(lambda net, h, _: h * (1 + next(PASSES) % 7)), "from plain PyG"),
+    "Python's chance": (after_a_layer(lambda net, h, _: h * random.random()), "generator"),
+    "stochastic depth": (after_a_layer(lambda net, h, _: h if torch.rand(1) < 0.5 else h * 2), "random draw"),
+    "a hook": (with_a_hook, "'convs.0.bias' has a hook"),
+    "a width from the values": (
+        after_a_layer(lambda net, h, _: h * F.one_hot((h[:, 0] > 0).long())[:, :1]),
+        "num_classes",
+    ),
+    "renormalises rows": (
+        after_a_layer(lambda net, h, _: h + net.b(torch.arange(h.size(0))), b=lambda: nn.Embedding(300, H, max_norm=1)),
+        "changes a tensor of the model",
+    ),
 }
 
 

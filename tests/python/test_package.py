@@ -52,9 +52,7 @@ def script(space, text, ranks=1):
     """The command that runs `text` with `data`, a `model` and `keys` at hand."""
     path = space.folder / "script.py"
     path.write_text(
-        f"import sys; sys.path[:0] = {[str(ROOT / 'tests' / 'python'), str(ROOT / 'testbed')]}"
-        + PRELUDE
-        + textwrap.dedent(text)
+        f"import sys; sys.path.append({str(ROOT / 'tests' / 'python')!r})" + PRELUDE + textwrap.dedent(text)
     )
     launcher = ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
     return [*launcher, sys.executable, path, space.cluster(ranks)]
@@ -251,6 +249,22 @@ def test_an_exception_of_a_rank_that_is_alone_is_raised_as_it_is(data, keys):
     with pytest.raises(ZeroDivisionError):
         graft.train(data, gcn(), keys, on_epoch=lambda metrics: 1 / (3 - metrics["epoch"]) < 0)
     assert len(graft.train(data, gcn(), keys).metrics) == 6
+
+
+def test_what_a_notebook_may_do(space, data, keys, caplog):
+    model = gcn()
+    assert (
+        len(graft.train(data, model, keys | {"train.patience": None}, on_epoch=lambda line: line["loss"]).metrics) == 6
+    )
+    with graft.Session(data, model, keys) as session, torch.inference_mode():
+        out = session.evaluation_pass()
+        for _ in range(2):
+            torch.testing.assert_close(graft.predict(data, model, keys | {"output": None})[out.vertices], out.scores)
+
+    graft.predict(space.graph, model, keys)
+    assert "the data repeats" in caplog.text
+    with pytest.raises(graft.InputError, match="requires_grad of its 'convs"):
+        graft.train(data, model, keys, on_epoch=lambda line: model.convs[0].requires_grad_(False))
 
 
 def test_the_process_is_left_as_it_was(space):

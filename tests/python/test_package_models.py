@@ -6,7 +6,19 @@ import sys
 import convolutions
 import pytest
 import torch
-from pyg_models import CLASSES, EXACT, FEATURES, HIDDEN, REFUSED, WITH_CHANCE, expect_as_in_pyg, make, pyg, pyg_data
+from pyg_models import (
+    CLASSES,
+    EXACT,
+    FEATURES,
+    HIDDEN,
+    REFUSED,
+    WITH_CHANCE,
+    after_a_layer,
+    expect_as_in_pyg,
+    make,
+    pyg,
+    pyg_data,
+)
 from safetensors.torch import save_file
 from support import ROOT, random_graph, with_weights
 
@@ -59,6 +71,13 @@ def test_a_refusal_names_the_line(data, alone):
 @pytest.mark.parametrize("vertices", [2, HIDDEN, FEATURES])
 def test_a_graph_as_large_as_a_layer_is_wide(name, vertices, alone):
     expect_as_in_pyg(make(EXACT[name]), pyg_data(random_graph(vertices)), alone)
+
+
+def test_evaluation_may_take_more_hops_than_training(data, alone):
+    deeper = after_a_layer(
+        lambda net, h, edges: h if net.training else net.b(h, edges), b=lambda: pyg.GCNConv(HIDDEN, HIDDEN)
+    )
+    expect_as_in_pyg(make(deeper), data, alone)
 
 
 @pytest.mark.parametrize("name", WITH_CHANCE)

@@ -7,6 +7,7 @@ import torch
 
 from graft._translation.refusal import Inexact
 
+_NAMES_OF_FEATURES = ("x", "h", "input", "inputs", "feat", "feats", "features")
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -19,6 +20,9 @@ class GraphView:
         self.x, self.edge_index, self.edge_weight = x, edge_index, edge_weight
         self.num_nodes, self.num_edges = x.size(0), edge_index.size(1)
         self.num_features = self.num_node_features = x.size(1)
+
+    def to(self, *_: object, **__: object) -> "GraphView":
+        return self
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
@@ -39,7 +43,7 @@ class Convention:
         is_variadic = any(one.kind == one.VAR_POSITIONAL for one in parameters.values())
 
         has_one_argument = len(required) == 1 and not is_variadic and "edge_index" not in parameters
-        self._takes_features_only = has_one_argument and required[0] in ("x", "input")
+        self._takes_features_only = has_one_argument and required[0] in _NAMES_OF_FEATURES
         self._takes_data = has_one_argument and not self._takes_features_only
         self._weights_name = "edge_weight" if "edge_weight" in parameters else None
         if self._weights_name is None and len(required) == 3 and required[2] not in ("edge_attr", "edge_type", "batch"):

@@ -7,6 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from graft._translation import noise
+from graft._translation.nodes import Arguments
 from graft._translation.refusal import Inexact
 
 _FROM_GENERATOR = {"rand", "randn", "randint", "randperm", "bernoulli", "multinomial", "normal", "poisson"}
@@ -27,10 +28,19 @@ class Chance:
         self.is_off = seed is None
         self._seed = seed or 0
         self._draws = 0
+        self._drawn: dict[int, object] = {}  # plain tensors that depend on a draw, by their id
 
     def next_key(self) -> int:
         self._draws += 1
         return noise.key_of(self._seed, f"draw {self._draws}")
+
+    def mark(self, result: Any) -> Any:
+        if isinstance(result, torch.Tensor):
+            self._drawn[id(result)] = result
+        return result
+
+    def has_drawn(self, arguments: Arguments) -> bool:
+        return bool(self._drawn) and any(id(leaf) in self._drawn for leaf in arguments.leaves())
 
     def draw(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if name == "dropout":
@@ -42,6 +52,9 @@ class Chance:
             if not kwargs.get("training", True):
                 return function(*args, **kwargs)
             raise Inexact(f"`{name}` would draw other numbers on each rank; use torch.rand, randn or dropout")
+
+        if name == "bernoulli" and len(args) == 1 and not kwargs:  # as it is for the rows
+            return (self.draw("rand_like", torch.rand_like, args[0]) < args[0]).to(args[0].dtype)
 
         first = args[0] if args and isinstance(args[0], torch.Tensor) else None
         device = kwargs.pop("device", None) if first is None else first.device

@@ -4,13 +4,15 @@ import copy
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from graft import _engine
 from graft._errors import InputError
+from graft._translation.attributes import forget_caches
 from graft._translation.calling import Convention
 from graft._translation.chance import WithoutChance
 from graft._translation.refusal import Inexact
-from graft._translation.translation import Translation, forget_caches
+from graft._translation.translation import Translation
 
 _VERTICES = 61
 _RANKS = 3
@@ -25,13 +27,14 @@ class _Sample(NamedTuple):
 
     @staticmethod
     def draw(graph: _engine.DatasetInfo, vertices: int, seed: int) -> "_Sample":
-        """Directed, with self loops, and with a vertex that no edge leads to."""
+        """Directed. The first has some self loops and a vertex that no edge leads to, and the others have all loops."""
         generator = torch.Generator().manual_seed(seed)
         linked = min(vertices, _VERTICES)
         targets = torch.arange(linked).repeat(4)
         targets = targets[targets != _VERTICES // 2]
         sources = (targets + torch.randint(-6, 7, targets.shape, generator=generator)).clamp(0, linked - 1)
-        edge_index = torch.stack([sources, targets]).unique(dim=1) + vertices - linked
+        loops = torch.arange(linked if seed > 0 else 0).expand(2, -1)
+        edge_index = torch.cat([torch.stack([sources, targets]), loops], 1).unique(dim=1) + vertices - linked
         weights = torch.rand(edge_index.size(1), generator=generator) + 0.5 if graph.weighted else None
         return _Sample(torch.rand(vertices, graph.features, generator=generator), edge_index, weights)
 
@@ -67,7 +70,7 @@ def initialize_lazy_parameters(model: torch.nn.Module, graph: _engine.DatasetInf
 
 def _copy_of(model: torch.nn.Module) -> torch.nn.Module:
     # Tensors that an earlier pass has left in its attributes refuse to be copied.
-    attributes = [value for module in model.modules() for value in vars(module).values()]
+    attributes = tree_leaves([list(vars(module).values()) for module in model.modules()])
     memo: dict[int, Any] = {
         id(value): value.detach() for value in attributes if isinstance(value, torch.Tensor) and not value.is_leaf
     }
@@ -89,7 +92,8 @@ class _Copies:
         return Translation(_copy_of(self._model), graph, has_chance=False)
 
 
-def _difference(model: torch.nn.Module, sample: _Sample) -> str:
+def _difference(model: torch.nn.Module, sample: _Sample) -> str | None:
+    """Empty if there is none, and None if PyG's own result is not finite."""
     vertices = torch.arange(len(sample.x))
     is_training = (vertices % 2 == 0).unsqueeze(1)
     whole = _copy_of(model)
@@ -98,6 +102,8 @@ def _difference(model: torch.nn.Module, sample: _Sample) -> str:
         (training * _engine.slopes_of_loss(vertices, training.size(1))).sum().backward()
     evaluation = sample.scores_of(whole, training=False) * ~is_training
     gradients = {name: one.grad for name, one in whole.named_parameters() if one.grad is not None}
+    for name in (name for name, gradient in gradients.items() if gradient.is_sparse):
+        raise InputError(f"the model's '{name}' has a sparse gradient, and Graft sums dense ones; set sparse=False")
 
     arrays = {
         "x": sample.x,
@@ -112,17 +118,20 @@ def _difference(model: torch.nn.Module, sample: _Sample) -> str:
     difference = _engine.compare_with_pyg(
         _Copies(model), numpy_arrays, training.detach(), evaluation, gradients, _RANKS, _TOLERANCE
     )
-    # Random features may be outside what the model is made for.
-    return difference if all(one.isfinite().all() for one in (training, evaluation, *gradients.values())) else ""
+    return difference if all(one.isfinite().all() for one in (training, evaluation, *gradients.values())) else None
 
 
 def check(model: torch.nn.Module, graph: _engine.DatasetInfo) -> int:
     """Raises InputError if the model would not be exact. Returns the width of its scores."""
     Translation(_copy_of(model), graph)  # which refuses weights that the engine cannot hold
     vertices, outputs = _run_on_sample(_copy_of(model), graph)
+    difference = None
     for seed in range(_GRAPHS):
-        if not (difference := _difference(model, _Sample.draw(graph, vertices, seed))):
+        if (found := _difference(model, _Sample.draw(graph, vertices, seed))) == "":
             return outputs
+        difference = found or difference
+    if difference is None:  # random features are outside what the model is made for
+        return outputs
     raise InputError(
         f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, "
         f"{difference}; look for state that it changes in each pass, or for randomness that is not torch's"

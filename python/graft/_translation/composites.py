@@ -107,6 +107,33 @@ def batch_norm(
     return centred * scale if bias is None else torch.addcmul(bias.view(by_channel), centred, scale)
 
 
+def instance_norm(
+    recorder: Recorder, input: Lazy, *args: Any, use_input_stats: bool = True, **kwargs: Any
+) -> torch.Tensor | None:
+    """Of one instance, which is the graph."""
+    if input.node.axis < 2 or input.size(0) != 1:
+        return None
+    return batch_norm(recorder, input, *args, training=use_input_stats, **kwargs)
+
+
+def norm(recorder: Recorder, input: Lazy, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any) -> Any:
+    power = 2 if p == "fro" else p
+    if (dims := _dims_with_rows(input, dim)) is None or power not in (1, 2) or any(options.values()):
+        return None
+    return input.abs().sum(dims, keepdim) if power == 1 else input.square().sum(dims, keepdim).sqrt()
+
+
+def normalize(
+    recorder: Recorder, input: Lazy, p: float = 2, dim: Dims = 1, eps: float = 1e-12, out: None = None
+) -> Any:
+    size = norm(recorder, input, p, dim, keepdim=True)
+    return None if size is None else input / size.clamp_min(eps)
+
+
+def bernoulli(recorder: Recorder, input: Lazy) -> torch.Tensor:
+    return (torch.rand_like(input, dtype=torch.float32) < input).to(input.dtype)
+
+
 def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
     """The result then does not depend on the other tensor's values."""
     return lambda recorder, input, other: getattr(input, name)(other.shape)
@@ -118,5 +145,9 @@ RULES: dict[str, Callable[..., torch.Tensor | None]] = {
     "var": variance,
     "std": deviation,
     "batch_norm": batch_norm,
+    "instance_norm": instance_norm,
+    "norm": norm,
+    "normalize": normalize,
+    "bernoulli": bernoulli,
     **{f"{name}_as": _in_shape_of(name) for name in ("expand", "view", "reshape")},
 }

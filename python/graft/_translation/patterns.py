@@ -156,6 +156,14 @@ def _columns(nodes: list[Node]) -> list[Node]:
     return [reshape(node, (ROWS, 1)) for node in nodes]
 
 
+def _on_vertices(factors: list[Node], ones: Node, side: Side) -> list[Node]:
+    """No edge reads the factor of a vertex that has none on that side, and it may well be 1 / 0."""
+    count = degree(ones, side) if factors else None
+    if count is None:
+        return _columns(factors)
+    return [call(torch.where, call(torch.gt, count, 0), factor, 0.0) for factor in _columns(factors)]
+
+
 def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
     """The sum over the edges of the sources' rows of the matrix `h`, times `factors` with one value for each edge."""
     sources, targets = (
@@ -170,13 +178,13 @@ def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
     if len(weights) > 1 or (fixed := _fixed_weights(weights[0] if weights else ones)) is None:
         return _sum_on_edges(edges, h, _product(_columns(factors) or [ones]))
 
-    scaled = _product([*_columns(sources), h])
+    scaled = _product([*_on_vertices(sources, ones, Side.SOURCE), h])
     total: Node = Transform(scaled, Stages(Reduce.weighted_sum if fixed.weighted else Reduce.sum))
     if fixed.scale != 1:
         total = call(torch.mul, total, float(fixed.scale))
     if fixed.loops is not None:
         total = call(torch.addcmul, total, scaled, reshape(fixed.loops, (ROWS, 1)))
-    return _product([*_columns(targets), total])
+    return _product([*_on_vertices(targets, ones, Side.TARGET), total])
 
 
 def _sum_on_edges(edges: EdgeSet, h: Node, weights: Node) -> Node | None:

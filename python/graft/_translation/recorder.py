@@ -1,5 +1,6 @@
 """Sees every call of torch in a model's pass, and turns those on Lazy tensors into nodes."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +14,7 @@ from graft._translation import chance, composites, graph_rules, patterns, row_ru
 from graft._translation.evaluator import Evaluator
 from graft._translation.lazy import Count, Lazy, Views
 from graft._translation.nodes import ROWS, Arguments, EdgeSet, Full, Mask, Node, Selection
-from graft._translation.refusal import Inexact, calling_frames, calling_modules, refusal
+from graft._translation.refusal import HOOK_REASON, Inexact, calling_frames, calling_modules, refusal
 from graft._translation.row_wise import call, cast, reshape, row_wise
 
 _RULES = row_rules.RULES | graph_rules.RULES
@@ -21,6 +22,8 @@ _FACTS = {"device", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_quantized", "i
     *("numel", "nelement", "len", "is_floating_point", "is_complex", "is_contiguous", "element_size", "get_device")
 }
 _OPERATORS = {"add", "sub", "mul", "truediv", "div", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"}
+_NUMPYS_NAMES = {"axis": "dim", "keepdims": "keepdim"}
+_signature_of = cache(inspect.signature)
 
 
 @cache
@@ -136,9 +139,15 @@ class Recorder(TorchFunctionMode):
             result = rule(self, *arguments.args, **arguments.kwargs)
             if result is not None:
                 return self.lazy(result) if isinstance(result, Node) else result
+        if name == "register_hook":
+            raise Inexact(HOOK_REASON)
         if name in chance.NAMES:
-            return self.chance.draw(name, function, *arguments.args, **arguments.kwargs)
-        return arguments.apply(function)
+            return self.chance.mark(self.chance.draw(name, function, *arguments.args, **arguments.kwargs))
+        if not self.chance.has_drawn(arguments):
+            return arguments.apply(function)
+        if name == "__bool__":
+            raise Inexact("a random draw decides what it computes, and a plan is for one computation; multiply by it")
+        return self.chance.mark(arguments.apply(function))
 
     def _call_on_rows(self, function: Any, arguments: Arguments) -> Any:
         name, pure_function, in_place = _meaning_of(function)
@@ -147,17 +156,19 @@ class Recorder(TorchFunctionMode):
                 return arguments.apply(function)
         self._refuse_contexts(arguments)
 
+        if not arguments.args and "input" in arguments.kwargs:
+            arguments = Arguments((arguments.kwargs.pop("input"),), arguments.kwargs)
         first = arguments.args[0] if arguments.args else None
-        if name in composites.RULES and (isinstance(first, Lazy) or name.endswith("_as")):
+        if name in composites.RULES and not in_place and (isinstance(first, Lazy) or name.endswith("_as")):
             with self:
-                result = composites.RULES[name](self, *arguments.args, **arguments.kwargs)
+                result = self._follow(composites.RULES[name], arguments)
             if result is not None:
                 return result
 
         if arguments.kwargs.get("inplace"):
             in_place, arguments = True, Arguments(arguments.args, arguments.kwargs | {"inplace": False})
         of_nodes = arguments.map(self.node_of)
-        result = _RULES[name](self, *of_nodes.args, **of_nodes.kwargs) if name in _RULES else None
+        result = self._follow(_RULES[name], of_nodes) if name in _RULES else None
         is_view = name in ("detach", "data") or (name == "getitem" and isinstance(first, Lazy) and result is first.node)
         if result is None:
             result, is_view = row_wise(name, pure_function, of_nodes, self.graph.vertices)
@@ -171,6 +182,15 @@ class Recorder(TorchFunctionMode):
             return self.lazy(result, views)
         return result if isinstance(result, torch.Tensor) else type(result)([self.lazy(one, views) for one in result])
 
+    def _follow(self, rule: Callable[..., Any], arguments: Arguments) -> Any:
+        """None, as for any call that is not the rule's kind, if the rule lacks one of the arguments."""
+        kwargs = {_NUMPYS_NAMES.get(name, name): value for name, value in arguments.kwargs.items()}
+        try:
+            _signature_of(rule).bind(self, *arguments.args, **kwargs)
+        except TypeError:
+            return None
+        return rule(self, *arguments.args, **kwargs)
+
     def _refuse_contexts(self, arguments: Arguments) -> None:
         if arguments.kwargs.get("out") is not None:
             raise Inexact("it passes `out` to a function on the rows; assign the result instead")
@@ -178,7 +198,10 @@ class Recorder(TorchFunctionMode):
             raise Inexact("it computes under autocast, and Graft computes in float32")
         frames = calling_frames() if self._trains and not torch.is_grad_enabled() else ()
         if any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame in frames):
-            raise Inexact("it has an autograd.Function of its own on the rows; use torch's functions, and detach")
+            raise Inexact(
+                "the rows go through an autograd.Function, a backward hook or a reentrant checkpoint; "
+                "use torch's functions and detach, or use_reentrant=False"
+            )
 
     def _change(self, target: Any, result: Node | torch.Tensor) -> torch.Tensor:
         if not isinstance(result, Node):

@@ -13,6 +13,8 @@ from graft._errors import InputError
 _HELPERS = ("graft.", "torch.", "torch_geometric.utils", "torch_geometric.nn.aggr", "torch_geometric.experimental")
 _GENERATED = ("propagate", "edge_updater", "aggregate", "collect", "edge_collect")
 
+HOOK_REASON = "a hook on a gradient would see one rank's part of it; change the gradients in a Session, after backward"
+
 
 class Inexact(Exception):
     """A reason, which `refusal` turns into a message."""

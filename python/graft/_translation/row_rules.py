@@ -70,6 +70,11 @@ def dropout(
     return dropped if input.axis == 0 else call(torch.movedim, dropped, 0, input.axis)
 
 
+def one_hot(recorder: Recorder, tensor: Node, num_classes: int = -1) -> None:
+    if num_classes < 0:
+        raise Inexact("`one_hot` takes its width from the values of all rows; pass num_classes")
+
+
 def same(recorder: Recorder, input: Node, *args: Any, **kwargs: Any) -> Node:
     return input
 
@@ -160,6 +165,7 @@ RULES: dict[str, Callable[..., Node | torch.Tensor | None]] = {
     "dropout": dropout,
     "detach": detach,
     "data": detach,
+    "one_hot": one_hot,
     "fill": fill,
     "zero": fill,
     "new_tensor": new_tensor,

@@ -211,6 +211,8 @@ def _try_out(name: str, function: Callable[..., Any], arguments: Arguments, vert
     except (RuntimeError, IndexError, ValueError, TypeError, AssertionError):
         return f"`{name}` fails on a part of the rows: it needs all of them, or picks some by their number"
 
+    if any(sample._version > 0 for sample in samples.values()):
+        return f"`{name}` changes a tensor of the model by the rows that it sees, and a rank has only its own"
     container = type(whole) if isinstance(whole, list | tuple) else None
     wholes, parts = (whole, part) if container else ([whole], [part])
     if not wholes or not all(isinstance(tensor, torch.Tensor) for tensor in wholes):

@@ -39,7 +39,9 @@ std::vector<int> count_parameters(const Model& model, const TensorUses& uses, Wo
   double bytes = 0;
   for (const at::Tensor& parameter : model.parameters()) {
     bytes += static_cast<double>(parameter.nbytes());
-    const int step = first_steps.emplace_back(parameter.requires_grad() ? uses.first_step(parameter).value_or(0) : 0);
+    const int first_use = parameter.requires_grad() ? uses.first_step(parameter).value_or(0) : 0;
+    const int step =
+        first_steps.emplace_back(first_use < training.depth() ? first_use : 0);  // evaluation may go deeper
     if (step > 0) training.steps.at(step).deferrable_bytes += static_cast<double>(parameter.nbytes());
   }
 

@@ -1,0 +1,106 @@
+"""What a pass leaves in the attributes of a model's modules."""
+
+import copy
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from graft._translation.lazy import Lazy
+from graft._translation.refusal import Inexact
+
+_ABSENT = object()
+_TORCHS_OWN = set(vars(torch.nn.Module()))
+
+
+def forget_caches(model: torch.nn.Module) -> None:
+    """What PyG's layers with cached=True hold is of the graph that they last saw."""
+    for module in model.modules():
+        vars(module).update({name: None for name in vars(module) if name.startswith("_cached_")})
+
+
+def _holds_rows(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_rows, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Lazy)
+
+
+def _other_generators() -> object:
+    return random.getstate(), np.random.get_state(legacy=False)["state"]["pos"]
+
+
+class _Snapshot:
+    """Of one module."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self.module = module
+        self.buffers = dict(module._buffers)
+        self.values = {name: value for name, value in vars(module).items() if name not in _TORCHS_OWN}
+        self.contents = {name: copy.copy(value) for name, value in self.values.items() if type(value) in (list, dict)}
+
+    def changed(self) -> dict[str, Any]:
+        now = vars(self.module).items()
+        return {
+            name: value
+            for name, value in now
+            if name not in _TORCHS_OWN and value is not self.values.get(name, _ABSENT)
+        }
+
+    def put_back(self, name: str) -> None:
+        if name in self.values:
+            vars(self.module)[name] = self.values[name]
+        else:
+            del vars(self.module)[name]
+
+    def take_rows_out_of_containers(self) -> None:
+        for name, content in self.contents.items():
+            if _holds_rows(container := self.values[name]):
+                container.clear()
+                (container.update if isinstance(container, dict) else container.extend)(content)
+
+
+class Attributes:
+    """Rows and caches that the model keeps are there during passes alone, so that in between it is an ordinary module.
+
+    A pass that is only traced leaves no number changed, so that a model which counts its passes counts the real ones.
+    """
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        self._model = model
+        self._kept: dict[tuple[torch.nn.Module, str], Any] = {}
+
+    @contextmanager
+    def during_pass(self, *, is_traced: bool) -> Iterator[None]:
+        snapshots = [_Snapshot(module) for module in self._model.modules()]
+        generators = is_traced and _other_generators()
+        forget_caches(self._model)
+        for (module, name), value in self._kept.items():
+            vars(module)[name] = value
+        try:
+            yield
+        finally:
+            self._kept = {}
+            replaced = [name for one in snapshots for name in self._restore(one, is_traced=is_traced)]
+
+        if replaced:
+            raise Inexact(f"it assigns a new tensor to its buffer '{replaced[0]}'; update it with copy_")
+        if is_traced and generators != _other_generators():
+            raise Inexact("it draws from Python's or NumPy's generator, which differs between ranks; use torch.rand")
+
+    def _restore(self, before: _Snapshot, *, is_traced: bool) -> list[str]:
+        """Returns the buffers that had been replaced."""
+        for name, value in before.changed().items():
+            if name.startswith("_cached_") or _holds_rows(value):
+                self._kept[before.module, name] = value
+                before.put_back(name)
+            elif is_traced and isinstance(value, int | float):
+                before.put_back(name)
+        before.take_rows_out_of_containers()
+
+        buffers = before.module._buffers
+        replaced = [name for name, old in before.buffers.items() if buffers[name] is not old]
+        buffers.update(before.buffers)
+        return replaced
