@@ -28,9 +28,8 @@ def _dims_with_rows(input: Lazy, dim: Dims) -> list[int] | None:
 
 def _count(recorder: Recorder, input: Lazy, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
-    is_known = edges is None or edges.is_given
-    rows = int(input.size(axis)) if is_known else recorder.count_edges(edges)
-    return rows * math.prod(input.size(one) for one in dims if one != axis)
+    rows = int(input.size(axis)) if edges is None or edges.is_given else recorder.count_edges(edges)
+    return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
 
 
 def total(
@@ -62,9 +61,8 @@ def variance(
     *,
     correction: float | None = None,
 ) -> torch.Tensor | None:
-    if isinstance(dim, bool):
-        dim, unbiased = None, dim
-    if (dims := _dims_with_rows(input, dim)) is None:
+    unbiased = dim if isinstance(dim, bool) else unbiased  # as in x.var(False)
+    if (dims := _dims_with_rows(input, None if isinstance(dim, bool) else dim)) is None:
         return None
     squares = (input - input.mean(dims, keepdim=True)).square().sum(dims, keepdim)
     return squares / (_count(recorder, input, dims) - (unbiased if correction is None else correction))
@@ -113,7 +111,7 @@ def instance_norm(
     """Of one instance, which is the graph."""
     if input.node.axis < 2 or input.size(0) != 1:
         return None
-    return batch_norm(recorder, input, *args, training=use_input_stats, **kwargs)
+    return batch_norm(recorder, input, *args, **kwargs | {"training": use_input_stats})
 
 
 def norm(recorder: Recorder, input: Lazy, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 
@@ -30,7 +30,7 @@ from graft._translation.row_wise import call, reshape, rows_of_table
 if TYPE_CHECKING:
     from graft._translation.recorder import Recorder
 
-Value = Node | torch.Tensor
+Value: TypeAlias = "Node | torch.Tensor"
 _ALL = slice(None)
 _MOST_GROUP_SUMS = 1024  # each row is spread over that many columns
 

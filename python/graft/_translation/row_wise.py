@@ -139,7 +139,7 @@ def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, be
 
 def _signature_of(leaf: Any) -> Hashable:
     if isinstance(leaf, Ids):
-        return leaf.shape, leaf.side if leaf.side is not None else tuple(leaf.sides.flatten().tolist())
+        return leaf.shape, leaf.sides if isinstance(leaf.sides, Side) else tuple(leaf.sides.flatten().tolist())
     if isinstance(leaf, Node):
         return leaf.shape, leaf.dtype, isinstance(leaf, Full) and not leaf.dtype.is_floating_point and str(leaf.value)
     if isinstance(leaf, torch.Tensor):

@@ -298,7 +298,12 @@ class GpuDevice final : public Device {
   void reduce(auto job) {
     const at::Tensor partials = new_matrix(*this, job.edges.piece_count, job.out.width);
     job.edges.partials = partials.data_ptr<float>();
-    if constexpr (std::is_same_v<decltype(job), gpu::Sum>) job.form = gpu_->sums().form_for(*gpu_, job);
+    if constexpr (std::is_same_v<decltype(job), gpu::Sum>) {
+      job.form = gpu_->sums().form_for(job, [this](const gpu::Sum& tried, int times) {
+        for (int run = 0; run < times; ++run) gpu_->run(tried);
+        gpu_->wait();
+      });
+    }
     gpu_->run(job);
   }
 

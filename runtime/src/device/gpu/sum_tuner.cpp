@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "core/src/util/stopwatch.hpp"
-#include "runtime/src/device/gpu/gpu.hpp"
 
 namespace graft {
 namespace {
@@ -15,7 +14,7 @@ constexpr int kTimedRuns = 2;
 
 }  // namespace
 
-gpu::SumForm SumTuner::form_for(Gpu& gpu, gpu::Sum job) {
+gpu::SumForm SumTuner::form_for(gpu::Sum job, const Runner& run) {
   if (insisted_) return *insisted_;
   if (job.edges.entries * job.out.width < kLeastTunedValues) return job.form;
   const Shape shape{job.out.width, job.weights.data == nullptr ? 0 : job.weights.width,
@@ -25,11 +24,9 @@ gpu::SumForm SumTuner::form_for(Gpu& gpu, gpu::Sum job) {
 
   const auto seconds_of = [&](gpu::SumForm form) {
     job.form = form;
-    gpu.run(job);  // which loads its code
-    gpu.wait();
+    run(job, 1);  // which loads its code
     const Stopwatch watch;
-    for (int run = 0; run < kTimedRuns; ++run) gpu.run(job);
-    gpu.wait();
+    run(job, kTimedRuns);
     return watch.seconds();
   };
   std::array<double, gpu::kSumForms.size()> seconds{};
