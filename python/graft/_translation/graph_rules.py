@@ -89,7 +89,7 @@ def _select_edges(recorder: Recorder, values: Node, mask: Node) -> Node:
     if (loops := _loops_in(mask)) is not None:
         edges = mask.edges.only(loops=loops)
     else:
-        edges = recorder.selections.setdefault(mask, Selection(mask.edges, mask))
+        edges = recorder.selection_by(mask, mask.edges)
     if isinstance(values, Full):
         return Full(edges, values.shape, values.dtype, values.value)
     return values.on(edges) if isinstance(values, Ids) else Select(edges, values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -47,15 +47,16 @@ class Node:
         self.tensors = [(tensor, tensor._version) for tensor in tensors if tensor is not None]
         self.grad_enabled = torch.is_grad_enabled()
 
-        has_parameters = any(tensor.requires_grad for tensor, _ in self.tensors)
-        self.trains: bool = self.grad_enabled and (has_parameters or any(node.trains for node in self.inputs))
-        self.is_constant: bool = not has_parameters and all(node.is_constant for node in self.inputs)
+        trains = any([tensor.requires_grad for tensor, _ in self.tensors])
+        is_constant, suits_added_loops = not trains, edges is not None and edges.has_one_loop_each
+        for node in self.inputs:
+            trains = trains or node.trains
+            is_constant = is_constant and node.is_constant
+            suits_added_loops = suits_added_loops and (node.edges is None or node.suits_added_loops)
+        self.trains: bool = trains and self.grad_enabled
+        self.is_constant: bool = is_constant  # it depends on no parameter and no chance
         # Whether it can be computed on the edges of a step that has added the self loops itself.
-        self.suits_added_loops: bool = (
-            edges is not None
-            and edges.has_one_loop_each
-            and all(node.suits_added_loops for node in self.inputs if node.edges is not None)
-        )
+        self.suits_added_loops: bool = suits_added_loops
 
     @property
     def axis(self) -> int:
@@ -313,22 +314,37 @@ class Add(Transform):
         return None
 
 
+_SEQUENCES = (list, tuple)
+
+
+def _mapped(values: Iterable[Any], change: Callable[[Any], Any]) -> list[Any]:
+    return [
+        (list if isinstance(one, list) else tuple)(_mapped(one, change)) if isinstance(one, _SEQUENCES) else change(one)
+        for one in values
+    ]
+
+
+def _leaves(values: Iterable[Any]) -> list[Any]:
+    return [leaf for one in values for leaf in (_leaves(one) if isinstance(one, _SEQUENCES) else (one,))]
+
+
+def _key(values: Iterable[Any], describe: Callable[[Any], Hashable]) -> Hashable:
+    return tuple([(type(one), _key(one, describe)) if isinstance(one, _SEQUENCES) else describe(one) for one in values])
+
+
 class Arguments(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
     def map(self, change: Callable[[Any], Any]) -> Arguments:
-        def visit(value: Any) -> Any:
-            if isinstance(value, list):
-                return [visit(item) for item in value]
-            return tuple(visit(item) for item in value) if isinstance(value, tuple) else change(value)
-
-        return Arguments(visit(self.args), {name: visit(value) for name, value in self.kwargs.items()})
+        kwargs = dict(zip(self.kwargs, _mapped(self.kwargs.values(), change), strict=True)) if self.kwargs else {}
+        return Arguments(tuple(_mapped(self.args, change)), kwargs)
 
     def leaves(self) -> list[Any]:
-        found: list[Any] = []
-        self.map(found.append)
-        return found
+        return _leaves([*self.args, *self.kwargs.values()])
+
+    def key(self, describe: Callable[[Any], Hashable]) -> Hashable:
+        return _key(self.args, describe), tuple(self.kwargs), _key(self.kwargs.values(), describe)
 
     def apply(self, function: Callable[..., Any]) -> Any:
         return function(*self.args, **self.kwargs)

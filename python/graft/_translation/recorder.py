@@ -11,11 +11,12 @@ from torch.overrides import TorchFunctionMode
 
 from graft import _engine
 from graft._translation import chance, composites, graph_rules, patterns, row_rules
+from graft._translation.constants import Constants
 from graft._translation.evaluator import Evaluator
 from graft._translation.lazy import Count, Lazy, Views
 from graft._translation.nodes import ROWS, Arguments, EdgeSet, Full, Mask, Node, Selection
 from graft._translation.refusal import HOOK_REASON, Inexact, calling_frames, calling_modules, refusal
-from graft._translation.row_wise import call, cast, reshape, row_wise
+from graft._translation.row_wise import Result, call, cast, reshape, row_wise
 
 _RULES = row_rules.RULES | graph_rules.RULES
 _FACTS = {"device", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_quantized", "is_mkldnn", "is_sparse_csr"} | {
@@ -23,7 +24,15 @@ _FACTS = {"device", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_quantized", "i
 }
 _OPERATORS = {"add", "sub", "mul", "truediv", "div", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"}
 _NUMPYS_NAMES = {"axis": "dim", "keepdims": "keepdim"}
-_signature_of = cache(inspect.signature)
+
+
+@cache
+def _takes(function: Callable[..., Any], positional: int, *names: str) -> bool:
+    try:
+        inspect.signature(function).bind(*range(positional), **dict.fromkeys(names))
+    except TypeError:
+        return False
+    return True
 
 
 @cache
@@ -54,14 +63,15 @@ class Recorder(TorchFunctionMode):
     """For one pass. As a mode it also sees the calls that have no Lazy argument, such as torch.zeros(x.size(0))."""
 
     def __init__(
-        self, model: torch.nn.Module, graph: _engine.DatasetInfo, engine_pass: _engine.Pass, *, has_chance: bool
+        self, model: torch.nn.Module, constants: Constants, engine_pass: _engine.Pass, *, has_chance: bool
     ) -> None:
         super().__init__()
-        self.graph = graph
+        self.graph = constants.graph
         self.device = torch.device(engine_pass.device())
         self.chance = chance.Chance(engine_pass.seed() if has_chance else None)
-        self.selections: dict[Node, Selection] = {}  # by their mask
 
+        self._constants = constants
+        self._selections: dict[Node, Selection] = {}  # by their mask
         self._model = model
         self._paths = {id(module): path for path, module in model.named_modules()}
         self._evaluator = Evaluator(engine_pass)
@@ -93,6 +103,10 @@ class Recorder(TorchFunctionMode):
         return refusal(self._model, self._paths, reason)
 
     # For the rules.
+
+    def selection_by(self, mask: Node, edges: EdgeSet) -> Selection:
+        known = self._selections if self._constants.may_change(mask) else self._constants.selections
+        return known.setdefault(mask, Selection(edges, mask))
 
     def next_mask(self, probability: float) -> Mask:
         path = self._paths[id(next(calling_modules(self._paths), self._model))] or "."
@@ -136,7 +150,7 @@ class Recorder(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         rule = row_rules.RULES_WITHOUT_ROWS.get(name)
         if rule and any(isinstance(leaf, Count) for leaf in arguments.leaves()):
-            result = rule(self, *arguments.args, **arguments.kwargs)
+            result = self._constants.result_of(function, arguments, lambda: Result(self._follow(rule, arguments))).nodes
             if result is not None:
                 return self.lazy(result) if isinstance(result, Node) else result
         if name == "register_hook":
@@ -168,10 +182,9 @@ class Recorder(TorchFunctionMode):
         if arguments.kwargs.get("inplace"):
             in_place, arguments = True, Arguments(arguments.args, arguments.kwargs | {"inplace": False})
         of_nodes = arguments.map(self.node_of)
-        result = self._follow(_RULES[name], of_nodes) if name in _RULES else None
-        is_view = name in ("detach", "data") or (name == "getitem" and isinstance(first, Lazy) and result is first.node)
-        if result is None:
-            result, is_view = row_wise(name, pure_function, of_nodes, self.graph.vertices)
+        result, is_view = self._constants.result_of(
+            function, of_nodes, lambda: self._result_of(name, pure_function, of_nodes)
+        )
 
         if in_place:
             return self._change(first, result)
@@ -182,14 +195,16 @@ class Recorder(TorchFunctionMode):
             return self.lazy(result, views)
         return result if isinstance(result, torch.Tensor) else type(result)([self.lazy(one, views) for one in result])
 
+    def _result_of(self, name: str, function: Callable[..., Any], arguments: Arguments) -> Result:
+        result = self._follow(_RULES[name], arguments) if name in _RULES else None
+        if result is None:
+            return row_wise(name, function, arguments, self.graph.vertices)
+        return Result(result, name in ("detach", "data") or (name == "getitem" and result is arguments.args[0]))
+
     def _follow(self, rule: Callable[..., Any], arguments: Arguments) -> Any:
         """None, as for any call that is not the rule's kind, if the rule lacks one of the arguments."""
         kwargs = {_NUMPYS_NAMES.get(name, name): value for name, value in arguments.kwargs.items()}
-        try:
-            _signature_of(rule).bind(self, *arguments.args, **kwargs)
-        except TypeError:
-            return None
-        return rule(self, *arguments.args, **kwargs)
+        return rule(self, *arguments.args, **kwargs) if _takes(rule, len(arguments.args) + 1, *kwargs) else None
 
     def _refuse_contexts(self, arguments: Arguments) -> None:
         if arguments.kwargs.get("out") is not None:

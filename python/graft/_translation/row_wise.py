@@ -137,6 +137,13 @@ def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, be
     return Result(behaviour.container(nodes) if behaviour.container else nodes[0], behaviour.is_view)
 
 
+def key_of_value(value: Any) -> Hashable:
+    """Of an argument that is no tensor."""
+    if isinstance(value, Count):
+        return Count, int(value), value.edges is None
+    return repr(value) if isinstance(value, slice) or type(value).__hash__ is None else (type(value), value)
+
+
 def _signature_of(leaf: Any) -> Hashable:
     if isinstance(leaf, Ids):
         return leaf.shape, leaf.sides if isinstance(leaf.sides, Side) else tuple(leaf.sides.flatten().tolist())
@@ -144,19 +151,12 @@ def _signature_of(leaf: Any) -> Hashable:
         return leaf.shape, leaf.dtype, isinstance(leaf, Full) and not leaf.dtype.is_floating_point and str(leaf.value)
     if isinstance(leaf, torch.Tensor):
         return leaf.shape, leaf.dtype
-    if isinstance(leaf, float):
-        return float
-    return (type(leaf), leaf) if isinstance(leaf, Hashable) and not isinstance(leaf, slice) else repr(leaf)
+    return float if isinstance(leaf, float) else key_of_value(leaf)
 
 
 def _behaviour_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Behaviour | str:
     """Or the reason why it is not row-wise."""
-
-    def frozen(value: Any) -> Hashable:
-        return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
-
-    signature = arguments.map(_signature_of)
-    key = function, frozen(signature.args), frozen(list(signature.kwargs.items())), name in _SLICES and vertices
+    key = function, arguments.key(_signature_of), name in _SLICES and vertices
     if key not in _known:
         with torch.no_grad():
             _known[key] = _try_out(name, function, arguments, vertices)

@@ -6,7 +6,8 @@ from graft import _engine
 from graft._errors import InputError
 from graft._translation.attributes import Attributes
 from graft._translation.calling import Convention
-from graft._translation.nodes import ROWS, DatasetWeights, EdgeSet, Features, Ids, Node, Side
+from graft._translation.constants import Constants
+from graft._translation.nodes import ROWS, Node
 from graft._translation.recorder import Recorder
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.row_wise import reshape, rows_of_table
@@ -33,7 +34,7 @@ class Translation:
         self._graph = graph
         self._has_chance = has_chance
         self._call = Convention(model)
-        self._edges = EdgeSet(graph, graph.edges)
+        self._constants = Constants(graph)
         self._attributes = Attributes(model)
 
         self.parameters = list(model.named_parameters())
@@ -48,17 +49,14 @@ class Translation:
             _refuse_inexact_state(name, tensor)
 
     def forward(self, engine_pass: _engine.Pass, training: bool) -> torch.Tensor:
-        recorder = Recorder(self._model, self._graph, engine_pass, has_chance=self._has_chance)
+        recorder = Recorder(self._model, self._constants, engine_pass, has_chance=self._has_chance)
         if recorder.device != self._device:
             self._device = recorder.device
             self._model.to(self._device)
         self._model.train(training)
 
-        x = recorder.lazy(Features(self._graph.features))
-        edge_index = recorder.lazy(
-            Ids(self._edges, (2, ROWS), torch.tensor([[Side.SOURCE.value], [Side.TARGET.value]]))
-        )
-        edge_weight = recorder.lazy(DatasetWeights(self._edges)) if self._graph.weighted else None
+        nodes = self._constants.x, self._constants.edge_index, self._constants.edge_weight
+        x, edge_index, edge_weight = (node and recorder.lazy(node) for node in nodes)
         try:
             self._refuse_changed_parameters()
             with self._attributes.during_pass(is_traced=engine_pass.is_traced()), recorder:
