@@ -365,6 +365,37 @@ def test_job_after_job_on_three_ranks_beside_mpi4py(space):
     space.call(script(space, text, ranks=3))
 
 
+def test_a_module_with_its_own_optimizer_goes_on_after_a_new_plan(space):
+    space.write_yaml("stale.yaml", {"ranks": [{"dense_gflops": rate, "mbit": 1000} for rate in (10, 1e6)]})
+    text = """
+    import pathlib, time, pytest
+    epochs, replanned = [], []
+
+    def is_replanned():
+        return any(pathlib.Path("run").glob("cluster-*.yaml"))
+
+    def slow_down(module, arguments):
+        time.sleep(0.1 if graft.rank() == 1 and len(epochs) > 10 and not is_replanned() else 0)
+
+    def on_epoch(metrics):
+        epochs.append(metrics)
+        replanned.extend([metrics] if is_replanned() else [])
+        return len(replanned) == 3 or len(epochs) == 600
+
+    def run_with(model, *more, **options):
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+        return graft.train(data, model, [*keys, *more], optimizer=optimizer, **options)
+
+    twin = copy.deepcopy(model)
+    model.register_forward_pre_hook(slow_down)
+    run = run_with(model, "cluster=stale.yaml", "train.epochs=100000", "output=run", on_epoch=on_epoch)
+    assert run.summary["replans"]
+    steady = run_with(twin, f"train.epochs={len(epochs)}", "plan.adapt=false")
+    assert [line["loss"] for line in run.metrics] == pytest.approx([line["loss"] for line in steady.metrics], 1e-4)
+    """
+    space.call(script(space, text, ranks=2))
+
+
 @pytest.mark.parametrize(
     "text",
     [
