@@ -12,9 +12,9 @@ py::object input_error_type() { return py::module_::import("graft._errors").attr
 namespace {
 
 /// An error that all ranks have at once is marked, since any other must end the job.
-void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's signature
+void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const AgreedError& error) {
     const py::object type =
         error.status() == kBadInputStatus ? input_error_type() : py::reinterpret_borrow<py::object>(PyExc_RuntimeError);

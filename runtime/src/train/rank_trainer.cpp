@@ -145,7 +145,6 @@ void RankTrainer::train(Part& part) {
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
-  Device& device = rank_->device();
 
   const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
@@ -159,7 +158,7 @@ void RankTrainer::train(Part& part) {
     optimizer_->step();
     part.splits[kTrain] = counts();
     part.splits[kTrain].loss = loss();
-    if (Gpu* gpu = device.gpu()) gpu->wait();
+    if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
   }
   part.train_seconds = begun.seconds + watch.seconds();
   part.computing_seconds = part.train_seconds - begun.waiting_seconds - (time_.waiting() - waited);

@@ -181,6 +181,10 @@ class Trial {
   std::map<std::string, at::Tensor> results_;
 };
 
+bool is_same_in_all(std::span<const Trial> trials, const std::string& name, const at::Tensor& result) {
+  return std::ranges::all_of(trials, [&](const Trial& trial) { return result.equal(trial.results().at(name)); });
+}
+
 /// Writes and reads rows past 2^31 values.
 bool handles_large_matrices(const Device& gpu) {
   constexpr std::int64_t kWidth = 1024;
@@ -218,7 +222,7 @@ std::vector<std::string> test_kernels(Device& device, bool thorough) {
       const auto error = found.cpu().sub(wanted).abs().max().item<double>();
       if (!(error <= kTolerance * wanted.abs().max().item<double>())) {
         faults.push_back(fmt::format("the {} of width {} is off by {:.3g}", name, width, error));
-      } else if (std::ranges::any_of(repeats, [&](const Trial& one) { return !found.equal(one.results().at(name)); })) {
+      } else if (!is_same_in_all(repeats, name, found)) {
         faults.push_back(
             fmt::format("the {} of width {} differs between runs, or between the forms of a kernel", name, width));
       }

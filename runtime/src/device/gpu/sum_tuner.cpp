@@ -18,7 +18,7 @@ gpu::SumForm SumTuner::form_for(gpu::Sum job, const Runner& run) {
   if (insisted_) return *insisted_;
   if (job.edges.entries * job.out.width < kLeastTunedValues) return job.form;
   const Shape shape{job.out.width, job.weights.data == nullptr ? 0 : job.weights.width,
-                    static_cast<int>(std::bit_width(static_cast<std::uint64_t>(job.edges.entries)) / 2)};
+                    std::bit_width(static_cast<std::uint64_t>(job.edges.entries)) / 2};
   if (const auto found = fastest_.find(shape); found != fastest_.end()) return found->second;
   if (job.base.data == job.out.data) return job.form;
 

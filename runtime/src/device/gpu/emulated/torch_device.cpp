@@ -78,25 +78,25 @@ at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype, std
                  std::optional<at::Device> device, std::optional<bool> /*pinned*/,
                  std::optional<at::MemoryFormat> format) {
   const c10::DeviceGuard guard(device.value_or(current_device()));
-  return at::Tensor(at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format));
+  return at::detail::empty_generic(sizes, &allocator(), kKeys, c10::dtype_or_default(dtype), format);
 }
 
 at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::optional<at::ScalarType> dtype,
                          std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
                          std::optional<bool> /*pinned*/) {
   const c10::DeviceGuard guard(device.value_or(current_device()));
-  return at::Tensor(
-      at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys, c10::dtype_or_default(dtype)));
+  return at::detail::empty_strided_generic(sizes, strides, &allocator(), kKeys, c10::dtype_or_default(dtype));
 }
 
 /// Only for results that are about to be written.
 const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes, std::optional<at::MemoryFormat> /*format*/) {
-  if (tensor.sizes() == sizes) return tensor;
-  TORCH_CHECK(tensor.numel() == 0, "an emulated GPU resizes empty tensors only");
-  const at::Tensor fresh = empty(sizes, tensor.scalar_type(), {}, tensor.device(), {}, {});
-  tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, fresh.strides(), 0);
-  return tensor;
+  if (tensor.sizes() != sizes) {
+    TORCH_CHECK(tensor.numel() == 0, "an emulated GPU resizes empty tensors only");
+    const at::Tensor fresh = empty(sizes, tensor.scalar_type(), {}, tensor.device(), {}, {});
+    tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, fresh.strides(), 0);
+  }
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): LibTorch's signature
 }
 
 /// The processor's view of a tensor's values. It holds no reference, so that the memory may be freed while it is
