@@ -19,6 +19,7 @@ dependencies:
   - libzip
   - xxhash
   - libutf8proc
+  - libparquet>=21
   - zlib
   - libcurl
   - openssl

@@ -22,6 +22,7 @@ dependencies:
   - libzip
   - xxhash
   - libutf8proc
+  - libparquet>=21
   - zlib
   - libcurl
   - openssl
@@ -45,3 +46,4 @@ dependencies:
   - pyarrow
   # benchmarks
   - matplotlib-base
+  - pandas

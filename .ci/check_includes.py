@@ -55,7 +55,7 @@ def fault_of(source: Path, header: Path) -> str | None:
         return f"{user} may not use {used}"
     if is_public(header):
         return None
-    if is_public(source) or user == "models":
+    if is_public(source) or (user == "models" and used != user):
         return "only public headers may be included here"
     if used == user and position(header) < position(source):
         return f"includes point to the right in: {', '.join(SUBFOLDERS[user])}"

@@ -1,11 +1,13 @@
 graft_module(cli
   SOURCES
     command_line.cpp
-    commands/bench.cpp commands/commands.cpp commands/doctor.cpp commands/offline_plan.cpp
+    commands/bench.cpp commands/commands.cpp commands/doctor.cpp commands/offline_plan.cpp commands/sweep.cpp
+    commands/sweep_tables.cpp
     launch/child.cpp launch/launcher.cpp launch/mpirun_line.cpp launch/survey.cpp
   HEADERS command_line.hpp
   PUBLIC graft::models
-  PRIVATE graft::comm graft::datasets graft::partition $<BUILD_INTERFACE:CLI11::CLI11>)
+  PRIVATE graft::comm graft::datasets graft::partition $<BUILD_INTERFACE:CLI11::CLI11>
+    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 graft_prefer_spdlogs_fmt(graft_cli)
 target_compile_definitions(graft_cli PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 

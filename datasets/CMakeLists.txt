@@ -1,12 +1,37 @@
 graft_module(datasets
   SOURCES
-    data/array_store.cpp data/data_schema.cpp data/dataset.cpp data/edge_list.cpp data/feature_sources.cpp
-    data/features.cpp data/vertex_ids.cpp
-    encode/feature_checks.cpp encode/label_checks.cpp encode/label_texts.cpp encode/labels.cpp encode/splits.cpp
-    readers/array_formats.cpp readers/dataset_files.cpp readers/edge_columns.cpp readers/edge_table.cpp
-    readers/feature_files.cpp readers/formats.cpp readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp
-    readers/ogb.cpp readers/vertex_columns.cpp readers/vertex_table.cpp
-    table/cell_numbers.cpp table/table.cpp table/text_file.cpp
+    data/array_store.cpp data/cell_store.cpp data/column_encoding.cpp data/data_schema.cpp data/dataset.cpp
+    data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/vertex_ids.cpp
+    encode/cell_values.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
+    encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_texts.cpp encode/labels.cpp
+    encode/splits.cpp
+    readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/edge_columns.cpp
+    readers/edge_table.cpp readers/encoded_columns.cpp readers/feature_files.cpp readers/formats.cpp
+    readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp readers/long_features.cpp readers/ogb.cpp
+    readers/vertex_columns.cpp readers/vertex_table.cpp
+    table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/parquet/parquet_table.cpp table/table.cpp
+    table/table_writer.cpp table/text_file.cpp
     tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto)
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
+    ${CMAKE_DL_LIBS})
+
+if(GRAFT_PARQUET STREQUAL "AUTO")
+  find_package(Parquet CONFIG QUIET)
+elseif(GRAFT_PARQUET)
+  find_package(Parquet CONFIG REQUIRED)
+endif()
+if(Parquet_FOUND AND Parquet_VERSION VERSION_LESS 21)
+  message(WARNING "Graft is built without Parquet, which needs Apache Arrow 21 or later")
+elseif(Parquet_FOUND)
+  add_library(graft_parquet MODULE src/table/parquet/arrow_reader.cpp src/table/parquet/arrow_writer.cpp)
+  set_target_properties(graft_parquet PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+    CXX_VISIBILITY_PRESET hidden UNITY_BUILD ${GRAFT_UNITY_BUILD})
+  target_include_directories(graft_parquet PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(graft_parquet PRIVATE Parquet::parquet_shared graft_warnings)
+  install(TARGETS graft_parquet DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  # CMake puts these folders on the run path of whatever links the datasets, which is how that finds the module.
+  target_link_directories(graft_datasets INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}>)
+  add_dependencies(graft_datasets graft_parquet)
+endif()

@@ -35,6 +35,8 @@ requirements:
     - libzip
     - xxhash
     - libutf8proc
+    - libarrow
+    - libparquet
     - zlib
     - libcurl
     - openssl

@@ -16,12 +16,14 @@ set(without_torch
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
-  job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp job/traced_model.cpp
+  job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
+  job/reuse.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
-  output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/report.cpp
-  output/results.cpp output/run_folder.cpp output/wording.cpp
-  task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/predictions.cpp task/vertex_task.cpp
+  output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
+  output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
+  task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
+  task/vertex_rows.cpp task/vertex_task.cpp
   train/drift.cpp train/learning_rate.cpp train/run_controller.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}

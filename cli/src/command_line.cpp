@@ -62,7 +62,7 @@ class CommandLine {
   CLI::App* with_job(CLI::App* command) {
     command
         ->add_option("CONFIG", job_.config,
-                     "The YAML file, or a dataset's file or folder; for predict, also a run's folder")
+                     "The YAML file, or a dataset's file or folder; for predict and evaluate, also a run's folder")
         ->required();
     command->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, such as train.epochs=10; the value is YAML");
     command->footer(command->get_footer() + "\n\ngraft keys lists every key, with its default and its meaning.");
@@ -82,6 +82,14 @@ class CommandLine {
                  {"graft predict runs/cora", "graft predict new-graph/ model.init_from=best.safetensors",
                   "graft predict runs/cora dataset.path=new-graph/ predict.embeddings=1 output=new-predictions"},
                  [this] { return predict_command(job_); }));
+    with_job(add("evaluate", "Score given weights against the labels; alone or under mpirun",
+                 {"graft evaluate runs/cora", "graft evaluate new-graph/ model.init_from=best.safetensors"},
+                 [this] { return evaluate_command(job_); }));
+    with_job(add(
+        "sweep", "Train with each of several values, seeds and splits, and rank them; alone or under mpirun",
+        {"graft sweep job.yaml 'model.type=[mlp,gcn,sage]' 'train.seed=[0,1,2]'", "graft sweep examples/tolokers.yaml"},
+        [this] { return sweep_command(job_); }));
+
     CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun",
                             {"mpirun -np 4 --bind-to none graft profile --out cluster.yaml"},
                             [this] { return profile_command(out_, overwrite_, job_.overrides); });

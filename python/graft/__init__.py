@@ -7,7 +7,7 @@ from graft import _compatibility  # noqa: F401  # it comes first, and says why t
 
 # isort: split
 from graft import _engine
-from graft._commands import Info, Partition, Run, info, partition, predict, train
+from graft._commands import Info, Partition, Run, Sweep, evaluate, info, partition, predict, sweep, train
 from graft._errors import InputError
 from graft._session import Outputs, Session
 
@@ -18,11 +18,14 @@ __all__ = [
     "Partition",
     "Run",
     "Session",
+    "Sweep",
+    "evaluate",
     "info",
     "partition",
     "predict",
     "rank",
     "size",
+    "sweep",
     "train",
 ]
 __version__: str = _engine.version

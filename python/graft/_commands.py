@@ -1,5 +1,6 @@
 """The commands of the program `graft`, as functions."""
 
+import csv
 import json
 import os
 import signal
@@ -17,6 +18,7 @@ import numpy as np
 import torch
 
 from graft._data import Graph, Overrides
+from graft._given_module import GivenModule
 from graft._job import Job, Model
 from graft._loss import Loss, SplitLoss
 from graft._optimizer import GivenOptimizer, Optimizer
@@ -35,6 +37,18 @@ class Run:
     """summary.json. It is empty if the run has paused, as it does at train.max_seconds."""
     metrics: list[dict[str, Any]] = field(repr=False)
     """The lines of metrics.jsonl: one for each epoch."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep has written, on every rank. The tables are empty if it has paused."""
+
+    output: Path
+    """Its folder, on rank 0's host."""
+    table: list[dict[str, Any]]
+    """The rows of sweep.csv: one for each setting, and the best first."""
+    runs: list[dict[str, Any]] = field(repr=False)
+    """The rows of runs.csv."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,7 @@ class Info:
     val_size: int
     test_size: int
     text: str = field(repr=False)
+    edge_features: int = 0
 
     def __str__(self) -> str:
         return self.text
@@ -71,6 +86,23 @@ class Info:
 def _is_true(answer: Any) -> bool:
     """A callback such as `lambda metrics: writer.add(metrics)` may return anything, and means nothing by it."""
     return (answer.item() if getattr(answer, "shape", None) == () else answer) is True
+
+
+def _raise_if_stopped(status: int, remedy: str) -> None:
+    if status == _SIGNAL_STATUS + signal.SIGINT:
+        raise KeyboardInterrupt(remedy)
+    if status != 0:
+        sys.exit(status)
+
+
+def _rows_of(table: str) -> list[dict[str, Any]]:
+    def value_of(cell: str) -> Any:
+        try:
+            return json.loads(cell or "null")
+        except ValueError:
+            return cell
+
+    return [{name: value_of(cell) for name, cell in row.items()} for row in csv.DictReader(table.splitlines())]
 
 
 def train(
@@ -100,7 +132,7 @@ def train(
         KeyboardInterrupt: After Ctrl-C, once the epoch has ended and a checkpoint is written.
     """
     with Job("train", data, model, overrides) as job, job.engine_context(), ExitStack() as stack:
-        for key in ("train.lr", "train.weight_decay") if optimizer is not None else ():
+        for key in ("train.lr", "train.weight_decay", "train.optimizer") if optimizer is not None else ():
             if job.was_given(key):
                 raise job.refuse(f"{key} is for Graft's own Adam; set it in your optimizer")
         if loss is not None and job.was_given("train.class_weights"):
@@ -118,10 +150,7 @@ def train(
         )
         summary, metrics = (job.read_on_first(output / name) for name in ("summary.json", "metrics.jsonl"))
 
-    if status == _SIGNAL_STATUS + signal.SIGINT:
-        raise KeyboardInterrupt(f"the run is saved in {output}; go on with train.resume=True")
-    if status != 0:
-        sys.exit(status)
+    _raise_if_stopped(status, f"the run is saved in {output}; go on with train.resume=True")
     return Run(output, json.loads(summary or "{}"), [json.loads(line) for line in metrics.splitlines()])
 
 
@@ -136,6 +165,45 @@ def predict(data: Graph, model: Model = None, overrides: Overrides = None) -> to
             job.set("output", stack.enter_context(tempfile.TemporaryDirectory(prefix="graft-")))
         job.engine.predict(job.module)
         return torch.from_numpy(np.load(job.engine.output() / "logits.npy")) if job.is_first else None
+
+
+def evaluate(data: Graph, model: Model = None, overrides: Overrides = None) -> dict[str, Any]:
+    """The metrics of a module's own weights or of model.init_from, on every rank, as `graft evaluate` gives them.
+
+    With the key `output`, they are written to summary.json too.
+    """
+    with Job("evaluate", data, model, overrides) as job, job.engine_context(), ExitStack() as stack:
+        if job.is_first and not job.was_given("output"):
+            job.set("output", stack.enter_context(tempfile.TemporaryDirectory(prefix="graft-")))
+        return dict(json.loads(job.read_on_first(job.engine.evaluate(job.module) / "summary.json")))
+
+
+def sweep(data: Graph, model: Callable[[], torch.nn.Module] | str | None = None, overrides: Overrides = None) -> Sweep:
+    """Trains with each combination of the values that `overrides` list, as in {"train.lr": [0.01, 0.001]}.
+
+    `model` is the name of a built-in model, or a function that makes a new module. It is called for each run, after
+    torch has been seeded with that run's train.seed. With the same `output`, a sweep goes on where it has stopped.
+    """
+    make = None if isinstance(model, torch.nn.Module | str) else model
+    with Job("sweep", data, make() if make else model, overrides) as job, job.engine_context():
+        if isinstance(model, torch.nn.Module):
+            raise job.refuse(
+                "each run of a sweep needs a new module; pass a function that makes one, as lambda: MyModel()"
+            )
+
+        def make_for(seed: int) -> GivenModule:
+            assert make is not None
+            assert job.module is not None
+            torch.manual_seed(seed)
+            module = GivenModule(make())
+            module.on_repeated_edges = job.module.on_repeated_edges
+            return module
+
+        output = job.settle_output()
+        status = job.engine.sweep(make_for if make else None, threading.current_thread() is threading.main_thread())
+        table, runs = (_rows_of(job.read_on_first(output / name)) for name in ("sweep.csv", "runs.csv"))
+    _raise_if_stopped(status, f"the sweep is saved in {output}; to go on, call it again with that output")
+    return Sweep(output, table, runs)
 
 
 def partition(
@@ -163,4 +231,15 @@ def info(data: Graph, overrides: Overrides = None) -> Info:
         facts, text = job.engine.describe()
     task = facts.task if facts.outputs > 0 else None
     train_size, val_size, test_size = facts.split_sizes
-    return Info(facts.vertices, facts.edges, facts.features, facts.outputs, task, train_size, val_size, test_size, text)
+    return Info(
+        facts.vertices,
+        facts.edges,
+        facts.features,
+        facts.outputs,
+        task,
+        train_size,
+        val_size,
+        test_size,
+        text,
+        facts.edge_features,
+    )

@@ -1,7 +1,6 @@
 """A user's data and settings, in the forms that the engine takes."""
 
 import json
-import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -18,7 +17,7 @@ Graph: TypeAlias = "Data | Mapping[str, Any] | str | os.PathLike[str] | None"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str] | None
 Arrays: TypeAlias = dict[str, np.ndarray[Any, Any]]
 
-_FROM_PYG = ("x", "edge_index", "edge_weight", "y", "train_mask", "val_mask", "test_mask")
+_FROM_PYG = ("x", "edge_index", "edge_weight", "edge_attr", "y", "train_mask", "val_mask", "test_mask")
 
 
 def is_pyg_data(data: object) -> bool:
@@ -48,10 +47,6 @@ def arrays_of(data: Any) -> Arrays:
     if is_pyg_data(data) and not hasattr(data, "stores"):
         raise InputError(f"data is a {type(data).__name__}; pass one of its graphs, such as dataset[0]")
     if is_pyg_data(data):
-        if getattr(data, "edge_attr", None) is not None:
-            logging.getLogger("graft").warning(
-                "data.edge_attr is not used; one number for each edge can be edge_weight"
-            )
         data = {name: getattr(data, name, None) for name in _FROM_PYG}
     if not isinstance(data, Mapping):
         raise InputError(f"data is a {type(data).__name__}; give a PyG Data, a dict of arrays, or a path")

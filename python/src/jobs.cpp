@@ -3,9 +3,11 @@
 #include <graft/models/builtin.hpp>
 
 #include "cli/src/commands/offline_plan.hpp"
+#include "cli/src/commands/sweep.hpp"
 #include "comm/src/failure/stop_signals.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/config/config_file.hpp"
+#include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "python/src/adapters.hpp"
@@ -35,11 +37,12 @@ class Job {
   /// Only rank 0's `path` and `arrays` count. A `fault` is bad input that Python has found on this rank.
   void configure(const std::string& command, const std::filesystem::path& path, const py::dict& arrays,
                  std::vector<std::string> overrides, bool has_given_model, const std::string& fault) {
-    const JobArguments arguments{.config = path,
-                                 .overrides = std::move(overrides),
-                                 .may_name_a_run = command == "predict" && !path.empty(),
-                                 .arrays = arrays_of(arrays),
-                                 .has_given_model = has_given_model};
+    const JobArguments arguments{
+        .config = path,
+        .overrides = command == "sweep" ? with_lists_swept(std::move(overrides), model_types()) : std::move(overrides),
+        .may_name_a_run = (command == "predict" || command == "evaluate") && !path.empty(),
+        .arrays = arrays_of(arrays),
+        .has_given_model = has_given_model};
     const py::gil_scoped_release released;
     agree(transport(), [&] {
       if (!fault.empty()) throw InputError(fault);
@@ -65,6 +68,24 @@ class Job {
     graft::predict(transport(), config_, given);
   }
 
+  std::filesystem::path evaluate(const py::object& model) {
+    const GivenModel given = given_model_of(model);
+    const py::gil_scoped_release released;
+    return graft::evaluate(transport(), config_, given);
+  }
+
+  /// `make_model` is None, or takes a run's seed and returns a `GivenModule`.
+  int sweep(const py::object& make_model, bool takes_signals) {
+    const auto customize = [held = Held(make_model)](const Config& run) {
+      return held.with([&](const py::object& make) {
+        return Customization{.model = given_model_of(make.is_none() ? make : make(run.train.seed))};
+      });
+    };
+    const py::gil_scoped_release released;
+    const auto loan = takes_signals ? std::make_unique<SignalLoan>() : nullptr;
+    return graft::sweep(transport(), config_, customize).exit_status;
+  }
+
   std::vector<int> partition(const py::object& model, int parts) {
     const GivenModel given = given_model_of(model);
     const py::gil_scoped_release released;
@@ -77,8 +98,10 @@ class Job {
   std::pair<DatasetInfo, std::string> describe() {
     std::pair<DatasetInfo, std::string> description;
     agree_with_first(transport(), [&] {
-      const Dataset dataset = load_dataset(config_.dataset, Requires::topology);
-      description = {dataset.info, describe_dataset(dataset, config_.dataset)};
+      Dataset dataset = load_dataset(config_.dataset, Requires::topology);
+      description.second = describe_dataset(dataset, config_.dataset);
+      if (!dataset.features) use_degrees_as_features(dataset, config_.dataset);
+      description.first = dataset.info;
     });
     broadcast(transport(), description.first);
     broadcast(transport(), description.second);
@@ -120,6 +143,8 @@ void bind_facts(py::module_& module) {
       .def_readonly("last_source", &DatasetInfo::last_source)
       .def_readonly("last_target", &DatasetInfo::last_target)
       .def_readonly("weighted", &DatasetInfo::weighted)
+      .def_readonly("edge_features_are_flat", &DatasetInfo::edge_features_are_flat)
+      .def_property_readonly("edge_features", [](const DatasetInfo& info) { return info.schema.edge_features; })
       .def_readonly("split_sizes", &DatasetInfo::split_sizes)
       .def_property_readonly("features", [](const DatasetInfo& info) { return info.schema.features; })
       .def_property_readonly("outputs", [](const DatasetInfo& info) { return info.schema.outputs; })
@@ -194,6 +219,8 @@ void bind_jobs(py::module_& module) {
       .def("from_first", &Job::from_first, WithoutGil())
       .def("train", train)
       .def("predict", &Job::predict)
+      .def("evaluate", &Job::evaluate)
+      .def("sweep", &Job::sweep)
       .def("partition", &Job::partition)
       .def("describe", &Job::describe, WithoutGil())
       .def("start_session", &Job::start_session)

@@ -48,6 +48,7 @@ void bind_blocks(py::module_& module) {
       .def("src", &EdgeSet::src, WithoutGil())
       .def("dst", &EdgeSet::dst, WithoutGil())
       .def("weights", &EdgeSet::weights, WithoutGil())
+      .def("features", &EdgeSet::features, WithoutGil())
       .def("softmax", &EdgeSet::softmax, WithoutGil())
       .def("dropout", &EdgeSet::dropout, WithoutGil())
       .def("reduce", &EdgeSet::reduce, WithoutGil())

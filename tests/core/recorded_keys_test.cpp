@@ -65,7 +65,8 @@ TEST_F(InheritedKeys, AContradictionIsAnErrorOfTheModelAndAWarningOfTheDataset) 
 
 TEST_F(InheritedKeys, ARecordOfAnotherProgramIsRefused) {
   Config config = job({});
-  EXPECT_THAT([&] { inherit_keys(config, {{"model.novelty", "1"}}, types()); }, refuses("use a newer Graft"));
+  EXPECT_THAT([&] { inherit_keys(config, {{"model.type", "gcn"}, {"model.novelty", "1"}}, types()); },
+              refuses("use a newer Graft"));
   EXPECT_THAT([&] { inherit_keys(config, {{"model.type", "mine"}}, types()); },
               refuses("'mine', which this program lacks"));
 }

@@ -310,10 +310,10 @@ TEST_F(Advice, ValuesThatFloat32MergesOrThatWreckTrainingAreNamed) {
   const DatasetOptions options = place({{"README", ""}});
   write_array(options.path / "edge_index.npy", 'i', {2, 1}, std::vector{0, 1});
   write_array(options.path / "x.npy", 'i', {2, 2}, std::vector{1, 67108864, 2, 67108865});
-  write_array(options.path / "edge_attr.npy", 'i', {1}, std::vector{1});
+  write_array(options.path / "pos.npy", 'i', {1}, std::vector{1});
   EXPECT_THAT(messages_of([&] { load_dataset(options, Requires::topology); }),
               AllOf(HasSubstr("apart in the columns '1'"), HasSubstr("the columns '1' have typical values"),
-                    HasSubstr("the arrays 'edge_attr' are not used")));
+                    HasSubstr("the arrays 'pos' are not used")));
 }
 
 TEST_F(Advice, AClassThatTheDrawLeavesOutNamesTheStratifiedDraw) {

@@ -44,6 +44,13 @@ std::function<void(const fs::path&)> dataset(std::optional<LabelKind> task = {})
   };
 }
 
+void read_encoded(const fs::path& folder) {
+  const DatasetOptions options{.path = folder, .encode = {.is_on = true}};
+  const Dataset dataset = load_dataset(options, Requires::labels);
+  if (dataset.edge_features) merge_edge_features(dataset);
+  load_dataset(options, Requires::features, notes_from_json(to_json(WeightNotes{dataset.info.schema, {}}), {}).schema);
+}
+
 void read_topology(const fs::path& folder) { describe_dataset({.path = folder}); }
 
 std::vector<Case> make_cases() {
@@ -64,6 +71,23 @@ std::vector<Case> make_cases() {
         {"g_target.csv", "id,name,kind\n0,a,0\n1,b,1\n"},
         {"g_features.json", R"({"1": [0, 3], "0": []})"}},
        dataset()},
+      {{{"edges.csv", "source,target,kind,km\na,b,x,1.5\nb,c,y,\n"},
+        {"nodes.csv",
+         "id,label,split,n,tags,day,v,note\na,x,train,1.5,p|q,2020-01-31 17:05+02:00,\"[1, 2]\",one two three\n"
+         "b,y,train,,q,23 Apr 1999,\"[3, 4]\",four five six\nc,x,val,7,,31/01/2020,,\n"}},
+       read_encoded},
+      {{{"edges.csv", "0,1\n"},
+        {"nodes.csv", "id,label\n0,x\n1,y\n"},
+        {"features.csv", "id,feature_id,value\n0,3,1\n1,0,0.5\n"}},
+       dataset()},
+      {{{"edge_index.npy", npy("<i4", "(2, 1)", Ints{0, 1})},
+        {"edge_attr.npy", npy("<i4", "(1, 2)", Ints{5, 6})},
+        {"y.npy", npy("<i4", "(2,)", Ints{0, 1})},
+        {"x_shape.npy", npy("<i4", "(2,)", Ints{2, 3})},
+        {"x_indptr.npy", npy("<i4", "(3,)", Ints{0, 1, 2})},
+        {"x_indices.npy", npy("<i4", "(2,)", Ints{2, 0})},
+        {"x_data.npy", npy("<i4", "(2,)", Ints{1, 1})}},
+       read_encoded},
       {{{"web.txt", "# Nodes: 3\r\n# FromNodeId\tToNodeId\r\n5\t1\r\n1\t9\r\n"}}, read_topology},
       {{{"g.graph", "% note\n4 2 011 2\n1 1 2 5\n1 1 1 5 3 2\n1 1 2 2\n0 0\n"}}, read_topology},
       {{{"g.mtx", "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 0.5\n3 3 1e1\n"}}, read_topology},
@@ -106,7 +130,7 @@ std::vector<Case> make_cases() {
        [](const fs::path& folder) { to_yaml(read_cluster(folder / "c.yaml")); }},
       {{{"j.yaml",
          "dataset: {path: a, columns: {label: [x, y]}}\nmodel:\n  options: {a: 1}\ntrain: {class_weights: [1, 2], "
-         "metrics: loss}\n"}},
+         "metrics: loss}\nsweep: {train.lr: [1, 2], dataset: {encode: [auto, {a: log}]}}\n"}},
        [](const fs::path& folder) { to_yaml(read_config(folder / "j.yaml", {}, std::vector<std::string>{"gcn"})); }},
   };
 }

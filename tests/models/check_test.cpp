@@ -62,6 +62,12 @@ TEST(CheckModel, PassesEveryFunctionOfTheLayerApi) {
              block.propagate(h, Reduce::weighted_mean);
     });
   }
+  for (const Loops loops : {Loops::as_given, Loops::one_each}) {
+    bodies.emplace_back([=](const Block& block, const at::Tensor& h) {
+      const EdgeSet edges = block.edges(loops);
+      return edges.reduce(edges.src(h) * edges.features().sum(1, true), Reduce::mean);
+    });
+  }
   for (const Body& body : bodies) {
     const CheckResult result = check_body(body);
     EXPECT_TRUE(result) << result.message;

@@ -5,8 +5,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from pyg_models import EXACT, REFUSED, WITH_CHANCE, expect_as_in_pyg, expect_close, make, pyg_data, torch
-from support import random_graph, with_weights
+from pyg_models import (
+    EXACT,
+    REFUSED,
+    WITH_CHANCE,
+    WITH_EDGE_ATTR,
+    expect_as_in_pyg,
+    expect_close,
+    make,
+    pyg_data,
+    torch,
+)
+from support import random_graph, with_edge_features, with_weights
 
 import graft
 
@@ -32,6 +42,9 @@ for number, (name, factory) in enumerate(EXACT.items()):
 
 for name in ("GAT", "EdgeConv", "GraphSAGE with layer norm and an LSTM", "changes in place", "attention by hand"):
     expect_as_in_pyg(make(EXACT[name]), data, [*cluster, "plan.parts=parts.txt"])
+
+for factory in WITH_EDGE_ATTR.values():
+    expect_as_in_pyg(make(factory), pyg_data(with_edge_features(random_graph())), cluster)
 
 for name, factory in WITH_CHANCE.items():
     runs = [

@@ -20,8 +20,8 @@ def pyg_data(graph):
     """Without its repeated edges."""
     data = Data(**{name: torch.as_tensor(array) for name, array in graph.items()})
     data.edge_index, first = data.edge_index.unique(dim=1, return_inverse=True)
-    if data.edge_weight is not None:
-        data.edge_weight = torch.zeros(data.num_edges).index_put((first,), data.edge_weight)
+    for name in graph.keys() & {"edge_weight", "edge_attr"}:
+        data[name] = torch.zeros(data.edge_index.size(1), *data[name].shape[1:]).index_put((first,), data[name])
     return data
 
 
@@ -229,6 +229,28 @@ EXACT = {
     ),
 }
 
+
+class OnEdges(nn.Module):
+    def __init__(self, make):
+        super().__init__()
+        self.first, self.last = nn.Linear(FEATURES, H), nn.Linear(H, CLASSES)
+        self.convs = nn.ModuleList([make(), make()])
+
+    def forward(self, x, edge_index, edge_attr):
+        h = self.first(x)
+        for conv in self.convs:
+            h = conv(h, edge_index, edge_attr).tanh()
+        return self.last(h)
+
+
+# For edges with three features.
+WITH_EDGE_ATTR = {
+    "GATv2Conv": lambda: OnEdges(lambda: pyg.GATv2Conv(H, H // 2, heads=2, edge_dim=3)),
+    "GINEConv": lambda: OnEdges(lambda: pyg.GINEConv(mlp(), edge_dim=3)),
+    "TransformerConv": lambda: OnEdges(lambda: pyg.TransformerConv(H, H, edge_dim=3)),
+    "NNConv": lambda: OnEdges(lambda: pyg.NNConv(H, H, nn.Linear(3, H * H), aggr="mean")),
+}
+
 WITH_CHANCE = {
     "GCN": ready_made(pyg.GCN, dropout=0.4),
     "GAT": ready_made(pyg.GAT, dropout=0.4, heads=2),
@@ -314,6 +336,8 @@ def make(factory):
 def plain_scores(model, data):
     if isinstance(model, TakesData):
         return model(data)
+    if isinstance(model, OnEdges):
+        return model(data.x, data.edge_index, data.edge_attr)
     if isinstance(model, pyg.MLP):
         return model(data.x)
     return model(data.x, data.edge_index, *([] if isinstance(model, pyg.Sequential) else [data.edge_weight]))

@@ -10,8 +10,8 @@ def tensors(graph):
     data = {name: torch.from_numpy(array) for name, array in graph.items()}
     edges, first = np.unique(graph["edge_index"], axis=1, return_index=True)  # repeated edges count once
     data["edge_index"] = torch.from_numpy(edges)
-    if "edge_weight" in data:
-        data["edge_weight"] = data["edge_weight"][first]
+    for name in data.keys() & {"edge_weight", "edge_attr"}:
+        data[name] = data[name][first]
     return data
 
 
@@ -24,18 +24,30 @@ def pyg_model(kind, data, hidden=19, layers=3, outputs=None, **options):
 
 
 def scores_of(model, data):
-    return model(data["x"], data["edge_index"], *([data["edge_weight"]] if "edge_weight" in data else []))
+    return model(
+        data["x"], data["edge_index"], **{name: data[name] for name in data.keys() & {"edge_weight", "edge_attr"}}
+    )
 
 
-def train_reference(model, data, loss_of=torch.nn.functional.cross_entropy, schedule=None, weight_decay=0.0):
+def train_reference(
+    model,
+    data,
+    loss_of=torch.nn.functional.cross_entropy,
+    schedule=None,
+    weight_decay=0.0,
+    kind=torch.optim.Adam,
+    clip=None,
+):
     """The losses of ten epochs."""
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=weight_decay)
+    optimizer = kind(model.parameters(), lr=0.01, weight_decay=weight_decay)
     scheduler = schedule and schedule(optimizer)
     losses = []
     for _ in range(10):
         optimizer.zero_grad()
         loss = loss_of(scores_of(model.train(), data)[data["train_mask"]], data["y"][data["train_mask"]])
         loss.backward()
+        if clip:
+            assert torch.nn.utils.clip_grad_norm_(model.parameters(), clip) > clip
         optimizer.step()
         if scheduler:
             scheduler.step()

@@ -62,6 +62,12 @@ def with_weights(graph):
     return {**graph, "edge_weight": ((3 * source + 7 * target) % 23 / 8).astype(np.float32)}
 
 
+def with_edge_features(graph, width=3):
+    """They differ between the two directions, and are the same for a repeated edge."""
+    source, target = graph["edge_index"][:, :, None]
+    return {**graph, "edge_attr": np.sin(source * np.arange(1, width + 1) + 2 * target).astype(np.float32)}
+
+
 def ragged_cluster(ranks):
     """Unequal ranks in two sites, with a slow pair: a plan for it has replicas, relays and partial sums."""
     cluster = {"ranks": [{"dense_gflops": 0.02 * (1 + rank % 3), "mbit": 1000} for rank in range(ranks)]}

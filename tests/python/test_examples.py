@@ -98,7 +98,20 @@ def test_copied_examples_build_against_an_installation_that_was_moved(space):
 
 
 def test_every_command_has_help_with_an_example(space):
-    commands = ["train", "predict", "profile", "bench", "doctor", "partition", "info", "import", "fetch", "generate"]
+    commands = [
+        "train",
+        "predict",
+        "evaluate",
+        "sweep",
+        "profile",
+        "bench",
+        "doctor",
+        "partition",
+        "info",
+        "import",
+        "fetch",
+        "generate",
+    ]
     listed = space.graft("--help").stdout.partition("SUBCOMMANDS")[2] or space.graft("--help").stdout
     for command in commands:
         assert command in listed

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, Run, random_graph, with_weights
+from support import ROOT, Run, random_graph, with_edge_features, with_weights
 
 CPU_BUILD = ROOT / "build" / "cpu" / "bin" / "graft"
 # A GPU that fails the doctor's check counts too, so that the tests fail on it and do not skip.
@@ -48,6 +48,22 @@ def test_a_gpu_alone_and_beside_cpus_gives_the_cpus_losses(space, density, model
         run = space.train(*model, ranks=ranks)
         np.testing.assert_allclose(run.losses, expected, rtol=1e-3)
         assert devices(run) == ["cuda" if rank < gpus else "cpu" for rank in range(ranks)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ["model.type=gatv2", "train.optimizer=adamw", "train.weight_decay=1", "train.clip_grad_norm=0.1"],
+        ["model.type=gcnii"],
+        ["model.type=appnp", "model.hops=2"],
+        ["model.type=sage", "model.aggr=max", "model.jk=max", "model.pre_layers=1", "model.linear_residual=true"],
+    ],
+)
+def test_the_further_models_and_their_assessment(space, model):
+    space.use(with_edge_features(random_graph(classes=2)))
+    expected, run = space.train(*model, "device=cpu"), space.train(*model, "device=[cpu,cuda]", ranks=2)
+    np.testing.assert_allclose(run.losses, expected.losses, rtol=1e-3)
+    assert run.summary["test_average_precision"] == pytest.approx(expected.summary["test_average_precision"], rel=1e-2)
 
 
 @pytest.mark.parametrize("path", [["comm.cuda_aware=false"], ["comm.cuda_aware=auto"], ["comm.compress=bf16"]])

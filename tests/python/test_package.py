@@ -80,6 +80,36 @@ def test_a_run_is_that_of_the_command_from_any_form_of_data(space, keys):
     np.testing.assert_allclose(logits, space.predict(run.output).logits, atol=1e-5)
 
 
+def test_evaluate_scores_a_modules_own_weights(data, keys):
+    model = gcn()
+    run = graft.train(data, model, keys)
+    assert graft.evaluate(data, model, keys)["test_accuracy"] == run.metrics[-1]["test_accuracy"]
+
+
+def test_a_sweep_makes_a_new_module_for_each_run(data, keys):
+    def make_model():
+        return pyg.GCN(FEATURES, HIDDEN, 2, CLASSES)
+
+    lists = {"train.lr": [0.0, 0.05], "train.seed": [1, 2]}
+    sweep = graft.sweep(data, make_model, keys | lists)
+    assert [(row["train.lr"], row["runs"]) for row in sweep.table] == [(0.05, 2), (0.0, 2)]
+    torch.manual_seed(2)
+    alone = graft.train(data, make_model(), keys | {"train.lr": 0.05, "train.seed": 2})
+    assert sweep.runs[-1]["test_accuracy"] == pytest.approx(alone.summary["test_accuracy"])
+    with pytest.raises(graft.InputError, match="needs a new module"):
+        graft.sweep(data, make_model(), keys | lists)
+
+
+def test_a_module_trains_on_encoded_tables_and_writes_parquet(keys):
+    job = ROOT / "examples" / "baseball.yaml"
+    facts = graft.info(job)
+    model = pyg.GAT(facts.features, 8, 2, facts.outputs, edge_dim=facts.edge_features)
+    run = graft.train(job, model, keys)
+    saved = {"model.init_from": run.output / "model.safetensors", "predict.format": "parquet", "output": "scores"}
+    assert graft.predict(job, model, keys | saved).shape == (facts.vertices, 2)
+    assert Path("scores/predictions.parquet").exists()
+
+
 def test_the_arrays_are_read_where_they_are(data):
     from graft._data import arrays_of
 

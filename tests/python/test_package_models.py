@@ -13,6 +13,7 @@ from pyg_models import (
     HIDDEN,
     REFUSED,
     WITH_CHANCE,
+    WITH_EDGE_ATTR,
     after_a_layer,
     expect_as_in_pyg,
     make,
@@ -20,7 +21,7 @@ from pyg_models import (
     pyg_data,
 )
 from safetensors.torch import save_file
-from support import ROOT, random_graph, with_weights
+from support import ROOT, random_graph, with_edge_features, with_weights
 
 import graft
 
@@ -39,6 +40,11 @@ def alone(space, monkeypatch):
 @pytest.mark.parametrize("name", EXACT)
 def test_a_model_equals_plain_pyg(name, data, alone):
     expect_as_in_pyg(make(EXACT[name]), data, alone)
+
+
+@pytest.mark.parametrize("name", WITH_EDGE_ATTR)
+def test_edge_attr_reaches_a_model(name, alone):
+    expect_as_in_pyg(make(WITH_EDGE_ATTR[name]), pyg_data(with_edge_features(random_graph())), alone)
 
 
 def test_all_equal_it_on_three_ranks_with_and_without_replicas(space):

@@ -5,6 +5,7 @@
 #include "cli/src/commands/bench.hpp"
 #include "cli/src/commands/doctor.hpp"
 #include "cli/src/commands/offline_plan.hpp"
+#include "cli/src/commands/sweep.hpp"
 #include "comm/src/failure/stop_signals.hpp"
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
@@ -16,6 +17,7 @@
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/model/registry.hpp"
+#include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/train/predictor.hpp"
 #include "runtime/src/train/trainer.hpp"
@@ -25,6 +27,15 @@ namespace {
 
 Config config_of(const JobArguments& arguments) {
   return read_config(arguments.config, arguments.overrides, model_types());
+}
+
+/// If model.init_from names weights that hold encodings, their schema; `config` then gets their keys.
+DataSchema encodings_from_weights(Config& config) {
+  if (std::error_code absent; !std::filesystem::exists(config.model.init_from, absent)) return {};
+  DataSchema schema = read_weights(config.model.init_from).notes.schema;
+  if (schema.encodings.empty() && schema.edge_encodings.empty()) return {};
+  inherit_from_weights(config);
+  return schema;
 }
 
 }  // namespace
@@ -41,6 +52,22 @@ int train_command(const JobArguments& arguments) {
 int predict_command(const JobArguments& arguments) {
   return run_configured("predict", {arguments.config, arguments.overrides, true},
                         [](Transport& transport, const Config& config) { predict(transport, config); });
+}
+
+int evaluate_command(const JobArguments& arguments) {
+  return run_configured("evaluate", {arguments.config, arguments.overrides, true},
+                        [](Transport& transport, const Config& config) { evaluate(transport, config); });
+}
+
+int sweep_command(JobArguments arguments) {
+  take_over_process();
+  listen_for_pause();
+  arguments.overrides = with_lists_swept(std::move(arguments.overrides), model_types());
+  int stop_status = 0;
+  const int status = run_configured("sweep", arguments, [&](Transport& transport, const Config& config) {
+    stop_status = sweep(transport, config).exit_status;
+  });
+  return status != 0 ? status : stop_status;
 }
 
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides) {
@@ -89,12 +116,18 @@ int keys_command(const std::string& prefix, bool as_markdown) {
 }
 
 int info_command(const JobArguments& arguments) {
-  return run_alone([&] { print(describe_dataset(config_of(arguments).dataset)); });
+  return run_alone([&] {
+    Config config = config_of(arguments);
+    const DataSchema trained = encodings_from_weights(config);
+    print(describe_dataset(config.dataset, trained));
+  });
 }
 
 int import_command(const JobArguments& arguments, const std::filesystem::path& out) {
   return run_alone([&] {
-    import_dataset(config_of(arguments).dataset, out);
+    Config config = config_of(arguments);
+    const DataSchema trained = encodings_from_weights(config);
+    import_dataset(config.dataset, out, trained);
     print(fmt::format("The dataset is in {0}; use it with dataset.path={0}\n", out.string()));
   });
 }

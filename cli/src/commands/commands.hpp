@@ -12,6 +12,8 @@ namespace graft {
 
 int train_command(const JobArguments& arguments);
 int predict_command(const JobArguments& arguments);
+int evaluate_command(const JobArguments& arguments);
+int sweep_command(JobArguments arguments);
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides);
 int bench_command(const BenchOptions& options, const std::vector<std::string>& overrides);
 int doctor_command();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/src/util/buffer.hpp"
+#include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
@@ -24,6 +25,7 @@ namespace {
 void assume_the_rest(const Config& config, Dataset& dataset) {
   constexpr std::int64_t kAssumedClasses = 16;
   DatasetInfo& info = dataset.info;
+  if (!dataset.features && !dataset.labels.empty()) use_degrees_as_features(dataset, config.dataset);
   if (!dataset.features) info.schema.features = info.features.width = config.model.hidden;
   if (info.schema.outputs == 0) info.schema.outputs = kAssumedClasses;
   if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
@@ -60,7 +62,7 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   make_model.adopt(given, dataset.info);
   const Trace trace = trace_model(*make_model(dataset.info.schema), dataset.info);
   pool_trim();
-  print_dataset(config, dataset, trace.uses_edge_weights);
+  print_dataset(config, dataset, trace);
 
   const std::unique_ptr<Task> task = make_vertex_task(dataset.info, {});
   const PlanningJob job{.config = &config,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -16,15 +17,23 @@
 /// The settings of a run, with their defaults. `graft keys` describes each key.
 namespace graft {
 
+enum class TableFormat : std::uint8_t { csv, parquet };
+constexpr auto names_of(TableFormat /*any*/) { return std::array{"csv", "parquet"}; }
+
 struct PredictOptions {
   std::vector<std::string> embeddings;
+  TableFormat format = TableFormat::csv;
 };
+
+/// For each key that a sweep varies, its values as YAML.
+using SweptValues = std::map<std::string, std::vector<std::string>>;
 
 struct Config {
   DatasetOptions dataset;
   ModelOptions model;
   TrainOptions train;
   PredictOptions predict;
+  SweptValues sweep;
   std::vector<DeviceWish> device{DeviceWish::automatic};  // for all ranks, or for each
   bool tf32 = false;
   std::int64_t threads = 0;       // 0: follow affinity and quota

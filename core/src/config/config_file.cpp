@@ -32,9 +32,9 @@ bool starts_with_a_key(const std::string& head) {
 
 /// Whether what stands in the place of CONFIG is a dataset. Throws InputError if it is no configuration either.
 bool names_a_dataset(const fs::path& path) {
-  static const std::set<std::string> endings{".npz",   ".gz",   ".csv",      ".tsv",     ".txt",   ".el",
-                                             ".edges", ".edge", ".cites",    ".content", ".graph", ".mgraph",
-                                             ".metis", ".mtx",  ".edgelist", ".tab",     ".dat",   ".self"};
+  static const std::set<std::string> endings{
+      ".npz",   ".gz",     ".csv",   ".tsv", ".txt",      ".el",  ".edges", ".edge", ".cites",   ".content",
+      ".graph", ".mgraph", ".metis", ".mtx", ".edgelist", ".tab", ".dat",   ".self", ".parquet", ".pq"};
   const std::string ending = lower_case(path.extension().string());
   if (std::error_code absent; fs::is_directory(path, absent) || endings.contains(ending)) return true;
 
@@ -65,11 +65,7 @@ void complete(Config& config, const fs::path& origin) {
   if (!config.dataset.path.empty() || !config.dataset.edges.empty()) config.dataset.generate.vertices = 0;
   if (dataset_path(config.dataset).empty())
     throw InputError({origin}, "dataset.path is missing; name the dataset's file or folder");
-  if (config.dataset.split.train + config.dataset.split.val > 1 + 1e-9)
-    throw InputError({origin}, "dataset.split.train and dataset.split.val add up to more than 1; lower one");
-  if (config.train.patience > 0 && config.train.eval_every == 0)
-    throw InputError({origin}, "train.patience needs evaluations; set train.eval_every to 1 or more");
-
+  check_config(config, origin);
   if (std::error_code absent; fs::is_directory(config.model.init_from, absent))
     config.model.init_from /= "best.safetensors";
   if (config.output.empty()) config.output = fs::absolute("runs" / full_name(origin).stem());
@@ -129,7 +125,8 @@ std::optional<Config> read_run_config(const fs::path& folder, std::span<const st
   Config asked;
   apply_overrides(asked, overrides, model_types);
 
-  Config config{.dataset = run.dataset, .model = run.model, .output = full_name(folder)};
+  Config config{
+      .dataset = run.dataset, .model = run.model, .train = {.metrics = run.train.metrics}, .output = full_name(folder)};
   config.model.init_from = config.output;
   if (!dataset_path(asked.dataset).empty()) {
     for (const auto file :
@@ -153,6 +150,23 @@ std::map<std::string, std::string> in_brief(const Config& config) {
   std::map<std::string, std::string> brief;
   for (const Key& key : keys_of(config)) brief[key.name] = key.brief;
   return brief;
+}
+
+std::string settings_under(const Config& config, const std::vector<std::string>& prefixes,
+                           const std::set<std::string>& left_out) {
+  std::string text;
+  for (const Key& key : keys_of(config)) {
+    const auto is_under = [&](const std::string& prefix) { return key.name.starts_with(prefix); };
+    if (std::ranges::any_of(prefixes, is_under) && !left_out.contains(key.name)) text += YAML::Dump(key.value) + "\n";
+  }
+  return text;
+}
+
+void check_config(const Config& config, const fs::path& origin) {
+  if (config.dataset.split.train + config.dataset.split.val > 1 + 1e-9)
+    throw InputError({origin}, "dataset.split.train and dataset.split.val add up to more than 1; lower one");
+  if (config.train.patience > 0 && config.train.eval_every == 0)
+    throw InputError({origin}, "train.patience needs evaluations; set train.eval_every to 1 or more");
 }
 
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types) {

@@ -36,6 +36,13 @@ std::string to_yaml(const Config& config);
 /// Each key's value, for comparing. Hosts may keep a file in different folders, so a path is only its last name.
 std::map<std::string, std::string> in_brief(const Config& config);
 
+/// The values of the keys that start with one of `prefixes`, but for those `left_out`, as one text to compare.
+std::string settings_under(const Config& config, const std::vector<std::string>& prefixes,
+                           const std::set<std::string>& left_out = {});
+
+/// Throws InputError for keys that contradict each other.
+void check_config(const Config& config, const std::filesystem::path& origin);
+
 Config parse_config(const std::string& yaml, std::span<const std::string> model_types);
 
 }  // namespace graft

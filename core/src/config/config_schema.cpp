@@ -38,6 +38,32 @@ std::vector<YamlValue> one_or_more(const YamlValue& value) {
   return value.node().IsScalar() ? std::vector{value} : value.list();
 }
 
+/// Each value is checked as its key checks it, and a path is made absolute.
+void read_swept_values(const YamlValue& list, std::span<const std::string> model_types, SweptValues& swept) {
+  const std::string key = list.key().substr(std::size("sweep"));
+  if (list.node().IsMap()) {
+    for (const auto& entry : list.node())
+      read_swept_values(list.child(entry.second, list.key() + "." + entry.first.Scalar(), entry.first), model_types,
+                        swept);
+    return;
+  }
+  if (!key.starts_with("dataset.") && !key.starts_with("model.") && !key.starts_with("train.") &&
+      !key.starts_with("plan."))
+    throw InputError(list.location(),
+                     fmt::format("a sweep varies keys under dataset, model, train and plan, and not {}", quote(key)));
+
+  swept.erase(key);
+  for (const YamlValue& value : one_or_more(list)) {
+    Config tried;
+    read_fields(list.child(value.node(), key, value.node()), ConfigSchema(tried, model_types).fields(), key);
+    const std::vector<Key> keys = keys_of(tried);
+    const auto read = std::ranges::find(keys, key, &Key::name);
+    const YAML::Node node = read != keys.end() && read->value.Scalar().starts_with('/') ? read->value : value.node();
+    const std::string text = YAML::Dump(in_one_line(YAML::Clone(node)));
+    if (std::ranges::count(swept[key], text) == 0) swept[key].push_back(text);
+  }
+}
+
 template <Named Enum>
 std::vector<std::string> names_in(const std::vector<Enum>& values) {
   std::vector<std::string> names(values.size());
@@ -57,6 +83,8 @@ ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_ty
   model(config.model, model_types);
   train(config.train);
   texts(kJob, "predict.embeddings", config.predict.embeddings);
+  choice(kJob, "predict.format", config.predict.format);
+  sweep(config.sweep, model_types);
   device(config.device);
   flag(kJob, "tf32", config.tf32);
   integer(kJob, "threads", config.threads, 0, 4096);
@@ -76,6 +104,8 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   path(kFileName, "dataset.features", options.features);
   task(options.task);
   flag(kPreparation, "dataset.edge_weights", options.edge_weights);
+  flag(kPreparation, "dataset.edge_features", options.edge_features);
+  encode(options.encode);
   choice(kPreparation, "dataset.merge_weights", options.merge_weights);
   flag(kLayout, "dataset.drop_unknown", options.drop_unknown);
   choice(kLayout, "dataset.bipartite", options.bipartite);
@@ -95,12 +125,13 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   choice(kLayout, "dataset.text.decimal", format.decimal);
   choice(kLayout, "dataset.text.headers", format.headers);
   choice(kLayout, "dataset.text.comments", format.comments);
+  choice(kLayout, "dataset.text.dates", format.dates);
 
-  text(kJob, "dataset.split.pick", options.split.pick);
-  choice(kJob, "dataset.split.method", options.split.method);
-  number(kJob, "dataset.split.train", options.split.train, read_share);
-  number(kJob, "dataset.split.val", options.split.val, read_share);
-  integer(kJob, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
+  text(kLayout, "dataset.split.pick", options.split.pick);
+  choice(kLayout, "dataset.split.method", options.split.method);
+  number(kLayout, "dataset.split.train", options.split.train, read_share);
+  number(kLayout, "dataset.split.val", options.split.val, read_share);
+  integer(kLayout, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
 
   integer(kJob, "dataset.generate.vertices", options.generate.vertices, 0, GeneratorOptions::kMostVertices);
   integer(kJob, "dataset.generate.degree", options.generate.degree, 0, GeneratorOptions::kMost);
@@ -121,6 +152,14 @@ void ConfigSchema::model(ModelOptions& options, std::span<const std::string> typ
   number(kJob, "model.input_dropout", options.input_dropout, read_probability);
   choice(kModel, "model.norm", options.norm);
   flag(kModel, "model.residual", options.residual);
+  flag(kModel, "model.linear_residual", options.linear_residual);
+  integer(kModel, "model.pre_layers", options.pre_layers, 0, kMaxSteps);
+  integer(kModel, "model.post_layers", options.post_layers, 0, kMaxSteps);
+  choice(kModel, "model.jk", options.jk);
+  choice(kModel, "model.aggr", options.aggr);
+  integer(kModel, "model.hops", options.hops, 1, kMaxSteps);
+  number(kModel, "model.alpha", options.alpha, read_share);
+  number(kModel, "model.theta", options.theta, &YamlValue::positive);
   path(kJob, "model.init_from", options.init_from);
   add(kModel, "model.options", in_one_line(options.options),
       [&](const YamlValue& value) { options.options[value.key().substr(std::size("model.options"))] = value.text(); });
@@ -131,6 +170,8 @@ void ConfigSchema::train(TrainOptions& options) {
   integer(kJob, "train.epochs", options.epochs, 1, kMaxEpochs);
   number(kJob, "train.lr", options.lr, read_factor);
   number(kJob, "train.weight_decay", options.weight_decay, read_factor);
+  choice(kJob, "train.optimizer", options.optimizer);
+  number(kJob, "train.clip_grad_norm", options.clip_grad_norm, read_factor);
   integer(kJob, "train.seed", options.seed, 0, kMaxSeed);
   integer(kJob, "train.eval_every", options.eval_every, 0, kMaxEpochs);
   integer(kJob, "train.checkpoint_every", options.checkpoint_every, 0, kMaxEpochs);
@@ -143,7 +184,9 @@ void ConfigSchema::train(TrainOptions& options) {
   metrics(options.metrics);
   integer(kJob, "train.patience", options.patience, 0, kMaxEpochs);
   class_weights(options);
+  text(kJob, "train.positive_class", options.positive_class);
   integer(kJob, "train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
+  flag(kJob, "train.tensorboard", options.tensorboard);
 }
 
 void ConfigSchema::plan(PlanOptions& options) {
@@ -226,6 +269,43 @@ void ConfigSchema::task(std::optional<LabelKind>& target) {
     std::ranges::copy(names_of(LabelKind()), std::back_inserter(names));
     target = value.choice(names) == "auto" ? std::nullopt : std::optional(value.choice<LabelKind>());
   });
+}
+
+void ConfigSchema::encode(EncodeOptions& target) {
+  const std::string key = "dataset.encode";
+  std::map<std::string, std::string> kinds;
+  for (const auto& [column, kind] : target.kinds) kinds[column] = name_of(kind);
+  const YAML::Node current = kinds.empty() ? YAML::Node(target.is_on ? "auto" : "none") : in_one_line(kinds);
+
+  add(kPreparation, key, current, [&](const YamlValue& value) {
+    const std::string word = lower_case(value.node().Scalar());
+    if (!value.node().IsMap() && !value.node().IsNull() && word != "auto" && word != "none")
+      value.reject("none, auto, or a kind for each column, as in {age: standard, city: category}");
+    target = {.is_on = value.node().IsMap() || word == "auto"};
+    for (const auto& entry : value.node()) {
+      const std::string column = entry.first.Scalar();
+      const YamlValue kind = value.child(entry.second, value.key() + "." + column, entry.first);
+      if (!target.kinds.emplace(column, kind.choice<Encoding>()).second)
+        throw InputError(kind.location(), fmt::format("the key '{}' is repeated; keep one", kind.key()));
+    }
+  });
+  fields_.push_back({key + ".*", [&target, key, given = given_](const YamlValue& value) {
+                       target.is_on = true;
+                       target.kinds[value.key().substr(key.size() + 1)] = value.choice<Encoding>();
+                       given->insert(key);
+                     }});
+}
+
+void ConfigSchema::sweep(SweptValues& target, std::span<const std::string> model_types) {
+  YAML::Node current(YAML::NodeType::Map);
+  current.SetStyle(YAML::EmitterStyle::Flow);
+  for (const auto& [key, values] : target) {
+    for (const std::string& value : values) current[key].push_back(YAML::Load(value));
+  }
+  add(kJob, "sweep", current, [&, types = std::vector(model_types.begin(), model_types.end())](const YamlValue& value) {
+    read_swept_values(value, types, target);
+  });
+  fields_.back().key = "sweep.*";
 }
 
 void ConfigSchema::metrics(std::vector<Metric>& target) {

@@ -56,6 +56,8 @@ class ConfigSchema {
 
   void class_weights(TrainOptions& options);
   void task(std::optional<LabelKind>& target);
+  void encode(EncodeOptions& target);
+  void sweep(SweptValues& target, std::span<const std::string> model_types);
   void metrics(std::vector<Metric>& target);
   void device(std::vector<DeviceWish>& target);
   void cluster(std::filesystem::path& target);

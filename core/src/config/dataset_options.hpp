@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -30,6 +31,27 @@ constexpr auto names_of(Headers /*any*/) { return std::array{"auto", "all", "non
 enum class Comments : std::uint8_t { automatic, skip, none };
 constexpr auto names_of(Comments /*any*/) { return std::array{"auto", "skip", "none"}; }
 
+/// Which comes first in a date such as 03/04/2020.
+enum class DateOrder : std::uint8_t { automatic, day_first, month_first };
+constexpr auto names_of(DateOrder /*any*/) { return std::array{"auto", "day_first", "month_first"}; }
+
+/// How a column's cells become features.
+enum class Encoding : std::uint8_t {
+  automatic,
+  number,
+  standard,
+  log,
+  category,
+  categories,
+  date,
+  vector,
+  text,
+  ignore
+};
+constexpr auto names_of(Encoding /*any*/) {
+  return std::array{"auto", "number", "standard", "log", "category", "categories", "date", "vector", "text", "ignore"};
+}
+
 enum class SplitMethod : std::uint8_t { shuffled, stratified, by_id };
 constexpr auto names_of(SplitMethod /*any*/) { return std::array{"shuffled", "stratified", "by_id"}; }
 
@@ -53,6 +75,12 @@ struct TextOptions {
   DecimalMark decimal = DecimalMark::automatic;
   Headers headers = Headers::automatic;
   Comments comments = Comments::automatic;
+  DateOrder dates = DateOrder::automatic;
+};
+
+struct EncodeOptions {
+  bool is_on = false;
+  std::map<std::string, Encoding> kinds;  // by column; the others are automatic
 };
 
 struct SplitOptions {
@@ -87,11 +115,13 @@ struct DatasetOptions {
   std::filesystem::path features;
   std::optional<LabelKind> task;  // none: the labels tell
   bool edge_weights = true;
+  bool edge_features = true;
   MergeWeights merge_weights = MergeWeights::none;
   bool drop_unknown = false;
   Toggle bipartite = Toggle::automatic;
   std::vector<std::string> unlabelled;
   ColumnOptions columns;
+  EncodeOptions encode;
   TextOptions text;
   SplitOptions split;
   GeneratorOptions generate;

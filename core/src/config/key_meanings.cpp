@@ -35,6 +35,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.edge_weights",
      "With `true`, Graft reads the edge weights if the files have any; they must be finite and not negative. With "
      "`false`, it ignores them."},
+    {"dataset.edge_features",
+     "With `true`, the array `edge_attr`, or under `dataset.encode` the further columns of the table of edges, are"
+     " the edges' features. With `false`, Graft ignores them."},
+    {"dataset.encode",
+     "With `auto`, Graft turns every column into features, in the way that suits its cells. A map such as `{pay: "
+     "log, zip: category}` does the same, but sets the kind of those columns: `number`, `standard`, `log`, "
+     "`category`, `categories`, `date`, `vector`, `text` or `ignore`. With `none`, numbers are used as they are, "
+     "and text is left out."},
     {"dataset.merge_weights",
      "An edge that is listed several times counts once, and gets the `sum` or the `max` of its weights. With `none`, "
      "weights that differ are an error. The reverse edges that `dataset.undirected` adds count as repeats too."},
@@ -60,8 +68,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "This is the column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such "
      "column. If it is not set, Graft looks for the name `split`, and then for a column of those words."},
     {"dataset.columns.features",
-     "This lists the columns to use as features, by name or by number. If it is empty, Graft uses every numeric column "
-     "that has no other role."},
+     "This lists the columns to use as features, by name or by number. If it is empty, Graft uses every numeric "
+     "column that has no other role, or under `dataset.encode` every such column of any kind."},
     {"dataset.columns.ignore",
      "This lists columns to leave out, by name or by number, and silences the warnings about them. A name may belong "
      "to any of the dataset's tables."},
@@ -86,6 +94,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.text.comments",
      "A line such as `#a,b` could be a comment or a row: `skip` treats such lines as comments, and `none` treats them "
      "as rows. With `auto`, Graft skips clear comments and stops with an error at a doubtful line."},
+    {"dataset.text.dates",
+     "A date such as `03/04/2020` is read with its `day_first` or its `month_first`. With `auto`, Graft decides "
+     "from the column's other dates, and stops with an error if they do not tell."},
     {"dataset.split.pick",
      "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it "
      "is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
@@ -106,26 +117,46 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "This is the number of classes in the generated graph."},
     {"dataset.generate.seed", "This is the random seed of the generated graph."},
     {"model.type",
-     "The models `gcn`, `sage`, `gat` and `gin` compute what PyG's classes `GCN`, `GraphSAGE`, `GAT` and `GIN` "
-     "compute. A program of your own can register further names."},
-    {"model.layers", "This is the number of message-passing layers, from 1 to 64, like PyG's `num_layers`."},
+     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii` or `mlp`, each of which computes what PyG "
+     "does. The `mlp` ignores the edges, and so shows whether they help. A program of your own can register "
+     "further names."},
+    {"model.layers",
+     "This is the number of layers, from 1 to 64, like PyG's `num_layers`. In `appnp` and `mlp` they are linear "
+     "layers, and in the others they pass messages."},
     {"model.hidden", "This is the number of channels between two layers, like PyG's `hidden_channels`."},
     {"model.heads",
-     "This is the number of attention heads of `gat`. Each head has an equal part of the `model.hidden` channels, and "
-     "the last layer averages its heads."},
+     "This is the number of attention heads of `gat` and `gatv2`. Each head has an equal part of the "
+     "`model.hidden` channels, and a layer that gives the scores averages its heads."},
     {"model.dropout",
-     "This is the probability of dropout between layers. The `gat` model also applies it to the attention "
-     "coefficients."},
+     "This is the probability of dropout between layers. The models `gat` and `gatv2` also apply it to the "
+     "attention coefficients."},
     {"model.input_dropout",
      "This is the probability of dropout on the input features. Above 0 it can cost time, because Graft can no longer "
      "aggregate the features once and reuse the result in every epoch."},
     {"model.norm",
-     "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is normalised "
-     "over its channels; `none` does neither. The norm follows every layer but the last, and is also used inside the "
-     "MLP of `gin`."},
+     "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is "
+     "normalised over its channels; `none` does neither. The norm follows each of the `model.layers` unless it "
+     "gives the scores, and is also used inside the MLP of `gin`."},
     {"model.residual",
-     "With `true`, every layer but the first and the last adds its input to its output, after the norm, ReLU and "
-     "dropout. This needs at least 3 layers."},
+     "With `true`, each layer that goes from `model.hidden` channels to as many adds its input to its output, "
+     "after the norm, ReLU and dropout. Without linear layers before and after, that is every layer but the first "
+     "and the last."},
+    {"model.linear_residual",
+     "With `true`, each message-passing layer adds a linear map of its input to its output, before the norm."},
+    {"model.pre_layers",
+     "So many linear layers, each with ReLU and dropout, come before the first message-passing layer."},
+    {"model.post_layers",
+     "So many linear layers come after the last message-passing layer, with ReLU and dropout between them. The "
+     "last one gives the scores."},
+    {"model.jk",
+     "This is PyG's jumping knowledge: the scores come from a linear layer on the `last` layer's output, on all "
+     "layers' outputs side by side (`cat`), or on their `max`. With `none`, the last layer gives the scores."},
+    {"model.aggr", "The `sage` model takes the `mean`, the `max` or the `sum` of a vertex's neighbours."},
+    {"model.hops", "This is the number of propagation steps of `appnp`, which PyG calls `K`."},
+    {"model.alpha",
+     "In each step of `appnp`, and each layer of `gcnii`, this share of the result comes from the vertex's initial"
+     " row."},
+    {"model.theta", "In layer l of `gcnii`, the weights have the strength log(theta / l + 1)."},
     {"model.init_from",
      "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
      "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "
@@ -136,7 +167,13 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.epochs",
      "This is the number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
     {"train.lr", "This is Adam's learning rate."},
-    {"train.weight_decay", "This is the `weight_decay` of `torch.optim.Adam`, and applies to all parameters."},
+    {"train.weight_decay", "This is the optimizer's `weight_decay`, and applies to all parameters."},
+    {"train.optimizer",
+     "This is PyTorch's `adam`, or its `adamw`, which decays the weights themselves and leaves the gradients "
+     "alone."},
+    {"train.clip_grad_norm",
+     "If the norm of all gradients together is above this number, they are scaled down to it, as by PyTorch's "
+     "`clip_grad_norm_`. With `0`, they never are."},
     {"train.seed", "This random seed decides the initial weights and the dropout masks."},
     {"train.eval_every",
      "Graft evaluates the validation and test splits every so many epochs, and always after the last epoch. With `0`, "
@@ -158,9 +195,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "Under the `step` schedule, the learning rate drops every so many epochs, counted from the end of the warm-up."},
     {"train.schedule.step_factor", "Under the `step` schedule, each drop multiplies the learning rate by this number."},
     {"train.metrics",
-     "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1` and `roc_auc` for classification, "
-     "`rmse` for regression, and `loss`. The validation value of the first decides which epoch is the best. If the "
-     "list is empty, Graft uses the task's usual metrics."},
+     "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1`, `precision`, `recall`, "
+     "`roc_auc` and `average_precision` for classification, `rmse` for regression, and `loss`. The validation "
+     "value of the first decides which epoch is the best. If the list is empty, Graft uses the task's usual "
+     "metrics."},
     {"train.patience",
      "Training stops early at the first evaluation that comes at least this many epochs after the best epoch. With "
      "`0`, it never stops early."},
@@ -168,11 +206,21 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "This weights the classes in the training loss. Give a list with one number for each class, in the order that "
      "`graft info` prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes "
      "count the same."},
+    {"train.positive_class",
+     "Of two classes, this is the one that you want to find. It is the one that `precision`, `recall`, "
+     "`average_precision` and the threshold are about. If it is not set, it is the second that `graft info` lists."},
     {"train.trace_epochs",
      "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},
+    {"train.tensorboard", "With `true`, the run also writes its metrics as an event file, for `tensorboard --logdir`."},
     {"predict.embeddings",
      "This lists the layers, counted from 1, whose outputs `graft predict` also writes, as `embeddings-LAYER.npy`. "
      "With `all`, it writes those of every layer."},
+    {"predict.format",
+     "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and "
+     "the embeddings as Parquet tables with your ids."},
+    {"sweep",
+     "This maps keys to the lists of values that `graft sweep` tries, as in `{train.lr: [0.01, 0.001], train.seed:"
+     " [0, 1, 2]}`. The other commands ignore it."},
     {"device",
      "With `auto`, a rank (one process of the job) takes a GPU that no other rank has, or else the CPU. With `cuda` it "
      "must have a GPU, which it may share, and with `cpu` it uses the CPU. Give one value for all ranks, or a list "
@@ -241,9 +289,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"output",
      "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the "
      "configuration file without its ending."},
-    {"overwrite",
-     "With `true`, `graft train`, `graft predict` and `graft partition` may replace earlier results. With `false`, "
-     "they refuse to."},
+    {"overwrite", "With `true`, a command may replace earlier results. With `false`, it refuses to."},
 });
 
 }  // namespace

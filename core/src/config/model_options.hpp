@@ -13,6 +13,8 @@
 namespace graft {
 
 constexpr auto names_of(Norm /*any*/) { return std::array{"none", "batch", "layer"}; }
+constexpr auto names_of(SageAggregation /*any*/) { return std::array{"mean", "max", "sum"}; }
+constexpr auto names_of(JumpingKnowledge /*any*/) { return std::array{"none", "last", "cat", "max"}; }
 
 /// The `type` of a model that the calling program has made itself, such as a torch.nn.Module. No other key describes
 /// it.
@@ -27,6 +29,14 @@ struct ModelOptions {
   double input_dropout = 0;
   Norm norm = Norm::none;
   bool residual = false;
+  bool linear_residual = false;
+  std::int64_t pre_layers = 0;
+  std::int64_t post_layers = 0;
+  JumpingKnowledge jk = JumpingKnowledge::none;
+  SageAggregation aggr = SageAggregation::mean;
+  std::int64_t hops = 10;
+  double alpha = 0.1;
+  double theta = 0.5;
   std::filesystem::path init_from;
   std::map<std::string, std::string> options;  // a registered model's own
 };

@@ -101,6 +101,11 @@ void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const 
       if (key.role == KeyRole::kLayout && !was_default) config.dataset.inherited.insert(key.name);
     } else if (key.brief != now.at(key.name)) {
       if (key.role == KeyRole::kModel) throw model_contradiction(config, key.name, key.brief, now.at(key.name));
+      if (key.name == "dataset.encode" && !was_default) {
+        spdlog::warn("{}: {}; the weights' own encodings are used, so leave the key out", origin.name.string(),
+                     contradiction_text(key.name, key.brief, now.at(key.name)));
+        continue;
+      }
       // Other files have other names, and may need a key that those of the training did without.
       if (key.role == KeyRole::kPreparation || (key.role == KeyRole::kLayout && !was_default)) {
         spdlog::warn("{}: {}; the job goes on with the latter, so leave the key out to have the data as in training",

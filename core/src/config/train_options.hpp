@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/src/util/names.hpp"
@@ -11,10 +12,24 @@ namespace graft {
 enum class ScheduleType : std::uint8_t { constant, cosine, step };
 constexpr auto names_of(ScheduleType /*any*/) { return std::array{"constant", "cosine", "step"}; }
 
-enum class Metric : std::uint8_t { accuracy, micro_f1, macro_f1, roc_auc, rmse, loss };
+enum class Metric : std::uint8_t {
+  accuracy,
+  micro_f1,
+  macro_f1,
+  roc_auc,
+  rmse,
+  loss,
+  average_precision,
+  precision,
+  recall
+};
 constexpr auto names_of(Metric /*any*/) {
-  return std::array{"accuracy", "micro_f1", "macro_f1", "roc_auc", "rmse", "loss"};
+  return std::array{"accuracy", "micro_f1",          "macro_f1",  "roc_auc", "rmse",
+                    "loss",     "average_precision", "precision", "recall"};
 }
+
+enum class OptimizerKind : std::uint8_t { adam, adamw };
+constexpr auto names_of(OptimizerKind /*any*/) { return std::array{"adam", "adamw"}; }
 
 struct ScheduleOptions {
   ScheduleType type = ScheduleType::constant;
@@ -27,6 +42,8 @@ struct TrainOptions {
   std::int64_t epochs = 200;
   double lr = 0.01;
   double weight_decay = 0;
+  OptimizerKind optimizer = OptimizerKind::adam;
+  double clip_grad_norm = 0;  // 0: no clipping
   std::int64_t seed = 0;
   std::int64_t eval_every = 1;
   std::int64_t checkpoint_every = 50;
@@ -37,7 +54,9 @@ struct TrainOptions {
   std::int64_t patience = 0;
   bool balance_classes = false;  // this and the next are the one key class_weights
   std::vector<double> class_weights;
+  std::string positive_class;  // empty: the second of two
   std::int64_t trace_epochs = 0;
+  bool tensorboard = false;
 };
 
 }  // namespace graft

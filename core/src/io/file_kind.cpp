@@ -23,11 +23,10 @@ std::string ending_of(const fs::path& path) {
   return (name.extension() == ".gz" ? name.stem() : name).extension();
 }
 
-/// The command that turns the file into CSV: a table beside it, and a graph into a folder here.
+/// The command that turns a graph's file into a folder of tables here.
 std::string conversion(const fs::path& path, std::string_view format) {
   const fs::path whole = fs::absolute(path);
-  const fs::path out = format == "parquet" ? fs::path(whole).replace_extension(".csv")
-                                           : fs::path("./" + whole.stem().string() + "-tables");
+  const fs::path out = "./" + whole.stem().string() + "-tables";
   return fmt::format("convert it with: graft-convert --format {} {} {}", format, shell_word(whole.string()),
                      shell_word(out.string()));
 }
@@ -44,8 +43,8 @@ std::string describe_binary(const fs::path& path, std::string_view head) {
       has_text(head, "[Content_Types].xml") || has_text(head, "xl/") || has_text(head, "opendocument");
   if (head.starts_with("\xD0\xCF\x11\xE0") || (is_zip && (is_office || ending == ".xlsx" || ending == ".ods")))
     return "this is a spreadsheet; save its sheets as CSV in UTF-8, named edges.csv and nodes.csv";
-  if (head.starts_with("PAR1\x15") || head.starts_with("PAR1PAR1") || ending == ".parquet")
-    return "this is a Parquet table, which Graft does not read; " + conversion(path, "parquet");
+  if (head.starts_with("PAR1\x15") || head.starts_with("PAR1PAR1"))
+    return "this is a Parquet table; give it the ending .parquet";
   if (head.starts_with("\x93NUMPY"))
     return "this is one NumPy array; put it into a folder as edge_index.npy, x.npy or y.npy, and name that folder";
   if (is_zip && has_text(head, ".npy")) return "this is an archive of NumPy arrays; give it the ending .npz";

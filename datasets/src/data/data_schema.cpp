@@ -15,26 +15,56 @@ bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_
   return count > 0 && count <= limit && (names.empty() || std::ssize(names) == count);
 }
 
+nlohmann::json json_of_encodings(const DataSchema& schema) {
+  return {{"encodings", schema.encodings}, {"edge_encodings", schema.edge_encodings}};
+}
+
+void read_encodings(const nlohmann::json& stored, DataSchema& schema) {
+  schema.encodings = stored.value("encodings", Encodings());
+  schema.edge_encodings = stored.value("edge_encodings", Encodings());
+}
+
+std::string json_text(const nlohmann::json& json) {
+  try {
+    return json.dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw InputError("a class name, a category or a column name of the dataset is not UTF-8; save the file as UTF-8");
+  }
+}
+
+bool is_consistent(const DataSchema& schema) {
+  const Thresholds& thresholds = schema.thresholds;
+  const std::int64_t decisions =
+      schema.task == LabelKind::multilabel ? schema.outputs : (schema.has_two_classes() ? 1 : 0);
+  return (width_of(schema.encodings) == 0 || width_of(schema.encodings) == schema.features) &&
+         (width_of(schema.edge_encodings) == 0 || width_of(schema.edge_encodings) == schema.edge_features) &&
+         schema.edge_features >= 0 && schema.edge_features <= kMaxFeatures &&
+         (thresholds.positive_class == 0 || thresholds.positive_class == 1) &&
+         (thresholds.log_odds.empty() || std::ssize(thresholds.log_odds) == decisions);
+}
+
 }  // namespace
 
 std::string to_json(const WeightNotes& notes) {
   const DataSchema& schema = notes.schema;
   const TrainingData& training = schema.training;
-  const nlohmann::json json{{"version", kVersion},
-                            {"task", name_of(schema.task)},
-                            {"features", schema.features},
-                            {"outputs", schema.outputs},
-                            {"feature_names", schema.feature_names},
-                            {"output_names", schema.output_names},
-                            {"config", notes.keys},
-                            {"feature_shift", training.shift},  // JSON's null, if it is NaN
-                            {"weighted", training.weighted},
-                            {"one_way", training.one_way}};
-  try {
-    return json.dump();
-  } catch (const nlohmann::json::type_error&) {
-    throw InputError("a class name or a column name of the dataset is not UTF-8; save the file as UTF-8");
-  }
+  nlohmann::json json{{"version", kVersion},
+                      {"task", name_of(schema.task)},
+                      {"features", schema.features},
+                      {"outputs", schema.outputs},
+                      {"feature_names", schema.feature_names},
+                      {"output_names", schema.output_names},
+                      {"config", notes.keys},
+                      {"feature_shift", training.shift},  // JSON's null, if it is NaN
+                      {"weighted", training.weighted},
+                      {"one_way", training.one_way},
+                      {"split_hash", training.split_hash},
+                      {"features_are_degrees", schema.features_are_degrees},
+                      {"edge_features", schema.edge_features},
+                      {"positive_class", schema.thresholds.positive_class},
+                      {"thresholds", schema.thresholds.log_odds}};
+  json.update(json_of_encodings(schema));
+  return json_text(json);
 }
 
 WeightNotes notes_from_json(const std::string& json, const Location& where) {
@@ -61,10 +91,29 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
     schema.training = {.is_known = true,
                        .shift = shift.is_null() ? NAN : shift.get<float>(),
                        .weighted = stored.at("weighted").get<bool>(),
-                       .one_way = stored.at("one_way").get<bool>()};
+                       .one_way = stored.at("one_way").get<bool>(),
+                       .split_hash = stored.value("split_hash", std::uint64_t{0})};
+    read_encodings(stored, schema);
+    schema.features_are_degrees = stored.value("features_are_degrees", false);
+    schema.edge_features = stored.value("edge_features", std::int64_t{0});
+    schema.thresholds = {stored.value("positive_class", std::int64_t{1}),
+                         stored.value("thresholds", std::vector<double>())};
+    if (!is_consistent(schema)) throw damaged();
     return {schema, stored.at("config").get<RecordedKeys>()};
   } catch (const nlohmann::json::exception&) {
     throw damaged();
+  }
+}
+
+std::string encodings_to_json(const DataSchema& schema) { return json_text(json_of_encodings(schema)); }
+
+DataSchema encodings_from_json(const std::string& json, const Location& where) {
+  try {
+    DataSchema schema;
+    read_encodings(nlohmann::json::parse(json), schema);
+    return schema;
+  } catch (const nlohmann::json::exception&) {
+    throw InputError(where, "it is damaged; import the dataset again");
   }
 }
 

@@ -13,6 +13,7 @@
 #include "core/src/config/recorded_keys.hpp"
 #include "core/src/graph/ids.hpp"
 #include "core/src/util/archive.hpp"
+#include "datasets/src/data/column_encoding.hpp"
 
 namespace graft {
 
@@ -25,13 +26,22 @@ struct TrainingData {
   float shift = NAN;      // of dataset.normalize_features, if that was on
   bool weighted = false;
   bool one_way = false;
+  std::uint64_t split_hash = 0;  // of which vertex was in which split; 0 if that is not known
 
   std::optional<float> feature_shift() const { return std::isnan(shift) ? std::nullopt : std::optional(shift); }
 };
 
 void fields(auto& archive, MaybeConst<TrainingData> auto& self) {
-  archive(self.is_known, self.shift, self.weighted, self.one_way);
+  archive(self.is_known, self.shift, self.weighted, self.one_way, self.split_hash);
 }
+
+/// Where a classifier's score turns from no to yes, as chosen on the validation split.
+struct Thresholds {
+  std::int64_t positive_class = 1;  // of two
+  std::vector<double> log_odds;     // for that class, or for each label; empty if none were chosen
+};
+
+void fields(auto& archive, MaybeConst<Thresholds> auto& self) { archive(self.positive_class, self.log_odds); }
 
 /// What a model's inputs and outputs mean. Weights carry it, so that they mean the same on another graph.
 struct DataSchema {
@@ -41,6 +51,13 @@ struct DataSchema {
   std::vector<std::string> feature_names;  // empty if they have none
   std::vector<std::string> output_names;
   TrainingData training;
+  Encodings encodings;  // empty unless the features are encoded columns
+  bool features_are_degrees = false;
+  std::int64_t edge_features = 0;
+  Encodings edge_encodings;
+  Thresholds thresholds;
+
+  bool has_two_classes() const { return task == LabelKind::multiclass && outputs == 2; }
 
   std::string output_name(std::int64_t output) const {
     return output_names.empty() ? std::to_string(output) : output_names[output];
@@ -48,7 +65,8 @@ struct DataSchema {
 };
 
 void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
-  archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training);
+  archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training, self.encodings,
+          self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.
@@ -60,5 +78,9 @@ struct WeightNotes {
 /// Throws InputError if a name is not UTF-8.
 std::string to_json(const WeightNotes& notes);
 WeightNotes notes_from_json(const std::string& json, const Location& where);
+
+/// The encodings of a schema alone, as an imported dataset keeps them. Both throw InputError.
+std::string encodings_to_json(const DataSchema& schema);
+DataSchema encodings_from_json(const std::string& json, const Location& where);
 
 }  // namespace graft

@@ -1,6 +1,6 @@
 #include "datasets/src/data/dataset.hpp"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <bit>
@@ -20,11 +20,64 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   const Csr& graph = dataset.graph;
   std::vector<float> labels = dataset.labels;
   std::ranges::replace_if(labels, [](float label) { return std::isnan(label); }, NAN);  // of any sign
-  return {{"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
-          {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
-          {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)))},
-          {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
-          {"splits", text(hash_of(dataset.splits))}};
+  std::map<std::string, std::string> parts{
+      {"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
+      {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
+      {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)))},
+      {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
+      {"splits", text(hash_of(dataset.splits))}};
+  if (!dataset.edge_features) return parts;
+  std::uint64_t hash = dataset.edge_features->scan([](std::int64_t, Matrix) {});
+  dataset.stored_edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) hash = mix(mix(hash, edge.source), edge.target);
+  });
+  parts["edge features"] = text(hash);
+  return parts;
+}
+
+std::uint64_t split_hash(const Dataset& dataset) {
+  std::uint64_t sum = 0;
+  for (std::int64_t vertex = 0; const SplitBits splits : dataset.splits) {
+    if (splits != 0) sum += hash_of(dataset.id_of(vertex), splits);
+    ++vertex;
+  }
+  return sum | 1U;
+}
+
+std::vector<float> merge_edge_features(const Dataset& dataset) {
+  FeatureSource& source = *dataset.edge_features;
+  const Csr& graph = dataset.graph;
+  if (graph.entries() > kMaxVertices)
+    throw InputError({source.name()},
+                     fmt::format("at most {} edges can have features; set dataset.edge_features=false", kMaxVertices));
+  const Csr entries_of_row = build_csr(static_cast<Index>(source.rows()), [&](const auto& emit) {
+    dataset.stored_edges.scan([&](std::span<Edge> slice) {
+      for (const Edge& edge : slice) emit(edge.row, static_cast<Index>(graph.find(edge.target, edge.source)));
+    });
+  });
+
+  std::vector<float> values(graph.entries() * source.width());
+  const Matrix means{values.data(), graph.entries(), source.width()};
+  std::vector<Index> counts(graph.entries());
+  bool has_mixed = false;
+  source.scan([&](std::int64_t first, ConstMatrix slice) {
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      const std::span features(slice.row(row), slice.row(row + 1));
+      for (const Index entry : entries_of_row[static_cast<Index>(first + row)]) {
+        if (!std::ranges::all_of(features, [](float value) { return std::isfinite(value); }))
+          throw InputError(
+              {source.name()},
+              fmt::format("row {} has a NaN or infinite value; set dataset.encode=auto to fill in NaNs", first + row));
+        const auto count = static_cast<float>(++counts[entry]);
+        has_mixed = has_mixed || (count > 1 && !std::equal(features.begin(), features.end(), means.row(entry)));
+        std::transform(features.begin(), features.end(), means.row(entry), means.row(entry),
+                       [&](float value, float mean) { return mean + ((value - mean) / count); });
+      }
+    }
+  });
+  if (has_mixed)
+    spdlog::warn("{}: some edges are listed several times with different features, and get their mean", source.name());
+  return values;
 }
 
 double reciprocity(const Csr& graph, std::int64_t stride) {

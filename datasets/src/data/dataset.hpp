@@ -11,6 +11,7 @@
 #include "core/src/graph/split.hpp"
 #include "core/src/util/archive.hpp"
 #include "datasets/src/data/data_schema.hpp"
+#include "datasets/src/data/edge_list.hpp"
 #include "datasets/src/data/features.hpp"
 
 namespace graft {
@@ -23,6 +24,7 @@ struct DatasetInfo {
   std::int64_t last_target = -1;
   bool weighted = false;
   bool one_way = false;  // so few edges have their reverse that it may be an undirected graph, stored one way
+  bool edge_features_are_flat = false;  // they are an array of one dimension, as a PyG model may expect
   DataSchema schema;
   FeatureInfo features;
   std::vector<std::int64_t> split_sizes;   // by Split
@@ -36,9 +38,17 @@ struct DatasetInfo {
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
-  archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way, self.schema,
-          self.features, self.split_sizes, self.split_labels, self.class_sizes, self.class_labelled);
+  archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way,
+          self.edge_features_are_flat, self.schema, self.features, self.split_sizes, self.split_labels,
+          self.class_sizes, self.class_labelled);
 }
+
+/// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
+struct Answers {
+  DataSchema schema;              // of these labels, whose classes need not be the model's
+  std::vector<float> labels;      // as a Dataset's; empty without labels
+  std::vector<SplitBits> splits;  // empty if they are not known
+};
 
 /// Everything but the features' values, which stay in their file.
 struct Dataset {
@@ -51,6 +61,9 @@ struct Dataset {
   bool split_is_drawn = false;
   std::vector<std::string> ids;  // the user's; empty if they count from 0
   std::shared_ptr<FeatureSource> features;
+  std::shared_ptr<FeatureSource> edge_features;  // a row for each stored edge; null if there are none
+  EdgeList stored_edges;                         // only beside those
+  Answers answers;                               // only for a prediction
 
   std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
 };
@@ -64,6 +77,12 @@ enum class Requires : std::uint8_t {
 
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
+
+/// Of which id is in which split, in any order of the vertices. It is never 0.
+std::uint64_t split_hash(const Dataset& dataset);
+
+/// A row of edge features for each entry of the graph. An edge that is stored several times gets their mean.
+std::vector<float> merge_edge_features(const Dataset& dataset);
 
 /// The share of the edges, loops aside, whose reverse is an edge too; 1 if there are none. With a `stride`, of a
 /// sample.

@@ -11,15 +11,20 @@ namespace graft {
 
 void EdgeSpool::add(const Edge& edge) {
   weighted_ = weighted_ || (edge.weight != 1 && !edge.has_unknown_end());
-  spool_->append(std::as_bytes(std::span(&edge, 1)));
+  const Stored stored{edge.source, edge.target, edge.weight};
+  spool_->append(std::as_bytes(std::span(&stored, 1)));
 }
 
 EdgeList EdgeSpool::list() const {
   const auto scan = [spool = spool_, count = size()](const EdgeSink& sink) {
+    std::vector<Stored> stored;
     std::vector<Edge> slice;
     for (std::int64_t first = 0; first < count; first += kEdgesPerSlice) {
-      slice.resize(std::min(kEdgesPerSlice, count - first));
-      spool->read(first * static_cast<std::int64_t>(sizeof(Edge)), std::as_writable_bytes(std::span(slice)));
+      stored.resize(std::min(kEdgesPerSlice, count - first));
+      spool->read(first * kStoredBytes, std::as_writable_bytes(std::span(stored)));
+      slice.resize(stored.size());
+      for (std::int64_t at = 0; at < std::ssize(stored); ++at)
+        slice[at] = {stored[at].source, stored[at].target, stored[at].weight, static_cast<Index>(first + at)};
       sink(slice);
     }
   };
@@ -30,7 +35,7 @@ EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
   if (numbers.empty()) return edges;
   edges.scan = [scan = std::move(edges.scan), moved = std::move(numbers)](const EdgeSink& sink) {
     scan([&](std::span<Edge> slice) {
-      for (Edge& edge : slice) edge = {moved[edge.source], moved[edge.target], edge.weight};
+      for (Edge& edge : slice) edge = {moved[edge.source], moved[edge.target], edge.weight, edge.row};
       sink(slice);
     });
   };
@@ -69,7 +74,7 @@ EdgeList with_reverses(EdgeList edges) {
       both.clear();
       for (const Edge& edge : slice) {
         both.push_back(edge);
-        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight});
+        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight, edge.row});
       }
       sink(both);
     });

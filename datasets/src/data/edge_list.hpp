@@ -22,6 +22,7 @@ struct Edge {
   Index source = 0;
   Index target = 0;
   float weight = 1;
+  Index row = 0;  // of its features: its position in the file, which its reverse shares
 
   bool has_unknown_end() const { return source == kUnknownVertex || target == kUnknownVertex; }
 };
@@ -42,10 +43,17 @@ class EdgeSpool {
   explicit EdgeSpool(const std::string& name) : spool_(std::make_shared<Spool>(name)) {}
 
   void add(const Edge& edge);
-  std::int64_t size() const { return spool_->size() / static_cast<std::int64_t>(sizeof(Edge)); }
+  std::int64_t size() const { return spool_->size() / kStoredBytes; }
   EdgeList list() const;
 
  private:
+  struct Stored {
+    Index source;
+    Index target;
+    float weight;
+  };
+  static constexpr std::int64_t kStoredBytes = sizeof(Stored);
+
   std::shared_ptr<Spool> spool_;
   bool weighted_ = false;
 };

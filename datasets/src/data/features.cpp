@@ -23,6 +23,14 @@ void normalize(std::span<float> row, float shift) {
   for (float& value : row) value /= sum;
 }
 
+void expand(const Csr& nonzeros, Matrix out) {
+  std::ranges::fill(out.values(), 0.0F);
+  for (Index row = 0; row < nonzeros.rows(); ++row) {
+    for (std::int64_t entry = nonzeros.offsets[row]; entry < nonzeros.offsets[row + 1]; ++entry)
+      out.row(row)[nonzeros.columns[entry]] = nonzeros.weights[entry];
+  }
+}
+
 }  // namespace
 
 FeatureSource::FeatureSource(std::string name, std::int64_t rows, std::int64_t width)
@@ -32,12 +40,13 @@ FeatureSource::FeatureSource(std::string name, std::int64_t rows, std::int64_t w
                                         rows, width, kMaxVertices, kMaxFeatures));
 }
 
+std::int64_t FeatureSource::slice_rows() const { return std::min(rows_, kSliceValues / width_); }
+
 std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
-  const std::int64_t slice_rows = std::min(rows_, kSliceValues / width_);
-  std::vector<float> values(slice_rows * width_);
+  std::vector<float> values(slice_rows() * width_);
   std::uint64_t hash = 0;
-  for (std::int64_t first = 0; first < rows_; first += slice_rows) {
-    const Matrix slice{values.data(), std::min(slice_rows, rows_ - first), width_};
+  for (std::int64_t first = 0; first < rows_; first += slice_rows()) {
+    const Matrix slice{values.data(), std::min(slice_rows(), rows_ - first), width_};
     read(first, slice);
     hash = hash_of(slice.values(), hash);
     visit(first, slice);
@@ -45,27 +54,72 @@ std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)
   return hash;
 }
 
+std::uint64_t FeatureSource::scan_nonzeros(const std::function<void(std::int64_t, const Csr&)>& visit) {
+  return scan([&](std::int64_t first, ConstMatrix slice) {
+    Csr nonzeros;
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      for (Index column = 0; column < slice.width; ++column) {
+        if (slice.row(row)[column] == 0) continue;
+        nonzeros.columns.push_back(column);
+        nonzeros.weights.push_back(slice.row(row)[column]);
+      }
+      nonzeros.end_row();
+    }
+    visit(first, nonzeros);
+  });
+}
+
+std::uint64_t CompressedFeatures::scan_nonzeros(const std::function<void(std::int64_t, const Csr&)>& visit) {
+  std::uint64_t hash = 0;
+  for (std::int64_t first = 0; first < rows(); first += slice_rows()) {
+    const Csr slice = read_nonzeros(first, std::min(slice_rows(), rows() - first));
+    hash = hash_of(slice.weights, hash_of(slice.columns, hash_of(slice.offsets, hash)));
+    visit(first, slice);
+  }
+  return hash;
+}
+
+std::uint64_t CompressedFeatures::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
+  std::vector<float> values(slice_rows() * width());
+  return scan_nonzeros([&](std::int64_t first, const Csr& nonzeros) {
+    const Matrix slice{values.data(), nonzeros.rows(), width()};
+    expand(nonzeros, slice);
+    visit(first, slice);
+  });
+}
+
+void CompressedFeatures::read(std::int64_t first, Matrix out) { expand(read_nonzeros(first, out.rows), out); }
+
 FeatureSurvey survey_features(FeatureSource& source, bool normalized, std::optional<float> trained_shift) {
   FeatureInfo info{.rows = source.rows(), .width = source.width(), .normalized = normalized};
   std::vector<double> sizes(info.width);
   std::int64_t nonzeros = 0;
   float minimum = INFINITY;
-  info.hash = source.scan([&](std::int64_t first, ConstMatrix slice) {
-    for (std::int64_t row = 0; row < slice.rows; ++row) {
-      for (std::int64_t column = 0; column < slice.width; ++column) {
-        const float value = slice.row(row)[column];
-        if (value == 0) continue;
-        if (!std::isfinite(value)) {
-          throw InputError({source.name()},
-                           fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value",
-                                       first + row, column, std::isnan(value) ? "NaN" : "infinite"));
-        }
-        minimum = std::min(minimum, value);
-        sizes[column] += static_cast<double>(value) * value;
-        ++nonzeros;
-      }
+  const auto see = [&](std::int64_t row, std::int64_t column, float value) {
+    if (value == 0) return;
+    if (!std::isfinite(value)) {
+      throw InputError(
+          {source.name()},
+          fmt::format("the feature at row {}, column {} is {}; replace it with a finite float32 value{}", row, column,
+                      std::isnan(value) ? "NaN" : "infinite",
+                      std::isnan(value) && !source.is_sparse() ? ", or set dataset.encode=auto to fill it in" : ""));
     }
-  });
+    minimum = std::min(minimum, value);
+    sizes[column] += static_cast<double>(value) * value;
+    ++nonzeros;
+  };
+  const auto see_all = [&](std::int64_t first, ConstMatrix slice) {
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      for (std::int64_t column = 0; column < slice.width; ++column) see(first + row, column, slice.row(row)[column]);
+    }
+  };
+  const auto see_nonzeros = [&](std::int64_t first, const Csr& slice) {
+    for (Index row = 0; row < slice.rows(); ++row) {
+      for (std::int64_t entry = slice.offsets[row]; entry < slice.offsets[row + 1]; ++entry)
+        see(first + row, slice.columns[entry], slice.weights[entry]);
+    }
+  };
+  info.hash = source.is_sparse() ? source.scan_nonzeros(see_nonzeros) : source.scan(see_all);
 
   for (double& size : sizes) size = std::sqrt(size / static_cast<double>(info.rows));
   if (nonzeros < info.rows * info.width) minimum = std::min(minimum, 0.0F);

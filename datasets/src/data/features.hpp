@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/src/config/dataset_options.hpp"
-#include "core/src/graph/ids.hpp"
+#include "core/src/graph/csr.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "core/src/util/archive.hpp"
 
@@ -17,6 +17,8 @@
 namespace graft {
 
 inline constexpr std::int64_t kMaxFeatures = 1 << 22;
+/// Features with a lower share of non-zeros than this are held sparse.
+inline constexpr double kSparseBelow = 0.125;
 
 /// A row of features for each vertex.
 class FeatureSource {
@@ -32,7 +34,14 @@ class FeatureSource {
   std::int64_t width() const { return width_; }
 
   /// Calls `visit(first row, slice)` over all rows in order, and returns the hash of their values.
-  std::uint64_t scan(const std::function<void(std::int64_t, Matrix)>& visit);
+  virtual std::uint64_t scan(const std::function<void(std::int64_t, Matrix)>& visit);
+  /// The same with the values that are not 0, as a slice's weights.
+  virtual std::uint64_t scan_nonzeros(const std::function<void(std::int64_t, const Csr&)>& visit);
+  /// Whether its file lists the values that are not 0.
+  virtual bool is_sparse() const { return false; }
+
+ protected:
+  std::int64_t slice_rows() const;
 
  private:
   virtual void read(std::int64_t first, Matrix out) = 0;
@@ -40,6 +49,20 @@ class FeatureSource {
   std::string name_;
   std::int64_t rows_;
   std::int64_t width_;
+};
+
+/// Features that are kept as their non-zeros, and surveyed in time that does not grow with their width.
+class CompressedFeatures : public FeatureSource {
+ public:
+  using FeatureSource::FeatureSource;
+
+  std::uint64_t scan(const std::function<void(std::int64_t, Matrix)>& visit) final;
+  std::uint64_t scan_nonzeros(const std::function<void(std::int64_t, const Csr&)>& visit) final;
+  bool is_sparse() const final { return true; }
+
+ private:
+  virtual Csr read_nonzeros(std::int64_t first, std::int64_t count) = 0;
+  void read(std::int64_t first, Matrix out) final;
 };
 
 struct FeatureInfo {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/src/data/cell_store.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "datasets/src/data/edge_list.hpp"
 #include "datasets/src/data/vertex_ids.hpp"
@@ -13,8 +14,8 @@
 /// What the reader of a format finds, before any of it is interpreted.
 namespace graft {
 
-/// Of the arrays that `import` writes.
-inline constexpr std::int64_t kPlainVersion = 1;
+/// Of the arrays that `import` writes. Version 2 adds encodings, sparse features and the edges' features.
+inline constexpr std::int64_t kPlainVersion = 2;
 
 inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
 
@@ -42,6 +43,13 @@ struct RawDataset {
   std::vector<std::string> feature_names;
   std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each; empty if it cannot name them
   bool features_are_plain = false;
+  std::shared_ptr<CellStore> cells;            // in place of the features, if those are to be encoded
+  std::vector<Index> rows_of_cells;            // by vertex; empty if they are in order
+  std::vector<std::string> possible_features;  // columns and arrays that were not read, and may be meant as features
+  std::shared_ptr<FeatureSource> edge_features;
+  std::shared_ptr<CellStore> edge_cells;
+  bool edge_features_are_flat = false;
+  std::optional<DataSchema> imported;  // the encodings that an import has applied
   RawLabels labels;
   std::vector<SplitBits> splits;           // empty if the files have none
   std::vector<std::string> column_names;   // of all its tables
@@ -52,6 +60,18 @@ struct ReadRequest {
   DatasetOptions options;
   Requires required = Requires::topology;
   DataSchema trained;
+  bool only_evaluates = false;  // the labels are for scoring the trained weights
+
+  bool encodes_vertices() const {
+    return !trained.features_are_degrees && (options.encode.is_on || !trained.encodings.empty());
+  }
+  /// Weights that were trained without the edges' features go on without them.
+  bool reads_edge_features() const {
+    return options.edge_features && (trained.outputs == 0 || trained.edge_features > 0);
+  }
+  bool encodes_edges() const {
+    return reads_edge_features() && (options.encode.is_on || !trained.edge_encodings.empty());
+  }
 };
 
 }  // namespace graft

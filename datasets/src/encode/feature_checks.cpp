@@ -37,7 +37,8 @@ void RoundingWatch::warn(const std::string& origin, std::span<const std::string>
   if (merged.empty()) return;
   spdlog::warn(
       "{}: float32 keeps 7 digits, so it cannot tell close values apart in the columns {}, where {} becomes {}; "
-      "subtract a typical value from such a column, or leave it out if it holds ids",
+      "subtract a typical value from such a column, or leave it out if it holds ids. In a table, dataset.encode=auto "
+      "does either",
       origin, quote_some(merged), example, static_cast<double>(static_cast<float>(example)));
 }
 
@@ -82,10 +83,10 @@ void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const D
   std::vector<std::string> ignored = options.columns.ignore;
   ignored.insert(ignored.end(), large.begin(), large.end());
   spdlog::warn(
-      "{}: the columns {} have typical values as large as {:.3g}, and training needs them near 1; scale them in the "
-      "file, "
-      "as by a logarithm, or by subtracting the mean and dividing by the standard deviation{}",
+      "{}: the columns {} have typical values as large as {:.3g}, and training needs them near 1; set "
+      "dataset.encode{}{}",
       raw.features->name(), quote_some(large), std::ranges::max(sizes),
+      options.encode.is_on ? ".COLUMN=standard to scale them" : "=auto to scale them",
       may_be_ignored ? ", or leave them out with " + override_text("dataset.columns.ignore", ignored) : "");
 }
 

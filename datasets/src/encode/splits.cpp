@@ -195,11 +195,13 @@ void warn_of_splits(const Dataset& dataset, const DatasetOptions& options) {
   const DatasetInfo& info = dataset.info;
   const SplitOptions& asked = options.split;
   if (info.split_sizes[kTrain] == 0) return;
-  if (!dataset.split_is_drawn && asked != SplitOptions{.pick = asked.pick})
+  const bool is_inherited =
+      std::ranges::any_of(options.inherited, [](const std::string& key) { return key.starts_with("dataset.split."); });
+  if (!is_inherited && !dataset.split_is_drawn && asked != SplitOptions{.pick = asked.pick})
     spdlog::warn(
         "the files have a split, so the keys under dataset.split that draw one are not used; to draw one, take the "
         "split out of the files");
-  if (dataset.split_is_drawn && !asked.pick.empty())
+  if (!is_inherited && dataset.split_is_drawn && !asked.pick.empty())
     spdlog::warn("the files have no split for dataset.split.pick, so one is drawn; dataset.split.seed draws another");
   for (const Split split : kSplits) {
     if (dataset.split_is_drawn && has_share(asked, split) && info.split_sizes[split] == 0)

@@ -1,3 +1,4 @@
+#include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -121,13 +122,15 @@ VertexIds read_ids(ArrayFile file, Index vertices) {
 }
 
 /// One mask, or several side by side of which the user picks one.
-void read_mask(ArrayFile file, Split split, const std::string& pick, std::vector<SplitBits>& splits) {
+void read_mask(ArrayFile file, Split split, const DatasetOptions& options, std::vector<SplitBits>& splits) {
   const Index vertices = count_of(splits);
   const auto& shape = file.shape();
   if (shape.empty() || shape.size() > 2 || file.size() == 0 || (shape.front() != vertices && shape.back() != vertices))
     reject_shape(file, vertices, "one true or false");
   const std::int64_t masks = file.size() / vertices;
-  const std::int64_t wanted = pick.empty() ? 0 : parse_integer(pick).value_or(-1);
+  const std::string& pick = options.split.pick;
+  const bool gives_way = masks == 1 && options.inherited.contains("dataset.split.pick");
+  const std::int64_t wanted = pick.empty() || gives_way ? 0 : parse_integer(pick).value_or(-1);
   if (wanted < 0 || wanted >= masks)
     throw InputError({file.name()},
                      fmt::format("dataset.split.pick is {}; expected a number from 0 to {}", quote(pick), masks - 1));
@@ -156,7 +159,7 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
   std::vector<SplitBits> splits(vertices);
   for (const Split split : kSplits) {
     if (split == kTrain || store.has(name_of_mask(split))) {
-      read_mask(store.open(name_of_mask(split)), split, request.options.split.pick, splits);
+      read_mask(store.open(name_of_mask(split)), split, request.options, splits);
     } else if (request.required == Requires::labels) {
       spdlog::warn("the dataset has no array named {}, so that split is not measured", name_of_mask(split));
     }
@@ -166,7 +169,8 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
 
 void check_version(ArrayFile file) {
   const std::vector<std::string> texts = file.read_text();
-  if (texts == std::vector{std::to_string(kPlainVersion)}) return;
+  const std::int64_t version = texts.size() == 1 ? parse_integer(texts.front()).value_or(0) : 0;
+  if (version >= 1 && version <= kPlainVersion) return;
   throw InputError({file.name()}, later_format_text(quote_some(texts), kPlainVersion));
 }
 
@@ -188,20 +192,37 @@ std::optional<LabelKind> read_task(ArrayFile file) {
                                quote_some(store.names())));
 }
 
-void warn_of_other_arrays(const ArrayStore& store, const DatasetOptions& options) {
+/// Returns their names.
+std::vector<std::string> warn_of_other_arrays(const ArrayStore& store, const DatasetOptions& options) {
   static const std::set<std::string> known{
       "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
       "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
-      "task",        "num_nodes", "logits"};
+      "task",        "num_nodes", "logits",      "edge_attr",     "encodings",  "x_indptr",
+      "x_indices",   "x_data",    "x_shape"};
   std::vector<std::string> others = store.names();
   std::erase_if(others, [&](const std::string& name) {
     return known.contains(lower_case(name)) || name == options.features.stem();
   });
   if (!others.empty())
     spdlog::warn(
-        "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, x, y, train_mask, val_mask and "
+        "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, edge_attr, x, y, train_mask, "
+        "val_mask and "
         "test_mask",
         store.path().string(), quote_some(others));
+  return others;
+}
+
+void read_edge_attr(const ArrayStore& store, RawDataset& raw) {
+  ArrayFile file = store.open("edge_attr");
+  const std::int64_t edges = store.open(kPlain.edges).size() / 2;
+  const std::size_t dimensions = file.shape().size();
+  if (dimensions == 0 || dimensions > 2 || file.shape().front() != edges || file.type().is_text()) {
+    spdlog::warn("{}: not used, since it has the shape {} and not a row of numbers for each of the {} edges",
+                 file.name(), file.shape_text(), edges);
+  } else if (file.size() > 0) {
+    raw.edge_features = array_features(std::move(file));
+    raw.edge_features_are_flat = dimensions == 1;
+  }
 }
 
 }  // namespace
@@ -255,7 +276,7 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
       };
       slice.resize(size);
       for (std::int64_t edge = 0; edge < size; ++edge)
-        slice[edge] = {end_of(edge, 0), end_of(edge, 1), slice_weights[edge]};
+        slice[edge] = {end_of(edge, 0), end_of(edge, 1), slice_weights[edge], static_cast<Index>(first + edge)};
       sink(slice);
     }
   };
@@ -296,15 +317,22 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
   const bool is_plain = store.has(kPlain.edges);
   const std::optional<std::string> adjacency = is_plain ? std::nullopt : scipy_prefix(store, kGnnBenchmark.edges);
   const Layout& layout = is_plain ? kPlain : (adjacency ? kGnnBenchmark : kHeterophilous);
-  if (is_plain) warn_of_other_arrays(store, request.options);
 
   RawDataset raw{.format = layout.format, .features_are_plain = is_plain && !store.is_in_memory()};
+  if (is_plain) raw.possible_features = warn_of_other_arrays(store, request.options);
+  if (is_plain && store.has("edge_attr") && request.reads_edge_features()) read_edge_attr(store, raw);
+  if (store.has("encodings")) {
+    ArrayFile file = store.open("encodings");
+    raw.imported = encodings_from_json(fmt::to_string(fmt::join(file.read_text(), "")), {file.name()});
+  }
   if (store.has("feature_names")) raw.feature_names = store.open("feature_names").read_text();
   if (const auto attributes = adjacency ? scipy_prefix(store, "attr") : std::nullopt) {
     auto [rows, width] = read_scipy(store, *attributes, true);
     raw.features = sparse_features(store.open(*attributes + "data").name(), std::move(rows), width);
-  } else if (store.has(layout.features) ||
-             (request.required != Requires::topology && request.options.features.empty())) {
+  } else if (is_plain && !store.has(layout.features) && store.has("x_indptr")) {
+    raw.features = csr_array_features(store);
+    raw.features_are_plain = false;
+  } else if (store.has(layout.features)) {
     raw.features = array_features(store.open(layout.features));
     warn_of_rounding(store.open(layout.features), raw.feature_names);
   }

@@ -1,6 +1,6 @@
 #include "datasets/src/readers/dataset_files.hpp"
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <set>
@@ -10,6 +10,7 @@
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/table/parquet/parquet_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 namespace graft {
@@ -37,12 +38,12 @@ Role role_of(const fs::path& file) {
   if (stem.find("edge") != std::string::npos && is_called({"features"})) return kOther;
   if (is({".featuretable"}) || (is({".npy", ".json"}) && is_called({"features", "x"}))) return kFeatures;
   if (is({".mask"})) return kSplitTable;
-  if (is({".parquet", ".xlsx", ".xls", ".ods"})) return kForeignTable;
-  const bool is_table = is({".csv", ".tsv", ".txt", ".tab", ".dat"});
+  if (is({".xlsx", ".xls", ".ods"})) return kForeignTable;
+  const bool is_table = is({".csv", ".tsv", ".txt", ".tab", ".dat"}) || is_parquet(file);
   if (!is_table && name.string().starts_with("out.")) return kKonect;
   if (!is_table || is_called({"readme", "citing"}) || stem.starts_with("license")) return kOther;
   if (is_called({"edges", "edgelist", "edge_list", "links"})) return kEdges;
-  if (is_called({"nodes", "vertices", "target"})) return kNodes;
+  if (is_called({"nodes", "vertices", "target", "node_feature_label"})) return kNodes;
   if (is_called({"split", "splits"})) return kSplitTable;
   return is_called({"features"}) ? kFeatures : kUnnamed;
 }
@@ -60,10 +61,23 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
                : given;
   }
 
-  std::erase_if(found, [&](const std::string& name) { return role_of(name) != role; });
+  std::erase_if(found, [&](const std::string& name) { return role_of(folder / name) != role; });
+  // A table in text may be the conversion of one in Parquet, with changes.
+  const auto is_in_parquet = [&](const std::string& name) { return is_parquet(folder / name); };
+  if (!std::ranges::all_of(found, is_in_parquet)) std::erase_if(found, is_in_parquet);
   if (found.size() > 1)
     throw InputError({folder}, fmt::format("it has {}; keep one, or name one with {}", quote_some(found), key));
   return found.empty() ? fs::path() : folder / found.front();
+}
+
+/// Whether a folder is one table, as Spark, Dask and Arrow write it.
+bool holds_parts(const fs::path& folder) {
+  const auto is_a_part = [&](const std::string& name) {
+    const bool is_numbered = std::ranges::any_of(name, [](char c) { return c >= '0' && c <= '9'; });
+    return name.starts_with('_') || name.find('=') != std::string::npos ||
+           (is_numbered && role_of(folder / name) == kUnnamed && is_parquet(folder / name));
+  };
+  return is_parquet(folder) && std::ranges::all_of(list_folder(folder), is_a_part);
 }
 
 [[noreturn]] void refuse_without_edges(const fs::path& path, const fs::path& folder,
@@ -81,6 +95,7 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
 }  // namespace
 
 DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
+  is_folder = is_folder && !holds_parts(options.path);
   const fs::path folder = is_folder ? options.path : options.path.parent_path();
   std::vector<std::string> names;
   if (is_folder) names = list_folder(folder);
@@ -109,8 +124,16 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
     refuse_without_edges(options.path, folder, names);
   }
 
+  if (!is_parquet(files.edges) && !files.nodes.empty() && !is_parquet(files.nodes)) {
+    if (options.features.empty() && is_parquet(files.features))
+      files.spare_features = std::exchange(files.features, {});
+    if (is_parquet(files.splits))
+      spdlog::warn("{}: not used, since the other tables are text; save it as CSV too",
+                   std::exchange(files.splits, {}).string());
+  }
+
   for (const std::string& name : names) {
-    const bool is_table = role_of(name) == kUnnamed || role_of(name) == kForeignTable;
+    const bool is_table = role_of(folder / name) == kUnnamed || role_of(folder / name) == kForeignTable;
     const fs::path stem = bare_name(name).stem();
     if (files.nodes.empty() && is_table && stem != bare_name(files.edges).stem() &&
         stem != bare_name(files.features).stem())

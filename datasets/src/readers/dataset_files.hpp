@@ -14,6 +14,7 @@ struct DatasetFiles {
   std::filesystem::path nodes;
   std::filesystem::path features;
   std::filesystem::path splits;
+  std::filesystem::path spare_features;    // in Parquet beside text tables; they count if those have no features
   std::vector<std::string> unread_tables;  // beside them, if there are no `nodes`
 };
 

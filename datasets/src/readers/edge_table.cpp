@@ -6,6 +6,7 @@
 #include "core/src/io/file_kind.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/edge_columns.hpp"
+#include "datasets/src/readers/encoded_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
 
 namespace graft {
@@ -151,6 +152,12 @@ void check_id_sets(const Table& table, const EdgeColumns& columns, const EndRead
       kRemedy);
 }
 
+/// A number under dataset.encode is of a column of the vertices.
+EncodeOptions by_name(EncodeOptions options) {
+  std::erase_if(options.kinds, [](const auto& entry) { return parse_integer(entry.first).has_value(); });
+  return options;
+}
+
 void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, const std::set<std::size_t>& filled) {
   if (filled.empty()) return;
   std::vector<std::string> names;
@@ -158,7 +165,7 @@ void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, cons
   for (const std::size_t column : filled) names.push_back(table.column_key(column));
   spdlog::warn(
       "{}: the edges go from {} to {}, and the columns {} are not used; dataset.columns.weight can name one as the "
-      "edge weights, "
+      "edge weights, dataset.encode=auto makes them the edges' features, "
       "and {} silences this",
       table.path().string(), table.column_text(columns.source), table.column_text(columns.target), quote_some(names),
       table.header().empty() ? "dataset.edge_weights=false" : "dataset.columns.ignore");
@@ -166,8 +173,9 @@ void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, cons
 
 }  // namespace
 
-void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes,
-                     const DatasetOptions& options, RawDataset& raw) {
+void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes, const ReadRequest& request,
+                     RawDataset& raw) {
+  const DatasetOptions& options = request.options;
   Table table(path, edge_format(options));
   if (table.header_is_undecided()) decide_header(table, raw.ids);
   std::ranges::copy(table.header(), std::back_inserter(raw.column_names));
@@ -183,7 +191,7 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
   }
 
   EdgeColumns columns = find_edge_columns(table, options);
-  const std::optional<std::string> konect = konect_kind_of(path);
+  const std::optional<std::string> konect = table.is_typed() ? std::nullopt : konect_kind_of(path);
   if (konect == "bip") columns.id_sets = EdgeColumns::kTwo;
   const bool adds_vertices = raw.ids.size() == 0;
   const bool separates = options.bipartite == Toggle::automatic ? adds_vertices && columns.id_sets == EdgeColumns::kTwo
@@ -193,6 +201,13 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
   bool may_be_header =
       adds_vertices && table.header_is_undecided() && table.sample().size() > 1 &&
       std::ranges::none_of(first.cells, [](const std::string& cell) { return parse_cell(cell).has_value(); });
+
+  for (const std::size_t column : {columns.source, columns.target, columns.weight.value_or(columns.source)})
+    table.require_readable(column);
+  std::optional<EncodedColumns> encoded;
+  if (request.encodes_edges())
+    encoded.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
+  if (options.encode.is_on || encoded || !options.edge_features) columns.unused.clear();
 
   EndReader ends(raw.ids, separates);
   bool keeps_an_edge = false;
@@ -204,6 +219,7 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
     keeps_an_edge = keeps_an_edge || !edge.has_unknown_end();
     may_be_header = may_be_header && (edges.size() == 0 || std::min(edge.source, edge.target) > 1);
     edges.add(edge);
+    if (encoded) encoded->add_row(table);
     for (const std::size_t column : columns.unused) {
       if (!table.cell(column).empty()) filled.insert(column);
     }
@@ -219,6 +235,7 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
   warn_of_unused_columns(table, columns, filled);
 
   raw.edges = renumber(edges.list(), adds_vertices ? raw.ids.sort_if_numbers() : std::vector<Index>());
+  if (encoded) raw.edge_cells = encoded->finish();
   if (konect) raw.format = "KONECT";
   if (konect == "sym") raw.edges = with_reverses(std::move(raw.edges));
   raw.has_reverses = konect == "sym";

@@ -119,7 +119,15 @@ void read_feature_table(const std::filesystem::path& path, ReadRequest request, 
   RowMatcher matcher(raw.ids, request.options.drop_unknown);
   for (Index row = 0; row < table.ids.size(); ++row)
     matcher.match(table.ids.name(row), row, {path, table.labels.lines[row]});
-  raw.features = spooled_features(std::move(table.features), table.width, matcher.finish(path));
+  std::vector<Index> order = matcher.finish(path);
+  if (table.cells) {
+    raw.cells = std::move(table.cells);
+    raw.rows_of_cells = std::move(order);
+  } else if (table.width == 0 && !table.text_columns.empty()) {
+    raw.possible_features = std::move(table.text_columns);
+  } else {
+    raw.features = spooled_features(std::move(table.features), table.width, std::move(order));
+  }
   raw.feature_keys = raw.feature_names = std::move(table.feature_names);
   std::ranges::copy(table.header, std::back_inserter(raw.column_names));
 }
@@ -138,6 +146,8 @@ void read_feature_file(const std::filesystem::path& path, const ReadRequest& req
   raw.feature_names.clear();
   raw.feature_keys.clear();
   raw.features_are_plain = false;
+  raw.features.reset();
+  if (raw.imported) raw.imported->encodings.clear();
   if (ending == ".json") {
     raw.features = read_index_lists(path, request, raw.ids);
   } else if (ending == ".npy") {
@@ -149,7 +159,7 @@ void read_feature_file(const std::filesystem::path& path, const ReadRequest& req
           "{}: its rows are taken in the order of the table of vertices, which is not sorted by id; sort the table if "
           "row i is the vertex with id i",
           path.string());
-  } else {
+  } else if (!read_long_features(path, request, raw)) {
     read_feature_table(path, request, raw);
   }
 }

@@ -59,14 +59,21 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
     raw.feature_names = std::move(table.feature_names);
     raw.feature_keys = std::move(table.feature_keys);
     raw.column_names = std::move(table.header);
+    raw.cells = std::move(table.cells);
+    raw.possible_features = std::move(table.text_columns);
     if (table.width > 0) raw.features = spooled_features(std::move(table.features), table.width);
   }
 
   if (!files.features.empty()) {
-    if (raw.features)
+    if (raw.features || raw.cells)
       throw InputError({files.features},
                        "the features come from this file and from dataset.columns.features; keep one");
     read_feature_file(files.features, request, raw);
+  } else if (!files.spare_features.empty() && !raw.features && !raw.cells) {
+    read_feature_file(files.spare_features, request, raw);
+  } else if (!files.spare_features.empty()) {
+    spdlog::warn("{}: not used, since the table of vertices has features; dataset.features can name it",
+                 files.spare_features.string());
   }
 
   const std::string ending = bare_name(files.edges).extension();
@@ -80,7 +87,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
     raw.format = "NeutronStar";
     raw.edges = join(read_neutronstar_edges(files.edges), raw.ids, options.drop_unknown);
   } else {
-    read_edge_table(files.edges, files.nodes, options, raw);
+    read_edge_table(files.edges, files.nodes, request, raw);
   }
   require_ignored_columns(options, files, raw);
 

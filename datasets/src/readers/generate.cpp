@@ -1,6 +1,7 @@
 #include "datasets/src/readers/generate.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <vector>
 
@@ -84,6 +85,15 @@ Dataset awkward_dataset() {
 
   raw.edges = edges.list();
   raw.features = spooled_features(std::move(features), kFeatures);
+  auto of_edges = std::make_unique<Spool>("the sample's edge features");
+  raw.edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) {
+      const std::array row{std::sin(static_cast<float>(edge.source)),
+                           std::cos(static_cast<float>(edge.source * edge.target))};
+      of_edges->append(std::as_bytes(std::span(row)));
+    }
+  });
+  raw.edge_features = spooled_features(std::move(of_edges), 2);
   return interpret(std::move(raw), {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});
 }
 

@@ -3,14 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/encode/feature_checks.hpp"
+#include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/encode/labels.hpp"
 #include "datasets/src/encode/splits.hpp"
+#include "datasets/src/readers/dataset_features.hpp"
 
 namespace graft {
 namespace {
@@ -31,100 +30,123 @@ std::string table_remedy(const RawDataset& raw, const std::string& otherwise) {
       quote_some(names), override_text("dataset.nodes", {raw.unread_tables.front()}));
 }
 
-void take_features(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
-  FeatureSource& features = *raw.features;
-  const DataSchema& trained = request.trained;
-  if (features.rows() != dataset.info.vertices) {
-    throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
-                                                    features.rows(), dataset.info.vertices));
-  }
-
-  if (!raw.feature_names.empty() && std::ssize(raw.feature_names) != features.width()) {
-    throw InputError({features.name()},
-                     fmt::format("it has {} features and there are {} feature names; give one name for each",
-                                 features.width(), raw.feature_names.size()));
-  }
-
-  const DatasetOptions& options = request.options;
-  if (!raw.feature_names.empty() && !trained.feature_names.empty() &&
-      !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
-    const std::string difference = fmt::format("the features are {}, and the weights were trained on {}",
-                                               quote_some(raw.feature_names), quote_some(trained.feature_names));
-    if (options.columns.features.empty() || options.inherited.contains("dataset.columns.features"))
-      throw InputError({features.name()}, difference + "; give the same ones in the same order");
-    spdlog::warn("{}: {}; they are matched in this order, as dataset.columns.features asks", features.name(),
-                 difference);
-  }
-
-  if (trained.features > 0 && trained.features != features.width()) {
-    throw InputError({features.name()},
-                     fmt::format("it has {} features, and the weights were trained on {}; give the same ones",
-                                 features.width(), trained.features));
-  }
-
-  const FeatureSurvey survey = survey_features(features, options.normalize_features, trained.training.feature_shift());
-  if (trained.features == 0) warn_of_scale(raw, survey.column_sizes, options);
-  dataset.info.features = survey.info;
-  dataset.info.schema.training.shift = options.normalize_features ? survey.info.shift : NAN;
-  dataset.info.features.plain = raw.features_are_plain;
-  dataset.info.schema.features = features.width();
-  dataset.info.schema.feature_names = raw.feature_names;
-  dataset.features = raw.features;
+/// Degrees stand in for features, unless the user seems to have meant others.
+void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) {
+  const Location where{dataset_path(request.options)};
+  if (request.trained.features_are_degrees || request.required == Requires::topology) return;
+  if (request.trained.features > 0)
+    throw InputError(where, fmt::format("it has no features, and the weights were trained on {}; {}",
+                                        request.trained.features, table_remedy(raw, "give the same ones")));
+  if (!raw.unread_tables.empty()) throw InputError(where, "it has no features; " + table_remedy(raw, ""));
+  if (raw.possible_features.empty() || request.options.encode.is_on) return;
+  throw InputError(where,
+                   fmt::format("it has no features, and {} are not used; {}", quote_some(raw.possible_features),
+                               raw.column_names.empty() && raw.format == "plain"
+                                   ? "name the array of features x, or set dataset.encode=auto to train on the degrees"
+                                   : "set dataset.encode=auto to make features of them, or list them in "
+                                     "dataset.columns.ignore to train on the degrees"));
 }
 
-}  // namespace
+void refuse_without_labels(const RawDataset& raw, const ReadRequest& request) {
+  const std::string& likeliest = raw.labels.likeliest_column;
+  const std::string remedy = table_remedy(
+      raw, "give the table of the vertices a column named label, or name one with " +
+               (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
+  const Location where{dataset_path(request.options)};
+  if (request.required == Requires::labels) throw InputError(where, "it has no labels; " + remedy);
+  if (request.required == Requires::topology && (raw.features || raw.cells) &&
+      (!raw.unread_tables.empty() || !likeliest.empty()))
+    spdlog::warn("{}: it has no labels; {}", where.file.string(), remedy);
+}
 
-Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
-  const DatasetOptions& options = request.options;
-  const Location where{dataset_path(options)};
-  Dataset dataset{.format = raw.format, .ids = raw.ids.names()};
-  DatasetInfo& info = dataset.info;
-  info.vertices = raw.ids.size();
-  info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
-  if (info.vertices == 0) throw InputError(where, "it has no vertex; check that this is the graph's file");
-  if (raw.features) {
-    take_features(raw, request, dataset);
-  } else if (request.required != Requires::topology) {
-    throw InputError(
-        where, "it has no features; " +
-                   table_remedy(raw,
-                                "add numeric columns to a table of the vertices (dataset.nodes), or a file of features "
-                                "(dataset.features). Only graft partition, info and import work without features"));
-  }
+/// Whether a drawn split would call vertices unseen that the weights may have been trained on.
+bool differs_from_training(const Dataset& dataset, const ReadRequest& request) {
+  const std::uint64_t trained = request.trained.training.split_hash;
+  return dataset.split_is_drawn && request.options.split.method != SplitMethod::by_id && trained != 0 &&
+         trained != split_hash(dataset);
+}
 
-  dataset.splits.resize(info.vertices);
-  if (request.required == Requires::features && request.trained.outputs > 0) {
-    info.schema = request.trained;
-    return dataset;
-  }
-
+/// Sets the labels and the splits. Returns the splits with their unlabelled vertices.
+std::vector<SplitBits> take_labels(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  dataset.splits.resize(dataset.info.vertices);
   if (raw.labels.width == 0) {
-    const std::string& likeliest = raw.labels.likeliest_column;
-    const std::string remedy = table_remedy(
-        raw, "give the table of the vertices a column named label, or name one with " +
-                 (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
-    if (request.required == Requires::labels) throw InputError(where, "it has no labels; " + remedy);
-    if (request.required == Requires::topology && raw.features && (!raw.unread_tables.empty() || !likeliest.empty()))
-      spdlog::warn("{}: it has no labels; {}", where.file.string(), remedy);
-    return dataset;
+    refuse_without_labels(raw, request);
+    return std::move(raw.splits);
   }
 
   const Location labels{raw.labels.origin};
   interpret_labels(std::move(raw.labels), request, dataset);
   dataset.split_is_drawn = raw.splits.empty();
-  dataset.splits = dataset.split_is_drawn ? draw_split(dataset, options.split) : std::move(raw.splits);
+  dataset.splits = dataset.split_is_drawn ? draw_split(dataset, request.options.split) : std::move(raw.splits);
+  if (request.only_evaluates && differs_from_training(dataset, request)) {
+    spdlog::warn(
+        "{}: a split drawn here is not the one of the training, so all labelled vertices count as the test split, even "
+        "those that were trained on; a column named split can tell them apart",
+        labels.file.string());
+    std::ranges::fill(dataset.splits, bit_of(kTest));
+  }
+
+  std::vector<SplitBits> splits = dataset.splits;
   const std::int64_t left_out = count_splits(dataset);
-  if (request.required == Requires::labels && info.split_sizes[kTrain] == 0)
+  if (request.only_evaluates || request.required == Requires::features) return splits;
+  if (request.required == Requires::labels && dataset.info.split_sizes[kTrain] == 0)
     throw InputError(labels, "the training split selects no labelled vertex; mark and label at least one");
   if (request.required == Requires::labels && left_out > 0)
     spdlog::warn("the splits select {} unlabelled vertices, which are left out", left_out);
-  if (request.required != Requires::features) warn_of_splits(dataset, options);
+  warn_of_splits(dataset, request.options);
+  return splits;
+}
+
+/// Weights that name their outputs need no labels to predict, so nothing in those stands in the way.
+Answers find_answers(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  if (raw.labels.width == 0) return {.splits = std::move(raw.splits)};
+  ReadRequest as_they_are{request.options, Requires::features};
+  as_they_are.options.task = request.options.task.value_or(request.trained.task);
+  Answers answers{.splits = raw.splits};
+  Dataset labelled{.info = dataset.info, .ids = std::move(dataset.ids)};
+  try {
+    answers.splits = take_labels(raw, as_they_are, labelled);
+    if (differs_from_training(labelled, request)) answers.splits.clear();
+    answers.schema = labelled.info.schema;
+    answers.labels = std::move(labelled.labels);
+  } catch (const InputError& error) {
+    spdlog::debug("the predictions come without labels: {}", error.what());
+  }
+  dataset.ids = std::move(labelled.ids);
+  return answers;
+}
+
+}  // namespace
+
+Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
+  Dataset dataset{.format = raw.format, .ids = std::exchange(raw.ids, VertexIds(raw.ids.size())).names()};
+  DatasetInfo& info = dataset.info;
+  info.vertices = raw.ids.size();
+  info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
+  if (info.vertices == 0)
+    throw InputError({dataset_path(request.options)}, "it has no vertex; check that this is the graph's file");
+  require_encoded_columns(raw, request);
+  if (!raw.features && !raw.cells) require_degrees_will_do(raw, request);
+
+  const bool follows_weights = request.required == Requires::features && request.trained.outputs > 0;
+  std::vector<SplitBits> splits;
+  if (follows_weights) {
+    dataset.splits.resize(info.vertices);
+    dataset.answers = find_answers(raw, request, dataset);
+    splits = dataset.answers.splits;
+  } else {
+    splits = take_labels(raw, request, dataset);
+    if (request.required == Requires::features) dataset.answers = {info.schema, dataset.labels, splits};
+  }
+
+  take_features(raw, request, splits, dataset);
+  take_edge_features(raw, request, splits, dataset);
+  if (follows_weights) info.schema = request.trained;
   return dataset;
 }
 
 Dataset interpret(RawDataset raw, const ReadRequest& request) {
   Dataset dataset = interpret_vertices(raw, request);
-  raw.ids = VertexIds();
   dataset.info.weighted = raw.edges.weighted;
   raw.edges.weighted = raw.edges.weighted && request.required != Requires::topology;
   MergedEdges merged = merge_edges(raw.edges, static_cast<Index>(dataset.info.vertices), request.options.merge_weights,
@@ -138,9 +160,19 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;
   }
   info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
+  if (!dataset.features && request.required != Requires::topology) {
+    if (!request.trained.features_are_degrees && !request.options.encode.is_on)
+      spdlog::warn("{}: it has no features, so the degrees are used; dataset.encode=auto silences this",
+                   dataset_path(request.options).string());
+    use_degrees_as_features(dataset, request.options);
+  }
   if (request.required == Requires::labels) {
     TrainingData& training = info.schema.training;
-    training = {.is_known = true, .shift = training.shift, .weighted = info.weighted, .one_way = info.one_way};
+    training = {.is_known = true,
+                .shift = training.shift,
+                .weighted = info.weighted,
+                .one_way = info.one_way,
+                .split_hash = split_hash(dataset)};
   }
   return dataset;
 }

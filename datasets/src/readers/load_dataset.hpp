@@ -13,7 +13,8 @@ Dataset load_dataset(const DatasetOptions& options, Requires required, const Dat
 /// Finds the format, and calls its reader.
 RawDataset read_raw(const ReadRequest& request);
 
-/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split.
+/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split. It uses `raw` up,
+/// but for its edges.
 Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
 /// The same, and the graph.
 Dataset interpret(RawDataset raw, const ReadRequest& request);

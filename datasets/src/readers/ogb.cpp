@@ -157,8 +157,10 @@ RawDataset read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
   return raw;
 }
 
-std::vector<SplitBits> read_splits(const fs::path& folder, const std::string& pick, Index vertices) {
+std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions& options, Index vertices) {
   const std::vector<std::string> names = list_folder(folder);
+  const bool gives_way = options.inherited.contains("dataset.split.pick") && names.size() == 1;
+  const std::string pick = gives_way ? "" : options.split.pick;
   if (pick.empty() ? names.size() != 1 : std::ranges::count(names, pick) == 0)
     throw InputError({folder},
                      fmt::format("the splits here are {}; name one with dataset.split.pick", quote_some(names)));
@@ -188,7 +190,7 @@ RawDataset read_ogb(const ReadRequest& request) {
                        ? read_binary_variant(folder / "raw", request.options.drop_unknown)
                        : read_text_variant(folder / "raw", request.options.drop_unknown);
   if (raw.labels.width > 0 && is_there(folder / "split"))
-    raw.splits = read_splits(folder / "split", request.options.split.pick, raw.ids.size());
+    raw.splits = read_splits(folder / "split", request.options, raw.ids.size());
   return raw;
 }
 

@@ -45,8 +45,8 @@ NumberedGraph read_neutronstar_edges(const std::filesystem::path& path);
 // edge_table.cpp
 
 /// Sets the edges. If `raw` has no vertices, it gets those that the edges name. `nodes` is their table, or empty.
-void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes,
-                     const DatasetOptions& options, RawDataset& raw);
+void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes, const ReadRequest& request,
+                     RawDataset& raw);
 
 // vertex_table.cpp
 
@@ -65,6 +65,8 @@ struct VertexTable {
   std::vector<std::string> feature_names;
   std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each
   std::vector<std::string> header;
+  std::shared_ptr<CellStore> cells;       // in place of the features, if those are to be encoded
+  std::vector<std::string> text_columns;  // that are not used for being text
 };
 
 VertexTable read_vertex_table(const std::filesystem::path& path, const ReadRequest& request, VertexTable::Use use);
@@ -74,6 +76,11 @@ std::string column_with_ids(const std::filesystem::path& path, const DatasetOpti
 /// A table of ids and the names of their splits.
 std::vector<SplitBits> read_split_table(const std::filesystem::path& path, const DatasetOptions& options,
                                         const VertexIds& ids);
+
+// long_features.cpp
+
+/// The features of a table with a row for each vertex and feature, if `path` is one. It sets them as the next does.
+bool read_long_features(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw);
 
 // feature_files.cpp
 

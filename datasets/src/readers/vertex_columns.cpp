@@ -18,9 +18,9 @@ Names label_names() { return {"label", "labels"}; }
 
 }  // namespace
 
-Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options) {
+Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options, Names names) {
   const ColumnOptions& given = options.columns;
-  Names names{"split", given.id, given.split};
+  names.insert(names.end(), {"split", given.id, given.split});
   for (const Names& more : {id_names(), label_names(), given.label, given.features, given.ignore})
     std::ranges::copy(more, std::back_inserter(names));
   std::erase(names, "none");
@@ -43,21 +43,37 @@ std::optional<SplitBits> parse_split(const std::string& cell) {
 VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use)
     : table_(&table), given_(columns_for(table, request.options)), taken_(table.width()) {
   for (const std::string& name : given_.ignore) taken_[table.require(name, "dataset.columns.ignore")] = true;
-  const bool takes_features = use != VertexTable::kBesideFeatures;
+  const bool takes_features = use != VertexTable::kBesideFeatures && !request.trained.features_are_degrees;
+  are_chosen = !given_.features.empty();
+  are_encoded = request.encodes_vertices() && (takes_features || are_chosen);
   find_id(use == VertexTable::kFeatures);
   find_split();
   find_masks();
-  find_named_features(request, takes_features);
+  if (!request.trained.features_are_degrees) find_named_features(request, takes_features);
   if (use != VertexTable::kFeatures || !table.header().empty()) find_labels(request.required, request.trained.features);
-  if (!given_.features.empty()) return;
 
-  const bool chooses_features = takes_features && features.empty();
-  for (const std::size_t column : free_columns()) {
-    if (chooses_features) {
-      (table.is_numeric(column) ? features : texts).push_back(column);
-    } else if (table.is_numeric(column)) {
-      unused.push_back(column);
-    }
+  if (are_encoded) {
+    if (!are_chosen) std::ranges::copy(free_columns(), std::back_inserter(features));
+    return;
+  }
+  if (!are_chosen && takes_features && features.empty()) {
+    choose_features();
+  } else if (!are_chosen) {
+    std::ranges::copy_if(free_columns(), std::back_inserter(unused),
+                         [&](std::size_t column) { return table.is_numeric(column) || request.options.encode.is_on; });
+  }
+  for (const std::size_t column : features)
+    lengths.push_back(table.is_numeric(column) ? 0 : table.vector_length(column));
+}
+
+/// In text, a list in a cell is a vector only if the table has no plain numbers, or under dataset.encode.
+void VertexColumns::choose_features() {
+  const std::vector<std::size_t> free = free_columns();
+  const auto is_numeric = [&](std::size_t column) { return table_->is_numeric(column); };
+  const bool takes_vectors = table_->is_typed() || std::ranges::none_of(free, is_numeric);
+  for (const std::size_t column : free) {
+    table_->require_readable(column);
+    (is_numeric(column) || (takes_vectors && table_->vector_length(column) > 0) ? features : texts).push_back(column);
   }
 }
 
@@ -65,6 +81,7 @@ std::size_t VertexColumns::take(std::size_t column) {
   if (taken_[column])
     throw InputError({table_->path()}, fmt::format("{} has two uses; name it under one key of dataset.columns",
                                                    table_->column_text(column)));
+  table_->require_readable(column);
   taken_[column] = true;
   return column;
 }
@@ -128,14 +145,27 @@ void VertexColumns::find_masks() {
 
 /// Those that the user has named, or else those that the weights were trained on.
 void VertexColumns::find_named_features(const ReadRequest& request, bool takes_features) {
+  if (!request.trained.encodings.empty()) {
+    for (const ColumnEncoding& encoding : request.trained.encodings) {
+      const std::optional<std::size_t> column = table_->resolve(encoding.column);
+      if (are_encoded && column && encoding.kind != Encoding::ignore) features.push_back(take(*column));
+    }
+    return;
+  }
+
   const Names& trained = request.trained.feature_names;
   const bool matches_by_name = !table_->header().empty() && !trained.empty();
   const bool means_the_trained = matches_by_name && !given_.features.empty() &&
                                  (request.options.inherited.contains("dataset.columns.features") ||
                                   std::ranges::is_permutation(given_.features, trained, {}, lower_case, lower_case));
   if (means_the_trained || (matches_by_name && given_.features.empty() && takes_features)) {
-    for (const std::string& name : trained)
-      features.push_back(take(table_->require(name, "the weights, which were trained on it")));
+    for (const std::string& name : trained) {
+      // The features of a column of vectors are named column[0], column[1] and so on.
+      const bool is_of_vector = name.ends_with(']') && !table_->resolve(name);
+      if (is_of_vector && !name.ends_with("[0]")) continue;
+      features.push_back(take(table_->require(is_of_vector ? name.substr(0, name.rfind('[')) : name,
+                                              "the weights, which were trained on it")));
+    }
     return;
   }
   for (const std::string& name : given_.features)

@@ -9,8 +9,9 @@
 
 namespace graft {
 
-/// Opens a table of vertices, with its header taken.
-Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options);
+/// Opens a table of vertices, with its header taken. That may have the `names`, besides those of the options.
+Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options,
+                        std::vector<std::string> names = {});
 
 /// The splits that a cell names: no bit for an empty one, and nothing for one that is no split's name.
 std::optional<SplitBits> parse_split(const std::string& cell);
@@ -25,8 +26,11 @@ class VertexColumns {
   std::vector<std::pair<std::size_t, Split>> masks;
   std::vector<std::size_t> labels;
   std::vector<std::size_t> features;
-  std::vector<std::size_t> texts;   // that would be features if they were numbers
-  std::vector<std::size_t> unused;  // for another reason, and not by the user's choice
+  std::vector<std::int64_t> lengths;  // by feature: of its vectors, or 0 for a column of numbers
+  bool are_encoded = false;           // the features are then all columns that may become some
+  bool are_chosen = false;            // by the user
+  std::vector<std::size_t> texts;     // that would be features if they were numbers
+  std::vector<std::size_t> unused;    // for another reason, and not by the user's choice
 
  private:
   std::size_t take(std::size_t column);
@@ -37,6 +41,7 @@ class VertexColumns {
   void find_split();
   void find_masks();
   void find_named_features(const ReadRequest& request, bool takes_features);
+  void choose_features();
   void find_labels(Requires required, std::int64_t trained_features);
 
   const Table* table_;

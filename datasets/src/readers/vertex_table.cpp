@@ -8,8 +8,10 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/readers/encoded_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
+#include "datasets/src/table/cell_lists.hpp"
 
 namespace graft {
 namespace {
@@ -42,7 +44,8 @@ Names keys_of(const Table& table, std::span<const std::size_t> columns) {
 
 void warn_of_columns(const Table& table, const VertexColumns& columns, VertexTable::Use use) {
   if (const auto own_id = std::ranges::find(table.header(), "id", lower_case);
-      own_id != table.header().end() && std::ranges::count(columns.features, own_id - table.header().begin()) > 0) {
+      own_id != table.header().end() && !columns.are_encoded &&
+      std::ranges::count(columns.features, own_id - table.header().begin()) > 0) {
     spdlog::warn(
         "{}: the column {} is a feature, since it does not hold the ids; list it in dataset.columns.ignore unless you "
         "mean that",
@@ -77,14 +80,12 @@ class TextWatch {
       const std::string& cell = table.cell(column);
       if (marks_no_value(cell)) continue;
       ++(parse_cell(cell) ? balance.numbers : balance.words);
-      // "1,234.5", "12 %" and "$3" are meant as numbers, and dates are not.
-      if (cell.find('-', 1) != std::string::npos || std::ranges::count(cell, '.') > 1 ||
-          cell.find_first_not_of("0123456789.,'%$+-() \xC2\xA0\xE2\x82\xAC\xAF\x80\xA3") != std::string::npos)
-        balance.prose = true;
+      balance.prose = balance.prose || !is_like_a_number(cell);
     }
   }
 
-  void finish(const Table& table) const {
+  /// Returns their names.
+  Names finish(const Table& table) const {
     Names ignored;
     for (const auto& [column, balance] : balances_) {
       if (balance.numbers + balance.words == 0) continue;
@@ -93,15 +94,17 @@ class TextWatch {
             {table.path()},
             fmt::format(
                 "{} looks like numbers, but not all of its cells are plain ones; give each a number without units "
-                "or thousands separators, or list it in dataset.columns.ignore",
+                "or thousands separators, or give it a kind under dataset.encode, or list it in dataset.columns.ignore",
                 table.column_text(column)));
       }
       ignored.push_back(table.header().empty() ? table.column_text(column) : table.header()[column]);
     }
     if (!ignored.empty())
       spdlog::warn(
-          "{}: these columns hold text, so they are not used as features: {}; dataset.columns.ignore silences this",
+          "{}: these columns hold text, so they are not used as features: {}; dataset.encode=auto uses them, and "
+          "dataset.columns.ignore silences this",
           table.path().string(), quote_some(ignored));
+    return ignored;
   }
 
  private:
@@ -113,67 +116,152 @@ class TextWatch {
   std::map<std::size_t, Balance> balances_;
 };
 
+/// The columns of numbers and of vectors that are features as they are.
+class PlainFeatures {
+ public:
+  PlainFeatures(const Table& table, const VertexColumns& columns)
+      : columns_(&columns), spool_(std::make_unique<Spool>(table.path().string())) {
+    for (std::size_t at = 0; at < columns.lengths.size(); ++at) {
+      const std::size_t column = columns.features[at];
+      for (std::int64_t item = 0; item < std::max<std::int64_t>(1, columns.lengths[at]); ++item) {
+        keys_.push_back(table.column_key(column));
+        if (!table.header().empty())
+          names_.push_back(table.header()[column] + (columns.lengths[at] > 0 ? fmt::format("[{}]", item) : ""));
+      }
+    }
+    rounding_ = RoundingWatch(std::ssize(keys_));
+  }
+
+  void add_row(Table& table) {
+    row_.clear();
+    for (std::size_t at = 0; at < columns_->lengths.size(); ++at) {
+      const std::size_t column = columns_->features[at];
+      const std::int64_t length = columns_->lengths[at];
+      const char* const remedy =
+          marks_no_value(table.cell(column))
+              ? "set dataset.encode=auto to fill in empty cells, or list the column in dataset.columns.ignore"
+              : "correct it, or list the column in dataset.columns.ignore";
+      if (length == 0) {
+        add(table.exact_number(column, remedy));
+        continue;
+      }
+      const auto is_finite = [](double value) { return std::abs(value) <= std::numeric_limits<float>::max(); };
+      if (!parse_vector(table.cell(column), vector_) || std::ssize(vector_) != length ||
+          !std::ranges::all_of(vector_, is_finite))
+        table.reject(column, fmt::format("expected a vector of {} finite numbers; {}", length, remedy));
+      for (const double value : vector_) add(value);
+    }
+    spool_->append(std::as_bytes(std::span(row_)));
+  }
+
+  void finish(VertexTable& result) {
+    rounding_.warn(spool_->name(), keys_);
+    result.width = std::ssize(keys_);
+    result.features = std::move(spool_);
+    result.feature_names = std::move(names_);
+    result.feature_keys = std::move(keys_);
+  }
+
+ private:
+  void add(double value) { row_.push_back(rounding_.round(row_.size(), value)); }
+
+  const VertexColumns* columns_;
+  std::unique_ptr<Spool> spool_;
+  Names names_;
+  Names keys_;
+  RoundingWatch rounding_{0};
+  std::vector<float> row_;
+  std::vector<double> vector_;
+};
+
+/// The columns of labels. Where they are `only_shown` beside predictions, nothing in them is an error.
+class LabelColumns {
+ public:
+  LabelColumns(std::span<const std::size_t> columns, const ReadRequest& request, RawLabels& labels)
+      : columns_(columns),
+        options_(request.options),
+        labels_(&labels),
+        only_shown_(request.required == Requires::features && request.trained.outputs > 0) {
+    labels.width = std::ssize(columns);
+    if (only_shown_ && !options_.task) options_.task = request.trained.task;
+  }
+
+  void add_row(Table& table) {
+    for (const std::size_t column : columns_) {
+      const std::string& cell = table.cell(column);
+      if (columns_.size() == 1) {
+        texts_.add(cell, only_shown_ ? parse_cell(cell) : table.try_number(column));
+      } else if (std::ranges::count(options_.unlabelled, cell) > 0) {
+        labels_->unlabelled_found.insert(cell);
+        labels_->values.push_back(NAN);
+      } else if (only_shown_) {
+        labels_->values.push_back(static_cast<float>(parse_cell(cell).value_or(parse_truth(cell).value_or(NAN))));
+      } else {
+        labels_->values.push_back(marks_no_value(cell) ? NAN : table.number(column, "leave it empty for no label"));
+      }
+    }
+  }
+
+  void finish(const Table& table) {
+    if (columns_.size() > 1) labels_->names = names_of(table, columns_);
+    try {
+      if (columns_.size() == 1) texts_.finish(*labels_, options_);
+    } catch (const InputError&) {
+      if (!only_shown_) throw;
+      labels_->width = 0;
+    }
+  }
+
+ private:
+  std::span<const std::size_t> columns_;
+  DatasetOptions options_;
+  RawLabels* labels_;
+  bool only_shown_;
+  LabelTexts texts_;
+};
+
 }  // namespace
 
 VertexTable read_vertex_table(const std::filesystem::path& path, const ReadRequest& request, VertexTable::Use use) {
-  Table table = open_vertex_table(path, request.options);
+  Table table =
+      open_vertex_table(path, request.options, encoded_names(request.options.encode, request.trained.encodings));
   const VertexColumns columns(table, request, use);
-  // Weights that name their outputs need no labels to predict, so nothing in those can stand in the way.
-  const bool skips_labels = request.required == Requires::features && request.trained.outputs > 0;
-  const std::span<const std::size_t> label_columns =
-      std::span(columns.labels).first(skips_labels ? 0 : columns.labels.size());
-  VertexTable result{.labels = {.origin = path.string(), .width = std::ssize(label_columns)},
-                     .features = std::make_unique<Spool>(path.string()),
-                     .width = std::ssize(columns.features),
-                     .feature_names = names_of(table, columns.features),
-                     .feature_keys = keys_of(table, columns.features),
-                     .header = {table.header().begin(), table.header().end()}};
-  RawLabels& labels = result.labels;
-  if (columns.labels.empty()) labels.likeliest_column = likeliest_label(table, columns);
-  LabelTexts label_texts;
+  VertexTable result{.labels = {.origin = path.string()}, .header = {table.header().begin(), table.header().end()}};
+  std::vector<std::int64_t>& lines = result.labels.lines;
+  if (columns.labels.empty()) result.labels.likeliest_column = likeliest_label(table, columns);
+  LabelColumns labels(columns.labels, request, result.labels);
   TextWatch watch(columns.texts);
-  RoundingWatch rounding(result.width);
-  std::vector<float> values(columns.features.size());
+  PlainFeatures features(table, columns);
+  std::optional<EncodedColumns> encoded;
+  if (columns.are_encoded)
+    encoded.emplace(table, columns.features, columns.are_chosen, request.options.encode, request.trained.encodings);
 
   while (table.next()) {
     const Index vertex = result.ids.size();
     if (const Index known = result.ids.add(columns.id ? table.id(*columns.id) : std::to_string(vertex));
         known != vertex)
       table.reject(columns.id.value_or(0),
-                   fmt::format("line {} has that id too, so keep one row for each vertex", labels.lines[known]));
-    labels.lines.push_back(table.where().line);
-    for (const std::size_t column : label_columns) {
-      const std::string& cell = table.cell(column);
-      if (labels.width == 1) {
-        label_texts.add(cell, table.try_number(column));
-      } else if (std::ranges::count(request.options.unlabelled, cell) > 0) {
-        labels.unlabelled_found.insert(cell);
-        labels.values.push_back(NAN);
-      } else {
-        labels.values.push_back(marks_no_value(cell) ? NAN : table.number(column, "leave it empty for no label"));
-      }
-    }
+                   fmt::format("line {} has that id too, so keep one row for each vertex", lines[known]));
+    lines.push_back(table.line());
+    labels.add_row(table);
     if (columns.split || !columns.masks.empty())
       result.splits.push_back(columns.split ? split_in(table, *columns.split) : 0);
     for (const auto& [column, split] : columns.masks) {
       if (table.number(column, "a mask holds true and false") != 0) result.splits.back() |= bit_of(split);
     }
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = rounding.round(
-          i, table.exact_number(columns.features[i], "correct it, or list the column in dataset.columns.ignore"));
-    result.features->append(std::as_bytes(std::span(values)));
+    features.add_row(table);
+    if (encoded) encoded->add_row(table);
     watch.see(table);
   }
 
-  watch.finish(table);
+  result.text_columns = watch.finish(table);
   warn_of_columns(table, columns, use);
-  rounding.warn(path.string(), result.feature_keys);
+  features.finish(result);
+  if (encoded) result.cells = encoded->finish();
   if (const Index last = result.ids.size() - 1; last > 0 && names_a_total(result.ids.name(last)))
-    throw InputError({path, labels.lines.back()},
+    throw InputError({path, lines.back()},
                      "the last row looks like a spreadsheet's totals; remove it, or move it up if it is a vertex");
-
-  if (labels.width == 1) label_texts.finish(labels, request.options);
-  if (label_columns.size() > 1) labels.names = names_of(table, label_columns);
+  labels.finish(table);
   return result;
 }
 

@@ -28,9 +28,20 @@ std::optional<double> parse_cell(std::string_view cell) {
   return parse_number(with_point);
 }
 
+std::optional<double> parse_truth(std::string_view cell) {
+  const std::string word = lower_case(cell.substr(0, 6));
+  return word == "true" || word == "false" ? std::optional<double>(word == "true") : std::nullopt;
+}
+
+bool is_like_a_number(std::string_view cell) {
+  return cell.find('-', 1) == std::string_view::npos && std::ranges::count(cell, '.') <= 1 &&
+         cell.find_first_not_of("0123456789.,'%$+-() \xC2\xA0\xE2\x82\xAC\xAF\x80\xA3") == std::string_view::npos;
+}
+
 bool marks_no_value(std::string_view cell) {
   static const std::set<std::string> marks{"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-"};
-  return marks.contains(lower_case(cell));
+  constexpr std::size_t kLongest = 4;
+  return cell.size() <= kLongest && marks.contains(lower_case(cell));
 }
 
 CellNumbers::CellNumbers(std::filesystem::path path, DecimalMark decimal, bool only_settles_doubt)

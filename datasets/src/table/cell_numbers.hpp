@@ -13,6 +13,12 @@ namespace graft {
 /// A number with either decimal mark.
 std::optional<double> parse_cell(std::string_view cell);
 
+/// 1 for true and 0 for false, in any letter case.
+std::optional<double> parse_truth(std::string_view cell);
+
+/// Whether a cell is meant as a number, as "1,234.5", "12 %" and "$3" are, and dates are not.
+bool is_like_a_number(std::string_view cell);
+
 /// Whether a cell says that there is no number.
 bool marks_no_value(std::string_view cell);
 

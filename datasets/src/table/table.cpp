@@ -7,7 +7,9 @@
 #include <cmath>
 #include <map>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/table/cell_lists.hpp"
 
 namespace graft {
 namespace {
@@ -79,11 +81,6 @@ std::size_t used_width(std::span<const std::string> cells) {
   return cells.size();
 }
 
-std::optional<float> parse_truth(std::string_view cell) {
-  const std::string word = lower_case(cell.substr(0, 6));
-  return word == "true" || word == "false" ? std::optional<float>(word == "true") : std::nullopt;
-}
-
 /// Whether a first cell shows that the line was cut in the wrong place: at a blank after the real separator, or at a
 /// comma that is a decimal mark or lies in NetworkX's attributes.
 bool is_miscut(std::string first_cell, char separator) {
@@ -110,17 +107,35 @@ Table::Format Table::format_for(Headers kind, const DatasetOptions& options, std
 }
 
 Table::Table(const std::filesystem::path& path, Format format)
-    : file_(path),
+    : path_(path),
       format_(std::move(format)),
-      numbers_(path, format_.text.decimal, format_.inherited.contains("dataset.text.decimal")) {
+      numbers_(path, is_parquet(path) ? DecimalMark::point : format_.text.decimal,
+               is_parquet(path) || format_.inherited.contains("dataset.text.decimal")) {
+  if (is_parquet(path)) {
+    open_parquet();
+  } else {
+    open_text();
+  }
+}
+
+void Table::open_parquet() {
+  parquet_ = std::make_unique<ParquetTable>(path_);
+  format_.header = kPresent;
+  for (const ParquetColumn& column : parquet_->columns()) header_.cells.push_back(column.name);
+  width_ = header_.cells.size();
+  for (Row row; ahead_.size() < kSampleRows && read_row(row);) ahead_.push_back(row);
+}
+
+void Table::open_text() {
+  file_ = std::make_unique<TextFile>(path_);
   constexpr std::size_t kMostBytes = 16 * kSampleBytes;
   std::size_t rows = 0;
   for (std::size_t bytes = 0; rows < kSampleRows &&
                               (bytes < kSampleBytes || (rows < kMaxTitleLines && bytes < kMostBytes)) &&
-                              file_.read_line(line_.text);) {
+                              file_->read_line(line_.text);) {
     bytes += line_.text.size() + sizeof(Line);
     rows += line_.text.empty() || has_comment_mark(line_.text) ? 0 : 1;
-    lines_.push_back({file_.lines(), line_.text});
+    lines_.push_back({file_->lines(), line_.text});
   }
 
   choose_separator();
@@ -137,7 +152,7 @@ Table::Table(const std::filesystem::path& path, Format format)
   width_ = std::min(width_, used);
   while (width_ > 1 && !ahead_.empty() && count_filled(ahead_.front().cells) == 1 &&
          !is_number(ahead_.front().cells.front())) {
-    spdlog::warn("{}:{}: skipped as a title", path.string(), ahead_.front().line);
+    spdlog::warn("{}:{}: skipped as a title", path_.string(), ahead_.front().line);
     ahead_.pop_front();
   }
 
@@ -145,7 +160,7 @@ Table::Table(const std::filesystem::path& path, Format format)
   take_header();
   if (format_.inherited.contains("dataset.text.headers") && std::ranges::any_of(header_.cells, is_number)) {
     spdlog::warn("{}:{}: {} is taken for a header, as in training; if it is a row, set dataset.text.headers=auto",
-                 path.string(), header_.line, quote_some(header_.cells));
+                 path_.string(), header_.line, quote_some(header_.cells));
   }
 }
 
@@ -211,8 +226,8 @@ void Table::find_header() {
 
 bool Table::read_line(Line& line) {
   if (lines_.empty()) {
-    const bool more = file_.read_line(line.text);
-    line.number = file_.lines();
+    const bool more = file_->read_line(line.text);
+    line.number = file_->lines();
     return more;
   }
   line = std::move(lines_.front());
@@ -234,6 +249,11 @@ bool Table::is_comment(const Line& line) const {
 }
 
 bool Table::read_row(Row& row) {
+  if (parquet_) {
+    row.line = ++line_.number;
+    return parquet_->next(row.cells);
+  }
+
   while (read_line(line_)) {
     if (is_comment(line_)) continue;
     row.line = line_.number;
@@ -263,10 +283,10 @@ bool Table::next() {
       row_ = std::move(ahead_.front());
       ahead_.pop_front();
     } else if (!read_row(row_)) {
-      numbers_.finish(separator_ == ';' ? ',' : '.');
+      numbers_.finish(usual_mark());
       return false;
     }
-  } while (row_.cells == header_.cells);
+  } while (!parquet_ && row_.cells == header_.cells);
   if (row_.cells.size() >= width_ && used_width(row_.cells) <= width_) return true;
   throw InputError(where(),
                    fmt::format("the row has {} cells ({}) where {} has {}; give each row the same columns, and "
@@ -285,6 +305,28 @@ bool Table::is_numeric(std::size_t column, std::size_t first_row) const {
     any = true;
   }
   return any && balance >= 0;
+}
+
+std::int64_t Table::vector_length(std::size_t column) const {
+  std::vector<std::string_view> cells;
+  for (const Row& row : ahead_) {
+    if (column < row.cells.size() && !marks_no_value(row.cells[column])) cells.emplace_back(row.cells[column]);
+  }
+  return common_vector_length(cells);
+}
+
+void Table::require_readable(std::size_t column) const {
+  if (!parquet_ || parquet_->columns()[column].is_readable) return;
+  throw InputError({path_}, fmt::format("{} has the type {}, and Graft reads numbers, text, dates, times and lists of "
+                                        "those; flatten it, or leave it out with {}",
+                                        column_text(column), parquet_->columns()[column].type,
+                                        override_text("dataset.columns.ignore", {column_key(column)})));
+}
+
+TextOptions Table::text_options() const {
+  TextOptions text = format_.text;
+  if (parquet_) text.decimal = DecimalMark::automatic;
+  return text;
 }
 
 bool Table::first_row_reads_as_header() const {
@@ -306,7 +348,8 @@ void Table::take_header() {
 
 bool Table::is_row_index(std::size_t column) const {
   return column < header_.cells.size() &&
-         (header_.cells[column].empty() || header_.cells[column].starts_with("Unnamed: "));
+         (header_.cells[column].empty() || header_.cells[column].starts_with("Unnamed: ") ||
+          header_.cells[column].starts_with("__index_level_"));
 }
 
 std::optional<std::size_t> Table::find(std::span<const std::string> names) const {

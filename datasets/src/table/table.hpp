@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -10,12 +11,15 @@
 
 #include "core/src/config/dataset_options.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
+#include "datasets/src/table/parquet/parquet_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 namespace graft {
 
 /// Rows of cells in a text file, as people and programs save them. It finds the separator and the header from the first
 /// rows, and skips comments, empty rows and a title. What it cannot decide is an InputError that names a key.
+///
+/// A Parquet table comes as the text that it would be in CSV, with the numbers of its rows for lines.
 class Table {
  public:
   enum Header : std::uint8_t { kUnknown, kPresent, kAbsent };
@@ -36,12 +40,20 @@ class Table {
 
   Table(const std::filesystem::path& path, Format format);
 
-  const std::filesystem::path& path() const { return file_.path(); }
+  const std::filesystem::path& path() const { return path_; }
+  bool is_typed() const { return parquet_ != nullptr; }
+  TextOptions text_options() const;
+  /// The decimal mark that such a table has if nothing tells otherwise.
+  char usual_mark() const { return separator_ == ';' ? ',' : '.'; }
   std::size_t width() const { return width_; }
   /// The first rows, before `next` is called.
   const std::deque<Row>& sample() const { return ahead_; }
   /// Whether most of the sample's cells in a column that are not empty are numbers.
   bool is_numeric(std::size_t column, std::size_t first_row = 0) const;
+  /// Of the vectors that a column has in the sample; 0 if it has anything else.
+  std::int64_t vector_length(std::size_t column) const;
+  /// Throws InputError for a column of a type that has no form as a cell.
+  void require_readable(std::size_t column) const;
 
   /// Whether it is left to the caller to tell if the sample's first row is a header.
   bool header_is_undecided() const { return format_.header == kUnknown && !ahead_.empty(); }
@@ -71,6 +83,7 @@ class Table {
   /// A number within float32's range, or true or false. Anything else is an error that ends in `remedy`.
   double exact_number(std::size_t column, std::string_view remedy);
   float number(std::size_t column, std::string_view remedy) { return static_cast<float>(exact_number(column, remedy)); }
+  std::int64_t line() const { return row_.line; }
   Location where() const { return {path(), row_.line}; }
   [[noreturn]] void reject(std::size_t column, std::string_view expected) const;
 
@@ -80,6 +93,8 @@ class Table {
     std::string text;
   };
 
+  void open_parquet();
+  void open_text();
   void choose_separator();
   int count_names(std::span<const std::string> cells) const;
   void find_header();
@@ -87,7 +102,9 @@ class Table {
   bool is_comment(const Line& line) const;
   bool read_row(Row& row);
 
-  TextFile file_;
+  std::filesystem::path path_;
+  std::unique_ptr<TextFile> file_;  // it has this or the next
+  std::unique_ptr<ParquetTable> parquet_;
   Format format_;
   CellNumbers numbers_;
   char separator_ = 0;  // none if the table has one column

@@ -77,20 +77,37 @@ std::string describe_labels(const Dataset& dataset) {
                           info.split_sizes[kTest], dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
 }
 
+std::string describe_columns(const Encodings& encodings) {
+  constexpr std::size_t kShown = 200;
+  std::string text;
+  for (const ColumnEncoding& encoding : std::span(encodings).first(std::min(kShown, encodings.size())))
+    text += line("", fmt::format("{:<20} {}", quote(encoding.column), encoding.description()));
+  return encodings.size() > kShown ? text + line("", fmt::format("and {} more columns", encodings.size() - kShown))
+                                   : text;
+}
+
+std::string describe_features(const Dataset& dataset) {
+  const FeatureInfo& features = dataset.info.features;
+  const DataSchema& schema = dataset.info.schema;
+  const bool shows_names = !schema.feature_names.empty() && schema.encodings.empty();
+  std::string text =
+      line("Features", dataset.features
+                           ? fmt::format("{}, {} non-zero{}", features.width, percent_text(features.density),
+                                         shows_names ? ": " + quote_some(schema.feature_names) : "")
+                           : "none, so training uses the degrees") +
+      describe_columns(schema.encodings);
+  if (schema.edge_features == 0 && schema.edge_encodings.empty()) return text;
+  return text + line("Edge features", fmt::to_string(schema.edge_features)) + describe_columns(schema.edge_encodings);
+}
+
 }  // namespace
 
-std::string describe_dataset(const DatasetOptions& options) {
-  return describe_dataset(load_dataset(options, Requires::topology), options);
+std::string describe_dataset(const DatasetOptions& options, const DataSchema& trained) {
+  return describe_dataset(load_dataset(options, Requires::topology, trained), options);
 }
 
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {
-  const FeatureInfo& features = dataset.info.features;
-  const std::vector<std::string>& names = dataset.info.schema.feature_names;
-  return line("Format", dataset.format) + describe_edges(dataset, options.undirected) +
-         line("Features", dataset.features
-                              ? fmt::format("{}, {} non-zero{}", features.width, percent_text(features.density),
-                                            names.empty() ? "" : ": " + quote_some(names))
-                              : "none") +
+  return line("Format", dataset.format) + describe_edges(dataset, options.undirected) + describe_features(dataset) +
          (dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset));
 }
 

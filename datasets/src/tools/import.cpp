@@ -77,11 +77,76 @@ void write_labels(const Dataset& dataset, const fs::path& folder) {
   }
 }
 
-void write_plain(const DatasetOptions& options, const fs::path& folder) {
-  const ReadRequest request{options, Requires::topology};
+/// A row for each edge as `write_edges` has them, so none for a dropped edge and two for one with its reverse.
+void write_edge_features(const Dataset& dataset, const fs::path& folder) {
+  FeatureSource& source = *dataset.edge_features;
+  std::vector<std::uint8_t> copies(source.rows());
+  std::int64_t count = 0;
+  dataset.stored_edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) ++copies[edge.row];
+    count += std::ssize(slice);
+  });
+  ArrayWriter file(folder / "edge_attr.npy", {},
+                   dataset.info.edge_features_are_flat ? std::vector{count} : std::vector{count, source.width()});
+  source.scan([&](std::int64_t first, ConstMatrix slice) {
+    for (std::int64_t row = 0; row < slice.rows; ++row) {
+      for (int copy = 0; copy < copies[first + row]; ++copy)
+        file.write(std::as_bytes(std::span(slice.row(row), slice.row(row + 1))));
+    }
+  });
+  file.commit();
+}
+
+void write_nonzeros(FeatureSource& features, std::int64_t nonzeros, const fs::path& folder) {
+  write_array(folder / "x_shape.npy", 'i', {2}, std::vector{features.rows(), features.width()});
+  ArrayWriter offsets(folder / "x_indptr.npy", {'i', sizeof(std::int64_t)}, {features.rows() + 1});
+  ArrayWriter columns(folder / "x_indices.npy", {'i', sizeof(Index)}, {nonzeros});
+  ArrayWriter values(folder / "x_data.npy", {}, {nonzeros});
+  std::vector<std::int64_t> ends{0};
+  offsets.write(ends);
+  features.scan_nonzeros([&](std::int64_t, const Csr& slice) {
+    const std::int64_t before = ends.back();
+    ends.assign(slice.offsets.begin() + 1, slice.offsets.end());
+    for (std::int64_t& end : ends) end += before;
+    offsets.write(ends);
+    columns.write(slice.columns);
+    values.write(slice.weights);
+  });
+  for (ArrayWriter* file : {&offsets, &columns, &values}) file->commit();
+}
+
+/// One array is the easier to use, and so encoded columns are written sparse only if that saves much room.
+bool is_written_sparse(const Dataset& dataset) {
+  constexpr std::int64_t kMostDenseValues = 64 << 20;
+  const FeatureInfo& info = dataset.info.features;
+  return !dataset.info.schema.encodings.empty() && info.density < 2 * kSparseBelow &&
+         info.rows * info.width > kMostDenseValues;
+}
+
+void write_features(const Dataset& dataset, const fs::path& folder) {
+  FeatureSource& features = *dataset.features;
+  const std::vector<std::string>& names = dataset.info.schema.feature_names;
+  if (!names.empty()) write_text_array(folder / "feature_names.npy", names);
+  if (is_written_sparse(dataset))
+    return write_nonzeros(
+        features, std::llround(dataset.info.features.density * static_cast<double>(features.rows() * features.width())),
+        folder);
+  ArrayWriter file(folder / "x.npy", {}, {features.rows(), features.width()});
+  features.scan([&](std::int64_t, Matrix slice) { file.write(std::as_bytes(slice.values())); });
+  file.commit();
+}
+
+void write_plain(DatasetOptions options, const DataSchema& trained, const fs::path& folder) {
+  options.normalize_features = false;
+  const ReadRequest request{std::move(options), Requires::topology, trained};
   RawDataset raw = read_raw(request);
   const Dataset dataset = interpret_vertices(raw, request);
-  write_array(folder / "graft_version.npy", 'i', {1}, std::vector{kPlainVersion});
+  const DataSchema& schema = dataset.info.schema;
+  const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty();
+  write_array(folder / "graft_version.npy", 'i', {1},
+              std::vector<std::int64_t>{is_encoded || dataset.edge_features ? kPlainVersion : 1});
+  if (is_encoded) write_text_array(folder / "encodings.npy", std::vector{encodings_to_json(schema)});
+  if (dataset.edge_features) write_edge_features(dataset, folder);
   write_edges(raw.edges, folder);
   if (raw.has_reverses) write_array(folder / "undirected.npy", 'b', {1}, std::vector<std::uint8_t>{1});
   // Without features, the ids also tell how many vertices there are.
@@ -91,16 +156,12 @@ void write_plain(const DatasetOptions& options, const fs::path& folder) {
   if (!dataset.ids.empty() || !counted.empty())
     write_text_array(folder / "ids.npy", counted.empty() ? dataset.ids : counted);
   if (!dataset.labels.empty()) write_labels(dataset, folder);
-  if (!dataset.features) return;
-  ArrayWriter features(folder / "x.npy", {}, {dataset.features->rows(), dataset.features->width()});
-  dataset.features->scan([&](std::int64_t, Matrix slice) { features.write(std::as_bytes(slice.values())); });
-  features.commit();
-  if (!raw.feature_names.empty()) write_text_array(folder / "feature_names.npy", raw.feature_names);
+  if (dataset.features) write_features(dataset, folder);
 }
 
 }  // namespace
 
-void import_dataset(const DatasetOptions& options, const fs::path& folder) {
+void import_dataset(const DatasetOptions& options, const fs::path& folder, const DataSchema& trained) {
   const fs::path whole = (fs::weakly_canonical(fs::absolute(folder)) / "").parent_path();
   if (std::error_code absent;
       fs::exists(whole, absent) && !(fs::is_directory(whole, absent) && fs::is_empty(whole, absent)))
@@ -111,7 +172,7 @@ void import_dataset(const DatasetOptions& options, const fs::path& folder) {
     make_output_folder(whole.parent_path());
     fs::create_directories(partial);
     const FolderLock lock(partial);
-    write_plain(options, partial);
+    write_plain(options, trained, partial);
     fs::rename(partial, whole);
   } catch (...) {
     std::error_code ignored;

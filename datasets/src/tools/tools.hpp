@@ -11,12 +11,12 @@
 namespace graft {
 
 /// Counts, degrees, classes and edge directions, as lines for a person.
-std::string describe_dataset(const DatasetOptions& options);
+std::string describe_dataset(const DatasetOptions& options, const DataSchema& trained = {});
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options);
 
 /// Writes the dataset in the plain form into `folder`, which appears only once it is whole. Edges and features are
-/// streamed, so memory grows with the vertices alone.
-void import_dataset(const DatasetOptions& options, const std::filesystem::path& folder);
+/// streamed, so memory grows with the vertices alone. The encodings of `trained` weights are used if they have any.
+void import_dataset(const DatasetOptions& options, const std::filesystem::path& folder, const DataSchema& trained = {});
 
 std::vector<std::string> downloadable_datasets();
 /// Downloads `folder`/NAME.npz, from `mirror`/NAME.npz if a mirror is given, and checks it. Returns its path.

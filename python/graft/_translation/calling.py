@@ -16,8 +16,14 @@ class GraphView:
 
     batch = None
 
-    def __init__(self, x: torch.Tensor, edge_index: torch.Tensor, edge_weight: torch.Tensor | None) -> None:
-        self.x, self.edge_index, self.edge_weight = x, edge_index, edge_weight
+    def __init__(
+        self,
+        x: torch.Tensor,
+        edge_index: torch.Tensor,
+        edge_weight: torch.Tensor | None,
+        edge_attr: torch.Tensor | None,
+    ) -> None:
+        self.x, self.edge_index, self.edge_weight, self.edge_attr = x, edge_index, edge_weight, edge_attr
         self.num_nodes, self.num_edges = x.size(0), edge_index.size(1)
         self.num_features = self.num_node_features = x.size(1)
 
@@ -30,11 +36,11 @@ class GraphView:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise Inexact(f"it reads data.{name}, and a model gets x, edge_index and edge_weight alone")
+        raise Inexact(f"it reads data.{name}, and a model gets x, edge_index, edge_weight and edge_attr alone")
 
 
 class Convention:
-    """model(x, edge_index), with edge_weight if it takes that; or model(data); or model(x) for one without edges."""
+    """model(x, edge_index), with edge_weight and edge_attr if it takes them; or model(data); or model(x)."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         parameters = inspect.signature(model.forward).parameters
@@ -48,13 +54,23 @@ class Convention:
         self._weights_name = "edge_weight" if "edge_weight" in parameters else None
         if self._weights_name is None and len(required) == 3 and required[2] not in ("edge_attr", "edge_type", "batch"):
             self._weights_name = required[2]
+        self._takes_edge_attr = "edge_attr" in parameters
+        self._needs_edge_attr = "edge_attr" in required
         self.takes_weights = self._takes_data or self._weights_name is not None
 
     def __call__(
-        self, model: torch.nn.Module, x: torch.Tensor, edge_index: torch.Tensor, edge_weight: torch.Tensor | None
+        self,
+        model: torch.nn.Module,
+        x: torch.Tensor,
+        edge_index: torch.Tensor,
+        edge_weight: torch.Tensor | None,
+        edge_attr: torch.Tensor | None,
     ) -> Any:
         if self._takes_data:
-            return model(GraphView(x, edge_index, edge_weight))
+            return model(GraphView(x, edge_index, edge_weight, edge_attr))
         if self._takes_features_only:
             return model(x)
-        return model(x, edge_index, **({self._weights_name: edge_weight} if self._weights_name else {}))
+        of_edges = {self._weights_name: edge_weight} if self._weights_name else {}
+        if self._needs_edge_attr or (self._takes_edge_attr and edge_attr is not None):
+            of_edges["edge_attr"] = edge_attr
+        return model(x, edge_index, **of_edges)

@@ -24,6 +24,7 @@ class _Sample(NamedTuple):
     x: torch.Tensor
     edge_index: torch.Tensor
     edge_weight: torch.Tensor | None
+    edge_attr: torch.Tensor | None
 
     @staticmethod
     def draw(graph: _engine.DatasetInfo, vertices: int, seed: int) -> "_Sample":
@@ -36,7 +37,10 @@ class _Sample(NamedTuple):
         loops = torch.arange(linked if seed > 0 else 0).expand(2, -1)
         edge_index = torch.cat([torch.stack([sources, targets]), loops], 1).unique(dim=1) + vertices - linked
         weights = torch.rand(edge_index.size(1), generator=generator) + 0.5 if graph.weighted else None
-        return _Sample(torch.rand(vertices, graph.features, generator=generator), edge_index, weights)
+        x = torch.rand(vertices, graph.features, generator=generator)
+        row = () if graph.edge_features_are_flat else (graph.edge_features,)
+        edge_attr = torch.rand(edge_index.size(1), *row, generator=generator) if graph.edge_features else None
+        return _Sample(x, edge_index, weights, edge_attr)
 
     def scores_of(self, model: torch.nn.Module, *, training: bool) -> torch.Tensor:
         forget_caches(model)
@@ -55,9 +59,10 @@ def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo) -> tuple[
             return vertices, _Sample.draw(graph, vertices, 0).scores_of(model, training=False).size(1)
         except (Inexact, RuntimeError, TypeError, ValueError, IndexError, AssertionError) as error:
             fault = error
+    of_edges = f" and {graph.edge_features} in edge_attr, which dataset.edge_features=false leaves out"
     raise InputError(
         f"the model {type(model).__name__} fails when it is called as model(x, edge_index) with {graph.features} "
-        f"features: {str(fault) or type(fault).__name__}"
+        f"features{of_edges if graph.edge_features else ''}: {str(fault) or type(fault).__name__}"
     ) from fault
 
 
@@ -109,6 +114,7 @@ def _difference(model: torch.nn.Module, sample: _Sample) -> str | None:
         "x": sample.x,
         "edge_index": sample.edge_index,
         "edge_weight": sample.edge_weight,
+        "edge_attr": sample.edge_attr,
         "y": _engine.slopes_of_loss(vertices, training.size(1)),
         "train_mask": vertices % 2 == 0,
         "val_mask": vertices % 4 == 1,

@@ -7,7 +7,18 @@ import torch
 
 from graft import _engine
 from graft._translation.lazy import Count
-from graft._translation.nodes import ROWS, Arguments, DatasetWeights, EdgeSet, Features, Ids, Node, Selection, Side
+from graft._translation.nodes import (
+    ROWS,
+    Arguments,
+    DatasetEdgeFeatures,
+    DatasetWeights,
+    EdgeSet,
+    Features,
+    Ids,
+    Node,
+    Selection,
+    Side,
+)
 from graft._translation.row_wise import Result, key_of_value
 
 _MOST_REMEMBERED = 10_000  # an argument may be another number in each pass
@@ -28,9 +39,10 @@ class Constants:
         self.x = Features(graph.features)
         self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Side.SOURCE.value], [Side.TARGET.value]]))
         self.edge_weight = DatasetWeights(edges) if graph.weighted else None
+        self.edge_attr = DatasetEdgeFeatures(edges) if graph.edge_features else None
         self.selections: dict[Node, Selection] = {}  # by their mask
         self._results: dict[Hashable, Result] = {}
-        self._lasting: set[Node | None] = {self.x, self.edge_index, self.edge_weight}
+        self._lasting: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
 
     def may_change(self, value: Any) -> bool:
         return value not in self._lasting if isinstance(value, Node) else hasattr(value, "shape")  # a tensor or array

@@ -140,6 +140,10 @@ class Evaluator:
         return edges.engine.weights().view(-1)
 
     @_compute.register
+    def _edge_features(self, node: nodes.DatasetEdgeFeatures, step: Step, edges: StepEdges) -> torch.Tensor:
+        return in_shape_of(node, edges.engine.features())
+
+    @_compute.register
     def _full(self, node: nodes.Full, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
         value = torch.full((), node.value, dtype=node.dtype, device=self._device)
         return value.expand(node.shape_for(self._size(node, edges)))

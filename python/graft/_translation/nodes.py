@@ -131,6 +131,12 @@ class DatasetWeights(Node):
         super().__init__(edges, (ROWS,), torch.float32)
 
 
+class DatasetEdgeFeatures(Node):
+    def __init__(self, edges: EdgeSet) -> None:
+        graph = edges.graph
+        super().__init__(edges, (ROWS,) if graph.edge_features_are_flat else (ROWS, graph.edge_features), torch.float32)
+
+
 class Full(Node):
     def __init__(self, edges: EdgeSet | None, shape: Shape, dtype: torch.dtype, value: float) -> None:
         super().__init__(edges, shape, dtype)

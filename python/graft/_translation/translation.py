@@ -55,12 +55,12 @@ class Translation:
             self._model.to(self._device)
         self._model.train(training)
 
-        nodes = self._constants.x, self._constants.edge_index, self._constants.edge_weight
-        x, edge_index, edge_weight = (node and recorder.lazy(node) for node in nodes)
+        nodes = self._constants.x, self._constants.edge_index, self._constants.edge_weight, self._constants.edge_attr
+        arguments = [node and recorder.lazy(node) for node in nodes]
         try:
             self._refuse_changed_parameters()
             with self._attributes.during_pass(is_traced=engine_pass.is_traced()), recorder:
-                result = self._call(self._model, x, edge_index, edge_weight)
+                result = self._call(self._model, *arguments)
             return recorder.scores(self._matrix_of(recorder.node_of(result)))
         except Inexact as reason:
             raise recorder.refusal(reason) from reason

@@ -20,6 +20,9 @@ struct FeatureNeeds {
   std::set<Weighting> precomputed;  // the first aggregations that are computed once
 };
 
+/// By Purpose and step: a row of features for each edge, in the order of its StepEdges.
+using EdgeFeatures = std::map<Purpose, std::map<int, std::vector<float>>>;
+
 /// The features of a shard's vertices, in the forms that the model needs.
 struct FeatureStore {
   FeatureNeeds::Form form = FeatureNeeds::kNone;
@@ -29,6 +32,7 @@ struct FeatureStore {
   std::vector<float> sparse;
   std::map<Weighting, Buffer<float>> precomputed;
   std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
+  EdgeFeatures of_edges;       // until the schedules have them
 };
 
 /// Collective. A rank with a `source` streams it; the others get their rows from rank 0.

@@ -6,11 +6,12 @@
 #include "core/src/graph/degrees.hpp"
 #include "partition/src/plan/plan_files.hpp"
 #include "partition/src/plan/plan_format.hpp"
+#include "runtime/src/job/edge_feature_table.hpp"
 
 namespace graft {
 
-RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
-                   const Trace& trace) {
+RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,
+                   std::span<const Purpose> purposes) {
   transport.set_phase("the sending of the plan to the ranks");
   std::string summary = to_json(plan.summary);
   broadcast(transport, summary);
@@ -18,6 +19,8 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
 
   std::optional<DegreeTable> degrees;
   if (trace.uses_degrees && transport.rank() == 0) degrees.emplace(dataset.graph);
+  std::optional<EdgeFeatureTable> edge_features;
+  if (trace.uses_edge_features()) agree_with_first(transport, [&] { edge_features.emplace(dataset); });
 
   // Rank 0's own comes last, and stays.
   for (const Rank rank : std::views::reverse(ranks_between(0, transport.size()))) {
@@ -25,6 +28,10 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
       share.shard = plan.shard(rank);
       if (degrees) share.degrees = degrees->rows_of(share.shard.vertices);
       if (trace.uses_edge_weights) attach_weights(share.shard, dataset.graph);
+      for (const Purpose purpose : purposes) {
+        for (const int step : trace.edge_feature_steps[purpose])
+          share.edge_features[purpose][step] = edge_features->rows_of(share.shard, purpose, step);
+      }
       share.supervision = task.supervision_for(dataset, share.shard.vertices);
     });
 
@@ -33,10 +40,12 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
       send_bytes(transport, rank, encode_shard(std::exchange(share.shard, {})));
       send_bytes(transport, rank, share.supervision);
       if (trace.uses_degrees) send_bytes(transport, rank, serialize(share.degrees));
+      if (trace.uses_edge_features()) send_bytes(transport, rank, serialize(std::exchange(share.edge_features, {})));
     } else if (transport.rank() == rank) {
       share.shard = decode_shard(receive_bytes(transport, kFirstRank));
       share.supervision = receive_bytes(transport, kFirstRank);
       if (trace.uses_degrees) share.degrees = receive_value<std::vector<float>>(transport, kFirstRank);
+      if (trace.uses_edge_features()) share.edge_features = receive_value<EdgeFeatures>(transport, kFirstRank);
     }
   }
   return share;

@@ -15,10 +15,11 @@ struct RankShare {
   Shard shard;
   std::string supervision;     // of the shard's vertices, from the Task
   std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
+  EdgeFeatures edge_features;
 };
 
 /// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
-RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task,
-                   const Trace& trace);
+RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,
+                   std::span<const Purpose> purposes);
 
 }  // namespace graft

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "datasets/src/readers/load_dataset.hpp"
+#include "core/src/util/text.hpp"
 #include "runtime/src/model/weights.hpp"
 
 namespace graft {
@@ -28,6 +28,26 @@ std::int64_t count_outputs(const ModelMaker& make_model, DataSchema schema, std:
     }
   }
   return 1;
+}
+
+/// Labels can be compared only with outputs that mean the same.
+void adopt_outputs(const DataSchema& trained, const Config& config, DataSchema& schema) {
+  const auto names_of = [](const DataSchema& one) {
+    std::vector<std::string> names;
+    for (std::int64_t output = 0; output < one.outputs; ++output) names.push_back(one.output_name(output));
+    return names;
+  };
+  const bool have_positions =
+      schema.output_names.empty() || (trained.output_names.empty() && schema.task != LabelKind::multiclass);
+  if (schema.task != trained.task || schema.outputs != trained.outputs ||
+      (!have_positions && names_of(schema) != names_of(trained))) {
+    throw InputError({dataset_path(config.dataset)},
+                     fmt::format("its labels are {} ({}), and the weights predict {} ({}); give it the same, or list "
+                                 "the others in dataset.unlabelled",
+                                 quote_some(names_of(schema)), name_of(schema.task), quote_some(names_of(trained)),
+                                 name_of(trained.task)));
+  }
+  schema.thresholds = trained.thresholds;
 }
 
 }  // namespace
@@ -55,12 +75,16 @@ void fit_outputs(const GivenModel& given, Dataset& dataset) {
   for (std::vector<std::int64_t>& known : info.class_labelled) known.resize(outputs, known.empty() ? 0 : known.front());
 }
 
-Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model, const GivenModel& given) {
-  const bool predicts = purpose == kPrediction;
+Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
+                   const RawReader& read) {
+  const bool predicts = use == DataUse::prediction;
   Inputs inputs;
   if (!config.model.init_from.empty()) inputs.weights = read_weights(config.model.init_from);
   const DataSchema& trained = inputs.weights.notes.schema;
-  inputs.dataset = load_dataset(config.dataset, predicts ? Requires::features : Requires::labels, trained);
+  const ReadRequest request{config.dataset, predicts ? Requires::features : Requires::labels, trained,
+                            use == DataUse::evaluation};
+  inputs.dataset = interpret(read(request), request);
+  if (request.only_evaluates && trained.outputs > 0) adopt_outputs(trained, config, inputs.dataset.info.schema);
   if (predicts) inputs.dataset.labels.clear();
   if (given) fit_outputs(given, inputs.dataset);
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/src/config/config.hpp"
-#include "datasets/src/data/dataset.hpp"
-#include "partition/src/plan/workload.hpp"
+#include "datasets/src/readers/load_dataset.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 
@@ -14,8 +13,14 @@ struct Inputs {
   SavedWeights weights;  // of model.init_from, if that is set
 };
 
+/// What a job does with its dataset.
+enum class DataUse : std::uint8_t { training, evaluation, prediction };
+
+using RawReader = std::function<RawDataset(const ReadRequest&)>;
+
 /// `make_model` serves to find the number of outputs of weights that do not state it. Throws InputError.
-Inputs read_inputs(const Config& config, Purpose purpose, const ModelMaker& make_model, const GivenModel& given);
+Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
+                   const RawReader& read = read_raw);
 
 /// Gives the dataset the outputs of a model that has its own. Throws InputError if its labels need others.
 void fit_outputs(const GivenModel& given, Dataset& dataset);

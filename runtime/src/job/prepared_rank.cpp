@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <ATen/ops/tensor.h>
+
 #include "core/src/util/hash.hpp"
 #include "core/src/util/invariant.hpp"
 #include "runtime/src/model/pass_state.hpp"
@@ -21,6 +23,13 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
     assert_invariant(!shard.schedules.at(purpose).steps.empty(), "the plan has a schedule for each purpose of the job");
     schedules_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, *device_,
                            plan.collectives.chunk_bytes);
+    PreparedSchedule& schedule = schedules_.at(purpose);
+    for (const auto& [step, rows] : std::exchange(features_.of_edges[purpose], {})) {
+      const Gather& block = schedule.steps.at(step)->step().block;
+      schedule.edge_features[step] =
+          at::tensor(rows, floats_on(*device_))
+              .view({block.local.entries() + block.ghost.entries(), info.schema.edge_features});
+    }
   }
 
   collectives_ = platform.connect(plan.collectives);

@@ -51,6 +51,7 @@ class Backend {
   virtual at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) = 0;
   virtual at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) = 0;
   virtual at::Tensor edge_weights(int step) = 0;
+  virtual at::Tensor edge_features(int step) = 0;
 
   /// The model has computed on tensors by itself.
   virtual void note_work(int step, const TensorWork& work) = 0;

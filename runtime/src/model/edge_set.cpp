@@ -37,6 +37,8 @@ at::Tensor EdgeSet::dst(const Rows& h) const {
 
 at::Tensor EdgeSet::weights() const { return pass_->backend().edge_weights(step_); }
 
+at::Tensor EdgeSet::features() const { return pass_->backend().edge_features(step_); }
+
 at::Tensor EdgeSet::softmax(const at::Tensor& scores) const {
   require_edge_rows(scores, size(), step_);
   return run_on_edges(*pass_, step_, &EdgeOperations::softmax, {scores});

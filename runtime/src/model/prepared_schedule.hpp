@@ -33,6 +33,7 @@ struct PreparedSchedule {
   at::Tensor sparse_values;
   std::vector<std::shared_ptr<PreparedStep>> steps;
   std::map<int, std::shared_ptr<const StepEdges>> step_edges;  // by step, from their first use
+  std::map<int, at::Tensor> edge_features;                     // by step, where the model reads them
 };
 
 }  // namespace graft

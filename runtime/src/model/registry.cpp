@@ -44,7 +44,16 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
                        .heads = options.heads,
                        .norm = options.norm,
                        .residual = options.residual,
-                       .options = Options(options.options)};
+                       .options = Options(options.options),
+                       .edge_features = schema.edge_features,
+                       .linear_residual = options.linear_residual,
+                       .pre_layers = options.pre_layers,
+                       .post_layers = options.post_layers,
+                       .jk = options.jk,
+                       .aggr = options.aggr,
+                       .hops = options.hops,
+                       .alpha = options.alpha,
+                       .theta = options.theta};
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);

@@ -124,6 +124,13 @@ at::Tensor RunningBackend::edge_weights(int step) {
   return EdgeOperations(device(), edges).column(&StepEdges::weights).clone();
 }
 
+at::Tensor RunningBackend::edge_features(int step) {
+  if (const auto found = schedule_->edge_features.find(step); found != schedule_->edge_features.end())
+    return found->second;
+  throw ContractError(
+      fmt::format("the model reads the edges' features in block {}, which it did not when it was traced", step));
+}
+
 void RunningBackend::note_work(int /*step*/, const TensorWork& /*work*/) {}
 
 void RunningBackend::offer_embedding(const std::string& name, const Rows& h) {

@@ -34,6 +34,7 @@ class RunningBackend final : public Backend {
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
   at::Tensor edge_weights(int step) override;
+  at::Tensor edge_features(int step) override;
   void note_work(int step, const TensorWork& work) override;
   void offer_embedding(const std::string& name, const Rows& h) override;
 

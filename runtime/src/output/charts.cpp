@@ -60,7 +60,7 @@ std::string bar_chart(const Legend& legend, const std::vector<BarRow>& rows, boo
   return html + "</table>";
 }
 
-std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
+std::string line_chart(const std::vector<Curve>& curves, const HorizontalAxis& axis) {
   constexpr std::size_t kMostPoints = 1000;
   double last = 1;
   double least = std::numeric_limits<double>::infinity();
@@ -68,17 +68,19 @@ std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
   Legend legend;
   for (const Curve& curve : curves) {
     if (!curve.points.empty()) legend.emplace_back(curve.ink, curve.name);
-    for (const auto& [epoch, value] : curve.points) {
-      last = std::max(last, epoch);
+    for (const auto& [place, value] : curve.points) {
+      last = std::max(last, place);
       least = std::min(least, value);
       most = std::max(most, value);
     }
   }
 
   if (legend.empty()) return "<p>Not measured.</p>";
-  const Axis x(0, last, 48, 485, 1);
+  const Axis x(0, last, 48, 485, axis.least_step);
   const Axis y(least, most, 170, 10, 1e-9);
-  std::string svg = R"(<svg viewBox="0 0 500 205" role="img"><text x="266" y="202" text-anchor="middle">epoch</text>)";
+  std::string svg =
+      fmt::format(R"(<svg viewBox="0 0 500 205" role="img"><text x="266" y="202" text-anchor="middle">{}</text>)",
+                  escape_html(axis.name));
   for (int i = 0; i <= y.steps(); ++i) {
     svg += fmt::format(
         R"(<path class="grid" d="M48 {0:.1f}H485"/><text x="42" y="{0:.1f}" dy="4" text-anchor="end">{1:.5g}</text>)",
@@ -86,8 +88,9 @@ std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
   }
 
   for (int i = 0; i <= x.steps(); ++i)
-    svg += fmt::format(R"(<text x="{:.1f}" y="187" text-anchor="middle">{:.0f}</text>)", x.place(x.tick(i)), x.tick(i));
-  svg += fmt::format(R"(<path class="mark" d="M{:.1f} 10V170"/>)", x.place(marked_epoch));
+    svg +=
+        fmt::format(R"(<text x="{:.1f}" y="187" text-anchor="middle">{:.10g}</text>)", x.place(x.tick(i)), x.tick(i));
+  if (axis.marked) svg += fmt::format(R"(<path class="mark" d="M{:.1f} 10V170"/>)", x.place(*axis.marked));
   for (const Curve& curve : curves) {
     std::string points;
     const auto add = [&](const auto& point) {
@@ -99,6 +102,24 @@ std::string line_chart(const std::vector<Curve>& curves, double marked_epoch) {
                        curve.points.size() == 1 ? " dot" : "", points);
   }
   return legend_html(legend) + svg + "</svg>";
+}
+
+std::string section(const std::string& title, const std::string& html) {
+  return fmt::format("<section><h2>{}</h2>\n{}</section>\n", escape_html(title), html);
+}
+
+std::string table_html(const std::vector<std::string>& header, const std::vector<std::vector<TableCell>>& rows) {
+  std::string html = R"(<table><tr class="legend">)";
+  for (const std::string& name : header) html += "<th>" + escape_html(name) + "</th>";
+  for (const std::vector<TableCell>& row : rows) {
+    html += "</tr>\n<tr>";
+    for (const TableCell& cell : row) {
+      const std::string style =
+          cell.shade > 0 ? fmt::format(R"html( style="background:rgb(43 108 176/{:.2f})")html", 0.6 * cell.shade) : "";
+      html += fmt::format("<td{}>{}</td>", style, escape_html(cell.text));
+    }
+  }
+  return html + "</tr></table>";
 }
 
 const char* style_sheet() {

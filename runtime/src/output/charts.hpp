@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,11 +30,27 @@ std::string bar_chart(const Legend& legend, const std::vector<BarRow>& rows, boo
 struct Curve {
   Ink ink = Ink::first;
   std::string name;
-  std::vector<std::pair<double, double>> points;  // epoch and value
+  std::vector<std::pair<double, double>> points;
 };
 
-/// `marked_epoch` gets a vertical line.
-std::string line_chart(const std::vector<Curve>& curves, double marked_epoch);
+struct HorizontalAxis {
+  std::string name;
+  double least_step = 1;
+  std::optional<double> marked;  // it gets a vertical line
+};
+
+std::string line_chart(const std::vector<Curve>& curves, const HorizontalAxis& axis);
+
+struct TableCell {
+  std::string text;
+  double shade = 0;  // from 0 to 1
+};
+
+/// The first cell of each row is its name.
+std::string table_html(const std::vector<std::string>& header, const std::vector<std::vector<TableCell>>& rows);
+
+/// `html` is taken as it is.
+std::string section(const std::string& title, const std::string& html);
 
 const char* style_sheet();
 

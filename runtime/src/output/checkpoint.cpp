@@ -95,7 +95,7 @@ void Checkpoints::remove_all() const {
 void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,
                           const Config& config) {
   for (const auto& [part, hash] : checkpoint.dataset) {
-    if (hash == fingerprint.at(part)) continue;
+    if (fingerprint.contains(part) && hash == fingerprint.at(part)) continue;
     throw InputError({dataset_path(config.dataset)},
                      fmt::format("its {} are not those that the run in {} was trained on; resume on the same dataset, "
                                  "or choose another output",

@@ -49,8 +49,32 @@ std::string metrics_text(const EpochRecord& record, Metric metric) {
   return text;
 }
 
-void warn_of_edges(const Dataset& dataset, bool model_uses_weights) {
+/// They are no error, so that one configuration serves to compare models.
+void warn_of_idle_keys(const ModelOptions& model) {
+  const ModelOptions usual;
+  const bool is_decoupled = model.type == "mlp" || model.type == "appnp" || model.type == "gcnii";
+  const bool is_builtin =
+      is_decoupled || model.type == "gcn" || model.type == "gat" || model.type == "gatv2" || model.type == "gin";
+  std::vector<std::string> idle;
+  for (const auto& [key, is_idle] : {std::pair("model.residual", is_decoupled && model.residual),
+                                     {"model.linear_residual", is_decoupled && model.linear_residual},
+                                     {"model.pre_layers", is_decoupled && model.pre_layers > 0},
+                                     {"model.post_layers", is_decoupled && model.post_layers > 0},
+                                     {"model.jk", is_decoupled && model.jk != usual.jk},
+                                     {"model.norm", model.type == "gcnii" && model.norm != usual.norm},
+                                     {"model.aggr", is_builtin && model.aggr != usual.aggr}}) {
+    if (is_idle) idle.emplace_back(key);
+  }
+  if (!idle.empty()) spdlog::warn("the model {} has no use for the keys {}", model.type, quote_some(idle));
+}
+
+void warn_of_edges(const Dataset& dataset, const Trace& trace) {
   const DatasetInfo& info = dataset.info;
+  const bool model_uses_weights = trace.uses_edge_weights;
+  if (dataset.edge_features && !trace.uses_edge_features())
+    spdlog::warn(
+        "the edges have features, and this model does not use them, as gatv2 does; dataset.edge_features=false "
+        "silences this");
   if (info.weighted && dataset.features && !model_uses_weights)
     spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
 
@@ -86,7 +110,7 @@ void print(const std::string& text) {
   std::fflush(stdout);
 }
 
-void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights) {
+void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace) {
   const DatasetInfo& info = dataset.info;
   const std::string splits =
       dataset.labels.empty()
@@ -95,7 +119,8 @@ void print_dataset(const Config& config, const Dataset& dataset, bool model_uses
                         info.split_sizes[kTest], dataset.split_is_drawn ? " (split at random)" : "");
   print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
                     dataset_text(info), splits, model_text(config.model)));
-  warn_of_edges(dataset, model_uses_weights);
+  warn_of_idle_keys(config.model);
+  warn_of_edges(dataset, trace);
 }
 
 void print_plan(const PlanSummary& plan) {
@@ -131,8 +156,9 @@ void print_plan(const PlanSummary& plan) {
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {
-  std::string text = fmt::format("\nFinal loss {:.4f}. {}\n{}", summary.epochs.back().loss, result_text(summary),
-                                 bottleneck_text(plan, &summary));
+  const std::string threshold = threshold_text(summary.assessment);
+  std::string text = fmt::format("\nFinal loss {:.4f}. {}\n{}{}", summary.epochs.back().loss, result_text(summary),
+                                 threshold.empty() ? "" : threshold + "\n", bottleneck_text(plan, &summary));
   text += fmt::format(
       "\nSet-up {}; epoch {} (predicted {})\n\nWhere an epoch's time went\n"
       "rank  threads   products  aggregation  waiting for rows  for gradients  peak memory\n",
@@ -146,6 +172,23 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
                         report.peak_bytes / kMebibyte);
   }
   print(text + fmt::format("\nResults are in {}\n", config.output.string()));
+}
+
+void print_assessment(const Assessment& assessment) {
+  constexpr std::size_t kMostClassesShown = 20;
+  std::string text;
+  for (const SplitAssessment& split : assessment.splits) {
+    text += fmt::format("\nThe {} split, of {} vertices\n", name_of(split.split), split.vertices);
+    for (const Figure& figure : split.figures) text += fmt::format("  {:<28} {:.4f}\n", figure.name, figure.value);
+  }
+  if (!assessment.splits.empty() && !assessment.splits.back().classes.empty()) {
+    text += fmt::format("\n  {:<28} precision  recall  vertices\n", "class");
+    for (const ClassFigures& figures : std::views::take(assessment.splits.back().classes, kMostClassesShown))
+      text += fmt::format("  {:<28} {:>9} {:>7} {:>9}\n", quote(figures.name), percent_text(figures.precision),
+                          percent_text(figures.recall), figures.support);
+  }
+  const std::string threshold = threshold_text(assessment);
+  print(text + "\n" + (threshold.empty() ? "" : threshold + "\n"));
 }
 
 Progress::Progress(std::int64_t epochs, std::int64_t done, Metric metric)

@@ -7,6 +7,7 @@
 #include "core/src/util/stopwatch.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/plan.hpp"
+#include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/output/results.hpp"
 
 /// What a person reads. Results go to stdout; warnings and errors go to stderr, through spdlog.
@@ -18,9 +19,11 @@ using Printer = std::function<void(const std::string&)>;
 Printer set_printer(Printer printer);
 
 /// Also warns of what may not be as the user means it.
-void print_dataset(const Config& config, const Dataset& dataset, bool model_uses_weights);
+void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace);
 void print_plan(const PlanSummary& plan);
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config);
+
+void print_assessment(const Assessment& assessment);
 
 /// A bar on a terminal, and plain lines in a log.
 class Progress {

@@ -9,14 +9,11 @@
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
 #include "runtime/src/output/charts.hpp"
+#include "runtime/src/output/model_sections.hpp"
 #include "runtime/src/output/wording.hpp"
 
 namespace graft {
 namespace {
-
-std::string section(const std::string& title, const std::string& html) {
-  return fmt::format("<section><h2>{}</h2>\n{}</section>\n", escape_html(title), html);
-}
 
 /// A row for each of the first ranks, from `row_of(rank)`.
 std::vector<BarRow> by_rank(const PlanSummary& plan, const auto& row_of) {
@@ -93,18 +90,6 @@ std::string link_loads(const PlanSummary& plan) {
                    : bar_chart({{Ink::muted, "if rows were sent directly"}, {Ink::first, "as planned"}}, rows, false));
 }
 
-std::string curves(const RunSummary& run, Metric metric) {
-  std::vector<Curve> lines{{Ink::first, "training"}, {Ink::second, "validation"}, {Ink::muted, "test"}};
-  for (const EpochRecord& record : run.epochs) {
-    for (const Split split : kSplits) {
-      const double value =
-          metric == Metric::loss && split == kTrain ? record.loss : record.figure(split, metric).value_or(NAN);
-      if (std::isfinite(value)) lines[split].points.emplace_back(record.epoch, value);
-    }
-  }
-  return section("Curves: " + name_of(metric), line_chart(lines, static_cast<double>(run.best.epoch)));
-}
-
 }  // namespace
 
 void write_report(const std::filesystem::path& path, const Config& config, const DatasetInfo& info,
@@ -113,14 +98,18 @@ void write_report(const std::filesystem::path& path, const Config& config, const
       fmt::format("Graft {}: {}", run != nullptr ? "run" : "plan", dataset_path(config.dataset).filename().string()));
   std::string facts = fmt::format("{}. Model: {}. Predicted epoch: {}", dataset_text(info), model_text(config.model),
                                   prediction_text(plan));
-  if (run != nullptr)
-    facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), result_text(*run));
+  std::string verdict = bottleneck_text(plan, run);
   std::string sections = "<div>" + section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") +
                          memory(plan, run) + "</div>" + link_loads(plan) + shares(plan) + time_spent(plan, run);
-  if (run != nullptr) sections += curves(*run, Metric::loss);
-  if (run != nullptr && run->metrics.front() != Metric::loss) sections += curves(*run, run->metrics.front());
-  write_file(path,
-             fmt::format(R"(<!DOCTYPE html>
+  if (run != nullptr) {
+    // On one machine there is little to say of the cluster.
+    std::string aside = result_text(*run) + " " + threshold_text(run->assessment);
+    if (run->is_on_one_host) std::swap(aside, verdict);
+    facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), aside);
+    sections.insert(run->is_on_one_host ? 0 : sections.size(), model_sections(*run, info.schema));
+  }
+
+  write_file(path, fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -138,7 +127,7 @@ void write_report(const std::filesystem::path& path, const Config& config, const
 </body>
 </html>
 )",
-                         title, style_sheet(), escape_html(facts), escape_html(bottleneck_text(plan, run)), sections));
+                               title, style_sheet(), escape_html(facts), escape_html(verdict), sections));
 }
 
 }  // namespace graft

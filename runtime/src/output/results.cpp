@@ -14,6 +14,43 @@ using Json = nlohmann::ordered_json;
 
 Json number_or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
+/// The figures that `json` has already stay.
+void add_assessment(const Assessment& assessment, Json& json) {
+  const std::vector<double>& thresholds = assessment.thresholds.log_odds;
+  if (!assessment.positive_class.empty()) json["positive_class"] = assessment.positive_class;
+  for (const double log_odds : thresholds) {
+    if (assessment.positive_class.empty()) {
+      json["thresholds"].push_back(probability_of(log_odds));
+    } else {
+      json["threshold"] = probability_of(log_odds);
+    }
+  }
+
+  for (const SplitAssessment& split : assessment.splits) {
+    const std::string prefix = kFigurePrefixes.at(split.split);
+    for (const Figure& figure : split.figures) {
+      if (!json.contains(figure.name)) json[figure.name] = figure.value;
+    }
+    if (!thresholds.empty()) {
+      json[prefix + "precision_at_threshold"] = split.at_threshold.precision;
+      json[prefix + "recall_at_threshold"] = split.at_threshold.recall;
+      json[prefix + "f1_at_threshold"] = split.at_threshold.f1;
+    }
+  }
+  for (const SplitAssessment& split : assessment.splits) {
+    const std::string name = std::array{"train", "val", "test"}.at(split.split);
+    for (const ClassFigures& one : split.classes)
+      json["classes"][name].push_back({{"class", one.name},
+                                       {"precision", one.precision},
+                                       {"recall", one.recall},
+                                       {"f1", one.f1},
+                                       {"support", one.support}});
+    if (!split.confusion.empty()) json["confusion"][name] = split.confusion;
+  }
+}
+
+std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
 }  // namespace
 
 std::string metrics_line(const EpochRecord& record) {
@@ -73,6 +110,7 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
             {"epochs", summary.epochs.back().epoch},
             {"stopped_early", summary.stopped_early},
             {"best_epoch", summary.best.epoch},
+            {"metric", name_of(summary.metrics.front())},
             {"replans", summary.replans},
             {"recomputes", plan.recomputes},
             {"val_accuracy", nullptr},
@@ -81,6 +119,8 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
     for (const Split split : {kValidation, kTest})
       json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));
   }
+
+  add_assessment(summary.assessment, json);
 
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     const RankSummary& planned = plan.ranks[rank];
@@ -100,7 +140,13 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
                              {"row_wait_seconds", time.waiting_for_rows},
                              {"gradient_wait_seconds", time.waiting_for_gradients}});
   }
-  return json.dump(2) + "\n";
+  return text_of(json);
+}
+
+std::string summary_json(const Assessment& assessment) {
+  Json json = Json::object();
+  add_assessment(assessment, json);
+  return text_of(json);
 }
 
 }  // namespace graft

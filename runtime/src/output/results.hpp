@@ -7,7 +7,7 @@
 
 #include "partition/src/plan/plan.hpp"
 #include "runtime/src/exchange/timeline.hpp"
-#include "runtime/src/task/metric_counts.hpp"
+#include "runtime/src/task/assessment.hpp"
 
 /// What a run measures, and its form in the files that docs/files.md describes.
 namespace graft {
@@ -50,6 +50,8 @@ struct RunSummary : History {
   std::int64_t epochs_before_plan = 0;
   bool stopped_early = false;
   std::vector<RankReport> ranks;
+  bool is_on_one_host = true;
+  Assessment assessment;  // of the best weights
 
   /// The median of the epochs on the latest plan, with their first left out.
   double epoch_seconds() const;
@@ -63,5 +65,7 @@ std::optional<EpochRecord> parse_metrics_line(const std::string& line);
 
 /// The content of summary.json.
 std::string summary_json(const RunSummary& summary, const PlanSummary& plan);
+/// The same for `graft evaluate`.
+std::string summary_json(const Assessment& assessment);
 
 }  // namespace graft

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safetensors", "best.safetensors",
-                                    "report.html", "trace.json",    "summary.json"};
+                                    "report.html", "trace.json",    EventFile::kName,    "summary.json"};
 constexpr std::string_view kClusterTitle = "# The cluster as graft train measured it.\n";
 constexpr std::string_view kLaterClusterPrefix = "cluster-";
 
@@ -44,6 +44,8 @@ void remove_measured_clusters(const Config& config, std::int64_t done) {
 
 /// They would pass for those of the weights to come.
 void remove_predictions(const Config& config) {
+  if (std::error_code absent; config.overwrite || config.train.resume)
+    fs::remove(config.output / kEvaluationFolder / "summary.json", absent);
   std::vector<std::string> left;
   for (const std::string& name : prediction_files(config.output)) {
     const fs::path path = config.output / name;
@@ -62,9 +64,10 @@ void remove_predictions(const Config& config) {
 }  // namespace
 
 std::vector<std::string> prediction_files(const fs::path& folder) {
-  std::vector<std::string> names{"predictions.csv", "logits.npy"};
+  std::vector<std::string> names{"predictions.csv", "predictions.parquet", "logits.npy"};
   for (const std::string& name : list_folder(folder)) {
-    if (name.starts_with(kEmbeddingsPrefix) && name.ends_with(".npy")) names.push_back(name);
+    if (name.starts_with(kEmbeddingsPrefix) && (name.ends_with(".npy") || name.ends_with(".parquet")))
+      names.push_back(name);
   }
   return names;
 }
@@ -120,6 +123,9 @@ RunLog::RunLog(const Config& config, std::span<const EpochRecord> earlier, bool 
   for (const EpochRecord& record : earlier) lines.write(metrics_line(record));
   lines.commit_to_disk();
   metrics_.open(folder_ / "metrics.jsonl", std::ios::app);
+  if (!config.train.tensorboard) return;
+  EventFile& events = events_.emplace(folder_);
+  for (const EpochRecord& record : earlier) events.add(record);
 }
 
 void RunLog::save_cluster(const std::string& yaml, std::int64_t epoch) const {
@@ -130,7 +136,7 @@ void RunLog::save_cluster(const std::string& yaml, std::int64_t epoch) const {
 }
 
 void RunLog::add(const EpochRecord& record) {
-  if (metrics_ << metrics_line(record) << std::flush) return;
+  if (metrics_ << metrics_line(record) << std::flush && (!events_ || events_->add(record))) return;
   throw std::runtime_error(fmt::format("cannot write {}; make room, and go on with train.resume=true",
                                        (folder_ / "metrics.jsonl").string()));
 }

@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "core/src/config/config.hpp"
-#include "runtime/src/output/results.hpp"
+#include "runtime/src/output/event_file.hpp"
 
 /// Which files a run's folder holds, so that it never mixes two runs, and no file of the user's is replaced.
 namespace graft {
 
 inline constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
+/// Where `graft evaluate` writes within a run's folder, which has a summary.json of its own.
+inline constexpr const char* kEvaluationFolder = "evaluation";
 
 /// The names that a prediction writes, with the embeddings that `folder` has now.
 std::vector<std::string> prediction_files(const std::filesystem::path& folder);
@@ -44,6 +46,7 @@ class RunLog {
  private:
   std::filesystem::path folder_;
   std::ofstream metrics_;
+  std::optional<EventFile> events_;
 };
 
 }  // namespace graft

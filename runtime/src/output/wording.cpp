@@ -49,6 +49,16 @@ std::string result_text(const RunSummary& run) {
                      figures);
 }
 
+std::string threshold_text(const Assessment& assessment) {
+  if (assessment.positive_class.empty() || assessment.thresholds.log_odds.empty() || assessment.splits.empty())
+    return "";
+  const SplitAssessment& last = assessment.splits.back();
+  return fmt::format("Deciding for {} from a probability of {:.3g} gives a {} precision of {} and recall of {}.",
+                     quote(assessment.positive_class), probability_of(assessment.thresholds.log_odds.front()),
+                     name_of(last.split), percent_text(last.at_threshold.precision),
+                     percent_text(last.at_threshold.recall));
+}
+
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {
   std::vector<double> computing(plan.ranks.size());
   for (std::size_t rank = 0; rank < computing.size(); ++rank)

@@ -16,6 +16,9 @@ std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
 std::string figure_text(Metric metric, double value);
 std::string result_text(const RunSummary& run);
+/// Empty unless there are two classes and a threshold.
+std::string threshold_text(const Assessment& assessment);
+
 /// From the measured times of `run`, or from the predicted ones if that is null.
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run);
 

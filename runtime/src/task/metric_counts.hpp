@@ -21,16 +21,20 @@ struct MetricCounts {
   std::vector<double> predicted;
   std::vector<double> actual;
   std::vector<double> squared_errors;  // by regression target, over `actual` values
-  std::vector<float> scores;           // row by row, for ROC-AUC alone
+  std::vector<float> scores;           // row by row, only where they are ranked
   std::vector<float> truths;           // of the scores: 1, 0 or NaN
+  std::vector<double> confusion;       // by true class and predicted class; only when counted in full
 
   MetricCounts& operator+=(const MetricCounts& other);
 };
 
 void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
   archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
-          self.truths);
+          self.truths, self.confusion);
 }
+
+/// What an epoch needs, or all that an Assessment does.
+enum class Counting : std::uint8_t { for_metrics, in_full };
 
 struct Figure {
   std::string name;  // such as val_accuracy

@@ -8,6 +8,7 @@
 
 #include "core/src/kernels/loss.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/task/ranking.hpp"
 
 namespace graft {
 namespace {
@@ -18,31 +19,31 @@ std::optional<double> mean_of(const std::vector<double>& values) {
   return values.empty() ? std::nullopt : std::optional(sum_of(values) / static_cast<double>(values.size()));
 }
 
-double f1(double hits, double predicted, double actual) { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
+Retrieval retrieval_of(const MetricCounts& counts, std::size_t output) {
+  return {counts.hits[output], counts.predicted[output], counts.actual[output]};
+}
 
-/// The chance that a random positive scores above a random negative; ties count half.
-std::optional<double> roc_auc(const MetricCounts& counts, std::size_t column, std::size_t width) {
-  std::vector<std::pair<float, bool>> ranked;
-  for (std::size_t at = column; at < counts.scores.size(); at += width) {
-    if (std::isnan(counts.scores[at])) return {};
-    if (!std::isnan(counts.truths[at])) ranked.emplace_back(counts.scores[at], counts.truths[at] != 0);
+Index find_positive_class(const std::string& name, const DataSchema& schema) {
+  if (name.empty()) return static_cast<Index>(schema.thresholds.positive_class);
+  if (!schema.has_two_classes())
+    throw InputError("train.positive_class is set, and the labels are not two classes; remove it");
+  for (const Index output : {0, 1}) {
+    if (schema.output_name(output) == name) return output;
   }
+  throw InputError(fmt::format("train.positive_class is {}; expected {} or {}", quote(name),
+                               quote(schema.output_name(0)), quote(schema.output_name(1))));
+}
 
-  std::ranges::sort(ranked);
-  double wins = 0;
-  double negatives = 0;
-  double tied_negatives = 0;
-  for (std::size_t i = 0; i < ranked.size(); ++i) {
-    if (i > 0 && ranked[i].first != ranked[i - 1].first) tied_negatives = 0;
-    if (ranked[i].second) {
-      wins += negatives - (tied_negatives / 2);
-    } else {
-      ++negatives;
-      ++tied_negatives;
-    }
+std::vector<std::pair<double, double>> precision_by_recall(const Ranking& ranking) {
+  constexpr std::size_t kMostPoints = 400;
+  const std::vector<Ranking::Cut>& cuts = ranking.cuts();
+  std::vector<std::pair<double, double>> points;
+  for (const Ranking::Cut& cut : cuts) {
+    const double recall = cut.retrieved.recall();
+    if (points.empty() || &cut == &cuts.back() || recall >= points.back().first + (1.0 / kMostPoints))
+      points.emplace_back(recall, cut.retrieved.precision());
   }
-  const double pairs = negatives * (static_cast<double>(ranked.size()) - negatives);
-  return pairs == 0 ? std::nullopt : std::optional(wins / pairs);
+  return points;
 }
 
 std::vector<Metric> default_metrics(const DataSchema& schema) {
@@ -54,7 +55,18 @@ std::vector<Metric> default_metrics(const DataSchema& schema) {
 
 }  // namespace
 
-Metrics::Metrics(std::vector<Metric> names, const DatasetInfo& info) : info_(&info) {
+std::vector<Metric> suitable_metrics(const DataSchema& schema) {
+  constexpr std::int64_t kMostRanked = 128;  // all their scores go to rank 0
+  if (schema.task == LabelKind::regression) return {Metric::rmse, Metric::loss};
+  std::vector metrics{Metric::accuracy,  Metric::micro_f1, Metric::macro_f1,
+                      Metric::precision, Metric::recall,   Metric::loss};
+  if (schema.outputs <= kMostRanked) metrics.insert(metrics.end() - 1, {Metric::roc_auc, Metric::average_precision});
+  return metrics;
+}
+
+Metrics::Metrics(const TrainOptions& options, const DatasetInfo& info)
+    : info_(&info), positive_(find_positive_class(options.positive_class, info.schema)) {
+  std::vector<Metric> names = options.metrics;
   const LabelKind task = info.schema.task;
   if (names.empty()) names = default_metrics(info.schema);
   if (task == LabelKind::multiclass) names.emplace_back(Metric::accuracy);
@@ -76,10 +88,12 @@ void Metrics::warn_if_blind() const {
                                [](std::int64_t size, std::int64_t labelled) { return size == 0 || size == labelled; });
   };
   for (const Split split : {kValidation, kTest}) {
-    if (!has(Metric::roc_auc) || info.split_sizes[split] == 0 || has_both_sides(split)) continue;
-    const bool decides = split == kValidation && names_.front() == Metric::roc_auc;
-    spdlog::warn("the {} split has only one class, so it has no roc_auc{}; give it vertices of another class{}",
-                 name_of(split), decides ? ", the last epoch counts as the best, and train.patience stops nothing" : "",
+    const Metric ranked = names_.front() == Metric::average_precision ? names_.front() : Metric::roc_auc;
+    if (!has(ranked) || info.split_sizes[split] == 0 || has_both_sides(split)) continue;
+    const bool decides = split == kValidation && names_.front() == ranked;
+    spdlog::warn("the {} split has only one class, so it has no {}{}; give it vertices of another class{}",
+                 name_of(split), name_of(ranked),
+                 decides ? ", the last epoch counts as the best, and train.patience stops nothing" : "",
                  decides ? ", or set train.metrics=loss" : "");
   }
 
@@ -100,7 +114,8 @@ void Metrics::add_log_odds(std::span<const float> scores, Index label, MetricCou
   const auto term = [&](Index column) { return std::exp(static_cast<double>(scores[column]) - scores[best]); };
   double others = 0;
   for (Index column = 0; column < info_->schema.outputs; ++column) others += column == best ? 0 : term(column);
-  for (Index column = info_->schema.outputs == 2 ? 1 : 0; column < info_->schema.outputs; ++column) {
+  for (Index column = 0; column < info_->schema.outputs; ++column) {
+    if (info_->schema.has_two_classes() && column != positive_) continue;
     const double rest = column == best ? others : 1 + (others - term(column));
     counts.scores.push_back(static_cast<float>(static_cast<double>(scores[column]) - scores[best] - std::log(rest)));
     counts.truths.push_back(column == label ? 1 : 0);
@@ -121,13 +136,33 @@ void Metrics::add_ranked(ConstMatrix scores, const Supervision& supervision, Spl
   }
 }
 
-Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const Supervision& supervision,
-                                     Split split) const {
+void Metrics::add_confusion(ConstMatrix scores, const Supervision& supervision, Split split,
+                            MetricCounts& counts) const {
+  constexpr std::int64_t kMostClasses = 256;
+  const std::int64_t classes = info_->schema.outputs;
+  if (info_->schema.task != LabelKind::multiclass || classes > kMostClasses) return;
+  counts.confusion.resize(classes * classes);
+  for (std::int64_t row = 0; row < scores.rows; ++row) {
+    if ((supervision.splits[row] & bit_of(split)) != 0)
+      ++counts.confusion[(static_cast<Index>(supervision.labels[row]) * classes) +
+                         best_class({scores.row(row), scores.row(row + 1)})];
+  }
+}
+
+bool Metrics::ranks(Split split, Counting counting) const {
+  const bool is_asked = has(Metric::roc_auc) || has(Metric::average_precision);
+  if (counting == Counting::for_metrics) return is_asked && split != kTrain;
+  return is_asked || info_->schema.has_two_classes() || info_->schema.task == LabelKind::multilabel;
+}
+
+Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
+                                     Counting counting) const {
   const LossJob job{.scores = scores, .labels = supervision.label_rows(), .splits = supervision.splits, .split = split};
   const Later<PredictionCounts> pending = device.count_predictions(loss_kind_of(info_->schema.task), job);
-  const Later<ConstMatrix> ranked = split != kTrain && has(Metric::roc_auc) ? device.fetch(scores) : nullptr;
+  const bool is_ranked = ranks(split, counting);
+  const Later<ConstMatrix> fetched = is_ranked || counting == Counting::in_full ? device.fetch(scores) : nullptr;
 
-  return [this, pending, ranked, &supervision, split] {
+  return [this, pending, fetched, is_ranked, &supervision, split, counting] {
     PredictionCounts counted = pending();
     MetricCounts counts{.rows = counted.rows, .correct = counted.correct, .actual = std::move(counted.actual)};
     if (info_->schema.task == LabelKind::regression) {
@@ -136,7 +171,9 @@ Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const S
       counts.hits = std::move(counted.hits);
       counts.predicted = std::move(counted.predicted);
     }
-    if (ranked) add_ranked(ranked(), supervision, split, counts);
+    const ConstMatrix rows = fetched ? fetched() : ConstMatrix();
+    if (is_ranked) add_ranked(rows, supervision, split, counts);
+    if (counting == Counting::in_full) add_confusion(rows, supervision, split, counts);
     return counts;
   };
 }
@@ -145,7 +182,8 @@ std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, 
   if (name == Metric::loss) return split == kTrain ? std::nullopt : std::optional(counts.loss);
   if (name == Metric::accuracy) return counts.correct / counts.rows;
 
-  if (name == Metric::micro_f1) return f1(sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual));
+  if (name == Metric::micro_f1)
+    return Retrieval{sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual)}.f1();
   std::vector<double> by_class;
   if (name == Metric::rmse) {
     for (std::size_t c = 0; c < counts.actual.size(); ++c) {
@@ -154,16 +192,22 @@ std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, 
     return mean_of(by_class);
   }
 
-  if (name == Metric::macro_f1) {
-    for (std::size_t c = 0; c < counts.hits.size(); ++c) {
-      if (info_->schema.task == LabelKind::multilabel || counts.predicted[c] + counts.actual[c] > 0)
-        by_class.push_back(f1(counts.hits[c], counts.predicted[c], counts.actual[c]));
+  if (name == Metric::roc_auc || name == Metric::average_precision) {
+    for (std::size_t column = 0; column < Ranking::columns(counts); ++column) {
+      const Ranking ranking(counts, column);
+      if (const auto area = name == Metric::roc_auc ? ranking.roc_auc() : ranking.average_precision())
+        by_class.push_back(*area);
     }
     return mean_of(by_class);
   }
-  const std::size_t width = counts.scores.size() / static_cast<std::size_t>(counts.rows);
-  for (std::size_t column = 0; column < width; ++column) {
-    if (const auto area = roc_auc(counts, column, width)) by_class.push_back(*area);
+
+  const auto figure = name == Metric::macro_f1
+                          ? &Retrieval::f1
+                          : (name == Metric::precision ? &Retrieval::precision : &Retrieval::recall);
+  if (name != Metric::macro_f1 && info_->schema.has_two_classes()) return (retrieval_of(counts, positive_).*figure)();
+  for (std::size_t c = 0; c < counts.hits.size(); ++c) {
+    if (info_->schema.task == LabelKind::multilabel || counts.predicted[c] + counts.actual[c] > 0)
+      by_class.push_back((retrieval_of(counts, c).*figure)());
   }
   return mean_of(by_class);
 }
@@ -173,6 +217,57 @@ void Metrics::report(const MetricCounts& counts, Split split, std::vector<Figure
   for (const Metric name : names_) {
     if (const auto value = compute(name, counts, split)) figures.push_back({figure_name(split, name), *value});
   }
+}
+
+Thresholds Metrics::choose_thresholds(const MetricCounts& validation) const {
+  const DataSchema& schema = info_->schema;
+  if (!schema.thresholds.log_odds.empty() && schema.thresholds.positive_class == positive_) return schema.thresholds;
+  Thresholds chosen{.positive_class = positive_};
+  if (!schema.has_two_classes() && schema.task != LabelKind::multilabel) return chosen;
+  for (std::size_t column = 0; column < Ranking::columns(validation); ++column) {
+    const std::optional<double> best = Ranking(validation, column).best_threshold();
+    if (best || schema.task == LabelKind::multilabel) chosen.log_odds.push_back(best.value_or(0));
+  }
+  return chosen;
+}
+
+SplitAssessment Metrics::assess_split(const MetricCounts& counts, Split split, const Thresholds& thresholds) const {
+  const DataSchema& schema = info_->schema;
+  SplitAssessment result{.split = split, .vertices = std::llround(counts.rows)};
+  report(counts, split, result.figures);
+  if (schema.task == LabelKind::regression) return result;
+  for (const Metric name : {Metric::precision, Metric::recall, Metric::average_precision}) {
+    if (const auto value = has(name) ? std::nullopt : compute(name, counts, split))
+      result.figures.push_back({figure_name(split, name), *value});
+  }
+
+  for (std::int64_t output = 0; output < schema.outputs; ++output) {
+    const Retrieval found = retrieval_of(counts, output);
+    result.classes.push_back(
+        {schema.output_name(output), found.precision(), found.recall(), found.f1(), std::llround(found.actual)});
+  }
+  for (auto row = counts.confusion.begin(); row != counts.confusion.end(); row += schema.outputs)
+    result.confusion.emplace_back(row, row + schema.outputs);
+  if (schema.has_two_classes()) result.precision_by_recall = precision_by_recall(Ranking(counts, 0));
+
+  const auto count = static_cast<double>(thresholds.log_odds.size());
+  for (std::size_t column = 0; const double threshold : thresholds.log_odds) {
+    const Retrieval found = Ranking(counts, column++).at(threshold);
+    result.at_threshold.precision += found.precision() / count;
+    result.at_threshold.recall += found.recall() / count;
+    result.at_threshold.f1 += found.f1() / count;
+  }
+  return result;
+}
+
+Assessment Metrics::assess(std::span<const MetricCounts> by_split) const {
+  Assessment assessment{.positive_class = info_->schema.has_two_classes() ? info_->schema.output_name(positive_) : "",
+                        .thresholds = choose_thresholds(by_split[kValidation])};
+  for (const Split split : kSplits) {
+    if (by_split[split].rows > 0)
+      assessment.splits.push_back(assess_split(by_split[split], split, assessment.thresholds));
+  }
+  return assessment;
 }
 
 }  // namespace graft

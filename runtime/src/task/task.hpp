@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "comm/src/transport/transport.hpp"
+#include "core/src/config/config.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/workload.hpp"
 #include "runtime/src/device/device.hpp"
-#include "runtime/src/task/metric_counts.hpp"
+#include "runtime/src/task/assessment.hpp"
 
 namespace graft {
 
@@ -19,6 +20,14 @@ namespace graft {
 struct OutputRows {
   std::span<const GlobalId> vertices;
   std::span<const Index> shard_rows;  // their positions among the shard's vertices
+};
+
+/// Where predictions go, and what stands beside them. Only rank 0 has the last two.
+struct PredictionFiles {
+  std::filesystem::path folder;
+  TableFormat format = TableFormat::csv;
+  std::span<const std::string> ids;  // the user's; empty if they count from 0
+  const Answers* answers = nullptr;
 };
 
 /// Turns one rank's outputs into its part of a split's loss and metrics.
@@ -32,7 +41,7 @@ class Scorer {
   /// Also writes the loss's gradient. Both matrices lie on the device.
   virtual Later<double> loss(ConstMatrix outputs, Split split, Matrix gradient) = 0;
   /// All but the loss. The outputs lie on the device, and live until the result has been taken.
-  virtual Later<MetricCounts> count(ConstMatrix outputs, Split split) = 0;
+  virtual Later<MetricCounts> count(ConstMatrix outputs, Split split, Counting counting) = 0;
 };
 
 /// What the model's outputs are for. The planner and the trainer know labels, losses and metrics through this alone.
@@ -60,13 +69,14 @@ class Task {
   virtual const std::vector<Metric>& metrics() const = 0;
   /// Appends the metrics that all ranks' counts define.
   virtual void report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const = 0;
+  /// From all ranks' counts in full, by Split.
+  virtual Assessment assess(std::span<const MetricCounts> counts) const = 0;
   /// The loss of a model that guesses, if that does not depend on the scale of the data.
   virtual std::optional<double> loss_of_guessing() const = 0;
 
-  /// Collective: rank 0 writes all ranks' outputs into `folder`. It has the `user_ids`, which are empty if they count
-  /// from 0.
-  virtual void write_predictions(Transport& transport, const std::filesystem::path& folder, const OutputRows& rows,
-                                 ConstMatrix outputs, std::span<const std::string> user_ids) const = 0;
+  /// Collective: rank 0 writes all ranks' outputs.
+  virtual void write_predictions(Transport& transport, const PredictionFiles& files, const OutputRows& rows,
+                                 ConstMatrix outputs) const = 0;
 };
 
 }  // namespace graft

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "runtime/src/task/metrics.hpp"
-#include "runtime/src/task/predictions.hpp"
+#include "runtime/src/task/prediction_tables.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
 
 namespace graft {
 namespace {
@@ -19,8 +20,8 @@ class VertexScorer final : public Scorer {
     return objective_->loss(*device_, outputs, supervision_, split, gradient);
   }
 
-  Later<MetricCounts> count(ConstMatrix outputs, Split split) override {
-    return metrics_->observe(*device_, outputs, supervision_, split);
+  Later<MetricCounts> count(ConstMatrix outputs, Split split, Counting counting) override {
+    return metrics_->observe(*device_, outputs, supervision_, split, counting);
   }
 
  private:
@@ -33,7 +34,7 @@ class VertexScorer final : public Scorer {
 class VertexTask final : public Task {
  public:
   VertexTask(DatasetInfo info, const TrainOptions& options)
-      : info_(std::move(info)), objective_(options, info_), metrics_(options.metrics, info_) {}
+      : info_(std::move(info)), objective_(options, info_), metrics_(options, info_) {}
 
   void warn_of_blind_metrics() const override { metrics_.warn_if_blind(); }
 
@@ -71,16 +72,17 @@ class VertexTask final : public Task {
     metrics_.report(counts, split, figures);
   }
 
+  Assessment assess(std::span<const MetricCounts> counts) const override { return metrics_.assess(counts); }
+
   std::optional<double> loss_of_guessing() const override {
     if (info_.schema.task == LabelKind::regression) return {};
     return info_.schema.task == LabelKind::multiclass ? std::log(info_.schema.outputs) : std::numbers::ln2;
   }
 
-  void write_predictions(Transport& transport, const std::filesystem::path& folder, const OutputRows& rows,
-                         ConstMatrix outputs, std::span<const std::string> user_ids) const override {
-    write_vertex_rows(transport, folder / "logits.npy", info_.vertices, rows.vertices, outputs);
-    if (transport.rank() == 0)
-      write_prediction_table(folder / "predictions.csv", folder / "logits.npy", user_ids, info_.schema);
+  void write_predictions(Transport& transport, const PredictionFiles& files, const OutputRows& rows,
+                         ConstMatrix outputs) const override {
+    write_vertex_rows(transport, files.folder / "logits.npy", info_.vertices, rows.vertices, outputs);
+    if (transport.rank() == 0) write_prediction_table(files, files.folder / "logits.npy", info_.schema);
   }
 
  private:

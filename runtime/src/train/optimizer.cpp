@@ -1,5 +1,6 @@
 #include "runtime/src/train/optimizer.hpp"
 
+#include <ATen/ops/stack.h>
 #include <torch/optim/adam.h>
 
 #include <algorithm>
@@ -19,11 +20,16 @@ class Adam final : public Optimizer {
       : options_(&options),
         gpu_(gpu),
         parameters_(model.parameters()),
-        adam_(parameters_, torch::optim::AdamOptions(options.lr).weight_decay(options.weight_decay)) {}
+        adam_(parameters_,
+              torch::optim::AdamOptions(options.lr).weight_decay(decays_weights() ? 0 : options.weight_decay)) {}
 
   double rate(std::int64_t epoch) const override { return learning_rate(*options_, epoch); }
   void set_epoch(std::int64_t epoch) override { adam_.param_groups().front().options().set_lr(rate(epoch)); }
   void step() override {
+    for (const at::Tensor& parameter : parameters_) {
+      if (decays_weights() && parameter.grad().defined())
+        parameter.detach().mul_(1 - (adam_.param_groups().front().options().get_lr() * options_->weight_decay));
+    }
     if (gpu_ == nullptr) return static_cast<void>(adam_.step());
     for (const at::Tensor& parameter : parameters_) {
       if (parameter.grad().defined()) step_on_gpu(parameter);
@@ -63,6 +69,8 @@ class Adam final : public Optimizer {
   }
 
  private:
+  bool decays_weights() const { return options_->optimizer == OptimizerKind::adamw; }
+
   /// One kernel in place of LibTorch's eight, on the same state.
   void step_on_gpu(const at::Tensor& parameter) {
     const at::Tensor values = parameter.detach();
@@ -101,6 +109,18 @@ class Adam final : public Optimizer {
 };
 
 }  // namespace
+
+void clip_gradients(const Model& model, double most) {
+  std::vector<at::Tensor> norms;
+  for (const at::Tensor& parameter : model.parameters()) {
+    if (parameter.grad().defined()) norms.push_back(parameter.grad().norm());
+  }
+  if (norms.empty()) return;
+  const at::Tensor factor = (most / (at::stack(norms).norm() + 1e-6)).clamp_max(1);
+  for (const at::Tensor& parameter : model.parameters()) {
+    if (parameter.grad().defined()) parameter.mutable_grad() = parameter.grad() * factor;
+  }
+}
 
 std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device) {
   return std::make_unique<Adam>(model, options, device.gpu());

@@ -31,7 +31,10 @@ class Optimizer {
   virtual void restore(const TrainingState& state) = 0;
 };
 
-/// Adam, as the options ask. They must outlive it.
+/// As PyTorch's clip_grad_norm_.
+void clip_gradients(const Model& model, double most);
+
+/// Adam or AdamW, as the options ask. They must outlive it.
 std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device);
 
 }  // namespace graft

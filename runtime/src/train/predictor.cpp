@@ -1,62 +1,119 @@
 #include "runtime/src/train/predictor.hpp"
 
+#include <ATen/ops/empty_like.h>
+
 #include <algorithm>
-#include <cmath>
 
 #include "comm/src/transport/control.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
+#include "datasets/src/table/parquet/parquet_table.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
-#include "runtime/src/task/predictions.hpp"
+#include "runtime/src/task/prediction_tables.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
 #include "runtime/src/train/set_up.hpp"
 
 namespace graft {
+namespace {
 
-void predict(Transport& transport, const Config& config, const GivenModel& given) {
-  agree_with_first(transport, [&] {
-    if (config.model.init_from.empty() && !given)
-      throw InputError(
-          "predict needs weights; name a run's folder in place of the dataset, or set model.init_from to its "
-          "best.safetensors");
-    make_output_folder(config.output);
-    claim_output(config.output, prediction_files(config.output), config.overwrite);
-  });
+void require_weights(const std::string& command, const Config& config, const GivenModel& given) {
+  if (!config.model.init_from.empty() || given) return;
+  throw InputError(
+      command +
+      " needs weights; name a run's folder in place of the dataset, or set model.init_from to its best.safetensors");
+}
 
-  Platform platform(transport, config);
-  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
+/// Collective. The scores lie on the device.
+at::Tensor score_all(const SetUp& ready, const Config& config, Embeddings& embeddings) {
   PreparedRank& rank = *ready.rank;
-  transport.set_phase("the prediction");
-  const std::vector<std::string>& asked = config.predict.embeddings;
-  Embeddings embeddings;
-  for (const auto& [name, width] : rank.trace().embeddings) {
-    if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
-      embeddings[name] = new_matrix(cpu_device(), 0, width);
-  }
-
+  rank.transport().set_phase("the prediction");
   TimeSpent time;
-  const DatasetInfo& info = ready.info;
-  const at::Tensor scores = rank.has_work() ? rank.forward({.purpose = kPrediction,
-                                                            .dropout_seed = dropout_seed(config.train.seed, 0),
-                                                            .hooks = {.embeddings = &embeddings}},
-                                                           time)
-                                                  .cpu()
-                                            : new_matrix(cpu_device(), 0, info.schema.outputs);
-  agree(transport, [&] {
-    if (!std::ranges::all_of(matrix_of(scores).values(), [](float value) { return std::isfinite(value); }))
+  at::Tensor scores = rank.has_work() ? rank.forward({.purpose = kPrediction,
+                                                      .dropout_seed = dropout_seed(config.train.seed, 0),
+                                                      .hooks = {.embeddings = &embeddings}},
+                                                     time)
+                                      : new_matrix(cpu_device(), 0, ready.info.schema.outputs);
+  agree(rank.transport(), [&] {
+    if (!has_finite_values(scores))
       throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},
                        "these weights give scores that are not finite; use weights from before training diverged");
   });
+  return scores;
+}
+
+}  // namespace
+
+void predict(Transport& transport, const Config& config, const GivenModel& given) {
+  agree_with_first(transport, [&] {
+    require_weights("predict", config, given);
+    if (config.predict.format == TableFormat::parquet) parquet_module(config.output);  // for its message
+    make_output_folder(config.output);
+    claim_output(config.output, prediction_files(config.output), config.overwrite);
+  });
+  Platform platform(transport, config);
+  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
+
+  const std::vector<std::string>& asked = config.predict.embeddings;
+  Embeddings embeddings;
+  for (const auto& [name, width] : ready.rank->trace().embeddings) {
+    if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
+      embeddings[name] = new_matrix(cpu_device(), 0, width);
+  }
+  const at::Tensor scores = score_all(ready, config, embeddings).cpu();
 
   if (transport.rank() == 0) {
     for (const std::string& name : prediction_files(config.output)) std::filesystem::remove(config.output / name);
   }
-  const OutputRows outputs = rank.outputs(kPrediction);
+  const OutputRows outputs = ready.rank->outputs(kPrediction);
+  const PredictionFiles files{config.output, config.predict.format, ready.user_ids, &ready.answers};
   for (const auto& [name, rows] : embeddings) {
-    write_vertex_rows(transport, config.output / (std::string(kEmbeddingsPrefix) + name + ".npy"), info.vertices,
-                      outputs.vertices, matrix_of(rows.cpu().contiguous()));
+    const std::filesystem::path array = config.output / (std::string(kEmbeddingsPrefix) + name + ".npy");
+    write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, matrix_of(rows.cpu().contiguous()));
+    if (transport.rank() == 0 && files.format == TableFormat::parquet) write_embedding_table(files, array);
   }
-  ready.task->write_predictions(transport, config.output, outputs, matrix_of(scores), ready.user_ids);
+  ready.task->write_predictions(transport, files, outputs, matrix_of(scores));
   if (transport.rank() == 0) print("Predictions are in " + config.output.string() + "\n");
+}
+
+std::filesystem::path evaluate(Transport& transport, const Config& config, const GivenModel& given) {
+  std::filesystem::path folder = config.output;
+  agree_with_first(transport, [&] {
+    require_weights("evaluate", config, given);
+    if (file_starts_with(folder / "config.yaml", kRunConfigTitle)) folder /= kEvaluationFolder;
+    claim_output(folder, {"summary.json"}, config.overwrite);
+  });
+  Platform platform(transport, config);
+  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given, .only_evaluates = true});
+  Embeddings none;
+  const at::Tensor scores = score_all(ready, config, none);
+
+  const auto scorer = ready.task->scorer(ready.supervision, ready.rank->outputs(kPrediction), ready.rank->device());
+  std::vector<MetricCounts> own(kSplits.size());
+  for (const Split split : kSplits) {
+    if (!ready.rank->has_work() || ready.info.split_sizes[split] == 0) continue;
+    own[split] = scorer->count(matrix_of(scores), split, Counting::in_full)();
+    const at::Tensor gradient = at::empty_like(scores);
+    own[split].loss = scorer->loss(matrix_of(scores), split, matrix_of(gradient))();
+  }
+
+  const Assessment assessment = assess_together(transport, *ready.task, own);
+  agree_with_first(transport, [&] {
+    if (assessment.splits.empty())
+      throw InputError({dataset_path(config.dataset)}, "no split has a labelled vertex; mark and label at least one");
+    write_file(folder / "summary.json", summary_json(assessment));
+    print_assessment(assessment);
+    print("The metrics are in " + (folder / "summary.json").string() + "\n");
+  });
+  return folder;
+}
+
+Assessment assess_together(Transport& transport, const Task& task, const std::vector<MetricCounts>& own) {
+  std::vector<MetricCounts> all(kSplits.size());
+  for (const std::vector<MetricCounts>& part : gather_on_first(transport, own)) {
+    for (const Split split : kSplits) all[split] += part[split];
+  }
+  return transport.rank() == 0 ? task.assess(all) : Assessment();
 }
 
 }  // namespace graft

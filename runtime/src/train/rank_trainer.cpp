@@ -7,6 +7,7 @@
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/exchange/tensor_sum.hpp"
 #include "runtime/src/train/labelled_rows.hpp"
+#include "runtime/src/train/predictor.hpp"
 
 namespace graft {
 namespace {
@@ -148,12 +149,13 @@ void RankTrainer::train(Part& part) {
 
   const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
-  const Later<MetricCounts> counts = training_->count(matrix_of(scores), kTrain);
+  const Later<MetricCounts> counts = training_->count(matrix_of(scores), kTrain, Counting::for_metrics);
   const Later<double> loss = backward(scores);
   set_offer({});
 
   {
     const Timed updating(time_, "update");
+    if (options_->clip_grad_norm > 0) clip_gradients(rank_->model(), options_->clip_grad_norm);
     optimizer_->set_epoch(done_);
     optimizer_->step();
     part.splits[kTrain] = counts();
@@ -184,7 +186,7 @@ void RankTrainer::evaluate(Part& part) {
 
   const at::Tensor scores = forward(kEvaluation, 0, time);
   for (const Split split : {kValidation, kTest}) {
-    MetricCounts& counts = part.splits[split] = evaluation_->count(matrix_of(scores), split)();
+    MetricCounts& counts = part.splits[split] = evaluation_->count(matrix_of(scores), split, Counting::for_metrics)();
     if (std::ranges::count(task_->metrics(), Metric::loss) > 0)
       counts.loss = evaluation_loss(scores, split, counts.rows);
   }
@@ -193,6 +195,21 @@ void RankTrainer::evaluate(Part& part) {
   part.train_seconds += time.waiting_for_gradients;
   time_.total += time.waiting_for_gradients;
   time_.waiting_for_gradients += time.waiting_for_gradients;
+}
+
+Assessment RankTrainer::assess_best() {
+  rank_->transport().set_phase("the assessment of the best weights");
+  std::vector<MetricCounts> own(kSplits.size());
+  if (rank_->has_work()) {
+    const std::vector<NamedTensor> last = export_weights(rank_->model());
+    if (!best_weights_.empty()) import_weights(rank_->model(), best_weights_, "the best weights");
+    TimeSpent time;
+    const at::Tensor scores = forward(kEvaluation, 0, time);
+    for (const Split split : {kValidation, kTest})
+      own[split] = evaluation_->count(matrix_of(scores), split, Counting::in_full)();
+    import_weights(rank_->model(), last, "the last weights");
+  }
+  return assess_together(rank_->transport(), *task_, own);
 }
 
 TrainingState RankTrainer::state() const { return state_with(done_, buffers()); }

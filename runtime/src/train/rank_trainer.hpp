@@ -23,6 +23,9 @@ class RankTrainer {
   EpochResult run(Timeline* timeline);
   void note_best() { best_weights_ = export_weights(rank_->model()); }
 
+  /// Collective, after the last epoch: of the best weights, on rank 0.
+  Assessment assess_best();
+
   /// Of a rank that has work.
   TrainingState state() const;
   /// For another thread. Between an epoch's start and its update, the state after the epoch before still stands, and

@@ -39,7 +39,8 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
       throw InputError(where, change + "; resume with the same, or choose another output");
     const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
                            (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
-    if (sets_rate || key == "train.seed" || key == "train.weight_decay" || key == "train.class_weights")
+    if (sets_rate || key == "train.seed" || key == "train.weight_decay" || key == "train.class_weights" ||
+        key == "train.optimizer" || key == "train.clip_grad_norm" || key == "train.positive_class")
       spdlog::warn("{}; the run goes on with the latter", change);
   }
 }
@@ -243,8 +244,11 @@ void RunController::rescue(TrainingState state) {
   pause();
 }
 
-void RunController::write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const {
-  if (!weights.empty()) write_weights(config_->output / name, {weights, {info_.schema, record_keys(*config_)}});
+void RunController::write_weights_as(const char* name, const std::vector<NamedTensor>& weights,
+                                     const Thresholds& thresholds) const {
+  WeightNotes notes{info_.schema, record_keys(*config_)};
+  notes.schema.thresholds = thresholds;
+  if (!weights.empty()) write_weights(config_->output / name, {weights, std::move(notes)});
 }
 
 void RunController::pause() const {
@@ -253,9 +257,14 @@ void RunController::pause() const {
                     checkpoint_.state.epoch));
 }
 
-void RunController::finish(std::vector<RankReport> ranks) {
-  write_weights_as("model.safetensors", checkpoint_.state.weights);
-  write_weights_as("best.safetensors", checkpoint_.state.best_weights);
+void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment) {
+  const Thresholds& of_best = assessment.thresholds;
+  write_weights_as("model.safetensors", checkpoint_.state.weights,
+                   summary_.best.epoch == checkpoint_.state.epoch ? of_best : Thresholds{of_best.positive_class});
+  write_weights_as("best.safetensors", checkpoint_.state.best_weights, of_best);
+  summary_.assessment = std::move(assessment);
+  summary_.is_on_one_host =
+      std::ranges::all_of(hosts, [&](const Host& host) { return host.name == hosts.front().name; });
   summary_.stopped_early = was_ended_ || has_converged();
   summary_.ranks = std::move(ranks);
   write_report(config_->output / "report.html", *config_, info_, *plan_, &summary_);

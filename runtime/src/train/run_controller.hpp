@@ -53,14 +53,15 @@ class RunController {
   void rescue(TrainingState state);
 
   void pause() const;
-  void finish(std::vector<RankReport> ranks);
+  void finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment);
 
  private:
   bool has_converged() const;
   bool saves_before(EpochDecision::Next next) const;
   void watch_loss(const EpochRecord& record);
   bool is_out_of_time() const;
-  void write_weights_as(const char* name, const std::vector<NamedTensor>& weights) const;
+  void write_weights_as(const char* name, const std::vector<NamedTensor>& weights,
+                        const Thresholds& thresholds = {}) const;
 
   const Config* config_;
   Stopwatch since_start_;

@@ -11,6 +11,7 @@
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
 #include "runtime/src/output/console.hpp"
+#include "runtime/src/task/metrics.hpp"
 #include "runtime/src/task/vertex_task.hpp"
 
 namespace graft {
@@ -46,13 +47,18 @@ void require_trainable(const Config& config, const DatasetInfo& info) {
 }
 
 /// Also refuses what would otherwise fail only after the plan is made, or after the last epoch.
-std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, Purpose purpose,
-                                    const DatasetInfo& info, const Trace& trace) {
-  const TrainOptions training = purpose == kPrediction ? TrainOptions() : config.train;
+std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, DataUse use, const DatasetInfo& info,
+                                    const Trace& trace) {
+  TrainOptions training = use == DataUse::training ? config.train : TrainOptions();
+  if (use == DataUse::evaluation) {
+    training = {.metrics = suitable_metrics(info.schema), .positive_class = config.train.positive_class};
+    std::ranges::copy(config.train.metrics, std::back_inserter(training.metrics));
+  }
   std::unique_ptr<Task> task;
   agree_with_first(transport, [&] {
     task = make_vertex_task(info, training);
-    if (purpose == kPrediction) return require_embeddings(config.predict, trace);
+    if (use == DataUse::prediction) require_embeddings(config.predict, trace);
+    if (use != DataUse::training) return;
     require_trainable(config, info);
     task->warn_of_blind_metrics();
   });
@@ -60,66 +66,93 @@ std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, 
 }
 
 /// Collective. Only rank 0 gets it.
-Plan obtain_plan(const Platform& platform, const PlanningJob& job, std::optional<Cluster> cluster) {
+Plan obtain_plan(const Platform& platform, const PlanningJob& job, const SetUpOptions& options) {
   Transport& transport = platform.transport();
   const Config& config = *job.config;
+  Reuse* const reuse = options.reuse;
+  std::optional<Cluster> cluster = options.cluster;
+  const bool is_known = !cluster && reuse != nullptr && reuse->cluster();
+  if (is_known) cluster = reuse->cluster();
   if (!cluster && measures_cluster(config)) cluster = platform.measure();
+  if (cluster && !is_known && reuse != nullptr) reuse->set_cluster(*cluster);
 
   transport.set_phase("planning");
-  Plan plan;
-  agree_with_first(transport, [&] {
+  const auto make = [&] {
     if (!cluster && config.plan.path.empty()) cluster = read_cluster_of(config.cluster, transport.size());
-    plan = cluster ? plan_for(job, *cluster) : stored_plan_for(job, transport.size());
-  });
+    Plan made = cluster ? plan_for(job, *cluster) : stored_plan_for(job, transport.size());
+    if (options.prints_plan) print_plan(made.summary);
+    return made;
+  };
+  Plan plan;
+  agree_with_first(transport, [&] { plan = reuse != nullptr ? reuse->plan(job, transport.size(), make) : make(); });
   return plan;
+}
+
+/// Collective. Only rank 0's have anything in them.
+std::shared_ptr<const Inputs> obtain_inputs(Transport& transport, const Config& config, DataUse use,
+                                            const ModelMaker& make_model, const SetUpOptions& options) {
+  transport.set_phase("the reading of the dataset");
+  auto inputs = std::make_shared<const Inputs>();
+  agree_with_first(transport, [&] {
+    inputs =
+        options.reuse != nullptr
+            ? options.reuse->inputs(config, make_model, options.given)
+            : std::make_shared<const Inputs>(options.dataset ? Inputs{options.dataset()}
+                                                             : read_inputs(config, use, make_model, options.given));
+    if (options.inspect) options.inspect(inputs->dataset);
+  });
+  return inputs;
 }
 
 }  // namespace
 
 SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& options) {
   Transport& transport = platform.transport();
-  const Purpose purpose = options.purposes.front();
+  const DataUse use = options.only_evaluates
+                          ? DataUse::evaluation
+                          : (options.purposes.front() == kPrediction ? DataUse::prediction : DataUse::training);
   platform.test_device();
   ModelMaker make_model{.options = config.model,
                         .seed = config.train.seed,
                         .memory_limit = agree_on_memory_limit(platform, config, options),
                         .factory = options.model};
 
-  transport.set_phase("the reading of the dataset");
-  Inputs inputs;  // on rank 0 alone, and only until the shards are out
-  agree_with_first(transport, [&] {
-    inputs = options.dataset ? Inputs{options.dataset()} : read_inputs(config, purpose, make_model, options.given);
-    if (options.inspect) options.inspect(inputs.dataset);
-  });
-  SetUp result{.info = inputs.dataset.info};
+  std::shared_ptr<const Inputs> inputs =
+      obtain_inputs(transport, config, use, make_model, options);  // until the shards are out
+  SetUp result{.info = inputs->dataset.info};
   broadcast(transport, result.info);
 
   make_model.adopt(options.given, result.info);
-  TracedModel traced = build_model(transport, make_model, result.info, inputs.weights);
+  TracedModel traced = build_model(transport, make_model, result.info, inputs->weights);
   if (!options.may_defer_gradients) {
     for (StepWork& step : traced.trace.workloads[kTraining].steps) step.deferrable_bytes = 0;
   }
-  result.task = agree_on_task(transport, config, purpose, result.info, traced.trace);
-  if (options.prints_dataset && transport.rank() == 0)
-    print_dataset(config, inputs.dataset, traced.trace.uses_edge_weights);
+  if (!traced.trace.uses_edge_features()) {  // so that the weights do not ask for them
+    result.info.schema.edge_features = 0;
+    result.info.schema.edge_encodings.clear();
+  }
+  result.task = agree_on_task(transport, config, use, result.info, traced.trace);
+  if (options.prints_dataset && transport.rank() == 0) print_dataset(config, inputs->dataset, traced.trace);
 
   const PlanningJob planning{.config = &config,
-                             .dataset = &inputs.dataset,
+                             .dataset = &inputs->dataset,
                              .task = result.task.get(),
                              .workloads = workloads_of(traced.trace, *result.task, config.comm),
                              .purposes = options.purposes};
-  RankShare share =
-      hand_out(transport, obtain_plan(platform, planning, options.cluster), inputs.dataset, *result.task, traced.trace);
+  RankShare share = hand_out(transport, obtain_plan(platform, planning, options), inputs->dataset, *result.task,
+                             traced.trace, options.purposes);
   result.plan = std::move(share.plan);
   if (!options.may_defer_gradients) result.plan.deferred_bytes.clear();  // which a stored plan may have
   result.supervision = std::move(share.supervision);
 
-  std::shared_ptr<FeatureSource> source = std::move(inputs.dataset.features);
-  if (purpose == kPrediction) result.user_ids = std::move(inputs.dataset.ids);
-  inputs = {};
+  std::shared_ptr<FeatureSource> source = inputs->dataset.features;
+  if (use == DataUse::prediction) {
+    result.user_ids = inputs->dataset.ids;
+    result.answers = inputs->dataset.answers;
+  }
+  inputs.reset();
   pool_trim();
   pool_set_thrifty(result.plan.ranks[transport.rank()].is_short_of_memory);
-  if (options.prints_plan && transport.rank() == 0) print_plan(result.plan);
 
   transport.set_phase("the loading of the features");
   agree(transport, [&] {
@@ -127,6 +160,7 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
   });
   FeatureStore features = load_features(transport, source.get(), result.info.features, share.shard, traced.trace.needs);
   features.degrees = std::move(share.degrees);
+  features.of_edges = std::move(share.edge_features);
   source.reset();
 
   result.rank = std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan,

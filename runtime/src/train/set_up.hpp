@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/src/job/prepared_rank.hpp"
+#include "runtime/src/job/reuse.hpp"
 
 namespace graft {
 
@@ -19,6 +20,8 @@ struct SetUpOptions {
   std::optional<Cluster> cluster;  // it also stands in for plan.path
   /// Sees the dataset on rank 0 before anything is planned, and may throw InputError.
   std::function<void(const Dataset&)> inspect;
+  Reuse* reuse = nullptr;       // of a series of training jobs
+  bool only_evaluates = false;  // the prediction is compared with the labels
   bool may_defer_gradients = true;
   bool prints_dataset = true;
   bool prints_plan = true;
@@ -28,6 +31,7 @@ struct SetUpOptions {
 struct SetUp {
   DatasetInfo info;
   std::vector<std::string> user_ids;  // on rank 0 of a job that predicts; empty if they count from 0
+  Answers answers;                    // there too
   std::unique_ptr<Task> task;
   PlanSummary plan;
   std::string supervision;

@@ -26,20 +26,22 @@ std::string from_first_worker(const PreparedRank& rank, const std::function<std:
 /// RunController keeps, whether that came from a checkpoint or from the stretch before.
 class Run {
  public:
-  Run(Transport& transport, const Config& config, const Customization& custom)
-      : transport_(&transport), config_(&config), custom_(&custom) {
+  Run(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse)
+      : transport_(&transport), config_(&config), custom_(&custom), reuse_(reuse) {
     agree_with_first(transport, [&] { controller_ = std::make_unique<RunController>(config); });
   }
 
   /// Returns the cluster that the next stretch is to be planned for; none at the end.
   std::optional<Cluster> stretch(Platform& platform, const std::optional<Cluster>& cluster) {
-    const SetUp ready = set_up(platform, *config_,
-                               {.purposes = {kTraining, kEvaluation},
-                                .given = custom_->model,
-                                .cluster = cluster,
-                                .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
-                                .may_defer_gradients = custom_->may_defer_gradients(),
-                                .prints_dataset = !cluster});
+    const SetUp ready =
+        set_up(platform, *config_,
+               {.purposes = {kTraining, kEvaluation},
+                .given = custom_->model,
+                .cluster = cluster,
+                .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
+                .reuse = reuse_,
+                .may_defer_gradients = custom_->may_defer_gradients() && config_->train.clip_grad_norm == 0,
+                .prints_dataset = !cluster});
     const PreparedRank& rank = *ready.rank;
     RankTrainer trainer(ready, config_->train, *custom_);
     restore(trainer);
@@ -55,15 +57,16 @@ class Run {
       if (decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
         return now;
     }
+    outcome_ = {decision.stop.exit_status(), decision.next == EpochDecision::kPause, decision.reason};
+    if (decision.next == EpochDecision::kGiveUp) return {};
     if (custom_->model && count_of(rank.collectives().plan().ranks()) < transport_->size()) restore(trainer);
     RankReport report = trainer.report();
     report.device_bytes = platform.device_bytes();
-    end(report, decision);
-    exit_status_ = decision.stop.exit_status();
+    end(report, platform.hosts(), outcome_.has_paused ? Assessment() : trainer.assess_best());
     return {};
   }
 
-  int exit_status() const { return exit_status_; }
+  const RunOutcome& outcome() const { return outcome_; }
 
  private:
   /// Rank 0 decides for all.
@@ -114,7 +117,7 @@ class Run {
   EpochDecision run_epoch(const PreparedRank& rank, RankTrainer& trainer, std::span<const Host> hosts) {
     const EpochResult result = trainer.run(trainer.done() < config_->train.trace_epochs ? &timeline_ : nullptr);
     EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
-    if (decision.next == EpochDecision::kGiveUp) throw AgreedError(decision.reason, kFailureStatus);
+    if (decision.next == EpochDecision::kGiveUp) return decision;
     if (controller_ && custom_->show_progress) custom_->show_progress(result.record);
     if (custom_->after_epoch && ask_program(rank, result.record))
       decision = decide([&] { return controller_->end_early(decision); });
@@ -128,33 +131,40 @@ class Run {
     return decision;
   }
 
-  void end(const RankReport& report, const EpochDecision& decision) const {
+  void end(const RankReport& report, std::span<const Host> hosts, Assessment assessment) const {
     transport_->set_phase("the writing of the results");
     std::vector<RankReport> reports = gather_on_first(*transport_, report);
     const auto timelines = gather_on_first(*transport_, timeline_.intervals);
     if (!controller_) return;
     if (std::ranges::any_of(timelines, [](const auto& rank) { return !rank.empty(); }))
       write_timelines(config_->output / "trace.json", timelines);
-    if (decision.next == EpochDecision::kPause) return controller_->pause();
-    controller_->finish(std::move(reports));
+    if (outcome_.has_paused) return controller_->pause();
+    controller_->finish(std::move(reports), hosts, std::move(assessment));
   }
 
   Transport* transport_;
   const Config* config_;
   const Customization* custom_;
+  Reuse* reuse_;
   std::unique_ptr<RunController> controller_;  // on rank 0
   Timeline timeline_;
-  int exit_status_ = 0;
+  RunOutcome outcome_;
 };
 
 }  // namespace
 
-int train(Transport& transport, const Config& config, const Customization& custom) {
-  Run run(transport, config, custom);
+RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse) {
+  Run run(transport, config, custom, reuse);
   Platform platform(transport, config);
   std::optional<Cluster> cluster;
   while ((cluster = run.stretch(platform, cluster))) pool_trim();
-  return run.exit_status();
+  return run.outcome();
+}
+
+int train(Transport& transport, const Config& config, const Customization& custom) {
+  const RunOutcome outcome = train_in_series(transport, config, custom, nullptr);
+  if (!outcome.divergence.empty()) throw AgreedError(outcome.divergence, kFailureStatus);
+  return outcome.exit_status;
 }
 
 }  // namespace graft

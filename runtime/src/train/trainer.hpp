@@ -10,4 +10,15 @@ namespace graft {
 /// SIGTERM or SIGINT has stopped the run. A given model ends with the last weights on every rank.
 int train(Transport& transport, const Config& config, const Customization& custom = {});
 
+class Reuse;
+
+struct RunOutcome {
+  int exit_status = 0;
+  bool has_paused = false;
+  std::string divergence;  // why the run was given up, if it was
+};
+
+/// The same for one run of a series, which goes on after one that has diverged.
+RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse);
+
 }  // namespace graft

@@ -10,6 +10,12 @@ namespace graft {
 
 enum class Norm : std::uint8_t { none, batch, layer };
 
+/// How GraphSAGE combines a vertex's neighbours.
+enum class SageAggregation : std::uint8_t { mean, max, sum };
+
+/// How the outputs of all layers are combined, as PyG's JumpingKnowledge does.
+enum class JumpingKnowledge : std::uint8_t { none, last, cat, max };
+
 /// A model's own settings: the keys under `model.options`. Each function returns `fallback` if the key is absent, and
 /// throws InputError if its value is of another kind. Read them while the model is made: a key that nothing has asked
 /// for by then is an error.

@@ -2,7 +2,7 @@
 
 namespace graft {
 
-/// Registers `gcn`, `sage`, `gat` and `gin`, except where the name is taken.
+/// Registers the values of `model.type` that the manual lists, except where the name is taken.
 /// A call is needed because a static library drops objects that register themselves.
 void register_builtin_models();
 

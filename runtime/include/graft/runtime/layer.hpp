@@ -102,6 +102,9 @@ class EdgeSet {
   at::Tensor dst(const Rows& h) const;
   /// The dataset's weights, in one column; 1 where it has none.
   at::Tensor weights() const;
+  /// The dataset's edge features, in ModelSpec::edge_features columns. They must not be changed in place. Under
+  /// Loops::one_each, a self loop has the mean of the other edges into its vertex, as in PyG's GAT.
+  at::Tensor features() const;
 
   /// The softmax of each column over the edges into each target.
   at::Tensor softmax(const at::Tensor& scores) const;

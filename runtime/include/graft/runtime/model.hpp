@@ -46,6 +46,15 @@ struct ModelSpec {
   Norm norm = Norm::none;
   bool residual = false;
   Options options;
+  std::int64_t edge_features = 0;  // the width of EdgeSet::features
+  bool linear_residual = false;
+  std::int64_t pre_layers = 0;
+  std::int64_t post_layers = 0;
+  JumpingKnowledge jk = JumpingKnowledge::none;
+  SageAggregation aggr = SageAggregation::mean;
+  std::int64_t hops = 10;
+  double alpha = 0.1;
+  double theta = 0.5;
 };
 
 /// It may throw InputError for a spec that it cannot take.

@@ -10,16 +10,13 @@
 namespace graft {
 namespace {
 
-/// Features with fewer non-zeros than this are held sparse.
-constexpr double kSparseBelow = 0.125;
-
 struct TracedPass {
   std::unique_ptr<TracingBackend> backend;
   std::vector<std::string> calls;
 };
 
 TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, TensorUses& uses) {
-  auto backend = std::make_unique<TracingBackend>(info.features, form, uses);
+  auto backend = std::make_unique<TracingBackend>(info, form, uses);
   const at::AutoGradMode grad_mode(training);
   model.train(training);
   PassState pass(*backend, {.vertices = info.vertices, .outputs = info.schema.outputs});
@@ -76,6 +73,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
               .embeddings = evaluated.backend->embedding_widths(),
               .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights(),
               .uses_degrees = trained.backend->uses_degrees() || evaluated.backend->uses_degrees()};
+  for (const TracedPass* pass : {&trained, &evaluated, &evaluated})
+    trace.edge_feature_steps.push_back(pass->backend->steps_with_edge_features());
   Workload training = trained.backend->finish(trace.needs);
   Workload evaluation = evaluated.backend->finish(trace.needs);
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());

@@ -24,6 +24,11 @@ struct Trace {
   std::vector<int> first_steps;
   /// By parameter: whether a Block's functions alone read it.
   std::vector<bool> is_only_in_blocks;
+  std::vector<std::set<int>> edge_feature_steps;  // by Purpose: those that read the edges' features
+
+  bool uses_edge_features() const {
+    return !edge_feature_steps[kTraining].empty() || !edge_feature_steps[kEvaluation].empty();
+  }
 };
 
 /// Traces a training pass and an evaluation pass. They may change the model's buffers.

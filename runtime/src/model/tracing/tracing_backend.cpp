@@ -27,10 +27,11 @@ Schedule sample_schedule() {
 
 }  // namespace
 
-TracingBackend::TracingBackend(const FeatureInfo& features, FeatureNeeds::Form form, TensorUses& uses)
-    : feature_density_(features.density),
+TracingBackend::TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form, TensorUses& uses)
+    : feature_density_(info.features.density),
+      edge_feature_width_(info.schema.edge_features),
       uses_(&uses),
-      features_{.form = form, .width = features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
+      features_{.form = form, .width = info.features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
       schedule_(sample_schedule(),
                 {.vertices = std::vector<GlobalId>(kTracedRows), .owned = std::vector<std::uint8_t>(kTracedRows)},
                 features_) {}
@@ -112,6 +113,14 @@ at::Tensor TracingBackend::drop_on_edges(int step, const at::Tensor& values, Epi
 at::Tensor TracingBackend::edge_weights(int step) {
   uses_edge_weights_ = true;
   return sample_.edge_weights(step);
+}
+
+at::Tensor TracingBackend::edge_features(int step) {
+  // Those of the evaluation are held during the training too.
+  constexpr EdgeEffort kEffort{.streamed = 1, .stored = 2};
+  if (steps_with_edge_features_.insert(step).second)
+    add_edge_cost(kEffort, static_cast<double>(edge_feature_width_), false, steps_[step].work);
+  return at::zeros({schedule_.edges(step)->size(), edge_feature_width_}, at::kFloat);
 }
 
 void TracingBackend::note_work(int step, const TensorWork& work) { add_tensor_cost(work, steps_[step].work); }

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "datasets/src/data/features.hpp"
+#include "datasets/src/data/dataset.hpp"
 #include "runtime/src/model/running_backend.hpp"
 #include "runtime/src/model/tracing/tensor_uses.hpp"
 
@@ -14,7 +14,7 @@ namespace graft {
 class TracingBackend final : public Backend {
  public:
   /// `form` is the one in which the model gets the features.
-  TracingBackend(const FeatureInfo& features, FeatureNeeds::Form form, TensorUses& uses);
+  TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form, TensorUses& uses);
 
   PreparedSchedule& schedule() override;
   const Step& step(int index) override;
@@ -30,10 +30,12 @@ class TracingBackend final : public Backend {
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
   at::Tensor edge_weights(int step) override;
+  at::Tensor edge_features(int step) override;
   void note_work(int step, const TensorWork& work) override;
   void offer_embedding(const std::string& name, const Rows& h) override;
 
   bool uses_edge_weights() const { return uses_edge_weights_; }
+  const std::set<int>& steps_with_edge_features() const { return steps_with_edge_features_; }
   bool uses_degrees() const { return uses_degrees_; }
   bool reads_dense_features() const { return reads_dense_features_; }
   const std::map<std::string, std::int64_t>& embedding_widths() const { return embedding_widths_; }
@@ -58,6 +60,7 @@ class TracingBackend final : public Backend {
   at::Tensor record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
 
   double feature_density_;
+  std::int64_t edge_feature_width_;
   TensorUses* uses_;
   FeatureStore features_;
   PreparedSchedule schedule_;
@@ -67,6 +70,7 @@ class TracingBackend final : public Backend {
   int complete_level_ = -1;
   std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
   std::map<std::string, std::int64_t> embedding_widths_;
+  std::set<int> steps_with_edge_features_;
   bool reads_dense_features_ = false;
   bool uses_edge_weights_ = false;
   bool uses_degrees_ = false;

@@ -15,6 +15,8 @@ namespace graft::emulated {
 namespace {
 
 constexpr std::chrono::microseconds kCallbackDelay(500);
+/// Where a synchronisation is left out, one GPU is so late that its peers' rows come first even on a busy machine.
+constexpr std::chrono::microseconds kLongDelay(20'000);
 constexpr std::byte kPoison{0xff};  // NaN as a float, and -1 as an index
 
 struct Opened {
@@ -88,7 +90,7 @@ void EmulatedGpu::order(Queue later, Queue earlier) {
 }
 
 void EmulatedGpu::call_back(Queue queue, std::function<void()> done) {
-  const auto due = std::chrono::steady_clock::now() + kCallbackDelay;
+  const auto due = std::chrono::steady_clock::now() + (index_ == 0 && !left_out_.empty() ? kLongDelay : kCallbackDelay);
   callbacks_.at(static_cast<std::size_t>(queue))
       .post([=, this, mark = queues_.mark(queue), callback = std::move(done)] {
         std::this_thread::sleep_until(due);

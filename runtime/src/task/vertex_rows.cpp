@@ -1,7 +1,4 @@
-#include "runtime/src/task/predictions.hpp"
-
-#include <spdlog/fmt/fmt.h>
-#include <spdlog/fmt/ranges.h>
+#include "runtime/src/task/vertex_rows.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +6,6 @@
 
 #include "comm/src/transport/control.hpp"
 #include "core/src/io/array_file.hpp"
-#include "core/src/kernels/loss.hpp"
-#include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {
@@ -35,28 +30,6 @@ void for_each_slice(std::span<const GlobalId> ids, ConstMatrix own, const auto& 
     slice.values.insert(slice.values.end(), own.row(row), own.row(row + 1));
     if (std::ssize(slice.ids) == rows_per_slice(own.width) || row == order.back()) visit(std::exchange(slice, {}));
   }
-}
-
-std::string header_of(const DataSchema& schema) {
-  std::string header = schema.task == LabelKind::multiclass ? "id,prediction,probability" : "id,prediction";
-  for (std::int64_t output = 1; schema.task == LabelKind::regression && output < schema.outputs; ++output)
-    header += fmt::format(",prediction_{}", output + 1);
-  return header + "\n";
-}
-
-std::string cells_of(std::span<const float> scores, const DataSchema& schema) {
-  if (schema.task == LabelKind::regression) return fmt::to_string(fmt::join(scores, ","));
-  if (schema.task == LabelKind::multilabel) {
-    std::string names;
-    for (std::int64_t output = 0; output < schema.outputs; ++output) {
-      if (scores[output] > 0) names += (names.empty() ? "" : "|") + schema.output_name(output);
-    }
-    return csv_cell(names);
-  }
-  const Index best = best_class(scores);
-  double sum = 0;
-  for (const float score : scores) sum += std::exp(score - scores[best]);
-  return fmt::format("{},{:.4f}", csv_cell(schema.output_name(best)), 1 / sum);
 }
 
 }  // namespace
@@ -88,24 +61,20 @@ void write_vertex_rows(Transport& transport, const std::filesystem::path& path, 
   file.commit();
 }
 
-void write_prediction_table(const std::filesystem::path& path, const std::filesystem::path& logits,
-                            std::span<const std::string> ids, const DataSchema& schema) {
-  ArrayFile scores(open_file(logits));
-  const std::int64_t vertices = scores.shape().front();
-  const std::int64_t width = schema.outputs;
-  OutputFile table(path);
-  table.write(header_of(schema));
+void read_vertex_rows(const std::filesystem::path& path,
+                      const std::function<void(std::int64_t, std::span<const float>)>& visit) {
+  ArrayFile file(open_file(path));
+  const std::int64_t vertices = file.shape().front();
+  const std::int64_t width = file.shape().back();
   std::vector<float> slice;
   for (std::int64_t vertex = 0; vertex < vertices; ++vertex) {
     const std::int64_t row = vertex % rows_per_slice(width);
     if (row == 0) {
       slice.resize(std::min(rows_per_slice(width), vertices - vertex) * width);
-      scores.read_rows(vertex, slice);
+      file.read_rows(vertex, slice);
     }
-    table.write(fmt::format("{},{}\n", ids.empty() ? std::to_string(vertex) : csv_cell(ids[vertex]),
-                            cells_of(std::span(slice).subspan(row * width, width), schema)));
+    visit(vertex, std::span(slice).subspan(row * width, width));
   }
-  table.commit();
 }
 
 }  // namespace graft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "datasets/src/data/cell_store.hpp"
+#include "datasets/src/data/column_encoding.hpp"
+#include "datasets/src/table/cell_numbers.hpp"
+
+namespace graft {
+
+/// Reads the cells of one column as its kind asks. A cell that does not suit it is an InputError.
+class CellValues {
+ public:
+  /// For dates, it looks through the column for their order; the encoding's own counts where that does not tell.
+  CellValues(CellStore& store, std::size_t column, const ColumnEncoding& encoding);
+
+  DateOrder date_order() const { return date_order_; }
+  /// A number, its logarithm, or a date's days; none for a gap.
+  std::optional<double> scalar(std::int64_t row, std::string_view cell);
+  /// Empty for a gap, and valid until the next call.
+  std::span<const double> vector(std::int64_t row, std::string_view cell);
+  /// After the last cell.
+  void finish() const { numbers_.finish(store_->usual_mark()); }
+
+  [[noreturn]] void reject(std::int64_t row, std::string_view cell, const std::string& expected) const;
+
+ private:
+  std::optional<double> days(std::int64_t row, std::string_view cell) const;
+
+  const CellStore* store_;
+  const ColumnEncoding* encoding_;
+  CellNumbers numbers_;
+  DateOrder date_order_ = DateOrder::automatic;
+  std::vector<double> vector_;
+};
+
+}  // namespace graft

@@ -1,0 +1,124 @@
+#include "datasets/src/encode/fitting.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "core/src/util/parallel.hpp"
+#include "datasets/src/encode/cell_values.hpp"
+#include "datasets/src/encode/column_kinds.hpp"
+#include "datasets/src/table/cell_lists.hpp"
+
+namespace graft {
+namespace {
+
+class ColumnFitter {
+ public:
+  ColumnFitter(CellStore& store, std::size_t column, const std::vector<bool>& fitted)
+      : store_(&store), column_(column), fitted_(&fitted) {}
+
+  ColumnEncoding fit(std::int64_t widest) const {
+    std::vector<std::string> cells = sample(false);
+    const CellStore::Column& column = store_->columns()[column_];
+    if (cells.empty() && column.kind == Encoding::vector) cells = sample(true);  // for the length alone
+    ColumnEncoding encoding =
+        choose_kind(column, std::vector<std::string_view>(cells.begin(), cells.end()), store_->rows());
+
+    if (encoding.kind == Encoding::category || encoding.kind == Encoding::categories) {
+      fit_categories(encoding, widest);
+    } else if (encoding.kind == Encoding::text) {
+      encoding.length = widest;
+    } else if (encoding.kind == Encoding::vector) {
+      scan([&](std::int64_t, std::string_view cell) {
+        encoding.marks_missing = encoding.marks_missing || is_gap(cell);
+      });
+    } else if (encoding.kind != Encoding::ignore) {
+      fit_scale(encoding);
+    }
+    return encoding;
+  }
+
+ private:
+  void scan(const auto& visit) const {
+    store_->scan(column_, [&](std::int64_t row, std::string_view cell) {
+      if ((*fitted_)[row]) visit(row, cell);
+    });
+  }
+
+  /// The first cells that are not empty.
+  std::vector<std::string> sample(bool of_all_rows) const {
+    constexpr std::size_t kMostCells = 20'000;
+    constexpr std::size_t kMostBytes = 4 << 20;
+    std::vector<std::string> cells;
+    std::size_t bytes = 0;
+    const auto has_room = [&] { return cells.size() < kMostCells && bytes < kMostBytes; };
+    for (std::int64_t block = 0; block < store_->blocks() && has_room(); ++block) {
+      store_->scan_block(block, column_, [&](std::int64_t row, std::string_view cell) {
+        if ((of_all_rows || (*fitted_)[row]) && !cell.empty() && has_room()) bytes += cells.emplace_back(cell).size();
+      });
+    }
+    return cells;
+  }
+
+  /// Welford's method, which keeps the digits of large values that lie close together.
+  void fit_scale(ColumnEncoding& encoding) const {
+    CellValues values(*store_, column_, encoding);
+    double count = 0;
+    double squares = 0;
+    scan([&](std::int64_t row, std::string_view cell) {
+      const std::optional<double> value = values.scalar(row, cell);
+      encoding.marks_missing = encoding.marks_missing || !value;
+      if (!value) return;
+      const double step = *value - encoding.mean;
+      encoding.mean += step / ++count;
+      squares += step * (*value - encoding.mean);
+      encoding.has_time = encoding.has_time || (encoding.kind == Encoding::date && *value != std::floor(*value));
+    });
+    if (const double deviation = std::sqrt(squares / count); deviation > 0) encoding.deviation = deviation;
+    encoding.date_order = values.date_order();
+  }
+
+  /// A value with only a few rows would let the model learn those rows by heart, and rare ones also train the feature
+  /// that unseen ones get.
+  void fit_categories(ColumnEncoding& encoding, std::int64_t widest) const {
+    std::unordered_map<std::string, std::int64_t> counts;
+    std::vector<std::string_view> items;
+    std::int64_t rows = 0;
+    scan([&](std::int64_t, std::string_view cell) {
+      ++rows;
+      if (encoding.kind == Encoding::categories) {
+        split_items(cell, encoding.separator.front(), items);
+      } else {
+        items.assign(cell.empty() ? 0 : 1, cell);
+        encoding.marks_missing = encoding.marks_missing || cell.empty();
+      }
+      for (const std::string_view item : items) ++counts[std::string(usual_spelling(item))];
+    });
+
+    const std::int64_t least = rows < 20 ? 1 : std::clamp<std::int64_t>(rows / 200, 2, 10);
+    std::vector<std::pair<std::int64_t, std::string>> common;
+    for (const auto& [value, count] : counts) {
+      if (count >= least) common.emplace_back(-count, value);
+    }
+    std::ranges::sort(common);
+    common.resize(std::min(std::ssize(common), widest - 2));
+    for (auto& entry : common) encoding.values.push_back(std::move(entry.second));
+    std::ranges::sort(encoding.values);
+  }
+
+  CellStore* store_;
+  std::size_t column_;
+  const std::vector<bool>* fitted_;
+};
+
+}  // namespace
+
+Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::int64_t widest) {
+  Encodings encodings(store.columns().size());
+  for_each_in_parallel(std::ssize(encodings), store.blocks() > 1, [&](std::int64_t column) {
+    encodings[column] = ColumnFitter(store, column, fitted).fit(widest);
+  });
+  return encodings;
+}
+
+}  // namespace graft

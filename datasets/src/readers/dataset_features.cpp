@@ -1,0 +1,175 @@
+#include "datasets/src/readers/dataset_features.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/src/config/override_text.hpp"
+#include "core/src/util/text.hpp"
+#include "datasets/src/encode/encoder.hpp"
+#include "datasets/src/encode/feature_checks.hpp"
+#include "datasets/src/encode/fitting.hpp"
+#include "datasets/src/readers/encoded_columns.hpp"
+
+namespace graft {
+namespace {
+
+bool is_held_out(std::span<const SplitBits> splits, Index vertex) {
+  return !splits.empty() && (splits[vertex] & (bit_of(kValidation) | bit_of(kTest))) != 0;
+}
+
+/// If all rows are held out, there is nothing else to fit to.
+Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::int64_t widest, const ReadRequest& request) {
+  if (std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
+  Encodings encodings = fit_encodings(cells, fitted, widest);
+  if (request.required == Requires::features || request.only_evaluates || request.trained.features > 0) {
+    spdlog::warn(
+        "{}: the weights hold no encodings, so they are fitted to this data, which is right only if it is the data of "
+        "their training; weights that Graft writes with dataset.encode hold them",
+        cells.path().string());
+  }
+  for (const ColumnEncoding& encoding : encodings) {
+    if (encoding.kind != Encoding::ignore || encoding.reason.empty() || request.required == Requires::topology)
+      continue;
+    spdlog::warn("{}: the column {} is left out, since {}; {} silences this, and another kind there uses it",
+                 cells.path().string(), quote(encoding.column), encoding.reason,
+                 override_text("dataset.encode." + encoding.column, {"ignore"}));
+  }
+  return encodings;
+}
+
+void require_same_encodings(const Encodings& imported, const Encodings& trained, const ReadRequest& request) {
+  if (trained.empty() || imported == trained) return;
+  throw InputError({dataset_path(request.options)},
+                   "it was imported with other encodings than the weights hold; use its tables, or import them again "
+                   "with model.init_from set to these weights");
+}
+
+void check_and_survey(const RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  FeatureSource& features = *raw.features;
+  const DataSchema& trained = request.trained;
+  if (features.rows() != dataset.info.vertices) {
+    throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
+                                                    features.rows(), dataset.info.vertices));
+  }
+
+  if (!raw.feature_names.empty() && std::ssize(raw.feature_names) != features.width()) {
+    throw InputError({features.name()},
+                     fmt::format("it has {} features and there are {} feature names; give one name for each",
+                                 features.width(), raw.feature_names.size()));
+  }
+
+  const DatasetOptions& options = request.options;
+  if (!raw.feature_names.empty() && !trained.feature_names.empty() &&
+      !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
+    const std::string difference = fmt::format("the features are {}, and the weights were trained on {}",
+                                               quote_some(raw.feature_names), quote_some(trained.feature_names));
+    if (options.columns.features.empty() || options.inherited.contains("dataset.columns.features"))
+      throw InputError({features.name()}, difference + "; give the same ones in the same order");
+    spdlog::warn("{}: {}; they are matched in this order, as dataset.columns.features asks", features.name(),
+                 difference);
+  }
+
+  if (trained.features > 0 && trained.features != features.width()) {
+    throw InputError({features.name()},
+                     fmt::format("it has {} features, and the weights were trained on {}; give the same ones",
+                                 features.width(), trained.features));
+  }
+
+  const FeatureSurvey survey = survey_features(features, options.normalize_features, trained.training.feature_shift());
+  if (trained.features == 0) warn_of_scale(raw, survey.column_sizes, options);
+  dataset.info.features = survey.info;
+  dataset.info.schema.training.shift = options.normalize_features ? survey.info.shift : NAN;
+  dataset.info.features.plain = raw.features_are_plain;
+  dataset.info.schema.features = features.width();
+  dataset.info.schema.feature_names = raw.feature_names;
+  dataset.features = raw.features;
+}
+
+}  // namespace
+
+void take_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset) {
+  const Encodings& trained = request.trained.encodings;
+  Encodings& encodings = dataset.info.schema.encodings;
+  if (request.trained.features_are_degrees) return;
+  if (raw.imported && !raw.imported->encodings.empty()) {
+    require_same_encodings(encodings = raw.imported->encodings, trained, request);
+  } else if (request.encodes_vertices() && raw.features && !raw.features->is_sparse() &&
+             raw.features->rows() == dataset.info.vertices) {
+    raw.cells = cells_of_array(*raw.features, raw.feature_names, request.options.encode, trained);
+  }
+
+  if (raw.cells) {
+    std::vector<bool> fitted(raw.cells->rows());
+    for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex)
+      fitted[raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex]] = !is_held_out(splits, vertex);
+    encodings = trained.empty() ? fit_to(*raw.cells, std::move(fitted), kWidestForVertices, request) : trained;
+    raw.features = encode_cells(*std::exchange(raw.cells, {}), encodings, std::move(raw.rows_of_cells));
+    raw.feature_names = feature_names_of(encodings);
+    raw.feature_keys.clear();
+    raw.features_are_plain = false;
+  }
+  if (raw.features) check_and_survey(raw, request, dataset);
+}
+
+void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits,
+                        Dataset& dataset) {
+  const DataSchema& trained = request.trained;
+  DataSchema& schema = dataset.info.schema;
+  if (!request.reads_edge_features()) return;
+  if (raw.imported && !raw.imported->edge_encodings.empty()) {
+    require_same_encodings(schema.edge_encodings = raw.imported->edge_encodings, trained.edge_encodings, request);
+  } else if (request.encodes_edges() && raw.edge_features) {
+    raw.edge_cells = cells_of_array(*raw.edge_features, {}, {}, trained.edge_encodings);
+    raw.edge_features_are_flat = false;
+  }
+
+  if (raw.edge_cells) {
+    std::vector<bool> fitted(raw.edge_cells->rows());
+    raw.edges.scan([&](std::span<Edge> slice) {
+      for (const Edge& edge : slice)
+        fitted[edge.row] = !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
+    });
+    schema.edge_encodings = trained.edge_encodings.empty()
+                                ? fit_to(*raw.edge_cells, std::move(fitted), kWidestForEdges, request)
+                                : trained.edge_encodings;
+    raw.edge_features = encode_cells(*std::exchange(raw.edge_cells, {}), schema.edge_encodings);
+  }
+
+  schema.edge_features = raw.edge_features ? raw.edge_features->width() : 0;
+  if (trained.edge_features > 0 && trained.edge_features != schema.edge_features) {
+    throw InputError({raw.edges.name},
+                     fmt::format("the edges have {} features, and the weights were trained on {}; give the same ones",
+                                 schema.edge_features, trained.edge_features));
+  }
+  if (!raw.edge_features) return;
+  dataset.edge_features = raw.edge_features;
+  dataset.stored_edges = raw.edges;
+  dataset.info.edge_features_are_flat = raw.edge_features_are_flat;
+}
+
+void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) {
+  if (request.trained.outputs > 0 || raw.imported) return;
+  const Location where{dataset_path(request.options)};
+  for (const auto& [name, kind] : request.options.encode.kinds) {
+    const auto is_in = [&](const std::shared_ptr<CellStore>& cells) {
+      return cells && std::ranges::any_of(cells->columns(), [&](const CellStore::Column& column) {
+               return lower_case(column.name) == lower_case(name);
+             });
+    };
+    if (is_in(raw.cells) || is_in(raw.edge_cells) || parse_integer(name) ||
+        std::ranges::count(raw.feature_names, name) > 0)
+      continue;
+    if (std::ranges::count(raw.column_names, lower_case(name), lower_case) == 0)
+      throw InputError(where, fmt::format("there is no column {} for dataset.encode; the headers have {}", quote(name),
+                                          quote_some(raw.column_names.empty() ? raw.feature_names : raw.column_names)));
+    if (kind != Encoding::ignore && request.options.edge_features)
+      throw InputError(where,
+                       fmt::format("dataset.encode has a kind for the column {}, which is an id, a label, a split or a "
+                                   "weight, or is left out by dataset.columns; take it out of dataset.encode",
+                                   quote(name)));
+  }
+}
+
+}  // namespace graft

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <ATen/ops/block_diag.h>
+#include <ATen/ops/leaky_relu.h>
+
+#include <graft/models/gat.hpp>
+
+namespace graft {
+
+/// Brody et al. (2022), as PyG's GATv2Conv. For each head, with l = W_l h + b_l, r = W_r h + b_r, the edges' features e
+/// and one self loop on each vertex:
+///
+///     activation(sum over neighbours j of softmax_j(a . leaky_relu(l_j + r_i + W_e e_ji)) l_j + b)
+class Gatv2Layer : public Layer {
+ public:
+  Gatv2Layer(std::int64_t in, std::int64_t head_width, std::int64_t edge_features, const GatOptions& options,
+             const Activation& activation)
+      : heads_(options.heads),
+        head_width_(head_width),
+        averages_(!options.concatenate),
+        left_(register_module("lin_l", glorot_linear(in, true))),
+        right_(register_module("lin_r", glorot_linear(in, true))),
+        edge_(edge_features > 0 ? register_module("lin_edge", glorot_linear(edge_features, false)) : nullptr),
+        attention_(register_parameter("att", at::empty({1, heads_, head_width}))),
+        bias_(register_parameter("bias", at::zeros({averages_ ? head_width : heads_ * head_width}))),
+        dropout_(register_module("dropout", std::make_shared<Dropout>(options.dropout))),
+        activation_(activation) {
+    torch::nn::init::xavier_uniform_(attention_.detach().squeeze(0));
+  }
+
+  at::Tensor forward(const Block& block, const Rows& h) override {
+    const EdgeSet edges = block.edges(Loops::one_each);
+    const at::Tensor sources = edges.src(block.linear(h, left_->weight, left_->bias));
+    // In place, since each tensor of the edges is many times as large as one of the vertices.
+    at::Tensor pairs = edges.dst(block.linear(h, right_->weight, right_->bias)).add_(sources);
+    if (edge_) pairs.addmm_(edges.features(), edge_->weight.t());
+    const at::Tensor scores = at::leaky_relu_(pairs, 0.2).matmul(at::block_diag(attention_.unbind(1)).t());
+    const at::Tensor attention = edges.dropout(edges.softmax(scores), *dropout_);
+
+    const at::Tensor messages = sources.view({edges.size(), heads_, head_width_}) * attention.unsqueeze(2);
+    const at::Tensor sums = edges.reduce(messages.flatten(1), Reduce::sum);
+    return block.activate((averages_ ? sums.view({block.num_targets(), heads_, head_width_}).mean(1) : sums) + bias_,
+                          activation_);
+  }
+
+ private:
+  torch::nn::Linear glorot_linear(std::int64_t in, bool has_bias) const {
+    torch::nn::Linear linear(torch::nn::LinearOptions(in, heads_ * head_width_).bias(has_bias));
+    torch::nn::init::xavier_uniform_(linear->weight);
+    return linear;
+  }
+
+  std::int64_t heads_;
+  std::int64_t head_width_;
+  bool averages_;
+  torch::nn::Linear left_;
+  torch::nn::Linear right_;
+  std::shared_ptr<torch::nn::LinearImpl> edge_;
+  at::Tensor attention_;
+  at::Tensor bias_;
+  std::shared_ptr<Dropout> dropout_;
+  Activation activation_;
+};
+
+}  // namespace graft

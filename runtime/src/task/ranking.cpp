@@ -1,0 +1,67 @@
+#include "runtime/src/task/ranking.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+namespace graft {
+
+Ranking::Ranking(const MetricCounts& counts, std::size_t column) {
+  std::vector<std::pair<float, bool>> ranked;
+  Retrieval retrieved;
+  for (std::size_t at = column, width = columns(counts); at < counts.scores.size(); at += width) {
+    if (std::isnan(counts.scores[at])) return;
+    if (std::isnan(counts.truths[at])) continue;
+    ranked.emplace_back(counts.scores[at], counts.truths[at] != 0);
+    retrieved.actual += counts.truths[at];
+  }
+  std::ranges::sort(ranked, std::greater());
+
+  for (const auto& [score, is_positive] : ranked) {
+    ++retrieved.predicted;
+    retrieved.hits += is_positive ? 1 : 0;
+    if (cuts_.empty() || cuts_.back().score != score) cuts_.push_back({score});
+    cuts_.back().retrieved = retrieved;
+  }
+}
+
+std::size_t Ranking::columns(const MetricCounts& counts) {
+  return counts.rows == 0 ? 0 : counts.scores.size() / static_cast<std::size_t>(counts.rows);
+}
+
+Retrieval Ranking::at(double threshold) const {
+  const auto below = std::ranges::find_if(cuts_, [&](const Cut& cut) { return cut.score < threshold; });
+  return below == cuts_.begin() ? Retrieval{.actual = all().actual} : std::prev(below)->retrieved;
+}
+
+std::optional<double> Ranking::roc_auc() const {
+  const double pairs = all().hits * (all().predicted - all().hits);
+  if (pairs == 0) return {};
+  double wins = 0;
+  for (Retrieval before; const Cut& cut : cuts_) {
+    const Retrieval& now = cut.retrieved;
+    const double negatives = (now.predicted - now.hits) - (before.predicted - before.hits);
+    wins += negatives * (before.hits + now.hits) / 2;
+    before = now;
+  }
+  return wins / pairs;
+}
+
+std::optional<double> Ranking::average_precision() const {
+  if (all().hits == 0) return {};
+  double sum = 0;
+  for (double before = 0; const Cut& cut : cuts_)
+    sum += (cut.retrieved.hits - std::exchange(before, cut.retrieved.hits)) * cut.retrieved.precision();
+  return sum / all().hits;
+}
+
+std::optional<double> Ranking::best_threshold() const {
+  if (all().hits == 0 || all().hits == all().predicted) return {};
+  const auto best = std::ranges::max_element(cuts_, {}, [](const Cut& cut) { return cut.retrieved.f1(); });
+  const double next = best + 1 == cuts_.end() ? best->score - 1.0 : (best + 1)->score;
+  const double threshold = (best->score + next) / 2;
+  return std::isfinite(threshold) ? std::optional(threshold) : std::nullopt;
+}
+
+}  // namespace graft
