@@ -36,6 +36,10 @@ def main() -> None:
         x = NormalizeFeatures()(Data(x=x)).x
 
     extras = {"heads": settings["heads"]} if settings["type"] == "gat" else {}
+    if settings["type"] == "sage":
+        extras["aggr"] = settings["aggr"]
+    if settings["jk"] != "none":
+        extras["jk"] = settings["jk"]
     if settings["norm"] != "none":
         extras |= {"norm": settings["norm"], "norm_kwargs": {"mode": "node"} if settings["norm"] == "layer" else {}}
     kind = {"gcn": GCN, "sage": GraphSAGE, "gat": GAT, "gin": GIN}[settings["type"]]

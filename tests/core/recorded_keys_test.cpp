@@ -27,7 +27,7 @@ TEST_F(InheritedKeys, AllKeysOfTheModelAndTheDatasetAreRecordedButThoseThatCanno
   const RecordedKeys recorded = record_keys({});
   for (const auto& [key, value] : in_brief({})) {
     const bool is_exempt = key == "dataset.path" || key == "model.init_from" || key.ends_with("dropout") ||
-                           key.starts_with("dataset.split.") || key.starts_with("dataset.generate.");
+                           key.starts_with("dataset.generate.");
     EXPECT_EQ(recorded.contains(key), (key.starts_with("model.") || key.starts_with("dataset.")) && !is_exempt) << key;
   }
 }

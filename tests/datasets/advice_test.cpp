@@ -363,8 +363,7 @@ TEST_F(Advice, AForeignFileIsNamedInAnyRole) {
                              Files{{"edges.csv", "1,2"}, {"nodes.csv", pickle}}})
     EXPECT_THAT(messages(files), HasSubstr("this is a Python pickle"));
   EXPECT_THAT(messages({{"edges.csv", "<!DOCTYPE html><html>"}}), HasSubstr("web page"));
-  EXPECT_THAT(follow(messages({{"edges.csv", "1,2"}, {"nodes.parquet", "PAR1\x15"}}, {}, Requires::labels), "nodes"),
-              HasSubstr("graft-convert --format parquet"));
+  EXPECT_THAT(messages({{"edges.csv", "1,2"}, {"nodes.csv", "PAR1\x15"}}), HasSubstr("give it the ending .parquet"));
 }
 
 }  // namespace

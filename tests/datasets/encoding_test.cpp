@@ -146,6 +146,16 @@ TEST_F(Encoded, SpellingsOfOneThingGiveTheSameFeatures) {
                         {"2020-04-23T00:00:00Z", "1999-01-02 01:00:00+01:00"}});
 }
 
+TEST_F(Encoded, WeightsReadListsThatAnotherProgramHasSpelt) {
+  const std::vector<std::vector<std::string>> spellings{{"a|b", "b"}, {"['a', 'b']", "['b']"}, {"{a,b}", "{b}"}};
+  for (const std::vector<std::string>& in_training : spellings) {
+    const Dataset first = encode(table_of({{"c", cycle(in_training)}}));
+    for (const std::vector<std::string>& later : spellings)
+      EXPECT_EQ(rows_of(*encode(table_of({{"c", cycle(later)}}), {}, first.info.schema).features),
+                rows_of(*first.features));
+  }
+}
+
 TEST_F(Encoded, ADateHasItsTimeAndItsPlaceInTheYearAndTheWeek) {
   EXPECT_EQ(parse_date("1970-01-02 6:00 PM", false).value_or(CellDate()).days(DateOrder::automatic), 1.75);
   const FeatureRows rows = features_of(cycle({"2001-03-05", "2001-03-12", "2005-03-05"}));
@@ -165,6 +175,10 @@ TEST_F(Encoded, ACellThatDoesNotSuitItsColumnIsRefusedWithItsLine) {
   EXPECT_THAT(refusal("[1, 2]", "[1, 2, 3]"), HasSubstr("a vector of 2"));
   EXPECT_THAT(refusal("03/04/2020", "04/05/2020"), HasSubstr("set dataset.text.dates"));
   EXPECT_THAT(refusal("$1,200", "$5"), HasSubstr("without units"));
+  for (const std::string mark : {".", " ", "'", "\u00a0", "\u202f"}) {
+    const CellMaker amounts = cycle({fmt::format("282{}000,0", mark), fmt::format("10{0}038{0}000,0", mark)});
+    EXPECT_THAT([&] { features_of(amounts); }, refuses("thousands separators")) << mark;
+  }
   EXPECT_THAT([&] { features_of(cycle({"1"}), {"encode.d=log"}); }, refuses("there is no column 'd'"));
   EXPECT_THAT([&] { features_of(cycle({"1"}), {"encode.label=category"}); }, refuses("which is an id, a label"));
 }

@@ -149,7 +149,7 @@ TEST_F(Tables, WhatIsWrongOrAmbiguousNamesItsPlaceAndRemedy) {
       {"id\tlabel\tf\na\t0\t1,250\nb\t1\t7\n", "dataset.text.decimal=comma"},
       {"a,1,0\nb,0,1\n", "without a header it is not clear which column holds the labels"},
       {std::string(kNodes) + "Total,,,98.75,10\n", "nodes.csv:6: the last row looks like a spreadsheet's totals"},
-      {"id,label\na,0\n", "it has no features"},
+      {"id,label,colour\na,0,red\n", "it has no features"},
       {"id,label,f\n", "the table has no rows"},
       {std::string("\xFF\xFEi\0d\0", 6), "UTF-16"},
       {"\x1f\x8b\x08\x08 and no more", "truncated or damaged"}};

@@ -1,5 +1,7 @@
 """The further built-in models, the options of a stack, and the optimizers compute what PyG and PyTorch do."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -75,7 +77,8 @@ def test_mlp_and_appnp(space, hops, norm, density):
 
 def test_an_mlp_sends_no_rows(space):
     space.graft("partition", space.config, "--out", "plan", space.cluster(3), "model.type=mlp")
-    assert '"row_bytes_to":[]' in "".join((space.folder / "plan" / "plan.json").read_text().split())
+    ranks = json.loads((space.folder / "plan" / "plan.json").read_text())["ranks"]
+    assert {size for rank in ranks for _, size in rank["row_bytes_to"]} == {0}
 
 
 def linear_layers(*widths):

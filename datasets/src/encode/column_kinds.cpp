@@ -143,6 +143,17 @@ bool are_lists_of_fractions(Cells cells) {
          }) > 0.5;
 }
 
+/// A number with a unit or with thousands separators, which may be spaces of any kind.
+bool is_an_amount(std::string_view cell) {
+  constexpr std::size_t kLongest = 30;
+  static const std::regex amount(
+      R"re(\D*\d{1,3}(([,.' ]|\xC2\xA0|\xE2\x80\xAF)\d{3})+([.,]\d+)?\D*|[^\d,]+[\d.,]+|[\d.,]+[^\d,+]+)re");
+  std::string without_points(cell.substr(0, kLongest));
+  std::erase(without_points, '.');
+  return cell.size() < kLongest && is_like_a_number(without_points) &&
+         std::regex_match(cell.begin(), cell.end(), amount);
+}
+
 /// `values` are the cells that are no gaps. Encoding::ignore stands for ids.
 Encoding kind_of(const std::string& name, Cells cells, Cells values, std::int64_t rows) {
   constexpr double kNearlyAll = 0.9;
@@ -167,10 +178,6 @@ Encoding kind_of(const std::string& name, Cells cells, Cells values, std::int64_
     return are_serial_numbers(values, rows) && !is_named_like_a_time(name) ? Encoding::ignore
                                                                            : kind_of_numbers(std::move(numbers));
   // Such cells are refused when they are encoded, which is better than taking each amount for a category.
-  const auto is_an_amount = [](std::string_view cell) {
-    static const std::regex amount(R"re(\D*\d{1,3}([,.' ]\d{3})+([.,]\d+)?\D*|[^\d,]+[\d.,]+|[\d.,]+[^\d,+]+)re");
-    return cell.size() < 30 && is_like_a_number(cell) && std::regex_match(cell.begin(), cell.end(), amount);
-  };
   if (share_of(values, is_an_amount) + (static_cast<double>(numbers.size()) / static_cast<double>(values.size())) >
       kNearlyAll)
     return Encoding::standard;

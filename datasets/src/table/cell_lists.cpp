@@ -47,6 +47,11 @@ bool is_bracketed(std::string_view cell) {
 
 void split_items(std::string_view cell, char separator, std::vector<std::string_view>& items) {
   items.clear();
+  if (cell.find('|') != std::string_view::npos) {
+    separator = '|';
+  } else if (is_bracketed(cell) && cell.find(separator) == std::string_view::npos) {
+    separator = ',';
+  }
   for (std::string_view rest = inside_brackets(cell); !(rest = trimmed(rest, kWhiteSpace)).empty();) {
     const bool is_quoted = rest.front() == '"' || rest.front() == '\'';
     const std::size_t close = is_quoted ? rest.find(rest.front(), 1) : std::string_view::npos;

@@ -11,7 +11,8 @@ namespace graft {
 
 bool is_bracketed(std::string_view cell);
 
-/// The items between separators, without the blanks and quotes around them, and without empty ones.
+/// The items between separators, without the blanks and quotes around them, and without empty ones. Whatever
+/// the usual `separator`, a|b and [a, b] are lists, since another program may have written next month's table.
 void split_items(std::string_view cell, char separator, std::vector<std::string_view>& items);
 
 /// Numbers with commas, semicolons, vertical bars or blanks between them. False if the cell holds anything else.

@@ -235,6 +235,7 @@ SplitAssessment Metrics::assess_split(const MetricCounts& counts, Split split, c
   const DataSchema& schema = info_->schema;
   SplitAssessment result{.split = split, .vertices = std::llround(counts.rows)};
   report(counts, split, result.figures);
+  if (split == kTrain && has(Metric::loss)) result.figures.push_back({figure_name(split, Metric::loss), counts.loss});
   if (schema.task == LabelKind::regression) return result;
   for (const Metric name : {Metric::precision, Metric::recall, Metric::average_precision}) {
     if (const auto value = has(name) ? std::nullopt : compute(name, counts, split))
