@@ -145,10 +145,10 @@ def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
             if variant == "baseline":
                 result = run_baseline(testbed, graph_name, model)
             elif variant == PARTS:
-                result = run_best_part(testbed, job(graph_name, model))
+                result = run_best_part(testbed, job(graph_name, model, *args.keys))
             else:
                 everyone = tuple(range(len(testbed.hosts)))
-                arguments = job(graph_name, model, *VARIANTS[variant])
+                arguments = job(graph_name, model, *VARIANTS[variant], *args.keys)
                 program = MODULE_PROGRAM if variant == "python" else ["graft"]
                 result = run_graft(testbed, arguments, cluster_file(testbed, everyone), program=program)
             records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
@@ -206,6 +206,7 @@ def main() -> None:
     parser.add_argument(
         "--variants", nargs="+", default=["baseline", "equal", "graft"], choices=["baseline", *VARIANTS, PARTS]
     )
+    parser.add_argument("--keys", nargs="+", default=[], help="for Graft, such as dataset.task=link")
     parser.add_argument("--repeats", type=int, default=1, help="run the variants in turn this often; medians count")
     parser.add_argument("--log", type=Path, default=WORK / "clusters.jsonl", help="every result is appended here")
     parser.add_argument("--report", action="store_true", help="run nothing, and report the log")

@@ -6,7 +6,7 @@ graft_module(core
     cluster/host.cpp cluster/resource_tree.cpp
     cluster/inference/cluster_inference.cpp cluster/inference/latency_tree.cpp cluster/inference/link_model.cpp
     cluster/inference/probe_chooser.cpp cluster/inference/shared_link.cpp cluster/inference/site_search.cpp
-    config/config_file.cpp config/config_schema.cpp config/custom_options.cpp config/key_meanings.cpp
+    config/config_file.cpp config/config_schema.cpp config/custom_options.cpp config/key_meanings.cpp config/metric.cpp
     config/key_reference.cpp config/override_text.cpp config/recorded_keys.cpp
     graph/csr.cpp graph/degrees.cpp
     io/array_file.cpp io/byte_source.cpp io/file_kind.cpp io/files.cpp io/safetensors.cpp io/yaml_fields.cpp

@@ -4,14 +4,14 @@ graft_module(datasets
     data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/vertex_ids.cpp
     encode/cell_values.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_texts.cpp encode/labels.cpp
-    encode/splits.cpp
-    readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/edge_columns.cpp
+    encode/link_negatives.cpp encode/link_splits.cpp encode/splits.cpp
+    readers/adjacency_lists.cpp readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/edge_columns.cpp
     readers/edge_table.cpp readers/encoded_columns.cpp readers/feature_files.cpp readers/formats.cpp
     readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp readers/long_features.cpp readers/ogb.cpp
     readers/vertex_columns.cpp readers/vertex_table.cpp
     table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/parquet/parquet_table.cpp table/table.cpp
     table/table_writer.cpp table/text_file.cpp
-    tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
+    tools/asked_pairs.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
     ${CMAKE_DL_LIBS})

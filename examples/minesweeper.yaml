@@ -11,7 +11,7 @@ model:
   linear_residual: true
   post_layers: 1
 train:
-  epochs: 2000
+  epochs: 1000
   eval_every: 10
   metrics: [roc_auc]
 sweep:

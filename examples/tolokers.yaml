@@ -12,7 +12,7 @@ model:
   pre_layers: 1
   post_layers: 1
 train:
-  epochs: 500
+  epochs: 250
   eval_every: 5
   metrics: [roc_auc]
 sweep:

@@ -1,14 +1,16 @@
 set(with_torch
   device/gpu/emulated/torch_device.cpp device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
-  device/process_settings.cpp device/tensors.cpp
+  device/process_settings.cpp device/adam_step.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
-  job/prepared_rank.cpp
-  model/arguments.cpp model/block.cpp model/call_log.cpp model/edge_set.cpp model/pass_access.cpp
+  job/learned_rows.cpp job/prepared_rank.cpp
+    task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
+    task/link/own_candidates.cpp
+  model/arguments.cpp model/block.cpp model/call_log.cpp model/decoders.cpp model/edge_set.cpp model/pass_access.cpp
   model/pass_state.cpp
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
-  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp
-  train/check.cpp train/gradient_sums.cpp train/labelled_rows.cpp train/observation.cpp train/optimizer.cpp
+  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/shared_rows.cpp
+  train/check.cpp train/gradient_sums.cpp train/observation.cpp train/optimizer.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
@@ -17,13 +19,14 @@ set(without_torch
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
   job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
-  job/reuse.cpp job/traced_model.cpp
+  job/reuse.cpp job/saved_rows.cpp job/task_choice.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
   output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
+  task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
   train/drift.cpp train/learning_rate.cpp train/run_controller.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}

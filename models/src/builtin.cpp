@@ -59,6 +59,7 @@ void register_builtin_models() {
   register_stack("gin", make_gin);
   register_builtin("mlp", [](const ModelSpec& spec) { return std::make_shared<PropagatedMlp>(spec, 0); });
   register_builtin("appnp", [](const ModelSpec& spec) { return std::make_shared<PropagatedMlp>(spec, spec.hops); });
+  register_builtin("lightgcn", [](const ModelSpec& spec) { return std::make_shared<LightGcn>(spec); });
   register_builtin("gcnii", [](const ModelSpec& spec) { return std::make_shared<Gcnii>(spec); });
 }
 

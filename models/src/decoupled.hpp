@@ -58,6 +58,34 @@ class PropagatedMlp : public BuiltinModel {
   std::vector<std::shared_ptr<Normalization>> norms_;
 };
 
+/// LightGCN (He et al. 2020): the mean of the learned rows and of each hop's D^-1/2 A D^-1/2 H. It reads no features.
+/// If the task needs another width, a linear layer `lin` follows.
+class LightGcn : public Model {
+ public:
+  explicit LightGcn(const ModelSpec& spec)
+      : hops_(spec.layers),
+        lin_(spec.classes == spec.embedding ? nullptr
+                                            : register_module("lin", torch::nn::Linear(spec.embedding, spec.classes))) {
+  }
+
+  at::Tensor forward(const Pass& pass) override {
+    at::Tensor h = pass.learned_rows();
+    at::Tensor sum = h;
+    for (int step = 0; step < hops_; ++step) {
+      const Block block = pass.block(step);
+      h = block.propagate(h, Reduce::normalized);
+      sum = (sum.size(0) == h.size(0) ? sum : block.targets(sum)) + h;
+      block.offer_embedding(std::to_string(step + 1), h);
+    }
+    const at::Tensor mean = sum / static_cast<double>(hops_ + 1);
+    return lin_ ? pass.block(static_cast<int>(hops_) - 1).linear(mean, lin_->weight, lin_->bias) : mean;
+  }
+
+ private:
+  std::int64_t hops_;
+  std::shared_ptr<torch::nn::LinearImpl> lin_;
+};
+
 /// GCNII (Chen et al. 2020): PyG's GCN2Conv between two linear layers. With H_0 from the first of those and
 /// beta = log(theta / l + 1), layer l makes ((1 - alpha) D^-1/2 (A + I) D^-1/2 H + alpha H_0) ((1 - beta) I + beta W).
 class Gcnii : public BuiltinModel {

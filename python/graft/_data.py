@@ -17,7 +17,14 @@ Graph: TypeAlias = "Data | Mapping[str, Any] | str | os.PathLike[str] | None"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str] | None
 Arrays: TypeAlias = dict[str, np.ndarray[Any, Any]]
 
-_FROM_PYG = ("x", "edge_index", "edge_weight", "edge_attr", "y", "train_mask", "val_mask", "test_mask")
+_FROM_PYG = (
+    "x",
+    "edge_index",
+    "edge_weight",
+    "edge_attr",
+    "y",
+    *(f"{split}_{what}" for what in ("mask", "edges", "negatives") for split in ("train", "val", "test")),
+)
 
 
 def is_pyg_data(data: object) -> bool:
@@ -47,7 +54,8 @@ def arrays_of(data: Any) -> Arrays:
     if is_pyg_data(data) and not hasattr(data, "stores"):
         raise InputError(f"data is a {type(data).__name__}; pass one of its graphs, such as dataset[0]")
     if is_pyg_data(data):
-        data = {name: getattr(data, name, None) for name in _FROM_PYG}
+        counted = {"num_nodes": [data.num_nodes]} if data.x is None and "num_nodes" in data else {}
+        data = {name: getattr(data, name, None) for name in _FROM_PYG} | counted
     if not isinstance(data, Mapping):
         raise InputError(f"data is a {type(data).__name__}; give a PyG Data, a dict of arrays, or a path")
 

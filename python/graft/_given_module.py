@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 
 from graft import _engine
+from graft._decoding import check_decode, decode_of
 from graft._errors import InputError
 from graft._translation.calling import Convention
 from graft._translation.check import check, initialize_lazy_parameters
@@ -22,6 +23,7 @@ class GivenModule:
         self.takes_weights = Convention(module).takes_weights
         self.on_repeated_edges: Literal["refuse", "warn", "merge"] = "merge"
 
+        self.decode = decode_of(module)
         self._module = module
         self._modes = [(part, part.training) for part in module.modules()]
         self._device = next((one.device for one in module.parameters()), torch.device("cpu"))
@@ -35,6 +37,8 @@ class GivenModule:
             logging.getLogger("graft").warning("%s; setting dataset.merge_weights silences this", repeats)
         initialize_lazy_parameters(self._module, graph)
         self._outputs = self._outputs or check(self._module, graph)
+        if self.decode and graph.task == "link":
+            check_decode(self._module, self.decode, self._outputs)
         return self._outputs
 
     def translate(self, graph: _engine.DatasetInfo) -> Translation:

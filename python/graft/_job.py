@@ -118,6 +118,10 @@ class Job:
         if not isinstance(model, torch.nn.Module):
             raise InputError(f'the model is {model!r}; give an instance of torch.nn.Module, or a name such as "gcn"')
         for key in (text.partition("=")[0] for text in assignments):
+            if key.removeprefix("sweep.") == "link.decoder":
+                raise InputError(
+                    "link.decoder is for the built-in models; give your module a method decode(z, edge_label_index)"
+                )
             if key.removeprefix("sweep.").startswith("model.") and key != "model.init_from":
                 raise InputError(
                     f"{key} is for the built-in models, and this one is a module of your own; leave it out"

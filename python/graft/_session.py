@@ -23,7 +23,10 @@ class Stateful(Protocol):
 
 @dataclass(frozen=True)
 class Outputs:
-    """One rank's rows of a pass, on its device. No vertex is on two ranks, and a rank may have none."""
+    """One rank's rows of a pass, on its device. No vertex is on two ranks, and a rank may have none.
+
+    In a link task a row is a pair, with one score, the label 1.0 or 0.0, and two `vertices`.
+    """
 
     scores: torch.Tensor
     """float32 [rows, classes]."""

@@ -11,6 +11,20 @@ namespace {
 
 using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 
+/// It calls a function of the model, whose parameters are the model's.
+class PythonDecoder final : public Decoder {
+ public:
+  explicit PythonDecoder(const py::object& decode) : decode_(decode) {}
+
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    return decode_.with(
+        [&](const py::object& decode) { return decode(sources, targets, is_training()).template cast<at::Tensor>(); });
+  }
+
+ private:
+  Held decode_;
+};
+
 /// It shares its parameters and buffers with a torch.nn.Module, under the same names.
 class PythonModel final : public Model {
  public:
@@ -109,7 +123,11 @@ GivenModel given_model_of(const py::object& model) {
           .make =
               [held](const DatasetInfo& info) {
                 return held.with([&](const py::object& own) -> std::shared_ptr<Model> {
-                  return std::make_shared<PythonModel>(own.attr("translate")(info));
+                  const auto made = std::make_shared<PythonModel>(own.attr("translate")(info));
+                  if (const py::object decode = py::getattr(own, "decode", py::none());
+                      info.schema.is_link() && !decode.is_none())
+                    made->register_module("its_own_decode", std::make_shared<PythonDecoder>(decode));
+                  return made;
                 });
               }};
 }

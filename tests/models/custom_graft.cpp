@@ -107,6 +107,16 @@ class Faulty : public Mixed {
   int passes_ = 0;
 };
 
+class Distance : public graft::Decoder {
+ public:
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    return bias_ - (sources - targets).square().sum(1);
+  }
+
+ private:
+  at::Tensor bias_ = register_parameter("bias", at::ones({1}));
+};
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -114,6 +124,7 @@ int main(int argc, char** argv) {
   graft::register_model("frozen", [](const graft::ModelSpec& spec) { return std::make_shared<Frozen>(spec); });
   graft::register_model("on_edges", [](const graft::ModelSpec& spec) { return std::make_shared<OnEdges>(spec); });
   graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });
+  graft::register_decoder("distance", [](const graft::ModelSpec&) { return std::make_shared<Distance>(); });
   graft::test::use_stand_in_for_nccl();
   return graft::run_command_line(argc, argv);
 }

@@ -68,6 +68,24 @@ def with_edge_features(graph, width=3):
     return {**graph, "edge_attr": np.sin(source * np.arange(1, width + 1) + 2 * target).astype(np.float32)}
 
 
+def link_graph(vertices=200, each=2, seed=0):
+    """Distinct pairs in three splits, with `each` negatives for a training pair and one for any other."""
+    rng = np.random.default_rng(seed)
+    graph = random_graph(vertices, seed=seed)
+    pairs = np.unique(np.sort(graph["edge_index"], axis=0), axis=1)
+    pairs = rng.permutation(pairs[:, pairs[0] != pairs[1]], axis=1)
+    val, test, train = np.split(pairs, [pairs.shape[1] // 8, pairs.shape[1] // 4], axis=1)
+    strangers = np.argwhere(np.triu(np.ones((vertices, vertices)), 1))
+    strangers = rng.permutation(strangers[~np.isin(strangers @ [vertices, 1], pairs.T @ [vertices, 1])]).T
+    negatives = np.split(strangers, np.cumsum([val.shape[1], test.shape[1], each * train.shape[1]]), axis=1)
+    return {
+        "x": graph["x"],
+        "edge_index": np.concatenate([train, train[::-1]], axis=1),
+        **{f"{name}_edges": edges for name, edges in (("train", train), ("val", val), ("test", test))},
+        **{f"{name}_negatives": edges for name, edges in zip(("val", "test", "train"), negatives, strict=False)},
+    }
+
+
 def ragged_cluster(ranks):
     """Unequal ranks in two sites, with a slow pair: a plan for it has replicas, relays and partial sums."""
     cluster = {"ranks": [{"dense_gflops": 0.02 * (1 + rank % 3), "mbit": 1000} for rank in range(ranks)]}
@@ -102,7 +120,10 @@ class Run:
 
     @property
     def predictions(self):
-        with (self.folder / "predictions.csv").open(newline="") as file:
+        return self.table("predictions.csv")
+
+    def table(self, name):
+        with (self.folder / name).open(newline="") as file:
             return list(csv.DictReader(file))
 
     @property
@@ -174,7 +195,8 @@ class Workspace:
 
     def use(self, graph):
         self.graph = graph
-        (self.folder / "graph").mkdir(exist_ok=True)
+        shutil.rmtree(self.folder / "graph", ignore_errors=True)
+        (self.folder / "graph").mkdir()
         for name, array in graph.items():
             np.save(self.folder / "graph" / name, array)
 

@@ -205,3 +205,23 @@ def test_builds_with_and_without_cuda_work_in_one_job(space):
 def test_asking_for_a_gpu_that_is_not_there_names_the_rank(space, monkeypatch):
     monkeypatch.setenv("GRAFT_EMULATE_GPUS", "0")
     assert "rank 1 on" in space.refusal("device=[cpu, cuda]", ranks=2)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["link.negatives=2", "link.batch_size=400"],
+        ["link.decoder=mlp", "link.loss=softmax", "model.embedding=4"],
+        ["model.type=lightgcn", "model.embedding=8", "link.loss=bpr"],
+    ],
+)
+def test_links_on_a_gpu_are_those_on_the_cpu(space, keys):
+    keys = ["dataset.task=link", "train.metrics=[roc_auc,mrr]", "train.epochs=3", *keys]
+    expected, run = space.train(*keys, "device=cpu"), space.train(*keys, ranks=3)
+    np.testing.assert_allclose(run.losses, expected.losses, rtol=1e-3)
+    assert run.summary["test_mrr"] == pytest.approx(expected.summary["test_mrr"], abs=0.01)
+    on_gpu, on_cpu = (
+        space.predict(run.weights, "predict.top_k=2", *device).table("recommendations.csv")
+        for device in ([], ["device=cpu"])
+    )
+    np.testing.assert_allclose(*([float(row["score"]) for row in table] for table in (on_gpu, on_cpu)), atol=1e-4)

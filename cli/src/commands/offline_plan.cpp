@@ -11,6 +11,7 @@
 #include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
+#include "runtime/src/job/task_choice.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"
@@ -21,12 +22,15 @@
 namespace graft {
 namespace {
 
+bool can_train(const Dataset& dataset) { return !dataset.labels.empty() || dataset.info.schema.is_link(); }
+
 /// Fills in what a dataset lacks for a model to be traced and planned on it.
 void assume_the_rest(const Config& config, Dataset& dataset) {
   constexpr std::int64_t kAssumedClasses = 16;
   DatasetInfo& info = dataset.info;
-  if (!dataset.features && !dataset.labels.empty()) use_degrees_as_features(dataset, config.dataset);
-  if (!dataset.features) info.schema.features = info.features.width = config.model.hidden;
+  const bool lacks_inputs = !dataset.features && info.schema.learned_width == 0;
+  if (lacks_inputs && can_train(dataset)) use_degrees_as_features(dataset, config.dataset);
+  if (lacks_inputs && !dataset.features) info.schema.features = info.features.width = config.model.hidden;
   if (info.schema.outputs == 0) info.schema.outputs = kAssumedClasses;
   if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
 }
@@ -49,14 +53,17 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
       fmt::format("{}.part.{}", dataset_path(config.dataset).filename().string(), cluster.size());
   claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
-  Dataset dataset =
-      load_dataset(config.dataset, given ? Requires::features : Requires::topology,
-                   config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
+  Dataset dataset = load_dataset(
+      config.dataset, given && config.dataset.task != LabelKind::link ? Requires::features : Requires::topology,
+      config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
+  fit_to_model(config.model, dataset.info.schema);
+  if (given && !dataset.features) use_degrees_as_features(dataset, config.dataset);
   if (given) fit_outputs(given, dataset);
   assume_the_rest(config, dataset);
   use_memory_pool();
   ModelMaker make_model{
       .options = config.model,
+      .decoder = config.link.decoder,
       .seed = config.train.seed,
       .memory_limit = within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0)};
   make_model.adopt(given, dataset.info);
@@ -64,7 +71,8 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   pool_trim();
   print_dataset(config, dataset, trace);
 
-  const std::unique_ptr<Task> task = make_vertex_task(dataset.info, {});
+  const std::unique_ptr<Task> task = dataset.info.schema.is_link() ? make_task(config, DataUse::training, dataset.info)
+                                                                   : make_vertex_task(dataset.info, {});
   const PlanningJob job{.config = &config,
                         .dataset = &dataset,
                         .task = task.get(),
@@ -78,7 +86,7 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   write_plan(out, plan, identify(job, cluster.size()));
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
   print(fmt::format("The plan is in {}{}\n", out.string(),
-                    dataset.features && !dataset.labels.empty() ? "; train on it with plan.path=" + out.string() : ""));
+                    can_train(dataset) ? "; train on it with plan.path=" + out.string() : ""));
   return {plan.owners.begin(), plan.owners.end()};
 }
 

@@ -87,7 +87,8 @@ RunProgress progress_of(const Config& config) {
   if (config.overwrite || !file_starts_with(saved, kRunConfigTitle)) return RunProgress::none;
   const auto then = in_brief(parse_config(read_file(saved), types_with_given()));
   for (const auto& [key, now] : in_brief(parse_config(to_yaml(config), types_with_given()))) {
-    const bool counts = key.starts_with("dataset.") || key.starts_with("model.") || key.starts_with("train.");
+    const bool counts = key.starts_with("dataset.") || key.starts_with("model.") || key.starts_with("link.") ||
+                        key.starts_with("train.");
     if (!counts || now == then.at(key) || key == "train.resume" || key == "train.max_seconds" ||
         key == "train.checkpoint_every")
       continue;

@@ -96,9 +96,7 @@ std::vector<Setting> rank_settings(std::span<const SweptRun> runs, const SweptRe
     for (const auto& [name, value] : results.by_run[index]) setting->figures[name].push_back(value);
   }
 
-  constexpr auto kNames = names_of(Metric());
-  const double sign =
-      lower_is_better(static_cast<Metric>(std::ranges::find(kNames, results.metric) - kNames.data())) ? 1 : -1;
+  const double sign = lower_is_better(parse_metric(results.metric).value_or(Metric())) ? 1 : -1;
   std::ranges::stable_sort(settings, {}, [&](const Setting& setting) {
     const std::optional<double> mean = setting.mean(results.figures.front());
     return std::tuple(!mean, setting.diverged > 0, sign * mean.value_or(0));

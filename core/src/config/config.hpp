@@ -10,6 +10,7 @@
 #include "core/src/config/comm_options.hpp"
 #include "core/src/config/dataset_options.hpp"
 #include "core/src/config/device_options.hpp"
+#include "core/src/config/link_options.hpp"
 #include "core/src/config/model_options.hpp"
 #include "core/src/config/plan_options.hpp"
 #include "core/src/config/train_options.hpp"
@@ -23,6 +24,8 @@ constexpr auto names_of(TableFormat /*any*/) { return std::array{"csv", "parquet
 struct PredictOptions {
   std::vector<std::string> embeddings;
   TableFormat format = TableFormat::csv;
+  std::filesystem::path pairs;
+  std::int64_t top_k = 0;
 };
 
 /// For each key that a sweep varies, its values as YAML.
@@ -31,6 +34,7 @@ using SweptValues = std::map<std::string, std::vector<std::string>>;
 struct Config {
   DatasetOptions dataset;
   ModelOptions model;
+  LinkOptions link;
   TrainOptions train;
   PredictOptions predict;
   SweptValues sweep;

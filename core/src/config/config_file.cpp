@@ -62,7 +62,8 @@ void read_yaml(const fs::path& path, Config& config, std::span<const std::string
 /// Settles what depends on several keys.
 void complete(Config& config, const fs::path& origin) {
   // Files that the user names take the place of a generated graph.
-  if (!config.dataset.path.empty() || !config.dataset.edges.empty()) config.dataset.generate.vertices = 0;
+  if (!config.dataset.path.empty() || !config.dataset.edges.empty() || !config.dataset.split_edges.front().empty())
+    config.dataset.generate.vertices = 0;
   if (dataset_path(config.dataset).empty())
     throw InputError({origin}, "dataset.path is missing; name the dataset's file or folder");
   check_config(config, origin);
@@ -125,8 +126,11 @@ std::optional<Config> read_run_config(const fs::path& folder, std::span<const st
   Config asked;
   apply_overrides(asked, overrides, model_types);
 
-  Config config{
-      .dataset = run.dataset, .model = run.model, .train = {.metrics = run.train.metrics}, .output = full_name(folder)};
+  Config config{.dataset = run.dataset,
+                .model = run.model,
+                .link = run.link,
+                .train = {.metrics = run.train.metrics},
+                .output = full_name(folder)};
   config.model.init_from = config.output;
   if (!dataset_path(asked.dataset).empty()) {
     for (const auto file :

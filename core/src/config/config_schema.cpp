@@ -38,6 +38,10 @@ std::vector<YamlValue> one_or_more(const YamlValue& value) {
   return value.node().IsScalar() ? std::vector{value} : value.list();
 }
 
+constexpr std::int64_t kMaxRowWidth = 1 << 16;
+constexpr std::int64_t kMaxNegatives = 4096;
+constexpr std::int64_t kMaxTopK = 10'000;
+
 /// Each value is checked as its key checks it, and a path is made absolute.
 void read_swept_values(const YamlValue& list, std::span<const std::string> model_types, SweptValues& swept) {
   const std::string key = list.key().substr(std::size("sweep"));
@@ -47,10 +51,11 @@ void read_swept_values(const YamlValue& list, std::span<const std::string> model
                         swept);
     return;
   }
-  if (!key.starts_with("dataset.") && !key.starts_with("model.") && !key.starts_with("train.") &&
-      !key.starts_with("plan."))
-    throw InputError(list.location(),
-                     fmt::format("a sweep varies keys under dataset, model, train and plan, and not {}", quote(key)));
+  if (!key.starts_with("dataset.") && !key.starts_with("model.") && !key.starts_with("link.") &&
+      !key.starts_with("train.") && !key.starts_with("plan."))
+    throw InputError(
+        list.location(),
+        fmt::format("a sweep varies keys under dataset, model, link, train and plan, and not {}", quote(key)));
 
   swept.erase(key);
   for (const YamlValue& value : one_or_more(list)) {
@@ -64,10 +69,10 @@ void read_swept_values(const YamlValue& list, std::span<const std::string> model
   }
 }
 
-template <Named Enum>
+template <class Enum>
 std::vector<std::string> names_in(const std::vector<Enum>& values) {
   std::vector<std::string> names(values.size());
-  std::ranges::transform(values, names.begin(), name_of<Enum>);
+  std::ranges::transform(values, names.begin(), [](const Enum& value) { return std::string(name_of(value)); });
   return names;
 }
 
@@ -81,9 +86,12 @@ void ConfigSchema::choice(KeyRole role, const std::string& key, Enum& target) {
 ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_types) : given_(&config.given) {
   dataset(config.dataset);
   model(config.model, model_types);
+  link(config.link);
   train(config.train);
   texts(kJob, "predict.embeddings", config.predict.embeddings);
   choice(kJob, "predict.format", config.predict.format);
+  path(kJob, "predict.pairs", config.predict.pairs);
+  integer(kJob, "predict.top_k", config.predict.top_k, 0, kMaxTopK);
   sweep(config.sweep, model_types);
   device(config.device);
   flag(kJob, "tf32", config.tf32);
@@ -102,6 +110,10 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   path(kFileName, "dataset.edges", options.edges);
   path(kFileName, "dataset.nodes", options.nodes);
   path(kFileName, "dataset.features", options.features);
+  for (std::size_t split = 0; split < kEdgesNames.size(); ++split)
+    path(kFileName, std::string("dataset.") + kEdgesNames.at(split), options.split_edges.at(split));
+  for (std::size_t split = 0; split < kNegativesNames.size(); ++split)
+    path(kFileName, std::string("dataset.") + kNegativesNames.at(split), options.split_negatives.at(split));
   task(options.task);
   flag(kPreparation, "dataset.edge_weights", options.edge_weights);
   flag(kPreparation, "dataset.edge_features", options.edge_features);
@@ -119,6 +131,7 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   text(kLayout, "dataset.columns.source", options.columns.source);
   text(kLayout, "dataset.columns.target", options.columns.target);
   text(kLayout, "dataset.columns.weight", options.columns.weight);
+  text(kLayout, "dataset.columns.time", options.columns.time);
 
   TextOptions& format = options.text;
   choice(kLayout, "dataset.text.separator", format.separator);
@@ -126,6 +139,7 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   choice(kLayout, "dataset.text.headers", format.headers);
   choice(kLayout, "dataset.text.comments", format.comments);
   choice(kLayout, "dataset.text.dates", format.dates);
+  choice(kLayout, "dataset.text.lists", format.lists);
 
   text(kLayout, "dataset.split.pick", options.split.pick);
   choice(kLayout, "dataset.split.method", options.split.method);
@@ -160,10 +174,20 @@ void ConfigSchema::model(ModelOptions& options, std::span<const std::string> typ
   integer(kModel, "model.hops", options.hops, 1, kMaxSteps);
   number(kModel, "model.alpha", options.alpha, read_share);
   number(kModel, "model.theta", options.theta, &YamlValue::positive);
+  integer(kModel, "model.outputs", options.outputs, 0, kMaxRowWidth);
+  integer(kModel, "model.embedding", options.embedding, 0, kMaxRowWidth);
   path(kJob, "model.init_from", options.init_from);
   add(kModel, "model.options", in_one_line(options.options),
       [&](const YamlValue& value) { options.options[value.key().substr(std::size("model.options"))] = value.text(); });
   fields_.back().key = "model.options.*";
+}
+
+void ConfigSchema::link(LinkOptions& options) {
+  text(kModel, "link.decoder", options.decoder);
+  choice(kJob, "link.loss", options.loss);
+  integer(kJob, "link.negatives", options.negatives, 1, kMaxNegatives);
+  integer(kJob, "link.batch_size", options.batch_size, 0, std::numeric_limits<std::int32_t>::max());
+  integer(kJob, "link.pool", options.pool, 0, std::numeric_limits<std::int32_t>::max());
 }
 
 void ConfigSchema::train(TrainOptions& options) {
@@ -311,7 +335,11 @@ void ConfigSchema::sweep(SweptValues& target, std::span<const std::string> model
 void ConfigSchema::metrics(std::vector<Metric>& target) {
   add(kJob, "train.metrics", in_one_line(names_in(target)), [&](const YamlValue& value) {
     target.clear();
-    for (const YamlValue& element : one_or_more(value)) target.push_back(element.choice<Metric>());
+    for (const YamlValue& element : one_or_more(value)) {
+      const std::optional<Metric> metric = parse_metric(element.text());
+      if (!metric) element.reject("one of " + metric_names());
+      target.push_back(*metric);
+    }
   });
 }
 

@@ -38,6 +38,7 @@ class ConfigSchema {
 
   void dataset(DatasetOptions& options);
   void model(ModelOptions& options, std::span<const std::string> types);
+  void link(LinkOptions& options);
   void train(TrainOptions& options);
   void plan(PlanOptions& options);
   void comm(CommOptions& options);

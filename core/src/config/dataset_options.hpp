@@ -15,8 +15,8 @@
 
 namespace graft {
 
-enum class LabelKind : std::uint8_t { multiclass, multilabel, regression };
-constexpr auto names_of(LabelKind /*any*/) { return std::array{"multiclass", "multilabel", "regression"}; }
+enum class LabelKind : std::uint8_t { multiclass, multilabel, regression, link };
+constexpr auto names_of(LabelKind /*any*/) { return std::array{"multiclass", "multilabel", "regression", "link"}; }
 
 enum class Separator : std::uint8_t { automatic, comma, tab, semicolon, bar, space };
 constexpr auto names_of(Separator /*any*/) { return std::array{"auto", "comma", "tab", "semicolon", "bar", "space"}; }
@@ -68,6 +68,7 @@ struct ColumnOptions {
   std::string source;
   std::string target;
   std::string weight;
+  std::string time;
 };
 
 struct TextOptions {
@@ -76,6 +77,7 @@ struct TextOptions {
   Headers headers = Headers::automatic;
   Comments comments = Comments::automatic;
   DateOrder dates = DateOrder::automatic;
+  Toggle lists = Toggle::automatic;
 };
 
 struct EncodeOptions {
@@ -125,6 +127,8 @@ struct DatasetOptions {
   TextOptions text;
   SplitOptions split;
   GeneratorOptions generate;
+  std::array<std::filesystem::path, 3> split_edges;  // of a link task, by Split
+  std::array<std::filesystem::path, 3> split_negatives;
   /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
   /// the files at hand are laid out differently.
   std::set<std::string> inherited;
@@ -132,11 +136,16 @@ struct DatasetOptions {
   MemoryArrays arrays;
 };
 
+/// By Split: the names of the keys, and of the plain form's arrays, that give a link task its pairs.
+inline constexpr std::array kEdgesNames{"train_edges", "val_edges", "test_edges"};
+inline constexpr std::array kNegativesNames{"train_negatives", "val_negatives", "test_negatives"};
+
 /// What to call the dataset.
 inline std::filesystem::path dataset_path(const DatasetOptions& options) {
   if (!options.arrays.empty()) return "data";
   if (options.generate.vertices > 0) return "generated";
-  return options.path.empty() ? options.edges : options.path;
+  if (!options.path.empty()) return options.path;
+  return options.edges.empty() ? options.split_edges.front() : options.edges;
 }
 
 }  // namespace graft

@@ -29,9 +29,18 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.features",
      "This is a separate file of features, which replaces the feature columns of the table of vertices. It may be a "
      "`.npy` array, a table of ids and features, or a JSON object that lists for each id the features that are 1."},
+    {"dataset.train_edges",
+     "In a link task, this names a file with the pairs to train on. If it is not set, they are the edges. If "
+     "`dataset.edges` is not set, they also carry the messages."},
+    {"dataset.val_edges", "This names a file with the pairs to validate on."},
+    {"dataset.test_edges", "This names a file with the pairs to test on."},
+    {"dataset.train_negatives", "This names a file with pairs that are no links, to train on in place of drawn ones."},
+    {"dataset.val_negatives", "This is the same for the validation."},
+    {"dataset.test_negatives", "This is the same for the test."},
     {"dataset.task",
      "With `multiclass` each vertex has one class, with `multilabel` it has any number of labels, and with "
-     "`regression` the model predicts numbers. With `auto`, Graft decides from the labels."},
+     "`regression` the model predicts numbers. With `link`, it predicts which pairs of vertices have an edge. With "
+     "`auto`, Graft decides from the labels."},
     {"dataset.edge_weights",
      "With `true`, Graft reads the edge weights if the files have any; they must be finite and not negative. With "
      "`false`, it ignores them."},
@@ -82,6 +91,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.columns.weight",
      "This is the column of the table of edges that holds the edge weights, by name or by number. If it is not set, "
      "Graft looks for the name `weight`."},
+    {"dataset.columns.time",
+     "In a link task, this column of the edges holds numbers or dates by which they are split: the earliest are for "
+     "training, and the latest for the test."},
     {"dataset.text.separator",
      "The cells of a table are separated by a `comma`, a `tab`, a `semicolon`, a vertical `bar` or any run of blanks "
      "(`space`). With `auto`, Graft decides from the first rows."},
@@ -97,6 +109,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.text.dates",
      "A date such as `03/04/2020` is read with its `day_first` or its `month_first`. With `auto`, Graft decides "
      "from the column's other dates, and stops with an error if they do not tell."},
+    {"dataset.text.lists",
+     "With `true`, each line of the file of edges is a source and then all its targets. With `auto`, it is if its "
+     "first lines hold whole numbers, and differ in length."},
     {"dataset.split.pick",
      "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it "
      "is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
@@ -104,7 +119,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "If the files hold no split, Graft draws one, and `shuffled` draws it at random. With `stratified`, each split "
      "gets its share of each class. With `by_id`, a hash of the id decides, so a vertex stays in its split as the "
      "graph grows, but the shares are only approximate."},
-    {"dataset.split.train", "When Graft draws a split, this fraction of the labelled vertices is for training."},
+    {"dataset.split.train",
+     "When Graft draws a split, this fraction of the labelled vertices, or of a link task's edges, is for training."},
     {"dataset.split.val",
      "When Graft draws a split, this fraction of the labelled vertices is for validation. Those that are left are for "
      "testing."},
@@ -117,7 +133,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "This is the number of classes in the generated graph."},
     {"dataset.generate.seed", "This is the random seed of the generated graph."},
     {"model.type",
-     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii` or `mlp`, each of which computes what PyG "
+     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn` or `mlp`, each of which computes what "
+     "PyG "
      "does. The `mlp` ignores the edges, and so shows whether they help. A program of your own can register "
      "further names."},
     {"model.layers",
@@ -157,6 +174,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "In each step of `appnp`, and each layer of `gcnii`, this share of the result comes from the vertex's initial"
      " row."},
     {"model.theta", "In layer l of `gcnii`, the weights have the strength log(theta / l + 1)."},
+    {"model.outputs", "This is the width of a link model's embeddings. With `0`, it is `model.hidden`."},
+    {"model.embedding",
+     "Each vertex gets a learned row of this width, which is put after its features. For `lightgcn`, `0` means the "
+     "width of the embeddings."},
     {"model.init_from",
      "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
      "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "
@@ -164,6 +185,17 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"model.options",
      "This holds the settings of a model that you registered yourself, as in `model.options.step=1.5`. A setting that "
      "the model does not read is an error."},
+    {"link.decoder",
+     "A pair's score is the `dot` product of its ends' embeddings, or comes from an `mlp` on their element-wise "
+     "product. A program of your own can register further names."},
+    {"link.loss",
+     "With `bce`, the loss is the mean binary cross-entropy over positives and negatives together. With `bpr`, each "
+     "positive is compared with each of its negatives, and with `softmax` with all of them at once."},
+    {"link.negatives", "So many negatives are drawn for each positive, anew for each update."},
+    {"link.batch_size", "Each update takes so many positives, and a full pass over the graph. With `0`, it takes all."},
+    {"link.pool",
+     "The negatives of one update come from so many vertices, whose embeddings all ranks share. With `0`, they come "
+     "from all, which puts every embedding on every link."},
     {"train.epochs",
      "This is the number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
     {"train.lr", "This is Adam's learning rate."},
@@ -196,7 +228,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.schedule.step_factor", "Under the `step` schedule, each drop multiplies the learning rate by this number."},
     {"train.metrics",
      "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1`, `precision`, `recall`, "
-     "`roc_auc` and `average_precision` for classification, `rmse` for regression, and `loss`. The validation "
+     "`roc_auc` and `average_precision` for classification, `rmse` for regression, `roc_auc`, `average_precision`, "
+     "`mrr`, `hits@K`, `recall@K` and `ndcg@K` for links, and `loss`. The validation "
      "value of the first decides which epoch is the best. If the list is empty, Graft uses the task's usual "
      "metrics."},
     {"train.patience",
@@ -218,6 +251,11 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"predict.format",
      "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and "
      "the embeddings as Parquet tables with your ids."},
+    {"predict.pairs",
+     "This names a table of sources and targets, whose scores `graft predict` writes to `scores.csv`."},
+    {"predict.top_k",
+     "With a link model, `graft predict` writes so many best targets for each source to `recommendations.csv`, without "
+     "those that it has an edge to."},
     {"sweep",
      "This maps keys to the lists of values that `graft sweep` tries, as in `{train.lr: [0.01, 0.001], train.seed:"
      " [0, 1, 2]}`. The other commands ignore it."},

@@ -37,8 +37,18 @@ struct ModelOptions {
   std::int64_t hops = 10;
   double alpha = 0.1;
   double theta = 0.5;
+  std::int64_t outputs = 0;
+  std::int64_t embedding = 0;
   std::filesystem::path init_from;
   std::map<std::string, std::string> options;  // a registered model's own
+
+  /// Of a link model's embeddings.
+  std::int64_t output_width() const {
+    if (outputs > 0) return outputs;
+    return type == "lightgcn" && embedding > 0 ? embedding : hidden;
+  }
+  /// Of each vertex's learned row. LightGCN is nothing but those.
+  std::int64_t learned_width() const { return type == "lightgcn" && embedding == 0 ? output_width() : embedding; }
 };
 
 }  // namespace graft

@@ -5,28 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "core/src/config/metric.hpp"
+
 #include "core/src/util/names.hpp"
 
 namespace graft {
 
 enum class ScheduleType : std::uint8_t { constant, cosine, step };
 constexpr auto names_of(ScheduleType /*any*/) { return std::array{"constant", "cosine", "step"}; }
-
-enum class Metric : std::uint8_t {
-  accuracy,
-  micro_f1,
-  macro_f1,
-  roc_auc,
-  rmse,
-  loss,
-  average_precision,
-  precision,
-  recall
-};
-constexpr auto names_of(Metric /*any*/) {
-  return std::array{"accuracy", "micro_f1",          "macro_f1",  "roc_auc", "rmse",
-                    "loss",     "average_precision", "precision", "recall"};
-}
 
 enum class OptimizerKind : std::uint8_t { adam, adamw };
 constexpr auto names_of(OptimizerKind /*any*/) { return std::array{"adam", "adamw"}; }

@@ -75,6 +75,7 @@ class ArrayWriter {
   /// Where the next write goes, in elements.
   void seek(std::int64_t element);
   void commit() { file_.commit(); }
+  void commit_to_disk() { file_.commit_to_disk(); }
 
  private:
   OutputFile file_;

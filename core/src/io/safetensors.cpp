@@ -69,21 +69,25 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
   nlohmann::json header;
   header["__metadata__"] = file.metadata;
   header["__metadata__"]["format"] = "pt";
-  std::string data;
-  for (const NamedTensor& tensor : file.tensors) {
-    const std::size_t first = data.size();
-    if (tensor.integer) {
-      for (const float value : tensor.values) data += serialize(static_cast<std::int64_t>(value));
-    } else {
-      data.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
-    }
+  for (std::size_t end = 0; const NamedTensor& tensor : file.tensors) {
+    const std::size_t first = end;
+    end += tensor.values.size() * (tensor.integer ? sizeof(std::int64_t) : sizeof(float));
     header[tensor.name] = {
-        {"dtype", tensor.integer ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, data.size()}}};
+        {"dtype", tensor.integer ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, end}}};
   }
 
   std::string text = header.dump();
   text.resize((text.size() + kLengthBytes - 1) / kLengthBytes * kLengthBytes, ' ');
-  write_file(path, serialize(text) + data);
+  OutputFile out(path);
+  out.write(serialize(text));
+  for (const NamedTensor& tensor : file.tensors) {
+    if (tensor.integer) {
+      for (const float value : tensor.values) out.write(serialize(static_cast<std::int64_t>(value)));
+    } else {
+      out.write({reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float)});
+    }
+  }
+  out.commit();
 }
 
 }  // namespace graft

@@ -128,6 +128,24 @@ void weighted_range(const WeightedSum& job, Index first, Index last) {
   }
 }
 
+void dot_range(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, float* out) {
+  constexpr std::int64_t kLineFloats = 16;
+  constexpr std::size_t kPrefetchPairs = 6;
+  const Floats d;
+  for (std::size_t pair = 0; pair < left.size(); ++pair) {
+    const float* a = rows.row(left[pair]);
+    const float* b = rows.row(right[pair]);
+    const float* ahead = rows.row(right[std::min(pair + kPrefetchPairs, left.size() - 1)]);
+    for (std::int64_t at = 0; at < rows.width; at += kLineFloats) __builtin_prefetch(ahead + at);
+    auto sum = hn::Zero(d);
+    std::int64_t at = 0;
+    for (; at + kLanes <= rows.width; at += kLanes) sum = hn::MulAdd(hn::LoadU(d, a + at), hn::LoadU(d, b + at), sum);
+    if (at < rows.width)
+      sum = hn::MulAdd(hn::LoadN(d, a + at, rows.width - at), hn::LoadN(d, b + at, rows.width - at), sum);
+    out[pair] = hn::ReduceSum(d, sum);
+  }
+}
+
 void exponentiate(float* values, std::int64_t count) {
   const Floats d;
   for (std::int64_t at = 0; at < count; at += kLanes) {
@@ -145,6 +163,7 @@ HWY_AFTER_NAMESPACE();
 namespace graft {
 
 HWY_EXPORT(weighted_range);
+HWY_EXPORT(dot_range);
 HWY_EXPORT(exponentiate);
 
 namespace {
@@ -193,6 +212,15 @@ void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) {
     float* to = out.row(i);
 #pragma omp simd
     for (std::int64_t column = 0; column < out.width; ++column) to[column] = from[column];
+  }
+}
+
+void pair_dots(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, Matrix out) {
+  constexpr std::int64_t kPairsInTask = 2048;
+#pragma omp parallel for schedule(dynamic) if (out.rows > kPairsInTask)
+  for (std::int64_t first = 0; first < out.rows; first += kPairsInTask) {
+    const std::int64_t count = std::min(kPairsInTask, out.rows - first);
+    HWY_DYNAMIC_DISPATCH(dot_range)(left.subspan(first, count), right.subspan(first, count), rows, out.row(first));
   }
 }
 

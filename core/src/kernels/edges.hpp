@@ -22,6 +22,9 @@ struct EdgeIndex {
 /// out[i] = in[rows[i]]
 void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out);
 
+/// out[i] = rows[left[i]] . rows[right[i]]
+void pair_dots(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, Matrix out);
+
 /// The softmax of each column over the edges into each target.
 void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out);
 void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out);

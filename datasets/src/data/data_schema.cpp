@@ -64,6 +64,7 @@ std::string to_json(const WeightNotes& notes) {
                       {"positive_class", schema.thresholds.positive_class},
                       {"thresholds", schema.thresholds.log_odds}};
   json.update(json_of_encodings(schema));
+  if (notes.ids_hash != 0) json.update({{"vertex_ids", notes.vertex_ids}, {"ids_hash", notes.ids_hash}});
   return json_text(json);
 }
 
@@ -81,7 +82,8 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
                       stored.at("outputs").get<std::int64_t>()};
     stored.at("feature_names").get_to(schema.feature_names);
     stored.at("output_names").get_to(schema.output_names);
-    if (task == kLabelKindNames.end() || !fits(schema.features, schema.feature_names, kMaxFeatures) ||
+    if (task == kLabelKindNames.end() ||
+        (schema.features != 0 && !fits(schema.features, schema.feature_names, kMaxFeatures)) ||
         !fits(schema.outputs, schema.output_names, kMaxClasses)) {
       throw damaged();
     }
@@ -99,7 +101,8 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
     schema.thresholds = {stored.value("positive_class", std::int64_t{1}),
                          stored.value("thresholds", std::vector<double>())};
     if (!is_consistent(schema)) throw damaged();
-    return {schema, stored.at("config").get<RecordedKeys>()};
+    return {schema, stored.at("config").get<RecordedKeys>(), stored.value("vertex_ids", std::vector<std::string>()),
+            stored.value("ids_hash", std::uint64_t{0})};
   } catch (const nlohmann::json::exception&) {
     throw damaged();
   }

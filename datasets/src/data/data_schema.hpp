@@ -56,7 +56,9 @@ struct DataSchema {
   std::int64_t edge_features = 0;
   Encodings edge_encodings;
   Thresholds thresholds;
+  std::int64_t learned_width = 0;  // of each vertex's learned row; the model's keys say so, and no file does
 
+  bool is_link() const { return task == LabelKind::link; }
   bool has_two_classes() const { return task == LabelKind::multiclass && outputs == 2; }
 
   std::string output_name(std::int64_t output) const {
@@ -66,13 +68,15 @@ struct DataSchema {
 
 void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
   archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training, self.encodings,
-          self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds);
+          self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds, self.learned_width);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.
 struct WeightNotes {
-  DataSchema schema;  // without outputs if another program wrote the weights
-  RecordedKeys keys;  // empty then, and in the first version
+  DataSchema schema;                    // without outputs if another program wrote the weights
+  RecordedKeys keys;                    // empty then, and in the first version
+  std::vector<std::string> vertex_ids;  // of the learned rows, unless they count from 0 or are too long to be saved
+  std::uint64_t ids_hash = 0;           // of those ids; 0 if they count from 0
 };
 
 /// Throws InputError if a name is not UTF-8.

@@ -26,6 +26,7 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
       {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)))},
       {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
       {"splits", text(hash_of(dataset.splits))}};
+  if (dataset.info.schema.is_link()) parts["pairs"] = text(hash_of_links(dataset.links));
   if (!dataset.edge_features) return parts;
   std::uint64_t hash = dataset.edge_features->scan([](std::int64_t, Matrix) {});
   dataset.stored_edges.scan([&](std::span<Edge> slice) {
@@ -35,8 +36,18 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   return parts;
 }
 
+std::uint64_t hash_of_links(const Links& links) {
+  std::uint64_t hash = 0;
+  for (const Split split : kSplits) hash = hash_of(links.negatives.at(split), hash_of(links.positives.at(split), hash));
+  return hash;
+}
+
 std::uint64_t split_hash(const Dataset& dataset) {
   std::uint64_t sum = 0;
+  for (const Split split : {kValidation, kTest}) {
+    for (const Pair& pair : dataset.links.positives.at(split))
+      sum += hash_of(dataset.id_of(pair.source), hash_of(dataset.id_of(pair.target), split));
+  }
   for (std::int64_t vertex = 0; const SplitBits splits : dataset.splits) {
     if (splits != 0) sum += hash_of(dataset.id_of(vertex), splits);
     ++vertex;

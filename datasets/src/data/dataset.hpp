@@ -13,6 +13,7 @@
 #include "datasets/src/data/data_schema.hpp"
 #include "datasets/src/data/edge_list.hpp"
 #include "datasets/src/data/features.hpp"
+#include "datasets/src/data/links.hpp"
 
 namespace graft {
 
@@ -27,6 +28,8 @@ struct DatasetInfo {
   bool edge_features_are_flat = false;  // they are an array of one dimension, as a PyG model may expect
   DataSchema schema;
   FeatureInfo features;
+  std::vector<NegativesInfo> negatives;    // of a link task, by Split
+  std::int64_t candidates = 0;             // for a link's target
   std::vector<std::int64_t> split_sizes;   // by Split
   std::vector<std::int64_t> split_labels;  // by Split: its label values that are not NaN
   /// By Split and output: the vertices that have this class, and those of which it is known whether they have it.
@@ -39,8 +42,8 @@ struct DatasetInfo {
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
   archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way,
-          self.edge_features_are_flat, self.schema, self.features, self.split_sizes, self.split_labels,
-          self.class_sizes, self.class_labelled);
+          self.edge_features_are_flat, self.schema, self.features, self.negatives, self.candidates, self.split_sizes,
+          self.split_labels, self.class_sizes, self.class_labelled);
 }
 
 /// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
@@ -48,6 +51,7 @@ struct Answers {
   DataSchema schema;              // of these labels, whose classes need not be the model's
   std::vector<float> labels;      // as a Dataset's; empty without labels
   std::vector<SplitBits> splits;  // empty if they are not known
+  std::vector<Pair> pairs;        // that a link model is to score
 };
 
 /// Everything but the features' values, which stay in their file.
@@ -64,6 +68,7 @@ struct Dataset {
   std::shared_ptr<FeatureSource> edge_features;  // a row for each stored edge; null if there are none
   EdgeList stored_edges;                         // only beside those
   Answers answers;                               // only for a prediction
+  Links links;
 
   std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
 };
@@ -77,6 +82,9 @@ enum class Requires : std::uint8_t {
 
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
+
+/// Of a link task's pairs, in their order.
+std::uint64_t hash_of_links(const Links& links);
 
 /// Of which id is in which split, in any order of the vertices. It is never 0.
 std::uint64_t split_hash(const Dataset& dataset);

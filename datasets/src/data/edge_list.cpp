@@ -67,6 +67,15 @@ EdgeList without_unknown(EdgeList edges) {
   return edges;
 }
 
+EdgeList filtered(EdgeList edges, std::function<bool(const Edge&)> stays) {
+  edges.scan = [scan = std::move(edges.scan), accepts = std::move(stays)](const EdgeSink& sink) {
+    scan([&](std::span<Edge> slice) {
+      sink(slice.first(slice.size() - std::ranges::remove_if(slice, std::not_fn(std::cref(accepts))).size()));
+    });
+  };
+  return edges;
+}
+
 EdgeList with_reverses(EdgeList edges) {
   edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
     std::vector<Edge> both;
@@ -74,7 +83,7 @@ EdgeList with_reverses(EdgeList edges) {
       both.clear();
       for (const Edge& edge : slice) {
         both.push_back(edge);
-        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight, edge.row});
+        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight, edge.row, true});
       }
       sink(both);
     });

@@ -22,7 +22,8 @@ struct Edge {
   Index source = 0;
   Index target = 0;
   float weight = 1;
-  Index row = 0;  // of its features: its position in the file, which its reverse shares
+  Index row = 0;          // of its features: its position in the file, which its reverse shares
+  bool is_added = false;  // as the reverse of a stored edge
 
   bool has_unknown_end() const { return source == kUnknownVertex || target == kUnknownVertex; }
 };
@@ -62,6 +63,8 @@ class EdgeSpool {
 EdgeList renumber(EdgeList edges, std::vector<Index> numbers);
 /// Warns of how many it drops, and throws InputError if that is all.
 EdgeList without_unknown(EdgeList edges);
+/// Those that `stays` accepts.
+EdgeList filtered(EdgeList edges, std::function<bool(const Edge&)> stays);
 /// Each edge that is no loop, and then its reverse.
 EdgeList with_reverses(EdgeList edges);
 

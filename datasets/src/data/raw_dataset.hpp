@@ -33,6 +33,14 @@ struct RawLabels {
   Location place_of(std::int64_t row) const { return {origin, lines.empty() ? 0 : lines[row]}; }
 };
 
+/// What the files say about a link task's split.
+struct RawLinks {
+  std::array<std::optional<EdgeList>, kSplits.size()> positives;
+  std::array<std::optional<EdgeList>, kSplits.size()> negatives;
+  std::vector<SplitBits> splits;  // by the row of an edge, from a column
+  std::vector<double> times;      // likewise
+};
+
 struct RawDataset {
   std::string format;
   VertexIds ids;
@@ -51,6 +59,7 @@ struct RawDataset {
   bool edge_features_are_flat = false;
   std::optional<DataSchema> imported;  // the encodings that an import has applied
   RawLabels labels;
+  RawLinks links;
   std::vector<SplitBits> splits;           // empty if the files have none
   std::vector<std::string> column_names;   // of all its tables
   std::vector<std::string> unread_tables;  // in its folder, if none is the vertices'
@@ -62,6 +71,10 @@ struct ReadRequest {
   DataSchema trained;
   bool only_evaluates = false;  // the labels are for scoring the trained weights
 
+  bool learns_rows = false;  // so the model needs no features
+
+  /// The files may also say so.
+  bool asks_for_links() const { return options.task.value_or(trained.task) == LabelKind::link; }
   bool encodes_vertices() const {
     return !trained.features_are_degrees && (options.encode.is_on || !trained.encodings.empty());
   }

@@ -100,12 +100,20 @@ Index count_vertices(const ArrayStore& store, const Layout& layout) {
     if (file.size() > 0 && file.size() <= kMaxVertices && !file.shape().empty())
       return static_cast<Index>(file.shape().front());
   }
-  const EdgeList edges = array_edges(store, layout.edges, "", kMaxVertices, false);
   Index vertices = 0;
-  edges.scan([&](std::span<Edge> slice) {
-    for (const Edge& edge : slice) vertices = std::max({vertices, edge.source + 1, edge.target + 1});
-  });
-  require_plausible(vertices, store.open(layout.edges).size() / 2, {edges.name});
+  if (store.has("num_nodes") && store.open("num_nodes").size() == 1) {
+    double count = 0;
+    store.open("num_nodes").read(0, std::span(&count, 1));
+    if (is_index_below(count, kMaxVertices)) vertices = static_cast<Index>(count);
+  }
+  for (const char* name : {layout.edges, kEdgesNames[kTrain], kEdgesNames[kValidation], kEdgesNames[kTest],
+                           kNegativesNames[kTrain], kNegativesNames[kValidation], kNegativesNames[kTest]}) {
+    if (!store.has(name)) continue;
+    array_edges(store, name, "", kMaxVertices, false).scan([&](std::span<Edge> slice) {
+      for (const Edge& edge : slice) vertices = std::max({vertices, edge.source + 1, edge.target + 1});
+    });
+  }
+  require_plausible(vertices, store.open(layout.edges).size() / 2, {store.open(layout.edges).name()});
   return vertices;
 }
 
@@ -178,8 +186,8 @@ std::optional<LabelKind> read_task(ArrayFile file) {
   const std::vector<std::string> texts = file.read_text();
   const auto* const found = std::ranges::find(kLabelKindNames, texts.size() == 1 ? texts.front() : "");
   if (found == kLabelKindNames.end())
-    throw InputError({file.name()},
-                     fmt::format("it holds {}; expected multiclass, multilabel or regression", quote_some(texts)));
+    throw InputError({file.name()}, fmt::format("it holds {}; expected multiclass, multilabel, regression or link",
+                                                quote_some(texts)));
   return static_cast<LabelKind>(found - kLabelKindNames.data());
 }
 
@@ -200,6 +208,8 @@ std::vector<std::string> warn_of_other_arrays(const ArrayStore& store, const Dat
       "task",        "num_nodes", "logits",      "edge_attr",     "encodings",  "x_indptr",
       "x_indices",   "x_data",    "x_shape"};
   std::vector<std::string> others = store.names();
+  for (const auto& names : {kEdgesNames, kNegativesNames})
+    std::erase_if(others, [&](const std::string& name) { return std::ranges::count(names, lower_case(name)) > 0; });
   std::erase_if(others, [&](const std::string& name) {
     return known.contains(lower_case(name)) || name == options.features.stem();
   });
@@ -210,6 +220,22 @@ std::vector<std::string> warn_of_other_arrays(const ArrayStore& store, const Dat
         "test_mask",
         store.path().string(), quote_some(others));
   return others;
+}
+
+bool has_pairs(const ArrayStore& store) {
+  return std::ranges::any_of(kEdgesNames, [&](const char* name) { return store.has(name); });
+}
+
+void read_pair_arrays(const ArrayStore& store, const DatasetOptions& options, RawDataset& raw) {
+  const auto read = [&](const char* name) -> std::optional<EdgeList> {
+    if (!store.has(name)) return {};
+    return array_edges(store, name, "", raw.ids.size(), options.drop_unknown);
+  };
+  raw.labels.task = LabelKind::link;
+  for (const Split split : kSplits) {
+    raw.links.positives.at(split) = read(kEdgesNames.at(split));
+    raw.links.negatives.at(split) = read(kNegativesNames.at(split));
+  }
 }
 
 void read_edge_attr(const ArrayStore& store, RawDataset& raw) {
@@ -346,6 +372,10 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
   }
   raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
   raw.has_reverses = store.has("undirected");
+  if (request.asks_for_links() || (!request.options.task && !store.has(layout.labels) && has_pairs(store))) {
+    read_pair_arrays(store, request.options, raw);
+    return raw;
+  }
   if (!store.has(layout.labels) && request.required != Requires::labels) return raw;
 
   raw.labels = array_labels(store.open(layout.labels), vertices, request.options);

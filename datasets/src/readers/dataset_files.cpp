@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
 #include "core/src/config/config_file.hpp"
@@ -70,6 +71,30 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
   return found.empty() ? fs::path() : folder / found.front();
 }
 
+/// By Split: the `given` files, and else the tables with such names as train.txt, val_edges.csv and test_negatives.csv.
+/// It takes those out of `names`.
+std::array<fs::path, 3> take_pair_files(std::array<fs::path, 3> given, bool are_negatives, const fs::path& folder,
+                                        std::vector<std::string>& names) {
+  static const std::array patterns{std::regex("(.*[-_. ])?train(ing)?([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?(val|valid|validation|dev)([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?test([-_. ].*)?")};
+  for (std::size_t split = 0; split < given.size(); ++split) {
+    const auto suits = [&](const std::string& name) {
+      const std::string stem = bare_name(name).stem();
+      const Role role = role_of(folder / name);
+      return (role == kUnnamed || role == kEdges) && std::regex_match(stem, patterns.at(split)) &&
+             (stem.find("neg") != std::string::npos) == are_negatives;
+    };
+    std::vector<std::string> found;
+    std::ranges::copy_if(names, std::back_inserter(found), suits);
+    std::erase_if(names, suits);
+    const std::string key = std::string("dataset.") + (are_negatives ? kNegativesNames : kEdgesNames).at(split);
+    given.at(split) =
+        choose(given.at(split), key, folder, found, found.empty() ? kEdges : role_of(folder / found.front()));
+  }
+  return given;
+}
+
 /// Whether a folder is one table, as Spark, Dask and Arrow write it.
 bool holds_parts(const fs::path& folder) {
   const auto is_a_part = [&](const std::string& name) {
@@ -94,7 +119,7 @@ bool holds_parts(const fs::path& folder) {
 
 }  // namespace
 
-DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
+DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_links) {
   is_folder = is_folder && !holds_parts(options.path);
   const fs::path folder = is_folder ? options.path : options.path.parent_path();
   std::vector<std::string> names;
@@ -109,10 +134,17 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder) {
     (role_of(options.path) == kNodes || !given.edges.empty() ? given.nodes : given.edges) = options.path;
   }
 
+  const auto split_edges = has_links ? take_pair_files(options.split_edges, false, folder, names) : given.split_edges;
+  const auto negatives =
+      has_links ? take_pair_files(options.split_negatives, true, folder, names) : given.split_negatives;
   DatasetFiles files{choose(given.edges, "dataset.edges", folder, names, kEdges),
                      choose(given.nodes, "dataset.nodes", folder, names, kNodes),
                      choose(given.features, "dataset.features", folder, names, kFeatures),
                      choose({}, "dataset.path", folder, names, kSplitTable)};
+  files.split_edges = split_edges;
+  files.split_negatives = negatives;
+  if (files.edges.empty() || files.edges == split_edges.front())
+    files.edges = std::exchange(files.split_edges.front(), {});
   if (files.edges.empty() && files.nodes.empty()) files.edges = choose({}, "dataset.edges", folder, names, kUnnamed);
   if (files.edges.empty()) files.edges = choose({}, "dataset.edges", folder, names, kKonect);
   if (files.edges.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -14,11 +15,13 @@ struct DatasetFiles {
   std::filesystem::path nodes;
   std::filesystem::path features;
   std::filesystem::path splits;
-  std::filesystem::path spare_features;    // in Parquet beside text tables; they count if those have no features
+  std::filesystem::path spare_features;  // in Parquet beside text tables; they count if those have no features
+  std::array<std::filesystem::path, 3> split_edges;  // of a link task, by Split; none for training if those are `edges`
+  std::array<std::filesystem::path, 3> split_negatives;
   std::vector<std::string> unread_tables;  // beside them, if there are no `nodes`
 };
 
 /// Those that the options name, and for the rest those of the dataset's folder whose names tell.
-DatasetFiles find_files(const DatasetOptions& options, bool is_folder);
+DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_links);
 
 }  // namespace graft

@@ -5,9 +5,12 @@
 #include "core/src/config/override_text.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/adjacency_lists.hpp"
 #include "datasets/src/readers/edge_columns.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/vertex_columns.hpp"
+#include "datasets/src/table/cell_dates.hpp"
 
 namespace graft {
 namespace {
@@ -52,85 +55,6 @@ std::optional<std::string> konect_kind_of(const std::filesystem::path& path) {
   return konect_kind(line);
 }
 
-/// Turns the ids in a table of edges into vertices, and finds out why where it cannot.
-class EndReader {
- public:
-  /// With `separates`, a source and a target are different vertices even if they have the same id.
-  EndReader(VertexIds& ids, bool separates) : ids_(&ids), adds_(ids.size() == 0), separates_(separates) {}
-
-  /// `side` is 0 for a source and 1 for a target. An id that the table of vertices lacks gives kUnknownVertex.
-  Index read(const Table& table, std::size_t column, int side) {
-    const std::string& cell = table.id(column);
-    const std::string& id = separates_ ? (with_side_ = std::array{"source:", "target:"}[side] + cell) : cell;
-    const Index vertex = adds_ ? ids_->add(id) : ids_->find(id).value_or(kUnknownVertex);
-    if (vertex == kUnknownVertex && !first_unknown_) first_unknown_ = {table.where(), id};
-    if (!adds_ && named_.size() < (vertex == kUnknownVertex ? 2 : 1) * kSampledIds) named_.insert(id);
-    if (vertex == kUnknownVertex) return vertex;
-    sides_.resize(ids_->size());
-    sides_[vertex] |= 1U << side;
-    return vertex;
-  }
-
-  /// The first id that is both a source and a target.
-  std::optional<std::string> id_on_both_sides() const {
-    const auto found = std::ranges::find(sides_, 3);
-    return found == sides_.end() ? std::nullopt : std::optional(ids_->name(static_cast<Index>(found - sides_.begin())));
-  }
-
-  /// Refuses edges to unknown vertices unless they may be dropped, and `keeps_an_edge`.
-  void check_unknown(const std::filesystem::path& nodes, const DatasetOptions& options, bool keeps_an_edge) const {
-    if (!first_unknown_) return;
-    const auto& [where, id] = *first_unknown_;
-    const std::string cause = likely_cause(nodes, options);
-    const std::string fault =
-        fmt::format("the edge names the vertex {}, which is not in the table of vertices", quote(id));
-    if (options.drop_unknown && keeps_an_edge) {
-      if (!cause.empty()) spdlog::warn("{}:{}: {}; {}", where.file.string(), where.line, fault, cause);
-      return;
-    }
-    if (!cause.empty()) throw InputError(where, fault + "; " + cause);
-    throw InputError(where, fmt::format("{} (ids are text: 007 is not 7, nor is 7.0); {}", fault,
-                                        keeps_an_edge ? std::string("add it, or ") + kDropRemedy
-                                                      : "no edge has both its ends there, so give both files the same "
-                                                        "ids, or name their columns under dataset.columns"));
-  }
-
- private:
-  static constexpr std::size_t kSampledIds = 1000;
-
-  /// A reading under which nearly all ids would be known, with its remedy; or nothing.
-  std::string likely_cause(const std::filesystem::path& nodes, const DatasetOptions& options) const {
-    const std::size_t known =
-        std::ranges::count_if(named_, [&](const std::string& id) { return ids_->find(id).has_value(); });
-    if (separates_)
-      return known > 0 ? "" : "with two sets of ids, that table must list them as source:ID and target:ID";
-    if (nodes.empty()) return "";
-    if (const std::string column = column_with_ids(nodes, options, named_, std::max(known, named_.size() * 9 / 10));
-        !column.empty())
-      return fmt::format("its column {} has the edges' ids, so set {}", quote(column),
-                         override_text("dataset.columns.id", {column}));
-    const auto all_count_from = [&](std::int64_t first) {
-      return std::ranges::all_of(named_, [&](const std::string& id) {
-        const std::int64_t row = parse_integer(id).value_or(-1);
-        return row >= first && row < ids_->size() + first && id == std::to_string(row);
-      });
-    };
-    if (ids_->counts_from_zero() && sides_.size() > 1 && sides_.front() == 0 && all_count_from(1))
-      return "the edges seem to count from 1 and that table from 0, so number both alike";
-    if (!ids_->counts_from_zero() && all_count_from(0))
-      return "if the edges count its rows from 0, set dataset.columns.id=none";
-    return "";
-  }
-
-  VertexIds* ids_;
-  bool adds_;
-  bool separates_;
-  std::string with_side_;
-  std::vector<std::uint8_t> sides_;  // by vertex: a bit for each side that it has been on
-  std::set<std::string> named_;      // a sample of the ids, with room for unknown ones that come late
-  std::optional<std::pair<Location, std::string>> first_unknown_;
-};
-
 void check_id_sets(const Table& table, const EdgeColumns& columns, const EndReader& ends) {
   const std::optional<std::string> shared =
       columns.id_sets == EdgeColumns::kOne ? std::nullopt : ends.id_on_both_sides();
@@ -171,10 +95,51 @@ void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, cons
       table.header().empty() ? "dataset.edge_weights=false" : "dataset.columns.ignore");
 }
 
-}  // namespace
+/// The columns that tell a link task's split.
+class SplitColumns {
+ public:
+  /// Takes them out of the unused ones.
+  SplitColumns(const Table& table, const DatasetOptions& options, EdgeColumns& columns) : dates_(options.text.dates) {
+    const ColumnOptions given = columns_for(table, options);
+    if (given.split != "none")
+      split_ = given.split.empty() ? table.resolve("split") : table.require(given.split, "dataset.columns.split");
+    if (!given.time.empty() && (table.resolve(given.time) || !options.inherited.contains("dataset.columns.time")))
+      time_ = table.require(given.time, "dataset.columns.time");
+    std::erase_if(columns.unused, [&](std::size_t column) { return column == split_ || column == time_; });
+  }
 
-void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes, const ReadRequest& request,
-                     RawDataset& raw) {
+  void add_row(const Table& table, RawLinks& links) const {
+    if (time_) links.times.push_back(time_in(table, *time_));
+    if (!split_) return;
+    const std::optional<SplitBits> split = parse_split(table.cell(*split_));
+    if (!split) table.reject(*split_, "expected train, val or test, or nothing for an edge that only carries messages");
+    links.splits.push_back(*split);
+  }
+
+ private:
+  double time_in(const Table& table, std::size_t column) const {
+    const std::optional<CellDate> date = parse_date(table.cell(column), false);
+    if (date && date->order_is_open && dates_ == DateOrder::automatic)
+      table.reject(column,
+                   "it may start with its day or its month; set dataset.text.dates to day_first or month_first");
+    const std::optional<double> time = date ? date->days(dates_) : parse_cell(table.cell(column));
+    if (!time || !std::isfinite(*time)) table.reject(column, "expected a number, or a date such as 2020-04-23");
+    return *time;
+  }
+
+  DateOrder dates_;
+  std::optional<std::size_t> split_;
+  std::optional<std::size_t> time_;
+};
+
+/// A file of edges, as far as the files of pairs beside it must follow.
+struct FirstFile {
+  EdgeList edges;
+  EndReader ends;
+  bool keeps_an_edge = false;
+};
+
+FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
   const DatasetOptions& options = request.options;
   Table table(path, edge_format(options));
   if (table.header_is_undecided()) decide_header(table, raw.ids);
@@ -186,15 +151,15 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
           {path},
           "the file has no rows; write it again, or give it the header source,target if the graph has no edges");
     spdlog::warn("{}: the graph has no edges", path.string());
-    raw.edges = edges.list();
-    return;
+    return {edges.list(), EndReader(raw.ids, false)};
   }
 
   EdgeColumns columns = find_edge_columns(table, options);
   const std::optional<std::string> konect = table.is_typed() ? std::nullopt : konect_kind_of(path);
   if (konect == "bip") columns.id_sets = EdgeColumns::kTwo;
   const bool adds_vertices = raw.ids.size() == 0;
-  const bool separates = options.bipartite == Toggle::automatic ? adds_vertices && columns.id_sets == EdgeColumns::kTwo
+  const auto least_sign = request.asks_for_links() ? EdgeColumns::kMaybeTwo : EdgeColumns::kTwo;
+  const bool separates = options.bipartite == Toggle::automatic ? adds_vertices && columns.id_sets >= least_sign
                                                                 : options.bipartite == Toggle::on;
   // Without a list of vertices, two words that no other edge has may be a header.
   const Table::Row first = table.sample().front();
@@ -204,6 +169,8 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
 
   for (const std::size_t column : {columns.source, columns.target, columns.weight.value_or(columns.source)})
     table.require_readable(column);
+  const auto split_columns =
+      request.asks_for_links() ? std::make_unique<SplitColumns>(table, options, columns) : nullptr;
   std::optional<EncodedColumns> encoded;
   if (request.encodes_edges())
     encoded.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
@@ -214,11 +181,12 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
   std::set<std::size_t> filled;  // of the unused columns
   while (table.next()) {
     const Edge edge{
-        ends.read(table, columns.source, 0), ends.read(table, columns.target, 1),
+        ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table),
         columns.weight ? table.number(*columns.weight, "correct it, or set dataset.edge_weights=false") : 1};
     keeps_an_edge = keeps_an_edge || !edge.has_unknown_end();
     may_be_header = may_be_header && (edges.size() == 0 || std::min(edge.source, edge.target) > 1);
     edges.add(edge);
+    if (split_columns) split_columns->add_row(table, raw.links);
     if (encoded) encoded->add_row(table);
     for (const std::size_t column : columns.unused) {
       if (!table.cell(column).empty()) filled.insert(column);
@@ -230,15 +198,77 @@ void read_edge_table(const std::filesystem::path& path, const std::filesystem::p
         {path, first.line},
         fmt::format("{} may be a header or an edge; set dataset.text.headers to all or none", quote_some(first.cells)));
   }
-  ends.check_unknown(nodes, options, keeps_an_edge);
   if (options.bipartite == Toggle::automatic) check_id_sets(table, columns, ends);
   warn_of_unused_columns(table, columns, filled);
 
-  raw.edges = renumber(edges.list(), adds_vertices ? raw.ids.sort_if_numbers() : std::vector<Index>());
   if (encoded) raw.edge_cells = encoded->finish();
   if (konect) raw.format = "KONECT";
-  if (konect == "sym") raw.edges = with_reverses(std::move(raw.edges));
   raw.has_reverses = konect == "sym";
+  return {edges.list(), std::move(ends), keeps_an_edge};
+}
+
+FirstFile read_lists(const std::filesystem::path& path, const DatasetOptions& options, RawDataset& raw) {
+  const bool is_guessed = options.bipartite == Toggle::automatic && raw.ids.size() == 0 && lists_have_two_sets(path);
+  if (is_guessed)
+    spdlog::warn(
+        "{}: some targets have no line of their own, so sources and targets are taken for two sets of ids, as of users "
+        "and items; dataset.bipartite=true silences this, and false makes them one",
+        path.string());
+  EndReader ends(raw.ids, is_guessed || options.bipartite == Toggle::on);
+  EdgeList edges = read_adjacency_lists(path, ends);
+  return {std::move(edges), std::move(ends), true};
+}
+
+/// It has the same columns as the table of edges, or else the usual ones.
+EdgeList read_pair_table(const std::filesystem::path& path, DatasetOptions options, const VertexIds& ids,
+                         EndReader& ends) {
+  if (holds_adjacency_lists(path, options.text.lists == Toggle::on ? Toggle::on : Toggle::automatic))
+    return read_adjacency_lists(path, ends);
+  options.edge_weights = false;
+  options.inherited.insert({"dataset.columns.source", "dataset.columns.target", "dataset.text.separator"});
+  Table table(path, edge_format(options));
+  const auto names_a_vertex = [&](const std::string& cell) {
+    return ids.find(cell) || ids.find(std::string(kSidePrefixes[0]) + cell) || parse_cell(cell);
+  };
+  if (table.header_is_undecided() && std::ranges::none_of(table.sample().front().cells, names_a_vertex) &&
+      (table.first_row_reads_as_header() || !ends.adds_vertices()))
+    table.take_header();
+
+  EdgeSpool pairs(path.string());
+  const EdgeColumns columns = table.sample().empty() ? EdgeColumns() : find_edge_columns(table, options);
+  while (table.next())
+    pairs.add({ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table)});
+  return pairs.list();
+}
+
+}  // namespace
+
+void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw) {
+  DatasetOptions options = request.options;
+  const bool are_lists = holds_adjacency_lists(files.edges, options.text.lists);
+  FirstFile first = are_lists ? read_lists(files.edges, options, raw) : read_rows(files.edges, request, raw);
+  if (are_lists) options.text.lists = Toggle::on;
+
+  std::vector<EdgeList*> lists{&(raw.edges = std::move(first.edges))};
+  const auto read_beside = [&](const std::filesystem::path& path, std::optional<EdgeList>& list) {
+    if (!path.empty()) lists.push_back(&list.emplace(read_pair_table(path, options, raw.ids, first.ends)));
+  };
+  for (const Split split : kSplits) {
+    read_beside(files.split_edges.at(split), raw.links.positives.at(split));
+    read_beside(files.split_negatives.at(split), raw.links.negatives.at(split));
+  }
+  first.ends.check_unknown(files.nodes, options, first.keeps_an_edge);
+
+  const std::vector<Index> moved = first.ends.adds_vertices() ? raw.ids.sort_if_numbers() : std::vector<Index>();
+  for (EdgeList* list : lists) *list = renumber(std::move(*list), moved);
+  if (raw.has_reverses) raw.edges = with_reverses(std::move(raw.edges));
+}
+
+EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids) {
+  EndReader ends(ids, ids.name(0).starts_with(kSidePrefixes[0]));
+  EdgeList pairs = read_pair_table(path, options, ids, ends);
+  if (!options.drop_unknown) ends.refuse_unknown();
+  return pairs;
 }
 
 }  // namespace graft

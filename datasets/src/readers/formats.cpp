@@ -51,7 +51,9 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
   const DatasetOptions& options = request.options;
   RawDataset raw{.format = "tables", .unread_tables = files.unread_tables};
   if (!files.nodes.empty()) {
-    VertexTable table = read_vertex_table(files.nodes, request,
+    ReadRequest of_vertices = request;
+    if (request.asks_for_links()) of_vertices.options.columns.split = "";  // it is of the edges
+    VertexTable table = read_vertex_table(files.nodes, of_vertices,
                                           files.features.empty() ? VertexTable::kAll : VertexTable::kBesideFeatures);
     raw.ids = std::move(table.ids);
     raw.labels = std::move(table.labels);
@@ -87,7 +89,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
     raw.format = "NeutronStar";
     raw.edges = join(read_neutronstar_edges(files.edges), raw.ids, options.drop_unknown);
   } else {
-    read_edge_table(files.edges, files.nodes, request, raw);
+    read_edge_table(files, request, raw);
   }
   require_ignored_columns(options, files, raw);
 
@@ -101,6 +103,17 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
   return raw;
 }
 
+/// For the formats that have no files of pairs beside them.
+void read_pair_files_by_id(const DatasetOptions& options, RawDataset& raw) {
+  const auto read = [&](const fs::path& path, std::optional<EdgeList>& list) {
+    if (!path.empty() && !list && path != raw.edges.name) list = read_pairs(path, options, raw.ids);
+  };
+  for (const Split split : kSplits) {
+    if (split != kTrain || raw.format != "tables") read(options.split_edges.at(split), raw.links.positives.at(split));
+    read(options.split_negatives.at(split), raw.links.negatives.at(split));
+  }
+}
+
 RawDataset read_any(const ReadRequest& request) {
   const DatasetOptions& options = request.options;
   if (!options.arrays.empty()) return read_arrays(request, {dataset_path(options), options.arrays});
@@ -108,12 +121,12 @@ RawDataset read_any(const ReadRequest& request) {
   std::error_code absent;
   const bool is_folder = fs::is_directory(options.path, absent);
   if (!is_folder && !options.path.empty()) open_file(options.path);  // for its message
-  const bool names_edges = !options.edges.empty();
+  const bool names_edges = !options.edges.empty() || options.path.empty();
 
   const bool is_arrays = !names_edges && (is_folder ? holds_a_graph(ArrayStore(options.path))
                                                     : bare_name(options.path).extension() == ".npz");
   if (!is_arrays && (names_edges || !is_folder || !is_ogb(options.path)))
-    return read_files(request, find_files(options, is_folder));
+    return read_files(request, find_files(options, is_folder, request.asks_for_links()));
 
   if (!options.nodes.empty())
     throw InputError({options.path}, "this format has vertices of its own; leave dataset.nodes empty");
@@ -131,8 +144,18 @@ RawDataset read_raw(const ReadRequest& request) {
       !options.inherited.contains("dataset.bipartite"))
     spdlog::warn("dataset.bipartite is for tables of edges, and this format has one set of vertices");
   raw.edges.weighted = raw.edges.weighted && options.edge_weights;
-  if (options.drop_unknown) raw.edges = without_unknown(std::move(raw.edges));
-  if (options.undirected && !std::exchange(raw.has_reverses, true)) raw.edges = with_reverses(std::move(raw.edges));
+  if (request.asks_for_links()) read_pair_files_by_id(options, raw);
+  if (options.drop_unknown) {
+    raw.edges = without_unknown(std::move(raw.edges));
+    for (auto* lists : {&raw.links.positives, &raw.links.negatives}) {
+      for (std::optional<EdgeList>& list : *lists) list = list ? std::optional(without_unknown(*list)) : std::nullopt;
+    }
+  }
+
+  // With two sets of ids, messages that go one way would never reach the sources.
+  const bool has_two_sets = raw.ids.size() > 0 && raw.ids.name(0).starts_with(kSidePrefixes[0]);
+  if ((options.undirected || (request.asks_for_links() && has_two_sets)) && !std::exchange(raw.has_reverses, true))
+    raw.edges = with_reverses(std::move(raw.edges));
   return raw;
 }
 

@@ -8,6 +8,7 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/encode/labels.hpp"
+#include "datasets/src/encode/link_splits.hpp"
 #include "datasets/src/encode/splits.hpp"
 #include "datasets/src/readers/dataset_features.hpp"
 
@@ -37,7 +38,9 @@ void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) 
   if (request.trained.features > 0)
     throw InputError(where, fmt::format("it has no features, and the weights were trained on {}; {}",
                                         request.trained.features, table_remedy(raw, "give the same ones")));
-  if (!raw.unread_tables.empty()) throw InputError(where, "it has no features; " + table_remedy(raw, ""));
+  if (request.learns_rows) return;
+  if (!raw.unread_tables.empty() && !request.asks_for_links())
+    throw InputError(where, "it has no features; " + table_remedy(raw, ""));
   if (raw.possible_features.empty() || request.options.encode.is_on) return;
   throw InputError(where,
                    fmt::format("it has no features, and {} are not used; {}", quote_some(raw.possible_features),
@@ -130,7 +133,9 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
 
   const bool follows_weights = request.required == Requires::features && request.trained.outputs > 0;
   std::vector<SplitBits> splits;
-  if (follows_weights) {
+  if (is_link_task(raw, request)) {
+    take_links(raw, request, dataset);
+  } else if (follows_weights) {
     dataset.splits.resize(info.vertices);
     dataset.answers = find_answers(raw, request, dataset);
     splits = dataset.answers.splits;
@@ -141,7 +146,7 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
 
   take_features(raw, request, splits, dataset);
   take_edge_features(raw, request, splits, dataset);
-  if (follows_weights) info.schema = request.trained;
+  if (follows_weights && info.schema.is_link() == request.trained.is_link()) info.schema = request.trained;
   return dataset;
 }
 
@@ -160,10 +165,12 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;
   }
   info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
-  if (!dataset.features && request.required != Requires::topology) {
+  if (!dataset.features && !request.learns_rows && request.required != Requires::topology) {
     if (!request.trained.features_are_degrees && !request.options.encode.is_on)
-      spdlog::warn("{}: it has no features, so the degrees are used; dataset.encode=auto silences this",
-                   dataset_path(request.options).string());
+      spdlog::warn(
+          "{}: it has no features, so the degrees are used; model.embedding gives each vertex a learned row instead, "
+          "and dataset.encode=auto silences this",
+          dataset_path(request.options).string());
     use_degrees_as_features(dataset, request.options);
   }
   if (request.required == Requires::labels) {

@@ -5,6 +5,7 @@
 
 #include "datasets/src/data/array_store.hpp"
 #include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/readers/dataset_files.hpp"
 
 /// The readers of the formats in docs/data.md, and the parts that they share.
 namespace graft {
@@ -44,9 +45,10 @@ NumberedGraph read_neutronstar_edges(const std::filesystem::path& path);
 
 // edge_table.cpp
 
-/// Sets the edges. If `raw` has no vertices, it gets those that the edges name. `nodes` is their table, or empty.
-void read_edge_table(const std::filesystem::path& path, const std::filesystem::path& nodes, const ReadRequest& request,
-                     RawDataset& raw);
+/// Sets the edges, and a link task's pairs. If `raw` has no vertices, it gets those that they name.
+void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw);
+/// A table of sources and targets among vertices that are known already.
+EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids);
 
 // vertex_table.cpp
 

@@ -77,6 +77,17 @@ std::string describe_labels(const Dataset& dataset) {
                           info.split_sizes[kTest], dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
 }
 
+std::string describe_links(const Dataset& dataset) {
+  const Links& links = dataset.links;
+  const std::vector<std::int64_t>& sizes = dataset.info.split_sizes;
+  return line("Task", "link; the edges above are those that carry messages") +
+         line("Sides", links.has_two_sides
+                           ? fmt::format("{} sources and {} targets", links.sources.size(), links.candidates.size())
+                           : "one") +
+         line("Split", fmt::format("{} train, {} val, {} test pairs{}", sizes[kTrain], sizes[kValidation], sizes[kTest],
+                                   dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
+}
+
 std::string describe_columns(const Encodings& encodings) {
   constexpr std::size_t kShown = 200;
   std::string text;
@@ -100,6 +111,11 @@ std::string describe_features(const Dataset& dataset) {
   return text + line("Edge features", fmt::to_string(schema.edge_features)) + describe_columns(schema.edge_encodings);
 }
 
+std::string describe_task(const Dataset& dataset) {
+  if (dataset.info.schema.is_link()) return describe_links(dataset);
+  return dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset);
+}
+
 }  // namespace
 
 std::string describe_dataset(const DatasetOptions& options, const DataSchema& trained) {
@@ -108,7 +124,7 @@ std::string describe_dataset(const DatasetOptions& options, const DataSchema& tr
 
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {
   return line("Format", dataset.format) + describe_edges(dataset, options.undirected) + describe_features(dataset) +
-         (dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset));
+         describe_task(dataset);
 }
 
 }  // namespace graft

@@ -97,6 +97,19 @@ void write_edge_features(const Dataset& dataset, const fs::path& folder) {
   file.commit();
 }
 
+void write_links(const Dataset& dataset, const fs::path& folder) {
+  const auto write = [&](const char* name, const std::vector<Pair>& pairs) {
+    std::vector<std::int64_t> ends(2 * pairs.size());
+    std::ranges::transform(pairs, ends.begin(), &Pair::source);
+    std::ranges::transform(pairs, ends.begin() + std::ssize(pairs), &Pair::target);
+    write_array(folder / (std::string(name) + ".npy"), 'i', {2, std::ssize(pairs)}, ends);
+  };
+  for (const Split split : kSplits) {
+    write(kEdgesNames.at(split), dataset.links.positives.at(split));
+    if (dataset.info.negatives[split].are_given) write(kNegativesNames.at(split), dataset.links.negatives.at(split));
+  }
+}
+
 void write_nonzeros(FeatureSource& features, std::int64_t nonzeros, const fs::path& folder) {
   write_array(folder / "x_shape.npy", 'i', {2}, std::vector{features.rows(), features.width()});
   ArrayWriter offsets(folder / "x_indptr.npy", {'i', sizeof(std::int64_t)}, {features.rows() + 1});
@@ -144,7 +157,7 @@ void write_plain(DatasetOptions options, const DataSchema& trained, const fs::pa
   const DataSchema& schema = dataset.info.schema;
   const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty();
   write_array(folder / "graft_version.npy", 'i', {1},
-              std::vector<std::int64_t>{is_encoded || dataset.edge_features ? kPlainVersion : 1});
+              std::vector<std::int64_t>{is_encoded || dataset.edge_features || schema.is_link() ? kPlainVersion : 1});
   if (is_encoded) write_text_array(folder / "encodings.npy", std::vector{encodings_to_json(schema)});
   if (dataset.edge_features) write_edge_features(dataset, folder);
   write_edges(raw.edges, folder);
@@ -155,6 +168,7 @@ void write_plain(DatasetOptions options, const DataSchema& trained, const fs::pa
     counted.push_back(dataset.id_of(vertex));
   if (!dataset.ids.empty() || !counted.empty())
     write_text_array(folder / "ids.npy", counted.empty() ? dataset.ids : counted);
+  if (schema.is_link()) write_links(dataset, folder);
   if (!dataset.labels.empty()) write_labels(dataset, folder);
   if (dataset.features) write_features(dataset, folder);
 }

@@ -18,6 +18,10 @@ std::string describe_dataset(const Dataset& dataset, const DatasetOptions& optio
 /// streamed, so memory grows with the vertices alone. The encodings of `trained` weights are used if they have any.
 void import_dataset(const DatasetOptions& options, const std::filesystem::path& folder, const DataSchema& trained = {});
 
+/// The table of predict.pairs, in its order. Throws InputError for an id that the dataset lacks.
+std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const DatasetOptions& options,
+                                   const Dataset& dataset);
+
 std::vector<std::string> downloadable_datasets();
 /// Downloads `folder`/NAME.npz, from `mirror`/NAME.npz if a mirror is given, and checks it. Returns its path.
 std::filesystem::path fetch_dataset(const std::string& name, const std::filesystem::path& folder,

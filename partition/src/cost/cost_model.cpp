@@ -48,9 +48,9 @@ struct Phases {
 
 Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   return {aggregation(pass, load.gathered_rows, sent),
-          (load.inputs * pass.per_input) + aggregation(pass, load.local_edges, load.targets),
+          (load.inputs * pass.per_input) + aggregation(pass, pass.reads_per_edge * load.local_edges, load.targets),
           (load.targets * pass.per_target) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
-              aggregation(pass, load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
+              aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
 }
 
 /// About half of each product is the weight gradient or an interior row, which are done while messages travel.
@@ -58,8 +58,8 @@ Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) 
   const Work half_targets = load.targets / 2 * pass.per_target;
   const Work half_inputs = load.inputs / 2 * pass.per_input;
   return {half_targets + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
-              aggregation(pass, load.ghost_edges, sent),
-          half_targets + half_inputs + aggregation(pass, load.local_edges, load.inputs),
+              aggregation(pass, pass.reads_per_edge * load.ghost_edges, sent),
+          half_targets + half_inputs + aggregation(pass, pass.reads_per_edge * load.local_edges, load.inputs),
           half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
 }
 
@@ -85,6 +85,7 @@ class Simulation {
 
   /// Returns when the last rank has done the part of the step that overlaps its messages.
   double run_step(const PassWork& pass, const StepLoad& load, bool backward) {
+    share(pass.shared_bytes);
     std::vector<Flow> flows = pass.row_bytes > 0 ? load.flows : std::vector<Flow>();
     if (backward) std::ranges::reverse(flows);
     std::vector<double> sent(clock_.size());
@@ -115,7 +116,25 @@ class Simulation {
 
   /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
   void reduce(const StepWork& step, const StepLoad& rows, double ready, double forward_seconds) {
-    const double bytes = step.gradient_bytes;
+    const auto [busy, delay] = all_reduce(step.gradient_bytes, std::max(queue_.free_at(), ready));
+    queue_.add({.bytes = step.gradient_bytes,
+                .deferrable_bytes = step.deferrable_bytes,
+                .ready = ready,
+                .busy_seconds = busy,
+                .delay_seconds = delay,
+                .forward_seconds = forward_seconds,
+                .forming_seconds = forming_seconds(step, rows)});
+  }
+
+  /// A sum that starts when the last rank is ready, and that all wait for.
+  void share(double bytes) {
+    if (bytes == 0 || collectives_->has_one_rank()) return;
+    const auto [busy, delay] = all_reduce(bytes, std::ranges::max(clock_));
+    std::ranges::fill(clock_, std::ranges::max(clock_) + busy + delay);
+  }
+
+  /// How long it keeps the busiest link busy, and how much later its last bytes arrive.
+  std::pair<double, double> all_reduce(double bytes, double start) {
     const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
     const auto carry = [&](int from, int to, double carried) {
@@ -148,20 +167,13 @@ class Simulation {
       }
     }
     if (plan.islands.size() > 1 && plan.goes_direct(bytes)) delay /= 2;
-    const double start = std::max(queue_.free_at(), ready);
     double busiest = 0;
     for (std::size_t link = 0; link < load.size(); ++link) {
       result_.link_bytes[link] += load[link];
       busiest =
           std::max(busiest, (load[link] / network_->links()[link].bytes_per_second) + ramp(link, load[link], start));
     }
-    queue_.add({.bytes = bytes,
-                .deferrable_bytes = step.deferrable_bytes,
-                .ready = ready,
-                .busy_seconds = busiest,
-                .delay_seconds = delay,
-                .forward_seconds = forward_seconds,
-                .forming_seconds = forming_seconds(step, rows)});
+    return {busiest, delay};
   }
 
   /// Of the rank that has had most to do so far.
@@ -277,17 +289,20 @@ class Simulation {
 };
 
 CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
+  const bool fetches = std::ssize(steps) > workload.depth();
+  if (fetches) simulation.run_step(workload.fetch.forward, steps.back(), false);
   std::vector<double> before_step;
   for (int s = 0; s < workload.depth(); ++s) {
     before_step.push_back(simulation.compute_seconds());
     simulation.run_step(workload.steps[s].forward, steps[s], false);
   }
-  for (int s = workload.depth() - 1; s >= 0 && workload.gradient_bytes() > 0; --s) {
+  for (int s = workload.depth() - 1; s >= 0 && workload.trains(); --s) {
     if (workload.recomputes && workload.steps[s].sum_bytes > 0)
       simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
     simulation.reduce(workload.steps[s], steps[s], ready, before_step[s]);
   }
+  if (fetches && workload.trains()) simulation.run_step(workload.fetch.backward, steps.back(), true);
   return simulation.finish();
 }
 
@@ -307,8 +322,9 @@ CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const
 
 Work target_work(const StepWork& step, double degree) {
   return step.forward.per_target + step.backward.per_target +
-         (degree * (step.forward.per_edge + step.backward.per_edge)) + aggregation(step.forward, degree, 1) +
-         aggregation(step.backward, degree, 0);
+         (degree * (step.forward.per_edge + step.backward.per_edge)) +
+         aggregation(step.forward, step.forward.reads_per_edge * degree, 1) +
+         aggregation(step.backward, step.backward.reads_per_edge * degree, 0);
 }
 
 Work input_work(const StepWork& step) {

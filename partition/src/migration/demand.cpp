@@ -4,8 +4,13 @@
 
 namespace graft {
 
-Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates)
-    : graph(&whole_graph), workload(&traced), wanted(std::move(outputs)), vertex_seconds(whole_graph.rows()) {
+Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
+               const Csr* task_pairs)
+    : graph(&whole_graph),
+      pairs(task_pairs),
+      workload(&traced),
+      wanted(std::move(outputs)),
+      vertex_seconds(whole_graph.rows()) {
   const Index vertices = graph->rows();
   std::vector<float> readers(vertices, 1);
   for (const Index source : graph->columns) ++readers[source];
@@ -21,14 +26,23 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
     replica_seconds.push_back(std::move(seconds));
   }
 
+  for (int level = 0; traced.learns_rows() && level < traced.depth(); ++level) {
+    std::vector<float> rows = level == 0 ? std::vector<float>(vertices, 1) : replica_fetches.back();
+    for (Index vertex = 0; level > 0 && vertex < vertices; ++vertex) {
+      for (const Index source : (*graph)[vertex]) rows[vertex] += replica_fetches.back()[source] / readers[source];
+    }
+    replica_fetches.push_back(std::move(rows));
+  }
+  if (traced.learns_rows()) std::ranges::fill(vertex_seconds, input_work(traced.fetch).seconds_on(rates));
+
   std::vector<bool> needed = wanted;
   for (int s = traced.depth() - 1; s >= 0; --s) {
     if (s < traced.complete_level) needed.assign(vertices, true);
     const std::vector<bool> targets = needed;
     for (Index vertex = 0; vertex < vertices; ++vertex) {
       if (!targets[vertex]) continue;
-      vertex_seconds[vertex] += target_work(traced.steps[s], graph->degree(vertex)).seconds_on(rates);
-      for (const Index source : (*graph)[vertex]) needed[source] = true;
+      vertex_seconds[vertex] += target_work(traced.steps[s], graph_of(s).degree(vertex)).seconds_on(rates);
+      for (const Index source : graph_of(s)[vertex]) needed[source] = true;
     }
     const double input_seconds = input_work(traced.steps[s]).seconds_on(rates);
     for (Index vertex = 0; vertex < vertices; ++vertex) vertex_seconds[vertex] += needed[vertex] ? input_seconds : 0;

@@ -23,7 +23,7 @@ double structure_bytes(const StepWork& step, const RankLoad& load) {
 
 /// Training keeps every step's results for backward; other passes keep only the last.
 double activation_bytes(const Workload& workload, const std::vector<StepLoad>& steps, int rank) {
-  const bool trains = workload.gradient_bytes() > 0;
+  const bool trains = workload.trains();
   double kept = trains ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
   double most_kept = 0;
   double most_passing = 0;
@@ -60,6 +60,11 @@ double peak_bytes(std::span<const PlannedPass> passes, int rank) {
       };
       held += std::ranges::none_of(passes.first(pass), holds) ? first.feature_bytes : 0;
     });
+  }
+
+  if (first.learns_rows()) {
+    const RankLoad& load = passes.front().migration->loads.back().ranks[rank];
+    held += (load.inputs * first.fetch.input_bytes) + (load.targets * first.fetch.target_bytes);
   }
 
   double activations = 0;

@@ -83,6 +83,15 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
     count_terms(migration.steps[step], migration.loads[step]);
   }
   count_rows(migration);
+  if (!demand.workload->learns_rows()) return migration;
+
+  StepLoad load{std::vector<RankLoad>(ranks)};
+  for (std::size_t rank = 0; rank < ranks; ++rank)
+    load.ranks[rank].targets = migration.loads.front().ranks[rank].inputs;
+  StepMigration& fetch = migration.steps.emplace_back(plan_fetch(demand, owners, policy, migration.levels, load.ranks));
+  assign_stages(fetch);
+  count_terms(fetch, load);
+  migration.loads.push_back(std::move(load));
   return migration;
 }
 

@@ -27,6 +27,7 @@ class ScheduleBuilder {
       : decisions_(&decisions),
         workload_(&decisions.workloads[purpose]),
         migration_(decisions.migrations.at(purpose).get()),
+        pairs_(decisions.pairs.contains(purpose) ? &decisions.pairs.at(purpose) : nullptr),
         rows_of_rank_(rows_of_rank),
         rank_(rank),
         levels_(migration_->levels[rank]),
@@ -47,6 +48,21 @@ class ScheduleBuilder {
     step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
     step.exchange = build_exchange(s);
     step.block = build_block(s, step);
+    return step;
+  }
+
+  /// After all steps. `owned` has the position of each owned vertex among the learned rows.
+  Step build_fetch(VertexMap<Index> owned) {
+    const int s = workload_->depth();
+    const RankLoad& load = migration_->loads[s].ranks[rank_];
+    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets)};
+    const std::vector<std::span<const Index>> terms = terms_of_targets(s, step);
+    position_ = std::move(owned);
+    step.exchange = build_exchange(s);
+    for (Index target = 0; target < step.targets; ++target) {
+      if (terms[target].empty()) step.block.local.columns.push_back(position_[vertices_[target]]);
+      end_row(terms[target], step.block);
+    }
     return step;
   }
 
@@ -89,14 +105,19 @@ class ScheduleBuilder {
     return exchange;
   }
 
-  Gather build_block(int s, const Step& step) const {
-    const Csr& graph = decisions_->graph;
+  std::vector<std::span<const Index>> terms_of_targets(int s, const Step& step) const {
     const StepMigration& migration = migration_->steps[s];
     std::vector<std::span<const Index>> terms(step.targets);
     for (const Index index : rows_of_rank_[s][rank_]) {
       const Row& row = migration.rows[index];
       if (!row.is_sent()) terms[position_[row.vertex]] = migration.terms[index];
     }
+    return terms;
+  }
+
+  Gather build_block(int s, const Step& step) const {
+    const Csr& graph = workload_->steps[s].is_of_pairs ? *pairs_ : decisions_->graph;
+    const std::vector<std::span<const Index>> terms = terms_of_targets(s, step);
     Gather block;
     block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
     for (Index target = 0; target < step.targets; ++target) {
@@ -127,6 +148,7 @@ class ScheduleBuilder {
   const Decisions* decisions_;
   const Workload* workload_;
   const Migration* migration_;
+  const Csr* pairs_;
   std::span<const Csr> rows_of_rank_;
   int rank_;
   VertexMap<std::int8_t> levels_;
@@ -190,19 +212,34 @@ Shard ShardBuilder::operator()(int rank) const {
   std::vector<Index> vertices;
   VertexMap<Index> position(decisions.graph.rows());
   shard.schedules.resize(decisions.workloads.size());
+  const auto place = [&](Index vertex) {
+    if (position[vertex] == kUnplaced) {
+      position.set(vertex, count_of(vertices));
+      vertices.push_back(vertex);
+      shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
+      shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);
+    }
+    return LocalRow{position[vertex]};
+  };
+
   for (const auto& [purpose, migration] : decisions.migrations) {
     ScheduleBuilder builder(decisions, purpose, rows_of_rank_.at(purpose), rank);
     Schedule& schedule = shard.schedules[purpose];
-    for (const Index vertex : builder.vertices()) {
-      if (position[vertex] == kUnplaced) {
-        position.set(vertex, count_of(vertices));
-        vertices.push_back(vertex);
-        shard.vertices.push_back(GlobalId{decisions.global_ids[vertex]});
-        shard.owned.push_back(decisions.owners[vertex] == rank ? 1 : 0);
-      }
-      schedule.rows.push_back(LocalRow{position[vertex]});
+    const Workload& workload = decisions.workloads[purpose];
+    for (const Index vertex : builder.vertices()) schedule.rows.push_back(place(vertex));
+    for (int s = 0; s < workload.depth(); ++s)
+      (workload.steps[s].is_of_pairs ? schedule.pairs.emplace() : schedule.steps.emplace_back()) = builder.build(s);
+    if (!workload.learns_rows()) continue;
+
+    // Even a learned row that no pass reads needs its place.
+    for (Index vertex = 0; vertex < decisions.graph.rows(); ++vertex) {
+      if (decisions.owners[vertex] == rank) place(vertex);
     }
-    for (int s = 0; s < decisions.workloads[purpose].depth(); ++s) schedule.steps.push_back(builder.build(s));
+    VertexMap<Index> owned(decisions.graph.rows());
+    for (Index row = 0; const Index vertex : vertices) {
+      if (decisions.owners[vertex] == rank) owned.set(vertex, row++);
+    }
+    schedule.fetch = builder.build_fetch(std::move(owned));
   }
 
   const auto precomputing = std::ranges::find_if(

@@ -19,6 +19,7 @@ struct Decisions {
   Owners owners;
   std::vector<Workload> workloads;  // by Purpose
   std::map<Purpose, std::shared_ptr<const Migration>> migrations;
+  std::map<Purpose, Csr> pairs;
 };
 
 class ShardBuilder {

@@ -97,12 +97,14 @@ class CutMaker {
 /// lies within one side, and is served in the same way one level down.
 class StepPlanner {
  public:
-  StepPlanner(const Demand& demand, const Policy& policy, int step, Levels& levels)
+  /// With `fetched`, it plans the Workload's fetch: each vertex that a rank holds there reads its own learned row.
+  StepPlanner(const Demand& demand, const Policy& policy, int step, Levels& levels, const Levels* fetched = nullptr)
       : demand_(&demand),
         policy_(&policy),
         step_(step),
-        work_(&demand.workload->steps[step]),
+        work_(fetched != nullptr ? &demand.workload->fetch : &demand.workload->steps[step]),
         levels_(&levels),
+        fetched_(fetched),
         ghosts_(levels.size(), VertexMap<Index>(demand.graph->rows())),
         side_of_(levels.size()),
         makers_(omp_get_max_threads(), CutMaker(count_of(levels))) {}
@@ -112,7 +114,8 @@ class StepPlanner {
     std::vector<std::vector<Need>> needs(ranks.size());
     std::vector<std::vector<Index>> targets(ranks.size());
     for_each_in_parallel(std::ssize(ranks), owners.size() > kLeastParallelNeeds, [&](std::int64_t i) {
-      loads[ranks[i]].local_edges = find_needs(owners, ranks[i], targets[i], needs[i]);
+      loads[ranks[i]].local_edges = fetched_ != nullptr ? find_fetches(owners, ranks[i], targets[i], needs[i])
+                                                        : find_needs(owners, ranks[i], targets[i], needs[i]);
     });
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       for (Need& need : needs[i]) need.row += count_of(rows_);
@@ -145,7 +148,7 @@ class StepPlanner {
 
   /// Lists a rank's targets that have needs, and those needs, and returns the number of its other edges.
   double find_needs(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) {
-    const Csr& graph = *demand_->graph;
+    const Csr& graph = demand_->graph_of(step_);
     const VertexMap<std::int8_t>& levels = (*levels_)[rank];
     std::int64_t local_edges = 0;
     levels.for_each([&](Index target, int level) {
@@ -163,6 +166,20 @@ class StepPlanner {
       local_edges += graph.degree(target) + (work_->loops == SelfLoops::add ? 1 : 0);
     });
     return static_cast<double>(local_edges - std::ssize(needs));
+  }
+
+  double find_fetches(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) const {
+    double own = 0;
+    (*fetched_)[rank].for_each([&](Index vertex, int) {
+      if (owners[vertex] == rank) {
+        ++own;
+        return;
+      }
+      needs.push_back(
+          {vertex, Source::input(vertex), count_of(targets), owners[vertex], static_cast<std::int16_t>(rank)});
+      targets.push_back(vertex);
+    });
+    return own;
   }
 
   /// Sorts the needs into the cuts that have any, and leaves the rest to the side that they lie `within`.
@@ -237,6 +254,13 @@ class StepPlanner {
         policy_->partial_sums && work_->linear ? cover(cut, links) : std::vector<bool>(cut.sources.size(), true);
   }
 
+  /// The traffic for a replica's learned rows, relative to that for sending its own row.
+  double fetches_in_sends(Index vertex) const {
+    if (demand_->replica_fetches.empty() || work_->forward.row_bytes == 0) return 0;
+    return demand_->replica_fetches[step_][vertex] * demand_->workload->fetch.forward.row_bytes /
+           work_->forward.row_bytes;
+  }
+
   Crossing cheapest_crossing(const Need& need, int home, const auto& asked, double links) const {
     const auto is_there = [&](int rank) { return holds(rank, need.vertex) || ghost_of(rank, need.vertex) != kNone; };
     if (is_there(home)) return {home, holds(home, need.vertex), 0};
@@ -245,11 +269,12 @@ class StepPlanner {
     }
     const double send = transfer_seconds(need.holder, home, links);
     const double eagerness = policy_->eagerness[step_];
-    if (eagerness == 0) return {home, false, send};
+    if (eagerness == 0 || fetched_ != nullptr) return {home, false, send};
     double price = policy_->prices[home];
     // If the holder would compute the vertex for other ranks alone, a replica partly moves work instead of adding it.
     if (!need.source.is_ghost() && !holds(need.holder, need.vertex)) price /= 2;
-    const double replicate = price * demand_->replica_seconds[step_][need.vertex] / eagerness;
+    const double replicate =
+        ((price * demand_->replica_seconds[step_][need.vertex]) + (fetches_in_sends(need.vertex) * send)) / eagerness;
     return {home, replicate < send, std::min(replicate, send)};
   }
 
@@ -343,6 +368,7 @@ class StepPlanner {
   int step_;
   const StepWork* work_;
   Levels* levels_;
+  const Levels* fetched_;
   std::vector<Row> rows_;
   std::deque<std::pair<Index, Source>> terms_;
   std::vector<VertexMap<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
@@ -355,6 +381,16 @@ class StepPlanner {
 StepMigration plan_step(const Demand& demand, const Owners& owners, const Policy& policy, int step, Levels& levels,
                         std::vector<RankLoad>& loads) {
   return StepPlanner(demand, policy, step, levels).plan(owners, loads);
+}
+
+StepMigration plan_fetch(const Demand& demand, const Owners& owners, const Policy& policy, const Levels& levels,
+                         std::vector<RankLoad>& loads) {
+  Levels with_owners(levels.size(), VertexMap<std::int8_t>(owners.size()));
+  for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
+    with_owners[owners[vertex]].set(vertex, 0);
+    ++loads[owners[vertex]].inputs;
+  }
+  return StepPlanner(demand, policy, 0, with_owners, &levels).plan(owners, loads);
 }
 
 }  // namespace graft

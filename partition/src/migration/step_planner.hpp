@@ -9,4 +9,8 @@ namespace graft {
 StepMigration plan_step(const Demand& demand, const Owners& owners, const Policy& policy, int step, Levels& levels,
                         std::vector<RankLoad>& loads);
 
+/// After all steps: brings each rank the learned rows of the vertices that it holds.
+StepMigration plan_fetch(const Demand& demand, const Owners& owners, const Policy& policy, const Levels& levels,
+                         std::vector<RankLoad>& loads);
+
 }  // namespace graft

@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include <algorithm>
+#include <array>
+
 #include "core/src/util/stored.hpp"
 
 namespace graft {
@@ -145,6 +148,10 @@ struct StoredAggregation {
   }
 };
 
+/// If a shard has any of these, each follows its schedules as a schedule of one step or none, purpose by purpose.
+constexpr std::array kExtraSteps{&Schedule::fetch, &Schedule::pairs};
+constexpr std::size_t kPurposes = 3;
+
 struct StoredShard {
   std::vector<std::int64_t> vertices;
   std::vector<std::uint8_t> owned;
@@ -196,9 +203,30 @@ struct StoredCollectives {
 
 }  // namespace
 
-std::string encode_shard(Shard shard) { return serialize(to_stored<StoredShard>(std::move(shard))); }
+std::string encode_shard(Shard shard) {
+  std::vector<Schedule> extras;
+  for (const auto member : kExtraSteps) {
+    for (Schedule& schedule : shard.schedules) {
+      std::vector<Step>& steps = extras.emplace_back().steps;
+      if (std::optional<Step>& step = schedule.*member) steps.push_back(std::move(*step));
+    }
+  }
+  if (std::ranges::any_of(extras, [](const Schedule& extra) { return !extra.steps.empty(); })) {
+    shard.schedules.resize(kPurposes);
+    std::ranges::move(extras, std::back_inserter(shard.schedules));
+  }
+  return serialize(to_stored<StoredShard>(std::move(shard)));
+}
 
-Shard decode_shard(std::string_view bytes) { return from_stored<Shard>(deserialize<StoredShard>(bytes)); }
+Shard decode_shard(std::string_view bytes) {
+  auto shard = from_stored<Shard>(deserialize<StoredShard>(bytes));
+  for (std::size_t at = kPurposes; at < shard.schedules.size(); ++at) {
+    for (Step& step : shard.schedules[at].steps)
+      shard.schedules[at % kPurposes].*kExtraSteps.at((at / kPurposes) - 1) = std::move(step);
+  }
+  shard.schedules.resize(std::min(shard.schedules.size(), kPurposes));
+  return shard;
+}
 
 std::string encode_collectives(const CollectivePlan& plan) { return serialize(to_stored<StoredCollectives>(plan)); }
 

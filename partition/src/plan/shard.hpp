@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/src/graph/csr.hpp"
@@ -69,6 +70,8 @@ struct Step {
 struct Schedule {
   std::vector<LocalRow> rows;  // the inputs of the first step, as positions in Shard::vertices
   std::vector<Step> steps;
+  std::optional<Step> fetch;  // from the learned rows of the owned vertices, in the shard's order, to those of `rows`
+  std::optional<Step> pairs;  // a link task's: after the last step, it brings each owned vertex the ends of its pairs
 };
 
 /// The first step on constant features. It is computed once, while the features stream past.

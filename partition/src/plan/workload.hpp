@@ -38,13 +38,17 @@ struct PassWork {
   double row_bytes = 0;  // of a row as it is aggregated and exchanged; 0 if this direction does neither
   Work per_input;
   Work per_target;
-  Work per_edge;  // besides the aggregation
+  Work per_edge;              // besides the aggregation
+  double reads_per_edge = 1;  // of such a row
+  double shared_bytes = 0;    // that all ranks add up, and wait for
 };
 
 struct StepWork {
   SelfLoops loops = SelfLoops::keep;
   bool precomputed = false;  // it aggregates only the dataset's features, which is done once, before the first pass
   bool linear = true;        // it only sums with fixed weights, so partial sums are valid
+  bool is_of_pairs = false;  // its edges are the task's pairs and not the graph's; only the last step's can be
+
   PassWork forward;
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends
@@ -69,6 +73,11 @@ struct Workload {
 
   bool recomputes = false;  // backward does form them again
 
+  /// Before the first step, it brings the learned rows from their owners. Its inputs are the rows that a rank owns.
+  StepWork fetch;
+
+  bool learns_rows() const { return fetch.forward.row_bytes > 0; }
+  bool trains() const { return gradient_bytes() > 0 || fetch.backward.row_bytes > 0; }
   int depth() const { return static_cast<int>(steps.size()); }
   double gradient_bytes() const {
     double bytes = 0;

@@ -187,12 +187,15 @@ Plan make_plan(const PlanRequest& request) {
                                                                .network = Network(cluster),
                                                                .workloads = request.workloads});
 
+  for (const auto& [purpose, pairs] : request.pairs) decisions->pairs[purpose] = induce(pairs, order);
+
   std::vector<Demand> demands;
   demands.reserve(request.purposes.size());
   std::vector<const Demand*> companions;
   for (const Purpose purpose : request.purposes) {
     demands.emplace_back(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
-                         combined_rates(cluster));
+                         combined_rates(cluster),
+                         request.pairs.contains(purpose) ? &decisions->pairs[purpose] : nullptr);
     if (demands.size() > 1) companions.push_back(&demands.back());
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <span>
 #include <vector>
 
@@ -22,6 +24,7 @@ struct PlanRequest {
   std::vector<Purpose> purposes{kTraining, kEvaluation, kPrediction};
   std::span<const int> owners;  // by vertex, if the user has chosen them
   IslandReach island_reach = IslandReach::any;
+  std::map<Purpose, Csr> pairs;  // for each workload whose last step is of pairs: by vertex, those that it reads there
 };
 
 /// Searches for the plan with the least predicted epoch time. The result depends on the request alone.

@@ -29,9 +29,10 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
   }
 
   for (const int owner : chosen.owners) ++ranks[owner].owned;
-  for (std::size_t s = 0; const StepWork& step : workload.steps) {
+  for (int s = 0; s < count_of(migration.loads); ++s) {
+    const StepWork& step = s < workload.depth() ? workload.steps[s] : workload.fetch;
     const double forward_bytes = step.forward.row_bytes + (workload.recomputes ? step.sum_bytes : 0);
-    for (const Flow& flow : migration.loads[s++].flows) {
+    for (const Flow& flow : migration.loads[s].flows) {
       ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * forward_bytes);
       ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
     }

@@ -40,10 +40,16 @@ class GraphView:
 
 
 class Convention:
-    """model(x, edge_index), with edge_weight and edge_attr if it takes them; or model(data); or model(x)."""
+    """model(x, edge_index), with edge_weight and edge_attr if it takes them; or model(data); or model(x).
+
+    A link model without `forward` has its `encode` called in the same way.
+    """
 
     def __init__(self, model: torch.nn.Module) -> None:
-        parameters = inspect.signature(model.forward).parameters
+        self._encodes = (
+            hasattr(model, "encode") and type(model).forward is torch.nn.Module.forward and "forward" not in vars(model)
+        )
+        parameters = inspect.signature(model.encode if self._encodes else model.forward).parameters
         positional = [one for one in parameters.values() if one.kind in _POSITIONAL]
         required = [one.name for one in positional if one.default is one.empty]
         is_variadic = any(one.kind == one.VAR_POSITIONAL for one in parameters.values())
@@ -66,11 +72,12 @@ class Convention:
         edge_weight: torch.Tensor | None,
         edge_attr: torch.Tensor | None,
     ) -> Any:
+        call = model.encode if self._encodes else model
         if self._takes_data:
-            return model(GraphView(x, edge_index, edge_weight, edge_attr))
+            return call(GraphView(x, edge_index, edge_weight, edge_attr))
         if self._takes_features_only:
-            return model(x)
+            return call(x)
         of_edges = {self._weights_name: edge_weight} if self._weights_name else {}
         if self._needs_edge_attr or (self._takes_edge_attr and edge_attr is not None):
             of_edges["edge_attr"] = edge_attr
-        return model(x, edge_index, **of_edges)
+        return call(x, edge_index, **of_edges)

@@ -41,6 +41,10 @@ class CpuDevice final : public Device {
     graft::gather_rows(rows, in, out);
   }
 
+  void pair_dots(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, Matrix out) override {
+    graft::pair_dots(left, right, rows, out);
+  }
+
   void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) override {
     graft::edge_softmax(edges, scores, out);
   }

@@ -56,6 +56,7 @@ class Device {
   virtual void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) = 0;
   virtual void aggregate(const Aggregation& job) = 0;
   virtual void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) = 0;
+  virtual void pair_dots(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, Matrix out) = 0;
   virtual void edge_softmax(const EdgeIndex& edges, ConstMatrix scores, Matrix out) = 0;
   virtual void edge_softmax_backward(const EdgeIndex& edges, ConstMatrix output, ConstMatrix gradient, Matrix out) = 0;
   virtual void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) = 0;

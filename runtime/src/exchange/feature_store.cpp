@@ -137,6 +137,11 @@ Buffer<float> precompute_aggregation(const FeatureReader& read, const Precompute
 
 }  // namespace
 
+void stream_rows(Transport& transport, FeatureSource* source, const FeatureInfo& info,
+                 const std::vector<GlobalId>& vertices, const FeatureSink& sink) {
+  FeatureReader(transport, source, info)(vertices, sink);
+}
+
 FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
                            const FeatureNeeds& needs) {
   const FeatureReader read(transport, source, info);

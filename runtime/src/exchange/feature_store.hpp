@@ -35,6 +35,10 @@ struct FeatureStore {
   EdgeFeatures of_edges;       // until the schedules have them
 };
 
+/// Collective: `sink` gets the rows of the sorted `vertices`. Rank 0 has the `source`.
+void stream_rows(Transport& transport, FeatureSource* source, const FeatureInfo& info,
+                 const std::vector<GlobalId>& vertices, const FeatureSink& sink);
+
 /// Collective. A rank with a `source` streams it; the others get their rows from rank 0.
 FeatureStore load_features(Transport& transport, FeatureSource* source, const FeatureInfo& info, const Shard& shard,
                            const FeatureNeeds& needs);

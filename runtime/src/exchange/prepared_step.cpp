@@ -58,7 +58,8 @@ std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
 }  // namespace
 
 std::vector<float> source_scales(Weighting weighting, const Degrees& degrees) {
-  return weighting == Weighting::symmetric ? inverse_powers(degrees, weighting, 0.5) : std::vector<float>();
+  const bool scales = weighting == Weighting::symmetric || weighting == Weighting::normalized;
+  return scales ? inverse_powers(degrees, weighting, 0.5) : std::vector<float>();
 }
 
 std::vector<float> target_scales(Weighting weighting, const Degrees& degrees) {

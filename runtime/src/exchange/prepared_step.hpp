@@ -12,8 +12,8 @@
 namespace graft {
 
 /// The linear members of the public Reduce. An edge counts source_scale[s] * target_scale[t], with both from the
-/// degrees, and under the last three also with its weight in the dataset.
-enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean };
+/// degrees, and under the last four also with its weight in the dataset.
+enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean, normalized = 6 };
 
 constexpr bool uses_weights(Weighting weighting) { return weighting >= Weighting::symmetric; }
 

@@ -17,6 +17,8 @@ Csr join_sources(const Step& step) {
   return edges;
 }
 
+}  // namespace
+
 Step fetch_step(const Step& step) {
   Step fetch{.inputs = step.inputs, .targets = step.inputs + count_of(step.exchange.ghosts), .exchange = step.exchange};
   for (Index source = 0; source < fetch.targets; ++source) {
@@ -30,8 +32,6 @@ Step fetch_step(const Step& step) {
   }
   return fetch;
 }
-
-}  // namespace
 
 const Csr& StepEdges::targets_of_edge() const {
   if (targets_of_edge_.rows() != size()) targets_of_edge_ = transpose(index.edges_of_target, size());

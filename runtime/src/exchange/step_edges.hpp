@@ -9,6 +9,9 @@
 
 namespace graft {
 
+/// A step that runs the same exchange, and has the inputs and then the ghosts as its targets.
+Step fetch_step(const Step& step);
+
 /// The edges of a step without partial sums, one by one. Their *sources* are the input rows and then the ghosts.
 struct StepEdges {
   StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids);
@@ -22,7 +25,7 @@ struct StepEdges {
   std::vector<GlobalId> keys;   // of each edge's two ends: the same on every rank
   std::vector<float> weights;   // empty if all are 1
   std::vector<float> divisors;  // of each target's mean
-  /// A step that runs the same exchange and has the sources as its targets; none if no rank sends anything.
+  /// The `fetch_step`; none if no rank sends anything.
   std::shared_ptr<PreparedStep> fetch;
 
  private:

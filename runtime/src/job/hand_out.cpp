@@ -32,7 +32,7 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
         for (const int step : trace.edge_feature_steps[purpose])
           share.edge_features[purpose][step] = edge_features->rows_of(share.shard, purpose, step);
       }
-      share.supervision = task.supervision_for(dataset, share.shard.vertices);
+      share.supervision = task.supervision_for(dataset, share.shard);
     });
 
     if (rank == 0) break;

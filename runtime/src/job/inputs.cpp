@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/src/util/text.hpp"
+#include "datasets/src/tools/tools.hpp"
+#include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/model/weights.hpp"
 
 namespace graft {
@@ -52,6 +54,11 @@ void adopt_outputs(const DataSchema& trained, const Config& config, DataSchema& 
 
 }  // namespace
 
+void fit_to_model(const ModelOptions& model, DataSchema& schema) {
+  schema.learned_width = model.learned_width();
+  if (schema.is_link()) schema.outputs = model.output_width();
+}
+
 void fit_outputs(const GivenModel& given, Dataset& dataset) {
   const std::int64_t outputs = given.examine(dataset);
   DatasetInfo& info = dataset.info;
@@ -82,13 +89,24 @@ Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_mod
   if (!config.model.init_from.empty()) inputs.weights = read_weights(config.model.init_from);
   const DataSchema& trained = inputs.weights.notes.schema;
   const ReadRequest request{config.dataset, predicts ? Requires::features : Requires::labels, trained,
-                            use == DataUse::evaluation};
+                            use == DataUse::evaluation, config.model.learned_width() > 0};
   inputs.dataset = interpret(read(request), request);
-  if (request.only_evaluates && trained.outputs > 0) adopt_outputs(trained, config, inputs.dataset.info.schema);
+  const bool is_link = inputs.dataset.info.schema.is_link();
+  fit_to_model(config.model, inputs.dataset.info.schema);
+  if (request.learns_rows && !config.model.init_from.empty())
+    inputs.learned_rows = take_learned_rows(inputs.weights, inputs.dataset, config.model.init_from);
+  if (predicts && !is_link && (!config.predict.pairs.empty() || config.predict.top_k > 0))
+    throw InputError(
+        "predict.pairs and predict.top_k are for a model that was trained with dataset.task=link; remove them");
+  if (predicts && !config.predict.pairs.empty())
+    inputs.dataset.answers.pairs = read_asked_pairs(config.predict.pairs, config.dataset, inputs.dataset);
+
+  if (request.only_evaluates && trained.outputs > 0 && !is_link)
+    adopt_outputs(trained, config, inputs.dataset.info.schema);
   if (predicts) inputs.dataset.labels.clear();
   if (given) fit_outputs(given, inputs.dataset);
 
-  if (predicts && trained.outputs == 0) {
+  if (predicts && trained.outputs == 0 && !is_link) {
     DataSchema& schema = inputs.dataset.info.schema;
     const std::int64_t outputs = given ? schema.outputs : count_outputs(make_model, schema, inputs.weights.tensors);
     if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();

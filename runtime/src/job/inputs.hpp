@@ -10,8 +10,12 @@ namespace graft {
 /// What rank 0 reads for a job.
 struct Inputs {
   Dataset dataset;
-  SavedWeights weights;  // of model.init_from, if that is set
+  SavedWeights weights;                         // of model.init_from, if that is set
+  std::shared_ptr<FeatureSource> learned_rows;  // from those, if the model has any
 };
+
+/// Gives the dataset's schema what the model's keys decide: the width of learned rows, and of a link task's embeddings.
+void fit_to_model(const ModelOptions& model, DataSchema& schema);
 
 /// What a job does with its dataset.
 enum class DataUse : std::uint8_t { training, evaluation, prediction };

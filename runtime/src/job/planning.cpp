@@ -18,9 +18,23 @@ std::string describe_steps(const Workload& workload) {
   for (const StepWork& step : workload.steps) {
     text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.precomputed ? "kept" : "exchanged",
                         step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
+    if (step.is_of_pairs) text += " of pairs";
   }
-  return "[" + text + "]" +
+  return (workload.learns_rows() ? "learned rows, [" : "[") + text + "]" +
          (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
+}
+
+/// From the figures of one pass to those of an epoch.
+void repeat_in_epoch(std::int64_t passes, PlanSummary& summary) {
+  const auto times = static_cast<double>(passes);
+  summary.predicted_epoch_seconds *= times;
+  for (FailureSummary& failure : summary.failures) failure.predicted_epoch_seconds *= times;
+  for (LinkSummary& link : summary.links)
+    link = {link.name, times * link.bytes, times * link.seconds, times * link.unmigrated_bytes};
+  for (RankSummary& rank : summary.ranks) {
+    rank.predicted_compute_seconds *= times;
+    for (auto& [peer, bytes] : rank.row_bytes_to) bytes *= passes;
+  }
 }
 
 /// As GradientSums does with buckets: none travels before the first step's backward pass has ended.
@@ -37,7 +51,7 @@ void sum_gradients_last(Workload& training) {
 
 std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const CommOptions& options) {
   std::vector<Workload> workloads = trace.workloads;
-  task.add_loss_cost(workloads[kTraining]);
+  task.add_costs(trace, workloads);
   for (Workload& workload : workloads) workload.halves_slow_rows = options.compress == Compression::bf16;
   return workloads;
 }
@@ -49,34 +63,45 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
   const std::vector<PurposeBits> needed_for = job.task->needed_outputs(*job.dataset);
   std::vector<Workload> workloads = job.workloads;
   if (may_use_nccl(cluster, job.config->comm)) sum_gradients_last(workloads[kTraining]);
-  return make_plan({.graph = &job.dataset->graph,
-                    .needed_for = needed_for,
-                    .cluster = cluster,
-                    .workloads = workloads,
-                    .options = options,
-                    .purposes = job.purposes,
-                    .owners = owners,
-                    .island_reach = reach_of(job.config->comm)});
+  std::map<Purpose, Csr> pairs;
+  for (const Purpose purpose : job.purposes) {
+    if (std::optional<Csr> read = job.task->pairs_to_read(*job.dataset, purpose)) pairs[purpose] = std::move(*read);
+  }
+
+  Plan plan = make_plan({.graph = &job.dataset->graph,
+                         .needed_for = needed_for,
+                         .cluster = cluster,
+                         .workloads = workloads,
+                         .options = options,
+                         .purposes = job.purposes,
+                         .owners = owners,
+                         .island_reach = reach_of(job.config->comm),
+                         .pairs = std::move(pairs)});
+  if (job.purposes.front() == kTraining) repeat_in_epoch(job.task->updates_in_epoch(), plan.summary);
+  return plan;
 }
 
 PlanIdentity identify(const PlanningJob& job, int ranks) {
   const Config& config = *job.config;
   const Dataset& dataset = *job.dataset;
-  return {{kRanksKey, fmt::to_string(ranks), "the number of ranks"},
-          {"graph",
-           fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
-                       hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets))),
-           "the graph"},
-          {kSplitsKey, fmt::format("{:016x}", hash_of(dataset.splits)), "the hash of the split masks"},
-          {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
-          {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
-          {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
-           "the grouping of ranks that comm.islands and comm.planes allow"},
-          {"model.type", config.model.type},
-          {"model.layers", fmt::to_string(config.model.layers)},
-          {"model.hidden", fmt::to_string(config.model.hidden)},
-          {"steps", describe_steps(job.workloads[kTraining]) + " then " + describe_steps(job.workloads[kEvaluation]),
-           "the model's steps (model.input_dropout and model.norm change them)"}};
+  return {
+      {kRanksKey, fmt::to_string(ranks), "the number of ranks"},
+      {"graph",
+       fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
+                   hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets))),
+       "the graph"},
+      {kSplitsKey,
+       fmt::format("{:016x}", dataset.info.schema.is_link() ? hash_of_links(dataset.links) : hash_of(dataset.splits)),
+       "the hash of the splits"},
+      {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
+      {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
+      {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
+       "the grouping of ranks that comm.islands and comm.planes allow"},
+      {"model.type", config.model.type},
+      {"model.layers", fmt::to_string(config.model.layers)},
+      {"model.hidden", fmt::to_string(config.model.hidden)},
+      {"steps", describe_steps(job.workloads[kTraining]) + " then " + describe_steps(job.workloads[kEvaluation]),
+       "the model's steps (model.input_dropout and model.norm change them)"}};
 }
 
 Plan stored_plan_for(const PlanningJob& job, int ranks) {

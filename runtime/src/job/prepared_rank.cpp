@@ -10,17 +10,20 @@
 
 namespace graft {
 
-std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t epoch) { return mix(mix(0, run_seed), epoch); }
+std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t update) { return mix(mix(0, run_seed), update); }
 
 PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const DatasetInfo& info, const PlanSummary& plan,
-                           Shard shard, FeatureStore features, std::span<const Purpose> purposes)
+                           Shard shard, FeatureStore features, std::span<const Purpose> purposes, std::int64_t seed)
     : traced_(std::move(traced)),
       vertices_(info.vertices),
       output_width_(info.schema.outputs),
+      learned_width_(info.schema.learned_width),
       features_(std::move(features)),
       device_(platform.device().sibling()) {
   for (const Purpose purpose : purposes) {
     assert_invariant(!shard.schedules.at(purpose).steps.empty(), "the plan has a schedule for each purpose of the job");
+    const Schedule& planned = shard.schedules[purpose];
+    owned_outputs_[purpose] = planned.pairs ? planned.pairs->targets : planned.steps.back().targets;
     schedules_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, *device_,
                            plan.collectives.chunk_bytes);
     PreparedSchedule& schedule = schedules_.at(purpose);
@@ -41,6 +44,24 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
                .sends_from_device = platform.sends_from_device(),
                .recomputes = plan.recomputes};
   model().to(torch_device(*device_));
+  if (learned_width_ == 0) return;
+
+  std::vector<GlobalId> owned;
+  for (std::size_t row = 0; row < shard.vertices.size(); ++row) {
+    if (shard.owned[row] != 0) owned.push_back(shard.vertices[row]);
+  }
+  learned_rows_ = std::make_unique<LearnedRows>(platform.transport(), *device_, info, std::move(owned), seed);
+}
+
+ExchangeContext PreparedRank::exchange(TimeSpent& time) const {
+  ExchangeContext context = exchange_;
+  context.time = &time;
+  return context;
+}
+
+std::shared_ptr<Scorer> PreparedRank::scorer(const Task& task, const std::string& supervision, Purpose purpose) const {
+  return task.scorer(
+      {&supervision, purpose, outputs(purpose), schedules_.at(purpose).pairs.get(), exchange_, &model()});
 }
 
 at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
@@ -49,11 +70,12 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
   const Timed timed(time, "forward");
   model().train(request.purpose == kTraining);
 
-  ExchangeContext exchange = exchange_;
-  exchange.time = &time;
-  RunningBackend backend(schedules_.at(request.purpose), exchange, request.hooks);
+  PassHooks hooks = request.hooks;
+  if (learned_rows_) hooks.learned_rows = learned_rows_->values();
+  RunningBackend backend(schedules_.at(request.purpose), exchange(time), std::move(hooks));
   PassState pass(backend, {.vertices = vertices_,
                            .outputs = output_width_,
+                           .learned_width = learned_width_,
                            .dropout_seed = request.dropout_seed,
                            .traced_calls = &trace().calls[request.purpose]});
   return pass.run(model()).contiguous();
@@ -62,7 +84,9 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
 OutputRows PreparedRank::outputs(Purpose purpose) const {
   const PreparedSchedule& schedule = schedules_.at(purpose);
   const Index count = schedule.steps.back()->step().targets;
-  return {.vertices = std::span(schedule.ids).first(count), .shard_rows = std::span(schedule.rows).first(count)};
+  return {.vertices = std::span(schedule.ids).first(count),
+          .shard_rows = std::span(schedule.rows).first(count),
+          .owned = owned_outputs_.at(purpose)};
 }
 
 }  // namespace graft

@@ -6,10 +6,11 @@
 #include <graft/runtime/model.hpp>
 
 #include "partition/src/plan/plan.hpp"
+#include "runtime/src/job/learned_rows.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/job/traced_model.hpp"
 #include "runtime/src/model/running_backend.hpp"
-#include "runtime/src/task/task.hpp"
+#include "runtime/src/task/scorer.hpp"
 
 namespace graft {
 
@@ -19,15 +20,15 @@ struct PassRequest {
   PassHooks hooks;
 };
 
-/// The seed of an epoch's dropout masks.
-std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t epoch);
+/// The seed of an update's dropout masks.
+std::uint64_t dropout_seed(std::int64_t run_seed, std::int64_t update);
 
 /// A model on one rank's shard, ready to run passes.
 class PreparedRank {
  public:
   /// Collective. It prepares each schedule of `shard` that one of the `purposes` has.
   PreparedRank(Platform& platform, TracedModel traced, const DatasetInfo& info, const PlanSummary& plan, Shard shard,
-               FeatureStore features, std::span<const Purpose> purposes);
+               FeatureStore features, std::span<const Purpose> purposes, std::int64_t seed);
   PreparedRank(const PreparedRank&) = delete;
   PreparedRank& operator=(const PreparedRank&) = delete;
   ~PreparedRank() = default;
@@ -47,17 +48,25 @@ class PreparedRank {
   /// Collective over the ranks that have work: the model's result for this rank's `outputs`.
   at::Tensor forward(const PassRequest& request, TimeSpent& time);
   OutputRows outputs(Purpose purpose) const;
+  /// It must not outlive this rank.
+  std::shared_ptr<Scorer> scorer(const Task& task, const std::string& supervision, Purpose purpose) const;
+  /// Null if the model has none.
+  LearnedRows* learned_rows() const { return learned_rows_.get(); }
+  ExchangeContext exchange(TimeSpent& time) const;
 
  private:
   TracedModel traced_;
   std::int64_t vertices_;
   std::int64_t output_width_;
+  std::int64_t learned_width_;
   bool sums_in_buckets_ = false;
   std::unique_ptr<Collectives> collectives_;
   FeatureStore features_;
   std::map<Purpose, PreparedSchedule> schedules_;
-  std::unique_ptr<Device> device_;  // it has copies of the two above, and so goes first
+  std::map<Purpose, Index> owned_outputs_;
+  std::unique_ptr<Device> device_;  // it has copies of the features and schedules, and so goes first
   ExchangeContext exchange_;
+  std::unique_ptr<LearnedRows> learned_rows_;
 };
 
 }  // namespace graft

@@ -6,8 +6,11 @@ namespace graft {
 
 std::shared_ptr<const Inputs> Reuse::inputs(const Config& config, const ModelMaker& make_model,
                                             const GivenModel& given) {
-  const std::string key = settings_under(config, {"dataset."});
-  if (key == inputs_key_) {
+  const std::string key = settings_under(config, {"dataset."}) + std::to_string(config.model.learned_width());
+  const auto has_other_embeddings = [&](const DataSchema& schema) {
+    return schema.is_link() && !given && schema.outputs != config.model.output_width();
+  };
+  if (key == inputs_key_ && !has_other_embeddings(inputs_->dataset.info.schema)) {
     if (given) given.examine(inputs_->dataset);
     return inputs_;
   }
@@ -36,7 +39,7 @@ std::shared_ptr<const Inputs> Reuse::inputs(const Config& config, const ModelMak
 
 const Plan& Reuse::plan(const PlanningJob& job, int ranks, const std::function<Plan()>& make) {
   // Dropout changes a step's cost a little, and where it changes the steps themselves, the identity tells.
-  std::string key = settings_under(*job.config, {"model.", "plan."},
+  std::string key = settings_under(*job.config, {"model.", "link.", "plan."},
                                    {"model.dropout", "model.input_dropout", "model.alpha", "model.theta"});
   for (const PlanFact& fact : identify(job, ranks)) key += fact.value + "\n";
   if (job.config->train.clip_grad_norm > 0) key += "no gradient is deferred";

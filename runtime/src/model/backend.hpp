@@ -37,6 +37,8 @@ class Backend {
 
   /// The dataset's features as a tensor.
   virtual at::Tensor dense_features() = 0;
+  /// Those of the first step's inputs, from their owners.
+  virtual at::Tensor learned_rows() = 0;
   /// The rows of a DegreeTable for the first step's inputs.
   virtual at::Tensor degrees() = 0;
 

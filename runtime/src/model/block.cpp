@@ -27,6 +27,8 @@ Rows::operator at::Tensor() const { return features_of_ == nullptr ? values_ : f
 
 Rows Pass::features() const { return state_->features(); }
 
+at::Tensor Pass::learned_rows() const { return state_->learned_rows(); }
+
 Block Pass::block(int step) const {
   state_->step(step);
   return {*state_, step};
@@ -55,6 +57,7 @@ at::Tensor Block::propagate(const Rows& h, Reduce reduce, const Transform& trans
                     parameters.bias, transform.activation);
   }
 
+  static_assert(static_cast<int>(Reduce::normalized) == static_cast<int>(Weighting::normalized));
   const Reduction reduction{.weighting = static_cast<Weighting>(reduce), .is_of_features = pass_->is_features(h)};
   pass_->backend().use_loops(step_, loops_of(reduction.weighting));
   pass_->log().add(fmt::format("propagate with Reduce {}{}", static_cast<int>(reduce),

@@ -1,5 +1,6 @@
 #include "runtime/src/model/pass_state.hpp"
 
+#include <ATen/ops/cat.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <ranges>
@@ -41,6 +42,9 @@ at::Tensor PassState::run(Model& model) {
 
 Rows PassState::features() {
   const PreparedSchedule& schedule = backend_->schedule();
+  if (settings_.learned_width > 0)
+    return schedule.features->width == 0 ? learned_rows() : at::cat({dense_features(), learned_rows()}, 1);
+
   Rows rows;
   rows.size_ = std::ssize(schedule.rows);
   rows.width_ = schedule.features->width;
@@ -50,6 +54,14 @@ Rows PassState::features() {
     rows.values_ = schedule.sparse_values;
   }
   return rows;
+}
+
+at::Tensor PassState::learned_rows() {
+  if (settings_.learned_width == 0)
+    throw InputError("the model reads learned rows; set model.embedding to their width");
+  if (learned_rows_.defined()) return learned_rows_;
+  log_.add("learned_rows");
+  return learned_rows_ = backend_->learned_rows();
 }
 
 at::Tensor PassState::dense_features() {

@@ -14,6 +14,7 @@ namespace graft {
 struct PassSettings {
   std::int64_t vertices = 0;  // of the whole graph
   std::int64_t outputs = 0;   // the width of the model's result
+  std::int64_t learned_width = 0;
   std::uint64_t dropout_seed = 0;
   const std::vector<std::string>* traced_calls = nullptr;  // to expect
 };
@@ -28,6 +29,7 @@ class PassState {
   at::Tensor run(Model& model);
 
   Rows features();
+  at::Tensor learned_rows();
   /// The dense form of the features.
   at::Tensor dense_features();
   /// Whether `h` is the dataset's own dense features, whose aggregation is constant.
@@ -49,6 +51,7 @@ class PassState {
   CallLog log_;
   std::map<std::string, int> dropout_uses_;  // by the Dropout's path
   at::Tensor dense_features_;
+  at::Tensor learned_rows_;
 };
 
 }  // namespace graft

@@ -26,6 +26,8 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
 
   owned = at::tensor(owners, floats_on(where));
   for (Step& step : schedule.steps) steps.push_back(std::make_shared<PreparedStep>(std::move(step), chunk_bytes));
+  if (schedule.fetch) fetch = std::make_shared<PreparedStep>(std::move(*schedule.fetch), chunk_bytes);
+  if (schedule.pairs) pairs = std::make_shared<PreparedStep>(fetch_step(*schedule.pairs), chunk_bytes);
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {

@@ -32,6 +32,8 @@ struct PreparedSchedule {
   Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
   std::vector<std::shared_ptr<PreparedStep>> steps;
+  std::shared_ptr<PreparedStep> fetch;                         // of the learned rows
+  std::shared_ptr<PreparedStep> pairs;                         // the `fetch_step` of a link task's pairs
   std::map<int, std::shared_ptr<const StepEdges>> step_edges;  // by step, from their first use
   std::map<int, at::Tensor> edge_features;                     // by step, where the model reads them
 };

@@ -9,6 +9,7 @@
 
 #include "comm/src/failure/process_role.hpp"
 #include "core/src/util/buffer.hpp"
+#include "runtime/src/model/decoders.hpp"
 
 namespace graft {
 namespace {
@@ -35,7 +36,7 @@ void ModelMaker::adopt(const GivenModel& given, const DatasetInfo& info) {
 }
 
 std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
-  const ModelSpec spec{.features = schema.features,
+  const ModelSpec spec{.features = schema.features + schema.learned_width,
                        .classes = schema.outputs,
                        .layers = options.layers,
                        .hidden = options.hidden,
@@ -53,7 +54,8 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
                        .aggr = options.aggr,
                        .hops = options.hops,
                        .alpha = options.alpha,
-                       .theta = options.theta};
+                       .theta = options.theta,
+                       .embedding = schema.learned_width};
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);
@@ -61,6 +63,7 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
   try {
     const PoolBudget budget(memory_limit.parameter_bytes());
     std::shared_ptr<Model> model = (factory ? factory : factories().at(options.type))(spec);
+    if (schema.is_link()) add_decoder(*model, decoder, spec);
     spec.options.refuse_unread();
     // The budget sees tensors only where they come from the pool, which they do not in a guest.
     double bytes = 0;

@@ -31,6 +31,7 @@ struct GivenModel {
 /// Makes the configured model for data of any schema, with initial weights that depend on the seed alone.
 struct ModelMaker {
   ModelOptions options;
+  std::string decoder = kDotDecoder;  // of a link task
   std::int64_t seed = 0;
   ModelMemoryLimit memory_limit;
   std::function<std::shared_ptr<Model>(const ModelSpec&)> factory;  // empty: the one that `options` name

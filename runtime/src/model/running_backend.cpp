@@ -6,20 +6,14 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/graph/degrees.hpp"
-#include "runtime/src/exchange/tensor_sum.hpp"
 #include "runtime/src/model/arguments.hpp"
+#include "runtime/src/ops/shared_rows.hpp"
 
 namespace graft {
 namespace {
 
 at::Tensor run(const OperationPtr& operation, const Operands& operands) {
   return run_with_autograd(operation, operands.input.values, operands.parameters);
-}
-
-at::Tensor sum_over_ranks(const ExchangeContext& exchange, const at::Tensor& part) {
-  if (exchange.collectives == nullptr || exchange.collectives->plan().has_one_rank()) return part.clone();
-  const Timed timed(*exchange.time, "wait for a statistic", &TimeSpent::waiting_for_rows);
-  return start_sum(*exchange.device, *exchange.collectives, part)();
 }
 
 }  // namespace
@@ -43,6 +37,11 @@ at::Tensor RunningBackend::dense_features() {
   if (schedule_->features->form == FeatureNeeds::kDense)
     return schedule_->select(schedule_->features->dense.get(), schedule_->features->width);
   throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
+}
+
+at::Tensor RunningBackend::learned_rows() {
+  if (!schedule_->fetch) throw ContractError("the model reads the learned rows, which it did not when it was traced");
+  return fetch_rows(exchange_, *schedule_->fetch, hooks_.learned_rows);
 }
 
 at::Tensor RunningBackend::degrees() {
@@ -91,13 +90,7 @@ at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Paramete
 at::Tensor RunningBackend::mean_over_vertices(int /*step*/, const at::Tensor& h, std::int64_t vertices) {
   const at::Tensor own_part = schedule_->owned.narrow(0, 0, h.size(0)).matmul(h) / static_cast<double>(vertices);
 
-  // Each rank's loss depends on the sum, so its gradient is a sum over the ranks too.
-  const Rule rule{
-      .forward = [exchange = exchange_](const Rule::Tensors& parts) { return sum_over_ranks(exchange, parts[0]); },
-      .backward = [exchange = exchange_](
-                      const at::Tensor& gradient,
-                      const Rule::Tensors&) { return Rule::Tensors{sum_over_ranks(exchange, gradient)}; }};
-  return run_with_autograd(rule, {own_part});
+  return sum_over_ranks(exchange_, own_part);
 }
 
 at::Tensor RunningBackend::fetch_sources(int step, const Rows& h, const at::Tensor& weight) {

@@ -12,6 +12,7 @@ struct PassHooks {
   Embeddings* embeddings = nullptr;                          // gets the rows for the names that it has
   std::function<void(const at::Tensor& weight)> before_use;  // runs before a product reads the weight
   GradientStream* stream = nullptr;
+  at::Tensor learned_rows;  // of the vertices that the rank owns
 };
 
 /// Runs a pass on a rank's schedule, together with the other ranks. The pass must be as it was traced.
@@ -25,6 +26,7 @@ class RunningBackend final : public Backend {
   void use_loops(int step, SelfLoops loops) override;
   void use_edges(int step) override;
   at::Tensor dense_features() override;
+  at::Tensor learned_rows() override;
   at::Tensor degrees() override;
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;

@@ -116,6 +116,41 @@ void add_tensor_cost(const TensorWork& work, StepWork& step) {
   if (work.trains) step.backward.*per_row += 2 * forward;
 }
 
+StepWork cost_of_learned_rows(double width, bool trains) {
+  constexpr double kHeldCopies = 5;      // the values, the best ones, the gradient and Adam's moments
+  constexpr double kPassesOfUpdate = 7;  // over those
+  const double bytes = width * kValueBytes;
+  return {.linear = false,
+          .forward = {.row_bytes = bytes},
+          .backward = {.row_bytes = trains ? bytes : 0, .per_input = stream(trains ? kPassesOfUpdate * width : 0)},
+          .input_bytes = (trains ? kHeldCopies : 1) * bytes,
+          .target_bytes = (trains ? 2 : 1) * bytes};
+}
+
+StepWork cost_of_pairs(const PairShape& shape) {
+  constexpr double kValuesOfBookkeeping = 150;  // as long as drawing, sorting and the loss take for a pair
+  constexpr double kBytesOfBookkeeping = 56;
+  constexpr double kDecodersRows = 5;  // both ends, and about as much as the built-in one keeps
+  const double bytes = shape.width * kValueBytes;
+  const double rows = shape.decoder_parameters ? kDecodersRows : 0;
+  const Work of_pair = Work{.flops = 2 * shape.decoder_parameters.value_or(0)} + stream(2 * rows * shape.width);
+  const PassWork forward{.row_bytes = bytes,
+                         .per_input = stream(2 * shape.width),
+                         .per_edge = shape.pairs_per_edge * (of_pair + stream(kValuesOfBookkeeping)),
+                         .reads_per_edge = shape.pairs_per_edge,
+                         .shared_bytes = shape.pool * bytes};
+  PassWork backward = forward;
+  backward.per_edge += shape.pairs_per_edge * of_pair;
+  backward.reads_per_edge *= 2;
+
+  return {.linear = false,
+          .is_of_pairs = true,
+          .forward = forward,
+          .backward = shape.trains ? backward : PassWork(),
+          .input_bytes = 2 * bytes,
+          .edge_bytes = shape.pairs_per_edge * (kBytesOfBookkeeping + (shape.trains ? rows * bytes : 0))};
+}
+
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step) {
   constexpr double kPasses = 6;
   (on_inputs ? step.forward.per_input : step.forward.per_target) += stream(kPasses * width);

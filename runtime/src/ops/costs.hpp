@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <cstdint>
 
 #include "partition/src/plan/workload.hpp"
@@ -51,6 +53,20 @@ double density_after(bool relu, double drop_probability);
 void add_operation_cost(const OperationShape& shape, StepWork& step);
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step);
 void add_tensor_cost(const TensorWork& work, StepWork& step);
+/// Of fetching them, and of their updates.
+StepWork cost_of_learned_rows(double width, bool trains);
+
+/// A link task's last step.
+struct PairShape {
+  double width = 0;
+  double pairs_per_edge = 0;  // that one pass scores, with the negatives
+  double pool = 0;
+  std::optional<double> decoder_parameters;
+  bool trains = false;
+};
+
+StepWork cost_of_pairs(const PairShape& shape);
+
 /// Of a mean over all vertices, with the element-wise work that goes with it in a norm.
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step);
 

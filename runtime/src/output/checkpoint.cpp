@@ -77,7 +77,7 @@ void Checkpoints::write(const Checkpoint& checkpoint) const {
                              "; earlier checkpoints are whole, so make room and go on with train.resume=true");
   }
   const std::vector<std::int64_t> stored = epochs();
-  for (const std::int64_t epoch : std::views::drop(stored, 2)) std::filesystem::remove(path(epoch));
+  for (const std::int64_t epoch : std::views::drop(stored, 2)) remove(epoch);
 }
 
 void Checkpoints::set_aside_after(std::int64_t epoch) const {
@@ -86,10 +86,15 @@ void Checkpoints::set_aside_after(std::int64_t epoch) const {
   }
 }
 
+void Checkpoints::remove(std::int64_t epoch) const {
+  std::filesystem::remove(path(epoch));
+  std::filesystem::remove(rows_path(epoch));
+}
+
 void Checkpoints::remove_all() const {
   // The oldest go first, so an interruption never leaves an older state as the latest.
   const std::vector<std::int64_t> stored = epochs();
-  for (const std::int64_t epoch : std::views::reverse(stored)) std::filesystem::remove(path(epoch));
+  for (const std::int64_t epoch : std::views::reverse(stored)) remove(epoch);
 }
 
 void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,

@@ -16,6 +16,8 @@ class Checkpoints {
   explicit Checkpoints(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   std::filesystem::path path(std::int64_t epoch) const;
+  /// Of the learned rows that go with it. They are written first.
+  std::filesystem::path rows_path(std::int64_t epoch) const { return path(epoch).replace_extension(".rows.npy"); }
   /// Newest first.
   std::vector<std::int64_t> epochs() const;
 
@@ -30,6 +32,8 @@ class Checkpoints {
   void remove_all() const;
 
  private:
+  void remove(std::int64_t epoch) const;
+
   std::filesystem::path folder_;
 };
 

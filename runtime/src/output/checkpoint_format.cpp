@@ -12,6 +12,8 @@ namespace {
 constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
 constexpr std::uint64_t kCheckpointVersion = 3;
 constexpr std::uint64_t kVersionWithoutOwnState = 2;
+/// Among the stored settings, where a file of learned rows belongs to the checkpoint.
+constexpr const char* kRowsHash = "(hash of the learned rows)";
 
 // Versions 1 and 2; version 3 adds the program's own state at the end. A change to any of these needs a new version,
 // and a reader for the old one.
@@ -135,6 +137,7 @@ struct StoredCheckpoint {
 
 std::string encode_checkpoint(Checkpoint checkpoint) {
   const std::string own_state = std::move(checkpoint.state.own_state);
+  if (checkpoint.rows_hash != 0) checkpoint.settings[kRowsHash] = std::to_string(checkpoint.rows_hash);
   const auto stored = to_stored<StoredCheckpoint>(std::move(checkpoint));
   std::string content = own_state.empty() ? ArchiveWriter::write(kVersionWithoutOwnState, stored)
                                           : ArchiveWriter::write(kCheckpointVersion, stored, own_state);
@@ -161,6 +164,8 @@ std::optional<Checkpoint> decode_checkpoint(std::string_view file, const std::fi
 
   auto checkpoint = from_stored<Checkpoint>(std::move(stored));
   checkpoint.state.own_state = std::move(own_state);
+  if (const auto rows_hash = checkpoint.settings.extract(kRowsHash))
+    checkpoint.rows_hash = std::stoull(rows_hash.mapped());
   return checkpoint;
 }
 

@@ -52,7 +52,8 @@ std::string metrics_text(const EpochRecord& record, Metric metric) {
 /// They are no error, so that one configuration serves to compare models.
 void warn_of_idle_keys(const ModelOptions& model) {
   const ModelOptions usual;
-  const bool is_decoupled = model.type == "mlp" || model.type == "appnp" || model.type == "gcnii";
+  const bool is_decoupled =
+      model.type == "mlp" || model.type == "appnp" || model.type == "gcnii" || model.type == "lightgcn";
   const bool is_builtin =
       is_decoupled || model.type == "gcn" || model.type == "gat" || model.type == "gatv2" || model.type == "gin";
   std::vector<std::string> idle;
@@ -113,7 +114,7 @@ void print(const std::string& text) {
 void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace) {
   const DatasetInfo& info = dataset.info;
   const std::string splits =
-      dataset.labels.empty()
+      dataset.labels.empty() && !info.schema.is_link()
           ? ""
           : fmt::format("; {} train, {} val, {} test{}", info.split_sizes[kTrain], info.split_sizes[kValidation],
                         info.split_sizes[kTest], dataset.split_is_drawn ? " (split at random)" : "");
@@ -156,7 +157,7 @@ void print_plan(const PlanSummary& plan) {
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {
-  const std::string threshold = threshold_text(summary.assessment);
+  const std::string threshold = threshold_text(summary.assessment) + baseline_text(summary.assessment);
   std::string text = fmt::format("\nFinal loss {:.4f}. {}\n{}{}", summary.epochs.back().loss, result_text(summary),
                                  threshold.empty() ? "" : threshold + "\n", bottleneck_text(plan, &summary));
   text += fmt::format(
@@ -178,7 +179,7 @@ void print_assessment(const Assessment& assessment) {
   constexpr std::size_t kMostClassesShown = 20;
   std::string text;
   for (const SplitAssessment& split : assessment.splits) {
-    text += fmt::format("\nThe {} split, of {} vertices\n", name_of(split.split), split.vertices);
+    text += fmt::format("\nThe {} split, of size {}\n", name_of(split.split), split.size);
     for (const Figure& figure : split.figures) text += fmt::format("  {:<28} {:.4f}\n", figure.name, figure.value);
   }
   if (!assessment.splits.empty() && !assessment.splits.back().classes.empty()) {
@@ -187,7 +188,7 @@ void print_assessment(const Assessment& assessment) {
       text += fmt::format("  {:<28} {:>9} {:>7} {:>9}\n", quote(figures.name), percent_text(figures.precision),
                           percent_text(figures.recall), figures.support);
   }
-  const std::string threshold = threshold_text(assessment);
+  const std::string threshold = threshold_text(assessment) + baseline_text(assessment);
   print(text + "\n" + (threshold.empty() ? "" : threshold + "\n"));
 }
 

@@ -37,6 +37,7 @@ void add_assessment(const Assessment& assessment, Json& json) {
       json[prefix + "f1_at_threshold"] = split.at_threshold.f1;
     }
   }
+  for (const Figure& figure : assessment.popularity) json["popularity"][figure.name] = figure.value;
   for (const SplitAssessment& split : assessment.splits) {
     const std::string name = std::array{"train", "val", "test"}.at(split.split);
     for (const ClassFigures& one : split.classes)

@@ -47,7 +47,7 @@ void remove_predictions(const Config& config) {
   if (std::error_code absent; config.overwrite || config.train.resume)
     fs::remove(config.output / kEvaluationFolder / "summary.json", absent);
   std::vector<std::string> left;
-  for (const std::string& name : prediction_files(config.output)) {
+  for (const std::string& name : prediction_files(config.output, config)) {
     const fs::path path = config.output / name;
     if (std::error_code absent; !fs::is_regular_file(path, absent) || is_input(path, config)) continue;
     if (config.overwrite || config.train.resume) {
@@ -63,8 +63,11 @@ void remove_predictions(const Config& config) {
 
 }  // namespace
 
-std::vector<std::string> prediction_files(const fs::path& folder) {
+std::vector<std::string> prediction_files(const fs::path& folder, const Config& config) {
   std::vector<std::string> names{"predictions.csv", "predictions.parquet", "logits.npy"};
+  if (config.dataset.task == LabelKind::link || !config.predict.pairs.empty() || config.predict.top_k > 0)
+    names.insert(names.end(), {"ids.csv", "embeddings.parquet", "scores.csv", "scores.parquet", "recommendations.csv",
+                               "recommendations.parquet"});
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with(kEmbeddingsPrefix) && (name.ends_with(".npy") || name.ends_with(".parquet")))
       names.push_back(name);

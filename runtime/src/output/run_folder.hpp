@@ -17,7 +17,7 @@ inline constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
 inline constexpr const char* kEvaluationFolder = "evaluation";
 
 /// The names that a prediction writes, with the embeddings that `folder` has now.
-std::vector<std::string> prediction_files(const std::filesystem::path& folder);
+std::vector<std::string> prediction_files(const std::filesystem::path& folder, const Config& config);
 
 /// The epochs before `last` that metrics.jsonl has, with a warning if those are not all.
 std::vector<EpochRecord> read_epochs_before(const std::filesystem::path& folder, std::int64_t last);

@@ -37,6 +37,7 @@ struct Checkpoint {
   std::map<std::string, std::string> dataset;   // from `fingerprint`
   History history;  // with the last epoch alone, since metrics.jsonl has the others; version 1 has all
   TrainingState state;
+  std::uint64_t rows_hash = 0;  // of the file of learned rows beside it; 0 if it has none
 };
 
 }  // namespace graft

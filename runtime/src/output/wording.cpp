@@ -16,9 +16,13 @@ std::string prediction_text(const PlanSummary& plan) {
 std::string dataset_text(const DatasetInfo& info) {
   const DataSchema& schema = info.schema;
   const std::string graph = fmt::format("{} vertices, {} edges", info.vertices, info.edges);
-  if (info.features.rows == 0)
+  const std::string learned = schema.learned_width > 0 ? fmt::format(" and {} learned ones", schema.learned_width) : "";
+  if (schema.is_link())
+    return fmt::format("{}, {} features{}; links from embeddings of width {}", graph, schema.features, learned,
+                       schema.outputs);
+  if (info.features.rows == 0 && (learned.empty() || schema.features > 0))
     return fmt::format("{}; planned for {} features and {} classes", graph, schema.features, schema.outputs);
-  return fmt::format("{}, {} features, {} {}", graph, schema.features, schema.outputs,
+  return fmt::format("{}, {} features{}, {} {}", graph, schema.features, learned, schema.outputs,
                      std::array{"classes", "labels", "regression targets"}[static_cast<int>(schema.task)]);
 }
 
@@ -47,6 +51,17 @@ std::string result_text(const RunSummary& run) {
                                         figure_text(first, *best), run.best.epoch)
                           : fmt::format("Trained to epoch {}", run.best.epoch),
                      figures);
+}
+
+std::string baseline_text(const Assessment& assessment) {
+  std::string text;
+  const std::string prefix = assessment.splits.empty() ? "none" : kFigurePrefixes.at(assessment.splits.back().split);
+  for (const Figure& figure : assessment.popularity) {
+    if (!figure.name.starts_with(prefix)) continue;
+    text += text.empty() ? fmt::format("Popularity alone gives: {} ", name_of(assessment.splits.back().split)) : ", ";
+    text += figure.name.substr(prefix.size()) + " " + percent_text(figure.value);
+  }
+  return text.empty() ? text : text + ".";
 }
 
 std::string threshold_text(const Assessment& assessment) {

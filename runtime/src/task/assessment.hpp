@@ -21,7 +21,7 @@ struct ClassFigures {
 
 struct SplitAssessment {
   Split split = kTest;
-  std::int64_t vertices = 0;
+  std::int64_t size = 0;  // in vertices, or a link task's positives
   std::vector<Figure> figures;
   std::vector<ClassFigures> classes;
   std::vector<std::vector<std::int64_t>> confusion;  // by true class and predicted class; empty if there are too many
@@ -33,6 +33,7 @@ struct Assessment {
   std::vector<SplitAssessment> splits;  // those that have vertices
   std::string positive_class;           // empty unless there are two classes
   Thresholds thresholds;
+  std::vector<Figure> popularity;  // a link task's metrics, if a pair's score is its target's number of training edges
 };
 
 inline double probability_of(double log_odds) { return 1 / (1 + std::exp(-log_odds)); }

@@ -8,8 +8,9 @@ namespace graft {
 MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
   for (const auto count : {&MetricCounts::rows, &MetricCounts::correct, &MetricCounts::loss})
     this->*count += other.*count;
-  for (const auto by_class : {&MetricCounts::hits, &MetricCounts::predicted, &MetricCounts::actual,
-                              &MetricCounts::squared_errors, &MetricCounts::confusion}) {
+  for (const auto by_class :
+       {&MetricCounts::hits, &MetricCounts::predicted, &MetricCounts::actual, &MetricCounts::squared_errors,
+        &MetricCounts::confusion, &MetricCounts::sums, &MetricCounts::terms}) {
     (this->*by_class).resize(std::max((this->*by_class).size(), (other.*by_class).size()));
     std::ranges::transform(other.*by_class, this->*by_class, (this->*by_class).begin(), std::plus());
   }

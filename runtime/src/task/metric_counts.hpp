@@ -24,13 +24,15 @@ struct MetricCounts {
   std::vector<float> scores;           // row by row, only where they are ranked
   std::vector<float> truths;           // of the scores: 1, 0 or NaN
   std::vector<double> confusion;       // by true class and predicted class; only when counted in full
+  std::vector<double> sums;            // by the task's metric, for those that are a mean of so many `terms`
+  std::vector<double> terms;
 
   MetricCounts& operator+=(const MetricCounts& other);
 };
 
 void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
   archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
-          self.truths, self.confusion);
+          self.truths, self.confusion, self.sums, self.terms);
 }
 
 /// What an epoch needs, or all that an Assessment does.

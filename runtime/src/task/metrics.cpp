@@ -34,18 +34,6 @@ Index find_positive_class(const std::string& name, const DataSchema& schema) {
                                quote(schema.output_name(0)), quote(schema.output_name(1))));
 }
 
-std::vector<std::pair<double, double>> precision_by_recall(const Ranking& ranking) {
-  constexpr std::size_t kMostPoints = 400;
-  const std::vector<Ranking::Cut>& cuts = ranking.cuts();
-  std::vector<std::pair<double, double>> points;
-  for (const Ranking::Cut& cut : cuts) {
-    const double recall = cut.retrieved.recall();
-    if (points.empty() || &cut == &cuts.back() || recall >= points.back().first + (1.0 / kMostPoints))
-      points.emplace_back(recall, cut.retrieved.precision());
-  }
-  return points;
-}
-
 std::vector<Metric> default_metrics(const DataSchema& schema) {
   if (schema.task == LabelKind::regression) return {Metric::rmse};
   if (schema.task == LabelKind::multilabel) return {Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
@@ -58,8 +46,9 @@ std::vector<Metric> default_metrics(const DataSchema& schema) {
 std::vector<Metric> suitable_metrics(const DataSchema& schema) {
   constexpr std::int64_t kMostRanked = 128;  // all their scores go to rank 0
   if (schema.task == LabelKind::regression) return {Metric::rmse, Metric::loss};
-  std::vector metrics{Metric::accuracy,  Metric::micro_f1, Metric::macro_f1,
-                      Metric::precision, Metric::recall,   Metric::loss};
+  if (schema.is_link()) return {Metric::roc_auc, Metric::average_precision, Metric::loss};
+  std::vector<Metric> metrics{Metric::accuracy,  Metric::micro_f1, Metric::macro_f1,
+                              Metric::precision, Metric::recall,   Metric::loss};
   if (schema.outputs <= kMostRanked) metrics.insert(metrics.end() - 1, {Metric::roc_auc, Metric::average_precision});
   return metrics;
 }
@@ -71,7 +60,7 @@ Metrics::Metrics(const TrainOptions& options, const DatasetInfo& info)
   if (names.empty()) names = default_metrics(info.schema);
   if (task == LabelKind::multiclass) names.emplace_back(Metric::accuracy);
   for (const Metric name : names) {
-    if (name != Metric::loss && (name == Metric::rmse) != (task == LabelKind::regression))
+    if (name.ranks_targets() || (name != Metric::loss && (name == Metric::rmse) != (task == LabelKind::regression)))
       throw InputError(fmt::format("train.metrics has {}, and the task is {}; remove it, or set dataset.task",
                                    name_of(name), name_of(task)));
     if (!has(name)) names_.push_back(name);
@@ -233,7 +222,7 @@ Thresholds Metrics::choose_thresholds(const MetricCounts& validation) const {
 
 SplitAssessment Metrics::assess_split(const MetricCounts& counts, Split split, const Thresholds& thresholds) const {
   const DataSchema& schema = info_->schema;
-  SplitAssessment result{.split = split, .vertices = std::llround(counts.rows)};
+  SplitAssessment result{.split = split, .size = std::llround(counts.rows)};
   report(counts, split, result.figures);
   if (split == kTrain && has(Metric::loss)) result.figures.push_back({figure_name(split, Metric::loss), counts.loss});
   if (schema.task == LabelKind::regression) return result;
@@ -249,7 +238,7 @@ SplitAssessment Metrics::assess_split(const MetricCounts& counts, Split split, c
   }
   for (auto row = counts.confusion.begin(); row != counts.confusion.end(); row += schema.outputs)
     result.confusion.emplace_back(row, row + schema.outputs);
-  if (schema.has_two_classes()) result.precision_by_recall = precision_by_recall(Ranking(counts, 0));
+  if (schema.has_two_classes()) result.precision_by_recall = Ranking(counts, 0).precision_by_recall();
 
   const auto count = static_cast<double>(thresholds.log_odds.size());
   for (std::size_t column = 0; const double threshold : thresholds.log_odds) {

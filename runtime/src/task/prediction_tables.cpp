@@ -8,6 +8,7 @@
 #include "core/src/kernels/loss.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/table/table_writer.hpp"
+#include "runtime/src/task/name_column.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
 
 namespace graft {
@@ -15,29 +16,6 @@ namespace {
 
 /// With more classes, a column for each would make a table that nothing opens; logits.npy has their scores.
 constexpr std::int64_t kMostProbabilities = 1000;
-
-/// Ids and class names that are all whole numbers are written as such, so that they join with the user's.
-class NameColumn {
- public:
-  /// Without `names`, they count from 0.
-  explicit NameColumn(std::span<const std::string> names)
-      : names_(names), are_numbers_(std::ranges::all_of(names, [](const std::string& name) {
-          return name == std::to_string(parse_integer(name).value_or(0));
-        })) {}
-
-  OutputColumn column(std::string title) const {
-    return {std::move(title), are_numbers_ ? OutputColumn::kInteger : OutputColumn::kText};
-  }
-
-  OutputCell operator()(std::int64_t index) const {
-    if (names_.empty()) return index;
-    return are_numbers_ ? OutputCell(parse_integer(names_[index]).value_or(0)) : OutputCell(names_[index]);
-  }
-
- private:
-  std::span<const std::string> names_;
-  bool are_numbers_;
-};
 
 std::string labels_where(const DataSchema& schema, const auto& holds) {
   std::string names;
@@ -163,10 +141,10 @@ void write_prediction_table(const PredictionFiles& files, const std::filesystem:
   table.commit();
 }
 
-void write_embedding_table(const PredictionFiles& files, const std::filesystem::path& embeddings) {
+void write_embedding_table(const PredictionFiles& files, const std::filesystem::path& embeddings,
+                           const std::filesystem::path& out) {
   const NameColumn ids(files.ids);
-  const auto table = create_table(std::filesystem::path(embeddings).replace_extension(".parquet"),
-                                  std::array{ids.column("id"), OutputColumn{"embedding", OutputColumn::kVector}});
+  const auto table = create_table(out, std::array{ids.column("id"), OutputColumn{"embedding", OutputColumn::kVector}});
   read_vertex_rows(embeddings, [&](std::int64_t vertex, std::span<const float> row) {
     table->add(std::array{ids(vertex), OutputCell(row)});
   });

@@ -10,7 +10,8 @@ namespace graft {
 void write_prediction_table(const PredictionFiles& files, const std::filesystem::path& logits,
                             const DataSchema& schema);
 
-/// In Parquet, under the array's name.
-void write_embedding_table(const PredictionFiles& files, const std::filesystem::path& embeddings);
+/// In Parquet.
+void write_embedding_table(const PredictionFiles& files, const std::filesystem::path& embeddings,
+                           const std::filesystem::path& out);
 
 }  // namespace graft

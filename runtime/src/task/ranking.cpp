@@ -56,6 +56,17 @@ std::optional<double> Ranking::average_precision() const {
   return sum / all().hits;
 }
 
+std::vector<std::pair<double, double>> Ranking::precision_by_recall() const {
+  constexpr std::size_t kMostPoints = 400;
+  std::vector<std::pair<double, double>> points;
+  for (const Cut& cut : cuts_) {
+    const double recall = cut.retrieved.recall();
+    if (points.empty() || &cut == &cuts_.back() || recall >= points.back().first + (1.0 / kMostPoints))
+      points.emplace_back(recall, cut.retrieved.precision());
+  }
+  return points;
+}
+
 std::optional<double> Ranking::best_threshold() const {
   if (all().hits == 0 || all().hits == all().predicted) return {};
   const auto best = std::ranges::max_element(cuts_, {}, [](const Cut& cut) { return cut.retrieved.f1(); });

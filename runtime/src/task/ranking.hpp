@@ -33,20 +33,20 @@ class Ranking {
   /// The columns of scores that the counts have.
   static std::size_t columns(const MetricCounts& counts);
 
-  /// One for each distinct score, from the highest. There are none if a score is NaN.
-  const std::vector<Cut>& cuts() const { return cuts_; }
   Retrieval at(double threshold) const;
 
   /// The chance that a random positive scores above a random negative; ties count half.
   std::optional<double> roc_auc() const;
   std::optional<double> average_precision() const;
+  /// A few hundred points of that curve.
+  std::vector<std::pair<double, double>> precision_by_recall() const;
   /// The highest with the best F1. It lies halfway between two scores, so that rounding decides no vertex.
   std::optional<double> best_threshold() const;
 
  private:
   Retrieval all() const { return cuts_.empty() ? Retrieval() : cuts_.back().retrieved; }
 
-  std::vector<Cut> cuts_;
+  std::vector<Cut> cuts_;  // one for each distinct score, from the highest; none if a score is NaN
 };
 
 }  // namespace graft

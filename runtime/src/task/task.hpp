@@ -10,8 +10,8 @@
 #include "comm/src/transport/transport.hpp"
 #include "core/src/config/config.hpp"
 #include "datasets/src/data/dataset.hpp"
-#include "partition/src/plan/workload.hpp"
-#include "runtime/src/device/device.hpp"
+#include "partition/src/plan/shard.hpp"
+#include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/task/assessment.hpp"
 
 namespace graft {
@@ -20,6 +20,7 @@ namespace graft {
 struct OutputRows {
   std::span<const GlobalId> vertices;
   std::span<const Index> shard_rows;  // their positions among the shard's vertices
+  Index owned = 0;                    // the first so many; the others are replicas that its pairs read
 };
 
 /// Where predictions go, and what stands beside them. Only rank 0 has the last two.
@@ -30,19 +31,8 @@ struct PredictionFiles {
   const Answers* answers = nullptr;
 };
 
-/// Turns one rank's outputs into its part of a split's loss and metrics.
-class Scorer {
- public:
-  Scorer() = default;
-  Scorer(const Scorer&) = delete;
-  Scorer& operator=(const Scorer&) = delete;
-  virtual ~Scorer() = default;
-
-  /// Also writes the loss's gradient. Both matrices lie on the device.
-  virtual Later<double> loss(ConstMatrix outputs, Split split, Matrix gradient) = 0;
-  /// All but the loss. The outputs lie on the device, and live until the result has been taken.
-  virtual Later<MetricCounts> count(ConstMatrix outputs, Split split, Counting counting) = 0;
-};
+class Scorer;
+struct ScoringSite;
 
 /// What the model's outputs are for. The planner and the trainer know labels, losses and metrics through this alone.
 class Task {
@@ -57,13 +47,19 @@ class Task {
 
   /// By vertex: which purposes need its output.
   virtual std::vector<PurposeBits> needed_outputs(const Dataset& dataset) const = 0;
-  virtual void add_loss_cost(Workload& training) const = 0;
+  /// By vertex: the others whose outputs it needs for a purpose; none if it needs only its own.
+  virtual std::optional<Csr> pairs_to_read(const Dataset& /*dataset*/, Purpose /*purpose*/) const { return {}; }
+  /// Adds its own work to the model's, which is by Purpose.
+  virtual void add_costs(const Trace& trace, std::vector<Workload>& workloads) const = 0;
+  /// Each takes a full pass.
+  virtual std::int64_t updates_in_epoch() const { return 1; }
+  /// The one whose outputs cover all splits that an evaluation reports on.
+  virtual Purpose purpose_of_evaluating() const = 0;
 
-  /// What a rank that holds these vertices must know of the right answers, in a form that `scorer` reads.
-  virtual std::string supervision_for(const Dataset& dataset, std::span<const GlobalId> vertices) const = 0;
+  /// What the rank with this shard must know of the right answers, in a form that `scorer` reads.
+  virtual std::string supervision_for(const Dataset& dataset, const Shard& shard) const = 0;
   /// The task must outlive it.
-  virtual std::unique_ptr<Scorer> scorer(const std::string& supervision, const OutputRows& rows,
-                                         const Device& device) const = 0;
+  virtual std::shared_ptr<Scorer> scorer(const ScoringSite& site) const = 0;
 
   /// The first decides which epoch is best.
   virtual const std::vector<Metric>& metrics() const = 0;
@@ -74,9 +70,8 @@ class Task {
   /// The loss of a model that guesses, if that does not depend on the scale of the data.
   virtual std::optional<double> loss_of_guessing() const = 0;
 
-  /// Collective: rank 0 writes all ranks' outputs.
-  virtual void write_predictions(Transport& transport, const PredictionFiles& files, const OutputRows& rows,
-                                 ConstMatrix outputs) const = 0;
+  /// The metrics of a rule that learns nothing, if the task has one.
+  virtual std::vector<Figure> baseline(const Dataset& /*dataset*/) const { return {}; }
 };
 
 }  // namespace graft

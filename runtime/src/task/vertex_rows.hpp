@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <span>
-#include <string>
+#include <vector>
 
 #include "comm/src/transport/transport.hpp"
 #include "core/src/kernels/matrix.hpp"
@@ -11,13 +11,16 @@
 /// Arrays with a row for each vertex. Rank 0 holds a slice of one at a time.
 namespace graft {
 
-/// Collective: rank 0 writes a .npy file with a row for each vertex. Each rank has the first rows of `own` for its
-/// `ids`.
-void write_vertex_rows(Transport& transport, const std::filesystem::path& path, std::int64_t vertices,
-                       std::span<const GlobalId> ids, ConstMatrix own);
+using VertexRowSink = std::function<void(std::int64_t vertex, std::span<const float> row)>;
 
-/// Calls `visit(vertex, row)` on each row of such a file.
-void read_vertex_rows(const std::filesystem::path& path,
-                      const std::function<void(std::int64_t, std::span<const float>)>& visit);
+/// Collective: rank 0's `sink` gets each rank's rows for its `ids`, which are those of the matrices side by side.
+void gather_vertex_rows(Transport& transport, std::span<const GlobalId> ids, const std::vector<ConstMatrix>& own,
+                        const VertexRowSink& sink);
+
+/// The same into a .npy file, in the dataset's order.
+void write_vertex_rows(Transport& transport, const std::filesystem::path& path, std::int64_t vertices,
+                       std::span<const GlobalId> ids, const std::vector<ConstMatrix>& own);
+
+void read_vertex_rows(const std::filesystem::path& path, const VertexRowSink& visit);
 
 }  // namespace graft

@@ -8,6 +8,7 @@
 
 #include <graft/runtime/model.hpp>
 
+#include "runtime/src/device/adam_step.hpp"
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/train/learning_rate.hpp"
 
@@ -71,7 +72,7 @@ class Adam final : public Optimizer {
  private:
   bool decays_weights() const { return options_->optimizer == OptimizerKind::adamw; }
 
-  /// One kernel in place of LibTorch's eight, on the same state.
+  /// On LibTorch's state.
   void step_on_gpu(const at::Tensor& parameter) {
     const at::Tensor values = parameter.detach();
     auto& stored = adam_.state()[parameter.unsafeGetTensorImpl()];
@@ -84,22 +85,8 @@ class Adam final : public Optimizer {
     state.step(state.step() + 1);
 
     const auto& options = dynamic_cast<const torch::optim::AdamOptions&>(adam_.param_groups().front().options());
-    const auto [mean_beta, square_beta] = options.betas();
-    const auto column_of = [](const at::Tensor& tensor) { return Matrix{tensor.data_ptr<float>(), tensor.numel(), 1}; };
-    const at::Tensor gradient = parameter.grad().contiguous();
-    const at::Tensor updated = values.contiguous();
-    gpu_->run(gpu::AdamStep{.gradient = column_of(gradient),
-                            .mean = column_of(state.exp_avg()),
-                            .square = column_of(state.exp_avg_sq()),
-                            .out = column_of(updated),
-                            .weight_decay = static_cast<float>(options.weight_decay()),
-                            .mean_rate = static_cast<float>(1 - mean_beta),
-                            .square_rate = static_cast<float>(1 - square_beta),
-                            .step_size = static_cast<float>(options.lr() / (1 - std::pow(mean_beta, state.step()))),
-                            .square_correction = static_cast<float>(std::sqrt(1 - std::pow(square_beta, state.step()))),
-                            .epsilon = static_cast<float>(options.eps())});
-    if (!values.is_contiguous()) values.copy_(updated);
-    values.unsafeGetTensorImpl()->bump_version();
+    adam_step(gpu_, parameter, {state.exp_avg(), state.exp_avg_sq(), state.step()}, options.lr(),
+              options.weight_decay());
   }
 
   const TrainOptions* options_;
@@ -110,16 +97,18 @@ class Adam final : public Optimizer {
 
 }  // namespace
 
-void clip_gradients(const Model& model, double most) {
+at::Tensor clip_gradients(const Model& model, double most, const at::Tensor& other_norm) {
   std::vector<at::Tensor> norms;
+  if (other_norm.defined()) norms.push_back(other_norm);
   for (const at::Tensor& parameter : model.parameters()) {
     if (parameter.grad().defined()) norms.push_back(parameter.grad().norm());
   }
-  if (norms.empty()) return;
-  const at::Tensor factor = (most / (at::stack(norms).norm() + 1e-6)).clamp_max(1);
+  if (norms.empty()) return {};
+  at::Tensor factor = (most / (at::stack(norms).norm() + 1e-6)).clamp_max(1);
   for (const at::Tensor& parameter : model.parameters()) {
     if (parameter.grad().defined()) parameter.mutable_grad() = parameter.grad() * factor;
   }
+  return factor;
 }
 
 std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device) {

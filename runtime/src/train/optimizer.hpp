@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <cstdint>
 #include <memory>
 
@@ -31,8 +33,8 @@ class Optimizer {
   virtual void restore(const TrainingState& state) = 0;
 };
 
-/// As PyTorch's clip_grad_norm_.
-void clip_gradients(const Model& model, double most);
+/// As PyTorch's clip_grad_norm_, with the norm of further gradients if there are any. Returns the factor for those.
+at::Tensor clip_gradients(const Model& model, double most, const at::Tensor& other_norm);
 
 /// Adam or AdamW, as the options ask. They must outlive it.
 std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device);

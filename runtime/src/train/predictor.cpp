@@ -25,11 +25,11 @@ void require_weights(const std::string& command, const Config& config, const Giv
 }
 
 /// Collective. The scores lie on the device.
-at::Tensor score_all(const SetUp& ready, const Config& config, Embeddings& embeddings) {
+at::Tensor score_all(const SetUp& ready, const Config& config, Purpose purpose, Embeddings& embeddings) {
   PreparedRank& rank = *ready.rank;
   rank.transport().set_phase("the prediction");
   TimeSpent time;
-  at::Tensor scores = rank.has_work() ? rank.forward({.purpose = kPrediction,
+  at::Tensor scores = rank.has_work() ? rank.forward({.purpose = purpose,
                                                       .dropout_seed = dropout_seed(config.train.seed, 0),
                                                       .hooks = {.embeddings = &embeddings}},
                                                      time)
@@ -49,7 +49,7 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
     require_weights("predict", config, given);
     if (config.predict.format == TableFormat::parquet) parquet_module(config.output);  // for its message
     make_output_folder(config.output);
-    claim_output(config.output, prediction_files(config.output), config.overwrite);
+    claim_output(config.output, prediction_files(config.output, config), config.overwrite);
   });
   Platform platform(transport, config);
   const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
@@ -60,19 +60,21 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
     if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
       embeddings[name] = new_matrix(cpu_device(), 0, width);
   }
-  const at::Tensor scores = score_all(ready, config, embeddings).cpu();
+  const at::Tensor scores = score_all(ready, config, kPrediction, embeddings);
 
   if (transport.rank() == 0) {
-    for (const std::string& name : prediction_files(config.output)) std::filesystem::remove(config.output / name);
+    for (const std::string& name : prediction_files(config.output, config))
+      std::filesystem::remove(config.output / name);
   }
   const OutputRows outputs = ready.rank->outputs(kPrediction);
   const PredictionFiles files{config.output, config.predict.format, ready.user_ids, &ready.answers};
   for (const auto& [name, rows] : embeddings) {
     const std::filesystem::path array = config.output / (std::string(kEmbeddingsPrefix) + name + ".npy");
-    write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, matrix_of(rows.cpu().contiguous()));
-    if (transport.rank() == 0 && files.format == TableFormat::parquet) write_embedding_table(files, array);
+    write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, {matrix_of(rows.cpu().contiguous())});
+    if (transport.rank() == 0 && files.format == TableFormat::parquet)
+      write_embedding_table(files, array, std::filesystem::path(array).replace_extension(".parquet"));
   }
-  ready.task->write_predictions(transport, files, outputs, matrix_of(scores));
+  ready.rank->scorer(*ready.task, ready.supervision, kPrediction)->write_predictions(files, scores);
   if (transport.rank() == 0) print("Predictions are in " + config.output.string() + "\n");
 }
 
@@ -86,21 +88,18 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
   Platform platform(transport, config);
   const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given, .only_evaluates = true});
   Embeddings none;
-  const at::Tensor scores = score_all(ready, config, none);
-
-  const auto scorer = ready.task->scorer(ready.supervision, ready.rank->outputs(kPrediction), ready.rank->device());
+  const Purpose purpose = ready.task->purpose_of_evaluating();
+  const at::Tensor scores = score_all(ready, config, purpose, none);
   std::vector<MetricCounts> own(kSplits.size());
-  for (const Split split : kSplits) {
-    if (!ready.rank->has_work() || ready.info.split_sizes[split] == 0) continue;
-    own[split] = scorer->count(matrix_of(scores), split, Counting::in_full)();
-    const at::Tensor gradient = at::empty_like(scores);
-    own[split].loss = scorer->loss(matrix_of(scores), split, matrix_of(gradient))();
-  }
+  if (TimeSpent time; ready.rank->has_work())
+    own = ready.rank->scorer(*ready.task, ready.supervision, purpose)->count(scores, kSplits, Counting::in_full, time);
 
-  const Assessment assessment = assess_together(transport, *ready.task, own);
+  const Assessment assessment = assess_together(ready, own);
   agree_with_first(transport, [&] {
     if (assessment.splits.empty())
-      throw InputError({dataset_path(config.dataset)}, "no split has a labelled vertex; mark and label at least one");
+      throw InputError({dataset_path(config.dataset)},
+                       ready.info.schema.is_link() ? "no edge is held out; name some with dataset.test_edges"
+                                                   : "no split has a labelled vertex; mark and label at least one");
     write_file(folder / "summary.json", summary_json(assessment));
     print_assessment(assessment);
     print("The metrics are in " + (folder / "summary.json").string() + "\n");
@@ -108,12 +107,15 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
   return folder;
 }
 
-Assessment assess_together(Transport& transport, const Task& task, const std::vector<MetricCounts>& own) {
+Assessment assess_together(const SetUp& ready, const std::vector<MetricCounts>& own) {
+  Transport& transport = ready.rank->transport();
   std::vector<MetricCounts> all(kSplits.size());
   for (const std::vector<MetricCounts>& part : gather_on_first(transport, own)) {
     for (const Split split : kSplits) all[split] += part[split];
   }
-  return transport.rank() == 0 ? task.assess(all) : Assessment();
+  Assessment assessment = transport.rank() == 0 ? ready.task->assess(all) : Assessment();
+  assessment.popularity = ready.baseline;
+  return assessment;
 }
 
 }  // namespace graft

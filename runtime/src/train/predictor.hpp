@@ -7,6 +7,8 @@
 
 namespace graft {
 
+struct SetUp;
+
 /// Collective: runs the weights of model.init_from, or else the given model's own, on every vertex, and has rank 0
 /// write the results.
 void predict(Transport& transport, const Config& config, const GivenModel& given = {});
@@ -15,6 +17,6 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
 std::filesystem::path evaluate(Transport& transport, const Config& config, const GivenModel& given = {});
 
 /// Collective: from each rank's `own` counts in full, by Split. Only rank 0 gets it.
-Assessment assess_together(Transport& transport, const Task& task, const std::vector<MetricCounts>& own);
+Assessment assess_together(const SetUp& ready, const std::vector<MetricCounts>& own);
 
 }  // namespace graft

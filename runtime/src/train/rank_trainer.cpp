@@ -6,13 +6,17 @@
 
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/exchange/tensor_sum.hpp"
-#include "runtime/src/train/labelled_rows.hpp"
+#include "runtime/src/ops/shared_rows.hpp"
+#include "runtime/src/train/learning_rate.hpp"
 #include "runtime/src/train/predictor.hpp"
 
 namespace graft {
 namespace {
 
-std::map<Split, SplitLoss> make_own_losses(const SetUp& ready, const Customization& custom) {
+constexpr std::array kHeldOutSplits{kValidation, kTest};
+
+std::map<Split, SplitLoss> make_own_losses(const SetUp& ready, const Customization& custom, Scorer& in_training,
+                                           Scorer& in_evaluation) {
   PreparedRank& rank = *ready.rank;
   if (!custom.loss || !rank.has_work()) return {};
   const LossContext context{
@@ -21,10 +25,11 @@ std::map<Split, SplitLoss> make_own_losses(const SetUp& ready, const Customizati
       .ranks = count_of(rank.collectives().plan().ranks()),
       .sum = [&rank](const at::Tensor& part) { return start_sum(rank.device(), rank.collectives(), part)(); }};
 
-  const Outputs training = labelled_rows(ready, kTraining);
+  TimeSpent time;
+  const Outputs training = in_training.with_labels({}, 0, time);
   std::map<Split, SplitLoss> losses{{kTrain, custom.loss(training, training.train_mask, context)}};
-  if (std::ranges::count(ready.task->metrics(), Metric::loss) == 0) return losses;
-  const Outputs others = labelled_rows(ready, kEvaluation);
+  if (std::ranges::count(ready.task->metrics(), Metric(Metric::loss)) == 0) return losses;
+  const Outputs others = in_evaluation.with_labels({}, 0, time);
   for (const auto& [split, mask] : {std::pair(kValidation, others.val_mask), std::pair(kTest, others.test_mask)})
     losses[split] = ready.info.split_sizes[split] > 0 ? custom.loss(others, mask, context) : SplitLoss();
   return losses;
@@ -48,15 +53,16 @@ struct RankTrainer::Part {
 };
 
 RankTrainer::RankTrainer(const SetUp& ready, const TrainOptions& options, const Customization& custom)
-    : rank_(ready.rank.get()),
+    : ready_(&ready),
+      rank_(ready.rank.get()),
       task_(ready.task.get()),
       options_(&options),
       sums_(*rank_, ready.plan.deferred_bytes, ready.plan.streamed_steps),
       optimizer_(custom.optimizer ? custom.optimizer(rank_->model())
                                   : make_adam(rank_->model(), options, rank_->device())),
-      training_(task_->scorer(ready.supervision, rank_->outputs(kTraining), rank_->device())),
-      evaluation_(task_->scorer(ready.supervision, rank_->outputs(kEvaluation), rank_->device())),
-      own_losses_(make_own_losses(ready, custom)) {}
+      training_(rank_->scorer(*task_, ready.supervision, kTraining)),
+      evaluation_(rank_->scorer(*task_, ready.supervision, kEvaluation)),
+      own_losses_(make_own_losses(ready, custom, *training_, *evaluation_)) {}
 
 EpochResult RankTrainer::run(Timeline* timeline) {
   ++done_;
@@ -73,6 +79,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
   if (rank_->has_work() && record.evaluated) evaluate(own);
   if (rank_->transport().rank() == rank_->collectives().plan().ranks().front())
     own.weights_are_finite = weights_are_finite();
+  if (const LearnedRows* rows = rank_->learned_rows()) own.weights_are_finite &= has_finite_values(rows->values());
   own.stop_request = stop_request();
 
   std::vector<MetricCounts> splits(kSplits.size());
@@ -105,11 +112,11 @@ void RankTrainer::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
   }
 }
 
-at::Tensor RankTrainer::forward(Purpose purpose, std::int64_t epoch, TimeSpent& time) {
+at::Tensor RankTrainer::forward(Purpose purpose, std::int64_t update, TimeSpent& time) {
   const PassHooks hooks{.before_use = [&](const at::Tensor& weight) { update_deferred(time, weight); },
                         .stream = &sums_};
   at::Tensor scores =
-      rank_->forward({.purpose = purpose, .dropout_seed = dropout_seed(options_->seed, epoch), .hooks = hooks}, time);
+      rank_->forward({.purpose = purpose, .dropout_seed = dropout_seed(options_->seed, update), .hooks = hooks}, time);
   update_deferred(time);
   return scores;
 }
@@ -118,23 +125,29 @@ std::vector<NamedTensor> RankTrainer::buffers() const {
   return head_start_ ? head_start_->buffers_before : export_buffers(rank_->model());
 }
 
-Later<double> RankTrainer::backward(const at::Tensor& scores) {
-  if (!own_losses_.empty()) {
-    const at::Tensor loss = own_losses_.at(kTrain)(scores);
-    sums_.backward(loss, at::ones_like(loss), time_);
-    return [value = loss.detach()] { return value.item<double>(); };
-  }
-  const at::Tensor gradient = new_matrix(rank_->device(), scores.size(0), scores.size(1));
-  Later<double> loss = training_->loss(matrix_of(scores), kTrain, matrix_of(gradient));
-  sums_.backward(scores, gradient, time_);
-  return loss;
+TrainingLoss RankTrainer::training_loss(const at::Tensor& scores, std::int64_t update) {
+  if (own_losses_.empty()) return training_->loss(scores, update, time_);
+  const MetricCounts counted = training_->count(scores, std::array{kTrain}, Counting::for_metrics, time_)[kTrain];
+  const at::Tensor loss = own_losses_.at(kTrain)(scores);
+  return {loss, at::ones_like(loss), [counted, value = loss.detach()] {
+            MetricCounts counts = counted;
+            counts.loss = value.item<double>();
+            return counts;
+          }};
 }
 
-double RankTrainer::evaluation_loss(const at::Tensor& scores, Split split, std::int64_t rows) {
-  if (own_losses_.empty())
-    return rows == 0 ? 0 : evaluation_->loss(matrix_of(scores), split, matrix_of(at::empty_like(scores)))();
-  const at::NoGradGuard no_gradients;
-  return own_losses_.at(split) ? own_losses_.at(split)(scores).item<double>() : 0;
+void RankTrainer::apply_gradients(std::int64_t update) {
+  LearnedRows* const rows = rank_->learned_rows();
+  if (options_->clip_grad_norm > 0) {
+    const at::Tensor gradient = rows != nullptr ? rows->values().grad() : at::Tensor();
+    const at::Tensor norm =
+        gradient.defined() ? sum_over_ranks(rank_->exchange(time_), gradient.norm().square()).sqrt() : at::Tensor();
+    const at::Tensor factor = clip_gradients(rank_->model(), options_->clip_grad_norm, norm);
+    if (gradient.defined()) gradient.mul_(factor);
+  }
+  optimizer_->set_epoch(done_);
+  optimizer_->step();
+  if (rows != nullptr) rows->update(*options_, learning_rate(*options_, done_), update);
 }
 
 void RankTrainer::train(Part& part) {
@@ -142,26 +155,26 @@ void RankTrainer::train(Part& part) {
     const std::scoped_lock lock(mutex_);
     buffers_before_ = std::move(offered);
   };
-  if (rank_->transport().rank() == 0) set_offer(buffers());
+  if (rank_->transport().rank() == 0 && rank_->learned_rows() == nullptr) set_offer(buffers());
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
 
-  const HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
-  const at::Tensor scores = begun.scores.defined() ? begun.scores : forward(kTraining, done_, time_);
-  const Later<MetricCounts> counts = training_->count(matrix_of(scores), kTrain, Counting::for_metrics);
-  const Later<double> loss = backward(scores);
-  set_offer({});
+  HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
+  const std::int64_t updates = task_->updates_in_epoch();
+  for (std::int64_t update = ((done_ - 1) * updates) + 1; update <= done_ * updates; ++update) {
+    const at::Tensor scores =
+        begun.scores.defined() ? std::exchange(begun.scores, {}) : forward(kTraining, update, time_);
+    const TrainingLoss loss = training_loss(scores, update);
+    sums_.backward(loss.start, loss.gradient, time_);
+    set_offer({});
 
-  {
     const Timed updating(time_, "update");
-    if (options_->clip_grad_norm > 0) clip_gradients(rank_->model(), options_->clip_grad_norm);
-    optimizer_->set_epoch(done_);
-    optimizer_->step();
-    part.splits[kTrain] = counts();
-    part.splits[kTrain].loss = loss();
+    apply_gradients(update);
+    part.splits[kTrain] += loss.counts();
     if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
   }
+  part.splits[kTrain].loss /= static_cast<double>(updates);
   part.train_seconds = begun.seconds + watch.seconds();
   part.computing_seconds = part.train_seconds - begun.waiting_seconds - (time_.waiting() - waited);
 }
@@ -171,7 +184,7 @@ void RankTrainer::start_next() {
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
   std::vector<NamedTensor> before = buffers();
-  at::Tensor scores = forward(kTraining, done_ + 1, time_);
+  at::Tensor scores = forward(kTraining, (done_ * task_->updates_in_epoch()) + 1, time_);
   if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
   head_start_ = {.scores = std::move(scores),
                  .buffers_before = std::move(before),
@@ -185,16 +198,24 @@ void RankTrainer::evaluate(Part& part) {
   const Timed timed(time, "evaluate");
 
   const at::Tensor scores = forward(kEvaluation, 0, time);
-  for (const Split split : {kValidation, kTest}) {
-    MetricCounts& counts = part.splits[split] = evaluation_->count(matrix_of(scores), split, Counting::for_metrics)();
-    if (std::ranges::count(task_->metrics(), Metric::loss) > 0)
-      counts.loss = evaluation_loss(scores, split, counts.rows);
+  const std::vector<MetricCounts> counts = evaluation_->count(scores, kHeldOutSplits, Counting::for_metrics, time);
+  for (const Split split : kHeldOutSplits) {
+    const at::NoGradGuard no_gradients;
+    part.splits[split] = counts[split];
+    if (own_losses_.contains(split) && own_losses_.at(split))
+      part.splits[split].loss = own_losses_.at(split)(scores).item<double>();
   }
+
   // The wait for deferred gradients belongs to the training.
   part.eval_seconds = watch.seconds() - time.waiting_for_gradients;
   part.train_seconds += time.waiting_for_gradients;
   time_.total += time.waiting_for_gradients;
   time_.waiting_for_gradients += time.waiting_for_gradients;
+}
+
+void RankTrainer::note_best() {
+  best_weights_ = export_weights(rank_->model());
+  if (LearnedRows* rows = rank_->learned_rows()) rows->note_best();
 }
 
 Assessment RankTrainer::assess_best() {
@@ -204,12 +225,13 @@ Assessment RankTrainer::assess_best() {
     const std::vector<NamedTensor> last = export_weights(rank_->model());
     if (!best_weights_.empty()) import_weights(rank_->model(), best_weights_, "the best weights");
     TimeSpent time;
-    const at::Tensor scores = forward(kEvaluation, 0, time);
-    for (const Split split : {kValidation, kTest})
-      own[split] = evaluation_->count(matrix_of(scores), split, Counting::in_full)();
+    LearnedRows* const rows = rank_->learned_rows();
+    if (rows != nullptr) rows->swap_with_best();
+    own = evaluation_->count(forward(kEvaluation, 0, time), kHeldOutSplits, Counting::in_full, time);
+    if (rows != nullptr) rows->swap_with_best();
     import_weights(rank_->model(), last, "the last weights");
   }
-  return assess_together(rank_->transport(), *task_, own);
+  return assess_together(*ready_, own);
 }
 
 TrainingState RankTrainer::state() const { return state_with(done_, buffers()); }

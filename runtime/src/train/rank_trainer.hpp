@@ -21,7 +21,7 @@ class RankTrainer {
 
   /// Collective: the next epoch, whose result rank 0 gets. `timeline` may be null.
   EpochResult run(Timeline* timeline);
-  void note_best() { best_weights_ = export_weights(rank_->model()); }
+  void note_best();
 
   /// Collective, after the last epoch: of the best weights, on rank 0.
   Assessment assess_best();
@@ -52,22 +52,22 @@ class RankTrainer {
   std::vector<NamedTensor> buffers() const;
   bool weights_are_finite() const;
   /// It updates each weight with a deferred gradient before it reads it, and all of them by its end.
-  at::Tensor forward(Purpose purpose, std::int64_t epoch, TimeSpent& time);
+  at::Tensor forward(Purpose purpose, std::int64_t update, TimeSpent& time);
   void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
-  /// Returns this rank's part of the loss.
-  Later<double> backward(const at::Tensor& scores);
-  double evaluation_loss(const at::Tensor& scores, Split split, std::int64_t rows);
+  TrainingLoss training_loss(const at::Tensor& scores, std::int64_t update);
+  void apply_gradients(std::int64_t update);
   void train(Part& part);
   void start_next();
   void evaluate(Part& part);
 
+  const SetUp* ready_;
   PreparedRank* rank_;
   const Task* task_;
   const TrainOptions* options_;
   GradientSums sums_;
   std::unique_ptr<Optimizer> optimizer_;
-  std::unique_ptr<Scorer> training_;
-  std::unique_ptr<Scorer> evaluation_;
+  std::shared_ptr<Scorer> training_;
+  std::shared_ptr<Scorer> evaluation_;
   std::map<Split, SplitLoss> own_losses_;  // of the splits whose loss is needed, if the program has its own
   std::vector<NamedTensor> best_weights_;
   std::int64_t done_ = 0;

@@ -7,7 +7,7 @@
 
 #include "core/src/config/config_file.hpp"
 #include "core/src/util/text.hpp"
-#include "runtime/src/model/weights_file.hpp"
+#include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/output/report.hpp"
 
 namespace graft {
@@ -35,12 +35,14 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
     // Versions of fmt spell one fraction differently. Two large whole numbers may round to one double.
     if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
     const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
-    if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics")
+    if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics" || key == "link.decoder" ||
+        key == "link.batch_size")
       throw InputError(where, change + "; resume with the same, or choose another output");
     const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
                            (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
-    if (sets_rate || key == "train.seed" || key == "train.weight_decay" || key == "train.class_weights" ||
-        key == "train.optimizer" || key == "train.clip_grad_norm" || key == "train.positive_class")
+    if (sets_rate || key.starts_with("link.") || key == "train.seed" || key == "train.weight_decay" ||
+        key == "train.class_weights" || key == "train.optimizer" || key == "train.clip_grad_norm" ||
+        key == "train.positive_class")
       spdlog::warn("{}; the run goes on with the latter", change);
   }
 }
@@ -89,6 +91,8 @@ void RunController::inspect(const Dataset& dataset) {
   const std::map<std::string, std::string> now = fingerprint(dataset);
   require_same_dataset(checkpoint_, now, *config_);
   checkpoint_.dataset = now;
+  notes_ = {.keys = record_keys(*config_)};
+  if (dataset.info.schema.learned_width > 0) note_ids(dataset, notes_);
 }
 
 EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task,
@@ -230,8 +234,9 @@ bool RunController::replans_for(Cluster& now, double gradient_bytes) {
   return true;
 }
 
-void RunController::keep(TrainingState state, bool saves) {
+void RunController::keep(TrainingState state, bool saves, std::uint64_t rows_hash) {
   checkpoint_.state = std::move(state);
+  checkpoint_.rows_hash = rows_hash;
   if (!saves) return;
   checkpoint_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
   log_->commit_to_disk();
@@ -241,27 +246,27 @@ void RunController::keep(TrainingState state, bool saves) {
 void RunController::rescue(TrainingState state) {
   if (state.epoch == 0 || std::ranges::count(checkpoints_.epochs(), state.epoch) > 0) return;
   keep(std::move(state), true);
+  write_weights_of(true);
   pause();
 }
 
-void RunController::write_weights_as(const char* name, const std::vector<NamedTensor>& weights,
-                                     const Thresholds& thresholds) const {
-  WeightNotes notes{info_.schema, record_keys(*config_)};
-  notes.schema.thresholds = thresholds;
-  if (!weights.empty()) write_weights(config_->output / name, {weights, std::move(notes)});
+void RunController::write_weights_of(bool best, const Thresholds& of_best, std::optional<NamedTensor> rows) const {
+  const TrainingState& state = checkpoint_.state;
+  SavedWeights saved{best ? state.best_weights : state.weights, notes_};
+  if (best && (rows ? summary_.best.epoch == 0 : saved.tensors.empty())) return;
+  if (rows) saved.tensors.push_back(std::move(*rows));
+  saved.notes.schema = info_.schema;
+  saved.notes.schema.thresholds =
+      best || summary_.best.epoch == state.epoch ? of_best : Thresholds{of_best.positive_class};
+  write_weights(config_->output / (best ? "best.safetensors" : "model.safetensors"), std::move(saved));
 }
 
 void RunController::pause() const {
-  write_weights_as("best.safetensors", checkpoint_.state.best_weights);
   print(fmt::format("Saved and stopped after epoch {}; to go on, run the same command with train.resume=true\n",
                     checkpoint_.state.epoch));
 }
 
 void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment) {
-  const Thresholds& of_best = assessment.thresholds;
-  write_weights_as("model.safetensors", checkpoint_.state.weights,
-                   summary_.best.epoch == checkpoint_.state.epoch ? of_best : Thresholds{of_best.positive_class});
-  write_weights_as("best.safetensors", checkpoint_.state.best_weights, of_best);
   summary_.assessment = std::move(assessment);
   summary_.is_on_one_host =
       std::ranges::all_of(hosts, [&](const Host& host) { return host.name == hosts.front().name; });

@@ -48,10 +48,15 @@ class RunController {
   /// Whether to plan again, after EpochDecision::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
   /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
-  void keep(TrainingState state, bool saves);
+  void keep(TrainingState state, bool saves, std::uint64_t rows_hash = 0);
   /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already.
   void rescue(TrainingState state);
 
+  /// Of the file that holds the learned rows of the kept state.
+  std::uint64_t rows_hash() const { return checkpoint_.rows_hash; }
+
+  /// Those of the best epoch or the last, with their learned rows. It comes before the next two.
+  void write_weights_of(bool best, const Thresholds& of_best = {}, std::optional<NamedTensor> rows = {}) const;
   void pause() const;
   void finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment);
 
@@ -60,10 +65,9 @@ class RunController {
   bool saves_before(EpochDecision::Next next) const;
   void watch_loss(const EpochRecord& record);
   bool is_out_of_time() const;
-  void write_weights_as(const char* name, const std::vector<NamedTensor>& weights,
-                        const Thresholds& thresholds = {}) const;
 
   const Config* config_;
+  WeightNotes notes_;
   Stopwatch since_start_;
   Stopwatch since_decision_;  // the epoch, or the set-up
   std::optional<FolderLock> lock_;

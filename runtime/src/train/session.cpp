@@ -4,28 +4,22 @@
 #include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "runtime/src/job/job_start.hpp"
+#include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/model/weights.hpp"
 #include "runtime/src/output/checkpoint.hpp"
-#include "runtime/src/train/labelled_rows.hpp"
 #include "runtime/src/train/session_state.hpp"
 
 namespace graft {
 namespace {
 
-/// The caller gets copies, which it may change; on a GPU, making them waits for nothing.
 Outputs run_pass(Session::State& state, Purpose purpose) {
-  Outputs& cached = state.outputs[purpose];
-  if (!cached.labels.defined()) cached = labelled_rows(state.ready, purpose);
-
+  PreparedRank& rank = *state.ready.rank;
+  std::shared_ptr<Scorer>& scorer = state.scorers[purpose];
+  if (!scorer) scorer = rank.scorer(*state.ready.task, state.ready.supervision, purpose);
   const PassRequest request{.purpose = purpose,
                             .dropout_seed = dropout_seed(state.config.train.seed, state.epoch),
                             .hooks = {.stream = &state.sums}};
-  return {.scores = state.ready.rank->forward(request, state.time),
-          .labels = cached.labels.clone(),
-          .vertices = cached.vertices.clone(),
-          .train_mask = cached.train_mask.clone(),
-          .val_mask = cached.val_mask.clone(),
-          .test_mask = cached.test_mask.clone()};
+  return scorer->with_labels(rank.forward(request, state.time), state.epoch, state.time);
 }
 
 }  // namespace
@@ -35,7 +29,10 @@ Session::State::State(Platform& platform, Config settings, SetUpOptions options)
       ready([&] {
         config.plan.drop_ranks = false;
         options.purposes = {kTraining, kEvaluation};
-        options.inspect = [this](const Dataset& read) { dataset = fingerprint(read); };
+        options.inspect = [this](const Dataset& read) {
+          dataset = fingerprint(read);
+          if (read.info.schema.learned_width > 0) note_ids(read, notes);
+        };
         return set_up(platform, config, options);
       }()),
       sums(*ready.rank, {}, ready.plan.streamed_steps) {
@@ -73,6 +70,8 @@ void Session::backward(const at::Tensor& loss) {
   // The other ranks need this one's part of backward, even if its loss has none of its scores.
   const at::Tensor total = loss.sum() + scores.narrow(0, 0, 0).sum();
   state_->sums.backward(total, at::ones_like(total), state_->time);
+  if (LearnedRows* rows = state_->ready.rank->learned_rows())
+    rows->update(state_->config.train, state_->config.train.lr, state_->epoch);
 }
 
 Outputs Session::evaluation_pass() { return run_pass(*state_, kEvaluation); }
@@ -84,8 +83,11 @@ double Session::sum(double value) {
 
 void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
-  if (rank() == 0)
-    write_weights(path, {export_weights(model()), {state_->ready.info.schema, record_keys(state_->config)}});
+  SavedWeights saved{export_weights(model()), state_->notes};
+  if (const LearnedRows* rows = state_->ready.rank->learned_rows()) saved.tensors.push_back(rows->gather(false));
+  saved.notes.schema = state_->ready.info.schema;
+  saved.notes.keys = record_keys(state_->config);
+  if (rank() == 0) write_weights(path, std::move(saved));
 }
 
 void Session::save_checkpoint(const std::string& own_state) {
@@ -101,9 +103,15 @@ void Session::save_checkpoint(const std::string& own_state) {
       checkpoints.remove_all();
     }
     checkpoints.set_aside_after(state_->epoch);
+  });
+
+  LearnedRows* const rows = state_->ready.rank->learned_rows();
+  const std::uint64_t rows_hash = rows != nullptr ? rows->save(checkpoints.rows_path(state_->epoch)) : 0;
+  agree_with_first(state_->transport(), [&] {
     checkpoints.write({.settings = in_brief(config),
                        .dataset = state_->dataset,
-                       .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state}});
+                       .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state},
+                       .rows_hash = rows_hash});
   });
   state_->has_checkpoints = true;
 }
@@ -111,6 +119,7 @@ void Session::save_checkpoint(const std::string& own_state) {
 std::optional<std::string> Session::resume() {
   const Config& config = state_->config;
   std::vector<TrainingState> found;  // one or none
+  std::uint64_t rows_hash = 0;
   agree_with_first(state_->transport(), [&] {
     if (std::error_code absent; !std::filesystem::is_directory(config.output, absent)) return;
     std::optional<Checkpoint> checkpoint = Checkpoints(config.output).read();
@@ -118,6 +127,7 @@ std::optional<std::string> Session::resume() {
     if (!checkpoint->history.epochs.empty())
       throw InputError({config.output}, "its checkpoint is not a session's; go on with it through train.resume=true");
     require_same_dataset(*checkpoint, state_->dataset, config);
+    rows_hash = checkpoint->rows_hash;
     found.push_back(std::move(checkpoint->state));
   });
   broadcast(state_->transport(), found);
@@ -125,6 +135,8 @@ std::optional<std::string> Session::resume() {
 
   agree(state_->transport(), [&] { import_weights(model(), found.front().weights, config.output); });
   state_->epoch = found.front().epoch;
+  if (LearnedRows* rows = state_->ready.rank->learned_rows())
+    rows->restore(Checkpoints(config.output).rows_path(state_->epoch), rows_hash);
   state_->has_checkpoints = true;
   return std::move(found.front().own_state);
 }

@@ -15,9 +15,10 @@ struct Session::State {
 
   Config config;
   std::map<std::string, std::string> dataset;  // its fingerprint, on rank 0
+  WeightNotes notes;                           // with the ids of the learned rows, there too
   SetUp ready;
   GradientSums sums;
-  std::map<Purpose, Outputs> outputs;  // without their scores
+  std::map<Purpose, std::shared_ptr<Scorer>> scorers;
   TimeSpent time;
   std::int64_t epoch = 0;
   bool has_checkpoints = false;  // those in the output folder are this session's

@@ -10,9 +10,8 @@
 #include "runtime/src/job/hand_out.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
+#include "runtime/src/job/task_choice.hpp"
 #include "runtime/src/output/console.hpp"
-#include "runtime/src/task/metrics.hpp"
-#include "runtime/src/task/vertex_task.hpp"
 
 namespace graft {
 namespace {
@@ -49,20 +48,15 @@ void require_trainable(const Config& config, const DatasetInfo& info) {
 /// Also refuses what would otherwise fail only after the plan is made, or after the last epoch.
 std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, DataUse use, const DatasetInfo& info,
                                     const Trace& trace) {
-  TrainOptions training = use == DataUse::training ? config.train : TrainOptions();
-  if (use == DataUse::evaluation) {
-    training = {.metrics = suitable_metrics(info.schema), .positive_class = config.train.positive_class};
-    std::ranges::copy(config.train.metrics, std::back_inserter(training.metrics));
-  }
   std::unique_ptr<Task> task;
   agree_with_first(transport, [&] {
-    task = make_vertex_task(info, training);
+    task = make_task(config, use, info);
     if (use == DataUse::prediction) require_embeddings(config.predict, trace);
     if (use != DataUse::training) return;
     require_trainable(config, info);
     task->warn_of_blind_metrics();
   });
-  return task ? std::move(task) : make_vertex_task(info, training);
+  return task ? std::move(task) : make_task(config, use, info);
 }
 
 /// Collective. Only rank 0 gets it.
@@ -113,6 +107,7 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
                           : (options.purposes.front() == kPrediction ? DataUse::prediction : DataUse::training);
   platform.test_device();
   ModelMaker make_model{.options = config.model,
+                        .decoder = config.link.decoder,
                         .seed = config.train.seed,
                         .memory_limit = agree_on_memory_limit(platform, config, options),
                         .factory = options.model};
@@ -131,21 +126,30 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
     result.info.schema.edge_features = 0;
     result.info.schema.edge_encodings.clear();
   }
+  agree(transport, [&] {
+    if (result.info.schema.learned_width > 0 && !std::ranges::all_of(traced.trace.workloads, &Workload::learns_rows))
+      throw InputError("model.embedding is set, and the model does not read the features; remove it");
+  });
   result.task = agree_on_task(transport, config, use, result.info, traced.trace);
   if (options.prints_dataset && transport.rank() == 0) print_dataset(config, inputs->dataset, traced.trace);
 
+  if (use != DataUse::prediction && transport.rank() == 0) result.baseline = result.task->baseline(inputs->dataset);
+
+  const std::vector<Purpose> purposes =
+      options.only_evaluates ? std::vector{result.task->purpose_of_evaluating()} : options.purposes;
   const PlanningJob planning{.config = &config,
                              .dataset = &inputs->dataset,
                              .task = result.task.get(),
                              .workloads = workloads_of(traced.trace, *result.task, config.comm),
-                             .purposes = options.purposes};
+                             .purposes = purposes};
   RankShare share = hand_out(transport, obtain_plan(platform, planning, options), inputs->dataset, *result.task,
-                             traced.trace, options.purposes);
+                             traced.trace, purposes);
   result.plan = std::move(share.plan);
   if (!options.may_defer_gradients) result.plan.deferred_bytes.clear();  // which a stored plan may have
   result.supervision = std::move(share.supervision);
 
   std::shared_ptr<FeatureSource> source = inputs->dataset.features;
+  const std::shared_ptr<FeatureSource> learned_rows = inputs->learned_rows;
   if (use == DataUse::prediction) {
     result.user_ids = inputs->dataset.ids;
     result.answers = inputs->dataset.answers;
@@ -163,8 +167,11 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
   features.of_edges = std::move(share.edge_features);
   source.reset();
 
-  result.rank = std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan,
-                                               std::move(share.shard), std::move(features), options.purposes);
+  result.rank =
+      std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan, std::move(share.shard),
+                                     std::move(features), purposes, config.train.seed);
+  if (result.rank->learned_rows() != nullptr && !config.model.init_from.empty())
+    result.rank->learned_rows()->start_from(learned_rows.get());
   pool_trim();
   return result;
 }

@@ -33,6 +33,7 @@ struct SetUp {
   std::vector<std::string> user_ids;  // on rank 0 of a job that predicts; empty if they count from 0
   Answers answers;                    // there too
   std::unique_ptr<Task> task;
+  std::vector<Figure> baseline;  // the task's, on rank 0
   PlanSummary plan;
   std::string supervision;
   std::unique_ptr<PreparedRank> rank;

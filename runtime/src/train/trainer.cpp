@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "comm/src/transport/control.hpp"
+#include "core/src/cluster/host.hpp"
 #include "runtime/src/train/rank_trainer.hpp"
 #include "runtime/src/train/run_controller.hpp"
 #include "runtime/src/train/set_up.hpp"
@@ -43,8 +44,16 @@ class Run {
                 .may_defer_gradients = custom_->may_defer_gradients() && config_->train.clip_grad_norm == 0,
                 .prints_dataset = !cluster});
     const PreparedRank& rank = *ready.rank;
+    agree(*transport_, [&] {
+      if (custom_->loss && ready.info.schema.is_link())
+        throw InputError(
+            "a link task takes its loss from link.loss; for one of your own, write the loop with a Session");
+    });
     RankTrainer trainer(ready, config_->train, *custom_);
     restore(trainer);
+    if (rank.learned_rows() != nullptr && trainer.done() > 0)
+      rank.learned_rows()->restore(Checkpoints(config_->output).rows_path(trainer.done()),
+                                   controller_ ? controller_->rows_hash() : 0);
 
     EpochDecision decision = decide(
         [&] { return controller_->begin(ready.plan, ready.info, *ready.task, static_cast<bool>(custom_->loss)); });
@@ -62,7 +71,10 @@ class Run {
     if (custom_->model && count_of(rank.collectives().plan().ranks()) < transport_->size()) restore(trainer);
     RankReport report = trainer.report();
     report.device_bytes = platform.device_bytes();
-    end(report, platform.hosts(), outcome_.has_paused ? Assessment() : trainer.assess_best());
+    Assessment assessment = outcome_.has_paused ? Assessment() : trainer.assess_best();
+    write_weights(rank, assessment.thresholds);
+    report.peak_bytes = peak_resident_bytes();
+    end(report, platform.hosts(), std::move(assessment));
     return {};
   }
 
@@ -126,13 +138,29 @@ class Run {
 
     transport_->set_phase(fmt::format("the checkpoint of epoch {}", trainer.done()));
     const std::string state = from_first_worker(rank, [&] { return serialize(trainer.state()); });
-    if (controller_) controller_->keep(deserialize<TrainingState>(state), decision.saves);
+    const std::uint64_t rows_hash =
+        decision.saves && rank.learned_rows() != nullptr
+            ? rank.learned_rows()->save(Checkpoints(config_->output).rows_path(trainer.done()))
+            : 0;
+    if (controller_) controller_->keep(deserialize<TrainingState>(state), decision.saves, rows_hash);
     barrier(*transport_);  // so that the time of writing counts in no epoch
     return decision;
   }
 
-  void end(const RankReport& report, std::span<const Host> hosts, Assessment assessment) const {
+  void write_weights(const PreparedRank& rank, const Thresholds& of_best) const {
     transport_->set_phase("the writing of the results");
+    for (const bool best : {false, true}) {
+      if (!best && outcome_.has_paused) continue;
+      std::optional<NamedTensor> rows;
+      if (rank.learned_rows() != nullptr) {
+        pool_trim();  // rank 0 is about to hold them all
+        rows = rank.learned_rows()->gather(best);
+      }
+      if (controller_) controller_->write_weights_of(best, of_best, std::move(rows));
+    }
+  }
+
+  void end(const RankReport& report, std::span<const Host> hosts, Assessment assessment) const {
     std::vector<RankReport> reports = gather_on_first(*transport_, report);
     const auto timelines = gather_on_first(*transport_, timeline_.intervals);
     if (!controller_) return;

@@ -22,7 +22,8 @@ enum class Reduce : std::uint8_t {
   symmetric,  // GCN's: adds the missing self loops, and weighs each edge by w / sqrt(deg(s) deg(t))
   weighted_sum,
   weighted_mean,
-  max,  // column by column; zeros without neighbours
+  max,         // column by column; zeros without neighbours
+  normalized,  // as `symmetric`, but with the self loops as they are given: LightGCN's
 };
 
 enum class Loops : std::uint8_t {

@@ -18,6 +18,8 @@ class Pass {
 
   /// The input rows of block 0. They must not be changed in place.
   Rows features() const;
+  /// The last ModelSpec::embedding columns of those by themselves: the rows that are learned.
+  at::Tensor learned_rows() const;
   /// Steps count from 0, and a model uses them without gaps.
   Block block(int step) const;
 
@@ -30,7 +32,8 @@ class Pass {
 /// A model declares nothing about itself: Graft traces one pass for training and one for evaluation.
 class Model : public torch::nn::Module {
  public:
-  /// Returns a row of scores (logits, or the values of a regression) for each target of the last block.
+  /// Returns a row of scores (logits, a regression's values or a link task's embeddings) for each target of the last
+  /// block.
   virtual at::Tensor forward(const Pass& pass) = 0;
 };
 
@@ -55,6 +58,7 @@ struct ModelSpec {
   std::int64_t hops = 10;
   double alpha = 0.1;
   double theta = 0.5;
+  std::int64_t embedding = 0;  // of the `features`, so many are learned
 };
 
 /// It may throw InputError for a spec that it cannot take.
@@ -63,5 +67,17 @@ using ModelFactory = std::function<std::shared_ptr<Model>(const ModelSpec&)>;
 /// Makes `name` a value of `model.type`.
 void register_model(const std::string& name, ModelFactory factory);
 bool has_model(const std::string& name);
+
+/// Scores pairs of vertices from their embeddings. It treats each pair by itself, and draws nothing at random.
+class Decoder : public torch::nn::Module {
+ public:
+  /// Takes two tensors of [pairs, ModelSpec::classes], and returns a logit for each pair.
+  virtual at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) = 0;
+};
+
+using DecoderFactory = std::function<std::shared_ptr<Decoder>(const ModelSpec&)>;
+
+/// Makes `name` a value of `link.decoder`.
+void register_decoder(const std::string& name, DecoderFactory factory);
 
 }  // namespace graft

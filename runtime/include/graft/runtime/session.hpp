@@ -14,6 +14,9 @@
 namespace graft {
 
 /// One rank's rows of a pass. No vertex is on two ranks, and a rank may have none. All are on the rank's device.
+///
+/// In a link task a row is a pair. It has one score, the label 1 or 0 as float32, and two `vertices`. The training pass
+/// gives one batch's positives, and then their negatives in the same order.
 struct Outputs {
   at::Tensor scores;  // float32 [rows, classes]
   at::Tensor labels;  // int64 [rows] with -1 for none; for multi-label and regression, float32 [rows, classes] with NaN
@@ -48,7 +51,7 @@ class Session {
   Outputs train_pass();
   /// Sets every parameter's gradient to that of the sum of all ranks' losses. `loss` is this rank's part, from the
   /// latest `train_pass`: a sum over its rows, divided by a size of the whole graph. Add a penalty on the
-  /// parameters on one rank, or divide it by size().
+  /// parameters on one rank, or divide it by size(). Graft's own Adam then updates the learned rows, if there are any.
   void backward(const at::Tensor& loss);
   /// A pass without them that covers the validation and test splits.
   Outputs evaluation_pass();

@@ -222,6 +222,10 @@ class GpuDevice final : public Device {
                         .out = weights_gradient});
   }
 
+  void pair_dots(std::span<const Index> left, std::span<const Index> right, ConstMatrix rows, Matrix out) override {
+    gpu_->run(gpu::Dots{copies_(right), copies_(left), rows, rows, out});
+  }
+
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override {
     reduce(gpu::Maximum{copies_.pattern(edges), in, out});
   }

@@ -4,6 +4,7 @@
 
 #include <graft/core/error.hpp>
 
+#include "runtime/src/model/decoders.hpp"
 #include "runtime/src/model/pass_state.hpp"
 #include "runtime/src/model/tracing/tracing_backend.hpp"
 
@@ -19,7 +20,9 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
   auto backend = std::make_unique<TracingBackend>(info, form, uses);
   const at::AutoGradMode grad_mode(training);
   model.train(training);
-  PassState pass(*backend, {.vertices = info.vertices, .outputs = info.schema.outputs});
+  PassState pass(
+      *backend,
+      {.vertices = info.vertices, .outputs = info.schema.outputs, .learned_width = info.schema.learned_width});
   pass.run(model);
   return {.backend = std::move(backend), .calls = pass.log().calls()};
 }
@@ -79,6 +82,10 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   Workload evaluation = evaluated.backend->finish(trace.needs);
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
 
+  if (const Decoder* decoder = decoder_of(model)) {
+    trace.decoder_parameters = 0;
+    for (const at::Tensor& parameter : decoder->parameters()) *trace.decoder_parameters += parameter.numel();
+  }
   trace.first_steps = count_parameters(model, uses, training);
   for (const at::Tensor& parameter : model.parameters())
     trace.is_only_in_blocks.push_back(uses.first_step(parameter).has_value());

@@ -30,6 +30,7 @@ Schedule sample_schedule() {
 TracingBackend::TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form, TensorUses& uses)
     : feature_density_(info.features.density),
       edge_feature_width_(info.schema.edge_features),
+      learned_width_(info.schema.learned_width),
       uses_(&uses),
       features_{.form = form, .width = info.features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
       schedule_(sample_schedule(),
@@ -67,6 +68,12 @@ void TracingBackend::use_edges(int step) { steps_[step].work.linear = false; }
 at::Tensor TracingBackend::dense_features() {
   reads_dense_features_ = true;
   return at::zeros({kTracedRows, features_.width}, at::kFloat);
+}
+
+at::Tensor TracingBackend::learned_rows() {
+  const bool trains = at::GradMode::is_enabled();
+  fetch_ = cost_of_learned_rows(static_cast<double>(learned_width_), trains);
+  return at::zeros({kTracedRows, learned_width_}, at::kFloat).requires_grad_(trains);
 }
 
 at::Tensor TracingBackend::degrees() {
@@ -166,7 +173,7 @@ at::Tensor TracingBackend::record(int step, Call call, const Rows& h, const Para
 }
 
 Workload TracingBackend::finish(FeatureNeeds& needs) const {
-  Workload workload{.complete_level = complete_level_};
+  Workload workload{.complete_level = complete_level_, .fetch = fetch_};
   bool reads_features = reads_dense_features_;
   for (const auto& [calls, loops, noted] : steps_) {
     StepWork& work = workload.steps.emplace_back(noted);

@@ -21,6 +21,7 @@ class TracingBackend final : public Backend {
   void use_loops(int step, SelfLoops loops) override;
   void use_edges(int step) override;
   at::Tensor dense_features() override;
+  at::Tensor learned_rows() override;
   at::Tensor degrees() override;
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;
@@ -61,12 +62,14 @@ class TracingBackend final : public Backend {
 
   double feature_density_;
   std::int64_t edge_feature_width_;
+  std::int64_t learned_width_;
   TensorUses* uses_;
   FeatureStore features_;
   PreparedSchedule schedule_;
   RunningBackend sample_{schedule_, {}};  // runs what is not worth standing in for
 
   std::vector<TracedStep> steps_;
+  StepWork fetch_;
   int complete_level_ = -1;
   std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
   std::map<std::string, std::int64_t> embedding_widths_;

@@ -1,0 +1,58 @@
+#include "datasets/src/readers/adjacency_lists.hpp"
+
+#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/text_file.hpp"
+
+namespace graft {
+namespace {
+
+using ListedIds = std::span<const std::string_view>;
+
+/// Calls `visit(words, file)` on each line that is no comment, until that returns false.
+void for_each_list(const std::filesystem::path& path, const auto& visit) {
+  TextFile file(path);
+  std::vector<std::string_view> words;
+  for (std::string line; file.read_line(line);) {
+    split_words(line, words);
+    if (!words.empty() && !line.starts_with('#') && !line.starts_with('%') && !visit(ListedIds(words), file)) return;
+  }
+}
+
+}  // namespace
+
+bool holds_adjacency_lists(const std::filesystem::path& path, Toggle said) {
+  constexpr std::int64_t kSampledLines = 1000;
+  if (said != Toggle::automatic || is_parquet(path)) return said == Toggle::on && !is_parquet(path);
+  std::set<std::size_t> lengths;
+  for_each_list(path, [&](ListedIds words, const TextFile& file) {
+    lengths.insert(words.size());
+    if (std::ranges::all_of(words, [](std::string_view word) { return parse_integer(word).has_value(); }))
+      return file.lines() < kSampledLines;
+    lengths.clear();
+    return false;
+  });
+  return lengths.size() >= 3;
+}
+
+bool lists_have_two_sets(const std::filesystem::path& path) {
+  VertexIds all;
+  VertexIds sources;
+  for_each_list(path, [&](ListedIds words, const TextFile&) {
+    sources.add(words.front());
+    for (const std::string_view word : words) all.add(word);
+    return true;
+  });
+  return all.size() > sources.size();
+}
+
+EdgeList read_adjacency_lists(const std::filesystem::path& path, EndReader& ends) {
+  EdgeSpool edges(path.string());
+  for_each_list(path, [&](ListedIds words, const TextFile& file) {
+    const Index source = ends.read(words.front(), 0, file);
+    for (const std::string_view target : words.subspan(1)) edges.add({source, ends.read(target, 1, file)});
+    return true;
+  });
+  return edges.list();
+}
+
+}  // namespace graft

@@ -1,0 +1,137 @@
+#include "runtime/src/job/learned_rows.hpp"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "comm/src/transport/control.hpp"
+#include "core/src/util/hash.hpp"
+#include "datasets/src/data/feature_sources.hpp"
+#include "runtime/src/device/tensors.hpp"
+#include "runtime/src/exchange/feature_store.hpp"
+#include "runtime/src/job/saved_rows.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
+
+namespace graft {
+namespace {
+
+/// Box and Muller's, from the two halves of a hash.
+float normal_of(std::uint64_t hash) {
+  const double radius = std::sqrt(-2 * std::log(std::ldexp(static_cast<double>(hash >> 32U) + 1, -32)));
+  return static_cast<float>(radius) *
+         std::cos(2 * std::numbers::pi_v<float> * std::ldexp(static_cast<float>(hash & 0xFFFFFFU), -24));
+}
+
+std::shared_ptr<FeatureSource> rows_in(const std::filesystem::path& path) {
+  return array_features(ArrayFile(open_file(path)));
+}
+
+}  // namespace
+
+LearnedRows::LearnedRows(Transport& transport, const Device& device, const DatasetInfo& info,
+                         std::vector<GlobalId> owned, std::int64_t seed)
+    : transport_(&transport), gpu_(device.gpu()), vertices_(info.vertices), owned_(std::move(owned)) {
+  constexpr float kDeviation = 0.1F;
+  const at::Tensor drawn = new_matrix(cpu_device(), std::ssize(owned_), info.schema.learned_width);
+  const Matrix rows = matrix_of(drawn);
+  const std::uint64_t key = hash_of(std::string_view(kLearnedRowsName), seed);
+#pragma omp parallel for
+  for (std::int64_t row = 0; row < rows.rows; ++row) {
+    for (std::int64_t column = 0; column < rows.width; ++column)
+      rows.row(row)[column] = kDeviation * normal_of(mix(mix(key, to_integer(owned_[row])), column));
+  }
+  values_ = drawn.to(torch_device(device)).requires_grad_();
+}
+
+void LearnedRows::update(const TrainOptions& options, double rate, std::int64_t number) {
+  if (!values_.grad().defined()) return;
+  if (!adam_.mean.defined()) adam_ = {at::zeros_like(values_), at::zeros_like(values_)};
+  adam_.steps = number;
+  const bool decays_values = options.optimizer == OptimizerKind::adamw;
+  if (decays_values) values_.detach().mul_(1 - (rate * options.weight_decay));
+  adam_step(gpu_, values_, adam_, rate, decays_values ? 0 : options.weight_decay);
+  values_.mutable_grad().reset();
+}
+
+void LearnedRows::note_best() { best_ = best_.defined() ? best_.copy_(values_.detach()) : values_.detach().clone(); }
+
+void LearnedRows::swap_with_best() {
+  if (best_.defined()) best_ = std::exchange(values_, best_.detach().requires_grad_()).detach();
+}
+
+std::vector<at::Tensor> LearnedRows::whole_state() {
+  if (!best_.defined()) note_best();
+  if (!adam_.mean.defined()) adam_ = {at::zeros_like(values_), at::zeros_like(values_)};
+  return {values_.detach(), best_, adam_.mean, adam_.square};
+}
+
+void LearnedRows::read(FeatureSource* source, FeatureInfo info, const std::vector<at::Tensor>& parts) const {
+  broadcast(*transport_, info);
+  std::vector<Index> row_of(owned_.size());
+  std::iota(row_of.begin(), row_of.end(), 0);
+  std::ranges::sort(row_of, {}, [&](Index row) { return owned_[row]; });
+  std::vector<GlobalId> sorted = owned_;
+  std::ranges::sort(sorted);
+
+  std::vector<at::Tensor> on_host;
+  on_host.reserve(parts.size());
+  for (const at::Tensor& part : parts) on_host.push_back(part.cpu());
+  stream_rows(*transport_, source, info, sorted, [&](Index first, ConstMatrix rows) {
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      const Matrix out = matrix_of(on_host[part]);
+      for (Index at = 0; at < rows.rows; ++at)
+        std::copy_n(rows.row(at) + (part * out.width), out.width, out.row(row_of[first + at]));
+    }
+  });
+  for (std::size_t part = 0; part < parts.size() && gpu_ != nullptr; ++part) parts[part].copy_(on_host[part]);
+}
+
+void LearnedRows::start_from(FeatureSource* source) {
+  FeatureInfo info;
+  agree_with_first(*transport_, [&] { info = survey_features(*source, false, {}).info; });
+  read(source, info, {values_.detach()});
+}
+
+NamedTensor LearnedRows::gather(bool best) const {
+  const at::Tensor own = (best && best_.defined() ? best_ : values_).detach().cpu();
+  const std::int64_t width = own.size(1);
+  NamedTensor all{kLearnedRowsName, {vertices_, width}};
+  if (transport_->rank() == 0) all.values.resize(vertices_ * width);
+  gather_vertex_rows(*transport_, owned_, {matrix_of(own)}, [&](std::int64_t vertex, std::span<const float> row) {
+    std::ranges::copy(row, all.values.begin() + (vertex * width));
+  });
+  return all;
+}
+
+std::uint64_t LearnedRows::save(const std::filesystem::path& path) {
+  std::vector<at::Tensor> on_host = whole_state();
+  std::vector<ConstMatrix> parts;
+  parts.reserve(on_host.size());
+  for (at::Tensor& part : on_host) parts.emplace_back(matrix_of(part = part.cpu()));
+  write_vertex_rows(*transport_, path, vertices_, owned_, parts);
+  return transport_->rank() == 0 ? rows_in(path)->scan([](std::int64_t, Matrix) {}) : 0;
+}
+
+void LearnedRows::restore(const std::filesystem::path& path, std::uint64_t hash) {
+  std::shared_ptr<FeatureSource> source;
+  FeatureInfo info;
+  agree_with_first(*transport_, [&] {
+    try {
+      source = rows_in(path);
+      info = survey_features(*source, false, {}).info;
+    } catch (const InputError&) {
+      source.reset();
+    }
+    if (!source || info.hash != hash)
+      throw InputError(
+          {path},
+          "the checkpoint's learned rows are missing or damaged; restore a copy, or remove the .bin file of "
+          "this epoch to go on from the checkpoint before");
+  });
+  read(source.get(), info, whole_state());
+}
+
+}  // namespace graft

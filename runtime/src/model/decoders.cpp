@@ -1,0 +1,63 @@
+#include "runtime/src/model/decoders.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <torch/nn/modules/linear.h>
+
+#include <map>
+
+#include "core/src/config/link_options.hpp"
+#include "core/src/util/text.hpp"
+
+namespace graft {
+namespace {
+
+/// As the predictor of OGB's examples, with one hidden layer.
+class MlpDecoder final : public Decoder {
+ public:
+  explicit MlpDecoder(const ModelSpec& spec)
+      : lins_(register_module("lins", std::make_shared<Module>())),
+        first_(lins_->register_module("0", torch::nn::Linear(spec.classes, spec.hidden))),
+        last_(lins_->register_module("1", torch::nn::Linear(spec.hidden, 1))) {}
+
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    return last_(first_(sources * targets).relu_());
+  }
+
+ private:
+  std::shared_ptr<Module> lins_;
+  torch::nn::Linear first_;
+  torch::nn::Linear last_;
+};
+
+std::map<std::string, DecoderFactory>& decoder_factories() {
+  static std::map<std::string, DecoderFactory> registered{
+      {"mlp", [](const ModelSpec& spec) { return std::make_shared<MlpDecoder>(spec); }}};
+  return registered;
+}
+
+}  // namespace
+
+void register_decoder(const std::string& name, DecoderFactory factory) {
+  decoder_factories()[name] = std::move(factory);
+}
+
+void add_decoder(Model& model, const std::string& name, const ModelSpec& spec) {
+  if (name == kDotDecoder) return;
+  if (!decoder_factories().contains(name)) {
+    std::vector<std::string> names{kDotDecoder};
+    for (const auto& [known, factory] : decoder_factories()) names.push_back(known);
+    throw InputError(fmt::format("link.decoder is {}; expected one of {}", quote(name), quote_some(names)));
+  }
+  if (decoder_of(model) != nullptr || model.named_children().contains("decoder"))
+    throw InputError("link.decoder is set, and the model has a decoder of its own; leave the key out");
+  model.register_module("decoder", decoder_factories().at(name)(spec));
+}
+
+Decoder* decoder_of(const Model& model) {
+  for (const auto& child : model.children()) {
+    if (auto* const decoder = dynamic_cast<Decoder*>(child.get())) return decoder;
+  }
+  return nullptr;
+}
+
+}  // namespace graft

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <graft/runtime/model.hpp>
+
+namespace graft {
+
+/// Gives a link model the decoder of this name, as its module `decoder`. Throws InputError for an unknown name, and if
+/// the model has one of its own.
+void add_decoder(Model& model, const std::string& name, const ModelSpec& spec);
+
+/// Null if the scores are dot products.
+Decoder* decoder_of(const Model& model);
+
+}  // namespace graft

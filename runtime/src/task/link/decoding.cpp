@@ -1,0 +1,90 @@
+#include "runtime/src/task/link/decoding.hpp"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/tensor.h>
+
+#include "runtime/src/device/tensors.hpp"
+#include "runtime/src/ops/rule.hpp"
+
+namespace graft {
+namespace {
+
+/// Without a gradient, a decoder gets this many values of each end at a time.
+constexpr std::int64_t kValuesInCall = 1 << 20;
+
+at::Tensor decode(Decoder& decoder, const at::Tensor& sources, const at::Tensor& targets) {
+  const at::Tensor scores = decoder.forward(sources, targets);
+  if (!scores.defined() || scores.numel() != sources.size(0) || scores.scalar_type() != at::kFloat)
+    throw ContractError("a decoder must return one float32 score for each pair");
+  return scores.reshape({sources.size(0)});
+}
+
+/// By row: the rows that it is paired with, each weighted with that pair's gradient.
+Csr partners_of(const PairRows& pairs, std::span<const float> gradients, Index rows) {
+  Csr partners{std::vector<std::int64_t>(rows + 1), std::vector<Index>(2 * gradients.size()),
+               std::vector<float>(2 * gradients.size())};
+  for (const std::vector<Index>* ends : {&pairs.sources, &pairs.targets}) {
+    for (const Index row : *ends) ++partners.offsets[row + 1];
+  }
+  std::partial_sum(partners.offsets.begin(), partners.offsets.end(), partners.offsets.begin());
+
+  std::vector<std::int64_t> next = partners.offsets;
+  const auto add = [&](Index row, Index partner, float gradient) {
+    partners.columns[next[row]] = partner;
+    partners.weights[next[row]++] = gradient;
+  };
+  for (Index pair = 0; pair < pairs.size(); ++pair) {
+    add(pairs.sources[pair], pairs.targets[pair], gradients[pair]);
+    add(pairs.targets[pair], pairs.sources[pair], gradients[pair]);
+  }
+  return partners;
+}
+
+/// The pairs are new in each update, so each call has a Device of its own for them.
+at::Tensor dot_products(const Device& device, const at::Tensor& table, PairRows rows) {
+  const auto pairs = std::make_shared<const PairRows>(std::move(rows));
+  const auto forward = [&device, pairs](const Rule::Tensors& in) {
+    at::Tensor scores = new_matrix(device, pairs->size(), 1);
+    device.sibling()->pair_dots(pairs->sources, pairs->targets, matrix_of(in[0]), matrix_of(scores));
+    return scores;
+  };
+  const auto backward = [&device, pairs](const at::Tensor& gradient, const Rule::Tensors& saved) {
+    const at::Tensor on_host = gradient.cpu();
+    const Csr partners = partners_of(*pairs, matrix_of(on_host).values(), static_cast<Index>(saved[0].size(0)));
+    const at::Tensor result = new_matrix(device, saved[0].size(0), saved[0].size(1));
+    device.sibling()->aggregate(
+        {.edges = &partners, .in = matrix_of(saved[0]), .out = matrix_of(result), .weighted = true});
+    return Rule::Tensors{result};
+  };
+  return run_with_autograd({forward, backward, Rule::kInputs}, {table}).squeeze(1);
+}
+
+}  // namespace
+
+at::Tensor positions_on(const Device& device, std::span<const Index> positions) {
+  return at::tensor(at::ArrayRef<Index>(positions.data(), positions.size()), at::kInt)
+      .to(at::kLong)
+      .to(torch_device(device));
+}
+
+at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs) {
+  if (decoder == nullptr) return dot_products(device, table, std::move(pairs));
+  const std::int64_t in_call = at::GradMode::is_enabled() ? pairs.size() + 1 : 1 + (kValuesInCall / table.size(1));
+  const std::vector<at::Tensor> sources = positions_on(device, pairs.sources).split(in_call);
+  const std::vector<at::Tensor> targets = positions_on(device, pairs.targets).split(in_call);
+  std::vector<at::Tensor> scores;
+  scores.reserve(sources.size());
+  for (std::size_t call = 0; call < sources.size(); ++call)
+    scores.push_back(decode(*decoder, table.index_select(0, sources[call]), table.index_select(0, targets[call])));
+  return at::cat(scores);
+}
+
+at::Tensor score_all_pairs(Decoder* decoder, const at::Tensor& sources, const at::Tensor& targets) {
+  if (decoder == nullptr) return sources.mm(targets.t());
+  std::vector<at::Tensor> scores;
+  for (const at::Tensor& some : sources.split(1 + (kValuesInCall / targets.numel())))
+    scores.push_back(decode(*decoder, some.repeat_interleave(targets.size(0), 0), targets.repeat({some.size(0), 1})));
+  return at::cat(scores).view({sources.size(0), targets.size(0)});
+}
+
+}  // namespace graft

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <graft/runtime/model.hpp>
+
+#include "runtime/src/device/device.hpp"
+#include "runtime/src/task/link/pair_sampler.hpp"
+
+/// From embeddings to the scores of pairs. A null decoder stands for the dot product.
+namespace graft {
+
+/// A score for each pair of rows of `table`, with its gradient. The dot product needs no tensor of pairs by width.
+at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs);
+
+/// [sources, targets], without a gradient.
+at::Tensor score_all_pairs(Decoder* decoder, const at::Tensor& sources, const at::Tensor& targets);
+
+at::Tensor positions_on(const Device& device, std::span<const Index> positions);
+
+}  // namespace graft

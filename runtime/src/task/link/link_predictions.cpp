@@ -1,0 +1,149 @@
+#include "runtime/src/task/link/link_predictions.hpp"
+
+#include <ATen/ops/tensor.h>
+
+#include <numeric>
+
+#include "comm/src/transport/control.hpp"
+#include "core/src/io/array_file.hpp"
+#include "runtime/src/device/tensors.hpp"
+#include "runtime/src/model/decoders.hpp"
+#include "runtime/src/task/link/own_candidates.hpp"
+#include "runtime/src/task/name_column.hpp"
+#include "runtime/src/task/prediction_tables.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
+
+namespace graft {
+namespace {
+
+/// The tables of pairs, on rank 0. It reads the embeddings that it needs back from their file.
+class PairTables {
+ public:
+  PairTables(const PredictionFiles& files, const std::filesystem::path& embeddings)
+      : files_(&files), embeddings_(open_file(embeddings)), ids_(without_sides(files.ids)), names_(ids_) {}
+
+  std::vector<float> rows_of(std::span<const Index> vertices) {
+    const std::int64_t width = embeddings_.shape().back();
+    std::vector<float> rows(vertices.size() * width);
+    for (std::size_t at = 0; at < vertices.size(); ++at)
+      embeddings_.read_rows(vertices[at], std::span(rows).subspan(at * width, width));
+    return rows;
+  }
+
+  void write_scores(const Device& device, Decoder* decoder) {
+    constexpr std::size_t kPairsInBlock = 8192;
+    const auto table = create("scores", {names_.column("source"), names_.column("target")});
+    for (std::span<const Pair> rest = files_->answers->pairs; !rest.empty();) {
+      const std::span<const Pair> block = rest.first(std::min(kPairsInBlock, rest.size()));
+      rest = rest.subspan(block.size());
+      std::vector<Index> ends;
+      PairRows rows;
+      for (const Pair& pair : block) {
+        rows.sources.push_back(count_of(ends));
+        rows.targets.push_back(count_of(ends) + 1);
+        ends.insert(ends.end(), {pair.source, pair.target});
+      }
+
+      const at::Tensor embeddings = at::tensor(rows_of(ends), floats_on(device)).view({std::ssize(ends), -1});
+      const std::vector<float> scores = values_of(score_pairs(device, decoder, embeddings, std::move(rows)));
+      for (std::size_t at = 0; at < block.size(); ++at)
+        table->add(std::array{names_(block[at].source), names_(block[at].target), OutputCell(scores[at])});
+    }
+    table->commit();
+  }
+
+  void recommend(Index source, std::span<const ScoredTarget> best) {
+    for (std::int64_t rank = 0; const ScoredTarget& target : best)
+      recommendations().add(
+          std::array{names_(source), OutputCell(++rank), names_(target.vertex), OutputCell(target.score)});
+  }
+
+  RowWriter& recommendations() {
+    if (!recommendations_)
+      recommendations_ = create("recommendations",
+                                {names_.column("source"), {"rank", OutputColumn::kInteger}, names_.column("target")});
+    return *recommendations_;
+  }
+
+ private:
+  /// A column's name says which side it is.
+  static std::vector<std::string> without_sides(std::span<const std::string> ids) {
+    std::vector<std::string> bare(ids.begin(), ids.end());
+    if (ids.empty() || !ids.front().starts_with(kSidePrefixes[0])) return bare;
+    for (std::string& id : bare) {
+      if (id.starts_with(kSidePrefixes[0]) || id.starts_with(kSidePrefixes[1])) id.erase(0, id.find(':') + 1);
+    }
+    return bare;
+  }
+
+  std::unique_ptr<RowWriter> create(const std::string& name, std::vector<OutputColumn> columns) const {
+    columns.push_back({"score", OutputColumn::kFloat});
+    return create_table(files_->folder / (name + "." + name_of(files_->format)), columns);
+  }
+
+  const PredictionFiles* files_;
+  ArrayFile embeddings_;
+  std::vector<std::string> ids_;
+  NameColumn names_;
+  std::unique_ptr<RowWriter> recommendations_;
+};
+
+void write_ids(const PredictionFiles& files, std::int64_t vertices) {
+  const NameColumn ids(files.ids);
+  const auto table = create_table(files.folder / "ids.csv", std::array{ids.column("id")});
+  for (std::int64_t vertex = 0; vertex < vertices; ++vertex) table->add(std::array{ids(vertex)});
+  table->commit();
+}
+
+/// The sources' embeddings go to all ranks, and each one's best candidates come back. Only rank 0 has `tables`.
+void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std::span<const Index> sources,
+                   std::size_t count, PairTables* tables) {
+  Transport& transport = *site.exchange.transport;
+  for (std::span<const Index> rest = sources; !rest.empty();) {
+    const std::span<const Index> block = rest.first(std::min(kSourcesInBlock, rest.size()));
+    rest = rest.subspan(block.size());
+    std::vector<float> values = tables != nullptr ? tables->rows_of(block) : std::vector<float>();
+    broadcast(transport, values);
+    const at::Tensor rows = at::tensor(values, floats_on(*site.exchange.device)).view({std::ssize(block), -1});
+    const auto by_rank = gather_on_first(transport, candidates.best(rows, block, count));
+
+    for (std::size_t at = 0; tables != nullptr && at < block.size(); ++at) {
+      std::vector<ScoredTarget> best;
+      for (const auto& part : by_rank) best.insert(best.end(), part[at].begin(), part[at].end());
+      std::ranges::sort(best, std::less());
+      tables->recommend(block[at], std::span(best).first(std::min(count, best.size())));
+    }
+  }
+  if (tables != nullptr) tables->recommendations().commit();
+}
+
+}  // namespace
+
+void write_link_predictions(const LinkSettings& settings, const ScoringSite& site, const LinkSupervision& own,
+                            const PredictionFiles& files, const at::Tensor& outputs) {
+  const at::NoGradGuard no_gradients;
+  Transport& transport = *site.exchange.transport;
+  const Device& device = *site.exchange.device;
+  const std::int64_t vertices = settings.info.vertices;
+  const std::filesystem::path embeddings = files.folder / "logits.npy";
+  write_vertex_rows(transport, embeddings, vertices, site.rows.vertices, {matrix_of(outputs.cpu())});
+
+  Decoder* const decoder = decoder_of(*site.model);
+  if (decoder != nullptr) decoder->eval();  // a rank without work has run no pass
+  std::optional<PairTables> tables;
+  if (transport.rank() == 0) {
+    tables.emplace(files, embeddings);
+    write_ids(files, vertices);
+    if (files.format == TableFormat::parquet)
+      write_embedding_table(files, embeddings, files.folder / "embeddings.parquet");
+    if (!settings.predict.pairs.empty()) tables->write_scores(device, decoder);
+  }
+  if (settings.predict.top_k == 0) return;
+
+  std::vector<Index> all(own.sources.empty() ? vertices : 0);
+  std::iota(all.begin(), all.end(), 0);
+  recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own),
+                own.sources.empty() ? all : own.sources, settings.predict.top_k, tables ? &*tables : nullptr);
+}
+
+}  // namespace graft

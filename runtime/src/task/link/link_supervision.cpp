@@ -1,0 +1,81 @@
+#include "runtime/src/task/link/link_supervision.hpp"
+
+#include <algorithm>
+
+namespace graft {
+namespace {
+
+/// Calls `visit(home, number, is_positive, pair)` on a split's pairs, where `home` is the vertex that it is scored at.
+void for_each_pair(const Dataset& dataset, Split split, const auto& visit) {
+  const std::vector<Pair>& positives = dataset.links.positives.at(split);
+  const std::int64_t each = dataset.info.negatives[split].for_each_positive;
+  for (std::int64_t number = 0; const Pair& pair : positives) visit(pair.source, number++, true, pair);
+  for (std::int64_t number = 0; const Pair& pair : dataset.links.negatives.at(split)) {
+    visit(each > 0 ? positives[number / each].source : pair.source, number, false, pair);
+    ++number;
+  }
+}
+
+std::vector<Pair> pairs_where(const Csr& by_source, const auto& holds) {
+  std::vector<Pair> pairs;
+  for (Index source = 0; source < by_source.rows(); ++source) {
+    for (const Index target : by_source[source]) {
+      if (holds(source, target)) pairs.push_back({source, target});
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates) {
+  const Links& links = dataset.links;
+  std::vector<bool> owns(dataset.info.vertices);
+  for (std::size_t row = 0; row < shard.vertices.size(); ++row)
+    owns[to_integer(shard.vertices[row])] = shard.owned[row] != 0;
+
+  LinkSupervision own{std::vector<NumberedPairs>(kSplits.size()), std::vector<NumberedPairs>(kSplits.size())};
+  for (const Split split : kSplits) {
+    if (!shard.schedules.at(split == kTrain ? kTraining : kEvaluation).pairs) continue;
+    for_each_pair(dataset, split, [&](Index home, std::int64_t number, bool is_positive, Pair pair) {
+      if (!owns[home]) return;
+      NumberedPairs& list = (is_positive ? own.positives : own.negatives)[split];
+      list.numbers.push_back(number);
+      list.pairs.push_back(pair);
+    });
+  }
+
+  if (shard.schedules.at(kTraining).pairs && !dataset.info.negatives[kTrain].are_given)
+    own.trained_on = pairs_where(links.trained_on, [&](Index source, Index) { return owns[source]; });
+  if (links.has_two_sides) own.candidates = links.candidates;
+  if (!ranks_candidates) return own;
+
+  if (links.has_two_sides) own.sources = links.sources;
+  own.held_out = held_out_by_source(links);
+  own.known = pairs_where(links.known, [&](Index, Index target) { return owns[target]; });
+  return own;
+}
+
+Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits) {
+  Csr ends = build_csr(static_cast<Index>(dataset.info.vertices), [&](const auto& emit) {
+    for (const Split split : splits) {
+      for_each_pair(dataset, split, [&](Index home, std::int64_t, bool, Pair pair) {
+        if (pair.source != home) emit(home, pair.source);
+        if (pair.target != home) emit(home, pair.target);
+      });
+    }
+  });
+  sort_and_merge(ends);
+  return ends;
+}
+
+std::vector<HeldOutPair> held_out_by_source(const Links& links) {
+  std::vector<HeldOutPair> all;
+  for (const Split split : {kValidation, kTest}) {
+    for (const Pair& pair : links.positives.at(split)) all.push_back({pair, split, std::ssize(all)});
+  }
+  std::ranges::stable_sort(all, {}, &HeldOutPair::pair);
+  return all;
+}
+
+}  // namespace graft

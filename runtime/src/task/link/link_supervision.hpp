@@ -1,0 +1,50 @@
+#pragma once
+
+#include "datasets/src/data/dataset.hpp"
+#include "partition/src/plan/shard.hpp"
+
+/// A pair is scored by the owner of its source. A given negative that belongs to a positive is scored with that.
+namespace graft {
+
+/// Pairs with their numbers in the dataset's list.
+struct NumberedPairs {
+  std::vector<std::int64_t> numbers;
+  std::vector<Pair> pairs;
+};
+
+void fields(auto& archive, MaybeConst<NumberedPairs> auto& self) { archive(self.numbers, self.pairs); }
+
+/// A positive of the validation or the test.
+struct HeldOutPair {
+  Pair pair;
+  Split split = kValidation;
+  std::int64_t position = 0;  // among the positives of both
+};
+
+void fields(auto& archive, MaybeConst<HeldOutPair> auto& self) { archive(self.pair, self.split, self.position); }
+
+/// What one rank knows of a link task.
+struct LinkSupervision {
+  std::vector<NumberedPairs> positives;  // by Split: those that it scores
+  std::vector<NumberedPairs> negatives;
+  std::vector<Pair> trained_on;   // sorted: the pairs of its sources that may not be drawn as negatives
+  std::vector<Index> candidates;  // of the whole graph; empty if all vertices are
+
+  // Only where targets are ranked among all candidates:
+  std::vector<Index> sources;         // likewise
+  std::vector<HeldOutPair> held_out;  // all, by source
+  std::vector<Pair> known;            // sorted: the edges to its own vertices, which no ranking has
+};
+
+void fields(auto& archive, MaybeConst<LinkSupervision> auto& self) {
+  archive(self.positives, self.negatives, self.trained_on, self.candidates, self.sources, self.held_out, self.known);
+}
+
+LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates);
+
+/// By vertex: the other ends of the pairs that its owner scores for it, in these splits.
+Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits);
+
+std::vector<HeldOutPair> held_out_by_source(const Links& links);
+
+}  // namespace graft
