@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import typed_graphs
+
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "runs" / "benchmarks"
 DGL_PYTHON = HERE.parent / ".env" / "dgl" / "bin" / "python"
@@ -66,6 +68,8 @@ def graph(name: str) -> Path:
         return folder
     if name == "generated":
         output_of(["graft", "generate", "--out", folder, "--vertices", "10000"])
+    elif name in typed_graphs.NAMES:
+        typed_graphs.write(name, folder)
     elif name in EDGE_LISTS and not (DATASETS / EDGE_LISTS[name]).exists():
         sys.exit(f"{name} needs {EDGE_LISTS[name]} in the folder that GRAFT_DATASETS names")
     else:

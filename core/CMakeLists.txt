@@ -8,7 +8,7 @@ graft_module(core
     cluster/inference/probe_chooser.cpp cluster/inference/shared_link.cpp cluster/inference/site_search.cpp
     config/config_file.cpp config/config_schema.cpp config/custom_options.cpp config/key_meanings.cpp config/metric.cpp
     config/key_reference.cpp config/override_text.cpp config/recorded_keys.cpp
-    graph/csr.cpp graph/degrees.cpp
+    config/typed_keys.cpp graph/csr.cpp graph/degrees.cpp graph/relation_edges.cpp
     io/array_file.cpp io/byte_source.cpp io/file_kind.cpp io/files.cpp io/safetensors.cpp io/yaml_fields.cpp
     util/buffer.cpp util/hash.cpp util/text.cpp
     ${kernels}

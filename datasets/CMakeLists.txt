@@ -8,6 +8,8 @@ graft_module(datasets
     readers/adjacency_lists.cpp readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/edge_columns.cpp
     readers/edge_table.cpp readers/encoded_columns.cpp readers/feature_files.cpp readers/formats.cpp
     readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp readers/long_features.cpp readers/ogb.cpp
+    readers/typed/joining.cpp readers/typed/n_triples.cpp readers/typed/typed_arrays.cpp readers/typed/typed_tables.cpp
+    data/graph_types.cpp encode/link_sides.cpp
     readers/vertex_columns.cpp readers/vertex_table.cpp
     table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/parquet/parquet_table.cpp table/table.cpp
     table/table_writer.cpp table/text_file.cpp

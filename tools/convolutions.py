@@ -70,7 +70,8 @@ CALLS: dict[str, Call] = {
     "SignedConv": lambda layer, x, edges, w: layer(x, edges[:, w > 1], edges[:, w <= 1]),
 }
 NOT_TRIED = {
-    "it takes a typed graph": ("HANConv", "HEATConv", "HGTConv", "HeteroConv"),
+    "it is for typed graphs, and has not been tried": ("HANConv", "HEATConv", "HGTConv"),
+    "not refused: it runs on a [typed graph](types.md#from-python), which this page does not try": ("HeteroConv",),
     "it finds its own edges among all vertices": ("DynamicEdgeConv", "GravNetConv", "XConv"),
     "it needs cuGraph or dgNN, and their form of a graph": (
         *("CuGraphGATConv", "CuGraphRGCNConv", "CuGraphSAGEConv", "FusedGATConv"),

@@ -15,9 +15,24 @@ std::shared_ptr<Layer> make_gcn(const ModelSpec& /*spec*/, const Slot& slot) {
   return std::make_shared<GcnLayer>(slot.in, slot.out, slot.activation);
 }
 
-std::shared_ptr<Layer> make_sage(const ModelSpec& spec, const Slot& slot) {
+Reduce reduce_of(const ModelSpec& spec, bool by_relation) {
   constexpr std::array kReductions{Reduce::mean, Reduce::max, Reduce::sum};  // by SageAggregation
-  return std::make_shared<SageLayer>(slot.in, slot.out, slot.activation, kReductions.at(static_cast<int>(spec.aggr)));
+  if (by_relation && spec.aggr == SageAggregation::max)
+    throw InputError(
+        "model.aggr is max, and each relation's neighbours are reduced with mean or sum; choose one of those");
+  return kReductions.at(static_cast<int>(spec.aggr));
+}
+
+std::shared_ptr<Layer> make_sage(const ModelSpec& spec, const Slot& slot) {
+  const Reduce reduce = reduce_of(spec, spec.by_relation);
+  if (spec.by_relation)
+    return std::make_shared<RelationalSageLayer>(slot.in, slot.out, spec.relations, slot.activation, reduce);
+  return std::make_shared<SageLayer>(slot.in, slot.out, slot.activation, reduce);
+}
+
+std::shared_ptr<Layer> make_rgcn(const ModelSpec& spec, const Slot& slot) {
+  return std::make_shared<RgcnLayer>(slot.in, slot.out, spec.relations, spec.bases, slot.activation,
+                                     reduce_of(spec, true));
 }
 
 std::int64_t head_width(const ModelSpec& spec, const Slot& slot) {
@@ -28,8 +43,11 @@ std::int64_t head_width(const ModelSpec& spec, const Slot& slot) {
 }
 
 std::shared_ptr<Layer> make_gat(const ModelSpec& spec, const Slot& slot) {
-  return std::make_shared<GatLayer>(slot.in, head_width(spec, slot),
-                                    GatOptions{spec.heads, !slot.gives_scores, spec.dropout}, slot.activation);
+  const GatOptions options{spec.heads, !slot.gives_scores, spec.dropout};
+  if (spec.by_relation)
+    return std::make_shared<RelationalGatLayer>(slot.in, head_width(spec, slot), spec.relations, options,
+                                                slot.activation);
+  return std::make_shared<GatLayer>(slot.in, head_width(spec, slot), options, slot.activation);
 }
 
 std::shared_ptr<Layer> make_gatv2(const ModelSpec& spec, const Slot& slot) {
@@ -57,6 +75,7 @@ void register_builtin_models() {
   register_stack("gat", make_gat);
   register_stack("gatv2", make_gatv2);
   register_stack("gin", make_gin);
+  register_stack("rgcn", make_rgcn);
   register_builtin("mlp", [](const ModelSpec& spec) { return std::make_shared<PropagatedMlp>(spec, 0); });
   register_builtin("appnp", [](const ModelSpec& spec) { return std::make_shared<PropagatedMlp>(spec, spec.hops); });
   register_builtin("lightgcn", [](const ModelSpec& spec) { return std::make_shared<LightGcn>(spec); });

@@ -38,9 +38,8 @@ class BuiltinModel : public Model {
       : input_dropout_(register_module("input_dropout", std::make_shared<Dropout>(spec.input_dropout))),
         dropout_(register_module("dropout", std::make_shared<Dropout>(spec.dropout))) {}
 
-  Rows inputs(const Pass& pass) const {
-    return pass.block(0).activate(pass.features(), {.dropout = input_dropout_.get()});
-  }
+  Activation on_inputs() const { return {.dropout = input_dropout_.get()}; }
+  Rows inputs(const Pass& pass) const { return pass.block(0).activate(pass.features(), on_inputs()); }
   Activation between() const { return {.relu = true, .dropout = dropout_.get()}; }
 
  private:

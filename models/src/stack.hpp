@@ -6,6 +6,7 @@
 #include <graft/models/norm.hpp>
 
 #include "models/src/linear_layers.hpp"
+#include "models/src/relational.hpp"
 
 namespace graft {
 
@@ -20,14 +21,18 @@ struct Slot {
 using LayerFactory = std::shared_ptr<Layer> (*)(const ModelSpec&, const Slot&);
 
 /// Layers of one kind with a norm, ReLU and dropout between them, as PyG's BasicGNN, and with its names. Linear layers
-/// may come before (`pre`), beside (`skips`) and after them (`post`, or PyG's `lin` for jumping knowledge).
+/// may come before (`pre`), beside (`skips`) and after them (`post`, or PyG's `lin` for jumping knowledge). Types of
+/// vertices with columns of their own start with a `projection`.
 class Stack : public BuiltinModel {
  public:
   Stack(const ModelSpec& spec, LayerFactory make_layer)
       : BuiltinModel(spec),
         jk_(spec.jk),
+        projection_(spec.type_columns.empty() ? nullptr
+                                              : register_module("projection", std::make_shared<TypeProjection>(spec))),
         pre_(register_module("pre",
-                             std::make_shared<LinearLayers>(spec.pre_layers, spec.features, spec.hidden, spec.hidden))),
+                             std::make_shared<LinearLayers>(spec.pre_layers, projection_ ? spec.hidden : spec.features,
+                                                            spec.hidden, spec.hidden))),
         skips_(register_module("skips", std::make_shared<LinearLayers>())),
         convs_(register_module("convs", std::make_shared<Module>())),
         norms_(register_module("norms", std::make_shared<Module>())) {
@@ -43,7 +48,7 @@ class Stack : public BuiltinModel {
   }
 
   at::Tensor forward(const Pass& pass) override {
-    Rows h = inputs(pass);
+    Rows h = projection_ ? Rows(projection_->forward(pass, on_inputs(), between())) : inputs(pass);
     for (std::int64_t i = 0; i < pre_->size(); ++i) h = pre_->forward(i, pass.block(0), h, between());
 
     std::vector<at::Tensor> outputs;
@@ -72,7 +77,7 @@ class Stack : public BuiltinModel {
 
   void add_stage(const ModelSpec& spec, LayerFactory make_layer) {
     const std::string name = std::to_string(stages_.size());
-    const bool reads_features = stages_.empty() && spec.pre_layers == 0;
+    const bool reads_features = stages_.empty() && spec.pre_layers == 0 && !projection_;
     const bool gives_scores =
         std::ssize(stages_) + 1 == spec.layers && spec.post_layers == 0 && jk_ == JumpingKnowledge::none;
     const bool is_normed = !gives_scores && spec.norm != Norm::none;
@@ -107,6 +112,7 @@ class Stack : public BuiltinModel {
   }
 
   JumpingKnowledge jk_;
+  std::shared_ptr<TypeProjection> projection_;
   std::shared_ptr<LinearLayers> pre_;
   std::shared_ptr<LinearLayers> skips_;
   std::shared_ptr<Module> convs_;

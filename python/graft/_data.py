@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from graft._errors import InputError
+from graft._hetero_data import plain_form_of
 
 if TYPE_CHECKING:
-    from torch_geometric.data import Data
+    from torch_geometric.data import Data, HeteroData
 
-Graph: TypeAlias = "Data | Mapping[str, Any] | str | os.PathLike[str] | None"
+Graph: TypeAlias = "Data | HeteroData | Mapping[str, Any] | str | os.PathLike[str] | None"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str] | None
 Arrays: TypeAlias = dict[str, np.ndarray[Any, Any]]
 
@@ -22,6 +23,8 @@ _FROM_PYG = (
     "edge_index",
     "edge_weight",
     "edge_attr",
+    "node_type",
+    "edge_type",
     "y",
     *(f"{split}_{what}" for what in ("mask", "edges", "negatives") for split in ("train", "val", "test")),
 )
@@ -50,7 +53,7 @@ def _array_of(name: str, value: Any) -> np.ndarray[Any, Any]:
 
 def arrays_of(data: Any) -> Arrays:
     if is_pyg_data(data) and hasattr(data, "node_types"):
-        raise InputError("data is a HeteroData, and Graft takes one type of vertex; pass data.to_homogeneous()")
+        data = plain_form_of(data)
     if is_pyg_data(data) and not hasattr(data, "stores"):
         raise InputError(f"data is a {type(data).__name__}; pass one of its graphs, such as dataset[0]")
     if is_pyg_data(data):

@@ -30,6 +30,8 @@ class GivenModule:
         self._outputs = 0
 
     def examine(self, graph: _engine.DatasetInfo, repeated_edges: int) -> int:
+        if graph.relation_sizes and Convention(self._module).takes_relations:  # two relations may have the same ends
+            repeated_edges += graph.edges - sum(graph.relation_sizes)
         repeats = f"the data repeats {repeated_edges} edges, which PyG counts each time and Graft once"
         if repeated_edges > 0 and self.on_repeated_edges == "refuse":
             raise InputError(f"{repeats}; pass data.coalesce(), or set dataset.merge_weights to sum or max")

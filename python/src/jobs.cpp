@@ -146,6 +146,10 @@ void bind_facts(py::module_& module) {
       .def_readonly("edge_features_are_flat", &DatasetInfo::edge_features_are_flat)
       .def_property_readonly("edge_features", [](const DatasetInfo& info) { return info.schema.edge_features; })
       .def_readonly("split_sizes", &DatasetInfo::split_sizes)
+      .def_readonly("type_sizes", &DatasetInfo::type_sizes)
+      .def_readonly("relation_sizes", &DatasetInfo::relation_sizes)
+      .def_property_readonly("schema",
+                             [](const DatasetInfo& info) { return encodings_to_json({.types = info.schema.types}); })
       .def_property_readonly("features", [](const DatasetInfo& info) { return info.schema.features; })
       .def_property_readonly("outputs", [](const DatasetInfo& info) { return info.schema.outputs; })
       .def_property_readonly("task", [](const DatasetInfo& info) { return name_of(info.schema.task); });

@@ -63,6 +63,8 @@ void bind_blocks(py::module_& module) {
       .def("num_targets", &Block::num_targets)
       .def("propagate", py::overload_cast<const Rows&, Reduce, const Transform&>(&Block::propagate, py::const_),
            WithoutGil())
+      .def("propagate_by_relation", &Block::propagate_by_relation, WithoutGil())
+      .def("edges_of", &Block::edges_of)
       .def("transform", transform, WithoutGil())
       .def("mean_over_vertices", &Block::mean_over_vertices, WithoutGil())
       .def("edges", [](const Block& block, bool one_loop_each) {
@@ -85,8 +87,10 @@ void bind_passes(py::module_& module) {
       .def("is_traced", [](const Pass& pass) { return PassAccess(pass).is_traced(); })
       .def("vertex_ids", [](const Pass& pass) { return PassAccess(pass).vertex_ids(); })
       .def("degrees", [](const Pass& pass) { return PassAccess(pass).degrees(); })
-      .def("source_ids", [](const Pass& pass, int step) { return PassAccess(pass).source_ids(step); })
-      .def("target_rows", [](const Pass& pass, int step) { return PassAccess(pass).target_rows(step); })
+      .def("source_ids",
+           [](const Pass& pass, int step, int relation) { return PassAccess(pass).source_ids(step, relation); })
+      .def("target_rows",
+           [](const Pass& pass, int step, int relation) { return PassAccess(pass).target_rows(step, relation); })
       .def("note_work", [](const Pass& pass, int step, TensorWork::Rows rows, double flops, double read, double written,
                            bool trains) { PassAccess(pass).note_work(step, {rows, flops, read, written, trains}); });
 }

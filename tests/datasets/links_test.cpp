@@ -55,7 +55,7 @@ TEST_F(LinkData, NoHeldOutEdgeItsReverseOrItsRepeatCarriesMessagesOrIsTrainedOn)
       std::map<std::pair<Index, Index>, Split> split_of;
       for (const Split split : kSplits) {
         EXPECT_GT(links.positives.at(split).size(), 10U);
-        for (const auto& [source, target] : links.positives.at(split)) {
+        for (const auto& [source, target, relation] : links.positives.at(split)) {
           EXPECT_EQ(split_of.emplace(std::minmax(source, target), split).first->second, split);
           EXPECT_EQ(dataset.graph.find(target, source) >= 0, split == kTrain);
           EXPECT_TRUE(split == kTrain || dataset.graph.find(source, target) < 0);
@@ -63,7 +63,7 @@ TEST_F(LinkData, NoHeldOutEdgeItsReverseOrItsRepeatCarriesMessagesOrIsTrainedOn)
       }
       for (const Split split : {kValidation, kTest}) {
         EXPECT_EQ(links.negatives.at(split).size(), links.positives.at(split).size());
-        for (const auto& [source, target] : links.negatives.at(split))
+        for (const auto& [source, target, relation] : links.negatives.at(split))
           EXPECT_FALSE(source == target || split_of.contains(std::minmax(source, target)));
       }
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <set>
+
 #include "partition/src/plan/plan_format.hpp"
 #include "tests/support/random_plans.hpp"
 
@@ -188,6 +190,106 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
     }
   }
   EXPECT_GT(std::min({with_replicas, with_relays, with_sums}), 50);
+}
+
+/// The edges of a graph under up to three of six relations each, of which the last has none. The first ten vertices
+/// are hubs with a relation of their own.
+RelationEdges draw_relations(const Csr& graph, Random& random) {
+  RelationEdges edges{.count = 6};
+  for (Index target = 0; target < graph.rows(); ++target) {
+    std::map<Index, std::set<Index>> sources;
+    for (const Index source : graph[target]) {
+      for (int copies = draw(random, 1, 3); copies > 0; --copies)
+        sources[source < 10 ? 4 : draw(random, 0, 3)].insert(source);
+    }
+    for (const auto& [relation, own] : sources) {
+      edges.relations.columns.push_back(relation);
+      edges.sources.columns.insert(edges.sources.columns.end(), own.begin(), own.end());
+      edges.sources.end_row();
+    }
+    edges.relations.end_row();
+  }
+  return edges;
+}
+
+void check_step_by_relation(const RelationEdges& edges, const std::vector<Shard>& shards, int purpose, int s,
+                            Random& random) {
+  const Index vertices = edges.relations.rows();
+  const Dense h = random_dense(random, vertices, kWidth);
+  Dense of_bundles(edges.sources.rows(), kWidth);
+  std::vector<std::vector<Index>> bundles;
+  PerRank inputs;
+  PerRank gradients;
+  for (const Shard& shard : shards) {
+    const Step& step = shard.schedules[purpose].steps[s];
+    const std::vector<Index> ids = global_rows(shard, purpose, step.inputs);
+    std::vector<Index>& own = bundles.emplace_back();
+    for (Index relation = 0; relation < edges.count; ++relation) {
+      for (const Index target : step.bundles[relation])
+        own.push_back(static_cast<Index>(edges.relations.find(ids[target], relation)));
+    }
+    Index expected = 0;
+    for (Index target = 0; target < step.targets; ++target) expected += edges.relations.degree(ids[target]);
+    ASSERT_EQ(count_of(own), expected);
+
+    std::vector<GlobalId> ghosts = step.exchange.ghosts;
+    std::erase(ghosts, kPartialSum);
+    EXPECT_EQ(std::set(ghosts.begin(), ghosts.end()).size(), ghosts.size()) << "a row comes once for all relations";
+    inputs.push_back(select_rows(h, ids));
+    gradients.push_back(random_dense(random, expected, kWidth));
+    for (Index row = 0; row < expected; ++row) {
+      ASSERT_EQ(step.degrees.counts[row], edges.sources.degree(own[row]));
+      add_rows(gradients.back(), row, of_bundles, own[row], 1);
+    }
+  }
+
+  const Interpreter interpreter(shards, purpose, s);
+  for (std::size_t rank = 0; const Dense& result : interpreter.forward(inputs))
+    expect_near(result, select_rows(gather(edges.sources, h), bundles[rank++]));
+  expect_near(collect(shards, purpose, interpreter.backward(gradients), vertices),
+              gather(transpose(edges.sources, vertices), of_bundles));
+}
+
+TEST(AnyPlanByRelation, EqualsThePlainProductOfEachRelation) {
+  int with_replicas = 0;
+  int with_relays = 0;
+  int with_sums = 0;
+  for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Scenario scenario(seed, 1 + (seed % 7));
+    for (Workload& workload : scenario.workloads) {
+      for (StepWork& step : workload.steps) {
+        step.by_relation = true;
+        step.precomputed = false;
+        step.loops = SelfLoops::keep;
+      }
+    }
+
+    Random random(seed);
+    const RelationEdges edges = draw_relations(scenario.graph, random);
+    std::vector<int> owners(seed % 4 == 0 ? scenario.graph.rows() : 0);  // all hubs on one rank
+    for (Index vertex = 10; vertex < count_of(owners); ++vertex)
+      owners[vertex] = draw(random, 0, scenario.cluster.size() - 1);
+    PlanRequest request = scenario.request();
+    request.relations = &edges;
+    request.owners = owners;
+    const Plan plan = make_plan(request);
+
+    std::vector<Shard> shards;
+    for (const RankSummary& rank : plan.summary.ranks) {
+      shards.push_back(decode_shard(encode_shard(plan.shard(count_of(shards)))));
+      const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;
+      with_replicas += rank.replicas > 0 ? 1 : 0;
+      with_relays += last.outgoing.ghost.entries() > 0 ? 1 : 0;
+      with_sums += std::ranges::count(last.ghosts, kPartialSum) > 0 ? 1 : 0;
+    }
+    for (int purpose = kTraining; purpose <= kPrediction; ++purpose) {
+      check_outputs(scenario, shards, purpose);
+      for (int step = 0; step < count_of(scenario.widths); ++step)
+        check_step_by_relation(edges, shards, purpose, step, random);
+    }
+  }
+  EXPECT_GT(std::min({with_replicas, with_relays, with_sums}), 20);
 }
 
 }  // namespace

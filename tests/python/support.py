@@ -68,6 +68,15 @@ def with_edge_features(graph, width=3):
     return {**graph, "edge_attr": np.sin(source * np.arange(1, width + 1) + 2 * target).astype(np.float32)}
 
 
+def with_relations(graph, relations=5):
+    """A third of the edges are there under two relations, and the relation 2 has none."""
+    rng = np.random.default_rng(0)
+    edges = np.concatenate([graph["edge_index"], graph["edge_index"][:, ::3]], axis=1)
+    edge_type = rng.choice([number for number in range(relations) if number != 2], edges.shape[1])
+    triples = np.unique(np.vstack([edges, edge_type]), axis=1)
+    return {**graph, "edge_index": triples[:2], "edge_type": triples[2], "node_type": np.arange(len(graph["x"])) % 3}
+
+
 def link_graph(vertices=200, each=2, seed=0):
     """Distinct pairs in three splits, with `each` negatives for a training pair and one for any other."""
     rng = np.random.default_rng(seed)

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, Run, random_graph, with_edge_features, with_weights
+from support import ROOT, Run, random_graph, with_edge_features, with_relations, with_weights
 
 CPU_BUILD = ROOT / "build" / "cpu" / "bin" / "graft"
 # A GPU that fails the doctor's check counts too, so that the tests fail on it and do not skip.
@@ -225,3 +225,17 @@ def test_links_on_a_gpu_are_those_on_the_cpu(space, keys):
         for device in ([], ["device=cpu"])
     )
     np.testing.assert_allclose(*([float(row["score"]) for row in table] for table in (on_gpu, on_cpu)), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["model.type=rgcn", "model.bases=2"],
+        ["model.type=gat", "model.by_relation=true"],
+        ["model.type=rgcn", "dataset.task=link", "link.decoder=distmult", "train.metrics=mrr"],
+    ],
+)
+def test_relations_on_a_gpu_are_those_on_the_cpu(space, keys):
+    space.use(with_relations(random_graph()))
+    keys = [*keys, "train.epochs=4"]
+    np.testing.assert_allclose(space.train(*keys, ranks=3).losses, space.train(*keys, "device=cpu").losses, rtol=1e-3)

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "core/src/config/typed_keys.hpp"
 #include "core/src/graph/ids.hpp"
 #include "core/src/util/text.hpp"
 
@@ -114,6 +115,15 @@ void ConfigSchema::dataset(DatasetOptions& options) {
     path(kFileName, std::string("dataset.") + kEdgesNames.at(split), options.split_edges.at(split));
   for (std::size_t split = 0; split < kNegativesNames.size(); ++split)
     path(kFileName, std::string("dataset.") + kNegativesNames.at(split), options.split_negatives.at(split));
+  for (std::size_t split = 0; split < kLabelsNames.size(); ++split)
+    path(kFileName, std::string("dataset.") + kLabelsNames.at(split), options.split_labels.at(split));
+  add(kLayout, "dataset.vertices", yaml_of(options.vertices),
+      [&](const YamlValue& value) { read_vertex_type_key(value, options); });
+  fields_.back().key += ".*";
+  add(kLayout, "dataset.relations", yaml_of(options.relations),
+      [&](const YamlValue& value) { read_relation_key(value, options); });
+  fields_.back().key += ".*";
+  texts(kLayout, "dataset.link_relations", options.link_relations);
   task(options.task);
   flag(kPreparation, "dataset.edge_weights", options.edge_weights);
   flag(kPreparation, "dataset.edge_features", options.edge_features);
@@ -132,6 +142,7 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   text(kLayout, "dataset.columns.target", options.columns.target);
   text(kLayout, "dataset.columns.weight", options.columns.weight);
   text(kLayout, "dataset.columns.time", options.columns.time);
+  text(kLayout, "dataset.columns.relation", options.columns.relation);
 
   TextOptions& format = options.text;
   choice(kLayout, "dataset.text.separator", format.separator);
@@ -176,6 +187,8 @@ void ConfigSchema::model(ModelOptions& options, std::span<const std::string> typ
   number(kModel, "model.theta", options.theta, &YamlValue::positive);
   integer(kModel, "model.outputs", options.outputs, 0, kMaxRowWidth);
   integer(kModel, "model.embedding", options.embedding, 0, kMaxRowWidth);
+  integer(kModel, "model.bases", options.bases, 0, kMaxWidth);
+  choice(kModel, "model.by_relation", options.by_relation);
   path(kJob, "model.init_from", options.init_from);
   add(kModel, "model.options", in_one_line(options.options),
       [&](const YamlValue& value) { options.options[value.key().substr(std::size("model.options"))] = value.text(); });
@@ -249,10 +262,7 @@ void ConfigSchema::text(KeyRole role, const std::string& key, std::string& targe
 }
 
 void ConfigSchema::texts(KeyRole role, const std::string& key, std::vector<std::string>& target) {
-  add(role, key, in_one_line(target), [&](const YamlValue& value) {
-    target.clear();
-    for (const YamlValue& element : one_or_more(value)) target.push_back(element.text());
-  });
+  add(role, key, in_one_line(target), [&](const YamlValue& value) { target = value.texts(); });
 }
 
 void ConfigSchema::flag(KeyRole role, const std::string& key, bool& target) {

@@ -69,6 +69,8 @@ struct ColumnOptions {
   std::string target;
   std::string weight;
   std::string time;
+  std::string relation;
+  std::vector<std::string> more_ids;  // the other columns of a key that has several; no key of its own sets them
 };
 
 struct TextOptions {
@@ -83,6 +85,31 @@ struct TextOptions {
 struct EncodeOptions {
   bool is_on = false;
   std::map<std::string, Encoding> kinds;  // by column; the others are automatic
+};
+
+/// One entry of dataset.vertices. Its file, as a relation's, is relative to dataset.path.
+struct VertexTypeOptions {
+  std::string file;  // without one, the vertices are those that the relations name
+  std::vector<std::string> id;
+  std::vector<std::string> label;
+  std::string split;
+  std::vector<std::string> features;
+  std::vector<std::string> ignore;
+  std::map<std::string, Encoding> encode;
+};
+
+struct RelationEnd {
+  std::string type;
+  std::vector<std::string> columns;  // of its key; without any, those of the type's id
+};
+
+/// One entry of dataset.relations.
+struct RelationOptions {
+  std::string file;  // without one, the table of the source's type
+  RelationEnd source;
+  RelationEnd target;
+  std::string time;
+  std::string split;
 };
 
 struct SplitOptions {
@@ -129,6 +156,10 @@ struct DatasetOptions {
   GeneratorOptions generate;
   std::array<std::filesystem::path, 3> split_edges;  // of a link task, by Split
   std::array<std::filesystem::path, 3> split_negatives;
+  std::array<std::filesystem::path, 3> split_labels;  // of a graph of triples
+  std::map<std::string, VertexTypeOptions> vertices;
+  std::map<std::string, RelationOptions> relations;
+  std::vector<std::string> link_relations;
   /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
   /// the files at hand are laid out differently.
   std::set<std::string> inherited;
@@ -139,6 +170,8 @@ struct DatasetOptions {
 /// By Split: the names of the keys, and of the plain form's arrays, that give a link task its pairs.
 inline constexpr std::array kEdgesNames{"train_edges", "val_edges", "test_edges"};
 inline constexpr std::array kNegativesNames{"train_negatives", "val_negatives", "test_negatives"};
+
+inline constexpr std::array kLabelsNames{"train_labels", "val_labels", "test_labels"};
 
 /// What to call the dataset.
 inline std::filesystem::path dataset_path(const DatasetOptions& options) {

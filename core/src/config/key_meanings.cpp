@@ -37,6 +37,22 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.train_negatives", "This names a file with pairs that are no links, to train on in place of drawn ones."},
     {"dataset.val_negatives", "This is the same for the validation."},
     {"dataset.test_negatives", "This is the same for the test."},
+    {"dataset.train_labels",
+     "For a graph in N-Triples, this names a table with the ids and labels of the vertices to train on. Graft finds "
+     "one whose name says so."},
+    {"dataset.val_labels", "This is the same for the validation."},
+    {"dataset.test_labels", "This is the same for the test."},
+    {"dataset.vertices",
+     "This has an entry for each type of vertex of a typed graph, with its `file`, its `id` and, if need be, its "
+     "`label`, `split`, `features`, `ignore` and `encode`."},
+    {"dataset.relations",
+     "This has an entry for each relation of a typed graph, with its `file`, and the type and the columns of its "
+     "`source` and its `target`. In a link task it may have a `time` or a `split`."},
+    {"dataset.link_relations",
+     "In a typed graph, these are the relations that a link task predicts. By default, all are."},
+    {"dataset.columns.relation",
+     "This is the column that names each edge's relation, or `none`. By default it is one called `relation`, "
+     "`predicate` or `edge_type`, or the middle one of triples."},
     {"dataset.task",
      "With `multiclass` each vertex has one class, with `multilabel` it has any number of labels, and with "
      "`regression` the model predicts numbers. With `link`, it predicts which pairs of vertices have an edge. With "
@@ -178,6 +194,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"model.embedding",
      "Each vertex gets a learned row of this width, which is put after its features. For `lightgcn`, `0` means the "
      "width of the embeddings."},
+    {"model.bases", "With a number above 0, `rgcn` makes each relation's weight a mix of so many that all share."},
+    {"model.by_relation",
+     "With `true`, `sage` and `gat` have weights for each relation. With `auto` they have them if the dataset is in a "
+     "typed format, and not if it only has an array or a column of relations."},
     {"model.init_from",
      "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
      "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "

@@ -69,7 +69,7 @@ train:
 
 <!-- Written by graft keys --markdown from core/src/config/key_meanings.cpp. -->
 )";
-  for (const std::string_view section : {"dataset", "model", "train", "predict", "plan", "comm", "General"}) {
+  for (const std::string_view section : {"dataset", "model", "link", "train", "predict", "plan", "comm", "General"}) {
     page += fmt::format("\n## {}\n\n| Key | Default | Meaning |\n|---|---|---|\n", section);
     for (const Key& key : keys_of({})) {
       if (section_of(key) != section) continue;

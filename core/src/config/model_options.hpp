@@ -8,6 +8,7 @@
 
 #include <graft/core/model_options.hpp>
 
+#include "core/src/config/toggle.hpp"
 #include "core/src/util/names.hpp"
 
 namespace graft {
@@ -39,6 +40,8 @@ struct ModelOptions {
   double theta = 0.5;
   std::int64_t outputs = 0;
   std::int64_t embedding = 0;
+  std::int64_t bases = 0;
+  Toggle by_relation = Toggle::automatic;
   std::filesystem::path init_from;
   std::map<std::string, std::string> options;  // a registered model's own
 

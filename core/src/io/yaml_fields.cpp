@@ -190,6 +190,12 @@ std::string YamlValue::text() const {
   return node_.Scalar();
 }
 
+std::vector<std::string> YamlValue::texts() const {
+  std::vector<std::string> all;
+  for (const YamlValue& element : node_.IsScalar() ? std::vector{*this} : list()) all.push_back(element.text());
+  return all;
+}
+
 bool YamlValue::boolean() const {
   bool value = false;
   if (!YAML::convert<bool>::decode(node_, value)) reject("true or false");

@@ -37,6 +37,8 @@ class YamlValue {
   [[noreturn]] void reject(const std::string& expected) const;
 
   std::string text() const;
+  /// A list, or one text that stands for a list of one.
+  std::vector<std::string> texts() const;
   bool boolean() const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   /// A finite number that `valid` accepts; `expected` says which those are.

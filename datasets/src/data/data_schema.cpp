@@ -16,12 +16,15 @@ bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_
 }
 
 nlohmann::json json_of_encodings(const DataSchema& schema) {
-  return {{"encodings", schema.encodings}, {"edge_encodings", schema.edge_encodings}};
+  nlohmann::json json{{"encodings", schema.encodings}, {"edge_encodings", schema.edge_encodings}};
+  if (!schema.types.vertices.empty() || !schema.types.relations.empty()) json["types"] = schema.types;
+  return json;
 }
 
 void read_encodings(const nlohmann::json& stored, DataSchema& schema) {
   schema.encodings = stored.value("encodings", Encodings());
   schema.edge_encodings = stored.value("edge_encodings", Encodings());
+  schema.types = stored.value("types", GraphTypes());
 }
 
 std::string json_text(const nlohmann::json& json) {

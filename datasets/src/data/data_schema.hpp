@@ -13,7 +13,7 @@
 #include "core/src/config/recorded_keys.hpp"
 #include "core/src/graph/ids.hpp"
 #include "core/src/util/archive.hpp"
-#include "datasets/src/data/column_encoding.hpp"
+#include "datasets/src/data/graph_types.hpp"
 
 namespace graft {
 
@@ -57,6 +57,7 @@ struct DataSchema {
   Encodings edge_encodings;
   Thresholds thresholds;
   std::int64_t learned_width = 0;  // of each vertex's learned row; the model's keys say so, and no file does
+  GraphTypes types;
 
   bool is_link() const { return task == LabelKind::link; }
   bool has_two_classes() const { return task == LabelKind::multiclass && outputs == 2; }
@@ -68,7 +69,8 @@ struct DataSchema {
 
 void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
   archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training, self.encodings,
-          self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds, self.learned_width);
+          self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds, self.learned_width,
+          self.types);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.
@@ -83,7 +85,7 @@ struct WeightNotes {
 std::string to_json(const WeightNotes& notes);
 WeightNotes notes_from_json(const std::string& json, const Location& where);
 
-/// The encodings of a schema alone, as an imported dataset keeps them. Both throw InputError.
+/// The encodings and the types of a schema alone, as an imported dataset keeps them. Both throw InputError.
 std::string encodings_to_json(const DataSchema& schema);
 DataSchema encodings_from_json(const std::string& json, const Location& where);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/src/util/hash.hpp"
 
@@ -14,6 +15,20 @@ namespace {
 constexpr std::int64_t kLeastParallelEdges = 400'000;
 
 }  // namespace
+
+std::vector<double> DatasetInfo::relation_shares() const {
+  if (schema.types.relations.empty()) return {1};
+  const double all = std::accumulate(relation_sizes.begin(), relation_sizes.end(), 1.0);
+  std::vector<double> shares;
+  shares.reserve(relation_sizes.size());
+  for (const std::int64_t size : relation_sizes) shares.push_back(static_cast<double>(size) / all);
+  return shares;
+}
+
+std::uint64_t hash_of_relations(const Dataset& dataset) {
+  const auto& [count, relations, sources] = dataset.relations;
+  return count == 0 ? 0 : hash_of(sources.columns, hash_of(sources.offsets, hash_of(relations.columns, count)));
+}
 
 std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   const auto text = [](std::uint64_t hash) { return fmt::format("{:016x}", hash); };
@@ -27,6 +42,7 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
       {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
       {"splits", text(hash_of(dataset.splits))}};
   if (dataset.info.schema.is_link()) parts["pairs"] = text(hash_of_links(dataset.links));
+  if (!dataset.relations.empty()) parts["relations"] = text(hash_of_relations(dataset));
   if (!dataset.edge_features) return parts;
   std::uint64_t hash = dataset.edge_features->scan([](std::int64_t, Matrix) {});
   dataset.stored_edges.scan([&](std::span<Edge> slice) {

@@ -28,22 +28,26 @@ struct DatasetInfo {
   bool edge_features_are_flat = false;  // they are an array of one dimension, as a PyG model may expect
   DataSchema schema;
   FeatureInfo features;
-  std::vector<NegativesInfo> negatives;    // of a link task, by Split
-  std::int64_t candidates = 0;             // for a link's target
+  std::vector<NegativesInfo> negatives;  // of a link task, by Split
+  std::vector<std::int64_t> candidates;  // for a link's target, by its Sides
+  std::vector<std::int64_t> type_sizes;
+  std::vector<std::int64_t> relation_sizes;
   std::vector<std::int64_t> split_sizes;   // by Split
   std::vector<std::int64_t> split_labels;  // by Split: its label values that are not NaN
   /// By Split and output: the vertices that have this class, and those of which it is known whether they have it.
   std::vector<std::vector<std::int64_t>> class_sizes;
   std::vector<std::vector<std::int64_t>> class_labelled;
 
+  /// Of the edges; one for an untyped graph.
+  std::vector<double> relation_shares() const;
   /// The label values of one vertex.
   std::int64_t label_width() const { return schema.task == LabelKind::multiclass ? 1 : schema.outputs; }
 };
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
   archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way,
-          self.edge_features_are_flat, self.schema, self.features, self.negatives, self.candidates, self.split_sizes,
-          self.split_labels, self.class_sizes, self.class_labelled);
+          self.edge_features_are_flat, self.schema, self.features, self.negatives, self.candidates, self.type_sizes,
+          self.relation_sizes, self.split_sizes, self.split_labels, self.class_sizes, self.class_labelled);
 }
 
 /// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
@@ -52,6 +56,8 @@ struct Answers {
   std::vector<float> labels;      // as a Dataset's; empty without labels
   std::vector<SplitBits> splits;  // empty if they are not known
   std::vector<Pair> pairs;        // that a link model is to score
+  GraphTypes types;
+  std::vector<Index> vertex_types;
 };
 
 /// Everything but the features' values, which stay in their file.
@@ -69,6 +75,8 @@ struct Dataset {
   EdgeList stored_edges;                         // only beside those
   Answers answers;                               // only for a prediction
   Links links;
+  std::vector<Index> vertex_types;  // empty if they have none
+  RelationEdges relations;          // likewise; `graph` has the ends of these edges
 
   std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
 };
@@ -82,6 +90,9 @@ enum class Requires : std::uint8_t {
 
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
+
+/// 0 if it has none.
+std::uint64_t hash_of_relations(const Dataset& dataset);
 
 /// Of a link task's pairs, in their order.
 std::uint64_t hash_of_links(const Links& links);

@@ -31,15 +31,28 @@ EdgeList EdgeSpool::list() const {
   return {spool_->name(), scan, weighted_};
 }
 
-EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
-  if (numbers.empty()) return edges;
-  edges.scan = [scan = std::move(edges.scan), moved = std::move(numbers)](const EdgeSink& sink) {
+EdgeList changed(EdgeList edges, std::function<void(Edge&)> change) {
+  edges.scan = [scan = std::move(edges.scan), apply = std::move(change)](const EdgeSink& sink) {
     scan([&](std::span<Edge> slice) {
-      for (Edge& edge : slice) edge = {moved[edge.source], moved[edge.target], edge.weight, edge.row};
+      for (Edge& edge : slice) apply(edge);
       sink(slice);
     });
   };
   return edges;
+}
+
+EdgeList renumber(EdgeList edges, std::vector<Index> numbers) {
+  if (numbers.empty()) return edges;
+  return changed(std::move(edges), [moved = std::move(numbers)](Edge& edge) {
+    edge.source = moved[edge.source];
+    edge.target = moved[edge.target];
+  });
+}
+
+EdgeList with_relations(EdgeList edges, std::vector<Index> by_row) {
+  edges.is_typed = true;
+  return changed(std::move(edges), [relations = std::make_shared<const std::vector<Index>>(std::move(by_row))](
+                                       Edge& edge) { edge.relation = (*relations)[edge.row]; });
 }
 
 EdgeList without_unknown(EdgeList edges) {
@@ -76,14 +89,15 @@ EdgeList filtered(EdgeList edges, std::function<bool(const Edge&)> stays) {
   return edges;
 }
 
-EdgeList with_reverses(EdgeList edges) {
-  edges.scan = [scan = std::move(edges.scan)](const EdgeSink& sink) {
+EdgeList with_reverses(EdgeList edges, Index relations) {
+  edges.scan = [scan = std::move(edges.scan), relations](const EdgeSink& sink) {
     std::vector<Edge> both;
     scan([&](std::span<Edge> slice) {
       both.clear();
       for (const Edge& edge : slice) {
         both.push_back(edge);
-        if (edge.source != edge.target) both.push_back({edge.target, edge.source, edge.weight, edge.row, true});
+        if (edge.source != edge.target || relations > 0)
+          both.push_back({edge.target, edge.source, edge.weight, edge.row, true, edge.relation + relations});
       }
       sink(both);
     });
@@ -135,6 +149,27 @@ MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merg
   }
   const std::int64_t repeated = stored - graph.entries();
   return {std::move(graph), repeated};
+}
+
+RelationEdges merge_by_relation(const EdgeList& edges, Index vertices, Index relations) {
+  const auto for_each_edge = [&](const auto& visit) {
+    edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
+  };
+  RelationEdges merged{.count = relations, .relations = build_csr(vertices, [&](const auto& emit) {
+                                             for_each_edge([&](const Edge& edge) { emit(edge.target, edge.relation); });
+                                           })};
+  sort_and_merge(merged.relations);
+  if (merged.relations.entries() > kMaxVertices)
+    throw InputError({edges.name},
+                     fmt::format("it has over {} pairs of a target and a relation, which is the limit", kMaxVertices));
+
+  merged.sources = build_csr(static_cast<Index>(merged.relations.entries()), [&](const auto& emit) {
+    for_each_edge([&](const Edge& edge) {
+      emit(static_cast<Index>(merged.relations.find(edge.target, edge.relation)), edge.source);
+    });
+  });
+  sort_and_merge(merged.sources);
+  return merged;
 }
 
 }  // namespace graft

@@ -9,7 +9,7 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/config/dataset_options.hpp"
-#include "core/src/graph/csr.hpp"
+#include "core/src/graph/relation_edges.hpp"
 #include "core/src/io/byte_source.hpp"
 
 namespace graft {
@@ -24,6 +24,7 @@ struct Edge {
   float weight = 1;
   Index row = 0;          // of its features: its position in the file, which its reverse shares
   bool is_added = false;  // as the reverse of a stored edge
+  Index relation = 0;
 
   bool has_unknown_end() const { return source == kUnknownVertex || target == kUnknownVertex; }
 };
@@ -36,6 +37,7 @@ struct EdgeList {
   std::string name;
   std::function<void(const EdgeSink&)> scan;
   bool weighted = false;
+  bool is_typed = false;  // its edges have their relations
 };
 
 /// Collects the edges of a file that is slow to read twice.
@@ -65,8 +67,17 @@ EdgeList renumber(EdgeList edges, std::vector<Index> numbers);
 EdgeList without_unknown(EdgeList edges);
 /// Those that `stays` accepts.
 EdgeList filtered(EdgeList edges, std::function<bool(const Edge&)> stays);
-/// Each edge that is no loop, and then its reverse.
-EdgeList with_reverses(EdgeList edges);
+/// Each edge that is no loop, and then its reverse. In a graph with so many `relations`, a reverse's comes after them
+/// all, and a loop has one too.
+EdgeList with_reverses(EdgeList edges, Index relations = 0);
+
+/// The same edges, with the relation that their row has.
+EdgeList with_relations(EdgeList edges, std::vector<Index> by_row);
+
+/// The same edges after `change`.
+EdgeList changed(EdgeList edges, std::function<void(Edge&)> change);
+
+RelationEdges merge_by_relation(const EdgeList& edges, Index vertices, Index relations);
 
 /// Refuses a vertex count that nothing in the file backs, before anything is allocated for it.
 void require_plausible(std::int64_t vertices, std::int64_t edges, const Location& where);

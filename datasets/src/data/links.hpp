@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include <tuple>
+
 #include "core/src/graph/csr.hpp"
 #include "core/src/graph/split.hpp"
 #include "core/src/util/archive.hpp"
@@ -16,32 +18,77 @@ inline constexpr std::array<std::string_view, 2> kSidePrefixes{"source:", "targe
 struct Pair {
   Index source = 0;
   Index target = 0;
+  Index relation = 0;
 
-  auto operator<=>(const Pair&) const = default;
+  /// The pairs that answer one question stand together.
+  auto operator<=>(const Pair& other) const {
+    return std::tie(source, relation, target) <=> std::tie(other.source, other.relation, other.target);
+  }
+  bool operator==(const Pair&) const = default;
+  std::pair<Index, Index> question() const { return {source, relation}; }
 };
 
-void fields(auto& archive, MaybeConst<Pair> auto& self) { archive(self.source, self.target); }
+void fields(auto& archive, MaybeConst<Pair> auto& self) { archive(self.source, self.target, self.relation); }
+
+/// Those of some sorted pairs that have this one's source and relation.
+inline std::span<const Pair> with_question_of(Pair pair, std::span<const Pair> sorted) {
+  return std::ranges::equal_range(sorted, pair.question(), {}, &Pair::question);
+}
+
+/// Some vertices, in rising order.
+struct VertexSet {
+  Index size = 0;
+  std::vector<Index> listed;  // empty if they are the first so many
+
+  Index operator[](std::int64_t place) const { return listed.empty() ? static_cast<Index>(place) : listed[place]; }
+  bool contains(Index vertex) const {
+    return listed.empty() ? vertex < size : std::ranges::binary_search(listed, vertex);
+  }
+  bool operator==(const VertexSet&) const = default;
+};
+
+void fields(auto& archive, MaybeConst<VertexSet> auto& self) { archive(self.size, self.listed); }
+
+/// The vertices that the links of some relations may have at their ends.
+struct Sides {
+  VertexSet sources;
+  VertexSet candidates;
+};
+
+void fields(auto& archive, MaybeConst<Sides> auto& self) { archive(self.sources, self.candidates); }
+
+struct LinkDomain {
+  std::vector<Sides> sides;
+  std::vector<Index> sides_of_relation;
+  std::vector<Index> predicted;  // the relations that have positives, without the reverse ones
+
+  const Sides& of(Index relation) const { return sides[sides_of_relation[relation]]; }
+};
+
+void fields(auto& archive, MaybeConst<LinkDomain> auto& self) {
+  archive(self.sides, self.sides_of_relation, self.predicted);
+}
 
 /// What all ranks know of one split's negatives.
 struct NegativesInfo {
   std::int64_t count = 0;  // 0 in training, unless they are given
   bool are_given = false;
   std::int64_t for_each_positive = 0;  // so many in a row belong to one positive; 0 if they belong to none
+  bool are_ranked_against = false;     // in place of all candidates
 };
 
 void fields(auto& archive, MaybeConst<NegativesInfo> auto& self) {
-  archive(self.count, self.are_given, self.for_each_positive);
+  archive(self.count, self.are_given, self.for_each_positive, self.are_ranked_against);
 }
 
 /// The pairs of a link task. A pair's *number* is its position in its list.
 struct Links {
   std::array<std::vector<Pair>, kSplits.size()> positives;
   std::array<std::vector<Pair>, kSplits.size()> negatives;
-  bool has_two_sides = false;
-  std::vector<Index> sources;     // the vertices that may be one, in rising order
-  std::vector<Index> candidates;  // and those that may be a target
-  Csr trained_on;                 // by source, its sorted targets among the training pairs and the messages' edges
-  Csr known;                      // the same with the held-out pairs
+  bool are_typed = false;  // or else all pairs have the relation 0
+  LinkDomain domain;
+  std::vector<Pair> trained_on;  // sorted: the training pairs and the messages' edges
+  std::vector<Pair> known;       // the same with the held-out pairs
 };
 
 }  // namespace graft

@@ -14,7 +14,7 @@
 /// What the reader of a format finds, before any of it is interpreted.
 namespace graft {
 
-/// Of the arrays that `import` writes. Version 2 adds encodings, sparse features and the edges' features.
+/// Of the arrays that `import` writes. Version 2 adds encodings, sparse features, the edges' features, pairs and types.
 inline constexpr std::int64_t kPlainVersion = 2;
 
 inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
@@ -41,6 +41,12 @@ struct RawLinks {
   std::vector<double> times;      // likewise
 };
 
+/// One type's own features, or the cells that become them.
+struct RawColumns {
+  std::shared_ptr<FeatureSource> features;
+  std::shared_ptr<CellStore> cells;
+};
+
 struct RawDataset {
   std::string format;
   VertexIds ids;
@@ -63,6 +69,10 @@ struct RawDataset {
   std::vector<SplitBits> splits;           // empty if the files have none
   std::vector<std::string> column_names;   // of all its tables
   std::vector<std::string> unread_tables;  // in its folder, if none is the vertices'
+
+  GraphTypes types;
+  std::vector<Index> vertex_types;
+  std::vector<RawColumns> columns_of_types;  // in place of the features; each type's vertices then follow each other
 };
 
 struct ReadRequest {

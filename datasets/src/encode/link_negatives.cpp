@@ -4,22 +4,38 @@
 
 #include <algorithm>
 
+#include <ranges>
+
 #include "core/src/util/hash.hpp"
 
 namespace graft {
 namespace {
 
 bool is_free(const Links& links, Pair pair) {
-  return pair.source != pair.target && links.known.find(pair.source, pair.target) < 0 &&
-         links.known.find(pair.target, pair.source) < 0;
+  return pair.source != pair.target && !std::ranges::binary_search(links.known, pair) &&
+         !std::ranges::binary_search(links.known, Pair{pair.target, pair.source, pair.relation});
 }
 
-/// Of the pairs of a source and a candidate, in a sample.
-double free_share(const Links& links, const auto& draw) {
+/// Any source and candidate of a relation.
+Pair draw_pair(const Links& links, Index relation, std::uint64_t key) {
+  const auto& [sources, candidates] = links.domain.of(relation);
+  return {sources[static_cast<std::int64_t>(mix(key, 0) % sources.size)],
+          candidates[static_cast<std::int64_t>(mix(key, 1) % candidates.size)], relation};
+}
+
+/// By relation: whether 1% of a sample of its pairs are free.
+std::map<Index, bool> find_room(const Links& links) {
   constexpr int kSample = 10'000;
-  int count = 0;
-  for (int attempt = 0; attempt < kSample; ++attempt) count += is_free(links, draw(kTrain, attempt)) ? 1 : 0;
-  return static_cast<double>(count) / kSample;
+  constexpr int kLeastFree = kSample / 100;
+  std::map<Index, bool> has_room;
+  for (const Pair& pair : links.positives | std::views::join) {
+    if (has_room.contains(pair.relation)) continue;
+    int free = 0;
+    for (int attempt = 0; attempt < kSample && free < kLeastFree; ++attempt)
+      free += is_free(links, draw_pair(links, pair.relation, attempt)) ? 1 : 0;
+    has_room[pair.relation] = free == kLeastFree;
+  }
+  return has_room;
 }
 
 /// In training, the numbers tell. Held-out ones must also share their positive's source, as those of ogbl-citation2 do.
@@ -37,16 +53,8 @@ std::int64_t count_for_each_positive(const Links& links, Split split) {
 }  // namespace
 
 void settle_negatives(const RawLinks& given, const ReadRequest& request, Dataset& dataset) {
-  constexpr double kLeastFreeShare = 0.01;
   Links& links = dataset.links;
-  const auto draw = [&](Split split, std::uint64_t attempt) {
-    const std::uint64_t key = mix(mix(request.options.split.seed, split), attempt);
-    return Pair{links.sources[mix(key, 0) % links.sources.size()],
-                links.candidates[mix(key, 1) % links.candidates.size()]};
-  };
-  const bool has_room =
-      !links.sources.empty() && !links.candidates.empty() && free_share(links, draw) >= kLeastFreeShare;
-
+  const bool has_room = std::ranges::all_of(find_room(links), [](const auto& entry) { return entry.second; });
   for (const Split split : kSplits) {
     std::vector<Pair>& negatives = links.negatives.at(split);
     const std::size_t positives = links.positives.at(split).size();
@@ -54,9 +62,10 @@ void settle_negatives(const RawLinks& given, const ReadRequest& request, Dataset
       if (negatives.empty() && positives > 0)
         throw InputError({list->name}, "it has no pairs; list some, or leave it out to have negatives drawn");
       const auto edges =
-          std::ranges::count_if(negatives, [&](Pair pair) { return links.known.find(pair.source, pair.target) >= 0; });
+          std::ranges::count_if(negatives, [&](Pair pair) { return std::ranges::binary_search(links.known, pair); });
       if (edges > 0) spdlog::warn("{}: {} of these negatives are edges of the graph", list->name, edges);
-      dataset.info.negatives[split] = {std::ssize(negatives), true, count_for_each_positive(links, split)};
+      const std::int64_t each = count_for_each_positive(links, split);
+      dataset.info.negatives[split] = {std::ssize(negatives), true, each, each > 0 || !links.are_typed};
       continue;
     }
 
@@ -65,7 +74,9 @@ void settle_negatives(const RawLinks& given, const ReadRequest& request, Dataset
                        "the graph is too dense to have negatives: 99% or more of its pairs are edges; keep only the "
                        "edges that count as links, such as the high ratings");
     for (std::uint64_t attempt = 0; has_room && split != kTrain && negatives.size() < positives; ++attempt) {
-      if (const Pair pair = draw(split, attempt); is_free(links, pair)) negatives.push_back(pair);
+      const Pair pair = draw_pair(links, links.positives.at(split)[negatives.size()].relation,
+                                  mix(mix(request.options.split.seed, split), attempt));
+      if (is_free(links, pair)) negatives.push_back(pair);
     }
     dataset.info.negatives[split].count = std::ssize(negatives);
   }

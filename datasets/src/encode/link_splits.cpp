@@ -4,19 +4,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/link_negatives.hpp"
+#include "datasets/src/encode/link_sides.hpp"
 
 namespace graft {
 namespace {
 
 using PairLists = std::array<std::vector<Pair>, kSplits.size()>;
 
-Pair pair_of(const Edge& edge) { return {edge.source, edge.target}; }
-Pair reversed(Pair pair) { return {pair.target, pair.source}; }
-Pair unordered(Pair pair) { return std::min(pair, reversed(pair)); }
+Pair pair_of(const Edge& edge) { return {edge.source, edge.target, edge.relation}; }
+/// Its two ends, whatever its direction and its relation.
+Pair unordered(Pair pair) { return {std::min(pair.source, pair.target), std::max(pair.source, pair.target)}; }
 
 void sort_and_merge(std::vector<Pair>& pairs) {
   std::ranges::sort(pairs);
@@ -44,7 +46,8 @@ std::string pair_text(const Dataset& dataset, Pair pair) {
 
 /// Splits the edges by a key that an edge shares with its reverse and its repeats: the first time of any, or a hash.
 /// Returns the key from which on they are held out.
-double cut_edges(const RawDataset& raw, const SplitOptions& options, const Dataset& dataset, PairLists& positives) {
+double cut_edges(const RawDataset& raw, const EdgeList& edges, const SplitOptions& options, const Dataset& dataset,
+                 PairLists& positives) {
   std::vector<std::uint64_t> hashes;
   for (std::int64_t vertex = 0; raw.links.times.empty() && vertex < dataset.info.vertices; ++vertex)
     hashes.push_back(hash_of(dataset.id_of(vertex), options.seed));
@@ -55,7 +58,7 @@ double cut_edges(const RawDataset& raw, const SplitOptions& options, const Datas
   };
 
   std::vector<std::pair<Pair, double>> keys;
-  for_each_stored(raw.edges, [&](const Edge& edge) {
+  for_each_stored(edges, [&](const Edge& edge) {
     if (edge.source != edge.target) keys.emplace_back(unordered(pair_of(edge)), key_of(edge));
   });
   std::ranges::sort(keys);
@@ -71,7 +74,7 @@ double cut_edges(const RawDataset& raw, const SplitOptions& options, const Datas
   };
   const std::array cuts{key_after(options.train), key_after(options.train + options.val)};
 
-  for_each_stored(raw.edges, [&](const Edge& edge) {
+  for_each_stored(edges, [&](const Edge& edge) {
     if (edge.source == edge.target) return;
     const double key = std::ranges::lower_bound(keys, unordered(pair_of(edge)), {}, [](const auto& entry) {
                          return entry.first;
@@ -79,6 +82,23 @@ double cut_edges(const RawDataset& raw, const SplitOptions& options, const Datas
     positives.at(std::ranges::upper_bound(cuts, key) - cuts.begin()).push_back(pair_of(edge));
   });
   return cuts.front();
+}
+
+/// By relation.
+std::vector<bool> choose_relations(const RawDataset& raw, const DatasetOptions& options) {
+  const GraphTypes& types = raw.types;
+  std::vector<bool> chosen(types.relation_count());
+  if (options.link_relations.empty()) std::fill_n(chosen.begin(), types.forward_count(), true);
+  for (const std::string& name : options.link_relations) {
+    const auto found = std::ranges::find(types.relations, name, &Relation::name);
+    if (found - types.relations.begin() >= std::min(count_of(types.relations), types.forward_count()))
+      throw InputError(
+          {raw.edges.name},
+          fmt::format("dataset.link_relations has {}, and the graph's relations are {}; name some of those",
+                      quote(name), types.relations.empty() ? "unnamed" : quote_some(names_among(types.relations))));
+    chosen[found - types.relations.begin()] = true;
+  }
+  return chosen;
 }
 
 /// From the edges, for the splits that have no list of their own.
@@ -91,16 +111,18 @@ void split_edges(RawDataset& raw, const ReadRequest& request, Dataset& dataset) 
                      "its split is given in two ways, out of files, a column of splits and dataset.columns.time; keep "
                      "one, with dataset.columns.split=none if need be");
 
+  const EdgeList predicted = filtered(
+      raw.edges, [chosen = choose_relations(raw, request.options)](const Edge& edge) { return chosen[edge.relation]; });
   if (!given.splits.empty()) {
-    for_each_stored(raw.edges, [&](const Edge& edge) {
+    for_each_stored(predicted, [&](const Edge& edge) {
       for (const Split split : kSplits) {
         if ((given.splits[edge.row] & bit_of(split)) != 0) positives.at(split).push_back(pair_of(edge));
       }
     });
   } else if (has_lists || request.required == Requires::features) {
-    if (!given.positives[kTrain]) positives[kTrain] = pairs_of(raw.edges);
+    if (!given.positives[kTrain]) positives[kTrain] = pairs_of(predicted);
   } else {
-    const double cut = cut_edges(raw, request.options.split, dataset, positives);
+    const double cut = cut_edges(raw, predicted, request.options.split, dataset, positives);
     dataset.split_is_drawn = given.times.empty();
     // A later repeat of a training edge would bring its weight and its features from the future.
     if (!given.times.empty())
@@ -109,34 +131,32 @@ void split_edges(RawDataset& raw, const ReadRequest& request, Dataset& dataset) 
   }
 }
 
-/// A graph has two sides if no vertex is both a source and a target. A vertex without a pair then counts as a source,
-/// unless its id says otherwise.
-void find_sides(Dataset& dataset) {
-  constexpr std::uint8_t kSource = 1;
-  constexpr std::uint8_t kTarget = 2;
-  Links& links = dataset.links;
-  std::vector<std::uint8_t> sides(dataset.info.vertices);
-  for (const std::vector<Pair>& pairs : links.positives) {
-    for (const Pair& pair : pairs) {
-      sides[pair.source] |= kSource;
-      sides[pair.target] |= kTarget;
+/// Sets the pairs of a graph with reverse edges, where sources and targets are of one kind: each is then also asked
+/// for from its other end. Pairs that go with given negatives by their number stay as they are.
+void ask_both_ways(const RawDataset& raw, Split split, Links& links) {
+  std::vector<Pair>& positives = links.positives.at(split);
+  std::vector<Pair>& negatives = links.negatives.at(split);
+  const Index forward = links.are_typed ? raw.types.forward_count() : 0;
+  const bool is_done = links.are_typed
+                           ? !raw.types.has_reverses || negatives.size() > positives.size() ||
+                                 std::ranges::any_of(positives, [&](Pair pair) { return pair.relation >= forward; })
+                           : raw.links.positives.at(split) || raw.links.negatives.at(split);
+  if (!raw.has_reverses || is_done) return;
+  for (std::vector<Pair>* pairs : {&positives, &negatives}) {
+    for (const Pair pair : std::vector(*pairs)) {
+      const Sides& sides = links.domain.of(pair.relation);
+      if (sides.sources.contains(pair.target) && sides.candidates.contains(pair.source))
+        pairs->push_back({pair.target, pair.source, pair.relation + forward});
     }
-  }
-
-  links.has_two_sides = std::ranges::count(sides, kSource | kTarget) == 0;
-  for (Index vertex = 0; vertex < count_of(sides); ++vertex) {
-    const bool is_target =
-        sides[vertex] == kTarget || (!dataset.ids.empty() && dataset.ids[vertex].starts_with(kSidePrefixes[1]));
-    if (!links.has_two_sides || !is_target) links.sources.push_back(vertex);
-    if (!links.has_two_sides || is_target) links.candidates.push_back(vertex);
   }
 }
 
 void refuse_overlaps(const RawDataset& raw, const Dataset& dataset) {
+  const bool is_unordered = raw.has_reverses && !dataset.links.are_typed;
   std::vector<std::pair<Pair, Split>> all;
   for (const Split split : kSplits) {
     for (const Pair& pair : dataset.links.positives.at(split))
-      all.emplace_back(raw.has_reverses ? unordered(pair) : pair, split);
+      all.emplace_back(is_unordered ? unordered(pair) : pair, split);
   }
   std::ranges::sort(all);
   const auto twice = std::ranges::adjacent_find(
@@ -146,21 +166,19 @@ void refuse_overlaps(const RawDataset& raw, const Dataset& dataset) {
   const std::optional<EdgeList>& list = raw.links.positives.at(later);
   throw InputError({list ? list->name : raw.edges.name},
                    fmt::format("the splits overlap: the edge {}{} is in both the {} and the {} split; keep it in one",
-                               pair_text(dataset, twice->first), raw.has_reverses ? ", or its reverse," : "",
+                               pair_text(dataset, twice->first), is_unordered ? ", or its reverse," : "",
                                name_of(twice->second), name_of(later)));
 }
 
-Csr by_source(Index vertices, const EdgeList& edges, std::span<const std::vector<Pair>> lists) {
-  Csr targets = build_csr(vertices, [&](const auto& emit) {
-    edges.scan([&](std::span<Edge> slice) {
-      for (const Edge& edge : slice) emit(edge.source, edge.target);
-    });
-    for (const std::vector<Pair>& pairs : lists) {
-      for (const Pair& pair : pairs) emit(pair.source, pair.target);
-    }
+std::vector<Pair> sorted_together(const EdgeList& edges, std::span<const std::vector<Pair>> lists, bool are_typed) {
+  std::vector<Pair> all;
+  edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) all.push_back({edge.source, edge.target, are_typed ? edge.relation : 0});
   });
-  sort_and_merge(targets);
-  return targets;
+  for (const std::vector<Pair>& pairs : lists) all.insert(all.end(), pairs.begin(), pairs.end());
+  sort_and_merge(all);
+  all.shrink_to_fit();
+  return all;
 }
 
 /// Takes the held-out pairs and their reverses out of the messages' edges, and those reverses out of the training.
@@ -174,7 +192,8 @@ void hold_out(RawDataset& raw, Dataset& dataset) {
   if (!held->empty())
     raw.edges = filtered(std::move(raw.edges), [is_held](const Edge& edge) { return !is_held(pair_of(edge)); });
 
-  if (raw.links.negatives[kTrain]) return;  // they may go with their positives by number
+  // Given negatives may go with their positives by number, and a triple is another fact than its reverse.
+  if (raw.links.negatives[kTrain] || links.are_typed) return;
   if (const auto dropped = std::erase_if(links.positives[kTrain], is_held); dropped > 0)
     spdlog::warn("{}: {} training edges are the reverses of held-out ones, and are left out", raw.edges.name, dropped);
 }
@@ -195,22 +214,26 @@ void take_links(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
     if (const auto& list = raw.links.negatives.at(split)) links.negatives.at(split) = pairs_of(*list);
   }
   split_edges(raw, request, dataset);
-  find_sides(dataset);
-
-  for (const Split split : kSplits) {
-    std::vector<Pair>& pairs = links.positives.at(split);
-    if (raw.links.negatives.at(split)) continue;
-    const bool goes_both_ways = raw.has_reverses && !links.has_two_sides && !raw.links.positives.at(split);
-    for (std::size_t at = goes_both_ways ? pairs.size() : 0; at-- > 0;) pairs.push_back(reversed(pairs[at]));
-    sort_and_merge(pairs);
+  links.are_typed = raw.edges.is_typed;
+  for (const auto* lists : {&raw.links.positives, &raw.links.negatives}) {
+    for (const std::optional<EdgeList>& list : *lists) links.are_typed = links.are_typed && (!list || list->is_typed);
   }
+  for (auto* lists : {&links.positives, &links.negatives}) {
+    for (Pair& pair : *lists | std::views::join) pair.relation = links.are_typed ? pair.relation : 0;
+  }
+
+  links.domain = find_domain(dataset);
+  for (const Split split : kSplits) {
+    ask_both_ways(raw, split, links);
+    if (!raw.links.negatives.at(split)) sort_and_merge(links.positives.at(split));
+  }
+  links.domain = find_domain(dataset);  // with the reverse relations
   refuse_overlaps(raw, dataset);
   hold_out(raw, dataset);
 
-  const auto vertices = static_cast<Index>(info.vertices);
-  links.trained_on = by_source(vertices, raw.edges, std::span(links.positives).first(1));
-  links.known = by_source(vertices, raw.edges, links.positives);
-  info.candidates = std::ssize(links.candidates);
+  links.trained_on = sorted_together(raw.edges, std::span(links.positives).first(1), links.are_typed);
+  links.known = sorted_together(raw.edges, links.positives, links.are_typed);
+  for (const Sides& sides : links.domain.sides) info.candidates.push_back(sides.candidates.size);
   info.negatives.resize(kSplits.size());
   for (const Split split : kSplits) info.split_sizes[split] = std::ssize(links.positives.at(split));
   if (request.required == Requires::features) return;

@@ -7,7 +7,7 @@
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
-#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/typed/typed_readers.hpp"
 
 /// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.
 namespace graft {
@@ -94,7 +94,7 @@ Index read_adjacency(const ArrayStore& store, const std::string& prefix, bool wa
 
 /// For arrays without features: as many as there are labels or ids, or else as the edges name.
 Index count_vertices(const ArrayStore& store, const Layout& layout) {
-  for (const char* name : {layout.ids, layout.labels}) {
+  for (const char* name : {layout.ids, layout.labels, "node_type"}) {
     if (!store.has(name)) continue;
     const ArrayFile file = store.open(name);
     if (file.size() > 0 && file.size() <= kMaxVertices && !file.shape().empty())
@@ -206,10 +206,14 @@ std::vector<std::string> warn_of_other_arrays(const ArrayStore& store, const Dat
       "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
       "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
       "task",        "num_nodes", "logits",      "edge_attr",     "encodings",  "x_indptr",
-      "x_indices",   "x_data",    "x_shape"};
+      "x_indices",   "x_data",    "x_shape",     "node_type",     "edge_type"};
   std::vector<std::string> others = store.names();
   for (const auto& names : {kEdgesNames, kNegativesNames})
-    std::erase_if(others, [&](const std::string& name) { return std::ranges::count(names, lower_case(name)) > 0; });
+    std::erase_if(others, [&](const std::string& name) {
+      return std::ranges::any_of(names, [&](const std::string& pairs) {
+        return lower_case(name) == pairs || lower_case(name) == pairs + "_type";
+      });
+    });
   std::erase_if(others, [&](const std::string& name) {
     return known.contains(lower_case(name)) || name == options.features.stem();
   });
@@ -372,10 +376,11 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
   }
   raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
   raw.has_reverses = store.has("undirected");
-  if (request.asks_for_links() || (!request.options.task && !store.has(layout.labels) && has_pairs(store))) {
-    read_pair_arrays(store, request.options, raw);
-    return raw;
-  }
+  const bool has_links =
+      request.asks_for_links() || (!request.options.task && !store.has(layout.labels) && has_pairs(store));
+  if (has_links) read_pair_arrays(store, request.options, raw);
+  if (is_plain) read_type_arrays(store, raw);
+  if (has_links) return raw;
   if (!store.has(layout.labels) && request.required != Requires::labels) return raw;
 
   raw.labels = array_labels(store.open(layout.labels), vertices, request.options);

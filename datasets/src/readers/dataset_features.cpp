@@ -7,6 +7,7 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/encoder.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/fitting.hpp"
@@ -87,13 +88,74 @@ void check_and_survey(const RawDataset& raw, const ReadRequest& request, Dataset
   dataset.features = raw.features;
 }
 
+/// Encodes one type's cells, whose rows have the `splits`.
+void encode_type(RawColumns& columns, std::span<const SplitBits> splits, const VertexType* trained,
+                 const ReadRequest& request, VertexType& type) {
+  if (!columns.cells) return;
+  std::vector<bool> fitted(columns.cells->rows());
+  for (Index row = 0; row < count_of(fitted); ++row) fitted[row] = !is_held_out(splits, row);
+  type.encodings =
+      trained != nullptr ? trained->encodings : fit_to(*columns.cells, std::move(fitted), kWidestForVertices, request);
+  columns.features = encode_cells(*std::exchange(columns.cells, {}), type.encodings);
+}
+
+/// Puts the types' own features side by side, each with the column that marks its vertices. The zeros are not stored.
+void join_features_of_types(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits,
+                            DatasetInfo& info) {
+  const std::vector<VertexType>& trained = request.trained.types.vertices;
+  auto nonzeros = std::make_unique<Spool>(dataset_path(request.options).string());
+  std::vector<std::int64_t> offsets{0};
+  std::vector<Nonzero> row;
+  Index width = 0;
+  for (std::size_t number = 0; number < raw.columns_of_types.size(); ++number) {
+    RawColumns& columns = raw.columns_of_types[number];
+    VertexType& type = info.schema.types.vertices[number];
+    const std::int64_t vertices = info.type_sizes[number];
+    encode_type(columns, splits.subspan(splits.empty() ? 0 : offsets.size() - 1),
+                request.trained.types.have_own_columns ? &trained[number] : nullptr, request, type);
+    type.features = columns.features ? columns.features->width() : 0;
+    if (columns.features && columns.features->rows() != vertices)
+      throw InputError({columns.features->name()},
+                       fmt::format("it has {} rows but the type has {} vertices; give one row for each",
+                                   columns.features->rows(), vertices));
+
+    const auto end_row = [&] {
+      row.push_back({static_cast<Index>(width + type.features), 1});
+      nonzeros->append(std::as_bytes(std::span(row)));
+      offsets.push_back(offsets.back() + std::ssize(row));
+      row.clear();
+    };
+    if (columns.features) {
+      columns.features->scan_nonzeros([&](std::int64_t, const Csr& slice) {
+        for (Index at = 0; at < slice.rows(); ++at) {
+          for (std::int64_t entry = slice.offsets[at]; entry < slice.offsets[at + 1]; ++entry)
+            row.push_back({width + slice.columns[entry], slice.weights[entry]});
+          end_row();
+        }
+      });
+    }
+    for (std::int64_t vertex = 0; !columns.features && vertex < vertices; ++vertex) end_row();
+    width += static_cast<Index>(type.features) + 1;
+    if (type.features == 0 && !request.learns_rows && request.required == Requires::labels && !request.only_evaluates)
+      spdlog::warn("the type {} has no features, so its vertices start alike; model.embedding gives each a learned row",
+                   quote(type.name));
+  }
+  raw.features = spooled_nonzeros(std::move(nonzeros), std::move(offsets), width);
+}
+
 }  // namespace
 
 void take_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset) {
   const Encodings& trained = request.trained.encodings;
   Encodings& encodings = dataset.info.schema.encodings;
   if (request.trained.features_are_degrees) return;
-  if (raw.imported && !raw.imported->encodings.empty()) {
+  if (!raw.columns_of_types.empty()) {
+    join_features_of_types(raw, request, splits, dataset.info);
+  } else if (raw.types.have_own_columns) {
+    for (std::size_t type = 0; request.trained.types.have_own_columns && type < raw.types.vertices.size(); ++type)
+      require_same_encodings(raw.types.vertices[type].encodings, request.trained.types.vertices[type].encodings,
+                             request);
+  } else if (raw.imported && !raw.imported->encodings.empty()) {
     require_same_encodings(encodings = raw.imported->encodings, trained, request);
   } else if (request.encodes_vertices() && raw.features && !raw.features->is_sparse() &&
              raw.features->rows() == dataset.info.vertices) {
@@ -150,7 +212,7 @@ void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<c
 }
 
 void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) {
-  if (request.trained.outputs > 0 || raw.imported) return;
+  if (request.trained.outputs > 0 || raw.imported || raw.types.have_own_columns) return;
   const Location where{dataset_path(request.options)};
   for (const auto& [name, kind] : request.options.encode.kinds) {
     const auto is_in = [&](const std::shared_ptr<CellStore>& cells) {

@@ -34,7 +34,8 @@ Role role_of(const fs::path& file) {
     });
   };
 
-  if (is({".cites", ".edges", ".edgelist", ".el", ".edge", ".graph", ".mgraph", ".metis", ".mtx"})) return kEdges;
+  if (is({".cites", ".edges", ".edgelist", ".el", ".edge", ".graph", ".mgraph", ".metis", ".mtx", ".nt"}))
+    return kEdges;
   if (is({".content", ".labeltable"})) return kNodes;
   if (stem.find("edge") != std::string::npos && is_called({"features"})) return kOther;
   if (is({".featuretable"}) || (is({".npy", ".json"}) && is_called({"features", "x"}))) return kFeatures;
@@ -67,17 +68,20 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
   const auto is_in_parquet = [&](const std::string& name) { return is_parquet(folder / name); };
   if (!std::ranges::all_of(found, is_in_parquet)) std::erase_if(found, is_in_parquet);
   if (found.size() > 1)
-    throw InputError({folder}, fmt::format("it has {}; keep one, or name one with {}", quote_some(found), key));
+    throw InputError({folder},
+                     fmt::format("it has {}; keep one, or name one with {}", quote_some(found), key) +
+                         (role == kUnnamed ? ", or set dataset.task=link if they are the splits of the edges" : ""));
   return found.empty() ? fs::path() : folder / found.front();
 }
 
 /// By Split: the `given` files, and else the tables with such names as train.txt, val_edges.csv and test_negatives.csv.
 /// It takes those out of `names`.
-std::array<fs::path, 3> take_pair_files(std::array<fs::path, 3> given, bool are_negatives, const fs::path& folder,
-                                        std::vector<std::string>& names) {
-  static const std::array patterns{std::regex("(.*[-_. ])?train(ing)?([-_. ].*)?"),
-                                   std::regex("(.*[-_. ])?(val|valid|validation|dev)([-_. ].*)?"),
-                                   std::regex("(.*[-_. ])?test([-_. ].*)?")};
+std::array<fs::path, 3> take_split_files(std::array<fs::path, 3> given, const std::array<const char*, 3>& keys,
+                                         const fs::path& folder, std::vector<std::string>& names) {
+  const bool are_negatives = keys == kNegativesNames;
+  static const std::array patterns{std::regex("(.*[-_. ])?train(ing)?(set)?([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?(val|valid|validation|dev)(set)?([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?test(set)?([-_. ].*)?")};
   for (std::size_t split = 0; split < given.size(); ++split) {
     const auto suits = [&](const std::string& name) {
       const std::string stem = bare_name(name).stem();
@@ -88,7 +92,7 @@ std::array<fs::path, 3> take_pair_files(std::array<fs::path, 3> given, bool are_
     std::vector<std::string> found;
     std::ranges::copy_if(names, std::back_inserter(found), suits);
     std::erase_if(names, suits);
-    const std::string key = std::string("dataset.") + (are_negatives ? kNegativesNames : kEdgesNames).at(split);
+    const std::string key = std::string("dataset.") + keys.at(split);
     given.at(split) =
         choose(given.at(split), key, folder, found, found.empty() ? kEdges : role_of(folder / found.front()));
   }
@@ -134,15 +138,18 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_
     (role_of(options.path) == kNodes || !given.edges.empty() ? given.nodes : given.edges) = options.path;
   }
 
-  const auto split_edges = has_links ? take_pair_files(options.split_edges, false, folder, names) : given.split_edges;
+  const auto split_edges =
+      has_links ? take_split_files(options.split_edges, kEdgesNames, folder, names) : given.split_edges;
   const auto negatives =
-      has_links ? take_pair_files(options.split_negatives, true, folder, names) : given.split_negatives;
+      has_links ? take_split_files(options.split_negatives, kNegativesNames, folder, names) : given.split_negatives;
   DatasetFiles files{choose(given.edges, "dataset.edges", folder, names, kEdges),
                      choose(given.nodes, "dataset.nodes", folder, names, kNodes),
                      choose(given.features, "dataset.features", folder, names, kFeatures),
                      choose({}, "dataset.path", folder, names, kSplitTable)};
   files.split_edges = split_edges;
   files.split_negatives = negatives;
+  if (bare_name(files.edges).extension() == ".nt")
+    files.split_labels = take_split_files(options.split_labels, kLabelsNames, folder, names);
   if (files.edges.empty() || files.edges == split_edges.front())
     files.edges = std::exchange(files.split_edges.front(), {});
   if (files.edges.empty() && files.nodes.empty()) files.edges = choose({}, "dataset.edges", folder, names, kUnnamed);

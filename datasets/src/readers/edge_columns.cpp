@@ -206,7 +206,10 @@ std::pair<std::size_t, std::size_t> infer_ends(const Table& table, std::size_t f
     return {named.front().source, named.front().target};
   if (!named.empty()) refuse_ends(table, named.front().source, named.front().target);
 
-  if (first_two_will_do && holds_triples(table, first)) refuse_ends(table, first, first + 2);
+  if (first_two_will_do && holds_triples(table, first)) {
+    if (table.width() == first + 3) return {first, first + 2};
+    refuse_ends(table, first, first + 2);
+  }
   if (first_two_will_do) return {first, first + 1};
   std::vector<std::size_t> others;
   for (std::size_t column = first; column < table.width(); ++column) {
@@ -260,6 +263,23 @@ std::pair<std::optional<std::size_t>, std::optional<std::size_t>> find_usual_end
   return is_half && names_two_ends(table.header()) ? decltype(ends)() : ends;
 }
 
+void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& columns) {
+  if (given.relation == "none") return;
+  const std::size_t middle = columns.source + 1;
+  const bool are_triples = given.source.empty() && table.header().empty() && columns.target == middle + 1;
+  columns.declares_relations = are_triples || !given.relation.empty();
+  if (!given.relation.empty()) {
+    columns.relation = table.require(given.relation, "dataset.columns.relation");
+  } else if (const auto named = table.find(std::vector<std::string>{"relation", "predicate", "edge_type"})) {
+    if (std::ranges::count(given.ignore, lower_case(table.header()[*named]), lower_case) == 0) columns.relation = named;
+  } else if (given.source.empty() && columns.target == middle + 1 && table.width() == middle + 2 &&
+             holds_triples(table, columns.source)) {
+    columns.relation = middle;
+  }
+  if (columns.relation == columns.source || columns.relation == columns.target) columns.relation.reset();
+  if (columns.relation) table.require_readable(*columns.relation);
+}
+
 }  // namespace
 
 Table::Format edge_format(const DatasetOptions& options) {
@@ -305,6 +325,7 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
                     quote_some(table.sample().front().cells)));
   }
 
+  find_relation(table, given, columns);
   const std::span<const std::string> header = table.header();
   if (!header.empty()) columns.id_sets = id_sets_of(header[columns.source], header[columns.target]);
   if (columns.id_sets == EdgeColumns::kOne && types_the_ends_apart(table)) columns.id_sets = EdgeColumns::kMaybeTwo;
@@ -316,7 +337,8 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
   };
 
   for (std::size_t column = first; column < table.width(); ++column) {
-    if (column != columns.source && column != columns.target && column != columns.weight && !is_left_on_purpose(column))
+    if (column != columns.source && column != columns.target && column != columns.weight &&
+        column != columns.relation && !is_left_on_purpose(column))
       columns.unused.push_back(column);
   }
   return columns;

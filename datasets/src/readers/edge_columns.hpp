@@ -17,6 +17,8 @@ struct EdgeColumns {
   std::optional<std::size_t> weight;
   std::vector<std::size_t> unused;  // and not by the user's choice
   IdSets id_sets = kOne;
+  std::optional<std::size_t> relation;
+  bool declares_relations = false;  // the table is one of triples, or the user has named that column
 };
 
 Table::Format edge_format(const DatasetOptions& options);

@@ -9,8 +9,8 @@
 #include "datasets/src/readers/edge_columns.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
-#include "datasets/src/readers/vertex_columns.hpp"
-#include "datasets/src/table/cell_dates.hpp"
+#include "datasets/src/readers/relation_names.hpp"
+#include "datasets/src/readers/split_columns.hpp"
 
 namespace graft {
 namespace {
@@ -95,51 +95,16 @@ void warn_of_unused_columns(const Table& table, const EdgeColumns& columns, cons
       table.header().empty() ? "dataset.edge_weights=false" : "dataset.columns.ignore");
 }
 
-/// The columns that tell a link task's split.
-class SplitColumns {
- public:
-  /// Takes them out of the unused ones.
-  SplitColumns(const Table& table, const DatasetOptions& options, EdgeColumns& columns) : dates_(options.text.dates) {
-    const ColumnOptions given = columns_for(table, options);
-    if (given.split != "none")
-      split_ = given.split.empty() ? table.resolve("split") : table.require(given.split, "dataset.columns.split");
-    if (!given.time.empty() && (table.resolve(given.time) || !options.inherited.contains("dataset.columns.time")))
-      time_ = table.require(given.time, "dataset.columns.time");
-    std::erase_if(columns.unused, [&](std::size_t column) { return column == split_ || column == time_; });
-  }
-
-  void add_row(const Table& table, RawLinks& links) const {
-    if (time_) links.times.push_back(time_in(table, *time_));
-    if (!split_) return;
-    const std::optional<SplitBits> split = parse_split(table.cell(*split_));
-    if (!split) table.reject(*split_, "expected train, val or test, or nothing for an edge that only carries messages");
-    links.splits.push_back(*split);
-  }
-
- private:
-  double time_in(const Table& table, std::size_t column) const {
-    const std::optional<CellDate> date = parse_date(table.cell(column), false);
-    if (date && date->order_is_open && dates_ == DateOrder::automatic)
-      table.reject(column,
-                   "it may start with its day or its month; set dataset.text.dates to day_first or month_first");
-    const std::optional<double> time = date ? date->days(dates_) : parse_cell(table.cell(column));
-    if (!time || !std::isfinite(*time)) table.reject(column, "expected a number, or a date such as 2020-04-23");
-    return *time;
-  }
-
-  DateOrder dates_;
-  std::optional<std::size_t> split_;
-  std::optional<std::size_t> time_;
-};
-
 /// A file of edges, as far as the files of pairs beside it must follow.
 struct FirstFile {
   EdgeList edges;
   EndReader ends;
   bool keeps_an_edge = false;
+  ColumnOptions columns_of_triples;
 };
 
-FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& request, RelationNames& names,
+                    RawDataset& raw) {
   const DatasetOptions& options = request.options;
   Table table(path, edge_format(options));
   if (table.header_is_undecided()) decide_header(table, raw.ids);
@@ -169,8 +134,8 @@ FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& reques
 
   for (const std::size_t column : {columns.source, columns.target, columns.weight.value_or(columns.source)})
     table.require_readable(column);
-  const auto split_columns =
-      request.asks_for_links() ? std::make_unique<SplitColumns>(table, options, columns) : nullptr;
+  const auto split_columns = request.asks_for_links() ? std::make_unique<SplitColumns>(table, options) : nullptr;
+  if (split_columns) std::erase_if(columns.unused, [&](std::size_t column) { return split_columns->uses(column); });
   std::optional<EncodedColumns> encoded;
   if (request.encodes_edges())
     encoded.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
@@ -179,6 +144,7 @@ FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& reques
   EndReader ends(raw.ids, separates);
   bool keeps_an_edge = false;
   std::set<std::size_t> filled;  // of the unused columns
+  std::vector<Index> relations;
   while (table.next()) {
     const Edge edge{
         ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table),
@@ -186,6 +152,7 @@ FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& reques
     keeps_an_edge = keeps_an_edge || !edge.has_unknown_end();
     may_be_header = may_be_header && (edges.size() == 0 || std::min(edge.source, edge.target) > 1);
     edges.add(edge);
+    if (columns.relation) relations.push_back(names.add(table.cell(*columns.relation), table.where()));
     if (split_columns) split_columns->add_row(table, raw.links);
     if (encoded) encoded->add_row(table);
     for (const std::size_t column : columns.unused) {
@@ -204,7 +171,15 @@ FirstFile read_rows(const std::filesystem::path& path, const ReadRequest& reques
   if (encoded) raw.edge_cells = encoded->finish();
   if (konect) raw.format = "KONECT";
   raw.has_reverses = konect == "sym";
-  return {edges.list(), std::move(ends), keeps_an_edge};
+  if (!columns.relation) return {edges.list(), std::move(ends), keeps_an_edge};
+
+  raw.types.are_declared = columns.declares_relations || request.asks_for_links();
+  return {with_relations(edges.list(), std::move(relations)),
+          std::move(ends),
+          keeps_an_edge,
+          {.source = table.column_key(columns.source),
+           .target = table.column_key(columns.target),
+           .relation = table.column_key(*columns.relation)}};
 }
 
 FirstFile read_lists(const std::filesystem::path& path, const DatasetOptions& options, RawDataset& raw) {
@@ -219,16 +194,27 @@ FirstFile read_lists(const std::filesystem::path& path, const DatasetOptions& op
   return {std::move(edges), std::move(ends), true};
 }
 
+/// For a table of pairs that does not name theirs.
+Index only_relation(const Table& table, const DatasetOptions& options, const GraphTypes& types, RelationNames& names) {
+  if (options.link_relations.size() == 1) return names.add(options.link_relations.front(), {table.path()});
+  if (types.forward_count() == 1) return 0;
+  throw InputError({table.path()},
+                   "the graph has several relations, and these pairs name none; add a column called relation");
+}
+
 /// It has the same columns as the table of edges, or else the usual ones.
 EdgeList read_pair_table(const std::filesystem::path& path, DatasetOptions options, const VertexIds& ids,
-                         EndReader& ends) {
+                         EndReader& ends, const GraphTypes& types, RelationNames& names) {
   if (holds_adjacency_lists(path, options.text.lists == Toggle::on ? Toggle::on : Toggle::automatic))
     return read_adjacency_lists(path, ends);
   options.edge_weights = false;
-  options.inherited.insert({"dataset.columns.source", "dataset.columns.target", "dataset.text.separator"});
+  options.inherited.insert(
+      {"dataset.columns.source", "dataset.columns.target", "dataset.columns.relation", "dataset.text.separator"});
   Table table(path, edge_format(options));
   const auto names_a_vertex = [&](const std::string& cell) {
-    return ids.find(cell) || ids.find(std::string(kSidePrefixes[0]) + cell) || parse_cell(cell);
+    const auto is_of_type = [&](const VertexType& type) { return ids.find(type.name + ":" + cell).has_value(); };
+    return ids.find(cell) || ids.find(std::string(kSidePrefixes[0]) + cell) || parse_cell(cell) ||
+           std::ranges::any_of(types.vertices, is_of_type);
   };
   if (table.header_is_undecided() && std::ranges::none_of(table.sample().front().cells, names_a_vertex) &&
       (table.first_row_reads_as_header() || !ends.adds_vertices()))
@@ -236,9 +222,18 @@ EdgeList read_pair_table(const std::filesystem::path& path, DatasetOptions optio
 
   EdgeSpool pairs(path.string());
   const EdgeColumns columns = table.sample().empty() ? EdgeColumns() : find_edge_columns(table, options);
-  while (table.next())
-    pairs.add({ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table)});
-  return pairs.list();
+  const bool needs_relation = !columns.relation && types.are_declared && !table.sample().empty();
+  const Index only = needs_relation ? only_relation(table, options, types, names) : 0;
+  std::vector<Index> relations;
+  while (table.next()) {
+    const bool names_relation = columns.relation && !types.relations.empty();
+    relations.push_back(names_relation ? names.add(table.cell(*columns.relation), table.where()) : only);
+    const Relation of_row = types.have_own_columns ? types.relations.at(relations.back()) : Relation();
+    pairs.add({ends.read(types.prefix_of(of_row.source) + table.id(columns.source), 0, table),
+               ends.read(types.prefix_of(of_row.target) + table.id(columns.target), 1, table)});
+  }
+  const bool is_typed = !types.relations.empty() && (columns.relation || types.are_declared);
+  return is_typed ? with_relations(pairs.list(), std::move(relations)) : pairs.list();
 }
 
 }  // namespace
@@ -246,12 +241,15 @@ EdgeList read_pair_table(const std::filesystem::path& path, DatasetOptions optio
 void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw) {
   DatasetOptions options = request.options;
   const bool are_lists = holds_adjacency_lists(files.edges, options.text.lists);
-  FirstFile first = are_lists ? read_lists(files.edges, options, raw) : read_rows(files.edges, request, raw);
+  RelationNames names(raw.types);
+  FirstFile first = are_lists ? read_lists(files.edges, options, raw) : read_rows(files.edges, request, names, raw);
+  if (first.edges.is_typed) options.columns = first.columns_of_triples;
   if (are_lists) options.text.lists = Toggle::on;
 
   std::vector<EdgeList*> lists{&(raw.edges = std::move(first.edges))};
   const auto read_beside = [&](const std::filesystem::path& path, std::optional<EdgeList>& list) {
-    if (!path.empty()) lists.push_back(&list.emplace(read_pair_table(path, options, raw.ids, first.ends)));
+    if (!path.empty())
+      lists.push_back(&list.emplace(read_pair_table(path, options, raw.ids, first.ends, raw.types, names)));
   };
   for (const Split split : kSplits) {
     read_beside(files.split_edges.at(split), raw.links.positives.at(split));
@@ -264,9 +262,11 @@ void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawD
   if (raw.has_reverses) raw.edges = with_reverses(std::move(raw.edges));
 }
 
-EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids) {
-  EndReader ends(ids, ids.name(0).starts_with(kSidePrefixes[0]));
-  EdgeList pairs = read_pair_table(path, options, ids, ends);
+EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids,
+                    GraphTypes types) {
+  EndReader ends(ids, !types.have_own_columns && ids.name(0).starts_with(kSidePrefixes[0]));
+  RelationNames names(types);
+  EdgeList pairs = read_pair_table(path, options, ids, ends, types, names);
   if (!options.drop_unknown) ends.refuse_unknown();
   return pairs;
 }

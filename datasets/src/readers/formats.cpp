@@ -7,7 +7,7 @@
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/readers/dataset_files.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
-#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/typed/typed_readers.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 /// Tells the formats apart, and joins the files of those that have several.
@@ -49,6 +49,7 @@ void require_ignored_columns(const DatasetOptions& options, const DatasetFiles& 
 
 RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
   const DatasetOptions& options = request.options;
+  if (bare_name(files.edges).extension() == ".nt") return read_n_triples(files, request);
   RawDataset raw{.format = "tables", .unread_tables = files.unread_tables};
   if (!files.nodes.empty()) {
     ReadRequest of_vertices = request;
@@ -106,7 +107,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
 /// For the formats that have no files of pairs beside them.
 void read_pair_files_by_id(const DatasetOptions& options, RawDataset& raw) {
   const auto read = [&](const fs::path& path, std::optional<EdgeList>& list) {
-    if (!path.empty() && !list && path != raw.edges.name) list = read_pairs(path, options, raw.ids);
+    if (!path.empty() && !list && path != raw.edges.name) list = read_pairs(path, options, raw.ids, raw.types);
   };
   for (const Split split : kSplits) {
     if (split != kTrain || raw.format != "tables") read(options.split_edges.at(split), raw.links.positives.at(split));
@@ -120,6 +121,9 @@ RawDataset read_any(const ReadRequest& request) {
   if (options.generate.vertices > 0) return generate_raw(options.generate);
   std::error_code absent;
   const bool is_folder = fs::is_directory(options.path, absent);
+  const bool is_imported =
+      options.inherited.contains("dataset.relations") && (!is_folder || holds_a_graph(ArrayStore(options.path)));
+  if ((!options.vertices.empty() || !options.relations.empty()) && !is_imported) return read_typed_tables(request);
   if (!is_folder && !options.path.empty()) open_file(options.path);  // for its message
   const bool names_edges = !options.edges.empty() || options.path.empty();
 
@@ -153,9 +157,17 @@ RawDataset read_raw(const ReadRequest& request) {
   }
 
   // With two sets of ids, messages that go one way would never reach the sources.
-  const bool has_two_sets = raw.ids.size() > 0 && raw.ids.name(0).starts_with(kSidePrefixes[0]);
-  if ((options.undirected || (request.asks_for_links() && has_two_sets)) && !std::exchange(raw.has_reverses, true))
-    raw.edges = with_reverses(std::move(raw.edges));
+  const bool has_two_sets =
+      raw.ids.size() > 0 && !raw.types.have_own_columns && raw.ids.name(0).starts_with(kSidePrefixes[0]);
+  adopt_relations(request, raw);
+  if ((options.undirected || (request.asks_for_links() && has_two_sets)) && !std::exchange(raw.has_reverses, true)) {
+    raw.edges = with_reverses(std::move(raw.edges), count_of(raw.types.relations));
+    if (!raw.types.relations.empty()) raw.types.add_reverses();
+  }
+  if (!request.trained.types.relations.empty() && raw.types.has_reverses != request.trained.types.has_reverses)
+    throw InputError(
+        {dataset_path(options)},
+        "dataset.undirected adds a relation for each, and is not as it was in training; leave the key out");
   return raw;
 }
 

@@ -52,6 +52,12 @@ void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) 
 
 void refuse_without_labels(const RawDataset& raw, const ReadRequest& request) {
   const std::string& likeliest = raw.labels.likeliest_column;
+  if (request.required == Requires::labels && raw.types.are_declared) {
+    throw InputError({dataset_path(request.options)},
+                     fmt::format("it has no labels; {}, or set dataset.task=link to predict its edges",
+                                 raw.types.have_own_columns ? "give one type of dataset.vertices a label"
+                                                            : "name their table with dataset.nodes"));
+  }
   const std::string remedy = table_remedy(
       raw, "give the table of the vertices a column named label, or name one with " +
                (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
@@ -119,6 +125,14 @@ Answers find_answers(RawDataset& raw, const ReadRequest& request, Dataset& datas
   return answers;
 }
 
+void take_relations(const RawDataset& raw, Dataset& dataset) {
+  const Index count = raw.types.relation_count();
+  const RelationEdges& edges = dataset.relations = merge_by_relation(raw.edges, dataset.graph.rows(), count);
+  dataset.info.relation_sizes.resize(count);
+  for (Index bundle = 0; const Index relation : edges.relations.columns)
+    dataset.info.relation_sizes[relation] += edges.sources.degree(bundle++);
+}
+
 }  // namespace
 
 Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
@@ -129,7 +143,11 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
   if (info.vertices == 0)
     throw InputError({dataset_path(request.options)}, "it has no vertex; check that this is the graph's file");
   require_encoded_columns(raw, request);
-  if (!raw.features && !raw.cells) require_degrees_will_do(raw, request);
+  if (!raw.features && !raw.cells && raw.columns_of_types.empty()) require_degrees_will_do(raw, request);
+  info.schema.types = raw.types;
+  info.type_sizes.resize(raw.types.vertices.size());
+  for (const Index type : raw.vertex_types) ++info.type_sizes[type];
+  dataset.vertex_types = std::move(raw.vertex_types);
 
   const bool follows_weights = request.required == Requires::features && request.trained.outputs > 0;
   std::vector<SplitBits> splits;
@@ -146,7 +164,15 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
 
   take_features(raw, request, splits, dataset);
   take_edge_features(raw, request, splits, dataset);
+  const GraphTypes types = info.schema.types;
   if (follows_weights && info.schema.is_link() == request.trained.is_link()) info.schema = request.trained;
+  // The same keys must give the model that the weights are of.
+  info.schema.types = types;
+  if (request.trained.outputs > 0) info.schema.types.are_declared = request.trained.types.are_declared;
+  if (request.required == Requires::features) {
+    dataset.answers.types = types;
+    dataset.answers.vertex_types = dataset.vertex_types;
+  }
   return dataset;
 }
 
@@ -160,6 +186,7 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
   dataset.repeated_edges = merged.repeated;
   DatasetInfo& info = dataset.info;
   info.edges = dataset.graph.entries();
+  if (!raw.types.relations.empty()) take_relations(raw, dataset);
   if (info.edges > 0) {
     info.last_source = std::ranges::max(dataset.graph.columns);
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;

@@ -6,7 +6,7 @@
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
-#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/typed/typed_readers.hpp"
 #include "datasets/src/table/table.hpp"
 
 /// The node-property folders of the Open Graph Benchmark.
@@ -100,26 +100,47 @@ std::shared_ptr<FeatureSource> mean_of_edges(const fs::path& path, const EdgeLis
   return spooled_features(std::move(rows), static_cast<std::int64_t>(width));
 }
 
+EdgeSpool read_edges(const fs::path& path, Index sources, Index targets, bool allow_unknown) {
+  EdgeSpool edges(path.string());
+  for (Table table = open_table(path); table.next();)
+    edges.add({end_in(table, 0, sources, allow_unknown), end_in(table, 1, targets, allow_unknown)});
+  return edges;
+}
+
+std::shared_ptr<FeatureSource> read_features_if_any(const fs::path& path) {
+  if (!is_there(path)) return nullptr;
+  auto rows = std::make_unique<Spool>(path.string());
+  std::int64_t width = 0;
+  for_each_row(path, false, [&](std::span<const float> row) {
+    width = std::ssize(row);
+    rows->append(std::as_bytes(row));
+  });
+  return spooled_features(std::move(rows), width);
+}
+
+RawLabels read_labels_if_any(const fs::path& path, Index vertices) {
+  if (!is_there(path)) return {};
+  RawLabels labels{path.string()};
+  for_each_row(path, true, [&](std::span<const float> row) {
+    labels.width = std::ssize(row);
+    labels.values.insert(labels.values.end(), row.begin(), row.end());
+  });
+  if (labels.width == 0 || labels.width > kMaxClasses || std::ssize(labels.values) != labels.width * vertices)
+    throw InputError(
+        {path},
+        fmt::format("it has not one row for each of the {} vertices; write nan for an unlabelled one", vertices));
+  return labels;
+}
+
 RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
   const fs::path size_list = csv_path(raw_folder, "num-node-list");
   std::vector<double> sizes;
   for (Table table = open_table(size_list); table.next();) sizes.push_back(index_in(table, 0, kMaxVertices));
   const Index vertices = only_graph(sizes, size_list);
 
-  EdgeSpool edges(csv_path(raw_folder, "edge").string());
-  for (Table table = open_table(csv_path(raw_folder, "edge")); table.next();)
-    edges.add({end_in(table, 0, vertices, allow_unknown), end_in(table, 1, vertices, allow_unknown)});
+  const EdgeSpool edges = read_edges(csv_path(raw_folder, "edge"), vertices, vertices, allow_unknown);
   RawDataset raw{"OGB", VertexIds(vertices), edges.list()};
-  if (const fs::path path = csv_path(raw_folder, "node-feat"); is_there(path)) {
-    auto rows = std::make_unique<Spool>(path.string());
-    std::int64_t width = 0;
-    for_each_row(path, false, [&](std::span<const float> row) {
-      width = std::ssize(row);
-      rows->append(std::as_bytes(row));
-    });
-    raw.features = spooled_features(std::move(rows), width);
-  }
-
+  raw.features = read_features_if_any(csv_path(raw_folder, "node-feat"));
   if (!raw.features || raw.features->rows() != vertices) require_plausible(vertices, edges.size(), {size_list});
   if (const fs::path path = csv_path(raw_folder, "edge-feat"); is_there(path)) {
     if (raw.features)
@@ -127,18 +148,7 @@ RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
     if (!raw.features) raw.features = mean_of_edges(path, raw.edges, vertices);
   }
 
-  if (const fs::path path = csv_path(raw_folder, "node-label"); is_there(path)) {
-    raw.labels.origin = path.string();
-    for_each_row(path, true, [&](std::span<const float> row) {
-      raw.labels.width = std::ssize(row);
-      raw.labels.values.insert(raw.labels.values.end(), row.begin(), row.end());
-    });
-    if (raw.labels.width == 0 || raw.labels.width > kMaxClasses ||
-        std::ssize(raw.labels.values) != raw.labels.width * vertices)
-      throw InputError(
-          {path},
-          fmt::format("it has not one row for each of the {} vertices; write nan for an unlabelled one", vertices));
-  }
+  raw.labels = read_labels_if_any(csv_path(raw_folder, "node-label"), vertices);
   return raw;
 }
 
@@ -157,7 +167,8 @@ RawDataset read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
   return raw;
 }
 
-std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions& options, Index vertices) {
+std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions& options, Index vertices,
+                                   const std::string& type = "") {
   const std::vector<std::string> names = list_folder(folder);
   const bool gives_way = options.inherited.contains("dataset.split.pick") && names.size() == 1;
   const std::string pick = gives_way ? "" : options.split.pick;
@@ -167,10 +178,95 @@ std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions&
   std::vector<SplitBits> splits(vertices);
   for (const Split split : kSplits) {
     Table table = open_table(
-        csv_path(folder / (pick.empty() ? names.front() : pick), std::array{"train", "valid", "test"}[split]));
+        csv_path(folder / (pick.empty() ? names.front() : pick) / type, std::array{"train", "valid", "test"}[split]));
     while (table.next()) splits[index_in(table, 0, vertices)] |= bit_of(split);
   }
   return splits;
+}
+
+std::vector<RawVertexType> read_types_as_text(const fs::path& raw_folder) {
+  Table table(csv_path(raw_folder, "num-node-dict"), {{.separator = Separator::comma}, Table::kPresent});
+  if (!table.next()) throw InputError({table.path()}, "it has no row of counts; download the set again");
+  std::vector<RawVertexType> types;
+  for (std::size_t column = 0; const std::string& name : table.header()) {
+    const Index vertices = index_in(table, column++, kMaxVertices);
+    types.push_back({name,
+                     VertexIds(vertices),
+                     {read_features_if_any(csv_path(raw_folder / "node-feat" / name, "node-feat"))},
+                     read_labels_if_any(csv_path(raw_folder / "node-label" / name, "node-label"), vertices)});
+  }
+  return types;
+}
+
+std::vector<RawVertexType> read_types_as_arrays(const fs::path& raw_folder) {
+  const auto array_in = [&](const char* file, const std::string& name) -> std::optional<ArrayFile> {
+    if (!is_there(raw_folder / file) || !ArrayStore(raw_folder / file).has(name)) return {};
+    return ArrayStore(raw_folder / file).open(name);
+  };
+  const ArrayStore counts(raw_folder / "num_nodes_dict.npz");
+  std::vector<RawVertexType> types;
+  for (const std::string& name : counts.names()) {
+    ArrayFile count = counts.open(name);
+    std::vector<double> sizes;
+    for_each_value(count, [&](std::int64_t, double size) { sizes.push_back(size); });
+    RawVertexType& type = types.emplace_back(name, VertexIds(only_graph(sizes, count.name())));
+    if (auto features = array_in("node_feat.npz", name)) type.columns.features = array_features(std::move(*features));
+    if (auto labels = array_in("node-label.npz", name))
+      type.labels = array_labels(std::move(*labels), type.ids.size(), {});
+  }
+  return types;
+}
+
+/// `name` is SOURCE___RELATION___TARGET.
+Relation relation_called(const std::string& name, std::span<const RawVertexType> types, const Location& where) {
+  constexpr std::string_view kJoint = "___";
+  const std::size_t first = name.find(kJoint);
+  const std::size_t last = name.rfind(kJoint);
+  const auto type_called = [&](const std::string& type) {
+    const auto found = std::ranges::find(types, type, &RawVertexType::name);
+    if (first == last || found == types.end())
+      throw InputError(
+          where, fmt::format("the relation {} is not between two of its types; download the set again", quote(name)));
+    return static_cast<Index>(found - types.begin());
+  };
+  return {name, type_called(name.substr(0, first)), type_called(name.substr(last + kJoint.size()))};
+}
+
+RawDataset read_typed_variant(const DatasetOptions& options) {
+  const fs::path raw_folder = options.path / "raw";
+  const bool is_text = is_there(raw_folder / "relations");
+  const fs::path edges = raw_folder / (is_text ? "relations" : "edge_index_dict.npz");
+  std::vector<RawVertexType> types = is_text ? read_types_as_text(raw_folder) : read_types_as_arrays(raw_folder);
+  std::ranges::sort(types, {}, &RawVertexType::name);
+
+  std::vector<std::string> names = is_text ? list_folder(edges) : ArrayStore(edges).names();
+  std::ranges::sort(names);
+  std::vector<RawRelation> relations;
+  std::int64_t count = 0;
+  for (const std::string& name : names) {
+    const Relation relation = relation_called(name, types, {edges});
+    const Index sources = types[relation.source].ids.size();
+    const Index targets = types[relation.target].ids.size();
+    const EdgeList list = is_text ? read_edges(csv_path(edges / name, "edge"), sources, targets, false).list()
+                                  : array_edges(ArrayStore(edges), name, "", std::max(sources, targets), false);
+    list.scan([&](std::span<Edge> slice) {
+      count += std::ssize(slice);
+      if (std::ranges::any_of(slice,
+                              [&](const Edge& edge) { return edge.source >= sources || edge.target >= targets; }))
+        throw InputError({list.name}, "an edge names a vertex beyond those of its type; download the set again");
+    });
+    relations.push_back({relation, list});
+  }
+
+  for (RawVertexType& type : types) {
+    if (!type.columns.features || type.columns.features->rows() != type.ids.size())
+      require_plausible(type.ids.size(), count, {raw_folder});
+    if (type.labels.width > 0 && is_there(options.path / "split"))
+      type.splits = read_splits(options.path / "split", options, type.ids.size(), type.name);
+  }
+  RawDataset raw = join_types(std::move(types), std::move(relations), {options.path});
+  raw.format = "OGB";
+  return raw;
 }
 
 }  // namespace
@@ -184,8 +280,8 @@ bool is_ogb(const fs::path& folder) {
 RawDataset read_ogb(const ReadRequest& request) {
   const fs::path& folder = request.options.path;
   if (is_there(folder / "raw" / "relations") || is_there(folder / "raw" / "edge_index_dict.npz"))
-    throw InputError({folder},
-                     "this graph has several kinds of vertices or edges, and Graft takes one; export one relation");
+    return read_typed_variant(request.options);
+
   RawDataset raw = is_there(folder / "raw" / "data.npz")
                        ? read_binary_variant(folder / "raw", request.options.drop_unknown)
                        : read_text_variant(folder / "raw", request.options.drop_unknown);

@@ -48,7 +48,7 @@ NumberedGraph read_neutronstar_edges(const std::filesystem::path& path);
 /// Sets the edges, and a link task's pairs. If `raw` has no vertices, it gets those that they name.
 void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw);
 /// A table of sources and targets among vertices that are known already.
-EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids);
+EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids, GraphTypes types);
 
 // vertex_table.cpp
 

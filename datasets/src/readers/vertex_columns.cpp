@@ -21,7 +21,7 @@ Names label_names() { return {"label", "labels"}; }
 Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options, Names names) {
   const ColumnOptions& given = options.columns;
   names.insert(names.end(), {"split", given.id, given.split});
-  for (const Names& more : {id_names(), label_names(), given.label, given.features, given.ignore})
+  for (const Names& more : {id_names(), label_names(), given.label, given.features, given.ignore, given.more_ids})
     std::ranges::copy(more, std::back_inserter(names));
   std::erase(names, "none");
 
@@ -112,7 +112,8 @@ void VertexColumns::find_id(bool is_first_by_default) {
                                    "dataset.columns.id to none if the edges count the rows from 0",
                                    quote_some(header), override_text("dataset.columns.id", {likeliest})));
     }
-    id = take(id.value_or(0));
+    id = key.emplace_back(take(id.value_or(0)));
+    for (const std::string& name : given_.more_ids) key.push_back(take(table_->require(name, "the id")));
   }
   for (std::size_t column = 0; column < header.size(); ++column)
     taken_[column] = taken_[column] || table_->is_row_index(column);

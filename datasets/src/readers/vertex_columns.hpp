@@ -22,6 +22,7 @@ class VertexColumns {
   VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use);
 
   std::optional<std::size_t> id;
+  std::vector<std::size_t> key;  // that and any other columns of the id
   std::optional<std::size_t> split;
   std::vector<std::pair<std::size_t, Split>> masks;
   std::vector<std::size_t> labels;

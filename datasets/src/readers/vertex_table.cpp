@@ -238,7 +238,7 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
 
   while (table.next()) {
     const Index vertex = result.ids.size();
-    if (const Index known = result.ids.add(columns.id ? table.id(*columns.id) : std::to_string(vertex));
+    if (const Index known = result.ids.add(columns.id ? table.key(columns.key) : std::to_string(vertex));
         known != vertex)
       table.reject(columns.id.value_or(0),
                    fmt::format("line {} has that id too, so keep one row for each vertex", lines[known]));

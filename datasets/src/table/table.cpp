@@ -95,6 +95,17 @@ bool is_number(const std::string& cell) { return parse_cell(cell) || parse_truth
 
 }  // namespace
 
+std::string Table::key(std::span<const std::size_t> columns) const {
+  if (columns.size() == 1) return id(columns.front());
+  std::string joined;
+  for (const std::size_t column : columns) {
+    for (const char letter : id(column)) joined.append(letter == '|' || letter == '\\' ? 1 : 0, '\\').push_back(letter);
+    joined.push_back('|');
+  }
+  joined.pop_back();
+  return joined;
+}
+
 Table::Format Table::format_for(Headers kind, const DatasetOptions& options, std::vector<std::string> names) {
   std::erase_if(names, [](const std::string& name) { return name.empty() || parse_integer(name); });
   for (std::string& name : names) name = lower_case(name);
@@ -427,7 +438,8 @@ ColumnOptions columns_for(const Table& table, const DatasetOptions& options) {
                                   {"split", &columns.split},
                                   {"source", &columns.source},
                                   {"target", &columns.target},
-                                  {"weight", &columns.weight}}) {
+                                  {"weight", &columns.weight},
+                                  {"relation", &columns.relation}}) {
     if (is_inherited(key) && is_missing(*name)) name->clear();
   }
 

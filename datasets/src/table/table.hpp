@@ -79,6 +79,8 @@ class Table {
   const std::string& cell(std::size_t column) const { return row_.cells[column]; }
   /// A cell that is not empty and not too long for an id.
   const std::string& id(std::size_t column) const;
+  /// The ids in several columns, joined by |. One that is part of an id gets a backslash.
+  std::string key(std::span<const std::size_t> columns) const;
   std::optional<double> try_number(std::size_t column) { return numbers_.read(cell(column), row_.line); }
   /// A number within float32's range, or true or false. Anything else is an error that ends in `remedy`.
   double exact_number(std::size_t column, std::string_view remedy);

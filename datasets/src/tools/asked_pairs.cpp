@@ -7,12 +7,12 @@ std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const Data
                                    const Dataset& dataset) {
   VertexIds ids(dataset.ids.empty() ? static_cast<Index>(dataset.info.vertices) : 0);
   for (const std::string& id : dataset.ids) ids.add(id);
-  EdgeList list = read_pairs(path, options, ids);
+  EdgeList list = read_pairs(path, options, ids, dataset.info.schema.types);
   if (options.drop_unknown) list = without_unknown(std::move(list));
 
   std::vector<Pair> pairs;
   list.scan([&](std::span<Edge> slice) {
-    for (const Edge& edge : slice) pairs.push_back({edge.source, edge.target});
+    for (const Edge& edge : slice) pairs.push_back({edge.source, edge.target, edge.relation});
   });
   return pairs;
 }

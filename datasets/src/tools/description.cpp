@@ -80,10 +80,12 @@ std::string describe_labels(const Dataset& dataset) {
 std::string describe_links(const Dataset& dataset) {
   const Links& links = dataset.links;
   const std::vector<std::int64_t>& sizes = dataset.info.split_sizes;
-  return line("Task", "link; the edges above are those that carry messages") +
-         line("Sides", links.has_two_sides
-                           ? fmt::format("{} sources and {} targets", links.sources.size(), links.candidates.size())
-                           : "one") +
+  std::string sides;
+  for (const auto& [sources, candidates] : links.domain.sides)
+    sides +=
+        line("Sides", sources == candidates ? fmt::format("one, of {} vertices", sources.size)
+                                            : fmt::format("{} sources and {} targets", sources.size, candidates.size));
+  return line("Task", "link; the edges above are those that carry messages") + sides +
          line("Split", fmt::format("{} train, {} val, {} test pairs{}", sizes[kTrain], sizes[kValidation], sizes[kTest],
                                    dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
 }
@@ -111,6 +113,29 @@ std::string describe_features(const Dataset& dataset) {
   return text + line("Edge features", fmt::to_string(schema.edge_features)) + describe_columns(schema.edge_encodings);
 }
 
+std::string describe_types(const DatasetInfo& info) {
+  constexpr std::size_t kShown = 200;
+  const GraphTypes& types = info.schema.types;
+  std::string text = types.vertices.empty() ? "" : line("Vertex types", fmt::to_string(types.vertices.size()));
+  for (std::size_t at = 0; at < std::min(kShown, types.vertices.size()); ++at) {
+    const VertexType& type = types.vertices[at];
+    const std::string features = types.have_own_columns ? fmt::format(", with {} features", type.features) : "";
+    text += line("", fmt::format("{:>9} of {}{}", info.type_sizes[at], quote(type.name), features)) +
+            describe_columns(type.encodings);
+  }
+
+  if (!types.relations.empty()) text += line("Relations", fmt::to_string(types.relations.size()));
+  for (std::size_t at = 0; at < std::min(kShown, types.relations.size()); ++at) {
+    const auto& [name, source, target] = types.relations[at];
+    const std::string ends =
+        source == kAnyType || target == kAnyType
+            ? ""
+            : fmt::format(", from {} to {}", quote(types.vertices[source].name), quote(types.vertices[target].name));
+    text += line("", fmt::format("{:>9} of {}{}", info.relation_sizes[at], quote(name), ends));
+  }
+  return text;
+}
+
 std::string describe_task(const Dataset& dataset) {
   if (dataset.info.schema.is_link()) return describe_links(dataset);
   return dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset);
@@ -124,7 +149,7 @@ std::string describe_dataset(const DatasetOptions& options, const DataSchema& tr
 
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {
   return line("Format", dataset.format) + describe_edges(dataset, options.undirected) + describe_features(dataset) +
-         describe_task(dataset);
+         describe_types(dataset.info) + describe_task(dataset);
 }
 
 }  // namespace graft

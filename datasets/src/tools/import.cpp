@@ -46,6 +46,15 @@ void write_edges(const EdgeList& edges, const fs::path& folder) {
   }
 
   index.commit();
+  if (edges.is_typed) {
+    ArrayWriter relations(folder / "edge_type.npy", {'i', sizeof(std::int64_t)}, {count});
+    edges.scan([&](std::span<Edge> slice) {
+      ends.resize(slice.size());
+      std::ranges::transform(slice, ends.begin(), &Edge::relation);
+      relations.write(ends);
+    });
+    relations.commit();
+  }
   if (!edges.weighted) return;
   ArrayWriter file(folder / "edge_weight.npy", {}, {count});
   std::vector<float> weights;
@@ -103,6 +112,10 @@ void write_links(const Dataset& dataset, const fs::path& folder) {
     std::ranges::transform(pairs, ends.begin(), &Pair::source);
     std::ranges::transform(pairs, ends.begin() + std::ssize(pairs), &Pair::target);
     write_array(folder / (std::string(name) + ".npy"), 'i', {2, std::ssize(pairs)}, ends);
+    if (!dataset.links.are_typed) return;
+    ends.resize(pairs.size());
+    std::ranges::transform(pairs, ends.begin(), &Pair::relation);
+    write_array(folder / (std::string(name) + "_type.npy"), 'i', {std::ssize(pairs)}, ends);
   };
   for (const Split split : kSplits) {
     write(kEdgesNames.at(split), dataset.links.positives.at(split));
@@ -132,8 +145,8 @@ void write_nonzeros(FeatureSource& features, std::int64_t nonzeros, const fs::pa
 bool is_written_sparse(const Dataset& dataset) {
   constexpr std::int64_t kMostDenseValues = 64 << 20;
   const FeatureInfo& info = dataset.info.features;
-  return !dataset.info.schema.encodings.empty() && info.density < 2 * kSparseBelow &&
-         info.rows * info.width > kMostDenseValues;
+  return (!dataset.info.schema.encodings.empty() || dataset.info.schema.types.have_own_columns) &&
+         info.density < 2 * kSparseBelow && info.rows * info.width > kMostDenseValues;
 }
 
 void write_features(const Dataset& dataset, const fs::path& folder) {
@@ -155,12 +168,15 @@ void write_plain(DatasetOptions options, const DataSchema& trained, const fs::pa
   RawDataset raw = read_raw(request);
   const Dataset dataset = interpret_vertices(raw, request);
   const DataSchema& schema = dataset.info.schema;
-  const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty();
+  const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty() ||
+                          !schema.types.vertices.empty() || !schema.types.relations.empty();
   write_array(folder / "graft_version.npy", 'i', {1},
               std::vector<std::int64_t>{is_encoded || dataset.edge_features || schema.is_link() ? kPlainVersion : 1});
   if (is_encoded) write_text_array(folder / "encodings.npy", std::vector{encodings_to_json(schema)});
   if (dataset.edge_features) write_edge_features(dataset, folder);
   write_edges(raw.edges, folder);
+  if (!dataset.vertex_types.empty())
+    write_array(folder / "node_type.npy", 'i', {dataset.info.vertices}, dataset.vertex_types);
   if (raw.has_reverses) write_array(folder / "undirected.npy", 'b', {1}, std::vector<std::uint8_t>{1});
   // Without features, the ids also tell how many vertices there are.
   std::vector<std::string> counted;

@@ -48,16 +48,18 @@ struct Phases {
 
 Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   return {aggregation(pass, load.gathered_rows, sent),
-          (load.inputs * pass.per_input) + aggregation(pass, pass.reads_per_edge * load.local_edges, load.targets),
-          (load.targets * pass.per_target) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
-              aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.ghost_edges, load.targets) / 2)};
+          (load.inputs * load.input_weight * pass.per_input) +
+              aggregation(pass, pass.reads_per_edge * load.local_edges, load.sums()),
+          (load.targets * pass.per_target) + (load.bundles * pass.per_bundle) +
+              ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+              aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.ghost_edges, load.sums()) / 2)};
 }
 
 /// About half of each product is the weight gradient or an interior row, which are done while messages travel.
 Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   const Work half_targets = load.targets / 2 * pass.per_target;
-  const Work half_inputs = load.inputs / 2 * pass.per_input;
-  return {half_targets + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+  const Work half_inputs = load.inputs * load.input_weight / 2 * pass.per_input;
+  return {half_targets + (load.bundles * pass.per_bundle) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
               aggregation(pass, pass.reads_per_edge * load.ghost_edges, sent),
           half_targets + half_inputs + aggregation(pass, pass.reads_per_edge * load.local_edges, load.inputs),
           half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
@@ -320,10 +322,11 @@ CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const
   return play_with(&slow_start);
 }
 
-Work target_work(const StepWork& step, double degree) {
+Work target_work(const StepWork& step, double degree, double bundles) {
   return step.forward.per_target + step.backward.per_target +
+         (bundles * (step.forward.per_bundle + step.backward.per_bundle)) +
          (degree * (step.forward.per_edge + step.backward.per_edge)) +
-         aggregation(step.forward, step.forward.reads_per_edge * degree, 1) +
+         aggregation(step.forward, step.forward.reads_per_edge * degree, bundles) +
          aggregation(step.backward, step.backward.reads_per_edge * degree, 0);
 }
 

@@ -19,6 +19,11 @@ struct RankLoad {
   double ghost_edges = 0;     // of the block
   double gathered_rows = 0;   // read to form the outgoing rows
   double exchanged_rows = 0;  // sent or received
+  double bundles = 0;         // of the targets, in a step by relation
+  double input_weight = 1;    // the inputs' mean work, relative to that of all vertices
+
+  /// The rows that the block forms.
+  double sums() const { return bundles > 0 ? bundles : targets; }
 };
 
 struct Flow {
@@ -53,7 +58,7 @@ CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const
                            const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
 
 /// The work of a target row with `degree` edges, and of an input row, forward and backward together.
-Work target_work(const StepWork& step, double degree);
+Work target_work(const StepWork& step, double degree, double bundles = 1);
 Work input_work(const StepWork& step);
 
 }  // namespace graft

@@ -5,8 +5,9 @@
 namespace graft {
 
 Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
-               const Csr* task_pairs)
+               const Csr* task_pairs, const TypedGraph& types)
     : graph(&whole_graph),
+      typed(&types),
       pairs(task_pairs),
       workload(&traced),
       wanted(std::move(outputs)),
@@ -16,10 +17,12 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
   for (const Index source : graph->columns) ++readers[source];
   for (int level = 0; level < traced.depth(); ++level) {
     std::vector<float> seconds(vertices, static_cast<float>(input_work(traced.steps[level]).seconds_on(rates)));
+    for (Index vertex = 0; level == 0 && vertex < vertices; ++vertex)
+      seconds[vertex] *= static_cast<float>(feature_weight(vertex));
     for (Index vertex = 0; level > 0 && vertex < vertices; ++vertex) {
       const StepWork& step = traced.steps[level - 1];
       const std::vector<float>& below = replica_seconds.back();
-      seconds[vertex] += below[vertex] + static_cast<float>(target_work(step, graph->degree(vertex)).seconds_on(rates));
+      seconds[vertex] += below[vertex] + static_cast<float>(work_of(level - 1, vertex).seconds_on(rates));
       if (step.precomputed) continue;
       for (const Index source : (*graph)[vertex]) seconds[vertex] += below[source] / readers[source];
     }
@@ -41,12 +44,20 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
     const std::vector<bool> targets = needed;
     for (Index vertex = 0; vertex < vertices; ++vertex) {
       if (!targets[vertex]) continue;
-      vertex_seconds[vertex] += target_work(traced.steps[s], graph_of(s).degree(vertex)).seconds_on(rates);
+      vertex_seconds[vertex] += work_of(s, vertex).seconds_on(rates);
       for (const Index source : graph_of(s)[vertex]) needed[source] = true;
     }
     const double input_seconds = input_work(traced.steps[s]).seconds_on(rates);
-    for (Index vertex = 0; vertex < vertices; ++vertex) vertex_seconds[vertex] += needed[vertex] ? input_seconds : 0;
+    for (Index vertex = 0; vertex < vertices; ++vertex) {
+      if (needed[vertex]) vertex_seconds[vertex] += input_seconds * (s == 0 ? feature_weight(vertex) : 1);
+    }
   }
+}
+
+Work Demand::work_of(int step, Index target) const {
+  const StepWork& work = workload->steps[step];
+  if (!work.by_relation) return target_work(work, graph_of(step).degree(target));
+  return target_work(work, count_of(typed->edges.sources_of(target)), typed->edges.relations.degree(target));
 }
 
 }  // namespace graft

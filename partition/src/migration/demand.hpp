@@ -2,20 +2,34 @@
 
 #include <vector>
 
-#include "core/src/graph/csr.hpp"
+#include "core/src/graph/relation_edges.hpp"
 #include "partition/src/plan/workload.hpp"
 
 namespace graft {
+
+/// What the planner knows of a typed graph.
+struct TypedGraph {
+  RelationEdges edges;  // where a step is by relation
+  /// By vertex: the size of its features, relative to the mean; empty if all are alike.
+  std::vector<float> feature_weights;
+};
 
 /// What stays the same while the planner tries ownerships and policies for one purpose.
 struct Demand {
   /// `rates` are those of all ranks together.
   Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
-         const Csr* task_pairs = nullptr);
+         const Csr* task_pairs, const TypedGraph& types);
 
   const Csr& graph_of(int step) const { return workload->steps[step].is_of_pairs ? *pairs : *graph; }
 
+  /// Of a target, forward and backward.
+  Work work_of(int step, Index target) const;
+  double feature_weight(Index vertex) const {
+    return typed->feature_weights.empty() ? 1 : typed->feature_weights[vertex];
+  }
+
   const Csr* graph;
+  const TypedGraph* typed;
   const Csr* pairs;
   const Workload* workload;
   std::vector<bool> wanted;  // the vertices whose outputs the purpose needs

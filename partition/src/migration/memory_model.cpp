@@ -18,7 +18,7 @@ double structure_bytes(const StepWork& step, const RankLoad& load) {
   const double directions = step.backward.row_bytes > 0 ? 2 : 1;
   return (step.linear ? 0 : (load.local_edges + load.ghost_edges) * kIndexedEdgeBytes) +
          directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) +
-                       (load.inputs * kRowIndexBytes));
+                       ((load.inputs + load.bundles) * kRowIndexBytes));
 }
 
 /// Training keeps every step's results for backward; other passes keep only the last.
@@ -33,13 +33,15 @@ double activation_bytes(const Workload& workload, const std::vector<StepLoad>& s
     const RankLoad& load = steps[s].ranks[rank];
     const double results = (load.inputs * step.input_bytes) +
                            (load.targets * (step.target_bytes + (workload.recomputes ? 0 : step.sum_bytes))) +
-                           ((load.local_edges + load.ghost_edges) * step.edge_bytes);
+                           ((load.local_edges + load.ghost_edges) * step.edge_bytes) +
+                           (load.bundles * step.bundle_bytes);
     kept += results;
     most_kept = std::max(most_kept, kept);
     kept -= trains ? 0 : std::exchange(previous, results);
-    most_passing = std::max(most_passing,
-                            ((load.inputs + (kCopiesOfExchangedRows * load.exchanged_rows)) * step.forward.row_bytes) +
-                                (workload.recomputes ? load.targets * step.sum_bytes : 0));
+    most_passing =
+        std::max(most_passing,
+                 ((load.inputs + (kCopiesOfExchangedRows * load.exchanged_rows)) * step.forward.row_bytes) +
+                     (load.bundles * step.bundle_bytes) + (workload.recomputes ? load.targets * step.sum_bytes : 0));
   }
   return most_kept + most_passing;
 }
@@ -58,7 +60,8 @@ double peak_bytes(std::span<const PlannedPass> passes, int rank) {
       const auto holds = [&](const PlannedPass& earlier) {
         return earlier.migration->levels[rank][vertex] != Migration::kAbsent;
       };
-      held += std::ranges::none_of(passes.first(pass), holds) ? first.feature_bytes : 0;
+      if (std::ranges::none_of(passes.first(pass), holds))
+        held += first.feature_bytes * passes[pass].demand->feature_weight(vertex);
     });
   }
 

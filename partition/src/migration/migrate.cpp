@@ -64,6 +64,14 @@ void count_rows(Migration& migration) {
   }
 }
 
+void weigh_features(const Demand& demand, Migration& migration) {
+  for (std::size_t rank = 0; RankLoad& load : migration.loads.front().ranks) {
+    double sum = 0;
+    migration.levels[rank++].for_each([&](Index vertex, std::int8_t) { sum += demand.feature_weight(vertex); });
+    load.input_weight = sum / std::max(1.0, load.inputs);
+  }
+}
+
 }  // namespace
 
 Migration migrate(const Demand& demand, const Owners& owners, const Policy& policy) {
@@ -83,6 +91,7 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
     count_terms(migration.steps[step], migration.loads[step]);
   }
   count_rows(migration);
+  if (!demand.typed->feature_weights.empty()) weigh_features(demand, migration);
   if (!demand.workload->learns_rows()) return migration;
 
   StepLoad load{std::vector<RankLoad>(ranks)};

@@ -30,7 +30,7 @@ struct Row {
   std::int16_t rank = 0;
   std::int16_t to = kNowhere;
   std::int16_t stage = 0;
-  Index target = kSum;  // whose edges its terms are, if they are edges
+  Index target = kSum;  // whose edges its terms are, if they are edges; in a step by relation, which bundle
 
   bool is_sent() const { return to != kNowhere; }
 };

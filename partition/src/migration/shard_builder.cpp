@@ -45,9 +45,13 @@ class ScheduleBuilder {
     const StepWork& work = workload_->steps[s];
     Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.precomputed};
     if (step.precomputed) return step;
-    step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
     step.exchange = build_exchange(s);
-    step.block = build_block(s, step);
+    if (work.by_relation) {
+      build_bundles(s, step);
+    } else {
+      step.degrees = degrees_of(*decisions_, vertices().first(step.inputs), step.loops);
+      step.block = build_block(s, step);
+    }
     return step;
   }
 
@@ -70,6 +74,7 @@ class ScheduleBuilder {
   Exchange build_exchange(int s) {
     const StepMigration& migration = migration_->steps[s];
     const std::vector<Flow>& flows = migration_->loads[s].flows;
+    const bool is_by_relation = s < workload_->depth() && workload_->steps[s].by_relation;
     Exchange exchange;
     exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
     // Both ends keep the rows of a message in the order in which the planner made them.
@@ -95,8 +100,8 @@ class ScheduleBuilder {
       ++messages.back().rows;
       if (sending) {
         end_row(migration.terms[index], exchange.outgoing);
-        exchange.summed_for.push_back(row.target == Row::kSum ? kNoVertex
-                                                              : GlobalId{decisions_->global_ids[row.target]});
+        exchange.summed_for.push_back(
+            row.target == Row::kSum || is_by_relation ? kNoVertex : GlobalId{decisions_->global_ids[row.target]});
       } else {
         ghost_position_.set(index, count_of(exchange.ghosts));
         exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
@@ -123,13 +128,40 @@ class ScheduleBuilder {
     for (Index target = 0; target < step.targets; ++target) {
       const Index vertex = vertices_[target];
       if (gains_loop(*decisions_, vertex, step.loops)) block.local.columns.push_back(target);
-      for (const Index source : graph[vertex]) {
-        if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
-          block.local.columns.push_back(position_[source]);
-      }
+      add_plainly_local(graph[vertex], s, block);
       end_row(terms[target], block);
     }
     return block;
+  }
+
+  void build_bundles(int s, Step& step) const {
+    const RelationEdges& typed = decisions_->typed.edges;
+    const StepMigration& migration = migration_->steps[s];
+    VertexMap<Index> row_of(typed.sources.rows());
+    for (const Index index : rows_of_rank_[s][rank_]) {
+      if (!migration.rows[index].is_sent()) row_of.set(migration.rows[index].target, index);
+    }
+
+    step.bundles = build_csr(typed.count, [&](const auto& emit) {
+      for (Index target = 0; target < step.targets; ++target) {
+        for (const Index relation : typed.relations[vertices_[target]]) emit(relation, target);
+      }
+    });
+    for (Index relation = 0; relation < typed.count; ++relation) {
+      for (const Index target : step.bundles[relation]) {
+        const auto bundle = static_cast<Index>(typed.relations.find(vertices_[target], relation));
+        step.degrees.counts.push_back(typed.sources.degree(bundle));
+        add_plainly_local(typed.sources[bundle], s, step.block);
+        end_row(row_of[bundle] == kUnplaced ? std::span<const Index>() : migration.terms[row_of[bundle]], step.block);
+      }
+    }
+  }
+
+  void add_plainly_local(std::span<const Index> sources, int s, Gather& block) const {
+    for (const Index source : sources) {
+      if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
+        block.local.columns.push_back(position_[source]);
+    }
   }
 
   void end_row(std::span<const Index> terms, Gather& gather) const {

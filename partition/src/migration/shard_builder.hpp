@@ -20,6 +20,7 @@ struct Decisions {
   std::vector<Workload> workloads;  // by Purpose
   std::map<Purpose, std::shared_ptr<const Migration>> migrations;
   std::map<Purpose, Csr> pairs;
+  TypedGraph typed;
 };
 
 class ShardBuilder {

@@ -112,14 +112,17 @@ class StepPlanner {
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
     const std::vector<int>& ranks = policy_->groups->ranks;
     std::vector<std::vector<Need>> needs(ranks.size());
-    std::vector<std::vector<Index>> targets(ranks.size());
+    std::vector<std::vector<Row>> targets(ranks.size());
     for_each_in_parallel(std::ssize(ranks), owners.size() > kLeastParallelNeeds, [&](std::int64_t i) {
-      loads[ranks[i]].local_edges = fetched_ != nullptr ? find_fetches(owners, ranks[i], targets[i], needs[i])
-                                                        : find_needs(owners, ranks[i], targets[i], needs[i]);
+      if (fetched_ != nullptr) {
+        loads[ranks[i]].local_edges = find_fetches(owners, ranks[i], targets[i], needs[i]);
+      } else {
+        find_needs(owners, ranks[i], targets[i], needs[i], loads[ranks[i]]);
+      }
     });
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       for (Need& need : needs[i]) need.row += count_of(rows_);
-      for (const Index target : targets[i]) add_row(target, ranks[i], Row::kNowhere, target);
+      for (const Row& target : targets[i]) add_row(target.vertex, ranks[i], Row::kNowhere, target.target);
     }
     serve(*policy_->groups, std::move(needs));
     StepMigration result{std::move(rows_)};
@@ -146,15 +149,13 @@ class StepPlanner {
     terms_.emplace_back(row, source);
   }
 
-  /// Lists a rank's targets that have needs, and those needs, and returns the number of its other edges.
-  double find_needs(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) {
-    const Csr& graph = demand_->graph_of(step_);
+  /// Lists a rank's targets or bundles that have needs, and those needs, and counts its other edges.
+  void find_needs(const Owners& owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs, RankLoad& load) {
     const VertexMap<std::int8_t>& levels = (*levels_)[rank];
-    std::int64_t local_edges = 0;
-    levels.for_each([&](Index target, int level) {
-      if (level <= step_) return;
+    std::int64_t edges = 0;
+    const auto add_sum = [&](Index vertex, Index sum, std::span<const Index> sources) {
       const std::size_t before = needs.size();
-      for (const Index source : graph[target]) {
+      for (const Index source : sources) {
         if (is_plainly_local(rank, owners[source], levels[source], step_)) {
           hold(rank, source);
         } else {
@@ -162,13 +163,23 @@ class StepPlanner {
               {source, Source::input(source), count_of(targets), owners[source], static_cast<std::int16_t>(rank)});
         }
       }
-      if (needs.size() > before) targets.push_back(target);
-      local_edges += graph.degree(target) + (work_->loops == SelfLoops::add ? 1 : 0);
+      if (needs.size() > before) targets.push_back({.vertex = vertex, .target = sum});
+      edges += std::ssize(sources) + (work_->loops == SelfLoops::add ? 1 : 0);
+    };
+
+    const Csr& graph = demand_->graph_of(step_);
+    const RelationEdges& typed = demand_->typed->edges;
+    levels.for_each([&](Index target, int level) {
+      if (level <= step_) return;
+      if (!work_->by_relation) return add_sum(target, target, graph[target]);
+      for (Index bundle = typed.first_bundle(target); bundle < typed.first_bundle(target + 1); ++bundle)
+        add_sum(target, bundle, typed.sources[bundle]);
+      load.bundles += typed.relations.degree(target);
     });
-    return static_cast<double>(local_edges - std::ssize(needs));
+    load.local_edges = static_cast<double>(edges - std::ssize(needs));
   }
 
-  double find_fetches(const Owners& owners, int rank, std::vector<Index>& targets, std::vector<Need>& needs) const {
+  double find_fetches(const Owners& owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs) const {
     double own = 0;
     (*fetched_)[rank].for_each([&](Index vertex, int) {
       if (owners[vertex] == rank) {
@@ -177,7 +188,7 @@ class StepPlanner {
       }
       needs.push_back(
           {vertex, Source::input(vertex), count_of(targets), owners[vertex], static_cast<std::int16_t>(rank)});
-      targets.push_back(vertex);
+      targets.push_back({.vertex = vertex, .target = vertex});
     });
     return own;
   }
@@ -234,7 +245,10 @@ class StepPlanner {
   }
 
   double transfer_seconds(int from, int to, double links) const {
-    return (work_->forward.row_bytes + work_->backward.row_bytes) * policy_->routes->seconds_per_byte(from, to) / links;
+    // Rows that are constant cross only in the first pass, and should still be few.
+    const double least_bytes = work_->by_relation ? 1 : 0;
+    return std::max(least_bytes, work_->forward.row_bytes + work_->backward.row_bytes) *
+           policy_->routes->seconds_per_byte(from, to) / links;
   }
 
   void decide(Cut& cut, const Group& readers, double links) {

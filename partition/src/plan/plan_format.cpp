@@ -149,6 +149,7 @@ struct StoredAggregation {
 };
 
 /// If a shard has any of these, each follows its schedules as a schedule of one step or none, purpose by purpose.
+/// After them come the steps' bundles, as the local blocks of a schedule for each purpose.
 constexpr std::array kExtraSteps{&Schedule::fetch, &Schedule::pairs};
 constexpr std::size_t kPurposes = 3;
 
@@ -211,6 +212,11 @@ std::string encode_shard(Shard shard) {
       if (std::optional<Step>& step = schedule.*member) steps.push_back(std::move(*step));
     }
   }
+  for (Schedule& schedule : shard.schedules) {
+    std::vector<Step>& steps = extras.emplace_back().steps;
+    if (std::ranges::none_of(schedule.steps, &Step::is_by_relation)) continue;
+    for (Step& step : schedule.steps) steps.push_back({.block = {std::move(step.bundles)}});
+  }
   if (std::ranges::any_of(extras, [](const Schedule& extra) { return !extra.steps.empty(); })) {
     shard.schedules.resize(kPurposes);
     std::ranges::move(extras, std::back_inserter(shard.schedules));
@@ -221,8 +227,15 @@ std::string encode_shard(Shard shard) {
 Shard decode_shard(std::string_view bytes) {
   auto shard = from_stored<Shard>(deserialize<StoredShard>(bytes));
   for (std::size_t at = kPurposes; at < shard.schedules.size(); ++at) {
-    for (Step& step : shard.schedules[at].steps)
-      shard.schedules[at % kPurposes].*kExtraSteps.at((at / kPurposes) - 1) = std::move(step);
+    Schedule& schedule = shard.schedules[at % kPurposes];
+    const std::size_t kind = (at / kPurposes) - 1;
+    for (std::size_t number = 0; Step& step : shard.schedules[at].steps) {
+      if (kind < kExtraSteps.size()) {
+        schedule.*kExtraSteps.at(kind) = std::move(step);
+      } else {
+        schedule.steps.at(number++).bundles = std::move(step.block.local);
+      }
+    }
   }
   shard.schedules.resize(std::min(shard.schedules.size(), kPurposes));
   return shard;

@@ -65,6 +65,11 @@ struct Step {
   Degrees degrees;           // of the inputs
   Exchange exchange;
   Gather block;
+  /// In a step by relation: for each relation, the targets that it has edges into. The block and the degrees then have
+  /// a row for each of these entries.
+  Csr bundles;
+
+  bool is_by_relation() const { return bundles.rows() > 0; }
 };
 
 struct Schedule {

@@ -41,6 +41,7 @@ struct PassWork {
   Work per_edge;              // besides the aggregation
   double reads_per_edge = 1;  // of such a row
   double shared_bytes = 0;    // that all ranks add up, and wait for
+  Work per_bundle;
 };
 
 struct StepWork {
@@ -49,12 +50,14 @@ struct StepWork {
   bool linear = true;        // it only sums with fixed weights, so partial sums are valid
   bool is_of_pairs = false;  // its edges are the task's pairs and not the graph's; only the last step's can be
 
+  bool by_relation = false;  // it forms a sum for each bundle of a typed graph, and not for each target
   PassWork forward;
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends
   double target_bytes = 0;
   double sum_bytes = 0;  // for each target: aggregated rows that backward needs, and could form again
   double edge_bytes = 0;
+  double bundle_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
   /// The part of them that the next forward pass does not read before this step.
   double deferrable_bytes = 0;

@@ -32,6 +32,19 @@ std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Ind
   return wanted;
 }
 
+/// `graph` is in that `order` already.
+TypedGraph typed_graph_of(const PlanRequest& request, const Csr& graph, std::span<const Index> order) {
+  TypedGraph typed;
+  for (const Index vertex : order.first(request.feature_weights.size()))
+    typed.feature_weights.push_back(request.feature_weights[vertex]);
+  const auto is_by_relation = [](const Workload& one) {
+    return std::ranges::any_of(one.steps, &StepWork::by_relation);
+  };
+  if (std::ranges::any_of(request.workloads, is_by_relation))
+    typed.edges = request.relations != nullptr ? reorder(*request.relations, order) : as_one_relation(graph);
+  return typed;
+}
+
 /// Each rank's share of the speed of all, on this model's mix of products and aggregation.
 std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, const Workload& workload) {
   Work mix{.bytes = 1};
@@ -187,6 +200,7 @@ Plan make_plan(const PlanRequest& request) {
                                                                .network = Network(cluster),
                                                                .workloads = request.workloads});
 
+  decisions->typed = typed_graph_of(request, decisions->graph, order);
   for (const auto& [purpose, pairs] : request.pairs) decisions->pairs[purpose] = induce(pairs, order);
 
   std::vector<Demand> demands;
@@ -195,7 +209,7 @@ Plan make_plan(const PlanRequest& request) {
   for (const Purpose purpose : request.purposes) {
     demands.emplace_back(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
                          combined_rates(cluster),
-                         request.pairs.contains(purpose) ? &decisions->pairs[purpose] : nullptr);
+                         request.pairs.contains(purpose) ? &decisions->pairs[purpose] : nullptr, decisions->typed);
     if (demands.size() > 1) companions.push_back(&demands.back());
   }
 

@@ -8,7 +8,7 @@
 #include "core/src/cluster/cluster.hpp"
 #include "core/src/cluster/collective_plan.hpp"
 #include "core/src/config/plan_options.hpp"
-#include "core/src/graph/csr.hpp"
+#include "core/src/graph/relation_edges.hpp"
 #include "partition/src/plan/plan.hpp"
 #include "partition/src/plan/workload.hpp"
 
@@ -25,6 +25,8 @@ struct PlanRequest {
   std::span<const int> owners;  // by vertex, if the user has chosen them
   IslandReach island_reach = IslandReach::any;
   std::map<Purpose, Csr> pairs;  // for each workload whose last step is of pairs: by vertex, those that it reads there
+  const RelationEdges* relations = nullptr;  // of a typed graph, whose `graph` has the ends of all its edges
+  std::span<const float> feature_weights;    // as a TypedGraph's
 };
 
 /// Searches for the plan with the least predicted epoch time. The result depends on the request alone.

@@ -28,7 +28,9 @@ def _dims_with_rows(input: Lazy, dim: Dims) -> list[int] | None:
 
 def _count(recorder: Recorder, input: Lazy, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
-    rows = int(input.size(axis)) if edges is None or edges.is_given else recorder.count_edges(edges)
+    rows = int(input.size(axis)) if edges is None or edges.is_engines else recorder.count_edges(edges)
+    if edges is None and input.node.vertex_type is not None:
+        rows = input.node.vertex_type.size
     return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
 
 

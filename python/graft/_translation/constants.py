@@ -1,25 +1,30 @@
 """Nodes that are the same in every pass, such as GCN's normalisation, which is most of a pass's calls."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 import torch
 
 from graft import _engine
+from graft._translation.graph_types import EdgeType, GraphTypes
 from graft._translation.lazy import Count
 from graft._translation.nodes import (
     ROWS,
     Arguments,
     DatasetEdgeFeatures,
+    DatasetEdgeTypes,
     DatasetWeights,
     EdgeSet,
     Features,
     Ids,
     Node,
+    RelationEdges,
     Selection,
     Side,
+    VertexType,
 )
-from graft._translation.row_wise import Result, key_of_value
+from graft._translation.row_wise import Result, call, key_of_value
 
 _MOST_REMEMBERED = 10_000  # an argument may be another number in each pass
 
@@ -40,9 +45,28 @@ class Constants:
         self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Side.SOURCE.value], [Side.TARGET.value]]))
         self.edge_weight = DatasetWeights(edges) if graph.weighted else None
         self.edge_attr = DatasetEdgeFeatures(edges) if graph.edge_features else None
+        self.edge_type = DatasetEdgeTypes(edges)
+        self.types = GraphTypes(graph)
         self.selections: dict[Node, Selection] = {}  # by their mask
         self._results: dict[Hashable, Result] = {}
         self._lasting: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
+
+    @cached_property
+    def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
+        """As a HeteroData's x_dict and edge_index_dict."""
+        types, graph, x_dict, vertex_types = self.types, self.graph, {}, []
+        for number, name in enumerate(types.names):
+            mark = call(torch.narrow, self.x, 1, types.mark_of(number), 1)
+            vertex_types.append(VertexType(mark, graph.type_sizes[number]))
+            if types.widths[number] > 0:
+                x_dict[name] = call(torch.narrow, self.x, 1, types.first_columns[number], types.widths[number])
+                x_dict[name].vertex_type = vertex_types[number]
+        edge_index_dict: dict[EdgeType, Node] = {
+            key: self.edge_index.on(RelationEdges(graph, number, vertex_types[types.ends[number][1]]))
+            for number, key in enumerate(types.edge_types())
+        }
+        self._lasting.update(x_dict.values(), edge_index_dict.values())
+        return x_dict, edge_index_dict
 
     def may_change(self, value: Any) -> bool:
         return value not in self._lasting if isinstance(value, Node) else hasattr(value, "shape")  # a tensor or array

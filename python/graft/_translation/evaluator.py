@@ -112,7 +112,10 @@ class Evaluator:
         level = self._schedule.level[node]
         on = _engine.WorkOn.edges if step else _engine.WorkOn.targets if level > 0 else _engine.WorkOn.inputs
         read = sum(source.width for source in node.inputs)
-        self._pass.note_work(step.number if step else max(0, level - 1), on, flops, read, node.width, node.trains)
+        edges = node.edges
+        share = edges.count / max(1, edges.graph.edges) if edges and edges.relation is not None else 1
+        work = share * flops, share * read, share * node.width
+        self._pass.note_work(step.number if step else max(0, level - 1), on, *work, node.trains)
 
     # Each kind of node. `step` is set for those of the edges, and `edges` for all that compute on edges.
 
@@ -122,8 +125,8 @@ class Evaluator:
 
     @_compute.register
     def _edge_set(self, node: nodes.EdgeSet, step: Step, _: None) -> LocalEdges:
-        if node.is_given or step.one_loop_each:
-            return StepEdges(self._pass, *step)
+        if node.is_engines or step.one_loop_each:
+            return StepEdges(self._pass, *step, node.relation)
         parent: LocalEdges = self._values[Task(node.inputs[0], step)]
         if not isinstance(node, nodes.Selection):
             return EdgesAndLoops(parent)
@@ -142,6 +145,18 @@ class Evaluator:
     @_compute.register
     def _edge_features(self, node: nodes.DatasetEdgeFeatures, step: Step, edges: StepEdges) -> torch.Tensor:
         return in_shape_of(node, edges.engine.features())
+
+    @_compute.register
+    def _edge_types(self, node: nodes.DatasetEdgeTypes, *_: object) -> None:
+        raise Inexact("it computes with edge_type, which only RGCNConv may take; use a HeteroData and HeteroConv")
+
+    @_compute.register
+    def _by_relation(self, node: nodes.ByRelation, *_: None) -> torch.Tensor:
+        stages, number = node.stages, self._schedule.step_of[node].number
+        transform = _engine.Transform(stages.weight, stages.root_weight, stages.bias, False, None)
+        return self._pass.block(number).propagate_by_relation(
+            self._engine_rows(node.inputs[0], number), stages.reduce, transform
+        )
 
     @_compute.register
     def _full(self, node: nodes.Full, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:

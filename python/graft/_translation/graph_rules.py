@@ -195,7 +195,7 @@ def _sum_by_group(recorder: Recorder, input: torch.Tensor, groups: Node, values:
 def _scatter(
     recorder: Recorder, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
 ) -> Value | None:
-    if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_given:
+    if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_engines:
         messages = _as_full(messages, index.edges, index.edges.count, dim) or messages
     if not isinstance(messages, Node) or not isinstance(index, Node) or index.edges is not messages.edges:
         return None

@@ -61,7 +61,7 @@ class Lazy(torch.Tensor):
         if edges is None:
             count = Count(vertices, None)
         else:
-            count = (Count if edges.is_given else UnknownCount)(edges.count, edges)
+            count = (Count if edges.is_engines else UnknownCount)(edges.count, edges)
         size = torch.Size([count if extent == ROWS else extent for extent in node.shape])
 
         lazy: Self = torch.Tensor._make_wrapper_subclass(cls, size, dtype=node.dtype, device=device)

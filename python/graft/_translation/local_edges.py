@@ -54,10 +54,12 @@ class LocalEdges(ABC):
 class StepEdges(LocalEdges):
     """Those that the engine has for the step, on which its own kernels run."""
 
-    def __init__(self, engine_pass: _engine.Pass, index: int, one_loop_each: bool) -> None:
+    def __init__(self, engine_pass: _engine.Pass, index: int, one_loop_each: bool, relation: int | None) -> None:
         self.engine_pass = engine_pass
         self.index = index
-        self.engine = engine_pass.block(index).edges(one_loop_each)
+        self._relation = -1 if relation is None else relation
+        block = engine_pass.block(index)
+        self.engine = block.edges(one_loop_each) if relation is None else block.edges_of(relation)
 
     @property
     def step(self) -> "StepEdges":  # type: ignore[override]
@@ -69,13 +71,13 @@ class StepEdges(LocalEdges):
 
     @cached_property
     def _target_rows(self) -> torch.Tensor:
-        return self.engine_pass.target_rows(self.index)
+        return self.engine_pass.target_rows(self.index, self._relation)
 
     def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
         return (self.engine.src if side == Side.SOURCE else self.engine.dst)(_engine.Rows(rows))
 
     def source_ids(self) -> torch.Tensor:
-        return self.engine_pass.source_ids(self.index)
+        return self.engine_pass.source_ids(self.index, self._relation)
 
     def target_rows(self) -> torch.Tensor:
         return self._target_rows

@@ -29,6 +29,13 @@ class Side(IntEnum):
     VERTEX = 2
 
 
+class VertexType(NamedTuple):
+    """A typed model's tensor has a row for every vertex too, and those of other types mean nothing."""
+
+    mark: Node  # a column that is 1 for its own
+    size: int
+
+
 class Node:
     """A tensor with a row for each edge of `edges`, or without those for each vertex."""
 
@@ -53,6 +60,9 @@ class Node:
             trains = trains or node.trains
             is_constant = is_constant and node.is_constant
             suits_added_loops = suits_added_loops and (node.edges is None or node.suits_added_loops)
+        of_edges = [node.edges.target_type for node in self.inputs if node.edges is not None]
+        types = of_edges or [node.vertex_type for node in self.inputs if node.vertex_type is not None]
+        self.vertex_type: VertexType | None = types[0] if types else None
         self.trains: bool = trains and self.grad_enabled
         self.is_constant: bool = is_constant  # it depends on no parameter and no chance
         # Whether it can be computed on the edges of a step that has added the self loops itself.
@@ -85,11 +95,19 @@ class EdgeSet(Node):
         super().__init__(None, (ROWS,), torch.bool, inputs)
         self.graph = graph
         self.count = count  # exact for the dataset's own edges alone
+        parent = next((node for node in self.inputs if isinstance(node, EdgeSet)), None)
+        self.relation: int | None = parent.relation if parent else None  # whose edges it is made from
+        self.target_type: VertexType | None = parent.target_type if parent else None
         self._by_loops: dict[bool, Selection] = {}
         self._with_loops: WithLoops | None = None
 
     @property
     def is_given(self) -> bool:
+        return not self.inputs and self.relation is None
+
+    @property
+    def is_engines(self) -> bool:
+        """Whether the engine has these very edges."""
         return not self.inputs
 
     def only(self, *, loops: bool) -> Selection:
@@ -101,6 +119,13 @@ class EdgeSet(Node):
     def with_loops(self) -> WithLoops:
         self._with_loops = self._with_loops or WithLoops(self)
         return self._with_loops
+
+
+class RelationEdges(EdgeSet):
+    def __init__(self, graph: _engine.DatasetInfo, relation: int, target_type: VertexType) -> None:
+        super().__init__(graph, graph.relation_sizes[relation])
+        self.relation = relation
+        self.target_type = target_type
 
 
 class Selection(EdgeSet):
@@ -135,6 +160,11 @@ class DatasetEdgeFeatures(Node):
     def __init__(self, edges: EdgeSet) -> None:
         graph = edges.graph
         super().__init__(edges, (ROWS,) if graph.edge_features_are_flat else (ROWS, graph.edge_features), torch.float32)
+
+
+class DatasetEdgeTypes(Node):
+    def __init__(self, edges: EdgeSet) -> None:
+        super().__init__(edges, (ROWS,), torch.long)
 
 
 class Full(Node):
@@ -306,6 +336,16 @@ class Transform(Node):
     @property
     def edge_weights(self) -> Node | None:
         return self.inputs[1] if len(self.inputs) > 1 else None
+
+
+class ByRelation(Node):
+    """As a Transform that reduces, with a weight for each relation."""
+
+    def __init__(self, h: Node, stages: Stages) -> None:
+        assert stages.weight is not None
+        tensors = [stages.weight, stages.root_weight, stages.bias]
+        super().__init__(None, (ROWS, stages.weight.size(1)), torch.float32, [h], tensors)
+        self.stages = stages
 
 
 class Add(Transform):

@@ -188,7 +188,7 @@ def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
 
 
 def _sum_on_edges(edges: EdgeSet, h: Node, weights: Node) -> Node | None:
-    return Transform(h, Stages(), weights) if edges.is_given or weights.suits_added_loops else None
+    return Transform(h, Stages(), weights) if edges.is_engines or weights.suits_added_loops else None
 
 
 def sum_into_targets(messages: Node) -> Node:

@@ -70,7 +70,7 @@ class Recorder(TorchFunctionMode):
         self.device = torch.device(engine_pass.device())
         self.chance = chance.Chance(engine_pass.seed() if has_chance else None)
 
-        self._constants = constants
+        self.constants = constants
         self._selections: dict[Node, Selection] = {}  # by their mask
         self._model = model
         self._paths = {id(module): path for path, module in model.named_modules()}
@@ -105,7 +105,7 @@ class Recorder(TorchFunctionMode):
     # For the rules.
 
     def selection_by(self, mask: Node, edges: EdgeSet) -> Selection:
-        known = self._selections if self._constants.may_change(mask) else self._constants.selections
+        known = self._selections if self.constants.may_change(mask) else self.constants.selections
         return known.setdefault(mask, Selection(edges, mask))
 
     def next_mask(self, probability: float) -> Mask:
@@ -120,6 +120,8 @@ class Recorder(TorchFunctionMode):
             if rows.axis != 0:
                 rows = call(torch.movedim, rows, rows.axis, 0)
             matrix = reshape(rows, (ROWS, rows.width))
+            if node.edges is None and node.vertex_type is not None:
+                matrix = call(torch.where, call(torch.gt, node.vertex_type.mark, 0), matrix, 0.0)
             mean = self._evaluator.mean_over_vertices(
                 matrix if node.edges is None else patterns.sum_into_targets(matrix)
             )
@@ -150,7 +152,7 @@ class Recorder(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         rule = row_rules.RULES_WITHOUT_ROWS.get(name)
         if rule and any(isinstance(leaf, Count) for leaf in arguments.leaves()):
-            result = self._constants.result_of(function, arguments, lambda: Result(self._follow(rule, arguments))).nodes
+            result = self.constants.result_of(function, arguments, lambda: Result(self._follow(rule, arguments))).nodes
             if result is not None:
                 return self.lazy(result) if isinstance(result, Node) else result
         if name == "register_hook":
@@ -182,7 +184,7 @@ class Recorder(TorchFunctionMode):
         if arguments.kwargs.get("inplace"):
             in_place, arguments = True, Arguments(arguments.args, arguments.kwargs | {"inplace": False})
         of_nodes = arguments.map(self.node_of)
-        result, is_view = self._constants.result_of(
+        result, is_view = self.constants.result_of(
             function, of_nodes, lambda: self._result_of(name, pure_function, of_nodes)
         )
 

@@ -5,13 +5,22 @@ Each level's rows are the first of the level before, so rows of different levels
 """
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from graft import _engine
-from graft._translation.nodes import AppendLoops, EdgeSet, Gather, Node, Scatter, Side, Transform
+from graft._translation.nodes import AppendLoops, ByRelation, EdgeSet, Gather, Node, Scatter, Side, Transform
 from graft._translation.refusal import Inexact
 
 T = TypeVar("T", bound=Hashable)
+
+
+class Hop(Enum):
+    """The hops of one step are of one kind."""
+
+    AS_GIVEN = auto()
+    ONE_LOOP_EACH = auto()
+    BY_RELATION = auto()
 
 
 class Step(NamedTuple):
@@ -55,11 +64,11 @@ class Schedule:
     def __init__(self) -> None:
         self.level: dict[Node, int] = {}  # for a node of the edges: the first step in which it can be computed
         self.step_of: dict[Node, Step] = {}  # of the nodes that make a hop
-        self._loops: list[bool] = []  # by step
+        self._hops: list[Hop] = []  # by step
 
     @property
     def last_level(self) -> int:
-        return max(1, len(self._loops))
+        return max(1, len(self._hops))
 
     def place(self, node: Node) -> None:
         """Its inputs have their places."""
@@ -69,17 +78,17 @@ class Schedule:
             levels[len(node.inputs) - 1] -= 1
         earliest = max([0, *levels])
 
-        one_loop_each = self._loops_for(node)
-        if one_loop_each is None:
+        hop = self._hop_of(node)
+        if hop is None:
             self.level[node] = earliest
             return
-        number = next((at for at in range(earliest, len(self._loops)) if self._loops[at] == one_loop_each), None)
+        number = next((at for at in range(earliest, len(self._hops)) if self._hops[at] == hop), None)
         if number is None:
-            number = len(self._loops)
-            self._loops.append(one_loop_each)
+            number = len(self._hops)
+            self._hops.append(hop)
         if number >= _engine.MAX_STEPS:
             raise Inexact(f"it takes more than {_engine.MAX_STEPS} hops, which is Graft's limit")
-        self.step_of[node] = Step(number, one_loop_each)
+        self.step_of[node] = Step(number, hop == Hop.ONE_LOOP_EACH)
         self.level[node] = number + 1
 
     def inputs_of(self, task: Task) -> list[Task]:
@@ -95,12 +104,16 @@ class Schedule:
         return [Task(source, step if is_on_edges(source) else None) for source in needed]
 
     @staticmethod
-    def _loops_for(node: Node) -> bool | None:
-        """None unless the node makes a hop."""
-        if isinstance(node, Scatter):
-            return node.inputs[0].suits_added_loops
-        if not isinstance(node, Transform):
+    def _hop_of(node: Node) -> Hop | None:
+        if isinstance(node, ByRelation):
+            return Hop.BY_RELATION
+        of_edges = (
+            node.inputs[0] if isinstance(node, Scatter) else node.edge_weights if isinstance(node, Transform) else None
+        )
+        if of_edges is not None:
+            if of_edges.edges is not None and of_edges.edges.relation is not None:
+                return Hop.BY_RELATION
+            return Hop.ONE_LOOP_EACH if of_edges.suits_added_loops else Hop.AS_GIVEN
+        if not isinstance(node, Transform) or node.stages.reduce is None:
             return None
-        if node.edge_weights is not None:
-            return node.edge_weights.suits_added_loops
-        return None if node.stages.reduce is None else node.stages.reduce == _engine.Reduce.symmetric
+        return Hop.ONE_LOOP_EACH if node.stages.reduce == _engine.Reduce.symmetric else Hop.AS_GIVEN

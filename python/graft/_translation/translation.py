@@ -5,12 +5,13 @@ import torch
 from graft import _engine
 from graft._errors import InputError
 from graft._translation.attributes import Attributes
-from graft._translation.calling import Convention
+from graft._translation.calling import Convention, Inputs
 from graft._translation.constants import Constants
 from graft._translation.nodes import ROWS, Node
 from graft._translation.recorder import Recorder
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.row_wise import reshape, rows_of_table
+from graft._translation.typed_calls import Dictionaries, joined, outputs_by_type, with_fused_rgcn
 
 _LARGEST_EXACT_INTEGER = 2**24  # the engine holds weights as float32
 
@@ -55,15 +56,32 @@ class Translation:
             self._model.to(self._device)
         self._model.train(training)
 
-        nodes = self._constants.x, self._constants.edge_index, self._constants.edge_weight, self._constants.edge_attr
-        arguments = [node and recorder.lazy(node) for node in nodes]
         try:
             self._refuse_changed_parameters()
-            with self._attributes.during_pass(is_traced=engine_pass.is_traced()), recorder:
-                result = self._call(self._model, *arguments)
+            inputs, x = self._inputs(recorder), recorder.lazy(self._constants.x)
+            with (
+                with_fused_rgcn(self._model, recorder),
+                self._attributes.during_pass(is_traced=engine_pass.is_traced()),
+                recorder,
+            ):
+                result = self._call(self._model, inputs)
+                if isinstance(inputs, Dictionaries):
+                    types = self._constants.types
+                    result = joined(outputs_by_type(result, types, of_all=self._graph.task == "link"), x, types)
             return recorder.scores(self._matrix_of(recorder.node_of(result)))
         except Inexact as reason:
             raise recorder.refusal(reason) from reason
+
+    def _inputs(self, recorder: Recorder) -> Inputs | Dictionaries:
+        given = self._constants
+        if self._call.takes_dictionaries(given.types):
+            x_dict, edge_index_dict = given.by_type
+            return Dictionaries(
+                {name: recorder.lazy(node) for name, node in x_dict.items()},
+                {key: recorder.lazy(node) for key, node in edge_index_dict.items()},
+            )
+        of_edges = (node and recorder.lazy(node) for node in (given.edge_weight, given.edge_attr, given.edge_type))
+        return Inputs(recorder.lazy(given.x), recorder.lazy(given.edge_index), *of_edges)
 
     def _refuse_changed_parameters(self) -> None:
         for (name, parameter), was_trained in zip(self.parameters, self._are_trained, strict=True):

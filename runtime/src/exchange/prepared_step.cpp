@@ -121,8 +121,16 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
                .stages = step_.exchange.stages} {
   assert_invariant(step_.targets <= step_.inputs + count_of(step_.exchange.ghosts),
                    "a step's targets are among its rows");
-  assert_invariant(step_.precomputed || step_.block.local.rows() == step_.targets, "a block has a row for each target");
+  assert_invariant(step_.precomputed ||
+                       step_.block.local.rows() == (step_.is_by_relation() ? step_.bundles.entries() : step_.targets),
+                   "a block has a row for each target or bundle");
   assert_invariant(forward_.incoming_rows() == count_of(step_.exchange.ghosts), "an exchange receives each ghost once");
+
+  if (step_.is_by_relation()) {
+    bundles_of_target_ = build_csr(step_.targets, [&](const auto& emit) {
+      for (Index bundle = 0; const Index target : step_.bundles.columns) emit(target, bundle++);
+    });
+  }
 
   std::vector<bool> is_boundary(step_.inputs);
   for (const Index row : forward_.seed->columns) is_boundary[row] = true;

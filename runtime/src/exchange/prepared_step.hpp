@@ -84,6 +84,8 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   ~PreparedStep() = default;
 
   const Step& step() const { return step_; }
+  /// In a step by relation: for each target, its rows of the block.
+  const Csr& bundles_of_target() const { return bundles_of_target_; }
   std::int64_t chunk_bytes() const { return chunk_bytes_; }
   Route forward(Weighting weighting, std::int64_t width);
   Route backward(Weighting weighting, std::int64_t width);
@@ -107,6 +109,7 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   std::map<Weighting, Scales> scales_;
   std::map<std::int64_t, ChunkLayout> forward_layouts_;
   std::map<std::int64_t, ChunkLayout> backward_layouts_;
+  Csr bundles_of_target_;
   std::vector<Index> boundary_;
   std::vector<Index> interior_;
 };

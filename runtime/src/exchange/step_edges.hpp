@@ -13,8 +13,11 @@ namespace graft {
 Step fetch_step(const Step& step);
 
 /// The edges of a step without partial sums, one by one. Their *sources* are the input rows and then the ghosts.
+/// In a step by relation, the *targets* of all its edges are its bundles.
 struct StepEdges {
-  StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids);
+  static constexpr int kAllRelations = -1;
+
+  StepEdges(const PreparedStep& prepared, std::span<const GlobalId> input_ids, int relation = kAllRelations);
 
   Index size() const { return count_of(index.target_of_edge); }
 
@@ -25,7 +28,7 @@ struct StepEdges {
   std::vector<GlobalId> keys;   // of each edge's two ends: the same on every rank
   std::vector<float> weights;   // empty if all are 1
   std::vector<float> divisors;  // of each target's mean
-  /// The `fetch_step`; none if no rank sends anything.
+  /// The `fetch_step`; none if no rank sends anything, and for one relation's edges.
   std::shared_ptr<PreparedStep> fetch;
 
  private:

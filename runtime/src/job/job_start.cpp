@@ -90,6 +90,7 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
   });
   config.dataset = resolved.dataset;
   config.model = resolved.model;
+  config.link = resolved.link;
   config.given = {given.begin(), given.end()};
 
   const std::vector<DeviceWish> wishes = all_gather(transport, config.device.front());

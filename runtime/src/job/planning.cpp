@@ -19,9 +19,30 @@ std::string describe_steps(const Workload& workload) {
     text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.precomputed ? "kept" : "exchanged",
                         step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
     if (step.is_of_pairs) text += " of pairs";
+    if (step.by_relation) text += " by relation";
   }
   return (workload.learns_rows() ? "learned rows, [" : "[") + text + "]" +
          (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
+}
+
+/// By vertex: the work on its features, relative to the mean. It is empty unless their types' widths make it differ.
+std::vector<float> weigh_features(const Dataset& dataset) {
+  constexpr double kNonzerosOfAnyRow = 4;  // what writing its projection costs
+  const std::vector<VertexType>& types = dataset.info.schema.types.vertices;
+  if (!dataset.info.schema.types.have_own_columns || dataset.info.features.density >= kSparseBelow) return {};
+
+  std::vector<double> nonzeros(types.size());
+  dataset.features->scan_nonzeros([&](std::int64_t first, const Csr& slice) {
+    for (Index row = 0; row < slice.rows(); ++row)
+      nonzeros[dataset.vertex_types[first + row]] += kNonzerosOfAnyRow + slice.degree(row);
+  });
+  const double mean =
+      std::accumulate(nonzeros.begin(), nonzeros.end(), 0.0) / static_cast<double>(dataset.info.vertices);
+  std::vector<float> weights;
+  weights.reserve(dataset.vertex_types.size());
+  for (const Index type : dataset.vertex_types)
+    weights.push_back(static_cast<float>(nonzeros[type] / static_cast<double>(dataset.info.type_sizes[type]) / mean));
+  return weights;
 }
 
 /// From the figures of one pass to those of an epoch.
@@ -68,6 +89,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
     if (std::optional<Csr> read = job.task->pairs_to_read(*job.dataset, purpose)) pairs[purpose] = std::move(*read);
   }
 
+  const std::vector<float> feature_weights = weigh_features(*job.dataset);
   Plan plan = make_plan({.graph = &job.dataset->graph,
                          .needed_for = needed_for,
                          .cluster = cluster,
@@ -76,7 +98,9 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
                          .purposes = job.purposes,
                          .owners = owners,
                          .island_reach = reach_of(job.config->comm),
-                         .pairs = std::move(pairs)});
+                         .pairs = std::move(pairs),
+                         .relations = job.dataset->relations.empty() ? nullptr : &job.dataset->relations,
+                         .feature_weights = feature_weights});
   if (job.purposes.front() == kTraining) repeat_in_epoch(job.task->updates_in_epoch(), plan.summary);
   return plan;
 }
@@ -84,11 +108,11 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
 PlanIdentity identify(const PlanningJob& job, int ranks) {
   const Config& config = *job.config;
   const Dataset& dataset = *job.dataset;
+  std::uint64_t hash = hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets));
+  if (std::ranges::any_of(job.workloads[kEvaluation].steps, &StepWork::by_relation)) hash ^= hash_of_relations(dataset);
   return {
       {kRanksKey, fmt::to_string(ranks), "the number of ranks"},
-      {"graph",
-       fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges,
-                   hash_of(dataset.graph.columns, hash_of(dataset.graph.offsets))),
+      {"graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges, hash),
        "the graph"},
       {kSplitsKey,
        fmt::format("{:016x}", dataset.info.schema.is_link() ? hash_of_links(dataset.links) : hash_of(dataset.splits)),

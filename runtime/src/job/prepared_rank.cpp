@@ -18,6 +18,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
       vertices_(info.vertices),
       output_width_(info.schema.outputs),
       learned_width_(info.schema.learned_width),
+      relation_shares_(info.relation_shares()),
       features_(std::move(features)),
       device_(platform.device().sibling()) {
   for (const Purpose purpose : purposes) {
@@ -76,6 +77,7 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
   PassState pass(backend, {.vertices = vertices_,
                            .outputs = output_width_,
                            .learned_width = learned_width_,
+                           .relation_shares = relation_shares_,
                            .dropout_seed = request.dropout_seed,
                            .traced_calls = &trace().calls[request.purpose]});
   return pass.run(model()).contiguous();

@@ -59,6 +59,7 @@ class PreparedRank {
   std::int64_t vertices_;
   std::int64_t output_width_;
   std::int64_t learned_width_;
+  std::vector<double> relation_shares_;
   bool sums_in_buckets_ = false;
   std::unique_ptr<Collectives> collectives_;
   FeatureStore features_;

@@ -35,6 +35,11 @@ void check_parameters(const Parameters& parameters, std::int64_t in_width) {
   require_shape("bias", parameters.bias, {out_width});
 }
 
+void check_relation_weight(const at::Tensor& weight, std::int64_t relations, std::int64_t in_width) {
+  if (!weight.defined()) throw ContractError("a product by relation needs a weight");
+  require_shape("the weight by relation", weight, {relations, weight.dim() == 3 ? weight.size(1) : 1, in_width});
+}
+
 void require_rows(const Rows& h, const Step& step, int index, bool targets_will_do) {
   if (h.size() == step.inputs || (targets_will_do && h.size() == step.targets)) return;
   throw ContractError(

@@ -32,6 +32,8 @@ class Backend {
   virtual const Step& step(int index) = 0;
   /// The model uses the step under this rule for self loops.
   virtual void use_loops(int step, SelfLoops loops) = 0;
+  /// Or else it tells the step's relations apart.
+  virtual void use_relations(int step) = 0;
   /// The model computes on the step's edges one by one.
   virtual void use_edges(int step) = 0;
 
@@ -44,6 +46,9 @@ class Backend {
 
   virtual at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                                const Epilogue& epilogue) = 0;
+  /// For each target, the sum over its relations r of the reduced rows times weight[r]^T.
+  virtual at::Tensor propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
+                                           const at::Tensor& weight) = 0;
   /// epilogue(h * weight^T + bias), on a step's inputs or targets. The weight and the bias are optional.
   virtual at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) = 0;
   virtual at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) = 0;
@@ -51,7 +56,7 @@ class Backend {
   /// The rows of all sources of the step's edges, times `weight` if there is one.
   virtual at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) = 0;
   virtual at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) = 0;
-  virtual at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) = 0;
+  virtual at::Tensor drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) = 0;
   virtual at::Tensor edge_weights(int step) = 0;
   virtual at::Tensor edge_features(int step) = 0;
 

@@ -27,6 +27,8 @@ Rows::operator at::Tensor() const { return features_of_ == nullptr ? values_ : f
 
 Rows Pass::features() const { return state_->features(); }
 
+Rows Pass::given_features() const { return state_->given_features(); }
+
 at::Tensor Pass::learned_rows() const { return state_->learned_rows(); }
 
 Block Pass::block(int step) const {
@@ -77,6 +79,42 @@ EdgeSet Block::edges(Loops loops) const {
   pass_->backend().use_edges(step_);
   pass_->log().add(fmt::format("edges on block {}", step_));
   return {*pass_, step_};
+}
+
+at::Tensor Block::propagate_by_relation(const Rows& h, Reduce reduce, const Transform& transform) const {
+  require_rows(h, pass_->step(step_), step_, false);
+  check_relation_weight(transform.weight, std::ssize(pass_->settings().relation_shares), h.width());
+  check_parameters({.weight = transform.weight[0], .root_weight = transform.root_weight, .bias = transform.bias},
+                   h.width());
+  if (reduce != Reduce::sum && reduce != Reduce::mean)
+    throw ContractError("a relation's rows are reduced with sum or mean");
+
+  const Reduction reduction{.weighting = static_cast<Weighting>(reduce), .is_of_features = pass_->is_features(h)};
+  pass_->backend().use_relations(step_);
+  pass_->log().add(fmt::format("propagate_by_relation with Reduce {}{}", static_cast<int>(reduce),
+                               reduction.is_of_features ? " of the features" : ""),
+                   step_, h, transform.weight[0]);
+  at::Tensor sums = pass_->log().watch(pass_->backend().propagate_by_relation(step_, h, reduction, transform.weight));
+  if (transform.root_weight.defined()) sums = sums + linear(targets(h), transform.root_weight, {});
+  return add_bias(sums, transform.bias, transform.activation);
+}
+
+EdgeSet Block::edges_by_relation() const {
+  pass_->backend().use_relations(step_);
+  pass_->backend().use_edges(step_);
+  pass_->log().add(fmt::format("edges by relation on block {}", step_));
+  EdgeSet set(*pass_, step_);
+  set.is_typed_ = true;
+  return set;
+}
+
+EdgeSet Block::edges_of(int relation) const {
+  const std::int64_t relations = std::ssize(pass_->settings().relation_shares);
+  if (relation < 0 || relation >= relations)
+    throw ContractError(fmt::format("the relation {} is outside [0, {})", relation, relations));
+  EdgeSet set = edges_by_relation();
+  set.relation_ = relation;
+  return set;
 }
 
 std::int64_t Block::num_vertices() const { return pass_->vertices(); }

@@ -1,6 +1,7 @@
 #include "runtime/src/model/decoders.hpp"
 
 #include <spdlog/fmt/fmt.h>
+#include <torch/nn/init.h>
 #include <torch/nn/modules/linear.h>
 
 #include <map>
@@ -29,8 +30,33 @@ class MlpDecoder final : public Decoder {
   torch::nn::Linear last_;
 };
 
+/// Yang et al. (2015), with the name that PyG's has.
+class DistMult final : public Decoder {
+ public:
+  explicit DistMult(const ModelSpec& spec)
+      : weight_(register_module("rel_emb", std::make_shared<Module>())
+                    ->register_parameter("weight", at::empty({spec.relations, spec.classes}))) {
+    torch::nn::init::xavier_uniform_(weight_);
+  }
+
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    return (sources * targets).matmul(weight_[0]);
+  }
+  at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
+                                 const at::Tensor& relations) override {
+    return (sources * weight_.index_select(0, relations) * targets).sum(1);
+  }
+  std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations) override {
+    return sources * weight_.index_select(0, relations);
+  }
+
+ private:
+  at::Tensor weight_;
+};
+
 std::map<std::string, DecoderFactory>& decoder_factories() {
   static std::map<std::string, DecoderFactory> registered{
+      {"distmult", [](const ModelSpec& spec) { return std::make_shared<DistMult>(spec); }},
       {"mlp", [](const ModelSpec& spec) { return std::make_shared<MlpDecoder>(spec); }}};
   return registered;
 }

@@ -2,62 +2,108 @@
 
 #include "runtime/src/model/arguments.hpp"
 #include "runtime/src/model/pass_state.hpp"
+#include "runtime/src/ops/relation_operations.hpp"
 
 namespace graft {
-namespace {
 
-EdgeOperations operations_of(const PassState& pass, int step) {
-  return {pass.device(), pass.backend().schedule().edges(step)};
-}
+/// What an EdgeSet's functions share.
+class EdgeSetAccess {
+ public:
+  explicit EdgeSetAccess(const EdgeSet& set)
+      : pass_(set.pass_),
+        step_(set.step_),
+        relation_(set.relation_),
+        has_bundles_(set.is_typed_ && set.relation_ == StepEdges::kAllRelations) {}
 
-at::Tensor run_on_edges(const PassState& pass, int step, EdgeOperation (EdgeOperations::*operation)() const,
-                        Rule::Tensors inputs) {
-  return pass.backend().on_edges(step, (operations_of(pass, step).*operation)(), std::move(inputs));
-}
+  std::shared_ptr<const StepEdges> edges() const { return pass_->backend().schedule().edges(step_, relation_); }
+  EdgeOperations operations() const { return {pass_->device(), edges()}; }
 
-}  // namespace
+  at::Tensor run(EdgeOperation (EdgeOperations::*make)() const, Rule::Tensors inputs) const {
+    EdgeOperation operation = (operations().*make)();
+    if (relation_ != StepEdges::kAllRelations) {
+      for (double* part : {&operation.effort.exchanged, &operation.effort.streamed, &operation.effort.stored})
+        *part *= pass_->settings().relation_shares[relation_];
+    }
+    return pass_->backend().on_edges(step_, std::move(operation), std::move(inputs));
+  }
 
-std::int64_t EdgeSet::size() const { return pass_->backend().schedule().edges(step_)->size(); }
+  /// Between the rows of the block's targets and those of the edges' targets, which may be bundles.
+  at::Tensor from_targets(const at::Tensor& rows) const { return on_bundles(spread_over_bundles, rows); }
+  at::Tensor to_targets(const at::Tensor& rows) const { return on_bundles(sum_bundles, rows); }
+
+  at::Tensor multiply(const at::Tensor& values, const at::Tensor& weight) const {
+    if (!has_bundles_) throw ContractError("EdgeSet::linear is for Block::edges_by_relation");
+    check_relation_weight(weight, std::ssize(pass_->settings().relation_shares), values.size(1));
+    std::vector<std::int64_t> offsets = pass_->step(step_).bundles.offsets;
+    for (std::int64_t& offset : offsets) offset = edges()->index.edges_of_target.offsets[offset];
+
+    const auto out = static_cast<double>(weight.size(1));
+    const double growth = out / static_cast<double>(values.size(1));
+    const EdgeEffort effort{.streamed = 1 + growth, .stored = growth, .flops = 2 * out};
+    return pass_->backend().on_edges(step_, {multiply_by_relation(pass_->device(), offsets), effort}, {weight, values});
+  }
+
+ private:
+  at::Tensor on_bundles(const auto& make, const at::Tensor& rows) const {
+    if (!has_bundles_) return rows;
+    return pass_->backend().on_edges(step_, {make(pass_->device(), pass_->backend().schedule().steps[step_]), {}},
+                                     {rows});
+  }
+
+  PassState* pass_;
+  int step_;
+  int relation_;
+  bool has_bundles_;
+};
+
+std::int64_t EdgeSet::size() const { return EdgeSetAccess(*this).edges()->size(); }
 
 at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
   require_rows(h, pass_->step(step_), step_, false);
   pass_->log().add("reading the sources", step_, h, weight);
-  return pass_->backend().fetch_sources(step_, h, weight);
+  return is_typed_ && !weight.defined() ? pass_->fetch_once(step_, h)
+                                        : pass_->backend().fetch_sources(step_, h, weight);
 }
 
 at::Tensor EdgeSet::src(const Rows& h) const {
-  return pass_->log().watch(run_on_edges(*pass_, step_, &EdgeOperations::gather_sources, {fetch(h, {})}));
+  return pass_->log().watch(EdgeSetAccess(*this).run(&EdgeOperations::gather_sources, {fetch(h, {})}));
 }
 
 at::Tensor EdgeSet::dst(const Rows& h) const {
   require_rows(h, pass_->step(step_), step_, true);
-  return run_on_edges(*pass_, step_, &EdgeOperations::gather_targets,
-                      {at::Tensor(h).narrow(0, 0, pass_->step(step_).targets)});
+  const EdgeSetAccess set(*this);
+  return set.run(&EdgeOperations::gather_targets,
+                 {set.from_targets(at::Tensor(h).narrow(0, 0, pass_->step(step_).targets))});
 }
 
-at::Tensor EdgeSet::weights() const { return pass_->backend().edge_weights(step_); }
+at::Tensor EdgeSet::weights() const {
+  return is_typed_ ? at::ones({size(), 1}, floats_on(pass_->device())) : pass_->backend().edge_weights(step_);
+}
 
-at::Tensor EdgeSet::features() const { return pass_->backend().edge_features(step_); }
+at::Tensor EdgeSet::features() const {
+  if (is_typed_) throw ContractError("edges that are told apart by relation have no features");
+  return pass_->backend().edge_features(step_);
+}
 
 at::Tensor EdgeSet::softmax(const at::Tensor& scores) const {
   require_edge_rows(scores, size(), step_);
-  return run_on_edges(*pass_, step_, &EdgeOperations::softmax, {scores});
+  return EdgeSetAccess(*this).run(&EdgeOperations::softmax, {scores});
 }
 
 at::Tensor EdgeSet::dropout(const at::Tensor& values, const Dropout& dropout) const {
   require_edge_rows(values, size(), step_);
   const Epilogue epilogue = pass_->epilogue_of({.dropout = &dropout});
-  return epilogue.makes_zeros() ? pass_->backend().drop_on_edges(step_, values, epilogue) : values;
+  return epilogue.makes_zeros() ? pass_->backend().drop_on_edges(step_, relation_, values, epilogue) : values;
 }
 
 at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
   require_edge_rows(messages, size(), step_);
-  if (reduce == Reduce::max) return run_on_edges(*pass_, step_, &EdgeOperations::maximum_of_messages, {messages});
+  const EdgeSetAccess set(*this);
+  if (reduce == Reduce::max) return set.to_targets(set.run(&EdgeOperations::maximum_of_messages, {messages}));
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
-
-  const at::Tensor sums = run_on_edges(*pass_, step_, &EdgeOperations::sum_messages, {messages});
-  return reduce == Reduce::sum ? sums : sums / operations_of(*pass_, step_).column(&StepEdges::divisors);
+  const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {messages});
+  return set.to_targets(reduce == Reduce::sum ? sums : sums / set.operations().column(&StepEdges::divisors));
 }
 
 at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Transform& transform) const {
@@ -69,13 +115,18 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
   const at::Tensor sources = fetch(h, transform.weight);
   if (sources.size(1) % weights.size(1) != 0)
     throw ContractError("the columns of the edges' weights do not divide the rows into equal heads");
-  const at::Tensor sums =
-      pass_->log().watch(run_on_edges(*pass_, step_, &EdgeOperations::weighted_sum, {weights, sources}));
-  return Block(*pass_, step_).add_bias(sums, transform.bias, transform.activation);
+  const EdgeSetAccess set(*this);
+  const at::Tensor sums = pass_->log().watch(set.run(&EdgeOperations::weighted_sum, {weights, sources}));
+  return Block(*pass_, step_).add_bias(set.to_targets(sums), transform.bias, transform.activation);
+}
+
+at::Tensor EdgeSet::linear(const at::Tensor& values, const at::Tensor& weight) const {
+  require_edge_rows(values, size(), step_);
+  return EdgeSetAccess(*this).multiply(values, weight);
 }
 
 at::Tensor EdgeSet::maximum(const Rows& h) const {
-  return pass_->log().watch(run_on_edges(*pass_, step_, &EdgeOperations::maximum_of_sources, {fetch(h, {})}));
+  return pass_->log().watch(EdgeSetAccess(*this).run(&EdgeOperations::maximum_of_sources, {fetch(h, {})}));
 }
 
 }  // namespace graft

@@ -27,17 +27,19 @@ at::Tensor PassAccess::vertex_ids() const {
 
 at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }
 
-at::Tensor PassAccess::source_ids(int step) const {
+at::Tensor PassAccess::source_ids(int step, int relation) const {
   PreparedSchedule& schedule = state_->backend().schedule();
   const Step& planned = state_->step(step);
-  return integers_on(state_->device(), schedule.edges(step)->index.sources_of_target.columns, [&](Index source) {
-    return to_integer(source < planned.inputs ? schedule.ids[source]
-                                              : planned.exchange.ghosts[source - planned.inputs]);
-  });
+  return integers_on(state_->device(), schedule.edges(step, relation)->index.sources_of_target.columns,
+                     [&](Index source) {
+                       return to_integer(source < planned.inputs ? schedule.ids[source]
+                                                                 : planned.exchange.ghosts[source - planned.inputs]);
+                     });
 }
 
-at::Tensor PassAccess::target_rows(int step) const {
-  return integers_on(state_->device(), state_->backend().schedule().edges(step)->index.target_of_edge, std::identity());
+at::Tensor PassAccess::target_rows(int step, int relation) const {
+  return integers_on(state_->device(), state_->backend().schedule().edges(step, relation)->index.target_of_edge,
+                     std::identity());
 }
 
 void PassAccess::note_work(int step, const TensorWork& work) const {

@@ -21,9 +21,10 @@ class PassAccess {
   at::Tensor vertex_ids() const;
   at::Tensor degrees() const;
 
-  /// For each edge of a block whose `edges` the model has asked for: its source's id, and its target's row.
-  at::Tensor source_ids(int step) const;
-  at::Tensor target_rows(int step) const;
+  /// For each edge of a block whose `edges` the model has asked for: its source's id, and its target's row. A
+  /// `relation` other than -1 is that of its `edges_of`.
+  at::Tensor source_ids(int step, int relation) const;
+  at::Tensor target_rows(int step, int relation) const;
 
   /// Tells the planner of work that no Block's function does.
   void note_work(int step, const TensorWork& work) const;

@@ -41,9 +41,12 @@ at::Tensor PassState::run(Model& model) {
 }
 
 Rows PassState::features() {
+  if (settings_.learned_width == 0) return given_features();
+  return backend_->schedule().features->width == 0 ? learned_rows() : at::cat({dense_features(), learned_rows()}, 1);
+}
+
+Rows PassState::given_features() {
   const PreparedSchedule& schedule = backend_->schedule();
-  if (settings_.learned_width > 0)
-    return schedule.features->width == 0 ? learned_rows() : at::cat({dense_features(), learned_rows()}, 1);
 
   Rows rows;
   rows.size_ = std::ssize(schedule.rows);
@@ -78,6 +81,15 @@ const Step& PassState::step(int index) {
   if (index < 0 || index >= kMaxSteps)
     throw ContractError(fmt::format("block {} is outside [0, {})", index, kMaxSteps));
   return backend_->step(index);
+}
+
+at::Tensor PassState::fetch_once(int step, const at::Tensor& h) {
+  std::erase_if(fetched_, [&](const Fetched& one) { return one.step != step; });
+  for (const Fetched& one : fetched_) {
+    if (one.h.is_same(h) && one.version == h._version() && one.with_gradient == is_trained(h)) return one.sources;
+  }
+  fetched_.push_back({step, h, h._version(), is_trained(h), backend_->fetch_sources(step, h, {})});
+  return fetched_.back().sources;
 }
 
 Epilogue PassState::epilogue_of(const Activation& activation) {

@@ -15,6 +15,7 @@ struct PassSettings {
   std::int64_t vertices = 0;  // of the whole graph
   std::int64_t outputs = 0;   // the width of the model's result
   std::int64_t learned_width = 0;
+  std::span<const double> relation_shares;  // of the edges; one for an untyped graph
   std::uint64_t dropout_seed = 0;
   const std::vector<std::string>* traced_calls = nullptr;  // to expect
 };
@@ -29,6 +30,7 @@ class PassState {
   at::Tensor run(Model& model);
 
   Rows features();
+  Rows given_features();
   at::Tensor learned_rows();
   /// The dense form of the features.
   at::Tensor dense_features();
@@ -36,6 +38,8 @@ class PassState {
   bool is_features(const Rows& h) const;
 
   const Step& step(int index);
+  /// As Backend::fetch_sources, but once for each tensor, however many relations read it.
+  at::Tensor fetch_once(int step, const at::Tensor& h);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);
 
@@ -52,6 +56,15 @@ class PassState {
   std::map<std::string, int> dropout_uses_;  // by the Dropout's path
   at::Tensor dense_features_;
   at::Tensor learned_rows_;
+
+  struct Fetched {
+    int step = 0;
+    at::Tensor h;
+    std::int64_t version = 0;
+    bool with_gradient = false;
+    at::Tensor sources;
+  };
+  std::vector<Fetched> fetched_;
 };
 
 }  // namespace graft

@@ -49,9 +49,9 @@ at::Tensor PreparedSchedule::select(const float* values, std::int64_t width) con
   return selected;
 }
 
-std::shared_ptr<const StepEdges> PreparedSchedule::edges(int step) {
-  std::shared_ptr<const StepEdges>& known = step_edges[step];
-  if (!known) known = std::make_shared<StepEdges>(*steps.at(step), ids);
+std::shared_ptr<const StepEdges> PreparedSchedule::edges(int step, int relation) {
+  std::shared_ptr<const StepEdges>& known = step_edges[{step, relation}];
+  if (!known) known = std::make_shared<StepEdges>(*steps.at(step), ids, relation);
   return known;
 }
 

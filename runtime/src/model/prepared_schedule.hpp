@@ -20,7 +20,7 @@ struct PreparedSchedule {
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;
-  std::shared_ptr<const StepEdges> edges(int step);
+  std::shared_ptr<const StepEdges> edges(int step, int relation = StepEdges::kAllRelations);
 
   Device* device;
   const FeatureStore* features;
@@ -32,10 +32,11 @@ struct PreparedSchedule {
   Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
   std::vector<std::shared_ptr<PreparedStep>> steps;
-  std::shared_ptr<PreparedStep> fetch;                         // of the learned rows
-  std::shared_ptr<PreparedStep> pairs;                         // the `fetch_step` of a link task's pairs
-  std::map<int, std::shared_ptr<const StepEdges>> step_edges;  // by step, from their first use
-  std::map<int, at::Tensor> edge_features;                     // by step, where the model reads them
+  std::shared_ptr<PreparedStep> fetch;  // of the learned rows
+  std::shared_ptr<PreparedStep> pairs;  // the `fetch_step` of a link task's pairs
+  std::map<std::pair<int, int>, std::shared_ptr<const StepEdges>> step_edges;  // from their first use
+  std::map<Weighting, at::Tensor> bundles_of_features;                         // their sums, which the first pass forms
+  std::map<int, at::Tensor> edge_features;                                     // by step, where the model reads them
 };
 
 }  // namespace graft

@@ -19,6 +19,15 @@ std::map<std::string, ModelFactory>& factories() {
   return registered;
 }
 
+std::vector<TypeColumns> type_columns_of(const GraphTypes& types) {
+  std::vector<TypeColumns> columns;
+  for (std::int64_t first = 0; const VertexType& type : types.vertices) {
+    if (types.have_own_columns) columns.push_back({type.name, first, type.features});
+    first += type.features + 1;
+  }
+  return columns;
+}
+
 }  // namespace
 
 void register_model(const std::string& name, ModelFactory factory) { factories()[name] = std::move(factory); }
@@ -55,7 +64,12 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
                        .hops = options.hops,
                        .alpha = options.alpha,
                        .theta = options.theta,
-                       .embedding = schema.learned_width};
+                       .embedding = schema.learned_width,
+                       .relations = schema.types.relation_count(),
+                       .bases = options.bases,
+                       .by_relation = options.by_relation == Toggle::on ||
+                                      (options.by_relation == Toggle::automatic && schema.types.are_declared),
+                       .type_columns = type_columns_of(schema.types)};
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);

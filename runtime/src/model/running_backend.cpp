@@ -7,6 +7,7 @@
 
 #include "core/src/graph/degrees.hpp"
 #include "runtime/src/model/arguments.hpp"
+#include "runtime/src/ops/relation_operations.hpp"
 #include "runtime/src/ops/shared_rows.hpp"
 
 namespace graft {
@@ -27,8 +28,13 @@ const Step& RunningBackend::step(int index) {
 }
 
 void RunningBackend::use_loops(int step, SelfLoops loops) {
-  if (loops == this->step(step).loops) return;
+  if (loops == this->step(step).loops && !this->step(step).is_by_relation()) return;
   throw ContractError(fmt::format("the model uses block {} with other self loops than when it was traced", step));
+}
+
+void RunningBackend::use_relations(int step) {
+  if (this->step(step).is_by_relation()) return;
+  throw ContractError(fmt::format("the model uses block {} by relation, which it did not when it was traced", step));
 }
 
 void RunningBackend::use_edges(int /*step*/) {}
@@ -80,6 +86,19 @@ at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& r
              operands);
 }
 
+at::Tensor RunningBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
+                                                 const at::Tensor& weight) {
+  require_device(device(), weight);
+  const std::shared_ptr<PreparedStep>& prepared = schedule_->steps[step];
+  at::Tensor of_this_pass;
+  at::Tensor& sums = reduction.is_of_features ? schedule_->bundles_of_features[reduction.weighting] : of_this_pass;
+  if (!sums.defined()) {
+    const Operands operands = operands_of(dense_input(h), {}, {});
+    sums = run(make_propagation(operands, {prepared.get(), reduction.weighting, exchange_}), operands);
+  }
+  return run_with_autograd(multiply_and_sum_bundles(device(), prepared, is_trained(sums)), {weight, sums});
+}
+
 at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Parameters& parameters,
                                      const Epilogue& epilogue) {
   const Operands operands = operands_of(input_of(h, parameters.weight), parameters, epilogue);
@@ -106,8 +125,8 @@ at::Tensor RunningBackend::on_edges(int /*step*/, EdgeOperation operation, Rule:
   return run_with_autograd(std::move(operation.rule), std::move(inputs));
 }
 
-at::Tensor RunningBackend::drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) {
-  dropout.ids = schedule_->edges(step)->keys;
+at::Tensor RunningBackend::drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) {
+  dropout.ids = schedule_->edges(step, relation)->keys;
   return transform(step, values, {}, dropout);
 }
 

@@ -98,12 +98,29 @@ void add_operation_cost(const OperationShape& shape, StepWork& step) {
   step.gradient_bytes += ((shape.weights * shape.in) + 1) * shape.out * kValueBytes;
 }
 
+void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& step) {
+  const Work of_bundle = product(shape, 1) + stream(shape.in + (2 * shape.out));
+  if (!is_constant) step.forward.row_bytes += shape.in * kValueBytes;
+  step.forward.per_bundle += of_bundle;
+  step.forward.per_target += stream(4 * shape.out);
+  step.bundle_bytes += shape.in * kValueBytes;
+  if (!shape.trains) return;
+
+  step.backward.per_bundle += of_bundle;
+  step.backward.per_target += stream(2 * shape.out);
+  if (!shape.input_gradient) return;
+  step.backward.row_bytes += shape.in * kValueBytes;
+  step.backward.per_bundle += product(shape, 1) + stream(shape.in);
+  step.backward.per_input += stream(4 * shape.in);  // for adding the root's gradient
+}
+
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step) {
   step.edge_bytes += width * effort.stored * kValueBytes;
   for (PassWork* pass : {&step.forward, &step.backward}) {
     if (pass == &step.backward && !trains) continue;
     pass->row_bytes += width * effort.exchanged * kValueBytes;
     pass->per_edge += stream(width * effort.streamed);
+    pass->per_edge.flops += width * effort.flops * (pass == &step.backward ? 2 : 1);
   }
 }
 

@@ -34,6 +34,7 @@ struct EdgeEffort {
   double exchanged = 0;  // of source rows that are brought from other ranks, and read for each edge
   double streamed = 0;
   double stored = 0;
+  double flops = 0;
 };
 
 /// An operation of LibTorch's own, for each of its rows.
@@ -51,6 +52,8 @@ struct TensorWork {
 double density_after(bool relu, double drop_probability);
 
 void add_operation_cost(const OperationShape& shape, StepWork& step);
+/// Of a propagation by relation. The sums of a constant input are formed once.
+void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& step);
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step);
 void add_tensor_cost(const TensorWork& work, StepWork& step);
 /// Of fetching them, and of their updates.

@@ -193,7 +193,7 @@ class MultiplyFirst final : public Operation {
     } else {
       transfer.send(matrix_of(products));
     }
-    const std::int64_t targets = over_.prepared->step().targets;
+    const std::int64_t targets = over_.prepared->step().block.local.rows();  // or bundles
     const bool has_root = parameters().root_weight.defined();
     at::Tensor out =
         has_root ? multiply_both(operand(), {}, {parameters().root_weight}, {}, targets) : new_matrix(targets, width_);

@@ -8,7 +8,7 @@
 #include "core/src/kernels/loss.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/table/table_writer.hpp"
-#include "runtime/src/task/name_column.hpp"
+#include "runtime/src/task/vertex_names.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
 
 namespace graft {
@@ -32,7 +32,7 @@ class PredictionTable {
       : path_(files.folder / ("predictions." + name_of(files.format))),
         schema_(&schema),
         answers_(files.answers),
-        ids_(files.ids),
+        ids_(files),
         classes_(schema.output_names),
         label_classes_(answers_->schema.output_names) {}
 
@@ -46,7 +46,11 @@ class PredictionTable {
     add_split(vertex);
     if (!schema_->thresholds.log_odds.empty()) add_decision(scores);
 
-    if (!table_) table_ = create_table(path_, columns_);
+    ids_.add_type(vertex, row_);
+    if (!table_) {
+      ids_.add_type_column("type", columns_);
+      table_ = create_table(path_, columns_);
+    }
     table_->add(row_);
   }
 
@@ -124,7 +128,7 @@ class PredictionTable {
   std::filesystem::path path_;
   const DataSchema* schema_;
   const Answers* answers_;
-  NameColumn ids_;
+  VertexNames ids_;
   NameColumn classes_;
   NameColumn label_classes_;
   std::vector<OutputColumn> columns_;
@@ -143,10 +147,14 @@ void write_prediction_table(const PredictionFiles& files, const std::filesystem:
 
 void write_embedding_table(const PredictionFiles& files, const std::filesystem::path& embeddings,
                            const std::filesystem::path& out) {
-  const NameColumn ids(files.ids);
-  const auto table = create_table(out, std::array{ids.column("id"), OutputColumn{"embedding", OutputColumn::kVector}});
-  read_vertex_rows(embeddings, [&](std::int64_t vertex, std::span<const float> row) {
-    table->add(std::array{ids(vertex), OutputCell(row)});
+  const VertexNames ids(files);
+  std::vector columns{ids.column("id"), OutputColumn{"embedding", OutputColumn::kVector}};
+  ids.add_type_column("type", columns);
+  const auto table = create_table(out, columns);
+  read_vertex_rows(embeddings, [&](std::int64_t vertex, std::span<const float> embedding) {
+    std::vector row{ids(vertex), OutputCell(embedding)};
+    ids.add_type(vertex, row);
+    table->add(row);
   });
   table->commit();
 }

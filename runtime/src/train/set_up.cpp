@@ -126,6 +126,9 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
     result.info.schema.edge_features = 0;
     result.info.schema.edge_encodings.clear();
   }
+  if (GraphTypes& types = result.info.schema.types;
+      !traced.trace.uses_relations() && !types.are_declared && !result.info.schema.is_link())
+    types = {};
   agree(transport, [&] {
     if (result.info.schema.learned_width > 0 && !std::ranges::all_of(traced.trace.workloads, &Workload::learns_rows))
       throw InputError("model.embedding is set, and the model does not read the features; remove it");

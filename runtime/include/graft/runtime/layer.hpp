@@ -119,13 +119,20 @@ class EdgeSet {
   /// takes no root_weight.
   at::Tensor propagate(const Rows& h, const at::Tensor& weights, const Transform& transform = {}) const;
 
+  /// For Block::edges_by_relation: each edge's row times the transpose of its relation's matrix in `weight`, which is
+  /// [relations, out, in].
+  at::Tensor linear(const at::Tensor& values, const at::Tensor& weight) const;
+
  private:
   friend class Block;
+  friend class EdgeSetAccess;
   at::Tensor fetch(const Rows& h, const at::Tensor& weight) const;
   at::Tensor maximum(const Rows& h) const;
 
   PassState* pass_;
   int step_;
+  bool is_typed_ = false;
+  int relation_ = -1;  // if it has only one's edges
 };
 
 /// What a message is made from: a row for each edge.
@@ -162,6 +169,18 @@ class Block {
 
   /// A block takes one rule for self loops: `symmetric` has `one_each`, and the other reductions `as_given`.
   EdgeSet edges(Loops loops = Loops::as_given) const;
+
+  // The next three tell the relations of a typed graph apart. A block that takes one of them takes none of the three
+  // above, for which two edges with the same ends are one. These edges have no weights and no features.
+
+  /// activation(sum over relations r of reduce(the neighbours under r) * weight[r]^T + targets(h) * root_weight^T +
+  /// bias), for a `transform` whose weight is [relations, out, in]. `reduce` is sum or mean.
+  at::Tensor propagate_by_relation(const Rows& h, Reduce reduce, const Transform& transform) const;
+  /// All edges. Their softmax, mean and max are over one relation's edges into a target, and what `reduce` and
+  /// `propagate` give a target is the sum over its relations.
+  EdgeSet edges_by_relation() const;
+  /// One relation's edges. Each result has a row for every target, so many relations are quicker all at once.
+  EdgeSet edges_of(int relation) const;
 
   /// activation(h * weight^T + bias), on the input rows or on the target rows. `bias` may be undefined.
   at::Tensor linear(const Rows& h, const at::Tensor& weight, const at::Tensor& bias,

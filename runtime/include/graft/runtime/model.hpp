@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include <graft/core/error.hpp>
 #include <graft/core/model_options.hpp>
@@ -18,6 +20,8 @@ class Pass {
 
   /// The input rows of block 0. They must not be changed in place.
   Rows features() const;
+  /// Those without the learned rows; sparse ones stay sparse.
+  Rows given_features() const;
   /// The last ModelSpec::embedding columns of those by themselves: the rows that are learned.
   at::Tensor learned_rows() const;
   /// Steps count from 0, and a model uses them without gaps.
@@ -35,6 +39,13 @@ class Model : public torch::nn::Module {
   /// Returns a row of scores (logits, a regression's values or a link task's embeddings) for each target of the last
   /// block.
   virtual at::Tensor forward(const Pass& pass) = 0;
+};
+
+/// A type of vertex with columns of its own among the features. After them comes one that is 1 for its vertices.
+struct TypeColumns {
+  std::string name;
+  std::int64_t first = 0;
+  std::int64_t count = 0;
 };
 
 /// The dataset's sizes, and the keys under `model` in the configuration.
@@ -59,6 +70,10 @@ struct ModelSpec {
   double alpha = 0.1;
   double theta = 0.5;
   std::int64_t embedding = 0;  // of the `features`, so many are learned
+  std::int64_t relations = 1;  // with the reverse ones
+  std::int64_t bases = 0;
+  bool by_relation = false;
+  std::vector<TypeColumns> type_columns;  // empty if all vertices have the same columns
 };
 
 /// It may throw InputError for a spec that it cannot take.
@@ -73,6 +88,16 @@ class Decoder : public torch::nn::Module {
  public:
   /// Takes two tensors of [pairs, ModelSpec::classes], and returns a logit for each pair.
   virtual at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) = 0;
+  /// What Graft calls. A decoder for typed graphs overrides it; `relations` has an int64 for each pair.
+  virtual at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
+                                         const at::Tensor& /*relations*/) {
+    return forward(sources, targets);
+  }
+  /// If a logit is the dot product of the target's embedding with a row made from the source's, returning those rows
+  /// makes training and ranking much quicker.
+  virtual std::optional<at::Tensor> queries(const at::Tensor& /*sources*/, const at::Tensor& /*relations*/) {
+    return {};
+  }
 };
 
 using DecoderFactory = std::function<std::shared_ptr<Decoder>(const ModelSpec&)>;

@@ -20,9 +20,11 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
   auto backend = std::make_unique<TracingBackend>(info, form, uses);
   const at::AutoGradMode grad_mode(training);
   model.train(training);
-  PassState pass(
-      *backend,
-      {.vertices = info.vertices, .outputs = info.schema.outputs, .learned_width = info.schema.learned_width});
+  const std::vector<double> relation_shares = info.relation_shares();
+  PassState pass(*backend, {.vertices = info.vertices,
+                            .outputs = info.schema.outputs,
+                            .learned_width = info.schema.learned_width,
+                            .relation_shares = relation_shares});
   pass.run(model);
   return {.backend = std::move(backend), .calls = pass.log().calls()};
 }

@@ -27,6 +27,10 @@ struct Trace {
   std::vector<bool> is_only_in_blocks;
   std::vector<std::set<int>> edge_feature_steps;  // by Purpose: those that read the edges' features
 
+  bool uses_relations() const {
+    return std::ranges::any_of(
+        workloads, [](const Workload& one) { return std::ranges::any_of(one.steps, &StepWork::by_relation); });
+  }
   bool uses_edge_features() const {
     return !edge_feature_steps[kTraining].empty() || !edge_feature_steps[kEvaluation].empty();
   }

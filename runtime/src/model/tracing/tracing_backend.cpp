@@ -19,6 +19,10 @@ namespace {
 /// Each block has one target fewer than inputs, so that a tensor's size tells which it is.
 constexpr Index kTracedRows = kMaxSteps + 1;
 
+[[noreturn]] void refuse_both_kinds(int step) {
+  throw ContractError(fmt::format("block {} is used both by relation and with all edges alike; use one kind", step));
+}
+
 Schedule sample_schedule() {
   Schedule schedule;
   for (Index row = 0; row < kTracedRows; ++row) schedule.rows.push_back(LocalRow{row});
@@ -31,6 +35,7 @@ TracingBackend::TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form,
     : feature_density_(info.features.density),
       edge_feature_width_(info.schema.edge_features),
       learned_width_(info.schema.learned_width),
+      relations_(info.schema.types.relation_count()),
       uses_(&uses),
       features_{.form = form, .width = info.features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
       schedule_(sample_schedule(),
@@ -51,16 +56,24 @@ void TracingBackend::add_step() {
     added.block.local.columns.insert(added.block.local.columns.end(), kEdgesPerTarget, target);
     added.block.local.end_row();
     added.block.ghost.end_row();
+    added.bundles.columns.push_back(target);  // so that it also serves by relation
   }
+  while (added.bundles.rows() < relations_) added.bundles.end_row();
   schedule_.steps.push_back(std::make_shared<PreparedStep>(std::move(added)));
   steps_.emplace_back();
 }
 
 void TracingBackend::use_loops(int step, SelfLoops loops) {
+  if (steps_[step].work.by_relation) refuse_both_kinds(step);
   if (std::exchange(steps_[step].loops, loops).value_or(loops) == loops) return;
   throw ContractError(fmt::format(
       "block {} is used both with added self loops (Reduce::symmetric, Loops::one_each) and without; use one kind",
       step));
+}
+
+void TracingBackend::use_relations(int step) {
+  if (steps_[step].loops) refuse_both_kinds(step);
+  steps_[step].work.by_relation = true;
 }
 
 void TracingBackend::use_edges(int step) { steps_[step].work.linear = false; }
@@ -89,6 +102,16 @@ at::Tensor TracingBackend::propagate(int step, const Rows& h, const Reduction& r
   return record(step, {.shape = {.propagates = true}, .reduction = reduction}, h, parameters, epilogue);
 }
 
+at::Tensor TracingBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
+                                                 const at::Tensor& weight) {
+  add_relation_cost({.input_gradient = is_trained(h),
+                     .trains = is_trained(h) || is_trained(weight),
+                     .in = static_cast<double>(h.size(1)),
+                     .out = static_cast<double>(weight.size(1))},
+                    reduction.is_of_features, steps_[step].work);
+  return h.narrow(0, 0, h.size(0) - 1).matmul(weight[0].t()) * 0;
+}
+
 at::Tensor TracingBackend::transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {
   input_of(h, parameters.weight);  // which asks for dense features if it needs them
   return record(step, {.shape = {.on_inputs = h.size() == kTracedRows - step}}, h, parameters, epilogue);
@@ -111,10 +134,11 @@ at::Tensor TracingBackend::on_edges(int step, EdgeOperation operation, Rule::Ten
   return sample_.on_edges(step, std::move(operation), std::move(inputs));
 }
 
-at::Tensor TracingBackend::drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) {
-  add_edge_cost(EdgeOperations::kDropoutEffort, static_cast<double>(values.size(1)), is_trained(values),
+at::Tensor TracingBackend::drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) {
+  const double share = relation == StepEdges::kAllRelations ? 1 : 1.0 / relations_;
+  add_edge_cost(EdgeOperations::kDropoutEffort, share * static_cast<double>(values.size(1)), is_trained(values),
                 steps_[step].work);
-  return sample_.drop_on_edges(step, values, dropout);
+  return sample_.drop_on_edges(step, relation, values, dropout);
 }
 
 at::Tensor TracingBackend::edge_weights(int step) {

@@ -19,17 +19,20 @@ class TracingBackend final : public Backend {
   PreparedSchedule& schedule() override;
   const Step& step(int index) override;
   void use_loops(int step, SelfLoops loops) override;
+  void use_relations(int step) override;
   void use_edges(int step) override;
   at::Tensor dense_features() override;
   at::Tensor learned_rows() override;
   at::Tensor degrees() override;
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;
+  at::Tensor propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
+                                   const at::Tensor& weight) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
   at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
   at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) override;
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
-  at::Tensor drop_on_edges(int step, const at::Tensor& values, Epilogue dropout) override;
+  at::Tensor drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) override;
   at::Tensor edge_weights(int step) override;
   at::Tensor edge_features(int step) override;
   void note_work(int step, const TensorWork& work) override;
@@ -63,6 +66,7 @@ class TracingBackend final : public Backend {
   double feature_density_;
   std::int64_t edge_feature_width_;
   std::int64_t learned_width_;
+  Index relations_;
   TensorUses* uses_;
   FeatureStore features_;
   PreparedSchedule schedule_;

@@ -7,6 +7,8 @@
 
 #include <graft/core/error.hpp>
 
+#include <unordered_map>
+
 #include "runtime/src/task/ranking.hpp"
 
 namespace graft {
@@ -38,6 +40,61 @@ double gain_of_places(Metric metric, std::int64_t first, std::int64_t end) {
   return gain;
 }
 
+/// Scores a pair by its target's number of training edges under its relation.
+class Popularity {
+ public:
+  explicit Popularity(const Links& links) : links_(&links) {
+    for (const Pair& pair : links.trained_on) ++counts_[key_of(pair)];
+  }
+
+  float of(Pair pair) const {
+    const auto found = counts_.find(key_of(pair));
+    return found == counts_.end() ? 0 : found->second;
+  }
+  std::vector<float> of(std::span<const Pair> pairs) const {
+    std::vector<float> scores(pairs.size());
+    std::ranges::transform(pairs, scores.begin(), [&](Pair pair) { return of(pair); });
+    return scores;
+  }
+
+  /// Among the candidates that each one's source has no edge to.
+  std::vector<Placing> place(std::span<const HeldOutPair> held_out) const {
+    std::vector<float> of_all;
+    std::vector<float> left_out;
+    std::vector<Placing> placings;
+    for (Pair last{.relation = -1}; const HeldOutPair& held : held_out) {
+      if (held.pair.relation != last.relation) of_all = of_candidates(held.pair.relation);
+      if (held.pair.question() != last.question()) left_out = of_known(held.pair);
+      last = held.pair;
+      const Placing among_all = place_among(of(held.pair), of_all);
+      const Placing among_known = place_among(among_all.score, left_out);
+      placings.push_back({among_all.score, among_all.above - among_known.above, among_all.tied - among_known.tied});
+    }
+    return placings;
+  }
+
+ private:
+  static std::int64_t key_of(Pair pair) { return (std::int64_t{pair.relation} * kMaxVertices) + pair.target; }
+
+  std::vector<float> of_candidates(Index relation) const {
+    const VertexSet& candidates = links_->domain.of(relation).candidates;
+    std::vector<float> scores(candidates.size);
+    for (Index place = 0; place < candidates.size; ++place) scores[place] = of({0, candidates[place], relation});
+    return rising(scores);
+  }
+  std::vector<float> of_known(Pair pair) const {
+    const std::span<const Pair> edges = with_question_of(pair, links_->known);
+    std::vector<Pair> known(edges.begin(), edges.end());
+    if (const Pair loop{pair.source, pair.source, pair.relation}; !std::ranges::binary_search(edges, loop))
+      known.push_back(loop);
+    std::erase_if(known, [&](Pair edge) { return !links_->domain.of(edge.relation).candidates.contains(edge.target); });
+    return rising(of(known));
+  }
+
+  const Links* links_;
+  std::unordered_map<std::int64_t, float> counts_;
+};
+
 }  // namespace
 
 LinkMetrics::LinkMetrics(const std::vector<Metric>& names, const DatasetInfo& info) : info_(&info) {
@@ -53,7 +110,9 @@ LinkMetrics::LinkMetrics(const std::vector<Metric>& names, const DatasetInfo& in
 }
 
 bool LinkMetrics::ranks_candidates() const {
-  const auto draws = [&](Split split) { return info_->split_sizes[split] > 0 && !info_->negatives[split].are_given; };
+  const auto draws = [&](Split split) {
+    return info_->split_sizes[split] > 0 && !info_->negatives[split].are_ranked_against;
+  };
   return std::ranges::any_of(names_, [&](Metric name) {
     return is_of_lists(name) || (name.ranks_targets() && (draws(kValidation) || draws(kTest)));
   });
@@ -112,7 +171,7 @@ void LinkMetrics::add_placings(std::span<const HeldOutPair> held_out, std::span<
                                std::vector<MetricCounts>& counts) const {
   for (std::size_t first = 0, end = 0; first < held_out.size(); first = end) {
     std::vector<float> scores;
-    for (; end < held_out.size() && held_out[end].pair.source == held_out[first].pair.source; ++end)
+    for (; end < held_out.size() && held_out[end].pair.question() == held_out[first].pair.question(); ++end)
       scores.push_back(placings[end].score);
     scores = rising(scores);
 
@@ -120,7 +179,7 @@ void LinkMetrics::add_placings(std::span<const HeldOutPair> held_out, std::span<
     for (std::size_t at = first; at < end; ++at) {
       const Split split = held_out[at].split;
       const Placing& filtered = placings[at];
-      if (!info_->negatives[split].are_given) add_rank(filtered, counts[split]);
+      if (!info_->negatives[split].are_ranked_against) add_rank(filtered, counts[split]);
       const Placing among_own = place_among(filtered.score, scores);
       lists.at(split).push_back(
           {filtered.score, filtered.above + among_own.above, filtered.tied + std::max(0.0, among_own.tied - 1)});
@@ -132,7 +191,7 @@ void LinkMetrics::add_placings(std::span<const HeldOutPair> held_out, std::span<
 void LinkMetrics::report(MetricCounts counts, Split split, std::vector<Figure>& figures) const {
   if (counts.rows == 0) return;
   const NegativesInfo& kind = info_->negatives[split];
-  if (kind.are_given && kind.for_each_positive == 0 && std::ranges::any_of(names_, &Metric::ranks_targets)) {
+  if (kind.are_ranked_against && kind.for_each_positive == 0 && std::ranges::any_of(names_, &Metric::ranks_targets)) {
     std::array<std::vector<float>, 2> by_truth;
     for (std::size_t at = 0; at < counts.scores.size(); ++at)
       by_truth.at(counts.truths[at] == 0 ? 0 : 1).push_back(counts.scores[at]);
@@ -165,37 +224,14 @@ Assessment LinkMetrics::assess(std::span<const MetricCounts> by_split) const {
 
 std::vector<Figure> LinkMetrics::of_popularity(const Dataset& dataset) const {
   const Links& links = dataset.links;
-  std::vector<float> popularity(dataset.info.vertices);
-  for (const Index target : links.trained_on.columns) ++popularity[target];
-  const auto scores_of = [&](const auto& items, const auto& target_of) {
-    std::vector<float> scores;
-    scores.reserve(items.size());
-    for (const auto& item : items) scores.push_back(popularity[std::invoke(target_of, item)]);
-    return scores;
-  };
-
+  const Popularity popularity(links);
   std::vector<MetricCounts> counts(kSplits.size());
   for (const Split split : {kValidation, kTest})
-    counts[split] = count_pairs(split, scores_of(links.positives.at(split), &Pair::target),
-                                scores_of(links.negatives.at(split), &Pair::target));
-
+    counts[split] =
+        count_pairs(split, popularity.of(links.positives.at(split)), popularity.of(links.negatives.at(split)));
   if (ranks_candidates()) {
-    const std::vector<HeldOutPair> held_out = held_out_by_source(links);
-    const std::vector<float> of_all = rising(scores_of(links.candidates, std::identity()));
-    std::vector<float> left_out;
-    std::vector<Placing> placings;
-    for (Index source = -1; const HeldOutPair& held : held_out) {
-      if (std::exchange(source, held.pair.source) != source) {
-        std::vector<Index> known(links.known[source].begin(), links.known[source].end());
-        if (links.known.find(source, source) < 0) known.push_back(source);
-        std::erase_if(known, [&](Index vertex) { return !std::ranges::binary_search(links.candidates, vertex); });
-        left_out = rising(scores_of(known, std::identity()));
-      }
-      const Placing among_all = place_among(popularity[held.pair.target], of_all);
-      const Placing among_known = place_among(among_all.score, left_out);
-      placings.push_back({among_all.score, among_all.above - among_known.above, among_all.tied - among_known.tied});
-    }
-    add_placings(held_out, placings, counts);
+    const std::vector<HeldOutPair> held_out = held_out_by_question(links);
+    add_placings(held_out, popularity.place(held_out), counts);
   }
 
   std::vector<Figure> figures;

@@ -9,8 +9,8 @@
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/model/decoders.hpp"
 #include "runtime/src/task/link/own_candidates.hpp"
-#include "runtime/src/task/name_column.hpp"
 #include "runtime/src/task/prediction_tables.hpp"
+#include "runtime/src/task/vertex_names.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
 
 namespace graft {
@@ -20,7 +20,7 @@ namespace {
 class PairTables {
  public:
   PairTables(const PredictionFiles& files, const std::filesystem::path& embeddings)
-      : files_(&files), embeddings_(open_file(embeddings)), ids_(without_sides(files.ids)), names_(ids_) {}
+      : files_(&files), embeddings_(open_file(embeddings)), names_(files, true) {}
 
   std::vector<float> rows_of(std::span<const Index> vertices) {
     const std::int64_t width = embeddings_.shape().back();
@@ -41,21 +41,22 @@ class PairTables {
       for (const Pair& pair : block) {
         rows.sources.push_back(count_of(ends));
         rows.targets.push_back(count_of(ends) + 1);
+        rows.relations.push_back(pair.relation);
         ends.insert(ends.end(), {pair.source, pair.target});
       }
 
       const at::Tensor embeddings = at::tensor(rows_of(ends), floats_on(device)).view({std::ssize(ends), -1});
       const std::vector<float> scores = values_of(score_pairs(device, decoder, embeddings, std::move(rows)));
       for (std::size_t at = 0; at < block.size(); ++at)
-        table->add(std::array{names_(block[at].source), names_(block[at].target), OutputCell(scores[at])});
+        add_row(*table, {names_(block[at].source), names_(block[at].target)}, block[at], scores[at]);
     }
     table->commit();
   }
 
-  void recommend(Index source, std::span<const ScoredTarget> best) {
+  void recommend(Index source, Index relation, std::span<const ScoredTarget> best) {
     for (std::int64_t rank = 0; const ScoredTarget& target : best)
-      recommendations().add(
-          std::array{names_(source), OutputCell(++rank), names_(target.vertex), OutputCell(target.score)});
+      add_row(recommendations(), {names_(source), OutputCell(++rank), names_(target.vertex)},
+              {source, target.vertex, relation}, target.score);
   }
 
   RowWriter& recommendations() {
@@ -66,42 +67,50 @@ class PairTables {
   }
 
  private:
-  /// A column's name says which side it is.
-  static std::vector<std::string> without_sides(std::span<const std::string> ids) {
-    std::vector<std::string> bare(ids.begin(), ids.end());
-    if (ids.empty() || !ids.front().starts_with(kSidePrefixes[0])) return bare;
-    for (std::string& id : bare) {
-      if (id.starts_with(kSidePrefixes[0]) || id.starts_with(kSidePrefixes[1])) id.erase(0, id.find(':') + 1);
-    }
-    return bare;
+  const std::vector<Relation>& relations() const { return files_->answers->types.relations; }
+
+  void add_row(RowWriter& table, std::vector<OutputCell> row, Pair pair, float score) const {
+    row.emplace_back(score);
+    if (!relations().empty()) row.emplace_back(relations()[pair.relation].name);
+    names_.add_type(pair.source, row);
+    names_.add_type(pair.target, row);
+    table.add(row);
   }
 
   std::unique_ptr<RowWriter> create(const std::string& name, std::vector<OutputColumn> columns) const {
     columns.push_back({"score", OutputColumn::kFloat});
+    if (!relations().empty()) columns.push_back({"relation"});
+    names_.add_type_column("source_type", columns);
+    names_.add_type_column("target_type", columns);
     return create_table(files_->folder / (name + "." + name_of(files_->format)), columns);
   }
 
   const PredictionFiles* files_;
   ArrayFile embeddings_;
-  std::vector<std::string> ids_;
-  NameColumn names_;
+  VertexNames names_;
   std::unique_ptr<RowWriter> recommendations_;
 };
 
 void write_ids(const PredictionFiles& files, std::int64_t vertices) {
-  const NameColumn ids(files.ids);
-  const auto table = create_table(files.folder / "ids.csv", std::array{ids.column("id")});
-  for (std::int64_t vertex = 0; vertex < vertices; ++vertex) table->add(std::array{ids(vertex)});
+  const VertexNames ids(files);
+  std::vector columns{ids.column("id")};
+  ids.add_type_column("type", columns);
+  const auto table = create_table(files.folder / "ids.csv", columns);
+  for (std::int64_t vertex = 0; vertex < vertices; ++vertex) {
+    std::vector row{ids(vertex)};
+    ids.add_type(vertex, row);
+    table->add(row);
+  }
   table->commit();
 }
 
 /// The sources' embeddings go to all ranks, and each one's best candidates come back. Only rank 0 has `tables`.
-void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std::span<const Index> sources,
+void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, const VertexSet& sources, Index relation,
                    std::size_t count, PairTables* tables) {
   Transport& transport = *site.exchange.transport;
-  for (std::span<const Index> rest = sources; !rest.empty();) {
-    const std::span<const Index> block = rest.first(std::min(kSourcesInBlock, rest.size()));
-    rest = rest.subspan(block.size());
+  for (Index next = 0; next < sources.size;) {
+    std::vector<Index> block;
+    while (next < sources.size && block.size() < kSourcesInBlock) block.push_back(sources[next++]);
     std::vector<float> values = tables != nullptr ? tables->rows_of(block) : std::vector<float>();
     broadcast(transport, values);
     const at::Tensor rows = at::tensor(values, floats_on(*site.exchange.device)).view({std::ssize(block), -1});
@@ -111,10 +120,9 @@ void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std
       std::vector<ScoredTarget> best;
       for (const auto& part : by_rank) best.insert(best.end(), part[at].begin(), part[at].end());
       std::ranges::sort(best, std::less());
-      tables->recommend(block[at], std::span(best).first(std::min(count, best.size())));
+      tables->recommend(block[at], relation, std::span(best).first(std::min(count, best.size())));
     }
   }
-  if (tables != nullptr) tables->recommendations().commit();
 }
 
 }  // namespace
@@ -140,10 +148,11 @@ void write_link_predictions(const LinkSettings& settings, const ScoringSite& sit
   }
   if (settings.predict.top_k == 0) return;
 
-  std::vector<Index> all(own.sources.empty() ? vertices : 0);
-  std::iota(all.begin(), all.end(), 0);
-  recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own),
-                own.sources.empty() ? all : own.sources, settings.predict.top_k, tables ? &*tables : nullptr);
+  for (const Index relation : own.domain.predicted) {
+    recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own, relation),
+                  own.domain.of(relation).sources, relation, settings.predict.top_k, tables ? &*tables : nullptr);
+  }
+  if (tables) tables->recommendations().commit();
 }
 
 }  // namespace graft

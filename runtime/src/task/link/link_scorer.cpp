@@ -190,17 +190,20 @@ class LinkScorer final : public Scorer {
     placings.reserve(held_out.size());
     for (const HeldOutPair& held : held_out) placings.push_back({scores[held.position]});
 
-    const OwnCandidates candidates(device(), decoder_, outputs, owned(), own_);
+    std::unique_ptr<OwnCandidates> candidates;
     for (std::size_t next = 0; next < held_out.size();) {
+      const Index relation = held_out[next].pair.relation;
+      if (next == 0 || held_out[next - 1].pair.relation != relation)
+        candidates = std::make_unique<OwnCandidates>(device(), decoder_, outputs, owned(), own_, relation);
       std::vector<Index> sources;
       std::vector<std::span<Placing>> of_sources;
-      while (next < held_out.size() && sources.size() < kSourcesInBlock) {
+      while (next < held_out.size() && held_out[next].pair.relation == relation && sources.size() < kSourcesInBlock) {
         const std::size_t first = next;
         sources.push_back(held_out[first].pair.source);
-        while (next < held_out.size() && held_out[next].pair.source == sources.back()) ++next;
+        while (next < held_out.size() && held_out[next].pair.question() == held_out[first].pair.question()) ++next;
         of_sources.push_back(std::span(placings).subspan(first, next - first));
       }
-      candidates.place(share(outputs, sources, time), sources, of_sources);
+      candidates->place(share(outputs, sources, time), sources, of_sources);
     }
 
     std::vector<float> counts;

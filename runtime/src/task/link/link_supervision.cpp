@@ -16,16 +16,6 @@ void for_each_pair(const Dataset& dataset, Split split, const auto& visit) {
   }
 }
 
-std::vector<Pair> pairs_where(const Csr& by_source, const auto& holds) {
-  std::vector<Pair> pairs;
-  for (Index source = 0; source < by_source.rows(); ++source) {
-    for (const Index target : by_source[source]) {
-      if (holds(source, target)) pairs.push_back({source, target});
-    }
-  }
-  return pairs;
-}
-
 }  // namespace
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates) {
@@ -46,13 +36,13 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
   }
 
   if (shard.schedules.at(kTraining).pairs && !dataset.info.negatives[kTrain].are_given)
-    own.trained_on = pairs_where(links.trained_on, [&](Index source, Index) { return owns[source]; });
-  if (links.has_two_sides) own.candidates = links.candidates;
+    std::ranges::copy_if(links.trained_on, std::back_inserter(own.trained_on),
+                         [&](Pair pair) { return owns[pair.source]; });
+  own.domain = links.domain;
   if (!ranks_candidates) return own;
 
-  if (links.has_two_sides) own.sources = links.sources;
-  own.held_out = held_out_by_source(links);
-  own.known = pairs_where(links.known, [&](Index, Index target) { return owns[target]; });
+  own.held_out = held_out_by_question(links);
+  std::ranges::copy_if(links.known, std::back_inserter(own.known), [&](Pair pair) { return owns[pair.target]; });
   return own;
 }
 
@@ -69,12 +59,12 @@ Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits) {
   return ends;
 }
 
-std::vector<HeldOutPair> held_out_by_source(const Links& links) {
+std::vector<HeldOutPair> held_out_by_question(const Links& links) {
   std::vector<HeldOutPair> all;
   for (const Split split : {kValidation, kTest}) {
     for (const Pair& pair : links.positives.at(split)) all.push_back({pair, split, std::ssize(all)});
   }
-  std::ranges::stable_sort(all, {}, &HeldOutPair::pair);
+  std::ranges::stable_sort(all, {}, [](const HeldOutPair& held) { return std::pair(held.pair.relation, held.pair); });
   return all;
 }
 

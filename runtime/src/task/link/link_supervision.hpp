@@ -27,17 +27,16 @@ void fields(auto& archive, MaybeConst<HeldOutPair> auto& self) { archive(self.pa
 struct LinkSupervision {
   std::vector<NumberedPairs> positives;  // by Split: those that it scores
   std::vector<NumberedPairs> negatives;
-  std::vector<Pair> trained_on;   // sorted: the pairs of its sources that may not be drawn as negatives
-  std::vector<Index> candidates;  // of the whole graph; empty if all vertices are
+  std::vector<Pair> trained_on;  // sorted: the pairs of its sources that may not be drawn as negatives
+  LinkDomain domain;
 
   // Only where targets are ranked among all candidates:
-  std::vector<Index> sources;         // likewise
-  std::vector<HeldOutPair> held_out;  // all, by source
+  std::vector<HeldOutPair> held_out;  // all, by question
   std::vector<Pair> known;            // sorted: the edges to its own vertices, which no ranking has
 };
 
 void fields(auto& archive, MaybeConst<LinkSupervision> auto& self) {
-  archive(self.positives, self.negatives, self.trained_on, self.candidates, self.sources, self.held_out, self.known);
+  archive(self.positives, self.negatives, self.trained_on, self.domain, self.held_out, self.known);
 }
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates);
@@ -45,6 +44,7 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
 /// By vertex: the other ends of the pairs that its owner scores for it, in these splits.
 Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits);
 
-std::vector<HeldOutPair> held_out_by_source(const Links& links);
+/// By relation, source and target.
+std::vector<HeldOutPair> held_out_by_question(const Links& links);
 
 }  // namespace graft

@@ -12,17 +12,19 @@ namespace {
 constexpr float kLeftOut = NAN;
 
 Index count_above(std::span<const float> scores, float threshold) {
-  return std::ranges::count_if(scores, [&](float score) { return score > threshold; });
+  Index count = 0;  // of the scores' width, so that it is counted in vectors
+  for (const float score : scores) count += score > threshold ? 1 : 0;
+  return count;
 }
 
 }  // namespace
 
 OwnCandidates::OwnCandidates(const Device& device, Decoder* decoder, const at::Tensor& outputs,
-                             std::span<const GlobalId> owned, const LinkSupervision& own)
-    : decoder_(decoder), known_(&own.known) {
+                             std::span<const GlobalId> owned, const LinkSupervision& own, Index relation)
+    : decoder_(decoder), relation_(relation), known_(&own.known) {
   for (const GlobalId id : owned) {
     const auto vertex = static_cast<Index>(to_integer(id));
-    if (own.candidates.empty() || std::ranges::binary_search(own.candidates, vertex)) vertices_.push_back(vertex);
+    if (own.domain.of(relation).candidates.contains(vertex)) vertices_.push_back(vertex);
   }
   if (vertices_.empty()) return;
   std::ranges::sort(vertices_);
@@ -36,7 +38,7 @@ void OwnCandidates::scan(const at::Tensor& rows, std::span<const Index> sources,
   for (std::int64_t first = 0; first < std::ssize(vertices_); first += in_tile) {
     const auto tile = std::span(vertices_).subspan(first, std::min(in_tile, std::ssize(vertices_) - first));
     const at::Tensor scored =
-        score_all_pairs(decoder_, rows, rows_.narrow(0, first, std::ssize(tile))).cpu().contiguous();
+        score_all_pairs(decoder_, relation_, rows, rows_.narrow(0, first, std::ssize(tile))).cpu().contiguous();
     const Matrix scores = matrix_of(scored);
 
 #pragma omp parallel for schedule(dynamic, 16)
@@ -46,8 +48,8 @@ void OwnCandidates::scan(const at::Tensor& rows, std::span<const Index> sources,
         if (found != tile.end() && *found == vertex) scores.row(at)[found - tile.begin()] = kLeftOut;
       };
       leave_out(sources[at]);
-      for (auto edge = std::ranges::lower_bound(*known_, Pair{sources[at], tile.front()});
-           edge != known_->end() && *edge <= Pair{sources[at], tile.back()}; ++edge)
+      for (auto edge = std::ranges::lower_bound(*known_, Pair{sources[at], tile.front(), relation_});
+           edge != known_->end() && *edge <= Pair{sources[at], tile.back(), relation_}; ++edge)
         leave_out(edge->target);
       visit(at, tile, std::span<const float>(scores.row(at), tile.size()));
     }

@@ -20,13 +20,13 @@ struct ScoredTarget {
 
 void fields(auto& archive, MaybeConst<ScoredTarget> auto& self) { archive(self.score, self.vertex); }
 
-/// The candidates that one rank owns. It scores sources against them a tile at a time, and leaves out a source itself
-/// and those that it has an edge to. In each function, `rows` has the embeddings of the `sources`.
+/// One relation's candidates that one rank owns. It scores sources against them a tile at a time, and leaves out a
+/// source itself and those that it has an edge to. In each function, `rows` has the embeddings of the `sources`.
 class OwnCandidates {
  public:
   /// `outputs` starts with the rows of the `owned` vertices. `own` must outlive it.
   OwnCandidates(const Device& device, Decoder* decoder, const at::Tensor& outputs, std::span<const GlobalId> owned,
-                const LinkSupervision& own);
+                const LinkSupervision& own, Index relation);
 
   /// Adds these candidates to the placings of each source's positives.
   void place(const at::Tensor& rows, std::span<const Index> sources,
@@ -40,6 +40,7 @@ class OwnCandidates {
   void scan(const at::Tensor& rows, std::span<const Index> sources, const auto& visit) const;
 
   Decoder* decoder_;
+  Index relation_;
   const std::vector<Pair>* known_;
   std::vector<Index> vertices_;  // in rising order
   at::Tensor rows_;

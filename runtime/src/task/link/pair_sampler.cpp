@@ -24,6 +24,15 @@ Index draw_from_pool(std::uint64_t key, std::span<const Index> pool, Index sourc
   return -1;
 }
 
+std::vector<std::int64_t> find_pool_starts(const LinkOptions& options, const DatasetInfo& info) {
+  std::vector<std::int64_t> starts{0};
+  for (const std::int64_t candidates : info.candidates) {
+    const std::int64_t size = options.pool == 0 ? candidates : std::min(options.pool, candidates);
+    starts.push_back(starts.back() + (info.negatives[kTrain].are_given ? 0 : size));
+  }
+  return starts;
+}
+
 }  // namespace
 
 RowFinder::RowFinder(std::span<const GlobalId> vertices) {
@@ -41,6 +50,7 @@ void RowFinder::append(std::span<const Pair> pairs, PairRows& rows) const {
   for (const Pair& pair : pairs) {
     rows.sources.push_back((*this)(pair.source));
     rows.targets.push_back((*this)(pair.target));
+    rows.relations.push_back(pair.relation);
     assert_invariant(rows.sources.back() >= 0 && rows.targets.back() >= 0, "the plan brings both ends of each pair");
   }
 }
@@ -51,8 +61,7 @@ std::int64_t count_batches(const LinkOptions& options, const DatasetInfo& info) 
 }
 
 std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info) {
-  if (info.negatives[kTrain].are_given) return 0;
-  return options.pool == 0 ? info.candidates : std::min(options.pool, info.candidates);
+  return find_pool_starts(options, info).back();
 }
 
 PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, const LinkSupervision& own,
@@ -61,19 +70,19 @@ PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, co
       info_(&info),
       own_(&own),
       key_(hash_of(std::string_view("pairs"), seed)),
-      batches_(count_batches(options, info)) {
+      batches_(count_batches(options, info)),
+      pool_starts_(find_pool_starts(options, info)) {
   row_of.append(own.positives[kTrain].pairs, positives_);
   row_of.append(own.negatives[kTrain].pairs, negatives_);
-  for (const Pair& pair : own.positives[kTrain].pairs)
-    trained_on_.emplace_back(std::ranges::equal_range(own.trained_on, pair.source, {}, &Pair::source));
+  for (const Pair& pair : own.positives[kTrain].pairs) trained_on_.push_back(with_question_of(pair, own.trained_on));
 }
 
 std::vector<Index> PairSampler::pool(std::int64_t update) const {
-  const Permutation order(info_->candidates, mix(mix(key_, kPoolDraw), update));
-  std::vector<Index> vertices(pool_size(*options_, *info_));
-  for (std::int64_t place = 0; Index& vertex : vertices) {
-    const std::int64_t candidate = order(place++);
-    vertex = own_->candidates.empty() ? static_cast<Index>(candidate) : own_->candidates[candidate];
+  std::vector<Index> vertices;
+  for (std::size_t at = 0; const Sides& sides : own_->domain.sides) {
+    const Permutation order(sides.candidates.size, mix(mix(key_, kPoolDraw), update) + at++);
+    for (std::int64_t place = 0; std::ssize(vertices) < pool_starts_[at]; ++place)
+      vertices.push_back(sides.candidates[order(place)]);
   }
   return vertices;
 }
@@ -105,16 +114,21 @@ void PairSampler::draw_negatives(std::int64_t update, std::span<const Index> cho
   PairRows& rows = batch.rows;
   rows.sources.resize(chosen.size() * (1 + each));
   rows.targets.resize(rows.sources.size());
+  rows.relations.resize(rows.sources.size());
 
 #pragma omp parallel for schedule(dynamic, 1024) if (rows.sources.size() > kLeastParallelPairs)
   for (std::size_t at = 0; at < chosen.size(); ++at) {
     const Index positive = chosen[at];
+    const Index sides = own_->domain.sides_of_relation[rows.relations[at]];
+    const std::int64_t start = pool_starts_[sides];
+    const std::span<const Index> suitable = pool.subspan(start, pool_starts_[sides + 1] - start);
     for (std::int64_t draw = 0; draw < each; ++draw) {
-      const Index place = draw_from_pool(mix(mix(key, own.numbers[positive]), draw), pool, own.pairs[positive].source,
-                                         trained_on_[positive]);
+      const Index place = draw_from_pool(mix(mix(key, own.numbers[positive]), draw), suitable,
+                                         own.pairs[positive].source, trained_on_[positive]);
       const std::size_t pair = chosen.size() + (at * each) + draw;
       rows.sources[pair] = rows.sources[at];
-      rows.targets[pair] = place < 0 ? -1 : pool_rows[place];
+      rows.targets[pair] = place < 0 ? -1 : pool_rows[start + place];
+      rows.relations[pair] = rows.relations[at];
     }
   }
 
@@ -143,6 +157,7 @@ PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, s
   const auto add = [&](const PairRows& from, std::int64_t at) {
     batch.rows.sources.push_back(from.sources[at]);
     batch.rows.targets.push_back(from.targets[at]);
+    batch.rows.relations.push_back(from.relations[at]);
   };
 
   for (const Index positive : chosen) add(positives_, positive);

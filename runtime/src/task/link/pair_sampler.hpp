@@ -9,6 +9,7 @@ namespace graft {
 struct PairRows {
   std::vector<Index> sources;
   std::vector<Index> targets;
+  std::vector<Index> relations;
 
   Index size() const { return count_of(sources); }
 };
@@ -36,7 +37,7 @@ struct PairBatch {
 };
 
 std::int64_t count_batches(const LinkOptions& options, const DatasetInfo& info);
-/// 0 if the negatives are given.
+/// Of the pools of all Sides; 0 if the negatives are given.
 std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info);
 
 /// The training pairs of each update. They depend on the seed, the update and a pair's number alone.
@@ -46,7 +47,7 @@ class PairSampler {
   PairSampler(const LinkOptions& options, const DatasetInfo& info, const LinkSupervision& own, std::int64_t seed,
               const RowFinder& row_of);
 
-  /// The vertices that an update's negatives come from, the same on all ranks.
+  /// The vertices that an update's negatives come from, the same on all ranks: one pool after another.
   std::vector<Index> pool(std::int64_t update) const;
   /// `pool_rows` has the positions of that pool's vertices.
   PairBatch batch(std::int64_t update, std::span<const Index> pool, std::span<const Index> pool_rows);
@@ -61,6 +62,7 @@ class PairSampler {
   const LinkSupervision* own_;
   std::uint64_t key_;
   std::int64_t batches_;
+  std::vector<std::int64_t> pool_starts_;  // by Sides
   PairRows positives_;
   PairRows negatives_;                             // that are given
   std::vector<std::span<const Pair>> trained_on_;  // by positive: its source's

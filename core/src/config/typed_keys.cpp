@@ -1,0 +1,121 @@
+#include "core/src/config/typed_keys.hpp"
+
+namespace graft {
+namespace {
+
+/// Reads the fields of the one entry of a section that a key is in.
+class EntryReader {
+ public:
+  EntryReader(const YamlValue& value, const std::string& section, DatasetOptions& options)
+      : value_(&value),
+        prefix_(value.key().substr(0, value.key().find('.', section.size())) + "."),
+        name_(prefix_.substr(section.size(), prefix_.size() - section.size() - 1)) {
+    if (name_.empty() || name_.find(':') != std::string::npos)
+      throw InputError(value.location(), "the name '" + name_ + "' is empty or has a colon; choose another");
+    if (options.path.empty()) options.path = value.child(YAML::Node("."), value.key(), value.node()).path();
+  }
+
+  const std::string& name() const { return name_; }
+
+  void text(const std::string& key, std::string& target) {
+    fields_.push_back(
+        {prefix_ + key, [&](const YamlValue& value) { target = value.node().IsNull() ? "" : value.text(); }});
+  }
+  void texts(const std::string& key, std::vector<std::string>& target) {
+    fields_.push_back({prefix_ + key, [&](const YamlValue& value) { target = value.texts(); }});
+  }
+  /// Calls `read(name, value)` for each key under `key`.
+  void any_under(const std::string& key, const std::function<void(const std::string&, const YamlValue&)>& read) {
+    fields_.push_back({prefix_ + key + ".*", [read, start = prefix_.size() + key.size() + 1](const YamlValue& value) {
+                         read(value.key().substr(start), value);
+                       }});
+  }
+  /// A type alone, or a type with the columns of its key.
+  void end(const std::string& key, RelationEnd& target) {
+    fields_.push_back({prefix_ + key, [&](const YamlValue& value) {
+                         if (value.node().IsScalar()) {
+                           target = {value.text()};
+                           return;
+                         }
+                         if (!value.node().IsMap() || value.node().size() != 1)
+                           value.reject("one type with the columns of its key, as in {user: user_id}");
+                         const auto entry = *value.node().begin();
+                         target = {entry.first.Scalar(), value.child(entry.second, value.key(), entry.first).texts()};
+                       }});
+    any_under(key, [&](const std::string& type, const YamlValue& value) { target = {type, value.texts()}; });
+  }
+
+  void read() const { read_fields(*value_, fields_, value_->key()); }
+
+ private:
+  const YamlValue* value_;
+  std::string prefix_;
+  std::string name_;
+  std::vector<Field> fields_;
+};
+
+YAML::Node empty_mapping() { return in_one_line(YAML::NodeType::Map); }
+
+void set_unless_empty(YAML::Node& node, const char* key, const auto& value) {
+  if (!value.empty()) node[key] = value;
+}
+
+}  // namespace
+
+void read_vertex_type_key(const YamlValue& value, DatasetOptions& options) {
+  EntryReader entry(value, "dataset.vertices.", options);
+  VertexTypeOptions& type = options.vertices[entry.name()];
+  entry.text("file", type.file);
+  entry.texts("id", type.id);
+  entry.texts("label", type.label);
+  entry.text("split", type.split);
+  entry.texts("features", type.features);
+  entry.texts("ignore", type.ignore);
+  entry.any_under("encode", [&](const std::string& column, const YamlValue& kind) {
+    type.encode[column] = kind.choice<Encoding>();
+  });
+  entry.read();
+}
+
+void read_relation_key(const YamlValue& value, DatasetOptions& options) {
+  EntryReader entry(value, "dataset.relations.", options);
+  RelationOptions& relation = options.relations[entry.name()];
+  entry.text("file", relation.file);
+  entry.end("source", relation.source);
+  entry.end("target", relation.target);
+  entry.text("time", relation.time);
+  entry.text("split", relation.split);
+  entry.read();
+}
+
+YAML::Node yaml_of(const std::map<std::string, VertexTypeOptions>& types) {
+  YAML::Node all = empty_mapping();
+  for (const auto& [name, type] : types) {
+    YAML::Node node = empty_mapping();
+    set_unless_empty(node, "file", type.file);
+    set_unless_empty(node, "id", type.id);
+    set_unless_empty(node, "label", type.label);
+    set_unless_empty(node, "split", type.split);
+    set_unless_empty(node, "features", type.features);
+    set_unless_empty(node, "ignore", type.ignore);
+    for (const auto& [column, kind] : type.encode) node["encode"][column] = name_of(kind);
+    all[name] = node;
+  }
+  return all;
+}
+
+YAML::Node yaml_of(const std::map<std::string, RelationOptions>& relations) {
+  YAML::Node all = empty_mapping();
+  for (const auto& [name, relation] : relations) {
+    YAML::Node node = empty_mapping();
+    set_unless_empty(node, "file", relation.file);
+    if (!relation.source.type.empty()) node["source"][relation.source.type] = relation.source.columns;
+    if (!relation.target.type.empty()) node["target"][relation.target.type] = relation.target.columns;
+    set_unless_empty(node, "time", relation.time);
+    set_unless_empty(node, "split", relation.split);
+    all[name] = node;
+  }
+  return all;
+}
+
+}  // namespace graft

@@ -1,0 +1,39 @@
+"""The types of a graph, as PyG names them."""
+
+import json
+from itertools import accumulate
+from typing import Any
+
+from graft import _engine
+
+EdgeType = tuple[str, str, str]
+
+
+class GraphTypes:
+    def __init__(self, graph: _engine.DatasetInfo) -> None:
+        self.schema: dict[str, Any] = json.loads(graph.schema).get("types", {"vertices": [], "relations": []})
+        self.has_own_columns: bool = self.schema.get("own_columns", False)
+        self.names: list[str] = [one["name"] for one in self.schema["vertices"]]
+        self.widths: list[int] = [one["features"] for one in self.schema["vertices"]]
+        self.first_columns = [0, *accumulate(width + 1 for width in self.widths)]
+        self.labelled: int = self.schema.get("labelled", -1)
+        # Of each relation; -1 stands for any type.
+        self.ends: list[tuple[int, int]] = [(one["source"], one["target"]) for one in self.schema["relations"]]
+
+    def columns_of(self, number: int) -> slice:
+        return slice(self.first_columns[number], self.mark_of(number))
+
+    def mark_of(self, number: int) -> int:
+        """The column of the features that is 1 for this type's vertices."""
+        return self.first_columns[number + 1] - 1
+
+    def edge_types(self) -> list[EdgeType]:
+        """A relation's name may have its types around it, so that it differs from the others'."""
+        keys = []
+        for (source, target), relation in zip(self.ends, self.schema["relations"], strict=True):
+            parts = relation["name"].split("___")
+            reverse = "rev_" if parts[0] == f"rev_{self.names[target]}" else ""
+            keys.append(
+                (self.names[source], reverse + parts[1] if len(parts) == 3 else relation["name"], self.names[target])
+            )
+        return keys

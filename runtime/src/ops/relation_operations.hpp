@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/src/device/device.hpp"
+#include "runtime/src/exchange/prepared_step.hpp"
+#include "runtime/src/ops/rule.hpp"
+
+/// The operations of a step by relation. Their weights are [relations, out, in].
+namespace graft {
+
+/// From a row for each target to a row for each bundle, and back by adding.
+Rule spread_over_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
+Rule sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
+
+/// Of a weight and rows, of which relation r has those from `offsets[r]` to `offsets[r + 1]`: their products.
+Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets);
+
+/// Of a weight and a row for each bundle: each target's sum of their products. If the rows have a gradient, it takes
+/// their place, so nothing else may read them.
+Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step, bool rows_are_trained);
+
+}  // namespace graft

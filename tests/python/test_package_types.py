@@ -1,0 +1,137 @@
+"""PyG's models for typed graphs, unchanged. The check before training runs each on three ranks."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+import torch_geometric.nn as pyg
+from support import random_graph, with_relations
+from test_types import typed_losses
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.transforms import ToUndirected
+
+import graft
+
+KEYS = {"train.epochs": 10, "train.weight_decay": 0, "threads": 1}
+
+
+@pytest.fixture
+def data(space, monkeypatch):
+    monkeypatch.chdir(space.folder)
+    torch.manual_seed(0)
+    sizes, data = {"author": 50, "paper": 80, "venue": 4}, HeteroData()
+    for width, (name, size) in enumerate(sizes.items(), 3):
+        data[name].x = torch.randn(size, width)
+    for key in (
+        ("author", "writes", "paper"),
+        ("author", "to", "paper"),
+        ("paper", "cites", "paper"),
+        ("paper", "to", "venue"),
+    ):
+        data[key].edge_index = torch.stack([torch.randint(sizes[end], (150,)) for end in key[::2]]).unique(dim=1)
+    data["paper"].y = torch.randint(3, (80,))
+    for number, split in enumerate(("train", "val", "test")):
+        data["paper"][f"{split}_mask"] = torch.arange(80) % 3 == number
+    return ToUndirected()(data)
+
+
+class Sage(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.norm, self.last = (
+            pyg.SAGEConv((-1, -1), 8, bias=False),
+            torch.nn.BatchNorm1d(8),
+            pyg.SAGEConv((-1, -1), 3),
+        )
+
+    def forward(self, x, edge_index):
+        return self.last(self.norm(self.first(x, edge_index)).relu(), edge_index)
+
+
+class Mixed(torch.nn.Module):
+    def __init__(self, relations, loops=False):
+        super().__init__()
+
+        def conv(key):
+            if key[1] == "cites":
+                return pyg.GCNConv(-1, 8)
+            return (
+                pyg.GATConv((-1, -1), 4, 2, add_self_loops=loops)
+                if key[1] == "writes"
+                else pyg.GraphConv((-1, -1), 8, "max")
+            )
+
+        self.convs = torch.nn.ModuleList(
+            pyg.HeteroConv({key: conv(key) for key in relations}, "mean") for _ in range(2)
+        )
+        self.lin = torch.nn.Linear(8, 3)
+
+    def forward(self, x_dict, edge_index_dict):
+        for conv in self.convs:
+            x_dict = {name: F.elu(x) for name, x in conv(x_dict, edge_index_dict).items()}
+        return self.lin(x_dict["paper"])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: pyg.to_hetero(Sage(), data.metadata()),
+        lambda data: Mixed(data.edge_types),
+        lambda data: pyg.to_hetero(pyg.GraphSAGE((-1, -1), 8, 2, 3), data.metadata(), "mean"),
+    ],
+)
+def test_hetero_models_give_the_losses_of_plain_pyg(data, make):
+    def scores(model):
+        result = model(data.x_dict, data.edge_index_dict)
+        return result["paper"] if isinstance(result, dict) else result
+
+    model = make(data)
+    scores(model.eval())  # for its lazy layers
+    plain = copy.deepcopy(model).train()
+    labels = {name: data["paper"][name].numpy() for name in ("y", "train_mask")}
+    expected = typed_losses(lambda: scores(plain), plain.parameters(), labels)
+    np.testing.assert_allclose([line["loss"] for line in graft.train(data, model, KEYS).metrics], expected, rtol=1e-3)
+    torch.testing.assert_close(
+        graft.predict(data, model, {"output": "out"})[50:130], scores(model.eval()).detach(), atol=1e-4, rtol=0
+    )
+
+
+def test_self_loops_between_two_types_are_refused(data):
+    with pytest.raises(graft.InputError, match="cannot run exactly"):
+        graft.train(data, Mixed(data.edge_types, loops=True), KEYS)
+
+
+def test_hetero_data_serves_the_built_in_models_and_links(data):
+    assert graft.train(data, "rgcn", KEYS).metrics[-1]["loss"] < 1.1
+    model = pyg.to_hetero(pyg.GraphSAGE((-1, -1), 8, 2), data.metadata())
+    run = graft.train(
+        data, model, KEYS | {"dataset.task": "link", "dataset.link_relations": "writes", "output": "links"}
+    )
+    assert run.metrics[-1]["loss"] < run.metrics[0]["loss"]
+
+
+class Relational(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convs = torch.nn.ModuleList(
+            [
+                pyg.RGCNConv(13, 8, 6, num_bases=2),
+                pyg.RGCNConv(8, 8, 6, num_blocks=2, aggr="add"),
+                pyg.FastRGCNConv(8, 5, 6),
+            ]
+        )
+
+    def forward(self, x, edge_index, edge_type):
+        for conv in self.convs:
+            x = conv(x.tanh(), edge_index, edge_type)
+        return x
+
+
+def test_rgcn_convs_give_the_losses_of_plain_pyg(data):
+    graph = with_relations(random_graph())
+    data, model = Data(**{name: torch.from_numpy(array) for name, array in graph.items()}), Relational()
+    plain = copy.deepcopy(model)
+    expected = typed_losses(lambda: plain(data.x, data.edge_index, data.edge_type), plain.parameters(), graph)
+    np.testing.assert_allclose([line["loss"] for line in graft.train(data, model, KEYS).metrics], expected, rtol=1e-3)
