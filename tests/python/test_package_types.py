@@ -51,14 +51,14 @@ class Sage(torch.nn.Module):
 
 
 class Mixed(torch.nn.Module):
-    def __init__(self, relations, loops=False):
+    def __init__(self, relations):
         super().__init__()
 
         def conv(key):
             if key[1] == "cites":
                 return pyg.GCNConv(-1, 8)
             return (
-                pyg.GATConv((-1, -1), 4, 2, add_self_loops=loops)
+                pyg.GATConv((-1, -1), 4, 2, add_self_loops=False)
                 if key[1] == "writes"
                 else pyg.GraphConv((-1, -1), 8, "max")
             )
@@ -99,12 +99,15 @@ def test_hetero_models_give_the_losses_of_plain_pyg(data, make):
 
 
 def test_self_loops_between_two_types_are_refused(data):
+    model = Mixed(data.edge_types)
+    model.convs[0].convs["author", "writes", "paper"].add_self_loops = True
     with pytest.raises(graft.InputError, match="cannot run exactly"):
-        graft.train(data, Mixed(data.edge_types, loops=True), KEYS)
+        graft.train(data, model, KEYS)
 
 
 def test_hetero_data_serves_the_built_in_models_and_links(data):
-    assert graft.train(data, "rgcn", KEYS).metrics[-1]["loss"] < 1.1
+    first, *_, last = graft.train(data, "rgcn", KEYS).metrics
+    assert last["loss"] < first["loss"] / 1.5
     model = pyg.to_hetero(pyg.GraphSAGE((-1, -1), 8, 2), data.metadata())
     run = graft.train(
         data, model, KEYS | {"dataset.task": "link", "dataset.link_relations": "writes", "output": "links"}

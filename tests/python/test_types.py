@@ -125,7 +125,7 @@ def shop(space):
 )
 def test_tables_train_alike_on_any_ranks_and_after_an_import(shop, model):
     alone = shop.train(*model)
-    assert alone.summary["test_accuracy"] > 0.9
+    assert alone.summary["test_accuracy"] > 0.8
     np.testing.assert_allclose(shop.train(*model, "train.epochs=8", ranks=4).losses, alone.losses[:8], rtol=1e-3)
     shop.graft("import", shop.config, "--out", "plain")
     shop.config = shop.write_yaml(

@@ -41,11 +41,13 @@ std::string describe_edges(const Dataset& dataset, bool made_undirected) {
     loops += loop;
     isolated += in[vertex] == loop && out[vertex] == loop ? 1 : 0;
   }
+  const std::int64_t edges = dataset.relations.empty() ? graph.entries() : dataset.relations.sources.entries();
   return line("Vertices", fmt::format("{} ({} isolated)", graph.rows(), isolated)) +
-         line("Edges", fmt::format("{} directed, {}", graph.entries(),
-                                   dataset.info.weighted ? "with weights" : "without weights")) +
-         line("Repeated edges", fmt::format("{} more{}, which count once", dataset.repeated_edges,
-                                            made_undirected ? " with the reverses" : "")) +
+         line("Edges",
+              fmt::format("{} directed, {}", edges, dataset.info.weighted ? "with weights" : "without weights")) +
+         line("Repeated edges",
+              fmt::format("{} more{}, which count once", dataset.repeated_edges + graph.entries() - edges,
+                          made_undirected ? " with the reverses" : "")) +
          line("Self loops", fmt::to_string(loops)) + line("Direction", direction(dataset, made_undirected)) +
          line("Mean degree", fmt::format("{:.2f}", static_cast<double>(graph.entries()) / graph.rows())) +
          line("In-degree", spread(std::move(in))) + line("Out-degree", spread(std::move(out)));

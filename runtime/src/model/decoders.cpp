@@ -79,6 +79,11 @@ void add_decoder(Model& model, const std::string& name, const ModelSpec& spec) {
   model.register_module("decoder", decoder_factories().at(name)(spec));
 }
 
+bool has_queries(Decoder& decoder, const at::Tensor& embeddings) {
+  const at::NoGradGuard no_gradients;
+  return decoder.queries(embeddings.narrow(0, 0, 0), at::empty({0}, embeddings.options().dtype(at::kLong))).has_value();
+}
+
 Decoder* decoder_of(const Model& model) {
   for (const auto& child : model.children()) {
     if (auto* const decoder = dynamic_cast<Decoder*>(child.get())) return decoder;

@@ -11,4 +11,7 @@ void add_decoder(Model& model, const std::string& name, const ModelSpec& spec);
 /// Null if the scores are dot products.
 Decoder* decoder_of(const Model& model);
 
+/// Whether its scores of such embeddings are dot products with Decoder::queries.
+bool has_queries(Decoder& decoder, const at::Tensor& embeddings);
+
 }  // namespace graft

@@ -84,7 +84,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   Workload evaluation = evaluated.backend->finish(trace.needs);
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
 
-  if (const Decoder* decoder = decoder_of(model)) {
+  if (Decoder* decoder = decoder_of(model);
+      decoder != nullptr && !has_queries(*decoder, at::empty({0, info.schema.outputs}, at::kFloat))) {
     trace.decoder_parameters = 0;
     for (const at::Tensor& parameter : decoder->parameters()) *trace.decoder_parameters += parameter.numel();
   }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/src/device/tensors.hpp"
+#include "runtime/src/model/decoders.hpp"
 #include "runtime/src/ops/rule.hpp"
 
 namespace graft {
@@ -59,11 +60,6 @@ at::Tensor dot_products(const Device& device, const at::Tensor& table, PairRows 
     return Rule::Tensors{result};
   };
   return run_with_autograd({forward, backward, Rule::kInputs}, {table}).squeeze(1);
-}
-
-bool has_queries(Decoder& decoder, const at::Tensor& table) {
-  const at::NoGradGuard no_gradients;
-  return decoder.queries(table.narrow(0, 0, 0), at::empty({0}, table.options().dtype(at::kLong))).has_value();
 }
 
 at::Tensor queries_of(Decoder& decoder, const at::Tensor& sources, const at::Tensor& relations) {
