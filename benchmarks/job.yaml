@@ -6,5 +6,7 @@ model:
 train:
   epochs: 6
   eval_every: 0
+plan:
+  cache: false
 output: ../runs/benchmarks/run
 overwrite: true

@@ -22,7 +22,7 @@ set(without_torch
   job/reuse.cpp job/saved_rows.cpp job/task_choice.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
-  ops/relation_operations.cpp
+  ops/offloaded_matrix.cpp ops/relation_operations.cpp
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
   output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp

@@ -53,6 +53,20 @@ Dense plain_activate(const Epilogue& epilogue, Dense in) {
   return in;
 }
 
+/// What ReLU's gradient keeps of an output.
+class Passed {
+ public:
+  explicit Passed(const Dense& output) : rows_(output.rows), width_(words_for(output.width)), words_(rows_ * width_) {
+    mark_positive(output.view(), {words_.data(), rows_, width_});
+  }
+  ConstBitMatrix view() const { return {words_.data(), rows_, width_}; }
+
+ private:
+  std::int64_t rows_;
+  std::int64_t width_;
+  std::vector<std::uint32_t> words_;
+};
+
 Dense plain_activate_backward(Epilogue epilogue, Dense gradient, const Dense& output) {
   for (std::size_t i = 0; epilogue.relu && i < output.values.size(); ++i) {
     if (output.values[i] <= 0) gradient.values[i] = 0;
@@ -109,7 +123,7 @@ TEST_P(Kernels, ActivationMatchesItsDefinition) {
     activate(step, in.view(), out.view());
     expect_near(out, plain_activate(step, in));
     Dense gradient(150, width);
-    activate_backward(step, in.view(), out.view(), gradient.view());
+    activate_backward(step, in.view(), Passed(out).view(), gradient.view());
     expect_near(gradient, plain_activate_backward(step, in, out));
   }
 }
@@ -163,7 +177,7 @@ TEST_P(Kernels, ProductsMatchThePlainOnesForwardAndBackward) {
         BackwardTerm{sparse ? first : Operand{overwritten.view()}, &packed.front(),
                      sparse ? Matrix() : overwritten.view(), 0, weight_gradients[0].view()},
         BackwardTerm{{in[1].view()}, &packed.back(), in_gradient.view(), earlier.rows, weight_gradients[1].view()}};
-    multiply_backward(terms, {given.view(), step, out.view(), bias_gradient.values.data()}, set);
+    multiply_backward(terms, {given.view(), step, Passed(out).view(), bias_gradient.values.data()}, set);
     expect_near(weight_gradients[0], product(transposed(gradient), in[0]));
     expect_near(weight_gradients[1], product(transposed(gradient), in[1]));
     expect_near(in_gradient, sum(product(gradient, weights[1]), earlier));

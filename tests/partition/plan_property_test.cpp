@@ -175,7 +175,7 @@ TEST(AnyPlan, EqualsThePlainProductForwardAndBackward) {
     for (const RankSummary& rank : plan.summary.ranks) {
       Shard shard = plan.shard(count_of(shards));
       attach_weights(shard, scenario.graph);
-      shards.push_back(decode_shard(encode_shard(std::move(shard))));
+      shards.push_back(decode_shard(encode_shard({std::move(shard)})).rest);
       owned += rank.owned;
       EXPECT_TRUE(scenario.options.replicate || rank.replicas == 0);
       const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;
@@ -277,7 +277,7 @@ TEST(AnyPlanByRelation, EqualsThePlainProductOfEachRelation) {
 
     std::vector<Shard> shards;
     for (const RankSummary& rank : plan.summary.ranks) {
-      shards.push_back(decode_shard(encode_shard(plan.shard(count_of(shards)))));
+      shards.push_back(expand(decode_shard(encode_shard(plan.compact_shard(count_of(shards))))));
       const Exchange& last = shards.back().schedules[kTraining].steps.back().exchange;
       with_replicas += rank.replicas > 0 ? 1 : 0;
       with_relays += last.outgoing.ghost.entries() > 0 ? 1 : 0;

@@ -58,18 +58,29 @@ class Planner : public WithFolder {
   std::vector<PurposeBits> needed_for_ = std::vector(6000, bit_of(kTraining));
 };
 
-TEST_F(Planner, RecomputesOnlyWhenNothingElseFits) {
+TEST_F(Planner, RecomputesAndThenOffloadsOnlyWhenNothingElseFits) {
   Workload deep = stack_workload(std::vector(8, 512), true);
-  for (StepWork& step : deep.steps) step.sum_bytes = step.target_bytes;
+  for (StepWork& step : deep.steps) step.sum_bytes = step.saved_input_bytes = step.target_bytes;
   Cluster cluster = even_cluster(2);
-  const auto plan_with = [&](Toggle recompute) { return summary_for(deep, cluster, {.recompute = recompute}); };
+  const auto plan_with = [&](Toggle recompute, Toggle offload = Toggle::automatic) {
+    return summary_for(deep, cluster, {.recompute = recompute, .offload = offload});
+  };
   const PlanSummary roomy = plan_with(Toggle::automatic);
   EXPECT_FALSE(roomy.recomputes);
+  EXPECT_EQ(roomy.seconds_for_memory, 0);
   EXPECT_GT(plan_with(Toggle::on).predicted_epoch_seconds, roomy.predicted_epoch_seconds);
 
   for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (160 * kMebibyte);
-  EXPECT_TRUE(plan_with(Toggle::automatic).recomputes);
-  EXPECT_THAT([&] { plan_with(Toggle::off); }, refuses("does not fit"));
+  const PlanSummary tight = plan_with(Toggle::automatic);
+  EXPECT_TRUE(tight.recomputes);
+  EXPECT_EQ(tight.ranks[0].offload, Offload::none);
+  EXPECT_THAT([&] { plan_with(Toggle::off, Toggle::off); }, refuses("does not fit"));
+
+  for (RankSpec& rank : cluster.ranks) rank.memory_bytes = kProcessBytes + (100 * kMebibyte);
+  const PlanSummary tighter = plan_with(Toggle::automatic);
+  EXPECT_EQ(tighter.ranks[0].offload, Offload::activations);
+  EXPECT_GT(tighter.seconds_for_memory, tight.seconds_for_memory);
+  EXPECT_THAT([&] { plan_with(Toggle::automatic, Toggle::off); }, refuses("does not fit"));
 }
 
 TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
@@ -163,10 +174,10 @@ TEST_F(Planner, APlanIsRepeatableAndReadsBackOnlyForItsOwnJob) {
   write_plan(folder(), plan(two_sites(), {.drop_ranks = false}), identity);
   const Plan read = read_plan(folder(), identity);
   EXPECT_EQ(to_json(read.summary), to_json(made.summary));
-  EXPECT_EQ(encode_shard(read.shard(3)), encode_shard(made.shard(3)));
+  EXPECT_EQ(encode_shard({read.shard(3)}), encode_shard({made.shard(3)}));
   EXPECT_THAT([&] { read_plan(folder(), {{"model.hidden", "16"}, {kRanksKey, "4"}}); },
               refuses("model.hidden is 256 in the plan and 16 in this job"));
-  write("shard-3.bin", encode_shard(made.shard(2)));
+  write("shard-3.bin", encode_shard(made.compact_shard(2)));
   EXPECT_THAT([&] { read.shard(3); }, refuses("shard-3.bin: the shard is truncated, damaged or from another plan"));
   write("plan.json", read_file(folder() / "plan.json").substr(0, 200));
   EXPECT_THAT([&] { read_plan(folder(), identity); }, refuses("truncated"));

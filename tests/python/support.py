@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -229,6 +230,7 @@ class Workspace:
     def call(self, command, status=0):
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=240, check=False)
         assert result.returncode == status, result.stdout + result.stderr
+        result.stderr = re.sub(r"graft: info: .*% done, about \d+ s left\n", "", result.stderr)  # on a busy machine
         return result
 
     @contextmanager

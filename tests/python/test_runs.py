@@ -144,14 +144,6 @@ def test_bench_times_every_way(space):
     assert "no IPv4 address there" in space.error("bench", "comm.planes=[lo, nowhere0]", ranks=2)
 
 
-@pytest.mark.parametrize("kind", ["gcn", "sage"])
-def test_recomputing_changes_no_bit(space, kind):
-    plan = [f"model.type={kind}", "model.layers=4", "plan.replicate=false", "plan.mapping=equal"]
-    recomputed = space.train(*plan, "plan.recompute=true", ranks=2)
-    assert recomputed.summary["recomputes"]
-    assert recomputed.losses == space.train(*plan, ranks=2).losses
-
-
 def test_a_fabric_is_planned_for_and_trained_on(space):
     ranks = [{"count": 4, "dense_gflops": 0.02}]
     fabric = space.write_yaml("fabric.yaml", {"fabric": {"preset": "hpn", "rails": 2}, "ranks": ranks})

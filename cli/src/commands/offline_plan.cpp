@@ -77,13 +77,16 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
                         .dataset = &dataset,
                         .task = task.get(),
                         .workloads = workloads_of(trace, *task, config.comm),
-                        .purposes = {kTraining, kEvaluation, kPrediction}};
-  const Plan plan = plan_for(job, cluster);
+                        .purposes = {kTraining, kEvaluation, kPrediction},
+                        .release_graph = [&] { dataset.graph = {}; }};
+  const PlanIdentity identity = identify(job, cluster.size());
+  const Plan plan = plan_for(job, cluster, CachedPlan::none);
+  pool_trim();
   print_plan(plan.summary);
   std::filesystem::remove(out / "plan.json");
   write_parts(out / part_file, out / "parts.csv", dataset, plan.owners);
   write_report(out / "report.html", config, dataset.info, plan.summary, nullptr);
-  write_plan(out, plan, identify(job, cluster.size()));
+  write_plan(out, plan, identity);
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
   print(fmt::format("The plan is in {}{}\n", out.string(),
                     can_train(dataset) ? "; train on it with plan.path=" + out.string() : ""));

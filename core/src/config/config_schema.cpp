@@ -238,6 +238,8 @@ void ConfigSchema::plan(PlanOptions& options) {
   integer(kJob, "plan.coarsen_edges", options.coarsen_edges, 1, std::numeric_limits<std::int32_t>::max());
   flag(kJob, "plan.adapt", options.adapt);
   choice(kJob, "plan.recompute", options.recompute);
+  choice(kJob, "plan.offload", options.offload);
+  choice(kJob, "plan.cache", options.cache);
 }
 
 void ConfigSchema::comm(CommOptions& options) {

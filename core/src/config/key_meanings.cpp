@@ -324,9 +324,16 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "With `true`, a running job measures the cluster again when its epochs become much slower or faster, and makes a "
      "new plan if a rank or link has changed speed."},
     {"plan.recompute",
-     "With `true`, the backward pass repeats each layer's aggregation instead of storing its result, which saves "
-     "memory in deep models and costs time. With `auto`, Graft does so only if the job does not fit in memory "
-     "otherwise, and with `false` never."},
+     "With `true`, the backward pass repeats each layer's aggregation instead of storing its result, and works through "
+     "the vertices in small blocks. That saves memory and costs time. With `auto`, Graft does so only if the job does "
+     "not fit in memory otherwise, and with `false` never."},
+    {"plan.offload",
+     "With `true`, each rank keeps its features, edges and saved activations in temporary files, or on a GPU its saved "
+     "activations in the host's memory. With `auto`, a rank moves only as much as it must for the job to fit, and "
+     "with `false` nothing."},
+    {"plan.cache",
+     "With `true`, Graft keeps the order of the vertices and the plan in `~/.cache/graft`, so that the same job starts "
+     "sooner the next time. With `auto`, it does so for graphs of 100,000 edges or more."},
     {"comm.planes",
      "This lists network interfaces or IPv4 subnets, as in `[eth1, 10.2.0.0/16]`. Graft spreads the traffic between "
      "hosts over all of them, and carries on if one fails. If the list is empty, MPI carries all traffic."},

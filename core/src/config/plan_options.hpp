@@ -24,6 +24,8 @@ struct PlanOptions {
   bool adapt = true;
   std::int64_t coarsen_edges = 4'000'000;
   Toggle recompute = Toggle::automatic;
+  Toggle offload = Toggle::automatic;
+  Toggle cache = Toggle::automatic;
 };
 
 }  // namespace graft

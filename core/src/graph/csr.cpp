@@ -30,11 +30,20 @@ Csr transpose(const Csr& csr, Index columns, Index first, Index last) {
 
 void sort_and_merge(Csr& csr) {
   assert_invariant(csr.weights.empty(), "only a pattern without weights is merged");
+  bool has_repeats = false;
+#pragma omp parallel for schedule(dynamic, kRowsPerTask) reduction(|| : has_repeats) if (csr.rows() > kRowsPerTask)
+  for (Index row = 0; row < csr.rows(); ++row) {
+    const std::span columns(csr.columns.data() + csr.offsets[row], csr.columns.data() + csr.offsets[row + 1]);
+    if (std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end()) continue;
+    std::ranges::sort(columns);
+    has_repeats = has_repeats || std::ranges::adjacent_find(columns) != columns.end();
+  }
+  if (!has_repeats) return;
+
   auto kept = csr.columns.begin();
   auto first = csr.columns.begin();
   for (Index row = 0; row < csr.rows(); ++row) {
     const auto last = csr.columns.begin() + csr.offsets[row + 1];
-    if (!std::is_sorted(first, last)) std::sort(first, last);
     const auto distinct = std::unique(first, last);
     kept = kept == first ? distinct : std::copy(first, distinct, kept);
     csr.offsets[row + 1] = kept - csr.columns.begin();
@@ -75,7 +84,8 @@ bool is_symmetrized(const Csr& graph) {
 
 Csr induce(const Csr& graph, std::span<const Index> vertices) {
   const Index rows = count_of(vertices);
-  std::vector<Index> position(graph.rows(), -1);
+  std::vector<Index> position = large_vector<Index>(graph.rows());
+  std::ranges::fill(position, -1);
   for (Index row = 0; row < rows; ++row) position[vertices[row]] = row;
 
   Csr part{std::vector<std::int64_t>(vertices.size() + 1)};
@@ -87,7 +97,7 @@ Csr induce(const Csr& graph, std::span<const Index> vertices) {
                                 : std::ranges::count_if(sources, [&](Index source) { return position[source] >= 0; });
   }
   std::partial_sum(part.offsets.begin(), part.offsets.end(), part.offsets.begin());
-  part.columns.resize(part.offsets.back());
+  part.columns = large_vector<Index>(part.offsets.back());
 
 #pragma omp parallel for schedule(dynamic, kRowsPerTask) if (rows > kRowsPerTask)
   for (Index row = 0; row < rows; ++row) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/src/graph/ids.hpp"
+#include "core/src/util/huge_pages.hpp"
 
 namespace graft {
 
@@ -40,7 +41,7 @@ Csr build_csr(Index rows, const Visit& visit) {
   Csr csr{std::vector<std::int64_t>(static_cast<std::size_t>(rows) + 1)};
   visit([&](Index row, Index) { ++csr.offsets[row + 1]; });
   std::partial_sum(csr.offsets.begin(), csr.offsets.end(), csr.offsets.begin());
-  csr.columns.resize(csr.offsets.back());
+  csr.columns = large_vector<Index>(csr.offsets.back());
   std::vector<std::int64_t> next(csr.offsets.begin(), csr.offsets.end() - 1);
   visit([&](Index row, Index column) { csr.columns[next[row]++] = column; });
   return csr;

@@ -1,6 +1,5 @@
 #include "core/src/io/byte_source.hpp"
 
-#include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
 #include <unistd.h>
 #include <zip.h>
@@ -8,7 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <system_error>
 
 #include <graft/core/error.hpp>
@@ -153,43 +151,30 @@ std::unique_ptr<ByteSource> open_zip_member(const std::filesystem::path& archive
   return spool(*source);  // only unpacking it proves its size
 }
 
-Spool::~Spool() {
-  if (file_ >= 0) close(file_);
-}
-
 void Spool::append(std::span<const std::byte> bytes) {
   if (tail_.size() + bytes.size() > kSpoolMemoryBytes) flush();
-  tail_.insert(tail_.end(), bytes.begin(), bytes.end());
+  if (bytes.size() > kSpoolMemoryBytes) {
+    file_->append(bytes);
+  } else {
+    tail_.insert(tail_.end(), bytes.begin(), bytes.end());
+  }
   grow(std::ssize(bytes));
 }
 
 void Spool::flush() {
-  if (file_ < 0) {
-    std::error_code unusable;
-    std::string pattern = std::filesystem::temp_directory_path(unusable) / "graft-XXXXXX";
-    file_ = mkostemp(pattern.data(), O_CLOEXEC);
-    if (file_ >= 0) unlink(pattern.c_str());
-  }
-
-  for (std::span rest(tail_); !rest.empty();) {
-    const ssize_t count = file_ < 0 ? -1 : write(file_, rest.data(), rest.size());
-    if (count < 0) {
-      throw InputError({name()}, "cannot be unpacked to a temporary file (" + last_error() +
-                                     "); set TMPDIR to a folder with more room");
-    }
-    rest = rest.subspan(count);
-  }
+  if (!file_) file_ = std::make_unique<TemporaryFile>(name());
+  file_->append(tail_);
   tail_.clear();
 }
 
 void Spool::read(std::int64_t offset, std::span<std::byte> out) {
-  if (file_ < 0) {
+  if (!file_) {
     std::copy_n(tail_.begin() + offset, out.size(), out.begin());
     return;
   }
   flush();
   tail_.shrink_to_fit();
-  read_at(file_, name(), offset, out);
+  read_at(file_->descriptor(), name(), offset, out);
 }
 
 std::unique_ptr<ByteSource> spool(ByteSource& source) {

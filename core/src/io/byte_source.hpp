@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/src/io/temporary_file.hpp"
+
 namespace graft {
 
 /// A file, or a member of a zip archive, read piece by piece. All failures are InputErrors.
@@ -44,7 +46,6 @@ std::vector<std::string> list_zip_members(const std::filesystem::path& archive);
 class Spool final : public ByteSource {
  public:
   explicit Spool(std::string name) : ByteSource(std::move(name), 0) {}
-  ~Spool() override;
 
   void append(std::span<const std::byte> bytes);
   void read(std::int64_t offset, std::span<std::byte> out) override;
@@ -53,7 +54,7 @@ class Spool final : public ByteSource {
  private:
   void flush();
 
-  int file_ = -1;
+  std::unique_ptr<TemporaryFile> file_;
   std::vector<std::byte> tail_;  // what is not in the file
 };
 

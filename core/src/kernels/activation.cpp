@@ -1,5 +1,7 @@
 #include "core/src/kernels/activation.hpp"
 
+#include <algorithm>
+
 #include "core/src/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -50,11 +52,32 @@ void forward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns
   });
 }
 
-/// Behind ReLU, the output is positive exactly where a value got through.
-void relu_backward_row(const float* gradient, const float* output, float scale, float* out, std::int64_t width) {
+void mark_positive_row(const float* output, std::int64_t width, std::uint32_t* passed) {
   const Floats d;
-  for_each_vector(out, width, [&](const auto& load) HWY_ATTR {
-    return hn::IfThenElseZero(hn::Gt(load(output), hn::Zero(d)), hn::Mul(load(gradient), hn::Set(d, scale)));
+  for (std::int64_t first = 0; first < width; first += 32) {
+    std::uint64_t bits = 0;
+    for (std::int64_t at = first; at < std::min(first + 32, width); at += kLanes) {
+      const auto values = at + kLanes <= width ? hn::LoadU(d, output + at) : hn::LoadN(d, output + at, width - at);
+      bits |= hn::BitsFromMask(d, hn::Gt(values, hn::Zero(d))) << (at - first);
+    }
+    passed[first / 32] = static_cast<std::uint32_t>(bits);
+  }
+}
+
+/// `gradient` and `out` start at the first of `columns`.
+void relu_backward_row(const float* gradient, const std::uint32_t* passed, ColumnRange columns, float scale,
+                       float* out) {
+  const Floats d;
+  const hn::RebindToUnsigned<Floats> du;
+  const auto bit_of_lane = hn::Shl(hn::Set(du, 1), hn::Iota(du, 0));
+  const std::int64_t last_word = (columns.first + columns.count - 1) / 32;
+  auto column = static_cast<std::uint64_t>(columns.first);
+  for_each_vector(out, columns.count, [&](const auto& load) HWY_ATTR {
+    const auto word = static_cast<std::int64_t>(column / 32);
+    const std::uint64_t bits = (std::uint64_t{passed[std::min(word + 1, last_word)]} << 32U) | passed[word];
+    const auto is_set = hn::TestBit(hn::Set(du, static_cast<std::uint32_t>(bits >> (column % 32))), bit_of_lane);
+    column += kLanes;
+    return hn::IfThenElseZero(hn::RebindMask(d, is_set), hn::Mul(load(gradient), hn::Set(d, scale)));
   });
 }
 
@@ -69,6 +92,7 @@ constexpr std::int64_t kLeastParallelValues = 1 << 16;
 }
 
 HWY_EXPORT(forward_row);
+HWY_EXPORT(mark_positive_row);
 HWY_EXPORT(relu_backward_row);
 
 bool dropout_keeps(const Epilogue& epilogue, std::int64_t row, std::int64_t column) {
@@ -80,11 +104,11 @@ void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, f
 }
 
 void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns, ConstMatrix gradient,
-                           ConstMatrix output, float* out) {
+                           ConstBitMatrix passed, float* out) {
   const float* in = gradient.row(row) + columns.first;
   if (epilogue.relu) {
     const float scale = 1 / (1 - epilogue.drop_probability);
-    HWY_DYNAMIC_DISPATCH(relu_backward_row)(in, output.row(row) + columns.first, scale, out, columns.count);
+    HWY_DYNAMIC_DISPATCH(relu_backward_row)(in, passed.row(row), columns, scale, out);
   } else {
     Epilogue dropout = epilogue;
     dropout.bias = nullptr;
@@ -97,10 +121,16 @@ void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) {
   for (std::int64_t row = 0; row < in.rows; ++row) activate_row(epilogue, row, in.row(row), out.row(row), in.width);
 }
 
-void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) {
+void mark_positive(ConstMatrix output, BitMatrix passed) {
+#pragma omp parallel for if (output.rows * output.width > kLeastParallelValues)
+  for (std::int64_t row = 0; row < output.rows; ++row)
+    HWY_DYNAMIC_DISPATCH(mark_positive_row)(output.row(row), output.width, passed.row(row));
+}
+
+void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstBitMatrix passed, Matrix out) {
 #pragma omp parallel for if (out.rows * out.width > kLeastParallelValues)
   for (std::int64_t row = 0; row < out.rows; ++row)
-    activate_backward_row(epilogue, row, {0, gradient.width}, gradient, output, out.row(row));
+    activate_backward_row(epilogue, row, {0, gradient.width}, gradient, passed, out.row(row));
 }
 
 void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) {

@@ -31,10 +31,13 @@ bool dropout_keeps(const Epilogue& epilogue, std::int64_t row, std::int64_t colu
 void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out);
 void activate_row(const Epilogue& epilogue, std::int64_t row, const float* in, float* out, std::int64_t width);
 
-/// The gradient of the epilogue's input. `output` is the forward result, which only ReLU reads.
-void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out);
+/// Behind ReLU, the output is positive exactly where a value got through. That is all that backward needs of it.
+void mark_positive(ConstMatrix output, BitMatrix passed);
+
+/// The gradient of the epilogue's input. Only ReLU reads `passed`.
+void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstBitMatrix passed, Matrix out);
 void activate_backward_row(const Epilogue& epilogue, std::int64_t row, ColumnRange columns, ConstMatrix gradient,
-                           ConstMatrix output, float* out);
+                           ConstBitMatrix passed, float* out);
 
 /// Dropout alone on the stored values of a sparse matrix, with the mask that its dense form would get.
 void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out);

@@ -54,8 +54,8 @@ HWY_INLINE void sum_columns(const Aggregation& job, Index row, std::int64_t colu
   }
 
   const auto scale = hn::Set(d, job.target_scale.empty() ? 1.0F : job.target_scale[row]);
-  const float* base = row < job.base.rows ? job.base.row(row) + column : nullptr;
-  float* out = job.out.row(row) + column;
+  const float* base = row - job.first_row < job.base.rows ? job.base.row(row - job.first_row) + column : nullptr;
+  float* out = job.out.row(row - job.first_row) + column;
   GRAFT_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     const auto result = hn::MulAdd(scale, sums[v], base == nullptr ? hn::Zero(d) : load(base, v));
@@ -73,7 +73,7 @@ void sum_rows(const Aggregation& job, Index first, Index last, std::int64_t last
   const auto tail = static_cast<std::size_t>(job.out.width % kLanes);
   const bool in_place = job.base.data == job.out.data;
   for (Index row = first; row < last; ++row) {
-    if (in_place && row < job.base.rows && job.edges->degree(row) == 0) continue;
+    if (in_place && row - job.first_row < job.base.rows && job.edges->degree(row) == 0) continue;
     for (std::int64_t column = 0; column < last_block; column += kMaxVectors * kLanes) {
       sum_columns<kMaxVectors, kScaling, false>(job, row, column, 0);
     }

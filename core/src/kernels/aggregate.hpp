@@ -19,6 +19,7 @@ struct Aggregation {
   std::span<const float> target_scale;
   ConstMatrix base;
   bool weighted = false;  // whether the weights of `edges` count
+  Index first_row = 0;    // of `edges`, that `out` and `base` start with; for `aggregate_rows`
 };
 
 /// Computes all rows, sharing them out among the threads by edges.

@@ -23,6 +23,11 @@ struct MatrixView {
 using Matrix = MatrixView<float>;
 using ConstMatrix = MatrixView<const float>;
 
+/// A bit for each value of a matrix: column c of a row is bit c % 32 of its word c / 32.
+using BitMatrix = MatrixView<std::uint32_t>;
+using ConstBitMatrix = MatrixView<const std::uint32_t>;
+constexpr std::int64_t words_for(std::int64_t width) { return (width + 31) / 32; }
+
 /// A matrix that is mostly zeros, such as bag-of-words features: one value for each entry of `pattern`.
 struct SparseMatrix {
   const Csr* pattern = nullptr;

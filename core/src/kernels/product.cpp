@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "core/src/kernels/tile.hpp"
@@ -30,15 +31,43 @@ int count_workers(RowSet rows) {
   return static_cast<int>(std::min<std::int64_t>(count_tiles(rows), omp_get_max_threads()));
 }
 
-void load(ConstMatrix from, const Tile& tile, const Scratch& to) {
-  for (std::int64_t i = 0; i < tile.rows; ++i) std::copy_n(from.row(tile[i]), from.width, to.row(i));
-}
+/// The rows of an operand that is not sparse, one tile at a time.
+class TileRows {
+ public:
+  explicit TileRows(const Operand& in)
+      : in_(&in), sums_(in.sums.empty() ? nullptr : make_buffer<float>(kTileRows * in.dense.width)) {}
+
+  void go_to(const Tile& tile) {
+    tile_ = &tile;
+    for (bool adds = false; Aggregation job : in_->sums) {
+      job.out = {sums_.get(), tile.rows, in_->dense.width};
+      job.base = std::exchange(adds, true) ? job.out : Matrix();
+      job.first_row = static_cast<Index>(tile.first);
+      aggregate_rows(job, job.first_row, static_cast<Index>(tile.first + tile.rows));
+    }
+  }
+
+  const float* operator[](std::int64_t i) const {
+    return sums_ ? sums_.get() + (i * in_->dense.width) : in_->dense.row((*tile_)[i]);
+  }
+
+  void copy_to(const Scratch& to) const {
+    for (std::int64_t i = 0; i < tile_->rows; ++i) std::copy_n((*this)[i], in_->dense.width, to.row(i));
+  }
+
+ private:
+  const Operand* in_;
+  const Tile* tile_ = nullptr;
+  Buffer<float> sums_;
+};
 
 class ForwardWorker {
  public:
   ForwardWorker(std::span<const ForwardTerm> terms, std::int64_t width) : terms_(terms), sum_(kTileRows, width) {
-    for (const ForwardTerm& term : terms)
+    for (const ForwardTerm& term : terms) {
+      rows_.emplace_back(term.in);
       inputs_.emplace_back(term.in.is_sparse() ? 0 : kTileRows, term.in.dense.width);
+    }
   }
 
   void run(const Tile& tile, const Epilogue& epilogue, Matrix out) {
@@ -50,7 +79,8 @@ class ForwardWorker {
           add_sparse_row_product(term.in.sparse, static_cast<Index>(tile[i]), *term.weight, sum_.row(i));
         }
       } else {
-        load(term.in.dense, tile, inputs_[t]);
+        rows_[t].go_to(tile);
+        rows_[t].copy_to(inputs_[t]);
         view_rows(inputs_[t], tile.rows, left_);
         multiply_tile(left_, *term.weight, sum_, t > 0);
       }
@@ -61,6 +91,7 @@ class ForwardWorker {
 
  private:
   std::span<const ForwardTerm> terms_;
+  std::vector<TileRows> rows_;
   std::vector<Scratch> inputs_;
   Scratch sum_;
   LeftTile left_;
@@ -75,7 +106,8 @@ class BackwardWorker {
     for (const BackwardTerm& term : terms) {
       const std::int64_t in_width = term.in.dense.width;
       // The side that has the zeros goes on the left, where they are skipped.
-      State state{.term = &term, .transposed = term.in.is_sparse() || !from.epilogue.makes_zeros()};
+      State state{
+          .term = &term, .rows = TileRows(term.in), .transposed = term.in.is_sparse() || !from.epilogue.makes_zeros()};
       if (!term.in.is_sparse()) state.tile = Scratch(kTileRows, in_width);
       if (term.weight_gradient.data != nullptr) {
         state.weight_sum = state.transposed ? Scratch(in_width, out_width) : Scratch(out_width, in_width);
@@ -87,7 +119,7 @@ class BackwardWorker {
 
   void run(const Tile& tile) {
     for (std::int64_t i = 0; i < tile.rows; ++i) {
-      activate_backward_row(from_->epilogue, tile[i], from_->columns(), from_->gradient, from_->output,
+      activate_backward_row(from_->epilogue, tile[i], from_->columns(), from_->gradient, from_->passed,
                             gradient_.row(i));
     }
     if (from_->bias_gradient != nullptr) add_rows(gradient_, tile.rows, bias_sum_);
@@ -126,6 +158,7 @@ class BackwardWorker {
  private:
   struct State {
     const BackwardTerm* term = nullptr;
+    TileRows rows;
     bool transposed = false;  // weight_sum is [in, out]
     Scratch tile;
     Scratch weight_sum;
@@ -134,18 +167,19 @@ class BackwardWorker {
 
   void add_weight_gradient(State& state, const Tile& tile) {
     const Operand& in = state.term->in;
+    state.rows.go_to(tile);
     if (in.is_sparse()) {
       for (std::int64_t i = 0; i < tile.rows; ++i) {
         add_sparse_outer_product(in.sparse, static_cast<Index>(tile[i]), gradient_.row(i), state.weight_sum);
       }
     } else if (state.transposed) {
-      load(in.dense, tile, state.tile);
+      state.rows.copy_to(state.tile);
       view_columns(state.tile, tile.rows, left_);
       for (std::int64_t i = 0; i < tile.rows; ++i) state.right.set_row(i, gradient_.row(i));
       multiply_tile(left_, state.right, state.weight_sum, true);
     } else {
       if (!std::exchange(columns_viewed_, true)) view_columns(gradient_, tile.rows, left_);
-      for (std::int64_t i = 0; i < tile.rows; ++i) state.right.set_row(i, in.dense.row(tile[i]));
+      for (std::int64_t i = 0; i < tile.rows; ++i) state.right.set_row(i, state.rows[i]);
       multiply_tile(left_, state.right, state.weight_sum, true);
     }
   }

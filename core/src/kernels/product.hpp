@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/src/kernels/activation.hpp"
+#include "core/src/kernels/aggregate.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "core/src/kernels/packed_matrix.hpp"
 
@@ -14,10 +15,13 @@
 /// changes no bit of a finite result.
 namespace graft {
 
-/// The left-hand side of a product. If `sparse` has a pattern, `dense` gives the shape alone.
+/// The left-hand side of a product. If it is `sparse` or has `sums`, `dense` gives the shape alone.
 struct Operand {
   ConstMatrix dense;
   SparseMatrix sparse;
+  /// Its rows are these aggregations added up, whose `out` and `base` are not set. They are formed tile by tile, and
+  /// never held whole. The rows of the product then come without a list.
+  std::span<const Aggregation> sums;
 
   bool is_sparse() const { return sparse.pattern != nullptr; }
 };
@@ -42,7 +46,7 @@ struct BackwardTerm {
 struct OutputGradient {
   ConstMatrix gradient;
   Epilogue epilogue;
-  ConstMatrix output;
+  ConstBitMatrix passed;
   float* bias_gradient = nullptr;  // added to
   /// If set, only these columns are read, and the gradients of the weights and the bias have just their rows. No term
   /// then has an `in_gradient`.

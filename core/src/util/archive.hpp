@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/src/util/varint.hpp"
+
 /// The binary form of messages and shard files. Numbers are stored as they lie in memory, a string, vector or map as a
 /// 64-bit count and its elements, and a struct as the members that its `fields(archive, self)` overload names.
 namespace graft {
@@ -26,11 +28,20 @@ concept Sequence = requires(std::remove_const_t<T>& sequence) { sequence.resize(
 template <class Self, class T>
 concept MaybeConst = std::is_same_v<std::remove_const_t<Self>, T>;
 
+/// How a vector of integers of several bytes is stored.
+enum class Integers : std::uint8_t { plain, as_differences };
+
+template <class T>
+concept WideInteger = std::is_integral_v<T> && sizeof(T) > 1;
+
 class ArchiveWriter {
  public:
+  static std::string write(const auto&... values) { return write_with(Integers::plain, values...); }
+
   /// It counts first, so that large values are never moved.
-  static std::string write(const auto&... values) {
+  static std::string write_with(Integers integers, const auto&... values) {
     ArchiveWriter writer;
+    writer.integers_ = integers;
     writer(values...);
     writer.bytes_.reserve(writer.counted_);
     writer.counts_ = false;
@@ -49,6 +60,9 @@ class ArchiveWriter {
       fields(*this, value);
     } else {
       put(std::uint64_t{value.size()});
+      if constexpr (WideInteger<typename T::value_type>) {
+        if (integers_ == Integers::as_differences) return put_differences(std::span(value));
+      }
       if constexpr (Scalar<typename T::value_type>) {
         append(value.data(), value.size() * sizeof value[0]);
       } else {
@@ -62,11 +76,17 @@ class ArchiveWriter {
     for (const auto& [key, value] : map) (*this)(key, value);
   }
 
+  void put_differences(auto values) {
+    counted_ += 3 * values.size();  // seldom too little
+    if (!counts_) append_differences(values, bytes_);
+  }
+
   void append(const void* data, std::size_t size) {
     counted_ += size;
     if (!counts_) bytes_.append(static_cast<const char*>(data), size);
   }
 
+  Integers integers_ = Integers::plain;
   bool counts_ = true;
   std::size_t counted_ = 0;
   std::string bytes_;
@@ -74,7 +94,8 @@ class ArchiveWriter {
 
 class ArchiveReader {
  public:
-  explicit ArchiveReader(std::string_view bytes) : bytes_(bytes) {}
+  explicit ArchiveReader(std::string_view bytes, Integers integers = Integers::plain)
+      : bytes_(bytes), integers_(integers) {}
   void operator()(auto&... values) { (get(values), ...); }
 
  private:
@@ -89,6 +110,9 @@ class ArchiveReader {
       get(count);
       require(count);
       value.resize(count);
+      if constexpr (WideInteger<typename T::value_type>) {
+        if (integers_ == Integers::as_differences) return take_differences(bytes_, std::span(value));
+      }
       if constexpr (Scalar<typename T::value_type>) {
         copy(value.data(), count * sizeof value[0]);
       } else {
@@ -116,14 +140,17 @@ class ArchiveReader {
   }
 
   std::string_view bytes_;
+  Integers integers_;
 };
 
-std::string serialize(const auto& value) { return ArchiveWriter::write(value); }
+std::string serialize(const auto& value, Integers integers = Integers::plain) {
+  return ArchiveWriter::write_with(integers, value);
+}
 
 template <class T>
-T deserialize(std::string_view bytes) {
+T deserialize(std::string_view bytes, Integers integers = Integers::plain) {
   T value{};
-  ArchiveReader{bytes}(value);
+  ArchiveReader{bytes, integers}(value);
   return value;
 }
 

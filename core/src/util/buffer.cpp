@@ -9,6 +9,8 @@
 #include <new>
 #include <unordered_map>
 
+#include "core/src/util/huge_pages.hpp"
+
 namespace graft {
 namespace {
 
@@ -125,6 +127,12 @@ void pool_set_thrifty(bool thrifty) { pool().set_thrifty(thrifty); }
 
 PoolBudget::PoolBudget(double bytes) { pool().set_budget(bytes); }
 PoolBudget::~PoolBudget() { pool().set_budget(kNoBudget); }
+
+void prefer_huge_pages(const void* data, std::size_t bytes) {
+  void* first = const_cast<void*>(data);
+  if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 void pool_trim() {
   pool().trim();

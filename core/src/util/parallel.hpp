@@ -6,6 +6,12 @@
 
 namespace graft {
 
+/// For what each thread keeps for itself in an array.
+template <class T>
+struct alignas(128) OwnCacheLines {
+  T value;
+};
+
 /// Calls `task(index)` for each index below `count`, on OpenMP's threads if that is `worthwhile`. Each thread has its
 /// own copy of `task`. The first exception is thrown on from here; in OpenMP's own loop it would end the process.
 void for_each_in_parallel(std::int64_t count, bool worthwhile, const auto& task) {

@@ -1,13 +1,57 @@
 #include "datasets/src/data/edge_list.hpp"
 
+#include <omp.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "core/src/util/parallel.hpp"
+#include "core/src/util/phase_progress.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
+namespace {
+
+/// As `build_csr`. A file's order sends each edge to another part of memory, so each thread has its own range of the
+/// targets, and fetches their places ahead.
+Csr sort_by_target(const EdgeList& edges, Index vertices) {
+  constexpr std::size_t kAhead = 16;
+  constexpr int kMostThreads = 8;  // each looks at every edge
+  Csr graph{large_vector<std::int64_t>(std::size_t{1} + vertices)};
+  std::vector<std::int64_t>& next = graph.offsets;  // at the end, each row's is at the start of the row after it
+  edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) ++next[edge.target];
+  });
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), std::int64_t{0});
+  graph.columns = large_vector<Index>(next.back());
+
+  std::vector<std::vector<Edge>> shares(std::min(kMostThreads, omp_get_max_threads()));
+  edges.scan([&](std::span<Edge> slice) {
+    const auto place_share = [&](std::int64_t share) {
+      const std::int64_t first = vertices * share / std::ssize(shares);
+      const auto count = static_cast<std::uint64_t>((vertices * (share + 1) / std::ssize(shares)) - first);
+      std::vector<Edge>& own = shares[share];
+      own.resize(slice.size());
+      std::size_t size = 0;
+      for (const Edge& edge : slice) {
+        own[size] = edge;
+        size += static_cast<std::uint64_t>(edge.target - first) < count ? 1 : 0;
+      }
+      for (std::size_t at = 0; at < size; ++at) {
+        __builtin_prefetch(&next[own[std::min(at + (2 * kAhead), size - 1)].target]);
+        __builtin_prefetch(&graph.columns[next[own[std::min(at + kAhead, size - 1)].target]], 1);
+        graph.columns[next[own[at].target]++] = own[at].source;
+      }
+    };
+    for_each_in_parallel(std::ssize(shares), graph.entries() > kEdgesPerSlice, place_share);
+  });
+  std::shift_right(next.begin(), next.end(), 1);
+  next.front() = 0;
+  return graph;
+}
+
+}  // namespace
 
 void EdgeSpool::add(const Edge& edge) {
   weighted_ = weighted_ || (edge.weight != 1 && !edge.has_unknown_end());
@@ -19,7 +63,9 @@ EdgeList EdgeSpool::list() const {
   const auto scan = [spool = spool_, count = size()](const EdgeSink& sink) {
     std::vector<Stored> stored;
     std::vector<Edge> slice;
+    PhaseProgress progress("reading the edges of " + spool->name(), static_cast<double>(count));
     for (std::int64_t first = 0; first < count; first += kEdgesPerSlice) {
+      progress.reach(static_cast<double>(first));
       stored.resize(std::min(kEdgesPerSlice, count - first));
       spool->read(first * kStoredBytes, std::as_writable_bytes(std::span(stored)));
       slice.resize(stored.size());
@@ -121,8 +167,7 @@ MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merg
   const auto for_each_edge = [&](const auto& visit) {
     edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
   };
-  Csr graph = build_csr(
-      vertices, [&](const auto& emit) { for_each_edge([&](const Edge& edge) { emit(edge.target, edge.source); }); });
+  Csr graph = sort_by_target(edges, vertices);
   const std::int64_t stored = graph.entries();
   sort_and_merge(graph);
   if (edges.weighted) {

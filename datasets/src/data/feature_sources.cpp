@@ -1,6 +1,8 @@
 #include "datasets/src/data/feature_sources.hpp"
 
+#include <fcntl.h>
 #include <spdlog/fmt/fmt.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -196,6 +198,18 @@ std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& 
     return nullptr;
   }
   return array_features(ArrayStore(path).open("x"));
+}
+
+void prefetch_plain_features(const std::filesystem::path& path) {
+  // The system heeds only so much of one request.
+  constexpr off_t kRequestBytes = 128 << 10;
+  std::error_code absent;
+  const int file =
+      open((std::filesystem::is_directory(path, absent) ? path / "x.npy" : path).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  for (off_t at = 0, size = lseek(file, 0, SEEK_END); at < size; at += kRequestBytes)
+    posix_fadvise(file, at, kRequestBytes, POSIX_FADV_WILLNEED);
+  close(file);
 }
 
 }  // namespace graft

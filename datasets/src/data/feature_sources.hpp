@@ -35,4 +35,7 @@ std::shared_ptr<FeatureSource> csr_array_features(const ArrayStore& store);
 /// The features of a dataset in the plain form, or null if this host has none at `path`.
 std::shared_ptr<FeatureSource> find_plain_features(const std::filesystem::path& path);
 
+/// Has the system read those into its cache. It does nothing if there are none.
+void prefetch_plain_features(const std::filesystem::path& path);
+
 }  // namespace graft

@@ -9,6 +9,7 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/util/hash.hpp"
+#include "core/src/util/phase_progress.hpp"
 
 namespace graft {
 namespace {
@@ -45,11 +46,13 @@ std::int64_t FeatureSource::slice_rows() const { return std::min(rows_, kSliceVa
 std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
   std::vector<float> values(slice_rows() * width_);
   std::uint64_t hash = 0;
+  PhaseProgress progress("reading the features of " + name_, static_cast<double>(rows_));
   for (std::int64_t first = 0; first < rows_; first += slice_rows()) {
     const Matrix slice{values.data(), std::min(slice_rows(), rows_ - first), width_};
     read(first, slice);
     hash = hash_of(slice.values(), hash);
     visit(first, slice);
+    progress.advance(static_cast<double>(slice.rows));
   }
   return hash;
 }
@@ -71,10 +74,12 @@ std::uint64_t FeatureSource::scan_nonzeros(const std::function<void(std::int64_t
 
 std::uint64_t CompressedFeatures::scan_nonzeros(const std::function<void(std::int64_t, const Csr&)>& visit) {
   std::uint64_t hash = 0;
+  PhaseProgress progress("reading the features of " + name(), static_cast<double>(rows()));
   for (std::int64_t first = 0; first < rows(); first += slice_rows()) {
     const Csr slice = read_nonzeros(first, std::min(slice_rows(), rows() - first));
     hash = hash_of(slice.weights, hash_of(slice.columns, hash_of(slice.offsets, hash)));
     visit(first, slice);
+    progress.advance(slice.rows());
   }
   return hash;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/src/util/phase_progress.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
@@ -286,16 +287,16 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
     std::vector<double> ends;
     std::vector<float> slice_weights;
     std::vector<Edge> slice;
+    PhaseProgress progress("reading the edges of " + sources.name(), static_cast<double>(count));
     for (std::int64_t first = 0; first < count; first += kEdgesPerSlice) {
+      progress.reach(static_cast<double>(first));
       const std::int64_t size = std::min(kEdgesPerSlice, count - first);
       ends.resize(2 * size);
       sources.read(interleaved ? 2 * first : first, std::span(ends).first(interleaved ? 2 * size : size));
       if (!interleaved) targets.read(count + first, std::span(ends).last(size));
       slice_weights.assign(size, 1);
       if (weighted) values.read(first, std::span(slice_weights));
-      const auto end_of = [&](std::int64_t edge, int side) {
-        const double value = ends[interleaved ? (2 * edge) + side : (side * size) + edge];
-        if (is_index_below(value, vertices)) return static_cast<Index>(value);
+      const auto unknown_end = [&](std::int64_t edge, double value) __attribute__((noinline)) {
         if (allow_unknown) return kUnknownVertex;
         throw InputError(
             {sources.name()},
@@ -303,6 +304,10 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
                 "edge {} names vertex {}, which is not in [0, {}); ids start at 0 and count the rows of the features",
                 first + edge, value, vertices) +
                 ", or " + kDropRemedy);
+      };
+      const auto end_of = [&](std::int64_t edge, int side) {
+        const double value = ends[interleaved ? (2 * edge) + side : (side * size) + edge];
+        return is_index_below(value, vertices) ? static_cast<Index>(value) : unknown_end(edge, value);
       };
       slice.resize(size);
       for (std::int64_t edge = 0; edge < size; ++edge)

@@ -19,7 +19,7 @@ constexpr std::size_t kMaxLineBytes = 64 << 20;
 
 TextFile::TextFile(std::filesystem::path path)
     : path_(std::move(path)), file_(nullptr, &gzclose), buffer_(kBufferBytes) {
-  open_file(path_);  // for its messages
+  progress_ = std::make_unique<PhaseProgress>("reading " + path_.string(), open_file(path_)->size());
   file_.reset(gzopen(path_.c_str(), "rbe"));
   if (!file_) throw InputError({path_}, "cannot be opened; check its permissions");
 }
@@ -34,6 +34,7 @@ TextFile::int_type TextFile::underflow() {
   if (std::memchr(buffer_.data(), 0, count) != nullptr) {
     throw InputError({path_}, "it has zero bytes, so it is binary or UTF-16; save it as UTF-8 text, such as CSV");
   }
+  progress_->reach(static_cast<double>(gzoffset(file_.get())));
   setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
   return count == 0 ? traits_type::eof() : traits_type::to_int_type(buffer_.front());
 }

@@ -9,6 +9,8 @@
 
 #include <graft/core/error.hpp>
 
+#include "core/src/util/phase_progress.hpp"
+
 struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace graft {
@@ -32,6 +34,7 @@ class TextFile : public std::streambuf {
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::vector<char> buffer_;
   std::int64_t lines_ = 0;
+  std::unique_ptr<PhaseProgress> progress_;
 };
 
 /// The words of `line`, between spaces and tabs.

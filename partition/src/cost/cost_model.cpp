@@ -178,6 +178,11 @@ class Simulation {
     return {busiest, delay};
   }
 
+  void spend_seconds(int rank, double seconds) {
+    clock_[rank] += seconds;
+    result_.compute_seconds[rank] += seconds;
+  }
+
   /// Of the rank that has had most to do so far.
   double compute_seconds() const { return std::ranges::max(result_.compute_seconds); }
 
@@ -197,11 +202,7 @@ class Simulation {
   }
 
  private:
-  void spend(int rank, const Work& work) {
-    const double seconds = work.seconds_on(cluster_->ranks[rank]);
-    clock_[rank] += seconds;
-    result_.compute_seconds[rank] += seconds;
-  }
+  void spend(int rank, const Work& work) { spend_seconds(rank, work.seconds_on(cluster_->ranks[rank])); }
 
   void compute(int rank, const Work& work) {
     result_.work[rank] += work;
@@ -311,9 +312,12 @@ CostEstimate play(Simulation simulation, const Workload& workload, const std::ve
 }  // namespace
 
 CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
-                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives) {
+                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives,
+                           std::span<const double> offload_seconds) {
   const auto play_with = [&](SlowStart* slow_start) {
-    return play({cluster, network, collectives, workload.halves_slow_rows, slow_start}, workload, steps);
+    Simulation simulation(cluster, network, collectives, workload.halves_slow_rows, slow_start);
+    for (int rank = 0; const double seconds : offload_seconds) simulation.spend_seconds(rank++, seconds);
+    return play(std::move(simulation), workload, steps);
   };
   if (!cluster.restarts_slowly) return play_with(nullptr);
   // The pauses reach back into the pass before.

@@ -53,9 +53,11 @@ struct CostEstimate {
 };
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
-/// If the workload has gradients, that includes the backward pass and the all-reduce.
+/// If the workload has gradients, that includes the backward pass and the all-reduce. A rank also spends its
+/// `offload_seconds`, if any are given.
 CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
-                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives);
+                           const std::vector<StepLoad>& steps, const CollectivePlan& collectives,
+                           std::span<const double> offload_seconds = {});
 
 /// The work of a target row with `degree` edges, and of an input row, forward and backward together.
 Work target_work(const StepWork& step, double degree, double bundles = 1);

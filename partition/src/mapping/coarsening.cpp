@@ -11,9 +11,22 @@ namespace {
 /// Its sums are exact, so the two directions of a coarse edge get the same weight.
 using EdgeTally = BasicTally<double>;
 
-void tally_edges(const Csr& graph, Index vertex, std::span<const Index> label, EdgeTally& tally) {
-  for (std::int64_t entry = graph.offsets[vertex]; entry < graph.offsets[vertex + 1]; ++entry)
-    tally.add(label[graph.columns[entry]], graph.weights.empty() ? 1 : graph.weights[entry]);
+/// Tallies the edges by their other end's label, and returns the weight of those to the label `own` apart.
+double tally_edges(const Csr& graph, Index vertex, std::span<const Index> label, Index own, EdgeTally& tally) {
+  const std::span<const Index> neighbours = graph[vertex];
+  std::int64_t inner = 0;
+  double inner_weight = 0;
+  for (std::size_t at = 0; at < neighbours.size(); ++at) {
+    const Index other = label[neighbours[at]];
+    if (other != own) {
+      tally.add(other, graph.weights.empty() ? 1 : graph.weights[graph.offsets[vertex] + at]);
+    } else if (graph.weights.empty()) {
+      ++inner;
+    } else {
+      inner_weight += graph.weights[graph.offsets[vertex] + at];
+    }
+  }
+  return inner_weight + static_cast<double>(inner);
 }
 
 Csr join_rows(std::vector<Csr> pieces) {
@@ -33,37 +46,40 @@ Csr join_rows(std::vector<Csr> pieces) {
 
 }  // namespace
 
-Coarse coarsen(const Csr& graph, std::span<const double> weights, double heaviest) {
-  Coarse coarse;
-  std::vector<Index> starts;
-  for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
-    if (starts.empty() || coarse.weights.back() + weights[vertex] > heaviest) {
-      starts.push_back(vertex);
-      coarse.weights.push_back(0);
-    }
-    coarse.weights.back() += weights[vertex];
-    coarse.vertex_of.push_back(count_of(starts) - 1);
-  }
-  const Index runs = count_of(starts);
-  starts.push_back(graph.rows());
-
-  constexpr Index kRunsPerTask = 256;
-  std::vector<Csr> pieces((runs / kRunsPerTask) + 1);
-  for_each_in_parallel(std::ssize(pieces), true, [&, edges = EdgeTally(runs)](std::int64_t task) mutable {
+Csr contract(const Csr& graph, std::span<const Index> group_of, const Csr& members) {
+  constexpr std::int64_t kTasks = 256;
+  std::vector<Csr> pieces(kTasks);
+  const auto contract_piece = [&, edges = EdgeTally(members.rows())](std::int64_t task) mutable {
     Csr& piece = pieces[task];
-    for (std::int64_t run = task * kRunsPerTask; run < runs && piece.rows() < kRunsPerTask; ++run) {
-      for (Index vertex = starts[run]; vertex < starts[run + 1]; ++vertex)
-        tally_edges(graph, vertex, coarse.vertex_of, edges);
+    for (auto group = static_cast<Index>(members.rows() * task / kTasks); group < members.rows() * (task + 1) / kTasks;
+         ++group) {
+      for (const Index vertex : members[group]) tally_edges(graph, vertex, group_of, group, edges);
       for (const Index other : edges.keys()) {
-        if (other == run) continue;
         piece.columns.push_back(other);
         piece.weights.push_back(static_cast<float>(edges[other]));
       }
       piece.end_row();
       edges.clear();
     }
-  });
-  coarse.graph = join_rows(std::move(pieces));
+  };
+  for_each_in_parallel(kTasks, graph.entries() > kLeastEdgesForThreads, contract_piece);
+  return join_rows(std::move(pieces));
+}
+
+Coarse coarsen(const Csr& graph, std::span<const double> weights, double heaviest) {
+  Coarse coarse;
+  Csr runs;
+  for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
+    if (vertex == 0 || coarse.weights.back() + weights[vertex] > heaviest) {
+      if (vertex > 0) runs.end_row();
+      coarse.weights.push_back(0);
+    }
+    coarse.weights.back() += weights[vertex];
+    coarse.vertex_of.push_back(runs.rows());
+    runs.columns.push_back(vertex);
+  }
+  runs.end_row();
+  coarse.graph = contract(graph, coarse.vertex_of, runs);
   return coarse;
 }
 
@@ -71,6 +87,7 @@ void refine_parts(const Csr& graph, std::span<const double> weights, std::span<c
                   std::vector<int>& parts) {
   constexpr double kMostExcess = 1.03;  // METIS's own
   constexpr int kRounds = 3;
+  constexpr double kSafeLead = 3;  // a vertex with so many times more edges to its own part is not asked again
   /// Vertices choose side by side, and then move in order. Only every so many choose at once, or neighbours would swap.
   constexpr int kTurns = 4;
   constexpr int kVerticesPerTask = 1024 * kTurns;
@@ -80,14 +97,23 @@ void refine_parts(const Csr& graph, std::span<const double> weights, std::span<c
   for (Index vertex = 0; vertex < graph.rows(); ++vertex) room[parts[vertex]] -= weights[vertex];
 
   std::vector<int> wishes(parts.size());
+  std::vector<std::uint8_t> is_settled(parts.size());
   for (int turn = 0; turn < kRounds * kTurns; ++turn) {
     const std::int64_t first = turn % kTurns;
     const auto choose = [&, edges = EdgeTally(count_of(shares))](std::int64_t task) mutable {
       const std::int64_t end = std::min<std::int64_t>((task + 1) * kVerticesPerTask, graph.rows());
       for (std::int64_t vertex = (task * kVerticesPerTask) + first; vertex < end; vertex += kTurns) {
-        tally_edges(graph, static_cast<Index>(vertex), parts, edges);
+        if (is_settled[vertex] != 0) continue;
         int& wish = wishes[vertex] = parts[vertex];
-        for (const int part : edges.keys()) wish = edges[part] > edges[wish] ? part : wish;
+        const double inner = tally_edges(graph, static_cast<Index>(vertex), parts, wish, edges);
+        double most = inner;
+        for (const int part : edges.keys()) {
+          if (edges[part] <= most) continue;
+          most = edges[part];
+          wish = part;
+        }
+        is_settled[vertex] =
+            std::ranges::all_of(edges.keys(), [&](int part) { return kSafeLead * edges[part] < inner; }) ? 1 : 0;
         edges.clear();
       }
     };

@@ -9,6 +9,11 @@
 /// symmetric, and their weights count the edges that an edge stands for.
 namespace graft {
 
+inline constexpr std::int64_t kLeastEdgesForThreads = 100'000;
+
+/// The graph of some groups of the vertices, without loops.
+Csr contract(const Csr& graph, std::span<const Index> group_of, const Csr& members);
+
 struct Coarse {
   Csr graph;
   std::vector<double> weights;

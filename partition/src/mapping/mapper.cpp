@@ -5,10 +5,15 @@
 #include <ranges>
 
 #include "core/src/graph/tally.hpp"
+#include "core/src/util/parallel.hpp"
 #include "partition/src/mapping/metis.hpp"
 
 namespace graft {
 namespace {
+
+/// Once a graph is coarsened at all, each of its cuts gives METIS this much less, for METIS has one thread and takes
+/// some 50 bytes for an edge.
+constexpr std::int64_t kCoarserBy = 16;
 
 /// What a vertex's edges would cost if a given rank owned it.
 class Neighbourhood {
@@ -18,7 +23,16 @@ class Neighbourhood {
 
   void look_at(Index vertex) {
     edges_to_.clear();
-    for (const Index neighbour : (*graph_)[vertex]) edges_to_.add((*owners_)[neighbour], 1);
+    const int own = (*owners_)[vertex];
+    Index inner = 0;  // most are, and a count in a register is far quicker than the tally
+    for (const Index neighbour : (*graph_)[vertex]) {
+      if (const int owner = (*owners_)[neighbour]; owner != own || edges_to_[own] == 0) {
+        edges_to_.add(owner, 1);
+      } else {
+        ++inner;
+      }
+    }
+    if (inner > 0) edges_to_.add(own, static_cast<float>(inner));
   }
   std::span<const Index> ranks() const { return edges_to_.keys(); }
   double cost_on(int rank) const {
@@ -39,7 +53,9 @@ class Neighbourhood {
 }  // namespace
 
 Mapper::Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges)
-    : graph_(&graph), coarsen_edges_(coarsen_edges), weights_(weights.begin(), weights.end()) {
+    : graph_(&graph),
+      coarse_edges_(graph.entries() > coarsen_edges ? 1 + (coarsen_edges / kCoarserBy) : coarsen_edges),
+      weights_(weights.begin(), weights.end()) {
   // A vertex that training does not need still costs memory and evaluation.
   constexpr double kIdleWeight = 0.05;
   const double mean = std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
@@ -73,8 +89,8 @@ void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::sp
   weights.reserve(vertices.size());
   for (const Index vertex : vertices) weights.push_back(weights_[vertex]);
   const std::vector<int> parts = count_of(vertices) == graph_->rows()
-                                     ? cut_graph(*graph_, weights, child_shares, coarsen_edges_)
-                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarsen_edges_);
+                                     ? cut_graph(*graph_, weights, child_shares, coarse_edges_)
+                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarse_edges_);
   std::vector<std::vector<Index>> members(group.children.size());
   for (std::size_t i = 0; i < vertices.size(); ++i) members[parts[i]].push_back(vertices[i]);
   for (std::size_t child = 0; child < members.size(); ++child)
@@ -90,14 +106,14 @@ std::vector<double> Mapper::shares_of(const Owners& owners, int ranks) const {
 void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Routes& routes) const {
   constexpr double kTolerance = 0.003;
   constexpr std::size_t kMostTried = 8;
+  constexpr std::int64_t kMovesPerTask = 1024;
   struct Move {
-    float loss;  // for each unit of weight
-    Index vertex;
-    int to;
+    float loss = 0;  // for each unit of weight
+    Index vertex = 0;
+    int to = 0;
   };
 
   const int ranks = count_of(shares);
-  Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
   // Moving only part of the excess in each round lets a part grow along its new boundary.
   for (const double portion : {0.5, 1.0, 1.0, 1.0}) {
     std::vector<double> excess = shares_of(owners, ranks);
@@ -109,20 +125,30 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
     }
     if (short_ranks.empty()) break;
     std::vector<Move> moves;
-    std::vector<int> tried = short_ranks;
     for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
-      if (excess[owners[vertex]] <= 0) continue;
-      neighbourhood.look_at(vertex);
-      // Of many ranks, only those of its neighbours are tried, and one that the vertices around it try too.
-      if (short_ranks.size() > kMostTried) {
-        tried = {short_ranks[short_ranks.size() * vertex / owners.size()]};
-        std::ranges::copy_if(neighbourhood.ranks() | std::views::take(4 * kMostTried), std::back_inserter(tried),
-                             is_short);
-      }
-      const int to = std::ranges::min(tried, {}, [&](int rank) { return neighbourhood.cost_on(rank); });
-      const double loss = neighbourhood.cost_on(to) - neighbourhood.cost_on(owners[vertex]);
-      moves.push_back({static_cast<float>(loss / weights_[vertex]), vertex, to});
+      if (excess[owners[vertex]] > 0) moves.push_back({.vertex = vertex});
     }
+    const auto aim = [&, neighbourhood = Neighbourhood(*graph_, owners, ranks, routes),
+                      tried = short_ranks](std::int64_t task) mutable {
+      for (Move& move : moves | std::views::drop(task * kMovesPerTask) | std::views::take(kMovesPerTask)) {
+        neighbourhood.look_at(move.vertex);
+        // Of many ranks, only those of its neighbours are tried, and one that the vertices around it try too.
+        if (short_ranks.size() > kMostTried) {
+          tried = {short_ranks[short_ranks.size() * move.vertex / owners.size()]};
+          std::ranges::copy_if(neighbourhood.ranks() | std::views::take(4 * kMostTried), std::back_inserter(tried),
+                               is_short);
+        }
+        double least = kUnlimited;
+        move.to = tried.front();
+        for (const int rank : tried) {
+          const double cost = neighbourhood.cost_on(rank);
+          if (cost < least) move.to = rank;
+          least = std::min(least, cost);
+        }
+        move.loss = static_cast<float>((least - neighbourhood.cost_on(owners[move.vertex])) / weights_[move.vertex]);
+      }
+    };
+    for_each_in_parallel((std::ssize(moves) / kMovesPerTask) + 1, std::ssize(moves) > 4 * kMovesPerTask, aim);
     std::ranges::stable_sort(moves, {}, &Move::loss);
     for (const Move& move : moves) {
       const double weight = weights_[move.vertex];

@@ -12,7 +12,7 @@ namespace graft {
 /// Gives vertices to ranks. Shares are indexed by rank and sum to 1.
 class Mapper {
  public:
-  /// `graph` is symmetric, and `weights` are the vertices' work. Parts with more than `coarsen_edges` are coarsened for
+  /// `graph` is symmetric, and `weights` are the vertices' work. With more than `coarsen_edges` it is coarsened for
   /// METIS.
   Mapper(const Csr& graph, std::span<const double> weights, std::int64_t coarsen_edges);
 
@@ -33,7 +33,7 @@ class Mapper {
            Owners& owners) const;
 
   const Csr* graph_;
-  std::int64_t coarsen_edges_;
+  std::int64_t coarse_edges_;    // the most that METIS gets
   std::vector<double> weights_;  // they sum to 1
 };
 

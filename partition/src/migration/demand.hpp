@@ -22,6 +22,8 @@ struct Demand {
 
   const Csr& graph_of(int step) const { return workload->steps[step].is_of_pairs ? *pairs : *graph; }
 
+  /// Each vertex's part of the pass, if no rank repeats any work.
+  std::vector<double> vertex_seconds(const RankSpec& rates) const;
   /// Of a target, forward and backward.
   Work work_of(int step, Index target) const;
   double feature_weight(Index vertex) const {
@@ -38,8 +40,6 @@ struct Demand {
   std::vector<std::vector<float>> replica_seconds;
   /// Likewise, how many learned rows that rank must fetch for it; empty without any.
   std::vector<std::vector<float>> replica_fetches;
-
-  std::vector<double> vertex_seconds;  // each vertex's part of the pass, if no rank repeats any work
 };
 
 }  // namespace graft

@@ -13,6 +13,9 @@ constexpr double kCopiesOfExchangedRows = 2;  // MPI buffers those that come bef
 constexpr double kEdgeBytes = 4;
 constexpr double kIndexedEdgeBytes = 32;  // where a step has a value for each edge
 constexpr double kRowIndexBytes = 32;
+/// Assumed for a local disk; and the most that a GPU copies from and to memory that is not pinned.
+constexpr double kFileBytesPerSecond = 1e9;
+constexpr double kCopyBytesPerSecond = 8e9;
 
 double structure_bytes(const StepWork& step, const RankLoad& load) {
   const double directions = step.backward.row_bytes > 0 ? 2 : 1;
@@ -21,29 +24,78 @@ double structure_bytes(const StepWork& step, const RankLoad& load) {
                        ((load.inputs + load.bundles) * kRowIndexBytes));
 }
 
-/// Training keeps every step's results for backward; other passes keep only the last.
-double activation_bytes(const Workload& workload, const std::vector<StepLoad>& steps, int rank) {
+/// The part of that which can lie in a file.
+double pageable_bytes(const StepWork& step, const RankLoad& load) {
+  const double directions = step.backward.row_bytes > 0 ? 2 : 1;
+  return step.precomputed ? 0 : directions * ((load.local_edges * kEdgeBytes) + (load.targets * sizeof(std::int64_t)));
+}
+
+/// What a step needs only while it runs: products and gradients that have no other row's place to take, and messages.
+double passing_bytes(const Workload& workload, const StepWork& step, const RankLoad& load, DeviceKind device) {
+  const bool is_alone = load.exchanged_rows == 0;
+  double spared = 0;
+  if (device != DeviceKind::cpu) {
+    spared = workload.recomputes && workload.trains() ? -step.sum_bytes : 0;
+  } else if (workload.trains()) {
+    spared = is_alone && !workload.recomputes ? step.sum_bytes : step.aggregated_input_bytes;
+  } else if (is_alone || workload.recomputes) {
+    spared = step.sum_bytes;
+  }
+  return (load.inputs * (step.forward.row_bytes - spared)) +
+         (kCopiesOfExchangedRows * load.exchanged_rows * step.forward.row_bytes) + (load.bundles * step.bundle_bytes);
+}
+
+struct Activations {
+  double peak_bytes = 0;
+  double offloaded_bytes = 0;
+};
+
+/// Training keeps what backward reads; other passes keep only the last step's results.
+Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device, bool offloads) {
+  const Workload& workload = *pass.demand->workload;
+  const std::vector<StepLoad>& steps = pass.migration->loads;
   const bool trains = workload.trains();
-  double kept = trains ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
+  double previous = trains ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
+  double kept = previous;
   double most_kept = 0;
   double most_passing = 0;
-  double previous = 0;
+  double offloaded = 0;
   for (int s = 0; s < workload.depth(); ++s) {
     const StepWork& step = workload.steps[s];
     const RankLoad& load = steps[s].ranks[rank];
-    const double results = (load.inputs * step.input_bytes) +
-                           (load.targets * (step.target_bytes + (workload.recomputes ? 0 : step.sum_bytes))) +
+    const double sums = trains && !workload.recomputes ? load.targets * step.sum_bytes : 0;
+    const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes) + sums +
                            ((load.local_edges + load.ghost_edges) * step.edge_bytes) +
                            (load.bundles * step.bundle_bytes);
     kept += results;
     most_kept = std::max(most_kept, kept);
-    kept -= trains ? 0 : std::exchange(previous, results);
-    most_passing =
-        std::max(most_passing,
-                 ((load.inputs + (kCopiesOfExchangedRows * load.exchanged_rows)) * step.forward.row_bytes) +
-                     (load.bundles * step.bundle_bytes) + (workload.recomputes ? load.targets * step.sum_bytes : 0));
+    most_passing = std::max(most_passing, passing_bytes(workload, step, load, device));
+
+    const double saved = load.inputs * step.saved_input_bytes;
+    const double unread = workload.recomputes ? 0 : std::min(saved, load.inputs * step.aggregated_input_bytes);
+    const double moved = trains && offloads ? saved - unread + sums : 0;
+    offloaded += moved;
+    kept = std::max(0.0, kept - (trains ? unread + moved : std::exchange(previous, results)));
   }
-  return most_kept + most_passing;
+  return {most_kept + most_passing, offloaded};
+}
+
+/// Of all vertices that any pass holds.
+double feature_bytes_of(std::span<const PlannedPass> passes, int rank) {
+  double rows = 0;
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    if (const RankLoad& load = passes[pass].migration->loads.front().ranks[rank]; pass == 0) {
+      rows = load.inputs * load.input_weight;
+      continue;
+    }
+    passes[pass].migration->levels[rank].for_each([&](Index vertex, int) {
+      const auto holds = [&](const PlannedPass& earlier) {
+        return earlier.migration->levels[rank][vertex] != Migration::kAbsent;
+      };
+      if (std::ranges::none_of(passes.first(pass), holds)) rows += passes[pass].demand->feature_weight(vertex);
+    });
+  }
+  return rows * passes.front().demand->workload->feature_bytes;
 }
 
 }  // namespace
@@ -52,32 +104,40 @@ double fixed_bytes(const Workload& workload) {
   return kProcessBytes + (kCopiesOfParameters * workload.gradient_bytes());
 }
 
-double peak_bytes(std::span<const PlannedPass> passes, int rank) {
+MemoryUse memory_use(std::span<const PlannedPass> passes, int rank, const RankSpec& spec, Toggle offload) {
   const Workload& first = *passes.front().demand->workload;
-  double held = fixed_bytes(first);
-  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
-    passes[pass].migration->levels[rank].for_each([&](Index vertex, int) {
-      const auto holds = [&](const PlannedPass& earlier) {
-        return earlier.migration->levels[rank][vertex] != Migration::kAbsent;
-      };
-      if (std::ranges::none_of(passes.first(pass), holds))
-        held += first.feature_bytes * passes[pass].demand->feature_weight(vertex);
-    });
-  }
-
+  const double features = feature_bytes_of(passes, rank);
+  double held = fixed_bytes(first) + features;
+  double pageable = first.has_sparse_features ? 0 : features;
   if (first.learns_rows()) {
     const RankLoad& load = passes.front().migration->loads.back().ranks[rank];
     held += (load.inputs * first.fetch.input_bytes) + (load.targets * first.fetch.target_bytes);
   }
-
-  double activations = 0;
   for (const PlannedPass& pass : passes) {
-    const Workload& workload = *pass.demand->workload;
-    const std::vector<StepLoad>& steps = pass.migration->loads;
-    for (int s = 0; s < workload.depth(); ++s) held += structure_bytes(workload.steps[s], steps[s].ranks[rank]);
-    activations = std::max(activations, activation_bytes(workload, steps, rank));
+    for (std::size_t s = 0; const StepWork& step : pass.demand->workload->steps) {
+      const RankLoad& load = pass.migration->loads[s++].ranks[rank];
+      held += structure_bytes(step, load);
+      pageable += pageable_bytes(step, load);
+    }
   }
-  return held + activations;
+
+  const bool is_cpu = spec.device == DeviceKind::cpu;
+  const double rate = is_cpu ? kFileBytesPerSecond : std::min(spec.copies.out, kCopyBytesPerSecond);
+  const auto use_with = [&](Offload choice) {
+    const auto activations = [&](const PlannedPass& pass) {
+      return activations_of(pass, rank, spec.device, choice == Offload::activations);
+    };
+    double peak = 0;
+    for (const PlannedPass& pass : passes) peak = std::max(peak, held + activations(pass).peak_bytes);
+    const double paged = is_cpu && choice != Offload::none ? pageable : 0;
+    const double read_again = std::clamp(peak - spec.memory_bytes, 0.0, paged);
+    return MemoryUse{choice, peak - paged, (read_again + (2 * activations(passes.front()).offloaded_bytes)) / rate};
+  };
+  for (const Offload choice : {Offload::none, Offload::constants}) {
+    const MemoryUse use = use_with(choice);
+    if (offload == Toggle::off || (offload == Toggle::automatic && use.peak_bytes <= spec.memory_bytes)) return use;
+  }
+  return use_with(Offload::activations);
 }
 
 }  // namespace graft

@@ -9,7 +9,7 @@
 #include "partition/src/cost/cost_model.hpp"
 #include "partition/src/migration/demand.hpp"
 #include "partition/src/migration/routes.hpp"
-#include "partition/src/migration/vertex_map.hpp"
+#include "partition/src/plan/vertex_map.hpp"
 #include "partition/src/plan/workload.hpp"
 
 /// Decides, for one ownership and one purpose, which rank computes which row and how the others reach it.

@@ -1,6 +1,7 @@
 #include "partition/src/migration/shard_builder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 namespace graft {
@@ -20,7 +21,7 @@ Degrees degrees_of(const Decisions& decisions, std::span<const Index> vertices, 
   return degrees;
 }
 
-/// Builds one rank's schedule for one purpose.
+/// Builds one rank's schedule for one purpose, as a CompactShard has it.
 class ScheduleBuilder {
  public:
   ScheduleBuilder(const Decisions& decisions, Purpose purpose, std::span<const Csr> rows_of_rank, int rank)
@@ -30,10 +31,10 @@ class ScheduleBuilder {
         pairs_(decisions.pairs.contains(purpose) ? &decisions.pairs.at(purpose) : nullptr),
         rows_of_rank_(rows_of_rank),
         rank_(rank),
-        levels_(migration_->levels[rank]),
+        levels_(&migration_->levels[rank]),
         position_(decisions.graph.rows()) {
-    levels_.for_each([&](Index vertex, int) { vertices_.push_back(vertex); });
-    std::ranges::stable_sort(vertices_, std::greater(), [&](Index vertex) { return levels_[vertex]; });
+    levels_->for_each([&](Index vertex, int) { vertices_.push_back(vertex); });
+    std::ranges::stable_sort(vertices_, std::greater(), [&](Index vertex) { return (*levels_)[vertex]; });
     for (Index row = 0; const Index vertex : vertices_) position_.set(vertex, row++);
   }
 
@@ -121,14 +122,10 @@ class ScheduleBuilder {
   }
 
   Gather build_block(int s, const Step& step) const {
-    const Csr& graph = workload_->steps[s].is_of_pairs ? *pairs_ : decisions_->graph;
     const std::vector<std::span<const Index>> terms = terms_of_targets(s, step);
     Gather block;
-    block.local.columns.reserve(static_cast<std::size_t>(migration_->loads[s].ranks[rank_].local_edges));
     for (Index target = 0; target < step.targets; ++target) {
-      const Index vertex = vertices_[target];
-      if (gains_loop(*decisions_, vertex, step.loops)) block.local.columns.push_back(target);
-      add_plainly_local(graph[vertex], s, block);
+      if (workload_->steps[s].is_of_pairs) add_plainly_local((*pairs_)[vertices_[target]], s, block);
       end_row(terms[target], block);
     }
     return block;
@@ -159,7 +156,7 @@ class ScheduleBuilder {
 
   void add_plainly_local(std::span<const Index> sources, int s, Gather& block) const {
     for (const Index source : sources) {
-      if (is_plainly_local(rank_, decisions_->owners[source], levels_[source], s))
+      if (is_plainly_local(rank_, decisions_->owners[source], (*levels_)[source], s))
         block.local.columns.push_back(position_[source]);
     }
   }
@@ -183,44 +180,50 @@ class ScheduleBuilder {
   const Csr* pairs_;
   std::span<const Csr> rows_of_rank_;
   int rank_;
-  VertexMap<std::int8_t> levels_;
+  const VertexMap<std::int8_t>* levels_;
   std::vector<Index> vertices_;
   VertexMap<Index> position_;           // of each vertex in vertices_
   VertexMap<Index> ghost_position_{0};  // of each Row of the current step that arrives here
 };
 
-PrecomputedAggregation build_precomputed(const Decisions& decisions, std::span<const Index> vertices, SelfLoops loops) {
-  const Csr& graph = decisions.graph;
-  const auto for_each_edge = [&](const auto& visit) {
-    for (Index target = 0; target < count_of(vertices); ++target) {
-      if (gains_loop(decisions, vertices[target], loops)) visit(vertices[target], target);
-      for (const Index source : graph[vertices[target]]) visit(source, target);
+/// Of the vertices that a step over the graph has as targets, or of all.
+Csr edges_into(const Decisions& decisions, const CompactShard& compact, bool of_all) {
+  std::vector<bool> is_target(compact.numbers.size(), of_all);
+  for (const Schedule& schedule : compact.rest.schedules) {
+    for (const Step& step : schedule.steps) {
+      for (Index target = 0; !step.is_by_relation() && target < step.targets; ++target)
+        is_target[schedule.rows[target]] = true;
     }
-  };
-
-  // The edges are sorted by source in the planner's order, which is kind to the cache, and whole rows are then moved.
-  std::vector<Index> sources;
-  VertexMap<Index> position(graph.rows());
-  for_each_edge([&](Index source, Index) { position.set(source, 0); });
-  position.for_each([&](Index source, Index) {
-    position.set(source, count_of(sources));
-    sources.push_back(source);
-  });
-  const Csr targets = build_csr(count_of(sources), [&](const auto& emit) {
-    for_each_edge([&](Index source, Index target) { emit(position[source], target); });
-  });
-  std::ranges::sort(sources, {}, [&](Index source) { return decisions.global_ids[source]; });
-
-  PrecomputedAggregation precomputed{.source_degrees = degrees_of(decisions, sources, loops),
-                                     .degrees = degrees_of(decisions, vertices, loops)};
-  precomputed.targets.columns.reserve(targets.entries());
-  for (const Index source : sources) {
-    precomputed.sources.push_back(GlobalId{decisions.global_ids[source]});
-    const std::span<const Index> row = targets[position[source]];
-    precomputed.targets.columns.insert(precomputed.targets.columns.end(), row.begin(), row.end());
-    precomputed.targets.end_row();
   }
-  return precomputed;
+
+  Csr edges;
+  for (std::size_t row = 0; const Index vertex : compact.numbers)
+    edges.offsets.push_back(edges.offsets.back() + (is_target[row++] ? decisions.graph.degree(vertex) : 0));
+  reserve_large(edges.columns, edges.offsets.back());
+  for (std::size_t row = 0; const Index vertex : compact.numbers) {
+    const std::span<const Index> sources = decisions.graph[vertex];
+    if (is_target[row++]) edges.columns.insert(edges.columns.end(), sources.begin(), sources.end());
+  }
+  return edges;
+}
+
+void add_precomputed(const Decisions& decisions, SelfLoops loops, CompactShard& compact) {
+  std::vector<std::uint64_t> is_source((decisions.graph.rows() / 64) + 1);
+  const auto mark = [&](unsigned vertex) { is_source[vertex / 64] |= std::uint64_t{1} << (vertex % 64); };
+  std::ranges::for_each(compact.edges.columns, mark);
+  if (loops == SelfLoops::add) std::ranges::for_each(compact.numbers, mark);
+  for (Index first = 0; std::uint64_t bits : is_source) {
+    for (; bits != 0; bits &= bits - 1) compact.source_numbers.push_back((64 * first) + std::countr_zero(bits));
+    ++first;
+  }
+
+  compact.precomputed_loops = loops;
+  PrecomputedAggregation& precomputed = compact.rest.precomputed;
+  precomputed.degrees = degrees_of(decisions, compact.numbers, loops);
+  precomputed.source_degrees = degrees_of(decisions, compact.source_numbers, loops);
+  precomputed.sources.reserve(compact.source_numbers.size());
+  for (const Index source : compact.source_numbers)
+    precomputed.sources.push_back(GlobalId{decisions.global_ids[source]});
 }
 
 }  // namespace
@@ -238,10 +241,11 @@ ShardBuilder::ShardBuilder(std::shared_ptr<const Decisions> decisions) : decisio
   }
 }
 
-Shard ShardBuilder::operator()(int rank) const {
+CompactShard ShardBuilder::operator()(int rank) const {
   const Decisions& decisions = *decisions_;
-  Shard shard;
-  std::vector<Index> vertices;
+  CompactShard compact;
+  Shard& shard = compact.rest;
+  std::vector<Index>& vertices = compact.numbers;
   VertexMap<Index> position(decisions.graph.rows());
   shard.schedules.resize(decisions.workloads.size());
   const auto place = [&](Index vertex) {
@@ -276,9 +280,9 @@ Shard ShardBuilder::operator()(int rank) const {
 
   const auto precomputing = std::ranges::find_if(
       decisions.workloads, [](const Workload& workload) { return workload.steps.front().precomputed; });
-  if (precomputing != decisions.workloads.end())
-    shard.precomputed = build_precomputed(decisions, vertices, precomputing->steps.front().loops);
-  return shard;
+  compact.edges = edges_into(decisions, compact, precomputing != decisions.workloads.end());
+  if (precomputing != decisions.workloads.end()) add_precomputed(decisions, precomputing->steps.front().loops, compact);
+  return compact;
 }
 
 }  // namespace graft

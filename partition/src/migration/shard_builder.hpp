@@ -6,7 +6,7 @@
 
 #include "core/src/cluster/cluster.hpp"
 #include "partition/src/migration/migration.hpp"
-#include "partition/src/plan/shard.hpp"
+#include "partition/src/plan/compact_shard.hpp"
 
 namespace graft {
 
@@ -27,7 +27,7 @@ class ShardBuilder {
  public:
   explicit ShardBuilder(std::shared_ptr<const Decisions> decisions);
 
-  Shard operator()(int rank) const;
+  CompactShard operator()(int rank) const;
 
  private:
   std::shared_ptr<const Decisions> decisions_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <deque>
 #include <ranges>
-#include <unordered_map>
 
 #include "core/src/graph/tally.hpp"
 #include "core/src/util/hash.hpp"
@@ -106,8 +105,9 @@ class StepPlanner {
         levels_(&levels),
         fetched_(fetched),
         ghosts_(levels.size(), VertexMap<Index>(demand.graph->rows())),
+        read_by_owner_(demand.graph->rows()),
         side_of_(levels.size()),
-        makers_(omp_get_max_threads(), CutMaker(count_of(levels))) {}
+        makers_(omp_get_max_threads(), {CutMaker(count_of(levels))}) {}
 
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
     const std::vector<int>& ranks = policy_->groups->ranks;
@@ -120,6 +120,9 @@ class StepPlanner {
         find_needs(owners, ranks[i], targets[i], needs[i], loads[ranks[i]]);
       }
     });
+    for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
+      if (read_by_owner_[vertex] != 0) hold(owners[vertex], vertex);
+    }
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       for (Need& need : needs[i]) need.row += count_of(rows_);
       for (const Row& target : targets[i]) add_row(target.vertex, ranks[i], Row::kNowhere, target.target);
@@ -150,15 +153,17 @@ class StepPlanner {
   }
 
   /// Lists a rank's targets or bundles that have needs, and those needs, and counts its other edges.
-  void find_needs(const Owners& owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs, RankLoad& load) {
+  void find_needs(std::span<const std::int16_t> owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs,
+                  RankLoad& load) {
     const VertexMap<std::int8_t>& levels = (*levels_)[rank];
+    std::uint8_t* const is_read = read_by_owner_.data();
     std::int64_t edges = 0;
     const auto add_sum = [&](Index vertex, Index sum, std::span<const Index> sources) {
       const std::size_t before = needs.size();
       for (const Index source : sources) {
-        if (is_plainly_local(rank, owners[source], levels[source], step_)) {
-          hold(rank, source);
-        } else {
+        if (owners[source] == rank) {
+          is_read[source] = 1;
+        } else if (!is_plainly_local(rank, owners[source], levels[source], step_)) {
           needs.push_back(
               {source, Source::input(source), count_of(targets), owners[source], static_cast<std::int16_t>(rank)});
         }
@@ -200,22 +205,25 @@ class StepPlanner {
     for (int side = 0; side < sides; ++side) {
       for (const int rank : group.children[side].ranks) side_of_[rank] = side;
     }
-    std::vector<Cut> cuts;
-    std::unordered_map<int, std::size_t> cut_of;
-    for (std::vector<Need>& list : lists) {
-      for (const Need& need : std::exchange(list, {})) {
-        const int holding = side_of_[need.holder];
-        const int reading = side_of_[need.reader];
-        if (holding == reading) {
-          within[holding].push_back(need);
-          continue;
-        }
-        const auto [found, is_new] = cut_of.try_emplace((holding * sides) + reading, cuts.size());
-        if (is_new) cuts.push_back({holding, reading});
-        cuts[found->second].needs.push_back(need);
-      }
+    const auto pair_of = [&](const Need& need) { return (side_of_[need.holder] * sides) + side_of_[need.reader]; };
+    std::vector<std::size_t> counts(static_cast<std::size_t>(sides) * sides);
+    for (const std::vector<Need>& list : lists) {
+      for (const Need& need : list) ++counts[pair_of(need)];
     }
-    std::ranges::sort(cuts, {}, [](const Cut& cut) { return std::pair(cut.holding_side, cut.reading_side); });
+
+    std::vector<Cut> cuts;
+    cuts.reserve(counts.size() - std::ranges::count(counts, 0));
+    std::vector<std::vector<Need>*> list_of(counts.size());
+    for (int pair = 0; pair < count_of(counts); ++pair) {
+      if (counts[pair] == 0) continue;
+      const int holding = pair / sides;
+      const int reading = pair % sides;
+      list_of[pair] = holding == reading ? &within[holding] : &cuts.emplace_back(Cut{holding, reading}).needs;
+      list_of[pair]->reserve(counts[pair]);
+    }
+    for (std::vector<Need>& list : lists) {
+      for (const Need& need : std::exchange(list, {})) list_of[pair_of(need)]->push_back(need);
+    }
     return cuts;
   }
 
@@ -252,7 +260,7 @@ class StepPlanner {
   }
 
   void decide(Cut& cut, const Group& readers, double links) {
-    CutMaker& maker = makers_[omp_get_thread_num()];
+    CutMaker& maker = makers_[omp_get_thread_num()].value;
     maker.make(cut, demand_->graph->rows(), count_of(rows_));
     cut.crossings.reserve(cut.sources.size());
     for (Index source = 0; const Need& need : cut.sources) {
@@ -298,15 +306,16 @@ class StepPlanner {
     constexpr double kUnitsPerRow = 8;
     constexpr double kMaxUnits = 4096;
     const auto sum_seconds = [&](const Need& need) { return transfer_seconds(need.holder, need.reader, links); };
-    const double unit = std::max(sum_seconds(std::ranges::min(cut.rows, {}, sum_seconds)) / kUnitsPerRow,
-                                 std::numeric_limits<double>::min());
+    std::vector<double> of_rows(cut.rows.size());
+    std::ranges::transform(cut.rows, of_rows.begin(), sum_seconds);
+    const double unit = std::max(std::ranges::min(of_rows) / kUnitsPerRow, std::numeric_limits<double>::min());
     const auto units = [&](double seconds) {
       return seconds == 0 ? 0 : static_cast<std::int32_t>(std::clamp((seconds / unit) + 0.5, 1.0, kMaxUnits));
     };
     std::vector<std::int32_t> left(cut.crossings.size());
     std::vector<std::int32_t> right(cut.rows.size());
     std::ranges::transform(cut.crossings, left.begin(), units, &Crossing::seconds);
-    std::ranges::transform(cut.rows, right.begin(), units, sum_seconds);
+    std::ranges::transform(of_rows, right.begin(), units);
     return cover_left_side(cut.readers, std::move(left), std::move(right));
   }
 
@@ -344,8 +353,8 @@ class StepPlanner {
     });
     for (Index row = 0; row < summed.rows(); ++row) {
       if (summed.degree(row) == 0) continue;
-      const int collector =
-          makers_.front().most_frequent(summed[row], row, [&](Index source) { return cut.sources[source].holder; });
+      const int collector = makers_.front().value.most_frequent(
+          summed[row], row, [&](Index source) { return cut.sources[source].holder; });
       const int reader = cut.rows[row].reader;
       const int first_hop = policy_->routes->next_hop(collector, reader);
       const Index sum = add_row(Row::kSum, collector, first_hop, rows_[cut.rows[row].row].target);
@@ -386,8 +395,9 @@ class StepPlanner {
   std::vector<Row> rows_;
   std::deque<std::pair<Index, Source>> terms_;
   std::vector<VertexMap<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
-  std::vector<int> side_of_;              // each rank, in the group that is being cut
-  std::vector<CutMaker> makers_;          // by thread
+  std::vector<std::uint8_t> read_by_owner_;
+  std::vector<int> side_of_;                     // each rank, in the group that is being cut
+  std::vector<OwnCacheLines<CutMaker>> makers_;  // by thread
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/src/cluster/collective_plan.hpp"
-#include "partition/src/plan/shard.hpp"
+#include "partition/src/plan/compact_shard.hpp"
 
 namespace graft {
 
@@ -20,6 +20,7 @@ struct RankSummary {
   double predicted_peak_mib = 0;
   std::map<int, std::int64_t> row_bytes_to;  // by peer, in one training pass
   bool is_short_of_memory = false;           // its peak is near its limit
+  Offload offload = Offload::none;
 };
 
 struct LinkSummary {
@@ -44,6 +45,7 @@ struct PlanSummary {
   std::vector<RankSummary> ranks;
   std::vector<LinkSummary> links;  // those in use with or without migration, busiest first; at most 1,024
   bool recomputes = false;
+  double seconds_for_memory = 0;  // the part of the predicted epoch that recomputing and offloading add
   bool is_of_fabric = false;
   std::string cluster;  // as a cluster file; empty for a fabric
   std::vector<FailureSummary> failures;
@@ -56,8 +58,11 @@ struct PlanSummary {
 struct Plan {
   PlanSummary summary;
   /// Builds or reads one rank's part, so that whoever hands them out holds one at a time.
-  std::function<Shard(int rank)> shard;
+  std::function<CompactShard(int rank)> compact_shard;
   std::vector<int> owners;  // by vertex; empty in a plan that was read
+  bool is_from_cache = false;
+
+  Shard shard(int rank) const { return expand(compact_shard(rank)); }
 };
 
 }  // namespace graft

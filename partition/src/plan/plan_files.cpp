@@ -7,29 +7,33 @@
 
 #include <algorithm>
 #include <future>
+#include <memory>
 
 #include <graft/core/error.hpp>
 
 #include "core/src/io/files.hpp"
 #include "core/src/util/hash.hpp"
+#include "core/src/util/phase_progress.hpp"
 #include "core/src/util/text.hpp"
 #include "partition/src/plan/plan_format.hpp"
 
 namespace graft {
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Offload, {{Offload::none, "none"},
+                                       {Offload::constants, "constants"},
+                                       {Offload::activations, "activations"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, work_share, predicted_compute_seconds,
-                                   predicted_peak_mib, row_bytes_to, is_short_of_memory)
+                                   predicted_peak_mib, row_bytes_to, is_short_of_memory, offload)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes, is_of_fabric,
-                                   cluster, failures, collectives, deferred_bytes, streamed_steps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes,
+                                   seconds_for_memory, is_of_fabric, cluster, failures, collectives, deferred_bytes,
+                                   streamed_steps)
 
 namespace {
 
-/// Version 2 adds `deferred_bytes` and `streamed_steps`.
-constexpr int kVersion = 2;
 constexpr const char* kRemedy = "run graft partition again";
 
 std::filesystem::path shard_path(const std::filesystem::path& folder, int rank) {
@@ -42,16 +46,18 @@ std::string dump(const nlohmann::json& json) {
   return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-/// Returns their checksums. At most a quarter of many shards are held at once.
+/// Returns their checksums. Shards are held one at a time, or a few if there are many.
 std::vector<std::string> write_shards(const std::filesystem::path& folder, const Plan& plan) {
-  constexpr std::size_t kShardsPerThread = 4;
+  constexpr std::size_t kShardsPerThread = 16;
   std::vector<std::string> checksums(plan.summary.ranks.size());
   const int threads = std::clamp(static_cast<int>(checksums.size() / kShardsPerThread), 1, omp_get_max_threads());
+  PhaseProgress progress("writing the plan", count_of(checksums));
   const auto write_from = [&](int first) {
     for (int rank = first; rank < count_of(checksums); rank += threads) {
-      const std::string bytes = encode_shard(plan.shard(rank));
+      const std::string bytes = encode_shard(plan.compact_shard(rank));
       write_file(shard_path(folder, rank), bytes);
       checksums[rank] = checksum(bytes);
+      progress.advance();
     }
   };
 
@@ -60,6 +66,19 @@ std::vector<std::string> write_shards(const std::filesystem::path& folder, const
   write_from(0);
   for (std::future<void>& other : others) other.get();
   return checksums;
+}
+
+/// Adds what an earlier version lacks, and returns that version.
+int upgrade(nlohmann::json& json, const Location& where) {
+  const int version = json.at("version").is_number_integer() ? json["version"].get<int>() : 0;
+  if (version < 1 || version > kPlanVersion)
+    throw InputError(where, later_format_text(json["version"].dump(), kPlanVersion) + ", or " + kRemedy);
+  if (version < 2) json["deferred_bytes"] = json["streamed_steps"] = nlohmann::json::array();
+  if (version < 3) {
+    json["seconds_for_memory"] = 0;
+    for (nlohmann::json& rank : json.at("ranks")) rank["offload"] = Offload::none;
+  }
+  return version;
 }
 
 void require_same(const nlohmann::json& planned, const PlanIdentity& identity, const Location& where) {
@@ -83,24 +102,21 @@ PlanSummary summary_from_json(const std::string& json) { return nlohmann::json::
 void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity) {
   std::filesystem::remove(folder / "plan.json");
   nlohmann::json json = plan.summary;
-  json["version"] = kVersion;
+  json["version"] = kPlanVersion;
   for (const PlanFact& fact : identity) json["made_for"][fact.key] = fact.value;
   json["shard_checksums"] = write_shards(folder, plan);
   json["collectives_checksum"] = checksum(encode_collectives(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
 }
 
-Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity) {
+Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity, ShardReading reading) {
   const Location where{folder / "plan.json"};
   Plan plan;
   std::vector<std::string> checksums;
+  int version = 0;
   try {
     auto json = nlohmann::json::parse(read_file(where.file));
-    if (json.at("version") == 1) {
-      json["deferred_bytes"] = json["streamed_steps"] = nlohmann::json::array();
-    } else if (json["version"] != kVersion) {
-      throw InputError(where, later_format_text(json["version"].dump(), kVersion) + ", or " + kRemedy);
-    }
+    version = upgrade(json, where);
     require_same(json.at("made_for"), identity, where);
     plan.summary = json.get<PlanSummary>();
     checksums = json.at("shard_checksums").get<std::vector<std::string>>();
@@ -114,13 +130,17 @@ Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity
     throw InputError(where, fmt::format("not a plan, or a truncated one ({}); {}", error.what(), kRemedy));
   }
 
-  plan.shard = [folder, checksums](int rank) {
-    const std::string bytes = read_file(shard_path(folder, rank));
-    if (checksum(bytes) != checksums[rank]) {
-      throw InputError({shard_path(folder, rank)},
-                       fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
-    }
-    return decode_shard(bytes);
+  const auto read_shard = [folder, checksums](int rank) {
+    std::string bytes = read_file(shard_path(folder, rank));
+    if (checksum(bytes) == checksums[rank]) return bytes;
+    throw InputError({shard_path(folder, rank)},
+                     fmt::format("the shard is truncated, damaged or from another plan; {}", kRemedy));
+  };
+  const auto held = std::make_shared<std::vector<std::string>>();
+  for (int rank = 0; reading == ShardReading::at_once && rank < count_of(checksums); ++rank)
+    held->push_back(read_shard(rank));
+  plan.compact_shard = [read_shard, held, version](int rank) {
+    return held->empty() ? decode_shard(read_shard(rank), version) : decode_shard(held->at(rank), version);
   };
   return plan;
 }

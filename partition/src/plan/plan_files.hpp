@@ -22,8 +22,11 @@ inline constexpr const char* kRanksKey = "ranks";  // every identity has it
 /// Writes the shards and then plan.json, so a folder without that file holds no plan. docs/files.md has the format.
 void write_plan(const std::filesystem::path& folder, const Plan& plan, const PlanIdentity& identity);
 
+enum class ShardReading : std::uint8_t { on_demand, at_once };
+
 /// Throws InputError, naming each difference, if the plan was made for anything but `identity`.
-Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity);
+Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity,
+               ShardReading reading = ShardReading::on_demand);
 
 std::string to_json(const PlanSummary& summary);
 PlanSummary summary_from_json(const std::string& json);

@@ -11,7 +11,7 @@
 namespace graft {
 namespace {
 
-// Versions 1 and 2. A change to any of these needs a new version, and a reader for the old one.
+// A change to any of these needs a new version, and a reader for the old one.
 
 struct StoredCsr {
   std::vector<std::int64_t> offsets;
@@ -170,6 +170,26 @@ struct StoredShard {
   }
 };
 
+/// From version 3 on, whose integers are stored as differences.
+struct StoredCompactShard {
+  StoredShard rest;
+  std::vector<std::int32_t> numbers;
+  StoredCsr edges;
+  std::vector<std::int32_t> source_numbers;
+  std::uint8_t precomputed_loops = 0;
+
+  friend void fields(auto& archive, MaybeConst<StoredCompactShard> auto& self) {
+    archive(self.rest, self.numbers, self.edges, self.source_numbers, self.precomputed_loops);
+  }
+  void pair_with(auto move, auto& live) {
+    move(rest, live.rest);
+    move(numbers, live.numbers);
+    move(edges, live.edges);
+    move(source_numbers, live.source_numbers);
+    move(precomputed_loops, live.precomputed_loops);
+  }
+};
+
 struct StoredTree {
   std::vector<std::int32_t> borders;
   std::vector<std::int32_t> parents;
@@ -204,7 +224,8 @@ struct StoredCollectives {
 
 }  // namespace
 
-std::string encode_shard(Shard shard) {
+std::string encode_shard(CompactShard compact) {
+  Shard& shard = compact.rest;
   std::vector<Schedule> extras;
   for (const auto member : kExtraSteps) {
     for (Schedule& schedule : shard.schedules) {
@@ -221,11 +242,14 @@ std::string encode_shard(Shard shard) {
     shard.schedules.resize(kPurposes);
     std::ranges::move(extras, std::back_inserter(shard.schedules));
   }
-  return serialize(to_stored<StoredShard>(std::move(shard)));
+  return serialize(to_stored<StoredCompactShard>(std::move(compact)), Integers::as_differences);
 }
 
-Shard decode_shard(std::string_view bytes) {
-  auto shard = from_stored<Shard>(deserialize<StoredShard>(bytes));
+CompactShard decode_shard(std::string_view bytes, int version) {
+  auto compact =
+      from_stored<CompactShard>(version < 3 ? StoredCompactShard{deserialize<StoredShard>(bytes)}
+                                            : deserialize<StoredCompactShard>(bytes, Integers::as_differences));
+  Shard& shard = compact.rest;
   for (std::size_t at = kPurposes; at < shard.schedules.size(); ++at) {
     Schedule& schedule = shard.schedules[at % kPurposes];
     const std::size_t kind = (at / kPurposes) - 1;
@@ -238,7 +262,7 @@ Shard decode_shard(std::string_view bytes) {
     }
   }
   shard.schedules.resize(std::min(shard.schedules.size(), kPurposes));
-  return shard;
+  return compact;
 }
 
 std::string encode_collectives(const CollectivePlan& plan) { return serialize(to_stored<StoredCollectives>(plan)); }

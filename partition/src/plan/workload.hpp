@@ -19,6 +19,13 @@ enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
 using PurposeBits = std::uint8_t;
 constexpr PurposeBits bit_of(Purpose purpose) { return static_cast<PurposeBits>(1U << purpose); }
 
+/// What a rank keeps outside its device's memory. Each choice includes the one before it.
+enum class Offload : std::uint8_t {
+  none,
+  constants,    // on the processor: the features and the edges, in a temporary file
+  activations,  // those that wait for the backward pass: in such a file, or for a GPU in the host's memory
+};
+
 /// A streamed gradient is formed and sent in so many bands of its rows.
 inline constexpr int kGradientBands = 4;
 
@@ -55,7 +62,9 @@ struct StepWork {
   PassWork backward;
   double input_bytes = 0;  // held for each input row until the pass ends
   double target_bytes = 0;
-  double sum_bytes = 0;  // for each target: aggregated rows that backward needs, and could form again
+  double sum_bytes = 0;          // for each target: aggregated rows that a product reads, and that can be formed again
+  double saved_input_bytes = 0;  // for each input: rows of the step before, which a product or an aggregation reads
+  double aggregated_input_bytes = 0;  // the part of them that backward reads only to form the sums again
   double edge_bytes = 0;
   double bundle_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
@@ -70,11 +79,12 @@ struct StepWork {
 struct Workload {
   std::vector<StepWork> steps;
   double feature_bytes = 0;  // held for each row that has features
+  bool has_sparse_features = false;
   /// The last step whose input rows are needed for all vertices, as a statistic over them is taken there; -1 for none.
   int complete_level = -1;
   bool halves_slow_rows = false;  // rows cross slow links as bfloat16
 
-  bool recomputes = false;  // backward does form them again
+  bool recomputes = false;  // sums are never kept
 
   /// Before the first step, it brings the learned rows from their owners. Its inputs are the rows that a rank owns.
   StepWork fetch;

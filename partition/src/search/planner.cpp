@@ -7,12 +7,13 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <utility>
 
 #include <graft/core/error.hpp>
 
 #include "core/src/cluster/host.hpp"
+#include "core/src/util/buffer.hpp"
 #include "core/src/util/invariant.hpp"
-#include "partition/src/mapping/locality.hpp"
 #include "partition/src/migration/shard_builder.hpp"
 #include "partition/src/search/search.hpp"
 #include "partition/src/search/summary.hpp"
@@ -137,33 +138,43 @@ Choice choose_team(const Problem& problem) {
 }
 
 /// Adds the passes of `companions` to the chosen plan, each with choices of its own, if there is memory for them.
-bool add_companions(const Cluster& cluster, Choice& choice, std::span<const Demand* const> companions) {
+bool add_companions(Choice& choice, std::span<const Demand* const> companions) {
   Candidate& chosen = choice.candidate;
   for (const Demand* demand : companions) chosen.passes.push_back(choice.search->adapt(chosen, *demand).passes.front());
-  bool fits = true;
-  for (const int rank : choice.search->ranks()) {
-    chosen.peak_bytes[rank] = peak_bytes(chosen.passes, rank);
-    fits = fits && chosen.peak_bytes[rank] <= cluster.ranks[rank].memory_bytes;
-  }
-  return fits;
+  choice.search->appraise(chosen);
+  return chosen.missing_bytes == 0;
 }
 
-/// Memory seldom binds, so the first search looks at the main pass alone. The last resort is to recompute.
-Choice choose_plan(Problem& problem, Workload& workload, const std::vector<const Demand*>& companions) {
+/// Memory seldom binds, so the first search looks at the main pass alone. If no plan fits, it recomputes, and as a last
+/// resort offloads.
+Choice choose_plan(Problem& problem, std::span<Workload> workloads, const std::vector<const Demand*>& companions) {
+  const PlanOptions& options = problem.options;
   const bool can_recompute =
-      std::ranges::any_of(workload.steps, [](const StepWork& step) { return step.sum_bytes > 0; });
-  workload.recomputes = can_recompute && problem.options.recompute == Toggle::on;
+      std::ranges::any_of(problem.main->workload->steps, [](const StepWork& step) { return step.sum_bytes > 0; });
+  const auto recompute = [&] {
+    for (Workload& workload : workloads) workload.recomputes = can_recompute;
+  };
+  if (options.recompute == Toggle::on) recompute();
+  if (options.offload == Toggle::on) problem.offload = Toggle::on;
   Choice choice = choose_team(problem);
-  if (add_companions(*problem.cluster, choice, companions)) return choice;
+  if (add_companions(choice, companions)) return choice;
 
   const auto search_again = [&] {
     choice = {};  // its migrations are large
+    PhaseProgress progress("looking for a plan that fits in memory",
+                           usual_passes(problem) * (1.0 + count_of(companions)));
+    PhaseProgress* const outer = std::exchange(problem.progress, &progress);
     choice = choose_team(problem);
+    problem.progress = outer;
   };
   problem.companions = companions;
-  if (!companions.empty()) search_again();
-  if (choice.candidate.missing_bytes > 0 && can_recompute && problem.options.recompute == Toggle::automatic) {
-    workload.recomputes = true;
+  if (!companions.empty() && problem.cluster->size() > 1) search_again();
+  if (choice.candidate.missing_bytes > 0 && can_recompute && options.recompute == Toggle::automatic) {
+    recompute();
+    search_again();
+  }
+  if (choice.candidate.missing_bytes > 0 && options.offload == Toggle::automatic) {
+    problem.offload = Toggle::automatic;
     search_again();
   }
   return choice;
@@ -174,7 +185,7 @@ void require_memory(const Cluster& cluster, const Choice& choice) {
   if (choice.candidate.missing_bytes == 0) return;
   std::string ranks;
   for (int named = 0; const int rank : choice.search->ranks()) {
-    const double peak = choice.candidate.peak_bytes[rank];
+    const double peak = choice.candidate.memory[rank].peak_bytes;
     const double memory = cluster.ranks[rank].memory_bytes;
     if (peak > memory && ++named <= kMostNamed)
       ranks += fmt::format("; rank {} needs {:.0f} MiB and has {:.0f}", rank, peak / kMebibyte, memory / kMebibyte);
@@ -192,13 +203,14 @@ Plan make_plan(const PlanRequest& request) {
   const Cluster& cluster = request.cluster;
   const bool is_undirected = is_symmetrized(*request.graph);
   Csr undirected = is_undirected ? Csr() : symmetrize(*request.graph);
-  const std::vector<Index> order = locality_order(is_undirected ? *request.graph : undirected);
+  const std::vector<Index> order = request.find_order(is_undirected ? *request.graph : undirected);
   undirected = cluster.size() > 1 && !is_undirected ? induce(undirected, order)
                                                     : Csr{std::vector<std::int64_t>(order.size() + 1)};
   const auto decisions = std::make_shared<Decisions>(Decisions{.graph = induce(*request.graph, order),
                                                                .global_ids = order,
                                                                .network = Network(cluster),
                                                                .workloads = request.workloads});
+  if (request.release_graph) request.release_graph();
 
   decisions->typed = typed_graph_of(request, decisions->graph, order);
   for (const auto& [purpose, pairs] : request.pairs) decisions->pairs[purpose] = induce(pairs, order);
@@ -214,20 +226,24 @@ Plan make_plan(const PlanRequest& request) {
   }
 
   const Demand& main = demands.front();
-  const Mapper mapper(is_undirected ? decisions->graph : undirected, main.vertex_seconds,
-                      request.options.coarsen_edges);
+  const std::vector<double> vertex_seconds = main.vertex_seconds(combined_rates(cluster));
+  const Mapper mapper(is_undirected ? decisions->graph : undirected, vertex_seconds, request.options.coarsen_edges);
   Problem problem{.cluster = &cluster,
                   .network = &decisions->network,
                   .options = request.options,
                   .power = measure_power(cluster, decisions->graph, *main.workload),
                   .mapper = &mapper,
-                  .main = &main};
+                  .main = &main,
+                  .least_seconds = std::reduce(vertex_seconds.begin(), vertex_seconds.end())};
   problem.island_reach = request.island_reach;
   for (std::size_t vertex = 0; vertex < request.owners.size(); ++vertex)
     problem.fixed_owners.push_back(static_cast<std::int16_t>(request.owners[order[vertex]]));
 
-  const Choice choice = choose_plan(problem, decisions->workloads[request.purposes.front()], companions);
+  PhaseProgress progress("looking for a plan", usual_passes(problem) + count_of(companions) + 1);
+  problem.progress = &progress;
+  const Choice choice = choose_plan(problem, decisions->workloads, companions);
   require_memory(cluster, choice);
+  pool_trim();  // the tries have left gaps
   const Candidate& chosen = choice.candidate;
   decisions->owners = chosen.owners;
   for (Index vertex = 0; vertex < decisions->graph.rows(); ++vertex)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <functional>
 #include <map>
-
 #include <span>
 #include <vector>
 
@@ -9,6 +9,7 @@
 #include "core/src/cluster/collective_plan.hpp"
 #include "core/src/config/plan_options.hpp"
 #include "core/src/graph/relation_edges.hpp"
+#include "partition/src/mapping/locality.hpp"
 #include "partition/src/plan/plan.hpp"
 #include "partition/src/plan/workload.hpp"
 
@@ -27,6 +28,9 @@ struct PlanRequest {
   std::map<Purpose, Csr> pairs;  // for each workload whose last step is of pairs: by vertex, those that it reads there
   const RelationEdges* relations = nullptr;  // of a typed graph, whose `graph` has the ends of all its edges
   std::span<const float> feature_weights;    // as a TypedGraph's
+  /// If set, it is called once the planner has its own copy of `graph`, and will not read that again.
+  std::function<void()> release_graph;
+  std::function<std::vector<Index>(const Csr& undirected)> find_order = locality_order;
 };
 
 /// Searches for the plan with the least predicted epoch time. The result depends on the request alone.

@@ -20,9 +20,16 @@ constexpr double kPenalty = 100;
 /// Each try goes over all edges, so a search on a large graph gets fewer, down to a least number.
 constexpr std::int64_t kEdgesPerSearch = 20'000'000;
 constexpr std::int64_t kLeastTries = 10;
+/// Among hundreds of ranks nearly every edge crosses several cuts, so a try is far dearer, and that number falls too.
+constexpr std::int64_t kRanksPerSearch = 3072;
 constexpr std::int64_t kTriesForAnotherPurpose = 30;
-/// A grouping has a cut for each pair of its sides, so one with more is not tried.
-constexpr std::size_t kMostSides = 128;
+/// With more ranks, the other groupings have too many cuts or too many levels, and are not tried.
+constexpr std::size_t kMostRanksRegrouped = 128;
+
+std::int64_t budget_of_tries(const Problem& problem) {
+  const std::int64_t least = std::clamp<std::int64_t>(kRanksPerSearch / problem.cluster->size(), 3, kLeastTries);
+  return std::max(least, kEdgesPerSearch / (1 + problem.main->graph->entries()));
+}
 
 int count_groups(const Group& group) {
   int count = 1;
@@ -53,6 +60,11 @@ std::vector<std::vector<int>> bands_of(const Workload& workload) {
 }
 
 }  // namespace
+
+double usual_passes(const Problem& problem) {
+  constexpr std::int64_t kMostInPractice = 40;
+  return static_cast<double>(1 + std::min(kMostInPractice, budget_of_tries(problem)));
+}
 
 void normalize(std::vector<double>& shares) {
   const double sum = std::reduce(shares.begin(), shares.end());
@@ -91,8 +103,7 @@ double Search::lower_bound() const {
   const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
   const double reducing =
       estimate_cost(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
-  const double computing =
-      std::reduce(demand.vertex_seconds.begin(), demand.vertex_seconds.end()) / groups_.front().power;
+  const double computing = problem_->least_seconds / groups_.front().power;
   // The first step's gradients come last, and nothing is left to hide them behind.
   const double last_share =
       demand.workload->steps.front().gradient_bytes / std::max(1.0, demand.workload->gradient_bytes());
@@ -106,35 +117,49 @@ PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) 
                 .eagerness = candidate.eagerness,
                 .prices = candidate.prices};
   policy.eagerness.resize(demand.workload->depth(), candidate.eagerness.back());
-  return {&demand, std::make_shared<Migration>(migrate(demand, candidate.owners, policy))};
+  PlannedPass pass{&demand, std::make_shared<Migration>(migrate(demand, candidate.owners, policy))};
+  problem_->progress->advance();
+  return pass;
 }
 
 bool Search::may_try(const Candidate& best) const {
-  const std::int64_t budget = std::max(kLeastTries, kEdgesPerSearch / (1 + problem_->main->graph->entries()));
-  return best.missing_bytes > 0 || best.tries < (best.valid ? 1 : 2) * budget;
+  const std::int64_t budget = budget_of_tries(*problem_);
+  return best.missing_bytes > 0 || best.tries < (best.valid || budget < kLeastTries ? 1 : 2) * budget;
 }
 
 double Search::least_share(int rank) const {
   return problem_->options.drop_ranks ? 0 : kLeastPartOfShare * problem_->power[rank];
 }
 
+void Search::appraise(Candidate& candidate) const {
+  const Cluster& cluster = *problem_->cluster;
+  candidate.memory.assign(cluster.size(), {.peak_bytes = kProcessBytes});
+  candidate.missing_bytes = 0;
+  std::vector<double> offload_seconds(cluster.size());
+  for (const int rank : ranks_) {
+    const MemoryUse& use = candidate.memory[rank] =
+        memory_use(candidate.passes, rank, cluster.ranks[rank], problem_->offload);
+    candidate.missing_bytes += std::max(0.0, use.peak_bytes - cluster.ranks[rank].memory_bytes);
+    offload_seconds[rank] = use.seconds;
+  }
+  const PlannedPass& pass = candidate.passes.front();
+  candidate.estimate = estimate_cost(cluster, *problem_->network, *pass.demand->workload, pass.migration->loads,
+                                     collectives_, offload_seconds);
+}
+
 void Search::assess(Candidate& candidate, const Demand& demand) const {
   const Cluster& cluster = *problem_->cluster;
-  candidate.passes = {plan_pass(candidate, demand)};
+  candidate.passes.clear();  // they are large
+  candidate.passes.push_back(plan_pass(candidate, demand));
   if (&demand == problem_->main) {
     for (const Demand* companion : problem_->companions) candidate.passes.push_back(plan_pass(candidate, *companion));
   }
 
-  candidate.peak_bytes.assign(cluster.size(), kProcessBytes);
-  candidate.estimate = estimate_cost(cluster, *problem_->network, *demand.workload,
-                                     candidate.passes.front().migration->loads, collectives_);
+  appraise(candidate);
   const std::vector<double> shares = work_shares(cluster, candidate.estimate);
   double violation = 0;
-  candidate.missing_bytes = 0;
   for (const int rank : ranks_) {
-    candidate.peak_bytes[rank] = peak_bytes(candidate.passes, rank);
-    const double missing = std::max(0.0, candidate.peak_bytes[rank] - cluster.ranks[rank].memory_bytes);
-    candidate.missing_bytes += missing;
+    const double missing = candidate.memory[rank].peak_bytes - cluster.ranks[rank].memory_bytes;
     if (missing > 0) violation += 1 + (kPenalty * missing / cluster.ranks[rank].memory_bytes);
     if (&demand == problem_->main && maps_freely()) {
       violation += std::max(0.0, (0.95 * least_share(rank)) - shares[rank]) / problem_->power[rank];
@@ -181,7 +206,7 @@ void Search::tune_routing(Candidate& best, const Demand& demand) const {
     offer(candidate, best, demand);
   };
   for (const auto grouping : {Candidate::kByBinaryTree, Candidate::kByRank}) {
-    if (groups_[grouping].children.size() > kMostSides) continue;
+    if (ranks_.size() > kMostRanksRegrouped) continue;
     if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
     try_change([&](Candidate& candidate) { candidate.grouping = grouping; });
   }
@@ -205,7 +230,7 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   for (const int rank : ranks_) {
     shares[rank] = std::max(shares[rank], problem_->power[rank] / kPenalty);
     const double room =
-        0.95 * (cluster.ranks[rank].memory_bytes - fixed) / std::max(1.0, candidate.peak_bytes[rank] - fixed);
+        0.95 * (cluster.ranks[rank].memory_bytes - fixed) / std::max(1.0, candidate.memory[rank].peak_bytes - fixed);
     most[rank] = shares[rank] * std::max(room, 1 / kPenalty);
     least[rank] = least_share(rank) * std::clamp(shares[rank] / work[rank], 1.0, kMaxChange);
     const double change = std::clamp(std::pow(mean / busy(rank), gain), 1 / kMaxChange, kMaxChange);
@@ -227,7 +252,7 @@ void Search::level(Candidate& best, int rounds) const {
   Candidate current = best;
   // Replicas make a rank's time follow its share only weakly, so the first steps are bold.
   double gain = 1.5;
-  for (int round = 0, misses = 0; best.valid ? round < rounds && misses < 2 && may_try(best) : round < 4 * rounds;
+  for (int round = 0, misses = 0; may_try(best) && (best.valid ? round < rounds && misses < 2 : round < 4 * rounds);
        ++round) {
     correct_shares(current, gain);
     if (offer(current, best, *problem_->main)) continue;

@@ -5,6 +5,7 @@
 
 #include "core/src/cluster/collective_plan.hpp"
 #include "core/src/config/plan_options.hpp"
+#include "core/src/util/phase_progress.hpp"
 #include "partition/src/cost/cost_model.hpp"
 #include "partition/src/mapping/mapper.hpp"
 #include "partition/src/migration/memory_model.hpp"
@@ -19,12 +20,15 @@ struct Problem {
   PlanOptions options;
   std::vector<double> power;  // by rank; it sums to 1
   const Mapper* mapper = nullptr;
-  const Demand* main = nullptr;  // the pass whose time counts
+  PhaseProgress* progress = nullptr;  // counts the passes that are planned
+  const Demand* main = nullptr;       // the pass whose time counts
+  double least_seconds = 0;           // that all ranks together compute for in it
   /// Passes that the same processes run. If given, every try also plans them, with the same choices, for their memory.
   std::vector<const Demand*> companions;
   Owners fixed_owners;  // empty if the search chooses them
 
   IslandReach island_reach = IslandReach::any;
+  Toggle offload = Toggle::off;
 
   bool chooses_owners() const { return options.mapping == Mapping::tree && fixed_owners.empty(); }
 };
@@ -42,9 +46,9 @@ struct Candidate {
 
   std::vector<PlannedPass> passes;  // the one that was assessed, then its companions
   CostEstimate estimate;
-  std::vector<double> peak_bytes;  // by rank
-  double missing_bytes = 0;        // over all ranks
-  bool valid = false;              // it fits in memory, and every rank has its least share
+  std::vector<MemoryUse> memory;  // by rank
+  double missing_bytes = 0;       // over all ranks
+  bool valid = false;             // it fits in memory, and every rank has its least share
   double score = kUnlimited;
   std::int64_t tries = 0;  // that the search has spent so far
 };
@@ -64,6 +68,9 @@ class Search {
 
   /// Keeps the ownership of `main`, and chooses the migration for another purpose.
   Candidate adapt(const Candidate& main, const Demand& demand) const;
+
+  /// Sets the memory and the estimate of a candidate from its passes.
+  void appraise(Candidate& candidate) const;
 
   /// The main pass with the ownership of `chosen`, and every row sent straight to its readers.
   CostEstimate without_migration(const Candidate& chosen) const;
@@ -91,6 +98,9 @@ class Search {
   Routes detoured_;
   CollectivePlan collectives_;
 };
+
+/// About how often a search plans the main pass.
+double usual_passes(const Problem& problem);
 
 /// Scales `shares` to a sum of 1.
 void normalize(std::vector<double>& shares);

@@ -22,8 +22,11 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
                      .power_share = problem.power[rank],
                      .work_share = work[rank],
                      .predicted_compute_seconds = chosen.estimate.compute_seconds[rank],
-                     .predicted_peak_mib = chosen.peak_bytes[rank] / kMebibyte});
-    ranks.back().is_short_of_memory = kMostWaste * chosen.peak_bytes[rank] > problem.cluster->ranks[rank].memory_bytes;
+                     .predicted_peak_mib = chosen.memory[rank].peak_bytes / kMebibyte,
+                     .offload = chosen.memory[rank].offload});
+    ranks.back().is_short_of_memory =
+        ranks.back().offload != Offload::none ||
+        kMostWaste * chosen.memory[rank].peak_bytes > problem.cluster->ranks[rank].memory_bytes;
     migration.levels[rank].for_each(
         [&](Index vertex, int level) { ranks.back().replicas += chosen.owners[vertex] != rank && level > 0 ? 1 : 0; });
   }
@@ -31,7 +34,8 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
   for (const int owner : chosen.owners) ++ranks[owner].owned;
   for (int s = 0; s < count_of(migration.loads); ++s) {
     const StepWork& step = s < workload.depth() ? workload.steps[s] : workload.fetch;
-    const double forward_bytes = step.forward.row_bytes + (workload.recomputes ? step.sum_bytes : 0);
+    const double forward_bytes =
+        step.forward.row_bytes + (workload.recomputes && workload.trains() ? step.sum_bytes : 0);
     for (const Flow& flow : migration.loads[s].flows) {
       ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * forward_bytes);
       ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
@@ -77,6 +81,14 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
   return failures;
 }
 
+double seconds_for_memory(const Problem& problem, const Search& search, const Candidate& chosen) {
+  Workload plain = *problem.main->workload;
+  plain.recomputes = false;
+  return chosen.estimate.expected_seconds - estimate_cost(*problem.cluster, *problem.network, plain,
+                                                          chosen.passes.front().migration->loads, search.collectives())
+                                                .expected_seconds;
+}
+
 }  // namespace
 
 PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen) {
@@ -89,6 +101,7 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
           .links = summarize_links(network, chosen.estimate,
                                    communicates ? search.without_migration(chosen) : chosen.estimate),
           .recomputes = problem.main->workload->recomputes,
+          .seconds_for_memory = seconds_for_memory(problem, search, chosen),
           .is_of_fabric = cluster.fabric.has_value(),
           .cluster = cluster.fabric ? "" : to_yaml(cluster),
           .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)

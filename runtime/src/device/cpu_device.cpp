@@ -29,8 +29,9 @@ class CpuDevice final : public Device {
     graft::multiply_backward(terms, from, rows);
   }
   void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) override { graft::activate(epilogue, in, out); }
-  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
-    graft::activate_backward(epilogue, gradient, output, out);
+  void mark_positive(ConstMatrix output, BitMatrix passed) override { graft::mark_positive(output, passed); }
+  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstBitMatrix passed, Matrix out) override {
+    graft::activate_backward(epilogue, gradient, passed, out);
   }
 
   void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) override {

@@ -36,7 +36,7 @@ class Device {
   /// Null for the processor.
   virtual const GpuInfo* gpu_info() const = 0;
   bool is_emulated() const { return gpu_info() != nullptr && gpu_info()->emulated; }
-  /// Whether products take a list of rows. A GPU is quicker with all rows at once.
+  /// Whether products take a list of rows, or sums that they form themselves. A GPU is quicker with all rows at once.
   bool takes_row_lists() const { return gpu() == nullptr; }
 
   virtual std::shared_ptr<float> allocate(std::int64_t count) = 0;
@@ -52,7 +52,8 @@ class Device {
   virtual void multiply(std::span<const ForwardTerm> terms, const Epilogue& epilogue, RowSet rows, Matrix out) = 0;
   virtual void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) = 0;
   virtual void activate(const Epilogue& epilogue, ConstMatrix in, Matrix out) = 0;
-  virtual void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) = 0;
+  virtual void mark_positive(ConstMatrix output, BitMatrix passed) = 0;
+  virtual void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstBitMatrix passed, Matrix out) = 0;
   virtual void drop_sparse(const Epilogue& epilogue, SparseMatrix in, float* out) = 0;
   virtual void aggregate(const Aggregation& job) = 0;
   virtual void gather_rows(std::span<const Index> rows, ConstMatrix in, Matrix out) = 0;

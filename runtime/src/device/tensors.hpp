@@ -27,6 +27,17 @@ inline Matrix matrix_of(const at::Tensor& tensor) {
   return tensor.defined() ? Matrix{tensor.data_ptr<float>(), tensor.size(0), tensor.size(1)} : Matrix{};
 }
 
+/// Room for a bit for each value of such a matrix.
+inline at::Tensor new_bits(const Device& device, std::int64_t rows, std::int64_t width) {
+  return new_matrix(device, rows, words_for(width));
+}
+
+/// A view of a tensor from `new_bits`; empty for an undefined one.
+inline BitMatrix bits_of(const at::Tensor& tensor) {
+  return tensor.defined() ? BitMatrix{static_cast<std::uint32_t*>(tensor.data_ptr()), tensor.size(0), tensor.size(1)}
+                          : BitMatrix{};
+}
+
 bool has_finite_values(const at::Tensor& tensor);
 
 /// A copy on the host, in float32.

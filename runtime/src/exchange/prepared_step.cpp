@@ -55,6 +55,12 @@ std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
   return csr.rows_between(rows.first, rows.first + rows.rows);
 }
 
+void add_pages(const Csr& edges, PagedMemory& paged) {
+  paged.add(std::as_bytes(std::span(edges.offsets)));
+  paged.add(std::as_bytes(std::span(edges.columns)));
+  paged.add(std::as_bytes(std::span(edges.weights)));
+}
+
 }  // namespace
 
 std::vector<float> source_scales(Weighting weighting, const Degrees& degrees) {
@@ -137,6 +143,8 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
   for (Index row = 0; row < step_.inputs; ++row) (is_boundary[row] ? boundary_ : interior_).push_back(row);
 }
 
+void PreparedStep::page_out() { add_pages(step_.block.local, paged_.emplace()); }
+
 const PreparedStep::Scales& PreparedStep::scales(Weighting weighting) {
   if (!scales_.contains(weighting))
     scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
@@ -159,6 +167,7 @@ PreparedStep::Route PreparedStep::backward(Weighting weighting, std::int64_t wid
     transposes_ = {transpose(*forward_.finish, ghosts), transpose(*forward_.relay, ghosts),
                    transpose(*forward_.local, step_.inputs), transpose(*forward_.seed, step_.inputs)};
     const auto& [seed, relay, local, finish] = transposes_;
+    if (paged_) add_pages(local, *paged_);
     backward_ = std::make_unique<Direction>(Direction{.seed = &seed,
                                                       .relay = &relay,
                                                       .local = &local,

@@ -3,10 +3,12 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/src/cluster/collective_plan.hpp"
+#include "core/src/io/paged_memory.hpp"
 #include "partition/src/plan/shard.hpp"
 
 namespace graft {
@@ -90,6 +92,9 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   Route forward(Weighting weighting, std::int64_t width);
   Route backward(Weighting weighting, std::int64_t width);
 
+  /// Moves the local edges, now and once they are transposed, to a temporary file.
+  void page_out();
+
   /// The input rows that go into a message, and so get a gradient from one; and all the others.
   std::span<const Index> boundary_rows() const { return boundary_; }
   std::span<const Index> interior_rows() const { return interior_; }
@@ -112,6 +117,7 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   Csr bundles_of_target_;
   std::vector<Index> boundary_;
   std::vector<Index> interior_;
+  std::optional<PagedMemory> paged_;  // it ends before what it holds
 };
 
 }  // namespace graft

@@ -155,33 +155,43 @@ void Transfer::send(ConstMatrix h, const std::function<void(RowSet)>& prepare) {
   }
 }
 
+Aggregation Transfer::local_part(ConstMatrix h) const {
+  return {.edges = route_.direction->local,
+          .in = h,
+          .source_scale = route_.source_scale,
+          .target_scale = route_.target_scale,
+          .weighted = route_.weighted};
+}
+
+Aggregation Transfer::wait_for_incoming_part() {
+  const Timed timed(*context_.time, "wait for rows", &TimeSpent::waiting_for_rows);
+  return {.edges = route_.direction->finish,
+          .in = pending_->wait(),
+          .target_scale = route_.target_scale,
+          .weighted = route_.weighted};
+}
+
 void Transfer::gather_local(ConstMatrix h, ConstMatrix base, Matrix out) const {
   assert_invariant(out.rows == route_.direction->local->rows() && out.width == h.width,
                    "a result has the shape of its step");
-  timed_aggregate({.edges = route_.direction->local,
-                   .in = h,
-                   .out = out,
-                   .source_scale = route_.source_scale,
-                   .target_scale = route_.target_scale,
-                   .base = base,
-                   .weighted = route_.weighted},
-                  context_);
+  Aggregation job = local_part(h);
+  job.out = out;
+  job.base = base;
+  timed_aggregate(job, context_);
 }
 
 void Transfer::finish(Matrix out) {
   if (!pending_) return;
-  const ConstMatrix incoming = [&] {
-    const Timed timed(*context_.time, "wait for rows", &TimeSpent::waiting_for_rows);
-    return pending_->wait();
-  }();
-  timed_aggregate({.edges = route_.direction->finish,
-                   .in = incoming,
-                   .out = out,
-                   .target_scale = route_.target_scale,
-                   .base = out,
-                   .weighted = route_.weighted},
-                  context_);
+  Aggregation job = wait_for_incoming_part();
+  job.base = job.out = out;
+  timed_aggregate(job, context_);
   pending_.reset();
+}
+
+std::vector<Aggregation> Transfer::finish_as_sums(ConstMatrix h) {
+  std::vector sums{local_part(h)};
+  if (pending_) sums.push_back(wait_for_incoming_part());
+  return sums;
 }
 
 }  // namespace graft

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "comm/src/collectives/collectives.hpp"
 #include "core/src/kernels/matrix.hpp"
@@ -20,6 +21,7 @@ struct ExchangeContext {
   Device* device = &cpu_device();
   bool sends_from_device = false;  // whether the transport takes a GPU's memory
   bool recomputes = false;         // whether backward aggregates again, so that forward need not keep its sums
+  bool offloads = false;           // whether what backward needs waits outside the device's memory
 };
 
 /// One run of one direction of a step. Call `send`, `gather_local` and `finish` in this order; whatever the caller does
@@ -38,8 +40,15 @@ class Transfer {
   /// Waits for the incoming rows, and adds their part to `out`.
   void finish(Matrix out);
 
+  /// In place of those two: waits for the incoming rows, and returns the result as an Operand's `sums`. They are valid
+  /// while this object lives.
+  std::vector<Aggregation> finish_as_sums(ConstMatrix h);
+
  private:
   class PendingExchange;
+
+  Aggregation local_part(ConstMatrix h) const;
+  Aggregation wait_for_incoming_part();
 
   ExchangeContext context_;
   PreparedStep::Route route_;

@@ -4,11 +4,24 @@
 
 #include "comm/src/transport/control.hpp"
 #include "core/src/graph/degrees.hpp"
+#include "core/src/util/phase_progress.hpp"
 #include "partition/src/plan/plan_files.hpp"
 #include "partition/src/plan/plan_format.hpp"
 #include "runtime/src/job/edge_feature_table.hpp"
 
 namespace graft {
+namespace {
+
+/// A shard that gets a value for each edge cannot stay compact.
+bool has_edge_values(const Dataset& dataset, const Trace& trace) {
+  return (trace.uses_edge_weights && !dataset.graph.weights.empty()) || trace.uses_edge_features();
+}
+
+}  // namespace
+
+bool hands_out_from_graph(const Dataset& dataset, const Trace& trace) {
+  return trace.uses_degrees || has_edge_values(dataset, trace);
+}
 
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,
                    std::span<const Purpose> purposes) {
@@ -22,17 +35,19 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
   std::optional<EdgeFeatureTable> edge_features;
   if (trace.uses_edge_features()) agree_with_first(transport, [&] { edge_features.emplace(dataset); });
 
+  PhaseProgress progress("sending the plan to the ranks", transport.size());
   // Rank 0's own comes last, and stays.
   for (const Rank rank : std::views::reverse(ranks_between(0, transport.size()))) {
     agree_with_first(transport, [&] {
-      share.shard = plan.shard(rank);
-      if (degrees) share.degrees = degrees->rows_of(share.shard.vertices);
-      if (trace.uses_edge_weights) attach_weights(share.shard, dataset.graph);
+      share.shard = has_edge_values(dataset, trace) ? CompactShard{plan.shard(rank)} : plan.compact_shard(rank);
+      Shard& shard = share.shard.rest;
+      if (degrees) share.degrees = degrees->rows_of(shard.vertices);
+      if (trace.uses_edge_weights) attach_weights(shard, dataset.graph);
       for (const Purpose purpose : purposes) {
         for (const int step : trace.edge_feature_steps[purpose])
-          share.edge_features[purpose][step] = edge_features->rows_of(share.shard, purpose, step);
+          share.edge_features[purpose][step] = edge_features->rows_of(shard, purpose, step);
       }
-      share.supervision = task.supervision_for(dataset, share.shard);
+      share.supervision = task.supervision_for(dataset, shard);
     });
 
     if (rank == 0) break;
@@ -47,6 +62,7 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
       if (trace.uses_degrees) share.degrees = receive_value<std::vector<float>>(transport, kFirstRank);
       if (trace.uses_edge_features()) share.edge_features = receive_value<EdgeFeatures>(transport, kFirstRank);
     }
+    progress.advance();
   }
   return share;
 }

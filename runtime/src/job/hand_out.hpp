@@ -12,11 +12,14 @@ namespace graft {
 /// What one rank gets of a plan.
 struct RankShare {
   PlanSummary plan;
-  Shard shard;
+  CompactShard shard;
   std::string supervision;     // of the shard's vertices, from the Task
   std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
   EdgeFeatures edge_features;
 };
+
+/// Whether `hand_out` needs the dataset's graph, and not only the plan.
+bool hands_out_from_graph(const Dataset& dataset, const Trace& trace);
 
 /// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,

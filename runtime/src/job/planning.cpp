@@ -49,6 +49,7 @@ std::vector<float> weigh_features(const Dataset& dataset) {
 void repeat_in_epoch(std::int64_t passes, PlanSummary& summary) {
   const auto times = static_cast<double>(passes);
   summary.predicted_epoch_seconds *= times;
+  summary.seconds_for_memory *= times;
   for (FailureSummary& failure : summary.failures) failure.predicted_epoch_seconds *= times;
   for (LinkSummary& link : summary.links)
     link = {link.name, times * link.bytes, times * link.seconds, times * link.unmigrated_bytes};
@@ -77,7 +78,7 @@ std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const C
   return workloads;
 }
 
-Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
+Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan acceptable) {
   const PlanOptions& options = job.config->plan;
   const std::vector<int> owners =
       options.parts.empty() ? std::vector<int>() : read_parts(options.parts, *job.dataset, cluster.size());
@@ -90,17 +91,19 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster) {
   }
 
   const std::vector<float> feature_weights = weigh_features(*job.dataset);
-  Plan plan = make_plan({.graph = &job.dataset->graph,
-                         .needed_for = needed_for,
-                         .cluster = cluster,
-                         .workloads = workloads,
-                         .options = options,
-                         .purposes = job.purposes,
-                         .owners = owners,
-                         .island_reach = reach_of(job.config->comm),
-                         .pairs = std::move(pairs),
-                         .relations = job.dataset->relations.empty() ? nullptr : &job.dataset->relations,
-                         .feature_weights = feature_weights});
+  Plan plan = make_or_recall_plan({.graph = &job.dataset->graph,
+                                   .needed_for = needed_for,
+                                   .cluster = cluster,
+                                   .workloads = workloads,
+                                   .options = options,
+                                   .purposes = job.purposes,
+                                   .owners = owners,
+                                   .island_reach = reach_of(job.config->comm),
+                                   .pairs = std::move(pairs),
+                                   .relations = job.dataset->relations.empty() ? nullptr : &job.dataset->relations,
+                                   .feature_weights = feature_weights,
+                                   .release_graph = job.release_graph},
+                                  acceptable);
   if (job.purposes.front() == kTraining) repeat_in_epoch(job.task->updates_in_epoch(), plan.summary);
   return plan;
 }

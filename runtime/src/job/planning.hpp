@@ -4,6 +4,7 @@
 
 #include "core/src/config/config.hpp"
 #include "partition/src/plan/plan_files.hpp"
+#include "partition/src/search/plan_cache.hpp"
 #include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/task/task.hpp"
 
@@ -18,11 +19,12 @@ struct PlanningJob {
   const Dataset* dataset = nullptr;
   const Task* task = nullptr;
   std::vector<Workload> workloads;
-  std::vector<Purpose> purposes;  // the plan suits the first
+  std::vector<Purpose> purposes;        // the plan suits the first
+  std::function<void()> release_graph;  // as a PlanRequest's
 };
 
 /// The plan for a cluster, on the owners of plan.parts if that is set.
-Plan plan_for(const PlanningJob& job, const Cluster& cluster);
+Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan acceptable);
 
 /// What a stored plan must have been made for.
 PlanIdentity identify(const PlanningJob& job, int ranks);

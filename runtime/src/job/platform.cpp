@@ -7,6 +7,7 @@
 
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
+#include "core/src/util/phase_progress.hpp"
 #include "runtime/src/device/gpu/rates.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
 
@@ -16,6 +17,7 @@ Platform::Platform(Transport& transport, const Config& config)
     : transport_(&transport), options_(config.comm), hosts_(gather_hosts(transport)) {
   const int rank = transport.rank();
   use_memory_pool();
+  PhaseProgress::set_silent(rank != 0);
   settings_ = std::make_unique<ComputeSettings>(hosts_, rank, static_cast<int>(config.threads), config.tf32);
   if (!config.comm.planes.empty()) {
     planes_ = connect_planes(transport, config.comm.planes, names_of(hosts_), config.comm.timeout_seconds);

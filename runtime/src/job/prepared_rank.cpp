@@ -36,6 +36,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
     }
   }
 
+  const Offload offload = plan.ranks.at(platform.transport().rank()).offload;
   collectives_ = platform.connect(plan.collectives);
   sums_in_buckets_ = platform.uses_nccl();
   exchange_ = {.transport = &platform.transport(),
@@ -43,7 +44,9 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
                .collectives = collectives_.get(),
                .device = device_.get(),
                .sends_from_device = platform.sends_from_device(),
-               .recomputes = plan.recomputes};
+               .recomputes = plan.recomputes,
+               .offloads = offload == Offload::activations};
+  if (offload != Offload::none && device_->gpu() == nullptr) page_out_constants();
   model().to(torch_device(*device_));
   if (learned_width_ == 0) return;
 
@@ -52,6 +55,18 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
     if (shard.owned[row] != 0) owned.push_back(shard.vertices[row]);
   }
   learned_rows_ = std::make_unique<LearnedRows>(platform.transport(), *device_, info, std::move(owned), seed);
+}
+
+void PreparedRank::page_out_constants() {
+  for (const auto& [purpose, schedule] : schedules_) {
+    for (const std::shared_ptr<PreparedStep>& step : schedule.steps) step->page_out();
+  }
+  const std::int64_t values = schedules_.begin()->second.shard_rows * features_.width;
+  const auto add = [&](const Buffer<float>& matrix) {
+    if (matrix) paged_features_.add(std::as_bytes(std::span(matrix.get(), values)));
+  };
+  add(features_.dense);
+  for (const auto& [weighting, sums] : features_.precomputed) add(sums);
 }
 
 ExchangeContext PreparedRank::exchange(TimeSpent& time) const {

@@ -55,6 +55,8 @@ class PreparedRank {
   ExchangeContext exchange(TimeSpent& time) const;
 
  private:
+  void page_out_constants();
+
   TracedModel traced_;
   std::int64_t vertices_;
   std::int64_t output_width_;
@@ -63,6 +65,7 @@ class PreparedRank {
   bool sums_in_buckets_ = false;
   std::unique_ptr<Collectives> collectives_;
   FeatureStore features_;
+  PagedMemory paged_features_;
   std::map<Purpose, PreparedSchedule> schedules_;
   std::map<Purpose, Index> owned_outputs_;
   std::unique_ptr<Device> device_;  // it has copies of the features and schedules, and so goes first

@@ -31,7 +31,7 @@ class Reuse {
   std::string inputs_key_;
   std::shared_ptr<const Inputs> inputs_;
   std::string plan_key_;
-  Plan plan_;  // it refers to the inputs' graph
+  Plan plan_;
   std::optional<Cluster> cluster_;
   int readings_ = 0;
   int plans_ = 0;

@@ -68,7 +68,11 @@ Operands RunningBackend::operands_of(Input input, const Parameters& parameters, 
   for (const at::Tensor& weight : {parameters.weight, parameters.root_weight}) {
     if (hooks_.before_use && weight.defined()) hooks_.before_use(weight);
   }
-  return {.input = std::move(input), .parameters = parameters, .epilogue = epilogue, .stream = hooks_.stream};
+  return {.input = std::move(input),
+          .parameters = parameters,
+          .epilogue = epilogue,
+          .stream = hooks_.stream,
+          .offloads = exchange_.offloads};
 }
 
 at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,

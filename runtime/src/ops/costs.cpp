@@ -71,7 +71,8 @@ void add_product(const OperationShape& shape, RowWork& rows, StepWork& step) {
 void add_aggregation_of_input(const OperationShape& shape, StepWork& step) {
   step.forward.row_bytes += shape.in * kValueBytes;
   if (shape.input_gradient) step.backward.row_bytes += shape.in * kValueBytes;
-  if (shape.trains) step.sum_bytes += shape.in * kValueBytes;
+  step.sum_bytes += shape.in * kValueBytes;
+  if (shape.weights == 1 && shape.input_gradient) step.aggregated_input_bytes += shape.in * kValueBytes;
 }
 
 }  // namespace
@@ -94,6 +95,9 @@ void add_operation_cost(const OperationShape& shape, StepWork& step) {
   (shape.on_inputs ? step.forward.per_input : step.forward.per_target) += rows.forward;
   (shape.on_inputs ? step.input_bytes : step.target_bytes) += shape.out * kValueBytes;
   if (!shape.trains) return;
+  if (shape.out_density < 1) (shape.on_inputs ? step.input_bytes : step.target_bytes) += shape.out / 8;  // ReLU's bits
+  if (shape.weights > 0 && shape.input_gradient && (shape.on_inputs || shape.propagates))
+    step.saved_input_bytes = std::max(step.saved_input_bytes, shape.in * kValueBytes);
   (shape.on_inputs ? step.backward.per_input : step.backward.per_target) += rows.backward;
   step.gradient_bytes += ((shape.weights * shape.in) + 1) * shape.out * kValueBytes;
 }

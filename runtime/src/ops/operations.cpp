@@ -29,7 +29,7 @@ ConstMatrix undo_epilogue(Device& device, const OutputGradient& from, at::Tensor
   if (from.bias_gradient != nullptr) device.multiply_backward({}, from, {from.gradient.rows});
   if (!from.epilogue.makes_zeros()) return from.gradient;
   storage = new_matrix(device, from.gradient.rows, from.gradient.width);
-  device.activate_backward(from.epilogue, from.gradient, from.output, matrix_of(storage));
+  device.activate_backward(from.epilogue, from.gradient, from.passed, matrix_of(storage));
   return matrix_of(storage);
 }
 
@@ -68,8 +68,8 @@ class Activate final : public Operation {
   void differentiate(const OutputGradient& from, const Parameters& /*gradients*/) override {
     if (from.bias_gradient != nullptr) device().multiply_backward({}, from, {input().rows});
     if (!input_needs_gradient()) return;
-    set_input_gradient(recycle_output(input().rows, input().width));
-    device().activate_backward(from.epilogue, from.gradient, from.output, matrix_of(input_gradient()));
+    set_input_gradient(new_matrix(input().rows, input().width));
+    device().activate_backward(from.epilogue, from.gradient, from.passed, matrix_of(input_gradient()));
   }
 };
 
@@ -85,7 +85,7 @@ class Linear final : public Operation {
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
     const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
-    if (input_needs_gradient()) set_input_gradient(recycle_output(input().rows, input().width));
+    if (input_needs_gradient()) set_input_gradient(recycle_input());
     const std::array terms{BackwardTerm{.in = operand(),
                                         .weight = &weight,
                                         .in_gradient = matrix_of(input_gradient()),
@@ -97,70 +97,120 @@ class Linear final : public Operation {
   at::Tensor root_;
 };
 
-/// Aggregates the input, and multiplies the targets' sums.
+/// Aggregates the input, and multiplies the targets' sums. Where the sums are not kept, the processor forms them block
+/// by block inside the product. That waits for all messages first, so a pass with messages does it only to save memory.
 class AggregateFirst final : public Operation {
  public:
   AggregateFirst(Operands operands, const Propagation& propagation)
       : Operation(*propagation.exchange.device, std::move(operands)), over_(propagation) {}
 
  private:
+  std::int64_t targets() const { return over_.prepared->step().targets; }
+  PreparedStep::Route forward_route() const { return over_.prepared->forward(over_.weighting, input().width); }
+  bool backward_reads_input() const override { return parameters().root_weight.defined() || over_.exchange.recomputes; }
+
+  bool works_in_blocks() const {
+    return device().takes_row_lists() &&
+           (over_.exchange.recomputes || (!trains() && forward_route().direction->is_silent()));
+  }
+
   at::Tensor aggregate() const {
-    Transfer transfer(over_.exchange, over_.prepared->forward(over_.weighting, input().width), input().width);
+    Transfer transfer(over_.exchange, forward_route(), input().width);
     transfer.send(operand().dense);
-    at::Tensor sums = new_matrix(over_.prepared->step().targets, input().width);
+    at::Tensor sums = new_matrix(targets(), input().width);
     transfer.gather_local(operand().dense, {}, matrix_of(sums));
     transfer.finish(matrix_of(sums));
     return sums;
   }
 
+  auto with_sums_in_blocks(const auto& use) const {
+    Transfer transfer(over_.exchange, forward_route(), input().width);
+    transfer.send(operand().dense);
+    const std::vector<Aggregation> sums = transfer.finish_as_sums(operand().dense);
+    return use(Operand{.dense = {nullptr, targets(), input().width}, .sums = sums});
+  }
+
   at::Tensor compute() override {
+    const auto multiply = [&](const Operand& sums) {
+      return multiply_both(sums, operand(), parameters(), epilogue(), targets());
+    };
+    if (works_in_blocks()) return with_sums_in_blocks(multiply);
     const at::Tensor sums = aggregate();
-    if (!over_.exchange.recomputes) sums_ = sums;
-    return multiply_both({matrix_of(sums)}, operand(), parameters(), epilogue(), sums.size(0));
+    at::Tensor out = multiply({matrix_of(sums)});
+    if (!over_.exchange.recomputes) offload(sums_ = sums);
+    return out;
   }
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
-    if (over_.exchange.recomputes) sums_ = aggregate();
-    const RowSet targets{from.gradient.rows};
     const bool to_root = input_needs_gradient() && parameters().root_weight.defined();
     const PackedMatrix weight = pack_for_backward(input_needs_gradient(), parameters().weight);
     const PackedMatrix root_weight = pack_for_backward(to_root, parameters().root_weight);
-    if (to_root) root_gradient_ = recycle_output(targets.count, input().width);
-    std::array terms{
-        BackwardTerm{.in = {matrix_of(sums_)}, .weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
-        BackwardTerm{.in = operand(),
-                     .weight = &root_weight,
-                     .in_gradient = matrix_of(root_gradient_),
-                     .weight_gradient = matrix_of(gradients.root_weight)}};
-    if (input_needs_gradient()) {
-      const PreparedStep::Route route = over_.prepared->backward(over_.weighting, input().width);
-      transfer_ = std::make_unique<Transfer>(over_.exchange, route, input().width);
-      if (route.direction->is_silent()) {
-        sums_gradient_ = sums_;  // one pass does all, in place
-        terms[0].in_gradient = matrix_of(sums_gradient_);
-      } else {
-        sums_gradient_ = new_matrix(targets.count, input().width);
-        const BackwardTerm first{.in = terms[0].in, .weight = &weight, .in_gradient = matrix_of(sums_gradient_)};
-        device().multiply_backward({&first, 1}, {from.gradient, from.epilogue, from.output}, targets);
-        transfer_->send(matrix_of(sums_gradient_));
-      }
+    if (to_root) set_input_gradient(recycle_input());
+    std::array terms{BackwardTerm{.weight = &weight, .weight_gradient = matrix_of(gradients.weight)},
+                     BackwardTerm{.in = operand(),
+                                  .weight = &root_weight,
+                                  .in_gradient = matrix_of(input_gradient()),
+                                  .weight_gradient = matrix_of(gradients.root_weight)}};
+    if (works_in_blocks()) {
+      differentiate_in_blocks(terms, from);
+    } else {
+      differentiate_whole(terms, from);
     }
-    multiply_backward(terms, from, targets);
+  }
+
+  /// Returns whether this rank has messages.
+  bool start_backward_transfer() {
+    const PreparedStep::Route route = over_.prepared->backward(over_.weighting, input().width);
+    transfer_ = std::make_unique<Transfer>(over_.exchange, route, input().width);
+    return !route.direction->is_silent();
+  }
+
+  void differentiate_whole(std::span<BackwardTerm, 2> terms, const OutputGradient& from) {
+    if (over_.exchange.recomputes) sums_ = aggregate();
+    BackwardTerm& main = terms.front();
+    main.in = {matrix_of(sums_)};
+    if (input_needs_gradient() && start_backward_transfer()) {
+      sums_gradient_ = new_matrix(targets(), input().width);
+      const BackwardTerm first{.in = main.in, .weight = main.weight, .in_gradient = matrix_of(sums_gradient_)};
+      form_input_gradients(device(), {&first, 1}, from, {targets()});
+      transfer_->send(matrix_of(sums_gradient_));
+    } else if (input_needs_gradient()) {
+      sums_gradient_ = sums_;  // one pass does all, in place
+      main.in_gradient = matrix_of(sums_gradient_);
+    }
+    multiply_backward(terms, from, {targets()});
     sums_.reset();
   }
 
+  /// The weights' gradients come first, since the input's may then take the place of the input.
+  void differentiate_in_blocks(std::span<BackwardTerm, 2> terms, const OutputGradient& from) {
+    with_sums_in_blocks([&](const Operand& sums) {
+      std::array of_weights{terms.front(), terms.back()};
+      of_weights.front().in = sums;
+      of_weights.back().in_gradient = {};
+      multiply_backward(of_weights, from, {targets()});
+    });
+    if (!input_needs_gradient()) return;
+
+    sums_gradient_ = input_gradient().defined() ? new_matrix(targets(), input().width) : recycle_input();
+    terms.front().in_gradient = matrix_of(sums_gradient_);
+    terms.front().in = {terms.front().in_gradient};
+    form_input_gradients(device(), terms, from, {targets()});
+    if (start_backward_transfer()) transfer_->send(matrix_of(sums_gradient_));
+  }
+
   void complete() override {
-    set_input_gradient(new_matrix(input().rows, input().width));
-    transfer_->gather_local(matrix_of(sums_gradient_), matrix_of(root_gradient_), matrix_of(input_gradient()));
+    const std::int64_t rows_from_root = input_gradient().defined() ? targets() : 0;
+    if (!input_gradient().defined()) set_input_gradient(new_matrix(input().rows, input().width));
+    const Matrix gradient = matrix_of(input_gradient());
+    transfer_->gather_local(matrix_of(sums_gradient_), gradient.first(rows_from_root), gradient);
     sums_gradient_.reset();
-    root_gradient_.reset();
-    transfer_->finish(matrix_of(input_gradient()));
+    transfer_->finish(gradient);
   }
 
   Propagation over_;
   at::Tensor sums_;
   at::Tensor sums_gradient_;
-  at::Tensor root_gradient_;
   std::unique_ptr<Transfer> transfer_;
 };
 
@@ -213,15 +263,11 @@ class MultiplyFirst final : public Operation {
       transfer.emplace(over_.exchange, over_.prepared->backward(over_.weighting, width_), width_);
       transfer->send(gradient);
     }
-    if (input_needs_gradient()) set_input_gradient(new_matrix(input().rows, input().width));
+    if (input_needs_gradient()) set_input_gradient(recycle_input());
     const Matrix in_gradient = matrix_of(input_gradient());
     const bool has_root = parameters().root_weight.defined();
     if (has_root) {
-      const PackedMatrix root_weight = pack_for_backward(input_needs_gradient(), parameters().root_weight);
-      const BackwardTerm root{.in = operand(),
-                              .weight = &root_weight,
-                              .in_gradient = in_gradient,
-                              .weight_gradient = matrix_of(gradients.root_weight)};
+      const BackwardTerm root{.in = operand(), .weight_gradient = matrix_of(gradients.root_weight)};
       multiply_backward({&root, 1}, {gradient}, {gradient.rows});
     }
     if (!transfer) return;
@@ -229,11 +275,8 @@ class MultiplyFirst final : public Operation {
     const at::Tensor products_gradient = has_weight() ? new_matrix(input().rows, width_) : input_gradient();
     transfer->gather_local(gradient, {}, matrix_of(products_gradient));
     const PackedMatrix weight = pack_for_backward(has_weight() && input_needs_gradient(), parameters().weight);
-    const BackwardTerm main{.in = operand(),
-                            .weight = &weight,
-                            .in_gradient = in_gradient,
-                            .rows_to_add_to = has_root ? gradient.rows : 0,
-                            .weight_gradient = matrix_of(gradients.weight)};
+    const BackwardTerm main{
+        .in = operand(), .weight = &weight, .in_gradient = in_gradient, .weight_gradient = matrix_of(gradients.weight)};
     const bool in_two_parts = device().takes_row_lists() && !over_.prepared->boundary_rows().empty();
     if (has_weight() && in_two_parts)
       device().multiply_backward({&main, 1}, {matrix_of(products_gradient)},
@@ -243,6 +286,13 @@ class MultiplyFirst final : public Operation {
       multiply_backward({&main, 1}, {matrix_of(products_gradient)},
                         in_two_parts ? RowSet::of(over_.prepared->boundary_rows()) : RowSet{input().rows});
     }
+    if (!has_root || !input_needs_gradient()) return;
+
+    // It comes last, since the gradient may have taken the place of the input.
+    const PackedMatrix root_weight = pack_for_backward(true, parameters().root_weight);
+    const BackwardTerm root{
+        .in = operand(), .weight = &root_weight, .in_gradient = in_gradient, .rows_to_add_to = gradient.rows};
+    device().multiply_backward({&root, 1}, {gradient}, {gradient.rows});
   }
 
   Propagation over_;
@@ -293,8 +343,8 @@ void Operation::multiply_backward(std::span<const BackwardTerm> terms, const Out
       streamed.emplace_back(parameters().*member, gradient);
   }
 
-  // A GPU does all at once, and still hands over the same bands as the other ranks.
-  const bool in_bands = !streamed.empty() && device_->takes_row_lists();
+  // A GPU does all at once, as does a product that forms its sums. Both still hand over the same bands as other ranks.
+  const bool in_bands = !streamed.empty() && device_->takes_row_lists() && terms.front().in.sums.empty();
   if (!in_bands) device_->multiply_backward(terms, from, rows);
   for (int index = 0; !streamed.empty() && index < kGradientBands; ++index) {
     const std::int64_t first = from.gradient.width * index / kGradientBands;
@@ -312,7 +362,7 @@ Operand Operation::operand() const {
 
 std::int64_t Operation::versions() const {
   std::int64_t sum = 0;
-  for (const at::Tensor* tensor : {&input().values, &parameters().weight, &parameters().root_weight, &output_}) {
+  for (const at::Tensor* tensor : {&input().values, &parameters().weight, &parameters().root_weight}) {
     sum += tensor->defined() ? tensor->_version() : 0;
   }
   return sum;
@@ -320,30 +370,40 @@ std::int64_t Operation::versions() const {
 
 at::Tensor Operation::forward() {
   at::Tensor out = compute();
-  if (epilogue().relu) output_ = bare(out);
-  if (!parameters().weight.defined()) operands_.input.values.reset();  // only a weight's gradient reads the input
+  if (trains_ && epilogue().relu) {
+    passed_ = new_bits(*device_, out.size(0), out.size(1));
+    device_->mark_positive(matrix_of(out), bits_of(passed_));
+  }
+  if (!backward_reads_input()) operands_.input.values.reset();
+  if (input_needs_gradient_ && input().pattern == nullptr) offload(operands_.input.values);  // features stay anyway
   forward_versions_ = versions();
   return out;
 }
 
-at::Tensor Operation::recycle_output(std::int64_t rows, std::int64_t width) const {
-  const bool recyclable =
-      output_.defined() && output_.storage().use_count() == 1 && output_.sizes() == at::IntArrayRef{rows, width};
-  return recyclable ? output_ : new_matrix(rows, width);
+void Operation::offload(at::Tensor& saved) {
+  if (operands_.offloads && trains_ && saved.defined())
+    offloaded_.emplace_back(&saved, OffloadedMatrix(*device_, std::exchange(saved, {})));
+}
+
+at::Tensor Operation::recycle_input() const {
+  const at::Tensor& values = input().values;
+  const bool recyclable = values.defined() && input().pattern == nullptr && values.storage().use_count() == 1;
+  return recyclable ? values : new_matrix(input().rows, input().width);
 }
 
 Parameters Operation::begin_backward(const at::Tensor& gradient) {
   if (std::exchange(differentiated_, true))
     throw ContractError("a pass can be differentiated only once; run it forward again");
   if (versions() != forward_versions_) {
-    throw ContractError(
-        "a tensor that went into or came out of a Block's function was changed in place; backward needs it as it was");
+    throw ContractError("a tensor that went into a Block's function was changed in place; backward needs it as it was");
   }
+  for (const auto& [saved, offloaded] : std::exchange(offloaded_, {})) *saved = offloaded.restore();
+
   const auto zeros = [](const at::Tensor& like) { return like.defined() ? at::zeros_like(like) : like; };
   gradients_ = {zeros(parameters().weight), zeros(parameters().root_weight), zeros(parameters().bias)};
   const at::Tensor contiguous = gradient.contiguous();
-  differentiate({matrix_of(contiguous), epilogue(), matrix_of(output_), data_of(gradients_.bias)}, gradients_);
-  output_.reset();
+  differentiate({matrix_of(contiguous), epilogue(), bits_of(passed_), data_of(gradients_.bias)}, gradients_);
+  passed_.reset();
   operands_.input.values.reset();
   return std::exchange(gradients_, {});
 }

@@ -8,6 +8,7 @@
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/exchange/transfer.hpp"
 #include "runtime/src/ops/gradient_stream.hpp"
+#include "runtime/src/ops/offloaded_matrix.hpp"
 
 /// The fused operations behind a Block's functions, forward and backward, apart from autograd's bookkeeping.
 namespace graft {
@@ -32,6 +33,7 @@ struct Operands {
   Parameters parameters;
   Epilogue epilogue;  // without the bias
   GradientStream* stream = nullptr;
+  bool offloads = false;  // as in the ExchangeContext
 };
 
 /// Backward has two halves, with autograd's hooks between them: the parameters' gradients can then start their
@@ -53,6 +55,12 @@ class Operation : public torch::CustomClassHolder {
   virtual void differentiate(const OutputGradient& from, const Parameters& gradients) = 0;
   /// Completes `input_gradient_`, and drops what the operation kept.
   virtual void complete() {}
+  virtual bool backward_reads_input() const { return parameters().weight.defined(); }
+
+  /// Whether a backward pass may follow.
+  bool trains() const { return trains_; }
+  /// If the plan says so, takes `saved` out of the device's memory until backward begins.
+  void offload(at::Tensor& saved);
 
   Device& device() const { return *device_; }
   at::Tensor new_matrix(std::int64_t rows, std::int64_t width) const {
@@ -71,8 +79,8 @@ class Operation : public torch::CustomClassHolder {
   const Parameters& parameters() const { return operands_.parameters; }
   const Epilogue& epilogue() const { return operands_.epilogue; }
   bool input_needs_gradient() const { return input_needs_gradient_; }
-  /// The forward output's storage if it has this shape and nobody else can see it any more, or else new storage.
-  at::Tensor recycle_output(std::int64_t rows, std::int64_t width) const;
+  /// Room for the input's gradient: the input itself if it is kept and nobody else can see it any more.
+  at::Tensor recycle_input() const;
   void set_input_gradient(at::Tensor gradient) { input_gradient_ = std::move(gradient); }
   const at::Tensor& input_gradient() const { return input_gradient_; }
 
@@ -82,7 +90,9 @@ class Operation : public torch::CustomClassHolder {
   Device* device_;
   Operands operands_;
   bool input_needs_gradient_;
-  at::Tensor output_;  // kept only for ReLU
+  bool trains_ = at::GradMode::is_enabled();
+  at::Tensor passed_;  // ReLU's bits
+  std::vector<std::pair<at::Tensor*, OffloadedMatrix>> offloaded_;
   at::Tensor input_gradient_;
   Parameters gradients_;  // during `begin_backward`
   std::int64_t forward_versions_ = 0;

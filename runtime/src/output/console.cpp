@@ -138,7 +138,7 @@ void print_plan(const PlanSummary& plan) {
   if (count_of(plan.ranks) > kMostRanksShown)
     text += fmt::format("and {} more ranks; {} of all have work\n", count_of(plan.ranks) - kMostRanksShown,
                         plan.collectives.ranks().size());
-  if (plan.recomputes) text += "To save memory, the backward pass repeats each aggregation (plan.recompute)\n";
+  if (const std::string savings = memory_savings_text(plan); !savings.empty()) text += savings + "\n";
   if (!plan.links.empty()) {
     const LinkSummary& link = plan.links.front();
     text += fmt::format("Busiest link: {}, {:.2f} MB and {} an epoch\n", link.name, link.bytes / 1e6,

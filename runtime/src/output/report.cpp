@@ -98,6 +98,7 @@ void write_report(const std::filesystem::path& path, const Config& config, const
       fmt::format("Graft {}: {}", run != nullptr ? "run" : "plan", dataset_path(config.dataset).filename().string()));
   std::string facts = fmt::format("{}. Model: {}. Predicted epoch: {}", dataset_text(info), model_text(config.model),
                                   prediction_text(plan));
+  if (const std::string savings = memory_savings_text(plan); !savings.empty()) facts = savings + " " + facts;
   std::string verdict = bottleneck_text(plan, run);
   std::string sections = "<div>" + section("Resource tree", "<pre>" + escape_html(plan.tree) + "</pre>") +
                          memory(plan, run) + "</div>" + link_loads(plan) + shares(plan) + time_spent(plan, run);

@@ -114,6 +114,9 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
             {"metric", name_of(summary.metrics.front())},
             {"replans", summary.replans},
             {"recomputes", plan.recomputes},
+            {"offloading_ranks",
+             std::ranges::count_if(plan.ranks, [](const RankSummary& rank) { return rank.offload != Offload::none; })},
+            {"predicted_seconds_for_memory", plan.seconds_for_memory},
             {"val_accuracy", nullptr},
             {"test_accuracy", nullptr}};
   for (const Metric metric : summary.metrics) {

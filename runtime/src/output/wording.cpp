@@ -1,6 +1,7 @@
 #include "runtime/src/output/wording.hpp"
 
 #include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <algorithm>
 
@@ -11,6 +12,19 @@ namespace graft {
 std::string prediction_text(const PlanSummary& plan) {
   return duration_text(plan.predicted_epoch_seconds) +
          (plan.is_of_fabric ? " (simulated on a model of the fabric)" : "");
+}
+
+std::string memory_savings_text(const PlanSummary& plan) {
+  std::vector<std::string> savings;
+  if (plan.recomputes) savings.emplace_back("aggregations are repeated instead of stored (plan.recompute)");
+  for (const auto& [offload, what] :
+       {std::pair(Offload::constants, "features and edges"), std::pair(Offload::activations, "saved activations")}) {
+    if (const auto ranks = std::ranges::count(plan.ranks, offload, &RankSummary::offload); ranks > 0)
+      savings.push_back(fmt::format("{} of {} ranks offload their {} (plan.offload)", ranks, plan.ranks.size(), what));
+  }
+  if (savings.empty()) return "";
+  return fmt::format("To save memory, {}. That adds about {} to an epoch.", fmt::join(savings, ", and "),
+                     duration_text(plan.seconds_for_memory));
 }
 
 std::string dataset_text(const DatasetInfo& info) {

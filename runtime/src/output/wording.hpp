@@ -12,6 +12,8 @@ namespace graft {
 inline constexpr int kMostRanksShown = 32;
 
 std::string prediction_text(const PlanSummary& plan);
+/// What the plan does to fit in memory, and what that costs; empty if nothing.
+std::string memory_savings_text(const PlanSummary& plan);
 std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
 std::string figure_text(Metric metric, double value);

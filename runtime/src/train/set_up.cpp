@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "comm/src/transport/control.hpp"
@@ -59,24 +60,41 @@ std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, 
   return task ? std::move(task) : make_task(config, use, info);
 }
 
+/// While rank 0 plans, one rank of each other host reads its file of features into the system's cache, if it fits
+/// there. Which rows it needs is not known yet.
+void read_features_ahead(const Platform& platform, const Config& config, const FeatureInfo& features) {
+  const std::span<const Host> hosts = platform.hosts();
+  const int rank = platform.transport().rank();
+  if (rank == 0 || hosts.empty() || !features.plain) return;
+  const Host& host = hosts[rank];
+  const double bytes = static_cast<double>(features.rows * features.width) * sizeof(float);
+  if (&*std::ranges::find(hosts, host.name, &Host::name) == &host && bytes < fair_memory(hosts, rank) / 2)
+    prefetch_plain_features(config.dataset.path);
+}
+
 /// Collective. Only rank 0 gets it.
-Plan obtain_plan(const Platform& platform, const PlanningJob& job, const SetUpOptions& options) {
+Plan obtain_plan(const Platform& platform, const PlanningJob& job, const FeatureInfo& features,
+                 const SetUpOptions& options) {
   Transport& transport = platform.transport();
   const Config& config = *job.config;
   Reuse* const reuse = options.reuse;
   std::optional<Cluster> cluster = options.cluster;
   const bool is_known = !cluster && reuse != nullptr && reuse->cluster();
   if (is_known) cluster = reuse->cluster();
-  if (!cluster && measures_cluster(config)) cluster = platform.measure();
+  const bool measures = !cluster && measures_cluster(config);
+  if (measures) cluster = platform.measure();
   if (cluster && !is_known && reuse != nullptr) reuse->set_cluster(*cluster);
 
   transport.set_phase("planning");
   const auto make = [&] {
     if (!cluster && config.plan.path.empty()) cluster = read_cluster_of(config.cluster, transport.size());
-    Plan made = cluster ? plan_for(job, *cluster) : stored_plan_for(job, transport.size());
+    Plan made = cluster ? plan_for(job, *cluster, measures ? CachedPlan::of_like_cluster : CachedPlan::of_same_cluster)
+                        : stored_plan_for(job, transport.size());
     if (options.prints_plan) print_plan(made.summary);
+    if (options.prints_plan && made.is_from_cache) print("This plan is from an earlier job (plan.cache)\n");
     return made;
   };
+  read_features_ahead(platform, config, features);
   Plan plan;
   agree_with_first(transport, [&] { plan = reuse != nullptr ? reuse->plan(job, transport.size(), make) : make(); });
   return plan;
@@ -88,11 +106,10 @@ std::shared_ptr<const Inputs> obtain_inputs(Transport& transport, const Config& 
   transport.set_phase("the reading of the dataset");
   auto inputs = std::make_shared<const Inputs>();
   agree_with_first(transport, [&] {
-    inputs =
-        options.reuse != nullptr
-            ? options.reuse->inputs(config, make_model, options.given)
-            : std::make_shared<const Inputs>(options.dataset ? Inputs{options.dataset()}
-                                                             : read_inputs(config, use, make_model, options.given));
+    inputs = options.reuse != nullptr
+                 ? options.reuse->inputs(config, make_model, options.given)
+                 : std::make_shared<Inputs>(options.dataset ? Inputs{options.dataset()}
+                                                            : read_inputs(config, use, make_model, options.given));
     if (options.inspect) options.inspect(inputs->dataset);
   });
   return inputs;
@@ -140,13 +157,19 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
 
   const std::vector<Purpose> purposes =
       options.only_evaluates ? std::vector{result.task->purpose_of_evaluating()} : options.purposes;
+  const auto release_graph = [&] {
+    // Without a series, nothing else has these inputs.
+    if (options.reuse == nullptr && !hands_out_from_graph(inputs->dataset, traced.trace))
+      std::const_pointer_cast<Inputs>(inputs)->dataset.graph = {};
+  };
   const PlanningJob planning{.config = &config,
                              .dataset = &inputs->dataset,
                              .task = result.task.get(),
                              .workloads = workloads_of(traced.trace, *result.task, config.comm),
-                             .purposes = purposes};
-  RankShare share = hand_out(transport, obtain_plan(platform, planning, options), inputs->dataset, *result.task,
-                             traced.trace, purposes);
+                             .purposes = purposes,
+                             .release_graph = release_graph};
+  RankShare share = hand_out(transport, obtain_plan(platform, planning, result.info.features, options), inputs->dataset,
+                             *result.task, traced.trace, purposes);
   result.plan = std::move(share.plan);
   if (!options.may_defer_gradients) result.plan.deferred_bytes.clear();  // which a stored plan may have
   result.supervision = std::move(share.supervision);
@@ -162,17 +185,17 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
   pool_set_thrifty(result.plan.ranks[transport.rank()].is_short_of_memory);
 
   transport.set_phase("the loading of the features");
+  Shard shard = expand(std::move(share.shard));
   agree(transport, [&] {
     if (!source && result.info.features.plain) source = find_plain_features(config.dataset.path);
   });
-  FeatureStore features = load_features(transport, source.get(), result.info.features, share.shard, traced.trace.needs);
+  FeatureStore features = load_features(transport, source.get(), result.info.features, shard, traced.trace.needs);
   features.degrees = std::move(share.degrees);
   features.of_edges = std::move(share.edge_features);
   source.reset();
 
-  result.rank =
-      std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan, std::move(share.shard),
-                                     std::move(features), purposes, config.train.seed);
+  result.rank = std::make_unique<PreparedRank>(platform, std::move(traced), result.info, result.plan, std::move(shard),
+                                               std::move(features), purposes, config.train.seed);
   if (result.rank->learned_rows() != nullptr && !config.model.init_from.empty())
     result.rank->learned_rows()->start_from(learned_rows.get());
   pool_trim();

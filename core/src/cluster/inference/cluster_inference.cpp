@@ -6,6 +6,7 @@
 
 #include "core/src/cluster/inference/latency_tree.hpp"
 #include "core/src/cluster/inference/probe_chooser.hpp"
+#include "core/src/util/phase_progress.hpp"
 
 namespace graft {
 namespace inference {
@@ -147,8 +148,10 @@ class Inference {
   /// Probes until nothing is in doubt and the model predicts a fresh probe.
   LinkModel settle() {
     constexpr int kMostChecks = 3;
+    PhaseProgress progress("measuring the links, which may end early", kMostSeconds);
     survey();
     for (int checks = 1;;) {
+      progress.reach(probes_->seconds());
       LinkModel model = fit();
       const bool has_time = probes_->seconds() < kMostSeconds;
       if (const Probe next = has_time ? chooser_.choose(model) : Probe(); !next.flows.empty()) {

@@ -123,7 +123,7 @@ class GpuDevice final : public Device {
     at::Tensor gradient = view(from.gradient.first(rows.count));
     if (from.epilogue.makes_zeros()) {
       gradient = new_matrix(*this, rows.count, from.gradient.width);
-      activate_backward(from.epilogue, from.gradient, from.output, matrix_of(gradient));
+      activate_backward(from.epilogue, from.gradient, from.passed, matrix_of(gradient));
     }
     if (from.bias_gradient != nullptr) view({from.bias_gradient, 1, from.gradient.width}).add_(gradient.sum(0));
     for (const BackwardTerm& term : terms) {
@@ -149,10 +149,12 @@ class GpuDevice final : public Device {
         gpu::Activate{.bias = epilogue.bias, .relu = epilogue.relu, .drop = drop_of(epilogue), .in = in, .out = out});
   }
 
-  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstMatrix output, Matrix out) override {
+  void mark_positive(ConstMatrix output, BitMatrix passed) override { gpu_->run(gpu::MarkPositive{output, passed}); }
+
+  void activate_backward(const Epilogue& epilogue, ConstMatrix gradient, ConstBitMatrix passed, Matrix out) override {
     if (epilogue.relu) {
       gpu_->run(gpu::ReluGradient{
-          .scale = 1 / (1 - epilogue.drop_probability), .output = output, .in = gradient, .out = out});
+          .scale = 1 / (1 - epilogue.drop_probability), .passed = passed, .in = gradient, .out = out});
     } else {
       gpu_->run(gpu::Activate{.relu = false, .drop = drop_of(epilogue), .in = gradient, .out = out});
     }

@@ -116,9 +116,14 @@ struct Activate {
   Matrix out;
 };
 
+struct MarkPositive {
+  ConstMatrix in;
+  BitMatrix out;
+};
+
 struct ReluGradient {
   float scale = 1;
-  ConstMatrix output;
+  ConstBitMatrix passed;
   ConstMatrix in;
   Matrix out;
 };
@@ -178,7 +183,7 @@ struct AdamStep {
   float epsilon = 0;
 };
 
-using Job = std::variant<Sum, Maximum, TieShares, TieGradient, WithTarget, Dots, GatherRows, Activate, ReluGradient,
-                         DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep>;
+using Job = std::variant<Sum, Maximum, TieShares, TieGradient, WithTarget, Dots, GatherRows, Activate, MarkPositive,
+                         ReluGradient, DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep>;
 
 }  // namespace graft::gpu

@@ -46,15 +46,14 @@ GRAFT_KERNEL Lanes<kLanes> value(const Activate& job, Cell cell) {
   });
 }
 
-inline int lanes_of(const ReluGradient& job) {
-  return lanes_for(job.out.width, job.output.data, job.in.data, job.out.data);
-}
+inline int lanes_of(const ReluGradient& job) { return lanes_for(job.out.width, job.in.data, job.out.data); }
 
 template <int kLanes>
 GRAFT_KERNEL Lanes<kLanes> value(const ReluGradient& job, Cell cell) {
-  const auto output = Lanes<kLanes>::load(cell.in(job.output));
+  const std::uint32_t passed =
+      job.passed.data[(cell.row * job.passed.width) + (cell.column / 32)] >> (cell.column % 32);
   const auto gradient = Lanes<kLanes>::load(cell.in(job.in));
-  return Lanes<kLanes>::of([&](int lane) { return output[lane] > 0 ? gradient[lane] * job.scale : 0.0F; });
+  return Lanes<kLanes>::of([&](int lane) { return ((passed >> lane) & 1U) != 0 ? gradient[lane] * job.scale : 0.0F; });
 }
 
 template <class Job, int kLanes>
@@ -66,6 +65,27 @@ struct Map {
   GRAFT_KERNEL void operator()(std::int64_t thread) const {
     const Cell cell = cell_of<kLanes>(thread, job.out.width);
     value<kLanes>(job, cell).store(cell.in(job.out));
+  }
+};
+
+inline int lanes_of(const MarkPositive& job) { return lanes_for(job.in.width, job.in.data); }
+
+/// A thread for each word.
+template <int kLanes>
+struct Map<MarkPositive, kLanes> {
+  MarkPositive job;
+
+  std::int64_t threads() const { return job.out.rows * job.out.width; }
+
+  GRAFT_KERNEL void operator()(std::int64_t thread) const {
+    const Cell word = cell_of<1>(thread, job.out.width);
+    std::uint32_t bits = 0;
+    for (int bit = 0; bit < 32 && (32 * word.column) + bit < job.in.width; bit += kLanes) {
+      const auto values = Lanes<kLanes>::load(Cell{word.row, (32 * word.column) + bit}.in(job.in));
+      GRAFT_UNROLLED
+      for (int lane = 0; lane < kLanes; ++lane) bits |= (values[lane] > 0 ? 1U : 0U) << (bit + lane);
+    }
+    job.out.data[thread] = bits;
   }
 };
 

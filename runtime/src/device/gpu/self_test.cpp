@@ -140,6 +140,8 @@ class Trial {
     const Matrix out = result("product", kSampleRows, kSampleOutputs);
     device_->multiply(std::array{ForwardTerm{{in}, &forward}, ForwardTerm{mostly_zeros, &forward}}, epilogue, rows,
                       out);
+    const BitMatrix bits = bits_of(inputs_.emplace_back(new_bits(*device_, kSampleRows, kSampleOutputs)));
+    device_->mark_positive(out, bits);
     const std::array terms{
         BackwardTerm{.in = {in},
                      .weight = &backward,
@@ -148,7 +150,7 @@ class Trial {
                      .weight_gradient = result("weight's gradient", weight.rows, in.width)},
         BackwardTerm{.in = mostly_zeros, .weight_gradient = result("sparse weight's gradient", weight.rows, in.width)}};
     device_->multiply_backward(
-        terms, {input(kSampleRows, kSampleOutputs), epilogue, out, result("bias's gradient", 1, kSampleOutputs).data},
+        terms, {input(kSampleRows, kSampleOutputs), epilogue, bits, result("bias's gradient", 1, kSampleOutputs).data},
         rows);
   }
 

@@ -93,6 +93,7 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   for (const at::Tensor& parameter : model.parameters())
     trace.is_only_in_blocks.push_back(uses.first_step(parameter).has_value());
   training.feature_bytes = evaluation.feature_bytes = feature_bytes(trace.needs, info.features);
+  training.has_sparse_features = evaluation.has_sparse_features = trace.needs.form == FeatureNeeds::kSparse;
   trace.workloads = {training, evaluation, evaluation};
   return trace;
 }

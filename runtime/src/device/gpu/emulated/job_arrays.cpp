@@ -61,7 +61,8 @@ class Resolver {
     each(job.out.rows, job.in, job.out);
   }
 
-  void operator()(gpu::ReluGradient& job) const { each(job.out.rows, job.output, job.in, job.out); }
+  void operator()(gpu::MarkPositive& job) const { each(job.out.rows, job.in, job.out); }
+  void operator()(gpu::ReluGradient& job) const { each(job.out.rows, job.passed, job.in, job.out); }
 
   void operator()(gpu::DropSparse& job) const {
     const std::int64_t vertices = indices(job.row_of_entry, job.out.rows);
