@@ -1,9 +1,10 @@
-"""Measure how memory and time grow with the graph and fall with the ranks. The part `limits` needs root."""
+"""Measure how memory and time grow with the graph and fall with the ranks. `limits` and `products` need root."""
 
 import json
 import os
 import shutil
 
+import numpy as np
 from common import HERE, WORK, Record, graph, job, last_run, measured, output_of, print_table, run_parts
 
 from testbed import Testbed
@@ -54,26 +55,66 @@ def limits() -> None:
     )
 
 
-def growth() -> None:
-    """A graph the size of ogbn-products against a tenth of it"""
-    columns = []
-    for name in ("tenth", "products"):
-        graph(name)
-        os.sync()  # or earlier files would be written out meanwhile
-        shutil.rmtree(WORK / "imported", ignore_errors=True)
-        importing = measured(["graft", "import", graph(name), "--out", WORK / "imported"])
-        shutil.rmtree(WORK / "imported")
-        planning = partition(name, "--parts=8")[:2]
-        shutil.rmtree(PLAN)
-        run = train(name, 1, "train.epochs=3")
-        columns.append([*importing, *planning, run["epoch_seconds"], largest_peak(run)])
-    names = [
-        f"{stage}, {unit}" for stage in ("import", "plan for 8 ranks", "epoch on one rank") for unit in ("s", "MiB")
-    ]
+def planning_cost(name: str) -> list[float]:
+    """The seconds of planning for 8 ranks, and its memory above that of an idle process and its shards, for an edge."""
+    idle = partition("generated", "--parts=1")[1]
+    edges = np.load(graph(name) / "edge_index.npy", mmap_mode="r").shape[1]
+    os.sync()  # or earlier files would be written out meanwhile
+    seconds, peak, _ = partition(name, "--parts=8")
+    shards = sum(path.stat().st_size for path in PLAN.glob("shard-*"))
+    shutil.rmtree(PLAN)
+    return [seconds, 1e9 * seconds / edges, (peak - idle) * 2**20 / edges, shards / edges]
+
+
+COSTS = ["seconds", "ns an edge", "memory, bytes an edge", "shards, bytes an edge"]
+
+
+def planning() -> None:
+    """Planning for 8 ranks, beside an epoch on one"""
+    rows = []
+    for name in ("retail", "products"):
+        cost = planning_cost(name)
+        run = train(name, 1, "train.epochs=2")
+        rows.append([name, *cost, run["epoch_seconds"], cost[0] / run["epoch_seconds"], round(largest_peak(run))])
+    print_table(["graph", *COSTS, "epoch, s", "planning in epochs", "training, MiB"], rows)
+
+
+def billion() -> None:
+    """Planning a billion edges for 8 ranks; it needs 16 GB of disk"""
+    print_table(COSTS, [planning_cost("billion")])
+
+
+def products() -> None:
+    """A graph the size of ogbn-products on one rank, on four, and on one within 7 GiB"""
+    epochs = "train.epochs=2"
+    runs = {"one rank": train("products", 1, epochs), "four ranks": train("products", 4, epochs, ALL_RANKS)}
+    host = {"cores": len(os.sched_getaffinity(0)), "mbit": 1000, "memory_mib": 7 * 1024}
+    (WORK / "limited.json").write_text(json.dumps({"hosts": [host]}))
+    with Testbed(WORK / "limited.json") as bed:
+        output_of(bed.command(["graft", "train", *job("products", "gcn", epochs)]))
+    runs["within 7 GiB"] = last_run()
     print_table(
-        ["", "a tenth", "products", "growth"],
-        ([name, round(small, 2), round(big, 1), big / small] for name, small, big in zip(names, *columns, strict=True)),
+        ["", "last loss", "epoch, s", "predicted, s", "peaks, MiB", "predicted peaks"],
+        (
+            [
+                name,
+                repr(run["metrics"][-1]["loss"]),
+                run["epoch_seconds"],
+                run["predicted_epoch_seconds"],
+                *([round(rank[key]) for rank in run["ranks"]] for key in ("peak_mib", "predicted_peak_mib")),
+            ]
+            for name, run in runs.items()
+        ),
     )
+
+
+def ranks() -> None:
+    """Two ranks of one thread, against one rank of two"""
+    rows = []
+    for name in ("citation", "retail"):
+        one, two = train(name, 1, "threads=2"), train(name, 2, "threads=1", ALL_RANKS)
+        rows.append([name, one["epoch_seconds"], two["epoch_seconds"], two["epoch_seconds"] / one["epoch_seconds"]])
+    print_table(["graph", "one rank, s", "two ranks, s", "ratio"], rows)
 
 
 def coarsening() -> None:
@@ -94,4 +135,4 @@ def pod() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [memory, limits, growth, coarsening, pod])
+    run_parts(__doc__, [memory, limits, planning, products, billion, ranks, coarsening, pod])

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -12,9 +13,11 @@
 namespace graft {
 
 PagedMemory::~PagedMemory() {
-  for (const std::span<std::byte> pages : mapped_)
-    static_cast<void>(
-        mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+  for (const std::span<std::byte> pages : mapped_) {
+    if (mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+        MAP_FAILED)
+      std::abort();  // the allocator would be left with memory that cannot be written
+  }
 }
 
 void PagedMemory::add(std::span<const std::byte> bytes) {

@@ -97,8 +97,8 @@ std::vector<float> merge_edge_features(const Dataset& dataset) {
               fmt::format("row {} has a NaN or infinite value; set dataset.encode=auto to fill in NaNs", first + row));
         const auto count = static_cast<float>(++counts[entry]);
         has_mixed = has_mixed || (count > 1 && !std::equal(features.begin(), features.end(), means.row(entry)));
-        std::transform(features.begin(), features.end(), means.row(entry), means.row(entry),
-                       [&](float value, float mean) { return mean + ((value - mean) / count); });
+        std::ranges::transform(features, std::span(means.row(entry), features.size()), means.row(entry),
+                               [&](float value, float mean) { return mean + ((value - mean) / count); });
       }
     }
   });

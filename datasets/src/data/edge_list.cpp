@@ -30,13 +30,13 @@ Csr sort_by_target(const EdgeList& edges, Index vertices) {
   edges.scan([&](std::span<Edge> slice) {
     const auto place_share = [&](std::int64_t share) {
       const std::int64_t first = vertices * share / std::ssize(shares);
-      const auto count = static_cast<std::uint64_t>((vertices * (share + 1) / std::ssize(shares)) - first);
+      const std::int64_t end = vertices * (share + 1) / std::ssize(shares);
       std::vector<Edge>& own = shares[share];
       own.resize(slice.size());
       std::size_t size = 0;
       for (const Edge& edge : slice) {
         own[size] = edge;
-        size += static_cast<std::uint64_t>(edge.target - first) < count ? 1 : 0;
+        size += (edge.target >= first ? 1 : 0) - (edge.target >= end ? 1 : 0);
       }
       for (std::size_t at = 0; at < size; ++at) {
         __builtin_prefetch(&next[own[std::min(at + (2 * kAhead), size - 1)].target]);
@@ -46,7 +46,7 @@ Csr sort_by_target(const EdgeList& edges, Index vertices) {
     };
     for_each_in_parallel(std::ssize(shares), graph.entries() > kEdgesPerSlice, place_share);
   });
-  std::shift_right(next.begin(), next.end(), 1);
+  std::ranges::rotate(next, next.end() - 1);
   next.front() = 0;
   return graph;
 }

@@ -95,7 +95,7 @@ void encode_type(RawColumns& columns, std::span<const SplitBits> splits, const V
   std::vector<bool> fitted(columns.cells->rows());
   for (Index row = 0; row < count_of(fitted); ++row) fitted[row] = !is_held_out(splits, row);
   type.encodings =
-      trained != nullptr ? trained->encodings : fit_to(*columns.cells, std::move(fitted), kWidestForVertices, request);
+      trained != nullptr ? trained->encodings : fit_to(*columns.cells, fitted, kWidestForVertices, request);
   columns.features = encode_cells(*std::exchange(columns.cells, {}), type.encodings);
 }
 
@@ -166,7 +166,7 @@ void take_features(RawDataset& raw, const ReadRequest& request, std::span<const 
     std::vector<bool> fitted(raw.cells->rows());
     for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex)
       fitted[raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex]] = !is_held_out(splits, vertex);
-    encodings = trained.empty() ? fit_to(*raw.cells, std::move(fitted), kWidestForVertices, request) : trained;
+    encodings = trained.empty() ? fit_to(*raw.cells, fitted, kWidestForVertices, request) : trained;
     raw.features = encode_cells(*std::exchange(raw.cells, {}), encodings, std::move(raw.rows_of_cells));
     raw.feature_names = feature_names_of(encodings);
     raw.feature_keys.clear();
@@ -193,9 +193,8 @@ void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<c
       for (const Edge& edge : slice)
         fitted[edge.row] = !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
     });
-    schema.edge_encodings = trained.edge_encodings.empty()
-                                ? fit_to(*raw.edge_cells, std::move(fitted), kWidestForEdges, request)
-                                : trained.edge_encodings;
+    schema.edge_encodings = trained.edge_encodings.empty() ? fit_to(*raw.edge_cells, fitted, kWidestForEdges, request)
+                                                           : trained.edge_encodings;
     raw.edge_features = encode_cells(*std::exchange(raw.edge_cells, {}), schema.edge_encodings);
   }
 
@@ -215,9 +214,10 @@ void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) 
   if (request.trained.outputs > 0 || raw.imported || raw.types.have_own_columns) return;
   const Location where{dataset_path(request.options)};
   for (const auto& [name, kind] : request.options.encode.kinds) {
+    const std::string named = lower_case(name);
     const auto is_in = [&](const std::shared_ptr<CellStore>& cells) {
       return cells && std::ranges::any_of(cells->columns(), [&](const CellStore::Column& column) {
-               return lower_case(column.name) == lower_case(name);
+               return lower_case(column.name) == named;
              });
     };
     if (is_in(raw.cells) || is_in(raw.edge_cells) || parse_integer(name) ||

@@ -21,6 +21,7 @@ struct LongEntry {
 std::vector<std::string> order_features(const VertexIds& features, const DataSchema& trained,
                                         std::vector<Index>& places) {
   std::vector<std::string> found;
+  found.reserve(features.size());
   for (Index feature = 0; feature < features.size(); ++feature) found.push_back(features.name(feature));
   const auto position_of = [](const std::string& name) {
     const std::int64_t number = parse_integer(name).value_or(-1);

@@ -99,7 +99,7 @@ void write_edge_features(const Dataset& dataset, const fs::path& folder) {
                    dataset.info.edge_features_are_flat ? std::vector{count} : std::vector{count, source.width()});
   source.scan([&](std::int64_t first, ConstMatrix slice) {
     for (std::int64_t row = 0; row < slice.rows; ++row) {
-      for (int copy = 0; copy < copies[first + row]; ++copy)
+      for (std::uint8_t copy = 0; copy < copies[first + row]; ++copy)
         file.write(std::as_bytes(std::span(slice.row(row), slice.row(row + 1))));
     }
   });

@@ -30,7 +30,7 @@ class CommunityLinks {
     for (const Link* link : links_) table_[link - table_.data()] = {};
     links_.clear();
     const std::span<const Index> neighbours = graph[vertex];
-    bits_ = std::max(kLeastBits, static_cast<int>(std::bit_width(2 * neighbours.size())));
+    bits_ = std::max<int>(kLeastBits, std::bit_width(2 * neighbours.size()));
     table_.resize(std::max(table_.size(), std::size_t{1} << bits_));
 
     // The loads of this loop overlap, which those of the next could not.

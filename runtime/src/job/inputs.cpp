@@ -36,6 +36,7 @@ std::int64_t count_outputs(const ModelMaker& make_model, DataSchema schema, std:
 void adopt_outputs(const DataSchema& trained, const Config& config, DataSchema& schema) {
   const auto names_of = [](const DataSchema& one) {
     std::vector<std::string> names;
+    names.reserve(one.outputs);
     for (std::int64_t output = 0; output < one.outputs; ++output) names.push_back(one.output_name(output));
     return names;
   };

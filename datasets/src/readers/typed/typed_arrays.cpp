@@ -1,3 +1,5 @@
+#include <spdlog/fmt/fmt.h>
+
 #include "datasets/src/readers/typed/typed_readers.hpp"
 
 namespace graft {

@@ -29,7 +29,8 @@ DatasetOptions completed(DatasetOptions options) {
       if (end->type.empty())
         throw InputError(
             where, fmt::format("dataset.relations.{} has no {}; add one, as in {}: {{user: user_id}}", name, key, key));
-      const auto is_misspelled = [&](const auto& type) { return lower_case(type.first) == lower_case(end->type); };
+      const std::string named = lower_case(end->type);
+      const auto is_misspelled = [&](const auto& type) { return lower_case(type.first) == named; };
       if (lists_tables && !options.vertices.contains(end->type) && std::ranges::any_of(options.vertices, is_misspelled))
         throw InputError(where,
                          fmt::format("dataset.relations.{} has the type {}, which dataset.vertices writes in another "
@@ -204,6 +205,7 @@ RawDataset read_typed_tables(const ReadRequest& request) {
     types.push_back(read_type(name, type, whole));
   }
   std::vector<RawRelation> relations;
+  relations.reserve(whole.options.relations.size());
   for (const auto& [name, relation] : whole.options.relations) relations.push_back(read_relation(name, whole, types));
 
   RawDataset raw = join_types(std::move(types), std::move(relations), {request.options.path});
