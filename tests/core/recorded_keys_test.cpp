@@ -28,7 +28,8 @@ TEST_F(InheritedKeys, AllKeysOfTheModelAndTheDatasetAreRecordedButThoseThatCanno
   for (const auto& [key, value] : in_brief({})) {
     const bool is_exempt = key == "dataset.path" || key == "model.init_from" || key.ends_with("dropout") ||
                            key.starts_with("dataset.generate.");
-    EXPECT_EQ(recorded.contains(key), (key.starts_with("model.") || key.starts_with("dataset.")) && !is_exempt) << key;
+    const bool shapes_the_result = key.starts_with("model.") || key.starts_with("dataset.") || key == "link.decoder";
+    EXPECT_EQ(recorded.contains(key), shapes_the_result && !is_exempt) << key;
   }
 }
 

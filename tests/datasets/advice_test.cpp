@@ -114,7 +114,7 @@ TEST_F(Advice, TheFirstEndOfATreesEdgesIsNoEdgeId) {
 TEST_F(Advice, EndsInDoubtAreRefusedWithTheKeysThatNameThem) {
   for (const char* table :
        {"id,fan,idol\n7,p,q\n8,q,r\n", "txn_id,payer,payee\n7,p,q\n8,q,r\n", "wire_id,fan,idol\n7,p,q\n8,q,r\n",
-        "fan,time,idol\np,1,q\nq,2,r\n", "p\tlikes\tq\nq\tlikes\tr\n",
+        "fan,time,idol\np,1,q\nq,2,r\n", "p\tlikes\tq\t5\nq\tlikes\tr\t6\n",
         "tx,block,from_wallet,to_wallet\n1,1,p,q\n2,1,q,r\n", "src_ip,src_port,dst_ip,dst_port\np,1,q,2\nq,3,r,4\n"}) {
     const std::string refusal = messages({{"edges.csv", table}});
     EXPECT_THAT(refusal, HasSubstr("error: ")) << table;

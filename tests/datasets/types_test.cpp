@@ -73,12 +73,13 @@ TEST_F(Types, TablesReadTheSameAsPeopleSaveThem) {
 TEST_F(Types, AnImportKeepsTheSchemaWithItsReverses) {
   const DatasetOptions options = place(league(), league_keys({"undirected=true"}));
   import_dataset(options, folder() / "plain", {});
-  const Dataset direct = load_dataset(options, Requires::topology);
+  Dataset direct = load_dataset(options, Requires::topology);
+  direct.split_is_drawn = false;  // an import fixes the split
   const Dataset imported = load_dataset({.path = folder() / "plain"}, Requires::topology);
   EXPECT_THAT(triples_of(direct), testing::Contains("school:2 rev_went_to player:3"));
   EXPECT_EQ(triples_of(imported), triples_of(direct));
   EXPECT_EQ(encodings_to_json(imported.info.schema), encodings_to_json(direct.info.schema));
-  EXPECT_EQ(imported.info.features.hash, direct.info.features.hash);
+  EXPECT_EQ(spell_out(imported), spell_out(direct));
 }
 
 TEST_F(Types, MistakesInTheKeysAreNamed) {
@@ -99,6 +100,7 @@ TEST_F(Types, TriplesAreReadInEachLayout) {
   for (const Files& files :
        {Files{{"edges.txt", "a\tlikes\tb\na\tknows\tb\nb\tknows\ta\nb\tknows\ta\n"}},
         Files{{"edges.csv", "Head,Relation,Tail\na,likes,b\na,knows,b\nb,knows,a\n"}},
+        Files{{"edges.csv", "object;subject;predicate;note\nb;a;likes;\nb;a;knows;\na;b;knows;\n"}},
         Files{{"edges.csv", "source,target,edge_type\na,b,likes\na,b,knows\nb,a,knows\n"}},
         Files{{"graph.nt",
                "# people\r\n<a> <likes> <b> .\r\n\r\n<a>\t<knows>\t<b>.\r\n<b> <knows> <a> . # again\r\n"}}}) {

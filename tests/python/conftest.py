@@ -6,6 +6,7 @@ from support import ROOT, Workspace, random_graph
 # All ranks are on this host, so they need no network.
 os.environ.update(OMPI_MCA_btl="self,vader")  # shared memory, by the name that Open MPI 4 and 5 both know
 os.environ.update(OMPI_MCA_pml="ob1")  # which spares each start the search for UCX's devices
+os.environ.update(UCX_MEM_EVENTS="n")  # nor does UCX patch the allocator as it loads, which doubles a start's time
 # For the scripts that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "testbed"), os.environ.get("PYTHONPATH")]))
 

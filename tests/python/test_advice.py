@@ -143,12 +143,11 @@ def test_a_graph_in_another_format_converts_as_the_message_says(space, ending):
     assert re.search(r"Vertices +34 .*\nEdges +156 directed, with weights", text)
 
 
-def test_parquet_converts_as_the_message_says(space):
+def test_parquet_beside_csv_reads_as_csv(space):
     tables = space.write_tables("t", NODES, EDGES)
     expected = space.graft("info", tables).stdout
     pyarrow.parquet.write_table(pyarrow.csv.read_csv(tables / "edges.csv"), tables / "edges.parquet")
     (tables / "edges.csv").unlink()
-    convert_as_told(space, tables)
     assert space.graft("info", tables).stdout == expected
 
 

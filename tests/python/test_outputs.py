@@ -150,7 +150,7 @@ def test_topology_alone_is_partitioned_as_gpmetis_would_write_it(space):
     assert len(parts) == 1600
     assert np.bincount(parts).min() > 340
     assert (parts[edges[:, 0]] != parts[edges[:, 1]]).sum() < 140
-    assert "it has no features" in space.error("train", "grid.txt")
+    assert "it has no labels" in space.error("train", "grid.txt")
 
 
 def test_a_users_own_assignment_is_followed(space):

@@ -251,7 +251,7 @@ def test_one_number_for_each_vertex(data, keys):
         (lambda data: {"data": {"x": data.x, "y": data.y}}, "edge_index is missing"),
         (lambda data: {"data": data.to_dict() | {"y": data.y[:5]}}, "data.y: the shape"),
         (lambda data: {"data": data.update({"edge_index": data.edge_index.repeat(1, 2)})}, "coalesce"),
-        (lambda data: {"data": data.to_heterogeneous()}, "HeteroData"),
+        (lambda data: {"data": data.to_heterogeneous()}, "the relations"),
         (lambda data: {"model": "gnc"}, "gcn"),
         (lambda data: {"model": pyg.GCN}, "an instance"),
         (lambda data: {"model": gcn().double()}, "float"),

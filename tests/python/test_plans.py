@@ -86,7 +86,7 @@ def test_a_plan_for_another_job_is_refused_naming_the_difference(space):
     shard.write_bytes(shard.read_bytes()[:-1])
     assert "shard-1.bin: the shard is truncated" in space.refusal("plan.path=plan", ranks=2)
     space.use({**space.graph, "train_mask": ~space.graph["train_mask"]})
-    assert "split masks" in space.refusal("plan.path=plan", ranks=2)
+    assert "hash of the splits" in space.refusal("plan.path=plan", ranks=2)
 
 
 def test_rank_0_writes_the_results_even_when_it_is_left_out(space):

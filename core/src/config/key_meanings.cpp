@@ -149,10 +149,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "This is the number of classes in the generated graph."},
     {"dataset.generate.seed", "This is the random seed of the generated graph."},
     {"model.type",
-     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn` or `mlp`, each of which computes what "
-     "PyG "
-     "does. The `mlp` ignores the edges, and so shows whether they help. A program of your own can register "
-     "further names."},
+     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn`, `rgcn` or `mlp`, each of which "
+     "computes what PyG does. The `mlp` ignores the edges, and so shows whether they help. A program of your own can "
+     "register further names."},
     {"model.layers",
      "This is the number of layers, from 1 to 64, like PyG's `num_layers`. In `appnp` and `mlp` they are linear "
      "layers, and in the others they pass messages."},
@@ -207,7 +206,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "the model does not read is an error."},
     {"link.decoder",
      "A pair's score is the `dot` product of its ends' embeddings, or comes from an `mlp` on their element-wise "
-     "product. A program of your own can register further names."},
+     "product. `distmult` weighs the dot product by a vector for each relation. A program of your own can register "
+     "further names."},
     {"link.loss",
      "With `bce`, the loss is the mean binary cross-entropy over positives and negatives together. With `bpr`, each "
      "positive is compared with each of its negatives, and with `softmax` with all of them at once."},

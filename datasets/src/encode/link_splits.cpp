@@ -79,7 +79,8 @@ double cut_edges(const RawDataset& raw, const EdgeList& edges, const SplitOption
     const double key = std::ranges::lower_bound(keys, unordered(pair_of(edge)), {}, [](const auto& entry) {
                          return entry.first;
                        })->second;
-    positives.at(std::ranges::upper_bound(cuts, key) - cuts.begin()).push_back(pair_of(edge));
+    const bool is_from_the_future = key < cuts.front() && key_of(edge) >= cuts.front();
+    if (!is_from_the_future) positives.at(std::ranges::upper_bound(cuts, key) - cuts.begin()).push_back(pair_of(edge));
   });
   return cuts.front();
 }

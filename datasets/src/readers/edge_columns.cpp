@@ -263,6 +263,8 @@ std::pair<std::optional<std::size_t>, std::optional<std::size_t>> find_usual_end
   return is_half && names_two_ends(table.header()) ? decltype(ends)() : ends;
 }
 
+std::vector<std::string> relation_names() { return {"relation", "predicate", "edge_type"}; }
+
 void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& columns) {
   if (given.relation == "none") return;
   const std::size_t middle = columns.source + 1;
@@ -270,7 +272,7 @@ void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& 
   columns.declares_relations = are_triples || !given.relation.empty();
   if (!given.relation.empty()) {
     columns.relation = table.require(given.relation, "dataset.columns.relation");
-  } else if (const auto named = table.find(std::vector<std::string>{"relation", "predicate", "edge_type"})) {
+  } else if (const auto named = table.find(relation_names())) {
     if (std::ranges::count(given.ignore, lower_case(table.header()[*named]), lower_case) == 0) columns.relation = named;
   } else if (given.source.empty() && columns.target == middle + 1 && table.width() == middle + 2 &&
              holds_triples(table, columns.source)) {
@@ -288,8 +290,11 @@ Table::Format edge_format(const DatasetOptions& options) {
   names.insert(names.end(), {"weight", options.columns.source, options.columns.target, options.columns.weight});
   Table::Format format = Table::format_for(Headers::edges, options, std::move(names));
   format.is_header = [](std::span<const std::string> cells) {
-    return std::ranges::any_of(ends_named_in(cells), [](const NamedEnds& ends) {
-      return ends.strength != EndWords::kCounting && ends.is_beyond_doubt();
+    const bool names_a_relation = std::ranges::any_of(
+        cells, [](const std::string& cell) { return std::ranges::count(relation_names(), lower_case(cell)) > 0; });
+    return std::ranges::any_of(ends_named_in(cells), [&](const NamedEnds& ends) {
+      return ends.strength != EndWords::kCounting &&
+             (ends.is_beyond_doubt() || (names_a_relation && ends.rest.empty()));
     });
   };
   return format;

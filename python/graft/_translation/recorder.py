@@ -15,7 +15,7 @@ from graft._translation.constants import Constants
 from graft._translation.evaluator import Evaluator
 from graft._translation.lazy import Count, Lazy, Views
 from graft._translation.nodes import ROWS, Arguments, EdgeSet, Full, Mask, Node, Selection
-from graft._translation.refusal import HOOK_REASON, Inexact, calling_frames, calling_modules, refusal
+from graft._translation.refusal import HOOK_REASON, Inexact, calling_modules, refusal
 from graft._translation.row_wise import Result, call, cast, reshape, row_wise
 
 _RULES = row_rules.RULES | graph_rules.RULES
@@ -213,8 +213,8 @@ class Recorder(TorchFunctionMode):
             raise Inexact("it passes `out` to a function on the rows; assign the result instead")
         if torch.is_autocast_enabled(self.device.type):
             raise Inexact("it computes under autocast, and Graft computes in float32")
-        frames = calling_frames() if self._trains and not torch.is_grad_enabled() else ()
-        if any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame in frames):
+        # Unlike no_grad, the forward of an autograd.Function also turns forward-mode gradients off.
+        if self._trains and not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
             raise Inexact(
                 "the rows go through an autograd.Function, a backward hook or a reentrant checkpoint; "
                 "use torch's functions and detach, or use_reentrant=False"
