@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 from common import HERE, WORK, Record, graph, job, last_run, measured, output_of, print_table, run_parts
 
-from testbed import Testbed
+from testbed import Quotas, Testbed
 
 PLAN = WORK / "plan"
 ALL_RANKS = "plan.drop_ranks=false"
@@ -84,15 +84,26 @@ def billion() -> None:
     print_table(COSTS, [planning_cost("billion")])
 
 
+def train_within(memory_mib: int, name: str, *overrides: str) -> Record:
+    """On one rank in a cgroup. A host of the testbed would have only one core."""
+    quotas, group = Quotas(), f"graft{os.getpid()}"
+    try:
+        quotas.add(group, len(os.sched_getaffinity(0)), memory_mib)
+        enter = f'echo $$ > {quotas.memory_root / group}/cgroup.procs; exec "$@"'
+        output_of(["bash", "-ec", enter, "-", "graft", "train", *job(name, "gcn", *overrides)])
+    finally:
+        quotas.remove(group)
+    return last_run()
+
+
 def products() -> None:
-    """A graph the size of ogbn-products on one rank, on four, and on one within 7 GiB"""
-    epochs = "train.epochs=2"
-    runs = {"one rank": train("products", 1, epochs), "four ranks": train("products", 4, epochs, ALL_RANKS)}
-    host = {"cores": len(os.sched_getaffinity(0)), "mbit": 1000, "memory_mib": 7 * 1024}
-    (WORK / "limited.json").write_text(json.dumps({"hosts": [host]}))
-    with Testbed(WORK / "limited.json") as bed:
-        output_of(bed.command(["graft", "train", *job("products", "gcn", epochs)]))
-    runs["within 7 GiB"] = last_run()
+    """A graph the size of ogbn-products on one rank, on one within 7 GiB, and on four"""
+    epochs = "train.epochs=3"
+    runs = {
+        "one rank": train("products", 1, epochs),
+        "within 7 GiB": train_within(7 * 1024, "products", epochs),
+        "four ranks": train("products", 4, epochs, ALL_RANKS),
+    }
     print_table(
         ["", "last loss", "epoch, s", "predicted, s", "peaks, MiB", "predicted peaks"],
         (
