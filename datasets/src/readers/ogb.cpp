@@ -190,10 +190,10 @@ std::vector<RawVertexType> read_types_as_text(const fs::path& raw_folder) {
   std::vector<RawVertexType> types;
   for (std::size_t column = 0; const std::string& name : table.header()) {
     const Index vertices = index_in(table, column++, kMaxVertices);
-    types.push_back({name,
-                     VertexIds(vertices),
-                     {read_features_if_any(csv_path(raw_folder / "node-feat" / name, "node-feat"))},
-                     read_labels_if_any(csv_path(raw_folder / "node-label" / name, "node-label"), vertices)});
+    // Not one nested initializer: GCC destroys its inner part twice if a later member throws.
+    RawVertexType& type = types.emplace_back(name, VertexIds(vertices));
+    type.columns.features = read_features_if_any(csv_path(raw_folder / "node-feat" / name, "node-feat"));
+    type.labels = read_labels_if_any(csv_path(raw_folder / "node-label" / name, "node-label"), vertices);
   }
   return types;
 }
