@@ -17,6 +17,7 @@ namespace {
 constexpr std::chrono::microseconds kCallbackDelay(500);
 /// Where a synchronisation is left out, one GPU is so late that its peers' rows come first even on a busy machine.
 constexpr std::chrono::microseconds kLongDelay(20'000);
+constexpr std::array kHurried{Queue::kUploads, Queue::kKernels, Queue::kDownloads};
 constexpr std::byte kPoison{0xff};  // NaN as a float, and -1 as an index
 
 struct Opened {
@@ -41,7 +42,7 @@ double EmulatedGpu::free_bytes() { return inspect_host().machine_free_bytes; }
 
 void EmulatedGpu::add(Queue queue, std::function<void()> task) {
   queues_.add(queue, std::move(task));
-  if (index_ % 3 == (queue == Queue::kKernels ? 1 : 0)) finish(queue);
+  if (queue == kHurried.at(index_ % kHurried.size())) finish(queue);
 }
 
 void EmulatedGpu::run(const gpu::Job& job) {

@@ -19,7 +19,7 @@ namespace graft::emulated {
 /// backwards. Memory that is new or freed, the pinned too, is filled with NaN.
 ///
 /// A missing synchronisation shows only if one side hurries while the other lags, so the GPUs take turns: in the first
-/// of each three the copies start at once, in the second the kernels, and in the third nothing.
+/// of each three the uploads start at once, in the second the kernels, and in the third the downloads.
 class EmulatedGpu final : public Gpu {
  public:
   explicit EmulatedGpu(int index);
