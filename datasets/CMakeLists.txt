@@ -11,8 +11,8 @@ graft_module(datasets
     readers/typed/joining.cpp readers/typed/n_triples.cpp readers/typed/typed_arrays.cpp readers/typed/typed_tables.cpp
     data/graph_types.cpp encode/link_sides.cpp
     readers/vertex_columns.cpp readers/vertex_table.cpp
-    table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/parquet/parquet_table.cpp table/table.cpp
-    table/table_writer.cpp table/text_file.cpp
+    table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
+    table/parquet/parquet_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp table/text_file.cpp
     tools/asked_pairs.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
