@@ -25,7 +25,7 @@ graft_test_program(unit_tests
     datasets/advice_test.cpp datasets/encoding_test.cpp datasets/links_test.cpp datasets/types_test.cpp datasets/splits_test.cpp
     datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
     partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
-    core/large_data_test.cpp partition/large_plan_test.cpp
+    core/large_data_test.cpp partition/large_plan_test.cpp partition/memory_model_test.cpp
   LIBRARIES test_support graft::comm graft::datasets GTest::gtest_main hwy::hwy)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 

@@ -41,7 +41,9 @@ double passing_bytes(const Workload& workload, const StepWork& step, const RankL
   } else if (is_alone || workload.recomputes) {
     spared = step.sum_bytes;
   }
-  return (load.inputs * (step.forward.row_bytes - spared)) +
+  // Products and gradients have a row for each input, and sums one for each target.
+  const double rows = !workload.trains() && step.sum_bytes > 0 ? load.targets : load.inputs;
+  return (rows * (step.forward.row_bytes - spared)) +
          (kCopiesOfExchangedRows * load.exchanged_rows * step.forward.row_bytes) + (load.bundles * step.bundle_bytes);
 }
 
