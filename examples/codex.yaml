@@ -1,6 +1,7 @@
 # Completing the knowledge graph CoDEx-S (Safavi and Koutra 2020): graft train examples/codex.yaml dataset.path=FOLDER
 dataset: {path: codex-s, task: link, undirected: true}
-model: {type: rgcn, layers: 1, embedding: 128, outputs: 128, bases: 4, input_dropout: 0.2}
-link: {decoder: distmult, loss: softmax, negatives: 32}
-train: {epochs: 400, lr: 0.01, weight_decay: 0, metrics: [mrr, hits@10], eval_every: 10, patience: 100}
+# Learned rows can memorise so few triples, which the high dropout prevents.
+model: {type: rgcn, layers: 1, embedding: 256, outputs: 256, bases: 4, input_dropout: 0.85}
+link: {decoder: distmult, loss: softmax, negatives: 64, pool: 0, batch_size: 4096}
+train: {epochs: 60, lr: 0.003, metrics: [mrr, hits@10], eval_every: 4}
 output: ../runs/codex
