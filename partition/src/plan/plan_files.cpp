@@ -12,6 +12,7 @@
 #include <graft/core/error.hpp>
 
 #include "core/src/io/files.hpp"
+#include "core/src/util/buffer.hpp"
 #include "core/src/util/hash.hpp"
 #include "core/src/util/phase_progress.hpp"
 #include "core/src/util/text.hpp"
@@ -54,7 +55,9 @@ std::vector<std::string> write_shards(const std::filesystem::path& folder, const
   PhaseProgress progress("writing the plan", count_of(checksums));
   const auto write_from = [&](int first) {
     for (int rank = first; rank < count_of(checksums); rank += threads) {
-      const std::string bytes = encode_shard(plan.compact_shard(rank));
+      CompactShard shard = plan.compact_shard(rank);
+      if (threads == 1) pool_trim();  // its lists have left gaps as they grew
+      const std::string bytes = encode_shard(std::move(shard));
       write_file(shard_path(folder, rank), bytes);
       checksums[rank] = checksum(bytes);
       progress.advance();

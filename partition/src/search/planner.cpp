@@ -92,6 +92,7 @@ bool may_drop_ranks(const Problem& problem) { return problem.options.drop_ranks 
 struct Choice {
   std::unique_ptr<Search> search;
   Candidate candidate;
+  CostEstimate unmigrated;
 };
 
 /// All ranks, or with drop_ranks those that have memory for any row at all.
@@ -134,7 +135,13 @@ Choice choose_team(const Problem& problem) {
     candidate.tries = choices.front().candidate.tries;  // they share one budget
     candidate = choices[i].search->refine(std::move(candidate));
   }
-  return std::move(*std::ranges::min_element(choices, {}, score));
+
+  Choice chosen = std::move(*std::ranges::min_element(choices, {}, score));
+  choices.clear();
+  pool_trim();  // the tries have left gaps
+  // It comes before the other purposes' passes take their memory.
+  chosen.unmigrated = chosen.search->without_migration(chosen.candidate);
+  return chosen;
 }
 
 /// Adds the passes of `companions` to the chosen plan, each with choices of its own, if there is memory for them.
@@ -243,7 +250,7 @@ Plan make_plan(const PlanRequest& request) {
   problem.progress = &progress;
   const Choice choice = choose_plan(problem, decisions->workloads, companions);
   require_memory(cluster, choice);
-  pool_trim();  // the tries have left gaps
+  pool_trim();
   const Candidate& chosen = choice.candidate;
   decisions->owners = chosen.owners;
   for (Index vertex = 0; vertex < decisions->graph.rows(); ++vertex)
@@ -253,7 +260,7 @@ Plan make_plan(const PlanRequest& request) {
 
   std::vector<int> owners(order.size());
   for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
-  return {summarize(problem, *choice.search, chosen), ShardBuilder(decisions), std::move(owners)};
+  return {summarize(problem, *choice.search, chosen, choice.unmigrated), ShardBuilder(decisions), std::move(owners)};
 }
 
 }  // namespace graft

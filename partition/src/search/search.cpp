@@ -20,6 +20,8 @@ constexpr double kPenalty = 100;
 /// Each try goes over all edges, so a search on a large graph gets fewer, down to a least number.
 constexpr std::int64_t kEdgesPerSearch = 20'000'000;
 constexpr std::int64_t kLeastTries = 10;
+/// A graph with that least number ends its search early if its ranks compute for this much of an epoch.
+constexpr double kBusyEnough = 0.97;
 /// Among hundreds of ranks nearly every edge crosses several cuts, so a try is far dearer, and that number falls too.
 constexpr std::int64_t kRanksPerSearch = 3072;
 constexpr std::int64_t kTriesForAnotherPurpose = 30;
@@ -125,6 +127,22 @@ PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) 
 bool Search::may_try(const Candidate& best) const {
   const std::int64_t budget = budget_of_tries(*problem_);
   return best.missing_bytes > 0 || best.tries < (best.valid || budget < kLeastTries ? 1 : 2) * budget;
+}
+
+bool Search::is_balanced_enough(const Candidate& best) const {
+  if (!best.valid || problem_->main->graph->entries() < kEdgesPerSearch / kLeastTries) return false;
+  double computing = 0;
+  for (const int rank : ranks_) computing += best.estimate.compute_seconds[rank] * problem_->power[rank];
+  return computing / groups_.front().power > kBusyEnough * best.estimate.seconds;
+}
+
+bool Search::gains_from_other_eagerness(Candidate& best, double factor) const {
+  if (!problem_->options.replicate || ranks_.size() == 1) return false;
+  return std::ranges::any_of(std::array{1 / factor, factor}, [&](double change) {
+    Candidate candidate = best;
+    for (double& eagerness : candidate.eagerness) eagerness *= change;
+    return offer(candidate, best, *problem_->main);
+  });
 }
 
 double Search::least_share(int rank) const {
@@ -292,6 +310,7 @@ Candidate Search::sketch(const Owners* larger) const {
 
 Candidate Search::refine(Candidate best) const {
   const Demand& demand = *problem_->main;
+  if (is_balanced_enough(best) && !gains_from_other_eagerness(best, 2.5)) return best;
   tune_routing(best, demand);
   tune_eagerness(best, demand, 2.5);
   level(best, 3);
@@ -306,6 +325,7 @@ Candidate Search::refine(Candidate best) const {
 }
 
 CostEstimate Search::without_migration(const Candidate& chosen) const {
+  if (ranks_.size() == 1) return chosen.estimate;
   const Demand& demand = *problem_->main;
   const Candidate plain{.owners = chosen.owners,
                         .grouping = Candidate::kByRank,

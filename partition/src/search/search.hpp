@@ -81,6 +81,10 @@ class Search {
  private:
   PlannedPass plan_pass(const Candidate& candidate, const Demand& demand) const;
   bool may_try(const Candidate& best) const;
+  /// Whether tries are dear, and the ranks wait so little that only less work could shorten an epoch.
+  bool is_balanced_enough(const Candidate& best) const;
+  /// Tries fewer and more replicas in all steps at once.
+  bool gains_from_other_eagerness(Candidate& best, double factor) const;
   void assess(Candidate& candidate, const Demand& demand) const;
   /// Assesses `candidate`, and makes it the new `best` if it is better.
   bool offer(Candidate& candidate, Candidate& best, const Demand& demand) const;

@@ -91,15 +91,15 @@ double seconds_for_memory(const Problem& problem, const Search& search, const Ca
 
 }  // namespace
 
-PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen) {
+PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen,
+                      const CostEstimate& unmigrated) {
   const Cluster& cluster = *problem.cluster;
   const Network& network = *problem.network;
   const bool communicates = search.ranks().size() > 1;
   return {.predicted_epoch_seconds = chosen.estimate.expected_seconds,
           .tree = describe(build_resource_tree(network, problem.power, other_ranks({}, cluster.size())), cluster),
           .ranks = summarize_ranks(problem, chosen),
-          .links = summarize_links(network, chosen.estimate,
-                                   communicates ? search.without_migration(chosen) : chosen.estimate),
+          .links = summarize_links(network, chosen.estimate, unmigrated),
           .recomputes = problem.main->workload->recomputes,
           .seconds_for_memory = seconds_for_memory(problem, search, chosen),
           .is_of_fabric = cluster.fabric.has_value(),
