@@ -16,6 +16,8 @@ constexpr double kLeastPartOfShare = 0.55;
 constexpr double kLeastGain = 0.998;
 /// How much a score grows for missing memory, or a missed least share, as a part of what is there.
 constexpr double kPenalty = 100;
+/// The factor by which eagerness changes at first.
+constexpr double kBoldFactor = 2.5;
 
 /// Each try goes over all edges, so a search on a large graph gets fewer, down to a least number.
 constexpr std::int64_t kEdgesPerSearch = 20'000'000;
@@ -129,11 +131,16 @@ bool Search::may_try(const Candidate& best) const {
   return best.missing_bytes > 0 || best.tries < (best.valid || budget < kLeastTries ? 1 : 2) * budget;
 }
 
+double Search::mean_by_power(const std::function<double(int)>& of_rank) const {
+  double mean = 0;
+  for (const int rank : ranks_) mean += of_rank(rank) * problem_->power[rank] / groups_.front().power;
+  return mean;
+}
+
 bool Search::is_balanced_enough(const Candidate& best) const {
   if (!best.valid || problem_->main->graph->entries() < kEdgesPerSearch / kLeastTries) return false;
-  double computing = 0;
-  for (const int rank : ranks_) computing += best.estimate.compute_seconds[rank] * problem_->power[rank];
-  return computing / groups_.front().power > kBusyEnough * best.estimate.seconds;
+  const double computing = mean_by_power([&](int rank) { return best.estimate.compute_seconds[rank]; });
+  return computing > kBusyEnough * best.estimate.seconds;
 }
 
 bool Search::gains_from_other_eagerness(Candidate& best, double factor) const {
@@ -238,8 +245,7 @@ void Search::correct_shares(Candidate& candidate, double gain) const {
   const CostEstimate& estimate = candidate.estimate;
   const auto busy = [&](int rank) { return estimate.compute_seconds[rank] + (estimate.link_seconds[rank] / 2); };
   const double fixed = fixed_bytes(*problem_->main->workload);
-  double mean = 0;
-  for (const int rank : ranks_) mean += busy(rank) * problem_->power[rank] / groups_.front().power;
+  const double mean = mean_by_power(busy);
 
   std::vector<double> shares = problem_->mapper->shares_of(candidate.owners, cluster.size());
   std::vector<double> least(shares.size());
@@ -310,9 +316,9 @@ Candidate Search::sketch(const Owners* larger) const {
 
 Candidate Search::refine(Candidate best) const {
   const Demand& demand = *problem_->main;
-  if (is_balanced_enough(best) && !gains_from_other_eagerness(best, 2.5)) return best;
+  if (is_balanced_enough(best) && !gains_from_other_eagerness(best, kBoldFactor)) return best;
   tune_routing(best, demand);
-  tune_eagerness(best, demand, 2.5);
+  tune_eagerness(best, demand, kBoldFactor);
   level(best, 3);
   if (maps_freely() && may_try(best)) {
     Candidate smoothed = best;
@@ -344,7 +350,7 @@ Candidate Search::adapt(const Candidate& main, const Demand& demand) const {
   assess(best, demand);
   // A pass without gradients has about the same ratio of work to traffic, so on a large graph the choices stay.
   if (best.missing_bytes > 0 || demand.graph->entries() < kEdgesPerSearch / kTriesForAnotherPurpose)
-    tune_eagerness(best, demand, 2.5);
+    tune_eagerness(best, demand, kBoldFactor);
   return best;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "core/src/cluster/collective_plan.hpp"
@@ -81,6 +82,7 @@ class Search {
  private:
   PlannedPass plan_pass(const Candidate& candidate, const Demand& demand) const;
   bool may_try(const Candidate& best) const;
+  double mean_by_power(const std::function<double(int)>& of_rank) const;
   /// Whether tries are dear, and the ranks wait so little that only less work could shorten an epoch.
   bool is_balanced_enough(const Candidate& best) const;
   /// Tries fewer and more replicas in all steps at once.
