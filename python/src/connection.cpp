@@ -1,13 +1,10 @@
 #include "python/src/connection.hpp"
 
-#include <algorithm>
-#include <array>
 #include <chrono>
-#include <cstdlib>
 #include <semaphore>
 
+#include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
-#include "comm/src/mpi/mpi_transport.hpp"
 #include "comm/src/process/process.hpp"
 #include "comm/src/transport/control.hpp"
 
@@ -20,9 +17,7 @@ constexpr std::chrono::seconds kWaitForOtherFailures(3);
 }  // namespace
 
 bool uses_mpi() {
-  constexpr std::array kLaunchersMarks{"PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
-  if (std::ranges::any_of(kLaunchersMarks, [](const char* name) { return secure_getenv(name) != nullptr; }))
-    start_mpi_until_exit();
+  if (has_launcher()) start_mpi_until_exit();
   if (has_mpi_ended())
     throw std::runtime_error("MPI has ended in this process; call MPI.Finalize() after Graft's jobs");
   return has_mpi_started();
@@ -33,11 +28,8 @@ struct Connection::Failures {
 };
 
 Connection::Connection() : failures_(std::make_shared<Failures>()) {
-  if (uses_mpi()) {
-    mpi_ = connect_mpi();
-  } else {
-    alone_ = std::make_unique<Loopback>(1);
-  }
+  uses_mpi();  // MPI must outlive this job, so it is not left to the transport to start it
+  transport_ = connect_ranks();
   check_launch(transport());
   transport().listen(kFailedTopic, [failures = failures_](Rank, const std::string&) { failures->of_others.release(); });
 }

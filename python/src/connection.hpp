@@ -3,12 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "comm/src/transport/loopback.hpp"
+#include "comm/src/transport/transport.hpp"
 
 namespace graft::python {
 
-/// Whether a launcher has started this process, or the program has started MPI. If so, MPI is running afterwards. A
-/// process that is alone does without, since MPI would leave it unable to start an mpirun of its own.
+/// Whether a launcher has started this process, or the program has started MPI. If so, MPI is running afterwards.
 bool uses_mpi();
 
 /// The ranks of one job. Making and destroying it are collective.
@@ -16,7 +15,7 @@ class Connection {
  public:
   Connection();
 
-  Transport& transport() const { return mpi_ ? *mpi_ : (*alone_)[0]; }
+  Transport& transport() const { return *transport_; }
 
   /// For an error on this rank. It returns if all other ranks soon have one too, and else ends the job.
   void fail(const std::string& message);
@@ -25,8 +24,7 @@ class Connection {
   struct Failures;
 
   std::shared_ptr<Failures> failures_;
-  std::unique_ptr<Loopback> alone_;
-  std::unique_ptr<Transport> mpi_;
+  std::shared_ptr<Transport> transport_;
 };
 
 }  // namespace graft::python

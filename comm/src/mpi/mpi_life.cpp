@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_requests.hpp"
 
 namespace graft {
@@ -22,6 +23,7 @@ bool has_mpi_ended() {
 
 void start_mpi_until_exit() {
   if (has_mpi_started()) return;
+  keep_local_job_off_networks();
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided));
   const auto end = [](int status, void* /*argument*/) {

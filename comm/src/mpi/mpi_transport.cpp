@@ -264,6 +264,7 @@ std::unique_ptr<Transport> connect_mpi(double timeout_seconds) {
 }
 
 void flat_mpi_all_reduce(Transport& transport, std::span<float> values) {
+  if (transport.size() == 1) return;  // a process that is alone has no MPI
   on_progress_thread(transport, [&] {
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), count_of(values), MPI_FLOAT, MPI_SUM,
                             dynamic_cast<MpiTransport&>(transport).communicator()));

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "comm/src/failure/deadline.hpp"
+#include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_requests.hpp"
 
@@ -14,6 +15,7 @@ namespace graft {
 namespace {
 
 void start_mpi() {
+  keep_local_job_off_networks();
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
   if (provided < MPI_THREAD_FUNNELED) throw std::runtime_error("this MPI lacks MPI_THREAD_FUNNELED, which Graft needs");

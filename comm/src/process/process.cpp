@@ -7,22 +7,18 @@
 
 #include "comm/src/failure/crash_reporter.hpp"
 #include "comm/src/failure/process_role.hpp"
+#include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_transport.hpp"
 #include "comm/src/transport/control.hpp"
+#include "comm/src/transport/loopback.hpp"
 #include "core/src/graph/ids.hpp"
-#include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {
 
 int status_of(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : kFailureStatus;
-}
-
-std::int64_t number_in(const char* variable) {
-  const char* text = secure_getenv(variable);
-  return text == nullptr ? 0 : parse_integer(text).value_or(0);
 }
 
 /// Without PMIx, each of srun's tasks takes itself for a whole job, and all would write into one folder. The ranks of
@@ -53,6 +49,12 @@ void take_over_process() {
   spdlog::set_pattern("%n: %l: %v");
 }
 
+std::shared_ptr<Transport> connect_ranks(double timeout_seconds) {
+  if (has_launcher() || has_mpi_started()) return connect_mpi(timeout_seconds);
+  const auto alone = std::make_shared<Loopback>(1);
+  return {alone, &(*alone)[0]};
+}
+
 void check_launch(const Transport& transport) {
   if (transport.size() > kMaxRanks) {
     throw AgreedError(fmt::format("the job has {} ranks and Graft takes {}; use fewer, with more threads each",
@@ -76,8 +78,8 @@ int run_reported(const std::function<void()>& work, const Explain& explain) {
 int run_job(double timeout_seconds, const std::function<void(Transport&)>& work, const Explain& explain) {
   int status = 0;
   const auto connect_and_work = [&] {
-    if (owns_process()) prepare_to_start_mpi();
-    const auto transport = connect_mpi(timeout_seconds);
+    if (owns_process() && has_launcher()) prepare_to_start_mpi();
+    const auto transport = connect_ranks(timeout_seconds);
     try {
       check_launch(*transport);
       work(*transport);
@@ -85,7 +87,7 @@ int run_job(double timeout_seconds, const std::function<void(Transport&)>& work,
       if (transport->rank() == 0 && *error.what() != '\0') spdlog::error("{}", error.what());
       status = error.status();
     } catch (const std::exception& error) {
-      if (!owns_process() && transport->size() == 1) throw;  // nobody waits for it, so the program can go on
+      if (transport->size() == 1) throw;  // nobody waits for it, so it can leave in order
       transport->abort(status_of(error), fmt::format("rank {}: {}", transport->rank(), explain(error)));
     }
   };

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "comm/src/transport/transport.hpp"
@@ -15,6 +16,10 @@ using Explain = std::function<std::string(const std::exception&)>;
 /// The one call by which a program's `main` hands Graft the process; see `owns_process`. It does nothing in a program
 /// that has started MPI itself. The two functions below make it first.
 void take_over_process();
+
+/// Collective: the ranks of this process's job. A process that no launcher has started is alone, and starts no MPI,
+/// which would listen on the host's networks and leave it unable to start an mpirun of its own.
+std::shared_ptr<Transport> connect_ranks(double timeout_seconds = kDefaultTimeoutSeconds);
 
 /// Throws AgreedError for ranks that were started in a way that Graft cannot take.
 void check_launch(const Transport& transport);
