@@ -80,6 +80,8 @@ class Launcher {
     }
     std::erase_if(reports, [](const HostReport& report) { return !report.fault.empty(); });
     settings_.networks = choose_networks(reports, options_->networks);
+    // Ranks on one host need no network, and would listen on all of them if they were given one.
+    if (std::ranges::all_of(reports, &HostReport::is_local)) settings_.networks.clear();
     settings_.leaves_transport_open = options_->networks.empty() && std::ranges::all_of(reports, &HostReport::has_rdma);
   }
 

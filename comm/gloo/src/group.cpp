@@ -70,7 +70,7 @@ c10::intrusive_ptr<Group> connect_group(const std::shared_ptr<Rendezvous>& rende
   return group;
 }
 
-/// The NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else loopback on one host; else the first network that mpirun
+/// Loopback on one host; else the NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else the first network that mpirun
 /// was given; else that of the host's name.
 std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
   std::array<char, 256> host{};
@@ -79,8 +79,8 @@ std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
   bool one_host = true;
   for (int member = 0; member < rendezvous.members(); ++member)
     one_host = one_host && rendezvous.get("host " + std::to_string(member)) == host.data();
-  if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
   if (one_host) return Group::createDeviceForHostname("127.0.0.1");
+  if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
   const char* networks = secure_getenv("OMPI_MCA_btl_tcp_if_include");
   std::istringstream list(networks == nullptr ? "" : networks);
   for (std::string network; std::getline(list, network, ',');) {

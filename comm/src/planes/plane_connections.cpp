@@ -78,6 +78,7 @@ std::shared_ptr<Plane> PlaneConnections::connect(int plane, int generation, doub
 }
 
 void PlaneConnections::open() {
+  if (remote_.empty()) return;  // on one host the planes would carry nothing, and only listen
   std::vector<std::shared_ptr<Plane>> planes;
   for (int plane = 0; plane < count_of(connections_); ++plane) {
     planes.push_back(connect(plane, 0, std::max(kReconnectingSeconds, options_.timeout_seconds)));
