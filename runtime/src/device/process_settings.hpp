@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "core/src/cluster/host.hpp"
@@ -23,9 +24,11 @@ class ComputeSettings {
   ~ComputeSettings();
 
  private:
+  class MatmulPrecision;
+
   int former_threads_;
   int former_spin_milliseconds_;
-  bool former_tf32_;
+  std::unique_ptr<MatmulPrecision> precision_;
 };
 
 }  // namespace graft
