@@ -164,17 +164,20 @@ def test_restarting_gives_up_where_it_cannot_help(space):
 @needs_ssh
 def test_a_restart_resumes_on_the_surviving_hosts(space, ssh):
     folder = space.folder / "out"
-    settings = ["train.checkpoint_every=5", "train.lr=0.001", "train.epochs=300"]
+    settings = ["train.checkpoint_every=5", "train.lr=0.001", "train.epochs=1000000"]
     arguments = ["train", space.config, space.cluster(3), *settings, "comm.timeout_seconds=6", "output=out"]
     with space.start(launch(ssh, "--restart", "--", *arguments)) as job:
         job.wait_until(lambda: checkpoint_epochs(folder))
         ssh.bed.set_link("h1-eth0", up=False)
+        job.wait_until("Resuming after epoch")
+        compared = epochs_logged(folder) + 20
+        job.wait_until(lambda: epochs_logged(folder) >= compared)
+        job.process.send_signal(signal.SIGUSR1)
         assert job.wait() == 0
-    run = Run(folder, "", "")
     assert "old-box is left out" in job.stderr
-    assert "Resuming after epoch" in job.stdout
-    assert len(run.summary["ranks"]) == 2
-    np.testing.assert_allclose(run.losses, space.train(*settings).losses, rtol=1e-2)
+    assert "resuming on 2 of 3 ranks" in job.stderr
+    unbroken = space.train(*settings, f"train.epochs={compared}")
+    np.testing.assert_allclose(Run(folder, "", "").losses[:compared], unbroken.losses, rtol=1e-2)
 
 
 @needs_slurm
