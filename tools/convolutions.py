@@ -49,6 +49,7 @@ def arguments_for(name: str) -> dict[str, Any]:
 
 
 EXTRA_ARGUMENTS: dict[str, Callable[[], dict[str, Any]]] = {
+    "DNAConv(groups=2)": lambda: {"heads": 2, "groups": 2},
     "GINEConv": lambda: {"edge_dim": 1},
     "PointGNNConv": lambda: {"mlp_h": mlp(WIDTH, 3), "mlp_f": mlp(WIDTH + 3), "mlp_g": mlp(WIDTH)},
     "PointNetConv": lambda: {"local_nn": mlp(WIDTH + 3)},
@@ -85,13 +86,13 @@ NOT_TRIED = {
 class Wrapped(nn.Module):
     def __init__(self, name: str, features: int, classes: int) -> None:
         super().__init__()
-        kind = getattr(conv, name)
+        kind = getattr(conv, name.partition("(")[0])
         needed = [key for key, one in inspect.signature(kind).parameters.items() if one.default is one.empty]
         arguments = {key: value for key, value in arguments_for(name).items() if key in needed}
         self.first = nn.Linear(features, WIDTH)
         self.conv = kind(**arguments | EXTRA_ARGUMENTS.get(name, dict)())
         self.last = nn.LazyLinear(classes)
-        self.call = CALLS.get(name, lambda layer, x, edges, _: layer(x, edges))
+        self.call = CALLS.get(kind.__name__, lambda layer, x, edges, _: layer(x, edges))
 
     def forward(self, x: torch.Tensor, edge_index: torch.Tensor, edge_weight: torch.Tensor) -> torch.Tensor:
         return self.last(self.call(self.conv, self.first(x), edge_index, edge_weight))
@@ -150,7 +151,7 @@ def verdict_on(name: str, folder: str) -> str:
 def table() -> str:
     names = sorted(set(conv.__all__) - {"MessagePassing"})
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        verdicts = {name: verdict_on(name, folder) for name in names}
+        verdicts = {name: verdict_on(name, folder) for name in sorted({*names, *EXTRA_ARGUMENTS})}
     exact = [f"`{name}`" for name in names if not verdicts[name]]
     refused = [f"| `{name}` | {reason} |" for name, reason in verdicts.items() if reason]
     return "\n".join(

@@ -10,18 +10,18 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from graft._data import Graph, Overrides
+from graft._data import Graph
 from graft._given_module import GivenModule
 from graft._job import Job, Model
-from graft._loss import Loss, SplitLoss
+from graft._loss import GivenLoss, Loss
 from graft._optimizer import GivenOptimizer, Optimizer
+from graft._overrides import Overrides
 from graft._progress import ProgressBar
 
 _SIGNAL_STATUS = 128  # and the signal's number
@@ -123,7 +123,8 @@ def train(
         model: A module that is called as model(x, edge_index), or the name of a built-in model.
         overrides: Keys of the configuration and their values, such as {"train.epochs": 200}.
         loss: In place of the task's; called as loss(scores[train_mask], y[train_mask]).
-        optimizer: In place of Adam: one of torch's for the module's parameters, or a function from parameters to one.
+        optimizer: In place of Adam: one or a list of torch's for the module's parameters, or a function from
+            parameters to those.
         on_epoch: Called on every rank with each epoch's metrics. The run ends when it returns True.
         progress: Whether rank 0 shows a bar.
 
@@ -131,18 +132,21 @@ def train(
         InputError: On all ranks, for bad input or a model that would not be exact.
         KeyboardInterrupt: After Ctrl-C, once the epoch has ended and a checkpoint is written.
     """
-    with Job("train", data, model, overrides) as job, job.engine_context(), ExitStack() as stack:
+    with Job("train", data, model, overrides, loss) as job, job.engine_context(), ExitStack() as stack:
         for key in ("train.lr", "train.weight_decay", "train.optimizer") if optimizer is not None else ():
             if job.was_given(key):
                 raise job.refuse(f"{key} is for Graft's own Adam; set it in your optimizer")
         if loss is not None and job.was_given("train.class_weights"):
             raise job.refuse("train.class_weights is for Graft's own loss; weigh the classes in yours")
+        for name, function in (("loss", loss), ("on_epoch", on_epoch)):
+            if function is not None and (not callable(function) or isinstance(function, type)):
+                raise job.refuse(f"{name} is {function!r}; give a function, or an instance that can be called")
         output = job.settle_output()
         epochs = int(job.engine.settings()["train.epochs"])
 
         status = job.engine.train(
             job.module,
-            None if loss is None else partial(SplitLoss, loss),
+            None if loss is None else GivenLoss(loss, job),
             None if optimizer is None else GivenOptimizer(optimizer),
             None if on_epoch is None else lambda line: _is_true(on_epoch(json.loads(line))),
             stack.enter_context(ProgressBar(epochs, is_shown=progress and job.is_first)),
@@ -195,9 +199,7 @@ def sweep(data: Graph, model: Callable[[], torch.nn.Module] | str | None = None,
             assert make is not None
             assert job.module is not None
             torch.manual_seed(seed)
-            module = GivenModule(make())
-            module.on_repeated_edges = job.module.on_repeated_edges
-            return module
+            return GivenModule(make(), job.module.facts)
 
         output = job.settle_output()
         status = job.engine.sweep(make_for if make else None, threading.current_thread() is threading.main_thread())

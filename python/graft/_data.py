@@ -1,98 +1,86 @@
-"""A user's data and settings, in the forms that the engine takes."""
+"""A user's data, as the arrays that the engine takes."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import torch
 
+from graft._arrays import Arrays, take_adjacency, take_array, take_masks
 from graft._errors import InputError
 from graft._hetero_data import plain_form_of
+from graft._translation.calling import Signature
+from graft._usage import PAIRS, Attribute, Store
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
 
 Graph: TypeAlias = "Data | HeteroData | Mapping[str, Any] | str | os.PathLike[str] | None"
-Overrides: TypeAlias = Mapping[str, Any] | Sequence[str] | None
-Arrays: TypeAlias = dict[str, np.ndarray[Any, Any]]
 
-_FROM_PYG = (
-    "x",
-    "edge_index",
-    "edge_weight",
-    "edge_attr",
-    "node_type",
-    "edge_type",
-    "y",
-    *(f"{split}_{what}" for what in ("mask", "edges", "negatives") for split in ("train", "val", "test")),
+_OF_EDGES = ("edge_index", "edge_weight", "edge_attr", "edge_type")
+_FROM_PYG = ("x", "y", "node_type", "num_nodes", *PAIRS)
+_FROM_DICT = (
+    *_FROM_PYG,
+    *(f"{name}_type" for name in PAIRS),
+    *("x_indptr", "x_indices", "x_data", "x_shape", "encodings", "ids", "class_names", "feature_names"),
+    *("task", "undirected", "graft_version"),
 )
 
 
-def is_pyg_data(data: object) -> bool:
+@dataclass(frozen=True)
+class GivenData:
+    """Data in memory. Both are empty for a path, and on all ranks but 0."""
+
+    arrays: Arrays = field(default_factory=dict)
+    attributes: list[Attribute] = field(default_factory=list)
+
+
+def _is_pyg_data(data: object) -> bool:
     return any(kind.__module__.startswith("torch_geometric.data") for kind in type(data).__mro__)
 
 
-def _array_of(name: str, value: Any) -> np.ndarray[Any, Any]:
-    """The same memory, unless it is on a GPU, sparse, strided, or of a type that NumPy lacks."""
-    if isinstance(value, torch.Tensor):
-        value = value.as_tensor() if hasattr(value, "as_tensor") else value  # PyG's EdgeIndex
-        value = value.detach().cpu().to_dense()
-        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
-    try:
-        array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
-    except ValueError as error:
-        raise InputError(f"data.{name} is no array ({error}); give a tensor or a NumPy array") from None
-    if array.dtype == object and all(isinstance(item, str) for item in array.flat):
-        array = array.astype(str)
-    if array.dtype.kind not in "biufSU":
-        raise InputError(f"data.{name} has the dtype {array.dtype}; give numbers, booleans or text")
-    return array if array.flags.forc else np.ascontiguousarray(array)
+def _count_vertices(arrays: Arrays) -> int:
+    if "x_shape" in arrays and "x" not in arrays:
+        return int(arrays["x_shape"].flat[0])
+    counts = (len(arrays[name]) for name in ("x", "ids", "y", "node_type") if name in arrays and arrays[name].ndim)
+    return next(counts, int(arrays["num_nodes"].max()) if "num_nodes" in arrays else -1)
 
 
-def arrays_of(data: Any) -> Arrays:
-    if is_pyg_data(data) and hasattr(data, "node_types"):
-        data = plain_form_of(data)
-    if is_pyg_data(data) and not hasattr(data, "stores"):
+def _take_edges(store: Store, signature: Signature | None) -> Arrays:
+    if arrays := take_adjacency(store, is_for_module=signature is not None):
+        return arrays
+    names = {role: role for role in _OF_EDGES if role in store.values}
+    if len(getattr(store.values.get("edge_attr"), "shape", ())) > 2:
+        del names["edge_attr"]
+    # The parameter for the weights may have another name, as in forward(x, edge_index, norm).
+    for name, role in signature.roles.items() if signature else ():
+        if role == "edge_weight" and name in store.values and "edge_index" in names:
+            edges = take_array(store, "edge_index").size // 2
+            names |= {role: name} if np.shape(store.values[name]) == (edges,) else {}
+    return {role: take_array(store, name, role) for role, name in names.items()}
+
+
+def read(data: Any, signature: Signature | None = None) -> GivenData:
+    """`signature` is that of the user's module."""
+    if _is_pyg_data(data) and hasattr(data, "node_types"):
+        arrays, stores = plain_form_of(data)
+        return GivenData(arrays, [one for store in stores for one in store.attributes.values()])
+    names: tuple[str, ...]
+    if _is_pyg_data(data) and hasattr(data, "stores"):
+        properties = {name: getattr(data, name, None) for name in ("x", "y", *_OF_EDGES)}
+        store, names = Store("data.{}", data.to_dict() | properties), _FROM_PYG
+    elif isinstance(data, Mapping):
+        known = {*_FROM_DICT, *_OF_EDGES}
+        values = {str(name).lower() if str(name).lower() in known else name: value for name, value in data.items()}
+        store, names = Store("data['{}']", values), _FROM_DICT
+    elif _is_pyg_data(data):
         raise InputError(f"data is a {type(data).__name__}; pass one of its graphs, such as dataset[0]")
-    if is_pyg_data(data):
-        counted = {"num_nodes": [data.num_nodes]} if data.x is None and "num_nodes" in data else {}
-        data = {name: getattr(data, name, None) for name in _FROM_PYG} | counted
-    if not isinstance(data, Mapping):
+    else:
         raise InputError(f"data is a {type(data).__name__}; give a PyG Data, a dict of arrays, or a path")
 
-    arrays = {str(name): _array_of(name, value) for name, value in data.items() if value is not None}
+    arrays = {name: take_array(store, name) for name in names if name in store.values}
+    arrays |= _take_edges(store, signature) | take_masks(store, _count_vertices(arrays))
     if not arrays:
-        raise InputError("data has no arrays; give it x, edge_index and y")
-    return arrays
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, torch.device):
-        return value.type
-    raise InputError(f"the setting {value!r} is a {type(value).__name__}; give a number, a text, a path or a list")
-
-
-def assignment(key: str, value: Any) -> str:
-    """JSON is YAML."""
-    return f"{key}={json.dumps(value, default=_plain, ensure_ascii=False)}"
-
-
-def assignments_of(overrides: Overrides, prefix: str = "") -> Iterator[str]:
-    if isinstance(overrides, str):
-        yield overrides
-    elif isinstance(overrides, Mapping):
-        for key, value in overrides.items():
-            if isinstance(value, Mapping):
-                yield from assignments_of(value, f"{prefix}{key}.")
-            elif value is not None:
-                yield assignment(f"{prefix}{key}", value)
-    elif isinstance(overrides, Sequence) and all(isinstance(one, str) for one in overrides):
-        yield from overrides
-    elif overrides is not None:
-        raise InputError(f'the overrides are a {type(overrides).__name__}; give a dict such as {{"train.epochs": 10}}')
+        raise InputError(f"data has none of x, edge_index and y (found: {sorted(store.values)}); give it those")
+    return GivenData(arrays, list(store.attributes.values()))

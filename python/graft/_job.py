@@ -1,20 +1,24 @@
 """What all calls share: the ranks' connection, their settings, and how an error ends them."""
 
 import itertools
-import logging
+import json
 import os
 import traceback
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeAlias
 
 import torch
 
-from graft import _emulated_gpu, _engine
-from graft._data import Arrays, Graph, Overrides, arrays_of, assignment, assignments_of, is_pyg_data
+from graft import _data, _emulated_gpu, _engine
+from graft._data import GivenData, Graph
 from graft._errors import InputError
-from graft._given_module import GivenModule
+from graft._given_module import DataFacts, GivenModule
+from graft._outside_values import fingerprints_of, require_alike
+from graft._overrides import Overrides, assignment, assignments_of
+from graft._translation.refusal import refusing_changed_passes
+from graft._usage import PAIRS, Use, account_for
 
 Model: TypeAlias = torch.nn.Module | str | None
 
@@ -22,14 +26,14 @@ Model: TypeAlias = torch.nn.Module | str | None
 class Job:
     """Making it and leaving it are collective. Bad input is an InputError on all ranks."""
 
-    def __init__(self, command: str, data: Graph, model: Model, overrides: Overrides) -> None:
+    def __init__(self, command: str, data: Graph, model: Model, overrides: Overrides, loss: object = None) -> None:
         self.module: GivenModule | None = None
-        self._arrays: Arrays = {}  # the engine reads them where they are
+        self._data = GivenData()  # the engine reads its arrays where they are
         _emulated_gpu.register_if_wanted()
         self.engine = _engine.Job()
         self.is_first = self.engine.rank() == 0
         try:
-            self._configure(command, data, model, overrides)
+            self._configure(command, data, model, overrides, loss)
         except BaseException as error:
             self.close(error)
             raise
@@ -83,34 +87,59 @@ class Job:
     def engine_context(self) -> AbstractContextManager[object]:
         """The engine seeds torch's generator to make a registered model, and needs tensors with versions."""
         stack = ExitStack()
-        stack.enter_context(nullcontext() if self.module else torch.random.fork_rng(devices=[]))
+        stack.enter_context(refusing_changed_passes() if self.module else torch.random.fork_rng(devices=[]))
         stack.enter_context(torch.inference_mode(False))
         return stack
 
-    def _configure(self, command: str, data: Graph, model: Model, overrides: Overrides) -> None:
+    def _configure(self, command: str, data: Graph, model: Model, overrides: Overrides, loss: object) -> None:
         path, fault, assignments = "", "", []
         try:
+            if self.engine.size() > 1:
+                fingerprints = fingerprints_of(model, loss)
+                require_alike(fingerprints, self._from_first(fingerprints))
             assignments = [*assignments_of(overrides)]
             assignments += self._take_model(model, assignments)
             if self.is_first and isinstance(data, str | os.PathLike):
                 path = os.fspath(data) or "."
             elif self.is_first:
-                self._arrays = arrays_of(data)
+                self._data = _data.read(data, self.module.signature(is_link=False) if self.module else None)
         except InputError as error:
             fault = str(error)
-        self.engine.configure(command, path, self._arrays, assignments, self.module is not None, fault)
+        self.engine.configure(command, path, self._data.arrays, assignments, self.module is not None, fault)
+        if fault := self.engine.from_first(self._fault_in_use(command) if self.is_first else ""):
+            raise self.refuse(fault)
         if self.module is None:
             return
 
-        merges = self.was_given("dataset.merge_weights") or self.engine.settings()["dataset.undirected"] == "true"
-        self.module.on_repeated_edges = "merge" if merges else "refuse" if is_pyg_data(data) else "warn"
-        if not self.module.takes_weights:
-            if "edge_weight" in self._arrays and not self.was_given("dataset.edge_weights"):
-                logging.getLogger("graft").warning(
-                    "the edges have weights, and the model's forward has no parameter edge_weight; "
-                    "dataset.edge_weights=false silences this"
-                )
+        self.module.facts = DataFacts(**self._from_first(self._facts()._asdict()))
+        if self.engine.size() > 1:
+            self.module.adopt(self.engine.from_first(self.module.unsaved_values() if self.is_first else ""))
+        if not any(self.module.signature(is_link=is_link).takes("edge_weight") for is_link in (False, True)):
             self.set("dataset.edge_weights", False)
+
+    def _from_first(self, values: dict[str, Any]) -> dict[str, Any]:
+        return dict(json.loads(self.engine.from_first(json.dumps(values))))
+
+    def _fault_in_use(self, command: str) -> str:
+        """Empty if all that the user has given is used, or may be left out."""
+        settings, arrays = self.engine.settings(), self._data.arrays
+        has_only_pairs = "y" not in arrays and any(name in arrays for name in PAIRS)
+        is_link = settings["dataset.task"] == "link" or (settings["dataset.task"] == "auto" and has_only_pairs)
+        signature = self.module.signature(is_link=is_link) if self.module else None
+        try:
+            account_for(Use(self._data.attributes, signature, settings, is_link, measures=command != "predict"))
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _facts(self) -> DataFacts:
+        arrays = self._data.arrays
+        merges = self.was_given("dataset.merge_weights") or self.engine.settings()["dataset.undirected"] == "true"
+        return DataFacts(
+            names=[one.name for one in self._data.attributes],
+            label_shape=arrays["y"].shape[1:] if "y" in arrays else None,
+            merges_repeats=merges,
+        )
 
     def _take_model(self, model: Model, assignments: list[str]) -> list[str]:
         if model is None or isinstance(model, str):

@@ -10,8 +10,10 @@ from typing import Any, Protocol, Self
 import torch
 
 from graft import _engine, _state
-from graft._data import Graph, Overrides
+from graft._data import Graph
 from graft._job import Job, Model
+from graft._overrides import Overrides
+from graft._translation.refusal import refusing_changed_passes
 
 
 class Stateful(Protocol):
@@ -92,7 +94,7 @@ class Session:
 
     def train_pass(self) -> Outputs:
         """A pass with gradients and dropout that covers the training split. Each call has new dropout masks."""
-        with torch.inference_mode(False):
+        with torch.inference_mode(False), refusing_changed_passes():
             return _outputs_of(self._open.train_pass())
 
     def backward(self, loss: torch.Tensor) -> None:
@@ -105,7 +107,7 @@ class Session:
 
     def evaluation_pass(self) -> Outputs:
         """A pass without them that covers the validation and test splits."""
-        with torch.inference_mode(False):
+        with torch.inference_mode(False), refusing_changed_passes():
             return _outputs_of(self._open.evaluation_pass())
 
     def sum(self, value: float | torch.Tensor) -> float:

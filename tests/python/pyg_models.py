@@ -9,7 +9,15 @@ import torch.nn.functional as F
 from torch import nn
 from torch_geometric import nn as pyg
 from torch_geometric.data import Data
-from torch_geometric.utils import add_self_loops, degree, dropout_edge, remove_self_loops, scatter, softmax
+from torch_geometric.utils import (
+    add_self_loops,
+    degree,
+    dropout_edge,
+    remove_self_loops,
+    scatter,
+    softmax,
+    to_undirected,
+)
 
 import graft
 
@@ -373,3 +381,54 @@ def expect_as_in_pyg(model, data, overrides):
     assert (logits is None) == (graft.rank() > 0)
     if logits is not None:
         expect_close(logits, plain_scores(twin.eval(), data), "the logits")
+
+
+KEYS = {"train.epochs": 3, "threads": 1}
+
+
+def small_graph(vertices=100):
+    """Undirected, without self loops, and with 8 features and 4 classes."""
+    generator, part = torch.Generator().manual_seed(0), torch.arange(vertices) % 3
+    y = torch.randint(4, (vertices,), generator=generator)
+    edges = to_undirected(remove_self_loops(torch.randint(vertices, (2, 2 * vertices), generator=generator))[0])
+    x = torch.rand(vertices, 8, generator=generator) + F.one_hot(y, 8)
+    return Data(x=x, edge_index=edges, y=y, train_mask=part == 0, val_mask=part == 1, test_mask=part == 2)
+
+
+class Between(nn.Module):
+    """For `small_graph`: `change(net, h)` between two convolutions."""
+
+    def __init__(self, change=lambda net, h: h, **parts):
+        super().__init__()
+        self.change, self.first, self.last = change, pyg.GCNConv(8, 16), pyg.GCNConv(16, 4)
+        for name, part in parts.items():
+            setattr(self, name, part)
+
+    def forward(self, x, edge_index):
+        return self.last(self.change(self, self.first(x, edge_index).relu()), edge_index)
+
+
+def sgd(model):
+    return torch.optim.SGD(model.parameters(), lr=0.1)
+
+
+def expect_losses(data, model, call=None, keys=None, *, loss=None, optimizers=None, twin=None, before_epoch=id):
+    """Those of a plain loop, in which `call(model)` gives the scores. Collective."""
+    call, optimizers = call or (lambda own: own(data.x, data.edge_index)), optimizers or (lambda own: [sgd(own)])
+    twin, expected = twin or copy.deepcopy(model), []
+    labelled, of_twin = next(store for store in data.node_stores if "y" in store), optimizers(twin)
+    with torch.random.fork_rng():
+        for epoch in range(KEYS["train.epochs"]):
+            before_epoch(epoch)
+            twin.zero_grad()
+            value = (loss or F.cross_entropy)(call(twin)[labelled.train_mask], labelled.y[labelled.train_mask])
+            value.backward()
+            expected.append(value.item())
+            for optimizer in of_twin:
+                optimizer.step()
+
+    before_epoch(0)
+    options = {"loss": loss, "optimizer": optimizers(model), "on_epoch": lambda line: before_epoch(line["epoch"])}
+    run = graft.train(data, model, KEYS | (keys or {}), progress=False, **options)
+    torch.testing.assert_close([line["loss"] for line in run.metrics], expected, rtol=1e-4, atol=1e-6)
+    return run

@@ -111,9 +111,9 @@ def test_a_module_trains_on_encoded_tables_and_writes_parquet(keys):
 
 
 def test_the_arrays_are_read_where_they_are(data):
-    from graft._data import arrays_of
+    from graft._data import read
 
-    arrays = arrays_of(data)
+    arrays = read(data).arrays
     assert all(np.shares_memory(arrays[name], data[name].numpy()) for name in ("x", "edge_index", "y"))
 
 
@@ -250,7 +250,7 @@ def test_one_number_for_each_vertex(data, keys):
         (lambda data: {"data": [data]}, "is a list"),
         (lambda data: {"data": {"x": data.x, "y": data.y}}, "edge_index is missing"),
         (lambda data: {"data": data.to_dict() | {"y": data.y[:5]}}, "data.y: the shape"),
-        (lambda data: {"data": data.update({"edge_index": data.edge_index.repeat(1, 2)})}, "coalesce"),
+        (lambda data: {"data": data.update({"edge_index": data.edge_index.repeat(1, 2)})}, "merge_weights"),
         (lambda data: {"data": data.to_heterogeneous()}, "the relations"),
         (lambda data: {"model": "gnc"}, "gcn"),
         (lambda data: {"model": pyg.GCN}, "an instance"),
@@ -291,7 +291,7 @@ def test_what_a_notebook_may_do(space, data, keys, caplog):
         for _ in range(2):
             torch.testing.assert_close(graft.predict(data, model, keys | {"output": None})[out.vertices], out.scores)
 
-    graft.predict(space.graph, model, keys)
+    graft.predict("graph", model, keys)
     assert "the data repeats" in caplog.text
     with pytest.raises(graft.InputError, match="requires_grad of its 'convs"):
         graft.train(data, model, keys, on_epoch=lambda line: model.convs[0].requires_grad_(False))

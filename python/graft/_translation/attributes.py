@@ -2,18 +2,20 @@
 
 import copy
 import random
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
+from graft._translation.held_values import TORCHS_OWN, keeping_contents
 from graft._translation.lazy import Lazy
 from graft._translation.refusal import Inexact
 
 _ABSENT = object()
-_TORCHS_OWN = set(vars(torch.nn.Module()))
+_CONTAINERS = (list, dict, set, deque)
 
 
 def forget_caches(model: torch.nn.Module) -> None:
@@ -38,15 +40,15 @@ class _Snapshot:
     def __init__(self, module: torch.nn.Module) -> None:
         self.module = module
         self.buffers = dict(module._buffers)
-        self.values = {name: value for name, value in vars(module).items() if name not in _TORCHS_OWN}
-        self.contents = {name: copy.copy(value) for name, value in self.values.items() if type(value) in (list, dict)}
+        self.values = {name: value for name, value in vars(module).items() if name not in TORCHS_OWN}
+        self.contents = {
+            name: copy.copy(value) for name, value in self.values.items() if isinstance(value, _CONTAINERS)
+        }
 
     def changed(self) -> dict[str, Any]:
         now = vars(self.module).items()
         return {
-            name: value
-            for name, value in now
-            if name not in _TORCHS_OWN and value is not self.values.get(name, _ABSENT)
+            name: value for name, value in now if name not in TORCHS_OWN and value is not self.values.get(name, _ABSENT)
         }
 
     def put_back(self, name: str) -> None:
@@ -55,17 +57,39 @@ class _Snapshot:
         else:
             del vars(self.module)[name]
 
-    def take_rows_out_of_containers(self) -> None:
-        for name, content in self.contents.items():
-            if _holds_rows(container := self.values[name]):
-                container.clear()
-                (container.update if isinstance(container, dict) else container.extend)(content)
+    def put_back_contents(self, name: str) -> None:
+        container = self.values[name]
+        container.clear()
+        (container.update if isinstance(container, dict | set) else container.extend)(self.contents[name])
+
+    def put_back_all(self) -> None:
+        for name in self.changed():
+            self.put_back(name)
+        for name in self.contents:
+            self.put_back_contents(name)
+        self.module._buffers.update(self.buffers)
+
+
+@contextmanager
+def leaving_no_trace(model: torch.nn.Module) -> Iterator[None]:
+    """For a pass on plain tensors that is only to give lazy layers their sizes."""
+
+    def is_lazy(module: torch.nn.Module) -> bool:
+        return any(map(torch.nn.parameter.is_lazy, [*module._parameters.values(), *module._buffers.values()]))
+
+    snapshots = [_Snapshot(module) for module in model.modules() if not is_lazy(module)]
+    try:
+        with keeping_contents(model):
+            yield
+    finally:
+        for snapshot in snapshots:
+            snapshot.put_back_all()
 
 
 class Attributes:
     """Rows and caches that the model keeps are there during passes alone, so that in between it is an ordinary module.
 
-    A pass that is only traced leaves no number changed, so that a model which counts its passes counts the real ones.
+    A pass that is only traced leaves nothing changed, so that a model which counts its passes counts the real ones.
     """
 
     def __init__(self, model: torch.nn.Module) -> None:
@@ -80,7 +104,8 @@ class Attributes:
         for (module, name), value in self._kept.items():
             vars(module)[name] = value
         try:
-            yield
+            with keeping_contents(self._model) if is_traced else nullcontext():
+                yield
         finally:
             self._kept = {}
             replaced = [name for one in snapshots for name in self._restore(one, is_traced=is_traced)]
@@ -96,11 +121,13 @@ class Attributes:
             if name.startswith("_cached_") or _holds_rows(value):
                 self._kept[before.module, name] = value
                 before.put_back(name)
-            elif is_traced and isinstance(value, int | float):
-                before.put_back(name)
-        before.take_rows_out_of_containers()
+        for name in before.contents:
+            if _holds_rows(before.values[name]):
+                before.put_back_contents(name)
 
         buffers = before.module._buffers
         replaced = [name for name, old in before.buffers.items() if buffers[name] is not old]
         buffers.update(before.buffers)
+        if is_traced:
+            before.put_back_all()
         return replaced

@@ -1,6 +1,10 @@
 """Before training: the model under plain PyG on a small graph, against Graft on that graph cut into parts."""
 
 import copy
+import traceback
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,46 +12,67 @@ from torch.utils._pytree import tree_leaves
 
 from graft import _engine
 from graft._errors import InputError
-from graft._translation.attributes import forget_caches
-from graft._translation.calling import Convention
+from graft._translation.attributes import leaving_no_trace
+from graft._translation.calling import Convention, Inputs
+from graft._translation.chance import WithoutChance
 from graft._translation.graph_types import GraphTypes
-from graft._translation.refusal import Inexact
+from graft._translation.refusal import HELPERS, Inexact, refusing_changed_passes
 from graft._translation.samples import VERTICES, Sample
 from graft._translation.translation import Translation
 
 _RANKS = 3
 _TOLERANCE = 1e-3
+_FAULTS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
 _GRAPHS = 3  # rounding may tip a ReLU or a maximum on one, and so change a gradient
 
 
-def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo) -> tuple[int, int]:
+def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> tuple[int, int]:
     """A number of vertices that the model can take, and the width of its scores."""
     for vertices in (VERTICES, graph.vertices):  # it may have a row of its own for each vertex
         try:
-            return vertices, Sample.draw(graph, vertices, 0, Convention(model)).scores_of(model, training=False).size(1)
-        except (Inexact, RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError) as error:
+            return vertices, Sample.draw(graph, vertices, 0, convention).scores_of(model, training=False).size(1)
+        except (Inexact, *_FAULTS) as error:
             fault = error
+    reason = str(fault) or type(fault).__name__
     if (types := GraphTypes(graph)).has_own_columns:
+        _refuse_rows_of_one_type(model, graph, convention)
         widths = dict(zip(types.names, types.widths, strict=True))
         raise InputError(
             f"the model {type(model).__name__} fails on a small graph with the features {widths} and the relations "
-            f"{types.edge_types()}: {str(fault) or type(fault).__name__}"
+            f"{types.edge_types()}: {reason}"
         ) from fault
     of_edges = f" and {graph.edge_features} in edge_attr, which dataset.edge_features=false leaves out"
     raise InputError(
-        f"the model {type(model).__name__} fails when it is called as model(x, edge_index) with {graph.features} "
-        f"features{of_edges if graph.edge_features else ''}: {str(fault) or type(fault).__name__}"
+        f"the model {type(model).__name__} fails when it is called as {convention} with {graph.features} "
+        f"features{of_edges if graph.edge_features else ''}: {reason}"
     ) from fault
 
 
-def initialize_lazy_parameters(model: torch.nn.Module, graph: _engine.DatasetInfo) -> None:
+def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> None:
+    """The likely reason why a model for types has failed."""
+    types = GraphTypes(graph)
+    if not convention.signature.is_for_types or not types.has_own_columns:
+        return
+    embeddings = {id(part.weight) for part in model.modules() if isinstance(part, torch.nn.Embedding)}
+    for width, name, size in sorted(zip(types.widths, types.names, graph.type_sizes, strict=True)):
+        for path, rows in model.named_parameters():
+            may_be_rows = id(rows) in embeddings or (width == 0 and not torch.nn.parameter.is_lazy(rows))
+            if may_be_rows and rows.dim() == 2 and len(rows) == size:
+                raise InputError(
+                    f"the model's '{path}' has a row for each vertex of the type '{name}', and Graft cannot cut rows "
+                    f"of one type; set data['{name}'].x = torch.eye({size}) and multiply that by it, or use a "
+                    "built-in model with model.embedding"
+                )
+
+
+def initialize_lazy_parameters(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> None:
     """Those of layers such as GCNConv(-1, 16)."""
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
-        _run_on_sample(model.cpu(), graph)
-        forget_caches(model)
+        with leaving_no_trace(model.cpu()):
+            _run_on_sample(model, graph, convention)
 
 
-def _copy_of(model: torch.nn.Module) -> torch.nn.Module:
+def copy_of(model: torch.nn.Module) -> torch.nn.Module:
     # Tensors that an earlier pass has left in its attributes refuse to be copied.
     attributes = tree_leaves([list(vars(module).values()) for module in model.modules()])
     memo: dict[int, Any] = {
@@ -64,21 +89,28 @@ def _copy_of(model: torch.nn.Module) -> torch.nn.Module:
 class _Copies:
     """Gives each rank of the check a model of its own."""
 
-    def __init__(self, model: torch.nn.Module) -> None:
+    def __init__(self, model: torch.nn.Module, convention: Convention) -> None:
         self._model = model
+        self._convention = convention
 
     def translate(self, graph: _engine.DatasetInfo) -> Translation:
-        return Translation(_copy_of(self._model), graph, has_chance=False)
+        return Translation(copy_of(self._model), graph, self._convention, has_chance=False)
+
+
+def _backward(loss: torch.Tensor) -> None:
+    """An activation checkpoint runs a part of the pass again. Unlike `loss.backward`, this keeps the mode on for it."""
+    with WithoutChance():
+        torch.autograd.backward([torch.autograd.graph.get_gradient_edge(loss)], [torch.ones_like(loss)])
 
 
 def _difference(model: torch.nn.Module, sample: Sample) -> str | None:
     """Empty if there is none, and None if PyG's own result is not finite."""
     vertices = torch.arange(len(sample.inputs.x))
     is_training = (vertices % 2 == 0).unsqueeze(1)
-    whole = _copy_of(model)
+    whole = copy_of(model)
     training = sample.scores_of(whole, training=True) * is_training
     if training.requires_grad:
-        (training * _engine.slopes_of_loss(vertices, training.size(1))).sum().backward()
+        _backward((training * _engine.slopes_of_loss(vertices, training.size(1))).sum())
     evaluation = sample.scores_of(whole, training=False) * ~is_training
     gradients = {name: one.grad for name, one in whole.named_parameters() if one.grad is not None}
     for name in (name for name, gradient in gradients.items() if gradient.is_sparse):
@@ -91,24 +123,101 @@ def _difference(model: torch.nn.Module, sample: Sample) -> str | None:
         "test_mask": vertices % 4 == 3,
     }
     numpy_arrays = sample.arrays() | {name: one.contiguous().numpy() for name, one in arrays.items()}
-    difference = _engine.compare_with_pyg(
-        _Copies(model), numpy_arrays, training.detach(), evaluation, gradients, _RANKS, _TOLERANCE
-    )
+    copies = _Copies(model, sample.convention)
+    with refusing_changed_passes():
+        difference = _engine.compare_with_pyg(
+            copies, numpy_arrays, training.detach(), evaluation, gradients, _RANKS, _TOLERANCE
+        )
     return difference if all(one.isfinite().all() for one in (training, evaluation, *gradients.values())) else None
 
 
-def check(model: torch.nn.Module, graph: _engine.DatasetInfo) -> int:
-    """Raises InputError if the model would not be exact. Returns the width of its scores."""
-    Translation(_copy_of(model), graph)  # which refuses weights that the engine cannot hold
-    vertices, outputs = _run_on_sample(_copy_of(model), graph)
+def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> list[str]:
+    """The model's children that have parameters to train, none of which its result depends on."""
+    trial = copy_of(model)
+    vertices, _ = _run_on_sample(trial, graph, convention)
+    if (scores := Sample.draw(graph, vertices, 0, convention).scores_of(trial, training=True)).requires_grad:
+        _backward(scores.sum())
+    trained = {name: [one for one in part.parameters() if one.requires_grad] for name, part in trial.named_children()}
+    return [name for name, own in trained.items() if own and all(one.grad is None for one in own)]
+
+
+def _refuse_other_readings(model: torch.nn.Module, graph: _engine.DatasetInfo, sample: Sample) -> None:
+    """The user's own loop may pass the data in another way than Graft does. That must make no difference."""
+    inputs, names, name = sample.inputs, sample.convention.names, type(model).__name__
+
+    def differs(inputs: Inputs, **changes: Any) -> bool:
+        own = replace(sample, inputs=inputs).scores_of(copy_of(model), training=False)
+        try:
+            other = replace(sample, inputs=inputs._replace(**changes)).scores_of(copy_of(model), training=False)
+        except (Inexact, *_FAULTS):  # so the user does not call it in that way
+            return False
+        return own.shape != other.shape or not torch.allclose(own, other, _TOLERANCE, _TOLERANCE / 100, equal_nan=True)
+
+    if names and not names & {"x", "x_data"} and differs(inputs, x=None):
+        raise InputError(
+            f"the data has no x, so Graft would pass the degrees, and {name} computes otherwise with x=None; "
+            "let it ignore x, or give the data one"
+        )
+    if "adj_t" in names and "edge_index" not in names:
+        edges = inputs.edge_index[:, inputs.edge_index[0] != inputs.edge_index[1]]
+        size = (sample.vertices, sample.vertices)
+        with warnings.catch_warnings(action="ignore"):  # torch calls its sparse matrices a beta
+            adj_t = torch.sparse_coo_tensor(edges.flip(0), torch.ones(edges.size(1)), size).to_sparse_csr()
+            if differs(Inputs(inputs.x, edges, None, None, None), edge_index=adj_t):
+                raise InputError(
+                    f"{name} computes otherwise with data.adj_t than with the edge_index that Graft passes; "
+                    "give the data edge_index in its place, as it is before ToSparseTensor"
+                )
+    if inputs.edge_attr is not None and graph.edge_features_are_flat and not graph.weighted:
+        ignores_them = not differs(inputs, edge_attr=inputs.edge_attr.flip(0))
+        if ignores_them and differs(inputs, edge_weight=inputs.edge_attr):
+            raise InputError(
+                f"the data has one number for each edge in edge_attr, which {name} ignores, and no edge_weight, which "
+                "it would use; if they are weights, set data.edge_weight = data.pop('edge_attr'), and else "
+                "dataset.edge_features=false"
+            )
+
+
+def _failure(model: torch.nn.Module, error: Exception) -> InputError:
+    """For whatever has ended Graft's run of a model that plain PyG can run."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in frames if not frame.f_globals.get("__name__", "").startswith(HELPERS)]
+    place = f", {own[-1][0].f_code.co_filename}:{own[-1][1]}" if own else ""
+    if "TorchScript" in str(error):
+        reason = "it calls a function that is compiled with TorchScript; use it as it was before torch.jit.script"
+    else:
+        reason = f"it fails there with {type(error).__name__} ({error}); write that step with torch's own functions"
+    return InputError(f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}")
+
+
+def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[Sample]) -> None:
     difference = None
-    for seed in range(_GRAPHS):
-        if (found := _difference(model, Sample.draw(graph, vertices, seed, Convention(model)))) == "":
-            return outputs
+    for sample in samples:
+        try:
+            found = _difference(model, sample)
+        except InputError:
+            raise
+        except Exception as error:
+            raise _failure(model, error) from error
+        if found == "":
+            return
         difference = found or difference
-    if difference is None:  # random features are outside what the model is made for
-        return outputs
-    raise InputError(
-        f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, "
-        f"{difference}; look for state that it changes in each pass, or for randomness that is not torch's"
-    )
+    if difference is not None:  # else random features are outside what the model is made for
+        raise InputError(
+            f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, "
+            f"{difference}; look for state that it changes in each pass, or for randomness that is not torch's"
+        )
+
+
+def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> int:
+    """Raises InputError if the model would not be exact. Returns the width of its scores."""
+    Translation(copy_of(model), graph, convention)  # which refuses weights that the engine cannot hold
+    vertices, outputs = _run_on_sample(copy_of(model), graph, convention)
+    if not convention.signature.is_for_types:
+        _refuse_other_readings(model, graph, Sample.draw(graph, vertices, 0, convention))
+    try:
+        _require_same_as_pyg(model, (Sample.draw(graph, vertices, seed, convention) for seed in range(_GRAPHS)))
+    except InputError:
+        _refuse_rows_of_one_type(model, graph, convention)
+        raise
+    return outputs

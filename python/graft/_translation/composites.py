@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from graft._translation.lazy import Lazy
+from graft._translation.refusal import Inexact
 
 if TYPE_CHECKING:
     from graft._translation.recorder import Recorder
@@ -95,6 +96,11 @@ def batch_norm(
         centred = input - means.view(by_channel)
         variances = (centred * centred).mean(dims)
         if running_mean is not None and running_var is not None:
+            if recorder.is_in_checkpoint:
+                raise Inexact(
+                    "a batch norm in an activation checkpoint updates its statistics again in backward; "
+                    "call it without the checkpoint, which saves no memory in Graft"
+                )
             count = _count(recorder, input, dims)
             running_mean.lerp_(means.detach(), momentum)
             running_var.lerp_(variances.detach() * (count / max(1, count - 1)), momentum)

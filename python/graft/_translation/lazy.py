@@ -8,7 +8,7 @@ import torch
 
 from graft._errors import InputError
 from graft._translation.nodes import ROWS, EdgeSet, Node
-from graft._translation.refusal import Inexact
+from graft._translation.refusal import SPARSE_REASON, Inexact
 
 
 class Count(int):
@@ -109,4 +109,6 @@ class Lazy(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> NoReturn:
+        if "sparse" in str(function):
+            raise Inexact(SPARSE_REASON)
         raise Inexact(f"it calls {function} from compiled code; use the module as it was before it was compiled")

@@ -59,6 +59,11 @@ def _meaning_of(function: Any) -> tuple[str, Callable[..., Any], bool]:
     return plain, on_a_copy, True
 
 
+def _saving_hooks() -> object:
+    """Those through which autograd saves tensors at this moment."""
+    return torch._C._autograd._top_saved_tensors_default_hooks(True)
+
+
 class Recorder(TorchFunctionMode):
     """For one pass. As a mode it also sees the calls that have no Lazy argument, such as torch.zeros(x.size(0))."""
 
@@ -75,6 +80,8 @@ class Recorder(TorchFunctionMode):
         self._model = model
         self._paths = {id(module): path for path, module in model.named_modules()}
         self._evaluator = Evaluator(engine_pass)
+        self._saving = _saving_hooks()
+        self.is_in_checkpoint = False
         self._trains = torch.is_grad_enabled()
         self._pass = object()  # a Lazy that is kept must not keep the pass's values
         self._masks: Counter[str] = Counter()
@@ -135,7 +142,18 @@ class Recorder(TorchFunctionMode):
     # The calls.
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        arguments = Arguments(args, kwargs or {})
+        if self.is_in_checkpoint or _saving_hooks() == self._saving:
+            return self._record(function, types, Arguments(args, kwargs or {}))
+        # An activation checkpoint would run its function again in backward, where there are no rows. It does so only
+        # for the tensors that were saved through its hooks, so none is.
+        self.is_in_checkpoint = True
+        try:
+            with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved):
+                return self._record(function, types, Arguments(args, kwargs or {}))
+        finally:
+            self.is_in_checkpoint = False
+
+    def _record(self, function: Any, types: Any, arguments: Arguments) -> Any:
         has_rows = Lazy in types
         if self._replaced:
             arguments = arguments.map(self._current)

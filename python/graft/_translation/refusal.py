@@ -3,6 +3,7 @@
 import linecache
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
 import torch
@@ -10,10 +11,12 @@ import torch
 from graft._errors import InputError
 
 # The line that a message names is outside these, since they only do what a layer asks of them.
-_HELPERS = ("graft.", "torch.", "torch_geometric.utils", "torch_geometric.nn.aggr", "torch_geometric.experimental")
+HELPERS = ("graft.", "torch.", "torch_geometric.utils", "torch_geometric.nn.aggr", "torch_geometric.experimental")
 _GENERATED = ("propagate", "edge_updater", "aggregate", "collect", "edge_collect")
 
 HOOK_REASON = "a hook on a gradient would see one rank's part of it; change the gradients in a Session, after backward"
+SPARSE_REMEDY = "send the rows along edge_index, as SimpleConv()(x, edge_index, edge_weight) does"
+SPARSE_REASON = f"it computes with a sparse matrix, which Graft cannot cut; {SPARSE_REMEDY}"
 
 
 class Inexact(Exception):
@@ -42,8 +45,23 @@ def refusal(model: torch.nn.Module, paths: dict[int, str], reason: object) -> In
 
     for frame in calling_frames():
         file = frame.f_code.co_filename
-        if not frame.f_globals.get("__name__", "").startswith(_HELPERS) and frame.f_code.co_name not in _GENERATED:
+        if not frame.f_globals.get("__name__", "").startswith(HELPERS) and frame.f_code.co_name not in _GENERATED:
             line = linecache.getline(file, frame.f_lineno).strip()
             place += f", {file}:{frame.f_lineno} ({line})" if line else f", {file}:{frame.f_lineno}"
             break
     return InputError(f"the model cannot run exactly on a graph that is cut: {place}: {reason}")
+
+
+@contextmanager
+def refusing_changed_passes() -> Iterator[None]:
+    """The engine takes a pass that departs from the traced one for a fault of the program. In a module it is input."""
+    try:
+        yield
+    except RuntimeError as error:
+        change, is_changed, _ = str(error).partition(" when it was traced")
+        if not is_changed:
+            raise
+        raise InputError(
+            f"the model cannot run exactly, since a plan is for one computation and its passes differ ({change} "
+            "before); train each phase with a call of its own, and compute what it keeps for later passes beforehand"
+        ) from error

@@ -27,7 +27,7 @@ from graft._translation.nodes import (
     Side,
     with_rows,
 )
-from graft._translation.refusal import Inexact
+from graft._translation.refusal import SPARSE_REASON, Inexact
 
 _TRIED_ROWS = 11
 _SECOND_TRY = [9, 2, 6, 0, 7, 10, 4]
@@ -63,6 +63,8 @@ _known: dict[Hashable, _Behaviour | str] = {}
 def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> Result:
     """Raises Inexact unless the function is row-wise, as it is or with plain tensors taken to have a row a vertex."""
     leaves = arguments.leaves()
+    if "sparse" in name or any(isinstance(leaf, torch.Tensor) and leaf.layout != torch.strided for leaf in leaves):
+        raise Inexact(SPARSE_REASON)
     if len({leaf.edges for leaf in leaves if isinstance(leaf, Node)}) > 1:
         raise Inexact(f"`{name}` combines rows of different sets of edges, or of edges and vertices")
     if name not in RESHAPES | EXPANSIONS and any(isinstance(leaf, UnknownCount) for leaf in leaves):
@@ -75,7 +77,11 @@ def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vert
     for reading in _other_readings(name, arguments, vertices):
         if not isinstance(other := _behaviour_of(name, function, reading, vertices), str):
             return _result_of(name, function, reading, other)
-    raise Inexact(behaviour)
+    if name in RESHAPES:
+        raise Inexact(
+            f"`{name}` merges the axis of the rows with another; keep that axis, as layers do without their `groups`"
+        )
+    raise Inexact(f"{behaviour}; leave it out, or apply it to the data beforehand")
 
 
 def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:

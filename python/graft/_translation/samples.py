@@ -23,6 +23,8 @@ _LEAST_OF_TYPE = 9
 class Sample:
     inputs: Inputs
     types: GraphTypes
+    convention: Convention
+    vertices: int
     node_type: torch.Tensor | None = None
 
     @staticmethod
@@ -32,7 +34,7 @@ class Sample:
         if graph.task == "link":
             types.labelled = -1
         if convention.takes_dictionaries(types):
-            return Sample._draw_typed(graph, types, generator)
+            return Sample._draw_typed(graph, types, convention, generator)
 
         linked = min(vertices, VERTICES)
         targets = torch.arange(linked).repeat(4)
@@ -45,10 +47,12 @@ class Sample:
         row = () if graph.edge_features_are_flat else (graph.edge_features,)
         edge_attr = torch.rand(edge_index.size(1), *row, generator=generator) if graph.edge_features else None
         edge_type = torch.randint(max(1, len(types.ends)), edge_index.shape[1:], generator=generator)
-        return Sample(Inputs(x, edge_index, weights, edge_attr, edge_type), types)
+        return Sample(Inputs(x, edge_index, weights, edge_attr, edge_type), types, convention, vertices)
 
     @staticmethod
-    def _draw_typed(graph: _engine.DatasetInfo, types: GraphTypes, generator: torch.Generator) -> "Sample":
+    def _draw_typed(
+        graph: _engine.DatasetInfo, types: GraphTypes, convention: Convention, generator: torch.Generator
+    ) -> "Sample":
         sizes = max(_LEAST_OF_TYPE, VERTICES // len(types.names)) + torch.arange(len(types.names))
         firsts, node_type = sizes.cumsum(0) - sizes, torch.arange(len(sizes)).repeat_interleave(sizes)
         x = torch.zeros(len(node_type), graph.features)
@@ -66,7 +70,7 @@ class Sample:
 
         edges = [draw_ends(ends).unique(dim=1) for ends in types.ends]
         edge_type = torch.cat([torch.full(one.shape[1:], number) for number, one in enumerate(edges)])
-        return Sample(Inputs(x, torch.cat(edges, 1), None, None, edge_type), types, node_type)
+        return Sample(Inputs(x, torch.cat(edges, 1), None, None, edge_type), types, convention, len(x), node_type)
 
     def arrays(self) -> dict[str, Any]:
         """In the plain form."""
@@ -86,13 +90,17 @@ class Sample:
         model.train(training)
         with WithoutChance(), torch.set_grad_enabled(training):
             if self.node_type is None:
-                scores = Convention(model)(
+                scores = self.convention(
                     model, Inputs._make(None if one is None else one.clone() for one in self.inputs)
                 )
             else:
                 scores = self._scores_by_type(model, self.node_type)
-        if not isinstance(scores, torch.Tensor) or scores.dim() not in (1, 2) or len(scores) != len(self.inputs.x):
-            raise Inexact("it must return one tensor, with a row of scores for each vertex")
+        if not isinstance(scores, torch.Tensor) or scores.dim() not in (1, 2) or len(scores) != self.vertices:
+            found = f"the shape {list(scores.shape)}" if isinstance(scores, torch.Tensor) else type(scores).__name__
+            raise Inexact(
+                f"it must return one tensor, with a row of scores or a link task's embedding for each of "
+                f"{self.vertices} vertices, and returns {found}; wrap it in a module that does"
+            )
         return scores.reshape(len(scores), -1)
 
     def _scores_by_type(self, model: torch.nn.Module, node_type: torch.Tensor) -> torch.Tensor:
@@ -105,7 +113,7 @@ class Sample:
             key: local[self.inputs.edge_index[:, self.inputs.edge_type == at]]
             for at, key in enumerate(types.edge_types())
         }
-        outputs = outputs_by_type(Convention(model)(model, Dictionaries(x_dict, edges)), types, of_all=False)
+        outputs = outputs_by_type(self.convention(model, Dictionaries(x_dict, edges)), types, of_all=False)
         row = next(iter(outputs.values())).shape[1:]
         sizes = node_type.bincount().tolist()
         return torch.cat([outputs.get(number, torch.zeros(size, *row)) for number, size in enumerate(sizes)])

@@ -1,5 +1,8 @@
 """A torch.nn.Module as the engine's model."""
 
+import sys
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from graft import _engine
@@ -26,17 +29,29 @@ def _refuse_inexact_state(name: str, tensor: torch.Tensor) -> None:
         raise InputError(f"the model's '{name}' has integers above 2**24; register it with persistent=False")
 
 
+def without_compiling() -> AbstractContextManager[object]:
+    """Whatever torch.compile has wrapped runs as it was written, so that its calls can be recorded."""
+    has_compiler = "torch._dynamo" in sys.modules  # which takes seconds to import
+    context: AbstractContextManager[object] = (
+        torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
+    )
+    return context
+
+
 class Translation:
     """For one plan. The engine shares `parameters` and `buffers` with the module, and calls `forward`."""
 
-    def __init__(self, model: torch.nn.Module, graph: _engine.DatasetInfo, *, has_chance: bool = True) -> None:
+    def __init__(
+        self, model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention, *, has_chance: bool = True
+    ) -> None:
         self._model = model.cpu()  # where it is traced
         self._device = torch.device("cpu")
         self._graph = graph
         self._has_chance = has_chance
-        self._call = Convention(model)
+        self._call = convention
         self._constants = Constants(graph)
         self._attributes = Attributes(model)
+        self.scores_are_flat = False  # in the latest pass
 
         self.parameters = list(model.named_parameters())
         self._are_trained = [parameter.requires_grad for _, parameter in self.parameters]
@@ -60,6 +75,7 @@ class Translation:
             self._refuse_changed_parameters()
             inputs, x = self._inputs(recorder), recorder.lazy(self._constants.x)
             with (
+                without_compiling(),
                 with_fused_rgcn(self._model, recorder),
                 self._attributes.during_pass(is_traced=engine_pass.is_traced()),
                 recorder,
@@ -67,7 +83,11 @@ class Translation:
                 result = self._call(self._model, inputs)
                 if isinstance(inputs, Dictionaries):
                     types = self._constants.types
-                    result = joined(outputs_by_type(result, types, of_all=self._graph.task == "link"), x, types)
+                    outputs = outputs_by_type(result, types, of_all=self._graph.task == "link")
+                    self.scores_are_flat = all(rows.dim() == 1 for rows in outputs.values())
+                    result = joined(outputs, x, types)
+                else:
+                    self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
             return recorder.scores(self._matrix_of(recorder.node_of(result)))
         except Inexact as reason:
             raise recorder.refusal(reason) from reason

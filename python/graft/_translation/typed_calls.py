@@ -13,6 +13,7 @@ from graft._engine import Reduce
 from graft._translation.graph_types import EdgeType, GraphTypes
 from graft._translation.nodes import ByRelation, Node, Stages
 from graft._translation.refusal import Inexact
+from graft._translation.row_wise import rows_of_table
 
 if TYPE_CHECKING:
     from graft._translation.recorder import Recorder
@@ -65,9 +66,12 @@ def _rgcn(recorder: Recorder, conv: Any, x: Any, edge_index: Any, edge_type: Any
         return type(conv).forward(conv, x, edge_index, edge_type)
     if recorder.node_of(edge_index) is not constants.edge_index:
         raise Inexact("RGCNConv must get the edge_index of the data unchanged, beside its edge_type")
+    if isinstance(h, torch.Tensor) and h.shape[:1] == (recorder.graph.vertices,):
+        h = rows_of_table(h, 0)
     if not isinstance(h, Node) or not h.is_matrix or h.edges is not None or conv.aggr not in _REDUCTIONS:
         raise Inexact(
-            "RGCNConv runs with the aggr mean or sum, on one tensor of features; give it the rows of an Embedding"
+            "RGCNConv runs with the aggr mean or sum, on one matrix of features; "
+            "give it one, such as the weight of an Embedding"
         )
     relations = max(1, len(recorder.graph.relation_sizes))
     if relations > conv.num_relations:
