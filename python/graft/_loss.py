@@ -66,6 +66,8 @@ class GivenLoss:
                 self._generator_state = torch.get_rng_state()
         if not isinstance(value, torch.Tensor) or value.numel() != 1:
             raise InputError("the loss must return a tensor of one number, such as the mean over the rows")
+        if scores.requires_grad and torch.is_grad_enabled() and not value.requires_grad:
+            raise InputError("the loss has no gradient; compute it from the scores, without detach, item or argmax")
         return value.reshape(())
 
     def _as_given(self, scores: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

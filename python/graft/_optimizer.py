@@ -26,8 +26,8 @@ class GivenOptimizer:
         self._optimizers: list[Any] = list(made) if isinstance(made, list | tuple) else [made]
         if not self._optimizers or not all(isinstance(one, torch.optim.Optimizer) for one in self._optimizers):
             raise InputError(
-                f"the optimizer is {made!r}; give one of torch's, a list of them, or a function from the parameters "
-                "to those, and step a scheduler in on_epoch"
+                f"this {type(made).__name__} is no optimizer; give one of torch's, a list of them, or a function from "
+                "the parameters to those, and step a scheduler in on_epoch"
             )
         if any(isinstance(one, torch.optim.LBFGS) for one in self._optimizers):
             raise InputError("LBFGS runs passes of its own in each step; use it in a graft.Session")

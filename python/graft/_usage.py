@@ -94,7 +94,7 @@ def _fault_in_passing(one: Attribute, signature: Signature) -> _Fault | None:
 def _fault_in_leaving_out(one: Attribute, use: Use) -> _Fault | None:
     """Of one that has no role, so that only its name says what it is."""
     words = set(words_of(one.name))
-    if "adj" in words:
+    if one.name in ("adj", "adj_t", "adjacency"):
         return _Fault("Graft would use another graph", "give it as edge_index and edge_weight")
     if words & {"weight", "weights"}:
         remedy = "give the edges' weights as the edge_weight of a Data, and others to a loss of your own"
@@ -107,7 +107,7 @@ def _fault_in_leaving_out(one: Attribute, use: Use) -> _Fault | None:
     if words & _WORDS_OF_SPLITS or (words & {"mask", "masks"} and use.draws_split):
         return _Fault("Graft does not read a split in this form", remedy)
     if (words & _WORDS_OF_TIMES or one.name == "t") and use.draws_split:
-        return _Fault("a split drawn at random would train on the future", f"split by time, and {remedy}")
+        return _Fault("a split drawn at random would train on the future", f"split by time: {remedy}")
     return None
 
 

@@ -1,8 +1,10 @@
 """Whatever a user gives the package has plain PyG's result, or one refusal whose remedy works."""
 
 import copy
+import importlib
 import logging
 import sys
+import threading
 from functools import partial
 
 import numpy as np
@@ -256,6 +258,14 @@ def counting(count):
     return lambda net, h: h * (1 + count(net) / 4) if net.training else h
 
 
+class Clock:
+    time = 0
+
+    def tick(self):
+        self.time += 1
+        return self.time
+
+
 def keeps_first(net, h):
     net.kept = h.detach().mean(0) if net.kept is None else net.kept
     return h - net.kept
@@ -269,12 +279,14 @@ def keeps_first(net, h):
         lambda net: setattr(net, "tensor", net.tensor + 1) or net.tensor,
         lambda net: net.nested["tensors"][0].add_(1),
         lambda net: net.history.append(0) or len(net.history),
+        lambda net: net.nested["tensors"].append(0) or len(net.nested["tensors"]),
+        lambda net: net.clock.tick(),
         lambda net: float(np.add(net.array, 1, out=net.array)[0]),
     ],
 )
 def test_traced_passes_leave_no_state(data, count):
     model = Between(counting(count), tensor=torch.zeros(()), nested={"tensors": [torch.zeros(())]})
-    model.history, model.array = [], np.zeros(1)
+    model.history, model.array, model.clock = [], np.zeros(1), Clock()
     model.register_buffer("unsaved", torch.zeros(()), persistent=False)
     expect_losses(data, model)
 
@@ -327,8 +339,20 @@ def test_what_cannot_be_cut_is_refused_with_its_cause(data):
         (Between(lambda net, h: torch.sparse.mm(adjacency, h)), "sparse matrix"),
         (calling(builds_a_matrix), "sparse matrix"),
         (Between(lambda net, h: h.view(-1, 4).tanh().view(-1, 16)), "merges the axis"),
+        (calling(lambda net, x: Between.forward(net, x, data.edge_index)), "takes no edge_index"),
+        (Between(lock=threading.Lock()), "outside the model"),
     ):
         assert reason in refusal(data, model)
+
+
+def test_a_script_may_train_while_it_is_imported(data, tmp_path, monkeypatch):
+    (tmp_path / "imported.py").write_text(
+        "import graft\nfrom pyg_models import KEYS, pyg, small_graph\n"
+        "model = pyg.Sequential('x, edge_index', [(pyg.GCNConv(8, 4), 'x, edge_index -> x')])\n"
+        "run = graft.train(small_graph(), model, KEYS, progress=False)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert len(importlib.import_module("imported").run.metrics) == KEYS["train.epochs"]
 
 
 # Link models.
@@ -410,6 +434,7 @@ def test_several_optimizers_step_and_resume(data):
     assert run.metrics[-1]["loss"] == whole.metrics[-1]["loss"]
     for wrong in ([], "adam", (sgd(model), torch.optim.lr_scheduler.StepLR(sgd(model), 1))):
         assert "a list of them" in refusal(data, model, optimizer=wrong)
+    assert "no gradient" in refusal(data, model, loss=lambda scores, y: scores.detach().sum())
     assert "give a function" in refusal(data, model, loss=nn.CrossEntropyLoss)
 
 
@@ -451,6 +476,14 @@ def on_ranks(cluster):
     ):
         torch.manual_seed(0)
         expect_losses(data, Between(), keys=keys, loss=loss, before_epoch=weighing_later)
+
+    def keeps_a_penalty(net, h):
+        penalties.append(h.square().mean())
+        return h
+
+    penalties = []
+    penalised = lambda scores, y: F.cross_entropy(scores, y) + penalties[-1]  # noqa: E731
+    expect_losses(data, Between(keeps_a_penalty), keys=keys, loss=penalised)
 
     own = torch.full((4,), 1.0 + graft.rank())
     for model, loss in ((Between(lambda net, h: h * own[0]), None), (Between(), nn.CrossEntropyLoss(own))):

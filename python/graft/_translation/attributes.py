@@ -2,7 +2,6 @@
 
 import copy
 import random
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -10,12 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from graft._translation.held_values import TORCHS_OWN, keeping_contents
+from graft._translation.held_values import CONTAINERS, TORCHS_OWN, keeping_contents, refill
 from graft._translation.lazy import Lazy
 from graft._translation.refusal import Inexact
 
 _ABSENT = object()
-_CONTAINERS = (list, dict, set, deque)
 
 
 def forget_caches(model: torch.nn.Module) -> None:
@@ -41,9 +39,7 @@ class _Snapshot:
         self.module = module
         self.buffers = dict(module._buffers)
         self.values = {name: value for name, value in vars(module).items() if name not in TORCHS_OWN}
-        self.contents = {
-            name: copy.copy(value) for name, value in self.values.items() if isinstance(value, _CONTAINERS)
-        }
+        self.contents = {name: copy.copy(value) for name, value in self.values.items() if isinstance(value, CONTAINERS)}
 
     def changed(self) -> dict[str, Any]:
         now = vars(self.module).items()
@@ -57,16 +53,9 @@ class _Snapshot:
         else:
             del vars(self.module)[name]
 
-    def put_back_contents(self, name: str) -> None:
-        container = self.values[name]
-        container.clear()
-        (container.update if isinstance(container, dict | set) else container.extend)(self.contents[name])
-
     def put_back_all(self) -> None:
         for name in self.changed():
             self.put_back(name)
-        for name in self.contents:
-            self.put_back_contents(name)
         self.module._buffers.update(self.buffers)
 
 
@@ -121,9 +110,9 @@ class Attributes:
             if name.startswith("_cached_") or _holds_rows(value):
                 self._kept[before.module, name] = value
                 before.put_back(name)
-        for name in before.contents:
+        for name, content in before.contents.items():
             if _holds_rows(before.values[name]):
-                before.put_back_contents(name)
+                refill(before.values[name], content)
 
         buffers = before.module._buffers
         replaced = [name for name, old in before.buffers.items() if buffers[name] is not old]

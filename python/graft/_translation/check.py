@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from graft import _engine
 from graft._errors import InputError
 from graft._translation.attributes import leaving_no_trace
-from graft._translation.calling import Convention, Inputs
+from graft._translation.calling import Convention, Inputs, Signature
 from graft._translation.chance import WithoutChance
 from graft._translation.graph_types import GraphTypes
 from graft._translation.refusal import HELPERS, Inexact, refusing_changed_passes
@@ -44,7 +44,8 @@ def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo, conventio
     of_edges = f" and {graph.edge_features} in edge_attr, which dataset.edge_features=false leaves out"
     raise InputError(
         f"the model {type(model).__name__} fails when it is called as {convention} with {graph.features} "
-        f"features{of_edges if graph.edge_features else ''}: {reason}"
+        f"features{of_edges if graph.edge_features else ''}: {reason}. It is tried on a small graph, with features in "
+        "float32 and the edges as a [2, edges] edge_index; let it take the graph from its arguments, in those forms"
     ) from fault
 
 
@@ -65,6 +66,16 @@ def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo,
                 )
 
 
+def _refuse_own_edges(model: torch.nn.Module, signature: Signature) -> None:
+    """The likely reason why a model that gets no edges has failed."""
+    has_convolution = any(hasattr(part, "propagate") for part in model.modules())
+    if has_convolution and not signature.takes("edge_index") and not signature.is_variadic:
+        raise InputError(
+            f"{signature.title} takes no edge_index, and Graft cannot cut edges that a model keeps; "
+            "give it that parameter, and pass it to its layers"
+        )
+
+
 def initialize_lazy_parameters(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> None:
     """Those of layers such as GCNConv(-1, 16)."""
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
@@ -81,20 +92,29 @@ def copy_of(model: torch.nn.Module) -> torch.nn.Module:
     caches = [
         value for module in model.modules() for name, value in vars(module).items() if name.startswith("_cached_")
     ]
-    result = copy.deepcopy(model, memo | {id(value): () for value in caches if value is not None}).cpu()
+    try:
+        result = copy.deepcopy(model, memo | {id(value): () for value in caches if value is not None}).cpu()
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Graft checks a copy of the model, and copy.deepcopy fails on {type(model).__name__} ({error}); "
+            "keep that object outside the model"
+        ) from error
     result.zero_grad()
     return result
 
 
 class _Copies:
-    """Gives each rank of the check a model of its own."""
+    """Gives each rank of the check a model of its own.
+
+    The ranks are threads. Copying may import the script, as PyG's Sequential does, which could block a thread.
+    """
 
     def __init__(self, model: torch.nn.Module, convention: Convention) -> None:
-        self._model = model
+        self._copies = [copy_of(model) for _ in range(_RANKS)]
         self._convention = convention
 
     def translate(self, graph: _engine.DatasetInfo) -> Translation:
-        return Translation(copy_of(self._model), graph, self._convention, has_chance=False)
+        return Translation(self._copies.pop(), graph, self._convention, has_chance=False)
 
 
 def _backward(loss: torch.Tensor) -> None:
@@ -219,5 +239,6 @@ def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Conven
         _require_same_as_pyg(model, (Sample.draw(graph, vertices, seed, convention) for seed in range(_GRAPHS)))
     except InputError:
         _refuse_rows_of_one_type(model, graph, convention)
+        _refuse_own_edges(model, convention.signature)
         raise
     return outputs

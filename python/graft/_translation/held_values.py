@@ -1,7 +1,11 @@
 """The tensors, arrays and numbers that a module holds, wherever it keeps them."""
 
 import base64
+import copy
 import io
+import sys
+import sysconfig
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,40 +16,53 @@ import torch
 from graft._translation.lazy import Lazy
 
 TORCHS_OWN = set(vars(torch.nn.Module()))
+CONTAINERS = (list, dict, set, deque)
+
+_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
 class Slot(NamedTuple):
     path: str
     holder: Any  # a dict, list or tuple
     key: Any
+    is_in_helper: bool  # in an object that is no module, and that the script may use for more
 
     @property
     def value(self) -> Any:
         return self.holder[self.key]
 
 
-def _slots_in(value: Any, path: str, seen: set[int]) -> Iterator[Slot]:
+def _is_helper(value: object) -> bool:
+    """An object of one of the user's own classes."""
+    if not isinstance(getattr(value, "__dict__", None), dict) or isinstance(value, torch.nn.Module | torch.Tensor):
+        return False
+    module = type(value).__module__
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] not in sys.stdlib_module_names and not file.startswith(_INSTALLED)
+
+
+def _slots_in(value: Any, path: str, is_in_helper: bool, seen: set[int]) -> Iterator[Slot]:
+    if isinstance(value, torch.nn.Module):
+        holders = [value._parameters, value._buffers, value._modules, vars(value)]
+    elif isinstance(value, dict | list | tuple):
+        holders = [value]
+    elif _is_helper(value):
+        holders, is_in_helper = [vars(value)], True
+    else:
+        return
     if id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, torch.nn.Module):
-        holders = (value._parameters, value._buffers, value._modules, vars(value))
-        places = [(holder, key) for holder in holders for key in holder if key not in TORCHS_OWN]
-    else:
-        places = [(value, key) for key in (value if isinstance(value, dict) else range(len(value)))]
-    for holder, key in places:
-        slot = Slot(f"{path}.{key}" if path else key, holder, key)
-        if str(key).startswith("_cached_"):
-            continue
-        if isinstance(slot.value, torch.nn.Module | dict | list | tuple):
-            yield from _slots_in(slot.value, slot.path, seen)
-        else:
-            yield slot
+    for holder in holders:
+        for key in holder if isinstance(holder, dict) else range(len(holder)):
+            if key not in TORCHS_OWN and not str(key).startswith("_cached_"):
+                yield (slot := Slot(f"{path}.{key}" if path else str(key), holder, key, is_in_helper))
+                yield from _slots_in(slot.value, slot.path, is_in_helper, seen)
 
 
 def slots_of(model: torch.nn.Module) -> list[Slot]:
-    """Also those in containers, and in modules that it has not registered. PyG's caches are left out."""
-    return list(_slots_in(model, "", set()))
+    """Also those in containers, in the user's objects and in unregistered modules. PyG's caches are left out."""
+    return list(_slots_in(model, "", False, set()))
 
 
 def _memory_of(value: Any) -> torch.Tensor | None:
@@ -66,14 +83,23 @@ def _overwrite(memory: torch.Tensor, values: torch.Tensor) -> bool:
     return True
 
 
+def refill(container: Any, content: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, dict | set) else container.extend)(content)
+
+
 @contextmanager
 def keeping_contents(model: torch.nn.Module) -> Iterator[None]:
     """Undoes changes in place to all but its parameters."""
     values = [slot.value for slot in slots_of(model) if not isinstance(slot.value, torch.nn.Parameter)]
     before = [(memory, memory.clone()) for memory in map(_memory_of, values) if memory is not None]
+    holders = (vars(value) if _is_helper(value) else value for value in values)
+    containers = [(one, copy.copy(one)) for one in holders if isinstance(one, CONTAINERS)]
     try:
         yield
     finally:
+        for container, content in containers:
+            refill(container, content)
         for memory, content in before:
             _overwrite(memory, content)
 
@@ -87,10 +113,9 @@ def pack(model: torch.nn.Module) -> str:
     """Those outside its state_dict, without what an earlier pass has computed with a gradient."""
     values = {}
     for slot in _unsaved_slots(model):
-        if isinstance(slot.value, np.number):
-            values[slot.path] = slot.value.item()
-        elif type(slot.value) in (bool, int, float):
-            values[slot.path] = slot.value
+        if isinstance(slot.value, np.number) or type(slot.value) in (bool, int, float):
+            if not slot.is_in_helper:
+                values[slot.path] = slot.value.item() if isinstance(slot.value, np.number) else slot.value
         elif (memory := _memory_of(slot.value)) is not None and getattr(slot.value, "grad_fn", None) is None:
             values[slot.path] = memory.to("cpu", copy=True)
     file = io.BytesIO()

@@ -147,7 +147,9 @@ def key_of_value(value: Any) -> Hashable:
     """Of an argument that is no tensor."""
     if isinstance(value, Count):
         return Count, int(value), value.edges is None
-    return repr(value) if isinstance(value, slice) or type(value).__hash__ is None else (type(value), value)
+    if isinstance(value, slice) or not isinstance(value, Hashable):
+        return repr(value)
+    return type(value), value
 
 
 def _signature_of(leaf: Any) -> Hashable:
