@@ -81,7 +81,7 @@ def _fault_in_passing(one: Attribute, signature: Signature) -> _Fault | None:
         role = signature.roles.get(name)
         if name in signature.names and role != "data" and (role is None or role != one.role) and name != "num_nodes":
             return _Fault(
-                f"it would not reach the parameter '{name}' of {signature.title}",
+                f"Graft would not pass this to the parameter '{name}' of {signature.title}",
                 "a model for types gets only x_dict and edge_index_dict, so pass data.to_homogeneous() to a plain one"
                 if signature.is_for_types and one.name.startswith("edge_")
                 else "put it into x, edge_weight or edge_attr, or keep the vertices' rows in a buffer of the model",

@@ -35,7 +35,8 @@ def _is_plain_sum(node: Node) -> TypeGuard[Add]:
 
 def _merge(node: Transform, inputs: Sequence[Node], *parts: Transform, **changes: torch.Tensor | None) -> None:
     stages = {name: getattr(part.stages, name) for part in (*parts, node) for name in part.stages.present()}
-    node.stages = Stages(**(stages | changes))
+    stages.update(changes)
+    node.stages = Stages(**stages)
     node.inputs = tuple(inputs)
     node.tensors += [tensor for part in parts for tensor in part.tensors]
 
