@@ -7,9 +7,9 @@ graft_module(core
     cluster/inference/cluster_inference.cpp cluster/inference/latency_tree.cpp cluster/inference/link_model.cpp
     cluster/inference/probe_chooser.cpp cluster/inference/shared_link.cpp cluster/inference/site_search.cpp
     config/config_file.cpp config/config_schema.cpp config/custom_options.cpp config/key_meanings.cpp config/metric.cpp
-    config/key_reference.cpp config/override_text.cpp config/recorded_keys.cpp
+    config/earlier_defaults.cpp config/key_reference.cpp config/override_text.cpp config/recorded_keys.cpp
     config/typed_keys.cpp graph/csr.cpp graph/degrees.cpp graph/relation_edges.cpp
-    io/array_file.cpp io/byte_source.cpp io/cache_folder.cpp io/file_kind.cpp io/files.cpp io/paged_memory.cpp
+    io/array_file.cpp io/byte_source.cpp io/cache_folder.cpp io/file_kind.cpp io/files.cpp io/output_folder.cpp io/paged_memory.cpp
     io/safetensors.cpp io/temporary_file.cpp io/yaml_fields.cpp
     util/buffer.cpp util/hash.cpp util/phase_progress.cpp util/text.cpp
     ${kernels}

@@ -1,22 +1,25 @@
 graft_module(datasets
   SOURCES
     data/array_store.cpp data/cell_store.cpp data/column_encoding.cpp data/data_schema.cpp data/dataset.cpp
-    data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/vertex_ids.cpp
+    data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/graph_types.cpp data/seen_in_training.cpp
+    data/vertex_ids.cpp
     encode/cell_values.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
-    encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_texts.cpp encode/labels.cpp
-    encode/link_negatives.cpp encode/link_splits.cpp encode/splits.cpp
-    readers/adjacency_lists.cpp readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/edge_columns.cpp
-    readers/edge_table.cpp readers/encoded_columns.cpp readers/feature_files.cpp readers/formats.cpp
-    readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp readers/long_features.cpp readers/ogb.cpp
+    encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
+    encode/labels.cpp encode/link_cuts.cpp encode/link_negatives.cpp encode/link_sides.cpp encode/link_splits.cpp
+    encode/splits.cpp
+    readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
+    readers/feature_files.cpp readers/formats.cpp readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp
+    readers/long_features.cpp readers/ogb.cpp readers/unused_input.cpp readers/vertex_columns.cpp readers/vertex_table.cpp
+    readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_table.cpp
+    readers/edges/id_sets.cpp readers/edges/link_columns.cpp readers/edges/pair_tables.cpp
     readers/typed/joining.cpp readers/typed/n_triples.cpp readers/typed/typed_arrays.cpp readers/typed/typed_tables.cpp
-    data/graph_types.cpp encode/link_sides.cpp
-    readers/vertex_columns.cpp readers/vertex_table.cpp
-    table/cell_dates.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
-    table/parquet/parquet_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp table/text_file.cpp
+    table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
+    table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
+    table/text_file.cpp
     tools/asked_pairs.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
-    ${CMAKE_DL_LIBS})
+    yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
 if(GRAFT_PARQUET STREQUAL "AUTO")
   find_package(Parquet CONFIG QUIET)
@@ -30,7 +33,7 @@ elseif(Parquet_FOUND)
   set_target_properties(graft_parquet PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
     CXX_VISIBILITY_PRESET hidden UNITY_BUILD ${GRAFT_UNITY_BUILD})
   target_include_directories(graft_parquet PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(graft_parquet PRIVATE Parquet::parquet_shared graft_warnings)
+  target_link_libraries(graft_parquet PRIVATE Parquet::parquet_shared nlohmann_json::nlohmann_json graft_warnings)
   install(TARGETS graft_parquet DESTINATION ${CMAKE_INSTALL_LIBDIR})
   # CMake puts these folders on the run path of whatever links the datasets, which is how that finds the module.
   target_link_directories(graft_datasets INTERFACE

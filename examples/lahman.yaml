@@ -3,6 +3,7 @@
 dataset:
   path: lahman
   undirected: true
+  drop_unknown: true # the all-stars' table spells some teams otherwise
   vertices:
     player:
       file: People.csv

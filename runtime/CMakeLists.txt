@@ -18,17 +18,17 @@ set(without_torch
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
-  job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
+  job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/reuse.cpp job/saved_rows.cpp job/task_choice.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
-  output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
+  output/idle_keys.cpp output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
-  train/drift.cpp train/learning_rate.cpp train/run_controller.cpp)
+  train/drift.cpp train/learning_rate.cpp train/row_rescue.cpp train/run_controller.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp

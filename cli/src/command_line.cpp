@@ -174,7 +174,7 @@ class CommandLine {
     GeneratorOptions& sizes = generated_.generate;
     CLI::App* generate =
         add("generate", "Write a random graph with learnable labels", {"graft generate --out graph --vertices 100000"},
-            on_first_rank([this] { return run_alone([this] { import_dataset(generated_, out_); }); }));
+            on_first_rank([this] { return run_alone([this] { import_dataset({generated_}, out_); }); }));
     const CLI::Range count(std::int64_t{1}, GeneratorOptions::kMost);
     generate->add_option("--out", out_, "The folder to write; it must be new or empty")->required();
     generate->add_option("--vertices", sizes.vertices)

@@ -152,6 +152,9 @@ def train(
             stack.enter_context(ProgressBar(epochs, is_shown=progress and job.is_first)),
             threading.current_thread() is threading.main_thread(),
         )
+        weights = [path for name in ("model", "best") if (path := output / f"{name}.safetensors").exists()]
+        if job.is_first and job.module and weights:
+            job.module.keep_notes(job.engine.notes_in(weights[0]))
         summary, metrics = (job.read_on_first(output / name) for name in ("summary.json", "metrics.jsonl"))
 
     _raise_if_stopped(status, f"the run is saved in {output}; go on with train.resume=True")

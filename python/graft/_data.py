@@ -24,7 +24,7 @@ _FROM_DICT = (
     *_FROM_PYG,
     *(f"{name}_type" for name in PAIRS),
     *("x_indptr", "x_indices", "x_data", "x_shape", "encodings", "ids", "class_names", "feature_names"),
-    *("task", "undirected", "graft_version"),
+    *("task", "undirected", "graft_version", "both_ways", "from_tables", "split_by_time"),
 )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from graft import _engine
+from graft import _engine, _notes
 from graft._decoding import check_link_model, decode_of
 from graft._errors import InputError
 from graft._translation import held_values
@@ -59,6 +59,15 @@ class GivenModule:
 
     def adopt(self, unsaved_values: str) -> None:
         held_values.unpack(unsaved_values, self._module)
+
+    def identity(self) -> str:
+        return _notes.identity(self._module)
+
+    def notes(self, *, to_train: bool) -> str:
+        return _notes.recall(self._module, to_train=to_train)
+
+    def keep_notes(self, notes: str) -> None:
+        _notes.keep(self._module, notes)
 
     def examine(self, graph: _engine.DatasetInfo, repeated_edges: int) -> int:
         with without_compiling():

@@ -92,20 +92,22 @@ class Job:
         return stack
 
     def _configure(self, command: str, data: Graph, model: Model, overrides: Overrides, loss: object) -> None:
-        path, fault, assignments = "", "", []
+        path, notes, fault, assignments = "", "", "", []
         try:
             if self.engine.size() > 1:
                 fingerprints = fingerprints_of(model, loss)
                 require_alike(fingerprints, self._from_first(fingerprints))
             assignments = [*assignments_of(overrides)]
             assignments += self._take_model(model, assignments)
+            if self.is_first and self.module and command != "sweep":
+                notes = self.module.notes(to_train=command not in ("predict", "evaluate"))
             if self.is_first and isinstance(data, str | os.PathLike):
                 path = os.fspath(data) or "."
             elif self.is_first:
                 self._data = _data.read(data, self.module.signature(is_link=False) if self.module else None)
         except InputError as error:
             fault = str(error)
-        self.engine.configure(command, path, self._data.arrays, assignments, self.module is not None, fault)
+        self.engine.configure(command, path, self._data.arrays, assignments, self.module is not None, notes, fault)
         if fault := self.engine.from_first(self._fault_in_use(command) if self.is_first else ""):
             raise self.refuse(fault)
         if self.module is None:

@@ -137,9 +137,14 @@ class Session:
 
     def _close(self, error: BaseException | None) -> None:
         if self._session is not None:
+            self._keep_notes()
             self._session = None
             atexit.unregister(self._close_at_exit)
             self._job.close(error)
+
+    def _keep_notes(self) -> None:
+        if self._job.module and self._job.is_first and self.epoch > 0:
+            self._job.module.keep_notes(self._job.engine.session_notes())
 
     def _close_at_exit(self) -> None:
         self._close(getattr(sys, "last_value", None))

@@ -114,22 +114,27 @@ MemoryArrays arrays_of(const py::dict& arrays) {
 GivenModel given_model_of(const py::object& model) {
   if (model.is_none()) return {};
   const Held held(model);
-  return {.examine =
-              [held](const Dataset& dataset) {
-                return held.with([&](const py::object& own) {
-                  return own.attr("examine")(dataset.info, dataset.repeated_edges).template cast<std::int64_t>();
-                });
-              },
-          .make =
-              [held](const DatasetInfo& info) {
-                return held.with([&](const py::object& own) -> std::shared_ptr<Model> {
-                  const auto made = std::make_shared<PythonModel>(own.attr("translate")(info));
-                  if (const py::object decode = py::getattr(own, "decode", py::none());
-                      info.schema.is_link() && !decode.is_none())
-                    made->register_module("its_own_decode", std::make_shared<PythonDecoder>(decode));
-                  return made;
-                });
-              }};
+  return {
+      .examine =
+          [held](const Dataset& dataset) {
+            return held.with([&](const py::object& own) {
+              return own.attr("examine")(dataset.info, dataset.repeated_edges).template cast<std::int64_t>();
+            });
+          },
+      .make =
+          [held](const DatasetInfo& info) {
+            return held.with([&](const py::object& own) -> std::shared_ptr<Model> {
+              const auto made = std::make_shared<PythonModel>(own.attr("translate")(info));
+              if (const py::object decode = py::getattr(own, "decode", py::none());
+                  info.schema.is_link() && !decode.is_none())
+                made->register_module("its_own_decode", std::make_shared<PythonDecoder>(decode));
+              return made;
+            });
+          },
+      .identity =
+          [held] {
+            return held.with([](const py::object& own) { return own.attr("identity")().template cast<std::string>(); });
+          }};
 }
 
 Customization customization_of(const PythonParts& parts, const TrainOptions& options) {

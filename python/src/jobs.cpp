@@ -13,7 +13,9 @@
 #include "python/src/adapters.hpp"
 #include "python/src/connection.hpp"
 #include "python/src/log_redirection.hpp"
+#include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
+#include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/train/predictor.hpp"
 #include "runtime/src/train/session_state.hpp"
 #include "runtime/src/train/trainer.hpp"
@@ -36,13 +38,15 @@ class Job {
 
   /// Only rank 0's `path` and `arrays` count. A `fault` is bad input that Python has found on this rank.
   void configure(const std::string& command, const std::filesystem::path& path, const py::dict& arrays,
-                 std::vector<std::string> overrides, bool has_given_model, const std::string& fault) {
+                 std::vector<std::string> overrides, bool has_given_model, const std::string& notes,
+                 const std::string& fault) {
     const JobArguments arguments{
         .config = path,
         .overrides = command == "sweep" ? with_lists_swept(std::move(overrides), model_types()) : std::move(overrides),
         .may_name_a_run = (command == "predict" || command == "evaluate") && !path.empty(),
         .arrays = arrays_of(arrays),
-        .has_given_model = has_given_model};
+        .has_given_model = has_given_model,
+        .given_notes = notes};
     const py::gil_scoped_release released;
     agree(transport(), [&] {
       if (!fault.empty()) throw InputError(fault);
@@ -98,7 +102,7 @@ class Job {
   std::pair<DatasetInfo, std::string> describe() {
     std::pair<DatasetInfo, std::string> description;
     agree_with_first(transport(), [&] {
-      Dataset dataset = load_dataset(config_.dataset, Requires::topology);
+      Dataset dataset = read_to_describe(request_for(config_, Requires::topology, weights_of(config_.model).notes));
       description.second = describe_dataset(dataset, config_.dataset);
       if (!dataset.features) use_degrees_as_features(dataset, config_.dataset);
       description.first = dataset.info;
@@ -115,6 +119,9 @@ class Job {
     session_ = std::make_unique<Session::State>(*platform_, config_, options);
     return Session(*session_);
   }
+
+  /// What Graft would note beside the session's weights; empty on the other ranks.
+  std::string session_notes() const { return transport().rank() == 0 ? to_json(session_->notes) : ""; }
 
   void close() {
     {
@@ -228,6 +235,8 @@ void bind_jobs(py::module_& module) {
       .def("partition", &Job::partition)
       .def("describe", &Job::describe, WithoutGil())
       .def("start_session", &Job::start_session)
+      .def("session_notes", &Job::session_notes)
+      .def_static("notes_in", [](const std::filesystem::path& weights) { return to_json(read_weights(weights).notes); })
       .def("fail", &Job::fail, WithoutGil())
       .def("close", &Job::close);
 }

@@ -56,7 +56,7 @@ TEST_F(InheritedKeys, AContradictionIsAnErrorOfTheModelAndAWarningOfTheDataset) 
   EXPECT_THAT(messages({}, {"model.options.a=2"}), HasSubstr("model.options.a is not set"));
   EXPECT_THAT(messages({"dataset.undirected=true"}, {"dataset.undirected=false"}),
               HasSubstr("warning: w: dataset.undirected is true in these weights and false"));
-  EXPECT_FALSE(inherit({"dataset.undirected=true"}, {"dataset.undirected=false"}).dataset.undirected);
+  EXPECT_EQ(inherit({"dataset.undirected=true"}, {"dataset.undirected=false"}).dataset.undirected, Undirected::off);
   EXPECT_THAT(messages({"dataset.columns.weight=a"}, {"dataset.columns.weight=b"}),
               HasSubstr("warning: w: dataset.columns.weight is a"));
 

@@ -1,6 +1,7 @@
 #include <regex>
 
 #include "core/src/config/config_file.hpp"
+#include "core/src/config/override_text.hpp"
 #include "core/src/io/array_file.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "tests/support/datasets.hpp"
@@ -197,7 +198,7 @@ TEST_F(Advice, LabelsThatCannotBeClassesAreRefusedUnlessTheTaskInsists) {
   EXPECT_THAT(messages(labelled(34, [](int row) { return row < 7 ? std::to_string(row) : ""; })),
               Not(HasSubstr("error")));
 
-  import_dataset(place(labelled({"2019", "2020"}), {"task=multiclass"}), folder() / "imported");
+  import_dataset({place(labelled({"2019", "2020"}), {"task=multiclass"})}, folder() / "imported");
   EXPECT_EQ(load_dataset({.path = folder() / "imported"}, Requires::labels).info.schema.outputs, 2021);
 }
 
@@ -211,11 +212,11 @@ TEST_F(Advice, WhatMeansNoLabelIsNamedAndCanBeChosen) {
   EXPECT_THAT(schema().output_names, ElementsAre("eng", "fra", "nan"));
   EXPECT_THAT(follow(messages(labelled({"nan", "eng", "fra"})), "unlabelled=nan"), Not(HasSubstr("'nan'")));
   EXPECT_EQ(unlabelled(), 20);
-  follow(messages(labelled({"-1", "1"})), "unlabelled");
+  follow(messages(labelled({"-1", "1"})), "unlabelled=\"\"");
   EXPECT_THAT(schema().output_names, ElementsAre("-1", "1"));
 
   for (const Keys& names : {Keys{"unknown", "2", "10"}, {"?", "2", "x"}, {"N/A", "p", "q"}}) {
-    EXPECT_EQ(follow(messages(labelled(names)), "unlabelled"), "");
+    EXPECT_EQ(follow(messages(labelled(names)), "unlabelled=" + yaml_text(names[0])), "");
     EXPECT_THAT(schema().output_names, ElementsAre(names[1], names[2]));
     EXPECT_EQ(unlabelled(), 20);
   }
@@ -238,7 +239,7 @@ TEST_F(Advice, ArraysTakeUnlabelledValuesByNumberOrByName) {
               AllOf(HasSubstr("0: y 1"), HasSubstr("1: y nan"), HasSubstr("a/b")));
 }
 
-TEST_F(Advice, ClassNamesThatLookAlikeAreNamed) {
+TEST_F(Advice, ClassNamesThatLookAlikeAreOneClass) {
   for (const Keys& names : {Keys{"caf\u00E9", "cafe\u0301"},
                             {"AB1", "\uFF21\uFF22\uFF11"},
                             {">50K", ">50K."},
@@ -246,20 +247,26 @@ TEST_F(Advice, ClassNamesThatLookAlikeAreNamed) {
                             {"\u732B", "\u732B\u3002"},
                             {"dog", "dog\u00A0"},
                             {"dog", "d\u200Bog"},
-                            {"\u30AB", "\uFF76"}})
-    EXPECT_THAT(messages(labelled(names)), HasSubstr("count as two classes")) << names[1];
-  EXPECT_THAT(messages(labelled({"C", "C++", "C#", "C-", ".NET", "NET", "\xFF"})),
-              Not(HasSubstr("count as two classes")));
+                            {"\u30AB", "\uFF76"}}) {
+    messages(labelled({names[0], names[0], names[1], "other"}));
+    EXPECT_THAT(schema().output_names, testing::UnorderedElementsAre(names[0], "other"));
+    messages(labelled(names), {"text.spelling=exact"});
+    EXPECT_EQ(schema().outputs, 2) << names[1];
+  }
+  messages(labelled({"C", "C++", "C#", "C-", ".NET", "NET", "\xFF"}));
+  EXPECT_EQ(schema().outputs, 7);
 }
 
 TEST_F(Advice, NoColumnIsDroppedUnannounced) {
   Files files{{"nodes.csv", sound_nodes()}, {"edges.csv", "source,target,amount,blank,channel\n0,1,5,,web\n"}};
-  EXPECT_THAT(messages(files), HasSubstr("the columns 'amount', 'channel' are not used"));
-  EXPECT_EQ(messages(files, {"columns.ignore=channel", "columns.weight=amount"}), "");
+  EXPECT_THAT(messages(files), HasSubstr("the columns 'amount', 'blank', 'channel' are not used"));
+  EXPECT_EQ(messages(files, {"columns.ignore=[blank, channel]", "columns.weight=amount"}), "");
   EXPECT_TRUE(dataset().info.weighted);
   EXPECT_THAT(messages(files, {"columns.ignore=chanel"}), HasSubstr("there is no column 'chanel'"));
-  EXPECT_EQ(follow(messages({{"edges.csv", "0 1 5\n"}}), "edge_weights"), "");
-  EXPECT_EQ(follow(messages({{"nodes.csv", sound_nodes()}, {"edges.csv", "fan,idol\n0,1\n"}}), "columns."), "");
+  EXPECT_THAT(messages({{"edges.csv", "0 1 5\n"}}), HasSubstr("the columns '3' are not used"));
+  EXPECT_EQ(messages({{"edges.csv", "0 1 5\n"}}, {"columns.ignore=3"}), "");
+  messages({{"nodes.csv", sound_nodes()}, {"edges.csv", "fan,idol\n0,1\n"}});
+  EXPECT_THAT(describe_dataset(dataset(), {}), HasSubstr("(dataset.columns.source=fan)"));
 
   files = {{"edges.csv", "source,target\na,b\n"},
            {"nodes.csv", "id,topic,age\na,0,5\nb,1,6\n"},
@@ -305,7 +312,8 @@ TEST_F(Advice, ValuesThatFloat32MergesOrThatWreckTrainingAreNamed) {
   follow(messages({{"edges.csv", "source,target\na,b\n"}, {"features.csv", "id,f,pay\na,1,50000\nb,2,70000\n"}}),
          "columns.ignore");
   EXPECT_THAT(schema().feature_names, ElementsAre("f"));
-  EXPECT_THAT(messages(labelled({"50000.5", "70000.5"})), HasSubstr("the targets have typical values"));
+  EXPECT_THAT(messages(labelled({"50000.5", "70000.5"}), {"scale_targets=false"}, Requires::labels),
+              HasSubstr("the targets have typical values"));
 
   const DatasetOptions options = place({{"README", ""}});
   write_array(options.path / "edge_index.npy", 'i', {2, 1}, std::vector{0, 1});
@@ -320,7 +328,7 @@ TEST_F(Advice, AClassThatTheDrawLeavesOutNamesTheStratifiedDraw) {
   const Files files = labelled(60, [](int row) { return row < 3 ? "rare" : "usual"; });
   int warned = 0;
   for (int seed = 0; seed < 10; ++seed) {
-    const std::string text = messages(files, {fmt::format("split.seed={}", seed)});
+    const std::string text = messages(files, {"split.method=shuffled", fmt::format("split.seed={}", seed)});
     const auto has_rare = [&](Split split) { return dataset().info.class_sizes[split][0] > 0; };
     EXPECT_EQ(text.empty(), std::ranges::all_of(kSplits, has_rare));
     if (text.empty()) continue;

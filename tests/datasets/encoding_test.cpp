@@ -28,7 +28,7 @@ Files table_of(const NamedColumns& columns, int rows = kTableRows) {
   for (const auto& [name, cell] : columns) nodes += "," + name;
   for (int row = 0; row < rows; ++row) {
     const char* const held_out = row % 2 == 0 ? "val" : "test";
-    nodes += fmt::format("\nv{},{},{}", row, row % 3 == 0 ? "yes" : "no", row < kFittedRows ? "train" : held_out);
+    nodes += fmt::format("\nv{},{},{}", row, row % 13 < 4 ? "yes" : "no", row < kFittedRows ? "train" : held_out);
     for (const auto& [name, cell] : columns) nodes += ",\"" + cell(row) + "\"";
     if (row > 0) edges += fmt::format("v{},v{}\n", row - 1, row);
   }
@@ -91,7 +91,7 @@ TEST_F(Encoded, EachColumnGetsTheKindThatSuitsIt) {
 TEST_F(Encoded, ColumnsOfIdsAreLeftOutByName) {
   const NamedColumns ids{{"retroID", [](int row) { return fmt::format("aaro{}h", row); }},
                          {"row", [](int row) { return std::to_string(row + 1000); }},
-                         {"customer", [](int row) { return std::to_string(4'000'000'000 + (row * 7'919LL)); }},
+                         {"account_no", [](int row) { return std::to_string(4'000'000'000 + (row * 7'919LL)); }},
                          {"token", [](int row) { return fmt::format("f{:x}-b{:x}", row * 7'919, row); }}};
   const std::string warnings = messages_of([&] {
     const DatasetOptions options = place(table_of(ids), {"encode=auto"});
@@ -136,6 +136,8 @@ TEST_F(Encoded, SpellingsOfOneThingGiveTheSameFeatures) {
   expect_alike("categories", {{"a|b", "b"}, {"b; a", "b"}, {"a,b,a", "b"}, {"['a', 'b']", "['b']"}, {"{a,b}", "{b}"}});
   expect_alike("vector", {{"1,2.5", "0,3"}, {"[1, 2.5]", "[0, 3]"}, {"[1.  2.5]", "[0. 3.]"}, {"1;2,5", "0;3"}});
   expect_alike("category", {{"3", "true"}, {"3.0", "TRUE"}});
+  expect_alike("standard", {{"1200.5", "-26.6"}, {"$1,200.50", "($26.60)"}, {"1.200,5 €", "-26,6 €"}});
+  expect_alike("standard", {{"87.5", "3723"}, {"1:27.500", "01:02:03"}});
   expect_alike("text", {{"Big café", "small"}, {"big, CAFÉ!", " Small."}});
   expect_alike("date", {{"2020-04-23", "1999-01-02"},
                         {"23/04/2020", "02/01/1999"},
@@ -174,13 +176,22 @@ TEST_F(Encoded, ACellThatDoesNotSuitItsColumnIsRefusedWithItsLine) {
   EXPECT_THAT(refusal("31/01/2020", "01/31/2020"), HasSubstr("with its day first"));
   EXPECT_THAT(refusal("[1, 2]", "[1, 2, 3]"), HasSubstr("a vector of 2"));
   EXPECT_THAT(refusal("03/04/2020", "04/05/2020"), HasSubstr("set dataset.text.dates"));
-  EXPECT_THAT(refusal("$1,200", "$5"), HasSubstr("without units"));
+  EXPECT_THAT(refusal("$1,200", "5 €"), HasSubstr("an amount in $"));
   for (const std::string mark : {".", " ", "'", "\u00a0", "\u202f"}) {
     const CellMaker amounts = cycle({fmt::format("282{}000,0", mark), fmt::format("10{0}038{0}000,0", mark)});
-    EXPECT_THAT([&] { features_of(amounts); }, refuses("thousands separators")) << mark;
+    EXPECT_EQ(features_of(amounts), features_of(cycle({"282000", "10038000"}))) << mark;
   }
   EXPECT_THAT([&] { features_of(cycle({"1"}), {"encode.d=log"}); }, refuses("there is no column 'd'"));
   EXPECT_THAT([&] { features_of(cycle({"1"}), {"encode.label=category"}); }, refuses("which is an id, a label"));
+}
+
+TEST_F(Encoded, OneMessageNamesAllColumnsThatCannotBeRead) {
+  const auto odd_at = [](int odd) {
+    return [odd](int row) { return row == odd ? "n. a. yet" : std::to_string(row % 17); };
+  };
+  EXPECT_THAT(messages_of([&] { encode(table_of({{"p", odd_at(5)}, {"q", odd_at(-1)}, {"r", odd_at(110)}})); }),
+              testing::AllOf(HasSubstr("nodes.csv:7: the column 'p'"), HasSubstr("either: 'r' (line 112)"),
+                             testing::Not(HasSubstr("'q'"))));
 }
 
 TEST_F(Encoded, NothingOfAHeldOutRowOrALabelIsFitted) {
@@ -221,7 +232,7 @@ TEST_F(Encoded, AnImportKeepsTheFeaturesAndTheEncodings) {
   Files files = table_of(mixed_columns());
   files["edges.csv"] = "source,target,kind,km\nv0,v1,road,3\nv1,v2,rail,40\nv2,v3,road,\n";
   const DatasetOptions options = place(files, {"encode=auto", "undirected=true"});
-  import_dataset(options, folder() / "imported");
+  import_dataset({options}, folder() / "imported");
   const Dataset read = load_dataset(options, Requires::labels);
   const Dataset imported = load_dataset({.path = folder() / "imported"}, Requires::labels);
   EXPECT_EQ(spell_out(imported), spell_out(read));
@@ -248,7 +259,7 @@ TEST_F(Encoded, EdgesAreFittedWhereNoEndIsHeldOutAndRepeatsGetTheirMean) {
   EXPECT_EQ(encode(files, {"edge_features=false"}).info.schema.edge_features, 0);
 }
 
-TEST_F(Encoded, TodaysMessagesNameTheKey) {
+TEST_F(Encoded, ColumnsThatAreNotEncodedNameTheKey) {
   for (const CellMaker& cell : {cycle({"1", "2", ""}), cycle({"red", "blue"}), cycle({"2500000", "90000"})}) {
     EXPECT_THAT(messages_of([&] {
                   const DatasetOptions options = place(table_of({{"c", cell}}));

@@ -128,8 +128,9 @@ TEST_F(Formats, AFolderWithTwoCandidatesIsRefused) {
 }
 
 TEST_F(Formats, InfoCountsWhatIsThere) {
-  const std::string text = describe_dataset(
-      place({{"edges.csv", "a,b\na,b\nb,b\nb,c\n"}, {"nodes.csv", "id,label,f\na,p,0\nb,q,1\nc,q,0\nd,,0\n"}}));
+  const DatasetOptions options =
+      place({{"edges.csv", "a,b\na,b\nb,b\nb,c\n"}, {"nodes.csv", "id,label,f\na,p,0\nb,q,1\nc,q,0\nd,,0\n"}});
+  const std::string text = describe_dataset(read_to_describe({options}), options);
   for (const char* fact : {"4 (1 isolated)", "3 directed", "Repeated edges  1 more", "Self loops      1",
                            "looks undirected but stored one way", "least 0, median 1, most 2", "25.0% non-zero",
                            "2 in 'q'", "Unlabelled      1"})

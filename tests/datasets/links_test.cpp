@@ -1,5 +1,6 @@
 #include <random>
 #include <set>
+#include <sstream>
 
 #include "core/src/util/permutation.hpp"
 #include "tests/support/datasets.hpp"
@@ -48,9 +49,10 @@ std::string tangled_edges(std::uint32_t seed) {
 
 TEST_F(LinkData, NoHeldOutEdgeItsReverseOrItsRepeatCarriesMessagesOrIsTrainedOn) {
   for (std::uint32_t seed = 0; seed < 4; ++seed) {
-    for (const Keys& keys : {Keys{}, Keys{"undirected=true"}, Keys{"split.method=by_id"}, Keys{"columns.time=day"},
-                             Keys{"columns.time=day", "undirected=true"}}) {
-      const Dataset dataset = load({{"edges.csv", tangled_edges(seed)}}, keys);
+    for (const char* key :
+         {"undirected=false", "undirected=true", "split.method=by_id", "split.method=shuffled", "columns.time=day"}) {
+      const Dataset dataset =
+          load({{"edges.csv", tangled_edges(seed)}}, {"columns.time=none", "split.isolate=true", key});
       const Links& links = dataset.links;
       std::map<std::pair<Index, Index>, Split> split_of;
       for (const Split split : kSplits) {
@@ -66,6 +68,49 @@ TEST_F(LinkData, NoHeldOutEdgeItsReverseOrItsRepeatCarriesMessagesOrIsTrainedOn)
         for (const auto& [source, target, relation] : links.negatives.at(split))
           EXPECT_FALSE(source == target || split_of.contains(std::minmax(source, target)));
       }
+    }
+  }
+}
+
+TEST_F(LinkData, DatedEdgesAreSplitByTimeAndOnlyTheEarlierCarryMessages) {
+  for (std::uint32_t seed = 0; seed < 4; ++seed) {
+    const std::string table = tangled_edges(seed);
+    const Dataset dataset = load({{"edges.csv", table}});
+    std::map<int, std::set<std::string>> by_day;
+    std::istringstream rows(table.substr(table.find('\n')));
+    for (int source = 0, target = 0, day = 0; (((rows >> source).ignore() >> target).ignore() >> day);) {
+      if (source != target) by_day[day].insert(fmt::format("{}>{}", source, target));
+    }
+    // Each split is the pairs of a run of days, and the last day of one comes before that of the next.
+    auto day = by_day.begin();
+    for (const Split split : kSplits) {
+      const std::vector<std::string> names = named(dataset, split);
+      const std::set<std::string> expected(names.begin(), names.end());
+      std::set<std::string> found;
+      for (; day != by_day.end() && found != expected; ++day) {
+        std::ranges::includes(expected, day->second) ? found.merge(day->second) : found.clear();
+      }
+      EXPECT_EQ(found, expected);
+      EXPECT_GT(expected.size(), 10U);
+    }
+    const std::vector<Pair>& trained = dataset.links.positives[kTrain];
+    for (Index target = 0; target < dataset.graph.rows(); ++target) {
+      for (const Index source : dataset.graph[target])
+        EXPECT_TRUE(source == target || std::ranges::binary_search(trained, Pair{source, target}));
+    }
+  }
+}
+
+TEST_F(LinkData, TheTestSharesNoNegativeWithTheValidation) {
+  for (int seed = 0; seed < 20; ++seed) {
+    std::string ring = "source,target\n";
+    for (int vertex = 0; vertex < 9; ++vertex)
+      ring += fmt::format("{0},{1}\n{0},{2}\n", vertex, (vertex + 1) % 9, (vertex + 2) % 9);
+    const Links links = load({{"edges.csv", ring}}, {"undirected=true", fmt::format("split.seed={}", seed)}).links;
+    ASSERT_FALSE(links.negatives[kValidation].empty());
+    for (const Pair& pair : links.negatives[kValidation]) {
+      EXPECT_THAT(links.negatives[kTest],
+                  testing::Not(testing::Contains(testing::AnyOf(pair, Pair{pair.target, pair.source}))));
     }
   }
 }

@@ -22,10 +22,10 @@ class Splits : public WithDataset {
   }
 };
 
-TEST_F(Splits, TheDefaultDrawIsThatOfTheFirstRelease) {
+TEST_F(Splits, TheShuffledDrawIsThatOfTheFirstRelease) {
   std::string rows;
   for (int row = 0; row < 12; ++row) rows += fmt::format("v{},{},1\n", row, row % 2);
-  EXPECT_THAT(load(rows, {}).splits, testing::ElementsAre(2, 2, 1, 2, 4, 1, 4, 1, 1, 1, 1, 1));
+  EXPECT_THAT(load(rows, {"split.method=shuffled"}).splits, testing::ElementsAre(2, 2, 1, 2, 4, 1, 4, 1, 1, 1, 1, 1));
 }
 
 TEST_F(Splits, StratifiedGivesEachSplitItsShareOfEachClass) {
@@ -61,13 +61,14 @@ TEST_F(Splits, StratifiedSpreadsRareLabelsAndLargeTargets) {
     EXPECT_EQ(std::count(tenth, tenth + 10, bit_of(kTest)), 2);
 }
 
-TEST_F(Splits, ByIdNeverMovesAVertexAsTheGraphGrowsOrIsReordered) {
+TEST_F(Splits, TheDefaultDrawNeverMovesAVertexAsTheGraphGrowsOrIsReordered) {
   std::vector<int> ids(4000);
   std::iota(ids.begin(), ids.end(), 0);
   const auto splits_by_id = [&](std::span<const int> some, const char* seed) {
     std::string rows;
     for (const int id : some) rows += fmt::format("{},{},1\n", id, id % 3);
-    const Dataset dataset = load(rows, {"split.method=by_id", seed});
+    const Dataset dataset = load(rows, {seed});
+    EXPECT_EQ(dataset.splits, load(rows, {"split.method=by_id", seed}).splits);
     EXPECT_NEAR(dataset.info.split_sizes[kTrain], 0.6 * some.size(), 0.04 * some.size());
     EXPECT_NEAR(dataset.info.split_sizes[kTest], 0.2 * some.size(), 0.04 * some.size());
     std::map<std::string, SplitBits> splits;
@@ -85,8 +86,7 @@ TEST_F(Splits, ByIdNeverMovesAVertexAsTheGraphGrowsOrIsReordered) {
 TEST_F(Splits, OneThatCannotDoItsJobIsNamed) {
   EXPECT_THAT(
       messages("a,x,1,1,1,0\nb,y,1,1,0,1\nc,x,1,0,0,1\nd,y,1,0,1,0\n", {}, "id,label,f,train_mask,val_mask,test_mask"),
-      AllOf(HasSubstr("1 vertices are in both the training and the validation split"),
-            HasSubstr("both the training and the test split")));
+      AllOf(HasSubstr("error"), HasSubstr("such as 'a', are in both the training and the validation split")));
   const std::string header = "id,label,f,split";
   const std::string sound = "a,x,1,train\nb,y,1,train\nc,x,1,val\nd,y,1,val\n";
   EXPECT_THAT(messages(sound, {}, header), testing::Not(HasSubstr("split")));
@@ -94,9 +94,10 @@ TEST_F(Splits, OneThatCannotDoItsJobIsNamed) {
               HasSubstr("the training split has no vertex of the classes 'z'"));
   EXPECT_THAT(messages(sound + "e,x,1,test\n", {}, header),
               HasSubstr("the test split has no vertex of the classes 'y'"));
-  EXPECT_THAT(messages(sound, {"split.method=by_id"}, header), HasSubstr("the files have a split"));
-  EXPECT_THAT(messages("a,x,1\nb,y,1\n", {}), HasSubstr("the drawn test split is empty"));
-  EXPECT_THAT(messages("a,x,1\nb,y,1\n", {"split.pick=3"}), HasSubstr("no split for dataset.split.pick"));
+  EXPECT_THAT(messages(sound, {"split.method=by_id"}, header),
+              AllOf(HasSubstr("error"), HasSubstr("the files have one")));
+  EXPECT_THAT(messages("a,x,1\nb,y,1\n", {"split.method=shuffled"}), HasSubstr("the drawn test split is empty"));
+  EXPECT_THAT(messages("a,x,1\nb,y,1\n", {"split.pick=3"}), HasSubstr("do not hold several splits"));
 }
 
 }  // namespace

@@ -105,7 +105,8 @@ TEST_F(Tables, LabelsDecideTheTask) {
     for (std::string cell; std::getline(stream, cell, '/');) table += fmt::format("1;v{};{}\n", table.size(), cell);
     return replaced(nodes(table, keys), "v\\d+: y ([^,]*),.*\n", "$1/");
   };
-  EXPECT_EQ(labels("3/1.0/-1/NA//nan"), "3/1/nan/nan/nan/nan/multiclass ");
+  EXPECT_EQ(labels("3/1.0/NULL/NA//nan"), "3/1/nan/nan/nan/nan/multiclass ");
+  EXPECT_THAT([&] { labels("3/1/-1"); }, refuses("nodes.csv:4: the label '-1' may be a class"));
   EXPECT_EQ(labels("NA/EU/-1//NaN"), "1/0/nan/nan/nan/multiclass EU/NA");
   EXPECT_EQ(labels("0,5/-1/2,25/"), "0.5/-1/2.25/regression ");
   EXPECT_EQ(labels("3/-7", {"task=regression"}), "3/-7/regression ");
@@ -116,7 +117,7 @@ TEST_F(Tables, LabelsDecideTheTask) {
   EXPECT_THAT([&] { labels("a|b/c"); }, refuses("may be one name or several"));
   EXPECT_THAT([&] { labels("a,b/c", {"task=multilabel"}); }, refuses("put | between several"));
   EXPECT_THAT([&] { nodes("id,p,q,f\na,1,1,5\nb,-1,1,6\n", {"columns.label=[p, q]"}); }, refuses("write 0 where"));
-  EXPECT_THAT([&] { labels("/-1"); }, refuses("selects no labelled vertex"));
+  EXPECT_THAT([&] { labels("/NaN"); }, refuses("selects no labelled vertex"));
   const Keys two{"columns.label=[p, q]"};
   EXPECT_THAT(nodes("id,p,q,f\na,1,1,5\nb,,0,6\n", two),
               HasSubstr("b: y nan 0, split drawn, x 6, from\nmultilabel p/q"));
@@ -204,12 +205,12 @@ TEST_F(Tables, EdgesAloneMakeTheirVertices) {
 
 TEST_F(Tables, AMissingSplitIsDrawnFromTheSeed) {
   std::string table = "id,label,f\n";
-  for (int row = 0; row < 110; ++row) table += fmt::format("{},{},1\n", row, row < 10 ? -1 : row % 2);
+  for (int row = 0; row < 110; ++row) table += fmt::format("{},{},1\n", row, row < 10 ? "" : std::to_string(row % 2));
   const auto load = [&](const Keys& keys) {
     return load_dataset(place({{"nodes.csv", table}, {"edges.csv", "source,target"}}, keys), Requires::labels);
   };
-  EXPECT_THAT(load({}).info.split_sizes, testing::ElementsAre(60, 20, 20));
-  EXPECT_THAT(load({"split={train: 0.1, val: 0}"}).info.split_sizes, testing::ElementsAre(10, 0, 90));
+  EXPECT_THAT(load({"split.method=shuffled"}).info.split_sizes, testing::ElementsAre(60, 20, 20));
+  EXPECT_THAT(load({"split={train: 0.1, val: 0, method: shuffled}"}).info.split_sizes, testing::ElementsAre(10, 0, 90));
   EXPECT_EQ(load({}).splits, load({}).splits);
   EXPECT_NE(load({}).splits, load({"split.seed=1"}).splits);
 }
@@ -230,16 +231,16 @@ TEST_F(Tables, ImportKeepsEverything) {
                                          {replaced(kNodes, "cat|dog", "2"), "regression"}}) {
     const DatasetOptions options =
         place({{"nodes.csv", table}, {"edges.csv", kEdges}}, {"task=" + task, "undirected=true", "merge_weights=sum"});
-    import_dataset(options, folder() / task);
+    import_dataset({options}, folder() / task);
     const Dataset plain = load_dataset(
-        {.path = folder() / task, .undirected = true, .merge_weights = MergeWeights::sum}, Requires::labels);
+        {.path = folder() / task, .undirected = Undirected::on, .merge_weights = MergeWeights::sum}, Requires::labels);
     EXPECT_EQ(spell_out(plain), spell_out(load_dataset(options, Requires::labels)));
     EXPECT_THAT(plain.info.schema.feature_names, testing::ElementsAre("size", "age"));
-    EXPECT_THAT([&] { import_dataset(options, options.path); }, refuses("it exists"));
+    EXPECT_THAT([&] { import_dataset({options}, options.path); }, refuses("it exists"));
   }
   const DatasetOptions broken = place({{"nodes.csv", kNodes}, {"edges.csv", "7,8"}});
   const std::vector<std::string> before = list_folder(folder());
-  EXPECT_THROW(import_dataset(broken, folder() / "broken"), InputError);
+  EXPECT_THROW(import_dataset({broken}, folder() / "broken"), InputError);
   EXPECT_EQ(list_folder(folder()), before);
 }
 

@@ -43,7 +43,7 @@ class Types : public WithDataset {
         "vertices={player: {file: players.csv, id: id, label: bats}, team: {file: teams.csv, id: [year, team]}, "
         "school: }",
         "relations.paid_by={file: pay.csv, source: {player: player}, target: team}", "relations.went_to.source=player",
-        "relations.went_to.target.school=school"};
+        "relations.went_to.target.school=school", "drop_unknown=true"};
     keys.insert(keys.end(), more.begin(), more.end());
     return keys;
   }
@@ -60,8 +60,8 @@ TEST_F(Types, TablesKeepTheirOwnIdsAndColumns) {
   EXPECT_THAT(types[2].encodings, ElementsAre(testing::Field(&ColumnEncoding::column, "wins")));
   EXPECT_THAT(dataset.labels,
               ElementsAre(1, 0, 1, testing::IsNan(), testing::IsNan(), testing::IsNan(), testing::IsNan()));
-  EXPECT_THAT(messages(league(), league_keys()),
-              AllOf(HasSubstr("pay.csv:5: 1 of its 4 rows name a team"), HasSubstr("1992|1")));
+  EXPECT_THAT(messages(league(), league_keys({"drop_unknown=false"})),
+              AllOf(HasSubstr("error"), HasSubstr("pay.csv:5: 1 of its 4 rows name a team"), HasSubstr("1992|1")));
 }
 
 TEST_F(Types, TablesReadTheSameAsPeopleSaveThem) {
@@ -72,7 +72,7 @@ TEST_F(Types, TablesReadTheSameAsPeopleSaveThem) {
 
 TEST_F(Types, AnImportKeepsTheSchemaWithItsReverses) {
   const DatasetOptions options = place(league(), league_keys({"undirected=true"}));
-  import_dataset(options, folder() / "plain", {});
+  import_dataset({options}, folder() / "plain");
   Dataset direct = load_dataset(options, Requires::topology);
   direct.split_is_drawn = false;  // an import fixes the split
   const Dataset imported = load_dataset({.path = folder() / "plain"}, Requires::topology);
@@ -138,7 +138,7 @@ TEST_F(Types, NegativesAreOfTheRelationsTypesAndOtherRelationsStayWhole) {
     files["buys.csv"] += fmt::format("{},{}\n", row % 41, row % 23);
     files["sells.csv"] += fmt::format("{},{}\n", row % 3, row % 23);
   }
-  const Dataset dataset = load(files, {"task=link", "undirected=true", "link_relations=buys",
+  const Dataset dataset = load(files, {"task=link", "undirected=true", "link_relations=buys", "split.method=shuffled",
                                        "relations={buys: {file: buys.csv, source: {user: user}, target: {item: item}}, "
                                        "sells: {file: sells.csv, source: {shop: shop}, target: {item: item}}}"});
   EXPECT_THAT(dataset.info.relation_sizes, ElementsAre(120, 69, 120, 69));

@@ -34,10 +34,10 @@ std::string npy(const std::string& type, const std::string& shape, const std::ve
 std::function<void(const fs::path&)> dataset(std::optional<LabelKind> task = {}) {
   return [task](const fs::path& folder) {
     const DatasetOptions options{.path = folder,
-                                 .undirected = task.has_value(),
+                                 .undirected = task ? Undirected::on : Undirected::automatic,
                                  .task = task,
                                  .merge_weights = task ? MergeWeights::sum : MergeWeights::none};
-    describe_dataset(options);
+    describe_dataset(read_to_describe({options}), options);
     load_dataset(
         options, Requires::labels,
         task == LabelKind::multilabel ? DataSchema{LabelKind::multilabel, 0, 3, {}, {"c", "b", "a"}} : DataSchema());
@@ -45,13 +45,13 @@ std::function<void(const fs::path&)> dataset(std::optional<LabelKind> task = {})
 }
 
 void read_encoded(const fs::path& folder) {
-  const DatasetOptions options{.path = folder, .encode = {.is_on = true}};
+  const DatasetOptions options{.path = folder, .encode = {.scope = EncodeScope::all}};
   const Dataset dataset = load_dataset(options, Requires::labels);
   if (dataset.edge_features) merge_edge_features(dataset);
   load_dataset(options, Requires::features, notes_from_json(to_json(WeightNotes{dataset.info.schema, {}}), {}).schema);
 }
 
-void read_topology(const fs::path& folder) { describe_dataset({.path = folder}); }
+void read_topology(const fs::path& folder) { describe_dataset(read_to_describe({{.path = folder}}), {}); }
 
 std::vector<Case> make_cases() {
   using Ints = std::vector<std::int32_t>;

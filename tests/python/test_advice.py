@@ -59,7 +59,7 @@ def test_a_metric_that_validation_cannot_give_is_named(space, ranks):
 
 def test_accuracy_on_a_rare_class_is_named(space):
     space.use({**space.graph, "y": (np.arange(300) % 40 == 0).astype(int)})
-    run = space.train()
+    run = space.train("train.metrics=[accuracy]")
     assert "accuracy may call an epoch the best" in run.stderr
     assert "accuracy" not in space.train(*advice(run.stderr)).stderr
 

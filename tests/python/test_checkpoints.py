@@ -23,7 +23,7 @@ def without_times(run):
 
 
 def files_of(folder):
-    return {path: path.read_bytes() for path in folder.iterdir()}
+    return {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 @pytest.mark.parametrize("model", [["model.norm=batch"], ["model.type=gat", "train.schedule.type=cosine"]])
@@ -97,7 +97,7 @@ def test_any_damage_falls_back_to_the_checkpoint_before(space):
     folder = space.folder / "out"
     losses, good = Run(folder, "", "").losses, (folder / "checkpoint-000010.bin").read_bytes()
     assert whole.stderr == ""
-    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 2)
+    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 3)
     flipped = [good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in (0, 9, 16, len(good) // 2)]
     for damaged in [b"", good[:20], good[:-1], good + b"\0", *flipped]:
         (folder / "checkpoint-000010.bin").write_bytes(damaged)
@@ -121,7 +121,8 @@ def test_another_model_or_dataset_is_refused_and_no_file_changes(space):
     assert "its edges are not" in space.refusal(*again, "dataset.undirected=true", ranks=2)
     graph = random_graph()
     for name, part in {"x": "features", "y": "labels", "train_mask": "splits"}.items():
-        space.use({**graph, name: np.roll(graph[name], 1, axis=0)})
+        changed = np.r_[False, graph[name][1:]] if part == "splits" else np.roll(graph[name], 1, axis=0)
+        space.use({**graph, name: changed})
         assert f"its {part} are not" in space.refusal(*again)
     assert files_of(space.folder / "out") == before
 
@@ -189,6 +190,7 @@ def test_an_interrupted_import_or_partition_leaves_nothing_that_looks_complete(s
 
     plan = ["partition", space.config, "--out", "plan", "overwrite=true", "--parts", "2"]
     space.graft(*plan)
-    (space.folder / "plan" / "shard-1.bin.partial").symlink_to("/dev/full")
-    space.graft(*plan, status=1)
-    assert "plan.json" in space.refusal("plan.path=plan", ranks=2)
+    before = files_of(space.folder / "plan")
+    space.call(["prlimit", "--fsize=500", "--core=0", *space.command(*plan)], status=-signal.SIGXFSZ)
+    assert files_of(space.folder / "plan") == before
+    assert space.train("plan.path=plan", ranks=2).summary["epochs"] == 10

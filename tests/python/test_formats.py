@@ -82,3 +82,20 @@ def test_each_later_format_is_refused(space, stored):
         assert "newer Graft" in space.refusal(*overrides)
     np.save(stored / "data" / "graft_version.npy", [9])
     assert "newer Graft" in space.refusal()
+
+
+@pytest.mark.parametrize(("name", "task"), [("labels", "auto"), ("links", "link")])
+def test_a_run_keeps_the_defaults_of_its_release(space, name, task):
+    """Each default that has changed since would give these tables other results."""
+    folder = shutil.copytree(ROOT / "tests" / "formats" / "earlier-defaults", space.folder / "stored")
+    run = Run(folder / name, "", "")
+    expected, job = run.losses, [folder / "tables", f"dataset.task={task}", "model.hidden=4", "train.epochs=4"]
+
+    space.graft("predict", folder / "tables", f"model.init_from={run.folder}", "output=predicted")
+    np.testing.assert_allclose(np.load(space.folder / "predicted" / "logits.npy"), run.logits, rtol=1e-4, atol=1e-5)
+    space.graft("train", run.folder / "config.yaml", "output=again")
+    assert "Resuming after epoch 2" in space.graft("train", *job, f"output={run.folder}", "train.resume=true").stdout
+    space.graft("train", *job, "output=today")
+    for same in (run, Run(space.folder / "again", "", "")):
+        np.testing.assert_allclose(same.losses, expected, rtol=1e-4)
+    assert not np.allclose(Run(space.folder / "today", "", "").losses, expected, rtol=1e-2)

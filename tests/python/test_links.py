@@ -177,6 +177,14 @@ def test_given_negatives_are_ranked_against_as_in_ogb(space, own_negatives):
     assert run.metrics[-1]["test_hits@5"] == pytest.approx((ranks <= 5).double().mean().item())
 
 
+def test_a_tie_with_the_kth_given_negative_is_no_hit(space):
+    space.use(graph := link_graph() | {"x": np.zeros((200, 1), np.float32)})
+    tied = graph["test_negatives"].shape[1]
+    metrics = f"train.metrics=[hits@{tied},hits@{tied + 1}]"
+    summary = space.train("model.type=mlp", "train.epochs=1", metrics, ranks=2).summary
+    assert (summary[f"test_hits@{tied}"], summary[f"test_hits@{tied + 1}"]) == (0, 1)
+
+
 def test_equal_scores_and_a_random_graph_come_out_at_chance(space):
     rng = np.random.default_rng(0)
     edges = rng.integers(1000, size=(2, 8000))
@@ -228,7 +236,7 @@ def test_learned_rows_resume_on_other_ranks(space, task):
             torch.testing.assert_close(load_file(out / name), load_file(whole.folder / name), atol=2e-3, rtol=0)
     (out / "checkpoint-000010.rows.npy").write_bytes((out / "checkpoint-000006.rows.npy").read_bytes())
     keys += [f"output={out}", "train.resume=true", "train.epochs=12"]
-    assert "learned rows are missing or damaged" in space.refusal(*keys, ranks=2)
+    assert "Resuming after epoch 6" in space.train(*keys, ranks=2).stdout
 
 
 def test_learned_rows_of_a_vertex_task_follow_the_features_as_in_pyg(space):

@@ -123,7 +123,8 @@ def test_the_module_ends_as_it_was_with_the_last_weights(space, data, keys):
     cache = model.convs[0]._cached_edge_index
     attributes = [dict(vars(module)) for module in model.modules()]
     run = graft.train(data, model, keys)
-    assert all(vars(module).keys() == before.keys() for module, before in zip(model.modules(), attributes, strict=True))
+    added = [vars(module).keys() ^ before.keys() for module, before in zip(model.modules(), attributes, strict=True)]
+    assert set().union(*added) == {"_graft_notes"}  # how its data was prepared
     assert model.convs[0]._cached_edge_index is cache
     assert not any(module.training for module in model.modules())
     torch.testing.assert_close(model.state_dict(), load_file(run.output / "model.safetensors"))

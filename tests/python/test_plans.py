@@ -85,7 +85,7 @@ def test_a_plan_for_another_job_is_refused_naming_the_difference(space):
     shard = space.folder / "plan" / "shard-1.bin"
     shard.write_bytes(shard.read_bytes()[:-1])
     assert "shard-1.bin: the shard is truncated" in space.refusal("plan.path=plan", ranks=2)
-    space.use({**space.graph, "train_mask": ~space.graph["train_mask"]})
+    space.use({**space.graph, "train_mask": np.r_[False, space.graph["train_mask"][1:]]})
     assert "hash of the splits" in space.refusal("plan.path=plan", ranks=2)
 
 

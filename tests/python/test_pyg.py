@@ -33,7 +33,9 @@ def test_widths_that_narrow_and_widen_and_sparse_features(kind, space, features,
 
 
 def test_ranks_without_a_training_vertex(kind, space):
-    space.use({**space.graph, "train_mask": np.arange(300) == 150})
+    only = np.arange(300) == 150
+    held_out = {name: space.graph[name] & ~only for name in ("val_mask", "test_mask")}
+    space.use({**space.graph, "train_mask": only, **held_out})
     check(kind, space, [5], "plan.prune=false", "plan.mapping=equal", hidden=4)
 
 

@@ -108,7 +108,7 @@ def test_both_ogb_variants_and_the_exporter_give_the_same_run(space):
     export_graph(like_dgl, space.folder / "dgl.npz")
     expected = space.train(ranks=2)
     for path in (text, binary, "pyg.npz", "dgl.npz"):
-        run = space.train(f"dataset.path={path}", ranks=2)
+        run = space.train(f"dataset.path={path}", "dataset.undirected=false", ranks=2)
         assert (run.losses, run.summary["test_accuracy"]) == (expected.losses, expected.summary["test_accuracy"])
 
 

@@ -80,9 +80,11 @@ def test_gat_by_relation_is_the_sum_of_pygs(space):
     np.testing.assert_allclose(space.predict(run.weights, "model.layers=1", ranks=2).logits, expected, atol=1e-4)
 
 
-def test_an_array_of_relations_leaves_the_other_models_as_they_were(space):
+def test_an_array_of_relations_counts_unless_the_user_says_not(space):
     space.use(graph := with_relations(random_graph()))
-    typed = space.train("model.type=sage", "dataset.undirected=true")
+    assert "Model    rgcn" in space.train().stdout
+    typed = space.train("model.type=sage", "dataset.undirected=true", "model.by_relation=false")
+    assert space.train("model.type=sage", "dataset.undirected=true").losses != typed.losses
     space.use({name: array for name, array in graph.items() if not name.endswith("_type")})
     assert space.train("model.type=sage", "dataset.undirected=true").losses == typed.losses
     assert space.predict(typed.weights).logits.shape == (300, 5)

@@ -41,12 +41,14 @@ inline std::string spell_out(const Dataset& dataset) {
 
 class WithDataset : public WithFolder {
  protected:
-  /// Writes the files into a new folder.
+  /// Writes the files into a new folder. Unless the keys say otherwise, edges and numbers are to be read as they are
+  /// listed.
   DatasetOptions place(const Files& files, const std::vector<std::string>& keys = {}) {
     spdlog::set_level(spdlog::level::off);
     const std::string name = std::to_string(++folders_);
     for (const auto& [file, content] : files) write(std::filesystem::path(name) / file, content);
-    Config config{.dataset = {.path = folder() / name}};
+    Config config{
+        .dataset = {.path = folder() / name, .undirected = Undirected::off, .encode = {.scope = EncodeScope::none}}};
     for (const std::string& key : keys) apply_overrides(config, std::vector{"dataset." + key}, {});
     return config.dataset;
   }

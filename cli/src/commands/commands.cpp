@@ -14,6 +14,7 @@
 #include "core/src/config/key_reference.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/tools/tools.hpp"
+#include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/model/registry.hpp"
@@ -29,13 +30,12 @@ Config config_of(const JobArguments& arguments) {
   return read_config(arguments.config, arguments.overrides, model_types());
 }
 
-/// If model.init_from names weights that hold encodings, their schema; `config` then gets their keys.
-DataSchema encodings_from_weights(Config& config) {
-  if (std::error_code absent; !std::filesystem::exists(config.model.init_from, absent)) return {};
-  DataSchema schema = read_weights(config.model.init_from).notes.schema;
-  if (schema.encodings.empty() && schema.edge_encodings.empty()) return {};
+/// The data is prepared for the weights of model.init_from, if those are there yet.
+ReadRequest request_of(const JobArguments& arguments) {
+  Config config = config_of(arguments);
+  if (std::error_code absent; !std::filesystem::exists(config.model.init_from, absent)) config.model.init_from.clear();
   inherit_from_weights(config);
-  return schema;
+  return request_for(config, Requires::topology, weights_of(config.model).notes);
 }
 
 }  // namespace
@@ -117,17 +117,16 @@ int keys_command(const std::string& prefix, bool as_markdown) {
 
 int info_command(const JobArguments& arguments) {
   return run_alone([&] {
-    Config config = config_of(arguments);
-    const DataSchema trained = encodings_from_weights(config);
-    print(describe_dataset(config.dataset, trained));
+    const ReadRequest request = request_of(arguments);
+    print(describe_dataset(read_to_describe(request), request.options));
   });
 }
 
 int import_command(const JobArguments& arguments, const std::filesystem::path& out) {
   return run_alone([&] {
-    Config config = config_of(arguments);
-    const DataSchema trained = encodings_from_weights(config);
-    import_dataset(config.dataset, out, trained);
+    ReadRequest request = request_of(arguments);
+    request.model_reads_edges = true;  // any model may come to use it
+    import_dataset(request, out);
     print(fmt::format("The dataset is in {0}; use it with dataset.path={0}\n", out.string()));
   });
 }

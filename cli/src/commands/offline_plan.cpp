@@ -9,6 +9,7 @@
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
+#include "runtime/src/job/choices.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
 #include "runtime/src/job/task_choice.hpp"
@@ -51,11 +52,17 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   const Cluster cluster = parts > 0 ? uniform_cluster(parts) : read_cluster(config.cluster);
   const std::string part_file =
       fmt::format("{}.part.{}", dataset_path(config.dataset).filename().string(), cluster.size());
-  claim_output(out, {"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
+  OutputFolder folder(out);
+  keep_inputs(config, folder);
+  folder.claim(std::array<std::string, 4>{"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
-  Dataset dataset = load_dataset(
-      config.dataset, given && config.dataset.task != LabelKind::link ? Requires::features : Requires::topology,
-      config.model.init_from.empty() ? DataSchema() : read_weights(config.model.init_from).notes.schema);
+  const ReadRequest request =
+      request_for(config, given && config.dataset.task != LabelKind::link ? Requires::features : Requires::topology,
+                  weights_of(config.model).notes);
+  Dataset dataset = interpret(read_raw(request), request);
+  std::vector<Choice> choices = dataset.choices;
+  if (can_train(dataset)) std::ranges::copy(choose_model(config, dataset), std::back_inserter(choices));
+  config = with_choices(config, choices, model_types());
   fit_to_model(config.model, dataset.info.schema);
   if (given && !dataset.features) use_degrees_as_features(dataset, config.dataset);
   if (given) fit_outputs(given, dataset);
@@ -69,7 +76,7 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   make_model.adopt(given, dataset.info);
   const Trace trace = trace_model(*make_model(dataset.info.schema), dataset.info);
   pool_trim();
-  print_dataset(config, dataset, trace);
+  print_dataset(config, dataset, trace, choices);
 
   const std::unique_ptr<Task> task = dataset.info.schema.is_link() ? make_task(config, DataUse::training, dataset.info)
                                                                    : make_vertex_task(dataset.info, {});
@@ -83,10 +90,11 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   const Plan plan = plan_for(job, cluster, CachedPlan::none);
   pool_trim();
   print_plan(plan.summary);
-  std::filesystem::remove(out / "plan.json");
-  write_parts(out / part_file, out / "parts.csv", dataset, plan.owners);
-  write_report(out / "report.html", config, dataset.info, plan.summary, nullptr);
-  write_plan(out, plan, identity);
+  const std::filesystem::path staged = folder.stage();
+  write_parts(staged / part_file, staged / "parts.csv", dataset, plan.owners);
+  write_report(staged / "report.html", config, dataset.info, plan.summary, nullptr);
+  write_plan(staged, plan, identity);
+  folder.publish("partition", "plan.json");
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));
   print(fmt::format("The plan is in {}{}\n", out.string(),
                     can_train(dataset) ? "; train on it with plan.path=" + out.string() : ""));

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <iomanip>
+#include <sstream>
 
 #include "cli/src/commands/sweep_tables.hpp"
 #include "comm/src/transport/control.hpp"
@@ -15,11 +17,15 @@
 #include "runtime/src/job/reuse.hpp"
 #include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/output/console.hpp"
+#include "runtime/src/output/run_folder.hpp"
 
 namespace graft {
 namespace {
 
 constexpr const char* kDivergedFile = "diverged.txt";
+/// What a run was made from. It is empty while the run waits to be made again.
+constexpr const char* kIdentityFile = "identity.txt";
+constexpr const char* kSweepCommand = "sweep";
 
 std::vector<std::string> assignments_of(const SweptRun& run) {
   std::vector<std::string> assignments;
@@ -81,26 +87,77 @@ Config config_of(const SweptRun& run, Config config) {
 
 enum class RunProgress : std::uint8_t { none, paused, ended };
 
-/// Throws InputError if the folder has a run whose results would not be this one's.
-RunProgress progress_of(const Config& config) {
-  const std::filesystem::path saved = config.output / "config.yaml";
-  if (config.overwrite || !file_starts_with(saved, kRunConfigTitle)) return RunProgress::none;
-  const auto then = in_brief(parse_config(read_file(saved), types_with_given()));
-  for (const auto& [key, now] : in_brief(parse_config(to_yaml(config), types_with_given()))) {
+/// The keys that a run's results depend on, and the hashes of its data and of a model of the program's own.
+using RunIdentity = std::map<std::string, std::string>;
+
+RunIdentity identify(const Config& config, const GivenModel& given, Reuse& reuse) {
+  RunIdentity identity = in_brief(config);
+  std::erase_if(identity, [](const auto& entry) {
+    const std::string& key = entry.first;
     const bool counts = key.starts_with("dataset.") || key.starts_with("model.") || key.starts_with("link.") ||
                         key.starts_with("train.");
-    if (!counts || now == then.at(key) || key == "train.resume" || key == "train.max_seconds" ||
-        key == "train.checkpoint_every")
-      continue;
-    throw InputError(
-        {config.output},
-        fmt::format(
-            "{} was {} in this run and is {} now; choose another output, or add overwrite=true to run the sweep again",
-            key, then.at(key), now));
+    return !counts || key == "train.resume" || key == "train.max_seconds" || key == "train.checkpoint_every";
+  });
+  if (given) identity["the module"] = given.identity();
+  if (!config.model.init_from.empty())
+    identity["the file of model.init_from"] = std::to_string(hash_of(read_file(config.model.init_from)));
+  for (const auto& [part, hash] : fingerprint(reuse.inputs(config, {}, given)->dataset))
+    identity["the dataset's " + part] = hash;
+  return identity;
+}
+
+void write_identity(const std::filesystem::path& run, const RunIdentity& identity) {
+  std::ostringstream lines;
+  for (const auto& [key, value] : identity) lines << std::quoted(key) << ' ' << std::quoted(value) << '\n';
+  write_file(OutputFolder(run).reserve(kSweepCommand, kIdentityFile), lines.str());
+}
+
+/// Throws InputError if the folder has a run whose results would not be this one's.
+RunProgress progress_of(const Config& config, const std::function<RunIdentity()>& identity_now) {
+  if (config.overwrite || !file_starts_with(config.output / "config.yaml", kRunConfigTitle)) return RunProgress::none;
+  const auto refusal = [&](const std::string& cause) {
+    return InputError({config.output}, cause + "; choose another output, or add overwrite=true to run the sweep again");
+  };
+  if (!std::filesystem::exists(config.output / kIdentityFile))
+    throw refusal("this run does not record the data that it was trained on");
+  RunIdentity then;
+  std::istringstream lines(read_file(config.output / kIdentityFile));
+  for (std::string key; lines >> std::quoted(key);) lines >> std::quoted(then[key]);
+  if (then.empty()) return RunProgress::none;
+
+  for (const auto& [key, now] : identity_now()) {
+    const bool is_a_hash = key.starts_with("the ");
+    if (then.contains(key) ? then.at(key) == now : !is_a_hash) continue;
+    throw refusal(is_a_hash ? "this run was trained before a change to " + key
+                            : fmt::format("{} was {} in this run and is {} now", key, then.at(key), now));
   }
   if (std::filesystem::exists(config.output / "summary.json") || std::filesystem::exists(config.output / kDivergedFile))
     return RunProgress::ended;
-  return Checkpoints(config.output).epochs().empty() ? RunProgress::none : RunProgress::paused;
+  return checkpoint_epochs(config.output).empty() ? RunProgress::none : RunProgress::paused;
+}
+
+/// So that a sweep which is stopped on its way does not count the earlier one's run when it goes on.
+void retire_run(const std::filesystem::path& run) {
+  {
+    OutputFolder folder(run);
+    claim_run_folder(folder, false, true);
+    Checkpoints(folder).set_aside_after(0, kEarlierEnding);
+    if (std::filesystem::exists(run / kDivergedFile)) folder.adopt(kSweepCommand, kDivergedFile);
+    for (const std::string name : {"summary.json", kDivergedFile}) folder.rename(name, name + kEarlierEnding);
+  }
+  write_identity(run, {});
+}
+
+/// The tables are made from the runs, and say by their headers what they are.
+void claim_tables(OutputFolder& folder) {
+  for (const auto& [name, start] :
+       {std::pair<std::string, const char*>("runs.csv", "folder,"), {"sweep.csv", "rank,"}}) {
+    if (!std::filesystem::exists(folder.path() / name) || folder.is_own(name)) continue;
+    if (!file_starts_with(folder.path() / name, start))
+      throw InputError({folder.path() / name},
+                       "is not from a sweep, and this one would replace it; set output to a folder of its own");
+    folder.adopt(kSweepCommand, name);
+  }
 }
 
 }  // namespace
@@ -123,29 +180,27 @@ RunOutcome sweep(Transport& transport, const Config& config,
                  const std::function<Customization(const Config&)>& customize) {
   std::vector<SweptRun> runs;
   agree(transport, [&] { runs = combinations_of(config); });
-  std::optional<FolderLock> lock;
+  const auto customization_of = [&](const Config& settings) {
+    return customize ? customize(settings) : Customization();
+  };
+  std::optional<OutputFolder> folder;
+  Reuse reuse;
   std::vector<RunProgress> progress;
   agree_with_first(transport, [&] {
+    for (const SweptRun& run : runs) check_config(config_of(run, config), folder_name(run));
+    claim_tables(folder.emplace(config.output));
     for (const SweptRun& run : runs) {
       const Config settings = config_of(run, config);
-      check_config(settings, folder_name(run));
-      progress.push_back(progress_of(settings));
+      progress.push_back(
+          progress_of(settings, [&] { return identify(settings, customization_of(settings).model, reuse); }));
     }
-    make_output_folder(config.output);
-    lock.emplace(config.output);
-    remove_sweep_tables(config.output);
-    // So that a sweep which is stopped on its way does not count the earlier one's runs when it goes on.
     for (const SweptRun& run : runs) {
-      if (!config.overwrite || !file_starts_with(run.folder / "config.yaml", kRunConfigTitle)) continue;
-      for (const char* name : {"summary.json", kDivergedFile, "config.yaml"})
-        std::filesystem::remove(run.folder / name);
-      Checkpoints(run.folder).remove_all();
+      if (config.overwrite && file_starts_with(run.folder / "config.yaml", kRunConfigTitle)) retire_run(run.folder);
     }
   });
   broadcast(transport, progress);
 
   const bool is_first = transport.rank() == 0;
-  Reuse reuse;
   for (std::size_t index = 0; index < runs.size(); ++index) {
     if (progress[index] == RunProgress::ended) continue;
     Config settings = config_of(runs[index], config);
@@ -154,22 +209,29 @@ RunOutcome sweep(Transport& transport, const Config& config,
     if (is_first)
       print(fmt::format("\nRun {} of {}: {}\n", index + 1, runs.size(), fmt::join(assignments_of(runs[index]), " ")));
 
-    RunOutcome outcome =
-        train_in_series(transport, settings, customize ? customize(settings) : Customization(), &reuse);
+    agree_with_first(transport, [&] {
+      write_identity(settings.output, identify(settings, customization_of(settings).model, reuse));
+    });
+    RunOutcome outcome = train_in_series(transport, settings, customization_of(settings), &reuse);
     if (outcome.has_paused) {
+      for (const std::string name : {"runs.csv", "sweep.csv"}) {
+        if (folder) folder->rename(name, name + kEarlierEnding);
+      }
       if (is_first) print("The sweep goes on from here when you run it again without overwrite=true\n");
       return outcome;
     }
     if (outcome.divergence.empty() || !is_first) continue;
     spdlog::warn("this run is given up: {}", outcome.divergence);
-    write_file(settings.output / kDivergedFile, outcome.divergence + "\n");
+    write_file(OutputFolder(settings.output).reserve(kSweepCommand, kDivergedFile), outcome.divergence + "\n");
   }
 
   agree_with_first(transport, [&] {
     const auto earlier = std::ranges::count(progress, RunProgress::ended);
     print(fmt::format("\nRuns: {} now and {} before. Readings of the data: {}. Plans: {}.\n\n",
                       std::ssize(runs) - earlier, earlier, reuse.readings(), reuse.plans()));
-    print(write_sweep_tables(config.output, runs));
+    if (!folder) return;
+    print(write_sweep_tables(folder->stage(), runs));
+    folder->publish(kSweepCommand);
     print(fmt::format("\nThe tables are in {}\n", config.output.string()));
   });
   return {};

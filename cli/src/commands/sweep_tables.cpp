@@ -176,13 +176,4 @@ std::string write_sweep_tables(const std::filesystem::path& folder, std::span<co
   return aligned(rows);
 }
 
-void remove_sweep_tables(const std::filesystem::path& folder) {
-  for (const auto& [name, start] : {std::pair("runs.csv", "folder,"), {"sweep.csv", "rank,"}}) {
-    if (std::filesystem::exists(folder / name) && !file_starts_with(folder / name, start))
-      throw InputError({folder / name},
-                       "is not from a sweep, and this one would replace it; set output to a folder of its own");
-    std::filesystem::remove(folder / name);
-  }
-}
-
 }  // namespace graft

@@ -16,6 +16,4 @@ struct SweptRun {
 /// person. Throws InputError if no run has a result.
 std::string write_sweep_tables(const std::filesystem::path& folder, std::span<const SweptRun> runs);
 
-void remove_sweep_tables(const std::filesystem::path& folder);
-
 }  // namespace graft

@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "core/src/config/config_schema.hpp"
+#include "core/src/config/earlier_defaults.hpp"
 #include "core/src/io/byte_source.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 
 /// Whether a file that is not named .yaml starts as a configuration does: with a key, or with nothing but comments.
 bool starts_with_a_key(const std::string& head) {
-  static const std::regex yaml(R"re(^(\s*["']?[\w.]+["']?\s*:|---|%YAML))re");
+  static const std::regex yaml(R"re(^(\s*["']?[\w.]+["']?\s*:([\s{\[]|$)|---|%YAML))re");
   static const std::regex json(R"re(^\s*\{\s*["']?(\w*))re");
   for (std::size_t at = head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;;
        at = head.find_first_of("\r\n", at)) {
@@ -33,8 +34,8 @@ bool starts_with_a_key(const std::string& head) {
 /// Whether what stands in the place of CONFIG is a dataset. Throws InputError if it is no configuration either.
 bool names_a_dataset(const fs::path& path) {
   static const std::set<std::string> endings{
-      ".npz",   ".gz",     ".csv",   ".tsv", ".txt",      ".el",  ".edges", ".edge", ".cites",   ".content",
-      ".graph", ".mgraph", ".metis", ".mtx", ".edgelist", ".tab", ".dat",   ".self", ".parquet", ".pq"};
+      ".npz",    ".gz",    ".csv", ".tsv",      ".txt", ".el",  ".edges", ".edge",    ".cites", ".content", ".graph",
+      ".mgraph", ".metis", ".mtx", ".edgelist", ".tab", ".dat", ".self",  ".parquet", ".pq",    ".nt",      ".inter"};
   const std::string ending = lower_case(path.extension().string());
   if (std::error_code absent; fs::is_directory(path, absent) || endings.contains(ending)) return true;
 
@@ -46,7 +47,8 @@ bool names_a_dataset(const fs::path& path) {
   if (ending == ".yaml" || ending == ".yml") return false;
   throw InputError({path},
                    "the format is unknown: it is no YAML configuration, and its ending is none of a dataset's; give a "
-                   "table of edges the ending .csv, a METIS graph .graph, and a Matrix Market file .mtx");
+                   "table of edges the ending .csv or name it with dataset.edges, a METIS graph the ending .graph, and "
+                   "a Matrix Market file .mtx");
 }
 
 fs::path full_name(const fs::path& path) {
@@ -57,6 +59,7 @@ fs::path full_name(const fs::path& path) {
 void read_yaml(const fs::path& path, Config& config, std::span<const std::string> model_types) {
   read_fields(YamlValue::parse(read_file(path), {path, path.parent_path()}),
               ConfigSchema(config, model_types).fields());
+  if (file_starts_with(path, kRunConfigTitle)) take_earlier_defaults(config);
 }
 
 /// Settles what depends on several keys.
@@ -86,12 +89,36 @@ void apply_overrides(Config& config, std::span<const std::string> overrides, std
   const ConfigSchema schema(config, model_types);
   for (const std::string& text : overrides) {
     const YamlOrigin origin{.name = "override '" + text + "'", .has_lines = false};
-    const auto equals = text.find('=');
+    // A column's name may have this sign, and its kind has none.
+    const auto equals =
+        text.substr(0, text.find('=')).find(".encode.") == std::string::npos ? text.find('=') : text.rfind('=');
     if (equals == std::string::npos || equals == 0)
       throw InputError({origin.name}, "expected KEY=VALUE, as in train.epochs=10");
     const std::string key = text.substr(0, equals);
     read_fields(YamlValue::parse(text.substr(equals + 1), origin, key), schema.fields(), key);
   }
+}
+
+void take_earlier_defaults(Config& config) {
+  std::set<std::string> given = config.given;
+  std::map<std::string, std::string> recorded = in_brief(config);
+  std::erase_if(recorded,
+                [&](const auto& entry) { return !given.contains(entry.first) && entry.first != "dataset.relations"; });
+  if (config.model.by_relation == Toggle::automatic) recorded["model.by_relation"] = "auto";
+  for (const auto& [key, value] : earlier_defaults_for(recorded))
+    apply_overrides(config, std::array{key + "=" + value}, {});
+  for (const auto& [key, value] : earlier_model_defaults()) given.insert(key);  // so that none is chosen
+  config.given = given;
+}
+
+Config with_choices(Config config, std::span<const Choice> choices, std::span<const std::string> model_types) {
+  const ConfigSchema schema(config, model_types);
+  for (const Choice& choice : choices) {
+    if (!choice.value.empty())
+      read_fields(YamlValue::parse(choice.value, {.name = choice.assignment(), .has_lines = false}, choice.key),
+                  schema.fields(), choice.key);
+  }
+  return config;
 }
 
 Config read_config(const fs::path& path, std::span<const std::string> overrides,

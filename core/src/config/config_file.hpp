@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/src/config/choice.hpp"
 #include "core/src/config/config.hpp"
 
 /// A Config from and to YAML.
@@ -30,6 +31,12 @@ std::optional<Config> read_run_config(const std::filesystem::path& folder, std::
                                       std::span<const std::string> model_types);
 
 void apply_overrides(Config& config, std::span<const std::string> overrides, std::span<const std::string> model_types);
+
+/// For the configuration of a stored run or plan: see earlier_defaults.hpp. It changes none of this release's runs.
+void take_earlier_defaults(Config& config);
+
+/// With the values of those that have one.
+Config with_choices(Config config, std::span<const Choice> choices, std::span<const std::string> model_types);
 
 /// Every key of `config`, as YAML that `parse_config` reads back. The dataset's inherited keys are left to the weights.
 std::string to_yaml(const Config& config);

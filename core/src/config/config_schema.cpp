@@ -106,7 +106,7 @@ ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_ty
 
 void ConfigSchema::dataset(DatasetOptions& options) {
   path(kJob, "dataset.path", options.path);
-  flag(kPreparation, "dataset.undirected", options.undirected);
+  undirected(options.undirected);
   flag(kPreparation, "dataset.normalize_features", options.normalize_features);
   path(kFileName, "dataset.edges", options.edges);
   path(kFileName, "dataset.nodes", options.nodes);
@@ -129,6 +129,8 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   flag(kPreparation, "dataset.edge_features", options.edge_features);
   encode(options.encode);
   choice(kPreparation, "dataset.merge_weights", options.merge_weights);
+  choice(kPreparation, "dataset.scale_targets", options.scale_targets);
+  choice(kLayout, "dataset.feature_order", options.feature_order);
   flag(kLayout, "dataset.drop_unknown", options.drop_unknown);
   choice(kLayout, "dataset.bipartite", options.bipartite);
   texts(kLayout, "dataset.unlabelled", options.unlabelled);
@@ -151,12 +153,14 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   choice(kLayout, "dataset.text.comments", format.comments);
   choice(kLayout, "dataset.text.dates", format.dates);
   choice(kLayout, "dataset.text.lists", format.lists);
+  choice(kLayout, "dataset.text.spelling", format.spelling);
 
   text(kLayout, "dataset.split.pick", options.split.pick);
   choice(kLayout, "dataset.split.method", options.split.method);
   number(kLayout, "dataset.split.train", options.split.train, read_share);
   number(kLayout, "dataset.split.val", options.split.val, read_share);
   integer(kLayout, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
+  flag(kLayout, "dataset.split.isolate", options.split.isolate);
 
   integer(kJob, "dataset.generate.vertices", options.generate.vertices, 0, GeneratorOptions::kMostVertices);
   integer(kJob, "dataset.generate.degree", options.generate.degree, 0, GeneratorOptions::kMost);
@@ -222,6 +226,7 @@ void ConfigSchema::train(TrainOptions& options) {
   integer(kJob, "train.patience", options.patience, 0, kMaxEpochs);
   class_weights(options);
   text(kJob, "train.positive_class", options.positive_class);
+  flag(kJob, "train.favor_rare_class", options.favor_rare_class);
   integer(kJob, "train.trace_epochs", options.trace_epochs, 0, kMaxTracedEpochs);
   flag(kJob, "train.tensorboard", options.tensorboard);
 }
@@ -307,17 +312,26 @@ void ConfigSchema::task(std::optional<LabelKind>& target) {
   });
 }
 
+void ConfigSchema::undirected(Undirected& target) {
+  add(kPreparation, "dataset.undirected", YAML::Node(name_of(target)), [&](const YamlValue& value) {
+    bool is_on = false;
+    const bool is_flag = YAML::convert<bool>::decode(value.node(), is_on);
+    target = is_flag ? (is_on ? Undirected::on : Undirected::off) : value.choice<Undirected>();
+  });
+}
+
 void ConfigSchema::encode(EncodeOptions& target) {
   const std::string key = "dataset.encode";
   std::map<std::string, std::string> kinds;
   for (const auto& [column, kind] : target.kinds) kinds[column] = name_of(kind);
-  const YAML::Node current = kinds.empty() ? YAML::Node(target.is_on ? "auto" : "none") : in_one_line(kinds);
+  const YAML::Node current = kinds.empty() ? YAML::Node(name_of(target.scope)) : in_one_line(kinds);
 
   add(kPreparation, key, current, [&](const YamlValue& value) {
     const std::string word = lower_case(value.node().Scalar());
-    if (!value.node().IsMap() && !value.node().IsNull() && word != "auto" && word != "none")
-      value.reject("none, auto, or a kind for each column, as in {age: standard, city: category}");
-    target = {.is_on = value.node().IsMap() || word == "auto"};
+    if (!value.node().IsMap() && !value.node().IsNull() && std::ranges::count(names_of(EncodeScope()), word) == 0)
+      value.reject("tables, auto, none, or a kind for each column, as in {age: standard, city: category}");
+    target = {};
+    if (!value.node().IsNull()) target.scope = value.node().IsMap() ? EncodeScope::all : value.choice<EncodeScope>();
     for (const auto& entry : value.node()) {
       const std::string column = entry.first.Scalar();
       const YamlValue kind = value.child(entry.second, value.key() + "." + column, entry.first);
@@ -326,7 +340,7 @@ void ConfigSchema::encode(EncodeOptions& target) {
     }
   });
   fields_.push_back({key + ".*", [&target, key, given = given_](const YamlValue& value) {
-                       target.is_on = true;
+                       target.scope = EncodeScope::all;
                        target.kinds[value.key().substr(key.size() + 1)] = value.choice<Encoding>();
                        given->insert(key);
                      }});

@@ -57,6 +57,7 @@ class ConfigSchema {
 
   void class_weights(TrainOptions& options);
   void task(std::optional<LabelKind>& target);
+  void undirected(Undirected& target);
   void encode(EncodeOptions& target);
   void sweep(SweptValues& target, std::span<const std::string> model_types);
   void metrics(std::vector<Metric>& target);

@@ -18,8 +18,10 @@ namespace graft {
 enum class LabelKind : std::uint8_t { multiclass, multilabel, regression, link };
 constexpr auto names_of(LabelKind /*any*/) { return std::array{"multiclass", "multilabel", "regression", "link"}; }
 
-enum class Separator : std::uint8_t { automatic, comma, tab, semicolon, bar, space };
-constexpr auto names_of(Separator /*any*/) { return std::array{"auto", "comma", "tab", "semicolon", "bar", "space"}; }
+enum class Separator : std::uint8_t { automatic, comma, tab, semicolon, bar, space, colons };
+constexpr auto names_of(Separator /*any*/) {
+  return std::array{"auto", "comma", "tab", "semicolon", "bar", "space", "colons"};
+}
 
 enum class DecimalMark : std::uint8_t { automatic, point, comma };
 constexpr auto names_of(DecimalMark /*any*/) { return std::array{"auto", "point", "comma"}; }
@@ -46,14 +48,32 @@ enum class Encoding : std::uint8_t {
   date,
   vector,
   text,
-  ignore
+  ignore,
+  indices
 };
 constexpr auto names_of(Encoding /*any*/) {
-  return std::array{"auto", "number", "standard", "log", "category", "categories", "date", "vector", "text", "ignore"};
+  return std::array{"auto", "number", "standard", "log",    "category", "categories",
+                    "date", "vector", "text",     "ignore", "indices"};
 }
 
-enum class SplitMethod : std::uint8_t { shuffled, stratified, by_id };
-constexpr auto names_of(SplitMethod /*any*/) { return std::array{"shuffled", "stratified", "by_id"}; }
+enum class SplitMethod : std::uint8_t { stable, shuffled, stratified, by_id };
+constexpr auto names_of(SplitMethod /*any*/) { return std::array{"stable", "shuffled", "stratified", "by_id"}; }
+
+/// Whether edges get their reverses. Under `messages`, those carry messages and are no links to predict.
+enum class Undirected : std::uint8_t { automatic, on, off, messages };
+constexpr auto names_of(Undirected /*any*/) { return std::array{"auto", "true", "false", "messages"}; }
+
+/// Whether Yes is yes, 7.0 is 7 and NULL is an empty cell, or each cell is taken letter for letter.
+enum class Spelling : std::uint8_t { usual, exact };
+constexpr auto names_of(Spelling /*any*/) { return std::array{"usual", "exact"}; }
+
+/// Which vertex each row of a separate array of features belongs to.
+enum class FeatureOrder : std::uint8_t { automatic, table, id };
+constexpr auto names_of(FeatureOrder /*any*/) { return std::array{"auto", "table", "id"}; }
+
+/// Which features are encoded: those of tables, those of arrays too, or none.
+enum class EncodeScope : std::uint8_t { tables, all, none };
+constexpr auto names_of(EncodeScope /*any*/) { return std::array{"tables", "auto", "none"}; }
 
 enum class MergeWeights : std::uint8_t { none, sum, max };
 constexpr auto names_of(MergeWeights /*any*/) { return std::array{"none", "sum", "max"}; }
@@ -71,6 +91,8 @@ struct ColumnOptions {
   std::string time;
   std::string relation;
   std::vector<std::string> more_ids;  // the other columns of a key that has several; no key of its own sets them
+  bool may_count_rows = false;        // nothing refers to the table's rows, so it needs no id; likewise
+  std::string id_key = "dataset.columns.id";  // for messages
 };
 
 struct TextOptions {
@@ -80,10 +102,11 @@ struct TextOptions {
   Comments comments = Comments::automatic;
   DateOrder dates = DateOrder::automatic;
   Toggle lists = Toggle::automatic;
+  Spelling spelling = Spelling::usual;
 };
 
 struct EncodeOptions {
-  bool is_on = false;
+  EncodeScope scope = EncodeScope::tables;
   std::map<std::string, Encoding> kinds;  // by column; the others are automatic
 };
 
@@ -117,7 +140,8 @@ struct SplitOptions {
   double train = 0.6;  // the rest is for drawing one
   double val = 0.2;
   std::int64_t seed = 0;
-  SplitMethod method = SplitMethod::shuffled;
+  SplitMethod method = SplitMethod::stable;
+  bool isolate = false;
 
   bool operator==(const SplitOptions&) const = default;
 };
@@ -137,7 +161,7 @@ struct GeneratorOptions {
 
 struct DatasetOptions {
   std::filesystem::path path;
-  bool undirected = false;
+  Undirected undirected = Undirected::automatic;
   bool normalize_features = false;
   std::filesystem::path edges;
   std::filesystem::path nodes;
@@ -146,6 +170,8 @@ struct DatasetOptions {
   bool edge_weights = true;
   bool edge_features = true;
   MergeWeights merge_weights = MergeWeights::none;
+  Toggle scale_targets = Toggle::automatic;
+  FeatureOrder feature_order = FeatureOrder::automatic;
   bool drop_unknown = false;
   Toggle bipartite = Toggle::automatic;
   std::vector<std::string> unlabelled;

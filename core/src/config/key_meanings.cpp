@@ -16,7 +16,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "This is the dataset's file or folder, in any format that Graft reads. A job needs this key, `dataset.edges` or "
      "`dataset.generate.vertices`."},
     {"dataset.undirected",
-     "With `true`, Graft adds the reverse of every edge. Set it when the files list each undirected edge only once."},
+     "With `true`, the graph is undirected, and each edge gets its reverse. With `messages`, the reverses carry "
+     "messages, and a link task still predicts each pair in the direction listed. With `false`, messages go one way. "
+     "With `auto`, tables get `messages`, and arrays and matrices `false`."},
     {"dataset.normalize_features",
      "With `true`, Graft applies PyG's `NormalizeFeatures`: it subtracts the smallest value of the whole feature "
      "matrix, then divides each row by its sum if that sum is above 1. A job that starts from Graft's own weights "
@@ -51,8 +53,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.link_relations",
      "In a typed graph, these are the relations that a link task predicts. By default, all are."},
     {"dataset.columns.relation",
-     "This is the column that names each edge's relation, or `none`. By default it is one called `relation`, "
-     "`predicate` or `edge_type`, or the middle one of triples."},
+     "The column that names each edge's relation, or `none`. If it is not set, Graft looks for a name such as "
+     "`relation`, `predicate` or `type`, or takes the middle one of triples."},
     {"dataset.task",
      "With `multiclass` each vertex has one class, with `multilabel` it has any number of labels, and with "
      "`regression` the model predicts numbers. With `link`, it predicts which pairs of vertices have an edge. With "
@@ -61,23 +63,29 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "With `true`, Graft reads the edge weights if the files have any; they must be finite and not negative. With "
      "`false`, it ignores them."},
     {"dataset.edge_features",
-     "With `true`, the array `edge_attr`, or under `dataset.encode` the further columns of the table of edges, are"
-     " the edges' features. With `false`, Graft ignores them."},
+     "With `true`, the array `edge_attr`, or the further columns of the table of edges, are the edges' features for a "
+     "model that reads such. With `false`, Graft ignores them."},
     {"dataset.encode",
-     "With `auto`, Graft turns every column into features, in the way that suits its cells. A map such as `{pay: "
-     "log, zip: category}` does the same, but sets the kind of those columns: `number`, `standard`, `log`, "
-     "`category`, `categories`, `date`, `vector`, `text` or `ignore`. With `none`, numbers are used as they are, "
-     "and text is left out."},
+     "With `tables`, each column of a table becomes features in the way that suits its cells, and arrays are taken as "
+     "given. With `auto`, arrays are encoded too. A map such as `{pay: log, zip: category}` does the same, and sets "
+     "the kind of those columns: `number`, `standard`, `log`, `category`, `categories`, `indices`, `date`, `vector`, "
+     "`text` or `ignore`. With `none`, numbers are used as they are, and text is left out."},
     {"dataset.merge_weights",
      "An edge that is listed several times counts once, and gets the `sum` or the `max` of its weights. With `none`, "
      "weights that differ are an error. The reverse edges that `dataset.undirected` adds count as repeats too."},
+    {"dataset.scale_targets",
+     "With `true`, a regression learns targets of mean 0 and deviation 1; predictions and `rmse` stay in your units. "
+     "With `auto`, it does so for tables, and not for arrays."},
+    {"dataset.feature_order",
+     "The rows of a separate `.npy` file of features follow the rows of the `table` of vertices, or the rising `id`. "
+     "With `auto` they follow the table, and Graft asks if its ids are shuffled row numbers."},
     {"dataset.drop_unknown",
      "With `true`, Graft drops each edge, and each row of a file of features, that names a vertex which the dataset "
      "does not list. With `false`, these are errors. Dropping every edge is always an error."},
     {"dataset.bipartite",
      "With `true`, sources and targets are numbered separately, so that user 1 and movie 1 become the two vertices "
-     "`source:1` and `target:1`. With `false`, equal ids are the same vertex. With `auto`, Graft separates them only "
-     "if the file declares two sets of ids."},
+     "`source:1` and `target:1`. With `false`, equal ids are the same vertex. With `auto`, Graft separates them if the "
+     "file or its header says so, and asks if the ids only look that way."},
     {"dataset.unlabelled",
      "This lists further values that mean \"no label\", as in `[unknown, 999]`. If it is set, whole-number labels are "
      "treated as class names, not as indices from 0. If it includes the empty text `\"\"`, then -1 and the name `nan` "
@@ -87,14 +95,15 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "the vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or "
      "`node_id`."},
     {"dataset.columns.label",
-     "This is the column of labels, by name or by number, or a list of columns for several labels or regression "
-     "targets. With `none`, the table has no labels. If it is not set, Graft looks for the name `label`."},
+     "The column of labels, by name or by number, or a list of columns for several labels or regression targets. In a "
+     "link task, a column of the edges that is 1 for a link and 0 for a given negative. With `none`, there is no such "
+     "column. If it is not set, Graft looks for the name `label`."},
     {"dataset.columns.split",
      "This is the column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such "
      "column. If it is not set, Graft looks for the name `split`, and then for a column of those words."},
     {"dataset.columns.features",
-     "This lists the columns to use as features, by name or by number. If it is empty, Graft uses every numeric "
-     "column that has no other role, or under `dataset.encode` every such column of any kind."},
+     "The columns to use as features, by name or by number. If the list is empty, every column without another role is "
+     "one."},
     {"dataset.columns.ignore",
      "This lists columns to leave out, by name or by number, and silences the warnings about them. A name may belong "
      "to any of the dataset's tables."},
@@ -108,14 +117,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "This is the column of the table of edges that holds the edge weights, by name or by number. If it is not set, "
      "Graft looks for the name `weight`."},
     {"dataset.columns.time",
-     "In a link task, this column of the edges holds numbers or dates by which they are split: the earliest are for "
-     "training, and the latest for the test."},
+     "In a link task, the column of numbers or dates by which the edges are split: the earliest are for training, and "
+     "the latest for the test. With `none`, the split is drawn. If it is not set, Graft looks for a column of dates, "
+     "or a name such as `timestamp`."},
     {"dataset.text.separator",
-     "The cells of a table are separated by a `comma`, a `tab`, a `semicolon`, a vertical `bar` or any run of blanks "
-     "(`space`). With `auto`, Graft decides from the first rows."},
+     "The cells of a table are separated by a `comma`, a `tab`, a `semicolon`, a vertical `bar`, two `colons` or any "
+     "run of blanks (`space`). With `auto`, Graft decides from the first rows."},
     {"dataset.text.decimal",
-     "Numbers are written with a decimal `point` or a decimal `comma`; with `auto`, Graft decides from the cells. "
-     "Thousands separators are never accepted."},
+     "Numbers are written with a decimal `point` or a decimal `comma`; with `auto`, Graft decides from the cells."},
     {"dataset.text.headers",
      "This says which tables start with a row of column names: `all`, `none`, only the table of `edges`, or only the "
      "table of `nodes`. With `auto`, Graft decides from the first rows."},
@@ -128,13 +137,22 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.text.lists",
      "With `true`, each line of the file of edges is a source and then all its targets. With `auto`, it is if its "
      "first lines hold whole numbers, and differ in length."},
+    {"dataset.text.spelling",
+     "With `usual`, `Yes` and `yes` are one class or category, the ids `7.0` and `7` are one, cells such as `NULL`, "
+     "`\\N` and `NA` are empty, and Graft asks what a label such as -1 or `unknown` means. With `exact`, it does none "
+     "of that."},
     {"dataset.split.pick",
      "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it "
      "is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
     {"dataset.split.method",
-     "If the files hold no split, Graft draws one, and `shuffled` draws it at random. With `stratified`, each split "
-     "gets its share of each class. With `by_id`, a hash of the id decides, so a vertex stays in its split as the "
-     "graph grows, but the shares are only approximate."},
+     "How Graft draws a split if the files hold none. With `by_id`, a hash of the id decides, so a vertex or pair "
+     "stays in its split as the graph grows, and the shares are approximate. `stable` does the same, and moves as few "
+     "as it takes to have each class in each split. `shuffled` gives exact shares, and `stratified` exact shares of "
+     "each class."},
+    {"dataset.split.isolate",
+     "With `true`, no edge at all between the ends of a held-out pair carries messages, and a split by time goes by "
+     "the first time of each pair. With `false`, the training triples of a given split do, and so do the earlier rows "
+     "of a pair that recurs."},
     {"dataset.split.train",
      "When Graft draws a split, this fraction of the labelled vertices, or of a link task's edges, is for training."},
     {"dataset.split.val",
@@ -149,9 +167,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "This is the number of classes in the generated graph."},
     {"dataset.generate.seed", "This is the random seed of the generated graph."},
     {"model.type",
-     "This is `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn`, `rgcn` or `mlp`, each of which "
-     "computes what PyG does. The `mlp` ignores the edges, and so shows whether they help. A program of your own can "
-     "register further names."},
+     "One of `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn`, `rgcn` and `mlp`, each of which "
+     "computes what PyG does. If it is not set, a graph with relations gets `rgcn`. The `mlp` ignores the edges, and "
+     "so shows whether they help. A program of your own can register further names."},
     {"model.layers",
      "This is the number of layers, from 1 to 64, like PyG's `num_layers`. In `appnp` and `mlp` they are linear "
      "layers, and in the others they pass messages."},
@@ -191,12 +209,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"model.theta", "In layer l of `gcnii`, the weights have the strength log(theta / l + 1)."},
     {"model.outputs", "This is the width of a link model's embeddings. With `0`, it is `model.hidden`."},
     {"model.embedding",
-     "Each vertex gets a learned row of this width, which is put after its features. For `lightgcn`, `0` means the "
+     "Each vertex gets a learned row of this width, which is put after its features. If it is not set, a graph without "
+     "features gets rows of the width `model.hidden`, where those help more than its degrees. For `lightgcn`, `0` "
+     "means the "
      "width of the embeddings."},
     {"model.bases", "With a number above 0, `rgcn` makes each relation's weight a mix of so many that all share."},
     {"model.by_relation",
-     "With `true`, `sage` and `gat` have weights for each relation. With `auto` they have them if the dataset is in a "
-     "typed format, and not if it only has an array or a column of relations."},
+     "With `true`, `sage` and `gat` have weights for each relation. With `auto`, they have them if the graph has "
+     "relations."},
     {"model.init_from",
      "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
      "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "
@@ -206,8 +226,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "the model does not read is an error."},
     {"link.decoder",
      "A pair's score is the `dot` product of its ends' embeddings, or comes from an `mlp` on their element-wise "
-     "product. `distmult` weighs the dot product by a vector for each relation. A program of your own can register "
-     "further names."},
+     "product. `distmult` weighs the dot product by a vector for each relation, and `complex` (ComplEx) also tells (u, "
+     "v) from (v, u). If it is not set, directed pairs and pairs of several relations get `complex`. A program of your "
+     "own can register further names."},
     {"link.loss",
      "With `bce`, the loss is the mean binary cross-entropy over positives and negatives together. With `bpr`, each "
      "positive is compared with each of its negatives, and with `softmax` with all of them at once."},
@@ -229,7 +250,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.seed", "This random seed decides the initial weights and the dropout masks."},
     {"train.eval_every",
      "Graft evaluates the validation and test splits every so many epochs, and always after the last epoch. With `0`, "
-     "it evaluates only after the last."},
+     "it evaluates only after the last. If it is not set and a metric ranks very many candidates, evaluations are "
+     "spaced to take about a fifth of the run."},
     {"train.checkpoint_every",
      "Graft writes a checkpoint every so many epochs, and at the end. With `0`, it writes one only when the run is "
      "stopped, or before it measures the cluster again."},
@@ -260,8 +282,11 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "`graft info` prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes "
      "count the same."},
     {"train.positive_class",
-     "Of two classes, this is the one that you want to find. It is the one that `precision`, `recall`, "
-     "`average_precision` and the threshold are about. If it is not set, it is the second that `graft info` lists."},
+     "Of two classes, the one that you want to find. `precision`, `recall`, `average_precision` and the threshold are "
+     "about it. If it is not set, it is a rare class, or else the second that `graft info` lists."},
+    {"train.favor_rare_class",
+     "With `true`, a class that under 35% of the vertices have, of two, is the positive one, and unless "
+     "`train.metrics` is set, a metric that sees rare classes picks the best epoch."},
     {"train.trace_epochs",
      "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},
     {"train.tensorboard", "With `true`, the run also writes its metrics as an event file, for `tensorboard --logdir`."},
@@ -354,7 +379,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"output",
      "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the "
      "configuration file without its ending."},
-    {"overwrite", "With `true`, a command may replace earlier results. With `false`, it refuses to."},
+    {"overwrite",
+     "With `true`, a command may replace results that Graft wrote, once its own are whole. With `false`, it refuses "
+     "to. No other file is ever replaced."},
 });
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -43,8 +44,16 @@ struct ModelOptions {
   std::int64_t bases = 0;
   Toggle by_relation = Toggle::automatic;
   std::filesystem::path init_from;
+  /// The notes of the weights that a given model holds, as Graft left them. No key names them, and only rank 0 has
+  /// them.
+  std::string given_notes;
   std::map<std::string, std::string> options;  // a registered model's own
 
+  bool is_builtin() const {
+    constexpr std::array kTypes{"gcn", "sage", "gat", "gatv2", "gin", "appnp", "gcnii", "lightgcn", "rgcn", "mlp"};
+    return std::ranges::count(kTypes, type) > 0;
+  }
+  bool may_read_edge_features() const { return !is_builtin() || type == "gatv2"; }
   /// Of a link model's embeddings.
   std::int64_t output_width() const {
     if (outputs > 0) return outputs;

@@ -6,6 +6,7 @@
 
 #include "core/src/config/config_file.hpp"
 #include "core/src/config/config_schema.hpp"
+#include "core/src/config/earlier_defaults.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
@@ -74,10 +75,20 @@ RecordedKeys record_keys(const Config& config) {
 void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const std::string> model_types) {
   // Weights pass between a given model and a registered one by their names and shapes alone.
   const bool inherits_model = config.model.type != kGivenModel && recorded.contains("model.type");
-  RecordedKeys wanted = recorded;
+  RecordedKeys wanted = earlier_defaults_for(recorded);
+  if (recorded.empty()) {  // the first version of weights records no keys, so none can contradict it
+    for (const auto& [key, value] : wanted) {
+      if (key.starts_with("dataset.") && !config.given.contains(key))
+        apply_overrides(config, std::array{key + "=" + value}, {});
+    }
+    return;
+  }
+  wanted.insert(recorded.begin(), recorded.end());
   if (!inherits_model) std::erase_if(wanted, [](const auto& entry) { return entry.first.starts_with("model."); });
 
-  const YamlOrigin origin{.name = config.model.init_from, .folder = config.dataset.path, .has_lines = false};
+  const YamlOrigin origin{.name = config.model.init_from.empty() ? "the module's weights" : config.model.init_from,
+                          .folder = config.dataset.path,
+                          .has_lines = false};
   const Config trained = trained_config(wanted, origin, model_types);
   if (inherits_model) {
     check_model_options(config, trained.model);
@@ -92,7 +103,8 @@ void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const 
     if (key.role == KeyRole::kJob || (key.role == KeyRole::kModel && !inherits_model)) continue;
     const bool was_default = key.brief == defaults.at(key.name);
 
-    if (!given.contains(key.name)) {
+    const bool is_open = key.role != KeyRole::kLayout && now.at(key.name) == "auto" && key.name != "dataset.encode";
+    if (!given.contains(key.name) || is_open) {
       std::error_code absent;
       const bool is_at_hand =
           !config.dataset.path.empty() && std::filesystem::is_regular_file(key.value.Scalar(), absent);
@@ -107,7 +119,9 @@ void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const 
         continue;
       }
       // Other files have other names, and may need a key that those of the training did without.
-      if (key.role == KeyRole::kPreparation || (key.role == KeyRole::kLayout && !was_default)) {
+      const bool means_the_same =
+          key.name == "dataset.undirected" && (key.brief == "false") == (now.at(key.name) == "false");
+      if (!means_the_same && (key.role == KeyRole::kPreparation || (key.role == KeyRole::kLayout && !was_default))) {
         spdlog::warn("{}: {}; the job goes on with the latter, so leave the key out to have the data as in training",
                      origin.name.string(), contradiction_text(key.name, key.brief, now.at(key.name)));
       }

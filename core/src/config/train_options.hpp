@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "core/src/config/metric.hpp"
-
 #include "core/src/util/names.hpp"
 
 namespace graft {
@@ -40,9 +39,14 @@ struct TrainOptions {
   std::int64_t patience = 0;
   bool balance_classes = false;  // this and the next are the one key class_weights
   std::vector<double> class_weights;
-  std::string positive_class;  // empty: the second of two
+  std::string positive_class;
+  bool favor_rare_class = true;
   std::int64_t trace_epochs = 0;
   bool tensorboard = false;
+
+  bool evaluates_after(std::int64_t epoch) const {
+    return epoch == epochs || (eval_every > 0 && epoch % eval_every == 0);
+  }
 };
 
 }  // namespace graft

@@ -12,6 +12,11 @@ class EntryReader {
         name_(prefix_.substr(section.size(), prefix_.size() - section.size() - 1)) {
     if (name_.empty() || name_.find(':') != std::string::npos)
       throw InputError(value.location(), "the name '" + name_ + "' is empty or has a colon; choose another");
+    constexpr std::size_t kMostEntries = 1000;
+    if (std::max(options.vertices.size(), options.relations.size()) > kMostEntries)
+      throw InputError(value.location(),
+                       "there are over 1000 types or relations, which is the limit here; list the edges in one table, "
+                       "with a column called relation");
     if (options.path.empty()) options.path = value.child(YAML::Node("."), value.key(), value.node()).path();
   }
 

@@ -10,7 +10,7 @@ inline constexpr std::array kSplits{kTrain, kValidation, kTest};
 
 constexpr const char* name_of(Split split) { return std::array{"training", "validation", "test"}[split]; }
 
-/// The splits that a vertex is in, a bit for each. The user's masks may overlap.
+/// The splits that a vertex is in, a bit for each.
 using SplitBits = std::uint8_t;
 
 constexpr SplitBits bit_of(Split split) { return static_cast<SplitBits>(1U << split); }

@@ -129,9 +129,10 @@ void ArrayFile::parse_header(const std::string& header) {
 }
 
 void ArrayFile::parse_dtype(const std::string& descr) {
+  constexpr std::int64_t kLongestText = 1 << 28;  // the encodings of a wide table are one
   if (descr.size() > 2 && (descr[1] == 'S' || descr[1] == 'U')) {
     if (const auto length = parse_integer(std::string_view(descr).substr(2));
-        length && *length > 0 && *length <= kMaxHeaderBytes) {
+        length && *length > 0 && *length <= kLongestText) {
       type_ = {descr[1], static_cast<int>(*length) * (descr[1] == 'U' ? 4 : 1), descr[0] == '>'};
       return;
     }

@@ -78,8 +78,9 @@ std::string describe_text(const fs::path& path, const std::string& head) {
   constexpr const char* kExport = "which Graft does not read; export its tables as edges.csv and nodes.csv";
 
   if (std::regex_search(head, xml)) {
-    if (has_text(head, "<graphml")) return convertible("GraphML, a form of XML", "graphml");
-    if (has_text(head, "<gexf")) return convertible("GEXF, a form of XML", "gexf");
+    if (has_text(head, "<graphml") || ending_of(path) == ".graphml")
+      return convertible("GraphML, a form of XML", "graphml");
+    if (has_text(head, "<gexf") || ending_of(path) == ".gexf") return convertible("GEXF, a form of XML", "gexf");
     if (has_text(head, "<html")) return "this is a web page in HTML, and not the data; download the raw file";
     return fmt::format("this is XML, {}", kExport);
   }

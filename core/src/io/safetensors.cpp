@@ -14,6 +14,9 @@ namespace graft {
 namespace {
 
 constexpr std::size_t kLengthBytes = 8;
+/// Other readers take a header of 100 MB, in which a text is escaped.
+constexpr std::size_t kLongestInHeader = 32 << 20;
+constexpr std::string_view kLongMetadataPrefix = "__metadata__.";
 constexpr const char* kRemedy = "write it with safetensors.torch.save_file (pickled .pt files are never opened)";
 
 NamedTensor read_tensor(const std::string& name, const nlohmann::json& entry, std::span<const std::byte> data,
@@ -54,7 +57,12 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
     const auto header = nlohmann::json::parse(content.substr(kLengthBytes, length));
     for (const auto& entry : header.items()) {
       if (entry.key() == "__metadata__") {
-        entry.value().get_to(file.metadata);
+        file.metadata.merge(entry.value().get<std::map<std::string, std::string>>());
+      } else if (entry.key().starts_with(kLongMetadataPrefix)) {
+        const auto [first, last] = entry.value().at("data_offsets").get<std::pair<std::uint64_t, std::uint64_t>>();
+        if (first > last || last > data.size()) throw not_safetensors();
+        file.metadata[entry.key().substr(kLongMetadataPrefix.size())] =
+            content.substr(kLengthBytes + length + first, last - first);
       } else {
         file.tensors.push_back(read_tensor(entry.key(), entry.value(), data, {path}));
       }
@@ -67,13 +75,25 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {
   nlohmann::json header;
-  header["__metadata__"] = file.metadata;
+
   header["__metadata__"]["format"] = "pt";
-  for (std::size_t end = 0; const NamedTensor& tensor : file.tensors) {
+  std::size_t end = 0;
+  for (const NamedTensor& tensor : file.tensors) {
     const std::size_t first = end;
     end += tensor.values.size() * (tensor.integer ? sizeof(std::int64_t) : sizeof(float));
     header[tensor.name] = {
         {"dtype", tensor.integer ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {first, end}}};
+  }
+
+  std::vector<std::string_view> long_texts;
+  for (const auto& [key, text] : file.metadata) {
+    if (text.size() <= kLongestInHeader) {
+      header["__metadata__"][key] = text;
+      continue;
+    }
+    header[std::string(kLongMetadataPrefix) + key] = {
+        {"dtype", "U8"}, {"shape", nlohmann::json::array({text.size()})}, {"data_offsets", {end, end + text.size()}}};
+    end += long_texts.emplace_back(text).size();
   }
 
   std::string text = header.dump();
@@ -87,7 +107,8 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
       out.write({reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float)});
     }
   }
-  out.commit();
+  for (const std::string_view long_text : long_texts) out.write(long_text);
+  out.commit_to_disk();
 }
 
 }  // namespace graft

@@ -23,7 +23,8 @@ void fields(auto& archive, MaybeConst<NamedTensor> auto& self) {
 
 struct TensorFile {
   std::vector<NamedTensor> tensors;
-  std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string>
+      metadata;  // an entry that is too long for the header is stored as a tensor of bytes
 };
 
 /// Reads every tensor of a safetensors file, converted to float.

@@ -61,18 +61,31 @@ std::string with_plain_blanks(const std::string& text) {
   return plain;
 }
 
-/// Notes where each document starts, and builds nothing.
-class DocumentCounter final : public YAML::EventHandler {
+/// Finds what would have no end when it is read or walked through. It builds nothing.
+class EndlessnessCheck final : public YAML::EventHandler {
  public:
   void OnDocumentStart(const YAML::Mark& mark) override { start_ = mark; }
-  void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
-  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
-  void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
-  void OnMapEnd() override {}
+  void OnDocumentEnd() override { sizes_.clear(); }
+  void OnNull(const YAML::Mark&, YAML::anchor_t anchor) override { add_leaf(anchor); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    constexpr std::int64_t kMostRepeatedValues = 1'000'000;
+    if (!sizes_.contains(anchor)) throw YAML::ParserException(mark, "an alias stands within its own anchor");
+    values_ += sizes_.at(anchor);
+    if ((repeated_ += sizes_.at(anchor)) > kMostRepeatedValues)
+      throw YAML::ParserException(mark, "aliases repeat over a million values");
+  }
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t anchor, const std::string&) override {
+    add_leaf(anchor);
+  }
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t anchor, YAML::EmitterStyle::value) override {
+    open(anchor);
+  }
+  void OnMapEnd() override { close(); }
 
   /// At a stray comma, yaml-cpp yields empty documents without end.
   void refuse_endless(const std::string& text) {
@@ -85,7 +98,21 @@ class DocumentCounter final : public YAML::EventHandler {
   }
 
  private:
+  void open(YAML::anchor_t anchor) { open_.emplace_back(anchor, values_++); }
+  void close() {
+    sizes_[open_.back().first] = values_ - open_.back().second;
+    open_.pop_back();
+  }
+  void add_leaf(YAML::anchor_t anchor) {
+    open(anchor);
+    close();
+  }
+
   YAML::Mark start_;
+  std::int64_t values_ = 0;
+  std::int64_t repeated_ = 0;
+  std::vector<std::pair<YAML::anchor_t, std::int64_t>> open_;  // with the number of values before each
+  std::map<YAML::anchor_t, std::int64_t> sizes_;
 };
 
 class FieldReader {
@@ -157,7 +184,7 @@ YamlValue YamlValue::parse(const std::string& text, const YamlOrigin& origin, co
   std::vector<YAML::Node> documents;
   try {
     const std::string plain = with_plain_blanks(text);
-    DocumentCounter().refuse_endless(plain);
+    EndlessnessCheck().refuse_endless(plain);
     for (const YAML::Node& document : YAML::LoadAll(plain)) {
       if (!document.IsNull()) documents.push_back(document);
     }

@@ -47,6 +47,16 @@ std::string plain_spelling(std::string_view text) {
   return std::string(rest.empty() ? whole : rest);
 }
 
+std::unordered_map<std::string, std::string> commonest_spellings(
+    const std::unordered_map<std::string, std::int64_t>& counts) {
+  std::unordered_map<std::string, std::string> commonest;
+  for (const auto& [text, count] : counts) {
+    std::string& best = commonest.try_emplace(plain_spelling(text), text).first->second;
+    if (std::tie(count, text) > std::tie(counts.at(best), best)) best = text;
+  }
+  return commonest;
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text) { return parse<std::int64_t>(text); }
 
 std::optional<double> parse_number(std::string_view text) { return parse<double>(text); }

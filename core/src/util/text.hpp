@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace graft {
 
@@ -14,6 +15,9 @@ std::string lower_case(std::string_view text);
 /// What a reader sees of a name: without letter case, Unicode form, width, invisible characters, and the blanks and
 /// sentence marks at its ends. Text that is not UTF-8 loses only what is ASCII.
 std::string plain_spelling(std::string_view text);
+/// By plain spelling: the text with the highest count among those that have it.
+std::unordered_map<std::string, std::string> commonest_spellings(
+    const std::unordered_map<std::string, std::int64_t>& counts);
 
 /// The whole of `text` as a number, in any locale.
 std::optional<std::int64_t> parse_integer(std::string_view text);

@@ -42,6 +42,12 @@ std::vector<std::string> ArrayStore::names() const {
   return found;
 }
 
+std::vector<std::string> ArrayStore::unopened() const {
+  std::vector<std::string> found = names();
+  std::erase_if(found, [&](const std::string& name) { return opened_->contains(name + ".npy"); });
+  return found;
+}
+
 ArrayFile ArrayStore::open(const std::string& name) const {
   const std::vector<std::string> found = matches(name);
   if (found.empty() && is_in_memory())
@@ -49,6 +55,7 @@ ArrayFile ArrayStore::open(const std::string& name) const {
   if (found.empty())
     throw InputError({path_}, fmt::format("{}.npy is missing (found: {}); add it", name, quote_some(files_)));
   if (found.size() > 1) throw InputError({path_}, fmt::format("it has {}; keep one", fmt::join(found, " and ")));
+  opened_->insert(found.front());
   if (is_in_memory()) {
     const std::string key = std::filesystem::path(found.front()).stem();
     return {path_.string() + "." + key, in_memory_.at(key)};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,8 @@ class ArrayStore {
   bool has(const std::string& name) const { return !matches(name).empty(); }
   std::vector<std::string> names() const;
   ArrayFile open(const std::string& name) const;
+  /// The names that neither this store nor a copy of it has opened.
+  std::vector<std::string> unopened() const;
 
  private:
   std::vector<std::string> matches(const std::string& name) const;
@@ -29,6 +33,7 @@ class ArrayStore {
   bool is_folder_ = false;
   std::vector<std::string> files_;
   MemoryArrays in_memory_;
+  std::shared_ptr<std::set<std::string>> opened_ = std::make_shared<std::set<std::string>>();
 };
 
 /// Calls `visit(position, value)` on every element in the order of storage.

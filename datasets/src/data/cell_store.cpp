@@ -19,10 +19,11 @@ void CellStore::add(std::size_t column, std::string_view cell) {
 
 void CellStore::end_row(std::int64_t line) {
   constexpr std::size_t kBlockBytes = 2 << 20;
+  constexpr std::size_t kBytesOfColumn = 256;  // each column of a block is read by itself
   if (line_jumps_.empty() || line - line_jumps_.back().second != rows_ - line_jumps_.back().first)
     line_jumps_.emplace_back(rows_, line);
   ++rows_;
-  if (open_bytes_ >= kBlockBytes) close_block();
+  if (open_bytes_ >= std::max(kBlockBytes, kBytesOfColumn * columns_.size())) close_block();
 }
 
 void CellStore::close_block() {

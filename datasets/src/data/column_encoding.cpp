@@ -29,7 +29,7 @@ std::int64_t ColumnEncoding::width() const {
   if (kind == Encoding::ignore) return 0;
   std::int64_t own = 1;
   if (kind == Encoding::category || kind == Encoding::categories) own = std::ssize(values) + 1;
-  if (kind == Encoding::vector || kind == Encoding::text) own = length;
+  if (has_length()) own = length;
   if (kind == Encoding::date) own = 1 + (2 * cycles_of(*this));
   return own + (marks_missing ? 1 : 0);
 }
@@ -40,7 +40,7 @@ std::vector<std::string> ColumnEncoding::feature_names() const {
   if (kind == Encoding::category || kind == Encoding::categories) {
     for (const std::string& value : values) names.push_back(column + "=" + value);
     names.push_back(column + " (other)");
-  } else if (kind == Encoding::vector || kind == Encoding::text) {
+  } else if (has_length()) {
     for (std::int64_t at = 0; at < length; ++at) names.push_back(fmt::format("{}[{}]", column, at));
   } else {
     names.push_back(column);
@@ -108,9 +108,8 @@ void from_json(const nlohmann::json& json, ColumnEncoding& encoding) {
   json.at("length").get_to(encoding.length);
   json.at("has_time").get_to(encoding.has_time);
 
-  const bool has_length = encoding.kind == Encoding::vector || encoding.kind == Encoding::text;
   if (encoding.kind == Encoding::automatic || encoding.deviation <= 0 || encoding.length > kMaxFeatures ||
-      encoding.length < (has_length ? 1 : 0) ||
+      encoding.length < (encoding.has_length() ? 1 : 0) ||
       encoding.separator.size() != (encoding.kind == Encoding::categories ? 1 : 0))
     throw nlohmann::json::other_error::create(0, "an impossible encoding", &json);
 }

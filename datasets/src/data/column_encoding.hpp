@@ -1,11 +1,11 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
-
-#include <nlohmann/json_fwd.hpp>
 
 #include "core/src/config/dataset_options.hpp"
 #include "core/src/util/archive.hpp"
@@ -22,10 +22,11 @@ struct ColumnEncoding {
   bool marks_missing = false;       // a last feature is 1 for a cell without a value
   std::vector<std::string> values;  // of categories, sorted; all others share the feature after theirs
   std::string separator;            // between the categories of a cell
-  std::int64_t length = 0;          // of a vector, or the number of buckets that words are hashed into
+  std::int64_t length = 0;  // of a vector, the number of indices, or that of the buckets that words are hashed into
   bool has_time = false;
   DateOrder date_order = DateOrder::automatic;
 
+  bool has_length() const { return kind == Encoding::vector || kind == Encoding::text || kind == Encoding::indices; }
   std::int64_t width() const;
   std::vector<std::string> feature_names() const;
   /// For a person.

@@ -9,7 +9,7 @@
 namespace graft {
 namespace {
 
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 
 bool fits(std::int64_t count, const std::vector<std::string>& names, std::int64_t limit) {
   return count > 0 && count <= limit && (names.empty() || std::ssize(names) == count);
@@ -39,7 +39,11 @@ bool is_consistent(const DataSchema& schema) {
   const Thresholds& thresholds = schema.thresholds;
   const std::int64_t decisions =
       schema.task == LabelKind::multilabel ? schema.outputs : (schema.has_two_classes() ? 1 : 0);
-  return (width_of(schema.encodings) == 0 || width_of(schema.encodings) == schema.features) &&
+  const TargetScale& scale = schema.target_scale;
+  const bool scale_fits =
+      scale.deviations.size() == scale.means.size() &&
+      (scale.empty() || (schema.task == LabelKind::regression && std::ssize(scale.means) == schema.outputs));
+  return scale_fits && (width_of(schema.encodings) == 0 || width_of(schema.encodings) == schema.features) &&
          (width_of(schema.edge_encodings) == 0 || width_of(schema.edge_encodings) == schema.edge_features) &&
          schema.edge_features >= 0 && schema.edge_features <= kMaxFeatures &&
          (thresholds.positive_class == 0 || thresholds.positive_class == 1) &&
@@ -67,6 +71,9 @@ std::string to_json(const WeightNotes& notes) {
                       {"positive_class", schema.thresholds.positive_class},
                       {"thresholds", schema.thresholds.log_odds}};
   json.update(json_of_encodings(schema));
+  if (!schema.target_scale.empty())
+    json.update({{"target_means", schema.target_scale.means}, {"target_deviations", schema.target_scale.deviations}});
+  if (notes.seen) json["seen"] = notes.seen->to_text();
   if (notes.ids_hash != 0) json.update({{"vertex_ids", notes.vertex_ids}, {"ids_hash", notes.ids_hash}});
   return json_text(json);
 }
@@ -103,9 +110,24 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
     schema.edge_features = stored.value("edge_features", std::int64_t{0});
     schema.thresholds = {stored.value("positive_class", std::int64_t{1}),
                          stored.value("thresholds", std::vector<double>())};
+    schema.target_scale = {stored.value("target_means", std::vector<double>()),
+                           stored.value("target_deviations", std::vector<double>())};
     if (!is_consistent(schema)) throw damaged();
-    return {schema, stored.at("config").get<RecordedKeys>(), stored.value("vertex_ids", std::vector<std::string>()),
-            stored.value("ids_hash", std::uint64_t{0})};
+    WeightNotes notes{schema, stored.at("config").get<RecordedKeys>(),
+                      stored.value("vertex_ids", std::vector<std::string>()),
+                      stored.value("ids_hash", std::uint64_t{0})};
+    if (stored.contains("seen")) {
+      try {
+        notes.seen = std::make_shared<SeenInTraining>(SeenInTraining::from_text(stored.at("seen")));
+      } catch (const std::runtime_error&) {
+        throw damaged();
+      }
+    }
+    // In the second version, this value meant weights for each relation only in a typed format.
+    if (const auto key = notes.keys.find("model.by_relation");
+        version == 2 && key != notes.keys.end() && key->second == "auto")
+      key->second = schema.types.are_declared ? "true" : "false";
+    return notes;
   } catch (const nlohmann::json::exception&) {
     throw damaged();
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "core/src/graph/ids.hpp"
 #include "core/src/util/archive.hpp"
 #include "datasets/src/data/graph_types.hpp"
+#include "datasets/src/data/seen_in_training.hpp"
 
 namespace graft {
 
@@ -43,6 +45,16 @@ struct Thresholds {
 
 void fields(auto& archive, MaybeConst<Thresholds> auto& self) { archive(self.positive_class, self.log_odds); }
 
+/// A regression's outputs are its targets, less their means and divided by their deviations.
+struct TargetScale {
+  std::vector<double> means;  // by target; empty if the outputs are the targets themselves
+  std::vector<double> deviations;
+
+  bool empty() const { return means.empty(); }
+};
+
+void fields(auto& archive, MaybeConst<TargetScale> auto& self) { archive(self.means, self.deviations); }
+
 /// What a model's inputs and outputs mean. Weights carry it, so that they mean the same on another graph.
 struct DataSchema {
   LabelKind task = LabelKind::multiclass;
@@ -58,6 +70,7 @@ struct DataSchema {
   Thresholds thresholds;
   std::int64_t learned_width = 0;  // of each vertex's learned row; the model's keys say so, and no file does
   GraphTypes types;
+  TargetScale target_scale;
 
   bool is_link() const { return task == LabelKind::link; }
   bool has_two_classes() const { return task == LabelKind::multiclass && outputs == 2; }
@@ -70,15 +83,17 @@ struct DataSchema {
 void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
   archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training, self.encodings,
           self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds, self.learned_width,
-          self.types);
+          self.types, self.target_scale);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.
 struct WeightNotes {
-  DataSchema schema;                    // without outputs if another program wrote the weights
-  RecordedKeys keys;                    // empty then, and in the first version
-  std::vector<std::string> vertex_ids;  // of the learned rows, unless they count from 0 or are too long to be saved
-  std::uint64_t ids_hash = 0;           // of those ids; 0 if they count from 0
+  DataSchema schema;  // without outputs if another program wrote the weights
+  RecordedKeys keys;  // empty then, and in the first version
+  std::vector<std::string>
+      vertex_ids;              // of the learned rows, unless they count from 0; the second version left out long lists
+  std::uint64_t ids_hash = 0;  // of those ids; 0 if they count from 0
+  std::shared_ptr<const SeenInTraining> seen;  // null before the third version
 };
 
 /// Throws InputError if a name is not UTF-8.

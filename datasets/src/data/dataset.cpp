@@ -71,14 +71,58 @@ std::uint64_t split_hash(const Dataset& dataset) {
   return sum | 1U;
 }
 
+unsigned label_hash(const Dataset& dataset, Index vertex) {
+  const DataSchema& schema = dataset.info.schema;
+  const auto labels =
+      std::span(dataset.labels).subspan(vertex * dataset.info.label_width(), dataset.info.label_width());
+  const std::uint64_t hash = schema.task == LabelKind::multiclass
+                                 ? hash_of(schema.output_name(static_cast<Index>(labels.front())))
+                                 : hash_of(labels);
+  return hash % SeenInTraining::kLabelHashes;
+}
+
+PairHasher::PairHasher(const Dataset& dataset) {
+  for (std::int64_t vertex = 0; vertex < dataset.info.vertices; ++vertex)
+    vertices_.push_back(hash_of(dataset.id_of(vertex)));
+  if (!dataset.links.are_typed) return;
+  for (const Relation& relation : dataset.info.schema.types.relations) relations_.push_back(hash_of(relation.name));
+}
+
+/// A triple is another fact than its reverse, and a pair is not.
+std::uint64_t PairHasher::operator()(Pair pair) const {
+  const std::uint64_t source = vertices_[pair.source];
+  const std::uint64_t target = vertices_[pair.target];
+  return relations_.empty() ? mix(std::min(source, target), std::max(source, target))
+                            : mix(mix(source, target), relations_[pair.relation]);
+}
+
+std::shared_ptr<const SeenInTraining> seen_after_training(const Dataset& dataset) {
+  const auto seen = std::make_shared<SeenInTraining>(dataset.seen_before ? *dataset.seen_before : SeenInTraining());
+  if (dataset.info.schema.is_link()) {
+    const PairHasher hash(dataset);
+    for (const Split split : {kTrain, kValidation}) {
+      for (const Pair& pair : dataset.links.positives.at(split)) seen->add(hash(pair), {split});
+    }
+  }
+  for (Index vertex = 0; vertex < count_of(dataset.splits); ++vertex) {
+    for (const Split split : {kTrain, kValidation}) {
+      if ((dataset.splits[vertex] & bit_of(split)) != 0)
+        seen->add(hash_of(dataset.id_of(vertex)), {split, label_hash(dataset, vertex)});
+    }
+  }
+  seen->settle();
+  return seen;
+}
+
 std::vector<float> merge_edge_features(const Dataset& dataset) {
   FeatureSource& source = *dataset.edge_features;
   const Csr& graph = dataset.graph;
   if (graph.entries() > kMaxVertices)
     throw InputError({source.name()},
                      fmt::format("at most {} edges can have features; set dataset.edge_features=false", kMaxVertices));
+  const EdgeList edges = without_yielding(dataset.stored_edges, graph);
   const Csr entries_of_row = build_csr(static_cast<Index>(source.rows()), [&](const auto& emit) {
-    dataset.stored_edges.scan([&](std::span<Edge> slice) {
+    edges.scan([&](std::span<Edge> slice) {
       for (const Edge& edge : slice) emit(edge.row, static_cast<Index>(graph.find(edge.target, edge.source)));
     });
   });

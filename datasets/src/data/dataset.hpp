@@ -14,6 +14,7 @@
 #include "datasets/src/data/edge_list.hpp"
 #include "datasets/src/data/features.hpp"
 #include "datasets/src/data/links.hpp"
+#include "datasets/src/data/reading_log.hpp"
 
 namespace graft {
 
@@ -30,6 +31,7 @@ struct DatasetInfo {
   FeatureInfo features;
   std::vector<NegativesInfo> negatives;  // of a link task, by Split
   std::vector<std::int64_t> candidates;  // for a link's target, by its Sides
+  double pairs_to_rank = 0;              // if each held-out source is scored with all its candidates
   std::vector<std::int64_t> type_sizes;
   std::vector<std::int64_t> relation_sizes;
   std::vector<std::int64_t> split_sizes;   // by Split
@@ -46,8 +48,9 @@ struct DatasetInfo {
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
   archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way,
-          self.edge_features_are_flat, self.schema, self.features, self.negatives, self.candidates, self.type_sizes,
-          self.relation_sizes, self.split_sizes, self.split_labels, self.class_sizes, self.class_labelled);
+          self.edge_features_are_flat, self.schema, self.features, self.negatives, self.candidates, self.pairs_to_rank,
+          self.type_sizes, self.relation_sizes, self.split_sizes, self.split_labels, self.class_sizes,
+          self.class_labelled);
 }
 
 /// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
@@ -69,14 +72,17 @@ struct Dataset {
   std::vector<float> labels;        // label_width() for each vertex; NaN is unlabelled. Empty without labels
   std::vector<SplitBits> splits;    // no bits for an unlabelled vertex
   bool split_is_drawn = false;
-  std::vector<std::string> ids;  // the user's; empty if they count from 0
+  std::vector<std::string> ids;    // the user's; empty if they count from 0
+  bool ids_are_positions = false;  // the files name no vertex, so a vertex is known only by its row
   std::shared_ptr<FeatureSource> features;
   std::shared_ptr<FeatureSource> edge_features;  // a row for each stored edge; null if there are none
   EdgeList stored_edges;                         // only beside those
   Answers answers;                               // only for a prediction
   Links links;
-  std::vector<Index> vertex_types;  // empty if they have none
-  RelationEdges relations;          // likewise; `graph` has the ends of these edges
+  std::vector<Index> vertex_types;                    // empty if they have none
+  RelationEdges relations;                            // likewise; `graph` has the ends of these edges
+  std::shared_ptr<const SeenInTraining> seen_before;  // by the weights that it is read for; may be null
+  std::vector<Choice> choices;
 
   std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
 };
@@ -99,6 +105,23 @@ std::uint64_t hash_of_links(const Links& links);
 
 /// Of which id is in which split, in any order of the vertices. It is never 0.
 std::uint64_t split_hash(const Dataset& dataset);
+
+/// What SeenInTraining knows a labelled vertex's label by.
+unsigned label_hash(const Dataset& dataset, Index vertex);
+
+/// What SeenInTraining knows a pair by.
+class PairHasher {
+ public:
+  explicit PairHasher(const Dataset& dataset);
+  std::uint64_t operator()(Pair pair) const;
+
+ private:
+  std::vector<std::uint64_t> vertices_;
+  std::vector<std::uint64_t> relations_;  // empty if the pairs have none
+};
+
+/// All that weights have seen, once they are trained on this dataset too.
+std::shared_ptr<const SeenInTraining> seen_after_training(const Dataset& dataset);
 
 /// A row of edge features for each entry of the graph. An edge that is stored several times gets their mean.
 std::vector<float> merge_edge_features(const Dataset& dataset);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/src/util/hash.hpp"
 #include "core/src/util/parallel.hpp"
 #include "core/src/util/phase_progress.hpp"
 #include "core/src/util/text.hpp"
@@ -151,6 +152,28 @@ EdgeList with_reverses(EdgeList edges, Index relations) {
   return edges;
 }
 
+bool is_symmetric(const EdgeList& edges) {
+  std::uint64_t asymmetry = 0;
+  edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice)
+      asymmetry += mix(mix(0, edge.source), edge.target) - mix(mix(0, edge.target), edge.source);
+  });
+  return asymmetry == 0;
+}
+
+EdgeList without_yielding(EdgeList edges, const Csr& graph) {
+  if (!edges.reverses_yield) return edges;
+  const auto is_stored = std::make_shared<std::vector<bool>>(graph.entries());
+  edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) {
+      if (!edge.is_added) (*is_stored)[graph.find(edge.target, edge.source)] = true;
+    }
+  });
+  return filtered(std::move(edges), [is_stored, &graph](const Edge& edge) {
+    return !edge.is_added || !(*is_stored)[graph.find(edge.target, edge.source)];
+  });
+}
+
 void require_plausible(std::int64_t vertices, std::int64_t edges, const Location& where) {
   constexpr std::int64_t kAlwaysPlausible = 1 << 20;
   constexpr std::int64_t kVerticesPerEdge = 100;
@@ -162,14 +185,21 @@ void require_plausible(std::int64_t vertices, std::int64_t edges, const Location
                                vertices, edges, kMaxVertices));
 }
 
-MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merge,
+MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
                         const std::function<std::string(Index)>& id_of) {
+  Csr graph = sort_by_target(all, vertices);
+  std::int64_t stored = graph.entries();
+  sort_and_merge(graph);
+
+  const bool some_yield = all.reverses_yield && stored > graph.entries();
+  const EdgeList edges = some_yield ? without_yielding(all, graph) : all;
   const auto for_each_edge = [&](const auto& visit) {
     edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
   };
-  Csr graph = sort_by_target(edges, vertices);
-  const std::int64_t stored = graph.entries();
-  sort_and_merge(graph);
+  if (some_yield) {
+    stored = 0;
+    for_each_edge([&](const Edge&) { ++stored; });
+  }
   if (edges.weighted) {
     graph.weights.assign(graph.columns.size(), NAN);
     const bool adds = merge == MergeWeights::sum;

@@ -37,7 +37,8 @@ struct EdgeList {
   std::string name;
   std::function<void(const EdgeSink&)> scan;
   bool weighted = false;
-  bool is_typed = false;  // its edges have their relations
+  bool is_typed = false;        // its edges have their relations
+  bool reverses_yield = false;  // an added reverse does not count where that edge is stored too
 };
 
 /// Collects the edges of a file that is slow to read twice.
@@ -77,6 +78,11 @@ EdgeList with_relations(EdgeList edges, std::vector<Index> by_row);
 /// The same edges after `change`.
 EdgeList changed(EdgeList edges, std::function<void(Edge&)> change);
 
+/// Whether each edge is stored as often as its reverse.
+bool is_symmetric(const EdgeList& edges);
+/// The same edges without the added reverses that yield to a stored edge of the `graph`, which has them all merged.
+EdgeList without_yielding(EdgeList edges, const Csr& graph);
+
 RelationEdges merge_by_relation(const EdgeList& edges, Index vertices, Index relations);
 
 /// Refuses a vertex count that nothing in the file backs, before anything is allocated for it.
@@ -88,7 +94,7 @@ struct MergedEdges {
 };
 
 /// The graph, with the weights if the list has any. `id_of` names a vertex in a message.
-MergedEdges merge_edges(const EdgeList& edges, Index vertices, MergeWeights merge,
+MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
                         const std::function<std::string(Index)>& id_of);
 
 }  // namespace graft

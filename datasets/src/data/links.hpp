@@ -2,9 +2,8 @@
 
 #include <array>
 #include <string_view>
-#include <vector>
-
 #include <tuple>
+#include <vector>
 
 #include "core/src/graph/csr.hpp"
 #include "core/src/graph/split.hpp"
@@ -81,14 +80,24 @@ void fields(auto& archive, MaybeConst<NegativesInfo> auto& self) {
   archive(self.count, self.are_given, self.for_each_positive, self.are_ranked_against);
 }
 
+/// Parts of the held-out positives whose metrics stand beside those of all, since those alone would mislead.
+enum class PairSubset : std::uint8_t { unlinked_pairs, known_sources, new_sources };
+constexpr auto names_of(PairSubset /*any*/) { return std::array{"unlinked_pairs", "known_sources", "new_sources"}; }
+inline constexpr std::size_t kPairSubsets = names_of(PairSubset()).size();
+
 /// The pairs of a link task. A pair's *number* is its position in its list.
 struct Links {
   std::array<std::vector<Pair>, kSplits.size()> positives;
   std::array<std::vector<Pair>, kSplits.size()> negatives;
-  bool are_typed = false;  // or else all pairs have the relation 0
+  bool are_typed = false;     // or else all pairs have the relation 0
+  bool are_directed = false;  // (u, v) may be a link where (v, u) could be one, and is none
+  bool are_split_by_time = false;
   LinkDomain domain;
   std::vector<Pair> trained_on;  // sorted: the training pairs and the messages' edges
   std::vector<Pair> known;       // the same with the held-out pairs
+  /// By validation positive and then by test positive: a bit for each PairSubset that it is in. Empty if none is
+  /// needed.
+  std::vector<std::uint8_t> subsets;
 };
 
 }  // namespace graft

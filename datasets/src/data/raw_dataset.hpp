@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <set>
@@ -14,8 +15,9 @@
 /// What the reader of a format finds, before any of it is interpreted.
 namespace graft {
 
-/// Of the arrays that `import` writes. Version 2 adds encodings, sparse features, the edges' features, pairs and types.
-inline constexpr std::int64_t kPlainVersion = 2;
+/// Of the arrays that `import` writes. Version 2 adds encodings, sparse features, the edges' features, pairs and types,
+/// and version 3 the marks both_ways, from_tables and split_by_time.
+inline constexpr std::int64_t kPlainVersion = 3;
 
 inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
 
@@ -35,10 +37,17 @@ struct RawLabels {
 
 /// What the files say about a link task's split.
 struct RawLinks {
+  /// The time of an edge that has none: it is there from the start.
+  static constexpr double kUndated = -std::numeric_limits<double>::infinity();
+
   std::array<std::optional<EdgeList>, kSplits.size()> positives;
   std::array<std::optional<EdgeList>, kSplits.size()> negatives;
-  std::vector<SplitBits> splits;  // by the row of an edge, from a column
-  std::vector<double> times;      // likewise
+  std::optional<EdgeList> non_edges;  // the rows among the edges that are labelled as no link; they share the next two
+  std::vector<SplitBits> splits;      // by the row of an edge, from a column
+  std::vector<double> times;          // likewise
+  bool has_named_times = false;       // a key names a column of them, so they must be used
+  std::vector<Choice> found_times;    // the columns of them that no key names
+  bool were_split_by_time = false;    // at an import, so that a held-out pair may repeat an earlier one
 };
 
 /// One type's own features, or the cells that become them.
@@ -51,8 +60,12 @@ struct RawDataset {
   std::string format;
   VertexIds ids;
   EdgeList edges;
-  bool has_reverses =
-      false;  // an import or the format has added them, and a second time would count their weights twice
+  bool ids_are_positions = false;
+  bool is_imported = false;     // by graft import
+  bool is_from_tables = false;  // so Graft prepares it, where it takes arrays as given
+  bool is_undirected = false;   // its edges have their reverses, and a second time would count their weights twice
+  Undirected direction = Undirected::off;  // as it is set, chosen, or marked at an import
+  bool sends_both_ways = false;            // a model gets the reverses of its edges for the messages alone
   std::shared_ptr<FeatureSource> features;
   std::vector<std::string> feature_names;
   std::vector<std::string> feature_keys;  // what dataset.columns.ignore calls each; empty if it cannot name them
@@ -73,27 +86,54 @@ struct RawDataset {
   GraphTypes types;
   std::vector<Index> vertex_types;
   std::vector<RawColumns> columns_of_types;  // in place of the features; each type's vertices then follow each other
+  ReadingLog log;
+
+  /// The edges, and each list of pairs that it has.
+  std::vector<EdgeList*> edge_lists() {
+    std::vector<EdgeList*> all{&edges};
+    const auto add = [&](std::optional<EdgeList>& list) {
+      if (list) all.push_back(&*list);
+    };
+    std::ranges::for_each(links.positives, add);
+    std::ranges::for_each(links.negatives, add);
+    add(links.non_edges);
+    return all;
+  }
 };
 
 struct ReadRequest {
+  /// Only a model gets the reverse edges that do nothing but carry messages.
+  enum Destination : std::uint8_t { kModel, kImport, kDescription };
+
   DatasetOptions options;
   Requires required = Requires::topology;
   DataSchema trained;
-  bool only_evaluates = false;  // the labels are for scoring the trained weights
-
-  bool learns_rows = false;  // so the model needs no features
+  bool only_evaluates = false;    // the labels are for scoring the trained weights
+  bool learns_rows = false;       // so the model needs no features
+  bool model_reads_edges = true;  // their features, as far as can be told before it runs
+  bool runs_weights = false;      // as they are, to predict or to evaluate
+  Destination destination = kModel;
+  std::shared_ptr<const SeenInTraining> seen;                        // by the trained weights
+  std::shared_ptr<ReadingLog> log = std::make_shared<ReadingLog>();  // which its copies share
 
   /// The files may also say so.
   bool asks_for_links() const { return options.task.value_or(trained.task) == LabelKind::link; }
-  bool encodes_vertices() const {
-    return !trained.features_are_degrees && (options.encode.is_on || !trained.encodings.empty());
+  bool has_trained_schema() const { return trained.outputs > 0; }
+  bool encodes_vertices(bool of_table) const {
+    return !trained.features_are_degrees && (encodes(of_table) || !trained.encodings.empty());
   }
   /// Weights that were trained without the edges' features go on without them.
   bool reads_edge_features() const {
-    return options.edge_features && (trained.outputs == 0 || trained.edge_features > 0);
+    return options.edge_features && (!has_trained_schema() || trained.edge_features > 0);
   }
-  bool encodes_edges() const {
-    return reads_edge_features() && (options.encode.is_on || !trained.edge_encodings.empty());
+  bool encodes_edges(bool of_table) const {
+    return reads_edge_features() && (encodes(of_table && model_reads_edges) || !trained.edge_encodings.empty());
+  }
+
+ private:
+  bool encodes(bool of_table) const {
+    const EncodeScope scope = options.encode.scope;
+    return scope == EncodeScope::all || (scope == EncodeScope::tables && of_table && !has_trained_schema());
   }
 };
 

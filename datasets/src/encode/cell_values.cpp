@@ -8,6 +8,8 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/data/array_store.hpp"
+#include "datasets/src/data/features.hpp"
 #include "datasets/src/encode/column_kinds.hpp"
 #include "datasets/src/table/cell_dates.hpp"
 #include "datasets/src/table/cell_lists.hpp"
@@ -41,9 +43,30 @@ std::optional<double> CellValues::scalar(std::int64_t row, std::string_view cell
   if (encoding_->kind == Encoding::date) return days(row, cell);
   std::optional<double> value = numbers_.read(cell, store_->line_of(row));
   if (!value) value = parse_truth(cell);
+  if (!value) value = parse_clock(cell);
+  if (!value) value = amount(row, cell);
   if (value && fits_float(*value)) return encoding_->kind == Encoding::log ? signed_log(*value) : *value;
   if (is_gap(cell) || (value && std::isnan(*value))) return {};
   reject(row, cell, "a finite number, without units or thousands separators");
+}
+
+std::optional<double> CellValues::amount(std::int64_t row, std::string_view cell) {
+  const std::optional<Amount> found = parse_amount(cell);
+  if (!found) return {};
+  if (unit_.empty()) unit_ = found->unit;
+  if (!found->unit.empty() && found->unit != unit_)
+    reject(row, cell, fmt::format("an amount in {}, as the others are", unit_));
+  return numbers_.read(found->number, store_->line_of(row));
+}
+
+std::span<const double> CellValues::indices(std::int64_t row, std::string_view cell) {
+  if (is_gap(cell)) return {};
+  if (!parse_vector(cell, vector_) ||
+      !std::ranges::all_of(vector_, [](double index) { return is_index_below(index, kMaxFeatures); }))
+    reject(row, cell, "a list of whole numbers from 0");
+  std::ranges::sort(vector_);
+  vector_.erase(std::ranges::unique(vector_).begin(), vector_.end());
+  return vector_;
 }
 
 std::optional<double> CellValues::days(std::int64_t row, std::string_view cell) const {
@@ -71,8 +94,9 @@ std::span<const double> CellValues::vector(std::int64_t row, std::string_view ce
 
 void CellValues::reject(std::int64_t row, std::string_view cell, const std::string& expected) const {
   throw InputError(store_->where(row), fmt::format("the column {} has {}; expected {}. Correct the cell or empty it, "
-                                                   "or train with another kind for the column, as in {}",
+                                                   "{}or train with another kind for the column, as in {}",
                                                    quote(encoding_->column), quote(cell), expected,
+                                                   row == 0 ? "remove the row if it holds units, " : "",
                                                    override_text("dataset.encode." + encoding_->column, {"category"})));
 }
 

@@ -22,6 +22,8 @@ class CellValues {
   std::optional<double> scalar(std::int64_t row, std::string_view cell);
   /// Empty for a gap, and valid until the next call.
   std::span<const double> vector(std::int64_t row, std::string_view cell);
+  /// The positions that a cell lists, valid until the next call.
+  std::span<const double> indices(std::int64_t row, std::string_view cell);
   /// After the last cell.
   void finish() const { numbers_.finish(store_->usual_mark()); }
 
@@ -29,12 +31,14 @@ class CellValues {
 
  private:
   std::optional<double> days(std::int64_t row, std::string_view cell) const;
+  std::optional<double> amount(std::int64_t row, std::string_view cell);
 
   const CellStore* store_;
   const ColumnEncoding* encoding_;
   CellNumbers numbers_;
   DateOrder date_order_ = DateOrder::automatic;
   std::vector<double> vector_;
+  std::string_view unit_;  // of the amounts so far
 };
 
 }  // namespace graft

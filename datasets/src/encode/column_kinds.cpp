@@ -10,6 +10,7 @@
 
 #include "core/src/util/text.hpp"
 #include "datasets/src/table/cell_dates.hpp"
+#include "datasets/src/table/cell_ids.hpp"
 #include "datasets/src/table/cell_lists.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
 
@@ -41,11 +42,15 @@ std::string last_word(const std::string& name) {
 }
 
 bool is_named_like_a_code(const std::string& name) {
-  static const std::set<std::string> words{"id",       "uuid",    "guid", "key",  "code",  "no",
-                                           "acct",     "account", "ssn",  "sku",  "zip",   "zipcode",
-                                           "postcode", "phone",   "isbn", "iban", "email", "hash"};
+  static const std::set<std::string> words{"id",  "uuid",    "guid",     "key",   "code", "acct", "ssn",   "sku",
+                                           "zip", "zipcode", "postcode", "phone", "isbn", "iban", "email", "hash"};
+  return words.contains(last_word(name));
+}
+
+/// As account_no is, and days_on_account and votes_no are too.
+bool may_be_named_like_a_code(const std::string& name) {
   const std::string word = last_word(name);
-  return words.contains(word) || (word == "number" && name.size() > word.size());
+  return word == "no" || word == "account" || word == "number";
 }
 
 bool is_named_like_a_time(const std::string& name) {
@@ -54,9 +59,9 @@ bool is_named_like_a_time(const std::string& name) {
          lower_case(name).find("time") != std::string::npos || lower_case(name).find("date") != std::string::npos;
 }
 
-/// Whole numbers that all differ, and either count the rows or are all equally long, as account numbers are.
-bool are_serial_numbers(Cells cells, std::int64_t rows) {
-  constexpr std::size_t kAccountDigits = 9;
+/// Whole numbers that all differ, and either count the rows, or are named as accounts are and all equally long.
+bool are_serial_numbers(const std::string& name, Cells cells, std::int64_t rows) {
+  constexpr std::size_t kAccountDigits = 5;
   if (cells.size() < kEnoughCells ||
       !std::ranges::all_of(cells, [](std::string_view cell) { return parse_integer(cell).has_value(); }) ||
       distinct_share(cells) < 1)
@@ -64,7 +69,14 @@ bool are_serial_numbers(Cells cells, std::int64_t rows) {
   const auto value_of = [](std::string_view cell) { return static_cast<double>(parse_integer(cell).value_or(0)); };
   const auto [least, most] = std::ranges::minmax(cells, {}, value_of);
   return value_of(most) - value_of(least) < static_cast<double>(rows) ||
-         (least.size() == most.size() && least.size() >= kAccountDigits);
+         (may_be_named_like_a_code(name) && least.size() == most.size() && least.size() >= kAccountDigits);
+}
+
+/// Geom-GCN's tables state it in the name of a column of indices, as in feature(feature_amount:931).
+std::int64_t stated_length(const std::string& name) {
+  static const std::regex stated(R"re(feature_amount:(\d{1,6}))re");
+  std::smatch match;
+  return name.ends_with(')') && std::regex_search(name, match, stated) ? std::stoi(match.str(1)) : 0;
 }
 
 struct Shape {
@@ -158,9 +170,10 @@ bool is_an_amount(std::string_view cell) {
 Encoding kind_of(const std::string& name, Cells cells, Cells values, std::int64_t rows) {
   constexpr double kNearlyAll = 0.9;
   if (values.empty()) return Encoding::category;
+  if (stated_length(name) > 0 && common_vector_length(values) < stated_length(name)) return Encoding::indices;
   std::vector<double> numbers;
   for (const std::string_view cell : values) {
-    if (const auto number = parse_cell(cell) ? parse_cell(cell) : parse_truth(cell)) numbers.push_back(*number);
+    if (const auto number = parse_quantity(cell); number && std::isfinite(*number)) numbers.push_back(*number);
   }
   const bool has_fractions = std::ranges::any_of(numbers, [](double number) { return number != std::trunc(number); });
   const bool are_numbers = 2 * numbers.size() > values.size();
@@ -171,12 +184,14 @@ Encoding kind_of(const std::string& name, Cells cells, Cells values, std::int64_
 
   if (share_of(values, [](std::string_view cell) { return parse_date(cell, false).has_value(); }) > 0.5)
     return Encoding::date;
-  if ((is_named_like_a_code(name) && !has_fractions && !is_bracketed(values.front())) || has_leading_zeros)
-    return distinct_share(values) > 0.5 ? Encoding::ignore : Encoding::category;
+  const bool are_codes =
+      (is_named_like_a_code(name) && !has_fractions && !is_bracketed(values.front())) || has_leading_zeros;
+  if (are_codes && distinct_share(values) <= 0.5) return Encoding::category;
+  if (are_codes && (rows >= std::int64_t{kEnoughCells} || !are_numbers)) return Encoding::ignore;
   if (common_vector_length(values) > 0 || are_lists_of_fractions(values)) return Encoding::vector;
   if (are_numbers)
-    return are_serial_numbers(values, rows) && !is_named_like_a_time(name) ? Encoding::ignore
-                                                                           : kind_of_numbers(std::move(numbers));
+    return are_serial_numbers(name, values, rows) && !is_named_like_a_time(name) ? Encoding::ignore
+                                                                                 : kind_of_numbers(std::move(numbers));
   // Such cells are refused when they are encoded, which is better than taking each amount for a category.
   if (share_of(values, is_an_amount) + (static_cast<double>(numbers.size()) / static_cast<double>(values.size())) >
       kNearlyAll)
@@ -210,6 +225,7 @@ ColumnEncoding choose_kind(const CellStore::Column& column, Cells cells, std::in
                         : Encoding::category;
 
   if (encoding.kind == Encoding::categories) encoding.separator = cells.empty() ? '|' : separator_in(cells);
+  if (encoding.kind == Encoding::indices) encoding.length = std::max<std::int64_t>(1, stated_length(column.name));
   if (encoding.kind == Encoding::vector) {
     std::vector<double> numbers;
     if (!values.empty()) parse_vector(values.front(), numbers);
@@ -218,12 +234,16 @@ ColumnEncoding choose_kind(const CellStore::Column& column, Cells cells, std::in
   return encoding;
 }
 
-bool is_gap(std::string_view cell) { return marks_no_value(cell) || cell == "[]" || cell == "NaT" || cell == "\\N"; }
+bool is_gap(std::string_view cell) { return marks_no_value(cell) || cell == "[]" || spells_null(cell); }
 
 std::string_view usual_spelling(std::string_view cell) {
   if (cell.ends_with(".0") && parse_integer(cell.substr(0, cell.size() - 2))) return cell.substr(0, cell.size() - 2);
   if (cell == "True" || cell == "TRUE") return "true";
   return cell == "False" || cell == "FALSE" ? "false" : cell;
+}
+
+bool is_missing_category(std::string_view cell, Spelling spelling) {
+  return spelling == Spelling::exact ? cell.empty() : spells_null(cell) && cell != "None";
 }
 
 double signed_log(double value) { return std::copysign(std::log1p(std::abs(value)), value); }

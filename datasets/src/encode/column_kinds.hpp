@@ -18,6 +18,9 @@ bool is_gap(std::string_view cell);
 /// Of a category: programs write one number as 3 and 3.0, and one truth as True and TRUE.
 std::string_view usual_spelling(std::string_view cell);
 
+/// None is a category, as among None, Low and High.
+bool is_missing_category(std::string_view cell, Spelling spelling);
+
 /// A logarithm that takes 0 and negative amounts too.
 double signed_log(double value);
 

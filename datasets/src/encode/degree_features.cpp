@@ -33,6 +33,8 @@ void use_degrees_as_features(Dataset& dataset, const DatasetOptions& options) {
   schema.features = std::ssize(names);
   schema.feature_names = std::move(names);
   schema.features_are_degrees = true;
+  dataset.choices.push_back(
+      {"model.embedding", "", "the graph has no features, so the degrees are used, and no learned rows"});
 }
 
 }  // namespace graft

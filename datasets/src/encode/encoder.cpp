@@ -1,5 +1,6 @@
 #include "datasets/src/encode/encoder.hpp"
 
+#include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -27,16 +28,28 @@ class ColumnEncoder {
         encoding_(&encoding),
         first_feature_(first_feature),
         values_(store, column, encoding) {
-    for (const std::string& value : encoding.values) places_.emplace(value, places_.size());
+    for (std::int64_t place = 0; const std::string& value : encoding.values) {
+      if (spelling() == Spelling::usual) places_by_plain_spelling_.emplace(plain_spelling(value), place);
+      places_.emplace(value, place++);
+    }
   }
 
+  /// It stops at the column's first fault.
   void encode(std::int64_t block) {
     nonzeros_.clear();
     offsets_.assign(1, 0);
-    store_->scan_block(block, column_, [&](std::int64_t row, std::string_view cell) {
-      if (!add(row, cell) && encoding_->marks_missing) emit(encoding_->width() - 1, 1);
-      offsets_.push_back(nonzeros_.size());
+    watching([&] {
+      store_->scan_block(block, column_, [&](std::int64_t row, std::string_view cell) {
+        row_ = row;
+        if (!add(row, cell) && encoding_->marks_missing) emit(encoding_->width() - 1, 1);
+        offsets_.push_back(nonzeros_.size());
+      });
     });
+  }
+
+  const std::string& fault() const { return fault_; }
+  std::string place_of_fault() const {
+    return fmt::format("{} (line {})", quote(encoding_->column), store_->line_of(row_));
   }
 
   std::size_t rows() const { return offsets_.size() - 1; }
@@ -44,15 +57,25 @@ class ColumnEncoder {
     return std::span(nonzeros_).subspan(offsets_[in_block], offsets_[in_block + 1] - offsets_[in_block]);
   }
 
-  void finish() const {
-    values_.finish();
-    if (has_known_value_ || unknown_value_.empty() || places_.empty()) return;
+  void finish() {
+    watching([&] { values_.finish(); });
+    if (!fault_.empty() || has_known_value_ || unknown_value_.empty() || places_.empty()) return;
     spdlog::warn("{}: the column {} has values such as {}, and none that training had ({}); check their spelling",
                  store_->path().string(), quote(encoding_->column), quote(unknown_value_),
                  quote_some(encoding_->values));
   }
 
  private:
+  Spelling spelling() const { return store_->text_options().spelling; }
+
+  void watching(const auto& work) {
+    try {
+      if (fault_.empty()) work();
+    } catch (const InputError& error) {
+      fault_ = error.what();
+    }
+  }
+
   void emit(std::int64_t feature, double value) {
     if (value != 0) nonzeros_.push_back({static_cast<Index>(first_feature_ + feature), static_cast<float>(value)});
   }
@@ -61,7 +84,7 @@ class ColumnEncoder {
   bool add(std::int64_t row, std::string_view cell) {
     switch (encoding_->kind) {
       case Encoding::category:
-        if (cell.empty() && encoding_->marks_missing) return false;
+        if (encoding_->marks_missing && is_missing_category(cell, spelling()) && !places_.contains(cell)) return false;
         emit(place_of(cell), 1);
         return true;
       case Encoding::categories:
@@ -69,6 +92,11 @@ class ColumnEncoder {
         return true;
       case Encoding::text:
         add_words(cell);
+        return true;
+      case Encoding::indices:
+        for (const double index : values_.indices(row, cell)) {
+          if (index < static_cast<double>(encoding_->length)) emit(static_cast<std::int64_t>(index), 1);
+        }
         return true;
       case Encoding::vector: {
         const std::span<const double> vector = values_.vector(row, cell);
@@ -102,9 +130,15 @@ class ColumnEncoder {
   }
 
   std::int64_t place_of(std::string_view value) {
-    const auto found = places_.find(usual_spelling(value));
-    has_known_value_ = has_known_value_ || found != places_.end();
-    if (found != places_.end()) return found->second;
+    const auto place_in = [&](const auto& places, const auto& key) {
+      const auto found = places.find(key);
+      return found == places.end() ? std::nullopt : std::optional(found->second);
+    };
+    std::optional<std::int64_t> place = place_in(places_, usual_spelling(value));
+    if (!place && !places_by_plain_spelling_.empty())
+      place = place_in(places_by_plain_spelling_, plain_spelling(value));
+    has_known_value_ = has_known_value_ || place;
+    if (place) return *place;
     if (unknown_value_.empty()) unknown_value_ = value;
     return std::ssize(encoding_->values);
   }
@@ -144,6 +178,9 @@ class ColumnEncoder {
   Index first_feature_;
   CellValues values_;
   std::unordered_map<std::string_view, std::int64_t> places_;  // of the categories
+  std::unordered_map<std::string, std::int64_t> places_by_plain_spelling_;
+  std::int64_t row_ = 0;  // the one read last
+  std::string fault_;
   bool has_known_value_ = false;
   std::string unknown_value_;
   std::vector<Nonzero> nonzeros_;
@@ -152,6 +189,25 @@ class ColumnEncoder {
   std::vector<std::string> words_;
   std::vector<std::int64_t> features_;
 };
+
+bool has_fault(const ColumnEncoder& encoder) { return !encoder.fault().empty(); }
+
+/// One message for all columns, so that the user need not find them run by run.
+void report_faults(const std::vector<ColumnEncoder>& encoders) {
+  constexpr std::size_t kMostNamed = 50;
+  std::vector<const ColumnEncoder*> faulty;
+  for (const ColumnEncoder& encoder : encoders) {
+    if (has_fault(encoder)) faulty.push_back(&encoder);
+  }
+  if (faulty.empty()) return;
+  std::vector<std::string> others;
+  for (const ColumnEncoder* other : std::span(faulty).first(std::min(kMostNamed, faulty.size())).subspan(1))
+    others.push_back(other->place_of_fault());
+  if (faulty.size() > kMostNamed) others.push_back(fmt::format("and {} more", faulty.size() - kMostNamed));
+  throw InputError(
+      faulty.front()->fault() +
+      (others.empty() ? "" : fmt::format(". These columns cannot be read either: {}", fmt::join(others, ", "))));
+}
 
 }  // namespace
 
@@ -179,6 +235,7 @@ std::shared_ptr<FeatureSource> encode_cells(CellStore& store, const Encodings& e
   for (std::int64_t block = 0; block < store.blocks(); ++block) {
     for_each_in_parallel(std::ssize(encoders), store.blocks() > 1,
                          [&](std::int64_t column) { encoders[column].encode(block); });
+    if (std::ranges::any_of(encoders, has_fault)) continue;
     rows.clear();
     const std::int64_t before = offsets.back();
     for (std::size_t row = 0; row < encoders.front().rows(); ++row) {
@@ -187,7 +244,8 @@ std::shared_ptr<FeatureSource> encode_cells(CellStore& store, const Encodings& e
     }
     nonzeros->append(std::as_bytes(std::span(rows)));
   }
-  for (const ColumnEncoder& encoder : encoders) encoder.finish();
+  for (ColumnEncoder& encoder : encoders) encoder.finish();
+  report_faults(encoders);
   return spooled_nonzeros(std::move(nonzeros), std::move(offsets), width, std::move(order));
 }
 

@@ -86,7 +86,7 @@ void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const D
       "{}: the columns {} have typical values as large as {:.3g}, and training needs them near 1; set "
       "dataset.encode{}{}",
       raw.features->name(), quote_some(large), std::ranges::max(sizes),
-      options.encode.is_on ? ".COLUMN=standard to scale them" : "=auto to scale them",
+      options.encode.scope == EncodeScope::all ? ".COLUMN=standard to scale them" : "=auto to scale them",
       may_be_ignored ? ", or leave them out with " + override_text("dataset.columns.ignore", ignored) : "");
 }
 

@@ -5,17 +5,29 @@
 #include <unordered_map>
 
 #include "core/src/util/parallel.hpp"
+#include "core/src/util/text.hpp"
 #include "datasets/src/encode/cell_values.hpp"
 #include "datasets/src/encode/column_kinds.hpp"
+#include "datasets/src/table/cell_ids.hpp"
 #include "datasets/src/table/cell_lists.hpp"
 
 namespace graft {
 namespace {
 
+/// Values that differ only in letter case and the like count together, under the spelling that most have.
+std::unordered_map<std::string, std::int64_t> merge_spellings(
+    const std::unordered_map<std::string, std::int64_t>& counts) {
+  std::unordered_map<std::string, std::int64_t> merged;
+  const auto commonest = commonest_spellings(counts);
+  for (const auto& [value, count] : counts) merged[commonest.at(plain_spelling(value))] += count;
+  return merged;
+}
+
 class ColumnFitter {
  public:
-  ColumnFitter(CellStore& store, std::size_t column, const std::vector<bool>& fitted)
-      : store_(&store), column_(column), fitted_(&fitted) {}
+  ColumnFitter(CellStore& store, std::size_t column, const std::vector<bool>& fitted,
+               std::span<const std::uint32_t> lots)
+      : store_(&store), column_(column), fitted_(&fitted), lots_(lots) {}
 
   ColumnEncoding fit(std::int64_t widest) const {
     std::vector<std::string> cells = sample(false);
@@ -33,7 +45,11 @@ class ColumnFitter {
         encoding.marks_missing = encoding.marks_missing || is_gap(cell);
       });
     } else if (encoding.kind != Encoding::ignore) {
-      fit_scale(encoding);
+      try {
+        encoding.kind == Encoding::indices ? fit_length(encoding) : fit_scale(encoding);
+      } catch (const InputError&) {
+        return encoding;  // encoding the column finds that cell again, and reports it with those of the other columns
+      }
     }
     return encoding;
   }
@@ -45,19 +61,36 @@ class ColumnFitter {
     });
   }
 
-  /// The first cells that are not empty.
+  /// Cells that are not empty, from all over the column.
   std::vector<std::string> sample(bool of_all_rows) const {
     constexpr std::size_t kMostCells = 20'000;
     constexpr std::size_t kMostBytes = 4 << 20;
-    std::vector<std::string> cells;
+    std::vector<std::pair<std::uint32_t, std::string>> drawn;
     std::size_t bytes = 0;
-    const auto has_room = [&] { return cells.size() < kMostCells && bytes < kMostBytes; };
-    for (std::int64_t block = 0; block < store_->blocks() && has_room(); ++block) {
-      store_->scan_block(block, column_, [&](std::int64_t row, std::string_view cell) {
-        if ((of_all_rows || (*fitted_)[row]) && !cell.empty() && has_room()) bytes += cells.emplace_back(cell).size();
-      });
-    }
+    std::uint64_t end_of_lots = std::uint64_t{1} << 32U;
+    store_->scan(column_, [&](std::int64_t row, std::string_view cell) {
+      if (lots_[row] >= end_of_lots || cell.empty() || !(of_all_rows || (*fitted_)[row])) return;
+      bytes += drawn.emplace_back(lots_[row], cell).second.size();
+      while (drawn.size() > kMostCells || (bytes > kMostBytes && drawn.size() > 2)) {
+        end_of_lots -= (end_of_lots + 3) / 4;
+        std::erase_if(drawn, [&](const auto& one) { return one.first >= end_of_lots; });
+        bytes = 0;
+        for (const auto& one : drawn) bytes += one.second.size();
+      }
+    });
+    std::ranges::sort(drawn);
+    std::vector<std::string> cells;
+    cells.reserve(drawn.size());
+    for (auto& one : drawn) cells.push_back(std::move(one.second));
     return cells;
+  }
+
+  void fit_length(ColumnEncoding& encoding) const {
+    CellValues values(*store_, column_, encoding);
+    scan([&](std::int64_t row, std::string_view cell) {
+      for (const double index : values.indices(row, cell))
+        encoding.length = std::max(encoding.length, static_cast<std::int64_t>(index) + 1);
+    });
   }
 
   /// Welford's method, which keeps the digits of large values that lie close together.
@@ -84,18 +117,29 @@ class ColumnFitter {
     std::unordered_map<std::string, std::int64_t> counts;
     std::vector<std::string_view> items;
     std::int64_t rows = 0;
+    const Spelling spelling = store_->text_options().spelling;
     scan([&](std::int64_t, std::string_view cell) {
       ++rows;
       if (encoding.kind == Encoding::categories) {
         split_items(cell, encoding.separator.front(), items);
       } else {
-        items.assign(cell.empty() ? 0 : 1, cell);
-        encoding.marks_missing = encoding.marks_missing || cell.empty();
+        items.assign(cell != "NA" && is_missing_category(cell, spelling) ? 0 : 1, cell);
+        encoding.marks_missing = encoding.marks_missing || items.empty();
       }
       for (const std::string_view item : items) ++counts[std::string(usual_spelling(item))];
     });
 
     const std::int64_t least = rows < 20 ? 1 : std::clamp<std::int64_t>(rows / 200, 2, 10);
+    if (spelling == Spelling::usual) {
+      items.clear();
+      for (const auto& [value, count] : counts) {
+        if (count >= least) items.emplace_back(value);
+      }
+      if (encoding.kind == Encoding::category && !has_two_letter_codes(items) && counts.erase("NA") > 0)
+        encoding.marks_missing = true;
+      counts = merge_spellings(counts);
+    }
+
     std::vector<std::pair<std::int64_t, std::string>> common;
     for (const auto& [value, count] : counts) {
       if (count >= least) common.emplace_back(-count, value);
@@ -109,14 +153,16 @@ class ColumnFitter {
   CellStore* store_;
   std::size_t column_;
   const std::vector<bool>* fitted_;
+  std::span<const std::uint32_t> lots_;
 };
 
 }  // namespace
 
-Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::int64_t widest) {
+Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::span<const std::uint32_t> lots,
+                        std::int64_t widest) {
   Encodings encodings(store.columns().size());
   for_each_in_parallel(std::ssize(encodings), store.blocks() > 1, [&](std::int64_t column) {
-    encodings[column] = ColumnFitter(store, column, fitted).fit(widest);
+    encodings[column] = ColumnFitter(store, column, fitted, lots).fit(widest);
   });
   return encodings;
 }

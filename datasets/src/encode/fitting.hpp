@@ -11,7 +11,10 @@ namespace graft {
 inline constexpr std::int64_t kWidestForVertices = 1024;
 inline constexpr std::int64_t kWidestForEdges = 64;  // whose features are held dense
 
-/// An encoding for each column, from the cells of the rows that are `fitted` alone.
-Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::int64_t widest);
+/// An encoding for each column, from the cells of the rows that are `fitted` alone. Of a long column, the kind is
+/// judged by the cells of the rows with the lowest `lots`, which are hashes that do not depend on the order of the
+/// rows.
+Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::span<const std::uint32_t> lots,
+                        std::int64_t widest);
 
 }  // namespace graft

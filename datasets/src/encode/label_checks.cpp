@@ -48,49 +48,27 @@ void require_classes(const RawLabels& labels, std::int64_t classes) {
   if (!labels.origin.empty()) spdlog::warn("{}: {}", labels.origin, message);
 }
 
-void warn_of_names(const RawLabels& labels, const DatasetOptions& options) {
-  static const std::set<std::string> gaps{"unknown", "unk", "unlabelled", "unlabeled", "missing", "undefined", "<na>"};
-  constexpr int kMostWarnings = 5;
-  std::map<std::string, std::string> spellings;
-  for (int warnings = 0; const std::string& name : labels.names) {
-    const bool may_be_a_gap = marks_no_value(name) || gaps.contains(lower_case(name));
-    if (may_be_a_gap && labels.width == 1 && !lists_all_unlabelled(options)) {
-      spdlog::warn("{}: {} counts as a class; if it means no label, set {}", labels.origin, quote(name),
-                   unlabelled_text(options, name));
-    }
-    const auto [other, is_new] = spellings.emplace(plain_spelling(name), name);
-    if (!is_new && ++warnings <= kMostWarnings) {
-      spdlog::warn(
-          "{}: {} and {} count as two classes, and differ only in letter case, Unicode form, width or end "
-          "punctuation; if they are one, spell them alike",
-          labels.origin, quote(other->second), quote(name));
-    }
-  }
-}
+}  // namespace
 
-void warn_of_targets(const RawLabels& labels) {
+void warn_of_large_targets(const Dataset& dataset) {
   constexpr double kTooLarge = 1000;
   double squares = 0;
   double count = 0;
-  for (const float value : labels.values) {
+  for (const float value : dataset.labels) {
     if (std::isnan(value)) continue;
     squares += static_cast<double>(value) * value;
     ++count;
   }
   if (squares <= kTooLarge * kTooLarge * count) return;
   spdlog::warn(
-      "{}: the targets have typical values as large as {:.3g}, which training approaches slowly from 0; scale them "
-      "in the file, as by a logarithm, or by subtracting the mean and dividing by the standard deviation",
-      labels.origin, std::sqrt(squares / count));
+      "the targets have typical values as large as {:.3g}, which training approaches slowly from 0; set "
+      "dataset.scale_targets=true",
+      std::sqrt(squares / count));
 }
 
-}  // namespace
-
 void check_labels(const RawLabels& labels, const DataSchema& schema, const ReadRequest& request) {
-  if (schema.task == LabelKind::regression) return warn_of_targets(labels);
   if (schema.task == LabelKind::multiclass && !request.options.task && request.trained.outputs == 0)
     require_classes(labels, schema.outputs);
-  warn_of_names(labels, request.options);
 }
 
 }  // namespace graft

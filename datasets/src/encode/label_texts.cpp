@@ -1,14 +1,18 @@
 #include "datasets/src/encode/label_texts.hpp"
 
+#include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/encode/column_kinds.hpp"
+#include "datasets/src/table/cell_ids.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
 
 namespace graft {
@@ -42,6 +46,7 @@ void LabelTexts::add(const std::string& text, std::optional<double> number) {
   // Nan and Infinity parse as numbers, and may be names.
   if (fresh) texts_.push_back({text, std::isfinite(number.value_or(NAN)) ? number : std::nullopt, count_of(rows_)});
   rows_.push_back(entry->second);
+  ++texts_[entry->second].rows;
 }
 
 /// A listed value is sought in its own letter case first, since Na and NA may be a class and a gap.
@@ -57,19 +62,73 @@ void LabelTexts::mark_listed(RawLabels& labels, const DatasetOptions& options) {
 }
 
 void LabelTexts::mark_missing_among_names(const RawLabels& labels, const DatasetOptions& options) {
+  std::vector<std::string_view> all(texts_.size());
+  std::ranges::transform(texts_, all.begin(), [](const Text& text) { return std::string_view(text.text); });
+  const bool has_codes = has_two_letter_codes(all);
+  const auto is_null = [&](const std::string& text) {
+    if (options.text.spelling == Spelling::exact) return text == "nan" || text == "NaN";
+    return is_missing_category(text, Spelling::usual) && !(text == "NA" && has_codes);
+  };
   for (Text& text : texts_) {
-    // As NumPy, pandas and R spell it.
-    const bool is_nan = text.text == "nan" || text.text == "NaN";
-    const bool marks_none = text.text.empty() || (!lists_all_unlabelled(options) && (is_nan || text.number == -1));
+    const bool marks_none =
+        text.text.empty() || (!lists_all_unlabelled(options) && (is_null(text.text) || text.number == -1));
     if (text.is_unlabelled || !marks_none) continue;
     text.is_unlabelled = true;
-    if (!is_nan) continue;
+    if (text.text.empty() || text.number) continue;
     spdlog::warn("{}: {} is taken for no label; {} silences this, and {} makes it a class", labels.origin,
                  quote(text.text), unlabelled_text(options, text.text), unlabelled_text(options, ""));
   }
 }
 
-void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
+/// Either reading of such a label would go unnoticed if it were the wrong one.
+void LabelTexts::ask_of_doubtful(const RawLabels& labels, const DatasetOptions& options, bool are_names) const {
+  static const std::set<std::string> gaps{"unknown", "unk", "unlabelled", "unlabeled", "missing", "undefined", "?"};
+  if (lists_all_unlabelled(options) || options.text.spelling == Spelling::exact) return;
+  const auto is_class_index = [](const Text& text) {
+    return !text.number || text.is_unlabelled || (*text.number >= -1 && *text.number == std::trunc(*text.number));
+  };
+  const bool are_classes =
+      options.task ? options.task == LabelKind::multiclass : std::ranges::all_of(texts_, is_class_index);
+  for (const Text& text : texts_) {
+    const bool is_doubtful =
+        are_names ? text.text == "None" || gaps.contains(lower_case(text.text)) : are_classes && text.number == -1;
+    if (text.is_unlabelled || !is_doubtful) continue;
+    throw InputError(
+        labels.place_of(text.first_row),
+        fmt::format(
+            "the label {} may be a class, or mean that the vertex has none; set {} if it is a class, and {} if not",
+            quote(text.text), unlabelled_text(options, ""), unlabelled_text(options, text.text)));
+  }
+}
+
+/// Names that differ only in letter case and the like get the spelling that most rows have.
+void LabelTexts::spell_alike(bool several, ReadingLog& log) {
+  std::unordered_map<std::string, std::int64_t> counts;
+  for (const Text& text : texts_) {
+    for (const std::string& name : text.is_unlabelled ? std::vector<std::string>() : names_in(text.text, several))
+      counts[name] += text.rows;
+  }
+  const auto commonest = commonest_spellings(counts);
+  std::set<std::string> merged;
+  for (Text& text : texts_) {
+    if (text.is_unlabelled) continue;
+    std::vector<std::string> names = names_in(text.text, several);
+    for (std::string& name : names) {
+      if (const std::string& usual = commonest.at(plain_spelling(name)); usual != name)
+        merged.insert(std::exchange(name, usual));
+    }
+    text.text = fmt::to_string(fmt::join(names, std::string(1, kBetweenLabels)));
+  }
+  if (!merged.empty())
+    log.choose({"dataset.text.spelling", "usual",
+                fmt::format("the labels {} are other spellings of a class",
+                            quote_some(std::vector(merged.begin(), merged.end())))});
+}
+
+void LabelTexts::finish(RawLabels& labels, const ReadRequest& request) {
+  const DatasetOptions& options = request.options;
+  // Weights know their classes, and arrays are taken as given.
+  const bool may_ask = !request.has_trained_schema() && request.required != Requires::features && !labels.lines.empty();
   const std::optional<LabelKind> task = options.task;
   const bool several = task == LabelKind::multilabel;
   mark_listed(labels, options);
@@ -77,6 +136,7 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
       texts_, [](const Text& text) { return !text.number && !text.is_unlabelled && !marks_no_value(text.text); });
   labels.width = 1;
   if (word == texts_.end()) {
+    if (may_ask) ask_of_doubtful(labels, options, false);
     for (const Index code : rows_)
       labels.values.push_back(texts_[code].is_unlabelled ? NAN : static_cast<float>(texts_[code].number.value_or(NAN)));
     return;
@@ -93,6 +153,9 @@ void LabelTexts::finish(RawLabels& labels, const DatasetOptions& options) {
                                  "dataset.task=multiclass if the labels are class names",
                                  quote(word->text), unlabelled_text(options, word->text)));
   }
+
+  if (may_ask) ask_of_doubtful(labels, options, true);
+  if (options.text.spelling == Spelling::usual) spell_alike(several, *request.log);
 
   std::map<std::string, Index> classes;
   for (const Text& text : texts_) {

@@ -14,18 +14,21 @@ class LabelTexts {
  public:
   void add(const std::string& text, std::optional<double> number);
   /// Sets the width, values and names.
-  void finish(RawLabels& labels, const DatasetOptions& options);
+  void finish(RawLabels& labels, const ReadRequest& request);
 
  private:
   struct Text {
     std::string text;
     std::optional<double> number;
     Index first_row = 0;
+    std::int64_t rows = 0;
     bool is_unlabelled = false;
   };
 
   void mark_listed(RawLabels& labels, const DatasetOptions& options);
   void mark_missing_among_names(const RawLabels& labels, const DatasetOptions& options);
+  void ask_of_doubtful(const RawLabels& labels, const DatasetOptions& options, bool are_names) const;
+  void spell_alike(bool several, ReadingLog& log);
 
   std::unordered_map<std::string, Index> codes_;
   std::vector<Text> texts_;  // by code

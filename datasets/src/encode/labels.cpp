@@ -146,11 +146,19 @@ std::int64_t check_classes(RawLabels& labels) {
 }
 
 /// Where the weights know all of these names, puts the labels in their order.
-void follow_names(const std::vector<std::string>& known, LabelKind task, RawLabels& labels) {
+void follow_names(const std::vector<std::string>& known, LabelKind task, Spelling spelling, RawLabels& labels) {
   std::map<std::string, std::int64_t> positions;
   for (const std::string& name : known) positions.emplace(name, positions.size());
   if (labels.names.empty() || known.empty()) return;
-  if (!std::ranges::all_of(labels.names, [&](const std::string& name) { return positions.contains(name); })) {
+  for (std::int64_t position = 0; spelling == Spelling::usual && position < std::ssize(known); ++position)
+    positions.emplace(plain_spelling(known[position]), position);
+  std::vector<std::int64_t> places;
+  for (const std::string& name : labels.names) {
+    const auto found =
+        positions.find(positions.contains(name) || spelling == Spelling::exact ? name : plain_spelling(name));
+    if (found != positions.end()) places.push_back(found->second);
+  }
+  if (places.size() < labels.names.size()) {
     spdlog::warn("{}: the labels are {}, and the weights were trained on {}; their outputs take the new names in order",
                  labels.origin, quote_some(labels.names), quote_some(known));
     return;
@@ -161,9 +169,9 @@ void follow_names(const std::vector<std::string>& known, LabelKind task, RawLabe
   for (std::int64_t at = 0; at < std::ssize(labels.values); ++at) {
     const float value = labels.values[at];
     if (task != LabelKind::multiclass) {
-      values[(at / labels.width * width) + positions[labels.names[at % labels.width]]] = value;
+      values[(at / labels.width * width) + places[at % labels.width]] = value;
     } else if (!std::isnan(value)) {
-      values[at] = static_cast<float>(positions[labels.names[static_cast<Index>(value)]]);
+      values[at] = static_cast<float>(places[static_cast<Index>(value)]);
     }
   }
   labels = {labels.origin, width, std::move(values), known};
@@ -171,8 +179,24 @@ void follow_names(const std::vector<std::string>& known, LabelKind task, RawLabe
 
 }  // namespace
 
+TargetScale fit_target_scale(const Dataset& dataset) {
+  const std::int64_t width = dataset.info.label_width();
+  TargetScale scale{std::vector<double>(width), std::vector<double>(width)};
+  std::vector<double> counts(width);
+  for (std::int64_t at = 0; at < std::ssize(dataset.labels); ++at) {
+    if (std::isnan(dataset.labels[at]) || (dataset.splits[at / width] & bit_of(kTrain)) == 0) continue;
+    const double step = dataset.labels[at] - scale.means[at % width];
+    scale.means[at % width] += step / ++counts[at % width];
+    scale.deviations[at % width] += step * (dataset.labels[at] - scale.means[at % width]);
+  }
+  std::ranges::transform(scale.deviations, counts, scale.deviations.begin(),
+                         [](double squares, double count) { return squares > 0 ? std::sqrt(squares / count) : 1; });
+  return scale;
+}
+
 void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dataset) {
   DataSchema& schema = dataset.info.schema;
+  request.log->use({"unlabelled"});
   drop_unlabelled(labels, request.options);
   const LabelKind task = schema.task = decide_task(labels, request);
   if (labels.task == LabelKind::multiclass && !labels.names.empty() && task != LabelKind::multiclass)
@@ -194,7 +218,7 @@ void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dat
     reject(labels, infinite - labels.values.begin(), "a finite float32, or NaN for none");
   if (request.required != Requires::features) check_labels(labels, schema, request);
   if (task == request.trained.task) {
-    follow_names(request.trained.output_names, task, labels);
+    follow_names(request.trained.output_names, task, request.options.text.spelling, labels);
     if (!labels.names.empty()) schema.outputs = std::ssize(labels.names);
     if (labels.names.empty() && task == LabelKind::multiclass)
       schema.outputs = std::max(schema.outputs, request.trained.outputs);

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-
 #include <ranges>
 
 #include "core/src/util/hash.hpp"
@@ -38,6 +37,13 @@ std::map<Index, bool> find_room(const Links& links) {
   return has_room;
 }
 
+std::vector<Pair> either_way_round(std::span<const Pair> pairs) {
+  std::vector<Pair> both;
+  for (const Pair& pair : pairs) both.insert(both.end(), {pair, {pair.target, pair.source, pair.relation}});
+  std::ranges::sort(both);
+  return both;
+}
+
 /// In training, the numbers tell. Held-out ones must also share their positive's source, as those of ogbl-citation2 do.
 std::int64_t count_for_each_positive(const Links& links, Split split) {
   const std::vector<Pair>& positives = links.positives.at(split);
@@ -55,9 +61,12 @@ std::int64_t count_for_each_positive(const Links& links, Split split) {
 void settle_negatives(const RawLinks& given, const ReadRequest& request, Dataset& dataset) {
   Links& links = dataset.links;
   const bool has_room = std::ranges::all_of(find_room(links), [](const auto& entry) { return entry.second; });
+  std::vector<Pair> of_validation;  // sorted, either way round
   for (const Split split : kSplits) {
     std::vector<Pair>& negatives = links.negatives.at(split);
     const std::size_t positives = links.positives.at(split).size();
+    if (split == kTest && request.options.split.method == SplitMethod::stable)
+      of_validation = either_way_round(links.negatives[kValidation]);
     if (const std::optional<EdgeList>& list = given.negatives.at(split)) {
       if (negatives.empty() && positives > 0)
         throw InputError({list->name}, "it has no pairs; list some, or leave it out to have negatives drawn");
@@ -73,10 +82,17 @@ void settle_negatives(const RawLinks& given, const ReadRequest& request, Dataset
       throw InputError({dataset_path(request.options)},
                        "the graph is too dense to have negatives: 99% or more of its pairs are edges; keep only the "
                        "edges that count as links, such as the high ratings");
+    // Where the validation has taken nearly all non-edges, the test has to share them.
+    constexpr int kMostSharedInARow = 1000;
+    int shared_in_a_row = 0;
     for (std::uint64_t attempt = 0; has_room && split != kTrain && negatives.size() < positives; ++attempt) {
       const Pair pair = draw_pair(links, links.positives.at(split)[negatives.size()].relation,
                                   mix(mix(request.options.split.seed, split), attempt));
-      if (is_free(links, pair)) negatives.push_back(pair);
+      if (!is_free(links, pair) ||
+          (std::ranges::binary_search(of_validation, pair) && ++shared_in_a_row < kMostSharedInARow))
+        continue;
+      negatives.push_back(pair);
+      if (shared_in_a_row < kMostSharedInARow) shared_in_a_row = 0;
     }
     dataset.info.negatives[split].count = std::ssize(negatives);
   }

@@ -8,13 +8,13 @@
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/encode/link_cuts.hpp"
 #include "datasets/src/encode/link_negatives.hpp"
 #include "datasets/src/encode/link_sides.hpp"
+#include "datasets/src/encode/splits.hpp"
 
 namespace graft {
 namespace {
-
-using PairLists = std::array<std::vector<Pair>, kSplits.size()>;
 
 Pair pair_of(const Edge& edge) { return {edge.source, edge.target, edge.relation}; }
 /// Its two ends, whatever its direction and its relation.
@@ -44,47 +44,6 @@ std::string pair_text(const Dataset& dataset, Pair pair) {
   return fmt::format("from {} to {}", quote(dataset.id_of(pair.source)), quote(dataset.id_of(pair.target)));
 }
 
-/// Splits the edges by a key that an edge shares with its reverse and its repeats: the first time of any, or a hash.
-/// Returns the key from which on they are held out.
-double cut_edges(const RawDataset& raw, const EdgeList& edges, const SplitOptions& options, const Dataset& dataset,
-                 PairLists& positives) {
-  std::vector<std::uint64_t> hashes;
-  for (std::int64_t vertex = 0; raw.links.times.empty() && vertex < dataset.info.vertices; ++vertex)
-    hashes.push_back(hash_of(dataset.id_of(vertex), options.seed));
-  const auto key_of = [&](const Edge& edge) {
-    if (hashes.empty()) return raw.links.times[edge.row];
-    const auto [low, high] = std::minmax(hashes[edge.source], hashes[edge.target]);
-    return std::ldexp(static_cast<double>(mix(low, high)), -64);
-  };
-
-  std::vector<std::pair<Pair, double>> keys;
-  for_each_stored(edges, [&](const Edge& edge) {
-    if (edge.source != edge.target) keys.emplace_back(unordered(pair_of(edge)), key_of(edge));
-  });
-  std::ranges::sort(keys);
-  keys.erase(std::ranges::unique(keys, {}, [](const auto& entry) { return entry.first; }).begin(), keys.end());
-
-  std::vector<double> rising(keys.size());
-  std::ranges::transform(keys, rising.begin(), [](const auto& entry) { return entry.second; });
-  std::ranges::sort(rising);
-  const auto key_after = [&](double share) -> double {
-    if (options.method == SplitMethod::by_id && !hashes.empty()) return share;
-    const auto count = static_cast<std::size_t>(std::llround(share * static_cast<double>(rising.size())));
-    return count < rising.size() ? rising[count] : INFINITY;
-  };
-  const std::array cuts{key_after(options.train), key_after(options.train + options.val)};
-
-  for_each_stored(edges, [&](const Edge& edge) {
-    if (edge.source == edge.target) return;
-    const double key = std::ranges::lower_bound(keys, unordered(pair_of(edge)), {}, [](const auto& entry) {
-                         return entry.first;
-                       })->second;
-    const bool is_from_the_future = key < cuts.front() && key_of(edge) >= cuts.front();
-    if (!is_from_the_future) positives.at(std::ranges::upper_bound(cuts, key) - cuts.begin()).push_back(pair_of(edge));
-  });
-  return cuts.front();
-}
-
 /// By relation.
 std::vector<bool> choose_relations(const RawDataset& raw, const DatasetOptions& options) {
   const GraphTypes& types = raw.types;
@@ -102,33 +61,63 @@ std::vector<bool> choose_relations(const RawDataset& raw, const DatasetOptions& 
   return chosen;
 }
 
-/// From the edges, for the splits that have no list of their own.
+/// Empty if the edges are not dated. Otherwise only the rows that come before all held-out ones go on to carry
+/// messages.
+EdgeSplitter split_dated_edges(RawDataset& raw, const EdgeList& predicted, const ReadRequest& request,
+                               Dataset& dataset) {
+  RawLinks& given = raw.links;
+  EdgeSplitter split_of = given.times.empty() ? nullptr : split_by_time(predicted, given.times, request.options.split);
+  if (!split_of && given.has_named_times)
+    throw InputError({raw.edges.name},
+                     "the edges to predict do not have two different times, so they cannot be split by time; give them "
+                     "times, or name no column of times");
+  if (!split_of) return {};
+  for (const Choice& choice : given.found_times) request.log->choose(choice);
+  dataset.links.are_split_by_time = true;
+  raw.edges = filtered(std::move(raw.edges), [split_of](const Edge& edge) { return split_of(edge) == kTrain; });
+  return split_of;
+}
+
+/// Gives the splits that have no list of their own their positives from the edges, and the rows that are labelled as
+/// no link as their negatives.
 void split_edges(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
   RawLinks& given = raw.links;
-  PairLists& positives = dataset.links.positives;
   const bool has_lists = std::ranges::any_of(given.positives, [](const auto& list) { return list.has_value(); });
+  if (!given.has_named_times && (has_lists || !given.splits.empty())) given.times.clear();
   if ((has_lists ? 1 : 0) + (given.splits.empty() ? 0 : 1) + (given.times.empty() ? 0 : 1) > 1)
     throw InputError({raw.edges.name},
                      "its split is given in two ways, out of files, a column of splits and dataset.columns.time; keep "
                      "one, with dataset.columns.split=none if need be");
+  if (given.positives[kTrain]) return;
 
-  const EdgeList predicted = filtered(
-      raw.edges, [chosen = choose_relations(raw, request.options)](const Edge& edge) { return chosen[edge.relation]; });
+  const auto is_predicted = [chosen = choose_relations(raw, request.options)](const Edge& edge) {
+    return chosen[edge.relation];
+  };
+  const EdgeList predicted = filtered(raw.edges, is_predicted);
+  std::function<bool(const Edge&, Split)> is_in = [](const Edge&, Split split) { return split == kTrain; };
   if (!given.splits.empty()) {
-    for_each_stored(predicted, [&](const Edge& edge) {
-      for (const Split split : kSplits) {
-        if ((given.splits[edge.row] & bit_of(split)) != 0) positives.at(split).push_back(pair_of(edge));
-      }
-    });
-  } else if (has_lists || request.required == Requires::features) {
-    if (!given.positives[kTrain]) positives[kTrain] = pairs_of(predicted);
-  } else {
-    const double cut = cut_edges(raw, predicted, request.options.split, dataset, positives);
-    dataset.split_is_drawn = given.times.empty();
-    // A later repeat of a training edge would bring its weight and its features from the future.
-    if (!given.times.empty())
-      raw.edges = filtered(std::move(raw.edges),
-                           [cut, times = std::move(given.times)](const Edge& edge) { return times[edge.row] < cut; });
+    const auto splits = std::make_shared<const std::vector<SplitBits>>(given.splits);
+    is_in = [splits](const Edge& edge, Split split) { return ((*splits)[edge.row] & bit_of(split)) != 0; };
+    raw.edges =
+        filtered(std::move(raw.edges), [splits](const Edge& edge) { return (*splits)[edge.row] <= bit_of(kTrain); });
+  } else if (!has_lists && request.required != Requires::features) {
+    request.log->use({"split.train", "split.val"});
+    EdgeSplitter split_of = split_dated_edges(raw, predicted, request, dataset);
+    dataset.split_is_drawn = !split_of;
+    if (!split_of) split_of = split_at_random(predicted, request.options.split, dataset);
+    is_in = [split_of](const Edge& edge, Split split) { return edge.source != edge.target && split_of(edge) == split; };
+  }
+
+  for_each_stored(predicted, [&](const Edge& edge) {
+    const auto* const split = std::ranges::find_if(kSplits, [&](Split one) { return is_in(edge, one); });
+    if (split != kSplits.end()) dataset.links.positives.at(*split).push_back(pair_of(edge));
+  });
+  for (const Split split : kSplits) {
+    if (!given.non_edges || given.negatives.at(split)) continue;
+    EdgeList own =
+        filtered(*given.non_edges, [=](const Edge& edge) { return is_predicted(edge) && is_in(edge, split); });
+    dataset.links.negatives.at(split) = pairs_of(own);
+    if (!dataset.links.negatives.at(split).empty()) given.negatives.at(split) = std::move(own);
   }
 }
 
@@ -142,7 +131,7 @@ void ask_both_ways(const RawDataset& raw, Split split, Links& links) {
                            ? !raw.types.has_reverses || negatives.size() > positives.size() ||
                                  std::ranges::any_of(positives, [&](Pair pair) { return pair.relation >= forward; })
                            : raw.links.positives.at(split) || raw.links.negatives.at(split);
-  if (!raw.has_reverses || is_done) return;
+  if (!raw.is_undirected || is_done) return;
   for (std::vector<Pair>* pairs : {&positives, &negatives}) {
     for (const Pair pair : std::vector(*pairs)) {
       const Sides& sides = links.domain.of(pair.relation);
@@ -153,7 +142,7 @@ void ask_both_ways(const RawDataset& raw, Split split, Links& links) {
 }
 
 void refuse_overlaps(const RawDataset& raw, const Dataset& dataset) {
-  const bool is_unordered = raw.has_reverses && !dataset.links.are_typed;
+  const bool is_unordered = raw.is_undirected && !dataset.links.are_typed;
   std::vector<std::pair<Pair, Split>> all;
   for (const Split split : kSplits) {
     for (const Pair& pair : dataset.links.positives.at(split))
@@ -171,10 +160,14 @@ void refuse_overlaps(const RawDataset& raw, const Dataset& dataset) {
                                name_of(twice->second), name_of(later)));
 }
 
-std::vector<Pair> sorted_together(const EdgeList& edges, std::span<const std::vector<Pair>> lists, bool are_typed) {
+/// Reverses that only carry messages are no links.
+std::vector<Pair> sorted_together(const RawDataset& raw, std::span<const std::vector<Pair>> lists, bool are_typed) {
   std::vector<Pair> all;
-  edges.scan([&](std::span<Edge> slice) {
-    for (const Edge& edge : slice) all.push_back({edge.source, edge.target, are_typed ? edge.relation : 0});
+  raw.edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) {
+      if (!edge.is_added || !raw.sends_both_ways)
+        all.push_back({edge.source, edge.target, are_typed ? edge.relation : 0});
+    }
   });
   for (const std::vector<Pair>& pairs : lists) all.insert(all.end(), pairs.begin(), pairs.end());
   sort_and_merge(all);
@@ -182,21 +175,130 @@ std::vector<Pair> sorted_together(const EdgeList& edges, std::span<const std::ve
   return all;
 }
 
-/// Takes the held-out pairs and their reverses out of the messages' edges, and those reverses out of the training.
-void hold_out(RawDataset& raw, Dataset& dataset) {
-  Links& links = dataset.links;
-  const auto held = std::make_shared<std::vector<Pair>>();
+/// The edges that carry messages even between the ends of a held-out pair. Those are the earlier rows under a split by
+/// time, and the training triples of a split that is given, since a triple is another fact than its reverse.
+std::function<bool(const Edge&)> exempt_edges(const RawDataset& raw, const Dataset& dataset) {
+  const Links& links = dataset.links;
+  if (links.are_split_by_time && raw.links.times.empty()) return [](const Edge&) { return true; };
+  if (links.are_split_by_time)
+    return [times = std::make_shared<const std::vector<double>>(raw.links.times)](const Edge& edge) {
+      return (*times)[edge.row] != RawLinks::kUndated;
+    };
+  if (!links.are_typed || dataset.split_is_drawn) return {};
+
+  // Among linked tables, a relation of which nothing is held out may be another's reverse under a name of its own.
+  std::vector<bool> is_split(raw.types.relation_count(), !raw.types.have_own_columns);
+  for (const Pair& pair : std::span(links.positives).subspan(1) | std::views::join) is_split[pair.relation] = true;
+  const auto triples = std::make_shared<std::vector<Pair>>();
+  std::ranges::copy_if(links.positives[kTrain], std::back_inserter(*triples),
+                       [&](Pair pair) { return is_split[pair.relation]; });
+  sort_and_merge(*triples);
+  return [triples, forward = raw.types.forward_count()](const Edge& edge) {
+    return std::ranges::binary_search(
+        *triples, edge.relation < forward ? pair_of(edge) : Pair{edge.target, edge.source, edge.relation - forward});
+  };
+}
+
+std::vector<Pair> held_out_ends(const Links& links) {
+  std::vector<Pair> ends;
   for (const Split split : {kValidation, kTest})
-    std::ranges::transform(links.positives.at(split), std::back_inserter(*held), unordered);
-  sort_and_merge(*held);
+    std::ranges::transform(links.positives.at(split), std::back_inserter(ends), unordered);
+  sort_and_merge(ends);
+  return ends;
+}
+
+/// Takes the held-out pairs and their reverses out of the messages' edges, and those reverses out of the training.
+void hold_out(RawDataset& raw, bool isolates, Dataset& dataset) {
+  Links& links = dataset.links;
+  const auto held = std::make_shared<const std::vector<Pair>>(held_out_ends(links));
   const auto is_held = [held](Pair pair) { return std::ranges::binary_search(*held, unordered(pair)); };
   if (!held->empty())
-    raw.edges = filtered(std::move(raw.edges), [is_held](const Edge& edge) { return !is_held(pair_of(edge)); });
+    raw.edges = filtered(std::move(raw.edges),
+                         [is_held, is_exempt = isolates ? nullptr : exempt_edges(raw, dataset)](const Edge& edge) {
+                           return !is_held(pair_of(edge)) || (is_exempt && is_exempt(edge));
+                         });
 
-  // Given negatives may go with their positives by number, and a triple is another fact than its reverse.
-  if (raw.links.negatives[kTrain] || links.are_typed) return;
+  // Given negatives may go with their positives by number.
+  if (raw.links.negatives[kTrain] || links.are_typed || links.are_split_by_time) return;
   if (const auto dropped = std::erase_if(links.positives[kTrain], is_held); dropped > 0)
     spdlog::warn("{}: {} training edges are the reverses of held-out ones, and are left out", raw.edges.name, dropped);
+}
+
+/// Takes the pairs that the weights were trained on out of the held-out splits, and those that they were validated on
+/// out of the test split, with any negatives of their own. In a drawn split, each goes back to where it was.
+void keep_seen_pairs_out_of_test(const RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  const std::uint64_t trained = request.trained.training.split_hash;
+  if (trained == 0 || trained == split_hash(dataset) || request.required == Requires::features) return;
+  if (!request.seen)
+    return refuse_unknown_overlap(dataset, request.options.split, {raw.edges.name},
+                                  "name unseen edges with dataset.test_edges");
+  Links& links = dataset.links;
+  const PairHasher hash(dataset);
+  std::int64_t moved = 0;
+  for (const Split split : {kValidation, kTest}) {
+    const std::vector<Pair> positives = std::exchange(links.positives.at(split), {});
+    std::vector<Pair>& negatives = links.negatives.at(split);
+    const std::size_t each =
+        !positives.empty() && negatives.size() % positives.size() == 0 ? negatives.size() / positives.size() : 0;
+    const std::vector<Pair> own_negatives = each > 1 ? std::exchange(negatives, {}) : std::vector<Pair>();
+    for (std::size_t at = 0; at < positives.size(); ++at) {
+      const Split seen_in = request.seen->find(hash(positives[at])).value_or(SeenInTraining::Sighting{split}).split;
+      moved += seen_in == split ? 0 : 1;
+      if (seen_in == split || dataset.split_is_drawn) links.positives.at(seen_in).push_back(positives[at]);
+      if (seen_in == split && each > 1)
+        std::ranges::copy(std::span(own_negatives).subspan(at * each, each), std::back_inserter(negatives));
+    }
+  }
+  if (moved > 0)
+    request.log->choose(
+        {"model.init_from", "", fmt::format("{} pairs that these weights have seen are not held out", moved)});
+}
+
+/// A held-out pair is easier if a training edge joins its ends, as its inverse or its earlier repeat, and harder if
+/// its source has no training edge.
+std::vector<std::uint8_t> find_subsets(const Dataset& dataset) {
+  const Links& links = dataset.links;
+  const std::vector<Pair> ends = held_out_ends(links);
+  const auto place_of = [&](Pair pair) { return std::ranges::lower_bound(ends, unordered(pair)) - ends.begin(); };
+  std::vector<bool> is_linked(ends.size());
+  std::vector<bool> is_known(dataset.info.vertices);
+  for (const Pair& pair : links.trained_on) {
+    is_known[pair.source] = is_known[pair.target] = true;
+    const bool may_be_held_out = links.are_typed || links.are_split_by_time;
+    if (const auto place = may_be_held_out ? place_of(pair) : std::ssize(ends);
+        place < std::ssize(ends) && ends[place] == unordered(pair))
+      is_linked[place] = true;
+  }
+  auto held_out = std::span(links.positives).subspan(1) | std::views::join;
+  const bool some_are_linked = std::ranges::count(is_linked, true) > 0;
+  const bool some_are_new = std::ranges::any_of(held_out, [&](Pair pair) { return !is_known[pair.source]; });
+  std::vector<std::uint8_t> subsets;
+  if (!some_are_linked && !some_are_new) return subsets;
+  for (const Pair& pair : held_out) {
+    const auto bit = [](bool holds, PairSubset subset) { return holds ? 1U << static_cast<unsigned>(subset) : 0U; };
+    subsets.push_back(bit(some_are_linked && !is_linked[place_of(pair)], PairSubset::unlinked_pairs) |
+                      bit(some_are_new, is_known[pair.source] ? PairSubset::known_sources : PairSubset::new_sources));
+  }
+  return subsets;
+}
+
+double count_pairs_to_rank(const Links& links) {
+  std::vector<Pair> questions;
+  for (const Pair& pair : std::span(links.positives).subspan(1) | std::views::join)
+    questions.push_back({pair.source, 0, pair.relation});
+  sort_and_merge(questions);
+  double pairs = 0;
+  for (const Pair& question : questions) pairs += links.domain.of(question.relation).candidates.size;
+  return pairs;
+}
+
+/// Whether a training pair lacks a reverse that its relation's sides would allow.
+bool are_directed(const RawDataset& raw, const Links& links) {
+  return !raw.is_undirected && std::ranges::any_of(links.positives[kTrain], [&](Pair pair) {
+    const Sides& sides = links.domain.of(pair.relation);
+    return sides.sources.contains(pair.target) && sides.candidates.contains(pair.source) &&
+           !std::ranges::binary_search(links.known, Pair{pair.target, pair.source, pair.relation});
+  });
 }
 
 }  // namespace
@@ -214,6 +316,10 @@ void take_links(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
     if (const auto& list = raw.links.positives.at(split)) links.positives.at(split) = pairs_of(*list);
     if (const auto& list = raw.links.negatives.at(split)) links.negatives.at(split) = pairs_of(*list);
   }
+  request.log->use({"link_relations", "split.seed", "split.method", "split.pick", "split.isolate"});
+  if (raw.labels.width > 0 || !raw.splits.empty())
+    spdlog::info("{}: the vertices' labels and splits are not used, since the task is link", raw.labels.origin);
+  links.are_split_by_time = raw.links.were_split_by_time;
   split_edges(raw, request, dataset);
   links.are_typed = raw.edges.is_typed;
   for (const auto* lists : {&raw.links.positives, &raw.links.negatives}) {
@@ -223,17 +329,27 @@ void take_links(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
     for (Pair& pair : *lists | std::views::join) pair.relation = links.are_typed ? pair.relation : 0;
   }
 
-  links.domain = find_domain(dataset);
-  for (const Split split : kSplits) {
-    ask_both_ways(raw, split, links);
-    if (!raw.links.negatives.at(split)) sort_and_merge(links.positives.at(split));
-  }
-  links.domain = find_domain(dataset);  // with the reverse relations
-  refuse_overlaps(raw, dataset);
-  hold_out(raw, dataset);
+  links.domain = find_domain(dataset, raw, request);
+  for (const Split split : kSplits) ask_both_ways(raw, split, links);
+  const auto merge_repeats = [&] {
+    for (const Split split : kSplits) {
+      std::vector<Pair>& positives = links.positives.at(split);
+      const bool is_merged = std::ranges::adjacent_find(positives, std::greater_equal()) == positives.end();
+      if (!raw.links.negatives.at(split) && !is_merged) sort_and_merge(positives);
+    }
+  };
+  merge_repeats();
+  links.domain = find_domain(dataset, raw, request);  // with the reverse relations
+  if (!links.are_split_by_time) refuse_overlaps(raw, dataset);
+  keep_seen_pairs_out_of_test(raw, request, dataset);
+  merge_repeats();
+  hold_out(raw, request.options.split.isolate, dataset);
+  links.trained_on = sorted_together(raw, std::span(links.positives).first(1), links.are_typed);
+  links.known = sorted_together(raw, links.positives, links.are_typed);
+  links.are_directed = are_directed(raw, links);
+  links.subsets = find_subsets(dataset);
+  info.pairs_to_rank = count_pairs_to_rank(links);
 
-  links.trained_on = sorted_together(raw.edges, std::span(links.positives).first(1), links.are_typed);
-  links.known = sorted_together(raw.edges, links.positives, links.are_typed);
   for (const Sides& sides : links.domain.sides) info.candidates.push_back(sides.candidates.size);
   info.negatives.resize(kSplits.size());
   for (const Split split : kSplits) info.split_sizes[split] = std::ssize(links.positives.at(split));
@@ -243,12 +359,6 @@ void take_links(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
     throw InputError({raw.edges.name},
                      "no edge between two vertices is left to train on; give more edges, or raise dataset.split.train");
   settle_negatives(raw.links, request, dataset);
-  const std::uint64_t trained = request.trained.training.split_hash;
-  if (request.only_evaluates && dataset.split_is_drawn && trained != 0 && trained != split_hash(dataset))
-    spdlog::warn(
-        "{}: the split drawn here is not the one of the training, so the weights may have seen its held-out edges; "
-        "dataset.test_edges can name unseen ones",
-        raw.edges.name);
 }
 
 }  // namespace graft

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
@@ -98,20 +99,60 @@ void count_classes(std::span<const float> labels, Split split, DatasetInfo& info
   }
 }
 
-void warn_of_overlap(const Dataset& dataset) {
-  for (const auto& [one, other] : {std::pair(kTrain, kValidation), {kTrain, kTest}, {kValidation, kTest}}) {
-    const int both = bit_of(one) | bit_of(other);
-    const auto shared = std::ranges::count_if(dataset.splits, [&](SplitBits bits) { return (bits & both) == both; });
-    if (shared == 0) continue;
-    spdlog::warn("{0} vertices are in both the {1} and the {2} split, which flatters the {2} figures; put each in one",
-                 shared, name_of(one), name_of(other));
+/// A number in [0, 1) that depends on the seed and the vertex's id alone.
+double lot_of(const Dataset& dataset, Index vertex, std::int64_t seed) {
+  return std::ldexp(static_cast<double>(hash_of(dataset.id_of(vertex), mix(0, seed)) >> 11U), -53);
+}
+
+/// Gives an empty split one vertex of the largest.
+SplitSizes with_none_empty(SplitSizes sizes, const SplitOptions& options) {
+  for (const Split split : kSplits) {
+    std::int64_t& largest = *std::ranges::max_element(sizes);
+    if (sizes[split] > 0 || !has_share(options, split) || largest < (split == kTrain ? 1 : 2)) continue;
+    --largest;
+    ++sizes[split];
   }
+  return sizes;
+}
+
+/// Moves as few of a group's vertices as it takes to have some in each split: those whose lots come nearest.
+void spread(std::vector<Index> vertices, const Dataset& dataset, const SplitOptions& options,
+            std::vector<SplitBits>& splits) {
+  SplitSizes sizes{};
+  for (const Split split : kSplits)
+    sizes[split] = std::ranges::count(vertices, bit_of(split), [&](Index vertex) { return splits[vertex]; });
+  if (with_none_empty(sizes, options) == sizes) return;
+  std::ranges::sort(vertices, {}, [&](Index vertex) { return lot_of(dataset, vertex, options.seed); });
+  deal(vertices, with_none_empty(sizes, options), splits);
+}
+
+/// Rows that are known only by their position, or by numbers from 0, may be another graph's. They are taken for the
+/// same if their labels agree more often than by chance, since otherwise training has told nothing of them.
+bool is_same_graph(const Dataset& dataset, const SeenInTraining& seen) {
+  constexpr double kLeastKappa = 0.2;
+  const bool is_regression = dataset.info.schema.task == LabelKind::regression;
+  if (!dataset.ids_are_positions && (!dataset.ids.empty() || is_regression)) return true;
+  std::array<double, SeenInTraining::kLabelHashes> then{};
+  std::array<double, SeenInTraining::kLabelHashes> now{};
+  double matched = 0;
+  double agreeing = 0;
+  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+    const auto sighting =
+        count_known(labels_of(dataset, vertex)) > 0 ? seen.find(hash_of(dataset.id_of(vertex))) : std::nullopt;
+    if (!sighting) continue;
+    ++matched;
+    ++then.at(sighting->label_hash);
+    ++now.at(label_hash(dataset, vertex));
+    agreeing += sighting->label_hash == label_hash(dataset, vertex) ? 1 : 0;
+  }
+  const double by_chance = std::inner_product(then.begin(), then.end(), now.begin(), 0.0) / std::max(1.0, matched);
+  return agreeing - by_chance >= kLeastKappa * (matched - by_chance);
 }
 
 /// What would put all classes into a split.
 std::string spreading_remedy(const Dataset& dataset, const SplitOptions& options, bool has_enough) {
   if (!dataset.split_is_drawn) return "move some vertices there";
-  if (has_enough && options.method != SplitMethod::stratified)
+  if (has_enough && options.method != SplitMethod::stratified && options.method != SplitMethod::stable)
     return "set dataset.split.method=stratified to give each split its share of each class";
   return "they have too few vertices, so label more, or merge them with other classes";
 }
@@ -147,25 +188,58 @@ std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& op
   std::vector<SplitBits> splits(dataset.info.vertices);
   if (options.method == SplitMethod::shuffled) {
     deal(labelled, share_out(std::ssize(labelled), options), splits);
-  } else if (options.method == SplitMethod::by_id) {
+  } else if (options.method == SplitMethod::stratified) {
+    for (const auto& [stratum, vertices] : find_strata(dataset, labelled))
+      deal(vertices, with_none_empty(share_out(std::ssize(vertices), options), options), splits);
+  } else {
     for (const Index vertex : labelled) {
-      const double lot =
-          std::ldexp(static_cast<double>(hash_of(dataset.id_of(vertex), mix(0, options.seed)) >> 11U), -53);
+      const double lot = lot_of(dataset, vertex, options.seed);
       splits[vertex] = bit_of(lot < options.train ? kTrain : (lot < options.train + options.val ? kValidation : kTest));
     }
-  } else {
-    for (const auto& [stratum, vertices] : find_strata(dataset, labelled)) {
-      SplitSizes sizes = share_out(std::ssize(vertices), options);
-      for (const Split split : {kValidation, kTest}) {
-        std::int64_t& largest = *std::ranges::max_element(sizes);
-        if (sizes[split] > 0 || !has_share(options, split) || largest < 2) continue;
-        --largest;
-        ++sizes[split];
-      }
-      deal(vertices, sizes, splits);
-    }
   }
+  if (options.method != SplitMethod::stable) return splits;
+  if (dataset.info.schema.task != LabelKind::regression) {
+    for (auto& [stratum, vertices] : find_strata(dataset, labelled))
+      spread(std::move(vertices), dataset, options, splits);
+  }
+  spread(labelled, dataset, options, splits);
   return splits;
+}
+
+void refuse_overlap(const Dataset& dataset, const Location& where) {
+  for (const auto& [one, other] : {std::pair(kTrain, kValidation), {kTrain, kTest}, {kValidation, kTest}}) {
+    const auto is_in_both = [both = bit_of(one) | bit_of(other)](SplitBits bits) { return (bits & both) == both; };
+    const auto first = std::ranges::find_if(dataset.splits, is_in_both);
+    if (first == dataset.splits.end()) continue;
+    throw InputError(where, fmt::format("the splits overlap: {0} vertices, such as {3}, are in both the {1} and the "
+                                        "{2} split, which would flatter the {2} figures; put each in one",
+                                        std::ranges::count_if(dataset.splits, is_in_both), name_of(one), name_of(other),
+                                        quote(dataset.id_of(first - dataset.splits.begin()))));
+  }
+}
+
+std::int64_t keep_seen_out_of_test(const SeenInTraining& seen, bool may_return_to_split, Dataset& dataset) {
+  if (!is_same_graph(dataset, seen)) return 0;
+  std::int64_t moved = 0;
+  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+    SplitBits& splits = dataset.splits[vertex];
+    const auto sighting = splits > bit_of(kTrain) && count_known(labels_of(dataset, vertex)) > 0
+                              ? seen.find(hash_of(dataset.id_of(vertex)))
+                              : std::nullopt;
+    if (!sighting || splits == bit_of(sighting->split)) continue;
+    splits = may_return_to_split ? bit_of(sighting->split) : 0;
+    ++moved;
+  }
+  return moved;
+}
+
+void refuse_unknown_overlap(const Dataset& dataset, const SplitOptions& options, const Location& where,
+                            const std::string& remedy) {
+  if (!dataset.split_is_drawn || options.method == SplitMethod::by_id) return;
+  throw InputError(where,
+                   "a split drawn here would not be the one of the training, and these weights are too old to tell "
+                   "what they were trained on; " +
+                       remedy);
 }
 
 std::int64_t count_splits(Dataset& dataset) {
@@ -195,21 +269,14 @@ void warn_of_splits(const Dataset& dataset, const DatasetOptions& options) {
   const DatasetInfo& info = dataset.info;
   const SplitOptions& asked = options.split;
   if (info.split_sizes[kTrain] == 0) return;
-  const bool is_inherited =
-      std::ranges::any_of(options.inherited, [](const std::string& key) { return key.starts_with("dataset.split."); });
-  if (!is_inherited && !dataset.split_is_drawn && asked != SplitOptions{.pick = asked.pick})
-    spdlog::warn(
-        "the files have a split, so the keys under dataset.split that draw one are not used; to draw one, take the "
-        "split out of the files");
-  if (!is_inherited && dataset.split_is_drawn && !asked.pick.empty())
-    spdlog::warn("the files have no split for dataset.split.pick, so one is drawn; dataset.split.seed draws another");
+
   for (const Split split : kSplits) {
     if (dataset.split_is_drawn && has_share(asked, split) && info.split_sizes[split] == 0)
       spdlog::warn(
           "the drawn {} split is empty; label more vertices, or change dataset.split.train and dataset.split.val",
           name_of(split));
   }
-  warn_of_overlap(dataset);
+
   if (info.schema.task == LabelKind::regression) return;
 
   if (info.schema.task == LabelKind::multiclass &&

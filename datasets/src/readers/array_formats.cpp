@@ -9,6 +9,7 @@
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
 #include "datasets/src/readers/typed/typed_readers.hpp"
+#include "datasets/src/readers/unused_input.hpp"
 
 /// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.
 namespace graft {
@@ -168,6 +169,7 @@ std::vector<SplitBits> read_masks(const ArrayStore& store, const Layout& layout,
   std::vector<SplitBits> splits(vertices);
   for (const Split split : kSplits) {
     if (split == kTrain || store.has(name_of_mask(split))) {
+      request.log->use({"split.pick"});
       read_mask(store.open(name_of_mask(split)), split, request.options, splits);
     } else if (request.required == Requires::labels) {
       spdlog::warn("the dataset has no array named {}, so that split is not measured", name_of_mask(split));
@@ -199,32 +201,6 @@ std::optional<LabelKind> read_task(ArrayFile file) {
                    fmt::format("edge_index.npy is missing, and no other layout of arrays fits (found: {}); save the "
                                "graph with numpy.savez(FILE, edge_index=..., x=..., y=...)",
                                quote_some(store.names())));
-}
-
-/// Returns their names.
-std::vector<std::string> warn_of_other_arrays(const ArrayStore& store, const DatasetOptions& options) {
-  static const std::set<std::string> known{
-      "edge_index",  "x",         "y",           "train_mask",    "val_mask",   "test_mask",
-      "edge_weight", "ids",       "class_names", "feature_names", "undirected", "graft_version",
-      "task",        "num_nodes", "logits",      "edge_attr",     "encodings",  "x_indptr",
-      "x_indices",   "x_data",    "x_shape",     "node_type",     "edge_type"};
-  std::vector<std::string> others = store.names();
-  for (const auto& names : {kEdgesNames, kNegativesNames})
-    std::erase_if(others, [&](const std::string& name) {
-      return std::ranges::any_of(names, [&](const std::string& pairs) {
-        return lower_case(name) == pairs || lower_case(name) == pairs + "_type";
-      });
-    });
-  std::erase_if(others, [&](const std::string& name) {
-    return known.contains(lower_case(name)) || name == options.features.stem();
-  });
-  if (!others.empty())
-    spdlog::warn(
-        "{}: the arrays {} are not used; the plain form has edge_index, edge_weight, edge_attr, x, y, train_mask, "
-        "val_mask and "
-        "test_mask",
-        store.path().string(), quote_some(others));
-  return others;
 }
 
 bool has_pairs(const ArrayStore& store) {
@@ -318,7 +294,7 @@ EdgeList array_edges(const ArrayStore& store, const std::string& name, const std
   return {file.name(), scan, weighted};
 }
 
-RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& options) {
+RawLabels array_labels(ArrayFile file, Index vertices, const ReadRequest& request) {
   const auto& shape = file.shape();
   const bool one_column = file.size() == vertices && !shape.empty() && std::ranges::max(shape) == vertices;
   if (!one_column &&
@@ -328,7 +304,7 @@ RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& opt
   if (file.type().is_text()) {
     LabelTexts texts;
     for (const std::string& text : file.read_text()) texts.add(text, parse_number(text));
-    texts.finish(labels, options);
+    texts.finish(labels, request);
     return labels;
   }
 
@@ -354,7 +330,11 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
   const Layout& layout = is_plain ? kPlain : (adjacency ? kGnnBenchmark : kHeterophilous);
 
   RawDataset raw{.format = layout.format, .features_are_plain = is_plain && !store.is_in_memory()};
-  if (is_plain) raw.possible_features = warn_of_other_arrays(store, request.options);
+  raw.is_imported = store.has("graft_version");
+  raw.is_from_tables = store.has("from_tables");
+  if (store.has("both_ways")) raw.direction = Undirected::messages;
+  raw.ids_are_positions = !store.has(layout.ids) && !raw.is_from_tables;
+  raw.links.were_split_by_time = store.has("split_by_time");
   if (is_plain && store.has("edge_attr") && request.reads_edge_features()) read_edge_attr(store, raw);
   if (store.has("encodings")) {
     ArrayFile file = store.open("encodings");
@@ -380,19 +360,20 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store) {
     raw.edges = array_edges(store, layout.edges, "edge_weight", vertices, request.options.drop_unknown);
   }
   raw.ids = store.has(layout.ids) ? read_ids(store.open(layout.ids), vertices) : VertexIds(vertices);
-  raw.has_reverses = store.has("undirected");
+  raw.is_undirected = store.has("undirected");
   const bool has_links =
       request.asks_for_links() || (!request.options.task && !store.has(layout.labels) && has_pairs(store));
   if (has_links) read_pair_arrays(store, request.options, raw);
   if (is_plain) read_type_arrays(store, raw);
-  if (has_links) return raw;
-  if (!store.has(layout.labels) && request.required != Requires::labels) return raw;
-
-  raw.labels = array_labels(store.open(layout.labels), vertices, request.options);
-  raw.labels.are_settled = store.has("graft_version");
-  if (store.has("class_names") && raw.labels.names.empty()) raw.labels.names = store.open("class_names").read_text();
-  if (store.has("task")) raw.labels.task = read_task(store.open("task"));
-  raw.splits = read_masks(store, layout, request, vertices);
+  if (!has_links && (store.has(layout.labels) || request.required == Requires::labels)) {
+    raw.labels = array_labels(store.open(layout.labels), vertices, request);
+    raw.labels.are_settled = raw.is_imported;
+    if (store.has("class_names") && raw.labels.names.empty()) raw.labels.names = store.open("class_names").read_text();
+    if (store.has("task")) raw.labels.task = read_task(store.open("task"));
+    raw.splits = read_masks(store, layout, request, vertices);
+  }
+  std::vector<std::string> unknown = report_unused_arrays(store, request);
+  if (is_plain) raw.possible_features = std::move(unknown);
   return raw;
 }
 

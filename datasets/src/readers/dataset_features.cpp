@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/src/config/override_text.hpp"
+#include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/encoder.hpp"
@@ -20,11 +21,34 @@ bool is_held_out(std::span<const SplitBits> splits, Index vertex) {
   return !splits.empty() && (splits[vertex] & (bit_of(kValidation) | bit_of(kTest))) != 0;
 }
 
+std::uint32_t lot_of(const Dataset& dataset, Index vertex) {
+  return static_cast<std::uint32_t>(hash_of(dataset.id_of(vertex)));
+}
+
+/// Weights that come without Graft's notes may have been trained on the numbers as they are, or on encoded ones.
+void ask_how_weights_were_trained(const CellStore& cells, const Encodings& encodings, const ReadRequest& request) {
+  const auto is_unchanged = [](const ColumnEncoding& one) {
+    return one.width() == 0 || ((one.kind == Encoding::number || one.kind == Encoding::vector) && !one.marks_missing);
+  };
+  if (!request.runs_weights || request.options.encode.scope != EncodeScope::tables ||
+      std::ranges::all_of(encodings, is_unchanged))
+    return;
+  throw InputError({cells.path()},
+                   "these weights do not tell how their table was encoded; set model.init_from to weights that Graft "
+                   "wrote, dataset.encode=none if "
+                   "they were trained on the numbers as they are, or dataset.encode=auto if this is the very table "
+                   "that Graft encoded for them");
+}
+
 /// If all rows are held out, there is nothing else to fit to.
-Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::int64_t widest, const ReadRequest& request) {
+Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::span<const std::uint32_t> lots, std::int64_t widest,
+                 const ReadRequest& request) {
   if (std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
-  Encodings encodings = fit_encodings(cells, fitted, widest);
-  if (request.required == Requires::features || request.only_evaluates || request.trained.features > 0) {
+  Encodings encodings = fit_encodings(cells, fitted, lots, widest);
+  ask_how_weights_were_trained(cells, encodings, request);
+  if (request.options.encode.scope == EncodeScope::tables) {
+    request.log->choose({"dataset.encode", "", "each column is encoded as suits its cells, which graft info shows"});
+  } else if (request.runs_weights || request.trained.features > 0) {
     spdlog::warn(
         "{}: the weights hold no encodings, so they are fitted to this data, which is right only if it is the data of "
         "their training; weights that Graft writes with dataset.encode hold them",
@@ -88,21 +112,41 @@ void check_and_survey(const RawDataset& raw, const ReadRequest& request, Dataset
   dataset.features = raw.features;
 }
 
-/// Encodes one type's cells, whose rows have the `splits`.
-void encode_type(RawColumns& columns, std::span<const SplitBits> splits, const VertexType* trained,
-                 const ReadRequest& request, VertexType& type) {
+/// Encodes the cells of one type, whose vertices start at `first`.
+void encode_type(RawColumns& columns, Index first, std::span<const SplitBits> splits, const VertexType* trained,
+                 const ReadRequest& request, const Dataset& dataset, VertexType& type) {
   if (!columns.cells) return;
   std::vector<bool> fitted(columns.cells->rows());
-  for (Index row = 0; row < count_of(fitted); ++row) fitted[row] = !is_held_out(splits, row);
+  std::vector<std::uint32_t> lots(fitted.size());
+  for (Index row = 0; trained == nullptr && row < count_of(fitted); ++row) {
+    fitted[row] = !is_held_out(splits, first + row);
+    lots[row] = lot_of(dataset, first + row);
+  }
   type.encodings =
-      trained != nullptr ? trained->encodings : fit_to(*columns.cells, fitted, kWidestForVertices, request);
+      trained != nullptr ? trained->encodings : fit_to(*columns.cells, fitted, lots, kWidestForVertices, request);
   columns.features = encode_cells(*std::exchange(columns.cells, {}), type.encodings);
 }
 
+/// One message names the columns of all tables that cannot be read.
+void encode_types(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset) {
+  const GraphTypes& trained = request.trained.types;
+  std::string faults;
+  Index first = 0;
+  for (std::size_t number = 0; number < raw.columns_of_types.size(); ++number) {
+    try {
+      encode_type(raw.columns_of_types[number], first, splits,
+                  trained.have_own_columns ? &trained.vertices[number] : nullptr, request, dataset,
+                  dataset.info.schema.types.vertices[number]);
+    } catch (const InputError& error) {
+      faults += (faults.empty() ? "" : "\n") + std::string(error.what());
+    }
+    first += static_cast<Index>(dataset.info.type_sizes[number]);
+  }
+  if (!faults.empty()) throw InputError(faults);
+}
+
 /// Puts the types' own features side by side, each with the column that marks its vertices. The zeros are not stored.
-void join_features_of_types(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits,
-                            DatasetInfo& info) {
-  const std::vector<VertexType>& trained = request.trained.types.vertices;
+void join_features_of_types(RawDataset& raw, const ReadRequest& request, DatasetInfo& info) {
   auto nonzeros = std::make_unique<Spool>(dataset_path(request.options).string());
   std::vector<std::int64_t> offsets{0};
   std::vector<Nonzero> row;
@@ -111,8 +155,7 @@ void join_features_of_types(RawDataset& raw, const ReadRequest& request, std::sp
     RawColumns& columns = raw.columns_of_types[number];
     VertexType& type = info.schema.types.vertices[number];
     const std::int64_t vertices = info.type_sizes[number];
-    encode_type(columns, splits.subspan(splits.empty() ? 0 : offsets.size() - 1),
-                request.trained.types.have_own_columns ? &trained[number] : nullptr, request, type);
+
     type.features = columns.features ? columns.features->width() : 0;
     if (columns.features && columns.features->rows() != vertices)
       throw InputError({columns.features->name()},
@@ -136,9 +179,6 @@ void join_features_of_types(RawDataset& raw, const ReadRequest& request, std::sp
     }
     for (std::int64_t vertex = 0; !columns.features && vertex < vertices; ++vertex) end_row();
     width += static_cast<Index>(type.features) + 1;
-    if (type.features == 0 && !request.learns_rows && request.required == Requires::labels && !request.only_evaluates)
-      spdlog::warn("the type {} has no features, so its vertices start alike; model.embedding gives each a learned row",
-                   quote(type.name));
   }
   raw.features = spooled_nonzeros(std::move(nonzeros), std::move(offsets), width);
 }
@@ -150,23 +190,28 @@ void take_features(RawDataset& raw, const ReadRequest& request, std::span<const 
   Encodings& encodings = dataset.info.schema.encodings;
   if (request.trained.features_are_degrees) return;
   if (!raw.columns_of_types.empty()) {
-    join_features_of_types(raw, request, splits, dataset.info);
+    encode_types(raw, request, splits, dataset);
+    join_features_of_types(raw, request, dataset.info);
   } else if (raw.types.have_own_columns) {
     for (std::size_t type = 0; request.trained.types.have_own_columns && type < raw.types.vertices.size(); ++type)
       require_same_encodings(raw.types.vertices[type].encodings, request.trained.types.vertices[type].encodings,
                              request);
   } else if (raw.imported && !raw.imported->encodings.empty()) {
     require_same_encodings(encodings = raw.imported->encodings, trained, request);
-  } else if (request.encodes_vertices() && raw.features && !raw.features->is_sparse() &&
+  } else if (request.encodes_vertices(false) && raw.features && !raw.features->is_sparse() &&
              raw.features->rows() == dataset.info.vertices) {
     raw.cells = cells_of_array(*raw.features, raw.feature_names, request.options.encode, trained);
   }
 
   if (raw.cells) {
     std::vector<bool> fitted(raw.cells->rows());
-    for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex)
-      fitted[raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex]] = !is_held_out(splits, vertex);
-    encodings = trained.empty() ? fit_to(*raw.cells, fitted, kWidestForVertices, request) : trained;
+    std::vector<std::uint32_t> lots(fitted.size());
+    for (Index vertex = 0; trained.empty() && vertex < dataset.info.vertices; ++vertex) {
+      const Index row = raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex];
+      fitted[row] = !is_held_out(splits, vertex);
+      lots[row] = lot_of(dataset, vertex);
+    }
+    encodings = trained.empty() ? fit_to(*raw.cells, fitted, lots, kWidestForVertices, request) : trained;
     raw.features = encode_cells(*std::exchange(raw.cells, {}), encodings, std::move(raw.rows_of_cells));
     raw.feature_names = feature_names_of(encodings);
     raw.feature_keys.clear();
@@ -182,19 +227,24 @@ void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<c
   if (!request.reads_edge_features()) return;
   if (raw.imported && !raw.imported->edge_encodings.empty()) {
     require_same_encodings(schema.edge_encodings = raw.imported->edge_encodings, trained.edge_encodings, request);
-  } else if (request.encodes_edges() && raw.edge_features) {
+  } else if (request.encodes_edges(false) && raw.edge_features) {
     raw.edge_cells = cells_of_array(*raw.edge_features, {}, {}, trained.edge_encodings);
     raw.edge_features_are_flat = false;
   }
 
   if (raw.edge_cells) {
     std::vector<bool> fitted(raw.edge_cells->rows());
+    std::vector<std::uint32_t> lots(fitted.size());
     raw.edges.scan([&](std::span<Edge> slice) {
-      for (const Edge& edge : slice)
+      for (const Edge& edge : slice) {
         fitted[edge.row] = !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
+        if (!edge.is_added)
+          lots[edge.row] = static_cast<std::uint32_t>(mix(lot_of(dataset, edge.source), lot_of(dataset, edge.target)));
+      }
     });
-    schema.edge_encodings = trained.edge_encodings.empty() ? fit_to(*raw.edge_cells, fitted, kWidestForEdges, request)
-                                                           : trained.edge_encodings;
+    schema.edge_encodings = trained.edge_encodings.empty()
+                                ? fit_to(*raw.edge_cells, fitted, lots, kWidestForEdges, request)
+                                : trained.edge_encodings;
     raw.edge_features = encode_cells(*std::exchange(raw.edge_cells, {}), schema.edge_encodings);
   }
 
@@ -211,7 +261,7 @@ void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<c
 }
 
 void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) {
-  if (request.trained.outputs > 0 || raw.imported || raw.types.have_own_columns) return;
+  if (request.trained.outputs > 0 || raw.imported) return;
   const Location where{dataset_path(request.options)};
   for (const auto& [name, kind] : request.options.encode.kinds) {
     const std::string named = lower_case(name);
@@ -220,8 +270,8 @@ void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) 
                return lower_case(column.name) == named;
              });
     };
-    if (is_in(raw.cells) || is_in(raw.edge_cells) || parse_integer(name) ||
-        std::ranges::count(raw.feature_names, name) > 0)
+    if (std::ranges::any_of(raw.columns_of_types, is_in, &RawColumns::cells) || is_in(raw.cells) ||
+        is_in(raw.edge_cells) || parse_integer(name) || std::ranges::count(raw.feature_names, name) > 0)
       continue;
     if (std::ranges::count(raw.column_names, lower_case(name), lower_case) == 0)
       throw InputError(where, fmt::format("there is no column {} for dataset.encode; the headers have {}", quote(name),

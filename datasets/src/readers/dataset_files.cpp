@@ -11,7 +11,7 @@
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/parted_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 namespace graft {
@@ -19,7 +19,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum Role : std::uint8_t { kEdges, kNodes, kFeatures, kSplitTable, kKonect, kForeignTable, kUnnamed, kOther };
+enum Role : std::uint8_t {
+  kEdges,
+  kNodes,
+  kFeatures,
+  kSpareFeatures,
+  kSplitTable,
+  kKonect,
+  kForeignTable,
+  kUnnamed,
+  kOther
+};
+
+bool lists_indices_by_id(const fs::path& file) {
+  static const std::regex start(R"re(^\s*\{\s*"[^"]*"\s*:\s*\[\s*(\d+\s*[,\]]|\]))re");
+  std::error_code absent;
+  return fs::is_regular_file(file, absent) && file.extension() != ".gz" &&
+         std::regex_search(read_head(file).substr(0, 200), start);
+}
+
+/// Whether a folder's tables are named as the parts of one are: part-00000.csv, data_0.csv or export-1.csv.
+bool holds_text_parts(const fs::path& folder) {
+  if (std::error_code absent; !fs::is_directory(folder, absent)) return false;
+  std::set<std::string> stems;
+  for (const fs::path& part : parts_of(folder)) {
+    const std::string name = bare_name(part);
+    const std::size_t digit = name.find_first_of("0123456789");
+    if (digit == std::string::npos && part.parent_path() == folder) return false;
+    stems.insert(name.substr(0, digit));
+  }
+  return stems.size() == 1;
+}
 
 Role role_of(const fs::path& file) {
   const fs::path name = bare_name(file);
@@ -36,12 +66,16 @@ Role role_of(const fs::path& file) {
 
   if (is({".cites", ".edges", ".edgelist", ".el", ".edge", ".graph", ".mgraph", ".metis", ".mtx", ".nt"}))
     return kEdges;
-  if (is({".content", ".labeltable"})) return kNodes;
+  if (name == "link.dat") return kEdges;
+  if (is({".content", ".labeltable"}) || name == "node.dat") return kNodes;
+  if (stem == "entity2id" || stem == "relation2id") return kOther;
   if (stem.find("edge") != std::string::npos && is_called({"features"})) return kOther;
   if (is({".featuretable"}) || (is({".npy", ".json"}) && is_called({"features", "x"}))) return kFeatures;
   if (is({".mask"})) return kSplitTable;
   if (is({".xlsx", ".xls", ".ods"})) return kForeignTable;
-  const bool is_table = is({".csv", ".tsv", ".txt", ".tab", ".dat"}) || is_parquet(file);
+  if (is({".json"})) return lists_indices_by_id(file) ? kSpareFeatures : kOther;
+  const bool is_table =
+      is({".csv", ".tsv", ".txt", ".tab", ".dat", ".inter"}) || is_parquet(file) || holds_text_parts(file);
   if (!is_table && name.string().starts_with("out.")) return kKonect;
   if (!is_table || is_called({"readme", "citing"}) || stem.starts_with("license")) return kOther;
   if (is_called({"edges", "edgelist", "edge_list", "links"})) return kEdges;
@@ -64,13 +98,14 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
   }
 
   std::erase_if(found, [&](const std::string& name) { return role_of(folder / name) != role; });
-  // A table in text may be the conversion of one in Parquet, with changes.
-  const auto is_in_parquet = [&](const std::string& name) { return is_parquet(folder / name); };
-  if (!std::ranges::all_of(found, is_in_parquet)) std::erase_if(found, is_in_parquet);
+
+  const auto is_of_test = [](const std::string& name) { return lower_case(name).find("test") != std::string::npos; };
+  const char* other_way = role == kUnnamed ? ", or join them with dataset.vertices and dataset.relations" : "";
+  if (std::ranges::any_of(found, is_of_test))
+    other_way = ", or set dataset.task=link if they are the splits of the edges";
   if (found.size() > 1)
     throw InputError({folder},
-                     fmt::format("it has {}; keep one, or name one with {}", quote_some(found), key) +
-                         (role == kUnnamed ? ", or set dataset.task=link if they are the splits of the edges" : ""));
+                     fmt::format("it has {}; keep one, or name one with {}{}", quote_some(found), key, other_way));
   return found.empty() ? fs::path() : folder / found.front();
 }
 
@@ -79,9 +114,9 @@ fs::path choose(const fs::path& given, const std::string& key, const fs::path& f
 std::array<fs::path, 3> take_split_files(std::array<fs::path, 3> given, const std::array<const char*, 3>& keys,
                                          const fs::path& folder, std::vector<std::string>& names) {
   const bool are_negatives = keys == kNegativesNames;
-  static const std::array patterns{std::regex("(.*[-_. ])?train(ing)?(set)?([-_. ].*)?"),
-                                   std::regex("(.*[-_. ])?(val|valid|validation|dev)(set)?([-_. ].*)?"),
-                                   std::regex("(.*[-_. ])?test(set)?([-_. ].*)?")};
+  static const std::array patterns{std::regex("(.*[-_. ])?train(ing)?(set|2id)?([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?(val|valid|validation|dev)(set|2id)?([-_. ].*)?"),
+                                   std::regex("(.*[-_. ])?test(set|2id)?([-_. ].*)?")};
   for (std::size_t split = 0; split < given.size(); ++split) {
     const auto suits = [&](const std::string& name) {
       const std::string stem = bare_name(name).stem();
@@ -101,12 +136,13 @@ std::array<fs::path, 3> take_split_files(std::array<fs::path, 3> given, const st
 
 /// Whether a folder is one table, as Spark, Dask and Arrow write it.
 bool holds_parts(const fs::path& folder) {
+  const bool is_in_parquet = is_parquet(folder);
   const auto is_a_part = [&](const std::string& name) {
     const bool is_numbered = std::ranges::any_of(name, [](char c) { return c >= '0' && c <= '9'; });
     return name.starts_with('_') || name.find('=') != std::string::npos ||
-           (is_numbered && role_of(folder / name) == kUnnamed && is_parquet(folder / name));
+           (is_numbered && role_of(folder / name) == kUnnamed && is_parquet(folder / name) == is_in_parquet);
   };
-  return is_parquet(folder) && std::ranges::all_of(list_folder(folder), is_a_part);
+  return (is_in_parquet || holds_text_parts(folder)) && std::ranges::all_of(list_folder(folder), is_a_part);
 }
 
 [[noreturn]] void refuse_without_edges(const fs::path& path, const fs::path& folder,
@@ -146,6 +182,8 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_
                      choose(given.nodes, "dataset.nodes", folder, names, kNodes),
                      choose(given.features, "dataset.features", folder, names, kFeatures),
                      choose({}, "dataset.path", folder, names, kSplitTable)};
+  if (files.features.empty() && options.columns.features.empty())
+    files.features = choose({}, "dataset.features", folder, names, kSpareFeatures);
   files.split_edges = split_edges;
   files.split_negatives = negatives;
   if (bare_name(files.edges).extension() == ".nt")
@@ -163,18 +201,10 @@ DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_
     refuse_without_edges(options.path, folder, names);
   }
 
-  if (!is_parquet(files.edges) && !files.nodes.empty() && !is_parquet(files.nodes)) {
-    if (options.features.empty() && is_parquet(files.features))
-      files.spare_features = std::exchange(files.features, {});
-    if (is_parquet(files.splits))
-      spdlog::warn("{}: not used, since the other tables are text; save it as CSV too",
-                   std::exchange(files.splits, {}).string());
-  }
-
   for (const std::string& name : names) {
     const bool is_table = role_of(folder / name) == kUnnamed || role_of(folder / name) == kForeignTable;
     const fs::path stem = bare_name(name).stem();
-    if (files.nodes.empty() && is_table && stem != bare_name(files.edges).stem() &&
+    if (is_table && stem != bare_name(files.nodes).stem() && stem != bare_name(files.edges).stem() &&
         stem != bare_name(files.features).stem())
       files.unread_tables.push_back((folder / name).string());
   }

@@ -15,11 +15,11 @@ struct DatasetFiles {
   std::filesystem::path nodes;
   std::filesystem::path features;
   std::filesystem::path splits;
-  std::filesystem::path spare_features;  // in Parquet beside text tables; they count if those have no features
+
   std::array<std::filesystem::path, 3> split_edges;  // of a link task, by Split; none for training if those are `edges`
   std::array<std::filesystem::path, 3> split_negatives;
   std::array<std::filesystem::path, 3> split_labels;  // beside N-Triples
-  std::vector<std::string> unread_tables;             // beside them, if there are no `nodes`
+  std::vector<std::string> unread_tables;             // beside them
 };
 
 /// Those that the options name, and for the rest those of the dataset's folder whose names tell.

@@ -17,12 +17,14 @@ EncodedColumns::EncodedColumns(const Table& table, std::span<const std::size_t> 
   }
 
   std::vector<CellStore::Column> stored;
-  for (const ColumnEncoding& encoding : trained) {
+  const bool go_by_order = table.header().empty() && offered.size() == trained.size();
+  for (std::size_t at = 0; const ColumnEncoding& encoding : trained) {
+    const std::string name = go_by_order ? table.column_key(offered[at++]) : encoding.column;
     if (encoding.kind == Encoding::ignore) {
-      if (const auto column = table.resolve(encoding.column)) kinds[*column] = Encoding::ignore;
+      if (const auto column = table.resolve(name)) kinds[*column] = Encoding::ignore;
       continue;
     }
-    columns_.push_back(table.require(encoding.column, "the weights, which were trained on it"));
+    columns_.push_back(table.require(name, "the weights, which were trained on it"));
     stored.push_back({encoding.column});
     kinds[columns_.back()] = Encoding::ignore;  // so that it is not reported below
   }

@@ -8,6 +8,7 @@
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/readers.hpp"
+#include "datasets/src/table/table.hpp"
 
 namespace graft {
 
@@ -30,6 +31,10 @@ class EndReader {
   }
 
   bool adds_vertices() const { return adds_; }
+  /// Whether the cell says that the row has no such end.
+  bool is_missing(const Table& table, std::size_t column) const {
+    return table.is_null(column) && (adds_ || !ids_->find(table.cell(column)));
+  }
 
   /// For pairs that are not the graph's edges.
   void refuse_unknown() const {
@@ -58,7 +63,7 @@ class EndReader {
       return;
     }
     if (!cause.empty()) throw InputError(where, fault + "; " + cause);
-    throw InputError(where, fmt::format("{} (ids are text: 007 is not 7, nor is 7.0); {}", fault,
+    throw InputError(where, fmt::format("{} (ids are text: 007 is not 7); {}", fault,
                                         keeps_an_edge ? std::string("add it, or ") + kDropRemedy
                                                       : "no edge has both its ends there, so give both files the same "
                                                         "ids, or name their columns under dataset.columns"));

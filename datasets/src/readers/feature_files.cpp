@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <istream>
+#include <ranges>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
@@ -19,17 +20,19 @@ constexpr Index kNoRow = -1;
 /// Which row of a file of features each vertex has.
 class RowMatcher {
  public:
-  RowMatcher(VertexIds& ids, bool drop_unknown) : ids_(&ids), adds_(ids.size() == 0), drops_(drop_unknown) {}
+  RowMatcher(RawDataset& raw, const DatasetOptions& options)
+      : ids_(&raw.ids),
+        options_(&options),
+        nodes_(raw.column_names.empty() ? "" : raw.labels.origin),
+        adds_(raw.ids.size() == 0) {}
 
   /// Whether the row is a vertex's.
   bool match(const std::string& id, Index row, const Location& where) {
+    constexpr std::size_t kSampledIds = 1000;
     const std::optional<Index> vertex = adds_ ? ids_->add(id) : ids_->find(id);
-    dropped_ += vertex ? 0 : 1;
-    if (!vertex && drops_) return false;
-    if (!vertex)
-      throw InputError(
-          where, fmt::format("the id {} is not in the table of vertices; add it, or set dataset.drop_unknown=true",
-                             quote(id)));
+    if (!vertex && dropped_++ == 0) first_unknown_ = {where, id};
+    if (!vertex && unknown_.size() < kSampledIds) unknown_.insert(id);
+    if (!vertex) return false;
     row_of_.resize(ids_->size(), kNoRow);
     if (row_of_[*vertex] != kNoRow) throw InputError(where, fmt::format("the id {} comes twice; keep one", quote(id)));
     row_of_[*vertex] = row;
@@ -37,6 +40,7 @@ class RowMatcher {
   }
 
   std::vector<Index> finish(const std::filesystem::path& path) {
+    if (dropped_ > 0) refuse_unknown();
     row_of_.resize(ids_->size(), kNoRow);
     const auto missing = std::ranges::find(row_of_, kNoRow) - row_of_.begin();
     if (dropped_ > 0) spdlog::warn("{}: dropped the features of {} unknown vertices", path.string(), dropped_);
@@ -46,19 +50,33 @@ class RowMatcher {
   }
 
  private:
+  void refuse_unknown() const {
+    const std::string column =
+        nodes_.empty() ? "" : column_with_ids(nodes_, *options_, unknown_, unknown_.size() * 9 / 10);
+    if (column.empty() && options_->drop_unknown) return;
+    throw InputError(first_unknown_.first,
+                     fmt::format("the id {} is not in the table of vertices; {}", quote(first_unknown_.second),
+                                 column.empty() ? "add it, or set dataset.drop_unknown=true"
+                                                : fmt::format("its column {} has these ids, so set {}", quote(column),
+                                                              override_text("dataset.columns.id", {column}))));
+  }
+
   VertexIds* ids_;
+  const DatasetOptions* options_;
+  std::filesystem::path nodes_;  // empty unless the vertices come from a table with a header
   bool adds_;
-  bool drops_;
+  std::pair<Location, std::string> first_unknown_;
+  std::set<std::string> unknown_;
   std::int64_t dropped_ = 0;
   std::vector<Index> row_of_;
 };
 
 std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& path, const ReadRequest& request,
-                                                VertexIds& ids) {
+                                                RawDataset& raw) {
   using Json = nlohmann::json;
   using Event = Json::parse_event_t;
   constexpr const char* kForm = R"(expected {"id": [index, ...], ...}, with the indices of the features that are 1)";
-  RowMatcher matcher(ids, request.options.drop_unknown);
+  RowMatcher matcher(raw, request.options);
   Csr lists;
   std::string id;
   bool kept = false;
@@ -107,16 +125,18 @@ void read_feature_table(const std::filesystem::path& path, ReadRequest request, 
   options.inherited.insert("dataset.columns.id");
   options.unlabelled.clear();
 
+  request.log->use({"columns.id", "columns.ignore"});
+  request.log = std::make_shared<ReadingLog>();
   VertexTable table = read_vertex_table(path, request, VertexTable::kFeatures);
   if ((table.labels.width > raw.labels.width || (!table.splits.empty() && raw.splits.empty())) &&
       request.required != Requires::features) {
-    spdlog::warn(
-        "{}: labels and splits count only in the table of vertices; move them there, or make this file that table with "
-        "{}",
-        path.string(), override_text("dataset.nodes", {path.string()}));
+    throw InputError({path},
+                     fmt::format("labels and splits count only in the table of vertices; move them there, list their "
+                                 "columns in dataset.columns.ignore, or make this file that table with {}",
+                                 override_text("dataset.nodes", {path.string()})));
   }
 
-  RowMatcher matcher(raw.ids, request.options.drop_unknown);
+  RowMatcher matcher(raw, request.options);
   for (Index row = 0; row < table.ids.size(); ++row)
     matcher.match(table.ids.name(row), row, {path, table.labels.lines[row]});
   std::vector<Index> order = matcher.finish(path);
@@ -132,16 +152,44 @@ void read_feature_table(const std::filesystem::path& path, ReadRequest request, 
   std::ranges::copy(table.header, std::back_inserter(raw.column_names));
 }
 
-bool are_shuffled_row_numbers(const VertexIds& ids) {
-  for (Index row = 0; row < ids.size(); ++row) {
-    if (!ids.find(std::to_string(row))) return false;
-  }
-  return !ids.counts_from_zero();
+/// By vertex: the place of its id among all, if those are whole numbers. Empty if they are not, or are in order.
+std::vector<Index> places_by_id(VertexIds ids) {
+  std::vector<Index> places = ids.sort_if_numbers();
+  return std::ranges::is_sorted(places) ? std::vector<Index>() : places;
+}
+
+bool are_row_numbers(const VertexIds& ids) {
+  const Index first = ids.find("0") ? 0 : 1;
+  return std::ranges::all_of(std::views::iota(first, first + ids.size()),
+                             [&](Index row) { return ids.find(std::to_string(row)).has_value(); });
+}
+
+/// An array has no ids, so its rows go by the order of the table of vertices or by that of their ids.
+void match_array_rows(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+  request.log->use({"feature_order"});
+  const FeatureOrder order = request.options.feature_order;
+  if (order == FeatureOrder::table || raw.features->rows() != raw.ids.size()) return;
+  if (order == FeatureOrder::id && !raw.ids.counts_from_zero() && !parse_integer(raw.ids.name(0)))
+    throw InputError({path},
+                     "dataset.feature_order is id, and the ids are not whole numbers; put the rows in the order of the "
+                     "table of vertices");
+  if (order == FeatureOrder::automatic && !are_row_numbers(raw.ids)) return;
+  std::vector<Index> places = places_by_id(raw.ids);
+  if (places.empty()) return;
+  if (order == FeatureOrder::automatic)
+    throw InputError({path},
+                     "the table of vertices is not sorted by id, so it is not clear which vertex each row here belongs "
+                     "to; set dataset.feature_order=id if the rows go by rising id, and dataset.feature_order=table if "
+                     "they follow that table");
+  auto rows = std::make_unique<Spool>(path.string());
+  raw.features->scan([&](std::int64_t, Matrix slice) { rows->append(std::as_bytes(slice.values())); });
+  raw.features = spooled_features(std::move(rows), raw.features->width(), std::move(places));
 }
 
 }  // namespace
 
 void read_feature_file(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+  request.log->use({"features"});
   const std::string ending = bare_name(path).extension();
   raw.feature_names.clear();
   raw.feature_keys.clear();
@@ -149,16 +197,12 @@ void read_feature_file(const std::filesystem::path& path, const ReadRequest& req
   raw.features.reset();
   if (raw.imported) raw.imported->encodings.clear();
   if (ending == ".json") {
-    raw.features = read_index_lists(path, request, raw.ids);
+    raw.features = read_index_lists(path, request, raw);
   } else if (ending == ".npy") {
     warn_of_rounding(ArrayFile(open_file(path)), {});
     raw.features = array_features(ArrayFile(open_file(path)));
     if (raw.ids.size() == 0) raw.ids = VertexIds(static_cast<Index>(raw.features->rows()));
-    if (are_shuffled_row_numbers(raw.ids))
-      spdlog::warn(
-          "{}: its rows are taken in the order of the table of vertices, which is not sorted by id; sort the table if "
-          "row i is the vertex with id i",
-          path.string());
+    match_array_rows(path, request, raw);
   } else if (!read_long_features(path, request, raw)) {
     read_feature_table(path, request, raw);
   }

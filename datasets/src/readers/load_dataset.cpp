@@ -7,10 +7,13 @@
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/degree_features.hpp"
+#include "datasets/src/encode/label_checks.hpp"
+#include "datasets/src/encode/label_copies.hpp"
 #include "datasets/src/encode/labels.hpp"
 #include "datasets/src/encode/link_splits.hpp"
 #include "datasets/src/encode/splits.hpp"
 #include "datasets/src/readers/dataset_features.hpp"
+#include "datasets/src/readers/unused_input.hpp"
 
 namespace graft {
 namespace {
@@ -41,7 +44,7 @@ void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) 
   if (request.learns_rows) return;
   if (!raw.unread_tables.empty() && !request.asks_for_links())
     throw InputError(where, "it has no features; " + table_remedy(raw, ""));
-  if (raw.possible_features.empty() || request.options.encode.is_on) return;
+  if (raw.possible_features.empty() || request.options.encode.scope == EncodeScope::all) return;
   throw InputError(where,
                    fmt::format("it has no features, and {} are not used; {}", quote_some(raw.possible_features),
                                raw.column_names.empty() && raw.format == "plain"
@@ -52,6 +55,17 @@ void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) 
 
 void refuse_without_labels(const RawDataset& raw, const ReadRequest& request) {
   const std::string& likeliest = raw.labels.likeliest_column;
+  for (const std::string& name : request.options.columns.label) {
+    if (request.required != Requires::labels || !raw.labels.origin.empty() ||
+        std::ranges::count(raw.column_names, lower_case(name), lower_case) == 0)
+      continue;
+    throw InputError({raw.edges.name},
+                     fmt::format("{} is a column of the edges, and Graft predicts labels only of vertices; make this "
+                                 "table a type under dataset.vertices, "
+                                 "with that label and a relation to each end, or set dataset.task=link in place of the "
+                                 "label to predict which pairs have an edge",
+                                 quote(name)));
+  }
   if (request.required == Requires::labels && raw.types.are_declared) {
     throw InputError({dataset_path(request.options)},
                      fmt::format("it has no labels; {}, or set dataset.task=link to predict its edges",
@@ -62,17 +76,59 @@ void refuse_without_labels(const RawDataset& raw, const ReadRequest& request) {
       raw, "give the table of the vertices a column named label, or name one with " +
                (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
   const Location where{dataset_path(request.options)};
-  if (request.required == Requires::labels) throw InputError(where, "it has no labels; " + remedy);
+  if (request.required == Requires::labels)
+    throw InputError(where, "it has no labels; " + remedy +
+                                (raw.labels.origin.empty() ? ", or set dataset.task=link to predict its edges" : ""));
   if (request.required == Requires::topology && (raw.features || raw.cells) &&
       (!raw.unread_tables.empty() || !likeliest.empty()))
     spdlog::warn("{}: it has no labels; {}", where.file.string(), remedy);
 }
 
-/// Whether a drawn split would call vertices unseen that the weights may have been trained on.
 bool differs_from_training(const Dataset& dataset, const ReadRequest& request) {
   const std::uint64_t trained = request.trained.training.split_hash;
-  return dataset.split_is_drawn && request.options.split.method != SplitMethod::by_id && trained != 0 &&
-         trained != split_hash(dataset);
+  return trained != 0 && trained != split_hash(dataset);
+}
+
+void draw_vertex_split(const ReadRequest& request, Dataset& dataset) {
+  const SplitOptions& options = request.options.split;
+  request.log->use({"split.method", "split.train", "split.val", "split.seed"});
+  dataset.splits = draw_split(dataset, options);
+  request.log->choose({"dataset.split.seed", "",
+                       fmt::format("the split is drawn, with about {} for training", percent_text(options.train))});
+}
+
+/// No vertex is tested on that the weights have seen. When they are only evaluated, all others of a drawn split can be.
+void respect_earlier_training(const ReadRequest& request, const Location& where, Dataset& dataset) {
+  if (!request.seen) {
+    if (differs_from_training(dataset, request))
+      refuse_unknown_overlap(dataset, request.options.split, where,
+                             "mark the unseen vertices as test in a column named split");
+    return;
+  }
+  const bool tests_all =
+      request.only_evaluates && dataset.split_is_drawn && request.options.split.method != SplitMethod::by_id;
+  for (SplitBits& splits : dataset.splits) splits = tests_all && splits != 0 ? bit_of(kTest) : splits;
+  const std::int64_t moved =
+      keep_seen_out_of_test(*request.seen, dataset.split_is_drawn || request.runs_weights, dataset);
+  if (moved > 0 && !tests_all)
+    request.log->choose(
+        {"model.init_from", "", fmt::format("{} vertices that these weights have seen are not held out", moved)});
+}
+
+void scale_targets(const RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+  if (dataset.info.schema.task != LabelKind::regression || dataset.labels.empty()) return;
+  request.log->use({"scale_targets"});
+  TargetScale& scale = dataset.info.schema.target_scale;
+  const Toggle wish = request.options.scale_targets;
+  if (request.trained.task == LabelKind::regression && request.trained.outputs == dataset.info.schema.outputs) {
+    scale = request.trained.target_scale;
+  } else if (wish == Toggle::on || (wish == Toggle::automatic && raw.is_from_tables && !request.runs_weights)) {
+    scale = fit_target_scale(dataset);
+  }
+  if (wish == Toggle::automatic)
+    request.log->choose({"dataset.scale_targets", scale.empty() ? "false" : "true",
+                         scale.empty() ? "" : "the targets are scaled for training, and reported in your units"});
+  if (scale.empty() && request.required == Requires::labels && !request.runs_weights) warn_of_large_targets(dataset);
 }
 
 /// Sets the labels and the splits. Returns the splits with their unlabelled vertices.
@@ -86,14 +142,13 @@ std::vector<SplitBits> take_labels(RawDataset& raw, const ReadRequest& request, 
   const Location labels{raw.labels.origin};
   interpret_labels(std::move(raw.labels), request, dataset);
   dataset.split_is_drawn = raw.splits.empty();
-  dataset.splits = dataset.split_is_drawn ? draw_split(dataset, request.options.split) : std::move(raw.splits);
-  if (request.only_evaluates && differs_from_training(dataset, request)) {
-    spdlog::warn(
-        "{}: a split drawn here is not the one of the training, so all labelled vertices count as the test split, even "
-        "those that were trained on; a column named split can tell them apart",
-        labels.file.string());
-    std::ranges::fill(dataset.splits, bit_of(kTest));
+  if (dataset.split_is_drawn) {
+    draw_vertex_split(request, dataset);
+  } else {
+    dataset.splits = std::move(raw.splits);
+    if (request.required != Requires::features) refuse_overlap(dataset, labels);
   }
+  respect_earlier_training(request, labels, dataset);
 
   std::vector<SplitBits> splits = dataset.splits;
   const std::int64_t left_out = count_splits(dataset);
@@ -109,13 +164,19 @@ std::vector<SplitBits> take_labels(RawDataset& raw, const ReadRequest& request, 
 /// Weights that name their outputs need no labels to predict, so nothing in those stands in the way.
 Answers find_answers(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
   if (raw.labels.width == 0) return {.splits = std::move(raw.splits)};
-  ReadRequest as_they_are{request.options, Requires::features};
+  ReadRequest as_they_are{.options = request.options,
+                          .required = Requires::features,
+                          .only_evaluates = true,
+                          .runs_weights = true,
+                          .seen = request.seen};
   as_they_are.options.task = request.options.task.value_or(request.trained.task);
   Answers answers{.splits = raw.splits};
-  Dataset labelled{.info = dataset.info, .ids = std::move(dataset.ids)};
+  Dataset labelled{.info = dataset.info, .ids = std::move(dataset.ids), .ids_are_positions = dataset.ids_are_positions};
   try {
     answers.splits = take_labels(raw, as_they_are, labelled);
-    if (differs_from_training(labelled, request)) answers.splits.clear();
+    if (!request.seen && labelled.split_is_drawn && request.options.split.method != SplitMethod::by_id &&
+        differs_from_training(labelled, request))
+      answers.splits.clear();
     answers.schema = labelled.info.schema;
     answers.labels = std::move(labelled.labels);
   } catch (const InputError& error) {
@@ -136,7 +197,11 @@ void take_relations(const RawDataset& raw, Dataset& dataset) {
 }  // namespace
 
 Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
-  Dataset dataset{.format = raw.format, .ids = std::exchange(raw.ids, VertexIds(raw.ids.size())).names()};
+  *request.log = raw.log;
+  Dataset dataset{.format = raw.format,
+                  .ids = std::exchange(raw.ids, VertexIds(raw.ids.size())).names(),
+                  .ids_are_positions = raw.ids_are_positions,
+                  .seen_before = request.seen};
   DatasetInfo& info = dataset.info;
   info.vertices = raw.ids.size();
   info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
@@ -159,9 +224,12 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
     splits = dataset.answers.splits;
   } else {
     splits = take_labels(raw, request, dataset);
+    scale_targets(raw, request, dataset);
+    refuse_label_copies(raw, request, dataset);
     if (request.required == Requires::features) dataset.answers = {info.schema, dataset.labels, splits};
   }
 
+  report_unused_keys(raw, request, dataset);
   take_features(raw, request, splits, dataset);
   take_edge_features(raw, request, splits, dataset);
   const GraphTypes types = info.schema.types;
@@ -173,6 +241,7 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
     dataset.answers.types = types;
     dataset.answers.vertex_types = dataset.vertex_types;
   }
+  dataset.choices = request.log->choices;
   return dataset;
 }
 
@@ -191,15 +260,9 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
     info.last_source = std::ranges::max(dataset.graph.columns);
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;
   }
-  info.one_way = !raw.has_reverses && reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
-  if (!dataset.features && !request.learns_rows && request.required != Requires::topology) {
-    if (!request.trained.features_are_degrees && !request.options.encode.is_on)
-      spdlog::warn(
-          "{}: it has no features, so the degrees are used; model.embedding gives each vertex a learned row instead, "
-          "and dataset.encode=auto silences this",
-          dataset_path(request.options).string());
-    use_degrees_as_features(dataset, request.options);
-  }
+  info.one_way = !raw.is_undirected && !raw.sends_both_ways &&
+                 reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
+
   if (request.required == Requires::labels) {
     TrainingData& training = info.schema.training;
     training = {.is_known = true,
@@ -213,7 +276,9 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
 
 Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained) {
   const ReadRequest request{options, required, trained};
-  return interpret(read_raw(request), request);
+  Dataset dataset = interpret(read_raw(request), request);
+  if (!dataset.features && required != Requires::topology) use_degrees_as_features(dataset, options);
+  return dataset;
 }
 
 }  // namespace graft

@@ -16,7 +16,7 @@ RawDataset read_raw(const ReadRequest& request);
 /// Everything of a Dataset but its graph: the task, the checked labels and features, and the split. It uses `raw` up,
 /// but for its edges.
 Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
-/// The same, and the graph.
+/// The same, and the graph. A dataset without features is left so.
 Dataset interpret(RawDataset raw, const ReadRequest& request);
 
 }  // namespace graft

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/src/config/override_text.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
@@ -14,6 +15,8 @@ namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array kSplitNames{"train", "valid", "test"};
 
 fs::path csv_path(const fs::path& folder, const std::string& name) {
   const fs::path unpacked = folder / (name + ".csv");
@@ -177,8 +180,7 @@ std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions&
                      fmt::format("the splits here are {}; name one with dataset.split.pick", quote_some(names)));
   std::vector<SplitBits> splits(vertices);
   for (const Split split : kSplits) {
-    Table table = open_table(
-        csv_path(folder / (pick.empty() ? names.front() : pick) / type, std::array{"train", "valid", "test"}[split]));
+    Table table = open_table(csv_path(folder / (pick.empty() ? names.front() : pick) / type, kSplitNames.at(split)));
     while (table.next()) splits[index_in(table, 0, vertices)] |= bit_of(split);
   }
   return splits;
@@ -232,6 +234,29 @@ Relation relation_called(const std::string& name, std::span<const RawVertexType>
   return {name, type_called(name.substr(0, first)), type_called(name.substr(last + kJoint.size()))};
 }
 
+/// A link set has its split in pickles, which Graft never opens. A split drawn in its place would not be the
+/// benchmark's.
+void refuse_pickled_split(const DatasetOptions& options) {
+  if (!is_there(options.path / "split") || !options.split_edges[kTest].empty()) return;
+  for (const std::string& name : list_folder(options.path / "split")) {
+    const fs::path folder = options.path / "split" / name;
+    if (!is_there(folder / "test.pt")) continue;
+    constexpr const char* kConversion =
+        "import sys, numpy, torch; [numpy.savetxt(f\"{sys.argv[1]}/{s}_{k}.csv\", numpy.asarray(v), \"%d\", \",\") for "
+        "s in (\"train\", \"valid\", \"test\") "
+        "for k, v in torch.load(f\"{sys.argv[1]}/{s}.pt\", weights_only=False).items() if k.startswith(\"edge\")]";
+    std::string keys;
+    for (const Split split : kSplits)
+      keys += " " + override_text(std::string("dataset.") + kEdgesNames.at(split),
+                                  {folder / (std::string(kSplitNames.at(split)) + "_edge.csv")});
+    throw InputError({folder},
+                     fmt::format("this split is in Python pickles, which Graft never opens. If you trust them, convert "
+                                 "them with: python -c {} {} ; then set{} , and dataset.val_negatives and "
+                                 "dataset.test_negatives to any files that end in _neg.csv",
+                                 shell_word(kConversion), shell_word(folder.string()), keys));
+  }
+}
+
 RawDataset read_typed_variant(const DatasetOptions& options) {
   const fs::path raw_folder = options.path / "raw";
   const bool is_text = is_there(raw_folder / "relations");
@@ -279,6 +304,8 @@ bool is_ogb(const fs::path& folder) {
 
 RawDataset read_ogb(const ReadRequest& request) {
   const fs::path& folder = request.options.path;
+  if (is_there(folder / "split")) request.log->use({"split.pick"});
+  if (request.asks_for_links() && request.required != Requires::features) refuse_pickled_split(request.options);
   if (is_there(folder / "raw" / "relations") || is_there(folder / "raw" / "edge_index_dict.npz"))
     return read_typed_variant(request.options);
 

@@ -18,7 +18,7 @@ RawDataset read_arrays(const ReadRequest& request, const ArrayStore& store);
 /// An array of shape (2, edges) or (edges, 2), with a weight for each edge in `weights` if the store has that.
 EdgeList array_edges(const ArrayStore& store, const std::string& name, const std::string& weights, Index vertices,
                      bool allow_unknown);
-RawLabels array_labels(ArrayFile file, Index vertices, const DatasetOptions& options);
+RawLabels array_labels(ArrayFile file, Index vertices, const ReadRequest& request);
 
 // generate.cpp
 
@@ -47,8 +47,6 @@ NumberedGraph read_neutronstar_edges(const std::filesystem::path& path);
 
 /// Sets the edges, and a link task's pairs. If `raw` has no vertices, it gets those that they name.
 void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw);
-/// A table of sources and targets among vertices that are known already.
-EdgeList read_pairs(const std::filesystem::path& path, const DatasetOptions& options, VertexIds& ids, GraphTypes types);
 
 // vertex_table.cpp
 
@@ -60,7 +58,9 @@ struct VertexTable {
   };
 
   VertexIds ids;
+  bool ids_are_positions = false;
   RawLabels labels;
+
   std::vector<SplitBits> splits;
   std::unique_ptr<Spool> features;
   std::int64_t width = 0;  // of the features

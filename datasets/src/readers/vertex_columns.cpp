@@ -45,12 +45,14 @@ VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, Ver
   for (const std::string& name : given_.ignore) taken_[table.require(name, "dataset.columns.ignore")] = true;
   const bool takes_features = use != VertexTable::kBesideFeatures && !request.trained.features_are_degrees;
   are_chosen = !given_.features.empty();
-  are_encoded = request.encodes_vertices() && (takes_features || are_chosen);
+  are_encoded = request.encodes_vertices(true) && (takes_features || are_chosen);
   find_id(use == VertexTable::kFeatures);
-  find_split();
+  for (std::size_t column = 0; column < taken_.size(); ++column)
+    taken_[column] = taken_[column] || table.is_row_index(column);
+  find_split(request.required);
   find_masks();
   if (!request.trained.features_are_degrees) find_named_features(request, takes_features);
-  if (use != VertexTable::kFeatures || !table.header().empty()) find_labels(request.required, request.trained.features);
+  if (use != VertexTable::kFeatures || !table.header().empty()) find_labels(request);
 
   if (are_encoded) {
     if (!are_chosen) std::ranges::copy(free_columns(), std::back_inserter(features));
@@ -59,8 +61,7 @@ VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, Ver
   if (!are_chosen && takes_features && features.empty()) {
     choose_features();
   } else if (!are_chosen) {
-    std::ranges::copy_if(free_columns(), std::back_inserter(unused),
-                         [&](std::size_t column) { return table.is_numeric(column) || request.options.encode.is_on; });
+    unused = free_columns();
   }
   for (const std::size_t column : features)
     lengths.push_back(table.is_numeric(column) ? 0 : table.vector_length(column));
@@ -101,25 +102,30 @@ std::vector<std::size_t> VertexColumns::free_columns() const {
 
 void VertexColumns::find_id(bool is_first_by_default) {
   const auto header = table_->header();
-  if (given_.id != "none") {
-    id = given_.id.empty() ? find_free(id_names()) : table_->require(given_.id, "dataset.columns.id");
+  if (given_.id == "none") return;
+  id = given_.id.empty() ? find_free(id_names()) : table_->require(given_.id, "dataset.columns.id");
+  if (!id && table_->is_index(0) && !table_->is_row_index(0)) id = 0;
+  if (!id && !header.empty()) {
+    const std::vector<std::size_t> free = free_columns();
     const auto like_an_id =
-        std::ranges::find_if(header, [](const std::string& name) { return lower_case(name).ends_with("id"); });
-    if (!id && !header.empty() && (table_->is_row_index(0) ? like_an_id != header.end() : !is_first_by_default)) {
-      const std::string likeliest = table_->column_key(like_an_id == header.end() ? 0 : like_an_id - header.begin());
-      throw InputError({table_->path()},
-                       fmt::format("no column is named id (the header has {}); name one, as in {} or set "
-                                   "dataset.columns.id to none if the edges count the rows from 0",
-                                   quote_some(header), override_text("dataset.columns.id", {likeliest})));
+        std::ranges::find_if(free, [&](std::size_t column) { return lower_case(header[column]).ends_with("id"); });
+    const bool has_row_index = table_->is_row_index(0);
+    if (like_an_id == free.end() && !has_row_index && (table_->counts_rows() || given_.may_count_rows)) return;
+    if (has_row_index ? like_an_id != free.end() : !is_first_by_default) {
+      throw InputError(
+          {table_->path()},
+          fmt::format("no column is named id (the header has {}); name one, as in {} or set it to none if the edges "
+                      "count the rows from 0",
+                      quote_some(header),
+                      override_text(given_.id_key, {table_->column_key(like_an_id == free.end() ? 0 : *like_an_id)})));
     }
-    id = key.emplace_back(take(id.value_or(0)));
-    for (const std::string& name : given_.more_ids) key.push_back(take(table_->require(name, "the id")));
   }
-  for (std::size_t column = 0; column < header.size(); ++column)
-    taken_[column] = taken_[column] || table_->is_row_index(column);
+  id = key.emplace_back(take(id.value_or(0)));
+  for (const std::string& name : given_.more_ids) key.push_back(take(table_->require(name, "the id")));
 }
 
-void VertexColumns::find_split() {
+void VertexColumns::find_split(Requires required) {
+  if (required == Requires::features && !table_->resolve(given_.split) && given_.split != "none") given_.split.clear();
   if (given_.split == "none") return;
   split = given_.split.empty() ? find_free({"split"}) : table_->require(given_.split, "dataset.columns.split");
   for (std::size_t column = 0; !split && column < taken_.size(); ++column) {
@@ -147,6 +153,13 @@ void VertexColumns::find_masks() {
 /// Those that the user has named, or else those that the weights were trained on.
 void VertexColumns::find_named_features(const ReadRequest& request, bool takes_features) {
   if (!request.trained.encodings.empty()) {
+    // Without the labels' column, those after it have other numbers.
+    if (const auto free = free_columns(); are_encoded && table_->header().empty() &&
+                                          free.size() == request.trained.encodings.size() &&
+                                          request.required == Requires::features) {
+      for (const std::size_t column : free) features.push_back(take(column));
+      return;
+    }
     for (const ColumnEncoding& encoding : request.trained.encodings) {
       const std::optional<std::size_t> column = table_->resolve(encoding.column);
       if (are_encoded && column && encoding.kind != Encoding::ignore) features.push_back(take(*column));
@@ -173,14 +186,17 @@ void VertexColumns::find_named_features(const ReadRequest& request, bool takes_f
     features.push_back(take(table_->require(name, "dataset.columns.features")));
 }
 
-void VertexColumns::find_labels(Requires required, std::int64_t trained_features) {
+void VertexColumns::find_labels(const ReadRequest& request) {
+  const Requires required = request.required;
+  const std::int64_t trained_features = request.trained.features;
   if (given_.label == Names{"none"}) return;
   // A graph to predict on need not have the labels that training had, and their column's number may then be a
   // feature's.
   const auto is_absent = [&](const std::string& name) {
-    if (required != Requires::features) return false;
     const std::optional<std::size_t> column = table_->resolve(name);
-    if (!table_->header().empty() && (!column || taken_[*column])) return true;
+    if (!column && request.asks_for_links()) return true;  // it may be a column of the edges
+    if (required != Requires::features) return false;
+    if ((!table_->header().empty() || !features.empty()) && (!column || taken_[*column])) return true;
     return parse_integer(name) && features.empty() && std::ssize(free_columns()) == trained_features;
   };
 
@@ -194,10 +210,13 @@ void VertexColumns::find_labels(Requires required, std::int64_t trained_features
   const bool comes_last =
       name.extension() == ".content" || name.extension() == ".labeltable" || name.stem().string().ends_with("target");
   if (!column && comes_last && !free.empty()) column = free.back();
-  if (!column && table_->header().empty() && std::ssize(free) != trained_features) {
+  // Encoded columns are matched by their numbers, and give other features than those.
+  const bool are_all_features = std::ssize(free) == trained_features && request.trained.encodings.empty();
+  if (!column && table_->header().empty() && !are_all_features && !request.asks_for_links()) {
     std::erase_if(free, [&](std::size_t other) { return table_->is_numeric(other); });
     if (free.size() == 1) column = free.front();
-    if (!column && required != Requires::topology) {
+    if (!column && required != Requires::topology &&
+        (!free.empty() || request.trained.encodings.empty() || required == Requires::labels)) {
       throw InputError({table_->path()},
                        "without a header it is not clear which column holds the labels; give its number with "
                        "dataset.columns.label (-1 is the last), or none");

@@ -39,11 +39,11 @@ class VertexColumns {
   std::vector<std::size_t> free_columns() const;
 
   void find_id(bool is_first_by_default);
-  void find_split();
+  void find_split(Requires required);
   void find_masks();
   void find_named_features(const ReadRequest& request, bool takes_features);
   void choose_features();
-  void find_labels(Requires required, std::int64_t trained_features);
+  void find_labels(const ReadRequest& request);
 
   const Table* table_;
   ColumnOptions given_;

@@ -10,6 +10,7 @@
 #include "datasets/src/encode/label_texts.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
 #include "datasets/src/table/cell_lists.hpp"
 
@@ -36,13 +37,8 @@ Names names_of(const Table& table, std::span<const std::size_t> columns) {
   return names;
 }
 
-Names keys_of(const Table& table, std::span<const std::size_t> columns) {
-  Names keys;
-  for (const std::size_t column : columns) keys.push_back(table.column_key(column));
-  return keys;
-}
-
-void warn_of_columns(const Table& table, const VertexColumns& columns, VertexTable::Use use) {
+void warn_of_columns(const Table& table, const VertexColumns& columns, const DatasetOptions& options,
+                     VertexTable::Use use) {
   if (const auto own_id = std::ranges::find(table.header(), "id", lower_case);
       own_id != table.header().end() && !columns.are_encoded &&
       std::ranges::count(columns.features, own_id - table.header().begin()) > 0) {
@@ -51,11 +47,9 @@ void warn_of_columns(const Table& table, const VertexColumns& columns, VertexTab
         "mean that",
         table.path().string(), quote(*own_id));
   }
-  if (columns.unused.empty()) return;
-  spdlog::warn("{}: the columns {} are not used, since {}; dataset.columns.ignore silences this", table.path().string(),
-               quote_some(keys_of(table, columns.unused)),
-               use == VertexTable::kBesideFeatures ? "the features come from a file of their own"
-                                                   : "the weights were not trained on them");
+  report_unused_columns(table, columns.unused, options,
+                        use == VertexTable::kBesideFeatures ? "the features come from a file of their own"
+                                                            : "the weights were not trained on them");
 }
 
 /// The column that is likeliest to hold the labels, of a table that names none.
@@ -65,7 +59,11 @@ std::string likeliest_label(const Table& table, const VertexColumns& columns) {
     const auto found = std::ranges::find(table.header(), name, lower_case);
     if (found != table.header().end()) return table.column_key(found - table.header().begin());
   }
-  return columns.texts.size() == 1 ? table.column_key(columns.texts.front()) : "";
+  std::vector<std::size_t> texts = columns.texts;
+  if (columns.are_encoded)
+    std::ranges::copy_if(columns.features, std::back_inserter(texts),
+                         [&](std::size_t column) { return !table.is_numeric(column); });
+  return texts.size() == 1 ? table.column_key(texts.front()) : "";
 }
 
 /// Watches the columns that were taken for text on the strength of the first rows.
@@ -179,19 +177,23 @@ class LabelColumns {
  public:
   LabelColumns(std::span<const std::size_t> columns, const ReadRequest& request, RawLabels& labels)
       : columns_(columns),
-        options_(request.options),
+        request_(request),
         labels_(&labels),
         only_shown_(request.required == Requires::features && request.trained.outputs > 0) {
     labels.width = std::ssize(columns);
-    if (only_shown_ && !options_.task) options_.task = request.trained.task;
+    if (only_shown_ && !request_.options.task) request_.options.task = request.trained.task;
   }
 
   void add_row(Table& table) {
     for (const std::size_t column : columns_) {
       const std::string& cell = table.cell(column);
       if (columns_.size() == 1) {
-        texts_.add(cell, only_shown_ ? parse_cell(cell) : table.try_number(column));
-      } else if (std::ranges::count(options_.unlabelled, cell) > 0) {
+        std::optional<double> number = only_shown_ ? parse_cell(cell) : table.try_number(column);
+        if (const auto amount =
+                number || request_.options.task != LabelKind::regression ? std::nullopt : parse_amount(cell))
+          number = parse_cell(amount->number);
+        texts_.add(cell, number);
+      } else if (std::ranges::count(request_.options.unlabelled, cell) > 0) {
         labels_->unlabelled_found.insert(cell);
         labels_->values.push_back(NAN);
       } else if (only_shown_) {
@@ -204,8 +206,9 @@ class LabelColumns {
 
   void finish(const Table& table) {
     if (columns_.size() > 1) labels_->names = names_of(table, columns_);
+
     try {
-      if (columns_.size() == 1) texts_.finish(*labels_, options_);
+      if (columns_.size() == 1 && !request_.asks_for_links()) texts_.finish(*labels_, request_);
     } catch (const InputError&) {
       if (!only_shown_) throw;
       labels_->width = 0;
@@ -214,7 +217,7 @@ class LabelColumns {
 
  private:
   std::span<const std::size_t> columns_;
-  DatasetOptions options_;
+  ReadRequest request_;
   RawLabels* labels_;
   bool only_shown_;
   LabelTexts texts_;
@@ -226,7 +229,10 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
   Table table =
       open_vertex_table(path, request.options, encoded_names(request.options.encode, request.trained.encodings));
   const VertexColumns columns(table, request, use);
-  VertexTable result{.labels = {.origin = path.string()}, .header = {table.header().begin(), table.header().end()}};
+  request.log->use({"columns.id", "columns.label", "columns.split", "columns.features", "columns.ignore"});
+  VertexTable result{.ids_are_positions = !columns.id,
+                     .labels = {.origin = path.string()},
+                     .header = {table.header().begin(), table.header().end()}};
   std::vector<std::int64_t>& lines = result.labels.lines;
   if (columns.labels.empty()) result.labels.likeliest_column = likeliest_label(table, columns);
   LabelColumns labels(columns.labels, request, result.labels);
@@ -255,7 +261,7 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
   }
 
   result.text_columns = watch.finish(table);
-  warn_of_columns(table, columns, use);
+  warn_of_columns(table, columns, request.options, use);
   features.finish(result);
   if (encoded) result.cells = encoded->finish();
   if (const Index last = result.ids.size() - 1; last > 0 && names_a_total(result.ids.name(last)))
@@ -290,11 +296,12 @@ std::vector<SplitBits> read_split_table(const std::filesystem::path& path, const
                                         const VertexIds& ids) {
   Table table(path, Table::format_for(Headers::nodes, options, {"id", "split"}));
   std::vector<SplitBits> splits(ids.size());
+  const std::size_t split = table.width() == 2 ? table.resolve("split").value_or(1) : 1;
   while (table.next()) {
     if (table.width() != 2) throw InputError(table.where(), "expected an id, and train, val or test");
-    const auto vertex = ids.find(table.id(0));
-    if (!vertex) table.reject(0, "expected the id of a vertex");
-    splits[*vertex] |= split_in(table, 1);
+    const auto vertex = ids.find(table.id(1 - split));
+    if (!vertex) table.reject(1 - split, "expected the id of a vertex");
+    splits[*vertex] |= split_in(table, split);
   }
   return splits;
 }

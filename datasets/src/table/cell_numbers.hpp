@@ -16,6 +16,16 @@ std::optional<double> parse_cell(std::string_view cell);
 /// 1 for true and 0 for false, in any letter case.
 std::optional<double> parse_truth(std::string_view cell);
 
+/// A number with a currency or a percent sign, or with thousands separators that leave no doubt.
+struct Amount {
+  std::string number;  // without those
+  std::string_view unit;
+};
+std::optional<Amount> parse_amount(std::string_view cell);
+/// The seconds of a time of day or a duration: 15:03, 15:03:24, or 1:27.452, which starts with its minutes.
+std::optional<double> parse_clock(std::string_view cell);
+/// Any of the above.
+std::optional<double> parse_quantity(std::string_view cell);
 /// Whether a cell is meant as a number, as "1,234.5", "12 %" and "$3" are, and dates are not.
 bool is_like_a_number(std::string_view cell);
 

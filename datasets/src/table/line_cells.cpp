@@ -6,9 +6,12 @@ namespace graft {
 
 Parsed split_cells(std::string_view line, char separator, std::vector<std::string>& cells) {
   const auto is_blank = [&](char c) { return (c == ' ' || c == '\t') && (c != separator || separator == kBlanks); };
-  const auto ends_cell = [&](char c) { return separator == kBlanks ? is_blank(c) : c == separator; };
+  const auto ends_cell = [&](std::size_t at) {
+    if (separator == kBlanks) return is_blank(line[at]);
+    return line[at] == separator && (separator != kColons || line.substr(at).starts_with("::"));
+  };
   cells.clear();
-  for (std::size_t at = 0;; ++at) {
+  for (std::size_t at = 0;; at += separator == kColons ? 2 : 1) {
     while (at < line.size() && is_blank(line[at])) ++at;
     if (at >= line.size() && separator == kBlanks) return kWhole;
     if (cells.size() == kMaxCells) return kWhole;  // which is then refused as too wide
@@ -22,7 +25,7 @@ Parsed split_cells(std::string_view line, char separator, std::vector<std::strin
       at = close + 1;
     }
     const std::size_t start = at;
-    while (at < line.size() && !ends_cell(line[at])) ++at;
+    while (at < line.size() && !ends_cell(at)) ++at;
     std::string_view rest = line.substr(start, at - start);
     while (!rest.empty() && is_blank(rest.back())) rest.remove_suffix(1);
     if (quoted && !rest.empty()) return kStrayQuote;

@@ -11,6 +11,8 @@ namespace graft {
 
 /// As a separator: any run of spaces and tabs.
 inline constexpr char kBlanks = ' ';
+/// As a separator: two colons, as MovieLens has them.
+inline constexpr char kColons = ':';
 inline constexpr std::size_t kMaxCells = 1 << 20;
 
 enum Parsed : std::uint8_t { kWhole, kOpenQuote, kStrayQuote };

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/table/cell_ids.hpp"
 #include "datasets/src/table/cell_lists.hpp"
 #include "datasets/src/table/line_cells.hpp"
 
@@ -19,7 +21,7 @@ constexpr std::size_t kMaxIdBytes = 1024;
 
 }  // namespace
 
-std::string Table::key(std::span<const std::size_t> columns) const {
+std::string Table::key(std::span<const std::size_t> columns) {
   if (columns.size() == 1) return id(columns.front());
   std::string joined;
   for (const std::size_t column : columns) {
@@ -37,19 +39,27 @@ Table::Format Table::format_for(Headers kind, const DatasetOptions& options, std
   const bool present = text.headers == Headers::all || text.headers == kind;
   return {.text = text,
           .header = text.headers == Headers::automatic ? kUnknown : (present ? kPresent : kAbsent),
-          .names = std::move(names),
+          .names = {names.begin(), names.end()},
           .inherited = options.inherited};
 }
 
 Table::Table(const std::filesystem::path& path, Format format)
     : path_(path),
+      is_typed_(is_parquet(path)),
       format_(std::move(format)),
-      numbers_(path, is_parquet(path) ? DecimalMark::point : format_.text.decimal,
-               is_parquet(path) || format_.inherited.contains("dataset.text.decimal")) {
-  if (is_parquet(path)) {
-    open_parquet();
+      numbers_(path, is_typed_ ? DecimalMark::point : format_.text.decimal,
+               is_typed_ || format_.inherited.contains("dataset.text.decimal")) {
+  if (std::error_code absent; is_typed_ || (std::filesystem::is_directory(path, absent) && !parts_of(path).empty())) {
+    open_parts();
   } else {
     open_text();
+  }
+  std::vector<std::string_view> cells;
+  for (std::size_t column = 0; column < width_; ++column, cells.clear()) {
+    for (const Row& row : ahead_ | std::views::drop(header_is_undecided() ? 1 : 0)) {
+      if (column < row.cells.size()) cells.emplace_back(row.cells[column]);
+    }
+    has_codes_.push_back(has_two_letter_codes(cells));
   }
 }
 
@@ -78,9 +88,9 @@ bool Table::is_comment(const Line& line) const {
 }
 
 bool Table::read_row(Row& row) {
-  if (parquet_) {
+  if (parts_) {
     row.line = ++line_.number;
-    return parquet_->next(row.cells);
+    return parts_->next(row.cells);
   }
 
   while (read_line(line_)) {
@@ -115,7 +125,7 @@ bool Table::next() {
       numbers_.finish(usual_mark());
       return false;
     }
-  } while (!parquet_ && row_.cells == header_.cells);
+  } while (!parts_ && row_.cells == header_.cells);
   if (row_.cells.size() >= width_ && used_width(row_.cells) <= width_) return true;
   throw InputError(where(),
                    fmt::format("the row has {} cells ({}) where {} has {}; give each row the same columns, and "
@@ -133,16 +143,16 @@ std::int64_t Table::vector_length(std::size_t column) const {
 }
 
 void Table::require_readable(std::size_t column) const {
-  if (!parquet_ || parquet_->columns()[column].is_readable) return;
+  if (!parts_ || parts_->columns()[column].is_readable) return;
   throw InputError({path_}, fmt::format("{} has the type {}, and Graft reads numbers, text, dates, times and lists of "
                                         "those; flatten it, or leave it out with {}",
-                                        column_text(column), parquet_->columns()[column].type,
+                                        column_text(column), parts_->columns()[column].type,
                                         override_text("dataset.columns.ignore", {column_key(column)})));
 }
 
 TextOptions Table::text_options() const {
   TextOptions text = format_.text;
-  if (parquet_) text.decimal = DecimalMark::automatic;
+  if (is_typed_) text.decimal = DecimalMark::automatic;
   return text;
 }
 
@@ -152,18 +162,20 @@ bool Table::is_row_index(std::size_t column) const {
           header_.cells[column].starts_with("__index_level_"));
 }
 
+bool Table::is_index(std::size_t column) const {
+  return is_row_index(column) || (parts_ && column < width_ && parts_->columns()[column].is_index);
+}
+
 std::optional<std::size_t> Table::find(std::span<const std::string> names) const {
-  const std::vector<std::string>& cells = header_.cells;
   for (const std::string& name : names) {
-    const bool exact = std::ranges::find(cells, name) != cells.end();
-    const auto matches = [&](const std::string& cell) {
-      return exact ? cell == name : lower_case(cell) == lower_case(name);
-    };
-    const auto found = std::ranges::find_if(cells, matches);
-    if (found == cells.end()) continue;
-    if (std::any_of(found + 1, cells.end(), matches))
+    std::vector<std::size_t> found;
+    for (auto [entry, end] = columns_by_name_.equal_range(lower_case(name)); entry != end; ++entry)
+      found.push_back(entry->second);
+    const auto differs = [&](std::size_t column) { return header_.cells[column] != name; };
+    if (!std::ranges::all_of(found, differs)) std::erase_if(found, differs);
+    if (found.size() > 1)
       throw InputError({path(), header_.line}, fmt::format("two columns are named {}; rename one", quote(name)));
-    return found - cells.begin();
+    if (!found.empty()) return found.front();
   }
   return {};
 }
@@ -191,14 +203,30 @@ std::string Table::column_text(std::size_t column) const {
 }
 
 std::string Table::column_key(std::size_t column) const {
-  const bool has_name = column < header_.cells.size() && !header_.cells[column].empty() &&
-                        std::ranges::count(header_.cells, header_.cells[column]) == 1;
-  return has_name ? header_.cells[column] : std::to_string(column + 1);
+  if (column >= header_.cells.size() || header_.cells[column].empty()) return std::to_string(column + 1);
+  const std::string& name = header_.cells[column];
+  const auto [first, end] = columns_by_name_.equal_range(lower_case(name));
+  const bool is_shared = std::any_of(
+      first, end, [&](const auto& other) { return other.second != column && header_.cells[other.second] == name; });
+  return is_shared ? std::to_string(column + 1) : name;
 }
 
-const std::string& Table::id(std::size_t column) const {
+bool Table::is_null(std::size_t column) const {
+  const std::string& text = cell(column);
+  if (format_.text.spelling == Spelling::exact) return text.empty();
+  return spells_null(text) && (text != "NA" || column >= has_codes_.size() || !has_codes_[column]);
+}
+
+const std::string& Table::id(std::size_t column) {
   if (cell(column).empty() || cell(column).size() > kMaxIdBytes)
-    reject(column, fmt::format("expected a vertex id of 1 to {} bytes", kMaxIdBytes));
+    reject(column,
+           fmt::format("expected a vertex id of 1 to {} bytes, so remove a row of units or totals", kMaxIdBytes));
+  if (format_.text.spelling == Spelling::exact) return cell(column);
+  if (is_null(column) && is_surely_null(cell(column)))
+    reject(column,
+           "that means no value, and a vertex needs an id; remove the row, or set dataset.text.spelling=exact if it is "
+           "the id");
+  mend_whole_number(row_.cells[column]);
   return cell(column);
 }
 
@@ -228,6 +256,7 @@ ColumnOptions columns_for(const Table& table, const DatasetOptions& options) {
                                   {"source", &columns.source},
                                   {"target", &columns.target},
                                   {"weight", &columns.weight},
+                                  {"time", &columns.time},
                                   {"relation", &columns.relation}}) {
     if (is_inherited(key) && is_missing(*name)) name->clear();
   }

@@ -7,11 +7,14 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/src/config/dataset_options.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
-#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/line_cells.hpp"
+#include "datasets/src/table/parted_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 namespace graft {
@@ -19,14 +22,15 @@ namespace graft {
 /// Rows of cells in a text file, as people and programs save them. It finds the separator and the header from the first
 /// rows, and skips comments, empty rows and a title. What it cannot decide is an InputError that names a key.
 ///
-/// A Parquet table comes as the text that it would be in CSV, with the numbers of its rows for lines.
+/// A Parquet table comes as the text that it would be in CSV. It and a folder of parts have the numbers of their rows
+/// for lines.
 class Table {
  public:
   enum Header : std::uint8_t { kUnknown, kPresent, kAbsent };
   struct Format {
     TextOptions text;
     Header header = kUnknown;
-    std::vector<std::string> names;                               // a row with two of them is a header
+    std::unordered_set<std::string> names;                        // a row with two of them is a header
     std::function<bool(std::span<const std::string>)> is_header;  // and so is one that this accepts
     std::set<std::string> inherited;                              // as in DatasetOptions
   };
@@ -41,7 +45,9 @@ class Table {
   Table(const std::filesystem::path& path, Format format);
 
   const std::filesystem::path& path() const { return path_; }
-  bool is_typed() const { return parquet_ != nullptr; }
+  bool is_typed() const { return is_typed_; }
+  /// Whether it is a file of text, with the separator that MovieLens has.
+  bool has_colons() const { return separator_ == kColons; }
   TextOptions text_options() const;
   /// The decimal mark that such a table has if nothing tells otherwise.
   char usual_mark() const { return separator_ == ';' ? ',' : '.'; }
@@ -57,7 +63,7 @@ class Table {
 
   /// Whether it is left to the caller to tell if the sample's first row is a header.
   bool header_is_undecided() const { return format_.header == kUnknown && !ahead_.empty(); }
-  /// Whether that row has a known name, or has only words where the others have numbers.
+  /// Whether that row has a known name, or has only words where the others have numbers, dates or codes.
   bool first_row_reads_as_header() const;
   void take_header();
   /// Empty without a header.
@@ -65,6 +71,10 @@ class Table {
 
   /// Whether the header leaves a column without a name, as pandas and R do for their row index.
   bool is_row_index(std::size_t column) const;
+  /// Whether pandas has written the column as a DataFrame's index, with or without a name.
+  bool is_index(std::size_t column) const;
+  /// Whether pandas has left out an index that counts the rows from 0.
+  bool counts_rows() const { return parts_ && parts_->counts_rows(); }
   /// The first of `names` that the header has, in any letter case.
   std::optional<std::size_t> find(std::span<const std::string> names) const;
   /// A column by its name, or by its number from 1 or from -1.
@@ -77,10 +87,12 @@ class Table {
 
   bool next();
   const std::string& cell(std::size_t column) const { return row_.cells[column]; }
-  /// A cell that is not empty and not too long for an id.
-  const std::string& id(std::size_t column) const;
+  /// Whether the cell says that there is no value.
+  bool is_null(std::size_t column) const;
+  /// A cell that can be an id, in the spelling that all tables share.
+  const std::string& id(std::size_t column);
   /// The ids in several columns, joined by |. One that is part of an id gets a backslash.
-  std::string key(std::span<const std::size_t> columns) const;
+  std::string key(std::span<const std::size_t> columns);
   std::optional<double> try_number(std::size_t column) { return numbers_.read(cell(column), row_.line); }
   /// A number within float32's range, or true or false. Anything else is an error that ends in `remedy`.
   double exact_number(std::size_t column, std::string_view remedy);
@@ -95,7 +107,9 @@ class Table {
     std::string text;
   };
 
-  void open_parquet();
+  void open_parts();
+  void set_header(Row header);
+  bool stands_out_in_first_row(std::size_t column) const;
   void open_text();
   void choose_separator();
   int count_names(std::span<const std::string> cells) const;
@@ -106,7 +120,8 @@ class Table {
 
   std::filesystem::path path_;
   std::unique_ptr<TextFile> file_;  // it has this or the next
-  std::unique_ptr<ParquetTable> parquet_;
+  std::unique_ptr<PartedTable> parts_;
+  bool is_typed_;
   Format format_;
   CellNumbers numbers_;
   char separator_ = 0;  // none if the table has one column
@@ -114,6 +129,8 @@ class Table {
   std::deque<Line> lines_;  // read ahead, to choose the separator
   std::deque<Row> ahead_;
   Row header_;
+  std::unordered_multimap<std::string, std::size_t> columns_by_name_;  // in lower case
+  std::vector<bool> has_codes_;                                        // by column: NA is a name there
   Row row_;
   Line line_;
 };

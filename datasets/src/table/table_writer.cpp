@@ -4,7 +4,8 @@
 
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/parquet/parquet_file.hpp"
+#include "datasets/src/table/parted_table.hpp"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include "datasets/src/readers/readers.hpp"
+#include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/tools/tools.hpp"
 
 namespace graft {
@@ -7,7 +7,7 @@ std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const Data
                                    const Dataset& dataset) {
   VertexIds ids(dataset.ids.empty() ? static_cast<Index>(dataset.info.vertices) : 0);
   for (const std::string& id : dataset.ids) ids.add(id);
-  EdgeList list = read_pairs(path, options, ids, dataset.info.schema.types);
+  EdgeList list = read_pairs(path, {options}, ids, dataset.info.schema.types);
   if (options.drop_unknown) list = without_unknown(std::move(list));
 
   std::vector<Pair> pairs;

@@ -89,7 +89,8 @@ std::string describe_links(const Dataset& dataset) {
                                             : fmt::format("{} sources and {} targets", sources.size, candidates.size));
   return line("Task", "link; the edges above are those that carry messages") + sides +
          line("Split", fmt::format("{} train, {} val, {} test pairs{}", sizes[kTrain], sizes[kValidation], sizes[kTest],
-                                   dataset.split_is_drawn ? ", drawn from dataset.split.seed" : ""));
+                                   dataset.split_is_drawn ? ", drawn from dataset.split.seed"
+                                                          : (links.are_split_by_time ? ", by time" : "")));
 }
 
 std::string describe_columns(const Encodings& encodings) {
@@ -109,7 +110,7 @@ std::string describe_features(const Dataset& dataset) {
       line("Features", dataset.features
                            ? fmt::format("{}, {} non-zero{}", features.width, percent_text(features.density),
                                          shows_names ? ": " + quote_some(schema.feature_names) : "")
-                           : "none, so training uses the degrees") +
+                           : "none") +
       describe_columns(schema.encodings);
   if (schema.edge_features == 0 && schema.edge_encodings.empty()) return text;
   return text + line("Edge features", fmt::to_string(schema.edge_features)) + describe_columns(schema.edge_encodings);
@@ -138,6 +139,14 @@ std::string describe_types(const DatasetInfo& info) {
   return text;
 }
 
+std::string describe_choices(std::span<const Choice> choices) {
+  std::string text;
+  for (const Choice& choice : choices) {
+    if (!choice.effect.empty()) text += line(text.empty() ? "Chosen" : "", choice.text());
+  }
+  return text;
+}
+
 std::string describe_task(const Dataset& dataset) {
   if (dataset.info.schema.is_link()) return describe_links(dataset);
   return dataset.labels.empty() ? line("Labels", "none") : describe_labels(dataset);
@@ -145,13 +154,15 @@ std::string describe_task(const Dataset& dataset) {
 
 }  // namespace
 
-std::string describe_dataset(const DatasetOptions& options, const DataSchema& trained) {
-  return describe_dataset(load_dataset(options, Requires::topology, trained), options);
+Dataset read_to_describe(ReadRequest request) {
+  request.destination = ReadRequest::kDescription;
+  return interpret(read_raw(request), request);
 }
 
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {
-  return line("Format", dataset.format) + describe_edges(dataset, options.undirected) + describe_features(dataset) +
-         describe_types(dataset.info) + describe_task(dataset);
+  return line("Format", dataset.format) + describe_edges(dataset, options.undirected == Undirected::on) +
+         describe_features(dataset) + describe_types(dataset.info) + describe_task(dataset) +
+         describe_choices(dataset.choices);
 }
 
 }  // namespace graft

@@ -162,22 +162,26 @@ void write_features(const Dataset& dataset, const fs::path& folder) {
   file.commit();
 }
 
-void write_plain(DatasetOptions options, const DataSchema& trained, const fs::path& folder) {
-  options.normalize_features = false;
-  const ReadRequest request{std::move(options), Requires::topology, trained};
+void write_mark(const fs::path& path) { write_array(path, 'b', {1}, std::vector<std::uint8_t>{1}); }
+
+void write_plain(ReadRequest request, const fs::path& folder) {
+  request.options.normalize_features = false;
+  request.destination = ReadRequest::kImport;
   RawDataset raw = read_raw(request);
   const Dataset dataset = interpret_vertices(raw, request);
   const DataSchema& schema = dataset.info.schema;
   const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty() ||
                           !schema.types.vertices.empty() || !schema.types.relations.empty();
-  write_array(folder / "graft_version.npy", 'i', {1},
-              std::vector<std::int64_t>{is_encoded || dataset.edge_features || schema.is_link() ? kPlainVersion : 1});
+  write_array(folder / "graft_version.npy", 'i', {1}, std::vector{kPlainVersion});
   if (is_encoded) write_text_array(folder / "encodings.npy", std::vector{encodings_to_json(schema)});
   if (dataset.edge_features) write_edge_features(dataset, folder);
   write_edges(raw.edges, folder);
   if (!dataset.vertex_types.empty())
     write_array(folder / "node_type.npy", 'i', {dataset.info.vertices}, dataset.vertex_types);
-  if (raw.has_reverses) write_array(folder / "undirected.npy", 'b', {1}, std::vector<std::uint8_t>{1});
+  if (raw.is_undirected) write_mark(folder / "undirected.npy");
+  if (raw.direction == Undirected::messages) write_mark(folder / "both_ways.npy");
+  if (raw.is_from_tables) write_mark(folder / "from_tables.npy");
+  if (dataset.links.are_split_by_time) write_mark(folder / "split_by_time.npy");
   // Without features, the ids also tell how many vertices there are.
   std::vector<std::string> counted;
   for (Index vertex = 0; !dataset.features && dataset.ids.empty() && vertex < dataset.info.vertices; ++vertex)
@@ -191,7 +195,7 @@ void write_plain(DatasetOptions options, const DataSchema& trained, const fs::pa
 
 }  // namespace
 
-void import_dataset(const DatasetOptions& options, const fs::path& folder, const DataSchema& trained) {
+void import_dataset(const ReadRequest& request, const fs::path& folder) {
   const fs::path whole = (fs::weakly_canonical(fs::absolute(folder)) / "").parent_path();
   if (std::error_code absent;
       fs::exists(whole, absent) && !(fs::is_directory(whole, absent) && fs::is_empty(whole, absent)))
@@ -202,7 +206,7 @@ void import_dataset(const DatasetOptions& options, const fs::path& folder, const
     make_output_folder(whole.parent_path());
     fs::create_directories(partial);
     const FolderLock lock(partial);
-    write_plain(options, trained, partial);
+    write_plain(request, partial);
     fs::rename(partial, whole);
   } catch (...) {
     std::error_code ignored;

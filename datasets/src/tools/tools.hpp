@@ -6,17 +6,19 @@
 #include <vector>
 
 #include "datasets/src/data/dataset.hpp"
+#include "datasets/src/data/raw_dataset.hpp"
 
 /// What the commands that need no model do with datasets.
 namespace graft {
 
 /// Counts, degrees, classes and edge directions, as lines for a person.
-std::string describe_dataset(const DatasetOptions& options, const DataSchema& trained = {});
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options);
+/// The dataset to describe. Its edges are those that the files list.
+Dataset read_to_describe(ReadRequest request);
 
 /// Writes the dataset in the plain form into `folder`, which appears only once it is whole. Edges and features are
-/// streamed, so memory grows with the vertices alone. The encodings of `trained` weights are used if they have any.
-void import_dataset(const DatasetOptions& options, const std::filesystem::path& folder, const DataSchema& trained = {});
+/// streamed, so memory grows with the vertices alone. It is prepared as the request's weights ask, if it has any.
+void import_dataset(const ReadRequest& request, const std::filesystem::path& folder);
 
 /// The table of predict.pairs, in its order. Throws InputError for an id that the dataset lacks.
 std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const DatasetOptions& options,

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <fstream>
 #include <future>
 #include <memory>
 
@@ -110,6 +111,11 @@ void write_plan(const std::filesystem::path& folder, const Plan& plan, const Pla
   json["shard_checksums"] = write_shards(folder, plan);
   json["collectives_checksum"] = checksum(encode_collectives(plan.summary.collectives));
   write_file(folder / "plan.json", dump(json));
+}
+
+bool has_earlier_defaults(const std::filesystem::path& folder) {
+  const auto json = nlohmann::json::parse(std::ifstream(folder / "plan.json"), nullptr, false);
+  return json.is_object() && json.contains("version") && json["version"] < 4;
 }
 
 Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity, ShardReading reading) {

@@ -28,6 +28,9 @@ enum class ShardReading : std::uint8_t { on_demand, at_once };
 Plan read_plan(const std::filesystem::path& folder, const PlanIdentity& identity,
                ShardReading reading = ShardReading::on_demand);
 
+/// Whether the folder holds a plan of a release with other defaults.
+bool has_earlier_defaults(const std::filesystem::path& folder);
+
 std::string to_json(const PlanSummary& summary);
 PlanSummary summary_from_json(const std::string& json);
 

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/tools/tools.hpp"
+#include "runtime/src/job/choices.hpp"
 #include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/model/weights.hpp"
 
@@ -83,17 +86,40 @@ void fit_outputs(const GivenModel& given, Dataset& dataset) {
   for (std::vector<std::int64_t>& known : info.class_labelled) known.resize(outputs, known.empty() ? 0 : known.front());
 }
 
+ReadRequest request_for(const Config& config, Requires required, const WeightNotes& notes) {
+  return {.options = config.dataset,
+          .required = required,
+          .trained = notes.schema,
+          .learns_rows = config.model.learned_width() > 0,
+          .model_reads_edges = config.model.may_read_edge_features(),
+          .seen = notes.seen};
+}
+
+std::vector<Choice> choices_for(const Config& config, DataUse use, const Inputs& inputs) {
+  const Dataset& dataset = inputs.dataset;
+  std::vector<Choice> choices = dataset.choices;
+  const auto add = [&](const std::vector<Choice>& more) { choices.insert(choices.end(), more.begin(), more.end()); };
+  const bool keeps_trained_classes = use == DataUse::evaluation && inputs.weights.notes.schema.outputs > 0;
+  if (use == DataUse::training) add(choose_model(config, dataset));
+  if (use != DataUse::prediction && !keeps_trained_classes) add(choose_for_rare_classes(config.train, dataset.info));
+  if (use == DataUse::training) add(choose_evaluations(config, dataset.info));
+  return choices;
+}
+
 Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
                    const RawReader& read) {
   const bool predicts = use == DataUse::prediction;
-  Inputs inputs;
-  if (!config.model.init_from.empty()) inputs.weights = read_weights(config.model.init_from);
+  Inputs inputs{.weights = weights_of(config.model)};
   const DataSchema& trained = inputs.weights.notes.schema;
-  const ReadRequest request{config.dataset, predicts ? Requires::features : Requires::labels, trained,
-                            use == DataUse::evaluation, config.model.learned_width() > 0};
+  ReadRequest request = request_for(config, predicts ? Requires::features : Requires::labels, inputs.weights.notes);
+  request.only_evaluates = use == DataUse::evaluation;
+  request.runs_weights = use != DataUse::training;
   inputs.dataset = interpret(read(request), request);
+
   const bool is_link = inputs.dataset.info.schema.is_link();
-  fit_to_model(config.model, inputs.dataset.info.schema);
+  const ModelOptions model = with_choices(config, choose_model(config, inputs.dataset), model_types()).model;
+  if (!inputs.dataset.features && model.learned_width() == 0) use_degrees_as_features(inputs.dataset, config.dataset);
+  fit_to_model(model, inputs.dataset.info.schema);
   if (request.learns_rows && !config.model.init_from.empty())
     inputs.learned_rows = take_learned_rows(inputs.weights, inputs.dataset, config.model.init_from);
   if (predicts && !is_link && (!config.predict.pairs.empty() || config.predict.top_k > 0))

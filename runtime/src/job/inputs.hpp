@@ -22,9 +22,15 @@ enum class DataUse : std::uint8_t { training, evaluation, prediction };
 
 using RawReader = std::function<RawDataset(const ReadRequest&)>;
 
+/// How a job's dataset is to be read, for its model and for any weights that it starts from.
+ReadRequest request_for(const Config& config, Requires required, const WeightNotes& notes);
+
 /// `make_model` serves to find the number of outputs of weights that do not state it. Throws InputError.
 Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
                    const RawReader& read = read_raw);
+
+/// All that is chosen for a job on this dataset.
+std::vector<Choice> choices_for(const Config& config, DataUse use, const Inputs& inputs);
 
 /// Gives the dataset the outputs of a model that has its own. Throws InputError if its labels need others.
 void fit_outputs(const GivenModel& given, Dataset& dataset);

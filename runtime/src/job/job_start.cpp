@@ -12,6 +12,7 @@
 #include "comm/src/transport/control.hpp"
 #include "core/src/config/config_file.hpp"
 #include "core/src/util/buffer.hpp"
+#include "partition/src/plan/plan_files.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 
@@ -66,7 +67,9 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
     if (!own) own = read_settings(arguments);
     resolved = *own;
     yamls.push_back(to_yaml(resolved));
+    if (!resolved.plan.path.empty() && has_earlier_defaults(resolved.plan.path)) take_earlier_defaults(resolved);
     given.assign(resolved.given.begin(), resolved.given.end());
+    resolved.model.given_notes = arguments.given_notes;
     inherit_from_weights(resolved);
     yamls.push_back(to_yaml(resolved));
   });
@@ -78,7 +81,12 @@ Config share_settings(Transport& transport, const JobArguments& arguments, std::
     const std::vector<std::string> types = model_types_of(arguments);
     config = parse_config(yamls.front(), types);
     if (transport.rank() != 0) resolved = parse_config(yamls.back(), types);
-    if (!own) apply_overrides(own.emplace(config), arguments.overrides, types);
+    if (!own) {
+      apply_overrides(own.emplace(config), arguments.overrides, types);
+      // Only a rank with the files can tell that this is a run's folder.
+      if (own->model.init_from.filename() == config.model.init_from.parent_path().filename())
+        own->model.init_from = config.model.init_from;
+    }
     if (own->device.size() == 1 && config.device.size() == 1) config.device = own->device;
     config.threads = own->threads;
     const std::map<std::string, std::string> first = in_brief(config);

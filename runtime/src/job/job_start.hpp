@@ -16,6 +16,7 @@ struct JobArguments {
   bool may_name_a_run = false;  // `config` may be a run's folder
   MemoryArrays arrays;          // in place of `config`
   bool has_given_model = false;
+  std::string given_notes;  // as in ModelOptions
 };
 
 /// Connects the ranks, runs `work` on every rank, reports any error, and returns the exit status.

@@ -1,5 +1,6 @@
 #include "runtime/src/job/learned_rows.hpp"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros_like.h>
 
@@ -23,10 +24,6 @@ float normal_of(std::uint64_t hash) {
   const double radius = std::sqrt(-2 * std::log(std::ldexp(static_cast<double>(hash >> 32U) + 1, -32)));
   return static_cast<float>(radius) *
          std::cos(2 * std::numbers::pi_v<float> * std::ldexp(static_cast<float>(hash & 0xFFFFFFU), -24));
-}
-
-std::shared_ptr<FeatureSource> rows_in(const std::filesystem::path& path) {
-  return array_features(ArrayFile(open_file(path)));
 }
 
 }  // namespace
@@ -112,24 +109,17 @@ std::uint64_t LearnedRows::save(const std::filesystem::path& path) {
   parts.reserve(on_host.size());
   for (at::Tensor& part : on_host) parts.emplace_back(matrix_of(part = part.cpu()));
   write_vertex_rows(*transport_, path, vertices_, owned_, parts);
-  return transport_->rank() == 0 ? rows_in(path)->scan([](std::int64_t, Matrix) {}) : 0;
+  return transport_->rank() == 0 ? hash_of_rows_file(path) : 0;
 }
 
-void LearnedRows::restore(const std::filesystem::path& path, std::uint64_t hash) {
+OwnedRows LearnedRows::snapshot() { return {owned_, values_of(at::cat(whole_state(), 1))}; }
+
+void LearnedRows::restore(const std::filesystem::path& path) {
   std::shared_ptr<FeatureSource> source;
   FeatureInfo info;
   agree_with_first(*transport_, [&] {
-    try {
-      source = rows_in(path);
-      info = survey_features(*source, false, {}).info;
-    } catch (const InputError&) {
-      source.reset();
-    }
-    if (!source || info.hash != hash)
-      throw InputError(
-          {path},
-          "the checkpoint's learned rows are missing or damaged; restore a copy, or remove the .bin file of "
-          "this epoch to go on from the checkpoint before");
+    source = array_features(ArrayFile(open_file(path)));
+    info = survey_features(*source, false, {}).info;
   });
   read(source.get(), info, whole_state());
 }

@@ -7,6 +7,7 @@
 #include "core/src/io/safetensors.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "runtime/src/device/adam_step.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
 
 namespace graft {
 
@@ -32,8 +33,10 @@ class LearnedRows {
 
   /// Rank 0 writes all that training needs to go on, a slice at a time, and returns the file's hash.
   std::uint64_t save(const std::filesystem::path& path);
-  /// Throws AgreedError unless rank 0's file has its `hash`.
-  void restore(const std::filesystem::path& path, std::uint64_t hash);
+  /// The same for this rank's rows alone, which takes no other rank.
+  OwnedRows snapshot();
+  /// From rank 0's file.
+  void restore(const std::filesystem::path& path);
 
  private:
   /// The values, the best ones, and the two moments.

@@ -1,16 +1,22 @@
 #include "runtime/src/job/reuse.hpp"
 
 #include "core/src/config/config_file.hpp"
+#include "runtime/src/job/choices.hpp"
 
 namespace graft {
 
 std::shared_ptr<const Inputs> Reuse::inputs(const Config& config, const ModelMaker& make_model,
                                             const GivenModel& given) {
-  const std::string key = settings_under(config, {"dataset."}) + std::to_string(config.model.learned_width());
-  const auto has_other_embeddings = [&](const DataSchema& schema) {
-    return schema.is_link() && !given && schema.outputs != config.model.output_width();
+  const std::string of_model = config.model.may_read_edge_features() ? "with the edges' features" : "";
+  const std::string key =
+      settings_under(config, {"dataset."}) + of_model + std::to_string(config.model.learned_width());
+  const auto suits_model = [&](const Dataset& dataset) {
+    const ModelOptions model = with_choices(config, choose_model(config, dataset), model_types()).model;
+    const DataSchema& schema = dataset.info.schema;
+    return schema.learned_width == model.learned_width() &&
+           (!schema.is_link() || given || schema.outputs == model.output_width());
   };
-  if (key == inputs_key_ && !has_other_embeddings(inputs_->dataset.info.schema)) {
+  if (key == inputs_key_ && suits_model(inputs_->dataset)) {
     if (given) given.examine(inputs_->dataset);
     return inputs_;
   }
@@ -19,7 +25,8 @@ std::shared_ptr<const Inputs> Reuse::inputs(const Config& config, const ModelMak
     const std::string files_key =
         settings_under(config, {"dataset."},
                        {"dataset.split.seed", "dataset.split.method", "dataset.split.train", "dataset.split.val",
-                        "dataset.normalize_features", "dataset.merge_weights"});
+                        "dataset.normalize_features", "dataset.merge_weights", "dataset.scale_targets"}) +
+        of_model;
     if (files_key != files_key_) {
       raw_ = {};
       raw_ = read_raw(request);

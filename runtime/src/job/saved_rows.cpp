@@ -29,6 +29,12 @@ std::vector<Index> match_ids(const WeightNotes& notes, Index stored, const Datas
         "its learned rows come without their ids, so they suit only the vertices of their training, in the "
         "same order; use that graph, or train again on this one");
 
+  const bool has_same_rows = stored == dataset.info.vertices && (notes.vertex_ids.empty() || is_same_graph);
+  if (dataset.ids_are_positions && !has_same_rows)
+    throw InputError(where, fmt::format("it has learned rows for {} vertices, and this graph has {} without ids, so "
+                                        "they cannot be matched; give the vertices the ids that they had in training, "
+                                        "which count from 0 if they had none, in an array or a column named ids or id",
+                                        stored, dataset.info.vertices));
   VertexIds ids(notes.vertex_ids.empty() ? stored : 0);
   for (const std::string& id : notes.vertex_ids) ids.add(id);
   std::vector<Index> rows(dataset.info.vertices);
@@ -39,13 +45,20 @@ std::vector<Index> match_ids(const WeightNotes& notes, Index stored, const Datas
 
 }  // namespace
 
-void note_ids(const Dataset& dataset, WeightNotes& notes) {
-  constexpr std::size_t kMostBytes = 48 << 20;  // safetensors takes a header of 100 MB, with these escaped twice
-  constexpr std::size_t kBytesOfQuotes = 5;
-  std::size_t bytes = 0;
-  for (const std::string& id : dataset.ids) bytes += id.size() + kBytesOfQuotes;
+WeightNotes notes_of_training(const Dataset& dataset) {
+  WeightNotes notes{.seen = seen_after_training(dataset)};
+  if (dataset.info.schema.learned_width == 0) return notes;
   notes.ids_hash = hash_of_ids(dataset);
-  notes.vertex_ids = bytes <= kMostBytes ? dataset.ids : std::vector<std::string>();
+  notes.vertex_ids = dataset.ids;
+  return notes;
+}
+
+std::uint64_t hash_of_rows_file(const std::filesystem::path& path) {
+  try {
+    return array_features(ArrayFile(open_file(path)))->scan([](std::int64_t, Matrix) {});
+  } catch (const InputError&) {
+    return 0;
+  }
 }
 
 std::shared_ptr<FeatureSource> take_learned_rows(SavedWeights& weights, const Dataset& dataset,

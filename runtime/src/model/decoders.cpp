@@ -12,6 +12,17 @@
 namespace graft {
 namespace {
 
+/// A loss that compares scores does not see what is added to them all, so the gradients of a bias often cancel. What is
+/// left is rounding, which differs between plans, and which Adam would follow as fast as any gradient. Here it is 0.
+at::Tensor apply_without_drift(const torch::nn::Linear& layer, const at::Tensor& inputs) {
+  constexpr double kRounding = 1e-6;
+  const at::Tensor bias = layer->bias.expand({inputs.size(0), -1});
+  if (bias.requires_grad() && at::GradMode::is_enabled())
+    bias.register_hook(
+        [](const at::Tensor& terms) { return terms * (terms.sum(0).abs() > kRounding * terms.abs().sum(0)); });
+  return bias.addmm(inputs, layer->weight.t());
+}
+
 /// As the predictor of OGB's examples, with one hidden layer.
 class MlpDecoder final : public Decoder {
  public:
@@ -21,7 +32,7 @@ class MlpDecoder final : public Decoder {
         last_(lins_->register_module("1", torch::nn::Linear(spec.hidden, 1))) {}
 
   at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
-    return last_(first_(sources * targets).relu_());
+    return apply_without_drift(last_, apply_without_drift(first_, sources * targets).relu_());
   }
 
  private:
@@ -54,8 +65,43 @@ class DistMult final : public Decoder {
   at::Tensor weight_;
 };
 
+/// Trouillon et al. (2016): Re(sum of source * relation * conjugate of target). The first half of an embedding is real
+/// and the second imaginary; an odd last column is real. It starts as the dot product.
+class ComplEx final : public Decoder {
+ public:
+  explicit ComplEx(const ModelSpec& spec)
+      : half_(spec.classes / 2),
+        weight_(register_module("rel_emb", std::make_shared<Module>())
+                    ->register_parameter("weight", at::ones({spec.relations, spec.classes}))) {
+    weight_.detach().narrow(1, half_, half_).zero_();
+  }
+
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    return (turn(sources, weight_.narrow(0, 0, 1)) * targets).sum(1);
+  }
+  at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
+                                 const at::Tensor& relations) override {
+    return (turn(sources, weight_.index_select(0, relations)) * targets).sum(1);
+  }
+  std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations) override {
+    return turn(sources, weight_.index_select(0, relations));
+  }
+
+ private:
+  at::Tensor turn(const at::Tensor& sources, const at::Tensor& relations) const {
+    const std::array sizes{half_, half_, sources.size(1) % 2};
+    const std::vector<at::Tensor> s = sources.split_with_sizes(sizes, 1);
+    const std::vector<at::Tensor> r = relations.split_with_sizes(sizes, 1);
+    return at::cat({(s[0] * r[0]) - (s[1] * r[1]), (s[0] * r[1]) + (s[1] * r[0]), s[2] * r[2]}, 1);
+  }
+
+  std::int64_t half_;
+  at::Tensor weight_;
+};
+
 std::map<std::string, DecoderFactory>& decoder_factories() {
   static std::map<std::string, DecoderFactory> registered{
+      {"complex", [](const ModelSpec& spec) { return std::make_shared<ComplEx>(spec); }},
       {"distmult", [](const ModelSpec& spec) { return std::make_shared<DistMult>(spec); }},
       {"mlp", [](const ModelSpec& spec) { return std::make_shared<MlpDecoder>(spec); }}};
   return registered;

@@ -68,7 +68,7 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
                        .relations = schema.types.relation_count(),
                        .bases = options.bases,
                        .by_relation = options.by_relation == Toggle::on ||
-                                      (options.by_relation == Toggle::automatic && schema.types.are_declared),
+                                      (options.by_relation == Toggle::automatic && !schema.types.relations.empty()),
                        .type_columns = type_columns_of(schema.types)};
 
   static std::mutex generator;  // ranks that are threads share LibTorch's

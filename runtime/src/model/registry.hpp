@@ -24,6 +24,8 @@ struct GivenModel {
   std::function<std::int64_t(const Dataset&)> examine;
   /// On every rank, for each plan. It may throw InputError, and so may the passes that are traced.
   std::function<std::shared_ptr<Model>(const DatasetInfo&)> make;
+  /// On rank 0: a text that differs for another model.
+  std::function<std::string()> identity;
 
   explicit operator bool() const { return static_cast<bool>(make); }
 };

@@ -48,10 +48,17 @@ void write_weights(const std::filesystem::path& path, SavedWeights weights) {
   write_safetensors(path, {std::move(weights.tensors), {{kNotesKey, notes}, {kChecksumKey, checksum}}});
 }
 
+SavedWeights weights_of(const ModelOptions& model) {
+  if (!model.init_from.empty()) return read_weights(model.init_from);
+  if (model.given_notes.empty()) return {};
+  SavedWeights own{.notes = notes_from_json(model.given_notes, {"the module"})};
+  own.notes.schema.thresholds.log_odds.clear();  // its weights may have changed since they were chosen
+  return own;
+}
+
 void inherit_from_weights(Config& config) {
-  if (config.model.init_from.empty()) return;
-  const RecordedKeys keys = read_weights(config.model.init_from).notes.keys;
-  if (!keys.empty()) inherit_keys(config, keys, model_types());
+  const WeightNotes notes = weights_of(config.model).notes;
+  if (notes.schema.outputs > 0) inherit_keys(config, notes.keys, model_types());
 }
 
 }  // namespace graft

@@ -18,7 +18,10 @@ struct SavedWeights {
 SavedWeights read_weights(const std::filesystem::path& path);
 void write_weights(const std::filesystem::path& path, SavedWeights weights);
 
-/// Gives `config` the keys that its model.init_from records, if any; see `inherit_keys`.
+/// Those of model.init_from, or else only the notes of a given model's own; both may be empty.
+SavedWeights weights_of(const ModelOptions& model);
+
+/// Gives `config` the keys that those record, if any; see `inherit_keys`.
 void inherit_from_weights(Config& config);
 
 }  // namespace graft

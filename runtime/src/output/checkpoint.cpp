@@ -5,71 +5,101 @@
 #include <algorithm>
 #include <ranges>
 
-#include <graft/core/error.hpp>
-
-#include "core/src/io/files.hpp"
+#include "core/src/config/earlier_defaults.hpp"
+#include "core/src/io/byte_source.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/output/checkpoint_format.hpp"
 
 namespace graft {
 namespace {
 
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";
-constexpr std::string_view kCheckpointEnding = ".bin";
+constexpr const char* kCheckpointCommand = "checkpoint";
 
-/// None if the file is damaged.
-std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& path) {
+std::string checkpoint_name(std::int64_t epoch) { return fmt::format("{}{:06}.bin", kCheckpointPrefix, epoch); }
+
+/// None if it or its learned rows are damaged.
+std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& folder, std::int64_t epoch) {
+  const std::filesystem::path path = folder / checkpoint_name(epoch);
   std::string file;
   try {
     file = read_file(path);
   } catch (const InputError& error) {
     spdlog::warn("{}", error.what());
   }
-  return decode_checkpoint(file, path);
+  std::optional<Checkpoint> checkpoint = decode_checkpoint(file, path);
+  if (checkpoint && checkpoint->rows_hash != 0 && checkpoint->rows_hash != hash_of_rows_file(folder / rows_name(epoch)))
+    return {};
+  return checkpoint;
 }
 
 }  // namespace
 
-std::filesystem::path Checkpoints::path(std::int64_t epoch) const {
-  return folder_ / fmt::format("{}{:06}{}", kCheckpointPrefix, epoch, kCheckpointEnding);
-}
+std::string rows_name(std::int64_t epoch) { return fmt::format("{}{:06}.rows.npy", kCheckpointPrefix, epoch); }
 
-std::vector<std::int64_t> Checkpoints::epochs() const {
+std::vector<std::int64_t> checkpoint_epochs(const std::filesystem::path& folder) {
   std::vector<std::int64_t> found;
-  for (const std::string& name : list_folder(folder_)) {
+  if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) return found;
+  for (const std::string& name : list_folder(folder)) {
     if (!name.starts_with(kCheckpointPrefix)) continue;
     const auto epoch = parse_integer(std::filesystem::path(name).stem().string().substr(kCheckpointPrefix.size()));
-    if (epoch && path(*epoch).filename() == name) found.push_back(*epoch);
+    if (epoch && checkpoint_name(*epoch) == name) found.push_back(*epoch);
   }
   std::ranges::sort(found, std::greater());
   return found;
 }
 
+std::optional<Checkpoint> newest_whole_checkpoint(const std::filesystem::path& folder) {
+  for (const std::int64_t epoch : checkpoint_epochs(folder)) {
+    if (std::optional<Checkpoint> checkpoint = read_checkpoint(folder, epoch)) return checkpoint;
+  }
+  return {};
+}
+
+/// A checkpoint says what it is, so it may have been copied here, or be older than the folder's record.
+Checkpoints::Checkpoints(OutputFolder& folder) : folder_(&folder) {
+  const auto is_marked = [&](std::int64_t epoch) { return file_starts_with(path(epoch), kCheckpointMagic); };
+  const std::vector<std::int64_t> stored = epochs();
+  const bool are_a_runs = std::ranges::any_of(stored, is_marked);
+  for (const std::int64_t epoch : stored) {
+    for (const std::string& name : {checkpoint_name(epoch), rows_name(epoch)}) {
+      if (are_a_runs && std::filesystem::is_regular_file(folder.path() / name)) folder.adopt(kCheckpointCommand, name);
+      folder.claim(std::array{name}, true);
+    }
+  }
+}
+
+std::filesystem::path Checkpoints::path(std::int64_t epoch) const { return folder_->path() / checkpoint_name(epoch); }
+
 std::optional<Checkpoint> Checkpoints::read() const {
   const std::vector<std::int64_t> stored = epochs();
-  for (std::size_t i = 0; i < stored.size(); ++i) {
-    std::optional<Checkpoint> checkpoint = read_checkpoint(path(stored[i]));
-    if (!checkpoint) continue;
-    for (const std::int64_t damaged : std::span(stored).first(i))
-      spdlog::warn("{} is damaged, so the run goes on from the checkpoint of epoch {}", path(damaged).string(),
-                   stored[i]);
-    return checkpoint;
+  std::optional<Checkpoint> checkpoint = newest_whole_checkpoint(folder_->path());
+  if (!checkpoint && !stored.empty())
+    throw InputError({path(stored.front())},
+                     "the checkpoint is damaged, and no older one is whole; restore a copy, or start again with "
+                     "train.resume=false overwrite=true");
+  for (const std::int64_t epoch : stored) {
+    if (checkpoint && epoch > checkpoint->state.epoch)
+      spdlog::warn("{} is damaged, so the run goes on from the checkpoint of epoch {}", path(epoch).string(),
+                   checkpoint->state.epoch);
   }
-  if (stored.empty()) return {};
-  throw InputError({path(stored.front())},
-                   "the checkpoint is damaged, and no older one is whole; restore a copy, or start again with "
-                   "train.resume=false overwrite=true");
+  return checkpoint;
 }
 
 bool Checkpoints::has_whole_up_to(std::int64_t epoch) const {
-  return std::ranges::any_of(epochs(),
-                             [&](std::int64_t stored) { return stored <= epoch && read_checkpoint(path(stored)); });
+  return std::ranges::any_of(
+      epochs(), [&](std::int64_t stored) { return stored <= epoch && read_checkpoint(folder_->path(), stored); });
+}
+
+std::filesystem::path Checkpoints::reserve_rows(std::int64_t epoch) const {
+  return folder_->reserve(kCheckpointCommand, rows_name(epoch));
 }
 
 void Checkpoints::write(const Checkpoint& checkpoint) const {
   const std::string content = encode_checkpoint(checkpoint);
   try {
-    OutputFile file(path(checkpoint.state.epoch));
+    OutputFile file(folder_->reserve(kCheckpointCommand, checkpoint_name(checkpoint.state.epoch)));
     file.write(content);
     file.commit_to_disk();
   } catch (const std::system_error& error) {
@@ -77,24 +107,19 @@ void Checkpoints::write(const Checkpoint& checkpoint) const {
                              "; earlier checkpoints are whole, so make room and go on with train.resume=true");
   }
   const std::vector<std::int64_t> stored = epochs();
-  for (const std::int64_t epoch : std::views::drop(stored, 2)) remove(epoch);
-}
-
-void Checkpoints::set_aside_after(std::int64_t epoch) const {
-  for (const std::int64_t later : epochs()) {
-    if (later > epoch) std::filesystem::rename(path(later), path(later) += ".bad");
+  for (const std::int64_t epoch : std::views::drop(stored, 2)) {
+    folder_->remove(checkpoint_name(epoch));
+    folder_->remove(rows_name(epoch));
   }
 }
 
-void Checkpoints::remove(std::int64_t epoch) const {
-  std::filesystem::remove(path(epoch));
-  std::filesystem::remove(rows_path(epoch));
-}
-
-void Checkpoints::remove_all() const {
+void Checkpoints::set_aside_after(std::int64_t epoch, const std::string& ending) const {
   // The oldest go first, so an interruption never leaves an older state as the latest.
   const std::vector<std::int64_t> stored = epochs();
-  for (const std::int64_t epoch : std::views::reverse(stored)) remove(epoch);
+  for (const std::int64_t later : std::views::reverse(stored)) {
+    if (later <= epoch) continue;
+    for (const std::string& name : {checkpoint_name(later), rows_name(later)}) folder_->rename(name, name + ending);
+  }
 }
 
 void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,
@@ -106,6 +131,25 @@ void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::stri
                                  "or choose another output",
                                  part, config.output.string()));
   }
+}
+
+std::vector<Choice> settings_to_resume(const Checkpoint& checkpoint, const Config& config) {
+  std::map<std::string, std::string> values = earlier_defaults_for(checkpoint.settings);
+  const bool is_earlier = !values.empty();
+  for (const char* key : {"dataset.undirected", "dataset.encode", "dataset.scale_targets", "dataset.feature_order",
+                          "dataset.text.spelling", "dataset.split.method", "dataset.split.isolate",
+                          "dataset.columns.time", "model.type", "model.embedding", "model.by_relation", "link.decoder",
+                          "train.metrics", "train.positive_class", "train.favor_rare_class", "train.eval_every"}) {
+    if (checkpoint.settings.contains(key)) values.try_emplace(key, checkpoint.settings.at(key));
+  }
+  if (is_earlier) values.merge(earlier_model_defaults());
+  if (config.model.type == kGivenModel || values["model.type"] == kGivenModel)
+    std::erase_if(values, [](const auto& entry) { return entry.first.starts_with("model."); });
+  std::vector<Choice> choices;
+  for (const auto& [key, value] : values) {
+    if (!config.given.contains(key)) choices.push_back({key, value});
+  }
+  return choices;
 }
 
 }  // namespace graft

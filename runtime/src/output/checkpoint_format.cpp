@@ -9,7 +9,6 @@
 namespace graft {
 namespace {
 
-constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
 constexpr std::uint64_t kCheckpointVersion = 3;
 constexpr std::uint64_t kVersionWithoutOwnState = 2;
 /// Among the stored settings, where a file of learned rows belongs to the checkpoint.
@@ -139,8 +138,7 @@ std::string encode_checkpoint(Checkpoint checkpoint) {
   const std::string own_state = std::move(checkpoint.state.own_state);
   if (checkpoint.rows_hash != 0) checkpoint.settings[kRowsHash] = std::to_string(checkpoint.rows_hash);
   const auto stored = to_stored<StoredCheckpoint>(std::move(checkpoint));
-  std::string content = own_state.empty() ? ArchiveWriter::write(kVersionWithoutOwnState, stored)
-                                          : ArchiveWriter::write(kCheckpointVersion, stored, own_state);
+  std::string content = ArchiveWriter::write(kCheckpointVersion, stored, own_state);
   content.insert(0, std::string(kCheckpointMagic) + serialize(hash_of(content)));
   return content;
 }

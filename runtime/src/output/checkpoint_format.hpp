@@ -7,6 +7,8 @@
 
 #include "runtime/src/output/training_state.hpp"
 
+inline constexpr std::string_view kCheckpointMagic = "GRAFTCKP";
+
 /// docs/files.md has the format.
 namespace graft {
 

@@ -10,6 +10,7 @@
 
 #include "core/src/cluster/host.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/output/idle_keys.hpp"
 #include "runtime/src/output/wording.hpp"
 
 namespace graft {
@@ -49,26 +50,6 @@ std::string metrics_text(const EpochRecord& record, Metric metric) {
   return text;
 }
 
-/// They are no error, so that one configuration serves to compare models.
-void warn_of_idle_keys(const ModelOptions& model) {
-  const ModelOptions usual;
-  const bool is_decoupled =
-      model.type == "mlp" || model.type == "appnp" || model.type == "gcnii" || model.type == "lightgcn";
-  const bool is_builtin =
-      is_decoupled || model.type == "gcn" || model.type == "gat" || model.type == "gatv2" || model.type == "gin";
-  std::vector<std::string> idle;
-  for (const auto& [key, is_idle] : {std::pair("model.residual", is_decoupled && model.residual),
-                                     {"model.linear_residual", is_decoupled && model.linear_residual},
-                                     {"model.pre_layers", is_decoupled && model.pre_layers > 0},
-                                     {"model.post_layers", is_decoupled && model.post_layers > 0},
-                                     {"model.jk", is_decoupled && model.jk != usual.jk},
-                                     {"model.norm", model.type == "gcnii" && model.norm != usual.norm},
-                                     {"model.aggr", is_builtin && model.aggr != usual.aggr}}) {
-    if (is_idle) idle.emplace_back(key);
-  }
-  if (!idle.empty()) spdlog::warn("the model {} has no use for the keys {}", model.type, quote_some(idle));
-}
-
 void warn_of_edges(const Dataset& dataset, const Trace& trace) {
   const DatasetInfo& info = dataset.info;
   const bool model_uses_weights = trace.uses_edge_weights;
@@ -79,6 +60,8 @@ void warn_of_edges(const Dataset& dataset, const Trace& trace) {
   if (info.weighted && dataset.features && !model_uses_weights)
     spdlog::warn("the edges have weights, and this model does not use them; dataset.edge_weights=false silences this");
 
+  if (info.schema.types.forward_count() > 1 && !trace.uses_relations() && !dataset.labels.empty())
+    spdlog::warn("the edges have relations, and this model has the same weights for all, unlike rgcn, sage and gat");
   // To predict, the edges should be as they were in training, whatever that was.
   const TrainingData& training = info.schema.training;
   const bool predicts_as_trained = training.is_known && dataset.labels.empty();
@@ -111,7 +94,7 @@ void print(const std::string& text) {
   std::fflush(stdout);
 }
 
-void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace) {
+void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace, std::span<const Choice> choices) {
   const DatasetInfo& info = dataset.info;
   const std::string splits =
       dataset.labels.empty() && !info.schema.is_link()
@@ -120,7 +103,12 @@ void print_dataset(const Config& config, const Dataset& dataset, const Trace& tr
                         info.split_sizes[kTest], dataset.split_is_drawn ? " (split at random)" : "");
   print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
                     dataset_text(info), splits, model_text(config.model)));
-  warn_of_idle_keys(config.model);
+  std::string chosen;
+  for (const Choice& choice : choices) {
+    if (!choice.effect.empty()) chosen += fmt::format("{:<9}{}\n", chosen.empty() ? "Chosen" : "", choice.text());
+  }
+  print(chosen);
+  warn_of_idle_keys(config, info.schema);
   warn_of_edges(dataset, trace);
 }
 

@@ -19,7 +19,7 @@ using Printer = std::function<void(const std::string&)>;
 Printer set_printer(Printer printer);
 
 /// Also warns of what may not be as the user means it.
-void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace);
+void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace, std::span<const Choice> choices);
 void print_plan(const PlanSummary& plan);
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config);
 

@@ -37,6 +37,13 @@ void add_assessment(const Assessment& assessment, Json& json) {
       json[prefix + "f1_at_threshold"] = split.at_threshold.f1;
     }
   }
+  for (const SplitAssessment& split : assessment.splits) {
+    for (const SubsetFigures& subset : split.subsets) {
+      Json& of_subset = json[name_of(subset.subset)];
+      of_subset[kFigurePrefixes.at(split.split) + std::string("size")] = subset.size;
+      for (const Figure& figure : subset.figures) of_subset[figure.name] = figure.value;
+    }
+  }
   for (const Figure& figure : assessment.popularity) json["popularity"][figure.name] = figure.value;
   for (const SplitAssessment& split : assessment.splits) {
     const std::string name = std::array{"train", "val", "test"}.at(split.split);

@@ -12,6 +12,7 @@
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/output/checkpoint.hpp"
 
 namespace graft {
 namespace {
@@ -23,56 +24,45 @@ constexpr std::array kTrainingFiles{"config.yaml", "metrics.jsonl", "model.safet
 constexpr std::string_view kClusterTitle = "# The cluster as graft train measured it.\n";
 constexpr std::string_view kLaterClusterPrefix = "cluster-";
 
-/// A file that this run reads stays, whichever run wrote it.
-bool is_input(const fs::path& path, const Config& config) {
-  std::error_code absent;
-  return std::ranges::any_of(
-      std::array{config.model.init_from, config.dataset.features, config.dataset.nodes, config.cluster},
-      [&](const fs::path& input) { return fs::equivalent(path, input, absent); });
+/// The epoch after which a run has measured the cluster of this file; none for other files.
+std::optional<std::int64_t> epoch_of_cluster(const fs::path& path) {
+  if (!path.filename().string().starts_with("cluster") || path.extension() != ".yaml" ||
+      !file_starts_with(path, kClusterTitle))
+    return {};
+  return path.filename() == "cluster.yaml" ? 0
+                                           : parse_integer(path.stem().string().erase(0, kLaterClusterPrefix.size()));
 }
 
-/// Those of an earlier run, and those that this one measured after the epoch from which it goes on.
-void remove_measured_clusters(const Config& config, std::int64_t done) {
-  for (const std::string& name : list_folder(config.output)) {
-    const fs::path path = config.output / name;
-    if (!name.starts_with("cluster") || !file_starts_with(path, kClusterTitle) || is_input(path, config)) continue;
-    const std::optional<std::int64_t> epoch =
-        name == "cluster.yaml" ? 0 : parse_integer(path.stem().string().erase(0, kLaterClusterPrefix.size()));
-    if (epoch && (done == 0 || *epoch > done)) fs::remove(path);
+/// Makes room for a new run. If one has been set aside before, the files here are of a run that never got to weights.
+void set_run_aside(OutputFolder& folder) {
+  const bool has_waiting_run = folder.is_own(std::string("config.yaml") + kEarlierEnding) &&
+                               !folder.is_own(std::string("summary.json") + kEarlierEnding);
+  Checkpoints(folder).set_aside_after(0, kEarlierEnding);
+  for (const std::string& name : folder.files_of(kTrainCommand)) {
+    const bool is_a_result = name.ends_with(".safetensors") || name == "summary.json" || name == "report.html";
+    if (is_a_result || name.ends_with(kEarlierEnding)) continue;
+    has_waiting_run ? folder.remove(name) : folder.rename(name, name + kEarlierEnding);
   }
-}
-
-/// They would pass for those of the weights to come.
-void remove_predictions(const Config& config) {
-  if (std::error_code absent; config.overwrite || config.train.resume)
-    fs::remove(config.output / kEvaluationFolder / "summary.json", absent);
-  std::vector<std::string> left;
-  for (const std::string& name : prediction_files(config.output, config)) {
-    const fs::path path = config.output / name;
-    if (std::error_code absent; !fs::is_regular_file(path, absent) || is_input(path, config)) continue;
-    if (config.overwrite || config.train.resume) {
-      fs::remove(path);
-    } else {
-      left.push_back(name);
-    }
-  }
-  if (!left.empty())
-    spdlog::warn("{}: {} were predicted with earlier weights; overwrite=true removes such files",
-                 config.output.string(), quote_some(left));
 }
 
 }  // namespace
 
-std::vector<std::string> prediction_files(const fs::path& folder, const Config& config) {
-  std::vector<std::string> names{"predictions.csv", "predictions.parquet", "logits.npy"};
-  if (config.dataset.task == LabelKind::link || !config.predict.pairs.empty() || config.predict.top_k > 0)
-    names.insert(names.end(), {"ids.csv", "embeddings.parquet", "scores.csv", "scores.parquet", "recommendations.csv",
-                               "recommendations.parquet"});
-  for (const std::string& name : list_folder(folder)) {
-    if (name.starts_with(kEmbeddingsPrefix) && (name.ends_with(".npy") || name.ends_with(".parquet")))
-      names.push_back(name);
+void keep_inputs(const Config& config, OutputFolder& folder) {
+  const DatasetOptions& dataset = config.dataset;
+  for (const fs::path& input : {config.model.init_from, config.cluster, config.predict.pairs, config.plan.parts,
+                                dataset.path, dataset.edges, dataset.nodes, dataset.features})
+    folder.keep(input);
+  for (const auto& files : {dataset.split_edges, dataset.split_negatives, dataset.split_labels}) {
+    for (const fs::path& input : files) folder.keep(input);
   }
-  return names;
+  for (const auto& [name, type] : dataset.vertices) folder.keep(dataset.path / type.file);
+  for (const auto& [name, relation] : dataset.relations) folder.keep(dataset.path / relation.file);
+}
+
+void remove_earlier_files(OutputFolder& folder) {
+  for (const std::string& name : list_folder(folder.path())) {
+    if (name.ends_with(kEarlierEnding)) folder.remove(name);
+  }
 }
 
 std::vector<EpochRecord> read_epochs_before(const fs::path& folder, std::int64_t last) {
@@ -90,64 +80,75 @@ std::vector<EpochRecord> read_epochs_before(const fs::path& folder, std::int64_t
   return epochs;
 }
 
-void claim_output(const fs::path& folder, const std::vector<std::string>& names, bool overwrite) {
-  make_output_folder(folder);
-  for (const std::string& name : names) {
-    if (fs::is_directory(folder / name))
-      throw InputError({folder / name}, "is a folder, where a result goes; move it away");
-    if (!overwrite && fs::exists(folder / name)) {
-      throw InputError({folder},
-                       fmt::format("it holds an earlier run's {}; choose another folder, or add overwrite=true", name));
-    }
-  }
-}
-
-void claim_run_folder(const Config& config, bool goes_on) {
-  const fs::path saved = config.output / "config.yaml";
-  if (std::error_code absent; fs::is_regular_file(saved, absent) && !file_starts_with(saved, kRunConfigTitle)) {
+void claim_run_folder(OutputFolder& folder, bool has_checkpoint, bool may_replace) {
+  const fs::path saved = folder.path() / "config.yaml";
+  const bool is_a_runs = file_starts_with(saved, kRunConfigTitle);
+  if (std::error_code absent; fs::is_regular_file(saved, absent) && !is_a_runs)
     throw InputError({saved}, "is not from a run, and this run would replace it; set output to a folder of its own");
+
+  // A run that was copied here, or is older than the folder's record, is known by its configuration or its checkpoint.
+  const bool is_unrecorded = (is_a_runs || has_checkpoint) && folder.files_of(kTrainCommand).empty();
+  for (const std::string& name : is_unrecorded ? list_folder(folder.path()) : std::vector<std::string>()) {
+    if (std::ranges::count(kTrainingFiles, name) > 0 || epoch_of_cluster(folder.path() / name))
+      folder.adopt(kTrainCommand, name);
   }
-  claim_output(config.output, {kTrainingFiles.begin(), kTrainingFiles.end()}, config.overwrite || goes_on);
+  folder.claim(std::vector<std::string>(kTrainingFiles.begin(), kTrainingFiles.end()), may_replace);
 }
 
-RunLog::RunLog(const Config& config, std::span<const EpochRecord> earlier, bool has_ended) : folder_(config.output) {
-  for (const std::string_view name : std::views::reverse(kTrainingFiles)) {
-    if (name == "config.yaml" || name == "metrics.jsonl" || (name == "trace.json" && !earlier.empty())) continue;
-    if (!is_input(folder_ / name, config)) fs::remove(folder_ / name);
+RunLog::RunLog(OutputFolder& folder, const Config& config, std::span<const EpochRecord> earlier) : folder_(&folder) {
+  if (earlier.empty()) set_run_aside(folder);
+  for (const std::string& name : folder.files_of(kTrainCommand)) {
+    const bool is_of_lost_epochs = !earlier.empty() && epoch_of_cluster(folder.path() / name) > earlier.back().epoch;
+    if (is_of_lost_epochs || name == EventFile::kName) folder.remove(name);
   }
-  if (!has_ended) remove_predictions(config);
-  remove_measured_clusters(config, earlier.empty() ? 0 : earlier.back().epoch);
 
   Config saved = config;
   saved.overwrite = false;  // running the saved file again has to ask again
-  write_file(folder_ / "config.yaml", std::string(kRunConfigTitle) + to_yaml(saved));
-
-  OutputFile lines(folder_ / "metrics.jsonl");
+  write_file(reserve("config.yaml"), std::string(kRunConfigTitle) + to_yaml(saved));
+  OutputFile lines(reserve("metrics.jsonl"));
   for (const EpochRecord& record : earlier) lines.write(metrics_line(record));
   lines.commit_to_disk();
-  metrics_.open(folder_ / "metrics.jsonl", std::ios::app);
+  metrics_.open(folder.path() / "metrics.jsonl", std::ios::app);
+
   if (!config.train.tensorboard) return;
-  EventFile& events = events_.emplace(folder_);
+  reserve(EventFile::kName);
+  EventFile& events = events_.emplace(folder.path());
   for (const EpochRecord& record : earlier) events.add(record);
 }
 
 void RunLog::save_cluster(const std::string& yaml, std::int64_t epoch) const {
   // A cluster.yaml that is still there is the user's.
-  const bool is_first = epoch == 0 && !fs::exists(folder_ / "cluster.yaml");
-  write_file(folder_ / (is_first ? "cluster.yaml" : fmt::format("{}{:06}.yaml", kLaterClusterPrefix, epoch)),
-             std::string(kClusterTitle) + yaml);
+  const bool is_first = epoch == 0 && !fs::exists(folder_->path() / "cluster.yaml");
+  folder_->write(kTrainCommand, is_first ? "cluster.yaml" : fmt::format("{}{:06}.yaml", kLaterClusterPrefix, epoch),
+                 std::string(kClusterTitle) + yaml);
 }
 
 void RunLog::add(const EpochRecord& record) {
   if (metrics_ << metrics_line(record) << std::flush && (!events_ || events_->add(record))) return;
   throw std::runtime_error(fmt::format("cannot write {}; make room, and go on with train.resume=true",
-                                       (folder_ / "metrics.jsonl").string()));
+                                       (folder_->path() / "metrics.jsonl").string()));
 }
 
-void RunLog::commit_to_disk() const { flush_to_disk(folder_ / "metrics.jsonl"); }
+void RunLog::commit_to_disk() const { flush_to_disk(folder_->path() / "metrics.jsonl"); }
+
+void RunLog::remove_predictions() const {
+  for (const std::string& name : folder_->files_of(kPredictCommand)) folder_->remove(name);
+  if (!fs::exists(folder_->path() / kEvaluationFolder / "summary.json")) return;
+  try {
+    OutputFolder(folder_->path() / kEvaluationFolder).remove("summary.json");
+  } catch (const InputError& error) {
+    spdlog::warn("{}; its summary.json is of the earlier weights", error.what());
+  }
+}
+
+void RunLog::set_results_aside() const {
+  for (const std::string name : {"summary.json", "report.html", "model.safetensors"})
+    folder_->rename(name, name + kEarlierEnding);
+}
 
 void RunLog::finish(const RunSummary& summary, const PlanSummary& plan) const {
-  write_file(folder_ / "summary.json", summary_json(summary, plan));
+  write_file(reserve("summary.json"), summary_json(summary, plan));
+  remove_earlier_files(*folder_);
 }
 
 }  // namespace graft

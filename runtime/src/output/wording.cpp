@@ -4,6 +4,7 @@
 #include <spdlog/fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/src/util/text.hpp"
 
@@ -68,14 +69,31 @@ std::string result_text(const RunSummary& run) {
 }
 
 std::string baseline_text(const Assessment& assessment) {
-  std::string text;
-  const std::string prefix = assessment.splits.empty() ? "none" : kFigurePrefixes.at(assessment.splits.back().split);
-  for (const Figure& figure : assessment.popularity) {
-    if (!figure.name.starts_with(prefix)) continue;
-    text += text.empty() ? fmt::format("Popularity alone gives: {} ", name_of(assessment.splits.back().split)) : ", ";
-    text += figure.name.substr(prefix.size()) + " " + percent_text(figure.value);
-  }
-  return text.empty() ? text : text + ".";
+  constexpr std::array<const char*, kPairSubsets> kSubsets{"whose ends no training edge joins", "of known sources",
+                                                           "of sources without a training edge"};
+  if (assessment.splits.empty()) return "";
+  const SplitAssessment& last = assessment.splits.back();
+  const std::string prefix = kFigurePrefixes.at(last.split);
+  std::vector<std::string> sentences;
+  const auto add = [&](const std::string& subject, std::span<const Figure> figures) {
+    std::vector<std::string> texts;
+    for (const Figure& figure : figures) {
+      if (figure.name.starts_with(prefix))
+        texts.push_back(figure.name.substr(prefix.size()) + " " + percent_text(figure.value));
+    }
+    if (!texts.empty())
+      sentences.push_back(fmt::format("{}: {} {}.", subject, name_of(last.split), fmt::join(texts, ", ")));
+  };
+  // A handful of pairs changes little, and has figures that are mostly chance.
+  const auto matters = [&](const SubsetFigures& subset) {
+    return 50 * (subset.subset == PairSubset::new_sources ? subset.size : last.size - subset.size) >= last.size;
+  };
+  for (const SubsetFigures& subset : last.subsets | std::views::filter(matters))
+    add(fmt::format("The pairs {} ({} of {}) give", kSubsets.at(static_cast<std::size_t>(subset.subset)), subset.size,
+                    last.size),
+        subset.figures);
+  add("Popularity alone gives", assessment.popularity);
+  return fmt::to_string(fmt::join(sentences, "\n"));
 }
 
 std::string threshold_text(const Assessment& assessment) {

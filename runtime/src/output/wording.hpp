@@ -18,7 +18,7 @@ std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
 std::string figure_text(Metric metric, double value);
 std::string result_text(const RunSummary& run);
-/// Empty unless the task has a baseline.
+/// The figures that a link task's own are to be read beside; empty for other tasks.
 std::string baseline_text(const Assessment& assessment);
 /// Empty unless there are two classes and a threshold.
 std::string threshold_text(const Assessment& assessment);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "datasets/src/data/data_schema.hpp"
+#include "datasets/src/data/links.hpp"
 #include "runtime/src/task/metric_counts.hpp"
 
 /// All that is said of one set of weights, at the end of a run or by `graft evaluate`.
@@ -19,6 +20,12 @@ struct ClassFigures {
   std::int64_t support = 0;  // the vertices that have the class
 };
 
+struct SubsetFigures {
+  PairSubset subset = PairSubset::unlinked_pairs;
+  std::int64_t size = 0;
+  std::vector<Figure> figures;
+};
+
 struct SplitAssessment {
   Split split = kTest;
   std::int64_t size = 0;  // in vertices, or a link task's positives
@@ -27,6 +34,7 @@ struct SplitAssessment {
   std::vector<std::vector<std::int64_t>> confusion;  // by true class and predicted class; empty if there are too many
   ClassFigures at_threshold;                         // of the positive class, or the means over the labels
   std::vector<std::pair<double, double>> precision_by_recall;  // of the positive class
+  std::vector<SubsetFigures> subsets;
 };
 
 struct Assessment {

@@ -16,6 +16,8 @@ MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
   }
   scores.insert(scores.end(), other.scores.begin(), other.scores.end());
   truths.insert(truths.end(), other.truths.begin(), other.truths.end());
+  subsets.resize(std::max(subsets.size(), other.subsets.size()));
+  for (std::size_t subset = 0; subset < other.subsets.size(); ++subset) subsets[subset] += other.subsets[subset];
   return *this;
 }
 

@@ -26,13 +26,14 @@ struct MetricCounts {
   std::vector<double> confusion;       // by true class and predicted class; only when counted in full
   std::vector<double> sums;            // by the task's metric, for those that are a mean of so many `terms`
   std::vector<double> terms;
+  std::vector<MetricCounts> subsets;  // by PairSubset, only when counted in full
 
   MetricCounts& operator+=(const MetricCounts& other);
 };
 
 void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
   archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
-          self.truths, self.confusion, self.sums, self.terms);
+          self.truths, self.confusion, self.sums, self.terms, self.subsets);
 }
 
 /// What an epoch needs, or all that an Assessment does.

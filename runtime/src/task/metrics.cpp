@@ -34,14 +34,14 @@ Index find_positive_class(const std::string& name, const DataSchema& schema) {
                                quote(schema.output_name(0)), quote(schema.output_name(1))));
 }
 
+}  // namespace
+
 std::vector<Metric> default_metrics(const DataSchema& schema) {
   if (schema.task == LabelKind::regression) return {Metric::rmse};
   if (schema.task == LabelKind::multilabel) return {Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
   if (schema.outputs == 2) return {Metric::accuracy, Metric::micro_f1, Metric::macro_f1, Metric::roc_auc};
   return {Metric::accuracy, Metric::micro_f1, Metric::macro_f1};
 }
-
-}  // namespace
 
 std::vector<Metric> suitable_metrics(const DataSchema& schema) {
   constexpr std::int64_t kMostRanked = 128;  // all their scores go to rank 0
@@ -176,7 +176,10 @@ std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, 
   std::vector<double> by_class;
   if (name == Metric::rmse) {
     for (std::size_t c = 0; c < counts.actual.size(); ++c) {
-      if (counts.actual[c] > 0) by_class.push_back(std::sqrt(counts.squared_errors[c] / counts.actual[c]));
+      const TargetScale& scale = info_->schema.target_scale;
+      if (counts.actual[c] > 0)
+        by_class.push_back((scale.empty() ? 1 : scale.deviations[c]) *
+                           std::sqrt(counts.squared_errors[c] / counts.actual[c]));
     }
     return mean_of(by_class);
   }

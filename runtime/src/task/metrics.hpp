@@ -9,6 +9,9 @@
 
 namespace graft {
 
+/// Those of labels, where the user names none.
+std::vector<Metric> default_metrics(const DataSchema& schema);
+
 /// All that `graft evaluate` gives for such a dataset.
 std::vector<Metric> suitable_metrics(const DataSchema& schema);
 

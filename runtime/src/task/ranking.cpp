@@ -17,11 +17,21 @@ Ranking::Ranking(const MetricCounts& counts, std::size_t column) {
     retrieved.actual += counts.truths[at];
   }
   std::ranges::sort(ranked, std::greater());
+  // A score near 0 is a difference of larger numbers, and has their rounding.
+  double typical = 0;
+  for (const auto& [score, is_positive] : ranked)
+    typical += std::isfinite(score) ? std::abs(score) / static_cast<double>(ranked.size()) : 0;
 
   for (const auto& [score, is_positive] : ranked) {
     ++retrieved.predicted;
     retrieved.hits += is_positive ? 1 : 0;
-    if (cuts_.empty() || cuts_.back().score != score) cuts_.push_back({score});
+    const bool is_tied =
+        !cuts_.empty() &&
+        (cuts_.back().highest == score ||
+         cuts_.back().highest - score <
+             kTieTolerance * std::max<double>(typical, std::min(std::abs(score), std::abs(cuts_.back().highest))));
+    if (!is_tied) cuts_.push_back({score});
+    cuts_.back().score = score;
     cuts_.back().retrieved = retrieved;
   }
 }
@@ -70,7 +80,7 @@ std::vector<std::pair<double, double>> Ranking::precision_by_recall() const {
 std::optional<double> Ranking::best_threshold() const {
   if (all().hits == 0 || all().hits == all().predicted) return {};
   const auto best = std::ranges::max_element(cuts_, {}, [](const Cut& cut) { return cut.retrieved.f1(); });
-  const double next = best + 1 == cuts_.end() ? best->score - 1.0 : (best + 1)->score;
+  const double next = best + 1 == cuts_.end() ? best->score - 1.0 : (best + 1)->highest;
   const double threshold = (best->score + next) / 2;
   return std::isfinite(threshold) ? std::optional(threshold) : std::nullopt;
 }

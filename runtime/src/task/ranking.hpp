@@ -19,11 +19,15 @@ struct Retrieval {
   double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
 };
 
+/// Scores that differ by less than this share of their size are tied, since rounding differs between kernels and plans.
+inline constexpr float kTieTolerance = 2e-6F;
+
 /// The vertices of a split in the order of one class's scores, as scikit-learn's curves have them.
 class Ranking {
  public:
-  /// What is retrieved at this score and above.
+  /// What is retrieved at this score and above. It stands for all scores that are tied with it, up to the highest.
   struct Cut {
+    float highest = 0;
     float score = 0;
     Retrieval retrieved;
   };

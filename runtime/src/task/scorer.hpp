@@ -37,6 +37,9 @@ class Scorer {
   /// By Split, with the loss if that is one of the task's metrics.
   virtual std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> splits, Counting counting,
                                           TimeSpent& time) = 0;
+  /// A regression's outputs may be scaled.
+  virtual at::Tensor in_units_of_labels(const at::Tensor& outputs) const { return outputs; }
+
   /// For a program with a loss of its own, which may change them.
   virtual Outputs with_labels(const at::Tensor& outputs, std::int64_t update, TimeSpent& time) = 0;
   /// For all ranks: rank 0 writes the files.

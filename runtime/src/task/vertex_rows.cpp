@@ -19,12 +19,7 @@ std::int64_t total_width(std::span<const ConstMatrix> parts) {
 }
 
 /// Rows in the order of their vertices. One without any ends a rank's part.
-struct Slice {
-  std::vector<GlobalId> ids;
-  std::vector<float> values;
-};
-
-void fields(auto& archive, MaybeConst<Slice> auto& self) { archive(self.ids, self.values); }
+using Slice = OwnedRows;
 
 void for_each_slice(std::span<const GlobalId> ids, std::span<const ConstMatrix> own, std::int64_t width,
                     const auto& visit) {

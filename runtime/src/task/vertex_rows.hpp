@@ -7,11 +7,20 @@
 
 #include "comm/src/transport/transport.hpp"
 #include "core/src/kernels/matrix.hpp"
+#include "core/src/util/archive.hpp"
 
 /// Arrays with a row for each vertex. Rank 0 holds a slice of one at a time.
 namespace graft {
 
 using VertexRowSink = std::function<void(std::int64_t vertex, std::span<const float> row)>;
+
+/// Some vertices, with a row each.
+struct OwnedRows {
+  std::vector<GlobalId> ids;
+  std::vector<float> values;
+};
+
+void fields(auto& archive, MaybeConst<OwnedRows> auto& self) { archive(self.ids, self.values); }
 
 /// Collective: rank 0's `sink` gets each rank's rows for its `ids`, which are those of the matrices side by side.
 void gather_vertex_rows(Transport& transport, std::span<const GlobalId> ids, const std::vector<ConstMatrix>& own,

@@ -21,6 +21,13 @@ class VertexScorer final : public Scorer {
         device_(site.exchange.device->sibling()) {
     const auto of_shard = deserialize<Supervision>(*site.supervision);
     for (const Index row : site.rows.shard_rows) supervision_.add(of_shard.labels, of_shard.splits, row);
+    const TargetScale& scale = info.schema.target_scale;
+    if (scale.empty()) return;
+    unscaled_labels_ = supervision_.labels;
+    for (std::size_t at = 0; float& label : supervision_.labels) {
+      const std::size_t target = at++ % scale.means.size();
+      label = static_cast<float>((label - scale.means[target]) / scale.deviations[target]);
+    }
   }
 
   TrainingLoss loss(const at::Tensor& outputs, std::int64_t /*update*/, TimeSpent& /*time*/) override {
@@ -47,20 +54,25 @@ class VertexScorer final : public Scorer {
     return by_split;
   }
 
+  at::Tensor in_units_of_labels(const at::Tensor& outputs) const override {
+    const TargetScale& scale = info_->schema.target_scale;
+    if (scale.empty() || !outputs.defined()) return outputs;
+    const auto like_outputs = [&](const std::vector<double>& values) {
+      return at::tensor(values, at::kFloat).to(outputs.device());
+    };
+    return (outputs * like_outputs(scale.deviations)) + like_outputs(scale.means);
+  }
+
   /// On a GPU, making the copies waits for nothing.
   Outputs with_labels(const at::Tensor& outputs, std::int64_t /*update*/, TimeSpent& /*time*/) override {
     if (!labelled_.labels.defined()) labelled_ = labelled_rows();
-    return {outputs,
-            labelled_.labels.clone(),
-            labelled_.vertices.clone(),
-            labelled_.train_mask.clone(),
-            labelled_.val_mask.clone(),
-            labelled_.test_mask.clone()};
+    return {in_units_of_labels(outputs),  labelled_.labels.clone(),   labelled_.vertices.clone(),
+            labelled_.train_mask.clone(), labelled_.val_mask.clone(), labelled_.test_mask.clone()};
   }
 
   void write_predictions(const PredictionFiles& files, const at::Tensor& outputs) override {
     Transport& transport = *site_.exchange.transport;
-    const at::Tensor scores = outputs.cpu();
+    const at::Tensor scores = in_units_of_labels(outputs.cpu());
     write_vertex_rows(transport, files.folder / "logits.npy", info_->vertices, site_.rows.vertices,
                       {matrix_of(scores)});
     if (transport.rank() == 0) write_prediction_table(files, files.folder / "logits.npy", info_->schema);
@@ -72,7 +84,9 @@ class VertexScorer final : public Scorer {
     std::vector<std::int64_t> vertices(rows);
     std::ranges::transform(site_.rows.vertices, vertices.begin(), to_integer);
 
-    at::Tensor labels = at::tensor(supervision_.labels, floats_on(*device_)).view({rows, info_->label_width()});
+    at::Tensor labels =
+        at::tensor(unscaled_labels_.empty() ? supervision_.labels : unscaled_labels_, floats_on(*device_))
+            .view({rows, info_->label_width()});
     if (info_->schema.task == LabelKind::multiclass) labels = labels.view({rows}).nan_to_num(-1).to(at::kLong);
     const at::Tensor splits = at::tensor(supervision_.splits, at::kByte).to(labels.device());
     // A pass covers only its own splits in full.
@@ -91,6 +105,7 @@ class VertexScorer final : public Scorer {
   const Metrics* metrics_;
   ScoringSite site_;
   Supervision supervision_;
+  std::vector<float> unscaled_labels_;  // empty unless those are scaled
   Outputs labelled_;
   std::unique_ptr<Device> device_;
 };

@@ -7,7 +7,7 @@
 #include "comm/src/transport/control.hpp"
 #include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
-#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/parquet/parquet_file.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
 #include "runtime/src/task/prediction_tables.hpp"
@@ -22,6 +22,20 @@ void require_weights(const std::string& command, const Config& config, const Giv
   throw InputError(
       command +
       " needs weights; name a run's folder in place of the dataset, or set model.init_from to its best.safetensors");
+}
+
+constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
+
+/// Those of a prediction's files that can be told before the model is made.
+std::vector<std::string> prediction_files(const Config& config) {
+  const std::string ending = "." + name_of(config.predict.format);
+  std::vector<std::string> names{"logits.npy",
+                                 config.dataset.task == LabelKind::link ? "ids.csv" : "predictions" + ending};
+  if (!config.predict.pairs.empty()) names.push_back("scores" + ending);
+  if (config.predict.top_k > 0) names.push_back("recommendations" + ending);
+  for (const std::string& layer : config.predict.embeddings)
+    names.push_back(std::string(kEmbeddingsPrefix) + layer + ".npy");
+  return names;
 }
 
 /// Collective. The scores lie on the device.
@@ -45,11 +59,13 @@ at::Tensor score_all(const SetUp& ready, const Config& config, Purpose purpose, 
 }  // namespace
 
 void predict(Transport& transport, const Config& config, const GivenModel& given) {
+  std::optional<OutputFolder> folder;
   agree_with_first(transport, [&] {
     require_weights("predict", config, given);
     if (config.predict.format == TableFormat::parquet) parquet_module(config.output);  // for its message
-    make_output_folder(config.output);
-    claim_output(config.output, prediction_files(config.output, config), config.overwrite);
+    keep_inputs(config, folder.emplace(config.output));
+    folder->claim(prediction_files(config), config.overwrite);
+    if (!config.overwrite) folder->claim(folder->files_of(kPredictCommand), false);
   });
   Platform platform(transport, config);
   const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
@@ -62,28 +78,29 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
   }
   const at::Tensor scores = score_all(ready, config, kPrediction, embeddings);
 
-  if (transport.rank() == 0) {
-    for (const std::string& name : prediction_files(config.output, config))
-      std::filesystem::remove(config.output / name);
-  }
   const OutputRows outputs = ready.rank->outputs(kPrediction);
-  const PredictionFiles files{config.output, config.predict.format, ready.user_ids, &ready.answers};
+  const PredictionFiles files{folder ? folder->stage() : config.output, config.predict.format, ready.user_ids,
+                              &ready.answers};
   for (const auto& [name, rows] : embeddings) {
-    const std::filesystem::path array = config.output / (std::string(kEmbeddingsPrefix) + name + ".npy");
+    const std::filesystem::path array = files.folder / (std::string(kEmbeddingsPrefix) + name + ".npy");
     write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, {matrix_of(rows.cpu().contiguous())});
     if (transport.rank() == 0 && files.format == TableFormat::parquet)
       write_embedding_table(files, array, std::filesystem::path(array).replace_extension(".parquet"));
   }
   ready.rank->scorer(*ready.task, ready.supervision, kPrediction)->write_predictions(files, scores);
-  if (transport.rank() == 0) print("Predictions are in " + config.output.string() + "\n");
+  agree_with_first(transport, [&] {
+    if (folder) folder->publish(kPredictCommand);
+    print("Predictions are in " + config.output.string() + "\n");
+  });
 }
 
 std::filesystem::path evaluate(Transport& transport, const Config& config, const GivenModel& given) {
   std::filesystem::path folder = config.output;
+  std::optional<OutputFolder> claimed;
   agree_with_first(transport, [&] {
     require_weights("evaluate", config, given);
     if (file_starts_with(folder / "config.yaml", kRunConfigTitle)) folder /= kEvaluationFolder;
-    claim_output(folder, {"summary.json"}, config.overwrite);
+    claimed.emplace(folder).claim(std::array<std::string, 1>{"summary.json"}, config.overwrite);
   });
   Platform platform(transport, config);
   const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given, .only_evaluates = true});
@@ -100,7 +117,9 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
       throw InputError({dataset_path(config.dataset)},
                        ready.info.schema.is_link() ? "no edge is held out; name some with dataset.test_edges"
                                                    : "no split has a labelled vertex; mark and label at least one");
-    write_file(folder / "summary.json", summary_json(assessment));
+    if (!claimed) return;
+    write_file(claimed->stage() / "summary.json", summary_json(assessment));
+    claimed->publish(kEvaluateCommand);
     print_assessment(assessment);
     print("The metrics are in " + (folder / "summary.json").string() + "\n");
   });

@@ -72,7 +72,7 @@ EpochResult RankTrainer::run(Timeline* timeline) {
 
   EpochResult result{{.epoch = done_, .lr = optimizer_->rate(done_)}};
   EpochRecord& record = result.record;
-  record.evaluated = done_ == options_->epochs || (options_->eval_every > 0 && done_ % options_->eval_every == 0);
+  record.evaluated = options_->evaluates_after(done_);
   Part own;
   if (rank_->has_work()) train(own);
   if (sums_.has_pending() && !record.evaluated) start_next();
@@ -128,7 +128,7 @@ std::vector<NamedTensor> RankTrainer::buffers() const {
 TrainingLoss RankTrainer::training_loss(const at::Tensor& scores, std::int64_t update) {
   if (own_losses_.empty()) return training_->loss(scores, update, time_);
   const MetricCounts counted = training_->count(scores, std::array{kTrain}, Counting::for_metrics, time_)[kTrain];
-  const at::Tensor loss = own_losses_.at(kTrain)(scores);
+  const at::Tensor loss = own_losses_.at(kTrain)(training_->in_units_of_labels(scores));
   return {loss, at::ones_like(loss), [counted, value = loss.detach()] {
             MetricCounts counts = counted;
             counts.loss = value.item<double>();
@@ -155,7 +155,7 @@ void RankTrainer::train(Part& part) {
     const std::scoped_lock lock(mutex_);
     buffers_before_ = std::move(offered);
   };
-  if (rank_->transport().rank() == 0 && rank_->learned_rows() == nullptr) set_offer(buffers());
+  if (rank_->transport().rank() == 0 || rank_->learned_rows() != nullptr) set_offer(buffers());
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
@@ -203,7 +203,7 @@ void RankTrainer::evaluate(Part& part) {
     const at::NoGradGuard no_gradients;
     part.splits[split] = counts[split];
     if (own_losses_.contains(split) && own_losses_.at(split))
-      part.splits[split].loss = own_losses_.at(split)(scores).item<double>();
+      part.splits[split].loss = own_losses_.at(split)(evaluation_->in_units_of_labels(scores)).item<double>();
   }
 
   // The wait for deferred gradients belongs to the training.
@@ -239,6 +239,12 @@ TrainingState RankTrainer::state() const { return state_with(done_, buffers()); 
 void RankTrainer::offer_state(const std::function<void(TrainingState)>& take) {
   const std::scoped_lock lock(mutex_);
   if (buffers_before_) take(state_with(done_ - 1, *buffers_before_));
+}
+
+std::optional<OwnedRows> RankTrainer::offer_rows(std::int64_t epoch) {
+  if (!rank_->has_work()) return OwnedRows();
+  const std::scoped_lock lock(mutex_);
+  return buffers_before_ && done_ - 1 == epoch ? std::optional(rank_->learned_rows()->snapshot()) : std::nullopt;
 }
 
 TrainingState RankTrainer::state_with(std::int64_t epoch, const std::vector<NamedTensor>& kept_buffers) const {

@@ -31,6 +31,8 @@ class RankTrainer {
   /// For another thread. Between an epoch's start and its update, the state after the epoch before still stands, and
   /// `take` gets it; at other times nothing happens.
   void offer_state(const std::function<void(TrainingState)>& take);
+  /// Likewise for this rank's learned rows, if they are those after `epoch`.
+  std::optional<OwnedRows> offer_rows(std::int64_t epoch);
   void restore(const TrainingState& state);
 
   /// Without the bytes on its device, which the Platform knows.

@@ -6,8 +6,11 @@
 #include <cmath>
 
 #include "core/src/config/config_file.hpp"
+#include "core/src/config/earlier_defaults.hpp"
+#include "core/src/io/array_file.hpp"
 #include "core/src/util/text.hpp"
 #include "runtime/src/job/saved_rows.hpp"
+#include "runtime/src/model/registry.hpp"
 #include "runtime/src/output/report.hpp"
 
 namespace graft {
@@ -47,6 +50,14 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
   }
 }
 
+double seconds_for(double flops, const PlanSummary& plan) {
+  if (flops == 0) return 0;
+  const Cluster cluster = parse_cluster(plan.cluster, "the plan's cluster");
+  double rate = 0;
+  for (const int rank : plan.collectives.ranks()) rate += cluster.ranks.at(rank).dense_flops;
+  return flops / rate;
+}
+
 /// The request to stop for, of all ranks'. A rank that was told to end while its job was not is reported, since its
 /// host may be going down.
 StopRequest choose_stop(std::vector<StopRequest> requests, std::span<const Host> hosts, std::int64_t epoch) {
@@ -64,12 +75,14 @@ StopRequest choose_stop(std::vector<StopRequest> requests, std::span<const Host>
 
 }  // namespace
 
-RunController::RunController(const Config& config) : config_(&config), checkpoints_(config.output) {
-  make_output_folder(config.output);
-  lock_.emplace(config.output);
+RunController::RunController(const Config& config) : config_(config), folder_(config.output), checkpoints_(folder_) {
+  keep_inputs(config, folder_);
   std::optional<Checkpoint> stored = config.train.resume ? checkpoints_.read() : std::nullopt;
   if (stored) {
-    compare_settings(*stored, config, {checkpoints_.path(stored->state.epoch)});
+    resumed_settings_ = settings_to_resume(*stored, config);
+    for (const auto& [key, value] : earlier_defaults_for(stored->settings)) stored->settings[key] = value;
+    config_ = with_choices(config, resumed_settings_, model_types());
+    compare_settings(*stored, config_, {checkpoints_.path(stored->state.epoch)});
     checkpoint_ = std::move(*stored);
     static_cast<History&>(summary_) = checkpoint_.history;
     if (summary_.epochs.size() == 1) {
@@ -83,44 +96,47 @@ RunController::RunController(const Config& config) : config_(&config), checkpoin
   }
 
   // A run that ended before its first checkpoint starts again, unless it ended well.
-  claim_run_folder(config, config.train.resume && (stored || !std::filesystem::exists(config.output / "summary.json")));
-  checkpoint_.settings = in_brief(config);
+  const bool goes_on = config.train.resume && (stored || !std::filesystem::exists(config.output / "summary.json"));
+  claim_run_folder(folder_, !checkpoints_.epochs().empty(), config.overwrite || goes_on);
 }
 
 void RunController::inspect(const Dataset& dataset) {
   const std::map<std::string, std::string> now = fingerprint(dataset);
-  require_same_dataset(checkpoint_, now, *config_);
+  require_same_dataset(checkpoint_, now, config_);
   checkpoint_.dataset = now;
-  notes_ = {.keys = record_keys(*config_)};
-  if (dataset.info.schema.learned_width > 0) note_ids(dataset, notes_);
+  notes_ = notes_of_training(dataset);
 }
 
-EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task,
-                                   bool has_own_loss) {
+EpochDecision RunController::begin(const Config& settled, const PlanSummary& plan, const DatasetInfo& info,
+                                   const Task& task, bool has_own_loss) {
+  config_ = settled;
+  checkpoint_.settings = in_brief(config_);
+  notes_.keys = record_keys(config_);
   const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
-  const bool has_ended = done == config_->train.epochs || has_converged();
+  const bool has_ended = done == config_.train.epochs || has_converged();
   if (is_first) {
-    if (done == 0) checkpoints_.remove_all();
-    checkpoints_.set_aside_after(done);
-    log_ = std::make_unique<RunLog>(*config_, summary_.epochs, has_ended);
+    if (done > 0) checkpoints_.set_aside_after(done);
+    log_ = std::make_unique<RunLog>(folder_, config_, summary_.epochs);
+    makes_weights_ = !has_ended;
     summary_.setup_seconds = since_start_.seconds();
     if (done > 0) print(fmt::format("Resuming after epoch {}\n", done));
-    if (done == 0 && config_->train.resume)
-      spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_->output.string());
+    if (done == 0 && config_.train.resume)
+      spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_.output.string());
   }
 
   plan_ = &plan;
   info_ = info;
   summary_.metrics = task.metrics();
+  evaluating_seconds_ = seconds_for(task.flops_of_evaluating(), plan);
   loss_of_guessing_ = has_own_loss ? std::nullopt : task.loss_of_guessing();
-  progress_ = std::make_unique<Progress>(config_->train.epochs, done, summary_.metrics.front());
+  progress_ = std::make_unique<Progress>(config_.train.epochs, done, summary_.metrics.front());
 
   // A job that has not measured yet takes about a second for each rank to do so.
-  const bool measured = !is_first || measures_cluster(*config_);
+  const bool measured = !is_first || measures_cluster(config_);
   replanning_seconds_ = std::exchange(since_decision_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
   drift_.reset();
-  if (config_->plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
+  if (config_.plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
     drift_ = std::make_unique<Drift>(plan, measured);
 
   if (has_ended) return {EpochDecision::kFinish};
@@ -130,16 +146,24 @@ EpochDecision RunController::begin(const PlanSummary& plan, const DatasetInfo& i
 }
 
 bool RunController::has_converged() const {
-  const TrainOptions& options = config_->train;
+  const TrainOptions& options = config_.train;
   if (options.patience == 0 || summary_.epochs.empty()) return false;
   const EpochRecord& last = summary_.epochs.back();
   return last.evaluated && last.epoch - summary_.best.epoch >= options.patience && last.epoch < options.epochs;
 }
 
-/// Whether another epoch, and then a checkpoint, might not fit.
+/// Whether another epoch, with its evaluation, and then a checkpoint or the assessment of the best weights might not
+/// fit.
 bool RunController::is_out_of_time() const {
-  const double budget = config_->train.max_seconds;
-  return budget > 0 && since_start_.seconds() + (2 * since_decision_.seconds()) > budget;
+  constexpr double kMargin = 1.5;
+  const TrainOptions& options = config_.train;
+  const EpochRecord& last = summary_.epochs.back();
+  const bool is_evaluated = options.evaluates_after(last.epoch + 1);
+  const bool may_end = last.epoch + 1 == options.epochs || (is_evaluated && options.patience > 0);
+  const double evaluating = evaluating_seconds_ * ((is_evaluated ? 1 : 0) + (may_end ? 1 : 0));
+  const double training = std::max(0.0, since_decision_.seconds() - last.eval_seconds);
+  return options.max_seconds > 0 &&
+         since_start_.seconds() + (2 * training) + (kMargin * evaluating) > options.max_seconds;
 }
 
 /// A loss can be far off and still finite, and the run would then end well with useless weights.
@@ -158,15 +182,15 @@ void RunController::watch_loss(const EpochRecord& record) {
     spdlog::warn(
         "the loss has exploded from {:.3g} at epoch {} to {:.3g} at epoch {}; train.lr is likely too high at {:g}, "
         "so try train.lr={:g} or scale the features down",
-        first.loss, first.epoch, record.loss, record.epoch, config_->train.lr,
-        std::min(config_->train.lr / 10, TrainOptions().lr));
+        first.loss, first.epoch, record.loss, record.epoch, config_.train.lr,
+        std::min(config_.train.lr / 10, TrainOptions().lr));
     has_warned_of_loss_ = true;
   }
 }
 
 EpochDecision RunController::after(const EpochResult& result, std::span<const Host> hosts) {
   constexpr const char* kRemedy = "lower train.lr, or scale the features down";
-  const TrainOptions& options = config_->train;
+  const TrainOptions& options = config_.train;
   const EpochRecord& record = result.record;
   if (!std::isfinite(record.loss)) {
     // The weights of the epoch before gave this loss, so a checkpoint of them is of no use while there is an older one.
@@ -181,6 +205,7 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
   EpochDecision decision{.is_best = record.evaluated && improves(record, summary_.best, summary_.metrics.front())};
   if (decision.is_best) summary_.best = record;
   summary_.epochs.push_back(record);
+  if (record.evaluated) evaluating_seconds_ = record.eval_seconds;
   watch_loss(record);
   log_->add(record);
 
@@ -205,14 +230,14 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
 }
 
 bool RunController::saves_before(EpochDecision::Next next) const {
-  const std::int64_t every = config_->train.checkpoint_every;
+  const std::int64_t every = config_.train.checkpoint_every;
   if (next == EpochDecision::kGoOn) return every > 0 && summary_.epochs.back().epoch % every == 0;
   // An older checkpoint must not stay the latest of a run that has ended.
   return next != EpochDecision::kFinish || every > 0 || !checkpoints_.epochs().empty();
 }
 
 EpochDecision RunController::end_early(EpochDecision decision) {
-  was_ended_ = summary_.epochs.back().epoch < config_->train.epochs;
+  was_ended_ = summary_.epochs.back().epoch < config_.train.epochs;
   if (summary_.best.epoch == 0) {
     summary_.best = summary_.epochs.back();
     decision.is_best = true;
@@ -243,10 +268,27 @@ void RunController::keep(TrainingState state, bool saves, std::uint64_t rows_has
   checkpoints_.write(checkpoint_);
 }
 
-void RunController::rescue(TrainingState state) {
-  if (state.epoch == 0 || std::ranges::count(checkpoints_.epochs(), state.epoch) > 0) return;
-  keep(std::move(state), true);
-  write_weights_of(true);
+void RunController::rescue(TrainingState state, std::span<const OwnedRows> rows) {
+  constexpr std::int64_t kParts = 4;  // the values, the best ones, and the two moments
+  const std::int64_t width = info_.schema.learned_width;
+  std::optional<NamedTensor> best;
+  std::uint64_t rows_hash = 0;
+  if (width > 0) {
+    std::vector<float> whole(info_.vertices * kParts * width);
+    best = {kLearnedRowsName, {info_.vertices, width}, std::vector<float>(info_.vertices * width)};
+    for (const OwnedRows& part : rows) {
+      for (auto row = part.values.begin(); const GlobalId vertex : part.ids) {
+        std::copy_n(row, kParts * width, whole.begin() + (to_integer(vertex) * kParts * width));
+        std::copy_n(row + width, width, best->values.begin() + (to_integer(vertex) * width));
+        row += kParts * width;
+      }
+    }
+    const std::filesystem::path path = reserve_rows(state.epoch);
+    write_array(path, 'f', {info_.vertices, kParts * width}, whole);
+    rows_hash = hash_of_rows_file(path);
+  }
+  keep(std::move(state), true, rows_hash);
+  write_weights_of(true, {}, std::move(best));
   pause();
 }
 
@@ -256,12 +298,16 @@ void RunController::write_weights_of(bool best, const Thresholds& of_best, std::
   if (best && (rows ? summary_.best.epoch == 0 : saved.tensors.empty())) return;
   if (rows) saved.tensors.push_back(std::move(*rows));
   saved.notes.schema = info_.schema;
-  saved.notes.schema.thresholds =
-      best || summary_.best.epoch == state.epoch ? of_best : Thresholds{of_best.positive_class};
-  write_weights(config_->output / (best ? "best.safetensors" : "model.safetensors"), std::move(saved));
+  Thresholds& thresholds = saved.notes.schema.thresholds;
+  thresholds = best || summary_.best.epoch == state.epoch ? of_best : Thresholds();
+  if (info_.schema.has_two_classes() && !config_.train.positive_class.empty())
+    thresholds.positive_class = config_.train.positive_class == info_.schema.output_name(0) ? 0 : 1;
+  write_weights(reserve(best ? "best.safetensors" : "model.safetensors"), std::move(saved));
+  if (best && makes_weights_) log_->remove_predictions();
 }
 
 void RunController::pause() const {
+  log_->set_results_aside();
   print(fmt::format("Saved and stopped after epoch {}; to go on, run the same command with train.resume=true\n",
                     checkpoint_.state.epoch));
 }
@@ -272,9 +318,9 @@ void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> 
       std::ranges::all_of(hosts, [&](const Host& host) { return host.name == hosts.front().name; });
   summary_.stopped_early = was_ended_ || has_converged();
   summary_.ranks = std::move(ranks);
-  write_report(config_->output / "report.html", *config_, info_, *plan_, &summary_);
+  write_report(reserve("report.html"), config_, info_, *plan_, &summary_);
   log_->finish(summary_, *plan_);
-  print_summary(summary_, *plan_, *config_);
+  print_summary(summary_, *plan_, config_);
 }
 
 }  // namespace graft

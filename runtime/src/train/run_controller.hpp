@@ -10,6 +10,7 @@
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
 #include "runtime/src/task/task.hpp"
+#include "runtime/src/task/vertex_rows.hpp"
 #include "runtime/src/train/epoch_result.hpp"
 
 namespace graft {
@@ -32,14 +33,18 @@ void fields(auto& archive, MaybeConst<EpochDecision> auto& self) {
 /// Directs a training run, on rank 0: it keeps the run's folder, and decides what follows each epoch.
 class RunController {
  public:
-  /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no file.
+  /// Claims the folder, and with train.resume reads its checkpoint. Throws InputError, and changes no result.
   explicit RunController(const Config& config);
+  /// What the job takes from the checkpoint that it goes on from.
+  const std::vector<Choice>& resumed_settings() const { return resumed_settings_; }
 
   /// Throws InputError unless the epochs so far were on this dataset.
   void inspect(const Dataset& dataset);
 
-  /// For each plan, when the ranks are ready. `plan` must live until the next call.
-  EpochDecision begin(const PlanSummary& plan, const DatasetInfo& info, const Task& task, bool has_own_loss);
+  /// For each plan, when the ranks are ready. `plan` must live until the next call. `settled` has what Graft has
+  /// chosen.
+  EpochDecision begin(const Config& settled, const PlanSummary& plan, const DatasetInfo& info, const Task& task,
+                      bool has_own_loss);
   const TrainingState& state() const { return checkpoint_.state; }
 
   EpochDecision after(const EpochResult& result, std::span<const Host> hosts);
@@ -49,11 +54,14 @@ class RunController {
   bool replans_for(Cluster& now, double gradient_bytes);
   /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
   void keep(TrainingState state, bool saves, std::uint64_t rows_hash = 0);
-  /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already.
-  void rescue(TrainingState state);
-
-  /// Of the file that holds the learned rows of the kept state.
-  std::uint64_t rows_hash() const { return checkpoint_.rows_hash; }
+  /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already. `rows` has all
+  /// ranks' learned rows, if the model has any.
+  void rescue(TrainingState state, std::span<const OwnedRows> rows);
+  bool needs_rescue(std::int64_t epoch) const {
+    return epoch > 0 && std::ranges::count(checkpoints_.epochs(), epoch) == 0;
+  }
+  std::filesystem::path reserve_rows(std::int64_t epoch) const { return checkpoints_.reserve_rows(epoch); }
+  std::filesystem::path reserve(const std::string& name) const { return log_->reserve(name); }
 
   /// Those of the best epoch or the last, with their learned rows. It comes before the next two.
   void write_weights_of(bool best, const Thresholds& of_best = {}, std::optional<NamedTensor> rows = {}) const;
@@ -66,11 +74,12 @@ class RunController {
   void watch_loss(const EpochRecord& record);
   bool is_out_of_time() const;
 
-  const Config* config_;
+  Config config_;
+  std::vector<Choice> resumed_settings_;
   WeightNotes notes_;
   Stopwatch since_start_;
   Stopwatch since_decision_;  // the epoch, or the set-up
-  std::optional<FolderLock> lock_;
+  OutputFolder folder_;
   Checkpoints checkpoints_;
   Checkpoint checkpoint_;
   RunSummary summary_;
@@ -81,6 +90,8 @@ class RunController {
   const PlanSummary* plan_ = nullptr;
   DatasetInfo info_;
   double replanning_seconds_ = 0;
+  double evaluating_seconds_ = 0;  // as measured last, or else as estimated
+  bool makes_weights_ = true;      // unless it goes on from the checkpoint of its end
   std::unique_ptr<RunLog> log_;
   std::unique_ptr<Progress> progress_;
   std::unique_ptr<Drift> drift_;

@@ -7,6 +7,7 @@
 #include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/model/weights.hpp"
 #include "runtime/src/output/checkpoint.hpp"
+#include "runtime/src/output/run_folder.hpp"
 #include "runtime/src/train/session_state.hpp"
 
 namespace graft {
@@ -25,22 +26,35 @@ Outputs run_pass(Session::State& state, Purpose purpose) {
 }  // namespace
 
 Session::State::State(Platform& platform, Config settings, SetUpOptions options)
-    : config(std::move(settings)),
-      ready([&] {
-        config.plan.drop_ranks = false;
+    : ready([&] {
+        std::vector<Choice> resumed;
+        agree_with_first(platform.transport(), [&] {
+          const std::optional<Checkpoint> stored =
+              settings.overwrite ? std::nullopt : newest_whole_checkpoint(settings.output);
+          if (stored && stored->history.epochs.empty()) resumed = settings_to_resume(*stored, settings);
+        });
+        broadcast(platform.transport(), resumed);
+        settings.plan.drop_ranks = false;
         options.purposes = {kTraining, kEvaluation};
         options.inspect = [this](const Dataset& read) {
           dataset = fingerprint(read);
-          if (read.info.schema.learned_width > 0) note_ids(read, notes);
+          notes = notes_of_training(read);
         };
-        return set_up(platform, config, options);
+        return set_up(platform, with_choices(std::move(settings), resumed, model_types()), options);
       }()),
       sums(*ready.rank, {}, ready.plan.streamed_steps) {
+  notes.schema = ready.info.schema;
+  notes.keys = record_keys(config);
   agree(transport(), [&] {
     if (!ready.rank->has_work())
       throw InputError({config.plan.path},
                        "the plan leaves this rank out, and a session needs all; plan with plan.drop_ranks=false");
   });
+}
+
+Checkpoints Session::State::checkpoints() {
+  if (!folder) folder.emplace(config.output);
+  return Checkpoints(*folder);
 }
 
 int Session::rank() const { return state_->transport().rank(); }
@@ -85,33 +99,33 @@ void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
   SavedWeights saved{export_weights(model()), state_->notes};
   if (const LearnedRows* rows = state_->ready.rank->learned_rows()) saved.tensors.push_back(rows->gather(false));
-  saved.notes.schema = state_->ready.info.schema;
-  saved.notes.keys = record_keys(state_->config);
   if (rank() == 0) write_weights(path, std::move(saved));
 }
 
 void Session::save_checkpoint(const std::string& own_state) {
   const Config& config = state_->config;
-  const Checkpoints checkpoints(config.output);
+  std::filesystem::path rows_path;
+  LearnedRows* const rows = state_->ready.rank->learned_rows();
   agree_with_first(state_->transport(), [&] {
-    make_output_folder(config.output);
+    const Checkpoints checkpoints = state_->checkpoints();
     if (!state_->has_checkpoints && !checkpoints.epochs().empty()) {
       if (!config.overwrite)
         throw InputError({config.output},
                          "it holds an earlier run's checkpoint; resume from it first, choose another output, or add "
                          "overwrite=true");
-      checkpoints.remove_all();
+      checkpoints.set_aside_after(-1, kEarlierEnding);
     }
     checkpoints.set_aside_after(state_->epoch);
+    if (rows != nullptr) rows_path = checkpoints.reserve_rows(state_->epoch);
   });
-
-  LearnedRows* const rows = state_->ready.rank->learned_rows();
-  const std::uint64_t rows_hash = rows != nullptr ? rows->save(checkpoints.rows_path(state_->epoch)) : 0;
+  const std::uint64_t rows_hash = rows != nullptr ? rows->save(rows_path) : 0;
   agree_with_first(state_->transport(), [&] {
-    checkpoints.write({.settings = in_brief(config),
-                       .dataset = state_->dataset,
-                       .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state},
-                       .rows_hash = rows_hash});
+    state_->checkpoints().write(
+        {.settings = in_brief(config),
+         .dataset = state_->dataset,
+         .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state},
+         .rows_hash = rows_hash});
+    if (state_->folder) remove_earlier_files(*state_->folder);
   });
   state_->has_checkpoints = true;
 }
@@ -119,15 +133,14 @@ void Session::save_checkpoint(const std::string& own_state) {
 std::optional<std::string> Session::resume() {
   const Config& config = state_->config;
   std::vector<TrainingState> found;  // one or none
-  std::uint64_t rows_hash = 0;
   agree_with_first(state_->transport(), [&] {
     if (std::error_code absent; !std::filesystem::is_directory(config.output, absent)) return;
-    std::optional<Checkpoint> checkpoint = Checkpoints(config.output).read();
+    std::optional<Checkpoint> checkpoint = state_->checkpoints().read();
     if (!checkpoint) return;
     if (!checkpoint->history.epochs.empty())
       throw InputError({config.output}, "its checkpoint is not a session's; go on with it through train.resume=true");
     require_same_dataset(*checkpoint, state_->dataset, config);
-    rows_hash = checkpoint->rows_hash;
+
     found.push_back(std::move(checkpoint->state));
   });
   broadcast(state_->transport(), found);
@@ -135,8 +148,7 @@ std::optional<std::string> Session::resume() {
 
   agree(state_->transport(), [&] { import_weights(model(), found.front().weights, config.output); });
   state_->epoch = found.front().epoch;
-  if (LearnedRows* rows = state_->ready.rank->learned_rows())
-    rows->restore(Checkpoints(config.output).rows_path(state_->epoch), rows_hash);
+  if (LearnedRows* rows = state_->ready.rank->learned_rows()) rows->restore(config.output / rows_name(state_->epoch));
   state_->has_checkpoints = true;
   return std::move(found.front().own_state);
 }

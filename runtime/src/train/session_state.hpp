@@ -2,6 +2,7 @@
 
 #include <graft/runtime/session.hpp>
 
+#include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/train/gradient_sums.hpp"
 #include "runtime/src/train/set_up.hpp"
 
@@ -12,16 +13,19 @@ struct Session::State {
   State(Platform& platform, Config settings, SetUpOptions options = {});
 
   Transport& transport() const { return ready.rank->transport(); }
+  /// On rank 0. The output folder is locked from the first call on.
+  Checkpoints checkpoints();
 
-  Config config;
   std::map<std::string, std::string> dataset;  // its fingerprint, on rank 0
-  WeightNotes notes;                           // with the ids of the learned rows, there too
+  WeightNotes notes;                           // on rank 0
   SetUp ready;
+  const Config& config = ready.config;
+  std::optional<OutputFolder> folder;
   GradientSums sums;
   std::map<Purpose, std::shared_ptr<Scorer>> scorers;
   TimeSpent time;
   std::int64_t epoch = 0;
-  bool has_checkpoints = false;  // those in the output folder are this session's
+  bool has_checkpoints = false;  // those in the output folder are its own
   at::Tensor scores;             // of the training pass that awaits its backward
 };
 

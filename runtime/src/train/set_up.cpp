@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "comm/src/transport/control.hpp"
+#include "core/src/config/config_file.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "runtime/src/job/hand_out.hpp"
@@ -117,21 +118,26 @@ std::shared_ptr<const Inputs> obtain_inputs(Transport& transport, const Config& 
 
 }  // namespace
 
-SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& options) {
+SetUp set_up(Platform& platform, const Config& asked, const SetUpOptions& options) {
   Transport& transport = platform.transport();
   const DataUse use = options.only_evaluates
                           ? DataUse::evaluation
                           : (options.purposes.front() == kPrediction ? DataUse::prediction : DataUse::training);
   platform.test_device();
-  ModelMaker make_model{.options = config.model,
-                        .decoder = config.link.decoder,
-                        .seed = config.train.seed,
-                        .memory_limit = agree_on_memory_limit(platform, config, options),
+  ModelMaker make_model{.options = asked.model,
+                        .decoder = asked.link.decoder,
+                        .seed = asked.train.seed,
+                        .memory_limit = agree_on_memory_limit(platform, asked, options),
                         .factory = options.model};
-
   std::shared_ptr<const Inputs> inputs =
-      obtain_inputs(transport, config, use, make_model, options);  // until the shards are out
-  SetUp result{.info = inputs->dataset.info};
+      obtain_inputs(transport, asked, use, make_model, options);  // until the shards are out
+  std::vector<Choice> choices =
+      transport.rank() == 0 && !options.dataset ? choices_for(asked, use, *inputs) : std::vector<Choice>();
+  broadcast(transport, choices);
+  SetUp result{.config = with_choices(asked, choices, model_types()), .info = inputs->dataset.info};
+  const Config& config = result.config;
+  make_model.options = config.model;
+  make_model.decoder = config.link.decoder;
   broadcast(transport, result.info);
 
   make_model.adopt(options.given, result.info);
@@ -151,7 +157,7 @@ SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& optio
       throw InputError("model.embedding is set, and the model does not read the features; remove it");
   });
   result.task = agree_on_task(transport, config, use, result.info, traced.trace);
-  if (options.prints_dataset && transport.rank() == 0) print_dataset(config, inputs->dataset, traced.trace);
+  if (options.prints_dataset && transport.rank() == 0) print_dataset(config, inputs->dataset, traced.trace, choices);
 
   if (use != DataUse::prediction && transport.rank() == 0) result.baseline = result.task->baseline(inputs->dataset);
 

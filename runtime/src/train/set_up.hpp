@@ -29,6 +29,7 @@ struct SetUpOptions {
 
 /// What a rank is left with when the stages are done. Each user takes the members that it needs.
 struct SetUp {
+  Config config;  // with what Graft has chosen for the dataset
   DatasetInfo info;
   std::vector<std::string> user_ids;  // on rank 0 of a job that predicts; empty if they count from 0
   Answers answers;                    // there too
@@ -41,6 +42,6 @@ struct SetUp {
 
 /// Collective: runs the stages of a job in turn. They are the inputs, the model, its workloads, the plan, the shards
 /// and the prepared rank. Bad input is an AgreedError.
-SetUp set_up(Platform& platform, const Config& config, const SetUpOptions& options);
+SetUp set_up(Platform& platform, const Config& asked, const SetUpOptions& options);
 
 }  // namespace graft

@@ -7,7 +7,9 @@
 
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/host.hpp"
+#include "core/src/config/config_file.hpp"
 #include "runtime/src/train/rank_trainer.hpp"
+#include "runtime/src/train/row_rescue.hpp"
 #include "runtime/src/train/run_controller.hpp"
 #include "runtime/src/train/set_up.hpp"
 
@@ -28,20 +30,21 @@ std::string from_first_worker(const PreparedRank& rank, const std::function<std:
 class Run {
  public:
   Run(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse)
-      : transport_(&transport), config_(&config), custom_(&custom), reuse_(reuse) {
+      : transport_(&transport), custom_(&custom), reuse_(reuse) {
     agree_with_first(transport, [&] { controller_ = std::make_unique<RunController>(config); });
+    config_ = with_choices(config, decide([&] { return controller_->resumed_settings(); }), model_types());
   }
 
   /// Returns the cluster that the next stretch is to be planned for; none at the end.
   std::optional<Cluster> stretch(Platform& platform, const std::optional<Cluster>& cluster) {
     const SetUp ready =
-        set_up(platform, *config_,
+        set_up(platform, config_,
                {.purposes = {kTraining, kEvaluation},
                 .given = custom_->model,
                 .cluster = cluster,
                 .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
                 .reuse = reuse_,
-                .may_defer_gradients = custom_->may_defer_gradients() && config_->train.clip_grad_norm == 0,
+                .may_defer_gradients = custom_->may_defer_gradients() && config_.train.clip_grad_norm == 0,
                 .prints_dataset = !cluster});
     const PreparedRank& rank = *ready.rank;
     agree(*transport_, [&] {
@@ -49,16 +52,20 @@ class Run {
         throw InputError(
             "a link task takes its loss from link.loss; for one of your own, write the loop with a Session");
     });
-    RankTrainer trainer(ready, config_->train, *custom_);
+    RankTrainer trainer(ready, ready.config.train, *custom_);
     restore(trainer);
     if (rank.learned_rows() != nullptr && trainer.done() > 0)
-      rank.learned_rows()->restore(Checkpoints(config_->output).rows_path(trainer.done()),
-                                   controller_ ? controller_->rows_hash() : 0);
+      rank.learned_rows()->restore(config_.output / rows_name(trainer.done()));
 
-    EpochDecision decision = decide(
-        [&] { return controller_->begin(ready.plan, ready.info, *ready.task, static_cast<bool>(custom_->loss)); });
+    EpochDecision decision = decide([&] {
+      return controller_->begin(ready.config, ready.plan, ready.info, *ready.task, static_cast<bool>(custom_->loss));
+    });
     if (!cluster) timeline_ = {};
-    const DeferredTermination deferred([&](const StopRequest& request) { answer(request, trainer); });
+    std::optional<RowRescue> rescue;
+    if (rank.learned_rows() != nullptr)
+      rescue.emplace(*transport_, [&](std::int64_t epoch) { return trainer.offer_rows(epoch); });
+    const DeferredTermination deferred(
+        [&](const StopRequest& request) { answer(request, trainer, rank.learned_rows(), rescue); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
       decision = run_epoch(rank, trainer, platform.hosts());
       if (decision.next != EpochDecision::kMeasure) continue;
@@ -110,7 +117,8 @@ class Run {
 
   /// On the signals' thread. Open MPI's launcher kills the ranks a quarter of a second after its SIGTERM, so an epoch
   /// that does not end well before that is given up, and the one before it is saved.
-  void answer(const StopRequest& request, RankTrainer& trainer) const {
+  void answer(const StopRequest& request, RankTrainer& trainer, LearnedRows* own_rows,
+              std::optional<RowRescue>& rescue) const {
     constexpr std::chrono::milliseconds kWaitForEpoch(50);
     if (!controller_) return;
     if (!request.from_launcher) {
@@ -120,14 +128,20 @@ class Run {
     }
     std::this_thread::sleep_for(kWaitForEpoch);
     try {
-      trainer.offer_state([&](TrainingState state) { controller_->rescue(std::move(state)); });
+      trainer.offer_state([&](TrainingState state) {
+        if (!controller_->needs_rescue(state.epoch)) return;
+        std::optional<std::vector<OwnedRows>> rows = rescue ? rescue->fetch(state.epoch) : std::vector<OwnedRows>();
+        if (!rows) return;  // another rank has got to its update, so this epoch is about to end
+        if (own_rows != nullptr) rows->push_back(own_rows->snapshot());
+        controller_->rescue(std::move(state), *rows);
+      });
     } catch (const std::exception& error) {
       spdlog::error("{}", error.what());
     }
   }
 
   EpochDecision run_epoch(const PreparedRank& rank, RankTrainer& trainer, std::span<const Host> hosts) {
-    const EpochResult result = trainer.run(trainer.done() < config_->train.trace_epochs ? &timeline_ : nullptr);
+    const EpochResult result = trainer.run(trainer.done() < config_.train.trace_epochs ? &timeline_ : nullptr);
     EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
     if (decision.next == EpochDecision::kGiveUp) return decision;
     if (controller_ && custom_->show_progress) custom_->show_progress(result.record);
@@ -140,7 +154,8 @@ class Run {
     const std::string state = from_first_worker(rank, [&] { return serialize(trainer.state()); });
     const std::uint64_t rows_hash =
         decision.saves && rank.learned_rows() != nullptr
-            ? rank.learned_rows()->save(Checkpoints(config_->output).rows_path(trainer.done()))
+            ? rank.learned_rows()->save(controller_ ? controller_->reserve_rows(trainer.done())
+                                                    : std::filesystem::path())
             : 0;
     if (controller_) controller_->keep(deserialize<TrainingState>(state), decision.saves, rows_hash);
     barrier(*transport_);  // so that the time of writing counts in no epoch
@@ -165,13 +180,13 @@ class Run {
     const auto timelines = gather_on_first(*transport_, timeline_.intervals);
     if (!controller_) return;
     if (std::ranges::any_of(timelines, [](const auto& rank) { return !rank.empty(); }))
-      write_timelines(config_->output / "trace.json", timelines);
+      write_timelines(controller_->reserve("trace.json"), timelines);
     if (outcome_.has_paused) return controller_->pause();
     controller_->finish(std::move(reports), hosts, std::move(assessment));
   }
 
   Transport* transport_;
-  const Config* config_;
+  Config config_;
   const Customization* custom_;
   Reuse* reuse_;
   std::unique_ptr<RunController> controller_;  // on rank 0

@@ -26,13 +26,14 @@ void place_labels(RawVertexType& type, Index first, RawDataset& raw) {
 void join_edges(std::vector<RawRelation> relations, std::span<const Index> firsts, const Location& where,
                 RawDataset& raw) {
   std::vector<EdgeList> lists;
+  std::vector<EdgeList> non_edges;
   std::int64_t rows = 0;
   const auto extend = [&](auto& all, const auto& own, auto filler) {
     if (own.empty() && all.empty()) return;
     all.resize(rows, filler);
     all.insert(all.end(), own.begin(), own.end());
   };
-  constexpr double kStart = -std::numeric_limits<double>::infinity();
+  constexpr double kStart = RawLinks::kUndated;
   for (RawRelation& one : relations) {
     extend(raw.links.times, one.links.times, kStart);
     extend(raw.links.splits, one.links.splits, bit_of(kTrain));
@@ -41,9 +42,16 @@ void join_edges(std::vector<RawRelation> relations, std::span<const Index> first
       edge = {edge.source + source, edge.target + target, 1, edge.row + row, false, relation};
     };
     std::int64_t own_rows = std::max(std::ssize(one.links.times), std::ssize(one.links.splits));
-    one.edges.scan([&](std::span<Edge> slice) {
+    const auto count_rows = [&](std::span<Edge> slice) {
       if (!slice.empty()) own_rows = std::max<std::int64_t>(own_rows, slice.back().row + 1);
-    });
+    };
+    one.edges.scan(count_rows);
+    if (one.links.non_edges) {
+      one.links.non_edges->scan(count_rows);
+      non_edges.push_back(changed(std::move(*one.links.non_edges), place));
+    }
+    std::ranges::copy(one.links.found_times, std::back_inserter(raw.links.found_times));
+    raw.links.has_named_times = raw.links.has_named_times || one.links.has_named_times;
     rows += own_rows;
     if (rows > kMaxVertices)
       throw InputError(where, fmt::format("its relations have over {} rows, which is the limit", kMaxVertices));
@@ -53,10 +61,14 @@ void join_edges(std::vector<RawRelation> relations, std::span<const Index> first
   extend(raw.links.times, std::vector<double>(), kStart);
   extend(raw.links.splits, std::vector<SplitBits>(), bit_of(kTrain));
 
-  const auto scan = [all = std::move(lists)](const EdgeSink& sink) {
-    for (const EdgeList& list : all) list.scan(sink);
+  const auto joined = [&](std::vector<EdgeList> parts) {
+    const auto scan = [all = std::move(parts)](const EdgeSink& sink) {
+      for (const EdgeList& list : all) list.scan(sink);
+    };
+    return EdgeList{.name = where.file.string(), .scan = scan, .is_typed = true};
   };
-  raw.edges = {.name = where.file.string(), .scan = scan, .is_typed = true};
+  raw.edges = joined(std::move(lists));
+  if (!non_edges.empty()) raw.links.non_edges = joined(std::move(non_edges));
 }
 
 }  // namespace
@@ -69,6 +81,8 @@ RawDataset join_types(std::vector<RawVertexType> types, std::vector<RawRelation>
     for (Index vertex = 0; vertex < type.ids.size(); ++vertex) raw.ids.add(type.name + ":" + type.ids.name(vertex));
     raw.vertex_types.resize(raw.ids.size(), number++);
     raw.types.vertices.push_back({type.name});
+    raw.ids_are_positions = raw.ids_are_positions || type.ids_are_positions;
+    std::ranges::move(type.header, std::back_inserter(raw.column_names));
     raw.columns_of_types.push_back(std::move(type.columns));
   }
 
@@ -109,15 +123,9 @@ void adopt_relations(const ReadRequest& request, RawDataset& raw) {
   }
 
   types.relations = std::move(known);
-  const auto adopt = [&](EdgeList& list) {
-    if (list.is_typed)
-      list = changed(std::move(list), [numbers](Edge& edge) { edge.relation = numbers[edge.relation]; });
-  };
-  adopt(raw.edges);
-  for (auto* lists : {&raw.links.positives, &raw.links.negatives}) {
-    for (std::optional<EdgeList>& list : *lists) {
-      if (list) adopt(*list);
-    }
+  for (EdgeList* list : raw.edge_lists()) {
+    if (list->is_typed)
+      *list = changed(std::move(*list), [numbers](Edge& edge) { edge.relation = numbers[edge.relation]; });
   }
 }
 

@@ -27,7 +27,8 @@ std::string_view take_term(std::string_view& rest) {
   } else if (rest.starts_with('"') || rest.starts_with("_:")) {
     for (end = 1; rest.front() == '"' && end < rest.size() && rest[end] != '"';) end += rest[end] == '\\' ? 2 : 1;
     if (end >= rest.size()) return {};
-    end = std::min(rest.size(), rest.find_first_of(kBetweenTerms, end));
+    // A blank node's name ends where the next term starts, and a literal's type is a part of it.
+    end = std::min(rest.size(), rest.find_first_of(rest.front() == '"' ? kBetweenTerms : " \t<\"", end));
     if (rest[end - 1] == '.') --end;
   }
   const std::string_view term = rest.substr(0, end);
@@ -105,11 +106,12 @@ void read_labels(const std::filesystem::path& path, SplitBits split, const Datas
 }  // namespace
 
 RawDataset read_n_triples(const DatasetFiles& files, const ReadRequest& request) {
-  RawDataset raw{.format = "N-Triples", .types = {.are_declared = true}};
+  RawDataset raw{.format = "N-Triples", .is_from_tables = true, .types = {.are_declared = true}};
   read_statements(files.edges, raw);
   if (!files.features.empty()) read_feature_file(files.features, request, raw);
   if (request.asks_for_links()) return raw;
 
+  request.log->use({"train_labels", "val_labels", "test_labels", "columns.id", "columns.label"});
   std::vector<std::string> labels(raw.ids.size());
   std::vector<SplitBits> splits(raw.ids.size());
   const auto read = [&](const std::filesystem::path& path, SplitBits split) {
@@ -123,7 +125,7 @@ RawDataset read_n_triples(const DatasetFiles& files, const ReadRequest& request)
 
   LabelTexts texts;
   for (const std::string& label : labels) texts.add(label, parse_cell(label));
-  texts.finish(raw.labels, request.options);
+  texts.finish(raw.labels, request);
   if (std::ranges::count(splits, 0) < std::ssize(splits)) raw.splits = std::move(splits);
   return raw;
 }

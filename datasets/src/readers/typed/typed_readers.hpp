@@ -15,6 +15,8 @@ struct RawVertexType {
   RawColumns columns;
   RawLabels labels;
   std::vector<SplitBits> splits;
+  bool ids_are_positions = false;
+  std::vector<std::string> header;
 };
 
 /// Its edges have those numbers.

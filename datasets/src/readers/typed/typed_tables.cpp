@@ -1,8 +1,13 @@
 #include <spdlog/spdlog.h>
 
+#include <numeric>
+
+#include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/readers/split_columns.hpp"
+#include "datasets/src/readers/edges/link_columns.hpp"
 #include "datasets/src/readers/typed/typed_readers.hpp"
+#include "datasets/src/readers/unused_input.hpp"
+#include "datasets/src/table/cell_ids.hpp"
 
 /// The tables that dataset.vertices and dataset.relations name.
 namespace graft {
@@ -17,6 +22,58 @@ fs::path path_of(const std::string& file, const DatasetOptions& options) {
   return !fs::exists(path, absent) && fs::exists(packed, absent) ? packed : path;
 }
 
+bool is_among(const std::string& column, const std::vector<std::string>& columns) {
+  return std::ranges::count(columns, lower_case(column), lower_case) > 0;
+}
+
+/// An end without columns has those of its type's id. If the type has none, it is the row itself of the type's table,
+/// and keeps no columns.
+void complete_end(const std::string& name, const char* side, const DatasetOptions& options, RelationEnd& end) {
+  const RelationOptions& relation = options.relations.at(name);
+  const VertexTypeOptions& type = options.vertices.at(end.type);
+  const bool has_id = !type.id.empty() && type.id.front() != "none";
+  const RelationEnd& other = &end == &relation.source ? relation.target : relation.source;
+  if (!has_id && relation.file == type.file &&
+      (end.columns.empty() || (end.columns == other.columns && end.type != other.type))) {
+    end.columns.clear();
+    return;
+  }
+  if (end.columns.empty() && has_id) end.columns = type.id;
+  if (end.columns.empty() || (has_id && type.id.size() != end.columns.size()))
+    throw InputError({options.path}, fmt::format("dataset.relations.{}.{} has {} columns, and the id of {} has {}; "
+                                                 "name one for each, as in {}: {{{}: COLUMN}}",
+                                                 name, side, end.columns.size(), quote(end.type),
+                                                 std::max<std::size_t>(1, type.id.size()), side, end.type));
+}
+
+void refuse_label_as_key(const std::string& name, const DatasetOptions& options) {
+  const RelationOptions& relation = options.relations.at(name);
+  for (const auto& [own, other] :
+       {std::pair(&relation.source, &relation.target), std::pair(&relation.target, &relation.source)}) {
+    const VertexTypeOptions& type = options.vertices.at(own->type);
+    const auto is_label = [&](const std::string& column) {
+      return is_among(column, type.label.empty() ? std::vector<std::string>{"label"} : type.label);
+    };
+    if (options.task == LabelKind::link || type.file != relation.file || std::ranges::none_of(other->columns, is_label))
+      continue;
+    throw InputError({path_of(type.file, options)},
+                     fmt::format("the relation {} joins each {} to its own label, in the column {}, so a model would "
+                                 "only copy it; remove the relation",
+                                 quote(name), own->type, quote_some(other->columns)));
+  }
+}
+
+/// Rows are dated and split as a whole, so what one relation says of its table holds for the table's other relations.
+void share_among_table(std::string RelationOptions::* column, DatasetOptions& options) {
+  std::map<std::string, std::string> by_file;
+  for (const auto& [name, relation] : options.relations) {
+    if (!(relation.*column).empty() && relation.*column != "none") by_file.emplace(relation.file, relation.*column);
+  }
+  for (auto& [name, relation] : options.relations) {
+    if ((relation.*column).empty() && by_file.contains(relation.file)) relation.*column = by_file.at(relation.file);
+  }
+}
+
 /// Fills in what the options leave to their defaults: the types that only relations name, and a relation's table and
 /// keys.
 DatasetOptions completed(DatasetOptions options) {
@@ -24,6 +81,9 @@ DatasetOptions completed(DatasetOptions options) {
   if (options.relations.empty())
     throw InputError(where, "dataset.vertices is set, and dataset.relations is not; name at least one relation");
   const bool lists_tables = !options.vertices.empty();
+  for (auto& [name, type] : options.vertices) {
+    if (type.id.empty() && options.columns.id == "none") type.id = {"none"};
+  }
   for (auto& [name, relation] : options.relations) {
     for (const auto& [key, end] : {std::pair("source", &relation.source), std::pair("target", &relation.target)}) {
       if (end->type.empty())
@@ -36,64 +96,68 @@ DatasetOptions completed(DatasetOptions options) {
                          fmt::format("dataset.relations.{} has the type {}, which dataset.vertices writes in another "
                                      "letter case; write both alike",
                                      name, quote(end->type)));
-      const VertexTypeOptions& type = options.vertices[end->type];
-      if (end->columns.empty()) end->columns = type.id;
-      if (end->columns.empty() || (!type.id.empty() && type.id.size() != end->columns.size()))
-        throw InputError(
-            where, fmt::format("dataset.relations.{}.{} has {} columns, and the id of {} has {}; name one for each, "
-                               "as in {}: {{{}: COLUMN}}",
-                               name, key, end->columns.size(), quote(end->type),
-                               std::max<std::size_t>(1, type.id.size()), key, end->type));
+      options.vertices.try_emplace(end->type);
     }
     if (relation.file.empty()) relation.file = options.vertices[relation.source.type].file;
     if (relation.file.empty())
       throw InputError(
           where, fmt::format("dataset.relations.{} has no file, and neither has its source's type; add one", name));
+    complete_end(name, "source", options, relation.source);
+    complete_end(name, "target", options, relation.target);
+    refuse_label_as_key(name, options);
   }
+  if (options.columns.time != "none") share_among_table(&RelationOptions::time, options);
+  share_among_table(&RelationOptions::split, options);
   return options;
 }
 
-/// The keys of an untyped dataset that read this type's table.
-ReadRequest request_for(const VertexTypeOptions& type, const Encodings& trained, ReadRequest request) {
+/// The keys of an untyped dataset that read this type's table. `request` has the keys that all tables share.
+ReadRequest request_for(const std::string& name, const DatasetOptions& whole, const Encodings& trained,
+                        ReadRequest request) {
+  const VertexTypeOptions& type = whole.vertices.at(name);
   DatasetOptions& options = request.options;
   const bool has_named_labels =
-      std::ranges::any_of(options.vertices, [](const auto& one) { return !one.second.label.empty(); });
+      std::ranges::any_of(whole.vertices, [](const auto& one) { return !one.second.label.empty(); });
   const bool is_unlabelled = type.label.empty() && (has_named_labels || request.asks_for_links());
   options.columns = {.label = is_unlabelled ? std::vector<std::string>{"none"} : type.label,
                      .split = is_unlabelled && type.split.empty() ? "none" : type.split,
                      .features = type.features,
-                     .ignore = type.ignore};
+                     .ignore = type.ignore,
+                     .may_count_rows = true,
+                     .id_key = "dataset.vertices." + name + ".id"};
   if (!type.id.empty()) {
     options.columns.id = type.id.front();
     options.columns.more_ids.assign(type.id.begin() + 1, type.id.end());
   }
-
-  for (const auto& [name, relation] : options.relations) {  // a foreign key is no feature
-    if (relation.file != type.file) continue;
-    for (const auto& columns : {relation.source.columns, relation.target.columns, {relation.time, relation.split}}) {
-      std::ranges::copy_if(columns, std::back_inserter(options.columns.ignore), [&](const std::string& column) {
-        const auto is_in = [&](const auto& list) {
-          return std::ranges::count(list, lower_case(column), lower_case) > 0;
-        };
-        return !column.empty() && !is_in(type.id) && !is_in(type.label) && !is_in(type.features) &&
-               !(type.id.empty() && lower_case(column) == "id");
-      });
+  std::vector<std::string> no_features = whole.columns.ignore;
+  for (const auto& [relation_name, relation] : whole.relations) {
+    for (const RelationEnd* end : {&relation.source, &relation.target}) {
+      if (end->type == name && !end->columns.empty()) options.columns.may_count_rows = false;
+      if (relation.file == type.file) std::ranges::copy(end->columns, std::back_inserter(no_features));
     }
+    if (relation.file == type.file) no_features.insert(no_features.end(), {relation.time, relation.split});
   }
-
-  options.encode.is_on = true;
+  std::ranges::copy_if(no_features, std::back_inserter(options.columns.ignore), [&](const std::string& column) {
+    const bool weights_need_it = std::ranges::count(trained, column, &ColumnEncoding::column) > 0;
+    return !column.empty() && !weights_need_it && !is_among(column, type.id) && !is_among(column, type.label) &&
+           !is_among(column, type.features) && !(type.id.empty() && lower_case(column) == "id");
+  });
+  options.encode.scope = EncodeScope::all;
   for (const auto& [column, kind] : type.encode) options.encode.kinds[column] = kind;
   request.trained.encodings = trained;
   return request;
 }
 
-RawVertexType read_type(const std::string& name, const VertexTypeOptions& type, const ReadRequest& request) {
+RawVertexType read_type(const std::string& name, const ReadRequest& request, const ReadRequest& shared) {
+  const VertexTypeOptions& type = request.options.vertices.at(name);
   if (type.file.empty()) return {name};
   const std::vector<VertexType>& trained = request.trained.types.vertices;
   const auto known = std::ranges::find(trained, name, &VertexType::name);
   const fs::path path = path_of(type.file, request.options);
   VertexTable table = read_vertex_table(
-      path, request_for(type, known == trained.end() ? Encodings() : known->encodings, request), VertexTable::kAll);
+      path, request_for(name, request.options, known == trained.end() ? Encodings() : known->encodings, shared),
+      VertexTable::kAll);
+  if (table.labels.width > 0 || request.asks_for_links()) request.log->use({"vertices." + name + ".split"});
 
   std::vector<std::string> named = type.ignore;
   for (const auto& [column, kind] : type.encode) named.push_back(column);
@@ -104,8 +168,13 @@ RawVertexType read_type(const std::string& name, const VertexTypeOptions& type, 
                                            quote(column), name, quote_some(table.header)));
   }
   if (request.asks_for_links()) table.labels = {};
-  return {
-      name, std::move(table.ids), {.cells = std::move(table.cells)}, std::move(table.labels), std::move(table.splits)};
+  return {name,
+          std::move(table.ids),
+          {.cells = std::move(table.cells)},
+          std::move(table.labels),
+          std::move(table.splits),
+          table.ids_are_positions,
+          std::move(table.header)};
 }
 
 /// One end of a relation's edges, and the keys there that name no vertex.
@@ -116,11 +185,21 @@ class KeyReader {
     for (const std::string& name : end.columns) table.require_readable(columns_.emplace_back(table.require(name, key)));
   }
 
-  bool is_empty_in(const Table& table) const {
-    return std::ranges::any_of(columns_, [&](std::size_t column) { return table.cell(column).empty(); });
+  const std::vector<std::size_t>& columns() const { return columns_; }
+
+  /// As a foreign key may be. A word such as NA is a key if the type's table has it.
+  bool is_missing_in(Table& table) const {
+    const auto is_null = [&](std::size_t column) { return table.is_null(column); };
+    const auto is_no_key = [&](std::size_t column) {
+      return is_null(column) && (adds_ || is_surely_null(table.cell(column)));
+    };
+    return std::ranges::any_of(columns_, is_no_key) ||
+           (std::ranges::any_of(columns_, is_null) && !type_->ids.find(table.key(columns_)));
   }
 
-  Index read(const Table& table) {
+  /// An end without columns is the table's `row`.
+  Index read(Table& table, Index row) {
+    if (columns_.empty()) return row;
     const std::string key = table.key(columns_);
     if (const std::optional<Index> vertex = adds_ ? type_->ids.add(key) : type_->ids.find(key)) return *vertex;
     constexpr std::size_t kMostNamed = 5;
@@ -129,14 +208,16 @@ class KeyReader {
     return kUnknownVertex;
   }
 
-  void report(const Table& table, std::int64_t rows) const {
+  void report(const Table& table, std::int64_t rows, bool may_drop) const {
     if (unknown_rows_ == 0) return;
     const std::string fault = fmt::format("{} of its {} rows name a {} that is not in that type's table, such as {}",
                                           unknown_rows_, rows, type_->name, quote_some(unknown_));
     if (unknown_rows_ == rows)
-      throw InputError(
-          {table.path(), first_line_},
-          fault + " (ids are text: 007 is not 7, nor is 7.0); give both tables the same keys, in the same order");
+      throw InputError({table.path(), first_line_},
+                       fault + " (ids are text: 007 is not 7); give both tables the same keys, in the same order");
+    if (!may_drop)
+      throw InputError({table.path(), first_line_},
+                       fault + " (ids are text: 007 is not 7); add them there, or " + kDropRemedy);
     spdlog::warn("{}:{}: {}; they are left out", table.path().string(), first_line_, fault);
   }
 
@@ -149,51 +230,153 @@ class KeyReader {
   std::vector<std::string> unknown_;
 };
 
-RawRelation read_relation(const std::string& name, const ReadRequest& request, std::vector<RawVertexType>& types) {
-  DatasetOptions options = request.options;
-  const RelationOptions& relation = request.options.relations.at(name);
-  std::vector<std::string> names = relation.source.columns;
-  names.insert(names.end(), relation.target.columns.begin(), relation.target.columns.end());
-  const bool has_header =
-      std::ranges::none_of(names, [](const std::string& one) { return parse_integer(one).has_value(); });
-  Table table(path_of(relation.file, options), Table::format_for(Headers::edges, options, names));
-  if (table.header_is_undecided() && (has_header || table.first_row_reads_as_header())) table.take_header();
+/// Reads the relations one after another, and sees to it that their times can be compared.
+class RelationReader {
+ public:
+  RelationReader(const ReadRequest& request, std::vector<RawVertexType>& types)
+      : request_(&request), options_(&request.options), types_(&types) {}
 
-  const auto type_of = [&](const RelationEnd& end) {
-    return static_cast<Index>(std::ranges::find(types, end.type, &RawVertexType::name) - types.begin());
-  };
-  const auto reader_of = [&](const RelationEnd& end, const char* side) {
-    return KeyReader(table, end, fmt::format("dataset.relations.{}.{}", name, side), types[type_of(end)],
-                     options.vertices.at(end.type).file.empty());
-  };
-  KeyReader sources = reader_of(relation.source, "source");
-  KeyReader targets = reader_of(relation.target, "target");
-  options.columns = {.split = relation.split.empty() ? "none" : relation.split, .time = relation.time};
-  const SplitColumns split_columns(table, options);
+  RawRelation read(const std::string& name) {
+    const RelationOptions& relation = options_->relations.at(name);
+    Table table = open(relation);
+    std::ranges::copy(table.header(), std::back_inserter(column_names_));
+    KeyReader sources = reader_of(table, name, "source", relation.source);
+    KeyReader targets = reader_of(table, name, "target", relation.target);
+    std::vector<std::size_t> free = free_columns(table, relation);
 
-  RawRelation result{{name, type_of(relation.source), type_of(relation.target)}};
-  EdgeSpool edges(table.path().string());
-  std::int64_t rows = 0;
-  while (table.next()) {
-    if (sources.is_empty_in(table) || targets.is_empty_in(table)) continue;  // as a foreign key may be
-    ++rows;
-    const Edge edge{sources.read(table), targets.read(table)};
-    if (edge.has_unknown_end()) continue;
-    edges.add(edge);
-    if (request.asks_for_links()) split_columns.add_row(table, result.links);
+    RawRelation result{{name, type_of(relation.source), type_of(relation.target)}};
+    LinkColumns link_columns =
+        request_->asks_for_links() ? find_link_columns(table, name, free, result.links) : LinkColumns();
+    EdgeSpool edges(table.path().string());
+    std::int64_t rows = 0;
+    for (Index row = 0; table.next(); ++row) {
+      if (sources.is_missing_in(table) || targets.is_missing_in(table)) continue;
+      ++rows;
+      const Edge edge{sources.read(table, row), targets.read(table, row)};
+      if (edge.has_unknown_end()) continue;
+      edges.add(edge);
+      link_columns.add_row(table);
+    }
+    sources.report(table, rows, options_->drop_unknown);
+    targets.report(table, rows, options_->drop_unknown);
+    if (edges.size() == 0) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
+    result.edges = edges.list();
+    link_columns.finish(table, result.edges, result.links, *request_->log);
+    if (link_columns.time && edges.size() > 0) require_comparable_times(table, name, link_columns.has_dates());
+
+    std::erase_if(free, [&](std::size_t column) { return link_columns.uses(column); });
+    for (const std::string& named : {relation.time, relation.split}) std::erase(free, table.resolve(named));
+    if (!lists_vertices(relation) && options_->edge_features && reported_.insert(relation.file).second)
+      report_unused_columns(
+          table, free, *options_,
+          "a relation's edges have neither weights nor features; make the table a type of its own to use them");
+    return result;
   }
-  sources.report(table, rows);
-  targets.report(table, rows);
-  if (edges.size() == 0) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
-  result.edges = edges.list();
-  return result;
-}
+
+  const std::vector<std::string>& column_names() const { return column_names_; }
+
+ private:
+  Table open(const RelationOptions& relation) const {
+    std::vector<std::string> names = relation.source.columns;
+    names.insert(names.end(), relation.target.columns.begin(), relation.target.columns.end());
+    const bool has_header =
+        std::ranges::none_of(names, [](const std::string& one) { return parse_integer(one).has_value(); });
+    if (relation.source.columns.empty() || relation.target.columns.empty()) names.insert(names.end(), {"id", "label"});
+    Table table(path_of(relation.file, *options_), Table::format_for(Headers::edges, *options_, names));
+    if (table.header_is_undecided() && (has_header || table.first_row_reads_as_header())) table.take_header();
+    return table;
+  }
+
+  Index type_of(const RelationEnd& end) const {
+    return static_cast<Index>(std::ranges::find(*types_, end.type, &RawVertexType::name) - types_->begin());
+  }
+
+  KeyReader reader_of(const Table& table, const std::string& name, const char* side, const RelationEnd& end) const {
+    return {table, end, fmt::format("dataset.relations.{}.{}", name, side), (*types_)[type_of(end)],
+            options_->vertices.at(end.type).file.empty()};
+  }
+
+  bool lists_vertices(const RelationOptions& relation) const {
+    return std::ranges::any_of(options_->vertices, [&](const auto& type) { return type.second.file == relation.file; });
+  }
+
+  /// Those that are no key of any of the table's relations, and are not ignored.
+  std::vector<std::size_t> free_columns(const Table& table, const RelationOptions& relation) const {
+    std::vector<std::size_t> free(table.width());
+    std::iota(free.begin(), free.end(), 0);
+    const auto take = [&](const std::vector<std::string>& names) {
+      for (const std::string& name : names) std::erase(free, table.resolve(name));
+    };
+    take(options_->columns.ignore);
+    for (const auto& [name, other] : options_->relations) {
+      if (other.file != relation.file) continue;
+      take(other.source.columns);
+      take(other.target.columns);
+    }
+    return free;
+  }
+
+  LinkColumns find_link_columns(const Table& table, const std::string& name, std::span<const std::size_t> free,
+                                RawLinks& links) const {
+    const RelationOptions& relation = options_->relations.at(name);
+    const std::string prefix = "relations." + name;
+    request_->log->use({prefix + ".time", prefix + ".split"});
+    const bool predicts = request_->required == Requires::features;
+    const auto named = [&](const std::string& column, const char* key) -> std::optional<std::size_t> {
+      if (column.empty() || column == "none" || (predicts && !table.resolve(column))) return {};
+      return table.require(column, "dataset." + prefix + key);
+    };
+    LinkColumns columns;
+    columns.split = named(relation.split, ".split");
+    columns.time = named(relation.time, ".time");
+    const std::string& common_time = options_->columns.time;
+    if (relation.time.empty() && common_time != "none" && (columns.time = table.resolve(common_time)))
+      request_->log->use({"columns.time"});
+    links.has_named_times = columns.time.has_value();
+    // The other columns of a table of vertices are of those, such as a date of birth.
+    if (lists_vertices(relation)) return columns;
+    if (relation.split.empty()) columns.split = table.resolve("split");
+    columns.find_label(table, free, options_->columns);
+    if (columns.label) request_->log->use({"columns.label"});
+    if (columns.time || !relation.time.empty() || common_time == "none" || predicts) return columns;
+    const std::string key = "dataset." + prefix + ".time";
+    if ((columns.time = find_time_column(table, free, key)))
+      links.found_times.push_back(
+          {key, yaml_text(table.column_key(*columns.time)),
+           fmt::format("the relation {} is dated by {}", quote(name), table.column_text(*columns.time))});
+    return columns;
+  }
+
+  void require_comparable_times(const Table& table, const std::string& name, bool has_dates) {
+    const std::string& other = first_dated_.at(has_dates ? 0 : 1);
+    if (!other.empty())
+      throw InputError(
+          {table.path()},
+          fmt::format("of the relations {} and {}, one has dates for its times and the other numbers; write them "
+                      "alike, or set {} if that column is no time",
+                      quote(other), quote(name), override_text("dataset.relations." + name + ".time", {"none"})));
+    first_dated_.at(has_dates ? 1 : 0) = name;
+  }
+
+  const ReadRequest* request_;
+  const DatasetOptions* options_;
+  std::vector<RawVertexType>* types_;
+  std::set<std::string> reported_;  // the files whose unused columns have been named
+  std::vector<std::string> column_names_;
+  std::array<std::string, 2> first_dated_;  // a relation with numbers for its times, and one with dates
+};
 
 }  // namespace
 
 RawDataset read_typed_tables(const ReadRequest& request) {
   ReadRequest whole = request;
   whole.options = completed(request.options);
+  request.log->use({"columns.ignore"});
+  ReadRequest shared = request;
+  shared.options.vertices.clear();
+  shared.options.relations.clear();
+  shared.trained.types = {};
+  shared.log = std::make_shared<ReadingLog>();  // each type's keys stand in for those under dataset.columns
 
   std::vector<RawVertexType> types;
   for (const auto& [name, type] : whole.options.vertices) {
@@ -202,14 +385,18 @@ RawDataset read_typed_tables(const ReadRequest& request) {
           "the type {} has no table, so its vertices are those that the relations name; listing it under "
           "dataset.vertices silences this",
           quote(name));
-    types.push_back(read_type(name, type, whole));
+    types.push_back(read_type(name, whole, shared));
   }
+  for (const Choice& choice : shared.log->choices) request.log->choose(choice);
+
+  RelationReader reader(whole, types);
   std::vector<RawRelation> relations;
   relations.reserve(whole.options.relations.size());
-  for (const auto& [name, relation] : whole.options.relations) relations.push_back(read_relation(name, whole, types));
-
+  for (const auto& [name, relation] : whole.options.relations) relations.push_back(reader.read(name));
   RawDataset raw = join_types(std::move(types), std::move(relations), {request.options.path});
+  std::ranges::copy(reader.column_names(), std::back_inserter(raw.column_names));
   raw.format = "typed tables";
+  raw.is_from_tables = true;
   return raw;
 }
 

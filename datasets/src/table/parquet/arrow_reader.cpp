@@ -3,14 +3,18 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/float16.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/properties.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "datasets/src/table/parquet/arrow_status.hpp"
 #include "datasets/src/table/parquet/module.hpp"
@@ -19,10 +23,14 @@ namespace graft {
 namespace {
 
 /// Appends the text of an array's value, which is not null. It is empty for a type that has no text.
-using Speller = std::function<void(std::int64_t, std::string&)>;
+using CellWriter = std::function<void(std::int64_t, std::string&)>;
 
-/// The shortest text that reads back as the same number.
-void append_number(auto number, std::string& cell) {
+/// The shortest text that reads back as the same number. A whole one has all its digits, since it may be a key.
+template <class Number>
+void append_number(Number number, std::string& cell) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (number == std::trunc(number) && std::abs(number) < 0x1p53) return append_number(std::llround(number), cell);
+  }
   std::array<char, 32> text{};
   cell.append(text.data(), std::to_chars(text.data(), std::to_address(text.end()), number).ptr);
 }
@@ -58,18 +66,18 @@ const Array& as(const arrow::Array& array) {
 }
 
 template <class Array>
-Speller numbers(const arrow::Array& array) {
+CellWriter numbers(const arrow::Array& array) {
   return [&typed = as<Array>(array)](std::int64_t row, std::string& cell) { append_number(typed.Value(row), cell); };
 }
 
 template <class Array>
-Speller decimals(const arrow::Array& array) {
+CellWriter decimals(const arrow::Array& array) {
   return [&typed = as<Array>(array)](std::int64_t row, std::string& cell) { cell += typed.FormatValue(row); };
 }
 
 /// Without the blanks at its ends, as a cell of a text file.
 template <class Array>
-Speller texts(const arrow::Array& array) {
+CellWriter texts(const arrow::Array& array) {
   return [&typed = as<Array>(array)](std::int64_t row, std::string& cell) {
     std::string_view text = typed.GetView(row);
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
@@ -81,19 +89,19 @@ Speller texts(const arrow::Array& array) {
 
 /// Some writers do not mark their text as such.
 template <class Array>
-Speller texts_if_utf8(const arrow::Array& array, const std::shared_ptr<arrow::DataType>& text_type) {
+CellWriter texts_if_utf8(const arrow::Array& array, const std::shared_ptr<arrow::DataType>& text_type) {
   return value_of(array.View(text_type))->ValidateFull().ok() ? texts<Array>(array) : nullptr;
 }
 
 template <class Array>
-Speller times(const arrow::Array& array) {
+CellWriter times(const arrow::Array& array) {
   const std::int64_t in_second = ticks_in_second(dynamic_cast<const arrow::TimeType&>(*array.type()).unit());
   return [&typed = as<Array>(array), in_second](std::int64_t row, std::string& cell) {
     append_time(typed.Value(row), in_second, cell);
   };
 }
 
-Speller timestamps(const arrow::Array& array) {
+CellWriter timestamps(const arrow::Array& array) {
   const std::int64_t in_second = ticks_in_second(dynamic_cast<const arrow::TimestampType&>(*array.type()).unit());
   return [&typed = as<arrow::TimestampArray>(array), in_second](std::int64_t row, std::string& cell) {
     const std::int64_t in_day = 86400 * in_second;
@@ -103,7 +111,16 @@ Speller timestamps(const arrow::Array& array) {
   };
 }
 
-Speller uuids(const arrow::Array& storage) {
+/// In seconds, whichever unit the file has.
+CellWriter durations(const arrow::Array& array) {
+  const auto in_second =
+      static_cast<double>(ticks_in_second(dynamic_cast<const arrow::DurationType&>(*array.type()).unit()));
+  return [&typed = as<arrow::DurationArray>(array), in_second](std::int64_t row, std::string& cell) {
+    append_number(static_cast<double>(typed.Value(row)) / in_second, cell);
+  };
+}
+
+CellWriter uuids(const arrow::Array& storage) {
   return [&typed = as<arrow::FixedSizeBinaryArray>(storage)](std::int64_t row, std::string& cell) {
     constexpr std::string_view kDigits = "0123456789abcdef";
     for (int at = 0; const unsigned char byte : typed.GetView(row)) {
@@ -114,14 +131,14 @@ Speller uuids(const arrow::Array& storage) {
   };
 }
 
-Speller speller_of(const arrow::Array& array);
+CellWriter cell_writer_for(const arrow::Array& array);
 
 /// Numbers as [1,2], and anything else as a|b.
 template <class Array>
-Speller lists(const arrow::Array& array) {
+CellWriter lists(const arrow::Array& array) {
   const auto& typed = as<Array>(array);
   const arrow::Array& items = *typed.values();
-  Speller spell_item = arrow::is_nested(items.type_id()) ? nullptr : speller_of(items);
+  CellWriter spell_item = arrow::is_nested(items.type_id()) ? nullptr : cell_writer_for(items);
   if (!spell_item) return nullptr;
   const bool is_vector = arrow::is_numeric(items.type_id()) || arrow::is_decimal(items.type_id());
 
@@ -140,9 +157,9 @@ Speller lists(const arrow::Array& array) {
   };
 }
 
-Speller dictionary_values(const arrow::Array& array) {
+CellWriter dictionary_values(const arrow::Array& array) {
   const auto& typed = as<arrow::DictionaryArray>(array);
-  Speller spell_value = speller_of(*typed.dictionary());
+  CellWriter spell_value = cell_writer_for(*typed.dictionary());
   if (!spell_value) return nullptr;
   return [&typed, spell = std::move(spell_value)](std::int64_t row, std::string& cell) {
     spell(typed.GetValueIndex(row), cell);
@@ -150,7 +167,7 @@ Speller dictionary_values(const arrow::Array& array) {
 }
 
 /// The array must outlive it.
-Speller speller_of(const arrow::Array& array) {
+CellWriter cell_writer_for(const arrow::Array& array) {
   using arrow::Type;
   switch (array.type_id()) {
     case Type::NA:
@@ -180,7 +197,7 @@ Speller speller_of(const arrow::Array& array) {
     case Type::DOUBLE:
       return numbers<arrow::DoubleArray>(array);
     case Type::DURATION:
-      return numbers<arrow::DurationArray>(array);
+      return durations(array);
     case Type::HALF_FLOAT:
       return [&typed = as<arrow::HalfFloatArray>(array)](std::int64_t row, std::string& cell) {
         append_number(arrow::util::Float16::FromBits(typed.Value(row)).ToFloat(), cell);
@@ -224,13 +241,47 @@ Speller speller_of(const arrow::Array& array) {
     case Type::EXTENSION: {
       const auto& typed = as<arrow::ExtensionArray>(array);
       return typed.extension_type()->extension_name() == "arrow.uuid" ? uuids(*typed.storage())
-                                                                      : speller_of(*typed.storage());
+                                                                      : cell_writer_for(*typed.storage());
     }
     default:
       return nullptr;
   }
 }
 
+/// pandas writes a DataFrame's index as the last columns, or only into the metadata if it is a range.
+struct PandasIndex {
+  struct Range {
+    std::string name;
+    std::int64_t next = 0;
+    std::int64_t step = 1;
+  };
+
+  std::vector<std::string> columns;
+  std::optional<Range> range;  // unless it only counts the rows
+  bool counts_rows = false;
+};
+
+PandasIndex index_of(const arrow::Schema& schema, std::int64_t rows) {
+  PandasIndex index;
+  const std::string text = schema.metadata() ? schema.metadata()->Get("pandas").ValueOr("{}") : "{}";
+  for (const nlohmann::json& level : nlohmann::json::parse(text).value("index_columns", nlohmann::json::array())) {
+    if (level.is_string()) {
+      index.columns.push_back(level);
+      continue;
+    }
+    const PandasIndex::Range range{level.at("name").is_string() ? level.at("name").get<std::string>() : "",
+                                   level.at("start").get<std::int64_t>(), level.at("step").get<std::int64_t>()};
+    // Another program may have dropped rows and kept the metadata.
+    const double length =
+        std::ceil((level.at("stop").get<double>() - static_cast<double>(range.next)) / static_cast<double>(range.step));
+    if (length != static_cast<double>(rows)) continue;
+    index.counts_rows = range.name.empty() && range.next == 0 && range.step == 1;
+    if (!index.counts_rows && schema.GetFieldByName(range.name) == nullptr) index.range = range;
+  }
+  return index;
+}
+
+/// An index comes first, as it does in pandas' CSV.
 class ArrowReader final : public RowReader {
  public:
   explicit ArrowReader(const std::string& path) {
@@ -248,25 +299,38 @@ class ArrowReader final : public RowReader {
     require_ok(builder.OpenFile(path, false, properties));
     file_ = value_of(builder.memory_pool(arrow::system_memory_pool())->properties(arrow_properties)->Build());
     batches_ = value_of(file_->GetRecordBatchReader());
-    for (const auto& field : batches_->schema()->fields())
-      columns_.push_back({field->name(), field->type()->ToString()});
+    std::shared_ptr<arrow::Schema> schema;
+    require_ok(file_->GetSchema(&schema));
+    index_ = index_of(*schema, file_->parquet_reader()->metadata()->num_rows());
+    const auto is_index = [&](int field) {
+      return std::ranges::count(index_.columns, schema->field(field)->name()) > 0;
+    };
+    fields_.resize(schema->num_fields());
+    std::iota(fields_.begin(), fields_.end(), 0);
+    std::ranges::stable_partition(fields_, is_index);
     read_batch();
-    for (std::size_t column = 0; column < spellers_.size(); ++column)
-      columns_[column].is_readable = spellers_[column] != nullptr;
+    if (index_.range) columns_.push_back({index_.range->name, "int64", true, true});
+    for (const int field : fields_)
+      columns_.push_back({schema->field(field)->name(), schema->field(field)->type()->ToString(),
+                          !batch_ || writers_[field] != nullptr, is_index(field)});
   }
 
-  const std::vector<ParquetColumn>& columns() const override { return columns_; }
+  const std::vector<PartColumn>& columns() const override { return columns_; }
+  bool counts_rows() const override { return index_.counts_rows; }
 
   bool next(std::span<std::string> cells) override {
     while (batch_ && row_ == batch_->num_rows()) read_batch();
     if (!batch_) return false;
-    for (std::size_t column = 0; column < columns_.size(); ++column) {
+    if (index_.range)
+      cells.front() = std::to_string(std::exchange(index_.range->next, index_.range->next + index_.range->step));
+    for (std::size_t next = index_.range ? 1 : 0; const int field : fields_) {
+      const std::size_t column = next++;
       cells[column].clear();
-      if (!columns_[column].is_readable || arrays_[column]->IsNull(row_)) continue;
-      if (!spellers_[column])
+      if (!columns_[column].is_readable || arrays_[field]->IsNull(row_)) continue;
+      if (!writers_[field])
         throw std::runtime_error("the binary column " + columns_[column].name +
                                  " starts as text, and goes on with other bytes");
-      spellers_[column](row_, cells[column]);
+      writers_[field](row_, cells[column]);
     }
     ++row_;
     return true;
@@ -274,21 +338,23 @@ class ArrowReader final : public RowReader {
 
  private:
   void read_batch() {
-    spellers_.clear();
+    writers_.clear();
     row_ = 0;
     require_ok(batches_->ReadNext(&batch_));
     if (!batch_) return;
     require_ok(batch_->Validate());
     arrays_ = batch_->columns();
-    for (const auto& array : arrays_) spellers_.push_back(speller_of(*array));
+    for (const auto& array : arrays_) writers_.push_back(cell_writer_for(*array));
   }
 
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
-  std::vector<ParquetColumn> columns_;
+  std::vector<PartColumn> columns_;
+  PandasIndex index_;
+  std::vector<int> fields_;  // the file's, in the order of the columns
   std::shared_ptr<arrow::RecordBatch> batch_;
   arrow::ArrayVector arrays_;
-  std::vector<Speller> spellers_;
+  std::vector<CellWriter> writers_;
   std::int64_t row_ = 0;
 };
 
@@ -296,7 +362,7 @@ class ArrowReader final : public RowReader {
 
 std::unique_ptr<RowReader> open_with_arrow(const std::string& path) { return std::make_unique<ArrowReader>(path); }
 
-extern "C" [[gnu::visibility("default")]] const ParquetModule* graft_parquet_module_1() {
+extern "C" [[gnu::visibility("default")]] const ParquetModule* graft_parquet_module_2() {
   static constexpr ParquetModule kModule{open_with_arrow, create_with_arrow};
   return &kModule;
 }

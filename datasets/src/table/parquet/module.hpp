@@ -12,10 +12,11 @@
 /// Its failures are std::runtime_errors.
 namespace graft {
 
-struct ParquetColumn {
+struct PartColumn {
   std::string name;
   std::string type;  // as Arrow spells it
   bool is_readable = true;
+  bool is_index = false;  // of a pandas DataFrame
 };
 
 /// One file, row by row. It holds a batch of rows at a time.
@@ -26,7 +27,9 @@ class RowReader {
   RowReader& operator=(const RowReader&) = delete;
   virtual ~RowReader() = default;
 
-  virtual const std::vector<ParquetColumn>& columns() const = 0;
+  virtual const std::vector<PartColumn>& columns() const = 0;
+  /// Whether pandas has left out an index that counts the rows from 0.
+  virtual bool counts_rows() const { return false; }
   /// Sets a cell for each column. A null, and a value of a column that is not readable, is empty. False at the end.
   virtual bool next(std::span<std::string> cells) = 0;
 };
@@ -59,7 +62,7 @@ struct ParquetModule {
 };
 
 /// The name under which the module exports its ParquetModule. A change to anything above needs a new one.
-inline constexpr const char* kParquetModuleSymbol = "graft_parquet_module_1";
+inline constexpr const char* kParquetModuleSymbol = "graft_parquet_module_2";
 
 // Inside the module.
 std::unique_ptr<RowReader> open_with_arrow(const std::string& path);

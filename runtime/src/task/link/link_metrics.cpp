@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include <graft/core/error.hpp>
-
-#include <unordered_map>
 
 #include "runtime/src/task/ranking.hpp"
 
@@ -125,12 +124,13 @@ void LinkMetrics::add_term(std::size_t metric, double value, MetricCounts& count
   ++counts.terms[metric];
 }
 
-void LinkMetrics::add_rank(const Placing& placing, MetricCounts& counts) const {
+void LinkMetrics::add_rank(const Placing& placing, Split split, MetricCounts& counts) const {
   const double rank = 1 + placing.above + (placing.tied / 2);
+  const double rank_for_hits = info_->negatives[split].are_ranked_against ? rank + (placing.tied / 2) : rank;
   for (std::size_t at = 0; at < names_.size(); ++at) {
     if (names_[at].kind == Metric::mrr) add_term(at, 1 / rank, counts);
     if (names_[at].kind == Metric::hits_at)
-      add_term(at, rank <= static_cast<double>(names_[at].cutoff) ? 1 : 0, counts);
+      add_term(at, rank_for_hits <= static_cast<double>(names_[at].cutoff) ? 1 : 0, counts);
   }
 }
 
@@ -163,7 +163,7 @@ MetricCounts LinkMetrics::count_pairs(Split split, std::span<const float> positi
 
   const std::int64_t each = kind.for_each_positive;
   for (std::size_t at = 0; each > 0 && at < positives.size(); ++at)
-    add_rank(place_among(positives[at], rising(negatives.subspan(at * each, each))), counts);
+    add_rank(place_among(positives[at], rising(negatives.subspan(at * each, each))), split, counts);
   return counts;
 }
 
@@ -179,7 +179,7 @@ void LinkMetrics::add_placings(std::span<const HeldOutPair> held_out, std::span<
     for (std::size_t at = first; at < end; ++at) {
       const Split split = held_out[at].split;
       const Placing& filtered = placings[at];
-      if (!info_->negatives[split].are_ranked_against) add_rank(filtered, counts[split]);
+      if (!info_->negatives[split].are_ranked_against) add_rank(filtered, split, counts[split]);
       const Placing among_own = place_among(filtered.score, scores);
       lists.at(split).push_back(
           {filtered.score, filtered.above + among_own.above, filtered.tied + std::max(0.0, among_own.tied - 1)});
@@ -196,7 +196,7 @@ void LinkMetrics::report(MetricCounts counts, Split split, std::vector<Figure>& 
     for (std::size_t at = 0; at < counts.scores.size(); ++at)
       by_truth.at(counts.truths[at] == 0 ? 0 : 1).push_back(counts.scores[at]);
     const std::vector<float> shared = rising(by_truth[0]);
-    for (const float score : by_truth[1]) add_rank(place_among(score, shared), counts);
+    for (const float score : by_truth[1]) add_rank(place_among(score, shared), split, counts);
   }
 
   const Ranking ranking(counts, 0);
@@ -218,6 +218,13 @@ Assessment LinkMetrics::assess(std::span<const MetricCounts> by_split) const {
                                  .size = info_->split_sizes[split],
                                  .precision_by_recall = Ranking(by_split[split], 0).precision_by_recall()});
     report(by_split[split], split, assessment.splits.back().figures);
+    for (std::size_t subset = 0; subset < by_split[split].subsets.size(); ++subset) {
+      const MetricCounts& counts = by_split[split].subsets[subset];
+      SubsetFigures found{static_cast<PairSubset>(subset), std::ranges::count(counts.truths, 1)};
+      report(counts, split, found.figures);
+      std::erase_if(found.figures, [](const Figure& figure) { return figure.name.ends_with("loss"); });
+      if (found.size > 0) assessment.splits.back().subsets.push_back(std::move(found));
+    }
   }
   return assessment;
 }

@@ -2,12 +2,14 @@
 
 #include "runtime/src/task/assessment.hpp"
 #include "runtime/src/task/link/link_supervision.hpp"
+#include "runtime/src/task/ranking.hpp"
 
 namespace graft {
 
-/// Scores that are this close to another are tied with it, since rounding differs between kernels and plans.
+/// The scores that are tied with one.
 struct TieRange {
-  explicit TieRange(float score) : low(score - (2e-6F * std::abs(score))), high(score + (2e-6F * std::abs(score))) {}
+  explicit TieRange(float score)
+      : low(score - (kTieTolerance * std::abs(score))), high(score + (kTieTolerance * std::abs(score))) {}
 
   float low;
   float high;
@@ -44,8 +46,8 @@ class LinkMetrics {
 
  private:
   void add_term(std::size_t metric, double value, MetricCounts& counts) const;
-  /// To mrr and hits@K.
-  void add_rank(const Placing& placing, MetricCounts& counts) const;
+  /// To mrr and hits@K. Among given negatives, a hit is strictly above the K-th, as in OGB.
+  void add_rank(const Placing& placing, Split split, MetricCounts& counts) const;
   /// To recall@K and ndcg@K: one source's positives, each placed among all that is not trained on.
   void add_list(std::span<const Placing> placings, MetricCounts& counts) const;
 

@@ -65,27 +65,22 @@ class LinkScorer final : public Scorer {
     return {loss, at::ones_like(loss), [value = loss.detach()] { return MetricCounts{.loss = value.item<double>()}; }};
   }
 
-  std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> /*splits*/, Counting /*counting*/,
+  std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> /*splits*/, Counting counting,
                                   TimeSpent& time) override {
     const at::NoGradGuard no_gradients;
     const std::vector<float> scores = values_of(score_held_out(outputs, time));
-    const std::vector<std::int64_t>& sizes = settings_->info.split_sizes;
-    std::vector<float> of_positives(metrics_->ranks_candidates() ? sizes[kValidation] + sizes[kTest] : 0);
-    std::vector<MetricCounts> counts(kSplits.size());
-    std::span<const float> rest = scores;
-    for (const Split split : {kValidation, kTest}) {
-      const std::vector<std::int64_t>& numbers = own_.positives[split].numbers;
-      const std::span<const float> own = rest.first(numbers.size() + own_.negatives[split].numbers.size());
-      rest = rest.subspan(own.size());
-      counts[split] = metrics_->count_pairs(split, own.first(numbers.size()), own.subspan(numbers.size()));
-      for (std::size_t at = 0; at < numbers.size() && !of_positives.empty(); ++at)
-        of_positives[(split == kTest ? sizes[kValidation] : 0) + numbers[at]] = own[at];
-    }
-    if (of_positives.empty()) return counts;
+    std::vector<Placing> placings;
+    if (metrics_->ranks_candidates() && !own_.held_out.empty())
+      placings = place_held_out(outputs, summed(scores_by_position(scores), time), time);
+    if (site_.exchange.transport->rank() != site_.exchange.collectives->plan().ranks().front()) placings.clear();
 
-    const std::vector<Placing> placings = place_held_out(outputs, summed(of_positives, time), time);
-    if (site_.exchange.transport->rank() == site_.exchange.collectives->plan().ranks().front())
-      metrics_->add_placings(own_.held_out, placings, counts);
+    std::vector<MetricCounts> counts = count_among(scores, placings, [](std::int64_t) { return true; });
+    for (std::size_t subset = 0; counting == Counting::in_full && !own_.subsets.empty() && subset < kPairSubsets;
+         ++subset) {
+      std::vector<MetricCounts> of_subset = count_among(
+          scores, placings, [&](std::int64_t position) { return ((own_.subsets[position] >> subset) & 1U) != 0; });
+      for (const Split split : kSplits) counts[split].subsets.push_back(std::move(of_subset[split]));
+    }
     return counts;
   }
 
@@ -134,6 +129,57 @@ class LinkScorer final : public Scorer {
  private:
   const Device& device() const { return *site_.exchange.device; }
   std::span<const GlobalId> owned() const { return site_.rows.vertices.first(site_.rows.owned); }
+
+  /// Among the positives of both held-out splits.
+  std::int64_t position_of(Split split, std::int64_t number) const {
+    return (split == kTest ? settings_->info.split_sizes[kValidation] : 0) + number;
+  }
+
+  /// Of all scores of the held-out pairs, those of a split's positives and those of its negatives.
+  std::array<std::span<const float>, 2> scores_in(Split split, std::span<const float> scores) const {
+    if (split == kTest)
+      scores = scores.subspan(own_.positives[kValidation].numbers.size() + own_.negatives[kValidation].numbers.size());
+    const std::size_t positives = own_.positives[split].numbers.size();
+    return {scores.first(positives), scores.subspan(positives, own_.negatives[split].numbers.size())};
+  }
+
+  /// It is 0 for the positives of other ranks.
+  std::vector<float> scores_by_position(std::span<const float> scores) const {
+    std::vector<float> by_position(own_.held_out.size());
+    for (const Split split : {kValidation, kTest}) {
+      const std::span<const float> own = scores_in(split, scores)[0];
+      for (std::size_t at = 0; const float score : own)
+        by_position[position_of(split, own_.positives[split].numbers[at++])] = score;
+    }
+    return by_position;
+  }
+
+  /// By Split, for the positives at the positions that `counts` accepts, with their own negatives or else with all.
+  std::vector<MetricCounts> count_among(std::span<const float> scores, std::span<const Placing> placings,
+                                        const std::function<bool(std::int64_t)>& counts) const {
+    std::vector<MetricCounts> by_split(kSplits.size());
+    for (const Split split : {kValidation, kTest}) {
+      const auto [all_positives, all_negatives] = scores_in(split, scores);
+      const std::int64_t each = settings_->info.negatives[split].for_each_positive;
+      std::vector<float> positives;
+      std::vector<float> negatives(all_negatives.begin(), each > 0 ? all_negatives.begin() : all_negatives.end());
+      for (std::size_t at = 0; at < all_positives.size(); ++at) {
+        if (!counts(position_of(split, own_.positives[split].numbers[at]))) continue;
+        positives.push_back(all_positives[at]);
+        std::ranges::copy(all_negatives.subspan(at * each, each), std::back_inserter(negatives));
+      }
+      by_split[split] = metrics_->count_pairs(split, positives, negatives);
+    }
+    std::vector<HeldOutPair> held_out;
+    std::vector<Placing> of_held_out;
+    for (std::size_t at = 0; at < placings.size(); ++at) {
+      if (!counts(own_.held_out[at].position)) continue;
+      held_out.push_back(own_.held_out[at]);
+      of_held_out.push_back(placings[at]);
+    }
+    metrics_->add_placings(held_out, of_held_out, by_split);
+    return by_split;
+  }
 
   ExchangeContext exchange(TimeSpent& time) const {
     ExchangeContext context = site_.exchange;

@@ -39,6 +39,7 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
     std::ranges::copy_if(links.trained_on, std::back_inserter(own.trained_on),
                          [&](Pair pair) { return owns[pair.source]; });
   own.domain = links.domain;
+  own.subsets = links.subsets;
   if (!ranks_candidates) return own;
 
   own.held_out = held_out_by_question(links);

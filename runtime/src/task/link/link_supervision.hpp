@@ -29,6 +29,7 @@ struct LinkSupervision {
   std::vector<NumberedPairs> negatives;
   std::vector<Pair> trained_on;  // sorted: the pairs of its sources that may not be drawn as negatives
   LinkDomain domain;
+  std::vector<std::uint8_t> subsets;  // as in Links
 
   // Only where targets are ranked among all candidates:
   std::vector<HeldOutPair> held_out;  // all, by question
@@ -36,7 +37,7 @@ struct LinkSupervision {
 };
 
 void fields(auto& archive, MaybeConst<LinkSupervision> auto& self) {
-  archive(self.positives, self.negatives, self.trained_on, self.domain, self.held_out, self.known);
+  archive(self.positives, self.negatives, self.trained_on, self.domain, self.subsets, self.held_out, self.known);
 }
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates);

@@ -63,6 +63,12 @@ class LinkTask final : public Task {
   }
 
   std::int64_t updates_in_epoch() const override { return count_batches(settings_.link, info()); }
+  double flops_of_evaluating() const override {
+    constexpr double kFlopsOfPlacing = 64;
+    return metrics_.ranks_candidates()
+               ? info().pairs_to_rank * ((2 * static_cast<double>(info().schema.outputs)) + kFlopsOfPlacing)
+               : 0;
+  }
   Purpose purpose_of_evaluating() const override { return kEvaluation; }
 
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {

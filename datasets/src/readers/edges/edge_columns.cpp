@@ -1,4 +1,4 @@
-#include "datasets/src/readers/edge_columns.hpp"
+#include "datasets/src/readers/edges/edge_columns.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -9,6 +9,7 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/table/text_file.hpp"
 
 namespace graft {
 namespace {
@@ -265,6 +266,29 @@ std::pair<std::optional<std::size_t>, std::optional<std::size_t>> find_usual_end
 
 std::vector<std::string> relation_names() { return {"relation", "predicate", "edge_type"}; }
 
+bool abbreviates_a_triple(std::span<const std::string> cells) {
+  std::string letters;
+  for (const std::string& cell : cells.first(std::min<std::size_t>(4, cells.size()))) letters += lower_case(cell) + ",";
+  return letters == "s,p,o," || letters == "h,r,t,";
+}
+
+/// OpenKE's train2id.txt and HGB's link.dat have no header, and the relation after both ends.
+bool has_relation_third(const Table& table) {
+  const std::string name = bare_name(table.path());
+  return table.header().empty() &&
+         ((name.ends_with("2id.txt") && table.width() == 3) || (name == "link.dat" && table.width() == 4));
+}
+
+std::optional<std::size_t> find_guessed_relation(const Table& table, const ColumnOptions& given) {
+  const auto found = table.find(
+      std::vector<std::string>{"type", "rel", "rel_type", "relation_type", "relationship", "etype", ":type"});
+  if (!found || std::ranges::count(given.ignore, lower_case(table.header()[*found]), lower_case) > 0) return {};
+  const auto is_a_name = [](std::string_view cell) {
+    return !cell.empty() && (parse_integer(cell) || !parse_cell(cell));
+  };
+  return std::ranges::all_of(sample_of(table, *found), is_a_name) ? found : std::nullopt;
+}
+
 void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& columns) {
   if (given.relation == "none") return;
   const std::size_t middle = columns.source + 1;
@@ -274,12 +298,27 @@ void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& 
     columns.relation = table.require(given.relation, "dataset.columns.relation");
   } else if (const auto named = table.find(relation_names())) {
     if (std::ranges::count(given.ignore, lower_case(table.header()[*named]), lower_case) == 0) columns.relation = named;
-  } else if (given.source.empty() && columns.target == middle + 1 && table.width() == middle + 2 &&
-             holds_triples(table, columns.source)) {
+  } else if (abbreviates_a_triple(table.header()) ||
+             (given.source.empty() && columns.target == middle + 1 && table.width() == middle + 2 &&
+              holds_triples(table, columns.source))) {
     columns.relation = middle;
+  } else if (has_relation_third(table)) {
+    columns.relation = 2;
+  } else {
+    columns.relation = find_guessed_relation(table, given);
+    columns.relation_is_guessed = columns.relation.has_value();
   }
   if (columns.relation == columns.source || columns.relation == columns.target) columns.relation.reset();
   if (columns.relation) table.require_readable(*columns.relation);
+}
+
+/// Without the usual names, the ends are among the columns that are not the relation's.
+std::pair<std::size_t, std::size_t> find_unusual_ends(const Table& table, const ColumnOptions& given,
+                                                      std::size_t first) {
+  const std::optional<std::size_t> relation = abbreviates_a_triple(table.header()) ? 1 : table.resolve(given.relation);
+  if (table.width() == first + 3 && relation == first) return {first + 1, first + 2};
+  if (table.width() == first + 3 && relation == first + 1) return {first, first + 2};
+  return infer_ends(table, first);
 }
 
 }  // namespace
@@ -287,9 +326,11 @@ void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& 
 Table::Format edge_format(const DatasetOptions& options) {
   std::vector<std::string> names = source_names();
   std::ranges::copy(target_names(), std::back_inserter(names));
-  names.insert(names.end(), {"weight", options.columns.source, options.columns.target, options.columns.weight});
+  names.insert(names.end(), {"weight", options.columns.source, options.columns.target, options.columns.weight,
+                             options.columns.time, options.columns.relation});
   Table::Format format = Table::format_for(Headers::edges, options, std::move(names));
   format.is_header = [](std::span<const std::string> cells) {
+    if (abbreviates_a_triple(cells)) return true;
     const bool names_a_relation = std::ranges::any_of(
         cells, [](const std::string& cell) { return std::ranges::count(relation_names(), lower_case(cell)) > 0; });
     return std::ranges::any_of(ends_named_in(cells), [&](const NamedEnds& ends) {
@@ -298,6 +339,16 @@ Table::Format edge_format(const DatasetOptions& options) {
     });
   };
   return format;
+}
+
+bool names_user_and_item(std::span<const std::string> cells) {
+  static const Words kinds{"user", "item", "customer", "product", "movie", "artist", "song", "track", "book", "shop"};
+  const auto names_a_kind = [](const std::string& cell) {
+    const std::string lower = lower_case(cell);
+    return kinds.contains(lower) || lower.ends_with("_id") ||
+           (lower.ends_with("id") && kinds.contains(std::string_view(lower).substr(0, lower.size() - 2)));
+  };
+  return cells.size() >= 2 && names_a_kind(cells[0]) && names_a_kind(cells[1]);
 }
 
 bool names_two_ends(std::span<const std::string> cells) {
@@ -313,13 +364,16 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
   if (!given.target.empty()) target = table.require(given.target, "dataset.columns.target");
   std::size_t first = 0;
   while (table.is_row_index(first)) ++first;
-  if (!source && !target) std::tie(source, target) = infer_ends(table, first);
+  const bool has_usual_ends = source && target && given.source.empty() && given.target.empty();
+  if (!source && !target) std::tie(source, target) = find_unusual_ends(table, given, first);
 
   EdgeColumns columns{.source = source.value_or(target == first ? first + 1 : first),
                       .target = target.value_or(source == first + 1 ? first : first + 1)};
+  columns.has_usual_ends = has_usual_ends;
   if (options.edge_weights)
     columns.weight =
         given.weight.empty() ? table.find(weight_names()) : table.require(given.weight, "dataset.columns.weight");
+  if (options.edge_weights && !columns.weight && has_relation_third(table) && table.width() == 4) columns.weight = 3;
   const bool half_named = source.has_value() != target.has_value() && table.width() > first + (columns.weight ? 3 : 2);
   if (half_named || std::max(columns.source, columns.target) >= table.width() || columns.source == columns.target ||
       columns.weight == columns.source || columns.weight == columns.target) {
@@ -333,9 +387,10 @@ EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options)
   find_relation(table, given, columns);
   const std::span<const std::string> header = table.header();
   if (!header.empty()) columns.id_sets = id_sets_of(header[columns.source], header[columns.target]);
+  if (table.has_colons()) columns.id_sets = EdgeColumns::kMaybeTwo;
   if (columns.id_sets == EdgeColumns::kOne && types_the_ends_apart(table)) columns.id_sets = EdgeColumns::kMaybeTwo;
   const auto is_left_on_purpose = [&](std::size_t column) {
-    if (header.empty()) return !options.edge_weights;
+    if (header.empty()) return std::ranges::count(given.ignore, table.column_key(column)) > 0;
     const std::string name = lower_case(header[column]);
     return std::ranges::count(given.ignore, name, lower_case) > 0 || std::ranges::count(weight_names(), name) > 0 ||
            name == lower_case(given.weight);

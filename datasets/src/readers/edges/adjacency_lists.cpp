@@ -1,6 +1,6 @@
-#include "datasets/src/readers/adjacency_lists.hpp"
+#include "datasets/src/readers/edges/adjacency_lists.hpp"
 
-#include "datasets/src/table/parquet/parquet_table.hpp"
+#include "datasets/src/table/parted_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 namespace graft {
@@ -22,7 +22,8 @@ void for_each_list(const std::filesystem::path& path, const auto& visit) {
 
 bool holds_adjacency_lists(const std::filesystem::path& path, Toggle said) {
   constexpr std::int64_t kSampledLines = 1000;
-  if (said != Toggle::automatic || is_parquet(path)) return said == Toggle::on && !is_parquet(path);
+  if (std::error_code absent; is_parquet(path) || std::filesystem::is_directory(path, absent)) return false;
+  if (said != Toggle::automatic) return said == Toggle::on;
   std::set<std::size_t> lengths;
   for_each_list(path, [&](ListedIds words, const TextFile& file) {
     lengths.insert(words.size());
@@ -32,17 +33,6 @@ bool holds_adjacency_lists(const std::filesystem::path& path, Toggle said) {
     return false;
   });
   return lengths.size() >= 3;
-}
-
-bool lists_have_two_sets(const std::filesystem::path& path) {
-  VertexIds all;
-  VertexIds sources;
-  for_each_list(path, [&](ListedIds words, const TextFile&) {
-    sources.add(words.front());
-    for (const std::string_view word : words) all.add(word);
-    return true;
-  });
-  return all.size() > sources.size();
 }
 
 EdgeList read_adjacency_lists(const std::filesystem::path& path, EndReader& ends) {

@@ -18,13 +18,17 @@ struct EdgeColumns {
   std::vector<std::size_t> unused;  // and not by the user's choice
   IdSets id_sets = kOne;
   std::optional<std::size_t> relation;
-  bool declares_relations = false;  // the table is one of triples, or the user has named that column
+  bool relation_is_guessed = false;  // from a name such as type, which other things have too
+  bool has_usual_ends = false;       // by their names
+  bool declares_relations = false;   // the table is one of triples, or the user has named that column
 };
 
 Table::Format edge_format(const DatasetOptions& options);
 
 /// Whether two of the cells read as the names of an edge's ends, as txId1 and txId2 do.
 bool names_two_ends(std::span<const std::string> cells);
+/// Whether the first two cells read as the header of a table of users and items.
+bool names_user_and_item(std::span<const std::string> cells);
 
 /// For a table that has rows. Throws InputError if the ends are in doubt.
 EdgeColumns find_edge_columns(const Table& table, const DatasetOptions& options);

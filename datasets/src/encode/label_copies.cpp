@@ -1,0 +1,194 @@
+#include "datasets/src/encode/label_copies.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "core/src/config/override_text.hpp"
+#include "core/src/util/text.hpp"
+#include "datasets/src/encode/column_kinds.hpp"
+#include "datasets/src/table/cell_numbers.hpp"
+
+namespace graft {
+namespace {
+
+constexpr Index kNoVertex = -1;
+/// Fewer rows may agree by chance, or be a toy example.
+constexpr std::size_t kLeastRows = 20;
+
+struct LabelledCell {
+  std::string cell;
+  Index vertex = 0;
+};
+
+bool correlate(const std::vector<std::pair<double, double>>& points) {
+  constexpr double kAlike = 0.9999;
+  double x_mean = 0;
+  double y_mean = 0;
+  for (const auto& [x, y] : points) {
+    x_mean += x / static_cast<double>(points.size());
+    y_mean += y / static_cast<double>(points.size());
+  }
+  double xx = 0;
+  double xy = 0;
+  double yy = 0;
+  for (const auto& [x, y] : points) {
+    xx += (x - x_mean) * (x - x_mean);
+    xy += (x - x_mean) * (y - y_mean);
+    yy += (y - y_mean) * (y - y_mean);
+  }
+  return std::abs(xy) > kAlike * std::sqrt(xx * yy);
+}
+
+/// In any unit, or as a logarithm either way.
+bool copies_target(std::span<const LabelledCell> cells, const auto& label_of) {
+  std::array<std::vector<std::pair<double, double>>, 3> forms;
+  for (const auto& [cell, vertex] : cells) {
+    const std::optional<double> value = parse_quantity(cell);
+    const double label = label_of(vertex);
+    if (!value) return false;
+    if (std::isnan(label)) continue;
+    forms[0].emplace_back(*value, label);
+    forms[1].emplace_back(*value, signed_log(label));
+    forms[2].emplace_back(signed_log(*value), label);
+  }
+  return forms[0].size() >= kLeastRows && std::ranges::any_of(forms, correlate);
+}
+
+/// Whether each class has a value of its own, but for a few slips.
+bool copies_classes(std::span<const LabelledCell> cells, const auto& label_of) {
+  constexpr double kNearlyAll = 0.99;
+  constexpr double kMostOfClass = 0.9;
+  std::map<float, std::map<std::string_view, double>> counts;
+  for (const auto& [cell, vertex] : cells) {
+    if (!std::isnan(label_of(vertex))) ++counts[label_of(vertex)][cell];
+  }
+  std::set<std::string_view> values;
+  double rows = 0;
+  double agreeing = 0;
+  for (const auto& [label, of_class] : counts) {
+    const auto& [value, count] =
+        *std::ranges::max_element(of_class, {}, [](const auto& entry) { return entry.second; });
+    const double size = std::accumulate(of_class.begin(), of_class.end(), 0.0,
+                                        [](double sum, const auto& entry) { return sum + entry.second; });
+    if (count < kMostOfClass * size || !values.insert(value).second) return false;
+    rows += size;
+    agreeing += count;
+  }
+  return values.size() >= 2 && rows >= static_cast<double>(std::max(kLeastRows, 4 * values.size())) &&
+         agreeing >= kNearlyAll * rows;
+}
+
+/// A column's cells that have a value, with their vertices; none once they are too various to be the classes.
+std::vector<LabelledCell> labelled_cells(CellStore& store, std::size_t column, std::span<const Index> vertex_of_row,
+                                         const DataSchema& schema) {
+  constexpr std::size_t kEnoughTargets = 2000;
+  const bool has_classes = schema.task != LabelKind::regression;
+  const std::size_t most_values = 4 * (schema.task == LabelKind::multiclass ? schema.outputs : 2);
+  std::vector<LabelledCell> cells;
+  std::unordered_map<std::string, std::string> spellings;
+  const auto is_settled = [&] { return has_classes ? spellings.size() > most_values : cells.size() >= kEnoughTargets; };
+  for (std::int64_t block = 0; block < store.blocks() && !is_settled(); ++block) {
+    store.scan_block(block, column, [&](std::int64_t row, std::string_view cell) {
+      if (vertex_of_row[row] == kNoVertex || is_settled() || is_gap(cell)) return;
+      const auto [spelling, is_new] = spellings.try_emplace(std::string(cell));
+      if (is_new) spelling->second = has_classes ? plain_spelling(usual_spelling(cell)) : cell;
+      cells.push_back({spelling->second, vertex_of_row[row]});
+    });
+  }
+  return has_classes && is_settled() ? std::vector<LabelledCell>() : cells;
+}
+
+/// dataset.encode=auto asks for features from every column. Words of their own that go with the classes, as a sector's
+/// name may go with a tariff, are then taken for such a feature.
+bool is_asked_for(const std::string& column, std::span<const LabelledCell> cells, const ReadRequest& request,
+                  const Dataset& dataset) {
+  const EncodeOptions& encode = request.options.encode;
+  if (encode.scope != EncodeScope::all || !encode.kinds.empty() || dataset.info.schema.task != LabelKind::multiclass)
+    return false;
+  const std::vector<std::string>& named = request.options.columns.label;
+  const LabelledCell& first = cells.front();
+  return !parse_quantity(first.cell) &&
+         lower_case(column).find(named.empty() ? "label" : lower_case(named.front())) == std::string::npos &&
+         first.cell !=
+             plain_spelling(dataset.info.schema.output_name(static_cast<Index>(dataset.labels[first.vertex])));
+}
+
+void check_table(CellStore& store, std::vector<Index> vertex_of_row, const ReadRequest& request,
+                 const Dataset& dataset) {
+  constexpr std::int64_t kMostLabelsCompared = 64;
+  const DataSchema& schema = dataset.info.schema;
+  const std::int64_t width = dataset.info.label_width();
+  for (Index& vertex : vertex_of_row) {
+    if (vertex != kNoVertex && dataset.splits[vertex] == 0) vertex = kNoVertex;
+  }
+  const auto labelled = std::ranges::count_if(dataset.splits, [](SplitBits bits) { return bits != 0; });
+  for (std::size_t at = 0; at < store.columns().size(); ++at) {
+    const CellStore::Column& column = store.columns()[at];
+    if (column.must_stay || column.kind != Encoding::automatic) continue;
+    const std::vector<LabelledCell> cells = labelled_cells(store, at, vertex_of_row, schema);
+    if (cells.empty() || (schema.task != LabelKind::regression && 2 * std::ssize(cells) < labelled)) continue;
+    for (std::int64_t output = 0; output < std::min(width, kMostLabelsCompared); ++output) {
+      const auto label_of = [&](Index vertex) { return dataset.labels[(vertex * width) + output]; };
+      if (!(schema.task == LabelKind::regression ? copies_target(cells, label_of) : copies_classes(cells, label_of)))
+        continue;
+      std::vector<std::string> ignored = request.options.columns.ignore;
+      ignored.push_back(column.name);
+      const std::string message = fmt::format(
+          "the column {} is the label under another name, so a model would only copy it; leave it out with {}, or keep "
+          "it with {} if it is known before the label is",
+          quote(column.name), override_text("dataset.columns.ignore", ignored),
+          override_text("dataset.encode." + column.name,
+                        {schema.task == LabelKind::regression ? "standard" : "category"}));
+      if (request.destination != ReadRequest::kDescription && !is_asked_for(column.name, cells, request, dataset))
+        throw InputError({store.path()}, message);
+      spdlog::warn("{}: {}", store.path().string(), message);
+      break;
+    }
+  }
+}
+
+/// By vertex of another type: the labelled vertex that is its only such neighbour.
+std::vector<Index> only_labelled_neighbours(const RawDataset& raw, const Dataset& dataset) {
+  constexpr Index kSeveral = -2;
+  std::vector<Index> neighbours(dataset.info.vertices, kNoVertex);
+  const auto see = [&](Index vertex, Index other) {
+    if (dataset.vertex_types[other] == raw.types.labelled)
+      neighbours[vertex] = neighbours[vertex] == kNoVertex || neighbours[vertex] == other ? other : kSeveral;
+  };
+  raw.edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) {
+      see(edge.source, edge.target);
+      see(edge.target, edge.source);
+    }
+  });
+  std::ranges::replace(neighbours, kSeveral, kNoVertex);
+  return neighbours;
+}
+
+}  // namespace
+
+void refuse_label_copies(const RawDataset& raw, const ReadRequest& request, const Dataset& dataset) {
+  if (dataset.labels.empty() || request.has_trained_schema() || request.required == Requires::features) return;
+  if (raw.cells) {
+    std::vector<Index> vertex_of_row(raw.cells->rows(), kNoVertex);
+    for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex)
+      vertex_of_row[raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex]] = vertex;
+    check_table(*raw.cells, std::move(vertex_of_row), request, dataset);
+  }
+  if (std::ranges::none_of(raw.columns_of_types, [](const RawColumns& columns) { return columns.cells != nullptr; }))
+    return;
+  std::vector<Index> vertices = only_labelled_neighbours(raw, dataset);
+  auto first = vertices.begin();
+  for (Index type = 0; const RawColumns& columns : raw.columns_of_types) {
+    const auto end = first + dataset.info.type_sizes[type];
+    if (type++ == raw.types.labelled) std::iota(first, end, static_cast<Index>(first - vertices.begin()));
+    if (columns.cells) check_table(*columns.cells, {first, end}, request, dataset);
+    first = end;
+  }
+}
+
+}  // namespace graft

@@ -1,0 +1,141 @@
+#include "runtime/src/job/choices.hpp"
+
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/src/config/override_text.hpp"
+#include "core/src/util/text.hpp"
+#include "runtime/src/task/link/link_metrics.hpp"
+#include "runtime/src/task/link/pair_sampler.hpp"
+#include "runtime/src/task/metrics.hpp"
+
+namespace graft {
+namespace {
+
+/// Whether neighbours in the training split share their class clearly more often than by chance. Where a vertex lies
+/// then tells its class, as its degree cannot.
+bool neighbours_agree(const Dataset& dataset) {
+  constexpr double kLeastEdges = 100;
+  constexpr double kLeastKappa = 0.2;
+  if (dataset.info.schema.task != LabelKind::multiclass || dataset.splits.empty()) return false;
+  std::vector<double> ends(dataset.info.schema.outputs);
+  double edges = 0;
+  double agreeing = 0;
+  for (Index target = 0; target < dataset.graph.rows(); ++target) {
+    for (const Index source : dataset.graph[target]) {
+      if (source == target || (dataset.splits[source] & dataset.splits[target] & bit_of(kTrain)) == 0) continue;
+      ++edges;
+      agreeing += dataset.labels[source] == dataset.labels[target] ? 1 : 0;
+      for (const Index end : {source, target}) ends[static_cast<Index>(dataset.labels[end])] += 0.5;
+    }
+  }
+  const double by_chance = std::inner_product(ends.begin(), ends.end(), ends.begin(), 0.0) / std::max(1.0, edges);
+  return edges >= kLeastEdges && agreeing - by_chance > kLeastKappa * (edges - by_chance);
+}
+
+/// A link task has to tell all vertices apart. To predict labels, the features of some types and the relations will do.
+bool needs_learned_rows(const Dataset& dataset) {
+  const DataSchema& schema = dataset.info.schema;
+  const auto has_none = [](const VertexType& type) { return type.features == 0; };
+  const bool lacks_features = !dataset.features || schema.features_are_degrees;
+  if (schema.is_link())
+    return schema.types.have_own_columns ? std::ranges::any_of(schema.types.vertices, has_none) : lacks_features;
+  if (schema.types.relations.empty()) return lacks_features && !dataset.ids_are_positions && neighbours_agree(dataset);
+  return schema.types.have_own_columns ? std::ranges::all_of(schema.types.vertices, has_none) : lacks_features;
+}
+
+/// By output: its share of the training labels.
+std::vector<double> class_shares(const DatasetInfo& info) {
+  std::vector<double> shares(info.schema.outputs);
+  std::ranges::transform(info.class_sizes[kTrain], info.class_labelled[kTrain], shares.begin(),
+                         [](double size, double labelled) { return size / std::max(1.0, labelled); });
+  return shares;
+}
+
+Choice picking_by(Metric metric, const DataSchema& schema, const std::string& cause) {
+  std::vector<std::string> names{name_of(metric)};
+  for (const Metric other : default_metrics(schema)) {
+    if (other != metric) names.push_back(name_of(other));
+  }
+  return {"train.metrics", fmt::format("[{}]", fmt::join(names, ",")),
+          fmt::format("{} picks the best epoch, since {}", name_of(metric), cause)};
+}
+
+}  // namespace
+
+std::vector<Choice> choose_model(const Config& config, const Dataset& dataset) {
+  const ModelOptions& model = config.model;
+  if (!model.is_builtin() || !model.init_from.empty()) return {};
+  const DataSchema& schema = dataset.info.schema;
+  const auto is_open = [&](const char* key) { return !config.given.contains(key); };
+  std::vector<Choice> choices;
+  if (is_open("model.type") && schema.types.relations.size() > 1)
+    choices.push_back({"model.type", "rgcn", "each relation has weights of its own"});
+  if (is_open("model.embedding") && model.learned_width() == 0 && needs_learned_rows(dataset))
+    choices.push_back(
+        {"model.embedding", std::to_string(model.hidden), "each vertex gets a learned row, for want of features"});
+  const bool has_several_relations = dataset.links.domain.predicted.size() >
+                                     (schema.types.has_reverses && config.dataset.undirected == Undirected::on ? 2 : 1);
+  if (is_open("link.decoder") && schema.is_link() && (dataset.links.are_directed || has_several_relations))
+    choices.push_back({"link.decoder", "complex",
+                       has_several_relations ? "a pair's score depends on its relation and its direction"
+                                             : "the pairs are directed, so (u, v) is scored apart from (v, u)"});
+  return choices;
+}
+
+std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const DatasetInfo& info) {
+  constexpr double kRareOfTwo = 0.35;
+  constexpr double kOverwhelming = 0.8;
+  constexpr double kRareLabels = 0.05;
+  const DataSchema& schema = info.schema;
+  if (!train.favor_rare_class || info.class_sizes.empty() || info.split_sizes[kTrain] == 0 ||
+      schema.task == LabelKind::regression || schema.is_link())
+    return {};
+  const std::vector<double> shares = class_shares(info);
+  const auto [rarest, commonest] = std::ranges::minmax_element(shares);
+  std::vector<Choice> choices;
+  if (*commonest == 1 && schema.task == LabelKind::multiclass) return choices;
+
+  if (schema.has_two_classes() && *rarest < kRareOfTwo) {
+    const std::string name = schema.output_name(rarest - shares.begin());
+    if (train.positive_class.empty())
+      choices.push_back(
+          {"train.positive_class", yaml_text(name),
+           fmt::format("the class to find is {}, which {} of the vertices have", quote(name), percent_text(*rarest))});
+    const bool can_rank = info.class_sizes[kValidation][0] > 0 && info.class_sizes[kValidation][1] > 0;
+    if (train.metrics.empty())
+      choices.push_back(
+          picking_by(can_rank ? Metric::roc_auc : Metric::loss, schema, "accuracy hardly sees that class"));
+  } else if (train.metrics.empty() && schema.task == LabelKind::multiclass && *commonest >= kOverwhelming) {
+    choices.push_back(picking_by(Metric::macro_f1, schema, "accuracy hardly sees the rare classes"));
+  } else if (train.metrics.empty() && schema.task == LabelKind::multilabel && *commonest < kRareLabels) {
+    choices.push_back(picking_by(Metric::roc_auc, schema, "all labels are rare"));
+  }
+  return choices;
+}
+
+/// Work is counted in rows that are added or multiplied, which take about equally long.
+std::vector<Choice> choose_evaluations(const Config& config, const DatasetInfo& info) {
+  constexpr double kNegligiblePairs = 2e7;
+  constexpr double kRowsOfVertex = 10;  // for its products and its update
+  constexpr double kTrainingPerEvaluation = 4;
+  if (config.given.contains("train.eval_every") || !info.schema.is_link() || info.pairs_to_rank < kNegligiblePairs ||
+      !LinkMetrics(config.train.metrics, info).ranks_candidates())
+    return {};
+  const double pass =
+      static_cast<double>(2 * config.model.layers * info.edges) + (kRowsOfVertex * static_cast<double>(info.vertices));
+  const double epoch = (static_cast<double>(count_batches(config.link, info)) * pass) +
+                       static_cast<double>(info.split_sizes[kTrain] * (1 + config.link.negatives));
+  // A product of matrices does several rows in the time that a sum over edges takes for one.
+  const double epochs = std::ceil(kTrainingPerEvaluation * (info.pairs_to_rank / 8) / epoch);
+  if (epochs < 2) return {};
+  const auto every = static_cast<std::int64_t>(std::min(epochs, 1e6));
+  return {{"train.eval_every", std::to_string(every),
+           fmt::format("ranking all candidates takes long, so it is done every {} epochs, and after the last", every)}};
+}
+
+}  // namespace graft

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "core/src/config/config.hpp"
+#include "datasets/src/data/dataset.hpp"
+
+/// What Graft sets, from the dataset, where the user has set no key. None of it depends on the cluster.
+namespace graft {
+
+/// The type, the learned rows and the decoder of a built-in model that starts without weights.
+std::vector<Choice> choose_model(const Config& config, const Dataset& dataset);
+
+/// The positive class, and the metric that picks the best epoch.
+std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const DatasetInfo& info);
+
+/// How often to evaluate.
+std::vector<Choice> choose_evaluations(const Config& config, const DatasetInfo& info);
+
+}  // namespace graft

@@ -1,0 +1,141 @@
+# The settings of this run, as graft train resolved them.
+dataset:
+  path: ../tables
+  undirected: false
+  normalize_features: false
+  edges: ~
+  nodes: ~
+  features: ~
+  train_edges: ~
+  val_edges: ~
+  test_edges: ~
+  train_negatives: ~
+  val_negatives: ~
+  test_negatives: ~
+  train_labels: ~
+  val_labels: ~
+  test_labels: ~
+  vertices: {}
+  relations: {}
+  link_relations: []
+  task: auto
+  edge_weights: true
+  edge_features: true
+  encode: none
+  merge_weights: none
+  drop_unknown: false
+  bipartite: auto
+  unlabelled: []
+  columns:
+    id: ~
+    label: []
+    split: ~
+    features: []
+    ignore: []
+    source: ~
+    target: ~
+    weight: ~
+    time: ~
+    relation: ~
+  text:
+    separator: auto
+    decimal: auto
+    headers: auto
+    comments: auto
+    dates: auto
+    lists: auto
+  split:
+    pick: ~
+    method: shuffled
+    train: 0.6
+    val: 0.2
+    seed: 0
+  generate:
+    vertices: 0
+    degree: 12
+    features: 64
+    classes: 8
+    seed: 0
+model:
+  type: gcn
+  layers: 2
+  hidden: 4
+  heads: 1
+  dropout: 0.5
+  input_dropout: 0.
+  norm: none
+  residual: false
+  linear_residual: false
+  pre_layers: 0
+  post_layers: 0
+  jk: none
+  aggr: mean
+  hops: 10
+  alpha: 0.1
+  theta: 0.5
+  outputs: 0
+  embedding: 0
+  bases: 0
+  by_relation: auto
+  init_from: ~
+  options: {}
+link:
+  decoder: dot
+  loss: bce
+  negatives: 1
+  batch_size: 0
+  pool: 512
+train:
+  epochs: 4
+  lr: 0.01
+  weight_decay: 0.
+  optimizer: adam
+  clip_grad_norm: 0.
+  seed: 0
+  eval_every: 1
+  checkpoint_every: 2
+  resume: false
+  max_seconds: 0.
+  schedule:
+    type: constant
+    warmup_epochs: 0
+    step_epochs: 50
+    step_factor: 0.5
+  metrics: []
+  patience: 0
+  class_weights: []
+  positive_class: ~
+  trace_epochs: 0
+  tensorboard: false
+predict:
+  embeddings: []
+  format: csv
+  pairs: ~
+  top_k: 0
+sweep: {}
+device: auto
+tf32: false
+threads: 1
+cluster: measure
+plan:
+  path: ~
+  parts: ~
+  mapping: tree
+  replicate: true
+  relay: true
+  partial_sums: true
+  prune: true
+  drop_ranks: true
+  coarsen_edges: 4000000
+  adapt: true
+  recompute: auto
+  offload: auto
+  cache: auto
+comm:
+  planes: []
+  timeout_seconds: 60.
+  compress: none
+  islands: auto
+  cuda_aware: auto
+output: .
+overwrite: false
