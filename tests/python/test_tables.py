@@ -6,10 +6,11 @@ import re
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import DATASETS, ROOT, Run, only_error, real_dataset
+from support import ROOT, Run, only_error, real_dataset
 
 ENCODED = ["dataset.encode=auto", "model.type=gatv2", "model.layers=2"]
 
@@ -133,6 +134,34 @@ def test_parquet_predictions_and_embeddings_have_the_users_ids(space, tables):
     np.testing.assert_array_equal(embeddings["embedding"], np.load(run.folder / "embeddings-1.npy"))
 
 
+@pytest.mark.parametrize("ids", [pd.Index(range(100, 700, 10), name="who"), pd.RangeIndex(100, 700, 10), range(60)])
+def test_a_dataframe_reads_the_same_from_parquet_as_from_csv(space, ids):
+    nodes = pd.DataFrame({"label": list("ab" * 30), "wait": np.arange(60) % 7 * 1.5}, index=ids)
+    # A gap makes pandas store the ends as floats.
+    edges = pd.DataFrame({"source": nodes.index * 1.0, "target": [*nodes.index[1:], None]})
+    for form in ("csv", "s", "ms", "ns"):
+        (folder := space.folder / form).mkdir()
+        if form == "csv":
+            nodes.rename_axis("id").to_csv(folder / "nodes.csv")
+            edges.to_csv(folder / "edges.csv", index=False)
+        else:
+            waits = pd.to_timedelta(2 * nodes.wait, "s").astype(f"timedelta64[{form}]")
+            nodes.assign(wait=waits).to_parquet(folder / "nodes.parquet")
+            edges.to_parquet(folder / "edges.parquet")
+        space.graft("import", form, "--out", f"{form}-npy", "dataset.encode.wait=number")
+    for form in ("s", "ms", "ns"):
+        read = {path.stem: np.load(path) for path in (space.folder / f"{form}-npy").iterdir()}
+        assert np.array_equal(read["x"][:, 0], 2 * nodes.wait)
+        for name in ("edge_index", "y", "train_mask"):
+            assert np.array_equal(read[name], np.load(space.folder / "csv-npy" / f"{name}.npy"))
+
+
+def test_a_table_in_two_forms_is_refused(space):
+    space.write_tables("both", "id,label\n0,a\n1,b\n", "source,target\n0,1\n")
+    write_parquet(space.folder / "both" / "edges.parquet", [{"source": 1, "target": 0}])
+    assert "dataset.edges" in space.error("info", "both")
+
+
 def test_bad_parquet_is_refused_by_file_row_and_column(space):
     nodes = [{"id": a, "label": a % 2, "f": [a, 1.5], "nested": {"a": 1}} for a in range(50)]
     path = space.folder / "bad" / "nodes.parquet"
@@ -192,19 +221,17 @@ def test_the_example_finds_its_positives(space):
 
 
 @pytest.mark.parametrize(
-    ("name", "keys", "features"),
+    ("name", "features"),
     [
-        ("list-in-cell-dgl", [], 3),
-        ("list-in-cell-tabs", [], 3),
-        ("long-features", [], 4),
-        ("mixed-columns", ["dataset.encode=auto"], None),
-        ("no-features", [], 16),
+        ("list-in-cell-dgl", 3),
+        ("list-in-cell-tabs", 3),
+        ("long-features", 4),
+        ("mixed-columns", None),
+        ("no-features", 16),
     ],
 )
-def test_small_inputs_that_once_failed(space, name, keys, features):
-    folder = DATASETS.parent / "faults" / name
-    if not folder.exists():
-        pytest.skip("there are no faults beside GRAFT_DATASETS")
-    run = space.train(f"dataset.path={folder}", *keys)
+def test_small_inputs_that_once_failed(space, name, features):
+    folder = ROOT / "tests" / "faults" / name
+    run = space.train(f"dataset.path={folder}", "model.dropout=0")
     assert run.losses[-1] < run.losses[0]
     assert f"{features} features" in run.stdout or not features
