@@ -188,8 +188,9 @@ TEST_F(Advice, LabelsThatCannotBeClassesAreRefusedUnlessTheTaskInsists) {
   EXPECT_THAT(messages(captions), AllOf(HasSubstr("error: "), HasSubstr("dataset.columns.label")));
   follow(messages(captions), "task=multiclass");
   EXPECT_EQ(schema().outputs, 27);
-  for (const Files& amounts : {labelled(30, [](int row) { return std::to_string(row); }), labelled({"2019", "2020"}),
-                               labelled({"0", "1", "999"})}) {
+  for (const Files& amounts :
+       {labelled(30, [](int row) { return std::to_string(row); }), labelled({"2019", "2020"}),
+        labelled(200, [](int row) { return std::to_string(18 + (row % 60)); }), labelled({"0", "1", "999"})}) {
     EXPECT_THAT(messages(amounts), HasSubstr("error: "));
     EXPECT_THAT(follow(messages(amounts), "task=regression"), Not(HasSubstr("error")));
     EXPECT_EQ(schema().task, LabelKind::regression);

@@ -126,17 +126,50 @@ TEST_F(Defaults, AnArrayThatMayChangeTheFiguresIsRefused) {
 TEST_F(Defaults, ACopyOfTheLabelIsRefusedInAnyType) {
   const std::string edges = "source,target\n" + ring("{},{}");
   for (const Keys& cells :
-       {Keys{"0", "1"}, {"False", "True"}, {"kept", "gone"}, {"2.5", "-7"}, {"2020-01-01", "2021-06-30"}}) {
+       {Keys{"0", "1"}, {"False", "True"}, {"kept", "gone"}, {"2.5", "-7"}, {"2020-01-01", "2021-06-30"}, {"", "7"}}) {
     const Files files{{"edges.csv", edges},
                       {"nodes.csv", vertices(",f,twin", [&](int row) { return feature(row) + "," + cells[row % 2]; })}};
     EXPECT_THAT(outcome(with_defaults(files)), AllOf(HasSubstr("error"), HasSubstr("'twin' is the label")));
     for (const char* remedy : {"columns.ignore=twin", "encode.twin=category"})
       EXPECT_THAT(outcome(with_defaults(files, {remedy})), testing::Not(HasSubstr("error")));
   }
+  const std::string one_hot = "id,label,is_b\n" + rows_of_text(kVertices, [](int row) {
+                                return fmt::format("{},c{},{:d}", row, row % 3, row % 3 == 1);
+                              });
+  EXPECT_THAT(outcome(with_defaults({{"edges.csv", edges}, {"nodes.csv", one_hot}})), HasSubstr("'is_b' is the label"));
+  const std::string alarms = "id,label,alarm\n" + rows_of_text(2000, [](int row) {
+                               return fmt::format("{},{:d},{:d}", row, row < 10, row < 20);
+                             });
+  EXPECT_THAT(outcome(with_defaults({{"edges.csv", edges}, {"nodes.csv", alarms}})), testing::Not(HasSubstr("error")));
   const std::string prices = "id,label,cents\n" + rows_of_text(kVertices, [](int row) {
                                return fmt::format("{},{}.5,{}50", row, row * row, row * row);
                              });
   EXPECT_THAT(outcome(with_defaults({{"edges.csv", edges}, {"nodes.csv", prices}})), HasSubstr("'cents' is the label"));
+}
+
+TEST_F(Defaults, ASplitUnderAnotherNameIsNotReplacedByADrawnOne) {
+  const Files files{{"edges.csv", "source,target\n0,1\n"},
+                    {"nodes.csv", vertices(",is_test", [](int row) { return row < 9 ? ",1" : ",0"; })},
+                    {"test_ids.csv", "id\n1\n"}};
+  EXPECT_THAT(outcome(with_defaults(files)), AllOf(HasSubstr("error"), HasSubstr("dataset.columns.ignore=is_test")));
+  EXPECT_THAT(outcome(with_defaults(files, {"columns.ignore=is_test"})),
+              AllOf(HasSubstr("error"), HasSubstr("test_ids.csv' would not be used")));
+  EXPECT_THAT(outcome(with_defaults(files, {"columns.ignore=is_test", "columns.split=none"})),
+              testing::Not(HasSubstr("error")));
+}
+
+TEST_F(Defaults, ATimeIsUsedOrAskedAbout) {
+  for (const auto& [name, form] : {std::pair("event_time_ms", "16000000000{:02}"),
+                                   {"when", "Wed Oct 10 20:19:{:02} +0000 2018"},
+                                   {"created", "2020-01-01 10:{:02}"}}) {
+    const std::string rows = rows_of_text(kVertices, [&](int row) {
+      return fmt::format("{},{},{}", row, row + 1, fmt::format(fmt::runtime(form), row));
+    });
+    const DatasetOptions options =
+        with_defaults({{"edges.csv", fmt::format("source,target,{}\n{}", name, rows)}}, {"task=link"});
+    EXPECT_THAT(messages_of([&] { EXPECT_TRUE(load_dataset(options, Requires::labels).links.are_split_by_time); }),
+                testing::AnyOf("", HasSubstr("dataset.columns.time=none")));
+  }
 }
 
 TEST_F(Defaults, NoValueIsNoVertexAndAFloatsIdIsItsIntegers) {
@@ -167,6 +200,8 @@ TEST_F(Defaults, AFolderOfPartsReadsAsOneTable) {
     parts["nodes.csv"] = nodes;
     EXPECT_EQ(outcome(with_defaults(parts)), expected) << parts.begin()->first;
   }
+  EXPECT_THAT(outcome(with_defaults({{"edges/part-0.csv", "0,1\n"}, {"edges/part-1.parquet", "PAR1"}})),
+              HasSubstr("write all parts in one form"));
 }
 
 TEST_F(Defaults, TheOrderOfRowsChangesNoEncoding) {

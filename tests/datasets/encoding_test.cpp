@@ -136,7 +136,8 @@ TEST_F(Encoded, SpellingsOfOneThingGiveTheSameFeatures) {
   expect_alike("categories", {{"a|b", "b"}, {"b; a", "b"}, {"a,b,a", "b"}, {"['a', 'b']", "['b']"}, {"{a,b}", "{b}"}});
   expect_alike("vector", {{"1,2.5", "0,3"}, {"[1, 2.5]", "[0, 3]"}, {"[1.  2.5]", "[0. 3.]"}, {"1;2,5", "0;3"}});
   expect_alike("category", {{"3", "true"}, {"3.0", "TRUE"}});
-  expect_alike("standard", {{"1200.5", "-26.6"}, {"$1,200.50", "($26.60)"}, {"1.200,5 €", "-26,6 €"}});
+  expect_alike("standard",
+               {{"1200.5", "-26.6"}, {"$1,200.50", "($26.60)"}, {"1.200,5 €", "-26,6 €"}, {"1,200.50", "(26.60)"}});
   expect_alike("standard", {{"87.5", "3723"}, {"1:27.500", "01:02:03"}});
   expect_alike("text", {{"Big café", "small"}, {"big, CAFÉ!", " Small."}});
   expect_alike("date", {{"2020-04-23", "1999-01-02"},
@@ -172,6 +173,7 @@ TEST_F(Encoded, ACellThatDoesNotSuitItsColumnIsRefusedWithItsLine) {
   };
   EXPECT_THAT(refusal("1.5", "12 kg"), HasSubstr("nodes.csv:102: the column 'c' has '12 kg'"));
   EXPECT_THAT(refusal("1.5", "inf"), HasSubstr("nodes.csv:102"));
+  EXPECT_THAT(refusal("70.3 kg", "71.25M"), HasSubstr("without units"));
   EXPECT_THAT(refusal("2020-01-31", "2020-02-31"), HasSubstr("nodes.csv:102"));
   EXPECT_THAT(refusal("31/01/2020", "01/31/2020"), HasSubstr("with its day first"));
   EXPECT_THAT(refusal("[1, 2]", "[1, 2, 3]"), HasSubstr("a vector of 2"));

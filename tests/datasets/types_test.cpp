@@ -39,11 +39,12 @@ class Types : public WithDataset {
             {"pay.csv", "player,year,team\n1,1990,1\n1,1991,1\n2,1991,1\n3,1992,1\n"}};
   }
   static Keys league_keys(const Keys& more = {}) {
-    Keys keys{
-        "vertices={player: {file: players.csv, id: id, label: bats}, team: {file: teams.csv, id: [year, team]}, "
-        "school: }",
-        "relations.paid_by={file: pay.csv, source: {player: player}, target: team}", "relations.went_to.source=player",
-        "relations.went_to.target.school=school", "drop_unknown=true"};
+    Keys keys{"vertices={player: {file: players.csv, id: id, label: bats}, school: }",
+              "vertices.team={file: teams.csv, id: [year, team]}",
+              "relations.paid_by={file: pay.csv, source: {player: player}, target: team}",
+              "relations.went_to.source=player",
+              "relations.went_to.target.school=school",
+              "drop_unknown=true"};
     keys.insert(keys.end(), more.begin(), more.end());
     return keys;
   }
@@ -138,9 +139,10 @@ TEST_F(Types, NegativesAreOfTheRelationsTypesAndOtherRelationsStayWhole) {
     files["buys.csv"] += fmt::format("{},{}\n", row % 41, row % 23);
     files["sells.csv"] += fmt::format("{},{}\n", row % 3, row % 23);
   }
-  const Dataset dataset = load(files, {"task=link", "undirected=true", "link_relations=buys", "split.method=shuffled",
-                                       "relations={buys: {file: buys.csv, source: {user: user}, target: {item: item}}, "
-                                       "sells: {file: sells.csv, source: {shop: shop}, target: {item: item}}}"});
+  const Dataset dataset =
+      load(files, {"task=link", "undirected=true", "link_relations=buys", "split.method=shuffled",
+                   "relations.buys={file: buys.csv, source: {user: user}, target: {item: item}}",
+                   "relations.sells={file: sells.csv, source: {shop: shop}, target: {item: item}}"});
   EXPECT_THAT(dataset.info.relation_sizes, ElementsAre(120, 69, 120, 69));
   ASSERT_EQ(dataset.links.negatives[kTest].size(), 40U);
   for (const Pair& pair : dataset.links.negatives[kTest])

@@ -167,6 +167,17 @@ def test_a_graph_without_features_gets_what_tells_its_labels(space, label):
     assert Run(space.folder / "out", "", "").summary["test_accuracy"] > 0.85
 
 
+def test_vertices_without_ids_are_known_when_their_rows_have_moved(space):
+    graph = {name: space.graph[name] for name in ("x", "y", "edge_index")}
+    space.use(graph)
+    run = space.train()
+    unseen = sum(one["support"] for one in run.summary["classes"]["test"])
+    for x, expected in ((graph["x"][::-1], unseen), (graph["x"][::-1] + 1, 300)):
+        space.use(graph | {"x": x, "y": graph["y"][::-1]})
+        summary = space.train(f"model.init_from={run.weights}", verb="evaluate").summary
+        assert sum(one["support"] for one in summary["classes"]["test"]) == expected
+
+
 def test_a_drawn_split_has_each_class_in_each_part(tmp_path):
     case = Case(tmp_path, "split-loses-class")
     for seed in range(12):
@@ -294,10 +305,11 @@ def test_results_outlive_a_successor_that_diverges(tmp_path, ranks, again):
     case = Case(tmp_path, "overwrite", ranks)
     case.run("train d train.epochs=20")
     folder = case.run("predict out").folder
-    names = ("best.safetensors", "model.safetensors", "summary.json", "predictions.csv")
+    names = ("best.safetensors", "model.safetensors", "summary.json", "predictions.csv", "checkpoint-000020.bin")
     before = [(folder / name).read_bytes() for name in names]
     case.run(f"train d train.epochs=40 train.lr=1e30 {again}", status=1)
     assert [(folder / name).read_bytes() for name in names] == before
+    assert again != "overwrite=true" or "1e+30" not in (folder / "config.yaml").read_text()
     case.run("train d train.epochs=3 overwrite=true")
     assert not (folder / "predictions.csv").exists() and not list(folder.glob("*.earlier"))
 

@@ -81,6 +81,7 @@ def test_other_class_names_than_the_weights_have_are_named(space):
     renamed = space.write_tables("second", SIX.replace(",y,", ",w,"), RING)
     text = space.graft("train", renamed, "model.init_from=run", "train.epochs=1", "output=again").stderr
     assert "the labels are 'w', 'x', and the weights were trained on 'x', 'y'" in text
+    assert "give them those names" in space.error("evaluate", renamed, "model.init_from=run")
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/util/buffer.hpp"
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/readers/load_dataset.hpp"

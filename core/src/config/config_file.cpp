@@ -8,6 +8,7 @@
 #include "core/src/io/byte_source.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
+#include "core/src/io/output_folder.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
@@ -106,7 +107,7 @@ void take_earlier_defaults(Config& config) {
                 [&](const auto& entry) { return !given.contains(entry.first) && entry.first != "dataset.relations"; });
   if (config.model.by_relation == Toggle::automatic) recorded["model.by_relation"] = "auto";
   for (const auto& [key, value] : earlier_defaults_for(recorded))
-    apply_overrides(config, std::array{key + "=" + value}, {});
+    apply_overrides(config, std::array{Choice{key, value}.assignment()}, {});
   for (const auto& [key, value] : earlier_model_defaults()) given.insert(key);  // so that none is chosen
   config.given = given;
 }
@@ -148,8 +149,11 @@ Config read_config(MemoryArrays arrays, std::span<const std::string> overrides,
 std::optional<Config> read_run_config(const fs::path& folder, std::span<const std::string> overrides,
                                       std::span<const std::string> model_types) {
   if (!file_starts_with(folder / "config.yaml", kRunConfigTitle)) return {};
+  // The results are still those of the run before, if a later one has not got to its own.
+  const fs::path earlier = folder / (std::string("config.yaml") + kEarlierEnding);
   Config run;
-  read_yaml(folder / "config.yaml", run, model_types);
+  read_yaml(fs::exists(earlier) && fs::exists(folder / "summary.json") ? earlier : folder / "config.yaml", run,
+            model_types);
   Config asked;
   apply_overrides(asked, overrides, model_types);
 

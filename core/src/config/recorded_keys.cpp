@@ -79,7 +79,7 @@ void inherit_keys(Config& config, const RecordedKeys& recorded, std::span<const 
   if (recorded.empty()) {  // the first version of weights records no keys, so none can contradict it
     for (const auto& [key, value] : wanted) {
       if (key.starts_with("dataset.") && !config.given.contains(key))
-        apply_overrides(config, std::array{key + "=" + value}, {});
+        apply_overrides(config, std::array{Choice{key, value}.assignment()}, {});
     }
     return;
   }

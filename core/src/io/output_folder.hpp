@@ -12,6 +12,9 @@
 
 namespace graft {
 
+/// Of a file that waits for its successor.
+inline constexpr const char* kEarlierEnding = ".earlier";
+
 /// A folder that a command writes its results into. It is locked while this lives. The folder keeps a record of the
 /// files that Graft wrote there, and only those are ever replaced or removed.
 class OutputFolder {

@@ -71,8 +71,8 @@ class EndlessnessCheck final : public YAML::EventHandler {
     constexpr std::int64_t kMostRepeatedValues = 1'000'000;
     if (!sizes_.contains(anchor)) throw YAML::ParserException(mark, "an alias stands within its own anchor");
     values_ += sizes_.at(anchor);
-    if ((repeated_ += sizes_.at(anchor)) > kMostRepeatedValues)
-      throw YAML::ParserException(mark, "aliases repeat over a million values");
+    repeated_ += sizes_.at(anchor);
+    if (repeated_ > kMostRepeatedValues) throw YAML::ParserException(mark, "aliases repeat over a million values");
   }
   void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t anchor, const std::string&) override {
     add_leaf(anchor);

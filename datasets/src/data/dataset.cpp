@@ -81,6 +81,40 @@ unsigned label_hash(const Dataset& dataset, Index vertex) {
   return hash % SeenInTraining::kLabelHashes;
 }
 
+std::vector<std::uint64_t> hash_unnamed_vertices(const Dataset& dataset) {
+  if (!dataset.ids_are_positions || !dataset.features || dataset.labels.empty() ||
+      dataset.info.schema.features_are_degrees)
+    return {};
+  std::vector<std::pair<std::uint64_t, Index>> rows;
+  const auto add = [&](std::int64_t row, const auto& hash) {
+    const auto vertex = static_cast<Index>(row);
+    if (dataset.splits[vertex] != 0) rows.emplace_back(mix(hash(), label_hash(dataset, vertex)), vertex);
+  };
+  if (dataset.features->is_sparse()) {
+    dataset.features->scan_nonzeros([&](std::int64_t first, const Csr& slice) {
+      for (Index row = 0; row < slice.rows(); ++row)
+        add(first + row, [&] {
+          const std::span<const float> values = slice.weights;
+          return hash_of(values.empty() ? values : values.subspan(slice.offsets[row], slice[row].size()),
+                         hash_of(slice[row]));
+        });
+    });
+  } else {
+    dataset.features->scan([&](std::int64_t first, Matrix slice) {
+      for (std::int64_t row = 0; row < slice.rows; ++row)
+        add(first + row, [&] { return hash_of(std::span<const float>(slice.row(row), slice.row(row + 1))); });
+    });
+  }
+  std::ranges::sort(rows);
+  std::vector<std::uint64_t> hashes(dataset.info.vertices);
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const auto& [hash, vertex] = rows[at];
+    if ((at == 0 || rows[at - 1].first != hash) && (at + 1 == rows.size() || rows[at + 1].first != hash))
+      hashes[vertex] = hash;
+  }
+  return hashes;
+}
+
 PairHasher::PairHasher(const Dataset& dataset) {
   for (std::int64_t vertex = 0; vertex < dataset.info.vertices; ++vertex)
     vertices_.push_back(hash_of(dataset.id_of(vertex)));
@@ -104,10 +138,12 @@ std::shared_ptr<const SeenInTraining> seen_after_training(const Dataset& dataset
       for (const Pair& pair : dataset.links.positives.at(split)) seen->add(hash(pair), {split});
     }
   }
+  const std::vector<std::uint64_t> unnamed = hash_unnamed_vertices(dataset);
   for (Index vertex = 0; vertex < count_of(dataset.splits); ++vertex) {
     for (const Split split : {kTrain, kValidation}) {
-      if ((dataset.splits[vertex] & bit_of(split)) != 0)
-        seen->add(hash_of(dataset.id_of(vertex)), {split, label_hash(dataset, vertex)});
+      if ((dataset.splits[vertex] & bit_of(split)) == 0) continue;
+      seen->add(hash_of(dataset.id_of(vertex)), {split, label_hash(dataset, vertex)});
+      if (!unnamed.empty() && unnamed[vertex] != 0) seen->add(unnamed[vertex], {split});
     }
   }
   seen->settle();

@@ -109,6 +109,10 @@ std::uint64_t split_hash(const Dataset& dataset);
 /// What SeenInTraining knows a labelled vertex's label by.
 unsigned label_hash(const Dataset& dataset, Index vertex);
 
+/// What SeenInTraining also knows a vertex without an id by, since its position may change: its features and its label.
+/// It is 0 for one that is in no split, or is not the only such. Empty if the vertices have ids, or no features.
+std::vector<std::uint64_t> hash_unnamed_vertices(const Dataset& dataset);
+
 /// What SeenInTraining knows a pair by.
 class PairHasher {
  public:

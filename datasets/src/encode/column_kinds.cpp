@@ -160,6 +160,10 @@ bool is_an_amount(std::string_view cell) {
   constexpr std::size_t kLongest = 30;
   static const std::regex amount(
       R"re(\D*\d{1,3}(([,.' ]|\xC2\xA0|\xE2\x80\xAF)\d{3})+([.,]\d+)?\D*|[^\d,]+[\d.,]+|[\d.,]+[^\d,+]+)re");
+  static const std::regex measure(R"re(-?\d+\.\d+ ?[A-Za-z]{1,3})re");  // as 70.3 kg and 71.25M are
+  if (cell.size() < kLongest && cell.find('.') != std::string_view::npos &&
+      std::regex_match(cell.begin(), cell.end(), measure))
+    return true;
   std::string without_points(cell.substr(0, kLongest));
   std::erase(without_points, '.');
   return cell.size() < kLongest && is_like_a_number(without_points) &&

@@ -95,7 +95,7 @@ class ColumnEncoder {
         return true;
       case Encoding::indices:
         for (const double index : values_.indices(row, cell)) {
-          if (index < static_cast<double>(encoding_->length)) emit(static_cast<std::int64_t>(index), 1);
+          if (index < static_cast<double>(encoding_->length)) emit(static_cast<std::int64_t>(index), 1.0);
         }
         return true;
       case Encoding::vector: {

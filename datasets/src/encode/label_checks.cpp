@@ -34,15 +34,19 @@ std::string unlike_classes(const RawLabels& labels, std::int64_t classes) {
   if (labels.names.empty() && classes >= kMany && 2 * used < classes)
     return fmt::format("whole numbers are class indices, and these would make {} classes of which {} have a vertex",
                        classes, used);
+  if (const auto lowest = std::ranges::find(is_used, true) - is_used.begin();
+      labels.names.empty() && !labels.lines.empty() && used >= kMany && lowest >= kFew)
+    return fmt::format("whole numbers are class indices from 0, and these run from {} to {}", lowest, classes - 1);
   return "";
 }
 
 void require_classes(const RawLabels& labels, std::int64_t classes) {
   const std::string cause = unlike_classes(labels, classes);
   if (cause.empty()) return;
+  const bool are_numbers = labels.names.empty() || parse_amount(labels.names.front());
   const std::string message = fmt::format(
       "{}; {}name the right column with dataset.columns.label, or set dataset.task=multiclass if they are classes{}",
-      cause, labels.names.empty() ? "set dataset.task=regression if they are amounts, " : "",
+      cause, are_numbers ? "set dataset.task=regression if they are amounts, " : "",
       labels.names.empty() ? ", with any code for no label in dataset.unlabelled" : "");
   if (!labels.are_settled) throw InputError({labels.origin}, message);
   if (!labels.origin.empty()) spdlog::warn("{}: {}", labels.origin, message);

@@ -62,9 +62,13 @@ bool copies_target(std::span<const LabelledCell> cells, const auto& label_of) {
 bool copies_classes(std::span<const LabelledCell> cells, const auto& label_of) {
   constexpr double kNearlyAll = 0.99;
   constexpr double kMostOfClass = 0.9;
+  constexpr double kLeastOfClass = 3;  // one vertex may be the only one with a value by chance
   std::map<float, std::map<std::string_view, double>> counts;
+  std::map<std::string_view, double> of_value;
   for (const auto& [cell, vertex] : cells) {
-    if (!std::isnan(label_of(vertex))) ++counts[label_of(vertex)][cell];
+    if (std::isnan(label_of(vertex))) continue;
+    ++counts[label_of(vertex)][cell];
+    ++of_value[cell];
   }
   std::set<std::string_view> values;
   double rows = 0;
@@ -74,7 +78,8 @@ bool copies_classes(std::span<const LabelledCell> cells, const auto& label_of) {
         *std::ranges::max_element(of_class, {}, [](const auto& entry) { return entry.second; });
     const double size = std::accumulate(of_class.begin(), of_class.end(), 0.0,
                                         [](double sum, const auto& entry) { return sum + entry.second; });
-    if (count < kMostOfClass * size || !values.insert(value).second) return false;
+    if (size < kLeastOfClass) continue;
+    if (count < kMostOfClass * std::max(size, of_value[value]) || !values.insert(value).second) return false;
     rows += size;
     agreeing += count;
   }
@@ -102,6 +107,41 @@ std::vector<LabelledCell> labelled_cells(CellStore& store, std::size_t column, s
   return has_classes && is_settled() ? std::vector<LabelledCell>() : cells;
 }
 
+/// Whether each cell is filled, as a date of cancelling is for those who have cancelled. None if all of the first are.
+std::vector<LabelledCell> presence_of_cells(CellStore& store, std::size_t column,
+                                            std::span<const Index> vertex_of_row) {
+  constexpr std::size_t kEnough = 5000;
+  std::vector<LabelledCell> cells;
+  for (std::int64_t block = 0; block < store.blocks() && cells.size() < kEnough; ++block) {
+    store.scan_block(block, column, [&](std::int64_t row, std::string_view cell) {
+      if (vertex_of_row[row] != kNoVertex && cells.size() < kEnough)
+        cells.push_back({is_gap(cell) ? "" : "filled", vertex_of_row[row]});
+    });
+  }
+  return std::ranges::count(cells, "", &LabelledCell::cell) > 0 ? cells : std::vector<LabelledCell>();
+}
+
+/// As a whole, or one of its outputs or classes.
+bool copies_label(std::span<const LabelledCell> cells, const Dataset& dataset) {
+  constexpr std::int64_t kMostCompared = 64;
+  const DataSchema& schema = dataset.info.schema;
+  const bool is_one_of_classes = schema.task == LabelKind::multiclass;
+  if (is_one_of_classes && copies_classes(cells, [&](Index vertex) { return dataset.labels[vertex]; })) return true;
+  std::set<std::string_view> values;
+  for (auto one = cells.begin(); is_one_of_classes && one != cells.end() && values.size() <= 2; ++one)
+    values.insert(one->cell);
+  if (values.size() > 2) return false;
+  for (std::int64_t output = 0; output < std::min(schema.outputs, kMostCompared); ++output) {
+    const auto label_of = [&](Index vertex) {
+      return is_one_of_classes ? static_cast<float>(dataset.labels[vertex] == static_cast<float>(output))
+                               : dataset.labels[(vertex * schema.outputs) + output];
+    };
+    if (schema.task == LabelKind::regression ? copies_target(cells, label_of) : copies_classes(cells, label_of))
+      return true;
+  }
+  return false;
+}
+
 /// dataset.encode=auto asks for features from every column. Words of their own that go with the classes, as a sector's
 /// name may go with a tariff, are then taken for such a feature.
 bool is_asked_for(const std::string& column, std::span<const LabelledCell> cells, const ReadRequest& request,
@@ -119,9 +159,8 @@ bool is_asked_for(const std::string& column, std::span<const LabelledCell> cells
 
 void check_table(CellStore& store, std::vector<Index> vertex_of_row, const ReadRequest& request,
                  const Dataset& dataset) {
-  constexpr std::int64_t kMostLabelsCompared = 64;
   const DataSchema& schema = dataset.info.schema;
-  const std::int64_t width = dataset.info.label_width();
+  const bool has_classes = schema.task != LabelKind::regression;
   for (Index& vertex : vertex_of_row) {
     if (vertex != kNoVertex && dataset.splits[vertex] == 0) vertex = kNoVertex;
   }
@@ -129,25 +168,23 @@ void check_table(CellStore& store, std::vector<Index> vertex_of_row, const ReadR
   for (std::size_t at = 0; at < store.columns().size(); ++at) {
     const CellStore::Column& column = store.columns()[at];
     if (column.must_stay || column.kind != Encoding::automatic) continue;
-    const std::vector<LabelledCell> cells = labelled_cells(store, at, vertex_of_row, schema);
-    if (cells.empty() || (schema.task != LabelKind::regression && 2 * std::ssize(cells) < labelled)) continue;
-    for (std::int64_t output = 0; output < std::min(width, kMostLabelsCompared); ++output) {
-      const auto label_of = [&](Index vertex) { return dataset.labels[(vertex * width) + output]; };
-      if (!(schema.task == LabelKind::regression ? copies_target(cells, label_of) : copies_classes(cells, label_of)))
-        continue;
-      std::vector<std::string> ignored = request.options.columns.ignore;
-      ignored.push_back(column.name);
-      const std::string message = fmt::format(
-          "the column {} is the label under another name, so a model would only copy it; leave it out with {}, or keep "
-          "it with {} if it is known before the label is",
-          quote(column.name), override_text("dataset.columns.ignore", ignored),
-          override_text("dataset.encode." + column.name,
-                        {schema.task == LabelKind::regression ? "standard" : "category"}));
-      if (request.destination != ReadRequest::kDescription && !is_asked_for(column.name, cells, request, dataset))
-        throw InputError({store.path()}, message);
-      spdlog::warn("{}: {}", store.path().string(), message);
-      break;
+    std::vector<LabelledCell> cells = labelled_cells(store, at, vertex_of_row, schema);
+    bool is_a_copy = (!has_classes || 2 * std::ssize(cells) >= labelled) && copies_label(cells, dataset);
+    if (!is_a_copy && has_classes) {
+      cells = presence_of_cells(store, at, vertex_of_row);
+      is_a_copy = copies_label(cells, dataset);
     }
+    if (!is_a_copy) continue;
+    std::vector<std::string> ignored = request.options.columns.ignore;
+    ignored.push_back(column.name);
+    const std::string message = fmt::format(
+        "the column {} is the label under another name, so a model would only copy it; leave it out with {}, or keep "
+        "it with {} if it is known before the label is",
+        quote(column.name), override_text("dataset.columns.ignore", ignored),
+        override_text("dataset.encode." + column.name, {has_classes ? "category" : "standard"}));
+    if (request.destination != ReadRequest::kDescription && !is_asked_for(column.name, cells, request, dataset))
+      throw InputError({store.path()}, message);
+    spdlog::warn("{}: {}", store.path().string(), message);
   }
 }
 

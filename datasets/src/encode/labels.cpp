@@ -146,7 +146,10 @@ std::int64_t check_classes(RawLabels& labels) {
 }
 
 /// Where the weights know all of these names, puts the labels in their order.
-void follow_names(const std::vector<std::string>& known, LabelKind task, Spelling spelling, RawLabels& labels) {
+void follow_names(const ReadRequest& request, RawLabels& labels) {
+  const std::vector<std::string>& known = request.trained.output_names;
+  const LabelKind task = request.trained.task;
+  const Spelling spelling = request.options.text.spelling;
   std::map<std::string, std::int64_t> positions;
   for (const std::string& name : known) positions.emplace(name, positions.size());
   if (labels.names.empty() || known.empty()) return;
@@ -158,6 +161,10 @@ void follow_names(const std::vector<std::string>& known, LabelKind task, Spellin
         positions.find(positions.contains(name) || spelling == Spelling::exact ? name : plain_spelling(name));
     if (found != positions.end()) places.push_back(found->second);
   }
+  if (places.size() < labels.names.size() && request.only_evaluates && task != LabelKind::regression)
+    throw InputError({labels.origin}, fmt::format("the labels are {}, and the weights were trained on {}; give them "
+                                                  "those names, or list the others in dataset.unlabelled",
+                                                  quote_some(labels.names), quote_some(known)));
   if (places.size() < labels.names.size()) {
     spdlog::warn("{}: the labels are {}, and the weights were trained on {}; their outputs take the new names in order",
                  labels.origin, quote_some(labels.names), quote_some(known));
@@ -218,7 +225,7 @@ void interpret_labels(RawLabels labels, const ReadRequest& request, Dataset& dat
     reject(labels, infinite - labels.values.begin(), "a finite float32, or NaN for none");
   if (request.required != Requires::features) check_labels(labels, schema, request);
   if (task == request.trained.task) {
-    follow_names(request.trained.output_names, task, request.options.text.spelling, labels);
+    follow_names(request, labels);
     if (!labels.names.empty()) schema.outputs = std::ssize(labels.names);
     if (labels.names.empty() && task == LabelKind::multiclass)
       schema.outputs = std::max(schema.outputs, request.trained.outputs);

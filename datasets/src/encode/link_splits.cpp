@@ -65,7 +65,7 @@ std::vector<bool> choose_relations(const RawDataset& raw, const DatasetOptions& 
 /// messages.
 EdgeSplitter split_dated_edges(RawDataset& raw, const EdgeList& predicted, const ReadRequest& request,
                                Dataset& dataset) {
-  RawLinks& given = raw.links;
+  const RawLinks& given = raw.links;
   EdgeSplitter split_of = given.times.empty() ? nullptr : split_by_time(predicted, given.times, request.options.split);
   if (!split_of && given.has_named_times)
     throw InputError({raw.edges.name},

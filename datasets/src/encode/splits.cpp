@@ -219,12 +219,15 @@ void refuse_overlap(const Dataset& dataset, const Location& where) {
 }
 
 std::int64_t keep_seen_out_of_test(const SeenInTraining& seen, bool may_return_to_split, Dataset& dataset) {
-  if (!is_same_graph(dataset, seen)) return 0;
+  const bool has_same_ids = is_same_graph(dataset, seen);
+  const std::vector<std::uint64_t> unnamed =
+      has_same_ids ? std::vector<std::uint64_t>() : hash_unnamed_vertices(dataset);
+  if (!has_same_ids && unnamed.empty()) return 0;
   std::int64_t moved = 0;
   for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
     SplitBits& splits = dataset.splits[vertex];
     const auto sighting = splits > bit_of(kTrain) && count_known(labels_of(dataset, vertex)) > 0
-                              ? seen.find(hash_of(dataset.id_of(vertex)))
+                              ? seen.find(has_same_ids ? hash_of(dataset.id_of(vertex)) : unnamed[vertex])
                               : std::nullopt;
     if (!sighting || splits == bit_of(sighting->split)) continue;
     splits = may_return_to_split ? bit_of(sighting->split) : 0;
@@ -245,6 +248,7 @@ void refuse_unknown_overlap(const Dataset& dataset, const SplitOptions& options,
 std::int64_t count_splits(Dataset& dataset) {
   DatasetInfo& info = dataset.info;
   info.class_sizes = info.class_labelled = std::vector(kSplits.size(), std::vector<std::int64_t>(info.schema.outputs));
+  info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
   std::int64_t unlabelled = 0;
   for (Index vertex = 0; vertex < info.vertices; ++vertex) {
     SplitBits& splits = dataset.splits[vertex];

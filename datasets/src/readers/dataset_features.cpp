@@ -152,7 +152,7 @@ void join_features_of_types(RawDataset& raw, const ReadRequest& request, Dataset
   std::vector<Nonzero> row;
   Index width = 0;
   for (std::size_t number = 0; number < raw.columns_of_types.size(); ++number) {
-    RawColumns& columns = raw.columns_of_types[number];
+    const RawColumns& columns = raw.columns_of_types[number];
     VertexType& type = info.schema.types.vertices[number];
     const std::int64_t vertices = info.type_sizes[number];
 

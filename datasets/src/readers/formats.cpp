@@ -9,6 +9,7 @@
 #include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/typed/typed_readers.hpp"
+#include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 /// Tells the formats apart, and joins the files of those that have several.
@@ -60,12 +61,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
   use_text_keys(request);
   if (bare_name(files.edges).extension() == ".nt") return read_n_triples(files, request);
   RawDataset raw{.format = "tables", .is_from_tables = true};
-  if (files.nodes.empty()) {
-    raw.unread_tables = files.unread_tables;
-  } else if (!files.unread_tables.empty()) {
-    spdlog::info("the tables {} are not read; dataset.vertices and dataset.relations can join several",
-                 quote_some(files.unread_tables));
-  }
+  if (files.nodes.empty()) raw.unread_tables = files.unread_tables;
   if (!files.nodes.empty()) {
     ReadRequest of_vertices = request;
     if (request.asks_for_links()) of_vertices.options.columns.split = "";  // it is of the edges
@@ -75,6 +71,7 @@ RawDataset read_files(const ReadRequest& request, const DatasetFiles& files) {
     raw.ids_are_positions = table.ids_are_positions;
     raw.labels = std::move(table.labels);
     raw.splits = std::move(table.splits);
+    report_unused_tables(files.unread_tables, !raw.splits.empty() || !files.splits.empty(), request);
     raw.feature_names = std::move(table.feature_names);
     raw.feature_keys = std::move(table.feature_keys);
     raw.column_names = std::move(table.header);

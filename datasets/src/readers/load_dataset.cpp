@@ -231,6 +231,11 @@ Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
 
   report_unused_keys(raw, request, dataset);
   take_features(raw, request, splits, dataset);
+  // Vertices without ids may be known only by their features.
+  if (request.seen && dataset.ids_are_positions && !dataset.labels.empty()) {
+    respect_earlier_training(request, {dataset_path(request.options)}, dataset);
+    count_splits(dataset);
+  }
   take_edge_features(raw, request, splits, dataset);
   const GraphTypes types = info.schema.types;
   if (follows_weights && info.schema.is_link() == request.trained.is_link()) info.schema = request.trained;

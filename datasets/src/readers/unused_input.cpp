@@ -9,6 +9,7 @@
 #include "core/src/config/earlier_defaults.hpp"
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/table/text_file.hpp"
 
 namespace graft {
 namespace {
@@ -137,6 +138,41 @@ std::vector<std::string> report_unused_arrays(const ArrayStore& store, const Rea
   if (!unknown.empty())
     spdlog::warn("{}: the arrays {} are not used; {}", store.path().string(), quote_some(unknown), kPlainForm);
   return unknown;
+}
+
+void report_unused_tables(const std::vector<std::string>& names, bool has_split, const ReadRequest& request) {
+  static const std::regex of_a_split("(.*[-_. ])?(train|training|val|valid|validation|test)([-_. ].*)?");
+  const auto found = std::ranges::find_if(
+      names, [](const std::string& name) { return std::regex_match(bare_name(name).string(), of_a_split); });
+  const DatasetOptions& options = request.options;
+  if (found != names.end() && !has_split && request.required == Requires::labels && !request.asks_for_links() &&
+      options.columns.split != "none")
+    throw InputError({dataset_path(options)},
+                     fmt::format("the table {} would not be used, and may be a split; give the table of vertices a "
+                                 "column named split, or set dataset.columns.split=none to have one drawn",
+                                 quote(*found)));
+  if (!names.empty())
+    spdlog::info("the tables {} are not read; dataset.vertices and dataset.relations can join several",
+                 quote_some(names));
+}
+
+void refuse_roles_as_features(const Table& table, std::span<const std::size_t> columns, const DatasetOptions& options) {
+  static const std::regex role("i[sn]_?(train|training|val|valid|validation|test)(_?set)?|sample_?weights?");
+  constexpr std::size_t kLongest = 20;
+  for (const std::size_t column : columns) {
+    const std::string name = table.column_key(column);
+    if (name.size() > kLongest || options.encode.kinds.contains(name) || lower_case(name) == "is_valid" ||
+        !std::regex_match(lower_case(name), role))
+      continue;
+    std::vector<std::string> ignored = options.columns.ignore;
+    ignored.push_back(name);
+    throw InputError(
+        {table.path()},
+        fmt::format(
+            "the column {} would be a feature, and may be a split or a weight. Graft weighs no vertex, and takes a "
+            "split from columns named split, or train_mask, val_mask and test_mask; rename it, or leave it out with {}",
+            quote(name), override_text("dataset.columns.ignore", ignored)));
+  }
 }
 
 void report_unused_columns(const Table& table, std::span<const std::size_t> columns, const DatasetOptions& options,

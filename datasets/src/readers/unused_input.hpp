@@ -16,6 +16,12 @@ void report_unused_keys(const RawDataset& raw, const ReadRequest& request, const
 /// The arrays that no reader has opened. Returns the names of those that the format does not know.
 std::vector<std::string> report_unused_arrays(const ArrayStore& store, const ReadRequest& request);
 
+/// The tables beside a table of vertices that no reader has opened.
+void report_unused_tables(const std::vector<std::string>& names, bool has_split, const ReadRequest& request);
+
+/// For the `columns` that are about to become features though the user has not named them.
+void refuse_roles_as_features(const Table& table, std::span<const std::size_t> columns, const DatasetOptions& options);
+
 /// Those of the `columns` that dataset.columns.ignore does not list.
 void report_unused_columns(const Table& table, std::span<const std::size_t> columns, const DatasetOptions& options,
                            const std::string& reason);

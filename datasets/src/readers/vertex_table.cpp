@@ -229,6 +229,9 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
   Table table =
       open_vertex_table(path, request.options, encoded_names(request.options.encode, request.trained.encodings));
   const VertexColumns columns(table, request, use);
+  if (!columns.are_chosen && columns.are_encoded && !columns.labels.empty() && !request.has_trained_schema() &&
+      request.required == Requires::labels && request.options.text.spelling == Spelling::usual)
+    refuse_roles_as_features(table, columns.features, request.options);
   request.log->use({"columns.id", "columns.label", "columns.split", "columns.features", "columns.ignore"});
   VertexTable result{.ids_are_positions = !columns.id,
                      .labels = {.origin = path.string()},

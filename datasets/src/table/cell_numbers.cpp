@@ -45,7 +45,7 @@ std::optional<Amount> parse_amount(std::string_view cell) {
   for (const std::string_view unit : kUnits) {
     if (cell.ends_with(unit) || cell.find(unit) <= (cell.starts_with('-') ? 1U : 0U)) amount.unit = unit;
   }
-  if (is_in_brackets && amount.unit.empty()) return {};
+  if (is_in_brackets && amount.unit.empty() && (cell.size() < 4 || cell[cell.size() - 3] != '.')) return {};
   std::string& number = amount.number = (is_in_brackets ? "-" : "") + std::string(cell);
   const auto replace = [&](std::string_view part, std::string_view by) {
     for (std::size_t at = 0; !part.empty() && (at = number.find(part)) != std::string::npos;)

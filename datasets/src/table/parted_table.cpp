@@ -59,6 +59,17 @@ void refuse_versioned_table(const fs::path& folder) {
   }
 }
 
+void refuse_mixed_parts(const fs::path& folder, const std::vector<fs::path>& parts) {
+  std::vector<fs::path> others;
+  add_parts(
+      folder,
+      [](const fs::path& file) { return is_text_part(file) && !is_parquet_part(file) && file.extension() != ".crc"; },
+      others);
+  if (!others.empty() && others != parts)
+    throw InputError({others.front()}, fmt::format("this part is text, and {} is Parquet; write all parts in one form",
+                                                   quote(parts.front().filename().string())));
+}
+
 std::string folder_value(const std::string& escaped) {
   if (escaped == "__HIVE_DEFAULT_PARTITION__") return "";
   const std::unique_ptr<char, decltype(&curl_free)> text(curl_easy_unescape(nullptr, escaped.c_str(), 0, nullptr),
@@ -85,6 +96,7 @@ PartedTable::PartedTable(fs::path path, Opener open) : path_(std::move(path)), o
   if (std::error_code absent; fs::is_directory(path_, absent)) {
     refuse_versioned_table(path_);
     parts_ = parts_of(path_);
+    refuse_mixed_parts(path_, parts_);
   }
   columns_ = open_next_part();
   if (columns_.empty()) throw InputError({path_}, "the table has no columns; write it again");

@@ -116,6 +116,19 @@ RunLog::RunLog(OutputFolder& folder, const Config& config, std::span<const Epoch
   for (const EpochRecord& record : earlier) events.add(record);
 }
 
+RunLog::~RunLog() {
+  try {
+    const bool has_waiting_run =
+        folder_->is_own(std::string("config.yaml") + kEarlierEnding) && folder_->is_own("summary.json");
+    if (!has_waiting_run || !checkpoint_epochs(folder_->path()).empty()) return;
+    for (const fs::path name : list_folder(folder_->path())) {
+      if (name.extension() == kEarlierEnding) folder_->rename(name, name.stem());
+    }
+  } catch (const std::exception& error) {
+    spdlog::debug("the earlier run's files keep their ending: {}", error.what());
+  }
+}
+
 void RunLog::save_cluster(const std::string& yaml, std::int64_t epoch) const {
   // A cluster.yaml that is still there is the user's.
   const bool is_first = epoch == 0 && !fs::exists(folder_->path() / "cluster.yaml");

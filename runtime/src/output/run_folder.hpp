@@ -20,8 +20,6 @@ inline constexpr const char* kEvaluateCommand = "evaluate";
 
 /// Where `graft evaluate` writes within a run's folder, which has a summary.json of its own.
 inline constexpr const char* kEvaluationFolder = "evaluation";
-/// Of a file that waits for its successor.
-inline constexpr const char* kEarlierEnding = ".earlier";
 
 /// Keeps the files that the job reads from being removed.
 void keep_inputs(const Config& config, OutputFolder& folder);
@@ -39,6 +37,10 @@ class RunLog {
  public:
   /// Starts with the `earlier` epochs of this run. The folder must outlive it.
   RunLog(OutputFolder& folder, const Config& config, std::span<const EpochRecord> earlier);
+  RunLog(const RunLog&) = delete;
+  RunLog& operator=(const RunLog&) = delete;
+  /// A run that ends with neither weights nor a checkpoint gives the folder back to the finished one before it.
+  ~RunLog();
 
   /// Where to write one of the run's files.
   std::filesystem::path reserve(const std::string& name) const { return folder_->reserve(kTrainCommand, name); }

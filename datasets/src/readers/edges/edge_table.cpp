@@ -144,7 +144,8 @@ LinkColumns find_link_columns(const Table& table, const ReadRequest& request, bo
   if (columns.label) request.log->use({"columns.label"});
   std::erase_if(free, [&](std::size_t column) { return columns.uses(column); });
   if (!given.time.empty() || columns.split || has_split_files || predicts) return columns;
-  if ((columns.time = find_time_column(table, free, "dataset.columns.time"))) {
+  columns.time = find_time_column(table, free, "dataset.columns.time");
+  if (columns.time) {
     links.found_times.push_back({"dataset.columns.time", yaml_text(table.column_key(*columns.time)),
                                  "the edges are split by the time in " + table.column_text(*columns.time)});
     std::erase(free, *columns.time);

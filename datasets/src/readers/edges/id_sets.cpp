@@ -1,6 +1,7 @@
 #include "datasets/src/readers/edges/id_sets.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace graft {
 
@@ -20,7 +21,7 @@ bool seem_numbered_apart(const EdgeList& edges, Index vertices) {
   if (loops == 0 && (rising == 0 || falling == 0 || rising + falling < kEnoughEdges)) return false;
 
   const auto fills_first_part = [&](const std::vector<bool>& side, const std::vector<bool>& other) {
-    const auto end = std::find(side.rbegin(), side.rend(), true).base() - side.begin();
+    const auto end = std::ranges::find(side | std::views::reverse, true).base() - side.begin();
     const auto count_in = [&](const std::vector<bool>& marks) {
       return std::count(marks.begin(), marks.begin() + end, true);
     };

@@ -26,16 +26,17 @@ double share_of_cells(const Table& table, std::size_t column, const auto& holds)
   return filled == 0 ? 0 : holding / filled;
 }
 
-/// Seconds or milliseconds since 1970, from about 1990 to 2050.
+/// Seconds since 1970, or their thousandths, millionths or billionths, from about 1990 to 2050.
 bool is_unix_time(const std::string& cell) {
   const double number = parse_cell(cell).value_or(0);
-  return (number > 6e8 && number < 2.5e9) || (number > 6e11 && number < 2.5e12);
+  return std::ranges::any_of(std::array{1.0, 1e3, 1e6, 1e9},
+                             [&](double unit) { return number > 6e8 * unit && number < 2.5e9 * unit; });
 }
 
 /// A name such as travel_time is of a duration.
 bool names_a_moment(const std::string& name) {
   static const std::regex moment(
-      R"re(t|ts|time|date|datetime|year|day|step|period|time.?step|created|.*timestamp.*|.*[ _.-](at|on|date|ts)|date[ _.-].*|(event|unix|created?|creation|start|order|click|review|unixreview).?(time|date))re");
+      R"re(t|ts|time|date|datetime|year|day|step|period|when|time.?step|created|.*timestamp.*|.*[ _.-](at|on|date|ts)|date[ _.-].*|(event|unix|created?|creation|start|order|click|review|unixreview).?(time|date))re");
   constexpr std::size_t kLongest = 100;
   return name.size() < kLongest && std::regex_match(lower_case(name), moment);
 }
@@ -57,9 +58,16 @@ std::optional<std::size_t> find_time_column(const Table& table, std::span<const 
     const bool has_dates = share_of_cells(table, column, [](const std::string& cell) {
                              return parse_date(cell, false).has_value();
                            }) > 0.5;
-    const bool has_moments = table.header().empty()
-                                 ? share_of_cells(table, column, is_unix_time) == 1
-                                 : names_a_moment(table.header()[column]) && table.is_numeric(column);
+    const std::string name = table.header().empty() ? "time" : lower_case(table.header()[column]);
+    const bool has_unix_times = (name.find("time") != std::string::npos || name.find("date") != std::string::npos ||
+                                 name.find("epoch") != std::string::npos) &&
+                                share_of_cells(table, column, is_unix_time) == 1;
+    // A spelling that Graft cannot read is then refused, and not passed over.
+    const auto has_digit = [](const std::string& cell) {
+      return cell.find_first_of("0123456789") != std::string::npos;
+    };
+    const bool has_moments = has_unix_times || (!table.header().empty() && names_a_moment(name) &&
+                                                share_of_cells(table, column, has_digit) > 0.5);
     if (has_dates || has_moments) found.push_back(table.column_key(column));
   }
   if (found.size() <= 1) return found.empty() ? std::nullopt : table.resolve(found.front());

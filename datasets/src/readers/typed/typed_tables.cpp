@@ -330,8 +330,8 @@ class RelationReader {
     columns.split = named(relation.split, ".split");
     columns.time = named(relation.time, ".time");
     const std::string& common_time = options_->columns.time;
-    if (relation.time.empty() && common_time != "none" && (columns.time = table.resolve(common_time)))
-      request_->log->use({"columns.time"});
+    if (relation.time.empty() && common_time != "none") columns.time = table.resolve(common_time);
+    if (relation.time.empty() && columns.time) request_->log->use({"columns.time"});
     links.has_named_times = columns.time.has_value();
     // The other columns of a table of vertices are of those, such as a date of birth.
     if (lists_vertices(relation)) return columns;
@@ -340,7 +340,8 @@ class RelationReader {
     if (columns.label) request_->log->use({"columns.label"});
     if (columns.time || !relation.time.empty() || common_time == "none" || predicts) return columns;
     const std::string key = "dataset." + prefix + ".time";
-    if ((columns.time = find_time_column(table, free, key)))
+    columns.time = find_time_column(table, free, key);
+    if (columns.time)
       links.found_times.push_back(
           {key, yaml_text(table.column_key(*columns.time)),
            fmt::format("the relation {} is dated by {}", quote(name), table.column_text(*columns.time))});
