@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/src/config/override_text.hpp"
+#include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/column_kinds.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
@@ -161,10 +162,13 @@ void check_table(CellStore& store, std::vector<Index> vertex_of_row, const ReadR
                  const Dataset& dataset) {
   const DataSchema& schema = dataset.info.schema;
   const bool has_classes = schema.task != LabelKind::regression;
+  constexpr std::int64_t kEnoughRows = 50'000;
+  const auto all = std::ranges::count_if(dataset.splits, [](SplitBits bits) { return bits != 0; });
+  const std::uint64_t one_in = 1 + (all / kEnoughRows);
   for (Index& vertex : vertex_of_row) {
-    if (vertex != kNoVertex && dataset.splits[vertex] == 0) vertex = kNoVertex;
+    if (vertex != kNoVertex && (dataset.splits[vertex] == 0 || mix(0, vertex) % one_in != 0)) vertex = kNoVertex;
   }
-  const auto labelled = std::ranges::count_if(dataset.splits, [](SplitBits bits) { return bits != 0; });
+  const auto labelled = all / static_cast<std::int64_t>(one_in);
   for (std::size_t at = 0; at < store.columns().size(); ++at) {
     const CellStore::Column& column = store.columns()[at];
     if (column.must_stay || column.kind != Encoding::automatic) continue;

@@ -96,7 +96,8 @@ bool is_like_a_number(std::string_view cell) {
 bool marks_no_value(std::string_view cell) {
   static const std::set<std::string> marks{"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "\\n", "<na>"};
   constexpr std::size_t kLongest = 4;
-  return cell.size() <= kLongest && marks.contains(lower_case(cell));
+  const bool has_digit = !cell.empty() && cell.back() >= '0' && cell.back() <= '9';
+  return cell.size() <= kLongest && !has_digit && marks.contains(lower_case(cell));
 }
 
 CellNumbers::CellNumbers(std::filesystem::path path, DecimalMark decimal, bool only_settles_doubt)
