@@ -191,6 +191,6 @@ def test_an_interrupted_import_or_partition_leaves_nothing_that_looks_complete(s
     plan = ["partition", space.config, "--out", "plan", "overwrite=true", "--parts", "2"]
     space.graft(*plan)
     before = files_of(space.folder / "plan")
-    space.call(["prlimit", "--fsize=500", "--core=0", *space.command(*plan)], status=-signal.SIGXFSZ)
+    space.call(["prlimit", "--fsize=500", "--core=0", *space.command(*plan)], status=1)
     assert files_of(space.folder / "plan") == before
     assert space.train("plan.path=plan", ranks=2).summary["epochs"] == 10

@@ -115,7 +115,7 @@ def test_a_regression_within_its_runs_folder(space):
     assert "needs weights" in space.error("evaluate", space.config, ranks=2)
 
 
-def test_a_drawn_split_is_that_of_the_training_or_is_not_claimed(space):
+def test_a_drawn_split_is_that_of_the_training_and_another_graph_is_all_test(space):
     for split in ("train", "val", "test"):
         (space.folder / "graph" / f"{split}_mask.npy").unlink()
     run = space.train("dataset.split.seed=5")
@@ -124,7 +124,7 @@ def test_a_drawn_split_is_that_of_the_training_or_is_not_claimed(space):
 
     space.use({name: array for name, array in random_graph(vertices=330).items() if "mask" not in name})
     assert list(evaluate(space, "graph", weights)["classes"]) == ["test"]
-    assert {row["split"] for row in space.predict(run.weights).predictions} == {""}
+    assert {row["split"] for row in space.predict(run.weights).predictions} == {"test"}
 
 
 def test_the_report_of_one_machine_leads_with_the_model_and_keeps_names_as_text(space):

@@ -68,7 +68,7 @@ def tables(space):
 
 def test_next_months_graph_keeps_the_scores_of_unchanged_vertices(space, tables):
     np.testing.assert_allclose(space.train("dataset.path=csv", *ENCODED, ranks=3).losses, tables.losses, rtol=1e-3)
-    before = space.predict(tables.weights, "dataset.path=csv", "model.layers=2").logits
+    before = space.predict(tables.weights, "dataset.path=csv", "model.layers=2")
 
     for name, rows in {"nodes": customers(260), "edges": contacts(260)}.items():
         write_csv(space.folder / "later" / f"{name}.csv", [dict(reversed(row.items())) for row in reversed(rows)])
@@ -77,8 +77,8 @@ def test_next_months_graph_keeps_the_scores_of_unchanged_vertices(space, tables)
     for data, ranks in [("later", 2), ("imported", 1)]:
         space.graft("predict", data, weights, f"output={data}-scores", ranks=ranks)
         later = Run(space.folder / f"{data}-scores", "", "")
-        np.testing.assert_allclose(later.logits[::-1][:200], before, atol=1e-5)
-        assert {row["split"] for row in later.predictions} <= {""} or data == "imported"
+        np.testing.assert_allclose(later.logits[::-1][:200], before.logits, atol=1e-5)
+        assert [row["split"] for row in later.predictions[::-1][:200]] == [row["split"] for row in before.predictions]
 
 
 def test_info_and_the_report_show_what_each_column_became(space, tables):
