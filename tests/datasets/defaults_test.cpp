@@ -162,9 +162,9 @@ TEST_F(Defaults, ATimeIsUsedOrAskedAbout) {
   for (const auto& [name, form] : {std::pair("event_time_ms", "16000000000{:02}"),
                                    {"when", "Wed Oct 10 20:19:{:02} +0000 2018"},
                                    {"created", "2020-01-01 10:{:02}"}}) {
-    const std::string rows = rows_of_text(kVertices, [&](int row) {
-      return fmt::format("{},{},{}", row, row + 1, fmt::format(fmt::runtime(form), row));
-    });
+    std::string rows;
+    for (int row = 0; row < kVertices; ++row)
+      rows += fmt::format("{},{},{}\n", row, row + 1, fmt::format(fmt::runtime(form), row));
     const DatasetOptions options =
         with_defaults({{"edges.csv", fmt::format("source,target,{}\n{}", name, rows)}}, {"task=link"});
     EXPECT_THAT(messages_of([&] { EXPECT_TRUE(load_dataset(options, Requires::labels).links.are_split_by_time); }),
