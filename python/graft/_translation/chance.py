@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from graft._translation import noise
-from graft._translation.nodes import Arguments
+from graft._translation.arguments import Arguments
 from graft._translation.refusal import Inexact
 
 _FROM_GENERATOR = {"rand", "randn", "randint", "randperm", "bernoulli", "multinomial", "normal", "poisson"}

@@ -4,19 +4,15 @@ They are written in terms of other functions on the model's own tensors. Each re
 rows' axis alone.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from graft._translation.lazy import Lazy
+from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
-
-if TYPE_CHECKING:
-    from graft._translation.recorder import Recorder
 
 Dims = int | Sequence[int] | None
 
@@ -27,36 +23,36 @@ def _dims_with_rows(input: Lazy, dim: Dims) -> list[int] | None:
     return dims if input.node.axis in dims else None
 
 
-def _count(recorder: Recorder, input: Lazy, dims: list[int]) -> int:
+def _count(recording: Recording, input: Lazy, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
-    rows = int(input.size(axis)) if edges is None or edges.is_engines else recorder.count_edges(edges)
+    rows = int(input.size(axis)) if edges is None or edges.is_engines else recording.count_edges(edges)
     if edges is None and input.node.vertex_type is not None:
         rows = input.node.vertex_type.size
     return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
 
 
 def total(
-    recorder: Recorder, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    recording: Recording, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
 ) -> torch.Tensor | None:
     if (dims := _dims_with_rows(input, dim)) is None:
         return None
     others = [one for one in dims if one != input.node.axis]
-    result = recorder.sum_of_rows((input.sum(others, keepdim=True) if others else input).node)
+    result = recording.sum_of_rows((input.sum(others, keepdim=True) if others else input).node)
     dtype = dtype or (input.dtype if input.dtype.is_floating_point else torch.long)
     result = (result if dtype.is_floating_point else result.round()).to(dtype)
     return result if keepdim else result.squeeze(dims)
 
 
 def mean(
-    recorder: Recorder, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    recording: Recording, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
 ) -> torch.Tensor | None:
     if (dims := _dims_with_rows(input, dim)) is None:
         return None
-    return input.sum(dims, keepdim, dtype=dtype) / _count(recorder, input, dims)
+    return input.sum(dims, keepdim, dtype=dtype) / _count(recording, input, dims)
 
 
 def variance(
-    recorder: Recorder,
+    recording: Recording,
     input: Lazy,
     dim: Dims = None,
     unbiased: bool = True,
@@ -68,16 +64,16 @@ def variance(
     if (dims := _dims_with_rows(input, None if isinstance(dim, bool) else dim)) is None:
         return None
     squares = (input - input.mean(dims, keepdim=True)).square().sum(dims, keepdim)
-    return squares / (_count(recorder, input, dims) - (unbiased if correction is None else correction))
+    return squares / (_count(recording, input, dims) - (unbiased if correction is None else correction))
 
 
-def deviation(recorder: Recorder, *args: Any, **kwargs: Any) -> torch.Tensor | None:
-    result = variance(recorder, *args, **kwargs)
+def deviation(recording: Recording, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+    result = variance(recording, *args, **kwargs)
     return None if result is None else result.sqrt()
 
 
 def batch_norm(
-    recorder: Recorder,
+    recording: Recording,
     input: Lazy,
     running_mean: torch.Tensor | None,
     running_var: torch.Tensor | None,
@@ -96,12 +92,12 @@ def batch_norm(
         centred = input - means.view(by_channel)
         variances = (centred * centred).mean(dims)
         if running_mean is not None and running_var is not None:
-            if recorder.is_in_checkpoint:
+            if recording.is_in_checkpoint:
                 raise Inexact(
                     "a batch norm in an activation checkpoint updates its statistics again in backward; "
                     "call it without the checkpoint, which saves no memory in Graft"
                 )
-            count = _count(recorder, input, dims)
+            count = _count(recording, input, dims)
             running_mean.lerp_(means.detach(), momentum)
             running_var.lerp_(variances.detach() * (count / max(1, count - 1)), momentum)
     else:
@@ -114,15 +110,15 @@ def batch_norm(
 
 
 def instance_norm(
-    recorder: Recorder, input: Lazy, *args: Any, use_input_stats: bool = True, **kwargs: Any
+    recording: Recording, input: Lazy, *args: Any, use_input_stats: bool = True, **kwargs: Any
 ) -> torch.Tensor | None:
     """Of one instance, which is the graph."""
     if input.node.axis < 2 or input.size(0) != 1:
         return None
-    return batch_norm(recorder, input, *args, **kwargs | {"training": use_input_stats})
+    return batch_norm(recording, input, *args, **kwargs | {"training": use_input_stats})
 
 
-def norm(recorder: Recorder, input: Lazy, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any) -> Any:
+def norm(recording: Recording, input: Lazy, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any) -> Any:
     power = 2 if p == "fro" else p
     if (dims := _dims_with_rows(input, dim)) is None or power not in (1, 2) or any(options.values()):
         return None
@@ -130,19 +126,19 @@ def norm(recorder: Recorder, input: Lazy, p: Any = 2, dim: Dims = None, keepdim:
 
 
 def normalize(
-    recorder: Recorder, input: Lazy, p: float = 2, dim: Dims = 1, eps: float = 1e-12, out: None = None
+    recording: Recording, input: Lazy, p: float = 2, dim: Dims = 1, eps: float = 1e-12, out: None = None
 ) -> Any:
-    size = norm(recorder, input, p, dim, keepdim=True)
+    size = norm(recording, input, p, dim, keepdim=True)
     return None if size is None else input / size.clamp_min(eps)
 
 
-def bernoulli(recorder: Recorder, input: Lazy) -> torch.Tensor:
+def bernoulli(recording: Recording, input: Lazy) -> torch.Tensor:
     return (torch.rand_like(input, dtype=torch.float32) < input).to(input.dtype)
 
 
 def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
     """The result then does not depend on the other tensor's values."""
-    return lambda recorder, input, other: getattr(input, name)(other.shape)
+    return lambda recording, input, other: getattr(input, name)(other.shape)
 
 
 RULES: dict[str, Callable[..., torch.Tensor | None]] = {

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from graft import _engine
+from graft._translation.arguments import Arguments
 from graft._translation.graph_types import EdgeType, GraphTypes
 from graft._translation.lazy import Count
 from graft._translation.nodes import (
     ROWS,
-    Arguments,
     DatasetEdgeFeatures,
     DatasetEdgeTypes,
     DatasetWeights,

@@ -1,9 +1,7 @@
 """The functions that move rows along edges, or change the edges. Each rule returns None if the call is not its kind."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 
@@ -24,13 +22,11 @@ from graft._translation.nodes import (
     with_rows,
 )
 from graft._translation.patterns import is_call, is_full
+from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, reshape, rows_of_table
 
-if TYPE_CHECKING:
-    from graft._translation.recorder import Recorder
-
-Value: TypeAlias = "Node | torch.Tensor"
+Value: TypeAlias = Node | torch.Tensor
 _ALL = slice(None)
 _MOST_GROUP_SUMS = 1024  # each row is spread over that many columns
 
@@ -46,24 +42,24 @@ def _as_full(tensor: torch.Tensor, edges: EdgeSet | None, rows: int, dim: int) -
     return Full(edges, with_rows(tensor.shape, dim), tensor.dtype, value) if (tensor == value).all() else None
 
 
-def _vertex_rows(recorder: Recorder, value: Value, dim: int) -> Node | None:
+def _vertex_rows(recording: Recording, value: Value, dim: int) -> Node | None:
     """`value` as a node, if it has a row for each vertex along `dim`."""
     dim %= len(value.shape)
     if isinstance(value, Node):
         return value if value.edges is None and value.axis == dim else None
-    if value.size(dim) != recorder.graph.vertices:
+    if value.size(dim) != recording.graph.vertices:
         return None
-    if full := _as_full(value, None, recorder.graph.vertices, dim):
+    if full := _as_full(value, None, recording.graph.vertices, dim):
         return full
     if value.dtype == torch.long and bool((value.movedim(dim, -1).cpu() == torch.arange(value.size(dim))).all()):
         return Ids(None, with_rows(value.shape, dim), Side.VERTEX)
     return rows_of_table(value, dim)
 
 
-def index_select(recorder: Recorder, input: Value, dim: int, index: Value) -> Node | None:
+def index_select(recording: Recording, input: Value, dim: int, index: Value) -> Node | None:
     if not isinstance(index, Ids) or index.side is None or len(index.shape) != 1:
         return None
-    if (rows := _vertex_rows(recorder, input, dim)) is None or index.edges is None:
+    if (rows := _vertex_rows(recording, input, dim)) is None or index.edges is None:
         return rows
     if isinstance(rows, Full):
         return Full(index.edges, rows.shape, rows.dtype, rows.value)
@@ -84,12 +80,12 @@ def _loops_in(mask: Node) -> bool | None:
     return None
 
 
-def _select_edges(recorder: Recorder, values: Node, mask: Node) -> Node:
+def _select_edges(recording: Recording, values: Node, mask: Node) -> Node:
     assert mask.edges is not None
     if (loops := _loops_in(mask)) is not None:
         edges = mask.edges.only(loops=loops)
     else:
-        edges = recorder.selection_by(mask, mask.edges)
+        edges = recording.selection_by(mask, mask.edges)
     if isinstance(values, Full):
         return Full(edges, values.shape, values.dtype, values.value)
     return values.on(edges) if isinstance(values, Ids) else Select(edges, values)
@@ -111,7 +107,7 @@ def _entries(key: Any, dims: int) -> list[Any]:
     return entries
 
 
-def getitem(recorder: Recorder, input: Value, key: Any) -> Node | None:
+def getitem(recording: Recording, input: Value, key: Any) -> Node | None:
     entries = _entries(key, len(input.shape))
     picking = [at for at, entry in enumerate(entries) if not (isinstance(entry, slice) and entry == _ALL)]
     if len(picking) != 1:
@@ -119,20 +115,20 @@ def getitem(recorder: Recorder, input: Value, key: Any) -> Node | None:
     dim = picking[0]
     index = entries[dim]
     if isinstance(input, Node) and dim == input.axis:
-        if input.edges is None and _takes_all(index, recorder.graph.vertices):
+        if input.edges is None and _takes_all(index, recording.graph.vertices):
             return input
         if isinstance(index, Node) and index.dtype == torch.bool and index.shape == (ROWS,):
             if input.edges is None or index.edges is not input.edges:
                 raise Inexact("it picks vertices by a mask; keep all rows, and use torch.where")
-            return _select_edges(recorder, input, index)
-    return index_select(recorder, input, dim, index) if isinstance(index, Node) else None
+            return _select_edges(recording, input, index)
+    return index_select(recording, input, dim, index) if isinstance(index, Node) else None
 
 
-def setitem(recorder: Recorder, input: Value, key: Any, value: Any) -> Node | None:
+def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | None:
     """PyG's way of keeping the weights of the self loops that a graph has."""
     edges = key.edges if isinstance(key, Ids) else None
     if isinstance(edges, Selection) and edges.loops and edges.parent.is_given and isinstance(value, Node):
-        base = _vertex_rows(recorder, input, 0)
+        base = _vertex_rows(recording, input, 0)
         if base is None or value.edges is not edges or value.shape != base.shape:
             return None
         has_loop = call(torch.gt, DegreeColumn(DegreeColumn.LOOPS, weighted=False), 0)
@@ -141,20 +137,20 @@ def setitem(recorder: Recorder, input: Value, key: Any, value: Any) -> Node | No
 
     entries = _entries(key, len(input.shape))
     if isinstance(input, Node) and input.axis < len(entries) and isinstance(rows := entries[input.axis], slice):
-        count = recorder.graph.vertices if input.edges is None else input.edges.count
+        count = recording.graph.vertices if input.edges is None else input.edges.count
         if not _takes_all(rows, count):
             raise Inexact("it assigns to rows by their number, and a rank has only its own; use torch.where")
     return None
 
 
-def cat(recorder: Recorder, tensors: Sequence[Value], dim: int = 0) -> Node | None:
+def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | None:
     """Of the edges' rows and a row for each vertex, which is how self loops are added."""
     values = tensors[0]
     if len(tensors) != 2 or not isinstance(values, Node) or values.edges is None:
         return None
     if dim % len(values.shape) != values.axis:
         return None
-    of_loops = _vertex_rows(recorder, tensors[1], dim)
+    of_loops = _vertex_rows(recording, tensors[1], dim)
     if of_loops is None or isinstance(values, Ids) != isinstance(of_loops, Ids):
         raise Inexact(
             "it adds edges other than a self loop for every vertex; add them to the data, or if these are self "
@@ -169,31 +165,31 @@ def cat(recorder: Recorder, tensors: Sequence[Value], dim: int = 0) -> Node | No
     return values.on(edges) if isinstance(values, Ids) else AppendLoops(edges, values, of_loops)
 
 
-def _base_of(recorder: Recorder, input: Value, dim: int) -> Node | None:
-    if isinstance(input, torch.Tensor) and input.size(dim) == recorder.graph.last_target + 1:
+def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
+    if isinstance(input, torch.Tensor) and input.size(dim) == recording.graph.last_target + 1:
         # Without a size, PyG makes room up to the last vertex that has an edge.
         missing = [*input.shape]
-        missing[dim] = recorder.graph.vertices - input.size(dim)
+        missing[dim] = recording.graph.vertices - input.size(dim)
         input = torch.cat([input, input.new_zeros(missing)], dim)
-    return _vertex_rows(recorder, input, dim)
+    return _vertex_rows(recording, input, dim)
 
 
-def _sum_by_group(recorder: Recorder, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
+def _sum_by_group(recording: Recording, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
     """Into a few groups, such as the one graph of a batch, or the types of the edges."""
     groups = patterns.unshaped(groups)
     if values.axis != 0 or (len(input) > 1 and input.numel() > _MOST_GROUP_SUMS):
         return None
     if len(input) == 1:
-        return input + recorder.sum_of_rows(values).to(input.dtype)
+        return input + recording.sum_of_rows(values).to(input.dtype)
     if groups.width != 1:
         return None
     is_member = call(torch.eq, reshape(groups, (ROWS, 1, 1)), torch.arange(len(input), device=input.device).view(-1, 1))
-    sums = recorder.sum_of_rows(call(torch.mul, is_member, reshape(values, (ROWS, 1, values.width))))
+    sums = recording.sum_of_rows(call(torch.mul, is_member, reshape(values, (ROWS, 1, values.width))))
     return input + (sums if input.is_floating_point() else sums.round()).view_as(input).to(input.dtype)
 
 
 def _scatter(
-    recorder: Recorder, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
+    recording: Recording, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
 ) -> Value | None:
     if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_engines:
         messages = _as_full(messages, index.edges, index.edges.count, dim) or messages
@@ -202,8 +198,8 @@ def _scatter(
     if dim % len(messages.shape) != messages.axis or index.shape not in ((ROWS,), messages.shape):
         return None
     if isinstance(input, torch.Tensor) and not isinstance(index, Ids) and reduce == "sum" and with_base:
-        return _sum_by_group(recorder, input, index, messages)
-    if (side := _end_of(index)) is None or (base := _base_of(recorder, input, dim)) is None:
+        return _sum_by_group(recording, input, index, messages)
+    if (side := _end_of(index)) is None or (base := _base_of(recording, input, dim)) is None:
         return None
     if base.shape != messages.shape:
         return None
@@ -219,28 +215,28 @@ def _scatter(
     return total if is_full(base, 0) else call(torch.add, base, total)
 
 
-def scatter_add(recorder: Recorder, input: Value, dim: int, index: Value, src: Value) -> Value | None:
-    return _scatter(recorder, input, dim, index, src, "sum", True)
+def scatter_add(recording: Recording, input: Value, dim: int, index: Value, src: Value) -> Value | None:
+    return _scatter(recording, input, dim, index, src, "sum", True)
 
 
 def scatter_reduce(
-    recorder: Recorder, input: Value, dim: int, index: Value, src: Value, reduce: str, *, include_self: bool = True
+    recording: Recording, input: Value, dim: int, index: Value, src: Value, reduce: str, *, include_self: bool = True
 ) -> Value | None:
-    return _scatter(recorder, input, dim, index, src, reduce, include_self)
+    return _scatter(recording, input, dim, index, src, reduce, include_self)
 
 
 def index_add(
-    recorder: Recorder, input: Value, dim: int, index: Value, source: Value, *, alpha: float = 1
+    recording: Recording, input: Value, dim: int, index: Value, source: Value, *, alpha: float = 1
 ) -> Value | None:
-    return _scatter(recorder, input, dim, index, source, "sum", True) if alpha == 1 else None
+    return _scatter(recording, input, dim, index, source, "sum", True) if alpha == 1 else None
 
 
-def div(recorder: Recorder, input: Any, other: Any, **options: Any) -> Node | None:
+def div(recording: Recording, input: Any, other: Any, **options: Any) -> Node | None:
     are_alike = isinstance(input, Node) and isinstance(other, Node) and input.edges is other.edges
     return patterns.quotient(input, other) if are_alike and not options else None
 
 
-def highest(recorder: Recorder, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+def highest(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
     """Of an index, from which PyG infers a size that it was not given."""
     if args or kwargs:
         return None
@@ -248,7 +244,7 @@ def highest(recorder: Recorder, input: Value, *args: Any, **kwargs: Any) -> torc
         return torch.tensor(input.value, dtype=input.dtype)
     if not isinstance(input, Ids):
         return None
-    graph, edges = recorder.graph, input.edges
+    graph, edges = recording.graph, input.edges
     if edges is None or edges.count > graph.edges:  # every vertex has a self loop
         return torch.tensor(graph.vertices - 1)
     last = {Side.SOURCE: graph.last_source, Side.TARGET: graph.last_target}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import torch
 
 from graft import _engine
+from graft._translation.arguments import Arguments
 
 ROWS = -1
 """In a node's shape: the one axis that has an entry for each vertex or edge."""
@@ -358,39 +359,3 @@ class Add(Transform):
     @property
     def edge_weights(self) -> None:
         return None
-
-
-_SEQUENCES = (list, tuple)
-
-
-def _mapped(values: Iterable[Any], change: Callable[[Any], Any]) -> list[Any]:
-    return [
-        (list if isinstance(one, list) else tuple)(_mapped(one, change)) if isinstance(one, _SEQUENCES) else change(one)
-        for one in values
-    ]
-
-
-def _leaves(values: Iterable[Any]) -> list[Any]:
-    return [leaf for one in values for leaf in (_leaves(one) if isinstance(one, _SEQUENCES) else (one,))]
-
-
-def _key(values: Iterable[Any], describe: Callable[[Any], Hashable]) -> Hashable:
-    return tuple([(type(one), _key(one, describe)) if isinstance(one, _SEQUENCES) else describe(one) for one in values])
-
-
-class Arguments(NamedTuple):
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-
-    def map(self, change: Callable[[Any], Any]) -> Arguments:
-        kwargs = dict(zip(self.kwargs, _mapped(self.kwargs.values(), change), strict=True)) if self.kwargs else {}
-        return Arguments(tuple(_mapped(self.args, change)), kwargs)
-
-    def leaves(self) -> list[Any]:
-        return _leaves([*self.args, *self.kwargs.values()])
-
-    def key(self, describe: Callable[[Any], Hashable]) -> Hashable:
-        return _key(self.args, describe), tuple(self.kwargs), _key(self.kwargs.values(), describe)
-
-    def apply(self, function: Callable[..., Any]) -> Any:
-        return function(*self.args, **self.kwargs)

@@ -3,21 +3,17 @@
 Each rule returns None if the call is not its kind.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from graft._translation.lazy import Count
 from graft._translation.nodes import ROWS, Add, EdgeDropout, Full, Ids, Node, Noise, Side, Stages, Transform
+from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, cast, reshape
-
-if TYPE_CHECKING:
-    from graft._translation.recorder import Recorder
 
 
 def _is_vertex_matrix(value: object) -> bool:
@@ -30,7 +26,7 @@ def _is_parameter(value: object, *shape: int | None) -> bool:
     return all(size > 0 if wanted is None else size == wanted for size, wanted in zip(value.shape, shape, strict=True))
 
 
-def linear(recorder: Recorder, input: Any, weight: Any, bias: Any = None) -> Node | None:
+def linear(recording: Recording, input: Any, weight: Any, bias: Any = None) -> Node | None:
     if not _is_vertex_matrix(input) or not _is_parameter(weight, None, input.width):
         return None
     return (
@@ -38,11 +34,11 @@ def linear(recorder: Recorder, input: Any, weight: Any, bias: Any = None) -> Nod
     )
 
 
-def matmul(recorder: Recorder, input: Any, other: Any) -> Node | None:
-    return linear(recorder, input, other.t()) if _is_parameter(other, None, None) else None
+def matmul(recording: Recording, input: Any, other: Any) -> Node | None:
+    return linear(recording, input, other.t()) if _is_parameter(other, None, None) else None
 
 
-def add(recorder: Recorder, input: Any, other: Any, **options: Any) -> Node | None:
+def add(recording: Recording, input: Any, other: Any, **options: Any) -> Node | None:
     if options or not _is_vertex_matrix(input):
         return None
     if _is_parameter(other, input.width):
@@ -50,18 +46,24 @@ def add(recorder: Recorder, input: Any, other: Any, **options: Any) -> Node | No
     return Add(input, other) if _is_vertex_matrix(other) and other.shape == input.shape else None
 
 
-def relu(recorder: Recorder, input: Any, inplace: bool = False) -> Node | None:
+def relu(recording: Recording, input: Any, inplace: bool = False) -> Node | None:
     return Transform(input, Stages(relu=True)) if _is_vertex_matrix(input) else None
 
 
 def dropout(
-    recorder: Recorder, input: Node, p: float = 0.5, training: bool = True, inplace: bool = False, *, train: bool = True
+    recording: Recording,
+    input: Node,
+    p: float = 0.5,
+    training: bool = True,
+    inplace: bool = False,
+    *,
+    train: bool = True,
 ) -> Node | None:
-    if not (training and train) or p == 0 or recorder.chance.is_off:
+    if not (training and train) or p == 0 or recording.chance.is_off:
         return input
     if not 0 < p < 1 or input.dtype != torch.float32:
         return call(torch.mul, input, 0.0) if p == 1 else None
-    mask = recorder.next_mask(p)
+    mask = recording.next_mask(p)
     if input.edges is not None:
         return EdgeDropout(input, mask)
 
@@ -70,16 +72,16 @@ def dropout(
     return dropped if input.axis == 0 else call(torch.movedim, dropped, 0, input.axis)
 
 
-def one_hot(recorder: Recorder, tensor: Node, num_classes: int = -1) -> None:
+def one_hot(recording: Recording, tensor: Node, num_classes: int = -1) -> None:
     if num_classes < 0:
         raise Inexact("`one_hot` takes its width from the values of all rows; pass num_classes")
 
 
-def same(recorder: Recorder, input: Node, *args: Any, **kwargs: Any) -> Node:
+def same(recording: Recording, input: Node, *args: Any, **kwargs: Any) -> Node:
     return input
 
 
-def detach(recorder: Recorder, input: Node) -> Node:
+def detach(recording: Recording, input: Node) -> Node:
     return input if input.is_constant and not input.tensors else call(torch.detach, input)
 
 
@@ -89,60 +91,62 @@ def _converted(node: Node, dtype: torch.dtype) -> Node:
     return cast(node, dtype)
 
 
-def to(recorder: Recorder, input: Any, *args: Any, **kwargs: Any) -> Node | torch.Tensor:
+def to(recording: Recording, input: Any, *args: Any, **kwargs: Any) -> Node | torch.Tensor:
     """The rows stay on their rank's device."""
     given = [*args, *kwargs.values()]
     dtypes = [one if isinstance(one, torch.dtype) else getattr(one, "dtype", None) for one in given]
     dtype = next((one for one in dtypes if one is not None), input.dtype)
-    return _converted(input, dtype) if isinstance(input, Node) else input.to(recorder.device, dtype)
+    return _converted(input, dtype) if isinstance(input, Node) else input.to(recording.device, dtype)
 
 
-def fill(recorder: Recorder, input: Node, value: Any = 0) -> Node | None:
+def fill(recording: Recording, input: Node, value: Any = 0) -> Node | None:
     return Full(input.edges, input.shape, input.dtype, value) if isinstance(value, int | float) else None
 
 
-def make(kind: str, recorder: Recorder, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
+def make(kind: str, recording: Recording, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
     """A tensor of zeros, ones, a value, or random draws, if one of its sizes is a Count."""
     counts = [extent for extent in size if isinstance(extent, Count)]
     if len(counts) != 1 or isinstance(value, torch.Tensor | Node):
         return None
     edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, Count) else int(extent) for extent in size)
     if kind in ("rand", "randn"):
-        if not recorder.chance.is_off:
-            noise = Noise(edges, shape, recorder.chance.next_key(), normal=kind == "randn")
+        if not recording.chance.is_off:
+            noise = Noise(edges, shape, recording.chance.next_key(), normal=kind == "randn")
             return cast(noise, dtype or torch.float32)
-        value = recorder.chance.STAND_IN
+        value = recording.chance.STAND_IN
     value = {"zeros": 0.0, "empty": 0.0, "ones": 1.0}.get(kind, value)
     return Full(edges, shape, dtype or torch.tensor(value).dtype, value)
 
 
-def factory(kind: str, recorder: Recorder, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
+def factory(
+    kind: str, recording: Recording, *args: Any, dtype: torch.dtype | None = None, **options: Any
+) -> Node | None:
     """torch.zeros and its kin."""
     value = None
     if kind == "full":
         args, value = (args, options["fill_value"]) if "fill_value" in options else (args[:-1], args[-1])
     size = options.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
-    return make(kind, recorder, size, value, dtype)
+    return make(kind, recording, size, value, dtype)
 
 
-def _new(kind: str, recorder: Recorder, like: Any, *args: Any, **options: Any) -> Node | torch.Tensor:
+def _new(kind: str, recording: Recording, like: Any, *args: Any, **options: Any) -> Node | torch.Tensor:
     options = options | {
         "dtype": options.get("dtype") or like.dtype,
-        "device": options.get("device") or recorder.device,
+        "device": options.get("device") or recording.device,
     }
-    return factory(kind, recorder, *args, **options) or getattr(torch, kind)(*args, **options)
+    return factory(kind, recording, *args, **options) or getattr(torch, kind)(*args, **options)
 
 
-def _like(kind: str, recorder: Recorder, input: Node, fill_value: Any = None, **options: Any) -> Node | None:
+def _like(kind: str, recording: Recording, input: Node, fill_value: Any = None, **options: Any) -> Node | None:
     size = input.shape_for(Count(0, input.edges))
-    return make(kind, recorder, size, fill_value, options.get("dtype") or input.dtype)
+    return make(kind, recording, size, fill_value, options.get("dtype") or input.dtype)
 
 
-def new_tensor(recorder: Recorder, like: Node, data: Any, **options: Any) -> torch.Tensor:
-    return torch.zeros((), dtype=like.dtype, device=recorder.device).new_tensor(data, **options)
+def new_tensor(recording: Recording, like: Node, data: Any, **options: Any) -> torch.Tensor:
+    return torch.zeros((), dtype=like.dtype, device=recording.device).new_tensor(data, **options)
 
 
-def arange(recorder: Recorder, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
+def arange(recording: Recording, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
     end = options.get("end", args[-1] if args else None)
     if not isinstance(end, Count) or args[:-1] not in ((), (0,)) or options.keys() & {"start", "step"}:
         return None

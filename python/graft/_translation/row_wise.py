@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from graft._translation.arguments import Arguments
 from graft._translation.lazy import Count, UnknownCount
 from graft._translation.nodes import (
     ROWS,
-    Arguments,
     Call,
     Expand,
     Full,

@@ -12,9 +12,11 @@ from graft._translation.calling import Convention, Inputs
 from graft._translation.constants import Constants
 from graft._translation.nodes import ROWS, Node
 from graft._translation.recorder import Recorder
+from graft._translation.recording import Recording
 from graft._translation.refusal import HOOK_REASON, Inexact
+from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
-from graft._translation.typed_calls import Dictionaries, joined, outputs_by_type, with_fused_rgcn
+from graft._translation.typed_calls import Dictionaries, joined, outputs_by_type
 
 _LARGEST_EXACT_INTEGER = 2**24  # the engine holds weights as float32
 
@@ -65,20 +67,20 @@ class Translation:
             _refuse_inexact_state(name, tensor)
 
     def forward(self, engine_pass: _engine.Pass, training: bool) -> torch.Tensor:
-        recorder = Recorder(self._model, self._constants, engine_pass, has_chance=self._has_chance)
-        if recorder.device != self._device:
-            self._device = recorder.device
+        recording = Recording(self._model, self._constants, engine_pass, has_chance=self._has_chance)
+        if recording.device != self._device:
+            self._device = recording.device
             self._model.to(self._device)
         self._model.train(training)
 
         try:
             self._refuse_changed_parameters()
-            inputs, x = self._inputs(recorder), recorder.lazy(self._constants.x)
+            inputs, x = self._inputs(recording), recording.lazy(self._constants.x)
             with (
                 without_compiling(),
-                with_fused_rgcn(self._model, recorder),
+                with_fused_rgcn(self._model, recording),
                 self._attributes.during_pass(is_traced=engine_pass.is_traced()),
-                recorder,
+                Recorder(recording),
             ):
                 result = self._call(self._model, inputs)
                 if isinstance(inputs, Dictionaries):
@@ -88,20 +90,20 @@ class Translation:
                     result = joined(outputs, x, types)
                 else:
                     self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
-            return recorder.scores(self._matrix_of(recorder.node_of(result)))
+            return recording.scores(self._matrix_of(recording.node_of(result)))
         except Inexact as reason:
-            raise recorder.refusal(reason) from reason
+            raise recording.refusal(reason) from reason
 
-    def _inputs(self, recorder: Recorder) -> Inputs | Dictionaries:
+    def _inputs(self, recording: Recording) -> Inputs | Dictionaries:
         given = self._constants
         if self._call.takes_dictionaries(given.types):
             x_dict, edge_index_dict = given.by_type
             return Dictionaries(
-                {name: recorder.lazy(node) for name, node in x_dict.items()},
-                {key: recorder.lazy(node) for key, node in edge_index_dict.items()},
+                {name: recording.lazy(node) for name, node in x_dict.items()},
+                {key: recording.lazy(node) for key, node in edge_index_dict.items()},
             )
-        of_edges = (node and recorder.lazy(node) for node in (given.edge_weight, given.edge_attr, given.edge_type))
-        return Inputs(recorder.lazy(given.x), recorder.lazy(given.edge_index), *of_edges)
+        of_edges = (node and recording.lazy(node) for node in (given.edge_weight, given.edge_attr, given.edge_type))
+        return Inputs(recording.lazy(given.x), recording.lazy(given.edge_index), *of_edges)
 
     def _refuse_changed_parameters(self) -> None:
         for (name, parameter), was_trained in zip(self.parameters, self._are_trained, strict=True):

@@ -1,0 +1,116 @@
+"""The state of one pass, which the recorder and its rules share."""
+
+from collections import Counter
+from typing import Any
+
+import torch
+
+from graft import _engine
+from graft._translation import chance, patterns
+from graft._translation.constants import Constants
+from graft._translation.evaluator import Evaluator
+from graft._translation.lazy import Lazy, Views
+from graft._translation.nodes import ROWS, EdgeSet, Full, Mask, Node, Selection
+from graft._translation.refusal import Inexact, calling_modules, refusal
+from graft._translation.row_wise import call, cast, reshape
+
+
+class Recording:
+    """Maps one pass's tensors to nodes and back, and computes the values that the pass asks for.
+
+    Every rule gets it as its first argument. It knows neither the rules nor the recorder that picks among them.
+    """
+
+    def __init__(
+        self, model: torch.nn.Module, constants: Constants, engine_pass: _engine.Pass, *, has_chance: bool
+    ) -> None:
+        self.graph = constants.graph
+        self.device = torch.device(engine_pass.device())
+        self.chance = chance.Chance(engine_pass.seed() if has_chance else None)
+        self.constants = constants
+        self.is_in_checkpoint = False
+
+        self._model = model
+        self._paths = {id(module): path for path, module in model.named_modules()}
+        self._evaluator = Evaluator(engine_pass)
+        self._pass = object()  # a Lazy that is kept must not keep the pass's values
+        self._selections: dict[Node, Selection] = {}  # by their mask
+        self._masks: Counter[str] = Counter()
+        self._edge_counts: dict[EdgeSet, int] = {}
+        # Plain tensors that have had rows written into them, by their id.
+        self._replaced: dict[int, tuple[torch.Tensor, Lazy]] = {}
+
+    def lazy(self, node: Node, views: Views | None = None) -> Lazy:
+        return Lazy(node, self.graph.vertices, self.device, self._pass, views)
+
+    @property
+    def has_replaced_tensors(self) -> bool:
+        return bool(self._replaced)
+
+    def current(self, value: Any) -> Any:
+        return self._replaced[id(value)][1] if id(value) in self._replaced else value
+
+    def node_of(self, value: Any) -> Any:
+        """All but a Lazy is returned as it is."""
+        value = self.current(value)
+        if not isinstance(value, Lazy):
+            return value
+        if value.changes_seen != value.views.changes:
+            raise Inexact("it reads a tensor that it has changed in place through a view; compute a new tensor instead")
+        if value.owner is not self._pass and not value.node.is_constant:
+            raise Inexact("it reads rows that it kept from an earlier pass; set cached=False, or compute them again")
+        return value.node
+
+    def scores(self, matrix: Node) -> torch.Tensor:
+        return self._evaluator.scores(matrix)
+
+    def refusal(self, reason: object) -> Exception:
+        return refusal(self._model, self._paths, reason)
+
+    def write_in_place(self, target: Any, result: Node | torch.Tensor) -> torch.Tensor:
+        if not isinstance(result, Node):
+            return target.copy_(result)
+        result = cast(result, target.dtype)
+        if isinstance(target, Lazy):
+            if result.shape != target.node.shape:
+                raise Inexact("it changes a tensor's shape in place; assign the result instead")
+            target.change_to(result)
+            return target
+
+        is_kept = any(value is target for module in self._model.modules() for value in _attributes_of(module))
+        if is_kept or target._is_view():
+            raise Inexact("it writes rows into a tensor that it keeps, and a rank has only its own rows")
+        self._replaced[id(target)] = target, self.lazy(result)
+        return self._replaced[id(target)][1]
+
+    def selection_by(self, mask: Node, edges: EdgeSet) -> Selection:
+        known = self._selections if self.constants.may_change(mask) else self.constants.selections
+        return known.setdefault(mask, Selection(edges, mask))
+
+    def next_mask(self, probability: float) -> Mask:
+        path = self._paths[id(next(calling_modules(self._paths), self._model))] or "."
+        self._masks[path] += 1
+        return Mask(probability, path, self._masks[path])
+
+    def sum_of_rows(self, node: Node) -> torch.Tensor:
+        """Over the whole graph, as a plain tensor whose axis of the rows has the size 1."""
+        with torch._C.DisableTorchFunction():
+            rows = cast(node, torch.float32)
+            if rows.axis != 0:
+                rows = call(torch.movedim, rows, rows.axis, 0)
+            matrix = reshape(rows, (ROWS, rows.width))
+            if node.edges is None and node.vertex_type is not None:
+                matrix = call(torch.where, call(torch.gt, node.vertex_type.mark, 0), matrix, 0.0)
+            mean = self._evaluator.mean_over_vertices(
+                matrix if node.edges is None else patterns.sum_into_targets(matrix)
+            )
+            return (mean * self.graph.vertices).view(rows.shape_for(1)).movedim(0, node.axis)
+
+    def count_edges(self, edges: EdgeSet) -> int:
+        if edges not in self._edge_counts:
+            self._edge_counts[edges] = max(1, round(self.sum_of_rows(Full(edges, (ROWS,), torch.float32, 1)).item()))
+        return self._edge_counts[edges]
+
+
+def _attributes_of(module: torch.nn.Module) -> list[Any]:
+    return [*vars(module).values(), *module._buffers.values(), *module._parameters.values()]
