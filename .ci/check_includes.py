@@ -1,10 +1,12 @@
-"""Checks that includes point one way, that none form a cycle, and that no folder has grown too large."""
+"""Checks that C++ includes and Python imports point one way and form no cycle, and that no C++ folder is too large."""
 
+import ast
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from graphlib import CycleError, TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 # A subfolder of src may include itself and those to its right.
@@ -32,6 +34,17 @@ MAY_USE = {
 }
 LIBRARIES = {r"(ATen|c10|torch)/": {"python", "cli", "models", "runtime", "comm/gloo"}, r"mpi\.h": {"comm"}}
 MOST_FILES = 30
+# A Python subpackage may import its own modules and these. The rest of the package stands above it.
+MAY_IMPORT = {"graft._translation": ["graft._engine", "graft._errors"]}
+
+
+def find_cycle(uses: dict[str, set[str]]) -> str | None:
+    """Returns one cycle as "a <- b <- a", in which each is used by the next."""
+    try:
+        TopologicalSorter({unit: sorted(used - {unit}) for unit, used in uses.items()}).prepare()
+    except CycleError as error:
+        return " <- ".join(error.args[1])
+    return None
 
 
 def module_of(path: Path) -> str:
@@ -43,7 +56,7 @@ def is_public(path: Path) -> bool:
 
 
 def position(path: Path) -> int:
-    """Of its subfolder. The files directly in src stand left of all."""
+    """Returns the place of its subfolder in SUBFOLDERS. The files directly in src stand left of all."""
     module = module_of(path)
     subfolder, *rest = path.relative_to(Path(module, "src")).parts
     return SUBFOLDERS[module].index(subfolder) if rest else -1
@@ -62,7 +75,7 @@ def fault_of(source: Path, header: Path) -> str | None:
     return None
 
 
-def find_faults(root: Path) -> Iterator[str]:
+def find_include_faults(root: Path) -> Iterator[str]:
     found = {
         path.relative_to(root)
         for module in SUBFOLDERS
@@ -71,28 +84,72 @@ def find_faults(root: Path) -> Iterator[str]:
     }
     by_spelling = {str(path).split("/include/")[-1]: path for path in found}
     # A private header and its source count as one, so that two files cannot need each other through them.
-    uses: dict[Path, set[Path]] = {}
+    uses: dict[str, set[str]] = {}
 
     for source in sorted(found):
         for bracket, name in re.findall(r'^#include ([<"])(.*?)[>"]', (root / source).read_text(), re.MULTILINE):
             if header := by_spelling.get(name):
                 if fault := fault_of(source, header):
                     yield f"{source}: includes {name}, but {fault}"
-                uses.setdefault(source.with_suffix(""), set()).add(header.with_suffix(""))
+                uses.setdefault(str(source.with_suffix("")), set()).add(str(header.with_suffix("")))
             elif bracket == '"':
                 yield f"{source}: includes {name}; spell its path from the root of the project"
             for pattern, modules in LIBRARIES.items():
                 if re.match(pattern, name) and module_of(source) not in modules:
                     yield f"{source}: includes {name}, which {module_of(source)} must build without"
 
-    try:
-        TopologicalSorter({unit: used - {unit} for unit, used in uses.items()}).prepare()
-    except CycleError as error:
-        yield "these include each other: " + " <- ".join(map(str, error.args[1]))
+    if cycle := find_cycle(uses):
+        yield f"these include each other: {cycle}"
 
     for folder, count in Counter(path.parent for path in found).items():
         if count > MOST_FILES:
             yield f"{folder} has {count} files; give it subfolders"
+
+
+def is_within(module: str, package: str) -> bool:
+    return f"{module}.".startswith(f"{package}.")
+
+
+def imports_in(code: str, package: str, modules: Container[str]) -> Iterator[tuple[int, str]]:
+    """Yields the line and the module of every import, also in functions and under TYPE_CHECKING."""
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Import():
+                yield from ((node.lineno, alias.name) for alias in node.names)
+            case ast.ImportFrom():
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                for alias in node.names:
+                    submodule = f"{origin}.{alias.name}"
+                    yield node.lineno, submodule if submodule in modules else origin
+            case ast.Call(
+                func=ast.Name(id="import_module") | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(value=str(name)), *_],
+            ):
+                yield node.lineno, resolve_name(name, package)
+
+
+def find_import_faults(root: Path) -> Iterator[str]:
+    # A stub stands for the compiled module of its name.
+    found = sorted(path.relative_to(root) for end in ("py", "pyi") for path in root.glob(f"python/graft/**/*.{end}"))
+    modules = {".".join(path.with_suffix("").parts[1:]).removesuffix(".__init__"): path for path in found}
+    uses: dict[str, set[str]] = {module: set() for module in modules}
+
+    for user, source in modules.items():
+        imports = imports_in((root / source).read_text(), ".".join(source.parent.parts[1:]), modules)
+        for line, used in sorted({(line, used) for line, used in imports if used in modules}):
+            # An import also runs the __init__.py of each package that it enters.
+            uses[user] |= {used, *(one for one in modules if is_within(used, one) and not is_within(user, one))}
+            for package, below in MAY_IMPORT.items():
+                if is_within(user, package) and not any(is_within(used, one) for one in (package, *below)):
+                    yield f"{source}:{line}: imports {used}, but {package} may use only {', '.join(below)}"
+
+    if cycle := find_cycle(uses):
+        yield f"these import each other: {cycle}"
+
+
+def find_faults(root: Path) -> Iterator[str]:
+    yield from find_include_faults(root)
+    yield from find_import_faults(root)
 
 
 if __name__ == "__main__":
