@@ -8,7 +8,7 @@ import torch
 
 from graft import _engine
 from graft._errors import InputError
-from graft._translation.calling import Convention, is_pygs_autoencoder
+from graft._translation.calling import CallingConvention, is_pygs_autoencoder
 from graft._translation.check import copy_of, untrained_parts
 
 Decode: TypeAlias = Callable[[torch.Tensor, torch.Tensor, bool], torch.Tensor]
@@ -61,7 +61,9 @@ def _check_decode(name: str, decode: Decode, width: int) -> None:
         )
 
 
-def check_link_model(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention, width: int) -> None:
+def check_link_model(
+    model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention, width: int
+) -> None:
     """Refuses one of which a part would be left out, or whose `decode` could not be exact."""
     name = type(model).__name__
     for loss in (loss for loss in _FURTHER_LOSSES if hasattr(model, loss)):

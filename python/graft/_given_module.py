@@ -10,7 +10,7 @@ from graft import _engine, _notes
 from graft._decoding import check_link_model, decode_of
 from graft._errors import InputError
 from graft._translation import held_values
-from graft._translation.calling import Convention, Signature
+from graft._translation.calling import CallingConvention, Signature
 from graft._translation.check import check, initialize_lazy_parameters
 from graft._translation.refusal import SPARSE_REMEDY
 from graft._translation.translation import Translation, without_compiling
@@ -92,8 +92,8 @@ class GivenModule:
         for part, training in self._modes:
             part.training = training
 
-    def _prepare(self, graph: _engine.DatasetInfo) -> Convention:
-        convention = Convention(self._module, graph, frozenset(self.facts.names))
+    def _prepare(self, graph: _engine.DatasetInfo) -> CallingConvention:
+        convention = CallingConvention(self._module, graph, frozenset(self.facts.names))
         initialize_lazy_parameters(self._module, graph, convention)
         return convention
 

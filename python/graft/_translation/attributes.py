@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from graft._translation.held_values import CONTAINERS, TORCHS_OWN, keeping_contents, refill
-from graft._translation.lazy import Lazy
+from graft._translation.held_values import CONTAINERS, MODULE_INTERNALS, keeping_contents, refill
+from graft._translation.lazy import LazyTensor
 from graft._translation.refusal import Inexact
 
 _ABSENT = object()
@@ -25,7 +25,7 @@ def forget_caches(model: torch.nn.Module) -> None:
 def _holds_rows(value: object) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_holds_rows, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Lazy)
+    return isinstance(value, LazyTensor)
 
 
 def _other_generators() -> object:
@@ -38,13 +38,15 @@ class _Snapshot:
     def __init__(self, module: torch.nn.Module) -> None:
         self.module = module
         self.buffers = dict(module._buffers)
-        self.values = {name: value for name, value in vars(module).items() if name not in TORCHS_OWN}
+        self.values = {name: value for name, value in vars(module).items() if name not in MODULE_INTERNALS}
         self.contents = {name: copy.copy(value) for name, value in self.values.items() if isinstance(value, CONTAINERS)}
 
     def changed(self) -> dict[str, Any]:
         now = vars(self.module).items()
         return {
-            name: value for name, value in now if name not in TORCHS_OWN and value is not self.values.get(name, _ABSENT)
+            name: value
+            for name, value in now
+            if name not in MODULE_INTERNALS and value is not self.values.get(name, _ABSENT)
         }
 
     def put_back(self, name: str) -> None:
@@ -60,7 +62,7 @@ class _Snapshot:
 
 
 @contextmanager
-def leaving_no_trace(model: torch.nn.Module) -> Iterator[None]:
+def restoring_state(model: torch.nn.Module) -> Iterator[None]:
     """For a pass on plain tensors that is only to give lazy layers their sizes."""
 
     def is_lazy(module: torch.nn.Module) -> bool:
@@ -75,7 +77,7 @@ def leaving_no_trace(model: torch.nn.Module) -> Iterator[None]:
             snapshot.put_back_all()
 
 
-class Attributes:
+class StateGuard:
     """Rows and caches that the model keeps are there during passes alone, so that in between it is an ordinary module.
 
     A pass that is only traced leaves nothing changed, so that a model which counts its passes counts the real ones.

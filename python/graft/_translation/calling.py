@@ -9,7 +9,7 @@ from graft import _engine
 from graft._errors import InputError
 from graft._translation.graph_types import GraphTypes
 from graft._translation.refusal import Inexact
-from graft._translation.typed_calls import Dictionaries
+from graft._translation.typed_calls import HeteroInputs
 
 _NAMES_OF_FEATURES = ("x", "x_dict", "h", "input", "inputs", "feat", "feats", "features")
 _NAMES_OF_EDGES = ("edge_index", "edge_index_dict", "edge_idx", "edges", "adj", "adj_t")
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 class GraphView:
     """What a model with `forward(data)` gets in place of PyG's Data or HeteroData, whose attributes are `names`."""
 
-    def __init__(self, inputs: Inputs | Dictionaries, names: frozenset[str]) -> None:
+    def __init__(self, inputs: Inputs | HeteroInputs, names: frozenset[str]) -> None:
         self._names = names
         vars(self).update(inputs._asdict())
         if "batch" not in names:
@@ -117,7 +117,7 @@ class Signature:
         return roles
 
 
-class Convention:
+class CallingConvention:
     """A model's signature, and what a graph has for it. `names` are the attributes of the user's data."""
 
     def __init__(self, model: torch.nn.Module, graph: _engine.DatasetInfo, names: frozenset[str]) -> None:
@@ -152,7 +152,7 @@ class Convention:
             )
         return self.signature.is_for_types
 
-    def __call__(self, model: torch.nn.Module, inputs: Inputs | Dictionaries) -> Any:
+    def __call__(self, model: torch.nn.Module, inputs: Inputs | HeteroInputs) -> Any:
         signature = self.signature
         if isinstance(inputs, Inputs) and not self._has_relations:
             inputs = inputs._replace(edge_type=None)

@@ -12,26 +12,28 @@ from torch.utils._pytree import tree_leaves
 
 from graft import _engine
 from graft._errors import InputError
-from graft._translation.attributes import leaving_no_trace
-from graft._translation.calling import Convention, Inputs, Signature
-from graft._translation.chance import WithoutChance
+from graft._translation.attributes import restoring_state
+from graft._translation.calling import CallingConvention, Inputs, Signature
 from graft._translation.graph_types import GraphTypes
-from graft._translation.refusal import HELPERS, Inexact, refusing_changed_passes
-from graft._translation.samples import VERTICES, Sample
+from graft._translation.random_draws import DeterministicMode
+from graft._translation.refusal import LIBRARY_MODULES, Inexact, refusing_changed_passes
+from graft._translation.samples import VERTICES, SampleGraph
 from graft._translation.translation import Translation
 
 _RANKS = 3
 _TOLERANCE = 1e-3
-_FAULTS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
-_GRAPHS = 3  # rounding may tip a ReLU or a maximum on one, and so change a gradient
+_MODEL_ERRORS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
+_SAMPLE_GRAPHS = 3  # rounding may tip a ReLU or a maximum on one, and so change a gradient
 
 
-def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> tuple[int, int]:
+def _run_on_sample(
+    model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
+) -> tuple[int, int]:
     """A number of vertices that the model can take, and the width of its scores."""
     for vertices in (VERTICES, graph.vertices):  # it may have a row of its own for each vertex
         try:
-            return vertices, Sample.draw(graph, vertices, 0, convention).scores_of(model, training=False).size(1)
-        except (Inexact, *_FAULTS) as error:
+            return vertices, SampleGraph.draw(graph, vertices, 0, convention).scores_of(model, training=False).size(1)
+        except (Inexact, *_MODEL_ERRORS) as error:
             fault = error
     reason = str(fault) or type(fault).__name__
     if (types := GraphTypes(graph)).has_own_columns:
@@ -41,15 +43,15 @@ def _run_on_sample(model: torch.nn.Module, graph: _engine.DatasetInfo, conventio
             f"the model {type(model).__name__} fails on a small graph with the features {widths} and the relations "
             f"{types.edge_types()}: {reason}"
         ) from fault
-    of_edges = f" and {graph.edge_features} in edge_attr, which dataset.edge_features=false leaves out"
+    hint = f" and {graph.edge_features} in edge_attr, which dataset.edge_features=false leaves out"
     raise InputError(
         f"the model {type(model).__name__} fails when it is called as {convention} with {graph.features} "
-        f"features{of_edges if graph.edge_features else ''}: {reason}. It is tried on a small graph, with features in "
+        f"features{hint if graph.edge_features else ''}: {reason}. It is tried on a small graph, with features in "
         "float32 and the edges as a [2, edges] edge_index; let it take the graph from its arguments, in those forms"
     ) from fault
 
 
-def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> None:
+def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> None:
     """The likely reason why a model for types has failed."""
     types = GraphTypes(graph)
     if not convention.signature.is_for_types or not types.has_own_columns:
@@ -76,10 +78,12 @@ def _refuse_own_edges(model: torch.nn.Module, signature: Signature) -> None:
         )
 
 
-def initialize_lazy_parameters(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> None:
+def initialize_lazy_parameters(
+    model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
+) -> None:
     """Those of layers such as GCNConv(-1, 16)."""
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
-        with leaving_no_trace(model.cpu()):
+        with restoring_state(model.cpu()):
             _run_on_sample(model, graph, convention)
 
 
@@ -103,27 +107,27 @@ def copy_of(model: torch.nn.Module) -> torch.nn.Module:
     return result
 
 
-class _Copies:
+class _ModelCopies:
     """Gives each rank of the check a model of its own.
 
     The ranks are threads. Copying may import the script, as PyG's Sequential does, which could block a thread.
     """
 
-    def __init__(self, model: torch.nn.Module, convention: Convention) -> None:
+    def __init__(self, model: torch.nn.Module, convention: CallingConvention) -> None:
         self._copies = [copy_of(model) for _ in range(_RANKS)]
         self._convention = convention
 
     def translate(self, graph: _engine.DatasetInfo) -> Translation:
-        return Translation(self._copies.pop(), graph, self._convention, has_chance=False)
+        return Translation(self._copies.pop(), graph, self._convention, is_stochastic=False)
 
 
 def _backward(loss: torch.Tensor) -> None:
     """An activation checkpoint runs a part of the pass again. Unlike `loss.backward`, this keeps the mode on for it."""
-    with WithoutChance():
+    with DeterministicMode():
         torch.autograd.backward([torch.autograd.graph.get_gradient_edge(loss)], [torch.ones_like(loss)])
 
 
-def _difference(model: torch.nn.Module, sample: Sample) -> str | None:
+def _difference(model: torch.nn.Module, sample: SampleGraph) -> str | None:
     """Empty if there is none, and None if PyG's own result is not finite."""
     vertices = torch.arange(len(sample.inputs.x))
     is_training = (vertices % 2 == 0).unsqueeze(1)
@@ -143,7 +147,7 @@ def _difference(model: torch.nn.Module, sample: Sample) -> str | None:
         "test_mask": vertices % 4 == 3,
     }
     numpy_arrays = sample.arrays() | {name: one.contiguous().numpy() for name, one in arrays.items()}
-    copies = _Copies(model, sample.convention)
+    copies = _ModelCopies(model, sample.convention)
     with refusing_changed_passes():
         difference = _engine.compare_with_pyg(
             copies, numpy_arrays, training.detach(), evaluation, gradients, _RANKS, _TOLERANCE
@@ -151,17 +155,17 @@ def _difference(model: torch.nn.Module, sample: Sample) -> str | None:
     return difference if all(one.isfinite().all() for one in (training, evaluation, *gradients.values())) else None
 
 
-def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> list[str]:
+def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> list[str]:
     """The model's children that have parameters to train, none of which its result depends on."""
     trial = copy_of(model)
     vertices, _ = _run_on_sample(trial, graph, convention)
-    if (scores := Sample.draw(graph, vertices, 0, convention).scores_of(trial, training=True)).requires_grad:
+    if (scores := SampleGraph.draw(graph, vertices, 0, convention).scores_of(trial, training=True)).requires_grad:
         _backward(scores.sum())
     trained = {name: [one for one in part.parameters() if one.requires_grad] for name, part in trial.named_children()}
     return [name for name, own in trained.items() if own and all(one.grad is None for one in own)]
 
 
-def _refuse_other_readings(model: torch.nn.Module, graph: _engine.DatasetInfo, sample: Sample) -> None:
+def _refuse_ambiguous_inputs(model: torch.nn.Module, graph: _engine.DatasetInfo, sample: SampleGraph) -> None:
     """The user's own loop may pass the data in another way than Graft does. That must make no difference."""
     inputs, names, name = sample.inputs, sample.convention.names, type(model).__name__
 
@@ -169,7 +173,7 @@ def _refuse_other_readings(model: torch.nn.Module, graph: _engine.DatasetInfo, s
         own = replace(sample, inputs=inputs).scores_of(copy_of(model), training=False)
         try:
             other = replace(sample, inputs=inputs._replace(**changes)).scores_of(copy_of(model), training=False)
-        except (Inexact, *_FAULTS):  # so the user does not call it in that way
+        except (Inexact, *_MODEL_ERRORS):  # so the user does not call it in that way
             return False
         return own.shape != other.shape or not torch.allclose(own, other, _TOLERANCE, _TOLERANCE / 100, equal_nan=True)
 
@@ -201,7 +205,9 @@ def _refuse_other_readings(model: torch.nn.Module, graph: _engine.DatasetInfo, s
 def _failure(model: torch.nn.Module, error: Exception) -> InputError:
     """For whatever has ended Graft's run of a model that plain PyG can run."""
     frames = traceback.walk_tb(error.__traceback__)
-    own = [(frame, line) for frame, line in frames if not frame.f_globals.get("__name__", "").startswith(HELPERS)]
+    own = [
+        (frame, line) for frame, line in frames if not frame.f_globals.get("__name__", "").startswith(LIBRARY_MODULES)
+    ]
     place = f", {own[-1][0].f_code.co_filename}:{own[-1][1]}" if own else ""
     if "TorchScript" in str(error):
         reason = "it calls a function that is compiled with TorchScript; use it as it was before torch.jit.script"
@@ -210,7 +216,7 @@ def _failure(model: torch.nn.Module, error: Exception) -> InputError:
     return InputError(f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}")
 
 
-def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[Sample]) -> None:
+def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[SampleGraph]) -> None:
     difference = None
     for sample in samples:
         try:
@@ -229,14 +235,16 @@ def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[Sample]) -> N
         )
 
 
-def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention) -> int:
+def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> int:
     """Raises InputError if the model would not be exact. Returns the width of its scores."""
     Translation(copy_of(model), graph, convention)  # which refuses weights that the engine cannot hold
     vertices, outputs = _run_on_sample(copy_of(model), graph, convention)
     if not convention.signature.is_for_types:
-        _refuse_other_readings(model, graph, Sample.draw(graph, vertices, 0, convention))
+        _refuse_ambiguous_inputs(model, graph, SampleGraph.draw(graph, vertices, 0, convention))
     try:
-        _require_same_as_pyg(model, (Sample.draw(graph, vertices, seed, convention) for seed in range(_GRAPHS)))
+        _require_same_as_pyg(
+            model, (SampleGraph.draw(graph, vertices, seed, convention) for seed in range(_SAMPLE_GRAPHS))
+        )
     except InputError:
         _refuse_rows_of_one_type(model, graph, convention)
         _refuse_own_edges(model, convention.signature)

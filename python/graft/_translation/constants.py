@@ -9,47 +9,51 @@ import torch
 from graft import _engine
 from graft._translation.arguments import Arguments
 from graft._translation.graph_types import EdgeType, GraphTypes
-from graft._translation.lazy import Count
+from graft._translation.lazy import RowCount
 from graft._translation.nodes import (
     ROWS,
     DatasetEdgeFeatures,
     DatasetEdgeTypes,
     DatasetWeights,
     EdgeSet,
+    Endpoint,
     Features,
     Ids,
     Node,
     RelationEdges,
     Selection,
-    Side,
     VertexType,
 )
-from graft._translation.row_wise import Result, call, key_of_value
+from graft._translation.row_wise import CallResult, call, key_of_value
 
-_MOST_REMEMBERED = 10_000  # an argument may be another number in each pass
+_MOST_CACHED = 10_000  # an argument may be another number in each pass
 
 
 def _identity_of(leaf: Any) -> Hashable:
     return (
-        leaf if isinstance(leaf, Node) else (leaf.edges, int(leaf)) if isinstance(leaf, Count) else key_of_value(leaf)
+        leaf
+        if isinstance(leaf, Node)
+        else (leaf.edges, int(leaf))
+        if isinstance(leaf, RowCount)
+        else key_of_value(leaf)
     )
 
 
-class Constants:
+class ConstantNodes:
     """For one plan: the model's arguments, and what calls on them alone have given."""
 
     def __init__(self, graph: _engine.DatasetInfo) -> None:
         edges = EdgeSet(graph, graph.edges)
         self.graph = graph
         self.x = Features(graph.features)
-        self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Side.SOURCE.value], [Side.TARGET.value]]))
+        self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]]))
         self.edge_weight = DatasetWeights(edges) if graph.weighted else None
         self.edge_attr = DatasetEdgeFeatures(edges) if graph.edge_features else None
         self.edge_type = DatasetEdgeTypes(edges)
         self.types = GraphTypes(graph)
         self.selections: dict[Node, Selection] = {}  # by their mask
-        self._results: dict[Hashable, Result] = {}
-        self._lasting: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
+        self._results: dict[Hashable, CallResult] = {}
+        self._cached_nodes: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
 
     @cached_property
     def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
@@ -65,13 +69,14 @@ class Constants:
             key: self.edge_index.on(RelationEdges(graph, number, vertex_types[types.ends[number][1]]))
             for number, key in enumerate(types.edge_types())
         }
-        self._lasting.update(x_dict.values(), edge_index_dict.values())
+        self._cached_nodes.update(x_dict.values(), edge_index_dict.values())
         return x_dict, edge_index_dict
 
     def may_change(self, value: Any) -> bool:
-        return value not in self._lasting if isinstance(value, Node) else hasattr(value, "shape")  # a tensor or array
+        """Whether `value` may differ in the next pass, as any tensor or array may, and any node that is not cached."""
+        return value not in self._cached_nodes if isinstance(value, Node) else hasattr(value, "shape")
 
-    def result_of(self, function: object, arguments: Arguments, make: Callable[[], Result]) -> Result:
+    def result_of(self, function: object, arguments: Arguments, make: Callable[[], CallResult]) -> CallResult:
         if any(map(self.may_change, arguments.leaves())):
             return make()
         key = function, arguments.key(_identity_of), torch.is_grad_enabled()
@@ -80,7 +85,7 @@ class Constants:
 
         result = make()
         nodes = result.nodes if isinstance(result.nodes, list | tuple) else [result.nodes]
-        if len(self._results) < _MOST_REMEMBERED and all(isinstance(node, Node) and node.is_constant for node in nodes):
+        if len(self._results) < _MOST_CACHED and all(isinstance(node, Node) and node.is_constant for node in nodes):
             self._results[key] = result
-            self._lasting.update(nodes)
+            self._cached_nodes.update(nodes)
         return result

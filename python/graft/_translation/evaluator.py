@@ -10,9 +10,9 @@ from graft import _engine
 from graft._translation import nodes, noise
 from graft._translation.fusion import fuse
 from graft._translation.local_edges import EdgesAndLoops, LocalEdges, SelectedEdges, StepEdges
-from graft._translation.nodes import Node, Side
+from graft._translation.nodes import Endpoint, Node
 from graft._translation.refusal import Inexact
-from graft._translation.schedule import Schedule, Step, Task, inputs_first, needs_of
+from graft._translation.schedule import Schedule, Step, Task, dependencies_of, topological_order
 
 
 def as_matrix(node: Node, value: torch.Tensor) -> torch.Tensor:
@@ -46,11 +46,11 @@ class Evaluator:
         return self._block_with(level).mean_over_vertices(_engine.Rows(self._rows(matrix, level)))
 
     def _evaluate(self, root: Node, *, is_last: bool) -> None:
-        fuse(inputs_first(root, needs_of, self._schedule.level))
-        for node in inputs_first(root, needs_of, self._schedule.level):
+        fuse(topological_order(root, dependencies_of, self._schedule.level))
+        for node in topological_order(root, dependencies_of, self._schedule.level):
             self._schedule.place(node)
 
-        tasks = inputs_first(Task(root), self._schedule.inputs_of, self._values)
+        tasks = topological_order(Task(root), self._schedule.inputs_of, self._values)
         inputs = {task: self._schedule.inputs_of(task) for task in tasks}
         readers = Counter(source for sources in inputs.values() for source in sources)
         for task in tasks:
@@ -115,7 +115,7 @@ class Evaluator:
         edges = node.edges
         share = edges.count / max(1, edges.graph.edges) if edges and edges.relation is not None else 1
         work = share * flops, share * read, share * node.width
-        self._pass.note_work(step.number if step else max(0, level - 1), on, *work, node.trains)
+        self._pass.note_work(step.number if step else max(0, level - 1), on, *work, node.requires_grad)
 
     # Each kind of node. `step` is set for those of the edges, and `edges` for all that compute on edges.
 
@@ -125,14 +125,14 @@ class Evaluator:
 
     @_compute.register
     def _edge_set(self, node: nodes.EdgeSet, step: Step, _: None) -> LocalEdges:
-        if node.is_engines or step.one_loop_each:
+        if node.is_native or step.one_loop_each:
             return StepEdges(self._pass, *step, node.relation)
         parent: LocalEdges = self._values[Task(node.inputs[0], step)]
         if not isinstance(node, nodes.Selection):
             return EdgesAndLoops(parent)
         if node.loops is None:
             return SelectedEdges(parent, self._values[Task(node.inputs[1], step)])
-        return SelectedEdges(parent, (parent.ids(Side.SOURCE) == parent.ids(Side.TARGET)) == node.loops)
+        return SelectedEdges(parent, (parent.ids(Endpoint.SOURCE) == parent.ids(Endpoint.TARGET)) == node.loops)
 
     @_compute.register
     def _features(self, node: nodes.Features, *_: None) -> _engine.Rows:
@@ -165,14 +165,16 @@ class Evaluator:
 
     @_compute.register
     def _ids(self, node: nodes.Ids, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
-        def of(side: Side) -> torch.Tensor:
-            ids = self._vertex_ids if edges is None else edges.ids(side)
+        def ids_at(endpoint: Endpoint) -> torch.Tensor:
+            ids = self._vertex_ids if edges is None else edges.ids(endpoint)
             along_rows = [len(ids) if size == nodes.ROWS else 1 for size in node.shape]
             return ids.view(along_rows).expand(node.shape_for(len(ids)))
 
-        if isinstance(node.sides, Side):
-            return of(node.sides)
-        return torch.where(node.sides.to(self._device) == Side.SOURCE.value, of(Side.SOURCE), of(Side.TARGET))
+        if isinstance(node.endpoints, Endpoint):
+            return ids_at(node.endpoints)
+        return torch.where(
+            node.endpoints.to(self._device) == Endpoint.SOURCE.value, ids_at(Endpoint.SOURCE), ids_at(Endpoint.TARGET)
+        )
 
     @_compute.register
     def _noise(self, node: nodes.Noise, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
@@ -204,17 +206,17 @@ class Evaluator:
         return values.apply(node.function)
 
     @_compute.register
-    def _pick(self, node: nodes.Pick, step: Step | None, _: object) -> torch.Tensor:
+    def _pick(self, node: nodes.CallOutput, step: Step | None, _: object) -> torch.Tensor:
         return self._values[Task(node.inputs[0], step)][node.position]
 
     @_compute.register
     def _gather(self, node: nodes.Gather, step: Step, edges: LocalEdges) -> torch.Tensor:
         if not isinstance(edges, StepEdges):
             self._note_work(node, step)
-        rows = as_matrix(node, self._rows(node.inputs[0], step.number + (node.side == Side.TARGET)))
-        if node.side == Side.TARGET and node.dtype != torch.float32:
+        rows = as_matrix(node, self._rows(node.inputs[0], step.number + (node.endpoint == Endpoint.TARGET)))
+        if node.endpoint == Endpoint.TARGET and node.dtype != torch.float32:
             return in_shape_of(node, rows[edges.target_rows()])
-        return in_shape_of(node, edges.gather(rows.float(), node.side).to(node.dtype))
+        return in_shape_of(node, edges.gather(rows.float(), node.endpoint).to(node.dtype))
 
     @_compute.register
     def _select(self, node: nodes.Select, step: Step, edges: SelectedEdges) -> torch.Tensor:
@@ -224,8 +226,8 @@ class Evaluator:
     @_compute.register
     def _append_loops(self, node: nodes.AppendLoops, step: Step, _: object) -> torch.Tensor:
         self._note_work(node, step)
-        values, of_loops = node.inputs
-        return torch.cat([self._input(values, node, step), self._rows(of_loops, step.number + 1)], node.axis)
+        values, loop_values = node.inputs
+        return torch.cat([self._input(values, node, step), self._rows(loop_values, step.number + 1)], node.axis)
 
     @_compute.register
     def _softmax(self, node: nodes.Softmax, step: Step, edges: LocalEdges) -> torch.Tensor:

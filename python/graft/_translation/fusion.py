@@ -10,7 +10,7 @@ from graft._engine import Reduce
 from graft._translation.nodes import Add, Node, Stages, Transform
 from graft._translation.patterns import is_call
 
-IsPrivate = Callable[[Node], TypeGuard[Transform]]
+IsSingleUse = Callable[[Node], TypeGuard[Transform]]
 
 
 def fuse(nodes: Sequence[Node]) -> None:
@@ -19,14 +19,14 @@ def fuse(nodes: Sequence[Node]) -> None:
     pending = set(nodes)
     for node in nodes:
 
-        def is_private(source: Node, reader: Node = node) -> TypeGuard[Transform]:
+        def is_single_use(source: Node, reader: Node = node) -> TypeGuard[Transform]:
             is_only_read_here = source in pending and uses[source] == 1 and source.grad_enabled == reader.grad_enabled
             return isinstance(source, Transform) and is_only_read_here
 
         if _is_plain_sum(node):
-            _fuse_root(node, is_private)
-        elif isinstance(node, Transform) and is_private(before := node.inputs[0]):
-            (_fuse_product_of_sum if _is_plain_sum(before) else _fuse_stages)(node, before, is_private)
+            _fuse_root(node, is_single_use)
+        elif isinstance(node, Transform) and is_single_use(before := node.inputs[0]):
+            (_fuse_product_of_sum if _is_plain_sum(before) else _fuse_stages)(node, before, is_single_use)
 
 
 def _is_plain_sum(node: Node) -> TypeGuard[Add]:
@@ -41,7 +41,7 @@ def _merge(node: Transform, inputs: Sequence[Node], *parts: Transform, **changes
     node.tensors += [tensor for part in parts for tensor in part.tensors]
 
 
-def _fuse_stages(node: Transform, before: Transform, _: IsPrivate) -> None:
+def _fuse_stages(node: Transform, before: Transform, _: IsSingleUse) -> None:
     own, earlier = node.stages.present(), before.stages.present()
     if node.edge_weights is not None or own == {"reduce"}:
         if earlier == {"weight"} and before.edge_weights is None and own <= {"reduce"}:
@@ -56,10 +56,10 @@ def _fuse_stages(node: Transform, before: Transform, _: IsPrivate) -> None:
             _merge(node, before.inputs, before)
 
 
-def _fuse_root(node: Add, is_private: IsPrivate) -> None:
+def _fuse_root(node: Add, is_single_use: IsSingleUse) -> None:
     """reduce(h) @ weight.T + h @ root_weight.T, as in GraphSAGE."""
     for reduced, root in (node.inputs, node.inputs[::-1]):
-        if not is_private(reduced) or not is_private(root) or reduced.inputs != root.inputs:
+        if not is_single_use(reduced) or not is_single_use(root) or reduced.inputs != root.inputs:
             continue
         first, second = reduced.stages.present(), root.stages.present()
         if (
@@ -72,13 +72,17 @@ def _fuse_root(node: Add, is_private: IsPrivate) -> None:
             return
 
 
-def _fuse_product_of_sum(node: Transform, total: Transform, is_private: IsPrivate) -> None:
+def _fuse_product_of_sum(node: Transform, total: Transform, is_single_use: IsSingleUse) -> None:
     """(sum(h) + factor * h) @ weight.T, as in GIN."""
     reduced, root = total.inputs
     weight = node.stages.weight
     if weight is None or node.stages.present() - {"weight", "bias"} or node.edge_weights is not None:
         return
-    if not is_private(reduced) or reduced.stages.present() != {"reduce"} or reduced.stages.reduce == Reduce.symmetric:
+    if (
+        not is_single_use(reduced)
+        or reduced.stages.present() != {"reduce"}
+        or reduced.stages.reduce == Reduce.symmetric
+    ):
         return
     if (root,) == reduced.inputs:
         _merge(node, reduced.inputs, reduced, root_weight=weight.view_as(weight))

@@ -11,6 +11,7 @@ from graft._translation.nodes import (
     AppendLoops,
     DegreeColumn,
     EdgeSet,
+    Endpoint,
     Full,
     Gather,
     Ids,
@@ -18,7 +19,6 @@ from graft._translation.nodes import (
     Scatter,
     Select,
     Selection,
-    Side,
     with_rows,
 )
 from graft._translation.patterns import is_call, is_full
@@ -31,8 +31,8 @@ _ALL = slice(None)
 _MOST_GROUP_SUMS = 1024  # each row is spread over that many columns
 
 
-def _end_of(index: object) -> Side | None:
-    return index.side if isinstance(index, Ids) and index.edges is not None else None
+def _endpoint_of(index: object) -> Endpoint | None:
+    return index.endpoint if isinstance(index, Ids) and index.edges is not None else None
 
 
 def _as_full(tensor: torch.Tensor, edges: EdgeSet | None, rows: int, dim: int) -> Full | None:
@@ -52,22 +52,22 @@ def _vertex_rows(recording: Recording, value: Value, dim: int) -> Node | None:
     if full := _as_full(value, None, recording.graph.vertices, dim):
         return full
     if value.dtype == torch.long and bool((value.movedim(dim, -1).cpu() == torch.arange(value.size(dim))).all()):
-        return Ids(None, with_rows(value.shape, dim), Side.VERTEX)
+        return Ids(None, with_rows(value.shape, dim), Endpoint.VERTEX)
     return rows_of_table(value, dim)
 
 
 def index_select(recording: Recording, input: Value, dim: int, index: Value) -> Node | None:
-    if not isinstance(index, Ids) or index.side is None or len(index.shape) != 1:
+    if not isinstance(index, Ids) or index.endpoint is None or len(index.shape) != 1:
         return None
     if (rows := _vertex_rows(recording, input, dim)) is None or index.edges is None:
         return rows
     if isinstance(rows, Full):
         return Full(index.edges, rows.shape, rows.dtype, rows.value)
     if isinstance(rows, Ids):
-        return Ids(index.edges, rows.shape, index.side)
-    if index.side == Side.SOURCE and rows.dtype not in (torch.float32, torch.bool):
+        return Ids(index.edges, rows.shape, index.endpoint)
+    if index.endpoint == Endpoint.SOURCE and rows.dtype not in (torch.float32, torch.bool):
         raise Inexact(f"it sends rows of {rows.dtype} along the edges, and rows travel as float32; convert them")
-    return Gather(index.edges, rows, index.side)
+    return Gather(index.edges, rows, index.endpoint)
 
 
 def _loops_in(mask: Node) -> bool | None:
@@ -75,7 +75,10 @@ def _loops_in(mask: Node) -> bool | None:
     if is_call(mask, "invert", "logical_not", "bitwise_not"):
         loops = _loops_in(mask.inputs[0])
         return None if loops is None else not loops
-    if is_call(mask, "eq", "ne") and {_end_of(source) for source in mask.inputs} == {Side.SOURCE, Side.TARGET}:
+    if is_call(mask, "eq", "ne") and {_endpoint_of(source) for source in mask.inputs} == {
+        Endpoint.SOURCE,
+        Endpoint.TARGET,
+    }:
         return mask.name == "eq"
     return None
 
@@ -150,19 +153,19 @@ def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | 
         return None
     if dim % len(values.shape) != values.axis:
         return None
-    of_loops = _vertex_rows(recording, tensors[1], dim)
-    if of_loops is None or isinstance(values, Ids) != isinstance(of_loops, Ids):
+    loop_values = _vertex_rows(recording, tensors[1], dim)
+    if loop_values is None or isinstance(values, Ids) != isinstance(loop_values, Ids):
         raise Inexact(
             "it adds edges other than a self loop for every vertex; add them to the data, or if these are self "
             "loops, pass num_nodes=x.size(0)"
         )
-    if of_loops.shape != values.shape or of_loops.dtype != values.dtype:
+    if loop_values.shape != values.shape or loop_values.dtype != values.dtype:
         return None
 
     edges = values.edges.with_loops()
-    if isinstance(values, Full) and is_full(of_loops, values.value):
+    if isinstance(values, Full) and is_full(loop_values, values.value):
         return Full(edges, values.shape, values.dtype, values.value)
-    return values.on(edges) if isinstance(values, Ids) else AppendLoops(edges, values, of_loops)
+    return values.on(edges) if isinstance(values, Ids) else AppendLoops(edges, values, loop_values)
 
 
 def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
@@ -176,7 +179,7 @@ def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
 
 def _sum_by_group(recording: Recording, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
     """Into a few groups, such as the one graph of a batch, or the types of the edges."""
-    groups = patterns.unshaped(groups)
+    groups = patterns.strip_views(groups)
     if values.axis != 0 or (len(input) > 1 and input.numel() > _MOST_GROUP_SUMS):
         return None
     if len(input) == 1:
@@ -191,7 +194,7 @@ def _sum_by_group(recording: Recording, input: torch.Tensor, groups: Node, value
 def _scatter(
     recording: Recording, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
 ) -> Value | None:
-    if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_engines:
+    if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_native:
         messages = _as_full(messages, index.edges, index.edges.count, dim) or messages
     if not isinstance(messages, Node) or not isinstance(index, Node) or index.edges is not messages.edges:
         return None
@@ -199,15 +202,15 @@ def _scatter(
         return None
     if isinstance(input, torch.Tensor) and not isinstance(index, Ids) and reduce == "sum" and with_base:
         return _sum_by_group(recording, input, index, messages)
-    if (side := _end_of(index)) is None or (base := _base_of(recording, input, dim)) is None:
+    if (endpoint := _endpoint_of(index)) is None or (base := _base_of(recording, input, dim)) is None:
         return None
     if base.shape != messages.shape:
         return None
 
     is_sum = reduce == "sum" and (with_base or is_full(base, 0))
-    if side == Side.TARGET and not is_sum:
+    if endpoint == Endpoint.TARGET and not is_sum:
         return Scatter(messages, reduce, base, with_base)
-    total = patterns.sum_into_targets(messages) if side == Side.TARGET else patterns.degree(messages, side)
+    total = patterns.sum_into_targets(messages) if endpoint == Endpoint.TARGET else patterns.degree(messages, endpoint)
     if total is None or not is_sum:
         raise Inexact(
             "it gathers at the edges' sources, and messages flow only to their targets; reverse the edges in the data"
@@ -236,7 +239,7 @@ def div(recording: Recording, input: Any, other: Any, **options: Any) -> Node | 
     return patterns.quotient(input, other) if are_alike and not options else None
 
 
-def highest(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+def max_index(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
     """Of an index, from which PyG infers a size that it was not given."""
     if args or kwargs:
         return None
@@ -247,8 +250,8 @@ def highest(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> to
     graph, edges = recording.graph, input.edges
     if edges is None or edges.count > graph.edges:  # every vertex has a self loop
         return torch.tensor(graph.vertices - 1)
-    last = {Side.SOURCE: graph.last_source, Side.TARGET: graph.last_target}
-    return torch.tensor(max(last.values()) if input.side is None else last[input.side])
+    last = {Endpoint.SOURCE: graph.last_source, Endpoint.TARGET: graph.last_target}
+    return torch.tensor(max(last.values()) if input.endpoint is None else last[input.endpoint])
 
 
 RULES: dict[str, Callable[..., Value | None]] = {
@@ -261,5 +264,5 @@ RULES: dict[str, Callable[..., Value | None]] = {
     "scatter_reduce": scatter_reduce,
     "index_add": index_add,
     "div": div,
-    "max": highest,
+    "max": max_index,
 }

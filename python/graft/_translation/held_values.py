@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from graft._translation.lazy import Lazy
+from graft._translation.lazy import LazyTensor
 
-TORCHS_OWN = set(vars(torch.nn.Module()))
+MODULE_INTERNALS = set(vars(torch.nn.Module()))
 CONTAINERS = (list, dict, set, deque)
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -25,14 +25,14 @@ class Slot(NamedTuple):
     path: str
     holder: Any  # a dict, list or tuple
     key: Any
-    is_in_helper: bool  # in an object that is no module, and that the script may use for more
+    is_in_user_object: bool  # in an object that is no module, and that the script may use for more
 
     @property
     def value(self) -> Any:
         return self.holder[self.key]
 
 
-def _is_helper(value: object) -> bool:
+def _is_user_object(value: object) -> bool:
     """An object of one of the user's own classes."""
     if not isinstance(getattr(value, "__dict__", None), dict) or isinstance(value, torch.nn.Module | torch.Tensor):
         return False
@@ -41,13 +41,13 @@ def _is_helper(value: object) -> bool:
     return module.partition(".")[0] not in sys.stdlib_module_names and not file.startswith(_INSTALLED)
 
 
-def _slots_in(value: Any, path: str, is_in_helper: bool, seen: set[int]) -> Iterator[Slot]:
+def _slots_in(value: Any, path: str, is_in_user_object: bool, seen: set[int]) -> Iterator[Slot]:
     if isinstance(value, torch.nn.Module):
         holders = [value._parameters, value._buffers, value._modules, vars(value)]
     elif isinstance(value, dict | list | tuple):
         holders = [value]
-    elif _is_helper(value):
-        holders, is_in_helper = [vars(value)], True
+    elif _is_user_object(value):
+        holders, is_in_user_object = [vars(value)], True
     else:
         return
     if id(value) in seen:
@@ -55,9 +55,9 @@ def _slots_in(value: Any, path: str, is_in_helper: bool, seen: set[int]) -> Iter
     seen.add(id(value))
     for holder in holders:
         for key in holder if isinstance(holder, dict) else range(len(holder)):
-            if key not in TORCHS_OWN and not str(key).startswith("_cached_"):
-                yield (slot := Slot(f"{path}.{key}" if path else str(key), holder, key, is_in_helper))
-                yield from _slots_in(slot.value, slot.path, is_in_helper, seen)
+            if key not in MODULE_INTERNALS and not str(key).startswith("_cached_"):
+                yield (slot := Slot(f"{path}.{key}" if path else str(key), holder, key, is_in_user_object))
+                yield from _slots_in(slot.value, slot.path, is_in_user_object, seen)
 
 
 def slots_of(model: torch.nn.Module) -> list[Slot]:
@@ -69,7 +69,7 @@ def _memory_of(value: Any) -> torch.Tensor | None:
     """Of a tensor or an array that has values. Autograd does not see a change to it."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.flags.writeable and value.flags.forc:
         return torch.from_numpy(value) if value.dtype.isnative else None
-    if isinstance(value, torch.Tensor) and not isinstance(value, Lazy) and not torch.nn.parameter.is_lazy(value):
+    if isinstance(value, torch.Tensor) and not isinstance(value, LazyTensor) and not torch.nn.parameter.is_lazy(value):
         return value.data
     return None
 
@@ -93,7 +93,7 @@ def keeping_contents(model: torch.nn.Module) -> Iterator[None]:
     """Undoes changes in place to all but its parameters."""
     values = [slot.value for slot in slots_of(model) if not isinstance(slot.value, torch.nn.Parameter)]
     before = [(memory, memory.clone()) for memory in map(_memory_of, values) if memory is not None]
-    holders = (vars(value) if _is_helper(value) else value for value in values)
+    holders = (vars(value) if _is_user_object(value) else value for value in values)
     containers = [(one, copy.copy(one)) for one in holders if isinstance(one, CONTAINERS)]
     try:
         yield
@@ -114,7 +114,7 @@ def pack(model: torch.nn.Module) -> str:
     values = {}
     for slot in _unsaved_slots(model):
         if isinstance(slot.value, np.number) or type(slot.value) in (bool, int, float):
-            if not slot.is_in_helper:
+            if not slot.is_in_user_object:
                 values[slot.path] = slot.value.item() if isinstance(slot.value, np.number) else slot.value
         elif (memory := _memory_of(slot.value)) is not None and getattr(slot.value, "grad_fn", None) is None:
             values[slot.path] = memory.to("cpu", copy=True)

@@ -11,7 +11,7 @@ from graft._translation.nodes import ROWS, EdgeSet, Node
 from graft._translation.refusal import SPARSE_REASON, Inexact
 
 
-class Count(int):
+class RowCount(int):
     """The number of vertices, or of some edges, which remembers what it counts.
 
     So `torch.zeros(x.size(0))` has a row for each vertex even if a layer happens to be as wide as the graph is large.
@@ -28,7 +28,7 @@ class Count(int):
         return int, (int(self),)
 
 
-class UnknownCount(Count):
+class RowCountBound(RowCount):
     """Of edges that the model has picked or added. It may size a tensor, but its value is only a bound."""
 
     def refuse(self, *_: object) -> NoReturn:
@@ -38,42 +38,44 @@ class UnknownCount(Count):
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = refuse
 
 
-class Views:
+class VersionCounter:
     """Shared by the tensors that would share their memory."""
 
-    changes = 0
+    version = 0
 
 
-class Lazy(torch.Tensor):
+class LazyTensor(torch.Tensor):
     """A tensor with a row for each vertex or edge of the whole graph, of which only the node is known."""
 
     node: Node
-    owner: object  # the pass that made it
-    views: Views
-    changes_seen: int
+    pass_token: object  # the pass that made it
+    version_counter: VersionCounter
+    version_seen: int
     _size: torch.Size
 
     layout = torch.strided
     is_sparse = is_nested = False
 
-    def __new__(cls, node: Node, vertices: int, device: torch.device, owner: object, views: Views | None) -> Self:
+    def __new__(
+        cls, node: Node, vertices: int, device: torch.device, pass_token: object, version_counter: VersionCounter | None
+    ) -> Self:
         edges = node.edges
         if edges is None:
-            count = Count(vertices, None)
+            count = RowCount(vertices, None)
         else:
-            count = (Count if edges.is_engines else UnknownCount)(edges.count, edges)
+            count = (RowCount if edges.is_native else RowCountBound)(edges.count, edges)
         size = torch.Size([count if extent == ROWS else extent for extent in node.shape])
 
         lazy: Self = torch.Tensor._make_wrapper_subclass(cls, size, dtype=node.dtype, device=device)
-        lazy.node, lazy.owner, lazy._size = node, owner, size
-        lazy.views = views or Views()
-        lazy.changes_seen = lazy.views.changes
+        lazy.node, lazy.pass_token, lazy._size = node, pass_token, size
+        lazy.version_counter = version_counter or VersionCounter()
+        lazy.version_seen = lazy.version_counter.version
         return lazy
 
     def change_to(self, node: Node) -> None:
         """For an operation in place. The other views of its memory are out of date from now on."""
         self.node = node
-        self.changes_seen = self.views.changes = self.views.changes + 1
+        self.version_seen = self.version_counter.version = self.version_counter.version + 1
 
     @property
     def shape(self) -> torch.Size:
@@ -85,7 +87,7 @@ class Lazy(torch.Tensor):
 
     @property
     def requires_grad(self) -> bool:
-        return self.node.trains
+        return self.node.requires_grad
 
     @property
     def ndim(self) -> int:

@@ -7,7 +7,7 @@ import torch
 
 from graft import _engine
 from graft._translation import noise
-from graft._translation.nodes import Mask, Side
+from graft._translation.nodes import DropoutMask, Endpoint
 
 
 class LocalEdges(ABC):
@@ -17,7 +17,7 @@ class LocalEdges(ABC):
         self.step = step
 
     @abstractmethod
-    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
+    def gather(self, rows: torch.Tensor, endpoint: Endpoint) -> torch.Tensor:
         """`rows` are float32, of the step's inputs for the sources, and else of its targets."""
 
     @abstractmethod
@@ -26,11 +26,11 @@ class LocalEdges(ABC):
     @abstractmethod
     def target_rows(self) -> torch.Tensor: ...
 
-    def ids(self, side: Side) -> torch.Tensor:
-        return self.source_ids() if side == Side.SOURCE else self.step.target_ids[self.target_rows()]
+    def ids(self, endpoint: Endpoint) -> torch.Tensor:
+        return self.source_ids() if endpoint == Endpoint.SOURCE else self.step.target_ids[self.target_rows()]
 
     def keys(self) -> torch.Tensor:
-        return noise.edge_keys(self.ids(Side.SOURCE), self.ids(Side.TARGET))
+        return noise.edge_keys(self.ids(Endpoint.SOURCE), self.ids(Endpoint.TARGET))
 
     def sum(self, messages: torch.Tensor) -> torch.Tensor:
         return messages.new_zeros(len(self.step.target_ids), messages.size(1)).index_add(
@@ -46,7 +46,7 @@ class LocalEdges(ABC):
         powers = (scores - self.reduce(scores.detach(), "amax", zeros, False)[self.target_rows()]).exp()
         return powers / self.sum(powers)[self.target_rows()]
 
-    def dropout(self, values: torch.Tensor, mask: Mask) -> torch.Tensor:
+    def dropout(self, values: torch.Tensor, mask: DropoutMask) -> torch.Tensor:
         key = noise.key_of(self.step.engine_pass.seed(), f"{mask.path} {mask.use}")
         return values * (noise.draw(key, self.keys(), values.size(1)) >= mask.probability) / (1 - mask.probability)
 
@@ -73,8 +73,8 @@ class StepEdges(LocalEdges):
     def _target_rows(self) -> torch.Tensor:
         return self.engine_pass.target_rows(self.index, self._relation)
 
-    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
-        return (self.engine.src if side == Side.SOURCE else self.engine.dst)(_engine.Rows(rows))
+    def gather(self, rows: torch.Tensor, endpoint: Endpoint) -> torch.Tensor:
+        return (self.engine.src if endpoint == Endpoint.SOURCE else self.engine.dst)(_engine.Rows(rows))
 
     def source_ids(self) -> torch.Tensor:
         return self.engine_pass.source_ids(self.index, self._relation)
@@ -90,7 +90,7 @@ class StepEdges(LocalEdges):
     def softmax(self, scores: torch.Tensor) -> torch.Tensor:
         return self.engine.softmax(scores)
 
-    def dropout(self, values: torch.Tensor, mask: Mask) -> torch.Tensor:
+    def dropout(self, values: torch.Tensor, mask: DropoutMask) -> torch.Tensor:
         return self.engine.dropout(values, _engine.Dropout(*mask))
 
 
@@ -101,10 +101,10 @@ class SelectedEdges(LocalEdges):
         self.positions = mask.nonzero().squeeze(1)
         self._target_rows = parent.target_rows()[self.positions]
 
-    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
-        if side == Side.TARGET:
+    def gather(self, rows: torch.Tensor, endpoint: Endpoint) -> torch.Tensor:
+        if endpoint == Endpoint.TARGET:
             return rows.index_select(0, self._target_rows)
-        return self.parent.gather(rows, side).index_select(0, self.positions)
+        return self.parent.gather(rows, endpoint).index_select(0, self.positions)
 
     def source_ids(self) -> torch.Tensor:
         return self.parent.source_ids()[self.positions]
@@ -120,10 +120,10 @@ class EdgesAndLoops(LocalEdges):
         loops = torch.arange(len(self.step.target_ids), device=self.step.target_ids.device)
         self._target_rows = torch.cat([parent.target_rows(), loops])
 
-    def gather(self, rows: torch.Tensor, side: Side) -> torch.Tensor:
-        if side == Side.TARGET:
+    def gather(self, rows: torch.Tensor, endpoint: Endpoint) -> torch.Tensor:
+        if endpoint == Endpoint.TARGET:
             return rows.index_select(0, self._target_rows)
-        return torch.cat([self.parent.gather(rows, side), rows[: len(self.step.target_ids)]])
+        return torch.cat([self.parent.gather(rows, endpoint), rows[: len(self.step.target_ids)]])
 
     def source_ids(self) -> torch.Tensor:
         return torch.cat([self.parent.source_ids(), self.step.target_ids])

@@ -22,7 +22,7 @@ def with_rows(sizes: Sequence[int], axis: int) -> Shape:
     return tuple(ROWS if at == axis % len(sizes) else int(size) for at, size in enumerate(sizes))
 
 
-class Side(IntEnum):
+class Endpoint(IntEnum):
     """Whose id an index holds."""
 
     SOURCE = 0
@@ -55,16 +55,16 @@ class Node:
         self.tensors = [(tensor, tensor._version) for tensor in tensors if tensor is not None]
         self.grad_enabled = torch.is_grad_enabled()
 
-        trains = any([tensor.requires_grad for tensor, _ in self.tensors])
-        is_constant, suits_added_loops = not trains, edges is not None and edges.has_one_loop_each
+        requires_grad = any([tensor.requires_grad for tensor, _ in self.tensors])
+        is_constant, suits_added_loops = not requires_grad, edges is not None and edges.has_one_loop_each
         for node in self.inputs:
-            trains = trains or node.trains
+            requires_grad = requires_grad or node.requires_grad
             is_constant = is_constant and node.is_constant
             suits_added_loops = suits_added_loops and (node.edges is None or node.suits_added_loops)
-        of_edges = [node.edges.target_type for node in self.inputs if node.edges is not None]
-        types = of_edges or [node.vertex_type for node in self.inputs if node.vertex_type is not None]
+        target_types = [node.edges.target_type for node in self.inputs if node.edges is not None]
+        types = target_types or [node.vertex_type for node in self.inputs if node.vertex_type is not None]
         self.vertex_type: VertexType | None = types[0] if types else None
-        self.trains: bool = trains and self.grad_enabled
+        self.requires_grad: bool = requires_grad and self.grad_enabled
         self.is_constant: bool = is_constant  # it depends on no parameter and no chance
         # Whether it can be computed on the edges of a step that has added the self loops itself.
         self.suits_added_loops: bool = suits_added_loops
@@ -107,7 +107,7 @@ class EdgeSet(Node):
         return not self.inputs and self.relation is None
 
     @property
-    def is_engines(self) -> bool:
+    def is_native(self) -> bool:
         """Whether the engine has these very edges."""
         return not self.inputs
 
@@ -177,13 +177,13 @@ class Full(Node):
 class Ids(Node):
     """Vertex ids. `sides` is one row of it, with a Side in place of each id, and has the row's axis too."""
 
-    def __init__(self, edges: EdgeSet | None, shape: Shape, sides: torch.Tensor | Side) -> None:
+    def __init__(self, edges: EdgeSet | None, shape: Shape, endpoints: torch.Tensor | Endpoint) -> None:
         super().__init__(edges, shape, torch.long)
-        self.sides = sides
-        self.side = sides if isinstance(sides, Side) else None
+        self.endpoints = endpoints
+        self.endpoint = endpoints if isinstance(endpoints, Endpoint) else None
 
     def on(self, edges: EdgeSet) -> Ids:
-        return Ids(edges, self.shape, self.sides)
+        return Ids(edges, self.shape, self.endpoints)
 
 
 class Noise(Node):
@@ -209,10 +209,10 @@ class DegreeColumn(Node):
 class Degree(Node):
     """The sum of `weights` over each vertex's edges, whose `value` needs no hop."""
 
-    def __init__(self, value: Node, weights: Node, side: Side) -> None:
+    def __init__(self, value: Node, weights: Node, endpoint: Endpoint) -> None:
         super().__init__(None, value.shape, value.dtype, [value])
         self.weights = weights
-        self.side = side
+        self.endpoint = endpoint
 
 
 class Reshape(Node):
@@ -239,10 +239,10 @@ class Call(Node):
         self.name = name
         self.function = function
         self.arguments = arguments
-        self.trains = self.trains and dtype.is_floating_point and name != "detach"
+        self.requires_grad = self.requires_grad and dtype.is_floating_point and name != "detach"
 
 
-class Pick(Node):
+class CallOutput(Node):
     """One of the several results of a Call."""
 
     def __init__(self, call: Call, position: int, shape: Shape, dtype: torch.dtype) -> None:
@@ -253,9 +253,9 @@ class Pick(Node):
 class Gather(Node):
     """For each edge, the row of one of its ends."""
 
-    def __init__(self, edges: EdgeSet, rows: Node, side: Side) -> None:
+    def __init__(self, edges: EdgeSet, rows: Node, endpoint: Endpoint) -> None:
         super().__init__(edges, rows.shape, rows.dtype, [rows])
-        self.side = side
+        self.endpoint = endpoint
 
 
 class Select(Node):
@@ -268,8 +268,8 @@ class Select(Node):
 class AppendLoops(Node):
     """The edges' rows, and then a row for each vertex's added self loop."""
 
-    def __init__(self, edges: WithLoops, values: Node, of_loops: Node) -> None:
-        super().__init__(edges, values.shape, values.dtype, [values, of_loops])
+    def __init__(self, edges: WithLoops, values: Node, loop_values: Node) -> None:
+        super().__init__(edges, values.shape, values.dtype, [values, loop_values])
         self.suits_added_loops = False
 
 
@@ -280,7 +280,7 @@ class Softmax(Node):
         super().__init__(scores.edges, scores.shape, scores.dtype, [scores])
 
 
-class Mask(NamedTuple):
+class DropoutMask(NamedTuple):
     """One use of dropout."""
 
     probability: float
@@ -289,7 +289,7 @@ class Mask(NamedTuple):
 
 
 class EdgeDropout(Node):
-    def __init__(self, values: Node, mask: Mask) -> None:
+    def __init__(self, values: Node, mask: DropoutMask) -> None:
         super().__init__(values.edges, values.shape, values.dtype, [values])
         self.mask = mask
         self.is_constant = False
@@ -312,7 +312,7 @@ class Stages(NamedTuple):
     root_weight: torch.Tensor | None = None
     bias: torch.Tensor | None = None
     relu: bool = False
-    dropout: Mask | None = None
+    dropout: DropoutMask | None = None
 
     def present(self) -> set[str]:
         return {

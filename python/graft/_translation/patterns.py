@@ -19,6 +19,7 @@ from graft._translation.nodes import (
     Degree,
     DegreeColumn,
     EdgeSet,
+    Endpoint,
     Expand,
     Full,
     Gather,
@@ -27,7 +28,6 @@ from graft._translation.nodes import (
     Scatter,
     Select,
     Selection,
-    Side,
     Softmax,
     Stages,
     Transform,
@@ -38,15 +38,19 @@ from graft._translation.row_wise import call, cast, reshape
 
 def is_call(node: object, *names: str) -> TypeGuard[Call]:
     """One that lets gradients through as it does when it is computed again."""
-    return isinstance(node, Call) and node.name in names and node.trains == any(one.trains for one in node.inputs)
+    return (
+        isinstance(node, Call)
+        and node.name in names
+        and node.requires_grad == any(one.requires_grad for one in node.inputs)
+    )
 
 
 def is_full(node: object, value: float) -> bool:
     return isinstance(node, Full) and node.value == value
 
 
-def unshaped(node: Node) -> Node:
-    while isinstance(node, Reshape | Expand) and node.trains == node.inputs[0].trains:
+def strip_views(node: Node) -> Node:
+    while isinstance(node, Reshape | Expand) and node.requires_grad == node.inputs[0].requires_grad:
         node = node.inputs[0]
     return node
 
@@ -60,7 +64,7 @@ class _FixedWeights(NamedTuple):
 
 
 def _fixed_weights(node: Node) -> _FixedWeights | None:
-    node = unshaped(node)
+    node = strip_views(node)
     edges = node.edges
     if node.width != 1 or edges is None:
         return None
@@ -86,21 +90,21 @@ def _fixed_weights(node: Node) -> _FixedWeights | None:
     return _FixedWeights(0 if edges.loops else before.scale, before.weighted, loops)
 
 
-def degree(weights: Node, side: Side) -> Node | None:
+def degree(weights: Node, endpoint: Endpoint) -> Node | None:
     """The sum of `weights` over each vertex's edges on that side, if the dataset's degrees give it."""
     if weights.width != 1 or (fixed := _fixed_weights(weights)) is None:
         return None
-    column = DegreeColumn(DegreeColumn.IN if side == Side.TARGET else DegreeColumn.OUT, weighted=fixed.weighted)
+    column = DegreeColumn(DegreeColumn.IN if endpoint == Endpoint.TARGET else DegreeColumn.OUT, weighted=fixed.weighted)
     value = column if fixed.scale == 1 else call(torch.mul, column, float(fixed.scale))
     if fixed.loops is not None:
         value = call(torch.add, value, fixed.loops)
-    return reshape(Degree(cast(value, weights.dtype), unshaped(weights), side), weights.shape)
+    return reshape(Degree(cast(value, weights.dtype), strip_views(weights), endpoint), weights.shape)
 
 
 def _factors(node: Node) -> list[Node]:
     """Those with one value for each edge lose their shape, and ones are left out."""
-    if unshaped(node).width == 1:
-        node = unshaped(node)
+    if strip_views(node).width == 1:
+        node = strip_views(node)
     if is_call(node, "mul") and len(node.inputs) == 2:
         return [factor for operand in node.inputs for factor in _factors(operand)]
     return [] if is_full(node, 1) else [node]
@@ -108,13 +112,13 @@ def _factors(node: Node) -> list[Node]:
 
 def _degree_under_inverse_root(node: Node) -> Degree | None:
     """Of deg.pow(-0.5), with or without PyG's replacing of infinities by 0."""
-    node = unshaped(node)
+    node = strip_views(node)
     if is_call(node, "masked_fill", "setitem") and len(node.inputs) == 2 and node.arguments.args[2:] == (0,):
         node, mask = node.inputs
         if not is_call(mask, "eq") or mask.arguments.args != (node, float("inf")):
             return None
     if is_call(node, "rsqrt") or (is_call(node, "pow") and not node.tensors and node.arguments.args[1:] == (-0.5,)):
-        source = unshaped(node.inputs[0])
+        source = strip_views(node.inputs[0])
         return source if isinstance(source, Degree) else None
     return None
 
@@ -123,12 +127,12 @@ def _keeps_given_loop_weights(weights: Node) -> bool:
     """Whether they are the dataset's, with 1 for the self loops that it lacks."""
     if not isinstance(weights, AppendLoops):
         return False
-    of_edges, of_loops = weights.inputs
-    if not isinstance(of_edges, Select) or not isinstance(of_edges.inputs[0], DatasetWeights):
+    edge_values, loop_values = weights.inputs
+    if not isinstance(edge_values, Select) or not isinstance(edge_values.inputs[0], DatasetWeights):
         return False
-    if not is_call(of_loops, "where") or len(of_loops.inputs) != 3:
+    if not is_call(loop_values, "where") or len(loop_values.inputs) != 3:
         return False
-    _, given, added = of_loops.inputs
+    _, given, added = loop_values.inputs
     return (
         is_full(added, 1)
         and isinstance(given, Degree)
@@ -141,7 +145,7 @@ def _is_gcn_norm(edges: EdgeSet, sources: list[Node], targets: list[Node], weigh
     if not edges.has_one_loop_each or len(sources) != 1 or len(targets) != 1 or sources[0] is not targets[0]:
         return False
     found = _degree_under_inverse_root(sources[0])
-    if found is None or found.side != Side.TARGET or found.weights.edges is not edges:
+    if found is None or found.endpoint != Endpoint.TARGET or found.weights.edges is not edges:
         return False
     if not weights:
         return is_full(found.weights, 1) and not edges.graph.weighted
@@ -156,9 +160,9 @@ def _columns(nodes: list[Node]) -> list[Node]:
     return [reshape(node, (ROWS, 1)) for node in nodes]
 
 
-def _on_vertices(factors: list[Node], ones: Node, side: Side) -> list[Node]:
+def _on_vertices(factors: list[Node], ones: Node, endpoint: Endpoint) -> list[Node]:
     """No edge reads the factor of a vertex that has none on that side, and it may well be 1 / 0."""
-    count = degree(ones, side) if factors else None
+    count = degree(ones, endpoint) if factors else None
     if count is None:
         return _columns(factors)
     return [call(torch.where, call(torch.gt, count, 0), factor, 0.0) for factor in _columns(factors)]
@@ -167,8 +171,8 @@ def _on_vertices(factors: list[Node], ones: Node, side: Side) -> list[Node]:
 def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
     """The sum over the edges of the sources' rows of the matrix `h`, times `factors` with one value for each edge."""
     sources, targets = (
-        [factor.inputs[0] for factor in factors if isinstance(factor, Gather) and factor.side == side]
-        for side in (Side.SOURCE, Side.TARGET)
+        [factor.inputs[0] for factor in factors if isinstance(factor, Gather) and factor.endpoint == endpoint]
+        for endpoint in (Endpoint.SOURCE, Endpoint.TARGET)
     )
     weights = [factor for factor in factors if not isinstance(factor, Gather)]
     if _is_gcn_norm(edges, sources, targets, weights):
@@ -178,27 +182,27 @@ def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
     if len(weights) > 1 or (fixed := _fixed_weights(weights[0] if weights else ones)) is None:
         return _sum_on_edges(edges, h, _product(_columns(factors) or [ones]))
 
-    scaled = _product([*_on_vertices(sources, ones, Side.SOURCE), h])
+    scaled = _product([*_on_vertices(sources, ones, Endpoint.SOURCE), h])
     total: Node = Transform(scaled, Stages(Reduce.weighted_sum if fixed.weighted else Reduce.sum))
     if fixed.scale != 1:
         total = call(torch.mul, total, float(fixed.scale))
     if fixed.loops is not None:
         total = call(torch.addcmul, total, scaled, reshape(fixed.loops, (ROWS, 1)))
-    return _product([*_on_vertices(targets, ones, Side.TARGET), total])
+    return _product([*_on_vertices(targets, ones, Endpoint.TARGET), total])
 
 
 def _sum_on_edges(edges: EdgeSet, h: Node, weights: Node) -> Node | None:
-    return Transform(h, Stages(), weights) if edges.is_engines or weights.suits_added_loops else None
+    return Transform(h, Stages(), weights) if edges.is_native or weights.suits_added_loops else None
 
 
 def sum_into_targets(messages: Node) -> Node:
-    if (found := degree(messages, Side.TARGET)) is not None:
+    if (found := degree(messages, Endpoint.TARGET)) is not None:
         return found
     factors = _factors(messages)
     gathers = [
         factor
         for factor in factors
-        if isinstance(factor, Gather) and factor.side == Side.SOURCE and factor.width == messages.width
+        if isinstance(factor, Gather) and factor.endpoint == Endpoint.SOURCE and factor.width == messages.width
     ]
     is_float = all(factor.dtype == torch.float32 for factor in [messages, *factors])
     if messages.edges is None or messages.axis != 0 or not gathers or not is_float or gathers[0].axis != 0:
@@ -216,13 +220,17 @@ def sum_into_targets(messages: Node) -> Node:
 
 
 def _mean(total: Node, divisor: Node) -> Node | None:
-    summed, divisor = total.inputs[0] if isinstance(total, Reshape) else total, unshaped(divisor)
+    summed, divisor = total.inputs[0] if isinstance(total, Reshape) else total, strip_views(divisor)
     if type(summed) is not Transform or summed.stages.present() != {"reduce"} or summed.stages.reduce != Reduce.sum:
         return None
-    if not is_call(divisor, "clamp") or divisor.tensors or summed.trains != summed.inputs[0].trains:
+    if not is_call(divisor, "clamp") or divisor.tensors or summed.requires_grad != summed.inputs[0].requires_grad:
         return None
     count = divisor.inputs[0]
-    if divisor.arguments != ((count,), {"min": 1}) or not isinstance(count, Degree) or count.side != Side.TARGET:
+    if (
+        divisor.arguments != ((count,), {"min": 1})
+        or not isinstance(count, Degree)
+        or count.endpoint != Endpoint.TARGET
+    ):
         return None
     if not is_full(count.weights, 1) or count.weights.edges is None or not count.weights.edges.is_given:
         return None
@@ -230,7 +238,7 @@ def _mean(total: Node, divisor: Node) -> Node | None:
 
 
 def _at_targets(node: Node) -> Node | None:
-    return node.inputs[0] if isinstance(node, Gather) and node.side == Side.TARGET else None
+    return node.inputs[0] if isinstance(node, Gather) and node.endpoint == Endpoint.TARGET else None
 
 
 def _softmax(powers: Node, divisor: Node) -> Node | None:

@@ -8,16 +8,17 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from graft._translation import chance, composites, graph_rules, row_rules
+from graft._translation import decompositions, graph_rules, row_rules
 from graft._translation.arguments import Arguments
-from graft._translation.lazy import Count, Lazy
+from graft._translation.lazy import LazyTensor, RowCount
 from graft._translation.nodes import Node
+from graft._translation.random_draws import RANDOM_FUNCTIONS
 from graft._translation.recording import Recording
 from graft._translation.refusal import HOOK_REASON, Inexact
-from graft._translation.row_wise import Result, row_wise
+from graft._translation.row_wise import CallResult, row_wise
 
 _RULES = row_rules.RULES | graph_rules.RULES
-_FACTS = {"device", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_quantized", "is_mkldnn", "is_sparse_csr"} | {
+_METADATA = {"device", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_quantized", "is_mkldnn", "is_sparse_csr"} | {
     *("numel", "nelement", "len", "is_floating_point", "is_complex", "is_contiguous", "element_size", "get_device")
 }
 _OPERATORS = {"add", "sub", "mul", "truediv", "div", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"}
@@ -25,7 +26,7 @@ _NUMPYS_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 
 
 @cache
-def _takes(function: Callable[..., Any], positional: int, *names: str) -> bool:
+def _accepts(function: Callable[..., Any], positional: int, *names: str) -> bool:
     try:
         inspect.signature(function).bind(*range(positional), **dict.fromkeys(names))
     except TypeError:
@@ -34,7 +35,7 @@ def _takes(function: Callable[..., Any], positional: int, *names: str) -> bool:
 
 
 @cache
-def _meaning_of(function: Any) -> tuple[str, Callable[..., Any], bool]:
+def _canonicalize(function: Any) -> tuple[str, Callable[..., Any], bool]:
     """A plain name for it, a form of it that changes no argument, and whether it does change its first."""
     name = getattr(function, "__name__", repr(function))
     if name == "__get__":
@@ -57,7 +58,7 @@ def _meaning_of(function: Any) -> tuple[str, Callable[..., Any], bool]:
     return plain, on_a_copy, True
 
 
-def _saving_hooks() -> object:
+def _saved_tensors_hooks() -> object:
     """Those through which autograd saves tensors at this moment."""
     return torch._C._autograd._top_saved_tensors_default_hooks(True)
 
@@ -68,11 +69,11 @@ class Recorder(TorchFunctionMode):
     def __init__(self, recording: Recording) -> None:
         super().__init__()
         self._recording = recording
-        self._saving = _saving_hooks()
-        self._trains = torch.is_grad_enabled()
+        self._outer_hooks = _saved_tensors_hooks()
+        self._grad_enabled = torch.is_grad_enabled()
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self._recording.is_in_checkpoint or _saving_hooks() == self._saving:
+        if self._recording.is_in_checkpoint or _saved_tensors_hooks() == self._outer_hooks:
             return self._record(function, types, Arguments(args, kwargs or {}))
         # An activation checkpoint would run its function again in backward, where there are no rows. It does so only
         # for the tensors that were saved through its hooks, so none is.
@@ -84,10 +85,10 @@ class Recorder(TorchFunctionMode):
             self._recording.is_in_checkpoint = False
 
     def _record(self, function: Any, types: Any, arguments: Arguments) -> Any:
-        has_rows = Lazy in types
+        has_rows = LazyTensor in types
         if self._recording.has_replaced_tensors:
             arguments = arguments.map(self._recording.current)
-            has_rows = any(isinstance(leaf, Lazy) for leaf in arguments.leaves())
+            has_rows = any(isinstance(leaf, LazyTensor) for leaf in arguments.leaves())
         try:
             return self._call_on_rows(function, arguments) if has_rows else self._call_plain(function, arguments)
         except Inexact as reason:
@@ -97,26 +98,26 @@ class Recorder(TorchFunctionMode):
         recording = self._recording
         name = getattr(function, "__name__", "")
         rule = row_rules.RULES_WITHOUT_ROWS.get(name)
-        if rule and any(isinstance(leaf, Count) for leaf in arguments.leaves()):
+        if rule and any(isinstance(leaf, RowCount) for leaf in arguments.leaves()):
             result = recording.constants.result_of(
-                function, arguments, lambda: Result(self._follow(rule, arguments))
+                function, arguments, lambda: CallResult(self._apply_rule(rule, arguments))
             ).nodes
             if result is not None:
                 return recording.lazy(result) if isinstance(result, Node) else result
         if name == "register_hook":
             raise Inexact(HOOK_REASON)
-        if name in chance.NAMES:
-            return recording.chance.mark(recording.chance.draw(name, function, *arguments.args, **arguments.kwargs))
-        if not recording.chance.has_drawn(arguments):
+        if name in RANDOM_FUNCTIONS:
+            return recording.draws.track(recording.draws.draw(name, function, *arguments.args, **arguments.kwargs))
+        if not recording.draws.depends_on_draw(arguments):
             return arguments.apply(function)
         if name == "__bool__":
             raise Inexact("a random draw decides what it computes, and a plan is for one computation; multiply by it")
-        return recording.chance.mark(arguments.apply(function))
+        return recording.draws.track(arguments.apply(function))
 
     def _call_on_rows(self, function: Any, arguments: Arguments) -> Any:
         recording = self._recording
-        name, pure_function, in_place = _meaning_of(function)
-        if name in _FACTS:
+        name, pure_function, in_place = _canonicalize(function)
+        if name in _METADATA:
             with torch._C.DisableTorchFunctionSubclass():
                 return arguments.apply(function)
         self._refuse_contexts(arguments)
@@ -124,41 +125,45 @@ class Recorder(TorchFunctionMode):
         if not arguments.args and "input" in arguments.kwargs:
             arguments = Arguments((arguments.kwargs.pop("input"),), arguments.kwargs)
         first = arguments.args[0] if arguments.args else None
-        if name in composites.RULES and not in_place and (isinstance(first, Lazy) or name.endswith("_as")):
+        if name in decompositions.RULES and not in_place and (isinstance(first, LazyTensor) or name.endswith("_as")):
             with self:
-                result = self._follow(composites.RULES[name], arguments)
+                result = self._apply_rule(decompositions.RULES[name], arguments)
             if result is not None:
                 return result
 
         if arguments.kwargs.get("inplace"):
             in_place, arguments = True, Arguments(arguments.args, arguments.kwargs | {"inplace": False})
-        of_nodes = arguments.map(recording.node_of)
+        node_arguments = arguments.map(recording.node_of)
         result, is_view = recording.constants.result_of(
-            function, of_nodes, lambda: self._result_of(name, pure_function, of_nodes)
+            function, node_arguments, lambda: self._result_of(name, pure_function, node_arguments)
         )
 
         if in_place:
             return recording.write_in_place(first, result)
-        if isinstance(first, Lazy) and result is first.node and name in row_rules.SAME_TENSOR:
+        if isinstance(first, LazyTensor) and result is first.node and name in row_rules.SAME_TENSOR:
             return first
-        views = first.views if is_view and isinstance(first, Lazy) else None
+        version_counter = first.version_counter if is_view and isinstance(first, LazyTensor) else None
         if isinstance(result, Node):
-            return recording.lazy(result, views)
+            return recording.lazy(result, version_counter)
         return (
-            result if isinstance(result, torch.Tensor) else type(result)([recording.lazy(one, views) for one in result])
+            result
+            if isinstance(result, torch.Tensor)
+            else type(result)([recording.lazy(one, version_counter) for one in result])
         )
 
-    def _result_of(self, name: str, function: Callable[..., Any], arguments: Arguments) -> Result:
-        result = self._follow(_RULES[name], arguments) if name in _RULES else None
+    def _result_of(self, name: str, function: Callable[..., Any], arguments: Arguments) -> CallResult:
+        result = self._apply_rule(_RULES[name], arguments) if name in _RULES else None
         if result is None:
             return row_wise(name, function, arguments, self._recording.graph.vertices)
-        return Result(result, name in ("detach", "data") or (name == "getitem" and result is arguments.args[0]))
+        return CallResult(result, name in ("detach", "data") or (name == "getitem" and result is arguments.args[0]))
 
-    def _follow(self, rule: Callable[..., Any], arguments: Arguments) -> Any:
+    def _apply_rule(self, rule: Callable[..., Any], arguments: Arguments) -> Any:
         """None, as for any call that is not the rule's kind, if the rule lacks one of the arguments."""
         kwargs = {_NUMPYS_NAMES.get(name, name): value for name, value in arguments.kwargs.items()}
         return (
-            rule(self._recording, *arguments.args, **kwargs) if _takes(rule, len(arguments.args) + 1, *kwargs) else None
+            rule(self._recording, *arguments.args, **kwargs)
+            if _accepts(rule, len(arguments.args) + 1, *kwargs)
+            else None
         )
 
     def _refuse_contexts(self, arguments: Arguments) -> None:
@@ -167,7 +172,7 @@ class Recorder(TorchFunctionMode):
         if torch.is_autocast_enabled(self._recording.device.type):
             raise Inexact("it computes under autocast, and Graft computes in float32")
         # Unlike no_grad, the forward of an autograd.Function also turns forward-mode gradients off.
-        if self._trains and not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
+        if self._grad_enabled and not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
             raise Inexact(
                 "the rows go through an autograd.Function, a backward hook or a reentrant checkpoint; "
                 "use torch's functions and detach, or use_reentrant=False"

@@ -6,11 +6,12 @@ from typing import Any
 import torch
 
 from graft import _engine
-from graft._translation import chance, patterns
-from graft._translation.constants import Constants
+from graft._translation import patterns
+from graft._translation.constants import ConstantNodes
 from graft._translation.evaluator import Evaluator
-from graft._translation.lazy import Lazy, Views
-from graft._translation.nodes import ROWS, EdgeSet, Full, Mask, Node, Selection
+from graft._translation.lazy import LazyTensor, VersionCounter
+from graft._translation.nodes import ROWS, DropoutMask, EdgeSet, Full, Node, Selection
+from graft._translation.random_draws import RandomDraws
 from graft._translation.refusal import Inexact, calling_modules, refusal
 from graft._translation.row_wise import call, cast, reshape
 
@@ -22,11 +23,11 @@ class Recording:
     """
 
     def __init__(
-        self, model: torch.nn.Module, constants: Constants, engine_pass: _engine.Pass, *, has_chance: bool
+        self, model: torch.nn.Module, constants: ConstantNodes, engine_pass: _engine.Pass, *, is_stochastic: bool
     ) -> None:
         self.graph = constants.graph
         self.device = torch.device(engine_pass.device())
-        self.chance = chance.Chance(engine_pass.seed() if has_chance else None)
+        self.draws = RandomDraws(engine_pass.seed() if is_stochastic else None)
         self.constants = constants
         self.is_in_checkpoint = False
 
@@ -35,13 +36,13 @@ class Recording:
         self._evaluator = Evaluator(engine_pass)
         self._pass = object()  # a Lazy that is kept must not keep the pass's values
         self._selections: dict[Node, Selection] = {}  # by their mask
-        self._masks: Counter[str] = Counter()
+        self._dropout_uses: Counter[str] = Counter()
         self._edge_counts: dict[EdgeSet, int] = {}
         # Plain tensors that have had rows written into them, by their id.
-        self._replaced: dict[int, tuple[torch.Tensor, Lazy]] = {}
+        self._replaced: dict[int, tuple[torch.Tensor, LazyTensor]] = {}
 
-    def lazy(self, node: Node, views: Views | None = None) -> Lazy:
-        return Lazy(node, self.graph.vertices, self.device, self._pass, views)
+    def lazy(self, node: Node, version_counter: VersionCounter | None = None) -> LazyTensor:
+        return LazyTensor(node, self.graph.vertices, self.device, self._pass, version_counter)
 
     @property
     def has_replaced_tensors(self) -> bool:
@@ -53,11 +54,11 @@ class Recording:
     def node_of(self, value: Any) -> Any:
         """All but a Lazy is returned as it is."""
         value = self.current(value)
-        if not isinstance(value, Lazy):
+        if not isinstance(value, LazyTensor):
             return value
-        if value.changes_seen != value.views.changes:
+        if value.version_seen != value.version_counter.version:
             raise Inexact("it reads a tensor that it has changed in place through a view; compute a new tensor instead")
-        if value.owner is not self._pass and not value.node.is_constant:
+        if value.pass_token is not self._pass and not value.node.is_constant:
             raise Inexact("it reads rows that it kept from an earlier pass; set cached=False, or compute them again")
         return value.node
 
@@ -71,7 +72,7 @@ class Recording:
         if not isinstance(result, Node):
             return target.copy_(result)
         result = cast(result, target.dtype)
-        if isinstance(target, Lazy):
+        if isinstance(target, LazyTensor):
             if result.shape != target.node.shape:
                 raise Inexact("it changes a tensor's shape in place; assign the result instead")
             target.change_to(result)
@@ -87,10 +88,10 @@ class Recording:
         known = self._selections if self.constants.may_change(mask) else self.constants.selections
         return known.setdefault(mask, Selection(edges, mask))
 
-    def next_mask(self, probability: float) -> Mask:
+    def next_dropout_mask(self, probability: float) -> DropoutMask:
         path = self._paths[id(next(calling_modules(self._paths), self._model))] or "."
-        self._masks[path] += 1
-        return Mask(probability, path, self._masks[path])
+        self._dropout_uses[path] += 1
+        return DropoutMask(probability, path, self._dropout_uses[path])
 
     def sum_of_rows(self, node: Node) -> torch.Tensor:
         """Over the whole graph, as a plain tensor whose axis of the rows has the size 1."""

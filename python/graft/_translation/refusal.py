@@ -11,7 +11,13 @@ import torch
 from graft._errors import InputError
 
 # The line that a message names is outside these, since they only do what a layer asks of them.
-HELPERS = ("graft.", "torch.", "torch_geometric.utils", "torch_geometric.nn.aggr", "torch_geometric.experimental")
+LIBRARY_MODULES = (
+    "graft.",
+    "torch.",
+    "torch_geometric.utils",
+    "torch_geometric.nn.aggr",
+    "torch_geometric.experimental",
+)
 _GENERATED = ("propagate", "edge_updater", "aggregate", "collect", "edge_collect")
 
 HOOK_REASON = "a hook on a gradient would see one rank's part of it; change the gradients in a Session, after backward"
@@ -26,7 +32,7 @@ class Inexact(Exception):
 def calling_frames() -> Iterator[FrameType]:
     """From the innermost, up to the start of the model's pass."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_qualname != "Convention.__call__":
+    while frame is not None and frame.f_code.co_qualname != "CallingConvention.__call__":
         yield frame
         frame = frame.f_back
 
@@ -45,7 +51,10 @@ def refusal(model: torch.nn.Module, paths: dict[int, str], reason: object) -> In
 
     for frame in calling_frames():
         file = frame.f_code.co_filename
-        if not frame.f_globals.get("__name__", "").startswith(HELPERS) and frame.f_code.co_name not in _GENERATED:
+        if (
+            not frame.f_globals.get("__name__", "").startswith(LIBRARY_MODULES)
+            and frame.f_code.co_name not in _GENERATED
+        ):
             line = linecache.getline(file, frame.f_lineno).strip()
             place += f", {file}:{frame.f_lineno} ({line})" if line else f", {file}:{frame.f_lineno}"
             break

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from graft._translation.lazy import Count
-from graft._translation.nodes import ROWS, Add, EdgeDropout, Full, Ids, Node, Noise, Side, Stages, Transform
+from graft._translation.lazy import RowCount
+from graft._translation.nodes import ROWS, Add, EdgeDropout, Endpoint, Full, Ids, Node, Noise, Stages, Transform
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, cast, reshape
@@ -59,11 +59,11 @@ def dropout(
     *,
     train: bool = True,
 ) -> Node | None:
-    if not (training and train) or p == 0 or recording.chance.is_off:
+    if not (training and train) or p == 0 or recording.draws.is_off:
         return input
     if not 0 < p < 1 or input.dtype != torch.float32:
         return call(torch.mul, input, 0.0) if p == 1 else None
-    mask = recording.next_mask(p)
+    mask = recording.next_dropout_mask(p)
     if input.edges is not None:
         return EdgeDropout(input, mask)
 
@@ -77,7 +77,7 @@ def one_hot(recording: Recording, tensor: Node, num_classes: int = -1) -> None:
         raise Inexact("`one_hot` takes its width from the values of all rows; pass num_classes")
 
 
-def same(recording: Recording, input: Node, *args: Any, **kwargs: Any) -> Node:
+def identity(recording: Recording, input: Node, *args: Any, **kwargs: Any) -> Node:
     return input
 
 
@@ -103,17 +103,17 @@ def fill(recording: Recording, input: Node, value: Any = 0) -> Node | None:
     return Full(input.edges, input.shape, input.dtype, value) if isinstance(value, int | float) else None
 
 
-def make(kind: str, recording: Recording, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
+def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
     """A tensor of zeros, ones, a value, or random draws, if one of its sizes is a Count."""
-    counts = [extent for extent in size if isinstance(extent, Count)]
+    counts = [extent for extent in size if isinstance(extent, RowCount)]
     if len(counts) != 1 or isinstance(value, torch.Tensor | Node):
         return None
-    edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, Count) else int(extent) for extent in size)
+    edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, RowCount) else int(extent) for extent in size)
     if kind in ("rand", "randn"):
-        if not recording.chance.is_off:
-            noise = Noise(edges, shape, recording.chance.next_key(), normal=kind == "randn")
+        if not recording.draws.is_off:
+            noise = Noise(edges, shape, recording.draws.next_key(), normal=kind == "randn")
             return cast(noise, dtype or torch.float32)
-        value = recording.chance.STAND_IN
+        value = recording.draws.FIXED_DRAW
     value = {"zeros": 0.0, "empty": 0.0, "ones": 1.0}.get(kind, value)
     return Full(edges, shape, dtype or torch.tensor(value).dtype, value)
 
@@ -126,7 +126,7 @@ def factory(
     if kind == "full":
         args, value = (args, options["fill_value"]) if "fill_value" in options else (args[:-1], args[-1])
     size = options.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
-    return make(kind, recording, size, value, dtype)
+    return _create(kind, recording, size, value, dtype)
 
 
 def _new(kind: str, recording: Recording, like: Any, *args: Any, **options: Any) -> Node | torch.Tensor:
@@ -138,8 +138,8 @@ def _new(kind: str, recording: Recording, like: Any, *args: Any, **options: Any)
 
 
 def _like(kind: str, recording: Recording, input: Node, fill_value: Any = None, **options: Any) -> Node | None:
-    size = input.shape_for(Count(0, input.edges))
-    return make(kind, recording, size, fill_value, options.get("dtype") or input.dtype)
+    size = input.shape_for(RowCount(0, input.edges))
+    return _create(kind, recording, size, fill_value, options.get("dtype") or input.dtype)
 
 
 def new_tensor(recording: Recording, like: Node, data: Any, **options: Any) -> torch.Tensor:
@@ -148,11 +148,11 @@ def new_tensor(recording: Recording, like: Node, data: Any, **options: Any) -> t
 
 def arange(recording: Recording, *args: Any, dtype: torch.dtype | None = None, **options: Any) -> Node | None:
     end = options.get("end", args[-1] if args else None)
-    if not isinstance(end, Count) or args[:-1] not in ((), (0,)) or options.keys() & {"start", "step"}:
+    if not isinstance(end, RowCount) or args[:-1] not in ((), (0,)) or options.keys() & {"start", "step"}:
         return None
     if end.edges is not None:
         raise Inexact("it numbers the edges, whose order differs between plans")
-    return cast(Ids(None, (ROWS,), Side.VERTEX), dtype or torch.long)
+    return cast(Ids(None, (ROWS,), Endpoint.VERTEX), dtype or torch.long)
 
 
 _FILLED = ("zeros", "ones", "empty", "full")
@@ -173,7 +173,7 @@ RULES: dict[str, Callable[..., Node | torch.Tensor | None]] = {
     "fill": fill,
     "zero": fill,
     "new_tensor": new_tensor,
-    **dict.fromkeys(("contiguous", "clone", "cpu", "cuda"), same),
+    **dict.fromkeys(("contiguous", "clone", "cpu", "cuda"), identity),
     **dict.fromkeys(("to", "type", "type_as"), to),
     **{name: partial(to, dtype=getattr(torch, name)) for name in _DTYPES},
     **{f"new_{kind}": partial(_new, kind) for kind in _FILLED},

@@ -13,18 +13,18 @@ from typing import Any, NamedTuple
 import torch
 
 from graft._translation.arguments import Arguments
-from graft._translation.lazy import Count, UnknownCount
+from graft._translation.lazy import RowCount, RowCountBound
 from graft._translation.nodes import (
     ROWS,
     Call,
+    CallOutput,
+    Endpoint,
     Expand,
     Full,
     Ids,
     Node,
-    Pick,
     Reshape,
     Shape,
-    Side,
     with_rows,
 )
 from graft._translation.refusal import SPARSE_REASON, Inexact
@@ -40,48 +40,48 @@ _REARRANGEMENTS = RESHAPES | EXPANSIONS | {"getitem", "select", "unbind", "repea
 _SLICES = {"getitem", "narrow", "split", "split_with_sizes", "chunk", "tensor_split"}
 
 
-class _Output(NamedTuple):
+class _OutputMeta(NamedTuple):
     shape: Shape
     dtype: torch.dtype
-    sides: torch.Tensor | Side | None  # if it holds ids
+    endpoints: torch.Tensor | Endpoint | None  # if it holds ids
 
 
-class _Behaviour(NamedTuple):
-    outputs: list[_Output]
+class _Trial(NamedTuple):
+    outputs: list[_OutputMeta]
     container: Callable[[list[Any]], Any] | None  # of several outputs
     is_view: bool
 
 
-class Result(NamedTuple):
+class CallResult(NamedTuple):
     nodes: Any  # a node, or the function's kind of tuple of them
     is_view: bool = False
 
 
-_known: dict[Hashable, _Behaviour | str] = {}
+_trials: dict[Hashable, _Trial | str] = {}
 
 
-def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> Result:
+def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> CallResult:
     """Raises Inexact unless the function is row-wise, as it is or with plain tensors taken to have a row a vertex."""
     leaves = arguments.leaves()
     if "sparse" in name or any(isinstance(leaf, torch.Tensor) and leaf.layout != torch.strided for leaf in leaves):
         raise Inexact(SPARSE_REASON)
     if len({leaf.edges for leaf in leaves if isinstance(leaf, Node)}) > 1:
         raise Inexact(f"`{name}` combines rows of different sets of edges, or of edges and vertices")
-    if name not in RESHAPES | EXPANSIONS and any(isinstance(leaf, UnknownCount) for leaf in leaves):
-        UnknownCount.refuse(leaves[0])
+    if name not in RESHAPES | EXPANSIONS and any(isinstance(leaf, RowCountBound) for leaf in leaves):
+        RowCountBound.refuse(leaves[0])
 
-    behaviour = _behaviour_of(name, function, arguments, vertices)
-    if not isinstance(behaviour, str):
-        return _result_of(name, function, arguments, behaviour)
+    trial = _trial_of(name, function, arguments, vertices)
+    if not isinstance(trial, str):
+        return _result_of(name, function, arguments, trial)
 
-    for reading in _other_readings(name, arguments, vertices):
-        if not isinstance(other := _behaviour_of(name, function, reading, vertices), str):
-            return _result_of(name, function, reading, other)
+    for candidate in _reinterpretations(name, arguments, vertices):
+        if not isinstance(other := _trial_of(name, function, candidate, vertices), str):
+            return _result_of(name, function, candidate, other)
     if name in RESHAPES:
         raise Inexact(
             f"`{name}` merges the axis of the rows with another; keep that axis, as layers do without their `groups`"
         )
-    raise Inexact(f"{behaviour}; leave it out, or apply it to the data beforehand")
+    raise Inexact(f"{trial}; leave it out, or apply it to the data beforehand")
 
 
 def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
@@ -102,11 +102,11 @@ def cast(node: Node, dtype: torch.dtype) -> Node:
 
 def rows_of_table(table: torch.Tensor, axis: int) -> Node:
     """A plain tensor with a row for each vertex, such as an embedding's weight, which every rank holds whole."""
-    arguments = Arguments((table, axis, Ids(None, (ROWS,), Side.VERTEX)), {})
+    arguments = Arguments((table, axis, Ids(None, (ROWS,), Endpoint.VERTEX)), {})
     return Call("index_select", torch.index_select, arguments, with_rows(table.shape, axis), table.dtype)
 
 
-def _other_readings(name: str, arguments: Arguments, vertices: int) -> list[Arguments]:
+def _reinterpretations(name: str, arguments: Arguments, vertices: int) -> list[Arguments]:
     """For sizes and tensors that the model has made from a number that was no Count, such as len(x)."""
     leaves = arguments.leaves()
     edges = next(leaf.edges for leaf in leaves if isinstance(leaf, Node))
@@ -118,35 +118,35 @@ def _other_readings(name: str, arguments: Arguments, vertices: int) -> list[Argu
 
     if name in RESHAPES | EXPANSIONS:
         sizes = [at for at, leaf in enumerate(leaves) if type(leaf) is int and leaf == rows]
-        return [with_leaves([at], lambda size: Count(size, edges)) for at in sizes]
+        return [with_leaves([at], lambda size: RowCount(size, edges)) for at in sizes]
     tables = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor) and rows in leaf.shape]
     choices = [tables, *([at] for at in tables)] if tables and edges is None else []
     return [with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows))) for chosen in choices]
 
 
-def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, behaviour: _Behaviour) -> Result:
+def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, trial: _Trial) -> CallResult:
     first = next(leaf for leaf in arguments.leaves() if isinstance(leaf, Node))
-    outputs = behaviour.outputs
-    shape, dtype, sides = outputs[0]
+    outputs = trial.outputs
+    shape, dtype, endpoints = outputs[0]
     nodes: list[Node]
-    if sides is not None:
-        nodes = [Ids(first.edges, output.shape, output.sides) for output in outputs]
+    if endpoints is not None:
+        nodes = [Ids(first.edges, output.shape, output.endpoints) for output in outputs]
     elif name in RESHAPES and dtype == first.dtype:
         nodes = [reshape(first, shape)]
     elif name in EXPANSIONS:
         nodes = [Full(first.edges, shape, dtype, first.value) if isinstance(first, Full) else Expand(first, shape)]
-    elif behaviour.container is None:
+    elif trial.container is None:
         nodes = [Call(name, function, arguments, shape, dtype)]
     else:
         whole = Call(name, function, arguments, shape, dtype)
-        nodes = [Pick(whole, position, output.shape, output.dtype) for position, output in enumerate(outputs)]
-    return Result(behaviour.container(nodes) if behaviour.container else nodes[0], behaviour.is_view)
+        nodes = [CallOutput(whole, position, output.shape, output.dtype) for position, output in enumerate(outputs)]
+    return CallResult(trial.container(nodes) if trial.container else nodes[0], trial.is_view)
 
 
 def key_of_value(value: Any) -> Hashable:
     """Of an argument that is no tensor."""
-    if isinstance(value, Count):
-        return Count, int(value), value.edges is None
+    if isinstance(value, RowCount):
+        return RowCount, int(value), value.edges is None
     if isinstance(value, slice) or not isinstance(value, Hashable):
         return repr(value)
     return type(value), value
@@ -154,7 +154,9 @@ def key_of_value(value: Any) -> Hashable:
 
 def _signature_of(leaf: Any) -> Hashable:
     if isinstance(leaf, Ids):
-        return leaf.shape, leaf.sides if isinstance(leaf.sides, Side) else tuple(leaf.sides.flatten().tolist())
+        return leaf.shape, leaf.endpoints if isinstance(leaf.endpoints, Endpoint) else tuple(
+            leaf.endpoints.flatten().tolist()
+        )
     if isinstance(leaf, Node):
         return leaf.shape, leaf.dtype, isinstance(leaf, Full) and not leaf.dtype.is_floating_point and str(leaf.value)
     if isinstance(leaf, torch.Tensor):
@@ -162,13 +164,13 @@ def _signature_of(leaf: Any) -> Hashable:
     return float if isinstance(leaf, float) else key_of_value(leaf)
 
 
-def _behaviour_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Behaviour | str:
+def _trial_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
     """Or the reason why it is not row-wise."""
     key = function, arguments.key(_signature_of), name in _SLICES and vertices
-    if key not in _known:
+    if key not in _trials:
         with torch.no_grad():
-            _known[key] = _try_out(name, function, arguments, vertices)
-    return _known[key]
+            _trials[key] = _run_trial(name, function, arguments, vertices)
+    return _trials[key]
 
 
 def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor], bool]:
@@ -184,7 +186,7 @@ def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor
         shape = leaf.shape_for(_TRIED_ROWS) if isinstance(leaf, Node) else leaf.shape
         if moves_ids and isinstance(leaf, Ids):
             rows = torch.arange(_TRIED_ROWS).view([-1 if size == ROWS else 1 for size in leaf.shape])
-            return (rows * len(Side) + leaf.sides).expand(shape).contiguous()
+            return (rows * len(Endpoint) + leaf.endpoints).expand(shape).contiguous()
         if isinstance(leaf, Full) and not leaf.dtype.is_floating_point:
             return torch.full(shape, leaf.value, dtype=leaf.dtype)
         if not leaf.dtype.is_floating_point:
@@ -197,7 +199,7 @@ def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor
     return {id(leaf): sample_of(leaf) for leaf in tensors}, moves_ids
 
 
-def _try_out(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Behaviour | str:
+def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
     mixes = f"`{name}` does not treat each row by itself: it picks, orders or combines rows, or draws at random"
     samples, moves_ids = _samples_of(name, arguments)
     storages = set()
@@ -208,7 +210,7 @@ def _try_out(name: str, function: Callable[..., Any], arguments: Arguments, vert
                 sample = samples[id(leaf)].index_select(leaf.axis, torch.tensor(rows))
                 storages.add(sample.untyped_storage())
                 return sample
-            if isinstance(leaf, Count) and name in RESHAPES | EXPANSIONS:
+            if isinstance(leaf, RowCount) and name in RESHAPES | EXPANSIONS:
                 return len(rows)
             return samples.get(id(leaf), leaf) if isinstance(leaf, torch.Tensor) else leaf
 
@@ -232,10 +234,10 @@ def _try_out(name: str, function: Callable[..., Any], arguments: Arguments, vert
     for first, second in zip(wholes, parts, strict=True):
         if (shape := _shape_with_rows(first, second)) is None:
             return mixes
-        outputs.append(_Output(shape, first.dtype, _sides_in(first, shape) if moves_ids else None))
+        outputs.append(_OutputMeta(shape, first.dtype, _endpoints_in(first, shape) if moves_ids else None))
     if name in _SLICES and not _keeps_all_rows(function, arguments, vertices, outputs):
         return f"`{name}` picks rows by their number, and a rank has only its own"
-    return _Behaviour(outputs, container, any(tensor.untyped_storage() in storages for tensor in wholes))
+    return _Trial(outputs, container, any(tensor.untyped_storage() in storages for tensor in wholes))
 
 
 def _shape_with_rows(whole: torch.Tensor, part: torch.Tensor) -> Shape | None:
@@ -250,25 +252,27 @@ def _shape_with_rows(whole: torch.Tensor, part: torch.Tensor) -> Shape | None:
     return with_rows(whole.shape, axes[0])
 
 
-def _sides_in(ids: torch.Tensor, shape: Shape) -> torch.Tensor | Side:
-    sides = ids.narrow(shape.index(ROWS), 0, 1).clone()
-    kinds = sides.unique().tolist()
-    return Side(kinds[0]) if len(kinds) == 1 else sides
+def _endpoints_in(ids: torch.Tensor, shape: Shape) -> torch.Tensor | Endpoint:
+    endpoints = ids.narrow(shape.index(ROWS), 0, 1).clone()
+    kinds = endpoints.unique().tolist()
+    return Endpoint(kinds[0]) if len(kinds) == 1 else endpoints
 
 
-def _keeps_all_rows(function: Callable[..., Any], arguments: Arguments, vertices: int, outputs: list[_Output]) -> bool:
+def _keeps_all_rows(
+    function: Callable[..., Any], arguments: Arguments, vertices: int, outputs: list[_OutputMeta]
+) -> bool:
     nodes = [leaf for leaf in arguments.leaves() if isinstance(leaf, Node)]
     if len(nodes) > 1 or nodes[0] is not arguments.args[0]:
         return True  # the rows are indices into a plain tensor, or go with such indices
     source = nodes[0]
     rows = vertices if source.edges is None else source.edges.count
     whole = torch.zeros((), dtype=torch.bool).expand(source.shape_for(rows))
-    results = arguments.map(lambda leaf: whole if leaf is source else _on_processor(leaf)).apply(function)
+    results = arguments.map(lambda leaf: whole if leaf is source else _on_cpu(leaf)).apply(function)
     results = [results] if isinstance(results, torch.Tensor) else results
     return len(results) == len(outputs) and all(
         result.size(output.shape.index(ROWS)) == rows for result, output in zip(results, outputs, strict=True)
     )
 
 
-def _on_processor(leaf: Any) -> Any:
+def _on_cpu(leaf: Any) -> Any:
     return leaf.cpu() if isinstance(leaf, torch.Tensor) else leaf

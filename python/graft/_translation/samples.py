@@ -9,32 +9,32 @@ import torch
 
 from graft import _engine
 from graft._translation.attributes import forget_caches
-from graft._translation.calling import Convention, Inputs
-from graft._translation.chance import WithoutChance
+from graft._translation.calling import CallingConvention, Inputs
 from graft._translation.graph_types import GraphTypes
+from graft._translation.random_draws import DeterministicMode
 from graft._translation.refusal import Inexact
-from graft._translation.typed_calls import Dictionaries, outputs_by_type
+from graft._translation.typed_calls import HeteroInputs, outputs_by_type
 
 VERTICES = 61
-_LEAST_OF_TYPE = 9
+_LEAST_VERTICES_OF_TYPE = 9
 
 
 @dataclass
-class Sample:
+class SampleGraph:
     inputs: Inputs
     types: GraphTypes
-    convention: Convention
+    convention: CallingConvention
     vertices: int
     node_type: torch.Tensor | None = None
 
     @staticmethod
-    def draw(graph: _engine.DatasetInfo, vertices: int, seed: int, convention: Convention) -> "Sample":
+    def draw(graph: _engine.DatasetInfo, vertices: int, seed: int, convention: CallingConvention) -> "SampleGraph":
         """Directed. The first has some self loops and a vertex that no edge leads to, and the others have all loops."""
         generator, types = torch.Generator().manual_seed(seed), GraphTypes(graph)
         if graph.task == "link":
             types.labelled = -1
         if convention.takes_dictionaries(types):
-            return Sample._draw_typed(graph, types, convention, generator)
+            return SampleGraph._draw_typed(graph, types, convention, generator)
 
         linked = min(vertices, VERTICES)
         targets = torch.arange(linked).repeat(4)
@@ -47,13 +47,13 @@ class Sample:
         row = () if graph.edge_features_are_flat else (graph.edge_features,)
         edge_attr = torch.rand(edge_index.size(1), *row, generator=generator) if graph.edge_features else None
         edge_type = torch.randint(max(1, len(types.ends)), edge_index.shape[1:], generator=generator)
-        return Sample(Inputs(x, edge_index, weights, edge_attr, edge_type), types, convention, vertices)
+        return SampleGraph(Inputs(x, edge_index, weights, edge_attr, edge_type), types, convention, vertices)
 
     @staticmethod
     def _draw_typed(
-        graph: _engine.DatasetInfo, types: GraphTypes, convention: Convention, generator: torch.Generator
-    ) -> "Sample":
-        sizes = max(_LEAST_OF_TYPE, VERTICES // len(types.names)) + torch.arange(len(types.names))
+        graph: _engine.DatasetInfo, types: GraphTypes, convention: CallingConvention, generator: torch.Generator
+    ) -> "SampleGraph":
+        sizes = max(_LEAST_VERTICES_OF_TYPE, VERTICES // len(types.names)) + torch.arange(len(types.names))
         firsts, node_type = sizes.cumsum(0) - sizes, torch.arange(len(sizes)).repeat_interleave(sizes)
         x = torch.zeros(len(node_type), graph.features)
         for number, size in enumerate(sizes.tolist()):
@@ -70,7 +70,7 @@ class Sample:
 
         edges = [draw_ends(ends).unique(dim=1) for ends in types.ends]
         edge_type = torch.cat([torch.full(one.shape[1:], number) for number, one in enumerate(edges)])
-        return Sample(Inputs(x, torch.cat(edges, 1), None, None, edge_type), types, convention, len(x), node_type)
+        return SampleGraph(Inputs(x, torch.cat(edges, 1), None, None, edge_type), types, convention, len(x), node_type)
 
     def arrays(self) -> dict[str, Any]:
         """In the plain form."""
@@ -88,7 +88,7 @@ class Sample:
     def scores_of(self, model: torch.nn.Module, *, training: bool) -> torch.Tensor:
         forget_caches(model)
         model.train(training)
-        with WithoutChance(), torch.set_grad_enabled(training):
+        with DeterministicMode(), torch.set_grad_enabled(training):
             if self.node_type is None:
                 scores = self.convention(
                     model, Inputs._make(None if one is None else one.clone() for one in self.inputs)
@@ -113,7 +113,7 @@ class Sample:
             key: local[self.inputs.edge_index[:, self.inputs.edge_type == at]]
             for at, key in enumerate(types.edge_types())
         }
-        outputs = outputs_by_type(self.convention(model, Dictionaries(x_dict, edges)), types, of_all=False)
+        outputs = outputs_by_type(self.convention(model, HeteroInputs(x_dict, edges)), types, all_types=False)
         row = next(iter(outputs.values())).shape[1:]
         sizes = node_type.bincount().tolist()
         return torch.cat([outputs.get(number, torch.zeros(size, *row)) for number, size in enumerate(sizes)])

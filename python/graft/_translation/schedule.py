@@ -9,13 +9,13 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from graft import _engine
-from graft._translation.nodes import AppendLoops, ByRelation, EdgeSet, Gather, Node, Scatter, Side, Transform
+from graft._translation.nodes import AppendLoops, ByRelation, EdgeSet, Endpoint, Gather, Node, Scatter, Transform
 from graft._translation.refusal import Inexact
 
 T = TypeVar("T", bound=Hashable)
 
 
-class Hop(Enum):
+class HopKind(Enum):
     """The hops of one step are of one kind."""
 
     AS_GIVEN = auto()
@@ -35,7 +35,7 @@ class Task(NamedTuple):
     step: Step | None = None
 
 
-def inputs_first(root: T, inputs_of: Callable[[T], Iterable[T]], known: Container[T]) -> list[T]:
+def topological_order(root: T, inputs_of: Callable[[T], Iterable[T]], known: Container[T]) -> list[T]:
     """All that `root` depends on, and then `root`, without what is `known`."""
     order: list[T] = []
     seen = {root}
@@ -52,7 +52,7 @@ def inputs_first(root: T, inputs_of: Callable[[T], Iterable[T]], known: Containe
     return order
 
 
-def needs_of(node: Node) -> tuple[Node, ...]:
+def dependencies_of(node: Node) -> tuple[Node, ...]:
     return node.inputs if node.edges is None else (*node.inputs, node.edges)
 
 
@@ -64,7 +64,7 @@ class Schedule:
     def __init__(self) -> None:
         self.level: dict[Node, int] = {}  # for a node of the edges: the first step in which it can be computed
         self.step_of: dict[Node, Step] = {}  # of the nodes that make a hop
-        self._hops: list[Hop] = []  # by step
+        self._hops: list[HopKind] = []  # by step
 
     @property
     def last_level(self) -> int:
@@ -72,13 +72,13 @@ class Schedule:
 
     def place(self, node: Node) -> None:
         """Its inputs have their places."""
-        levels = [self.level[source] for source in needs_of(node)]
-        reads_targets_only = isinstance(node, Gather) and node.side == Side.TARGET
+        levels = [self.level[source] for source in dependencies_of(node)]
+        reads_targets_only = isinstance(node, Gather) and node.endpoint == Endpoint.TARGET
         if reads_targets_only or (isinstance(node, AppendLoops | Scatter) and len(node.inputs) == 2):
             levels[len(node.inputs) - 1] -= 1
         earliest = max([0, *levels])
 
-        hop = self._hop_of(node)
+        hop = self._hop_kind_of(node)
         if hop is None:
             self.level[node] = earliest
             return
@@ -88,7 +88,7 @@ class Schedule:
             self._hops.append(hop)
         if number >= _engine.MAX_STEPS:
             raise Inexact(f"it takes more than {_engine.MAX_STEPS} hops, which is Graft's limit")
-        self.step_of[node] = Step(number, hop == Hop.ONE_LOOP_EACH)
+        self.step_of[node] = Step(number, hop == HopKind.ONE_LOOP_EACH)
         self.level[node] = number + 1
 
     def inputs_of(self, task: Task) -> list[Task]:
@@ -104,16 +104,16 @@ class Schedule:
         return [Task(source, step if is_on_edges(source) else None) for source in needed]
 
     @staticmethod
-    def _hop_of(node: Node) -> Hop | None:
+    def _hop_kind_of(node: Node) -> HopKind | None:
         if isinstance(node, ByRelation):
-            return Hop.BY_RELATION
-        of_edges = (
+            return HopKind.BY_RELATION
+        edge_values = (
             node.inputs[0] if isinstance(node, Scatter) else node.edge_weights if isinstance(node, Transform) else None
         )
-        if of_edges is not None:
-            if of_edges.edges is not None and of_edges.edges.relation is not None:
-                return Hop.BY_RELATION
-            return Hop.ONE_LOOP_EACH if of_edges.suits_added_loops else Hop.AS_GIVEN
+        if edge_values is not None:
+            if edge_values.edges is not None and edge_values.edges.relation is not None:
+                return HopKind.BY_RELATION
+            return HopKind.ONE_LOOP_EACH if edge_values.suits_added_loops else HopKind.AS_GIVEN
         if not isinstance(node, Transform) or node.stages.reduce is None:
             return None
-        return Hop.ONE_LOOP_EACH if node.stages.reduce == _engine.Reduce.symmetric else Hop.AS_GIVEN
+        return HopKind.ONE_LOOP_EACH if node.stages.reduce == _engine.Reduce.symmetric else HopKind.AS_GIVEN

@@ -7,16 +7,16 @@ import torch
 
 from graft import _engine
 from graft._errors import InputError
-from graft._translation.attributes import Attributes
-from graft._translation.calling import Convention, Inputs
-from graft._translation.constants import Constants
+from graft._translation.attributes import StateGuard
+from graft._translation.calling import CallingConvention, Inputs
+from graft._translation.constants import ConstantNodes
 from graft._translation.nodes import ROWS, Node
 from graft._translation.recorder import Recorder
 from graft._translation.recording import Recording
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
-from graft._translation.typed_calls import Dictionaries, joined, outputs_by_type
+from graft._translation.typed_calls import HeteroInputs, join_types, outputs_by_type
 
 _LARGEST_EXACT_INTEGER = 2**24  # the engine holds weights as float32
 
@@ -44,15 +44,20 @@ class Translation:
     """For one plan. The engine shares `parameters` and `buffers` with the module, and calls `forward`."""
 
     def __init__(
-        self, model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Convention, *, has_chance: bool = True
+        self,
+        model: torch.nn.Module,
+        graph: _engine.DatasetInfo,
+        convention: CallingConvention,
+        *,
+        is_stochastic: bool = True,
     ) -> None:
         self._model = model.cpu()  # where it is traced
         self._device = torch.device("cpu")
         self._graph = graph
-        self._has_chance = has_chance
+        self._has_chance = is_stochastic
         self._call = convention
-        self._constants = Constants(graph)
-        self._attributes = Attributes(model)
+        self._constants = ConstantNodes(graph)
+        self._state_guard = StateGuard(model)
         self.scores_are_flat = False  # in the latest pass
 
         self.parameters = list(model.named_parameters())
@@ -67,7 +72,7 @@ class Translation:
             _refuse_inexact_state(name, tensor)
 
     def forward(self, engine_pass: _engine.Pass, training: bool) -> torch.Tensor:
-        recording = Recording(self._model, self._constants, engine_pass, has_chance=self._has_chance)
+        recording = Recording(self._model, self._constants, engine_pass, is_stochastic=self._has_chance)
         if recording.device != self._device:
             self._device = recording.device
             self._model.to(self._device)
@@ -79,31 +84,31 @@ class Translation:
             with (
                 without_compiling(),
                 with_fused_rgcn(self._model, recording),
-                self._attributes.during_pass(is_traced=engine_pass.is_traced()),
+                self._state_guard.during_pass(is_traced=engine_pass.is_traced()),
                 Recorder(recording),
             ):
                 result = self._call(self._model, inputs)
-                if isinstance(inputs, Dictionaries):
+                if isinstance(inputs, HeteroInputs):
                     types = self._constants.types
-                    outputs = outputs_by_type(result, types, of_all=self._graph.task == "link")
+                    outputs = outputs_by_type(result, types, all_types=self._graph.task == "link")
                     self.scores_are_flat = all(rows.dim() == 1 for rows in outputs.values())
-                    result = joined(outputs, x, types)
+                    result = join_types(outputs, x, types)
                 else:
                     self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
             return recording.scores(self._matrix_of(recording.node_of(result)))
         except Inexact as reason:
             raise recording.refusal(reason) from reason
 
-    def _inputs(self, recording: Recording) -> Inputs | Dictionaries:
+    def _inputs(self, recording: Recording) -> Inputs | HeteroInputs:
         given = self._constants
         if self._call.takes_dictionaries(given.types):
             x_dict, edge_index_dict = given.by_type
-            return Dictionaries(
+            return HeteroInputs(
                 {name: recording.lazy(node) for name, node in x_dict.items()},
                 {key: recording.lazy(node) for key, node in edge_index_dict.items()},
             )
-        of_edges = (node and recording.lazy(node) for node in (given.edge_weight, given.edge_attr, given.edge_type))
-        return Inputs(recording.lazy(given.x), recording.lazy(given.edge_index), *of_edges)
+        edge_inputs = (node and recording.lazy(node) for node in (given.edge_weight, given.edge_attr, given.edge_type))
+        return Inputs(recording.lazy(given.x), recording.lazy(given.edge_index), *edge_inputs)
 
     def _refuse_changed_parameters(self) -> None:
         for (name, parameter), was_trained in zip(self.parameters, self._are_trained, strict=True):

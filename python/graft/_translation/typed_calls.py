@@ -9,19 +9,19 @@ from graft._translation.graph_types import EdgeType, GraphTypes
 from graft._translation.refusal import Inexact
 
 
-class Dictionaries(NamedTuple):
+class HeteroInputs(NamedTuple):
     x_dict: dict[str, torch.Tensor]
     edge_index_dict: dict[EdgeType, torch.Tensor]
 
 
-def outputs_by_type(result: Any, types: GraphTypes, *, of_all: bool) -> dict[int, Any]:
+def outputs_by_type(result: Any, types: GraphTypes, *, all_types: bool) -> dict[int, Any]:
     """Those that count: every type's embeddings for links, and else the scores of the type with the labels."""
     if not isinstance(result, Mapping):
         if types.labelled < 0:
             raise Inexact("no type has labels, so it must return a dict with the rows of each type")
         return {types.labelled: result}
     given = {number: result[name] for number, name in enumerate(types.names) if result.get(name) is not None}
-    if of_all or types.labelled < 0:
+    if all_types or types.labelled < 0:
         if not given or len({rows.shape[1:] for rows in given.values()}) > 1:
             raise Inexact("it must give the rows of all types one width")
         return given
@@ -30,7 +30,7 @@ def outputs_by_type(result: Any, types: GraphTypes, *, of_all: bool) -> dict[int
     return {types.labelled: given[types.labelled]}
 
 
-def joined(outputs: dict[int, torch.Tensor], x: torch.Tensor, types: GraphTypes) -> torch.Tensor:
+def join_types(outputs: dict[int, torch.Tensor], x: torch.Tensor, types: GraphTypes) -> torch.Tensor:
     """From a tensor for each type, with rows for all vertices, to each vertex's own row; zeros if it has none."""
     parts = [
         torch.where(x[:, types.mark_of(number), None] > 0, rows if rows.dim() == 2 else rows.unsqueeze(1), 0.0)

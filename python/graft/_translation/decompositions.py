@@ -10,29 +10,34 @@ from typing import Any
 
 import torch
 
-from graft._translation.lazy import Lazy
+from graft._translation.lazy import LazyTensor
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 
 Dims = int | Sequence[int] | None
 
 
-def _dims_with_rows(input: Lazy, dim: Dims) -> list[int] | None:
+def _dims_with_rows(input: LazyTensor, dim: Dims) -> list[int] | None:
     given = [dim] if isinstance(dim, int) else dim or range(input.dim())
     dims = sorted(one % input.dim() for one in given)
     return dims if input.node.axis in dims else None
 
 
-def _count(recording: Recording, input: Lazy, dims: list[int]) -> int:
+def _count(recording: Recording, input: LazyTensor, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
-    rows = int(input.size(axis)) if edges is None or edges.is_engines else recording.count_edges(edges)
+    rows = int(input.size(axis)) if edges is None or edges.is_native else recording.count_edges(edges)
     if edges is None and input.node.vertex_type is not None:
         rows = input.node.vertex_type.size
     return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
 
 
-def total(
-    recording: Recording, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+def sum_over_rows(
+    recording: Recording,
+    input: LazyTensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
 ) -> torch.Tensor | None:
     if (dims := _dims_with_rows(input, dim)) is None:
         return None
@@ -44,16 +49,21 @@ def total(
 
 
 def mean(
-    recording: Recording, input: Lazy, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    recording: Recording,
+    input: LazyTensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
 ) -> torch.Tensor | None:
     if (dims := _dims_with_rows(input, dim)) is None:
         return None
     return input.sum(dims, keepdim, dtype=dtype) / _count(recording, input, dims)
 
 
-def variance(
+def var(
     recording: Recording,
-    input: Lazy,
+    input: LazyTensor,
     dim: Dims = None,
     unbiased: bool = True,
     keepdim: bool = False,
@@ -67,14 +77,14 @@ def variance(
     return squares / (_count(recording, input, dims) - (unbiased if correction is None else correction))
 
 
-def deviation(recording: Recording, *args: Any, **kwargs: Any) -> torch.Tensor | None:
-    result = variance(recording, *args, **kwargs)
+def std(recording: Recording, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+    result = var(recording, *args, **kwargs)
     return None if result is None else result.sqrt()
 
 
 def batch_norm(
     recording: Recording,
-    input: Lazy,
+    input: LazyTensor,
     running_mean: torch.Tensor | None,
     running_var: torch.Tensor | None,
     weight: torch.Tensor | None = None,
@@ -110,7 +120,7 @@ def batch_norm(
 
 
 def instance_norm(
-    recording: Recording, input: Lazy, *args: Any, use_input_stats: bool = True, **kwargs: Any
+    recording: Recording, input: LazyTensor, *args: Any, use_input_stats: bool = True, **kwargs: Any
 ) -> torch.Tensor | None:
     """Of one instance, which is the graph."""
     if input.node.axis < 2 or input.size(0) != 1:
@@ -118,7 +128,9 @@ def instance_norm(
     return batch_norm(recording, input, *args, **kwargs | {"training": use_input_stats})
 
 
-def norm(recording: Recording, input: Lazy, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any) -> Any:
+def norm(
+    recording: Recording, input: LazyTensor, p: Any = 2, dim: Dims = None, keepdim: bool = False, **options: Any
+) -> Any:
     power = 2 if p == "fro" else p
     if (dims := _dims_with_rows(input, dim)) is None or power not in (1, 2) or any(options.values()):
         return None
@@ -126,13 +138,13 @@ def norm(recording: Recording, input: Lazy, p: Any = 2, dim: Dims = None, keepdi
 
 
 def normalize(
-    recording: Recording, input: Lazy, p: float = 2, dim: Dims = 1, eps: float = 1e-12, out: None = None
+    recording: Recording, input: LazyTensor, p: float = 2, dim: Dims = 1, eps: float = 1e-12, out: None = None
 ) -> Any:
     size = norm(recording, input, p, dim, keepdim=True)
     return None if size is None else input / size.clamp_min(eps)
 
 
-def bernoulli(recording: Recording, input: Lazy) -> torch.Tensor:
+def bernoulli(recording: Recording, input: LazyTensor) -> torch.Tensor:
     return (torch.rand_like(input, dtype=torch.float32) < input).to(input.dtype)
 
 
@@ -142,10 +154,10 @@ def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
 
 
 RULES: dict[str, Callable[..., torch.Tensor | None]] = {
-    "sum": total,
+    "sum": sum_over_rows,
     "mean": mean,
-    "var": variance,
-    "std": deviation,
+    "var": var,
+    "std": std,
     "batch_norm": batch_norm,
     "instance_norm": instance_norm,
     "norm": norm,

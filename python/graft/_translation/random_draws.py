@@ -13,16 +13,16 @@ from graft._translation.refusal import Inexact
 _FROM_GENERATOR = {"rand", "randn", "randint", "randperm", "bernoulli", "multinomial", "normal", "poisson"}
 _IN_PLACE = {"uniform_", "normal_", "bernoulli_", "random_", "exponential_"}
 _WITHOUT_GENERATOR = {"randint_like", "gumbel_softmax", "dropout1d", "dropout2d", "feature_dropout", "alpha_dropout"}
-NAMES = _FROM_GENERATOR | _IN_PLACE | _WITHOUT_GENERATOR | {"dropout", "rand_like", "randn_like"}
+RANDOM_FUNCTIONS = _FROM_GENERATOR | _IN_PLACE | _WITHOUT_GENERATOR | {"dropout", "rand_like", "randn_like"}
 
 
-class Chance:
+class RandomDraws:
     """The draws of one pass. They are made on the processor, and leave torch's own generator alone.
 
     Without a seed it `is_off`, for comparing results: dropout drops nothing, and torch.rand and randn give STAND_IN.
     """
 
-    STAND_IN = 0.99
+    FIXED_DRAW = 0.99
 
     def __init__(self, seed: int | None) -> None:
         self.is_off = seed is None
@@ -34,12 +34,12 @@ class Chance:
         self._draws += 1
         return noise.key_of(self._seed, f"draw {self._draws}")
 
-    def mark(self, result: Any) -> Any:
+    def track(self, result: Any) -> Any:
         if isinstance(result, torch.Tensor):
             self._drawn[id(result)] = result
         return result
 
-    def has_drawn(self, arguments: Arguments) -> bool:
+    def depends_on_draw(self, arguments: Arguments) -> bool:
         return bool(self._drawn) and any(id(leaf) in self._drawn for leaf in arguments.leaves())
 
     def draw(self, name: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -61,7 +61,7 @@ class Chance:
         kwargs["generator"] = torch.Generator().manual_seed(0 if self.is_off else self.next_key())
         result = function(*(one.cpu() if isinstance(one, torch.Tensor) else one for one in args), **kwargs)
         if self.is_off and name in ("rand", "randn"):
-            result.fill_(self.STAND_IN)
+            result.fill_(self.FIXED_DRAW)
         return first.copy_(result) if first is not None and name in _IN_PLACE else result.to(device)
 
     def _dropout(
@@ -73,11 +73,11 @@ class Chance:
         return input.mul_(factors) if inplace else input * factors
 
 
-class WithoutChance(TorchFunctionMode):
+class DeterministicMode(TorchFunctionMode):
     """Runs a model on plain tensors as a Chance that is off would have it."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")
-        if name in NAMES - _WITHOUT_GENERATOR:
-            return Chance(None).draw(name, function, *args, **(kwargs or {}))
+        if name in RANDOM_FUNCTIONS - _WITHOUT_GENERATOR:
+            return RandomDraws(None).draw(name, function, *args, **(kwargs or {}))
         return function(*args, **(kwargs or {}))
