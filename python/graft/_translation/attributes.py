@@ -17,7 +17,7 @@ _ABSENT = object()
 
 
 def forget_caches(model: torch.nn.Module) -> None:
-    """What PyG's layers with cached=True hold is of the graph that they last saw."""
+    """Clears the caches of PyG's layers with cached=True, which belong to the graph that they last saw."""
     for module in model.modules():
         vars(module).update({name: None for name in vars(module) if name.startswith("_cached_")})
 
@@ -33,7 +33,7 @@ def _other_generators() -> object:
 
 
 class _Snapshot:
-    """Of one module."""
+    """One module's attributes and buffers, as they were when the snapshot was taken."""
 
     def __init__(self, module: torch.nn.Module) -> None:
         self.module = module
@@ -63,7 +63,7 @@ class _Snapshot:
 
 @contextmanager
 def restoring_state(model: torch.nn.Module) -> Iterator[None]:
-    """For a pass on plain tensors that is only to give lazy layers their sizes."""
+    """Undoes what a pass on plain tensors changes in the model, except that lazy layers keep their new sizes."""
 
     def is_lazy(module: torch.nn.Module) -> bool:
         return any(map(torch.nn.parameter.is_lazy, [*module._parameters.values(), *module._buffers.values()]))
@@ -78,7 +78,7 @@ def restoring_state(model: torch.nn.Module) -> Iterator[None]:
 
 
 class StateGuard:
-    """Rows and caches that the model keeps are there during passes alone, so that in between it is an ordinary module.
+    """Removes the rows and caches that a model keeps after each pass, so that in between it is an ordinary module.
 
     A pass that is only traced leaves nothing changed, so that a model which counts its passes counts the real ones.
     """
@@ -107,7 +107,7 @@ class StateGuard:
             raise Inexact("it draws from Python's or NumPy's generator, which differs between ranks; use torch.rand")
 
     def _restore(self, before: _Snapshot, *, is_traced: bool) -> list[str]:
-        """Returns the buffers that had been replaced."""
+        """Restores one module, and returns the names of the buffers that the pass had replaced."""
         for name, value in before.changed().items():
             if name.startswith("_cached_") or _holds_rows(value):
                 self._kept[before.module, name] = value

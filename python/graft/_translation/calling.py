@@ -13,7 +13,7 @@ from graft._translation.typed_calls import HeteroInputs
 
 _NAMES_OF_FEATURES = ("x", "x_dict", "h", "input", "inputs", "feat", "feats", "features")
 _NAMES_OF_EDGES = ("edge_index", "edge_index_dict", "edge_idx", "edges", "adj", "adj_t")
-_NONE_IN_A_DATA = ("edge_weight", "edge_attr")  # PyG's Data has None for these if they were not given
+_NONE_IN_A_DATA = ("edge_weight", "edge_attr")  # PyG's Data has None for these if they were not given.
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 

@@ -23,14 +23,14 @@ from graft._translation.translation import Translation
 _RANKS = 3
 _TOLERANCE = 1e-3
 _MODEL_ERRORS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
-_SAMPLE_GRAPHS = 3  # rounding may tip a ReLU or a maximum on one, and so change a gradient
+_SAMPLE_GRAPHS = 3  # On a single graph, rounding may tip a ReLU or a maximum, and so change a gradient.
 
 
 def _run_on_sample(
     model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
 ) -> tuple[int, int]:
-    """A number of vertices that the model can take, and the width of its scores."""
-    for vertices in (VERTICES, graph.vertices):  # it may have a row of its own for each vertex
+    """Returns a number of vertices that the model can take, and the width of its scores."""
+    for vertices in (VERTICES, graph.vertices):  # The model may hold a row for each vertex of the real graph.
         try:
             return vertices, SampleGraph.draw(graph, vertices, 0, convention).scores_of(model, training=False).size(1)
         except (Inexact, *_MODEL_ERRORS) as error:
@@ -52,7 +52,7 @@ def _run_on_sample(
 
 
 def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> None:
-    """The likely reason why a model for types has failed."""
+    """Raises if a parameter has a row for each vertex of one type, which is the likely reason why the model failed."""
     types = GraphTypes(graph)
     if not convention.signature.is_for_types or not types.has_own_columns:
         return
@@ -69,7 +69,7 @@ def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo,
 
 
 def _refuse_own_edges(model: torch.nn.Module, signature: Signature) -> None:
-    """The likely reason why a model that gets no edges has failed."""
+    """Raises if the model has convolutions and takes no edges, which is the likely reason why it failed."""
     has_convolution = any(hasattr(part, "propagate") for part in model.modules())
     if has_convolution and not signature.takes("edge_index") and not signature.is_variadic:
         raise InputError(
@@ -81,14 +81,14 @@ def _refuse_own_edges(model: torch.nn.Module, signature: Signature) -> None:
 def initialize_lazy_parameters(
     model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
 ) -> None:
-    """Those of layers such as GCNConv(-1, 16)."""
+    """Runs the model on a small graph, so that layers such as GCNConv(-1, 16) get their sizes."""
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
         with restoring_state(model.cpu()):
             _run_on_sample(model, graph, convention)
 
 
 def copy_of(model: torch.nn.Module) -> torch.nn.Module:
-    # Tensors that an earlier pass has left in its attributes refuse to be copied.
+    # deepcopy refuses the non-leaf tensors that an earlier pass has left in the model's attributes.
     attributes = tree_leaves([list(vars(module).values()) for module in model.modules()])
     memo: dict[int, Any] = {
         id(value): value.detach() for value in attributes if isinstance(value, torch.Tensor) and not value.is_leaf
@@ -122,13 +122,13 @@ class _ModelCopies:
 
 
 def _backward(loss: torch.Tensor) -> None:
-    """An activation checkpoint runs a part of the pass again. Unlike `loss.backward`, this keeps the mode on for it."""
+    """Unlike `loss.backward`, this keeps DeterministicMode on while an activation checkpoint runs its part again."""
     with DeterministicMode():
         torch.autograd.backward([torch.autograd.graph.get_gradient_edge(loss)], [torch.ones_like(loss)])
 
 
 def _difference(model: torch.nn.Module, sample: SampleGraph) -> str | None:
-    """Empty if there is none, and None if PyG's own result is not finite."""
+    """Describes how Graft's result differs from PyG's. Returns "" if it does not, and None if PyG's is not finite."""
     vertices = torch.arange(len(sample.inputs.x))
     is_training = (vertices % 2 == 0).unsqueeze(1)
     whole = copy_of(model)
@@ -156,7 +156,7 @@ def _difference(model: torch.nn.Module, sample: SampleGraph) -> str | None:
 
 
 def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> list[str]:
-    """The model's children that have parameters to train, none of which its result depends on."""
+    """Names the model's children that have parameters to train, none of which its result depends on."""
     trial = copy_of(model)
     vertices, _ = _run_on_sample(trial, graph, convention)
     if (scores := SampleGraph.draw(graph, vertices, 0, convention).scores_of(trial, training=True)).requires_grad:
@@ -173,7 +173,7 @@ def _refuse_ambiguous_inputs(model: torch.nn.Module, graph: _engine.DatasetInfo,
         own = replace(sample, inputs=inputs).scores_of(copy_of(model), training=False)
         try:
             other = replace(sample, inputs=inputs._replace(**changes)).scores_of(copy_of(model), training=False)
-        except (Inexact, *_MODEL_ERRORS):  # so the user does not call it in that way
+        except (Inexact, *_MODEL_ERRORS):  # The model fails on these inputs, so the user cannot be passing them.
             return False
         return own.shape != other.shape or not torch.allclose(own, other, _TOLERANCE, _TOLERANCE / 100, equal_nan=True)
 
@@ -185,7 +185,7 @@ def _refuse_ambiguous_inputs(model: torch.nn.Module, graph: _engine.DatasetInfo,
     if "adj_t" in names and "edge_index" not in names:
         edges = inputs.edge_index[:, inputs.edge_index[0] != inputs.edge_index[1]]
         size = (sample.vertices, sample.vertices)
-        with warnings.catch_warnings(action="ignore"):  # torch calls its sparse matrices a beta
+        with warnings.catch_warnings(action="ignore"):  # Torch warns that its sparse matrices are in beta.
             adj_t = torch.sparse_coo_tensor(edges.flip(0), torch.ones(edges.size(1)), size).to_sparse_csr()
             if differs(Inputs(inputs.x, edges, None, None, None), edge_index=adj_t):
                 raise InputError(
@@ -203,7 +203,7 @@ def _refuse_ambiguous_inputs(model: torch.nn.Module, graph: _engine.DatasetInfo,
 
 
 def _failure(model: torch.nn.Module, error: Exception) -> InputError:
-    """For whatever has ended Graft's run of a model that plain PyG can run."""
+    """Turns an error in Graft's run of a model that plain PyG can run into a refusal that names the user's line."""
     frames = traceback.walk_tb(error.__traceback__)
     own = [
         (frame, line) for frame, line in frames if not frame.f_globals.get("__name__", "").startswith(LIBRARY_MODULES)
@@ -228,7 +228,8 @@ def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[SampleGraph])
         if found == "":
             return
         difference = found or difference
-    if difference is not None:  # else random features are outside what the model is made for
+    # None means that PyG's result was never finite, so random features do not suit the model.
+    if difference is not None:
         raise InputError(
             f"the model cannot run exactly on a graph that is cut: {type(model).__name__} has, on a small one, "
             f"{difference}; look for state that it changes in each pass, or for randomness that is not torch's"
@@ -237,7 +238,7 @@ def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[SampleGraph])
 
 def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> int:
     """Raises InputError if the model would not be exact. Returns the width of its scores."""
-    Translation(copy_of(model), graph, convention)  # which refuses weights that the engine cannot hold
+    Translation(copy_of(model), graph, convention)  # This refuses weights that the engine cannot hold.
     vertices, outputs = _run_on_sample(copy_of(model), graph, convention)
     if not convention.signature.is_for_types:
         _refuse_ambiguous_inputs(model, graph, SampleGraph.draw(graph, vertices, 0, convention))

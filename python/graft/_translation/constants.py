@@ -26,7 +26,7 @@ from graft._translation.nodes import (
 )
 from graft._translation.row_wise import CallResult, call, key_of_value
 
-_MOST_CACHED = 10_000  # an argument may be another number in each pass
+_MOST_CACHED = 10_000  # The cache needs a limit, since an argument may be another number in each pass.
 
 
 def _identity_of(leaf: Any) -> Hashable:
@@ -40,7 +40,7 @@ def _identity_of(leaf: Any) -> Hashable:
 
 
 class ConstantNodes:
-    """For one plan: the model's arguments, and what calls on them alone have given."""
+    """Holds the nodes of the model's arguments for one plan, and caches the calls that depend on those alone."""
 
     def __init__(self, graph: _engine.DatasetInfo) -> None:
         edges = EdgeSet(graph, graph.edges)
@@ -51,13 +51,13 @@ class ConstantNodes:
         self.edge_attr = DatasetEdgeFeatures(edges) if graph.edge_features else None
         self.edge_type = DatasetEdgeTypes(edges)
         self.types = GraphTypes(graph)
-        self.selections: dict[Node, Selection] = {}  # by their mask
+        self.selections: dict[Node, Selection] = {}  # The keys are the constant masks that pick the edges.
         self._results: dict[Hashable, CallResult] = {}
         self._cached_nodes: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
 
     @cached_property
     def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
-        """As a HeteroData's x_dict and edge_index_dict."""
+        """The features and the edges, arranged as a HeteroData's x_dict and edge_index_dict."""
         types, graph, x_dict, vertex_types = self.types, self.graph, {}, []
         for number, name in enumerate(types.names):
             mark = call(torch.narrow, self.x, 1, types.mark_of(number), 1)

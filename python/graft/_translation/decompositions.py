@@ -70,7 +70,7 @@ def var(
     *,
     correction: float | None = None,
 ) -> torch.Tensor | None:
-    unbiased = dim if isinstance(dim, bool) else unbiased  # as in x.var(False)
+    unbiased = dim if isinstance(dim, bool) else unbiased  # In x.var(False), the first argument is `unbiased`.
     if (dims := _dims_with_rows(input, None if isinstance(dim, bool) else dim)) is None:
         return None
     squares = (input - input.mean(dims, keepdim=True)).square().sum(dims, keepdim)
@@ -122,7 +122,7 @@ def batch_norm(
 def instance_norm(
     recording: Recording, input: LazyTensor, *args: Any, use_input_stats: bool = True, **kwargs: Any
 ) -> torch.Tensor | None:
-    """Of one instance, which is the graph."""
+    """With the whole graph as its one instance, an instance norm is a batch norm."""
     if input.node.axis < 2 or input.size(0) != 1:
         return None
     return batch_norm(recording, input, *args, **kwargs | {"training": use_input_stats})
@@ -149,7 +149,7 @@ def bernoulli(recording: Recording, input: LazyTensor) -> torch.Tensor:
 
 
 def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
-    """The result then does not depend on the other tensor's values."""
+    """Rewrites x.view_as(y) and its kin as x.view(y.shape), so that the result does not depend on y's node."""
     return lambda recording, input, other: getattr(input, name)(other.shape)
 
 

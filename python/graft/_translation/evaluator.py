@@ -26,17 +26,17 @@ def in_shape_of(node: Node, matrix: torch.Tensor) -> torch.Tensor:
 
 
 class Evaluator:
-    """For one pass. Its methods are collective, so all ranks ask for the same nodes in the same order."""
+    """Computes one pass's nodes. Its methods are collective: all ranks ask for the same nodes in the same order."""
 
     def __init__(self, engine_pass: _engine.Pass) -> None:
         self._pass = engine_pass
         self._is_traced = engine_pass.is_traced()
         self._device = torch.device(engine_pass.device())
         self._schedule = Schedule()
-        self._values: dict[Task, Any] = {}  # tensors, the engine's Rows, and LocalEdges
+        self._values: dict[Task, Any] = {}  # A value is a tensor, the engine's Rows, or LocalEdges.
 
     def scores(self, node: Node) -> torch.Tensor:
-        """The pass's result, after which nothing else is asked for."""
+        """Computes the pass's result. It frees values as it goes, so nothing may be asked for afterwards."""
         self._evaluate(node, is_last=True)
         return self._rows(node, self._schedule.last_level)
 
@@ -68,7 +68,7 @@ class Evaluator:
         with torch.set_grad_enabled(node.grad_enabled):
             return self._compute(node, task.step, self._values[inputs[-1]] if has_edges else None)
 
-    # The values of inputs.
+    # These methods fetch the values of a node's inputs.
 
     def _block_with(self, level: int) -> _engine.Block:
         return self._pass.block(max(0, level - 1))
@@ -83,14 +83,14 @@ class Evaluator:
         return value if level == self._schedule.level[node] else value.narrow(node.axis, 0, self._count(level))
 
     def _engine_rows(self, node: Node, level: int) -> _engine.Rows:
-        """Sparse features stay sparse."""
+        """Returns a node's rows in the engine's form, in which sparse features stay sparse."""
         value = self._values[Task(node)]
         if isinstance(value, _engine.Rows) and level == self._schedule.level[node]:
             return value
         return _engine.Rows(self._rows(node, level))
 
     def _input(self, source: Node, reader: Node, step: Step | None) -> torch.Tensor:
-        """Of a node that has the same rows as its reader."""
+        """Returns the value of `source` on the rows that `reader` is computed for."""
         return self._rows(source, self._schedule.level[reader]) if step is None else self._values[Task(source, step)]
 
     def _size(self, node: Node, edges: LocalEdges | None) -> int:
@@ -117,7 +117,7 @@ class Evaluator:
         work = share * flops, share * read, share * node.width
         self._pass.note_work(step.number if step else max(0, level - 1), on, *work, node.requires_grad)
 
-    # Each kind of node. `step` is set for those of the edges, and `edges` for all that compute on edges.
+    # Each kind of node has a method. `step` is set for nodes on edges, and `edges` for all that compute on edges.
 
     @singledispatchmethod
     def _compute(self, node: Node, step: Step | None, edges: Any) -> Any:

@@ -14,7 +14,7 @@ IsSingleUse = Callable[[Node], TypeGuard[Transform]]
 
 
 def fuse(nodes: Sequence[Node]) -> None:
-    """`nodes` are those yet to be computed, each after its inputs. Each keeps its value."""
+    """Fuses the nodes yet to be computed, which come in topological order. No node's value changes."""
     uses = Counter(source for node in nodes for source in node.inputs)
     pending = set(nodes)
     for node in nodes:
@@ -57,7 +57,7 @@ def _fuse_stages(node: Transform, before: Transform, _: IsSingleUse) -> None:
 
 
 def _fuse_root(node: Add, is_single_use: IsSingleUse) -> None:
-    """reduce(h) @ weight.T + h @ root_weight.T, as in GraphSAGE."""
+    """Fuses reduce(h) @ weight.T + h @ root_weight.T, as in GraphSAGE."""
     for reduced, root in (node.inputs, node.inputs[::-1]):
         if not is_single_use(reduced) or not is_single_use(root) or reduced.inputs != root.inputs:
             continue
@@ -73,7 +73,7 @@ def _fuse_root(node: Add, is_single_use: IsSingleUse) -> None:
 
 
 def _fuse_product_of_sum(node: Transform, total: Transform, is_single_use: IsSingleUse) -> None:
-    """(sum(h) + factor * h) @ weight.T, as in GIN."""
+    """Fuses (sum(h) + factor * h) @ weight.T, as in GIN."""
     reduced, root = total.inputs
     weight = node.stages.weight
     if weight is None or node.stages.present() - {"weight", "bias"} or node.edge_weights is not None:

@@ -28,7 +28,7 @@ from graft._translation.row_wise import call, reshape, rows_of_table
 
 Value: TypeAlias = Node | torch.Tensor
 _ALL = slice(None)
-_MOST_GROUP_SUMS = 1024  # each row is spread over that many columns
+_MOST_GROUP_SUMS = 1024  # A sum by group spreads each row over one column for each value of the result.
 
 
 def _endpoint_of(index: object) -> Endpoint | None:
@@ -43,7 +43,7 @@ def _as_full(tensor: torch.Tensor, edges: EdgeSet | None, rows: int, dim: int) -
 
 
 def _vertex_rows(recording: Recording, value: Value, dim: int) -> Node | None:
-    """`value` as a node, if it has a row for each vertex along `dim`."""
+    """Returns `value` as a node, if it has a row for each vertex along `dim`."""
     dim %= len(value.shape)
     if isinstance(value, Node):
         return value if value.edges is None and value.axis == dim else None
@@ -71,7 +71,7 @@ def index_select(recording: Recording, input: Value, dim: int, index: Value) -> 
 
 
 def _loops_in(mask: Node) -> bool | None:
-    """Whether the mask picks the self loops or the other edges; None for any other."""
+    """Returns True if the mask picks the self loops, False if it picks the other edges, and None for any other mask."""
     if is_call(mask, "invert", "logical_not", "bitwise_not"):
         loops = _loops_in(mask.inputs[0])
         return None if loops is None else not loops
@@ -101,7 +101,7 @@ def _takes_all(key: object, rows: int) -> bool:
 
 
 def _entries(key: Any, dims: int) -> list[Any]:
-    """An index, with its ellipsis spelled out."""
+    """Returns the entries of an index, with full slices in place of its ellipsis."""
     entries = list(key) if isinstance(key, tuple) else [key]
     for at, entry in enumerate(entries):
         if entry is Ellipsis:
@@ -128,7 +128,7 @@ def getitem(recording: Recording, input: Value, key: Any) -> Node | None:
 
 
 def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | None:
-    """PyG's way of keeping the weights of the self loops that a graph has."""
+    """Records the assignment by which PyG keeps the weights of existing self loops, and refuses slices of the rows."""
     edges = key.edges if isinstance(key, Ids) else None
     if isinstance(edges, Selection) and edges.loops and edges.parent.is_given and isinstance(value, Node):
         base = _vertex_rows(recording, input, 0)
@@ -147,7 +147,7 @@ def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | 
 
 
 def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | None:
-    """Of the edges' rows and a row for each vertex, which is how self loops are added."""
+    """Appends a row for each vertex to the edges' rows, which is how PyG adds self loops."""
     values = tensors[0]
     if len(tensors) != 2 or not isinstance(values, Node) or values.edges is None:
         return None
@@ -178,7 +178,7 @@ def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
 
 
 def _sum_by_group(recording: Recording, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
-    """Into a few groups, such as the one graph of a batch, or the types of the edges."""
+    """Sums the rows into a few groups, such as the one graph of a batch, or the types of the edges."""
     groups = patterns.strip_views(groups)
     if values.axis != 0 or (len(input) > 1 and input.numel() > _MOST_GROUP_SUMS):
         return None
@@ -240,7 +240,7 @@ def div(recording: Recording, input: Any, other: Any, **options: Any) -> Node | 
 
 
 def max_index(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> torch.Tensor | None:
-    """Of an index, from which PyG infers a size that it was not given."""
+    """Returns the largest entry of an index, from which PyG infers a size that it was not given."""
     if args or kwargs:
         return None
     if isinstance(input, Full):
@@ -248,7 +248,7 @@ def max_index(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> 
     if not isinstance(input, Ids):
         return None
     graph, edges = recording.graph, input.edges
-    if edges is None or edges.count > graph.edges:  # every vertex has a self loop
+    if edges is None or edges.count > graph.edges:  # With added self loops, every vertex is in the index.
         return torch.tensor(graph.vertices - 1)
     last = {Endpoint.SOURCE: graph.last_source, Endpoint.TARGET: graph.last_target}
     return torch.tensor(max(last.values()) if input.endpoint is None else last[input.endpoint])

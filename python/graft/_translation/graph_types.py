@@ -17,18 +17,18 @@ class GraphTypes:
         self.widths: list[int] = [one["features"] for one in self.schema["vertices"]]
         self.first_columns = [0, *accumulate(width + 1 for width in self.widths)]
         self.labelled: int = self.schema.get("labelled", -1)
-        # Of each relation; -1 stands for any type.
+        # Each relation has a source type and a target type; -1 stands for any type.
         self.ends: list[tuple[int, int]] = [(one["source"], one["target"]) for one in self.schema["relations"]]
 
     def columns_of(self, number: int) -> slice:
         return slice(self.first_columns[number], self.mark_of(number))
 
     def mark_of(self, number: int) -> int:
-        """The column of the features that is 1 for this type's vertices."""
+        """Returns the column of the features that is 1 for this type's vertices."""
         return self.first_columns[number + 1] - 1
 
     def edge_types(self) -> list[EdgeType]:
-        """A relation's name may have its types around it, so that it differs from the others'."""
+        """Returns PyG's key for each relation, without the types that a stored name may include to be unique."""
         keys = []
         for (source, target), relation in zip(self.ends, self.schema["relations"], strict=True):
             parts = relation["name"].split("___")

@@ -23,9 +23,9 @@ _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 
 class Slot(NamedTuple):
     path: str
-    holder: Any  # a dict, list or tuple
+    holder: Any  # The holder is a dict, list or tuple.
     key: Any
-    is_in_user_object: bool  # in an object that is no module, and that the script may use for more
+    is_in_user_object: bool  # Such an object is no module, and the script may use it for other things.
 
     @property
     def value(self) -> Any:
@@ -33,7 +33,7 @@ class Slot(NamedTuple):
 
 
 def _is_user_object(value: object) -> bool:
-    """An object of one of the user's own classes."""
+    """Whether `value` is an object of one of the user's own classes, and neither a module nor a tensor."""
     if not isinstance(getattr(value, "__dict__", None), dict) or isinstance(value, torch.nn.Module | torch.Tensor):
         return False
     module = type(value).__module__
@@ -61,12 +61,15 @@ def _slots_in(value: Any, path: str, is_in_user_object: bool, seen: set[int]) ->
 
 
 def slots_of(model: torch.nn.Module) -> list[Slot]:
-    """Also those in containers, in the user's objects and in unregistered modules. PyG's caches are left out."""
+    """Lists all that the model holds, also in containers, the user's objects and unregistered modules.
+
+    PyG's caches are left out.
+    """
     return list(_slots_in(model, "", False, set()))
 
 
 def _memory_of(value: Any) -> torch.Tensor | None:
-    """Of a tensor or an array that has values. Autograd does not see a change to it."""
+    """Returns a tensor that shares the memory of a tensor or array, and whose changes autograd does not see."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.flags.writeable and value.flags.forc:
         return torch.from_numpy(value) if value.dtype.isnative else None
     if isinstance(value, torch.Tensor) and not isinstance(value, LazyTensor) and not torch.nn.parameter.is_lazy(value):
@@ -75,7 +78,7 @@ def _memory_of(value: Any) -> torch.Tensor | None:
 
 
 def _overwrite(memory: torch.Tensor, values: torch.Tensor) -> bool:
-    """False if they do not fit."""
+    """Copies `values` into `memory`, or returns False if their shapes or dtypes differ."""
     if (memory.shape, memory.dtype) != (values.shape, values.dtype):
         return False
     if not torch.equal(memory, values.to(memory.device)):
@@ -90,7 +93,7 @@ def refill(container: Any, content: Any) -> None:
 
 @contextmanager
 def keeping_contents(model: torch.nn.Module) -> Iterator[None]:
-    """Undoes changes in place to all but its parameters."""
+    """Undoes changes in place to all that the model holds, except its parameters."""
     values = [slot.value for slot in slots_of(model) if not isinstance(slot.value, torch.nn.Parameter)]
     before = [(memory, memory.clone()) for memory in map(_memory_of, values) if memory is not None]
     holders = (vars(value) if _is_user_object(value) else value for value in values)
@@ -110,7 +113,7 @@ def _unsaved_slots(model: torch.nn.Module) -> list[Slot]:
 
 
 def pack(model: torch.nn.Module) -> str:
-    """Those outside its state_dict, without what an earlier pass has computed with a gradient."""
+    """Serializes the values outside the model's state_dict, except tensors that a pass has computed with a gradient."""
     values = {}
     for slot in _unsaved_slots(model):
         if isinstance(slot.value, np.number) or type(slot.value) in (bool, int, float):

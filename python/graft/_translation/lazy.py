@@ -29,7 +29,7 @@ class RowCount(int):
 
 
 class RowCountBound(RowCount):
-    """Of edges that the model has picked or added. It may size a tensor, but its value is only a bound."""
+    """An upper bound on the number of edges after the model has picked or added some. It may only size a tensor."""
 
     def refuse(self, *_: object) -> NoReturn:
         raise Inexact("it computes with the number of edges after it has changed them; sum over the edges instead")
@@ -39,7 +39,7 @@ class RowCountBound(RowCount):
 
 
 class VersionCounter:
-    """Shared by the tensors that would share their memory."""
+    """Counts the changes in place to a tensor and its views, which all share one counter, as in autograd."""
 
     version = 0
 
@@ -48,7 +48,7 @@ class LazyTensor(torch.Tensor):
     """A tensor with a row for each vertex or edge of the whole graph, of which only the node is known."""
 
     node: Node
-    pass_token: object  # the pass that made it
+    pass_token: object  # The token identifies the pass that made the tensor.
     version_counter: VersionCounter
     version_seen: int
     _size: torch.Size
@@ -73,7 +73,7 @@ class LazyTensor(torch.Tensor):
         return lazy
 
     def change_to(self, node: Node) -> None:
-        """For an operation in place. The other views of its memory are out of date from now on."""
+        """Records an operation in place, which leaves the other views of this tensor out of date."""
         self.node = node
         self.version_seen = self.version_counter.version = self.version_counter.version + 1
 

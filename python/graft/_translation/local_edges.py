@@ -11,14 +11,17 @@ from graft._translation.nodes import DropoutMask, Endpoint
 
 
 class LocalEdges(ABC):
-    """The edges into the step's targets."""
+    """The edges of an EdgeSet that lead into one step's targets."""
 
     def __init__(self, step: "StepEdges") -> None:
         self.step = step
 
     @abstractmethod
     def gather(self, rows: torch.Tensor, endpoint: Endpoint) -> torch.Tensor:
-        """`rows` are float32, of the step's inputs for the sources, and else of its targets."""
+        """Returns the row of one endpoint for each edge.
+
+        `rows` are float32. They belong to the step's inputs for the sources, and to its targets otherwise.
+        """
 
     @abstractmethod
     def source_ids(self) -> torch.Tensor: ...
@@ -52,7 +55,7 @@ class LocalEdges(ABC):
 
 
 class StepEdges(LocalEdges):
-    """Those that the engine has for the step, on which its own kernels run."""
+    """The edges that the engine holds for the step, on which its own kernels run."""
 
     def __init__(self, engine_pass: _engine.Pass, index: int, one_loop_each: bool, relation: int | None) -> None:
         self.engine_pass = engine_pass

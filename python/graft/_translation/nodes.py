@@ -13,7 +13,7 @@ from graft import _engine
 from graft._translation.arguments import Arguments
 
 ROWS = -1
-"""In a node's shape: the one axis that has an entry for each vertex or edge."""
+"""In a node's shape, ROWS marks the one axis that has an entry for each vertex or edge."""
 
 Shape = tuple[int, ...]
 
@@ -23,7 +23,7 @@ def with_rows(sizes: Sequence[int], axis: int) -> Shape:
 
 
 class Endpoint(IntEnum):
-    """Whose id an index holds."""
+    """Says whose id an index holds: an edge's source, an edge's target, or the row's own vertex."""
 
     SOURCE = 0
     TARGET = 1
@@ -31,14 +31,14 @@ class Endpoint(IntEnum):
 
 
 class VertexType(NamedTuple):
-    """A typed model's tensor has a row for every vertex too, and those of other types mean nothing."""
+    """The type that a tensor belongs to. The tensor has a row for every vertex, and other types' rows mean nothing."""
 
-    mark: Node  # a column that is 1 for its own
+    mark: Node  # This column is 1 for the type's vertices, and 0 for all others.
     size: int
 
 
 class Node:
-    """A tensor with a row for each edge of `edges`, or without those for each vertex."""
+    """A tensor with a row for each edge of `edges`, or for each vertex if `edges` is None."""
 
     def __init__(
         self,
@@ -65,8 +65,8 @@ class Node:
         types = target_types or [node.vertex_type for node in self.inputs if node.vertex_type is not None]
         self.vertex_type: VertexType | None = types[0] if types else None
         self.requires_grad: bool = requires_grad and self.grad_enabled
-        self.is_constant: bool = is_constant  # it depends on no parameter and no chance
-        # Whether it can be computed on the edges of a step that has added the self loops itself.
+        self.is_constant: bool = is_constant  # A constant depends on no parameter and no random draw.
+        # This says whether the node can be computed on the edges of a step that has added the self loops itself.
         self.suits_added_loops: bool = suits_added_loops
 
     @property
@@ -75,12 +75,12 @@ class Node:
 
     @property
     def width(self) -> int:
-        """The values in one row."""
+        """The number of values in one row."""
         return abs(math.prod(self.shape))
 
     @property
     def is_matrix(self) -> bool:
-        """Whether the engine's operations take it as it is."""
+        """Whether the node is a float32 matrix, which the engine's operations take as it is."""
         return len(self.shape) == 2 and self.shape[0] == ROWS and self.shape[1] > 0 and self.dtype == torch.float32
 
     def shape_for(self, rows: int) -> Shape:
@@ -95,9 +95,9 @@ class EdgeSet(Node):
     def __init__(self, graph: _engine.DatasetInfo, count: int, inputs: Iterable[Node] = ()) -> None:
         super().__init__(None, (ROWS,), torch.bool, inputs)
         self.graph = graph
-        self.count = count  # exact for the dataset's own edges alone
+        self.count = count  # The count is exact for native edges, and an upper bound for any others.
         parent = next((node for node in self.inputs if isinstance(node, EdgeSet)), None)
-        self.relation: int | None = parent.relation if parent else None  # whose edges it is made from
+        self.relation: int | None = parent.relation if parent else None  # A derived set keeps its parent's relation.
         self.target_type: VertexType | None = parent.target_type if parent else None
         self._by_loops: dict[bool, Selection] = {}
         self._with_loops: WithLoops | None = None
@@ -108,11 +108,11 @@ class EdgeSet(Node):
 
     @property
     def is_native(self) -> bool:
-        """Whether the engine has these very edges."""
+        """Whether the engine holds these very edges, as it does the dataset's and each relation's."""
         return not self.inputs
 
     def only(self, *, loops: bool) -> Selection:
-        """Its self loops, or its other edges."""
+        """Returns the set's self loops, or its other edges."""
         if loops not in self._by_loops:
             self._by_loops[loops] = Selection(self, None, loops)
         return self._by_loops[loops]
@@ -175,7 +175,10 @@ class Full(Node):
 
 
 class Ids(Node):
-    """Vertex ids. `sides` is one row of it, with a Side in place of each id, and has the row's axis too."""
+    """Vertex ids, such as an edge_index.
+
+    `endpoints` says whose ids they are: one Endpoint for all, or a tensor of one row with an Endpoint for each id.
+    """
 
     def __init__(self, edges: EdgeSet | None, shape: Shape, endpoints: torch.Tensor | Endpoint) -> None:
         super().__init__(edges, shape, torch.long)
@@ -243,7 +246,7 @@ class Call(Node):
 
 
 class CallOutput(Node):
-    """One of the several results of a Call."""
+    """One of the results of a Call that returns several."""
 
     def __init__(self, call: Call, position: int, shape: Shape, dtype: torch.dtype) -> None:
         super().__init__(call.edges, shape, dtype, [call])
@@ -251,7 +254,7 @@ class CallOutput(Node):
 
 
 class Gather(Node):
-    """For each edge, the row of one of its ends."""
+    """Gives each edge the row of one of its endpoints."""
 
     def __init__(self, edges: EdgeSet, rows: Node, endpoint: Endpoint) -> None:
         super().__init__(edges, rows.shape, rows.dtype, [rows])
@@ -274,18 +277,18 @@ class AppendLoops(Node):
 
 
 class Softmax(Node):
-    """Over the edges into each target."""
+    """The softmax of the scores over the edges into each target."""
 
     def __init__(self, scores: Node) -> None:
         super().__init__(scores.edges, scores.shape, scores.dtype, [scores])
 
 
 class DropoutMask(NamedTuple):
-    """One use of dropout."""
+    """Identifies one use of dropout, from which its mask is derived."""
 
     probability: float
-    path: str  # of the module that makes it
-    use: int  # in that module and pass, from 1
+    path: str  # The path names the module that calls dropout.
+    use: int  # A module's calls in one pass are numbered from 1.
 
 
 class EdgeDropout(Node):
@@ -296,7 +299,7 @@ class EdgeDropout(Node):
 
 
 class Scatter(Node):
-    """For each target, the sum of its edges' messages; or with a `base`, what torch's `scatter_reduce` gives."""
+    """Sums the edges' messages into their targets. With a `base`, it computes torch's `scatter_reduce`."""
 
     def __init__(self, messages: Node, reduce: str = "sum", base: Node | None = None, with_base: bool = True) -> None:
         super().__init__(None, messages.shape, messages.dtype, [messages] if base is None else [messages, base])
@@ -321,7 +324,7 @@ class Stages(NamedTuple):
 
 
 class Transform(Node):
-    """A fused operation of the engine on a matrix `h`. With `edge_weights` those replace the reduction."""
+    """A fused operation of the engine on a matrix `h`. Given `edge_weights`, a weighted sum is its reduction."""
 
     def __init__(self, h: Node, stages: Stages, edge_weights: Node | None = None) -> None:
         super().__init__(
@@ -340,7 +343,7 @@ class Transform(Node):
 
 
 class ByRelation(Node):
-    """As a Transform that reduces, with a weight for each relation."""
+    """A fused operation that reduces the neighbours' rows, with a weight matrix for each relation."""
 
     def __init__(self, h: Node, stages: Stages) -> None:
         assert stages.weight is not None

@@ -24,7 +24,7 @@ def edge_keys(sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 
 
 def draw(key: int, ids: torch.Tensor, width: int, *, normal: bool = False) -> torch.Tensor:
-    """A row of `width` values for each id: uniform between 0 and 1, or standard normal."""
+    """Returns a row of `width` values for each id: uniform between 0 and 1, or standard normal."""
     bits = _mix(_mix(ids * _ODD[0] + key).unsqueeze(1) + torch.arange(width, device=ids.device) * _ODD[0])
     uniform = (((bits >> (64 - _BITS)) & (2**_BITS - 1)) + 0.5).float() / 2**_BITS
     return (2 * uniform - 1).erfinv() * math.sqrt(2) if normal else uniform

@@ -37,7 +37,7 @@ from graft._translation.row_wise import call, cast, reshape
 
 
 def is_call(node: object, *names: str) -> TypeGuard[Call]:
-    """One that lets gradients through as it does when it is computed again."""
+    """Whether `node` calls one of `names` and stops no gradient, so that a pattern may replace it."""
     return (
         isinstance(node, Call)
         and node.name in names
@@ -91,7 +91,7 @@ def _fixed_weights(node: Node) -> _FixedWeights | None:
 
 
 def degree(weights: Node, endpoint: Endpoint) -> Node | None:
-    """The sum of `weights` over each vertex's edges on that side, if the dataset's degrees give it."""
+    """Returns the sum of `weights` over each vertex's edges at that endpoint, if the dataset's degrees give it."""
     if weights.width != 1 or (fixed := _fixed_weights(weights)) is None:
         return None
     column = DegreeColumn(DegreeColumn.IN if endpoint == Endpoint.TARGET else DegreeColumn.OUT, weighted=fixed.weighted)
@@ -102,7 +102,7 @@ def degree(weights: Node, endpoint: Endpoint) -> Node | None:
 
 
 def _factors(node: Node) -> list[Node]:
-    """Those with one value for each edge lose their shape, and ones are left out."""
+    """Splits a product into its factors, without ones. A factor with one value for each edge loses its shape."""
     if strip_views(node).width == 1:
         node = strip_views(node)
     if is_call(node, "mul") and len(node.inputs) == 2:
@@ -111,7 +111,7 @@ def _factors(node: Node) -> list[Node]:
 
 
 def _degree_under_inverse_root(node: Node) -> Degree | None:
-    """Of deg.pow(-0.5), with or without PyG's replacing of infinities by 0."""
+    """Returns `deg` if the node is deg.pow(-0.5), with or without PyG's replacing of infinities by 0."""
     node = strip_views(node)
     if is_call(node, "masked_fill", "setitem") and len(node.inputs) == 2 and node.arguments.args[2:] == (0,):
         node, mask = node.inputs
@@ -124,7 +124,7 @@ def _degree_under_inverse_root(node: Node) -> Degree | None:
 
 
 def _keeps_given_loop_weights(weights: Node) -> bool:
-    """Whether they are the dataset's, with 1 for the self loops that it lacks."""
+    """Whether `weights` are the dataset's, with 1 for the self loops that it lacks."""
     if not isinstance(weights, AppendLoops):
         return False
     edge_values, loop_values = weights.inputs
@@ -161,7 +161,7 @@ def _columns(nodes: list[Node]) -> list[Node]:
 
 
 def _on_vertices(factors: list[Node], ones: Node, endpoint: Endpoint) -> list[Node]:
-    """No edge reads the factor of a vertex that has none on that side, and it may well be 1 / 0."""
+    """Returns the factors as columns, with 0 for a vertex that is no edge's `endpoint`, whose factor may be 1 / 0."""
     count = degree(ones, endpoint) if factors else None
     if count is None:
         return _columns(factors)
@@ -169,7 +169,7 @@ def _on_vertices(factors: list[Node], ones: Node, endpoint: Endpoint) -> list[No
 
 
 def _weighted_sum(edges: EdgeSet, h: Node, factors: list[Node]) -> Node | None:
-    """The sum over the edges of the sources' rows of the matrix `h`, times `factors` with one value for each edge."""
+    """Sums the sources' rows of the matrix `h` over the edges, times `factors` with one value for each edge."""
     sources, targets = (
         [factor.inputs[0] for factor in factors if isinstance(factor, Gather) and factor.endpoint == endpoint]
         for endpoint in (Endpoint.SOURCE, Endpoint.TARGET)
@@ -215,7 +215,8 @@ def sum_into_targets(messages: Node) -> Node:
     if all(factor.width == 1 for factor in factors):
         total = _weighted_sum(messages.edges, h, factors)
     elif len(factors) == 1 and len(rows.shape) == 3 and factors[0].shape == (*rows.shape[:2], 1):
-        total = _sum_on_edges(messages.edges, h, reshape(factors[0], rows.shape[:2]))  # a weight for each head
+        # Each head has a weight of its own.
+        total = _sum_on_edges(messages.edges, h, reshape(factors[0], rows.shape[:2]))
     return Scatter(messages) if total is None else reshape(total, messages.shape)
 
 
@@ -242,7 +243,7 @@ def _at_targets(node: Node) -> Node | None:
 
 
 def _softmax(powers: Node, divisor: Node) -> Node | None:
-    """PyG's: exp(s - max) / (sum + 1e-16)."""
+    """Matches PyG's softmax over the edges into each target: exp(s - max) / (sum + 1e-16)."""
     total = _at_targets(divisor)
     if not is_call(powers, "exp") or not is_call(total, "add") or total.tensors or total.arguments.kwargs:
         return None
@@ -258,7 +259,7 @@ def _softmax(powers: Node, divisor: Node) -> Node | None:
 
 
 def quotient(dividend: Node, divisor: Node) -> Node | None:
-    """A mean over the neighbours or a softmax over them, if it is one."""
+    """Matches a division that is a mean over the neighbours, or a softmax over them."""
     if len(dividend.shape) != len(divisor.shape) or dividend.axis != divisor.axis or divisor.width > dividend.width:
         return None
     return _mean(dividend, divisor) if dividend.edges is None else _softmax(dividend, divisor)

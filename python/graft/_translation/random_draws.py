@@ -17,9 +17,9 @@ RANDOM_FUNCTIONS = _FROM_GENERATOR | _IN_PLACE | _WITHOUT_GENERATOR | {"dropout"
 
 
 class RandomDraws:
-    """The draws of one pass. They are made on the processor, and leave torch's own generator alone.
+    """The draws of one pass. They are made on the CPU, and leave torch's own generator alone.
 
-    Without a seed it `is_off`, for comparing results: dropout drops nothing, and torch.rand and randn give STAND_IN.
+    Without a seed it `is_off`, for comparing results: dropout drops nothing, and torch.rand and randn give FIXED_DRAW.
     """
 
     FIXED_DRAW = 0.99
@@ -28,7 +28,7 @@ class RandomDraws:
         self.is_off = seed is None
         self._seed = seed or 0
         self._draws = 0
-        self._drawn: dict[int, object] = {}  # plain tensors that depend on a draw, by their id
+        self._drawn: dict[int, object] = {}  # These plain tensors depend on a draw. The keys are their ids.
 
     def next_key(self) -> int:
         self._draws += 1
@@ -53,7 +53,8 @@ class RandomDraws:
                 return function(*args, **kwargs)
             raise Inexact(f"`{name}` would draw other numbers on each rank; use torch.rand, randn or dropout")
 
-        if name == "bernoulli" and len(args) == 1 and not kwargs:  # as it is for the rows
+        if name == "bernoulli" and len(args) == 1 and not kwargs:
+            # This draws as decompositions.bernoulli does for the rows, so that the check can compare the two.
             return (self.draw("rand_like", torch.rand_like, args[0]) < args[0]).to(args[0].dtype)
 
         first = args[0] if args and isinstance(args[0], torch.Tensor) else None
@@ -74,7 +75,7 @@ class RandomDraws:
 
 
 class DeterministicMode(TorchFunctionMode):
-    """Runs a model on plain tensors as a Chance that is off would have it."""
+    """Runs a model on plain tensors with its randomness off, as RandomDraws without a seed does."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")

@@ -1,4 +1,4 @@
-"""Sees every call of torch in a model's pass, and turns those on Lazy tensors into nodes."""
+"""Sees every call of torch in a model's pass, and picks the rule that turns a call on lazy tensors into nodes."""
 
 import inspect
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def _accepts(function: Callable[..., Any], positional: int, *names: str) -> bool
 
 @cache
 def _canonicalize(function: Any) -> tuple[str, Callable[..., Any], bool]:
-    """A plain name for it, a form of it that changes no argument, and whether it does change its first."""
+    """Returns a function's plain name, its out-of-place form, and whether it changes its first argument in place."""
     name = getattr(function, "__name__", repr(function))
     if name == "__get__":
         return getattr(function.__self__, "__name__", name), function, False
@@ -59,12 +59,12 @@ def _canonicalize(function: Any) -> tuple[str, Callable[..., Any], bool]:
 
 
 def _saved_tensors_hooks() -> object:
-    """Those through which autograd saves tensors at this moment."""
+    """Returns the hooks through which autograd saves tensors at this moment."""
     return torch._C._autograd._top_saved_tensors_default_hooks(True)
 
 
 class Recorder(TorchFunctionMode):
-    """For one pass. As a mode it also sees the calls that have no Lazy argument, such as torch.zeros(x.size(0))."""
+    """Records one pass. As a mode it also sees calls without a LazyTensor, such as torch.zeros(x.size(0))."""
 
     def __init__(self, recording: Recording) -> None:
         super().__init__()
@@ -76,7 +76,7 @@ class Recorder(TorchFunctionMode):
         if self._recording.is_in_checkpoint or _saved_tensors_hooks() == self._outer_hooks:
             return self._record(function, types, Arguments(args, kwargs or {}))
         # An activation checkpoint would run its function again in backward, where there are no rows. It does so only
-        # for the tensors that were saved through its hooks, so none is.
+        # for tensors that were saved through its hooks, so these hooks take the place of its own.
         self._recording.is_in_checkpoint = True
         try:
             with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved):
@@ -145,11 +145,9 @@ class Recorder(TorchFunctionMode):
         version_counter = first.version_counter if is_view and isinstance(first, LazyTensor) else None
         if isinstance(result, Node):
             return recording.lazy(result, version_counter)
-        return (
-            result
-            if isinstance(result, torch.Tensor)
-            else type(result)([recording.lazy(one, version_counter) for one in result])
-        )
+        if isinstance(result, torch.Tensor):
+            return result
+        return type(result)([recording.lazy(one, version_counter) for one in result])
 
     def _result_of(self, name: str, function: Callable[..., Any], arguments: Arguments) -> CallResult:
         result = self._apply_rule(_RULES[name], arguments) if name in _RULES else None
@@ -158,13 +156,11 @@ class Recorder(TorchFunctionMode):
         return CallResult(result, name in ("detach", "data") or (name == "getitem" and result is arguments.args[0]))
 
     def _apply_rule(self, rule: Callable[..., Any], arguments: Arguments) -> Any:
-        """None, as for any call that is not the rule's kind, if the rule lacks one of the arguments."""
+        """Returns the rule's result, or None if the call is not its kind or has an argument that it does not take."""
         kwargs = {_NUMPYS_NAMES.get(name, name): value for name, value in arguments.kwargs.items()}
-        return (
-            rule(self._recording, *arguments.args, **kwargs)
-            if _accepts(rule, len(arguments.args) + 1, *kwargs)
-            else None
-        )
+        if not _accepts(rule, len(arguments.args) + 1, *kwargs):
+            return None
+        return rule(self._recording, *arguments.args, **kwargs)
 
     def _refuse_contexts(self, arguments: Arguments) -> None:
         if arguments.kwargs.get("out") is not None:

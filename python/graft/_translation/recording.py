@@ -34,11 +34,11 @@ class Recording:
         self._model = model
         self._paths = {id(module): path for path, module in model.named_modules()}
         self._evaluator = Evaluator(engine_pass)
-        self._pass = object()  # a Lazy that is kept must not keep the pass's values
-        self._selections: dict[Node, Selection] = {}  # by their mask
+        self._pass = object()  # A LazyTensor holds this token, so that keeping one does not keep the pass's values.
+        self._selections: dict[Node, Selection] = {}  # The keys are this pass's masks that pick the edges.
         self._dropout_uses: Counter[str] = Counter()
         self._edge_counts: dict[EdgeSet, int] = {}
-        # Plain tensors that have had rows written into them, by their id.
+        # A LazyTensor replaces each plain tensor that rows were written into. The keys are the plain tensors' ids.
         self._replaced: dict[int, tuple[torch.Tensor, LazyTensor]] = {}
 
     def lazy(self, node: Node, version_counter: VersionCounter | None = None) -> LazyTensor:
@@ -52,7 +52,7 @@ class Recording:
         return self._replaced[id(value)][1] if id(value) in self._replaced else value
 
     def node_of(self, value: Any) -> Any:
-        """All but a Lazy is returned as it is."""
+        """Returns the node of a LazyTensor, and any other value as it is."""
         value = self.current(value)
         if not isinstance(value, LazyTensor):
             return value
@@ -94,7 +94,7 @@ class Recording:
         return DropoutMask(probability, path, self._dropout_uses[path])
 
     def sum_of_rows(self, node: Node) -> torch.Tensor:
-        """Over the whole graph, as a plain tensor whose axis of the rows has the size 1."""
+        """Sums a node over the whole graph, into a plain tensor whose row axis has the size 1. It is collective."""
         with torch._C.DisableTorchFunction():
             rows = cast(node, torch.float32)
             if rows.axis != 0:

@@ -10,7 +10,7 @@ import torch
 
 from graft._errors import InputError
 
-# The line that a message names is outside these, since they only do what a layer asks of them.
+# A refusal names a line outside these modules, since they only do what a layer asks of them.
 LIBRARY_MODULES = (
     "graft.",
     "torch.",
@@ -26,11 +26,11 @@ SPARSE_REASON = f"it computes with a sparse matrix, which Graft cannot cut; {SPA
 
 
 class Inexact(Exception):
-    """A reason, which `refusal` turns into a message."""
+    """Says why a model cannot run exactly. `refusal` adds the module and the line to the reason."""
 
 
 def calling_frames() -> Iterator[FrameType]:
-    """From the innermost, up to the start of the model's pass."""
+    """Yields the stack's frames, from the innermost up to the start of the model's pass."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_qualname != "CallingConvention.__call__":
         yield frame
@@ -38,7 +38,7 @@ def calling_frames() -> Iterator[FrameType]:
 
 
 def calling_modules(paths: dict[int, str]) -> Iterator[torch.nn.Module]:
-    """The model's modules whose code is running, from the innermost. `paths` has them by their id."""
+    """Yields the model's modules whose code is running, from the innermost. The keys of `paths` are their ids."""
     for frame in calling_frames():
         if frame.f_code.co_varnames[:1] == ("self",) and id(module := frame.f_locals.get("self")) in paths:
             yield module
@@ -63,7 +63,10 @@ def refusal(model: torch.nn.Module, paths: dict[int, str], reason: object) -> In
 
 @contextmanager
 def refusing_changed_passes() -> Iterator[None]:
-    """The engine takes a pass that departs from the traced one for a fault of the program. In a module it is input."""
+    """Turns the engine's error for a pass that departs from the traced one into an InputError.
+
+    In a built-in model that would be a bug of Graft's. A user's module is input.
+    """
     try:
         yield
     except RuntimeError as error:

@@ -17,7 +17,7 @@ _REDUCTIONS = {"mean": Reduce.mean, "sum": Reduce.sum, "add": Reduce.sum}
 
 
 def _weights_of(conv: Any) -> torch.Tensor:
-    """[relations, in, out]."""
+    """Returns an RGCNConv's weights in the shape [relations, in, out], with its bases or blocks multiplied out."""
     if conv.num_bases is not None:
         return (conv.comp @ conv.weight.flatten(1)).view(conv.num_relations, conv.in_channels_l, conv.out_channels)
     if conv.num_blocks is not None:
@@ -27,7 +27,8 @@ def _weights_of(conv: Any) -> torch.Tensor:
 
 def _rgcn(recording: Recording, conv: Any, x: Any, edge_index: Any, edge_type: Any = None) -> torch.Tensor:
     h, constants = recording.node_of(x), recording.constants
-    if recording.node_of(edge_type) is not constants.edge_type:  # the model has made its own
+    if recording.node_of(edge_type) is not constants.edge_type:
+        # The model has made its own edge_type, so PyG's code runs.
         return type(conv).forward(conv, x, edge_index, edge_type)
     if recording.node_of(edge_index) is not constants.edge_index:
         raise Inexact("RGCNConv must get the edge_index of the data unchanged, beside its edge_type")
@@ -46,7 +47,7 @@ def _rgcn(recording: Recording, conv: Any, x: Any, edge_index: Any, edge_type: A
 
 
 def _is_rgcn(module: torch.nn.Module) -> bool:
-    """One whose arithmetic is PyG's own."""
+    """Whether the module is an RGCNConv whose `forward` and `message` are PyG's own."""
     owners = {getattr(getattr(type(module), name, None), "__module__", "") for name in ("forward", "message")}
     return owners == {"torch_geometric.nn.conv.rgcn_conv"}
 

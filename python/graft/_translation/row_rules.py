@@ -92,7 +92,7 @@ def _converted(node: Node, dtype: torch.dtype) -> Node:
 
 
 def to(recording: Recording, input: Any, *args: Any, **kwargs: Any) -> Node | torch.Tensor:
-    """The rows stay on their rank's device."""
+    """Converts the dtype and ignores the device, since the rows stay on their rank's device."""
     given = [*args, *kwargs.values()]
     dtypes = [one if isinstance(one, torch.dtype) else getattr(one, "dtype", None) for one in given]
     dtype = next((one for one in dtypes if one is not None), input.dtype)
@@ -104,7 +104,7 @@ def fill(recording: Recording, input: Node, value: Any = 0) -> Node | None:
 
 
 def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
-    """A tensor of zeros, ones, a value, or random draws, if one of its sizes is a Count."""
+    """Returns a node of zeros, ones, a value or random draws, if exactly one of its sizes is a RowCount."""
     counts = [extent for extent in size if isinstance(extent, RowCount)]
     if len(counts) != 1 or isinstance(value, torch.Tensor | Node):
         return None
@@ -121,7 +121,7 @@ def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch
 def factory(
     kind: str, recording: Recording, *args: Any, dtype: torch.dtype | None = None, **options: Any
 ) -> Node | None:
-    """torch.zeros and its kin."""
+    """Records torch.zeros, ones, empty, full, rand and randn."""
     value = None
     if kind == "full":
         args, value = (args, options["fill_value"]) if "fill_value" in options else (args[:-1], args[-1])
@@ -159,7 +159,7 @@ _FILLED = ("zeros", "ones", "empty", "full")
 _DTYPES = ("float", "double", "long", "int", "bool")
 
 SAME_TENSOR = {"contiguous", "cpu", "cuda", "to", "type", "type_as", "dropout", *_DTYPES}
-"""If these change nothing, torch returns their argument itself."""
+"""If one of these functions changes nothing, torch returns its argument itself."""
 
 RULES: dict[str, Callable[..., Node | torch.Tensor | None]] = {
     "linear": linear,
@@ -185,4 +185,4 @@ RULES_WITHOUT_ROWS: dict[str, Callable[..., Node | torch.Tensor | None]] = {
     **{kind: partial(factory, kind) for kind in (*_FILLED, "rand", "randn")},
     **{f"new_{kind}": partial(_new, kind) for kind in _FILLED},
 }
-"""For calls on plain tensors alone that have a Count among their arguments."""
+"""These rules are for calls that have a RowCount among their arguments, and no LazyTensor."""

@@ -34,7 +34,7 @@ _SECOND_TRY = [9, 2, 6, 0, 7, 10, 4]
 
 RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
 EXPANSIONS = {"expand", "broadcast_to"}
-# These move values and compute none, so ids stay ids.
+# These functions move values and compute none, so ids stay ids.
 _REARRANGEMENTS = RESHAPES | EXPANSIONS | {"getitem", "select", "unbind", "repeat", "stack", "cat", "flip", "t", "T"}
 # On a few rows, x[:100] would pass for all of x.
 _SLICES = {"getitem", "narrow", "split", "split_with_sizes", "chunk", "tensor_split"}
@@ -43,17 +43,18 @@ _SLICES = {"getitem", "narrow", "split", "split_with_sizes", "chunk", "tensor_sp
 class _OutputMeta(NamedTuple):
     shape: Shape
     dtype: torch.dtype
-    endpoints: torch.Tensor | Endpoint | None  # if it holds ids
+    endpoints: torch.Tensor | Endpoint | None  # This is None unless the output holds ids.
 
 
 class _Trial(NamedTuple):
     outputs: list[_OutputMeta]
-    container: Callable[[list[Any]], Any] | None  # of several outputs
+    # This is the type of sequence that holds the outputs, if there are several.
+    container: Callable[[list[Any]], Any] | None
     is_view: bool
 
 
 class CallResult(NamedTuple):
-    nodes: Any  # a node, or the function's kind of tuple of them
+    nodes: Any  # This is one node, or several in the type of sequence that the function returns.
     is_view: bool = False
 
 
@@ -85,7 +86,7 @@ def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vert
 
 
 def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
-    """For a function that is known to be row-wise."""
+    """Returns the node for a call of a function that is known to be row-wise."""
     node: Node = row_wise(function.__name__, function, Arguments(args, kwargs), 0).nodes
     return node
 
@@ -101,13 +102,16 @@ def cast(node: Node, dtype: torch.dtype) -> Node:
 
 
 def rows_of_table(table: torch.Tensor, axis: int) -> Node:
-    """A plain tensor with a row for each vertex, such as an embedding's weight, which every rank holds whole."""
+    """Returns the node for a plain tensor with a row for each vertex, such as an embedding, which each rank holds."""
     arguments = Arguments((table, axis, Ids(None, (ROWS,), Endpoint.VERTEX)), {})
     return Call("index_select", torch.index_select, arguments, with_rows(table.shape, axis), table.dtype)
 
 
 def _reinterpretations(name: str, arguments: Arguments, vertices: int) -> list[Arguments]:
-    """For sizes and tensors that the model has made from a number that was no Count, such as len(x)."""
+    """Lists the ways to read a plain size as the number of rows, or a plain tensor as having a row for each vertex.
+
+    The model may have made them from a number that was no RowCount, such as len(x).
+    """
     leaves = arguments.leaves()
     edges = next(leaf.edges for leaf in leaves if isinstance(leaf, Node))
     rows = vertices if edges is None else edges.count
@@ -144,7 +148,7 @@ def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, tr
 
 
 def key_of_value(value: Any) -> Hashable:
-    """Of an argument that is no tensor."""
+    """Returns a cache key for an argument that is no tensor."""
     if isinstance(value, RowCount):
         return RowCount, int(value), value.edges is None
     if isinstance(value, slice) or not isinstance(value, Hashable):
@@ -165,7 +169,7 @@ def _signature_of(leaf: Any) -> Hashable:
 
 
 def _trial_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
-    """Or the reason why it is not row-wise."""
+    """Returns what the function does on sample rows, or the reason why it is not row-wise. Both are cached."""
     key = function, arguments.key(_signature_of), name in _SLICES and vertices
     if key not in _trials:
         with torch.no_grad():
@@ -174,7 +178,7 @@ def _trial_of(name: str, function: Callable[..., Any], arguments: Arguments, ver
 
 
 def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor], bool]:
-    """Stand-ins for the nodes and tensors by their id, and whether the function only rearranges ids."""
+    """Returns stand-ins for the nodes and tensors by their id, and whether the function only rearranges ids."""
     generator = torch.Generator().manual_seed(0)
     leaves = arguments.leaves()
     tensors = [leaf for leaf in leaves if isinstance(leaf, Node | torch.Tensor)]
@@ -263,7 +267,7 @@ def _keeps_all_rows(
 ) -> bool:
     nodes = [leaf for leaf in arguments.leaves() if isinstance(leaf, Node)]
     if len(nodes) > 1 or nodes[0] is not arguments.args[0]:
-        return True  # the rows are indices into a plain tensor, or go with such indices
+        return True  # The rows are indices into a plain tensor, or go with such indices.
     source = nodes[0]
     rows = vertices if source.edges is None else source.edges.count
     whole = torch.zeros((), dtype=torch.bool).expand(source.shape_for(rows))

@@ -29,7 +29,10 @@ class SampleGraph:
 
     @staticmethod
     def draw(graph: _engine.DatasetInfo, vertices: int, seed: int, convention: CallingConvention) -> "SampleGraph":
-        """Directed. The first has some self loops and a vertex that no edge leads to, and the others have all loops."""
+        """Draws a directed graph.
+
+        With the seed 0 it has some self loops and a vertex that no edge leads to. With others it has all self loops.
+        """
         generator, types = torch.Generator().manual_seed(seed), GraphTypes(graph)
         if graph.task == "link":
             types.labelled = -1
@@ -73,7 +76,7 @@ class SampleGraph:
         return SampleGraph(Inputs(x, torch.cat(edges, 1), None, None, edge_type), types, convention, len(x), node_type)
 
     def arrays(self) -> dict[str, Any]:
-        """In the plain form."""
+        """Returns the graph as the named arrays that the engine reads."""
         tensors = {**self.inputs._asdict(), "node_type": self.node_type}
         arrays = {name: one.contiguous().numpy() for name, one in tensors.items() if one is not None}
         if self.node_type is not None:

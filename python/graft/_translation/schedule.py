@@ -16,7 +16,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 class HopKind(Enum):
-    """The hops of one step are of one kind."""
+    """The edges that a hop runs on. All hops of one step are of one kind."""
 
     AS_GIVEN = auto()
     ONE_LOOP_EACH = auto()
@@ -25,18 +25,18 @@ class HopKind(Enum):
 
 class Step(NamedTuple):
     number: int
-    one_loop_each: bool  # the engine has added the missing self loops
+    one_loop_each: bool  # If this is set, the engine has added the missing self loops.
 
 
 class Task(NamedTuple):
-    """A node of the edges is computed anew for each step that reads it, since each has edges of its own."""
+    """A node to compute. A node on edges has a task for each step that reads it, since each step has its own edges."""
 
     node: Node
     step: Step | None = None
 
 
 def topological_order(root: T, inputs_of: Callable[[T], Iterable[T]], known: Container[T]) -> list[T]:
-    """All that `root` depends on, and then `root`, without what is `known`."""
+    """Returns all that `root` depends on, and then `root`, without what is `known`."""
     order: list[T] = []
     seen = {root}
     path: list[tuple[T, Iterator[T]]] = [] if root in known else [(root, iter(inputs_of(root)))]
@@ -62,16 +62,16 @@ def is_on_edges(node: Node) -> bool:
 
 class Schedule:
     def __init__(self) -> None:
-        self.level: dict[Node, int] = {}  # for a node of the edges: the first step in which it can be computed
-        self.step_of: dict[Node, Step] = {}  # of the nodes that make a hop
-        self._hops: list[HopKind] = []  # by step
+        self.level: dict[Node, int] = {}  # The level of a node on edges is the first step in which it can be computed.
+        self.step_of: dict[Node, Step] = {}  # Only the nodes that make a hop have a step.
+        self._hops: list[HopKind] = []  # Each step has one entry.
 
     @property
     def last_level(self) -> int:
         return max(1, len(self._hops))
 
     def place(self, node: Node) -> None:
-        """Its inputs have their places."""
+        """Gives a node its level, and its step if it makes a hop. Its inputs must have been placed."""
         levels = [self.level[source] for source in dependencies_of(node)]
         reads_targets_only = isinstance(node, Gather) and node.endpoint == Endpoint.TARGET
         if reads_targets_only or (isinstance(node, AppendLoops | Scatter) and len(node.inputs) == 2):
@@ -92,7 +92,7 @@ class Schedule:
         self.level[node] = number + 1
 
     def inputs_of(self, task: Task) -> list[Task]:
-        """Those of its node, and then the set of edges that it computes on, if it does."""
+        """Returns the tasks for the node's inputs, and then one for the set of edges that it computes on, if any."""
         node = task.node
         step = task.step or self.step_of.get(node)
         if step is None:

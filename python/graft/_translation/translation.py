@@ -18,7 +18,7 @@ from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
 from graft._translation.typed_calls import HeteroInputs, join_types, outputs_by_type
 
-_LARGEST_EXACT_INTEGER = 2**24  # the engine holds weights as float32
+_LARGEST_EXACT_INTEGER = 2**24  # The engine holds weights as float32.
 
 
 def _refuse_inexact_state(name: str, tensor: torch.Tensor) -> None:
@@ -33,7 +33,7 @@ def _refuse_inexact_state(name: str, tensor: torch.Tensor) -> None:
 
 def without_compiling() -> AbstractContextManager[object]:
     """Whatever torch.compile has wrapped runs as it was written, so that its calls can be recorded."""
-    has_compiler = "torch._dynamo" in sys.modules  # which takes seconds to import
+    has_compiler = "torch._dynamo" in sys.modules  # The compiler takes seconds to import.
     context: AbstractContextManager[object] = (
         torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
     )
@@ -41,7 +41,7 @@ def without_compiling() -> AbstractContextManager[object]:
 
 
 class Translation:
-    """For one plan. The engine shares `parameters` and `buffers` with the module, and calls `forward`."""
+    """Runs a module under one plan. The engine shares `parameters` and `buffers` with it, and calls `forward`."""
 
     def __init__(
         self,
@@ -51,14 +51,14 @@ class Translation:
         *,
         is_stochastic: bool = True,
     ) -> None:
-        self._model = model.cpu()  # where it is traced
+        self._model = model.cpu()  # The model is traced on the CPU.
         self._device = torch.device("cpu")
         self._graph = graph
-        self._has_chance = is_stochastic
+        self._is_stochastic = is_stochastic
         self._call = convention
         self._constants = ConstantNodes(graph)
         self._state_guard = StateGuard(model)
-        self.scores_are_flat = False  # in the latest pass
+        self.scores_are_flat = False  # This says whether the latest pass returned a vector in place of a matrix.
 
         self.parameters = list(model.named_parameters())
         self._are_trained = [parameter.requires_grad for _, parameter in self.parameters]
@@ -72,7 +72,7 @@ class Translation:
             _refuse_inexact_state(name, tensor)
 
     def forward(self, engine_pass: _engine.Pass, training: bool) -> torch.Tensor:
-        recording = Recording(self._model, self._constants, engine_pass, is_stochastic=self._has_chance)
+        recording = Recording(self._model, self._constants, engine_pass, is_stochastic=self._is_stochastic)
         if recording.device != self._device:
             self._device = recording.device
             self._model.to(self._device)

@@ -15,7 +15,7 @@ class HeteroInputs(NamedTuple):
 
 
 def outputs_by_type(result: Any, types: GraphTypes, *, all_types: bool) -> dict[int, Any]:
-    """Those that count: every type's embeddings for links, and else the scores of the type with the labels."""
+    """Picks the outputs that count: every type's embeddings for links, and else the labelled type's scores."""
     if not isinstance(result, Mapping):
         if types.labelled < 0:
             raise Inexact("no type has labels, so it must return a dict with the rows of each type")
@@ -31,7 +31,10 @@ def outputs_by_type(result: Any, types: GraphTypes, *, all_types: bool) -> dict[
 
 
 def join_types(outputs: dict[int, torch.Tensor], x: torch.Tensor, types: GraphTypes) -> torch.Tensor:
-    """From a tensor for each type, with rows for all vertices, to each vertex's own row; zeros if it has none."""
+    """Gives each vertex its row from its own type's output, or zeros if that type has none.
+
+    Each of `outputs` has rows for all vertices.
+    """
     parts = [
         torch.where(x[:, types.mark_of(number), None] > 0, rows if rows.dim() == 2 else rows.unsqueeze(1), 0.0)
         for number, rows in outputs.items()
