@@ -9,7 +9,7 @@
 #include "comm/src/failure/process_role.hpp"
 #include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/control.hpp"
 #include "comm/src/transport/loopback.hpp"
 #include "core/src/graph/ids.hpp"

@@ -1,52 +1,37 @@
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/progress/wire_transport.hpp"
 
-#include <mpi.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
 
-#include "comm/src/failure/deadline.hpp"
-#include "comm/src/mpi/mpi_world.hpp"
-
-#if __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
-
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cmath>
 #include <condition_variable>
-#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "comm/src/transport/control.hpp"
-#include "comm/src/transport/transport.hpp"
-#include "core/src/graph/ids.hpp"
-#include "core/src/util/stopwatch.hpp"
-#include "core/src/util/text.hpp"
-
 #include "comm/src/failure/crash_reporter.hpp"
+#include "comm/src/failure/deadline.hpp"
 #include "comm/src/failure/failure_detector.hpp"
-#include "comm/src/mpi/mpi_requests.hpp"
+#include "comm/src/transport/control.hpp"
 #include "comm/src/transport/notice_router.hpp"
+#include "core/src/util/stopwatch.hpp"
 
 namespace graft {
 namespace {
 
-/// MPI moves messages only inside its calls, and spins in those that wait. So a thread polls it, and sleeps in between
-/// for a time that grows with the time since anything happened.
-class MpiTransport final : public Transport {
+/// A wire moves messages only while it is polled. So a thread polls it, and sleeps in between for a time that grows
+/// with the time since anything happened.
+class WireTransport final : public Transport {
  public:
-  explicit MpiTransport(double timeout_seconds) {
+  WireTransport(const std::function<std::unique_ptr<Wire>()>& connect, double timeout_seconds) {
     std::promise<void> started;
     std::future<void> outcome = started.get_future();
-    // UCX, for one, may refuse calls from another thread than the one that started it.
-    thread_ = std::jthread([this, timeout_seconds, promise = std::move(started)]() mutable {
+    thread_ = std::jthread([this, &connect, timeout_seconds, promise = std::move(started)]() mutable {
       try {
-        start(timeout_seconds);
+        start(connect(), timeout_seconds);
       } catch (const std::exception&) {
         return promise.set_exception(std::current_exception());
       }
@@ -56,27 +41,27 @@ class MpiTransport final : public Transport {
     });
     outcome.get();
   }
-  MpiTransport(const MpiTransport&) = delete;
-  MpiTransport& operator=(const MpiTransport&) = delete;
+  WireTransport(const WireTransport&) = delete;
+  WireTransport& operator=(const WireTransport&) = delete;
 
-  ~MpiTransport() override {
-    MpiTransport::set_phase("the end");
+  ~WireTransport() override {
+    WireTransport::set_phase("the end");
     barrier(*this);
-    MpiTransport::post([this] { leaving_ = true; });
+    WireTransport::post([this] { leaving_ = true; });
     thread_.join();
   }
 
-  Rank rank() const override { return Rank{rank_}; }
+  Rank rank() const override { return rank_; }
   int size() const override { return size_; }
 
   void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) override {
     assert_invariant(peer >= 0 && peer < size_, "a message goes to a rank of the job");
     if (tag >= kFirstFreeTag) bytes_sent_[peer] += std::ssize(bytes);
-    add({peer, tag, true}, {bytes.data(), nullptr, count_of(bytes), std::move(done)});
+    run_or_post([=, this, sent = std::move(done)]() mutable { wire_->send(peer, tag, bytes, std::move(sent)); });
   }
 
   void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) override {
-    add({peer, tag, false}, {nullptr, bytes.data(), count_of(bytes), std::move(done)});
+    run_or_post([=, this, came = std::move(done)]() mutable { wire_->receive(peer, tag, bytes, std::move(came)); });
   }
 
   void post(Callback task) override {
@@ -88,7 +73,7 @@ class MpiTransport final : public Transport {
   void notify(Rank peer, const std::string& topic, const std::string& text) override {
     const auto bytes = std::make_shared<std::string>(serialize(Notice{rank(), topic, text}));
     if (bytes->size() > notice_.size()) throw std::length_error("a notice is too long");
-    ++notices_sent_[peer];
+
     send(peer, kNoticeTag, std::as_bytes(std::span(*bytes)), [bytes] {});
   }
 
@@ -100,12 +85,12 @@ class MpiTransport final : public Transport {
     std::unique_ptr<Island> island;
     on_progress_thread(*this, [&] {
       const Deadline deadline(detector_->timeout_seconds(), "their island");
-      island = make_mpi_island(requests_, ranks);
+      island = wire_->make_island(ranks);
     });
     return island;
   }
 
-  MPI_Comm communicator() const { return world_->communicator(); }
+  Wire& wire() const { return *wire_; }
   std::optional<bool> takes_device_memory() const override { return takes_device_memory_; }
   std::int64_t bytes_sent(Rank peer) const override { return bytes_sent_[peer]; }
 
@@ -131,35 +116,22 @@ class MpiTransport final : public Transport {
   static constexpr double kMostSleepSeconds = 2e-3;
   static constexpr double kSleepPerQuietSecond = 0.25;
 
-  void start(double timeout_seconds) {
-    world_ = std::make_unique<MpiWorld>(timeout_seconds);
-    requests_.use(world_->communicator());
-    check_mpi(MPI_Comm_rank(world_->communicator(), &rank_));
-    size_ = count_of(world_->hosts());
-    notices_sent_ = std::vector<std::atomic<int>>(size_);
+  void start(std::unique_ptr<Wire> wire, double timeout_seconds) {
+    wire_ = std::move(wire);
+    rank_ = wire_->rank();
+    size_ = count_of(wire_->hosts());
     bytes_sent_ = std::vector<std::atomic<std::int64_t>>(size_);
-#ifdef MPIX_CUDA_AWARE_SUPPORT
-    takes_device_memory_ = MPIX_Query_cuda_support() == 1;
-#endif
-    detector_ = std::make_unique<FailureDetector>(*this, world_->hosts());
+    takes_device_memory_ = wire_->takes_device_memory();
+    detector_ = std::make_unique<FailureDetector>(*this, wire_->hosts());
     detector_->set_timeout(timeout_seconds);
   }
 
-  void finish() {
+  void finish() try {
     cancel_crash_report();
     const Deadline deadline(detector_->timeout_seconds(), "the end");
-    if (world_->is_borrowed()) drain_notices();
-    requests_.give_up_notices();
-    world_.reset();
-  }
-
-  /// A heartbeat that nobody has received would otherwise turn up in the process's next job.
-  void drain_notices() try {
-    const std::vector<int> sent(notices_sent_.begin(), notices_sent_.end());
-    int expected = 0;
-    check_mpi(MPI_Reduce_scatter_block(sent.data(), &expected, 1, MPI_INT, MPI_SUM, world_->communicator()));
-    is_draining_ = true;
-    while (notices_received_ < expected || requests_.is_sending()) requests_.poll([](int) {});
+    is_closing_ = true;
+    wire_->close();
+    wire_.reset();
   } catch (const std::exception& error) {
     spdlog::error("{}", error.what());
     exit_at_once(kFailureStatus);
@@ -170,20 +142,13 @@ class MpiTransport final : public Transport {
     return is;
   }
 
-  void add(const Requests::Channel& channel, Requests::Operation operation) {
-    if (is_progress_thread()) {
-      requests_.add(channel, std::move(operation));
-    } else {
-      post([this, channel, queued = std::move(operation)] { requests_.add(channel, queued); });
-    }
-  }
+  void run_or_post(auto task) { is_progress_thread() ? task() : post(std::move(task)); }
 
   void await_notice() {
-    receive(Rank{MPI_ANY_SOURCE}, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
+    receive(Wire::kAnyPeer, kNoticeTag, std::as_writable_bytes(std::span(notice_)), [this] {
       const auto notice = deserialize<Notice>(notice_);
       await_notice();
-      ++notices_received_;
-      if (is_draining_) return;
+      if (is_closing_) return;
       detector_->heard(notice.from);
       notices_.deliver(notice);
     });
@@ -213,42 +178,39 @@ class MpiTransport final : public Transport {
     prctl(PR_SET_TIMERSLACK, 1000);  // NOLINT(*-vararg)
     Stopwatch quiet;
     double typical_wait = kMostSleepSeconds;
-    for (double sleep_seconds = 0; !leaving_ || requests_.busy();) {
+    for (double sleep_seconds = 0; !leaving_ || wire_->is_busy();) {
       const std::vector<Callback> tasks = take_tasks(sleep_seconds);
       for (const Callback& task : tasks) guarded(task);
       bool moved = false;
-      guarded([&] { moved = requests_.poll(heard); });
+      guarded([&] { moved = wire_->poll(heard); });
       guarded([&] { detector_->tick(); });
       if (moved && sleep_seconds > 0)
         typical_wait = std::lerp(typical_wait, std::min(quiet.seconds(), kMostSleepSeconds), 0.1);
       if (moved || !tasks.empty()) quiet = {};
       if (moved) {
         sleep_seconds = 0;
-      } else if (requests_.busy() || detector_->is_ending()) {
+      } else if (wire_->is_busy() || detector_->is_ending()) {
         const double first = std::clamp(typical_wait / 2, kLeastSleepSeconds, kMostFirstSleepSeconds);
         sleep_seconds = std::min(first + (kSleepPerQuietSecond * quiet.seconds()), kMostSleepSeconds);
       } else {
-        // MPI may still be writing a small message that it has already reported as sent.
+        // The wire may still be writing a small message that it has already reported as sent.
         sleep_seconds = std::min(kMostSleepSeconds + quiet.seconds(), FailureDetector::kTickSeconds);
       }
     }
   }
 
-  int rank_ = 0;
+  Rank rank_{};
   int size_ = 1;
   std::optional<bool> takes_device_memory_;
   std::vector<std::atomic<std::int64_t>> bytes_sent_;
-  std::vector<std::atomic<int>> notices_sent_;
 
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Callback> tasks_;
 
   // The progress thread's own.
-  std::unique_ptr<MpiWorld> world_;
-  Requests requests_;
-  int notices_received_ = 0;
-  bool is_draining_ = false;
+  std::unique_ptr<Wire> wire_;
+  bool is_closing_ = false;
   NoticeRouter notices_;
   std::string notice_ = std::string(62'000, '\0');
   std::unique_ptr<FailureDetector> detector_;
@@ -259,23 +221,11 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> connect_mpi(double timeout_seconds) {
-  return std::make_unique<MpiTransport>(timeout_seconds);
+std::unique_ptr<Transport> make_wire_transport(const std::function<std::unique_ptr<Wire>()>& connect,
+                                               double timeout_seconds) {
+  return std::make_unique<WireTransport>(connect, timeout_seconds);
 }
 
-void flat_mpi_all_reduce(Transport& transport, std::span<float> values) {
-  if (transport.size() == 1) return;  // a process that is alone has no MPI
-  on_progress_thread(transport, [&] {
-    check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), count_of(values), MPI_FLOAT, MPI_SUM,
-                            dynamic_cast<MpiTransport&>(transport).communicator()));
-  });
-}
-
-std::string mpi_version() {
-  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  return text.substr(0, text.find_first_of(std::string_view(",\n\0", 3)));
-}
+Wire& wire_of(Transport& transport) { return dynamic_cast<WireTransport&>(transport).wire(); }
 
 }  // namespace graft
