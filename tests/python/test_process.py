@@ -135,6 +135,11 @@ def test_a_user_who_asks_for_tcp_gets_it(space, choice, in_file):
     assert listened_on(space, [*launcher, "graft", "train", space.config, space.cluster(3), *ENDLESS])
 
 
+def test_an_empty_registration_of_openmp_under_the_same_process_id_does_no_harm(space):
+    leave_one = f': > /dev/shm/__KMP_REGISTERED_LIB_$$_{os.getuid()} && exec "$@"'
+    space.call(["sh", "-c", leave_one, "-", "graft", "train", space.config, space.cluster(1), "threads=2"])
+
+
 PRECISIONS = """
 import graft, torch
 from torch import backends
