@@ -45,5 +45,4 @@ dependencies:
   - networkx
   - pyarrow
   # benchmarks
-  - matplotlib-base
   - pandas

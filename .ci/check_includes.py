@@ -16,7 +16,7 @@ SUBFOLDERS = {
     "models": [],
     "runtime": ["train", "output", "job", "task", "model", "ops", "exchange", "device"],
     "comm/gloo": [],
-    "comm": ["process", "probe", "collectives", "planes", "mpi", "failure", "transport"],
+    "comm": ["process", "probe", "collectives", "planes", "mpi", "progress", "failure", "transport"],
     "partition": ["search", "mapping", "migration", "cost", "plan"],
     "datasets": ["tools", "readers", "encode", "table", "data"],
     "core": ["config", "cluster", "io", "kernels", "graph", "util"],

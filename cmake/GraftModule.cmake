@@ -37,6 +37,21 @@ function(graft_module name)
   install(FILES ${arg_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/graft/${name})
 endfunction()
 
+# graft_registry(MODULE TYPE FUNCTION HEADER path FOLDER path ENDING text NAMES names...): compiles FOLDER/NAME.cpp for
+# each name, which defines `TYPE NAME<ENDING>()`, and defines `std::vector<TYPE> FUNCTION()` to call those in order.
+# The calls are explicit because a static library drops objects that only register themselves.
+function(graft_registry module type function)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "HEADER;FOLDER;ENDING" "NAMES")
+  foreach(name ${arg_NAMES})
+    target_sources(graft_${module} PRIVATE src/${arg_FOLDER}/${name}.cpp)
+    string(APPEND declarations "${type} ${name}${arg_ENDING}();\n")
+    string(APPEND calls "${name}${arg_ENDING}(), ")
+  endforeach()
+  file(CONFIGURE OUTPUT ${function}.cpp CONTENT "#include \"${module}/src/${arg_HEADER}\"
+namespace graft {\n${declarations}std::vector<${type}> ${function}() { return {${calls}}; }\n}\n")
+  target_sources(graft_${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+endfunction()
+
 # PyTorch's wheel has a copy of fmt among its headers, which must not hide the version that spdlog was built with.
 function(graft_prefer_spdlogs_fmt target)
   if(TARGET fmt::fmt)

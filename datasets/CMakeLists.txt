@@ -2,17 +2,17 @@ graft_module(datasets
   SOURCES
     data/array_store.cpp data/cell_store.cpp data/column_encoding.cpp data/data_schema.cpp data/dataset.cpp
     data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/graph_types.cpp data/seen_in_training.cpp
-    data/vertex_ids.cpp
+    data/tables.cpp data/vertex_ids.cpp
     encode/cell_values.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
     encode/labels.cpp encode/link_cuts.cpp encode/link_negatives.cpp encode/link_sides.cpp encode/link_splits.cpp
     encode/splits.cpp
-    readers/array_formats.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
-    readers/feature_files.cpp readers/formats.cpp readers/generate.cpp readers/graph_files.cpp readers/load_dataset.cpp
-    readers/long_features.cpp readers/ogb.cpp readers/unused_input.cpp readers/vertex_columns.cpp readers/vertex_table.cpp
-    readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_table.cpp
+    readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
+    readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
+    readers/read_tables.cpp readers/type_arrays.cpp readers/unused_input.cpp readers/vertex_columns.cpp
+    readers/vertex_files.cpp readers/vertex_table.cpp
+    readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_rows.cpp
     readers/edges/id_sets.cpp readers/edges/link_columns.cpp readers/edges/pair_tables.cpp
-    readers/typed/joining.cpp readers/typed/n_triples.cpp readers/typed/typed_arrays.cpp readers/typed/typed_tables.cpp
     table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
     table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
     table/text_file.cpp
@@ -20,6 +20,9 @@ graft_module(datasets
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
     yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+
+graft_registry(datasets Format all_formats HEADER readers/format.hpp FOLDER readers/formats ENDING _format
+  NAMES hetero_data generated linked_tables arrays ogb n_triples metis matrix_market neutronstar edge_table)
 
 if(GRAFT_PARQUET STREQUAL "AUTO")
   find_package(Parquet CONFIG QUIET)

@@ -10,7 +10,8 @@ set(with_torch
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
   ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/shared_rows.cpp
-  train/check.cpp train/gradient_sums.cpp train/observation.cpp train/optimizer.cpp
+  train/adam.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
+  train/parameter_sets.cpp train/run_controller.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
@@ -19,7 +20,7 @@ set(without_torch
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
-  job/reuse.cpp job/saved_rows.cpp job/task_choice.cpp job/traced_model.cpp
+  job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/traced_job.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp
@@ -28,7 +29,7 @@ set(without_torch
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
-  train/drift.cpp train/learning_rate.cpp train/row_rescue.cpp train/run_controller.cpp)
+  train/drift.cpp train/learning_rate.cpp train/row_rescue.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp

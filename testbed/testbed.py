@@ -251,7 +251,7 @@ class Testbed:
         sh(f"ip -n {self.switch} link set {name} {'up' if up else 'down'}")
 
     def set_rate(self, name: str, mbit: float) -> None:
-        """Of both directions of an uplink, such as uplink1, or of a host's cable."""
+        """Sets the rate in both directions of an uplink, such as uplink1, or of a host's cable."""
         shape(self.switch, name, mbit)
         if name.startswith("uplink"):
             shape(self.switch, name.replace("uplink", "core"), mbit)

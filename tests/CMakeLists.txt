@@ -18,14 +18,14 @@ target_link_libraries(test_support PUBLIC graft::partition GTest::gmock PRIVATE 
 
 graft_test_program(unit_tests
   SOURCES
-    comm/lanes_test.cpp
+    comm/lanes_test.cpp comm/wire_test.cpp
     core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
     core/collective_plan_test.cpp core/edge_kernels_test.cpp core/recorded_keys_test.cpp core/text_test.cpp
     core/ids_test.cpp core/inference_test.cpp core/output_folder_test.cpp datasets/defaults_test.cpp partition/cost_model_test.cpp
     datasets/advice_test.cpp datasets/encoding_test.cpp datasets/links_test.cpp datasets/types_test.cpp datasets/splits_test.cpp
     datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
     partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
-    core/large_data_test.cpp partition/large_plan_test.cpp partition/memory_model_test.cpp
+    core/large_data_test.cpp partition/large_plan_test.cpp partition/memory_model_test.cpp partition/search_test.cpp
   LIBRARIES test_support graft::comm graft::datasets GTest::gtest_main hwy::hwy)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 

@@ -70,9 +70,8 @@ CALLS: dict[str, Call] = {
     "DNAConv": lambda layer, x, edges, _: layer(torch.stack([x, x.tanh()], 1), edges),
     "SignedConv": lambda layer, x, edges, w: layer(x, edges[:, w > 1], edges[:, w <= 1]),
 }
+FOR_TYPED_GRAPHS = {"HANConv", "HEATConv", "HGTConv", "HeteroConv"}  # the page describes these in its introduction
 NOT_TRIED = {
-    "it is for typed graphs, and has not been tried": ("HANConv", "HEATConv", "HGTConv"),
-    "not refused: it runs on a [typed graph](types.md#from-python), which this page does not try": ("HeteroConv",),
     "it finds its own edges among all vertices": ("DynamicEdgeConv", "GravNetConv", "XConv"),
     "it needs cuGraph or dgNN, and their form of a graph": (
         *("CuGraphGATConv", "CuGraphRGCNConv", "CuGraphSAGEConv", "FusedGATConv"),
@@ -149,14 +148,17 @@ def verdict_on(name: str, folder: str) -> str:
 
 
 def table() -> str:
-    names = sorted(set(conv.__all__) - {"MessagePassing"})
+    names = sorted(set(conv.__all__) - {"MessagePassing"} - FOR_TYPED_GRAPHS)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         verdicts = {name: verdict_on(name, folder) for name in sorted({*names, *EXTRA_ARGUMENTS})}
     exact = [f"`{name}`" for name in names if not verdicts[name]]
-    refused = [f"| `{name}` | {reason} |" for name, reason in verdicts.items() if reason]
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in verdicts.items():
+        by_reason.setdefault(reason, []).append(f"`{name}`")
+    refused = [f"| {', '.join(group)} | {reason} |" for reason, group in by_reason.items() if reason]
     return "\n".join(
         [
-            f"## Exact\n\n{len(exact)} of the {len(names)} in PyG {torch_geometric.__version__}:\n",
+            f"## Exact\n\n{len(exact)} of the {len(names)} for plain graphs in PyG {torch_geometric.__version__}:\n",
             ", ".join(exact) + ".",
             "\n## Refused\n\n| Convolution | Reason |\n|---|---|",
             *refused,

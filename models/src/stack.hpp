@@ -6,6 +6,7 @@
 #include <graft/models/norm.hpp>
 
 #include "models/src/linear_layers.hpp"
+#include "models/src/model_type.hpp"
 #include "models/src/relational.hpp"
 
 namespace graft {
@@ -121,5 +122,29 @@ class Stack : public BuiltinModel {
   std::shared_ptr<LinearLayers> post_;
   std::shared_ptr<torch::nn::LinearImpl> lin_;
 };
+
+/// A Stack of the layers of `make_layer`, which read these `keys`.
+inline ModelType stack_of(std::string name, LayerFactory make_layer, std::string help, std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"norm", "residual", "linear_residual", "pre_layers", "post_layers", "jk"});
+  return {std::move(name), [=](const ModelSpec& spec) { return std::make_shared<Stack>(spec, make_layer); },
+          builtin_info(std::move(help), std::move(keys))};
+}
+
+/// The reduction that model.aggr names.
+inline Reduce reduce_of(const ModelSpec& spec, bool by_relation) {
+  constexpr std::array kReductions{Reduce::mean, Reduce::max, Reduce::sum};  // by SageAggregation
+  if (by_relation && spec.aggr == SageAggregation::max)
+    throw InputError(
+        "model.aggr is max, and each relation's neighbours are reduced with mean or sum; choose one of those");
+  return kReductions.at(static_cast<int>(spec.aggr));
+}
+
+/// The channels of each of model.heads.
+inline std::int64_t head_width(const ModelSpec& spec, const Slot& slot) {
+  if (slot.gives_scores) return slot.out;
+  if (slot.out % spec.heads == 0) return slot.out / spec.heads;
+  throw InputError("model.hidden is " + std::to_string(slot.out) + ", which " + std::to_string(spec.heads) +
+                   " heads cannot share equally; make it a multiple of model.heads");
+}
 
 }  // namespace graft

@@ -9,7 +9,7 @@ import numpy as np
 
 from graft._arrays import Arrays, take_adjacency, take_array, take_masks
 from graft._errors import InputError
-from graft._hetero_data import plain_form_of
+from graft._hetero_data import tables_of
 from graft._translation.calling import Signature
 from graft._usage import PAIRS, Attribute, Store
 
@@ -34,6 +34,10 @@ class GivenData:
 
     arrays: Arrays = field(default_factory=dict)
     attributes: list[Attribute] = field(default_factory=list)
+
+    def by_role(self) -> Arrays:
+        """The arrays under the plain form's names, whichever table they are of."""
+        return {name.rpartition(".")[2]: array for name, array in self.arrays.items()}
 
 
 def _is_pyg_data(data: object) -> bool:
@@ -64,7 +68,7 @@ def _take_edges(store: Store, signature: Signature | None) -> Arrays:
 def read(data: Any, signature: Signature | None = None) -> GivenData:
     """`signature` is that of the user's module."""
     if _is_pyg_data(data) and hasattr(data, "node_types"):
-        arrays, stores = plain_form_of(data)
+        arrays, stores = tables_of(data)
         return GivenData(arrays, [one for store in stores for one in store.attributes.values()])
     names: tuple[str, ...]
     if _is_pyg_data(data) and hasattr(data, "stores"):

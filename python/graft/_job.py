@@ -124,7 +124,7 @@ class Job:
 
     def _fault_in_use(self, command: str) -> str:
         """Empty if all that the user has given is used, or may be left out."""
-        settings, arrays = self.engine.settings(), self._data.arrays
+        settings, arrays = self.engine.settings(), self._data.by_role()
         has_only_pairs = "y" not in arrays and any(name in arrays for name in PAIRS)
         is_link = settings["dataset.task"] == "link" or (settings["dataset.task"] == "auto" and has_only_pairs)
         signature = self.module.signature(is_link=is_link) if self.module else None
@@ -135,7 +135,7 @@ class Job:
         return ""
 
     def _facts(self) -> DataFacts:
-        arrays = self._data.arrays
+        arrays = self._data.by_role()
         merges = self.was_given("dataset.merge_weights") or self.engine.settings()["dataset.undirected"] == "true"
         return DataFacts(
             names=[one.name for one in self._data.attributes],

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from types import TracebackType
 from typing import Any, Protocol, Self
@@ -39,6 +40,11 @@ class Outputs:
     train_mask: torch.Tensor
     val_mask: torch.Tensor
     test_mask: torch.Tensor
+
+
+def _is_adam(holder: object) -> bool:
+    """Whether it keeps the same moments as Graft's optimizer."""
+    return isinstance(holder, torch.optim.Adam | torch.optim.AdamW) and not holder.defaults["amsgrad"]
 
 
 def _outputs_of(outputs: _engine.Outputs) -> Outputs:
@@ -101,9 +107,17 @@ class Session:
         """Sets every parameter's gradient to that of the sum of all ranks' losses.
 
         `loss` is this rank's part, from the latest `train_pass`: a sum over its rows, divided by a size of the whole
-        graph. Add a penalty on the parameters on every rank, divided by `size`.
+        graph. Add a penalty on the parameters on every rank, divided by `size`. The gradients are clipped as
+        train.clip_grad_norm asks.
         """
         self._open.backward(loss)
+
+    def step(self) -> None:
+        """Updates all parameters as `train` does, with its optimizer and its schedule.
+
+        A loop with an optimizer of its own leaves this out, and Graft then updates only the learned rows.
+        """
+        self._open.step()
 
     def evaluation_pass(self) -> Outputs:
         """A pass without them that covers the validation and test splits."""
@@ -119,15 +133,41 @@ class Session:
         self._open.save(os.fspath(path))
 
     def save_checkpoint(self, *stateful: Stateful) -> None:
-        """Rank 0 writes the weights, the epoch and the state of these objects into `output`. Two are kept."""
-        self._open.save_checkpoint(_state.save(*stateful))
+        """Rank 0 writes a checkpoint as `train` does into `output`, with the state of these objects. Two are kept."""
+        for index, state in self._states_of_adam(stateful):
+            if state:
+                self._job.engine.set_session_moments(index, int(state["step"]), state["exp_avg"], state["exp_avg_sq"])
+        self._open.save_checkpoint(_state.save(*stateful) if stateful else b"")
 
     def resume(self, *stateful: Stateful) -> bool:
-        """Goes on from the latest checkpoint in `output`, with the same objects. False if there is none."""
+        """Goes on from the latest checkpoint in `output`, with the same objects. False if there is none.
+
+        From a checkpoint of Graft's own optimizer, torch's Adam and AdamW take the moments.
+        """
         content = self._open.resume()
-        if content is not None:
+        if content is None:
+            return False
+        if content and (stateful or not any(steps for steps, *_ in self._job.engine.session_moments())):
             _state.restore(content, *stateful)
-        return content is not None
+            return True
+        if others := [type(one).__name__ for one in stateful if not _is_adam(one)]:
+            raise self._job.refuse(
+                f"the checkpoint has the state of Graft's own Adam, and none for {', '.join(others)}; leave that "
+                "out of resume, so that it starts afresh"
+            )
+        moments = self._job.engine.session_moments()
+        for index, state in self._states_of_adam(stateful):
+            steps, mean, square = moments[index]
+            if mean is not None and square is not None:
+                state.update(step=torch.tensor(float(steps)), exp_avg=mean.clone(), exp_avg_sq=square.clone())
+        return True
+
+    def _states_of_adam(self, stateful: Sequence[Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """For each parameter that one of these Adams has: its position, and that Adam's state for it."""
+        positions = {id(parameter): index for index, parameter in enumerate(self.parameters())}
+        for adam in filter(_is_adam, stateful):
+            for parameter in (one for group in adam.param_groups for one in group["params"] if id(one) in positions):
+                yield positions[id(parameter)], adam.state[parameter]
 
     @property
     def _open(self) -> _engine.Session:

@@ -92,7 +92,7 @@ def _fault_in_passing(one: Attribute, signature: Signature) -> _Fault | None:
 
 
 def _fault_in_leaving_out(one: Attribute, use: Use) -> _Fault | None:
-    """Of one that has no role, so that only its name says what it is."""
+    """What is wrong with leaving out an attribute that has no role. Only its name says what it is."""
     words = set(words_of(one.name))
     if one.name in ("adj", "adj_t", "adjacency"):
         return _Fault("Graft would use another graph", "give it as edge_index and edge_weight")

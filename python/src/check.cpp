@@ -10,15 +10,15 @@ namespace {
 std::string compare_with_pyg(const py::object& model, const py::dict& arrays, const at::Tensor& training_scores,
                              const at::Tensor& evaluation_scores, const std::map<std::string, at::Tensor>& gradients,
                              int ranks, double tolerance) {
-  const Config config{.dataset = {.task = LabelKind::regression, .arrays = arrays_of(arrays)},
-                      .model = {.type = kGivenModel}};
-  const SetUpOptions setup{.given = given_model_of(model),
-                           .dataset = [&] { return load_dataset(config.dataset, Requires::labels); }};
+  Config config{.dataset = {.task = LabelKind::regression, .arrays = arrays_of(arrays)}};
+  config.model.type = kGivenModel;
+  const ObservedJob job{{.given = given_model_of(model)},
+                        [&] { return load_dataset(config.dataset, Requires::labels); }};
   Observation expected{.scores = {{kTrainingScores, training_scores}, {kEvaluationScores, evaluation_scores}}};
   for (const auto& [name, gradient] : gradients) expected.gradients[gradient_name(name)] = gradient;
 
   const py::gil_scoped_release released;
-  return first_difference(expected, observe(setup, config, ranks), tolerance, "plain PyG");
+  return first_difference(expected, observe(job, config, ranks), tolerance, "plain PyG");
 }
 
 }  // namespace

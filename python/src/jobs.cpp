@@ -113,15 +113,28 @@ class Job {
   }
 
   Session start_session(const py::object& model) {
-    const SetUpOptions options{.given = given_model_of(model)};
+    const JobRequest request{.given = given_model_of(model)};
     const py::gil_scoped_release released;
     platform_ = std::make_unique<Platform>(transport(), config_);
-    session_ = std::make_unique<Session::State>(*platform_, config_, options);
+    JobSources sources;
+    session_ = std::make_unique<Session::State>(*platform_, config_, request, sources);
     return Session(*session_);
   }
 
   /// What Graft would note beside the session's weights; empty on the other ranks.
   std::string session_notes() const { return transport().rank() == 0 ? to_json(session_->notes) : ""; }
+
+  /// For each of the session's parameters: the steps and the two moments of Graft's Adam.
+  std::vector<std::tuple<std::int64_t, at::Tensor, at::Tensor>> session_moments() const {
+    std::vector<std::tuple<std::int64_t, at::Tensor, at::Tensor>> moments;
+    for (const AdamState& state : session_->adam().states())
+      moments.emplace_back(state.steps, state.mean, state.square);
+    return moments;
+  }
+
+  void set_session_moments(std::size_t index, std::int64_t steps, const at::Tensor& mean, const at::Tensor& square) {
+    session_->adam().states()[index] = {mean.contiguous(), square.contiguous(), steps};
+  }
 
   void close() {
     {
@@ -157,6 +170,7 @@ void bind_facts(py::module_& module) {
       .def_readonly("relation_sizes", &DatasetInfo::relation_sizes)
       .def_property_readonly("schema",
                              [](const DatasetInfo& info) { return encodings_to_json({.types = info.schema.types}); })
+      .def_property_readonly("first_columns", [](const DatasetInfo& info) { return info.schema.types.first_columns(); })
       .def_property_readonly("features", [](const DatasetInfo& info) { return info.schema.features; })
       .def_property_readonly("outputs", [](const DatasetInfo& info) { return info.schema.outputs; })
       .def_property_readonly("task", [](const DatasetInfo& info) { return name_of(info.schema.task); });
@@ -195,6 +209,7 @@ void bind_session(py::module_& module) {
       .def("test_size", &Session::test_size)
       .def("train_pass", &Session::train_pass, WithoutGil())
       .def("backward", &Session::backward, WithoutGil())
+      .def("step", &Session::step, WithoutGil())
       .def("evaluation_pass", &Session::evaluation_pass, WithoutGil())
       .def("sum", &Session::sum, WithoutGil())
       .def("save", &Session::save, WithoutGil())
@@ -236,6 +251,8 @@ void bind_jobs(py::module_& module) {
       .def("describe", &Job::describe, WithoutGil())
       .def("start_session", &Job::start_session)
       .def("session_notes", &Job::session_notes)
+      .def("session_moments", &Job::session_moments)
+      .def("set_session_moments", &Job::set_session_moments)
       .def_static("notes_in", [](const std::filesystem::path& weights) { return to_json(read_weights(weights).notes); })
       .def("fail", &Job::fail, WithoutGil())
       .def("close", &Job::close);

@@ -1,5 +1,5 @@
 #include "comm/src/mpi/mpi_life.hpp"
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/control.hpp"
 #include "python/src/bindings.hpp"
 #include "python/src/connection.hpp"

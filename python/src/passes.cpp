@@ -87,6 +87,9 @@ void bind_passes(py::module_& module) {
       .def("is_traced", [](const Pass& pass) { return PassAccess(pass).is_traced(); })
       .def("vertex_ids", [](const Pass& pass) { return PassAccess(pass).vertex_ids(); })
       .def("degrees", [](const Pass& pass) { return PassAccess(pass).degrees(); })
+      .def("uniform_draws",
+           [](const Pass& pass, std::uint64_t key, const at::Tensor& ids, const std::optional<at::Tensor>& targets,
+              std::int64_t width) { return PassAccess(pass).uniform_draws(key, ids, targets, width); })
       .def("source_ids",
            [](const Pass& pass, int step, int relation) { return PassAccess(pass).source_ids(step, relation); })
       .def("target_rows",

@@ -8,7 +8,7 @@ namespace graft::test {
 
 int run_graft(const std::vector<std::string>& arguments);
 
-/// Of each rank's 1; negative after an error.
+/// Sums a 1 from each rank. The result is negative after an error.
 float count_ranks();
 
 /// Returns the exit status of a job whose work throws.

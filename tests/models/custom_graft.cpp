@@ -120,7 +120,8 @@ class Distance : public graft::Decoder {
 }  // namespace
 
 int main(int argc, char** argv) {
-  graft::register_model("mixed", [](const graft::ModelSpec& spec) { return std::make_shared<Mixed>(spec); });
+  graft::register_model("mixed", [](const graft::ModelSpec& spec) { return std::make_shared<Mixed>(spec); },
+                        {.help = "a bit of everything", .keys = {{"hops"}}, .options = {{"spice", "how much more"}}});
   graft::register_model("frozen", [](const graft::ModelSpec& spec) { return std::make_shared<Frozen>(spec); });
   graft::register_model("on_edges", [](const graft::ModelSpec& spec) { return std::make_shared<OnEdges>(spec); });
   graft::register_model("faulty", [](const graft::ModelSpec& spec) { return std::make_shared<Faulty>(spec); });

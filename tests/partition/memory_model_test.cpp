@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kRowBytes = 1024;
 
-/// Of a pass without gradients and with one step, whose rank has messages.
+/// The peak memory of a pass without gradients and with one step, whose rank has messages.
 double peak_bytes(const StepWork& step, double inputs, DeviceKind device) {
   const Csr graph;
   const TypedGraph typed;

@@ -1,4 +1,4 @@
-"""Under mpirun, with the override that names a cluster: the models are exact there too."""
+"""Checks that the models are exact on several ranks. Run it under mpirun, with the override that names a cluster."""
 
 import re
 import sys

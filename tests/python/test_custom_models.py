@@ -68,6 +68,14 @@ def test_every_edge_function_matches_pytorch(space):
     check_against(OnEdges(), space, tensors(space.graph), ["model.type=on_edges"], [1, 3, 5])
 
 
+def test_a_model_registers_its_keys_and_help(space):
+    meanings = space.graft("keys", "--markdown").stdout
+    assert "`mixed`: a bit of everything." in meanings and "`spice` of `mixed`: how much more." in meanings
+    assert "For `appnp`, `mixed`." in meanings
+    warnings = space.train("model.type=mixed", "model.hops=3", "model.heads=2").stderr
+    assert "model.heads" in warnings and "model.hops" not in warnings
+
+
 def test_dropout_is_the_same_on_any_rank_count(space):
     np.testing.assert_allclose(
         space.train("model.type=mixed", ranks=4).losses, space.train("model.type=mixed").losses, rtol=1e-4

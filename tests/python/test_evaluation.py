@@ -146,7 +146,7 @@ def crc32c(data):
 
 
 def records_of(content):
-    """Of a TFRecord file, with their checksums tested."""
+    """The records of a TFRecord file, with their checksums tested."""
     while content:
         (size,) = struct.unpack_from("<Q", content)
         for start, end in [(0, 8), (12, 12 + size)]:

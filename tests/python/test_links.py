@@ -113,7 +113,7 @@ def test_drawn_splits_and_negatives_give_the_same_run_on_any_plan(space, keys):
 
 
 def ranking_metrics(scores, graph):
-    """Of the test, for scores without ties."""
+    """The ranking metrics of the test split, for scores without ties."""
     trained, known = np.eye(len(scores), dtype=bool), np.eye(len(scores), dtype=bool)
     trained[tuple(graph["edge_index"])] = True
     for name in ("edge_index", "val_edges", "test_edges"):

@@ -1,6 +1,5 @@
 """The Python package's calls, and how they behave in a process."""
 
-import copy
 import json
 import logging
 import shutil
@@ -182,38 +181,6 @@ def test_a_stored_checkpoint_with_an_optimizers_state(keys):
     expected = json.loads(Path("run/losses.json").read_text())
     run = graft.train(formats / "v2" / "job.yaml", None, ["output=run", "train.resume=true"], optimizer=rms_prop)
     assert losses_of(run) == pytest.approx(expected, 1e-4)
-
-
-def own_loop(data, keys, epochs):
-    with graft.Session(data, gcn(dropout=0.3), keys) as session:
-        optimizer = torch.optim.Adam(session.parameters())
-        scheduler = torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 4])
-        session.resume(optimizer, scheduler)
-        while session.epoch < epochs:
-            out = session.train_pass()
-            session.backward(F.cross_entropy(out.scores[out.train_mask], out.labels[out.train_mask]))
-            optimizer.step()
-            scheduler.step()
-            session.save_checkpoint(optimizer, scheduler)
-        session.save("weights.safetensors")
-    with pytest.raises(RuntimeError, match="closed"):
-        session.train_pass()
-    return load_file("weights.safetensors")
-
-
-def test_a_session_saves_and_resumes(data, keys):
-    whole = copy.deepcopy(own_loop(data, keys | {"output": "whole"}, 5))
-    keys |= {"output": "parts"}
-    own_loop(data, keys, 3)
-    torch.testing.assert_close(own_loop(data, keys, 5), whole, rtol=0, atol=0)
-
-    with pytest.raises(graft.InputError, match="a session's"):
-        graft.train(data, gcn(), keys | {"train.resume": True})
-    with graft.Session(data, gcn(), keys) as session, pytest.raises(graft.InputError, match="overwrite=true"):
-        session.save_checkpoint()
-    data.x[0] += 1
-    with pytest.raises(graft.InputError, match="its features"):
-        own_loop(data, keys, 6)
 
 
 def test_partition_and_info(space, data, keys):

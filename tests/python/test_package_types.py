@@ -74,11 +74,21 @@ class Mixed(torch.nn.Module):
         return self.lin(x_dict["paper"])
 
 
+class Han(torch.nn.Module):
+    def __init__(self, metadata):
+        super().__init__()
+        self.conv, self.lin = pyg.HANConv(-1, 8, metadata, heads=2), torch.nn.Linear(8, 3)
+
+    def forward(self, x_dict, edge_index_dict):
+        return self.lin(self.conv(x_dict, edge_index_dict)["paper"])
+
+
 @pytest.mark.parametrize(
     "make",
     [
         lambda data: pyg.to_hetero(Sage(), data.metadata()),
         lambda data: Mixed(data.edge_types),
+        lambda data: Han(data.metadata()),
         lambda data: pyg.to_hetero(pyg.GraphSAGE((-1, -1), 8, 2, 3), data.metadata(), "mean"),
     ],
 )

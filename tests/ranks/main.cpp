@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace {

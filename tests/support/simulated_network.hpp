@@ -12,8 +12,8 @@ namespace graft::test {
 /// no path is longer than `most_latency_seconds`.
 Cluster generate_sites(std::uint64_t seed, int hosts, double most_latency_seconds);
 
-/// Answers probes as a cluster would: flows fill its links, each with a random weight as TCP is not fair, and every
-/// reading is off by up to `noise`. It adds up the time that the probes would have taken.
+/// PredictionContext probes as a cluster would: flows fill its links, each with a random weight as TCP is not fair, and
+/// every reading is off by up to `noise`. It adds up the time that the probes would have taken.
 class SimulatedNetwork {
  public:
   SimulatedNetwork(const Cluster& truth, std::uint64_t seed, double noise);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/control.hpp"
 #include "core/src/util/stopwatch.hpp"
 #include "runtime/src/job/platform.hpp"

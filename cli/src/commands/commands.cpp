@@ -112,7 +112,8 @@ int partition_command(const JobArguments& arguments, const std::filesystem::path
 }
 
 int keys_command(const std::string& prefix, bool as_markdown) {
-  return run_alone([&] { print(as_markdown ? keys_page() : describe_keys(prefix)); });
+  return run_alone(
+      [&] { print(as_markdown ? keys_page(registered_models()) : describe_keys(prefix, registered_models())); });
 }
 
 int info_command(const JobArguments& arguments) {

@@ -10,7 +10,7 @@
 #include <ranges>
 #include <thread>
 
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
 #include "partition/src/mapping/metis.hpp"

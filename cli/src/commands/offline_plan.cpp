@@ -4,37 +4,30 @@
 
 #include <algorithm>
 
-#include "core/src/config/config_file.hpp"
+#include "comm/src/transport/control.hpp"
+#include "comm/src/transport/loopback.hpp"
 #include "core/src/util/buffer.hpp"
-#include "datasets/src/encode/degree_features.hpp"
-#include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
-#include "runtime/src/job/choices.hpp"
-#include "runtime/src/job/inputs.hpp"
-#include "runtime/src/job/planning.hpp"
-#include "runtime/src/job/task_choice.hpp"
+#include "runtime/src/job/traced_job.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/report.hpp"
 #include "runtime/src/output/run_folder.hpp"
-#include "runtime/src/task/vertex_task.hpp"
 
 namespace graft {
 namespace {
 
-bool can_train(const Dataset& dataset) { return !dataset.labels.empty() || dataset.info.schema.is_link(); }
-
-/// Fills in what a dataset lacks for a model to be traced and planned on it.
-void assume_the_rest(const Config& config, Dataset& dataset) {
-  constexpr std::int64_t kAssumedClasses = 16;
-  DatasetInfo& info = dataset.info;
-  const bool lacks_inputs = !dataset.features && info.schema.learned_width == 0;
-  if (lacks_inputs && can_train(dataset)) use_degrees_as_features(dataset, config.dataset);
-  if (lacks_inputs && !dataset.features) info.schema.features = info.features.width = config.model.hidden;
-  if (info.schema.outputs == 0) info.schema.outputs = kAssumedClasses;
-  if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
+/// The first stages of any job, on this process alone.
+TracedJob trace_alone(const Config& config, const GivenModel& given, const Cluster& cluster) try {
+  use_memory_pool();
+  const Loopback alone(1);
+  JobSources sources;
+  sources.set_cluster(cluster);
+  return trace_job(Platform(alone[0], {inspect_host()}), config, JobKind::partition, {given}, sources);
+} catch (const AgreedError& error) {
+  throw InputError(error.what());
 }
 
 }  // namespace
@@ -57,43 +50,19 @@ std::vector<int> plan_offline(Config config, const std::filesystem::path& out, i
   keep_inputs(config, folder);
   folder.claim(std::array<std::string, 4>{"plan.json", "report.html", "parts.csv", part_file}, config.overwrite);
 
-  const ReadRequest request =
-      request_for(config, given && config.dataset.task != LabelKind::link ? Requires::features : Requires::topology,
-                  weights_of(config.model).notes);
-  Dataset dataset = interpret(read_raw(request), request);
-  std::vector<Choice> choices = dataset.choices;
-  if (can_train(dataset)) std::ranges::copy(choose_model(config, dataset), std::back_inserter(choices));
-  config = with_choices(config, choices, model_types());
-  fit_to_model(config.model, dataset.info.schema);
-  if (given && !dataset.features) use_degrees_as_features(dataset, config.dataset);
-  if (given) fit_outputs(given, dataset);
-  assume_the_rest(config, dataset);
-  use_memory_pool();
-  ModelMaker make_model{
-      .options = config.model,
-      .decoder = config.link.decoder,
-      .seed = config.train.seed,
-      .memory_limit = within_host(memory_limit_in(cluster, config.plan), std::array{inspect_host()}, 0)};
-  make_model.adopt(given, dataset.info);
-  const Trace trace = trace_model(*make_model(dataset.info.schema), dataset.info);
+  const TracedJob job = trace_alone(config, given, cluster);
+  Dataset& dataset = job.inputs->dataset;
   pool_trim();
-  print_dataset(config, dataset, trace, choices);
+  print_job(job);
 
-  const std::unique_ptr<Task> task = dataset.info.schema.is_link() ? make_task(config, DataUse::training, dataset.info)
-                                                                   : make_vertex_task(dataset.info, {});
-  const PlanningJob job{.config = &config,
-                        .dataset = &dataset,
-                        .task = task.get(),
-                        .workloads = workloads_of(trace, *task, config.comm),
-                        .purposes = {kTraining, kEvaluation, kPrediction},
-                        .release_graph = [&] { dataset.graph = {}; }};
-  const PlanIdentity identity = identify(job, cluster.size());
-  const Plan plan = plan_for(job, cluster, CachedPlan::none);
+  const PlanningJob planning = job.planning([&] { dataset.graph = {}; });
+  const PlanIdentity identity = identify(planning, cluster.size());
+  const Plan plan = plan_for(planning, cluster, CachedPlan::none);
   pool_trim();
-  print_plan(plan.summary);
+  print_plan(plan);
   const std::filesystem::path staged = folder.stage();
   write_parts(staged / part_file, staged / "parts.csv", dataset, plan.owners);
-  write_report(staged / "report.html", config, dataset.info, plan.summary, nullptr);
+  write_report(staged / "report.html", job.config, dataset.info, plan.summary, nullptr);
   write_plan(staged, plan, identity);
   folder.publish("partition", "plan.json");
   print(fmt::format("Each vertex's part is in {}\n", (out / part_file).string()));

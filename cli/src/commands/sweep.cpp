@@ -14,7 +14,7 @@
 #include "core/src/io/files.hpp"
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
-#include "runtime/src/job/reuse.hpp"
+#include "runtime/src/job/sweep_cache.hpp"
 #include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
@@ -90,7 +90,7 @@ enum class RunProgress : std::uint8_t { none, paused, ended };
 /// The keys that a run's results depend on, and the hashes of its data and of a model of the program's own.
 using RunIdentity = std::map<std::string, std::string>;
 
-RunIdentity identify(const Config& config, const GivenModel& given, Reuse& reuse) {
+RunIdentity identify(const Config& config, const GivenModel& given, SweepCache& cache) {
   RunIdentity identity = in_brief(config);
   std::erase_if(identity, [](const auto& entry) {
     const std::string& key = entry.first;
@@ -101,7 +101,7 @@ RunIdentity identify(const Config& config, const GivenModel& given, Reuse& reuse
   if (given) identity["the module"] = given.identity();
   if (!config.model.init_from.empty())
     identity["the file of model.init_from"] = std::to_string(hash_of(read_file(config.model.init_from)));
-  for (const auto& [part, hash] : fingerprint(reuse.inputs(config, {}, given)->dataset))
+  for (const auto& [part, hash] : fingerprint(cache.inputs({config, JobKind::train, given, {}})->dataset))
     identity["the dataset's " + part] = hash;
   return identity;
 }
@@ -184,7 +184,7 @@ RunOutcome sweep(Transport& transport, const Config& config,
     return customize ? customize(settings) : Customization();
   };
   std::optional<OutputFolder> folder;
-  Reuse reuse;
+  SweepCache cache;
   std::vector<RunProgress> progress;
   agree_with_first(transport, [&] {
     for (const SweptRun& run : runs) check_config(config_of(run, config), folder_name(run));
@@ -192,7 +192,7 @@ RunOutcome sweep(Transport& transport, const Config& config,
     for (const SweptRun& run : runs) {
       const Config settings = config_of(run, config);
       progress.push_back(
-          progress_of(settings, [&] { return identify(settings, customization_of(settings).model, reuse); }));
+          progress_of(settings, [&] { return identify(settings, customization_of(settings).model, cache); }));
     }
     for (const SweptRun& run : runs) {
       if (config.overwrite && file_starts_with(run.folder / "config.yaml", kRunConfigTitle)) retire_run(run.folder);
@@ -210,9 +210,9 @@ RunOutcome sweep(Transport& transport, const Config& config,
       print(fmt::format("\nRun {} of {}: {}\n", index + 1, runs.size(), fmt::join(assignments_of(runs[index]), " ")));
 
     agree_with_first(transport, [&] {
-      write_identity(settings.output, identify(settings, customization_of(settings).model, reuse));
+      write_identity(settings.output, identify(settings, customization_of(settings).model, cache));
     });
-    RunOutcome outcome = train_in_series(transport, settings, customization_of(settings), &reuse);
+    RunOutcome outcome = train_in_series(transport, settings, customization_of(settings), cache);
     if (outcome.has_paused) {
       for (const std::string name : {"runs.csv", "sweep.csv"}) {
         if (folder) folder->rename(name, name + kEarlierEnding);
@@ -228,7 +228,7 @@ RunOutcome sweep(Transport& transport, const Config& config,
   agree_with_first(transport, [&] {
     const auto earlier = std::ranges::count(progress, RunProgress::ended);
     print(fmt::format("\nRuns: {} now and {} before. Readings of the data: {}. Plans: {}.\n\n",
-                      std::ssize(runs) - earlier, earlier, reuse.readings(), reuse.plans()));
+                      std::ssize(runs) - earlier, earlier, cache.readings(), cache.plans()));
     if (!folder) return;
     print(write_sweep_tables(folder->stage(), runs));
     folder->publish(kSweepCommand);

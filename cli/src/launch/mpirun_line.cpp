@@ -9,7 +9,7 @@
 
 #include <graft/core/error.hpp>
 
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/transport.hpp"
 #include "core/src/util/text.hpp"
 

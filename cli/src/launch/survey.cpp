@@ -13,7 +13,7 @@
 #include <graft/core/error.hpp>
 
 #include "cli/src/commands/doctor.hpp"
-#include "comm/src/mpi/mpi_transport.hpp"
+#include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/transport.hpp"
 #include "core/src/cluster/host.hpp"
 #include "core/src/util/stopwatch.hpp"

@@ -63,7 +63,7 @@ struct Cluster {
   std::optional<Fabric> fabric;  // it takes the place of all NICs, uplinks and pairs
   bool adds_latencies = false;   // along a path; otherwise its latency is the largest of its links'
   bool restarts_slowly = false;  // TCP goes through slow start again after a pause
-  /// Of a measured cluster: how far its links were off for a probe that they were not inferred from.
+  /// How far a measured cluster's links were off for a probe that they were not inferred from.
   double check_error = 0;
 
   int size() const { return static_cast<int>(ranks.size()); }

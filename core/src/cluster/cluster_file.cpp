@@ -13,7 +13,7 @@
 namespace graft {
 namespace {
 
-/// Version 2 adds the keys `latencies` and `after_pause`. A file that does without them is written as version 1.
+/// Version 2 adds the keys `latencies` and `after_pause`.
 constexpr int kVersion = 2;
 constexpr double kGiga = 1e9;
 constexpr double kDefaultLatencySeconds = 1e-4;
@@ -192,8 +192,8 @@ Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
 }
 
 std::string to_yaml(const Cluster& cluster) {
-  std::string yaml = fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\n",
-                                 cluster.adds_latencies || cluster.restarts_slowly ? kVersion : 1);
+  std::string yaml =
+      fmt::format("# Rates are in Mbit/s: one for both directions, or [out, in].\nversion: {}\n", kVersion);
   if (cluster.adds_latencies) yaml += "latencies: sum\n";
   if (cluster.restarts_slowly) yaml += "after_pause: slow_start\n";
   yaml += "ranks:\n";

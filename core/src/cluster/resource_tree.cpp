@@ -61,7 +61,7 @@ std::vector<Merge> possible_merges(const std::vector<Group>& groups, const Netwo
   return merges;
 }
 
-/// Of the lightest merges, the one with the group that has the fewest other partners.
+/// Picks the lightest merge. In a tie, it picks the one whose group has the fewest other partners.
 Merge choose(const std::vector<Merge>& merges, std::size_t groups) {
   std::vector<int> partners(groups);
   for (const Merge& merge : merges) {
@@ -119,7 +119,7 @@ void describe(const Group& group, const Cluster& cluster, const std::string& ind
     return;
   }
 
-  // Of a large group, one part stands for all.
+  // One part of a large group stands for all its parts.
   constexpr std::size_t kMostListed = 32;
   const bool is_large = group.ranks.size() > kMostListed;
   text += fmt::format(

@@ -13,7 +13,7 @@ struct Meaning {
 
 constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.path",
-     "This is the dataset's file or folder, in any format that Graft reads. A job needs this key, `dataset.edges` or "
+     "The dataset's file or folder, in any format that Graft reads. A job needs this key, `dataset.edges` or "
      "`dataset.generate.vertices`."},
     {"dataset.undirected",
      "With `true`, the graph is undirected, and each edge gets its reverse. With `messages`, the reverses carry "
@@ -24,34 +24,33 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "matrix, then divides each row by its sum if that sum is above 1. A job that starts from Graft's own weights "
      "subtracts the value that was subtracted in training."},
     {"dataset.edges",
-     "This is the file of edges, for when Graft cannot find it by its name in `dataset.path`. It may be a table, or a "
-     "METIS, Matrix Market or NeutronStar graph."},
+     "The file of edges, for when Graft cannot find it by its name in `dataset.path`. It may be a table, or a METIS, "
+     "Matrix Market or NeutronStar graph."},
     {"dataset.nodes",
-     "This is the table with one row for each vertex, for when Graft cannot find it by its name in `dataset.path`."},
+     "The table with one row for each vertex, for when Graft cannot find it by its name in `dataset.path`."},
     {"dataset.features",
-     "This is a separate file of features, which replaces the feature columns of the table of vertices. It may be a "
-     "`.npy` array, a table of ids and features, or a JSON object that lists for each id the features that are 1."},
+     "A separate file of features, which replaces the feature columns of the table of vertices. It may be a `.npy` "
+     "array, a table of ids and features, or a JSON object that lists for each id the features that are 1."},
     {"dataset.train_edges",
-     "In a link task, this names a file with the pairs to train on. If it is not set, they are the edges. If "
-     "`dataset.edges` is not set, they also carry the messages."},
-    {"dataset.val_edges", "This names a file with the pairs to validate on."},
-    {"dataset.test_edges", "This names a file with the pairs to test on."},
-    {"dataset.train_negatives", "This names a file with pairs that are no links, to train on in place of drawn ones."},
-    {"dataset.val_negatives", "This is the same for the validation."},
-    {"dataset.test_negatives", "This is the same for the test."},
+     "A file with the pairs that a link task trains on. If it is not set, they are the edges. If `dataset.edges` is "
+     "not set, they also carry the messages."},
+    {"dataset.val_edges", "A file with the pairs to validate on."},
+    {"dataset.test_edges", "A file with the pairs to test on."},
+    {"dataset.train_negatives", "A file with pairs that are no links, to train on in place of drawn ones."},
+    {"dataset.val_negatives", "A file with pairs that are no links, to validate on in place of drawn ones."},
+    {"dataset.test_negatives", "A file with pairs that are no links, to test on in place of drawn ones."},
     {"dataset.train_labels",
-     "For a graph in N-Triples, this names a table with the ids and labels of the vertices to train on. Graft finds "
-     "one whose name says so."},
-    {"dataset.val_labels", "This is the same for the validation."},
-    {"dataset.test_labels", "This is the same for the test."},
+     "For a graph in N-Triples, a table with the ids and labels of the vertices to train on. Graft finds one whose "
+     "name says so."},
+    {"dataset.val_labels", "For a graph in N-Triples, a table with the ids and labels of the vertices to validate on."},
+    {"dataset.test_labels", "For a graph in N-Triples, a table with the ids and labels of the vertices to test on."},
     {"dataset.vertices",
-     "This has an entry for each type of vertex of a typed graph, with its `file`, its `id` and, if need be, its "
-     "`label`, `split`, `features`, `ignore` and `encode`."},
+     "One entry for each type of vertex of a typed graph, with its `file`, its `id` and, if need be, its `label`, "
+     "`split`, `features`, `ignore` and `encode`."},
     {"dataset.relations",
-     "This has an entry for each relation of a typed graph, with its `file`, and the type and the columns of its "
-     "`source` and its `target`. In a link task it may have a `time` or a `split`."},
-    {"dataset.link_relations",
-     "In a typed graph, these are the relations that a link task predicts. By default, all are."},
+     "One entry for each relation of a typed graph, with its `file`, and the type and the columns of its `source` and "
+     "its `target`. In a link task it may have a `time` or a `split`."},
+    {"dataset.link_relations", "The relations of a typed graph that a link task predicts. By default, all are."},
     {"dataset.columns.relation",
      "The column that names each edge's relation, or `none`. If it is not set, Graft looks for a name such as "
      "`relation`, `predicate` or `type`, or takes the middle one of triples."},
@@ -87,35 +86,34 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "`source:1` and `target:1`. With `false`, equal ids are the same vertex. With `auto`, Graft separates them if the "
      "file or its header says so, and asks if the ids only look that way."},
     {"dataset.unlabelled",
-     "This lists further values that mean \"no label\", as in `[unknown, 999]`. If it is set, whole-number labels are "
-     "treated as class names, not as indices from 0. If it includes the empty text `\"\"`, then -1 and the name `nan` "
-     "are ordinary classes."},
+     "Further values that mean \"no label\", as in `[unknown, 999]`. If it is set, whole-number labels are treated as "
+     "class names, not as indices from 0. If it includes the empty text `\"\"`, then -1 and the name `nan` are "
+     "ordinary classes."},
     {"dataset.columns.id",
-     "This is the column of vertex ids, by name or by number (1 is the first column, and -1 the last). With `none`, "
-     "the vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or "
+     "The column of vertex ids, by name or by number (1 is the first column, and -1 the last). With `none`, the "
+     "vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or "
      "`node_id`."},
     {"dataset.columns.label",
      "The column of labels, by name or by number, or a list of columns for several labels or regression targets. In a "
      "link task, a column of the edges that is 1 for a link and 0 for a given negative. With `none`, there is no such "
      "column. If it is not set, Graft looks for the name `label`."},
     {"dataset.columns.split",
-     "This is the column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such "
-     "column. If it is not set, Graft looks for the name `split`, and then for a column of those words."},
+     "The column that says `train`, `val` or `test`, by name or by number. With `none`, the table has no such column. "
+     "If it is not set, Graft looks for the name `split`, and then for a column of those words."},
     {"dataset.columns.features",
      "The columns to use as features, by name or by number. If the list is empty, every column without another role is "
      "one."},
     {"dataset.columns.ignore",
-     "This lists columns to leave out, by name or by number, and silences the warnings about them. A name may belong "
-     "to any of the dataset's tables."},
+     "Columns to leave out without a warning, by name or by number. A name may belong to any of the dataset's tables."},
     {"dataset.columns.source",
-     "This is the column of the table of edges that holds each edge's source, by name or by number. If it is not set, "
-     "Graft looks for a name such as `source`, `src` or `from`, and otherwise takes the first column."},
+     "The column of the table of edges that holds each edge's source, by name or by number. If it is not set, Graft "
+     "looks for a name such as `source`, `src` or `from`, and otherwise takes the first column."},
     {"dataset.columns.target",
-     "This is the column of the table of edges that holds each edge's target, by name or by number. If it is not set, "
-     "Graft looks for a name such as `target`, `dst` or `to`, and otherwise takes the second column."},
+     "The column of the table of edges that holds each edge's target, by name or by number. If it is not set, Graft "
+     "looks for a name such as `target`, `dst` or `to`, and otherwise takes the second column."},
     {"dataset.columns.weight",
-     "This is the column of the table of edges that holds the edge weights, by name or by number. If it is not set, "
-     "Graft looks for the name `weight`."},
+     "The column of the table of edges that holds the edge weights, by name or by number. If it is not set, Graft "
+     "looks for the name `weight`."},
     {"dataset.columns.time",
      "In a link task, the column of numbers or dates by which the edges are split: the earliest are for training, and "
      "the latest for the test. With `none`, the split is drawn. If it is not set, Graft looks for a column of dates, "
@@ -126,14 +124,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.text.decimal",
      "Numbers are written with a decimal `point` or a decimal `comma`; with `auto`, Graft decides from the cells."},
     {"dataset.text.headers",
-     "This says which tables start with a row of column names: `all`, `none`, only the table of `edges`, or only the "
-     "table of `nodes`. With `auto`, Graft decides from the first rows."},
+     "The tables that start with a row of column names: `all`, `none`, only the table of `edges`, or only the table of "
+     "`nodes`. With `auto`, Graft decides from the first rows."},
     {"dataset.text.comments",
      "A line such as `#a,b` could be a comment or a row: `skip` treats such lines as comments, and `none` treats them "
      "as rows. With `auto`, Graft skips clear comments and stops with an error at a doubtful line."},
     {"dataset.text.dates",
-     "A date such as `03/04/2020` is read with its `day_first` or its `month_first`. With `auto`, Graft decides "
-     "from the column's other dates, and stops with an error if they do not tell."},
+     "A date such as `03/04/2020` is read with its `day_first` or its `month_first`. With `auto`, Graft decides from "
+     "the column's other dates, and stops with an error if they do not tell."},
     {"dataset.text.lists",
      "With `true`, each line of the file of edges is a source and then all its targets. With `auto`, it is if its "
      "first lines hold whole numbers, and differ in length."},
@@ -142,8 +140,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "`\\N` and `NA` are empty, and Graft asks what a label such as -1 or `unknown` means. With `exact`, it does none "
      "of that."},
     {"dataset.split.pick",
-     "If the files hold several splits, this chooses one, by its number from 0 or by the name of an OGB split. If it "
-     "is not set, Graft takes the first set of masks, or an OGB dataset's only split."},
+     "The split to use if the files hold several, by its number from 0 or by the name of an OGB split. If it is not "
+     "set, Graft takes the first set of masks, or an OGB dataset's only split."},
     {"dataset.split.method",
      "How Graft draws a split if the files hold none. With `by_id`, a hash of the id decides, so a vertex or pair "
      "stays in its split as the graph grows, and the shares are approximate. `stable` does the same, and moves as few "
@@ -158,72 +156,63 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.split.val",
      "When Graft draws a split, this fraction of the labelled vertices is for validation. Those that are left are for "
      "testing."},
-    {"dataset.split.seed", "This is the random seed with which Graft draws a split."},
+    {"dataset.split.seed", "The random seed with which Graft draws a split."},
     {"dataset.generate.vertices",
-     "If this is above 0 and no files are named, Graft generates a random undirected graph with that many vertices. "
-     "The vertices form communities, and a vertex's class is its community."},
-    {"dataset.generate.degree", "This is about the mean number of neighbours of a vertex in the generated graph."},
-    {"dataset.generate.features", "This is the number of features of each vertex in the generated graph."},
-    {"dataset.generate.classes", "This is the number of classes in the generated graph."},
-    {"dataset.generate.seed", "This is the random seed of the generated graph."},
+     "The number of vertices of a random undirected graph, which Graft generates if no files are named. The vertices "
+     "form communities, and a vertex's class is its community."},
+    {"dataset.generate.degree", "The mean number of neighbours in the generated graph, roughly."},
+    {"dataset.generate.features", "The number of features of each vertex in the generated graph."},
+    {"dataset.generate.classes", "The number of classes in the generated graph."},
+    {"dataset.generate.seed", "The random seed of the generated graph."},
     {"model.type",
-     "One of `gcn`, `sage`, `gat`, `gatv2`, `gin`, `appnp`, `gcnii`, `lightgcn`, `rgcn` and `mlp`, each of which "
-     "computes what PyG does. If it is not set, a graph with relations gets `rgcn`. The `mlp` ignores the edges, and "
-     "so shows whether they help. A program of your own can register further names."},
-    {"model.layers",
-     "This is the number of layers, from 1 to 64, like PyG's `num_layers`. In `appnp` and `mlp` they are linear "
-     "layers, and in the others they pass messages."},
-    {"model.hidden", "This is the number of channels between two layers, like PyG's `hidden_channels`."},
+     "The model. If it is not set, a graph with relations gets `rgcn`. A program of your own can register further "
+     "names."},
+    {"model.layers", "The number of layers, from 1 to 64, like PyG's `num_layers`."},
+    {"model.hidden", "The number of channels between two layers, like PyG's `hidden_channels`."},
     {"model.heads",
-     "This is the number of attention heads of `gat` and `gatv2`. Each head has an equal part of the "
-     "`model.hidden` channels, and a layer that gives the scores averages its heads."},
-    {"model.dropout",
-     "This is the probability of dropout between layers. The models `gat` and `gatv2` also apply it to the "
-     "attention coefficients."},
+     "The number of attention heads. Each head has an equal part of the `model.hidden` channels, and a layer that "
+     "gives the scores averages its heads."},
+    {"model.dropout", "The probability of dropout between layers, and on attention coefficients."},
     {"model.input_dropout",
-     "This is the probability of dropout on the input features. Above 0 it can cost time, because Graft can no longer "
+     "The probability of dropout on the input features. Above 0 it can cost time, because Graft can no longer "
      "aggregate the features once and reuse the result in every epoch."},
     {"model.norm",
-     "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is "
-     "normalised over its channels; `none` does neither. The norm follows each of the `model.layers` unless it "
-     "gives the scores, and is also used inside the MLP of `gin`."},
+     "With `batch`, each channel is normalised over all vertices of the graph; with `layer`, each vertex is normalised "
+     "over its channels; `none` does neither. The norm follows each of the `model.layers` unless it gives the scores, "
+     "and is also used inside the MLP of `gin`."},
     {"model.residual",
-     "With `true`, each layer that goes from `model.hidden` channels to as many adds its input to its output, "
-     "after the norm, ReLU and dropout. Without linear layers before and after, that is every layer but the first "
-     "and the last."},
+     "With `true`, each layer that goes from `model.hidden` channels to as many adds its input to its output, after "
+     "the norm, ReLU and dropout. Without linear layers before and after, that is every layer but the first and the "
+     "last."},
     {"model.linear_residual",
      "With `true`, each message-passing layer adds a linear map of its input to its output, before the norm."},
     {"model.pre_layers",
      "So many linear layers, each with ReLU and dropout, come before the first message-passing layer."},
     {"model.post_layers",
-     "So many linear layers come after the last message-passing layer, with ReLU and dropout between them. The "
-     "last one gives the scores."},
+     "So many linear layers come after the last message-passing layer, with ReLU and dropout between them. The last "
+     "one gives the scores."},
     {"model.jk",
-     "This is PyG's jumping knowledge: the scores come from a linear layer on the `last` layer's output, on all "
-     "layers' outputs side by side (`cat`), or on their `max`. With `none`, the last layer gives the scores."},
-    {"model.aggr", "The `sage` model takes the `mean`, the `max` or the `sum` of a vertex's neighbours."},
-    {"model.hops", "This is the number of propagation steps of `appnp`, which PyG calls `K`."},
-    {"model.alpha",
-     "In each step of `appnp`, and each layer of `gcnii`, this share of the result comes from the vertex's initial"
-     " row."},
-    {"model.theta", "In layer l of `gcnii`, the weights have the strength log(theta / l + 1)."},
-    {"model.outputs", "This is the width of a link model's embeddings. With `0`, it is `model.hidden`."},
+     "PyG's jumping knowledge: the scores come from a linear layer on the `last` layer's output, on all layers' "
+     "outputs side by side (`cat`), or on their `max`. With `none`, the last layer gives the scores."},
+    {"model.aggr", "Whether a layer takes the `mean`, the `max` or the `sum` of a vertex's neighbours."},
+    {"model.hops", "The number of propagation steps, which PyG calls `K`."},
+    {"model.alpha", "The share of each step's result that comes from the vertex's initial row."},
+    {"model.theta", "The weights of layer l have the strength log(theta / l + 1)."},
+    {"model.outputs", "The width of a link model's embeddings. With `0`, it is `model.hidden`."},
     {"model.embedding",
      "Each vertex gets a learned row of this width, which is put after its features. If it is not set, a graph without "
      "features gets rows of the width `model.hidden`, where those help more than its degrees. For `lightgcn`, `0` "
-     "means the "
-     "width of the embeddings."},
-    {"model.bases", "With a number above 0, `rgcn` makes each relation's weight a mix of so many that all share."},
+     "means the width of the embeddings."},
+    {"model.bases", "With a number above 0, each relation's weight is a mix of so many that all share."},
     {"model.by_relation",
-     "With `true`, `sage` and `gat` have weights for each relation. With `auto`, they have them if the graph has "
-     "relations."},
+     "With `true`, the layers have weights for each relation. With `auto`, they have them if the graph has relations."},
     {"model.init_from",
-     "This names the weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's "
-     "folder, which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys "
-     "that they were trained with."},
+     "The weights to start from or to predict with: a safetensors file with PyG's tensor names, or a run's folder, "
+     "which stands for its `best.safetensors`. Weights that Graft wrote also supply the model and dataset keys that "
+     "they were trained with."},
     {"model.options",
-     "This holds the settings of a model that you registered yourself, as in `model.options.step=1.5`. A setting that "
-     "the model does not read is an error."},
+     "The settings of a model that you registered yourself, as in `model.options.step=1.5`. A setting that the model "
+     "does not read is an error."},
     {"link.decoder",
      "A pair's score is the `dot` product of its ends' embeddings, or comes from an `mlp` on their element-wise "
      "product. `distmult` weighs the dot product by a vector for each relation, and `complex` (ComplEx) also tells (u, "
@@ -238,16 +227,15 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "The negatives of one update come from so many vertices, whose embeddings all ranks share. With `0`, they come "
      "from all, which puts every embedding on every link."},
     {"train.epochs",
-     "This is the number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
-    {"train.lr", "This is Adam's learning rate."},
-    {"train.weight_decay", "This is the optimizer's `weight_decay`, and applies to all parameters."},
+     "The number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
+    {"train.lr", "Adam's learning rate."},
+    {"train.weight_decay", "The optimizer's `weight_decay`, which applies to all parameters."},
     {"train.optimizer",
-     "This is PyTorch's `adam`, or its `adamw`, which decays the weights themselves and leaves the gradients "
-     "alone."},
+     "PyTorch's `adam`, or its `adamw`, which decays the weights themselves and leaves the gradients alone."},
     {"train.clip_grad_norm",
      "If the norm of all gradients together is above this number, they are scaled down to it, as by PyTorch's "
      "`clip_grad_norm_`. With `0`, they never are."},
-    {"train.seed", "This random seed decides the initial weights and the dropout masks."},
+    {"train.seed", "The random seed of the initial weights and the dropout masks."},
     {"train.eval_every",
      "Graft evaluates the validation and test splits every so many epochs, and always after the last epoch. With `0`, "
      "it evaluates only after the last. If it is not set and a metric ranks very many candidates, evaluations are "
@@ -269,21 +257,20 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "Under the `step` schedule, the learning rate drops every so many epochs, counted from the end of the warm-up."},
     {"train.schedule.step_factor", "Under the `step` schedule, each drop multiplies the learning rate by this number."},
     {"train.metrics",
-     "This lists the metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1`, `precision`, `recall`, "
-     "`roc_auc` and `average_precision` for classification, `rmse` for regression, `roc_auc`, `average_precision`, "
-     "`mrr`, `hits@K`, `recall@K` and `ndcg@K` for links, and `loss`. The validation "
-     "value of the first decides which epoch is the best. If the list is empty, Graft uses the task's usual "
-     "metrics."},
+     "The metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1`, `precision`, `recall`, `roc_auc` and "
+     "`average_precision` for classification, `rmse` for regression, `roc_auc`, `average_precision`, `mrr`, `hits@K`, "
+     "`recall@K` and `ndcg@K` for links, and `loss`. The validation value of the first decides which epoch is the "
+     "best. If the list is empty, Graft uses the task's usual metrics."},
     {"train.patience",
      "Training stops early at the first evaluation that comes at least this many epochs after the best epoch. With "
      "`0`, it never stops early."},
     {"train.class_weights",
-     "This weights the classes in the training loss. Give a list with one number for each class, in the order that "
-     "`graft info` prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes "
-     "count the same."},
+     "The classes' weights in the training loss: a list with one number for each class, in the order that `graft info` "
+     "prints, or `balanced` to give rare classes more weight. With `none` or an empty list, all classes count the "
+     "same."},
     {"train.positive_class",
-     "Of two classes, the one that you want to find. `precision`, `recall`, `average_precision` and the threshold are "
-     "about it. If it is not set, it is a rare class, or else the second that `graft info` lists."},
+     "The class that you want to find, if there are two. `precision`, `recall`, `average_precision` and the threshold "
+     "are about it. If it is not set, it is a rare class, or else the second that `graft info` lists."},
     {"train.favor_rare_class",
      "With `true`, a class that under 35% of the vertices have, of two, is the positive one, and unless "
      "`train.metrics` is set, a metric that sees rare classes picks the best epoch."},
@@ -291,19 +278,18 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},
     {"train.tensorboard", "With `true`, the run also writes its metrics as an event file, for `tensorboard --logdir`."},
     {"predict.embeddings",
-     "This lists the layers, counted from 1, whose outputs `graft predict` also writes, as `embeddings-LAYER.npy`. "
-     "With `all`, it writes those of every layer."},
+     "The layers, counted from 1, whose outputs `graft predict` also writes, as `embeddings-LAYER.npy`. With `all`, it "
+     "writes those of every layer."},
     {"predict.format",
-     "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and "
-     "the embeddings as Parquet tables with your ids."},
-    {"predict.pairs",
-     "This names a table of sources and targets, whose scores `graft predict` writes to `scores.csv`."},
+     "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and the "
+     "embeddings as Parquet tables with your ids."},
+    {"predict.pairs", "A table of sources and targets, whose scores `graft predict` writes to `scores.csv`."},
     {"predict.top_k",
      "With a link model, `graft predict` writes so many best targets for each source to `recommendations.csv`, without "
      "those that it has an edge to."},
     {"sweep",
-     "This maps keys to the lists of values that `graft sweep` tries, as in `{train.lr: [0.01, 0.001], train.seed:"
-     " [0, 1, 2]}`. The other commands ignore it."},
+     "A map from keys to the lists of values that `graft sweep` tries, as in `{train.lr: [0.01, 0.001], train.seed: "
+     "[0, 1, 2]}`. The other commands ignore it."},
     {"device",
      "With `auto`, a rank (one process of the job) takes a GPU that no other rank has, or else the CPU. With `cuda` it "
      "must have a GPU, which it may share, and with `cpu` it uses the CPU. Give one value for all ranks, or a list "
@@ -311,17 +297,17 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"tf32",
      "With `true`, matrix products on a GPU may use TensorFloat-32, which rounds their inputs to 11 significant bits."},
     {"threads",
-     "This is the number of threads of each rank. With `0`, Graft takes `OMP_NUM_THREADS` if that is set, and "
-     "otherwise divides each host's physical cores among its ranks."},
+     "The number of threads of each rank. With `0`, Graft takes `OMP_NUM_THREADS` if that is set, and otherwise "
+     "divides each host's physical cores among its ranks."},
     {"cluster",
      "With `measure`, the job starts by measuring the speed of its ranks and links. Any other value is the path of a "
      "cluster file, such as `graft profile` writes, and Graft plans from that file without measuring."},
     {"plan.path",
-     "This is a folder that `graft partition` wrote, and the job uses that plan instead of making one. The key "
-     "`cluster` and the other `plan` keys then matter only if the job plans again while it runs."},
+     "A folder that `graft partition` wrote, whose plan the job uses instead of making one. The key `cluster` and the "
+     "other `plan` keys then matter only if the job plans again while it runs."},
     {"plan.parts",
-     "This is a file that assigns each vertex to a rank, which replaces Graft's own partition. It has one rank number "
-     "on each line, as `gpmetis` writes, or is a table of ids and rank numbers."},
+     "A file that assigns each vertex to a rank, which replaces Graft's own partition. It has one rank number on each "
+     "line, as `gpmetis` writes, or is a table of ids and rank numbers."},
     {"plan.mapping",
      "With `tree`, Graft splits the graph across the slowest links first, then within each group of ranks, and moves "
      "vertices until all ranks take about equally long. With `flat`, METIS splits it once, into parts in proportion to "
@@ -354,14 +340,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "not fit in memory otherwise, and with `false` never."},
     {"plan.offload",
      "With `true`, each rank keeps its features, edges and saved activations in temporary files, or on a GPU its saved "
-     "activations in the host's memory. With `auto`, a rank moves only as much as it must for the job to fit, and "
-     "with `false` nothing."},
+     "activations in the host's memory. With `auto`, a rank moves only as much as it must for the job to fit, and with "
+     "`false` nothing."},
     {"plan.cache",
      "With `true`, Graft keeps the order of the vertices and the plan in `~/.cache/graft`, so that the same job starts "
      "sooner the next time. With `auto`, it does so for graphs of 100,000 edges or more."},
     {"comm.planes",
-     "This lists network interfaces or IPv4 subnets, as in `[eth1, 10.2.0.0/16]`. Graft spreads the traffic between "
-     "hosts over all of them, and carries on if one fails. If the list is empty, MPI carries all traffic."},
+     "Network interfaces or IPv4 subnets, as in `[eth1, 10.2.0.0/16]`. Graft spreads the traffic between hosts over "
+     "all of them, and carries on if one fails. If the list is empty, MPI carries all traffic."},
     {"comm.timeout_seconds",
      "If a rank is killed, frozen or cut off, the job ends within this many seconds. A rank that is only slow or busy "
      "does not count as lost."},
@@ -369,16 +355,16 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "With `bf16`, embeddings and their gradients cross slow links as bfloat16, which halves their size but makes the "
      "results depend on the plan. With `none`, all traffic is float32."},
     {"comm.islands",
-     "This chooses the library that sums gradients within an island, which is a group of ranks with the same kind of "
-     "device and equally fast links. With `auto`, it is NCCL if each of the ranks has a GPU of its own, and otherwise "
-     "MPI. The values `mpi` and `gloo` name a library, and `none` makes Graft treat each rank separately."},
+     "The library that sums gradients within an island, which is a group of ranks with the same kind of device and "
+     "equally fast links. With `auto`, it is NCCL if each of the ranks has a GPU of its own, and otherwise MPI. The "
+     "values `mpi` and `gloo` name a library, and `none` makes Graft treat each rank separately."},
     {"comm.cuda_aware",
      "With `true`, embeddings go from a GPU's memory straight to MPI, and with `false` they are first copied to the "
      "host's memory. With `auto`, they go straight if Open MPI says that it supports this and NCCL is not in use, "
      "since the two together can deadlock. `true` is refused if Open MPI says that it does not."},
     {"output",
-     "This is the folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the "
-     "configuration file without its ending."},
+     "The folder for the results. If it is not set, it is `runs/NAME`, where `NAME` is the name of the configuration "
+     "file without its ending."},
     {"overwrite",
      "With `true`, a command may replace results that Graft wrote, once its own are whole. With `false`, it refuses "
      "to. No other file is ever replaced."},

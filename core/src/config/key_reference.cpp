@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include <spdlog/fmt/ranges.h>
 #include "core/src/config/config_schema.hpp"
 #include "core/src/util/text.hpp"
 
@@ -22,6 +23,21 @@ std::string section_of(const Key& key) {
   return dot == std::string::npos ? "General" : key.name.substr(0, dot);
 }
 
+/// With what the models tell of themselves.
+std::string full_meaning(const Key& key, const ModelInfos& models) {
+  std::string text(meaning_of_key(key.name));
+  const std::string own_name = key.name.starts_with("model.") ? key.name.substr(std::size("model")) : "";
+  std::vector<std::string> readers;
+  for (const auto& [name, model] : models) {
+    if (key.name == "model.type") text += fmt::format(" `{}`{}{}.", name, model.help.empty() ? "" : ": ", model.help);
+    for (const auto& [option, help] : model.options) {
+      if (key.name == "model.options") text += fmt::format(" `{}` of `{}`: {}.", option, name, help);
+    }
+    if (model.keys && reads_key(model, own_name)) readers.push_back("`" + name + "`");
+  }
+  return readers.empty() ? text : fmt::format("{} For {}.", text, fmt::join(readers, ", "));
+}
+
 /// In lines that fit a terminal.
 std::string indented(std::string_view meaning) {
   constexpr std::size_t kWidth = 80;
@@ -37,20 +53,21 @@ std::string indented(std::string_view meaning) {
 
 }  // namespace
 
-std::string describe_keys(std::string_view prefix) {
+std::string describe_keys(std::string_view prefix, const ModelInfos& models) {
   std::string text;
   for (const Key& key : keys_of({})) {
     if (!key.name.starts_with(prefix)) continue;
     const std::string value = default_of(key);
-    text += fmt::format("{}{} ({})\n{}", text.empty() ? "" : "\n", key.name,
-                        value.empty() ? "not set by default" : "default: " + value, indented(meaning_of_key(key.name)));
+    text +=
+        fmt::format("{}{} ({})\n{}", text.empty() ? "" : "\n", key.name,
+                    value.empty() ? "not set by default" : "default: " + value, indented(full_meaning(key, models)));
   }
   if (text.empty())
     throw InputError(fmt::format("no key starts with {}; graft keys lists them all", quote(std::string(prefix))));
   return text;
 }
 
-std::string keys_page() {
+std::string keys_page(const ModelInfos& models) {
   std::string page = R"(# Keys
 
 This page lists every key of a [configuration](configuration.md). `graft keys` prints the same in a terminal, and
@@ -75,7 +92,7 @@ train:
       if (section_of(key) != section) continue;
       const std::string value = default_of(key);
       page += fmt::format("| `{}` | {} | {} |\n", key.name, value.empty() ? "" : "`" + value + "`",
-                          meaning_of_key(key.name));
+                          full_meaning(key, models));
     }
   }
   return page;

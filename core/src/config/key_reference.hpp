@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include "core/src/config/model_options.hpp"
 
 namespace graft {
 
@@ -10,9 +11,9 @@ std::string_view meaning_of_key(std::string_view key);
 
 /// Each key that starts with `prefix`, with its default and its meaning, for a terminal. Throws InputError if there is
 /// none.
-std::string describe_keys(std::string_view prefix);
+std::string describe_keys(std::string_view prefix, const ModelInfos& models);
 
 /// The page docs/keys.md.
-std::string keys_page();
+std::string keys_page(const ModelInfos& models);
 
 }  // namespace graft

@@ -26,6 +26,9 @@ struct PlanOptions {
   Toggle recompute = Toggle::automatic;
   Toggle offload = Toggle::automatic;
   Toggle cache = Toggle::automatic;
+  /// Whether the next pass may start before all weights are updated. No key names it: it is false where anything but
+  /// Graft's own update needs all gradients at once.
+  bool defers_gradients = true;
 };
 
 }  // namespace graft

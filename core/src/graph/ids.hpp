@@ -33,7 +33,7 @@ constexpr auto ranks_between(int first, int end) {
 
 inline constexpr Index kMaxVertices = std::numeric_limits<Index>::max() - 1;
 inline constexpr int kMaxRanks = 4096;
-/// Of a cluster that is measured or listed, and not a fabric; planning for it looks at all pairs.
+/// The most ranks in a cluster that is measured or listed, and not a fabric. Planning for it looks at all pairs.
 inline constexpr int kMaxListedRanks = 256;
 inline constexpr int kMaxSteps = 64;
 

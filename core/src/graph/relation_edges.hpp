@@ -12,7 +12,7 @@ struct RelationEdges {
 
   bool empty() const { return count == 0; }
   Index first_bundle(Index target) const { return static_cast<Index>(relations.offsets[target]); }
-  /// Of all its bundles.
+  /// The sources in all of the target's bundles.
   std::span<const Index> sources_of(Index target) const {
     return sources.rows_between(first_bundle(target), first_bundle(target + 1));
   }

@@ -12,7 +12,7 @@
 
 namespace graft {
 
-/// Of a file that waits for its successor.
+/// The ending of a file that waits for its successor.
 inline constexpr const char* kEarlierEnding = ".earlier";
 
 /// A folder that a command writes its results into. It is locked while this lives. The folder keeps a record of the

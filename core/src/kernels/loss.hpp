@@ -24,9 +24,10 @@ struct LossJob {
   Split split = kTrain;
 };
 
-/// Of softmax(scores), against one class index a row. A row counts with the weight of its class.
+/// The loss of softmax(scores), against one class index a row. A row counts with the weight of its class.
 double cross_entropy(const LossJob& job);
-/// Of sigmoid(scores), against labels of 0 and 1; a NaN label does not count. A 1 counts with its class's weight.
+/// The loss of sigmoid(scores), against labels of 0 and 1. A NaN label does not count, and a 1 counts with its class's
+/// weight.
 double binary_cross_entropy(const LossJob& job);
 /// A NaN label does not count.
 double squared_error(const LossJob& job);

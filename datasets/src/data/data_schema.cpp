@@ -126,7 +126,7 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
     // In the second version, this value meant weights for each relation only in a typed format.
     if (const auto key = notes.keys.find("model.by_relation");
         version == 2 && key != notes.keys.end() && key->second == "auto")
-      key->second = schema.types.are_declared ? "true" : "false";
+      key->second = stored.contains("types") && stored["types"].value("declared", true) ? "true" : "false";
     return notes;
   } catch (const nlohmann::json::exception&) {
     throw damaged();

@@ -30,7 +30,7 @@ struct DatasetInfo {
   DataSchema schema;
   FeatureInfo features;
   std::vector<NegativesInfo> negatives;  // of a link task, by Split
-  std::vector<std::int64_t> candidates;  // for a link's target, by its Sides
+  std::vector<std::int64_t> candidates;  // for a link's target, by its AllowedEnds
   double pairs_to_rank = 0;              // if each held-out source is scored with all its candidates
   std::vector<std::int64_t> type_sizes;
   std::vector<std::int64_t> relation_sizes;
@@ -40,7 +40,7 @@ struct DatasetInfo {
   std::vector<std::vector<std::int64_t>> class_sizes;
   std::vector<std::vector<std::int64_t>> class_labelled;
 
-  /// Of the edges; one for an untyped graph.
+  /// Each relation's share of the edges. An untyped graph has one relation.
   std::vector<double> relation_shares() const;
   /// The label values of one vertex.
   std::int64_t label_width() const { return schema.task == LabelKind::multiclass ? 1 : schema.outputs; }
@@ -54,7 +54,7 @@ void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
 }
 
 /// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
-struct Answers {
+struct PredictionContext {
   DataSchema schema;              // of these labels, whose classes need not be the model's
   std::vector<float> labels;      // as a Dataset's; empty without labels
   std::vector<SplitBits> splits;  // empty if they are not known
@@ -77,7 +77,7 @@ struct Dataset {
   std::shared_ptr<FeatureSource> features;
   std::shared_ptr<FeatureSource> edge_features;  // a row for each stored edge; null if there are none
   EdgeList stored_edges;                         // only beside those
-  Answers answers;                               // only for a prediction
+  PredictionContext prediction_context;          // only for a prediction
   Links links;
   std::vector<Index> vertex_types;                    // empty if they have none
   RelationEdges relations;                            // likewise; `graph` has the ends of these edges
@@ -100,10 +100,10 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset);
 /// 0 if it has none.
 std::uint64_t hash_of_relations(const Dataset& dataset);
 
-/// Of a link task's pairs, in their order.
+/// A hash of a link task's pairs, in their order.
 std::uint64_t hash_of_links(const Links& links);
 
-/// Of which id is in which split, in any order of the vertices. It is never 0.
+/// A hash of which id is in which split, for any order of the vertices. It is never 0.
 std::uint64_t split_hash(const Dataset& dataset);
 
 /// What SeenInTraining knows a labelled vertex's label by.

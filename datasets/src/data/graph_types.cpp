@@ -13,6 +13,12 @@ void require(bool holds) {
 
 }  // namespace
 
+std::vector<std::int64_t> GraphTypes::first_columns() const {
+  std::vector<std::int64_t> firsts{0};
+  for (const VertexType& type : vertices) firsts.push_back(firsts.back() + type.features + 1);
+  return firsts;
+}
+
 void GraphTypes::add_reverses() {
   for (const Relation& relation : std::vector(relations))
     relations.push_back({"rev_" + relation.name, relation.target, relation.source});
@@ -20,9 +26,11 @@ void GraphTypes::add_reverses() {
 }
 
 void to_json(nlohmann::json& json, const GraphTypes& types) {
-  json = {{"vertices", nlohmann::json::array()}, {"relations", nlohmann::json::array()},
-          {"declared", types.are_declared},      {"own_columns", types.have_own_columns},
-          {"reverses", types.has_reverses},      {"labelled", types.labelled}};
+  json = {{"vertices", nlohmann::json::array()},
+          {"relations", nlohmann::json::array()},
+          {"own_columns", types.have_own_columns},
+          {"reverses", types.has_reverses},
+          {"labelled", types.labelled}};
   for (const VertexType& type : types.vertices)
     json["vertices"].push_back({{"name", type.name}, {"features", type.features}, {"encodings", type.encodings}});
   for (const Relation& relation : types.relations)
@@ -30,9 +38,7 @@ void to_json(nlohmann::json& json, const GraphTypes& types) {
 }
 
 void from_json(const nlohmann::json& json, GraphTypes& types) {
-  types = {.are_declared = json.value("declared", true),
-           .have_own_columns = json.value("own_columns", false),
-           .has_reverses = json.value("reverses", false)};
+  types = {.have_own_columns = json.value("own_columns", false), .has_reverses = json.value("reverses", false)};
   for (const nlohmann::json& stored : json.at("vertices")) {
     const VertexType& type =
         types.vertices.emplace_back(stored.at("name").get<std::string>(), stored.value("features", std::int64_t{0}),

@@ -5,7 +5,7 @@
 
 namespace graft {
 
-/// Of each; the relations without their reverses.
+/// A graph has at most so many types, and so many relations without their reverses.
 inline constexpr Index kMaxTypes = 1 << 15;
 inline constexpr Index kAnyType = -1;
 
@@ -29,7 +29,7 @@ void fields(auto& archive, MaybeConst<Relation> auto& self) { archive(self.name,
 struct GraphTypes {
   std::vector<VertexType> vertices;
   std::vector<Relation> relations;
-  bool are_declared = false;  // by a typed format, and not only by an array or a column beside an untyped one
+
   /// The features are then each type's own and one that marks it, type after type, and an id is TYPE:KEY.
   bool have_own_columns = false;
   bool has_reverses = false;  // as the second half of the relations
@@ -41,11 +41,13 @@ struct GraphTypes {
   std::string prefix_of(Index type) const {
     return have_own_columns && type != kAnyType ? vertices[type].name + ":" : "";
   }
+  /// With `have_own_columns`: where each type's columns start, and then their end. A type's last column marks it.
+  std::vector<std::int64_t> first_columns() const;
   void add_reverses();
 };
 
 void fields(auto& archive, MaybeConst<GraphTypes> auto& self) {
-  archive(self.vertices, self.relations, self.are_declared, self.have_own_columns, self.has_reverses, self.labelled);
+  archive(self.vertices, self.relations, self.have_own_columns, self.has_reverses, self.labelled);
 }
 
 std::vector<std::string> names_among(const auto& types_or_relations) {

@@ -49,23 +49,23 @@ struct VertexSet {
 void fields(auto& archive, MaybeConst<VertexSet> auto& self) { archive(self.size, self.listed); }
 
 /// The vertices that the links of some relations may have at their ends.
-struct Sides {
+struct AllowedEnds {
   VertexSet sources;
   VertexSet candidates;
 };
 
-void fields(auto& archive, MaybeConst<Sides> auto& self) { archive(self.sources, self.candidates); }
+void fields(auto& archive, MaybeConst<AllowedEnds> auto& self) { archive(self.sources, self.candidates); }
 
 struct LinkDomain {
-  std::vector<Sides> sides;
-  std::vector<Index> sides_of_relation;
+  std::vector<AllowedEnds> allowed_ends;
+  std::vector<Index> ends_of_relation;
   std::vector<Index> predicted;  // the relations that have positives, without the reverse ones
 
-  const Sides& of(Index relation) const { return sides[sides_of_relation[relation]]; }
+  const AllowedEnds& of(Index relation) const { return allowed_ends[ends_of_relation[relation]]; }
 };
 
 void fields(auto& archive, MaybeConst<LinkDomain> auto& self) {
-  archive(self.sides, self.sides_of_relation, self.predicted);
+  archive(self.allowed_ends, self.ends_of_relation, self.predicted);
 }
 
 /// What all ranks know of one split's negatives.

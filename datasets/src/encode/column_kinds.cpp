@@ -30,7 +30,7 @@ double distinct_share(Cells cells) {
   return static_cast<double>(std::unordered_set(cells.begin(), cells.end()).size()) / static_cast<double>(cells.size());
 }
 
-/// Of order_id, playerID or "ZIP Code", in lower case.
+/// The last word of a name such as order_id, playerID or "ZIP Code", in lower case.
 std::string last_word(const std::string& name) {
   const auto is_upper = [&](std::size_t at) { return std::isupper(static_cast<unsigned char>(name[at])) != 0; };
   const auto is_letter = [&](std::size_t at) { return std::isalpha(static_cast<unsigned char>(name[at])) != 0; };

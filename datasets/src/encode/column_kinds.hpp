@@ -15,7 +15,7 @@ ColumnEncoding choose_kind(const CellStore::Column& column, std::span<const std:
 /// Whether a cell of a column of numbers, dates or vectors has none.
 bool is_gap(std::string_view cell);
 
-/// Of a category: programs write one number as 3 and 3.0, and one truth as True and TRUE.
+/// The one spelling of a category. Programs write one number as 3 and 3.0, and one truth as True and TRUE.
 std::string_view usual_spelling(std::string_view cell);
 
 /// None is a category, as among None, Low and High.

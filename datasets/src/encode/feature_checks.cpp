@@ -58,7 +58,7 @@ void warn_of_rounding(ArrayFile file, std::span<const std::string> names) {
   watch.warn(file.name(), names);
 }
 
-void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const DatasetOptions& options) {
+void warn_of_scale(const FeatureColumns& features, std::span<const double> sizes, const DatasetOptions& options) {
   constexpr double kAlwaysTooLarge = 1000;
   constexpr double kTooLargeBesideOthers = 100;  // and so many times the median column
   std::vector<double> used;
@@ -73,19 +73,19 @@ void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const D
   std::vector<std::string> large;
   for (std::size_t column = 0; column < sizes.size(); ++column) {
     if (sizes[column] > limit)
-      large.push_back(feature_name(raw.feature_keys.empty() ? raw.feature_names : raw.feature_keys, column));
+      large.push_back(feature_name(features.keys.empty() ? features.names : features.keys, column));
   }
 
   if (large.empty()) return;
   constexpr std::size_t kMostListed = 12;
-  const bool may_be_ignored = !raw.feature_keys.empty() && options.columns.features.empty() &&
-                              large.size() < std::min(sizes.size(), kMostListed);
+  const bool may_be_ignored =
+      !features.keys.empty() && options.columns.features.empty() && large.size() < std::min(sizes.size(), kMostListed);
   std::vector<std::string> ignored = options.columns.ignore;
   ignored.insert(ignored.end(), large.begin(), large.end());
   spdlog::warn(
       "{}: the columns {} have typical values as large as {:.3g}, and training needs them near 1; set "
       "dataset.encode{}{}",
-      raw.features->name(), quote_some(large), std::ranges::max(sizes),
+      features.values->name(), quote_some(large), std::ranges::max(sizes),
       options.encode.scope == EncodeScope::all ? ".COLUMN=standard to scale them" : "=auto to scale them",
       may_be_ignored ? ", or leave them out with " + override_text("dataset.columns.ignore", ignored) : "");
 }

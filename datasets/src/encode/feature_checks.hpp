@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/src/io/array_file.hpp"
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 /// Warnings of features that are valid, and will not do what the user expects.
 namespace graft {
@@ -44,6 +44,6 @@ void warn_of_rounding(ArrayFile file, std::span<const std::string> names);
 
 /// Warns of columns so large that the first steps of training diverge, or drown the others. `sizes` has each one's root
 /// mean square.
-void warn_of_scale(const RawDataset& raw, std::span<const double> sizes, const DatasetOptions& options);
+void warn_of_scale(const FeatureColumns& features, std::span<const double> sizes, const DatasetOptions& options);
 
 }  // namespace graft

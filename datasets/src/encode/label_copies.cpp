@@ -193,14 +193,14 @@ void check_table(CellStore& store, std::vector<Index> vertex_of_row, const ReadR
 }
 
 /// By vertex of another type: the labelled vertex that is its only such neighbour.
-std::vector<Index> only_labelled_neighbours(const RawDataset& raw, const Dataset& dataset) {
+std::vector<Index> only_labelled_neighbours(const JoinedTables& tables, const Dataset& dataset) {
   constexpr Index kSeveral = -2;
   std::vector<Index> neighbours(dataset.info.vertices, kNoVertex);
   const auto see = [&](Index vertex, Index other) {
-    if (dataset.vertex_types[other] == raw.types.labelled)
+    if (dataset.vertex_types[other] == tables.types.labelled)
       neighbours[vertex] = neighbours[vertex] == kNoVertex || neighbours[vertex] == other ? other : kSeveral;
   };
-  raw.edges.scan([&](std::span<Edge> slice) {
+  tables.edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) {
       see(edge.source, edge.target);
       see(edge.target, edge.source);
@@ -212,23 +212,23 @@ std::vector<Index> only_labelled_neighbours(const RawDataset& raw, const Dataset
 
 }  // namespace
 
-void refuse_label_copies(const RawDataset& raw, const ReadRequest& request, const Dataset& dataset) {
+void refuse_label_copies(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset) {
   if (dataset.labels.empty() || request.has_trained_schema() || request.required == Requires::features) return;
-  if (raw.cells) {
-    std::vector<Index> vertex_of_row(raw.cells->rows(), kNoVertex);
-    for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex)
-      vertex_of_row[raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex]] = vertex;
-    check_table(*raw.cells, std::move(vertex_of_row), request, dataset);
-  }
-  if (std::ranges::none_of(raw.columns_of_types, [](const RawColumns& columns) { return columns.cells != nullptr; }))
+  if (std::ranges::none_of(tables.features, [](const FeatureColumns& columns) { return columns.cells != nullptr; }))
     return;
-  std::vector<Index> vertices = only_labelled_neighbours(raw, dataset);
-  auto first = vertices.begin();
-  for (Index type = 0; const RawColumns& columns : raw.columns_of_types) {
-    const auto end = first + dataset.info.type_sizes[type];
-    if (type++ == raw.types.labelled) std::iota(first, end, static_cast<Index>(first - vertices.begin()));
-    if (columns.cells) check_table(*columns.cells, {first, end}, request, dataset);
-    first = end;
+  const bool has_types = tables.has_table_for_each_type();
+  std::vector<Index> labelled =
+      has_types ? only_labelled_neighbours(tables, dataset) : std::vector<Index>(dataset.info.vertices);
+  for (Index table = 0, first = 0; const FeatureColumns& columns : tables.features) {
+    const auto count = static_cast<Index>(has_types ? dataset.info.type_sizes[table] : dataset.info.vertices);
+    const std::span<Index> of_table = std::span(labelled).subspan(first, count);
+    if (!has_types || table == tables.types.labelled) std::iota(of_table.begin(), of_table.end(), first);
+    first += count;
+    ++table;
+    if (!columns.cells) continue;
+    std::vector<Index> vertex_of_row(columns.cells->rows(), kNoVertex);
+    for (Index vertex = 0; vertex < count; ++vertex) vertex_of_row[columns.row_of_cells(vertex)] = of_table[vertex];
+    check_table(*columns.cells, std::move(vertex_of_row), request, dataset);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 namespace graft {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 namespace graft {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 namespace graft {
 

@@ -52,7 +52,7 @@ void place_unpaired(const Dataset& dataset, std::vector<std::uint8_t>& sides) {
   }
 }
 
-Sides untyped_sides(const Dataset& dataset, const RawDataset& raw, const ReadRequest& request) {
+AllowedEnds untyped_ends(const Dataset& dataset, const JoinedTables& tables, const ReadRequest& request) {
   std::vector<std::uint8_t> sides(dataset.info.vertices);
   for (const std::vector<Pair>& pairs : dataset.links.positives) {
     for (const Pair& pair : pairs) {
@@ -65,8 +65,8 @@ Sides untyped_sides(const Dataset& dataset, const RawDataset& raw, const ReadReq
   if (std::ranges::count(sides, 0) > 0) place_unpaired(dataset, sides);
   const auto unplaced = std::ranges::find(sides, 0);
   if (unplaced != sides.end() && request.options.bipartite == Toggle::off) return {all, all};
-  if (unplaced != sides.end() && raw.cells && !dataset.links.positives[kTrain].empty())
-    throw InputError({raw.cells->path()},
+  if (unplaced != sides.end() && tables.features.front().cells && !dataset.links.positives[kTrain].empty())
+    throw InputError({tables.features.front().cells->path()},
                      fmt::format("no vertex is both a source and a target, and {} has no edge to tell which it is; "
                                  "list the two kinds as two types "
                                  "under dataset.vertices, or set dataset.bipartite=false if they are one kind",
@@ -77,7 +77,7 @@ Sides untyped_sides(const Dataset& dataset, const RawDataset& raw, const ReadReq
 
 }  // namespace
 
-LinkDomain find_domain(const Dataset& dataset, const RawDataset& raw, const ReadRequest& request) {
+LinkDomain find_domain(const Dataset& dataset, const JoinedTables& tables, const ReadRequest& request) {
   const GraphTypes& types = dataset.info.schema.types;
   const std::vector<Index>& type_of = dataset.vertex_types;
   using EndTypes = std::array<std::set<Index>, 2>;
@@ -89,24 +89,24 @@ LinkDomain find_domain(const Dataset& dataset, const RawDataset& raw, const Read
     }
   }
 
-  LinkDomain domain{.sides_of_relation = std::vector<Index>(seen.size())};
+  LinkDomain domain{.ends_of_relation = std::vector<Index>(seen.size())};
   for (Index relation = 0; relation < types.forward_count(); ++relation) {
     if (!seen[relation][0].empty()) domain.predicted.push_back(relation);
   }
   if (type_of.empty() || domain.predicted.empty()) {
-    domain.sides = {untyped_sides(dataset, raw, request)};
+    domain.allowed_ends = {untyped_ends(dataset, tables, request)};
     return domain;
   }
 
   std::map<EndTypes, Index> known;
   for (std::size_t relation = 0; relation < seen.size(); ++relation) {
     if (seen[relation][0].empty()) continue;
-    const auto [found, is_new] = known.try_emplace(seen[relation], count_of(domain.sides));
-    domain.sides_of_relation[relation] = found->second;
+    const auto [found, is_new] = known.try_emplace(seen[relation], count_of(domain.allowed_ends));
+    domain.ends_of_relation[relation] = found->second;
     const auto side = [&](const std::set<Index>& of_types) {
       return vertices_where(dataset, [&](Index vertex) { return of_types.contains(type_of[vertex]); });
     };
-    if (is_new) domain.sides.push_back({side(seen[relation][0]), side(seen[relation][1])});
+    if (is_new) domain.allowed_ends.push_back({side(seen[relation][0]), side(seen[relation][1])});
   }
   return domain;
 }

@@ -71,25 +71,25 @@ void require_same_encodings(const Encodings& imported, const Encodings& trained,
                    "with model.init_from set to these weights");
 }
 
-void check_and_survey(const RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
-  FeatureSource& features = *raw.features;
+void check_and_survey(const FeatureColumns& columns, const ReadRequest& request, Dataset& dataset) {
+  FeatureSource& features = *columns.values;
   const DataSchema& trained = request.trained;
   if (features.rows() != dataset.info.vertices) {
     throw InputError({features.name()}, fmt::format("it has {} rows but there are {} vertices; give one row for each",
                                                     features.rows(), dataset.info.vertices));
   }
 
-  if (!raw.feature_names.empty() && std::ssize(raw.feature_names) != features.width()) {
+  if (!columns.names.empty() && std::ssize(columns.names) != features.width()) {
     throw InputError({features.name()},
                      fmt::format("it has {} features and there are {} feature names; give one name for each",
-                                 features.width(), raw.feature_names.size()));
+                                 features.width(), columns.names.size()));
   }
 
   const DatasetOptions& options = request.options;
-  if (!raw.feature_names.empty() && !trained.feature_names.empty() &&
-      !std::ranges::equal(raw.feature_names, trained.feature_names, {}, lower_case, lower_case)) {
+  if (!columns.names.empty() && !trained.feature_names.empty() &&
+      !std::ranges::equal(columns.names, trained.feature_names, {}, lower_case, lower_case)) {
     const std::string difference = fmt::format("the features are {}, and the weights were trained on {}",
-                                               quote_some(raw.feature_names), quote_some(trained.feature_names));
+                                               quote_some(columns.names), quote_some(trained.feature_names));
     if (options.columns.features.empty() || options.inherited.contains("dataset.columns.features"))
       throw InputError({features.name()}, difference + "; give the same ones in the same order");
     spdlog::warn("{}: {}; they are matched in this order, as dataset.columns.features asks", features.name(),
@@ -103,139 +103,150 @@ void check_and_survey(const RawDataset& raw, const ReadRequest& request, Dataset
   }
 
   const FeatureSurvey survey = survey_features(features, options.normalize_features, trained.training.feature_shift());
-  if (trained.features == 0) warn_of_scale(raw, survey.column_sizes, options);
+  if (trained.features == 0) warn_of_scale(columns, survey.column_sizes, options);
   dataset.info.features = survey.info;
   dataset.info.schema.training.shift = options.normalize_features ? survey.info.shift : NAN;
-  dataset.info.features.plain = raw.features_are_plain;
+  dataset.info.features.plain = columns.are_plain;
   dataset.info.schema.features = features.width();
-  dataset.info.schema.feature_names = raw.feature_names;
-  dataset.features = raw.features;
+  dataset.info.schema.feature_names = columns.names;
+  dataset.features = columns.values;
 }
 
-/// Encodes the cells of one type, whose vertices start at `first`.
-void encode_type(RawColumns& columns, Index first, std::span<const SplitBits> splits, const VertexType* trained,
-                 const ReadRequest& request, const Dataset& dataset, VertexType& type) {
-  if (!columns.cells) return;
+/// The rows of one VertexTable among the dataset's vertices.
+struct VertexRange {
+  Index first = 0;
+  Index count = 0;
+};
+
+/// Fits the encodings to the cells of the vertices that are not held out.
+Encodings fit_to_table(const FeatureColumns& columns, VertexRange vertices, std::span<const SplitBits> splits,
+                       const ReadRequest& request, const Dataset& dataset) {
   std::vector<bool> fitted(columns.cells->rows());
   std::vector<std::uint32_t> lots(fitted.size());
-  for (Index row = 0; trained == nullptr && row < count_of(fitted); ++row) {
-    fitted[row] = !is_held_out(splits, first + row);
-    lots[row] = lot_of(dataset, first + row);
+  for (Index vertex = 0; vertex < vertices.count; ++vertex) {
+    fitted[columns.row_of_cells(vertex)] = !is_held_out(splits, vertices.first + vertex);
+    lots[columns.row_of_cells(vertex)] = lot_of(dataset, vertices.first + vertex);
   }
-  type.encodings =
-      trained != nullptr ? trained->encodings : fit_to(*columns.cells, fitted, lots, kWidestForVertices, request);
-  columns.features = encode_cells(*std::exchange(columns.cells, {}), type.encodings);
+  return fit_to(*columns.cells, fitted, lots, kWidestForVertices, request);
+}
+
+FeatureColumns encoded(FeatureColumns columns, const Encodings& encodings) {
+  return {.values = encode_cells(*columns.cells, encodings, std::move(columns.rows_of_cells)),
+          .names = feature_names_of(encodings)};
 }
 
 /// One message names the columns of all tables that cannot be read.
-void encode_types(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset) {
+void encode_types(JoinedTables& tables, const ReadRequest& request, std::span<const SplitBits> splits,
+                  Dataset& dataset) {
   const GraphTypes& trained = request.trained.types;
   std::string faults;
-  Index first = 0;
-  for (std::size_t number = 0; number < raw.columns_of_types.size(); ++number) {
+  VertexRange vertices;
+  for (std::size_t type = 0; type < tables.features.size(); ++type) {
+    vertices = {vertices.first + vertices.count, static_cast<Index>(dataset.info.type_sizes[type])};
+    FeatureColumns& columns = tables.features[type];
+    if (columns.values && trained.have_own_columns)
+      require_same_encodings({}, trained.vertices[type].encodings, request);
+    if (!columns.cells) continue;
     try {
-      encode_type(raw.columns_of_types[number], first, splits,
-                  trained.have_own_columns ? &trained.vertices[number] : nullptr, request, dataset,
-                  dataset.info.schema.types.vertices[number]);
+      Encodings& encodings = dataset.info.schema.types.vertices[type].encodings;
+      encodings = trained.have_own_columns ? trained.vertices[type].encodings
+                                           : fit_to_table(columns, vertices, splits, request, dataset);
+      columns = encoded(std::move(columns), encodings);
     } catch (const InputError& error) {
       faults += (faults.empty() ? "" : "\n") + std::string(error.what());
     }
-    first += static_cast<Index>(dataset.info.type_sizes[number]);
   }
   if (!faults.empty()) throw InputError(faults);
 }
 
 /// Puts the types' own features side by side, each with the column that marks its vertices. The zeros are not stored.
-void join_features_of_types(RawDataset& raw, const ReadRequest& request, DatasetInfo& info) {
+FeatureColumns side_by_side(std::span<const FeatureColumns> tables, const ReadRequest& request, DatasetInfo& info) {
+  GraphTypes& types = info.schema.types;
+  for (std::size_t type = 0; type < tables.size(); ++type)
+    types.vertices[type].features = tables[type].values ? tables[type].values->width() : 0;
+  const std::vector<std::int64_t> firsts = types.first_columns();
+
   auto nonzeros = std::make_unique<Spool>(dataset_path(request.options).string());
   std::vector<std::int64_t> offsets{0};
   std::vector<Nonzero> row;
-  Index width = 0;
-  for (std::size_t number = 0; number < raw.columns_of_types.size(); ++number) {
-    const RawColumns& columns = raw.columns_of_types[number];
-    VertexType& type = info.schema.types.vertices[number];
-    const std::int64_t vertices = info.type_sizes[number];
-
-    type.features = columns.features ? columns.features->width() : 0;
-    if (columns.features && columns.features->rows() != vertices)
-      throw InputError({columns.features->name()},
+  for (std::size_t type = 0; type < tables.size(); ++type) {
+    const FeatureColumns& columns = tables[type];
+    const std::int64_t vertices = info.type_sizes[type];
+    if (columns.values && columns.values->rows() != vertices)
+      throw InputError({columns.values->name()},
                        fmt::format("it has {} rows but the type has {} vertices; give one row for each",
-                                   columns.features->rows(), vertices));
+                                   columns.values->rows(), vertices));
 
     const auto end_row = [&] {
-      row.push_back({static_cast<Index>(width + type.features), 1});
+      row.push_back({static_cast<Index>(firsts[type + 1] - 1), 1});
       nonzeros->append(std::as_bytes(std::span(row)));
       offsets.push_back(offsets.back() + std::ssize(row));
       row.clear();
     };
-    if (columns.features) {
-      columns.features->scan_nonzeros([&](std::int64_t, const Csr& slice) {
+    if (columns.values) {
+      columns.values->scan_nonzeros([&](std::int64_t, const Csr& slice) {
         for (Index at = 0; at < slice.rows(); ++at) {
           for (std::int64_t entry = slice.offsets[at]; entry < slice.offsets[at + 1]; ++entry)
-            row.push_back({width + slice.columns[entry], slice.weights[entry]});
+            row.push_back({static_cast<Index>(firsts[type] + slice.columns[entry]), slice.weights[entry]});
           end_row();
         }
       });
     }
-    for (std::int64_t vertex = 0; !columns.features && vertex < vertices; ++vertex) end_row();
-    width += static_cast<Index>(type.features) + 1;
+    for (std::int64_t vertex = 0; !columns.values && vertex < vertices; ++vertex) end_row();
   }
-  raw.features = spooled_nonzeros(std::move(nonzeros), std::move(offsets), width);
+  return {spooled_nonzeros(std::move(nonzeros), std::move(offsets), firsts.back())};
 }
 
 }  // namespace
 
-void take_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset) {
+void take_features(JoinedTables& tables, const ReadRequest& request, std::span<const SplitBits> splits,
+                   Dataset& dataset) {
   const Encodings& trained = request.trained.encodings;
   Encodings& encodings = dataset.info.schema.encodings;
   if (request.trained.features_are_degrees) return;
-  if (!raw.columns_of_types.empty()) {
-    encode_types(raw, request, splits, dataset);
-    join_features_of_types(raw, request, dataset.info);
-  } else if (raw.types.have_own_columns) {
-    for (std::size_t type = 0; request.trained.types.have_own_columns && type < raw.types.vertices.size(); ++type)
-      require_same_encodings(raw.types.vertices[type].encodings, request.trained.types.vertices[type].encodings,
-                             request);
-  } else if (raw.imported && !raw.imported->encodings.empty()) {
-    require_same_encodings(encodings = raw.imported->encodings, trained, request);
-  } else if (request.encodes_vertices(false) && raw.features && !raw.features->is_sparse() &&
-             raw.features->rows() == dataset.info.vertices) {
-    raw.cells = cells_of_array(*raw.features, raw.feature_names, request.options.encode, trained);
+  if (tables.has_table_for_each_type()) {
+    encode_types(tables, request, splits, dataset);
+    return check_and_survey(side_by_side(std::exchange(tables.features, {}), request, dataset.info), request, dataset);
   }
 
-  if (raw.cells) {
-    std::vector<bool> fitted(raw.cells->rows());
-    std::vector<std::uint32_t> lots(fitted.size());
-    for (Index vertex = 0; trained.empty() && vertex < dataset.info.vertices; ++vertex) {
-      const Index row = raw.rows_of_cells.empty() ? vertex : raw.rows_of_cells[vertex];
-      fitted[row] = !is_held_out(splits, vertex);
-      lots[row] = lot_of(dataset, vertex);
-    }
-    encodings = trained.empty() ? fit_to(*raw.cells, fitted, lots, kWidestForVertices, request) : trained;
-    raw.features = encode_cells(*std::exchange(raw.cells, {}), encodings, std::move(raw.rows_of_cells));
-    raw.feature_names = feature_names_of(encodings);
-    raw.feature_keys.clear();
-    raw.features_are_plain = false;
+  FeatureColumns& columns = tables.features.front();
+  if (tables.types.have_own_columns) {
+    for (std::size_t type = 0; request.trained.types.have_own_columns && type < tables.types.vertices.size(); ++type)
+      require_same_encodings(tables.types.vertices[type].encodings, request.trained.types.vertices[type].encodings,
+                             request);
+  } else if (tables.origin.imported && !tables.origin.imported->encodings.empty()) {
+    require_same_encodings(encodings = tables.origin.imported->encodings, trained, request);
+  } else if (request.encodes_vertices(false) && columns.values && !columns.values->is_sparse() &&
+             columns.values->rows() == dataset.info.vertices) {
+    columns.cells = cells_of_array(*columns.values, columns.names, request.options.encode, trained);
   }
-  if (raw.features) check_and_survey(raw, request, dataset);
+
+  if (columns.cells) {
+    const VertexRange all{0, static_cast<Index>(dataset.info.vertices)};
+    encodings = trained.empty() ? fit_to_table(columns, all, splits, request, dataset) : trained;
+    columns = encoded(std::move(columns), encodings);
+  }
+  if (columns.values) check_and_survey(columns, request, dataset);
 }
 
-void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits,
+void take_edge_features(JoinedTables& tables, const ReadRequest& request, std::span<const SplitBits> splits,
                         Dataset& dataset) {
   const DataSchema& trained = request.trained;
   DataSchema& schema = dataset.info.schema;
+  FeatureColumns& columns = tables.edge_features;
   if (!request.reads_edge_features()) return;
-  if (raw.imported && !raw.imported->edge_encodings.empty()) {
-    require_same_encodings(schema.edge_encodings = raw.imported->edge_encodings, trained.edge_encodings, request);
-  } else if (request.encodes_edges(false) && raw.edge_features) {
-    raw.edge_cells = cells_of_array(*raw.edge_features, {}, {}, trained.edge_encodings);
-    raw.edge_features_are_flat = false;
+  if (tables.origin.imported && !tables.origin.imported->edge_encodings.empty()) {
+    require_same_encodings(schema.edge_encodings = tables.origin.imported->edge_encodings, trained.edge_encodings,
+                           request);
+  } else if (request.encodes_edges(false) && columns.values) {
+    columns.cells = cells_of_array(*columns.values, {}, {}, trained.edge_encodings);
+    columns.are_flat = false;
   }
 
-  if (raw.edge_cells) {
-    std::vector<bool> fitted(raw.edge_cells->rows());
+  if (columns.cells) {
+    std::vector<bool> fitted(columns.cells->rows());
     std::vector<std::uint32_t> lots(fitted.size());
-    raw.edges.scan([&](std::span<Edge> slice) {
+    tables.edges.scan([&](std::span<Edge> slice) {
       for (const Edge& edge : slice) {
         fitted[edge.row] = !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
         if (!edge.is_added)
@@ -243,26 +254,28 @@ void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<c
       }
     });
     schema.edge_encodings = trained.edge_encodings.empty()
-                                ? fit_to(*raw.edge_cells, fitted, lots, kWidestForEdges, request)
+                                ? fit_to(*columns.cells, fitted, lots, kWidestForEdges, request)
                                 : trained.edge_encodings;
-    raw.edge_features = encode_cells(*std::exchange(raw.edge_cells, {}), schema.edge_encodings);
+    columns.values = encode_cells(*std::exchange(columns.cells, {}), schema.edge_encodings);
   }
 
-  schema.edge_features = raw.edge_features ? raw.edge_features->width() : 0;
+  schema.edge_features = columns.values ? columns.values->width() : 0;
   if (trained.edge_features > 0 && trained.edge_features != schema.edge_features) {
-    throw InputError({raw.edges.name},
+    throw InputError({tables.edges.name},
                      fmt::format("the edges have {} features, and the weights were trained on {}; give the same ones",
                                  schema.edge_features, trained.edge_features));
   }
-  if (!raw.edge_features) return;
-  dataset.edge_features = raw.edge_features;
-  dataset.stored_edges = raw.edges;
-  dataset.info.edge_features_are_flat = raw.edge_features_are_flat;
+  if (!columns.values) return;
+  dataset.edge_features = columns.values;
+  dataset.stored_edges = tables.edges;
+  dataset.info.edge_features_are_flat = columns.are_flat;
 }
 
-void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) {
-  if (request.trained.outputs > 0 || raw.imported) return;
+void require_encoded_columns(const JoinedTables& tables, const ReadRequest& request) {
+  if (request.trained.outputs > 0 || tables.origin.imported) return;
   const Location where{dataset_path(request.options)};
+  const std::vector<std::string> feature_names =
+      tables.features.size() == 1 ? tables.features.front().names : std::vector<std::string>();
   for (const auto& [name, kind] : request.options.encode.kinds) {
     const std::string named = lower_case(name);
     const auto is_in = [&](const std::shared_ptr<CellStore>& cells) {
@@ -270,12 +283,13 @@ void require_encoded_columns(const RawDataset& raw, const ReadRequest& request) 
                return lower_case(column.name) == named;
              });
     };
-    if (std::ranges::any_of(raw.columns_of_types, is_in, &RawColumns::cells) || is_in(raw.cells) ||
-        is_in(raw.edge_cells) || parse_integer(name) || std::ranges::count(raw.feature_names, name) > 0)
+    if (std::ranges::any_of(tables.features, is_in, &FeatureColumns::cells) || is_in(tables.edge_features.cells) ||
+        parse_integer(name) || std::ranges::count(feature_names, name) > 0)
       continue;
-    if (std::ranges::count(raw.column_names, lower_case(name), lower_case) == 0)
+    if (std::ranges::count(tables.origin.column_names, lower_case(name), lower_case) == 0)
       throw InputError(where, fmt::format("there is no column {} for dataset.encode; the headers have {}", quote(name),
-                                          quote_some(raw.column_names.empty() ? raw.feature_names : raw.column_names)));
+                                          quote_some(tables.origin.column_names.empty() ? feature_names
+                                                                                        : tables.origin.column_names)));
     if (kind != Encoding::ignore && request.options.edge_features)
       throw InputError(where,
                        fmt::format("dataset.encode has a kind for the column {}, which is an id, a label, a split or a "

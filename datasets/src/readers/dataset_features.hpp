@@ -2,19 +2,20 @@
 
 #include <span>
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 /// From what the readers found to a dataset's features. Encodings come from the weights, or else are fitted to all
 /// that `splits`, which may be empty, does not hold out.
 namespace graft {
 
 /// Leaves a dataset that has none without them.
-void take_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits, Dataset& dataset);
+void take_features(JoinedTables& tables, const ReadRequest& request, std::span<const SplitBits> splits,
+                   Dataset& dataset);
 
-void take_edge_features(RawDataset& raw, const ReadRequest& request, std::span<const SplitBits> splits,
+void take_edge_features(JoinedTables& tables, const ReadRequest& request, std::span<const SplitBits> splits,
                         Dataset& dataset);
 
 /// Refuses names under dataset.encode that are of no column which is encoded.
-void require_encoded_columns(const RawDataset& raw, const ReadRequest& request);
+void require_encoded_columns(const JoinedTables& tables, const ReadRequest& request);
 
 }  // namespace graft

@@ -11,6 +11,7 @@
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/format.hpp"
 #include "datasets/src/table/parted_table.hpp"
 #include "datasets/src/table/text_file.hpp"
 
@@ -64,7 +65,9 @@ Role role_of(const fs::path& file) {
     });
   };
 
-  if (is({".cites", ".edges", ".edgelist", ".el", ".edge", ".graph", ".mgraph", ".metis", ".mtx", ".nt"}))
+  static const std::vector<Format> formats = all_formats();
+  if (std::ranges::any_of(formats,
+                          [&](const Format& format) { return std::ranges::count(format.endings, ending) > 0; }))
     return kEdges;
   if (name == "link.dat") return kEdges;
   if (is({".content", ".labeltable"}) || name == "node.dat") return kNodes;
@@ -159,8 +162,10 @@ bool holds_parts(const fs::path& folder) {
 
 }  // namespace
 
-DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_links) {
-  is_folder = is_folder && !holds_parts(options.path);
+DatasetFiles find_files(const DatasetOptions& options, bool has_links) {
+  std::error_code absent;
+  if (!options.path.empty() && !fs::is_directory(options.path, absent)) open_file(options.path);  // for its message
+  const bool is_folder = fs::is_directory(options.path, absent) && !holds_parts(options.path);
   const fs::path folder = is_folder ? options.path : options.path.parent_path();
   std::vector<std::string> names;
   if (is_folder) names = list_folder(folder);

@@ -23,6 +23,6 @@ struct DatasetFiles {
 };
 
 /// Those that the options name, and for the rest those of the dataset's folder whose names tell.
-DatasetFiles find_files(const DatasetOptions& options, bool is_folder, bool has_links);
+DatasetFiles find_files(const DatasetOptions& options, bool has_links);
 
 }  // namespace graft

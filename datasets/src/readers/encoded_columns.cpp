@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/unused_input.hpp"
 
 namespace graft {
 
@@ -29,21 +30,17 @@ EncodedColumns::EncodedColumns(const Table& table, std::span<const std::size_t> 
     kinds[columns_.back()] = Encoding::ignore;  // so that it is not reported below
   }
 
-  std::vector<std::string> unknown;
+  std::vector<std::size_t> unknown;
   for (const std::size_t column : offered) {
     if (kinds[column] == Encoding::ignore) continue;
     if (trained.empty()) {
       columns_.push_back(column);
       stored.push_back({table.column_key(column), kinds[column], are_chosen});
     } else {
-      unknown.push_back(table.column_key(column));
+      unknown.push_back(column);
     }
   }
-  if (!unknown.empty())
-    spdlog::warn(
-        "{}: the columns {} are not used, since the weights were not trained on them; dataset.columns.ignore silences "
-        "this",
-        table.path().string(), quote_some(unknown));
+  report_unused_columns(table, unknown, {}, "the weights were not trained on them");
 
   for (const std::size_t column : columns_) table.require_readable(column);
   if (!stored.empty())

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 #include "datasets/src/table/table.hpp"
 
 namespace graft {
@@ -13,7 +13,7 @@ namespace graft {
 /// Keeps the cells of a table's columns for their encoding.
 class EncodedColumns {
  public:
-  /// Of the `offered` columns it takes those that the weights' `trained` encodings read, or else all that
+  /// Takes those `offered` columns that the weights' `trained` encodings read, or else all that
   /// dataset.encode does not ignore. It warns of the others. With `are_chosen`, the user has listed them.
   EncodedColumns(const Table& table, std::span<const std::size_t> offered, bool are_chosen,
                  const EncodeOptions& options, const Encodings& trained);

@@ -7,6 +7,7 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/edges/edge_rows.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/table/table.hpp"
 
@@ -32,8 +33,8 @@ class EndReader {
 
   bool adds_vertices() const { return adds_; }
   /// Whether the cell says that the row has no such end.
-  bool is_missing(const Table& table, std::size_t column) const {
-    return table.is_null(column) && (adds_ || !ids_->find(table.cell(column)));
+  bool is_missing(Table& table, std::size_t column) const {
+    return has_no_key(table, {&column, 1}, adds_ ? nullptr : ids_);
   }
 
   /// For pairs that are not the graph's edges.

@@ -20,11 +20,11 @@ constexpr Index kNoRow = -1;
 /// Which row of a file of features each vertex has.
 class RowMatcher {
  public:
-  RowMatcher(RawDataset& raw, const DatasetOptions& options)
-      : ids_(&raw.ids),
+  RowMatcher(Tables& tables, const DatasetOptions& options)
+      : ids_(&tables.vertex_table().ids),
         options_(&options),
-        nodes_(raw.column_names.empty() ? "" : raw.labels.origin),
-        adds_(raw.ids.size() == 0) {}
+        nodes_(tables.origin.column_names.empty() ? "" : tables.labels.labels.origin),
+        adds_(tables.vertex_table().ids.size() == 0) {}
 
   /// Whether the row is a vertex's.
   bool match(const std::string& id, Index row, const Location& where) {
@@ -72,11 +72,11 @@ class RowMatcher {
 };
 
 std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& path, const ReadRequest& request,
-                                                RawDataset& raw) {
+                                                Tables& tables) {
   using Json = nlohmann::json;
   using Event = Json::parse_event_t;
   constexpr const char* kForm = R"(expected {"id": [index, ...], ...}, with the indices of the features that are 1)";
-  RowMatcher matcher(raw, request.options);
+  RowMatcher matcher(tables, request.options);
   Csr lists;
   std::string id;
   bool kept = false;
@@ -114,7 +114,7 @@ std::shared_ptr<FeatureSource> read_index_lists(const std::filesystem::path& pat
   return sparse_features(path.string(), std::move(rows), width);
 }
 
-void read_feature_table(const std::filesystem::path& path, ReadRequest request, RawDataset& raw) {
+void read_feature_table(const std::filesystem::path& path, ReadRequest request, Tables& tables) {
   // The keys under dataset.columns describe the table of vertices, so here they count only where the names fit. The
   // labels must not come in as a feature.
   DatasetOptions& options = request.options;
@@ -127,29 +127,29 @@ void read_feature_table(const std::filesystem::path& path, ReadRequest request, 
 
   request.log->use({"columns.id", "columns.ignore"});
   request.log = std::make_shared<ReadingLog>();
-  VertexTable table = read_vertex_table(path, request, VertexTable::kFeatures);
-  if ((table.labels.width > raw.labels.width || (!table.splits.empty() && raw.splits.empty())) &&
-      request.required != Requires::features) {
-    throw InputError({path},
-                     fmt::format("labels and splits count only in the table of vertices; move them there, list their "
-                                 "columns in dataset.columns.ignore, or make this file that table with {}",
-                                 override_text("dataset.nodes", {path.string()})));
-  }
+  RowMatcher matcher(tables, request.options);
+  const auto order_of = [&](const VertexFile& file) {
+    if ((file.labels.labels.width > tables.labels.labels.width ||
+         (!file.labels.splits.empty() && tables.labels.splits.empty())) &&
+        request.required != Requires::features) {
+      throw InputError({path},
+                       fmt::format("labels and splits count only in the table of vertices; move them there, list their "
+                                   "columns in dataset.columns.ignore, or make this file that table with {}",
+                                   override_text("dataset.nodes", {path.string()})));
+    }
 
-  RowMatcher matcher(raw, request.options);
-  for (Index row = 0; row < table.ids.size(); ++row)
-    matcher.match(table.ids.name(row), row, {path, table.labels.lines[row]});
-  std::vector<Index> order = matcher.finish(path);
-  if (table.cells) {
-    raw.cells = std::move(table.cells);
-    raw.rows_of_cells = std::move(order);
-  } else if (table.width == 0 && !table.text_columns.empty()) {
-    raw.possible_features = std::move(table.text_columns);
-  } else {
-    raw.features = spooled_features(std::move(table.features), table.width, std::move(order));
-  }
-  raw.feature_keys = raw.feature_names = std::move(table.feature_names);
-  std::ranges::copy(table.header, std::back_inserter(raw.column_names));
+    const VertexIds& ids = file.vertices.ids;
+    for (Index row = 0; row < ids.size(); ++row)
+      matcher.match(ids.name(row), row, {path, file.labels.labels.lines[row]});
+    return matcher.finish(path);
+  };
+  VertexFile file = read_vertex_file(path, request, VertexFile::kFeatures, order_of);
+  FeatureColumns& features = tables.vertex_table().features = std::move(file.vertices.features);
+  if (features.empty() && file.text_columns.empty())
+    throw InputError({path}, "it has no column of features; give it some beside the ids, or leave the file out");
+  if (features.empty()) tables.origin.text_columns = std::move(file.text_columns);
+  features.keys = features.names;
+  std::ranges::copy(file.header, std::back_inserter(tables.origin.column_names));
 }
 
 /// By vertex: the place of its id among all, if those are whole numbers. Empty if they are not, or are in order.
@@ -165,16 +165,16 @@ bool are_row_numbers(const VertexIds& ids) {
 }
 
 /// An array has no ids, so its rows go by the order of the table of vertices or by that of their ids.
-void match_array_rows(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+void match_array_rows(const std::filesystem::path& path, const ReadRequest& request, VertexTable& vertices) {
   request.log->use({"feature_order"});
   const FeatureOrder order = request.options.feature_order;
-  if (order == FeatureOrder::table || raw.features->rows() != raw.ids.size()) return;
-  if (order == FeatureOrder::id && !raw.ids.counts_from_zero() && !parse_integer(raw.ids.name(0)))
+  if (order == FeatureOrder::table || vertices.features.values->rows() != vertices.ids.size()) return;
+  if (order == FeatureOrder::id && !vertices.ids.counts_from_zero() && !parse_integer(vertices.ids.name(0)))
     throw InputError({path},
                      "dataset.feature_order is id, and the ids are not whole numbers; put the rows in the order of the "
                      "table of vertices");
-  if (order == FeatureOrder::automatic && !are_row_numbers(raw.ids)) return;
-  std::vector<Index> places = places_by_id(raw.ids);
+  if (order == FeatureOrder::automatic && !are_row_numbers(vertices.ids)) return;
+  std::vector<Index> places = places_by_id(vertices.ids);
   if (places.empty()) return;
   if (order == FeatureOrder::automatic)
     throw InputError({path},
@@ -182,29 +182,27 @@ void match_array_rows(const std::filesystem::path& path, const ReadRequest& requ
                      "to; set dataset.feature_order=id if the rows go by rising id, and dataset.feature_order=table if "
                      "they follow that table");
   auto rows = std::make_unique<Spool>(path.string());
-  raw.features->scan([&](std::int64_t, Matrix slice) { rows->append(std::as_bytes(slice.values())); });
-  raw.features = spooled_features(std::move(rows), raw.features->width(), std::move(places));
+  vertices.features.values->scan([&](std::int64_t, Matrix slice) { rows->append(std::as_bytes(slice.values())); });
+  vertices.features.values = spooled_features(std::move(rows), vertices.features.values->width(), std::move(places));
 }
 
 }  // namespace
 
-void read_feature_file(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+void read_feature_file(const std::filesystem::path& path, const ReadRequest& request, Tables& tables) {
   request.log->use({"features"});
   const std::string ending = bare_name(path).extension();
-  raw.feature_names.clear();
-  raw.feature_keys.clear();
-  raw.features_are_plain = false;
-  raw.features.reset();
-  if (raw.imported) raw.imported->encodings.clear();
+  VertexTable& vertices = tables.vertex_table();
+  vertices.features = {};
+  if (tables.origin.imported) tables.origin.imported->encodings.clear();
   if (ending == ".json") {
-    raw.features = read_index_lists(path, request, raw);
+    vertices.features.values = read_index_lists(path, request, tables);
   } else if (ending == ".npy") {
     warn_of_rounding(ArrayFile(open_file(path)), {});
-    raw.features = array_features(ArrayFile(open_file(path)));
-    if (raw.ids.size() == 0) raw.ids = VertexIds(static_cast<Index>(raw.features->rows()));
-    match_array_rows(path, request, raw);
-  } else if (!read_long_features(path, request, raw)) {
-    read_feature_table(path, request, raw);
+    vertices.features.values = array_features(ArrayFile(open_file(path)));
+    if (vertices.ids.size() == 0) vertices.ids = VertexIds(static_cast<Index>(vertices.features.values->rows()));
+    match_array_rows(path, request, vertices);
+  } else if (!read_long_features(path, request, vertices)) {
+    read_feature_table(path, request, tables);
   }
 }
 

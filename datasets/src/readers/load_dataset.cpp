@@ -23,64 +23,67 @@ constexpr std::int64_t kSampledEdges = 100'000;
 constexpr double kOneWayBelow = 0.1;
 
 /// How to get a table of vertices where the folder has tables that were not read, or else `otherwise`.
-std::string table_remedy(const RawDataset& raw, const std::string& otherwise) {
-  if (raw.unread_tables.empty()) return otherwise;
+std::string table_remedy(const JoinedTables& tables, const std::string& otherwise) {
+  if (tables.origin.unread_tables.empty()) return otherwise;
   std::vector<std::string> names;
-  names.reserve(raw.unread_tables.size());
-  for (const std::filesystem::path table : raw.unread_tables) names.push_back(table.filename());
+  names.reserve(tables.origin.unread_tables.size());
+  for (const std::filesystem::path table : tables.origin.unread_tables) names.push_back(table.filename());
   return fmt::format(
       "the tables {} are not read. If one lists the vertices, name it, "
       "as in {}",
-      quote_some(names), override_text("dataset.nodes", {raw.unread_tables.front()}));
+      quote_some(names), override_text("dataset.nodes", {tables.origin.unread_tables.front()}));
 }
 
 /// Degrees stand in for features, unless the user seems to have meant others.
-void require_degrees_will_do(const RawDataset& raw, const ReadRequest& request) {
+void require_degrees_will_do(const JoinedTables& tables, const ReadRequest& request) {
   const Location where{dataset_path(request.options)};
   if (request.trained.features_are_degrees || request.required == Requires::topology) return;
   if (request.trained.features > 0)
     throw InputError(where, fmt::format("it has no features, and the weights were trained on {}; {}",
-                                        request.trained.features, table_remedy(raw, "give the same ones")));
+                                        request.trained.features, table_remedy(tables, "give the same ones")));
   if (request.learns_rows) return;
-  if (!raw.unread_tables.empty() && !request.asks_for_links())
-    throw InputError(where, "it has no features; " + table_remedy(raw, ""));
-  if (raw.possible_features.empty() || request.options.encode.scope == EncodeScope::all) return;
-  throw InputError(where,
-                   fmt::format("it has no features, and {} are not used; {}", quote_some(raw.possible_features),
-                               raw.column_names.empty() && raw.format == "plain"
-                                   ? "name the array of features x, or set dataset.encode=auto to train on the degrees"
-                                   : "set dataset.encode=auto to make features of them, or list them in "
-                                     "dataset.columns.ignore to train on the degrees"));
+  if (!tables.origin.unread_tables.empty() && !request.asks_for_links())
+    throw InputError(where, "it has no features; " + table_remedy(tables, ""));
+  const bool are_arrays = tables.origin.text_columns.empty();
+  const std::vector<std::string>& unused = are_arrays ? tables.origin.unknown_arrays : tables.origin.text_columns;
+  if (unused.empty() || request.options.encode.scope == EncodeScope::all) return;
+  throw InputError(
+      where, fmt::format("it has no features, and {} are not used; {}", quote_some(unused),
+                         are_arrays ? "name the array of features x, or set dataset.encode=auto to train on the degrees"
+                                    : "set dataset.encode=auto to make features of them, or list them in "
+                                      "dataset.columns.ignore to train on the degrees"));
 }
 
-void refuse_without_labels(const RawDataset& raw, const ReadRequest& request) {
-  const std::string& likeliest = raw.labels.likeliest_column;
+void refuse_without_labels(const JoinedTables& tables, const ReadRequest& request) {
+  const std::string& likeliest = tables.labels.likeliest_column;
   for (const std::string& name : request.options.columns.label) {
-    if (request.required != Requires::labels || !raw.labels.origin.empty() ||
-        std::ranges::count(raw.column_names, lower_case(name), lower_case) == 0)
+    if (request.required != Requires::labels || !tables.labels.origin.empty() ||
+        std::ranges::count(tables.origin.column_names, lower_case(name), lower_case) == 0)
       continue;
-    throw InputError({raw.edges.name},
+    throw InputError({tables.edges.name},
                      fmt::format("{} is a column of the edges, and Graft predicts labels only of vertices; make this "
                                  "table a type under dataset.vertices, "
                                  "with that label and a relation to each end, or set dataset.task=link in place of the "
                                  "label to predict which pairs have an edge",
                                  quote(name)));
   }
-  if (request.required == Requires::labels && raw.types.are_declared) {
+  if (request.required == Requires::labels && !tables.types.relations.empty() && tables.labels.origin.empty()) {
+    const char* const how = !tables.types.have_own_columns ? "name their table with dataset.nodes"
+                            : tables.origin.is_from_tables ? "give one type of dataset.vertices a label"
+                                                           : "give one type a y";
     throw InputError({dataset_path(request.options)},
-                     fmt::format("it has no labels; {}, or set dataset.task=link to predict its edges",
-                                 raw.types.have_own_columns ? "give one type of dataset.vertices a label"
-                                                            : "name their table with dataset.nodes"));
+                     fmt::format("it has no labels; {}, or set dataset.task=link to predict its edges", how));
   }
   const std::string remedy = table_remedy(
-      raw, "give the table of the vertices a column named label, or name one with " +
-               (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
+      tables, "give the table of the vertices a column named label, or name one with " +
+                  (likeliest.empty() ? "dataset.columns.label" : override_text("dataset.columns.label", {likeliest})));
   const Location where{dataset_path(request.options)};
   if (request.required == Requires::labels)
-    throw InputError(where, "it has no labels; " + remedy +
-                                (raw.labels.origin.empty() ? ", or set dataset.task=link to predict its edges" : ""));
-  if (request.required == Requires::topology && (raw.features || raw.cells) &&
-      (!raw.unread_tables.empty() || !likeliest.empty()))
+    throw InputError(where,
+                     "it has no labels; " + remedy +
+                         (tables.labels.origin.empty() ? ", or set dataset.task=link to predict its edges" : ""));
+  if (request.required == Requires::topology && tables.has_features() &&
+      (!tables.origin.unread_tables.empty() || !likeliest.empty()))
     spdlog::warn("{}: it has no labels; {}", where.file.string(), remedy);
 }
 
@@ -115,14 +118,15 @@ void respect_earlier_training(const ReadRequest& request, const Location& where,
         {"model.init_from", "", fmt::format("{} vertices that these weights have seen are not held out", moved)});
 }
 
-void scale_targets(const RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+void scale_targets(const JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
   if (dataset.info.schema.task != LabelKind::regression || dataset.labels.empty()) return;
   request.log->use({"scale_targets"});
   TargetScale& scale = dataset.info.schema.target_scale;
   const Toggle wish = request.options.scale_targets;
   if (request.trained.task == LabelKind::regression && request.trained.outputs == dataset.info.schema.outputs) {
     scale = request.trained.target_scale;
-  } else if (wish == Toggle::on || (wish == Toggle::automatic && raw.is_from_tables && !request.runs_weights)) {
+  } else if (wish == Toggle::on ||
+             (wish == Toggle::automatic && tables.origin.is_from_tables && !request.runs_weights)) {
     scale = fit_target_scale(dataset);
   }
   if (wish == Toggle::automatic)
@@ -132,20 +136,20 @@ void scale_targets(const RawDataset& raw, const ReadRequest& request, Dataset& d
 }
 
 /// Sets the labels and the splits. Returns the splits with their unlabelled vertices.
-std::vector<SplitBits> take_labels(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
+std::vector<SplitBits> take_labels(JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
   dataset.splits.resize(dataset.info.vertices);
-  if (raw.labels.width == 0) {
-    refuse_without_labels(raw, request);
-    return std::move(raw.splits);
+  if (tables.labels.width == 0) {
+    refuse_without_labels(tables, request);
+    return std::move(tables.splits);
   }
 
-  const Location labels{raw.labels.origin};
-  interpret_labels(std::move(raw.labels), request, dataset);
-  dataset.split_is_drawn = raw.splits.empty();
+  const Location labels{tables.labels.origin};
+  interpret_labels(std::move(tables.labels), request, dataset);
+  dataset.split_is_drawn = tables.splits.empty();
   if (dataset.split_is_drawn) {
     draw_vertex_split(request, dataset);
   } else {
-    dataset.splits = std::move(raw.splits);
+    dataset.splits = std::move(tables.splits);
     if (request.required != Requires::features) refuse_overlap(dataset, labels);
   }
   respect_earlier_training(request, labels, dataset);
@@ -162,33 +166,33 @@ std::vector<SplitBits> take_labels(RawDataset& raw, const ReadRequest& request, 
 }
 
 /// Weights that name their outputs need no labels to predict, so nothing in those stands in the way.
-Answers find_answers(RawDataset& raw, const ReadRequest& request, Dataset& dataset) {
-  if (raw.labels.width == 0) return {.splits = std::move(raw.splits)};
+PredictionContext read_prediction_context(JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
+  if (tables.labels.width == 0) return {.splits = std::move(tables.splits)};
   ReadRequest as_they_are{.options = request.options,
                           .required = Requires::features,
                           .only_evaluates = true,
                           .runs_weights = true,
                           .seen = request.seen};
   as_they_are.options.task = request.options.task.value_or(request.trained.task);
-  Answers answers{.splits = raw.splits};
+  PredictionContext context{.splits = tables.splits};
   Dataset labelled{.info = dataset.info, .ids = std::move(dataset.ids), .ids_are_positions = dataset.ids_are_positions};
   try {
-    answers.splits = take_labels(raw, as_they_are, labelled);
+    context.splits = take_labels(tables, as_they_are, labelled);
     if (!request.seen && labelled.split_is_drawn && request.options.split.method != SplitMethod::by_id &&
         differs_from_training(labelled, request))
-      answers.splits.clear();
-    answers.schema = labelled.info.schema;
-    answers.labels = std::move(labelled.labels);
+      context.splits.clear();
+    context.schema = labelled.info.schema;
+    context.labels = std::move(labelled.labels);
   } catch (const InputError& error) {
     spdlog::debug("the predictions come without labels: {}", error.what());
   }
   dataset.ids = std::move(labelled.ids);
-  return answers;
+  return context;
 }
 
-void take_relations(const RawDataset& raw, Dataset& dataset) {
-  const Index count = raw.types.relation_count();
-  const RelationEdges& edges = dataset.relations = merge_by_relation(raw.edges, dataset.graph.rows(), count);
+void take_relations(const JoinedTables& tables, Dataset& dataset) {
+  const Index count = tables.types.relation_count();
+  const RelationEdges& edges = dataset.relations = merge_by_relation(tables.edges, dataset.graph.rows(), count);
   dataset.info.relation_sizes.resize(count);
   for (Index bundle = 0; const Index relation : edges.relations.columns)
     dataset.info.relation_sizes[relation] += edges.sources.degree(bundle++);
@@ -196,76 +200,76 @@ void take_relations(const RawDataset& raw, Dataset& dataset) {
 
 }  // namespace
 
-Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request) {
-  *request.log = raw.log;
-  Dataset dataset{.format = raw.format,
-                  .ids = std::exchange(raw.ids, VertexIds(raw.ids.size())).names(),
-                  .ids_are_positions = raw.ids_are_positions,
+Dataset interpret_vertices(JoinedTables& tables, const ReadRequest& request) {
+  *request.log = tables.log;
+  Dataset dataset{.format = tables.origin.format,
+                  .ids = std::exchange(tables.ids, VertexIds(tables.ids.size())).names(),
+                  .ids_are_positions = tables.ids_are_positions,
                   .seen_before = request.seen};
   DatasetInfo& info = dataset.info;
-  info.vertices = raw.ids.size();
+  info.vertices = tables.ids.size();
   info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
   if (info.vertices == 0)
     throw InputError({dataset_path(request.options)}, "it has no vertex; check that this is the graph's file");
-  require_encoded_columns(raw, request);
-  if (!raw.features && !raw.cells && raw.columns_of_types.empty()) require_degrees_will_do(raw, request);
-  info.schema.types = raw.types;
-  info.type_sizes.resize(raw.types.vertices.size());
-  for (const Index type : raw.vertex_types) ++info.type_sizes[type];
-  dataset.vertex_types = std::move(raw.vertex_types);
+  require_encoded_columns(tables, request);
+  if (!tables.has_features()) require_degrees_will_do(tables, request);
+  info.schema.types = tables.types;
+  info.type_sizes.resize(tables.types.vertices.size());
+  for (const Index type : tables.vertex_types) ++info.type_sizes[type];
+  dataset.vertex_types = std::move(tables.vertex_types);
 
   const bool follows_weights = request.required == Requires::features && request.trained.outputs > 0;
   std::vector<SplitBits> splits;
-  if (is_link_task(raw, request)) {
-    take_links(raw, request, dataset);
+  if (is_link_task(tables, request)) {
+    take_links(tables, request, dataset);
   } else if (follows_weights) {
     dataset.splits.resize(info.vertices);
-    dataset.answers = find_answers(raw, request, dataset);
-    splits = dataset.answers.splits;
+    dataset.prediction_context = read_prediction_context(tables, request, dataset);
+    splits = dataset.prediction_context.splits;
   } else {
-    splits = take_labels(raw, request, dataset);
-    scale_targets(raw, request, dataset);
-    refuse_label_copies(raw, request, dataset);
-    if (request.required == Requires::features) dataset.answers = {info.schema, dataset.labels, splits};
+    splits = take_labels(tables, request, dataset);
+    scale_targets(tables, request, dataset);
+    refuse_label_copies(tables, request, dataset);
+    if (request.required == Requires::features) dataset.prediction_context = {info.schema, dataset.labels, splits};
   }
 
-  report_unused_keys(raw, request, dataset);
-  take_features(raw, request, splits, dataset);
+  report_unused_keys(tables, request, dataset);
+  take_features(tables, request, splits, dataset);
   // Vertices without ids may be known only by their features.
   if (request.seen && dataset.ids_are_positions && !dataset.labels.empty()) {
     respect_earlier_training(request, {dataset_path(request.options)}, dataset);
     count_splits(dataset);
   }
-  take_edge_features(raw, request, splits, dataset);
+  take_edge_features(tables, request, splits, dataset);
   const GraphTypes types = info.schema.types;
   if (follows_weights && info.schema.is_link() == request.trained.is_link()) info.schema = request.trained;
-  // The same keys must give the model that the weights are of.
+
   info.schema.types = types;
-  if (request.trained.outputs > 0) info.schema.types.are_declared = request.trained.types.are_declared;
+
   if (request.required == Requires::features) {
-    dataset.answers.types = types;
-    dataset.answers.vertex_types = dataset.vertex_types;
+    dataset.prediction_context.types = types;
+    dataset.prediction_context.vertex_types = dataset.vertex_types;
   }
   dataset.choices = request.log->choices;
   return dataset;
 }
 
-Dataset interpret(RawDataset raw, const ReadRequest& request) {
-  Dataset dataset = interpret_vertices(raw, request);
-  dataset.info.weighted = raw.edges.weighted;
-  raw.edges.weighted = raw.edges.weighted && request.required != Requires::topology;
-  MergedEdges merged = merge_edges(raw.edges, static_cast<Index>(dataset.info.vertices), request.options.merge_weights,
-                                   [&](Index vertex) { return dataset.id_of(vertex); });
+Dataset interpret(JoinedTables tables, const ReadRequest& request) {
+  Dataset dataset = interpret_vertices(tables, request);
+  dataset.info.weighted = tables.edges.weighted;
+  tables.edges.weighted = tables.edges.weighted && request.required != Requires::topology;
+  MergedEdges merged = merge_edges(tables.edges, static_cast<Index>(dataset.info.vertices),
+                                   request.options.merge_weights, [&](Index vertex) { return dataset.id_of(vertex); });
   dataset.graph = std::move(merged.graph);
   dataset.repeated_edges = merged.repeated;
   DatasetInfo& info = dataset.info;
   info.edges = dataset.graph.entries();
-  if (!raw.types.relations.empty()) take_relations(raw, dataset);
+  if (!tables.types.relations.empty()) take_relations(tables, dataset);
   if (info.edges > 0) {
     info.last_source = std::ranges::max(dataset.graph.columns);
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;
   }
-  info.one_way = !raw.is_undirected && !raw.sends_both_ways &&
+  info.one_way = !tables.origin.is_undirected && !tables.sends_both_ways &&
                  reciprocity(dataset.graph, 1 + (info.edges / kSampledEdges)) < kOneWayBelow;
 
   if (request.required == Requires::labels) {
@@ -281,7 +285,7 @@ Dataset interpret(RawDataset raw, const ReadRequest& request) {
 
 Dataset load_dataset(const DatasetOptions& options, Requires required, const DataSchema& trained) {
   const ReadRequest request{options, required, trained};
-  Dataset dataset = interpret(read_raw(request), request);
+  Dataset dataset = interpret(read_tables(request), request);
   if (!dataset.features && required != Requires::topology) use_degrees_as_features(dataset, options);
   return dataset;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 namespace graft {
 
@@ -10,13 +10,13 @@ Dataset load_dataset(const DatasetOptions& options, Requires required, const Dat
 
 // Its stages.
 
-/// Finds the format, and calls its reader.
-RawDataset read_raw(const ReadRequest& request);
+/// Finds the format, calls its reader, and joins the tables.
+JoinedTables read_tables(const ReadRequest& request);
 
-/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split. It uses `raw` up,
-/// but for its edges.
-Dataset interpret_vertices(RawDataset& raw, const ReadRequest& request);
+/// Everything of a Dataset but its graph: the task, the checked labels and features, and the split. It uses `tables`
+/// up, but for its edges.
+Dataset interpret_vertices(JoinedTables& tables, const ReadRequest& request);
 /// The same, and the graph. A dataset without features is left so.
-Dataset interpret(RawDataset raw, const ReadRequest& request);
+Dataset interpret(JoinedTables tables, const ReadRequest& request);
 
 }  // namespace graft

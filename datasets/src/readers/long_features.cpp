@@ -41,7 +41,7 @@ std::vector<std::string> order_features(const VertexIds& features, const DataSch
 
 }  // namespace
 
-bool read_long_features(const std::filesystem::path& path, const ReadRequest& request, RawDataset& raw) {
+bool read_long_features(const std::filesystem::path& path, const ReadRequest& request, VertexTable& vertices) {
   const std::vector<std::string> feature_words{"feature_id", "feature_index", "feature_name",
                                                "feature",    "attribute",     "variable"};
   const std::vector<std::string> value_words{"value", "count", "weight"};
@@ -53,12 +53,13 @@ bool read_long_features(const std::filesystem::path& path, const ReadRequest& re
   if (!feature || table.width() != (value ? 3 : 2)) return false;
   const std::size_t id = (value ? 3 - *value : 1) - *feature;
 
-  const bool adds_vertices = raw.ids.size() == 0;
+  const bool adds_vertices = vertices.ids.size() == 0;
   VertexIds features;
   std::vector<LongEntry> entries;
   std::int64_t dropped = 0;
   while (table.next()) {
-    const std::optional<Index> vertex = adds_vertices ? raw.ids.add(table.id(id)) : raw.ids.find(table.id(id));
+    const std::optional<Index> vertex =
+        adds_vertices ? vertices.ids.add(table.id(id)) : vertices.ids.find(table.id(id));
     if (!vertex && !request.options.drop_unknown)
       table.reject(id, "expected the id of a vertex; add it, or set dataset.drop_unknown=true");
     dropped += vertex ? 0 : 1;
@@ -69,7 +70,7 @@ bool read_long_features(const std::filesystem::path& path, const ReadRequest& re
   if (dropped > 0) spdlog::warn("{}: dropped {} rows of unknown vertices", path.string(), dropped);
 
   std::vector<Index> places;
-  raw.feature_names = order_features(features, request.trained, places);
+  vertices.features.names = order_features(features, request.trained, places);
   for (LongEntry& entry : entries) entry.feature = places[entry.feature];
   if (std::erase_if(entries, [](const LongEntry& entry) { return entry.feature < 0; }) > 0)
     spdlog::warn("{}: {} features are not used, since the weights were not trained on them", path.string(),
@@ -77,7 +78,7 @@ bool read_long_features(const std::filesystem::path& path, const ReadRequest& re
   std::ranges::stable_sort(entries, {}, [](const LongEntry& entry) { return std::pair(entry.vertex, entry.feature); });
 
   Csr rows;
-  std::int64_t width = std::max(request.trained.features, std::ssize(raw.feature_names));
+  std::int64_t width = std::max(request.trained.features, std::ssize(vertices.features.names));
   for (const LongEntry& entry : entries) {
     while (rows.rows() < entry.vertex) rows.end_row();
     if (rows.entries() > rows.offsets.back() && rows.columns.back() == entry.feature)
@@ -86,8 +87,8 @@ bool read_long_features(const std::filesystem::path& path, const ReadRequest& re
     rows.weights.push_back(entry.value);
     width = std::max<std::int64_t>(width, entry.feature + 1);
   }
-  while (rows.rows() < raw.ids.size()) rows.end_row();
-  raw.features = sparse_features(path.string(), std::move(rows), width);
+  while (rows.rows() < vertices.ids.size()) rows.end_row();
+  vertices.features.values = sparse_features(path.string(), std::move(rows), width);
   return true;
 }
 

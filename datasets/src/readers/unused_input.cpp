@@ -82,7 +82,7 @@ bool is_ignored(const std::string& name, const DatasetOptions& options) {
 
 }  // namespace
 
-void report_unused_keys(const RawDataset& raw, const ReadRequest& request, const Dataset& dataset) {
+void report_unused_keys(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset) {
   const bool has_figures = !dataset.labels.empty() || dataset.info.schema.is_link();
   for (const std::string& key : keys_set_in(request.options)) {
     if (request.log->used_keys.contains(key)) continue;
@@ -90,7 +90,7 @@ void report_unused_keys(const RawDataset& raw, const ReadRequest& request, const
       return std::regex_match(key.substr(std::size("dataset")), std::regex(one.pattern));
     });
     if (found.is_of_training && request.required == Requires::features) continue;
-    if (raw.is_imported) {
+    if (tables.origin.is_imported) {
       spdlog::info("{} is not used, since this dataset is imported, and the keys of its import have decided that", key);
     } else if (found.changes_figures && (has_figures || !found.is_of_training)) {
       throw InputError({dataset_path(request.options)},

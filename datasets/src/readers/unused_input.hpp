@@ -3,7 +3,7 @@
 #include <span>
 
 #include "datasets/src/data/array_store.hpp"
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 #include "datasets/src/table/table.hpp"
 
 /// Nothing that the user gives is dropped unseen. The readers mark what they consume, and these functions name the
@@ -11,7 +11,7 @@
 namespace graft {
 
 /// The keys under `dataset` that are set, and that the request's log does not have as used.
-void report_unused_keys(const RawDataset& raw, const ReadRequest& request, const Dataset& dataset);
+void report_unused_keys(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset);
 
 /// The arrays that no reader has opened. Returns the names of those that the format does not know.
 std::vector<std::string> report_unused_arrays(const ArrayStore& store, const ReadRequest& request);

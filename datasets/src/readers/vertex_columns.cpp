@@ -40,19 +40,19 @@ std::optional<SplitBits> parse_split(const std::string& cell) {
   return marks_no_value(cell) ? std::optional<SplitBits>(0) : std::nullopt;
 }
 
-VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use)
+VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, VertexFile::Use use)
     : table_(&table), given_(columns_for(table, request.options)), taken_(table.width()) {
   for (const std::string& name : given_.ignore) taken_[table.require(name, "dataset.columns.ignore")] = true;
-  const bool takes_features = use != VertexTable::kBesideFeatures && !request.trained.features_are_degrees;
+  const bool takes_features = use != VertexFile::kBesideFeatures && !request.trained.features_are_degrees;
   are_chosen = !given_.features.empty();
   are_encoded = request.encodes_vertices(true) && (takes_features || are_chosen);
-  find_id(use == VertexTable::kFeatures);
+  find_id(use == VertexFile::kFeatures);
   for (std::size_t column = 0; column < taken_.size(); ++column)
     taken_[column] = taken_[column] || table.is_row_index(column);
   find_split(request.required);
   find_masks();
   if (!request.trained.features_are_degrees) find_named_features(request, takes_features);
-  if (use != VertexTable::kFeatures || !table.header().empty()) find_labels(request);
+  if (use != VertexFile::kFeatures || !table.header().empty()) find_labels(request);
 
   if (are_encoded) {
     if (!are_chosen) std::ranges::copy(free_columns(), std::back_inserter(features));

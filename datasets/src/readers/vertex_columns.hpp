@@ -19,7 +19,7 @@ std::optional<SplitBits> parse_split(const std::string& cell);
 /// The meaning of each column of a table of vertices.
 class VertexColumns {
  public:
-  VertexColumns(const Table& table, const ReadRequest& request, VertexTable::Use use);
+  VertexColumns(const Table& table, const ReadRequest& request, VertexFile::Use use);
 
   std::optional<std::size_t> id;
   std::vector<std::size_t> key;  // that and any other columns of the id

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/src/util/text.hpp"
+#include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
@@ -38,7 +39,7 @@ Names names_of(const Table& table, std::span<const std::size_t> columns) {
 }
 
 void warn_of_columns(const Table& table, const VertexColumns& columns, const DatasetOptions& options,
-                     VertexTable::Use use) {
+                     VertexFile::Use use) {
   if (const auto own_id = std::ranges::find(table.header(), "id", lower_case);
       own_id != table.header().end() && !columns.are_encoded &&
       std::ranges::count(columns.features, own_id - table.header().begin()) > 0) {
@@ -48,8 +49,8 @@ void warn_of_columns(const Table& table, const VertexColumns& columns, const Dat
         table.path().string(), quote(*own_id));
   }
   report_unused_columns(table, columns.unused, options,
-                        use == VertexTable::kBesideFeatures ? "the features come from a file of their own"
-                                                            : "the weights were not trained on them");
+                        use == VertexFile::kBesideFeatures ? "the features come from a file of their own"
+                                                           : "the weights were not trained on them");
 }
 
 /// The column that is likeliest to hold the labels, of a table that names none.
@@ -152,12 +153,11 @@ class PlainFeatures {
     spool_->append(std::as_bytes(std::span(row_)));
   }
 
-  void finish(VertexTable& result) {
+  FeatureColumns finish(std::vector<Index> order) {
     rounding_.warn(spool_->name(), keys_);
-    result.width = std::ssize(keys_);
-    result.features = std::move(spool_);
-    result.feature_names = std::move(names_);
-    result.feature_keys = std::move(keys_);
+    if (keys_.empty()) return {};
+    auto values = spooled_features(std::move(spool_), std::ssize(keys_), std::move(order));
+    return {std::move(values), std::move(names_), std::move(keys_)};
   }
 
  private:
@@ -225,7 +225,8 @@ class LabelColumns {
 
 }  // namespace
 
-VertexTable read_vertex_table(const std::filesystem::path& path, const ReadRequest& request, VertexTable::Use use) {
+VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest& request, VertexFile::Use use,
+                            const std::function<std::vector<Index>(const VertexFile&)>& order_of) {
   Table table =
       open_vertex_table(path, request.options, encoded_names(request.options.encode, request.trained.encodings));
   const VertexColumns columns(table, request, use);
@@ -233,12 +234,15 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
       request.required == Requires::labels && request.options.text.spelling == Spelling::usual)
     refuse_roles_as_features(table, columns.features, request.options);
   request.log->use({"columns.id", "columns.label", "columns.split", "columns.features", "columns.ignore"});
-  VertexTable result{.ids_are_positions = !columns.id,
-                     .labels = {.origin = path.string()},
-                     .header = {table.header().begin(), table.header().end()}};
-  std::vector<std::int64_t>& lines = result.labels.lines;
-  if (columns.labels.empty()) result.labels.likeliest_column = likeliest_label(table, columns);
-  LabelColumns labels(columns.labels, request, result.labels);
+  VertexFile result{.vertices = {.ids_are_positions = !columns.id},
+                    .labels = {{.origin = path.string()}},
+                    .header = {table.header().begin(), table.header().end()}};
+  VertexIds& ids = result.vertices.ids;
+  RawLabels& found = result.labels.labels;
+  std::vector<SplitBits>& splits = result.labels.splits;
+  std::vector<std::int64_t>& lines = found.lines;
+  if (columns.labels.empty()) found.likeliest_column = likeliest_label(table, columns);
+  LabelColumns labels(columns.labels, request, found);
   TextWatch watch(columns.texts);
   PlainFeatures features(table, columns);
   std::optional<EncodedColumns> encoded;
@@ -246,17 +250,15 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
     encoded.emplace(table, columns.features, columns.are_chosen, request.options.encode, request.trained.encodings);
 
   while (table.next()) {
-    const Index vertex = result.ids.size();
-    if (const Index known = result.ids.add(columns.id ? table.key(columns.key) : std::to_string(vertex));
-        known != vertex)
+    const Index vertex = ids.size();
+    if (const Index known = ids.add(columns.id ? table.key(columns.key) : std::to_string(vertex)); known != vertex)
       table.reject(columns.id.value_or(0),
                    fmt::format("line {} has that id too, so keep one row for each vertex", lines[known]));
     lines.push_back(table.line());
     labels.add_row(table);
-    if (columns.split || !columns.masks.empty())
-      result.splits.push_back(columns.split ? split_in(table, *columns.split) : 0);
+    if (columns.split || !columns.masks.empty()) splits.push_back(columns.split ? split_in(table, *columns.split) : 0);
     for (const auto& [column, split] : columns.masks) {
-      if (table.number(column, "a mask holds true and false") != 0) result.splits.back() |= bit_of(split);
+      if (table.number(column, "a mask holds true and false") != 0) splits.back() |= bit_of(split);
     }
     features.add_row(table);
     if (encoded) encoded->add_row(table);
@@ -265,12 +267,15 @@ VertexTable read_vertex_table(const std::filesystem::path& path, const ReadReque
 
   result.text_columns = watch.finish(table);
   warn_of_columns(table, columns, request.options, use);
-  features.finish(result);
-  if (encoded) result.cells = encoded->finish();
-  if (const Index last = result.ids.size() - 1; last > 0 && names_a_total(result.ids.name(last)))
+
+  if (const Index last = ids.size() - 1; last > 0 && names_a_total(ids.name(last)))
     throw InputError({path, lines.back()},
                      "the last row looks like a spreadsheet's totals; remove it, or move it up if it is a vertex");
   labels.finish(table);
+
+  std::vector<Index> order = order_of ? order_of(result) : std::vector<Index>();
+  result.vertices.features = encoded ? FeatureColumns{.cells = encoded->finish(), .rows_of_cells = std::move(order)}
+                                     : features.finish(std::move(order));
   return result;
 }
 

@@ -24,7 +24,7 @@ class TextFile : public std::streambuf {
   bool read_line(std::string& line);
   const std::filesystem::path& path() const { return path_; }
   std::int64_t lines() const { return lines_; }
-  /// Of the line read last.
+  /// The file and number of the line that was read last.
   Location where() const { return {path_, lines_}; }
 
  private:

@@ -7,7 +7,7 @@ std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const Data
                                    const Dataset& dataset) {
   VertexIds ids(dataset.ids.empty() ? static_cast<Index>(dataset.info.vertices) : 0);
   for (const std::string& id : dataset.ids) ids.add(id);
-  EdgeList list = read_pairs(path, {options}, ids, dataset.info.schema.types);
+  EdgeList list = read_pairs(path, {options}, ids, dataset.links.are_typed ? dataset.info.schema.types : GraphTypes());
   if (options.drop_unknown) list = without_unknown(std::move(list));
 
   std::vector<Pair> pairs;

@@ -83,10 +83,10 @@ std::string describe_links(const Dataset& dataset) {
   const Links& links = dataset.links;
   const std::vector<std::int64_t>& sizes = dataset.info.split_sizes;
   std::string sides;
-  for (const auto& [sources, candidates] : links.domain.sides)
-    sides +=
-        line("Sides", sources == candidates ? fmt::format("one, of {} vertices", sources.size)
-                                            : fmt::format("{} sources and {} targets", sources.size, candidates.size));
+  for (const auto& [sources, candidates] : links.domain.allowed_ends)
+    sides += line("AllowedEnds", sources == candidates
+                                     ? fmt::format("one, of {} vertices", sources.size)
+                                     : fmt::format("{} sources and {} targets", sources.size, candidates.size));
   return line("Task", "link; the edges above are those that carry messages") + sides +
          line("Split", fmt::format("{} train, {} val, {} test pairs{}", sizes[kTrain], sizes[kValidation], sizes[kTest],
                                    dataset.split_is_drawn ? ", drawn from dataset.split.seed"
@@ -156,7 +156,7 @@ std::string describe_task(const Dataset& dataset) {
 
 Dataset read_to_describe(ReadRequest request) {
   request.destination = ReadRequest::kDescription;
-  return interpret(read_raw(request), request);
+  return interpret(read_tables(request), request);
 }
 
 std::string describe_dataset(const Dataset& dataset, const DatasetOptions& options) {

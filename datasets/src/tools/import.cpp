@@ -5,7 +5,7 @@
 
 #include "core/src/io/array_file.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/tools/tools.hpp"
 
@@ -167,20 +167,20 @@ void write_mark(const fs::path& path) { write_array(path, 'b', {1}, std::vector<
 void write_plain(ReadRequest request, const fs::path& folder) {
   request.options.normalize_features = false;
   request.destination = ReadRequest::kImport;
-  RawDataset raw = read_raw(request);
-  const Dataset dataset = interpret_vertices(raw, request);
+  JoinedTables tables = read_tables(request);
+  const Dataset dataset = interpret_vertices(tables, request);
   const DataSchema& schema = dataset.info.schema;
   const bool is_encoded = !schema.encodings.empty() || !schema.edge_encodings.empty() ||
                           !schema.types.vertices.empty() || !schema.types.relations.empty();
   write_array(folder / "graft_version.npy", 'i', {1}, std::vector{kPlainVersion});
   if (is_encoded) write_text_array(folder / "encodings.npy", std::vector{encodings_to_json(schema)});
   if (dataset.edge_features) write_edge_features(dataset, folder);
-  write_edges(raw.edges, folder);
+  write_edges(tables.edges, folder);
   if (!dataset.vertex_types.empty())
     write_array(folder / "node_type.npy", 'i', {dataset.info.vertices}, dataset.vertex_types);
-  if (raw.is_undirected) write_mark(folder / "undirected.npy");
-  if (raw.direction == Undirected::messages) write_mark(folder / "both_ways.npy");
-  if (raw.is_from_tables) write_mark(folder / "from_tables.npy");
+  if (tables.origin.is_undirected) write_mark(folder / "undirected.npy");
+  if (tables.origin.direction == Undirected::messages) write_mark(folder / "both_ways.npy");
+  if (tables.origin.is_from_tables) write_mark(folder / "from_tables.npy");
   if (dataset.links.are_split_by_time) write_mark(folder / "split_by_time.npy");
   // Without features, the ids also tell how many vertices there are.
   std::vector<std::string> counted;

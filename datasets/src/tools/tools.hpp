@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "datasets/src/data/dataset.hpp"
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 
 /// What the commands that need no model do with datasets.
 namespace graft {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "partition/src/cost/gradient_queue.hpp"
@@ -183,7 +184,7 @@ class Simulation {
     result_.compute_seconds[rank] += seconds;
   }
 
-  /// Of the rank that has had most to do so far.
+  /// The computing time of the rank that has had most to do so far.
   double compute_seconds() const { return std::ranges::max(result_.compute_seconds); }
 
   CostEstimate finish() {
@@ -292,8 +293,8 @@ class Simulation {
 };
 
 CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
-  const bool fetches = std::ssize(steps) > workload.depth();
-  if (fetches) simulation.run_step(workload.fetch.forward, steps.back(), false);
+  const auto lookups = std::views::iota(workload.depth(), static_cast<int>(steps.size()));
+  for (const int s : lookups) simulation.run_step(workload.steps[s].forward, steps[s], false);
   std::vector<double> before_step;
   for (int s = 0; s < workload.depth(); ++s) {
     before_step.push_back(simulation.compute_seconds());
@@ -305,7 +306,9 @@ CostEstimate play(Simulation simulation, const Workload& workload, const std::ve
     const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
     simulation.reduce(workload.steps[s], steps[s], ready, before_step[s]);
   }
-  if (fetches && workload.trains()) simulation.run_step(workload.fetch.backward, steps.back(), true);
+  for (const int s : lookups) {
+    if (workload.trains()) simulation.run_step(workload.steps[s].backward, steps[s], true);
+  }
   return simulation.finish();
 }
 

@@ -132,7 +132,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
                       tried = short_ranks](std::int64_t task) mutable {
       for (Move& move : moves | std::views::drop(task * kMovesPerTask) | std::views::take(kMovesPerTask)) {
         neighbourhood.look_at(move.vertex);
-        // Of many ranks, only those of its neighbours are tried, and one that the vertices around it try too.
+        // Among many ranks, a vertex tries only its neighbours' ranks, and one that the vertices around it try too.
         if (short_ranks.size() > kMostTried) {
           tried = {short_ranks[short_ranks.size() * move.vertex / owners.size()]};
           std::ranges::copy_if(neighbourhood.ranks() | std::views::take(4 * kMostTried), std::back_inserter(tried),

@@ -37,17 +37,20 @@ Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool>
     replica_seconds.push_back(std::move(seconds));
   }
 
-  for (int level = 0; traced.learns_rows() && level < traced.depth(); ++level) {
-    std::vector<float> rows = level == 0 ? std::vector<float>(vertices, 1) : replica_fetches.back();
-    if (level > 0) add_shares(replica_fetches.back(), rows);
-    replica_fetches.push_back(std::move(rows));
+  for (const StepWork& lookup : steps_of(StepKind::lookup, traced.steps)) lookup_bytes += lookup.forward.row_bytes;
+  for (int level = 0; lookup_bytes > 0 && level < traced.depth(); ++level) {
+    std::vector<float> rows = level == 0 ? std::vector<float>(vertices, 1) : replica_lookups.back();
+    if (level > 0) add_shares(replica_lookups.back(), rows);
+    replica_lookups.push_back(std::move(rows));
   }
 }
 
 std::vector<double> Demand::vertex_seconds(const RankSpec& rates) const {
   const Workload& traced = *workload;
   const Index vertices = graph->rows();
-  std::vector<double> seconds(vertices, traced.learns_rows() ? input_work(traced.fetch).seconds_on(rates) : 0);
+  Work of_owned_row;
+  for (const StepWork& lookup : steps_of(StepKind::lookup, traced.steps)) of_owned_row += input_work(lookup);
+  std::vector<double> seconds(vertices, of_owned_row.seconds_on(rates));
   std::vector<std::uint8_t> needed(wanted.begin(), wanted.end());
   for (int s = traced.depth() - 1; s >= 0; --s) {
     if (s < traced.complete_level) needed.assign(vertices, 1);

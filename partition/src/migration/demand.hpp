@@ -20,11 +20,11 @@ struct Demand {
   Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
          const Csr* task_pairs, const TypedGraph& types);
 
-  const Csr& graph_of(int step) const { return workload->steps[step].is_of_pairs ? *pairs : *graph; }
+  const Csr& graph_of(int step) const { return workload->steps[step].kind == StepKind::pairs ? *pairs : *graph; }
 
   /// Each vertex's part of the pass, if no rank repeats any work.
   std::vector<double> vertex_seconds(const RankSpec& rates) const;
-  /// Of a target, forward and backward.
+  /// The work for one target, forward and backward.
   Work work_of(int step, Index target) const;
   double feature_weight(Index vertex) const {
     return typed->feature_weights.empty() ? 1 : typed->feature_weights[vertex];
@@ -39,7 +39,8 @@ struct Demand {
   /// of what the vertex reads, which its other readers split with it.
   std::vector<std::vector<float>> replica_seconds;
   /// Likewise, how many learned rows that rank must fetch for it; empty without any.
-  std::vector<std::vector<float>> replica_fetches;
+  std::vector<std::vector<float>> replica_lookups;
+  double lookup_bytes = 0;  // of one vertex's learned rows
 };
 
 }  // namespace graft

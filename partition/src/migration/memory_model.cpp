@@ -82,7 +82,7 @@ Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device,
   return {most_kept + most_passing, offloaded};
 }
 
-/// Of all vertices that any pass holds.
+/// The bytes of the features of all vertices that the rank holds in any pass.
 double feature_bytes_of(std::span<const PlannedPass> passes, int rank) {
   double rows = 0;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
@@ -111,12 +111,12 @@ MemoryUse memory_use(std::span<const PlannedPass> passes, int rank, const RankSp
   const double features = feature_bytes_of(passes, rank);
   double held = fixed_bytes(first) + features;
   double pageable = first.has_sparse_features ? 0 : features;
-  if (first.learns_rows()) {
-    const RankLoad& load = passes.front().migration->loads.back().ranks[rank];
-    held += (load.inputs * first.fetch.input_bytes) + (load.targets * first.fetch.target_bytes);
+  for (int s = first.depth(); s < count_of(first.steps); ++s) {  // what a lookup reads and gives outlasts the pass
+    const RankLoad& load = passes.front().migration->loads[s].ranks[rank];
+    held += (load.inputs * first.steps[s].input_bytes) + (load.targets * first.steps[s].target_bytes);
   }
   for (const PlannedPass& pass : passes) {
-    for (std::size_t s = 0; const StepWork& step : pass.demand->workload->steps) {
+    for (std::size_t s = 0; const StepWork& step : pass.demand->workload->chain()) {
       const RankLoad& load = pass.migration->loads[s++].ranks[rank];
       held += structure_bytes(step, load);
       pageable += pageable_bytes(step, load);

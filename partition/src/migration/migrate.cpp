@@ -50,8 +50,7 @@ void count_terms(const StepMigration& step, StepLoad& load) {
   std::ranges::sort(load.flows, {}, [](const Flow& flow) { return std::tuple(flow.stage, flow.from, flow.to); });
 }
 
-void count_rows(Migration& migration) {
-  const int steps = count_of(migration.loads);
+void count_rows(Migration& migration, int steps) {
   for (int rank = 0; rank < count_of(migration.levels); ++rank) {
     std::vector<Index> at_level(steps + 1);
     migration.levels[rank].for_each([&](Index, std::int8_t level) { ++at_level[level]; });
@@ -75,32 +74,27 @@ void weigh_features(const Demand& demand, Migration& migration) {
 }  // namespace
 
 Migration migrate(const Demand& demand, const Owners& owners, const Policy& policy) {
+  const std::vector<StepWork>& all = demand.workload->steps;
   const int steps = demand.workload->depth();
   const std::size_t ranks = policy.prices.size();
-  Migration migration{Levels(ranks, VertexMap<std::int8_t>(owners.size())), std::vector<StepMigration>(steps),
-                      std::vector(steps, StepLoad{std::vector<RankLoad>(ranks)})};
+  Migration migration{Levels(ranks, VertexMap<std::int8_t>(owners.size())), std::vector<StepMigration>(all.size()),
+                      std::vector(all.size(), StepLoad{std::vector<RankLoad>(ranks)})};
   for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
     migration.levels[owners[vertex]].set(
         vertex, static_cast<std::int8_t>(demand.wanted[vertex] ? steps : demand.workload->complete_level));
   }
 
-  for (int step = steps - 1; step >= 0; --step) {
-    if (demand.workload->steps[step].precomputed) continue;
+  const auto plan = [&](int step) {
+    if (all[step].precomputed) return;
     migration.steps[step] = plan_step(demand, owners, policy, step, migration.levels, migration.loads[step].ranks);
     assign_stages(migration.steps[step]);
     count_terms(migration.steps[step], migration.loads[step]);
-  }
-  count_rows(migration);
+  };
+  // Against the order of a pass, since each step makes the ranks hold the rows that it reads.
+  for (int step = steps - 1; step >= 0; --step) plan(step);
+  for (int step = steps; step < count_of(all); ++step) plan(step);
+  count_rows(migration, steps);
   if (!demand.typed->feature_weights.empty()) weigh_features(demand, migration);
-  if (!demand.workload->learns_rows()) return migration;
-
-  StepLoad load{std::vector<RankLoad>(ranks)};
-  for (std::size_t rank = 0; rank < ranks; ++rank)
-    load.ranks[rank].targets = migration.loads.front().ranks[rank].inputs;
-  StepMigration& fetch = migration.steps.emplace_back(plan_fetch(demand, owners, policy, migration.levels, load.ranks));
-  assign_stages(fetch);
-  count_terms(fetch, load);
-  migration.loads.push_back(std::move(load));
   return migration;
 }
 

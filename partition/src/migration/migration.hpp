@@ -60,7 +60,7 @@ struct Migration {
   static constexpr std::int8_t kAbsent = VertexMap<std::int8_t>::kAbsent;
 
   Levels levels;
-  std::vector<StepMigration> steps;  // and after them the Workload's fetch, if it has one
+  std::vector<StepMigration> steps;  // this and the next are by step of the Workload
   std::vector<StepLoad> loads;
 };
 

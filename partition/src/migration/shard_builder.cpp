@@ -45,6 +45,7 @@ class ScheduleBuilder {
     const RankLoad& load = migration_->loads[s].ranks[rank_];
     const StepWork& work = workload_->steps[s];
     Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.precomputed};
+    step.kind = work.kind;
     if (step.precomputed) return step;
     step.exchange = build_exchange(s);
     if (work.by_relation) {
@@ -56,18 +57,20 @@ class ScheduleBuilder {
     return step;
   }
 
-  /// After all steps. `owned` has the position of each owned vertex among the learned rows.
-  Step build_fetch(VertexMap<Index> owned) {
-    const int s = workload_->depth();
+  /// After all other steps. `owned` has the position of each owned vertex among the learned rows.
+  Step build_lookup(int s, VertexMap<Index> owned) {
     const RankLoad& load = migration_->loads[s].ranks[rank_];
-    Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets)};
+    Step step{.inputs = static_cast<Index>(load.inputs),
+              .targets = static_cast<Index>(load.targets),
+              .kind = StepKind::lookup};
     const std::vector<std::span<const Index>> terms = terms_of_targets(s, step);
-    position_ = std::move(owned);
+    std::swap(position_, owned);
     step.exchange = build_exchange(s);
     for (Index target = 0; target < step.targets; ++target) {
       if (terms[target].empty()) step.block.local.columns.push_back(position_[vertices_[target]]);
       end_row(terms[target], step.block);
     }
+    position_ = std::move(owned);
     return step;
   }
 
@@ -75,7 +78,7 @@ class ScheduleBuilder {
   Exchange build_exchange(int s) {
     const StepMigration& migration = migration_->steps[s];
     const std::vector<Flow>& flows = migration_->loads[s].flows;
-    const bool is_by_relation = s < workload_->depth() && workload_->steps[s].by_relation;
+    const bool is_by_relation = workload_->steps[s].by_relation;
     Exchange exchange;
     exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
     // Both ends keep the rows of a message in the order in which the planner made them.
@@ -125,7 +128,7 @@ class ScheduleBuilder {
     const std::vector<std::span<const Index>> terms = terms_of_targets(s, step);
     Gather block;
     for (Index target = 0; target < step.targets; ++target) {
-      if (workload_->steps[s].is_of_pairs) add_plainly_local((*pairs_)[vertices_[target]], s, block);
+      if (step.kind == StepKind::pairs) add_plainly_local((*pairs_)[vertices_[target]], s, block);
       end_row(terms[target], block);
     }
     return block;
@@ -186,12 +189,12 @@ class ScheduleBuilder {
   VertexMap<Index> ghost_position_{0};  // of each Row of the current step that arrives here
 };
 
-/// Of the vertices that a step over the graph has as targets, or of all.
+/// The edges into the vertices that a plain hop has as targets, or into all.
 Csr edges_into(const Decisions& decisions, const CompactShard& compact, bool of_all) {
   std::vector<bool> is_target(compact.numbers.size(), of_all);
   for (const Schedule& schedule : compact.rest.schedules) {
     for (const Step& step : schedule.steps) {
-      for (Index target = 0; !step.is_by_relation() && target < step.targets; ++target)
+      for (Index target = 0; step.is_plain_hop() && target < step.targets; ++target)
         is_target[schedule.rows[target]] = true;
     }
   }
@@ -263,9 +266,8 @@ CompactShard ShardBuilder::operator()(int rank) const {
     Schedule& schedule = shard.schedules[purpose];
     const Workload& workload = decisions.workloads[purpose];
     for (const Index vertex : builder.vertices()) schedule.rows.push_back(place(vertex));
-    for (int s = 0; s < workload.depth(); ++s)
-      (workload.steps[s].is_of_pairs ? schedule.pairs.emplace() : schedule.steps.emplace_back()) = builder.build(s);
-    if (!workload.learns_rows()) continue;
+    for (int s = 0; s < workload.depth(); ++s) schedule.steps.push_back(builder.build(s));
+    if (!workload.has(StepKind::lookup)) continue;
 
     // Even a learned row that no pass reads needs its place.
     for (Index vertex = 0; vertex < decisions.graph.rows(); ++vertex) {
@@ -275,7 +277,8 @@ CompactShard ShardBuilder::operator()(int rank) const {
     for (Index row = 0; const Index vertex : vertices) {
       if (decisions.owners[vertex] == rank) owned.set(vertex, row++);
     }
-    schedule.fetch = builder.build_fetch(std::move(owned));
+    for (int s = workload.depth(); s < count_of(workload.steps); ++s)
+      schedule.steps.push_back(builder.build_lookup(s, owned));
   }
 
   const auto precomputing = std::ranges::find_if(

@@ -96,14 +96,16 @@ class CutMaker {
 /// lies within one side, and is served in the same way one level down.
 class StepPlanner {
  public:
-  /// With `fetched`, it plans the Workload's fetch: each vertex that a rank holds there reads its own learned row.
-  StepPlanner(const Demand& demand, const Policy& policy, int step, Levels& levels, const Levels* fetched = nullptr)
+  /// The step's inputs are at the level `step` of `levels`. In a lookup, each vertex that a rank holds in `readers`
+  /// reads its own learned row.
+  StepPlanner(const Demand& demand, const Policy& policy, const StepWork& work, int step, Levels& levels,
+              const Levels& readers)
       : demand_(&demand),
         policy_(&policy),
         step_(step),
-        work_(fetched != nullptr ? &demand.workload->fetch : &demand.workload->steps[step]),
+        work_(&work),
         levels_(&levels),
-        fetched_(fetched),
+        readers_(&readers),
         ghosts_(levels.size(), VertexMap<Index>(demand.graph->rows())),
         read_by_owner_(demand.graph->rows()),
         side_of_(levels.size()),
@@ -114,8 +116,8 @@ class StepPlanner {
     std::vector<std::vector<Need>> needs(ranks.size());
     std::vector<std::vector<Row>> targets(ranks.size());
     for_each_in_parallel(std::ssize(ranks), owners.size() > kLeastParallelNeeds, [&](std::int64_t i) {
-      if (fetched_ != nullptr) {
-        loads[ranks[i]].local_edges = find_fetches(owners, ranks[i], targets[i], needs[i]);
+      if (work_->kind == StepKind::lookup) {
+        find_lookups(owners, ranks[i], targets[i], needs[i], loads[ranks[i]]);
       } else {
         find_needs(owners, ranks[i], targets[i], needs[i], loads[ranks[i]]);
       }
@@ -184,18 +186,18 @@ class StepPlanner {
     load.local_edges = static_cast<double>(edges - std::ssize(needs));
   }
 
-  double find_fetches(const Owners& owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs) const {
-    double own = 0;
-    (*fetched_)[rank].for_each([&](Index vertex, int) {
+  void find_lookups(const Owners& owners, int rank, std::vector<Row>& targets, std::vector<Need>& needs,
+                    RankLoad& load) const {
+    (*readers_)[rank].for_each([&](Index vertex, int) {
+      ++load.targets;
       if (owners[vertex] == rank) {
-        ++own;
+        ++load.local_edges;
         return;
       }
       needs.push_back(
           {vertex, Source::input(vertex), count_of(targets), owners[vertex], static_cast<std::int16_t>(rank)});
       targets.push_back({.vertex = vertex, .target = vertex});
     });
-    return own;
   }
 
   /// Sorts the needs into the cuts that have any, and leaves the rest to the side that they lie `within`.
@@ -277,10 +279,9 @@ class StepPlanner {
   }
 
   /// The traffic for a replica's learned rows, relative to that for sending its own row.
-  double fetches_in_sends(Index vertex) const {
-    if (demand_->replica_fetches.empty() || work_->forward.row_bytes == 0) return 0;
-    return demand_->replica_fetches[step_][vertex] * demand_->workload->fetch.forward.row_bytes /
-           work_->forward.row_bytes;
+  double lookups_in_sends(Index vertex) const {
+    if (demand_->replica_lookups.empty() || work_->forward.row_bytes == 0) return 0;
+    return demand_->replica_lookups[step_][vertex] * demand_->lookup_bytes / work_->forward.row_bytes;
   }
 
   Crossing cheapest_crossing(const Need& need, int home, const auto& asked, double links) const {
@@ -291,12 +292,12 @@ class StepPlanner {
     }
     const double send = transfer_seconds(need.holder, home, links);
     const double eagerness = policy_->eagerness[step_];
-    if (eagerness == 0 || fetched_ != nullptr) return {home, false, send};
+    if (eagerness == 0 || work_->kind == StepKind::lookup) return {home, false, send};
     double price = policy_->prices[home];
     // If the holder would compute the vertex for other ranks alone, a replica partly moves work instead of adding it.
     if (!need.source.is_ghost() && !holds(need.holder, need.vertex)) price /= 2;
     const double replicate =
-        ((price * demand_->replica_seconds[step_][need.vertex]) + (fetches_in_sends(need.vertex) * send)) / eagerness;
+        ((price * demand_->replica_seconds[step_][need.vertex]) + (lookups_in_sends(need.vertex) * send)) / eagerness;
     return {home, replicate < send, std::min(replicate, send)};
   }
 
@@ -391,7 +392,7 @@ class StepPlanner {
   int step_;
   const StepWork* work_;
   Levels* levels_;
-  const Levels* fetched_;
+  const Levels* readers_;
   std::vector<Row> rows_;
   std::deque<std::pair<Index, Source>> terms_;
   std::vector<VertexMap<Index>> ghosts_;  // [rank][vertex]: the row that brought it there
@@ -404,17 +405,15 @@ class StepPlanner {
 
 StepMigration plan_step(const Demand& demand, const Owners& owners, const Policy& policy, int step, Levels& levels,
                         std::vector<RankLoad>& loads) {
-  return StepPlanner(demand, policy, step, levels).plan(owners, loads);
-}
+  const StepWork& work = demand.workload->steps[step];
+  if (work.kind != StepKind::lookup) return StepPlanner(demand, policy, work, step, levels, levels).plan(owners, loads);
 
-StepMigration plan_fetch(const Demand& demand, const Owners& owners, const Policy& policy, const Levels& levels,
-                         std::vector<RankLoad>& loads) {
   Levels with_owners(levels.size(), VertexMap<std::int8_t>(owners.size()));
   for (Index vertex = 0; vertex < count_of(owners); ++vertex) {
     with_owners[owners[vertex]].set(vertex, 0);
     ++loads[owners[vertex]].inputs;
   }
-  return StepPlanner(demand, policy, 0, with_owners, &levels).plan(owners, loads);
+  return StepPlanner(demand, policy, work, 0, with_owners, levels).plan(owners, loads);
 }
 
 }  // namespace graft

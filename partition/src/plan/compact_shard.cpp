@@ -86,7 +86,7 @@ Shard expand(CompactShard compact) {
   if (!shard.precomputed.degrees.counts.empty()) parts.emplace_back([&] { expander.complete(shard.precomputed); });
   for (Schedule& schedule : shard.schedules) {
     for (Step& step : schedule.steps) {
-      if (!step.precomputed && !step.is_by_relation())
+      if (!step.precomputed && step.is_plain_hop())
         parts.emplace_back([&] { expander.complete_block(schedule.rows, step); });
     }
   }

@@ -8,7 +8,7 @@ namespace graft {
 
 /// A shard as it is built, sent and stored. Its steps mostly sum the same edges, which it holds once.
 ///
-/// In `rest`, the block of each step over the graph lacks its added self loops and its *plainly local* edges: those
+/// In `rest`, the block of each plain hop lacks its added self loops and its *plainly local* edges: those
 /// from a vertex that the rank owns, or that is a target of the step too. The precomputed aggregation lacks its
 /// `targets`, and its sources are not sorted yet. If there are no `numbers`, nothing is lacking.
 struct CompactShard {

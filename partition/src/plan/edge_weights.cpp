@@ -45,7 +45,7 @@ void attach_weights(Shard& shard, const Csr& graph) {
     rows.reserve(schedule.rows.size());
     for (const Index row : schedule.rows) rows.push_back(shard.vertices[row]);
     for (Step& step : schedule.steps) {
-      if (step.is_by_relation()) continue;
+      if (!step.is_plain_hop()) continue;
       weigh(graph, step.degrees, rows);
       weigh(graph, step.block, rows, rows, step.exchange.ghosts);
       weigh(graph, step.exchange.outgoing, step.exchange.summed_for, rows, step.exchange.ghosts);

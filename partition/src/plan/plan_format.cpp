@@ -97,7 +97,8 @@ struct StoredExchange {
 
 static_assert(static_cast<int>(SelfLoops::keep) == 0 && static_cast<int>(SelfLoops::add) == 1, "as they are stored");
 
-struct StoredStep {
+/// As versions 1 to 3 have it.
+struct StoredHop {
   std::int32_t inputs = 0;
   std::int32_t targets = 0;
   std::uint8_t loops = 0;
@@ -106,7 +107,7 @@ struct StoredStep {
   StoredExchange exchange;
   StoredGather block;
 
-  friend void fields(auto& archive, MaybeConst<StoredStep> auto& self) {
+  friend void fields(auto& archive, MaybeConst<StoredHop> auto& self) {
     archive(self.inputs, self.targets, self.loops, self.precomputed, self.degrees, self.exchange, self.block);
   }
   void pair_with(auto move, auto& live) {
@@ -120,9 +121,27 @@ struct StoredStep {
   }
 };
 
+static_assert(static_cast<int>(StepKind::hop) == 0 && static_cast<int>(StepKind::pairs) == 1 &&
+                  static_cast<int>(StepKind::lookup) == 2,
+              "as they are stored");
+
+struct StoredStep {
+  std::uint8_t kind = 0;
+  StoredHop sums;
+  StoredCsr bundles;
+
+  friend void fields(auto& archive, MaybeConst<StoredStep> auto& self) { archive(self.kind, self.sums, self.bundles); }
+  void pair_with(auto move, auto& live) {
+    move(kind, live.kind);
+    move(sums, live);
+    move(bundles, live.bundles);
+  }
+};
+
+template <class StepForm>
 struct StoredSchedule {
   std::vector<std::int32_t> rows;
-  std::vector<StoredStep> steps;
+  std::vector<StepForm> steps;
 
   friend void fields(auto& archive, MaybeConst<StoredSchedule> auto& self) { archive(self.rows, self.steps); }
   void pair_with(auto move, auto& live) {
@@ -148,15 +167,11 @@ struct StoredAggregation {
   }
 };
 
-/// If a shard has any of these, each follows its schedules as a schedule of one step or none, purpose by purpose.
-/// After them come the steps' bundles, as the local blocks of a schedule for each purpose.
-constexpr std::array kExtraSteps{&Schedule::fetch, &Schedule::pairs};
-constexpr std::size_t kPurposes = 3;
-
+template <class StepForm>
 struct StoredShard {
   std::vector<std::int64_t> vertices;
   std::vector<std::uint8_t> owned;
-  std::vector<StoredSchedule> schedules;
+  std::vector<StoredSchedule<StepForm>> schedules;
   StoredAggregation precomputed;
 
   friend void fields(auto& archive, MaybeConst<StoredShard> auto& self) {
@@ -171,8 +186,9 @@ struct StoredShard {
 };
 
 /// From version 3 on, whose integers are stored as differences.
+template <class StepForm>
 struct StoredCompactShard {
-  StoredShard rest;
+  StoredShard<StepForm> rest;
   std::vector<std::int32_t> numbers;
   StoredCsr edges;
   std::vector<std::int32_t> source_numbers;
@@ -222,46 +238,37 @@ struct StoredCollectives {
   }
 };
 
+/// Up to version 3 a schedule has only hops. If a shard has more, three further schedules, one for each purpose, have
+/// its lookups, three its pairs, and three its hops' bundles as their local blocks.
+void join_further_schedules(Shard& shard) {
+  constexpr std::size_t kPurposes = 3;
+  if (shard.schedules.size() <= kPurposes) return;
+  shard.schedules.resize(4 * kPurposes);
+  for (std::size_t purpose = 0; purpose < kPurposes; ++purpose) {
+    const auto steps_in = [&](std::size_t group) -> auto& {
+      return shard.schedules[(group * kPurposes) + purpose].steps;
+    };
+    std::vector<Step>& steps = steps_in(0);
+    for (std::size_t hop = 0; Step& holder : steps_in(3)) steps.at(hop++).bundles = std::move(holder.block.local);
+    for (Step& step : steps_in(2)) steps.emplace_back(std::move(step)).kind = StepKind::pairs;
+    for (Step& step : steps_in(1)) steps.emplace_back(std::move(step)).kind = StepKind::lookup;
+  }
+  shard.schedules.resize(kPurposes);
+}
+
 }  // namespace
 
 std::string encode_shard(CompactShard compact) {
-  Shard& shard = compact.rest;
-  std::vector<Schedule> extras;
-  for (const auto member : kExtraSteps) {
-    for (Schedule& schedule : shard.schedules) {
-      std::vector<Step>& steps = extras.emplace_back().steps;
-      if (std::optional<Step>& step = schedule.*member) steps.push_back(std::move(*step));
-    }
-  }
-  for (Schedule& schedule : shard.schedules) {
-    std::vector<Step>& steps = extras.emplace_back().steps;
-    if (std::ranges::none_of(schedule.steps, &Step::is_by_relation)) continue;
-    for (Step& step : schedule.steps) steps.push_back({.block = {std::move(step.bundles)}});
-  }
-  if (std::ranges::any_of(extras, [](const Schedule& extra) { return !extra.steps.empty(); })) {
-    shard.schedules.resize(kPurposes);
-    std::ranges::move(extras, std::back_inserter(shard.schedules));
-  }
-  return serialize(to_stored<StoredCompactShard>(std::move(compact)), Integers::as_differences);
+  return serialize(to_stored<StoredCompactShard<StoredStep>>(std::move(compact)), Integers::as_differences);
 }
 
 CompactShard decode_shard(std::string_view bytes, int version) {
-  auto compact =
-      from_stored<CompactShard>(version < 3 ? StoredCompactShard{deserialize<StoredShard>(bytes)}
-                                            : deserialize<StoredCompactShard>(bytes, Integers::as_differences));
-  Shard& shard = compact.rest;
-  for (std::size_t at = kPurposes; at < shard.schedules.size(); ++at) {
-    Schedule& schedule = shard.schedules[at % kPurposes];
-    const std::size_t kind = (at / kPurposes) - 1;
-    for (std::size_t number = 0; Step& step : shard.schedules[at].steps) {
-      if (kind < kExtraSteps.size()) {
-        schedule.*kExtraSteps.at(kind) = std::move(step);
-      } else {
-        schedule.steps.at(number++).bundles = std::move(step.block.local);
-      }
-    }
-  }
-  shard.schedules.resize(std::min(shard.schedules.size(), kPurposes));
+  if (version >= 4)
+    return from_stored<CompactShard>(deserialize<StoredCompactShard<StoredStep>>(bytes, Integers::as_differences));
+  using Earlier = StoredCompactShard<StoredHop>;
+  auto compact = from_stored<CompactShard>(version < 3 ? Earlier{deserialize<StoredShard<StoredHop>>(bytes)}
+                                                       : deserialize<Earlier>(bytes, Integers::as_differences));
+  join_further_schedules(compact.rest);
   return compact;
 }
 

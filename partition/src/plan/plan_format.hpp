@@ -10,7 +10,8 @@
 namespace graft {
 
 /// Version 2 adds `deferred_bytes` and `streamed_steps`. Version 3 adds offloading, and has compact shards.
-/// Version 4 has the same layout, and is made under the defaults that Graft chooses from the dataset.
+/// Version 4 has one list of steps in each schedule, and is made under the defaults that Graft chooses from the
+/// dataset.
 inline constexpr int kPlanVersion = 4;
 
 std::string encode_shard(CompactShard compact);

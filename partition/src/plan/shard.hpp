@@ -50,13 +50,13 @@ struct Exchange {
   std::vector<GlobalId> summed_for;  // by outgoing row: the target whose edges it adds up, or kNoVertex
 };
 
-/// Of the edges into some vertices in the whole graph, under a rule for self loops.
+/// The in-degrees of some vertices in the whole graph, under a rule for self loops.
 struct Degrees {
   std::vector<Index> counts;
   std::vector<float> weights;  // their sums; empty if the graph has no weights
 };
 
-/// One hop. Its targets are the first of its inputs, and are the inputs of the next step.
+/// Sums along a set of edges. A hop's targets are the first of its inputs, and are the inputs of the next hop.
 struct Step {
   Index inputs = 0;
   Index targets = 0;
@@ -68,15 +68,18 @@ struct Step {
   /// In a step by relation: for each relation, the targets that it has edges into. The block and the degrees then have
   /// a row for each of these entries.
   Csr bundles;
+  StepKind kind = StepKind::hop;
 
   bool is_by_relation() const { return bundles.rows() > 0; }
+  /// Whether its block has a row for each target, with that vertex's edges in the graph.
+  bool is_plain_hop() const { return kind == StepKind::hop && !is_by_relation(); }
 };
 
 struct Schedule {
-  std::vector<LocalRow> rows;  // the inputs of the first step, as positions in Shard::vertices
+  std::vector<LocalRow> rows;  // the inputs of the first hop, as positions in Shard::vertices
   std::vector<Step> steps;
-  std::optional<Step> fetch;  // from the learned rows of the owned vertices, in the shard's order, to those of `rows`
-  std::optional<Step> pairs;  // a link task's: after the last step, it brings each owned vertex the ends of its pairs
+
+  bool has(StepKind kind) const { return !steps_of(kind, steps).empty(); }
 };
 
 /// The first step on constant features. It is computed once, while the features stream past.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/src/cluster/cluster.hpp"
@@ -11,6 +13,18 @@ enum class SelfLoops : std::uint8_t {
   keep,  // they are ordinary edges
   add,   // every vertex has exactly one
 };
+
+/// Which edges a step runs along. A list of steps is sorted by this, so that a model's block i is step i.
+enum class StepKind : std::uint8_t {
+  hop,     // the graph's
+  pairs,   // a link task's, which bring each owned vertex the outputs at the other ends of its pairs
+  lookup,  // from the learned rows that a rank owns, in its shard's order, to the inputs of the first hop
+};
+
+/// The steps of one kind, from a list of them.
+auto steps_of(StepKind kind, auto& steps) {
+  return std::ranges::equal_range(steps, kind, {}, [](const auto& step) { return step.kind; });
+}
 
 /// Each purpose needs other rows, and so has a schedule of its own.
 enum Purpose : std::uint8_t { kTraining, kEvaluation, kPrediction };
@@ -52,10 +66,10 @@ struct PassWork {
 };
 
 struct StepWork {
+  StepKind kind = StepKind::hop;
   SelfLoops loops = SelfLoops::keep;
   bool precomputed = false;  // it aggregates only the dataset's features, which is done once, before the first pass
   bool linear = true;        // it only sums with fixed weights, so partial sums are valid
-  bool is_of_pairs = false;  // its edges are the task's pairs and not the graph's; only the last step's can be
 
   bool by_relation = false;  // it forms a sum for each bundle of a typed graph, and not for each target
   PassWork forward;
@@ -86,12 +100,15 @@ struct Workload {
 
   bool recomputes = false;  // sums are never kept
 
-  /// Before the first step, it brings the learned rows from their owners. Its inputs are the rows that a rank owns.
-  StepWork fetch;
-
-  bool learns_rows() const { return fetch.forward.row_bytes > 0; }
-  bool trains() const { return gradient_bytes() > 0 || fetch.backward.row_bytes > 0; }
-  int depth() const { return static_cast<int>(steps.size()); }
+  void add(const StepWork& step) { steps.insert(steps_of(step.kind, steps).end(), step); }
+  bool has(StepKind kind) const { return !steps_of(kind, steps).empty(); }
+  /// The number of steps that each read the targets of the one before. The lookups come after them in the list.
+  int depth() const { return static_cast<int>(steps_of(StepKind::lookup, steps).begin() - steps.begin()); }
+  std::span<const StepWork> chain() const { return std::span(steps).first(depth()); }
+  bool trains() const {
+    return gradient_bytes() > 0 ||
+           std::ranges::any_of(steps, [](const StepWork& step) { return step.backward.row_bytes > 0; });
+  }
   double gradient_bytes() const {
     double bytes = 0;
     for (const StepWork& step : steps) bytes += step.gradient_bytes;

@@ -47,21 +47,21 @@ class Key {
   }
 
   void add(const StepWork& step) {
-    const auto& [loops, precomputed, linear, of_pairs, by_relation, forward, backward, input, target, sum, saved,
+    const auto& [kind, loops, precomputed, linear, by_relation, forward, backward, input, target, sum, saved,
                  aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets] = step;
-    (*this)(loops, precomputed, linear, of_pairs, by_relation, forward, backward, input, target, sum, saved, aggregated,
+    (*this)(kind, loops, precomputed, linear, by_relation, forward, backward, input, target, sum, saved, aggregated,
             edge, bundle, gradient, deferrable, of_inputs, of_targets);
   }
 
   void add(const Workload& workload) {
-    const auto& [steps, features, sparse, complete, halves, recomputes, fetch] = workload;
-    (*this)(steps, features, sparse, complete, halves, recomputes, fetch);
+    const auto& [steps, features, sparse, complete, halves, recomputes] = workload;
+    (*this)(steps, features, sparse, complete, halves, recomputes);
   }
 
   void add(const PlanOptions& options) {
-    const auto& [path, parts, mapping, replicate, relay, sums, prune, drop, adapt, coarsen, recompute, offload, cache] =
-        options;
-    (*this)(mapping, replicate, relay, sums, prune, drop, coarsen, recompute, offload);
+    const auto& [path, parts, mapping, replicate, relay, sums, prune, drop, adapt, coarsen, recompute, offload, cache,
+                 defers] = options;
+    (*this)(mapping, replicate, relay, sums, prune, drop, coarsen, recompute, offload, defers);
   }
 
   /// Without its cluster.

@@ -49,7 +49,7 @@ TypedGraph typed_graph_of(const PlanRequest& request, const Csr& graph, std::spa
 /// Each rank's share of the speed of all, on this model's mix of products and aggregation.
 std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, const Workload& workload) {
   Work mix{.bytes = 1};
-  for (const StepWork& step : workload.steps)
+  for (const StepWork& step : workload.chain())
     mix += input_work(step) + target_work(step, static_cast<double>(graph.entries()) / graph.rows());
   std::vector<double> power;
   power.reserve(cluster.ranks.size());

@@ -33,7 +33,7 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
 
   for (const int owner : chosen.owners) ++ranks[owner].owned;
   for (int s = 0; s < count_of(migration.loads); ++s) {
-    const StepWork& step = s < workload.depth() ? workload.steps[s] : workload.fetch;
+    const StepWork& step = workload.steps[s];
     const double forward_bytes =
         step.forward.row_bytes + (workload.recomputes && workload.trains() ? step.sum_bytes : 0);
     for (const Flow& flow : migration.loads[s].flows) {

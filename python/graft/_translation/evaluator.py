@@ -179,8 +179,8 @@ class Evaluator:
     @_compute.register
     def _noise(self, node: nodes.Noise, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
         self._note_work(node, step)
-        ids = self._vertex_ids if edges is None else edges.keys()
-        return in_shape_of(node, noise.draw(node.key, ids, node.width, normal=node.normal))
+        ids = noise.RowIds(self._vertex_ids) if edges is None else edges.keys()
+        return in_shape_of(node, noise.draw(self._pass, node.key, ids, node.width, normal=node.normal))
 
     @_compute.register
     def _degree_column(self, node: nodes.DegreeColumn, *_: None) -> torch.Tensor:

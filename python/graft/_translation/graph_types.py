@@ -1,7 +1,6 @@
 """The types of a graph, as PyG names them."""
 
 import json
-from itertools import accumulate
 from typing import Any
 
 from graft import _engine
@@ -15,7 +14,7 @@ class GraphTypes:
         self.has_own_columns: bool = self.schema.get("own_columns", False)
         self.names: list[str] = [one["name"] for one in self.schema["vertices"]]
         self.widths: list[int] = [one["features"] for one in self.schema["vertices"]]
-        self.first_columns = [0, *accumulate(width + 1 for width in self.widths)]
+        self.first_columns = graph.first_columns
         self.labelled: int = self.schema.get("labelled", -1)
         # Each relation has a source type and a target type; -1 stands for any type.
         self.ends: list[tuple[int, int]] = [(one["source"], one["target"]) for one in self.schema["relations"]]

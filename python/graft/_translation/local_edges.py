@@ -32,8 +32,8 @@ class LocalEdges(ABC):
     def ids(self, endpoint: Endpoint) -> torch.Tensor:
         return self.source_ids() if endpoint == Endpoint.SOURCE else self.step.target_ids[self.target_rows()]
 
-    def keys(self) -> torch.Tensor:
-        return noise.edge_keys(self.ids(Endpoint.SOURCE), self.ids(Endpoint.TARGET))
+    def keys(self) -> noise.RowIds:
+        return noise.RowIds(self.ids(Endpoint.SOURCE), self.ids(Endpoint.TARGET))
 
     def sum(self, messages: torch.Tensor) -> torch.Tensor:
         return messages.new_zeros(len(self.step.target_ids), messages.size(1)).index_add(
@@ -51,7 +51,8 @@ class LocalEdges(ABC):
 
     def dropout(self, values: torch.Tensor, mask: DropoutMask) -> torch.Tensor:
         key = noise.key_of(self.step.engine_pass.seed(), f"{mask.path} {mask.use}")
-        return values * (noise.draw(key, self.keys(), values.size(1)) >= mask.probability) / (1 - mask.probability)
+        draws = noise.draw(self.step.engine_pass, key, self.keys(), values.size(1))
+        return values * (draws >= mask.probability) / (1 - mask.probability)
 
 
 class StepEdges(LocalEdges):

@@ -23,8 +23,8 @@ void adam_step(Gpu* gpu, const at::Tensor& parameter, const AdamState& state, do
   constexpr double kSquareBeta = 0.999;
   const auto column_of = [](const at::Tensor& tensor) { return Matrix{tensor.data_ptr<float>(), tensor.numel(), 1}; };
   const at::Tensor values = parameter.detach();
-  const at::Tensor gradient = parameter.grad().contiguous();
-  const at::Tensor updated = values.contiguous();
+  const at::Tensor gradient = parameter.grad().to(at::kFloat).contiguous();
+  const at::Tensor updated = values.to(at::kFloat).contiguous();
   const gpu::AdamStep job{.gradient = column_of(gradient),
                           .mean = column_of(state.mean),
                           .square = column_of(state.square),
@@ -41,7 +41,7 @@ void adam_step(Gpu* gpu, const at::Tensor& parameter, const AdamState& state, do
     run_on_processor(job);
   }
 
-  if (!values.is_contiguous()) values.copy_(updated);
+  if (!updated.is_same(values)) values.copy_(updated);
   values.unsafeGetTensorImpl()->bump_version();
 }
 

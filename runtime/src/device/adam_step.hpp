@@ -6,6 +6,7 @@
 
 namespace graft {
 
+/// The moments are undefined until the first step.
 struct AdamState {
   at::Tensor mean;
   at::Tensor square;

@@ -15,7 +15,7 @@ namespace graft {
 
 /// The linear members of the public Reduce. An edge counts source_scale[s] * target_scale[t], with both from the
 /// degrees, and under the last four also with its weight in the dataset.
-enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean, normalized = 6 };
+enum class Weighting : std::uint8_t { sum, mean, symmetric, weighted_sum, weighted_mean, normalized };
 
 constexpr bool uses_weights(Weighting weighting) { return weighting >= Weighting::symmetric; }
 

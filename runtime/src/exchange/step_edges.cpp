@@ -43,7 +43,10 @@ std::vector<std::uint64_t> keys_of_rows(const Step& step, std::span<const Global
 }  // namespace
 
 Step fetch_step(const Step& step) {
-  Step fetch{.inputs = step.inputs, .targets = step.inputs + count_of(step.exchange.ghosts), .exchange = step.exchange};
+  Step fetch{.inputs = step.inputs,
+             .targets = step.inputs + count_of(step.exchange.ghosts),
+             .exchange = step.exchange,
+             .kind = step.kind};
   for (Index source = 0; source < fetch.targets; ++source) {
     if (source < step.inputs) {
       fetch.block.local.columns.push_back(source);

@@ -9,6 +9,7 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "runtime/src/model/registry.hpp"
 #include "runtime/src/task/link/link_metrics.hpp"
 #include "runtime/src/task/link/pair_sampler.hpp"
 #include "runtime/src/task/metrics.hpp"
@@ -69,13 +70,13 @@ Choice picking_by(Metric metric, const DataSchema& schema, const std::string& ca
 
 std::vector<Choice> choose_model(const Config& config, const Dataset& dataset) {
   const ModelOptions& model = config.model;
-  if (!model.is_builtin() || !model.init_from.empty()) return {};
+  if (!info_of(model).takes_choices || !model.init_from.empty()) return {};
   const DataSchema& schema = dataset.info.schema;
   const auto is_open = [&](const char* key) { return !config.given.contains(key); };
   std::vector<Choice> choices;
   if (is_open("model.type") && schema.types.relations.size() > 1)
     choices.push_back({"model.type", "rgcn", "each relation has weights of its own"});
-  if (is_open("model.embedding") && model.learned_width() == 0 && needs_learned_rows(dataset))
+  if (is_open("model.embedding") && learned_width(model) == 0 && needs_learned_rows(dataset))
     choices.push_back(
         {"model.embedding", std::to_string(model.hidden), "each vertex gets a learned row, for want of features"});
   const bool has_several_relations = dataset.links.domain.predicted.size() >

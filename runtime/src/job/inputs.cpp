@@ -56,13 +56,7 @@ void adopt_outputs(const DataSchema& trained, const Config& config, DataSchema& 
   schema.thresholds = trained.thresholds;
 }
 
-}  // namespace
-
-void fit_to_model(const ModelOptions& model, DataSchema& schema) {
-  schema.learned_width = model.learned_width();
-  if (schema.is_link()) schema.outputs = model.output_width();
-}
-
+/// Gives the dataset the outputs of a model that has its own. Throws InputError if its labels need others.
 void fit_outputs(const GivenModel& given, Dataset& dataset) {
   const std::int64_t outputs = given.examine(dataset);
   DatasetInfo& info = dataset.info;
@@ -86,60 +80,104 @@ void fit_outputs(const GivenModel& given, Dataset& dataset) {
   for (std::vector<std::int64_t>& known : info.class_labelled) known.resize(outputs, known.empty() ? 0 : known.front());
 }
 
+Requires needs_of(const InputRequest& job) {
+  if (job.kind == JobKind::predict) return Requires::features;
+  if (job.kind != JobKind::partition) return Requires::labels;
+  return job.given && job.config.dataset.task != LabelKind::link ? Requires::features : Requires::topology;
+}
+
+/// Starts the choices with those of the reading and of the model, and returns the model's keys under them.
+ModelOptions settle_model(const Config& config, Inputs& inputs) {
+  const std::vector<Choice> of_model =
+      can_train(inputs.dataset) ? choose_model(config, inputs.dataset) : std::vector<Choice>();
+  inputs.choices = inputs.dataset.choices;
+  std::ranges::copy(of_model, std::back_inserter(inputs.choices));
+  return with_choices(config, of_model, model_types()).model;
+}
+
+void choose_for_task(const InputRequest& job, Inputs& inputs) {
+  const auto add = [&](const std::vector<Choice>& more) {
+    std::ranges::copy(more, std::back_inserter(inputs.choices));
+  };
+  const DatasetInfo& info = inputs.dataset.info;
+  const bool classes_are_open = job.kind == JobKind::evaluate && inputs.weights.notes.schema.outputs == 0;
+  if (job.kind == JobKind::train || classes_are_open) add(choose_for_rare_classes(job.config.train, info));
+  if (job.kind == JobKind::train) add(choose_evaluations(job.config, info));
+}
+
+void prepare_to_predict(const InputRequest& job, Inputs& inputs) {
+  const Config& config = job.config;
+  Dataset& dataset = inputs.dataset;
+  DataSchema& schema = dataset.info.schema;
+  if (!schema.is_link() && (!config.predict.pairs.empty() || config.predict.top_k > 0))
+    throw InputError(
+        "predict.pairs and predict.top_k are for a model that was trained with dataset.task=link; remove them");
+  if (!config.predict.pairs.empty())
+    dataset.prediction_context.pairs = read_asked_pairs(config.predict.pairs, config.dataset, dataset);
+  if (inputs.weights.notes.schema.outputs > 0 || schema.is_link()) return;
+
+  const std::int64_t outputs =
+      job.given ? schema.outputs : count_outputs(job.make_model, schema, inputs.weights.tensors);
+  if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();
+  if (config.dataset.task != LabelKind::multiclass) schema.task = config.dataset.task.value_or(schema.task);
+}
+
+/// Fills in what a dataset lacks for a model to be traced and planned on it.
+void assume_the_rest(const ModelOptions& model, Dataset& dataset) {
+  constexpr std::int64_t kAssumedClasses = 16;
+  DatasetInfo& info = dataset.info;
+  if (!dataset.features && info.schema.learned_width == 0) info.schema.features = info.features.width = model.hidden;
+  if (info.schema.outputs == 0) info.schema.outputs = kAssumedClasses;
+  if (info.split_sizes[kTrain] == 0) std::ranges::fill(dataset.splits, bit_of(kTrain));
+}
+
+}  // namespace
+
 ReadRequest request_for(const Config& config, Requires required, const WeightNotes& notes) {
   return {.options = config.dataset,
           .required = required,
           .trained = notes.schema,
-          .learns_rows = config.model.learned_width() > 0,
-          .model_reads_edges = config.model.may_read_edge_features(),
+          .learns_rows = learned_width(config.model) > 0,
+          .model_reads_edges = info_of(config.model).reads_edge_features,
           .seen = notes.seen};
 }
 
-std::vector<Choice> choices_for(const Config& config, DataUse use, const Inputs& inputs) {
-  const Dataset& dataset = inputs.dataset;
-  std::vector<Choice> choices = dataset.choices;
-  const auto add = [&](const std::vector<Choice>& more) { choices.insert(choices.end(), more.begin(), more.end()); };
-  const bool keeps_trained_classes = use == DataUse::evaluation && inputs.weights.notes.schema.outputs > 0;
-  if (use == DataUse::training) add(choose_model(config, dataset));
-  if (use != DataUse::prediction && !keeps_trained_classes) add(choose_for_rare_classes(config.train, dataset.info));
-  if (use == DataUse::training) add(choose_evaluations(config, dataset.info));
-  return choices;
+Inputs read_inputs(const InputRequest& job, const TableReader& read) {
+  const Config& config = job.config;
+  Inputs inputs{.weights = weights_of(config.model)};
+  ReadRequest request = request_for(config, needs_of(job), inputs.weights.notes);
+  request.only_evaluates = job.kind == JobKind::evaluate;
+  request.runs_weights = job.kind == JobKind::evaluate || job.kind == JobKind::predict;
+  Dataset& dataset = inputs.dataset = interpret(read(request), request);
+  DataSchema& schema = dataset.info.schema;
+
+  const ModelOptions model = settle_model(config, inputs);
+  const bool runs_model = job.kind != JobKind::partition;
+  if (!dataset.features && learned_width(model) == 0 && (runs_model || job.given || can_train(dataset)))
+    use_degrees_as_features(dataset, config.dataset);
+  schema.learned_width = learned_width(model);
+  if (schema.is_link()) schema.outputs = output_width(model);
+  if (runs_model && request.learns_rows && !model.init_from.empty())
+    inputs.learned_rows = take_learned_rows(inputs.weights, dataset, model.init_from);
+
+  const DataSchema& trained = inputs.weights.notes.schema;
+  if (job.kind == JobKind::evaluate && trained.outputs > 0 && !schema.is_link()) adopt_outputs(trained, config, schema);
+  if (job.kind == JobKind::predict) dataset.labels.clear();
+  if (job.given) fit_outputs(job.given, dataset);
+  if (job.kind == JobKind::predict) prepare_to_predict(job, inputs);
+  if (job.kind == JobKind::partition) assume_the_rest(model, dataset);
+  choose_for_task(job, inputs);
+  return inputs;
 }
 
-Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
-                   const RawReader& read) {
-  const bool predicts = use == DataUse::prediction;
-  Inputs inputs{.weights = weights_of(config.model)};
-  const DataSchema& trained = inputs.weights.notes.schema;
-  ReadRequest request = request_for(config, predicts ? Requires::features : Requires::labels, inputs.weights.notes);
-  request.only_evaluates = use == DataUse::evaluation;
-  request.runs_weights = use != DataUse::training;
-  inputs.dataset = interpret(read(request), request);
-
-  const bool is_link = inputs.dataset.info.schema.is_link();
-  const ModelOptions model = with_choices(config, choose_model(config, inputs.dataset), model_types()).model;
-  if (!inputs.dataset.features && model.learned_width() == 0) use_degrees_as_features(inputs.dataset, config.dataset);
-  fit_to_model(model, inputs.dataset.info.schema);
-  if (request.learns_rows && !config.model.init_from.empty())
-    inputs.learned_rows = take_learned_rows(inputs.weights, inputs.dataset, config.model.init_from);
-  if (predicts && !is_link && (!config.predict.pairs.empty() || config.predict.top_k > 0))
-    throw InputError(
-        "predict.pairs and predict.top_k are for a model that was trained with dataset.task=link; remove them");
-  if (predicts && !config.predict.pairs.empty())
-    inputs.dataset.answers.pairs = read_asked_pairs(config.predict.pairs, config.dataset, inputs.dataset);
-
-  if (request.only_evaluates && trained.outputs > 0 && !is_link)
-    adopt_outputs(trained, config, inputs.dataset.info.schema);
-  if (predicts) inputs.dataset.labels.clear();
-  if (given) fit_outputs(given, inputs.dataset);
-
-  if (predicts && trained.outputs == 0 && !is_link) {
-    DataSchema& schema = inputs.dataset.info.schema;
-    const std::int64_t outputs = given ? schema.outputs : count_outputs(make_model, schema, inputs.weights.tensors);
-    if (std::exchange(schema.outputs, outputs) != outputs) schema.output_names.clear();
-    if (config.dataset.task != LabelKind::multiclass) schema.task = config.dataset.task.value_or(schema.task);
-  }
-  return inputs;
+bool adapt_inputs(const InputRequest& job, Inputs& inputs) {
+  const ModelOptions model = settle_model(job.config, inputs);
+  const DataSchema& schema = inputs.dataset.info.schema;
+  if (schema.learned_width != learned_width(model)) return false;
+  if (schema.is_link() && !job.given && schema.outputs != output_width(model)) return false;
+  if (job.given) job.given.examine(inputs.dataset);
+  choose_for_task(job, inputs);
+  return true;
 }
 
 }  // namespace graft

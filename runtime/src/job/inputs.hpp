@@ -12,27 +12,30 @@ struct Inputs {
   Dataset dataset;
   SavedWeights weights;                         // of model.init_from, if that is set
   std::shared_ptr<FeatureSource> learned_rows;  // from those, if the model has any
+  std::vector<Choice> choices;                  // all that is chosen for the job
 };
 
-/// Gives the dataset's schema what the model's keys decide: the width of learned rows, and of a link task's embeddings.
-void fit_to_model(const ModelOptions& model, DataSchema& schema);
+enum class JobKind : std::uint8_t { train, evaluate, predict, partition };
 
-/// What a job does with its dataset.
-enum class DataUse : std::uint8_t { training, evaluation, prediction };
+struct InputRequest {
+  const Config& config;
+  JobKind kind;
+  const GivenModel& given;
+  const ModelMaker& make_model;  // to find the number of outputs of weights that do not state it
+};
 
-using RawReader = std::function<RawDataset(const ReadRequest&)>;
+using TableReader = std::function<JoinedTables(const ReadRequest&)>;
 
 /// How a job's dataset is to be read, for its model and for any weights that it starts from.
 ReadRequest request_for(const Config& config, Requires required, const WeightNotes& notes);
 
-/// `make_model` serves to find the number of outputs of weights that do not state it. Throws InputError.
-Inputs read_inputs(const Config& config, DataUse use, const ModelMaker& make_model, const GivenModel& given,
-                   const RawReader& read = read_raw);
+/// Throws InputError.
+Inputs read_inputs(const InputRequest& job, const TableReader& read = read_tables);
 
-/// All that is chosen for a job on this dataset.
-std::vector<Choice> choices_for(const Config& config, DataUse use, const Inputs& inputs);
+/// Makes the inputs of one training job those of another with the same dataset, unless its model needs others.
+bool adapt_inputs(const InputRequest& job, Inputs& inputs);
 
-/// Gives the dataset the outputs of a model that has its own. Throws InputError if its labels need others.
-void fit_outputs(const GivenModel& given, Dataset& dataset);
+/// Whether the dataset has anything to learn.
+inline bool can_train(const Dataset& dataset) { return !dataset.labels.empty() || dataset.info.schema.is_link(); }
 
 }  // namespace graft

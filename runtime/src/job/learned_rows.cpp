@@ -43,29 +43,7 @@ LearnedRows::LearnedRows(Transport& transport, const Device& device, const Datas
   values_ = drawn.to(torch_device(device)).requires_grad_();
 }
 
-void LearnedRows::update(const TrainOptions& options, double rate, std::int64_t number) {
-  if (!values_.grad().defined()) return;
-  if (!adam_.mean.defined()) adam_ = {at::zeros_like(values_), at::zeros_like(values_)};
-  adam_.steps = number;
-  const bool decays_values = options.optimizer == OptimizerKind::adamw;
-  if (decays_values) values_.detach().mul_(1 - (rate * options.weight_decay));
-  adam_step(gpu_, values_, adam_, rate, decays_values ? 0 : options.weight_decay);
-  values_.mutable_grad().reset();
-}
-
-void LearnedRows::note_best() { best_ = best_.defined() ? best_.copy_(values_.detach()) : values_.detach().clone(); }
-
-void LearnedRows::swap_with_best() {
-  if (best_.defined()) best_ = std::exchange(values_, best_.detach().requires_grad_()).detach();
-}
-
-std::vector<at::Tensor> LearnedRows::whole_state() {
-  if (!best_.defined()) note_best();
-  if (!adam_.mean.defined()) adam_ = {at::zeros_like(values_), at::zeros_like(values_)};
-  return {values_.detach(), best_, adam_.mean, adam_.square};
-}
-
-void LearnedRows::read(FeatureSource* source, FeatureInfo info, const std::vector<at::Tensor>& parts) const {
+void LearnedRows::fill(FeatureSource* source, FeatureInfo info, const std::vector<at::Tensor>& parts) const {
   broadcast(*transport_, info);
   std::vector<Index> row_of(owned_.size());
   std::iota(row_of.begin(), row_of.end(), 0);
@@ -89,11 +67,11 @@ void LearnedRows::read(FeatureSource* source, FeatureInfo info, const std::vecto
 void LearnedRows::start_from(FeatureSource* source) {
   FeatureInfo info;
   agree_with_first(*transport_, [&] { info = survey_features(*source, false, {}).info; });
-  read(source, info, {values_.detach()});
+  fill(source, info, {values_.detach()});
 }
 
-NamedTensor LearnedRows::gather(bool best) const {
-  const at::Tensor own = (best && best_.defined() ? best_ : values_).detach().cpu();
+NamedTensor LearnedRows::gather(const at::Tensor& rows) const {
+  const at::Tensor own = rows.detach().cpu();
   const std::int64_t width = own.size(1);
   NamedTensor all{kLearnedRowsName, {vertices_, width}};
   if (transport_->rank() == 0) all.values.resize(vertices_ * width);
@@ -103,25 +81,22 @@ NamedTensor LearnedRows::gather(bool best) const {
   return all;
 }
 
-std::uint64_t LearnedRows::save(const std::filesystem::path& path) {
-  std::vector<at::Tensor> on_host = whole_state();
-  std::vector<ConstMatrix> parts;
-  parts.reserve(on_host.size());
-  for (at::Tensor& part : on_host) parts.emplace_back(matrix_of(part = part.cpu()));
-  write_vertex_rows(*transport_, path, vertices_, owned_, parts);
+std::uint64_t LearnedRows::write(const std::filesystem::path& path, std::vector<at::Tensor> parts) const {
+  std::vector<ConstMatrix> on_host;
+  on_host.reserve(parts.size());
+  for (at::Tensor& part : parts) on_host.emplace_back(matrix_of(part = part.cpu()));
+  write_vertex_rows(*transport_, path, vertices_, owned_, on_host);
   return transport_->rank() == 0 ? hash_of_rows_file(path) : 0;
 }
 
-OwnedRows LearnedRows::snapshot() { return {owned_, values_of(at::cat(whole_state(), 1))}; }
-
-void LearnedRows::restore(const std::filesystem::path& path) {
+void LearnedRows::read(const std::filesystem::path& path, const std::vector<at::Tensor>& parts) const {
   std::shared_ptr<FeatureSource> source;
   FeatureInfo info;
   agree_with_first(*transport_, [&] {
     source = array_features(ArrayFile(open_file(path)));
     info = survey_features(*source, false, {}).info;
   });
-  read(source.get(), info, whole_state());
+  fill(source.get(), info, parts);
 }
 
 }  // namespace graft

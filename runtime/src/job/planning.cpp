@@ -15,13 +15,13 @@ constexpr const char* kSplitsKey = "splits";
 /// What a schedule's validity depends on. Stored plans have this text, so its words stay.
 std::string describe_steps(const Workload& workload) {
   std::string text;
-  for (const StepWork& step : workload.steps) {
+  for (const StepWork& step : workload.chain()) {
     text += fmt::format("{}{}{}{}", text.empty() ? "" : ", ", step.precomputed ? "kept" : "exchanged",
                         step.linear ? "" : " non-linear", step.loops == SelfLoops::add ? " with loops" : "");
-    if (step.is_of_pairs) text += " of pairs";
+    if (step.kind == StepKind::pairs) text += " of pairs";
     if (step.by_relation) text += " by relation";
   }
-  return (workload.learns_rows() ? "learned rows, [" : "[") + text + "]" +
+  return (workload.has(StepKind::lookup) ? "learned rows, [" : "[") + text + "]" +
          (workload.complete_level < 0 ? "" : fmt::format(" unpruned to {}", workload.complete_level));
 }
 
@@ -71,10 +71,13 @@ void sum_gradients_last(Workload& training) {
 
 }  // namespace
 
-std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const CommOptions& options) {
+std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const Config& config) {
   std::vector<Workload> workloads = trace.workloads;
   task.add_costs(trace, workloads);
-  for (Workload& workload : workloads) workload.halves_slow_rows = options.compress == Compression::bf16;
+  for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == Compression::bf16;
+  for (StepWork& step : workloads[kTraining].steps) {
+    if (!config.plan.defers_gradients) step.deferrable_bytes = 0;
+  }
   return workloads;
 }
 

@@ -11,7 +11,7 @@
 namespace graft {
 
 /// By Purpose: the cost of the traced passes, with the task's own.
-std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const CommOptions& options);
+std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const Config& config);
 
 /// What is to be planned, on whichever cluster.
 struct PlanningJob {

@@ -18,8 +18,9 @@ class Platform {
  public:
   /// Collective: sets up this process as the configuration asks. Bad input is an AgreedError.
   Platform(Transport& transport, const Config& config);
-  /// For ranks that are threads: the processor, with the process's settings left alone.
-  explicit Platform(Transport& transport) : transport_(&transport) {}
+  /// For ranks that are threads, and for planning alone: the processor, with the process's settings left alone.
+  explicit Platform(Transport& transport, std::vector<Host> hosts = {})
+      : transport_(&transport), hosts_(std::move(hosts)) {}
 
   Transport& transport() const { return *transport_; }
   Device& device() const { return gpu_device_ ? *gpu_device_ : cpu_device(); }

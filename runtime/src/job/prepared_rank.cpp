@@ -24,7 +24,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
   for (const Purpose purpose : purposes) {
     assert_invariant(!shard.schedules.at(purpose).steps.empty(), "the plan has a schedule for each purpose of the job");
     const Schedule& planned = shard.schedules[purpose];
-    owned_outputs_[purpose] = planned.pairs ? planned.pairs->targets : planned.steps.back().targets;
+    owned_outputs_[purpose] = std::prev(steps_of(StepKind::lookup, planned.steps).begin())->targets;
     schedules_.try_emplace(purpose, std::move(shard.schedules[purpose]), shard, features_, *device_,
                            plan.collectives.chunk_bytes);
     PreparedSchedule& schedule = schedules_.at(purpose);
@@ -59,7 +59,8 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
 
 void PreparedRank::page_out_constants() {
   for (const auto& [purpose, schedule] : schedules_) {
-    for (const std::shared_ptr<PreparedStep>& step : schedule.steps) step->page_out();
+    for (const std::shared_ptr<PreparedStep>& step : std::span(schedule.steps).first(schedule.hop_count()))
+      step->page_out();
   }
   const std::int64_t values = schedules_.begin()->second.shard_rows * features_.width;
   const auto add = [&](const Buffer<float>& matrix) {
@@ -77,7 +78,7 @@ ExchangeContext PreparedRank::exchange(TimeSpent& time) const {
 
 std::shared_ptr<Scorer> PreparedRank::scorer(const Task& task, const std::string& supervision, Purpose purpose) const {
   return task.scorer(
-      {&supervision, purpose, outputs(purpose), schedules_.at(purpose).pairs.get(), exchange_, &model()});
+      {&supervision, purpose, outputs(purpose), schedules_.at(purpose).find(StepKind::pairs), exchange_, &model()});
 }
 
 at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
@@ -100,7 +101,7 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
 
 OutputRows PreparedRank::outputs(Purpose purpose) const {
   const PreparedSchedule& schedule = schedules_.at(purpose);
-  const Index count = schedule.steps.back()->step().targets;
+  const Index count = schedule.last_hop().targets;
   return {.vertices = std::span(schedule.ids).first(count),
           .shard_rows = std::span(schedule.rows).first(count),
           .owned = owned_outputs_.at(purpose)};

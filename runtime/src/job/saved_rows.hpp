@@ -11,7 +11,7 @@ inline constexpr const char* kLearnedRowsName = "embedding.weight";
 /// All that weights note of the dataset that they are trained on, but for its schema and the keys.
 WeightNotes notes_of_training(const Dataset& dataset);
 
-/// Of a file of learned rows that belongs to a checkpoint; 0 if it is missing or damaged.
+/// The hash of a checkpoint's file of learned rows, or 0 if the file is missing or damaged.
 std::uint64_t hash_of_rows_file(const std::filesystem::path& path);
 
 /// Takes the learned rows out of the weights, in the order of the dataset's vertices. A vertex that they lack gets

@@ -8,16 +8,18 @@
 
 namespace graft {
 
-std::unique_ptr<Task> make_task(const Config& config, DataUse use, const DatasetInfo& info) {
-  TrainOptions train = use == DataUse::training ? config.train : TrainOptions();
-  if (use == DataUse::evaluation) {
+std::unique_ptr<Task> make_task(const Config& config, JobKind kind, const DatasetInfo& info) {
+  // A plan depends on how pairs are drawn, and on nothing that is set for labels, which a partition may lack.
+  const bool trains = kind == JobKind::train || (kind == JobKind::partition && info.schema.is_link());
+  TrainOptions train = trains ? config.train : TrainOptions();
+  if (kind == JobKind::evaluate) {
     train = {.metrics = suitable_metrics(info.schema), .positive_class = config.train.positive_class};
     std::ranges::copy(config.train.metrics, std::back_inserter(train.metrics));
   }
 
   if (!info.schema.is_link()) return make_vertex_task(info, train);
-  return make_link_task({info, use == DataUse::training ? config.link : LinkOptions(), std::move(train),
-                         use == DataUse::prediction ? config.predict : PredictOptions()});
+  return make_link_task({info, trains ? config.link : LinkOptions(), std::move(train),
+                         kind == JobKind::predict ? config.predict : PredictOptions()});
 }
 
 }  // namespace graft

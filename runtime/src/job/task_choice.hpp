@@ -5,7 +5,8 @@
 
 namespace graft {
 
-/// The dataset's task, with those of the keys that count for this use. Throws InputError if they do not suit it.
-std::unique_ptr<Task> make_task(const Config& config, DataUse use, const DatasetInfo& info);
+/// The dataset's task, with those of the keys that count for this kind of job. Throws InputError if they do not suit
+/// it.
+std::unique_ptr<Task> make_task(const Config& config, JobKind kind, const DatasetInfo& info);
 
 }  // namespace graft

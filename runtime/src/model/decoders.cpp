@@ -50,13 +50,6 @@ class DistMult final : public Decoder {
     torch::nn::init::xavier_uniform_(weight_);
   }
 
-  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
-    return (sources * targets).matmul(weight_[0]);
-  }
-  at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
-                                 const at::Tensor& relations) override {
-    return (sources * weight_.index_select(0, relations) * targets).sum(1);
-  }
   std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations) override {
     return sources * weight_.index_select(0, relations);
   }
@@ -76,25 +69,14 @@ class ComplEx final : public Decoder {
     weight_.detach().narrow(1, half_, half_).zero_();
   }
 
-  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
-    return (turn(sources, weight_.narrow(0, 0, 1)) * targets).sum(1);
-  }
-  at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
-                                 const at::Tensor& relations) override {
-    return (turn(sources, weight_.index_select(0, relations)) * targets).sum(1);
-  }
   std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations) override {
-    return turn(sources, weight_.index_select(0, relations));
-  }
-
- private:
-  at::Tensor turn(const at::Tensor& sources, const at::Tensor& relations) const {
     const std::array sizes{half_, half_, sources.size(1) % 2};
     const std::vector<at::Tensor> s = sources.split_with_sizes(sizes, 1);
-    const std::vector<at::Tensor> r = relations.split_with_sizes(sizes, 1);
+    const std::vector<at::Tensor> r = weight_.index_select(0, relations).split_with_sizes(sizes, 1);
     return at::cat({(s[0] * r[0]) - (s[1] * r[1]), (s[0] * r[1]) + (s[1] * r[0]), s[2] * r[2]}, 1);
   }
 
+ private:
   std::int64_t half_;
   at::Tensor weight_;
 };
@@ -108,6 +90,20 @@ std::map<std::string, DecoderFactory>& decoder_factories() {
 }
 
 }  // namespace
+
+std::optional<at::Tensor> Decoder::queries(const at::Tensor& /*sources*/, const at::Tensor& /*relations*/) {
+  return {};
+}
+
+at::Tensor Decoder::forward(const at::Tensor& /*sources*/, const at::Tensor& /*targets*/) {
+  throw ContractError("a decoder overrides queries, forward or forward_by_relation");
+}
+
+at::Tensor Decoder::forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
+                                        const at::Tensor& relations) {
+  const std::optional<at::Tensor> rows = queries(sources, relations);
+  return rows ? (*rows * targets).sum(1) : forward(sources, targets);
+}
 
 void register_decoder(const std::string& name, DecoderFactory factory) {
   decoder_factories()[name] = std::move(factory);

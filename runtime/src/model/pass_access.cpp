@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/src/device/gpu/gpu.hpp"
 #include "runtime/src/model/pass_state.hpp"
 
 namespace graft {
@@ -23,6 +24,27 @@ bool PassAccess::is_traced() const { return state_->settings().traced_calls == n
 
 at::Tensor PassAccess::vertex_ids() const {
   return integers_on(state_->device(), state_->backend().schedule().ids, [](GlobalId id) { return to_integer(id); });
+}
+
+at::Tensor PassAccess::uniform_draws(std::uint64_t key, const at::Tensor& ids, const std::optional<at::Tensor>& targets,
+                                     std::int64_t width) const {
+  constexpr std::int64_t kLeastParallelValues = 1 << 14;
+  at::Tensor draws = new_matrix(state_->device(), ids.numel(), width);
+  if (draws.numel() == 0) return draws;
+  const at::Tensor own_ids = ids.contiguous();
+  const at::Tensor own_targets = targets ? targets->contiguous() : at::Tensor();
+  const gpu::UniformDraws job{key,
+                              own_ids.data_ptr<std::int64_t>(),
+                              targets ? own_targets.data_ptr<std::int64_t>() : nullptr,
+                              width,
+                              {draws.data_ptr<float>(), draws.numel(), 1}};
+  if (Gpu* gpu = state_->device().gpu()) {
+    gpu->run(job);
+    return draws;
+  }
+#pragma omp parallel for if (job.out.rows > kLeastParallelValues)
+  for (std::int64_t at = 0; at < job.out.rows; ++at) job.out.data[at] = job.draw(at);
+  return draws;
 }
 
 at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }

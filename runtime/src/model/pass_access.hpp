@@ -2,6 +2,7 @@
 
 #include <graft/runtime/model.hpp>
 
+#include <optional>
 #include "runtime/src/ops/costs.hpp"
 
 namespace graft {
@@ -17,7 +18,7 @@ class PassAccess {
   std::uint64_t seed() const;
   bool is_traced() const;
 
-  /// Of the first block's input rows.
+  /// These two have an entry for each input row of the first block.
   at::Tensor vertex_ids() const;
   at::Tensor degrees() const;
 
@@ -25,6 +26,11 @@ class PassAccess {
   /// `relation` other than -1 is that of its `edges_of`.
   at::Tensor source_ids(int step, int relation) const;
   at::Tensor target_rows(int step, int relation) const;
+
+  /// A row of `width` draws between 0 and 1 for each vertex of `ids`, or with `targets` for each edge from one. They
+  /// are a function of the key and the ids, and so the same on any plan and device.
+  at::Tensor uniform_draws(std::uint64_t key, const at::Tensor& ids, const std::optional<at::Tensor>& targets,
+                           std::int64_t width) const;
 
   /// Tells the planner of work that no Block's function does.
   void note_work(int step, const TensorWork& work) const;

@@ -27,9 +27,9 @@ at::Tensor PassState::run(Model& model) {
   name_dropouts(model);
   at::Tensor scores = model.forward(Pass(*this));
 
-  const auto& steps = backend_->schedule().steps;
-  if (steps.empty()) throw ContractError("the model uses no block; call pass.block(0)");
-  const std::int64_t targets = steps.back()->step().targets;
+  const PreparedSchedule& schedule = backend_->schedule();
+  if (schedule.hop_count() == 0) throw ContractError("the model uses no block; call pass.block(0)");
+  const std::int64_t targets = schedule.last_hop().targets;
   if (!scores.defined() || scores.sizes() != at::IntArrayRef{targets, settings_.outputs} ||
       scores.scalar_type() != at::kFloat) {
     throw ContractError(fmt::format(

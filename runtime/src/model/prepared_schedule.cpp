@@ -25,9 +25,9 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
   }
 
   owned = at::tensor(owners, floats_on(where));
-  for (Step& step : schedule.steps) steps.push_back(std::make_shared<PreparedStep>(std::move(step), chunk_bytes));
-  if (schedule.fetch) fetch = std::make_shared<PreparedStep>(std::move(*schedule.fetch), chunk_bytes);
-  if (schedule.pairs) pairs = std::make_shared<PreparedStep>(fetch_step(*schedule.pairs), chunk_bytes);
+  for (Step& step : schedule.steps)
+    steps.push_back(
+        std::make_shared<PreparedStep>(step.kind == StepKind::pairs ? fetch_step(step) : std::move(step), chunk_bytes));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {
@@ -37,6 +37,15 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
     pattern.end_row();
   }
   sparse_values = at::tensor(values, floats_on(where));
+}
+
+int PreparedSchedule::hop_count() const {
+  return static_cast<int>(std::ranges::count(steps, StepKind::hop, [](const auto& step) { return step->step().kind; }));
+}
+
+PreparedStep* PreparedSchedule::find(StepKind kind) const {
+  const auto found = std::ranges::find(steps, kind, [](const auto& step) { return step->step().kind; });
+  return found == steps.end() ? nullptr : found->get();
 }
 
 at::Tensor PreparedSchedule::select(const float* values, std::int64_t width) const {

@@ -18,6 +18,11 @@ struct PreparedSchedule {
   PreparedSchedule(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where = cpu_device(),
                    std::int64_t chunk_bytes = kChunkBytes);
 
+  int hop_count() const;
+  const Step& last_hop() const { return steps.at(hop_count() - 1)->step(); }
+  /// The first step of a kind; null if there is none.
+  PreparedStep* find(StepKind kind) const;
+
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;
   std::shared_ptr<const StepEdges> edges(int step, int relation = StepEdges::kAllRelations);
@@ -31,9 +36,8 @@ struct PreparedSchedule {
   bool is_prefix;             // of the shard's rows
   Csr pattern;                // of the rows' features, if they are sparse
   at::Tensor sparse_values;
+  /// Those of the kind `pairs` bring the rows and sum nothing, as a `fetch_step` does.
   std::vector<std::shared_ptr<PreparedStep>> steps;
-  std::shared_ptr<PreparedStep> fetch;  // of the learned rows
-  std::shared_ptr<PreparedStep> pairs;  // the `fetch_step` of a link task's pairs
   std::map<std::pair<int, int>, std::shared_ptr<const StepEdges>> step_edges;  // from their first use
   std::map<Weighting, at::Tensor> bundles_of_features;                         // their sums, which the first pass forms
   std::map<int, at::Tensor> edge_features;                                     // by step, where the model reads them

@@ -19,18 +19,38 @@ std::map<std::string, ModelFactory>& factories() {
   return registered;
 }
 
+ModelInfos& infos() {
+  static ModelInfos registered;
+  return registered;
+}
+
 std::vector<TypeColumns> type_columns_of(const GraphTypes& types) {
+  const std::vector<std::int64_t> firsts = types.first_columns();
   std::vector<TypeColumns> columns;
-  for (std::int64_t first = 0; const VertexType& type : types.vertices) {
-    if (types.have_own_columns) columns.push_back({type.name, first, type.features});
-    first += type.features + 1;
-  }
+  for (std::size_t type = 0; types.have_own_columns && type < types.vertices.size(); ++type)
+    columns.push_back({types.vertices[type].name, firsts[type], types.vertices[type].features});
   return columns;
 }
 
 }  // namespace
 
-void register_model(const std::string& name, ModelFactory factory) { factories()[name] = std::move(factory); }
+void register_model(const std::string& name, ModelFactory factory, ModelInfo info) {
+  factories()[name] = std::move(factory);
+  infos()[name] = std::move(info);
+}
+
+const ModelInfos& registered_models() { return infos(); }
+
+ModelInfo info_of(const ModelOptions& model) { return has_model(model.type) ? infos().at(model.type) : ModelInfo(); }
+
+std::int64_t output_width(const ModelOptions& model) {
+  if (model.outputs > 0) return model.outputs;
+  return info_of(model).needs_learned_rows && model.embedding > 0 ? model.embedding : model.hidden;
+}
+
+std::int64_t learned_width(const ModelOptions& model) {
+  return info_of(model).needs_learned_rows && model.embedding == 0 ? output_width(model) : model.embedding;
+}
 
 bool has_model(const std::string& name) { return factories().contains(name); }
 
@@ -45,31 +65,16 @@ void ModelMaker::adopt(const GivenModel& given, const DatasetInfo& info) {
 }
 
 std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
-  const ModelSpec spec{.features = schema.features + schema.learned_width,
-                       .classes = schema.outputs,
-                       .layers = options.layers,
-                       .hidden = options.hidden,
-                       .dropout = options.dropout,
-                       .input_dropout = options.input_dropout,
-                       .heads = options.heads,
-                       .norm = options.norm,
-                       .residual = options.residual,
-                       .options = Options(options.options),
-                       .edge_features = schema.edge_features,
-                       .linear_residual = options.linear_residual,
-                       .pre_layers = options.pre_layers,
-                       .post_layers = options.post_layers,
-                       .jk = options.jk,
-                       .aggr = options.aggr,
-                       .hops = options.hops,
-                       .alpha = options.alpha,
-                       .theta = options.theta,
-                       .embedding = schema.learned_width,
-                       .relations = schema.types.relation_count(),
-                       .bases = options.bases,
-                       .by_relation = options.by_relation == Toggle::on ||
-                                      (options.by_relation == Toggle::automatic && !schema.types.relations.empty()),
-                       .type_columns = type_columns_of(schema.types)};
+  ModelSpec spec{options};
+  spec.features = schema.features + schema.learned_width;
+  spec.embedding = schema.learned_width;
+  spec.edge_features = schema.edge_features;
+  spec.classes = schema.outputs;
+  spec.relations = schema.types.relation_count();
+  spec.by_relation = options.by_relation == Toggle::on ||
+                     (options.by_relation == Toggle::automatic && !schema.types.relations.empty());
+  spec.type_columns = type_columns_of(schema.types);
+  spec.options = Options(options.options);
 
   static std::mutex generator;  // ranks that are threads share LibTorch's
   const std::scoped_lock lock(generator);

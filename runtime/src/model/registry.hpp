@@ -17,6 +17,14 @@ struct ModelSpec;
 
 /// The registered names.
 std::vector<std::string> model_types();
+const ModelInfos& registered_models();
+/// That of a model which is not registered says nothing.
+ModelInfo info_of(const ModelOptions& model);
+
+/// The width of a link model's embeddings.
+std::int64_t output_width(const ModelOptions& model);
+/// The width of each vertex's learned row.
+std::int64_t learned_width(const ModelOptions& model);
 
 /// A model that the calling program has made itself, with sizes and weights of its own.
 struct GivenModel {

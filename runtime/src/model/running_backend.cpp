@@ -22,9 +22,9 @@ at::Tensor run(const OperationPtr& operation, const Operands& operands) {
 PreparedSchedule& RunningBackend::schedule() { return *schedule_; }
 
 const Step& RunningBackend::step(int index) {
-  if (index < count_of(schedule_->steps)) return schedule_->steps[index]->step();
+  if (index < schedule_->hop_count()) return schedule_->steps[index]->step();
   throw ContractError(
-      fmt::format("the model asks for block {}, but used only {} when it was traced", index, schedule_->steps.size()));
+      fmt::format("the model asks for block {}, but used only {} when it was traced", index, schedule_->hop_count()));
 }
 
 void RunningBackend::use_loops(int step, SelfLoops loops) {
@@ -46,8 +46,9 @@ at::Tensor RunningBackend::dense_features() {
 }
 
 at::Tensor RunningBackend::learned_rows() {
-  if (!schedule_->fetch) throw ContractError("the model reads the learned rows, which it did not when it was traced");
-  return fetch_rows(exchange_, *schedule_->fetch, hooks_.learned_rows);
+  PreparedStep* const lookup = schedule_->find(StepKind::lookup);
+  if (lookup == nullptr) throw ContractError("the model reads the learned rows, which it did not when it was traced");
+  return fetch_rows(exchange_, *lookup, hooks_.learned_rows);
 }
 
 at::Tensor RunningBackend::degrees() {

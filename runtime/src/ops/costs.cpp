@@ -141,7 +141,8 @@ StepWork cost_of_learned_rows(double width, bool trains) {
   constexpr double kHeldCopies = 5;      // the values, the best ones, the gradient and Adam's moments
   constexpr double kPassesOfUpdate = 7;  // over those
   const double bytes = width * kValueBytes;
-  return {.linear = false,
+  return {.kind = StepKind::lookup,
+          .linear = false,
           .forward = {.row_bytes = bytes},
           .backward = {.row_bytes = trains ? bytes : 0, .per_input = stream(trains ? kPassesOfUpdate * width : 0)},
           .input_bytes = (trains ? kHeldCopies : 1) * bytes,
@@ -164,8 +165,8 @@ StepWork cost_of_pairs(const PairShape& shape) {
   backward.per_edge += shape.pairs_per_edge * of_pair;
   backward.reads_per_edge *= 2;
 
-  return {.linear = false,
-          .is_of_pairs = true,
+  return {.kind = StepKind::pairs,
+          .linear = false,
           .forward = forward,
           .backward = shape.trains ? backward : PassWork(),
           .input_bytes = 2 * bytes,

@@ -52,11 +52,11 @@ struct TensorWork {
 double density_after(bool relu, double drop_probability);
 
 void add_operation_cost(const OperationShape& shape, StepWork& step);
-/// Of a propagation by relation. The sums of a constant input are formed once.
+/// Adds the cost of a propagation by relation. The sums of a constant input are formed once.
 void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& step);
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step);
 void add_tensor_cost(const TensorWork& work, StepWork& step);
-/// Of fetching them, and of their updates.
+/// The cost of fetching learned rows, and of updating them.
 StepWork cost_of_learned_rows(double width, bool trains);
 
 /// A link task's last step.
@@ -70,7 +70,7 @@ struct PairShape {
 
 StepWork cost_of_pairs(const PairShape& shape);
 
-/// Of a mean over all vertices, with the element-wise work that goes with it in a norm.
+/// Adds the cost of a mean over all vertices, with the element-wise work that goes with it in a norm.
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step);
 
 }  // namespace graft

@@ -34,7 +34,7 @@ class EdgeOperations {
 
   EdgeOperation maximum_of_sources() const;
   EdgeOperation softmax() const;
-  /// Of the edges' weights and the sources' rows.
+  /// Takes the edges' weights and the sources' rows, and gives each target's weighted sum.
   EdgeOperation weighted_sum() const;
 
   /// A member of the edges, as one column in the device's memory.

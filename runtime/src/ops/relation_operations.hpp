@@ -11,11 +11,11 @@ namespace graft {
 Rule spread_over_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
 Rule sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
 
-/// Of a weight and rows, of which relation r has those from `offsets[r]` to `offsets[r + 1]`: their products.
+/// Multiplies each row by its relation's weight. Relation r has the rows from `offsets[r]` to `offsets[r + 1]`.
 Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets);
 
-/// Of a weight and a row for each bundle: each target's sum of their products. If the rows have a gradient, it takes
-/// their place, so nothing else may read them.
+/// Multiplies each bundle's row by its relation's weight, and sums them for each target. If the rows have a gradient,
+/// it takes their place, so nothing else may read them.
 Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step, bool rows_are_trained);
 
 }  // namespace graft

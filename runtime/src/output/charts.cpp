@@ -134,7 +134,7 @@ main > div { display: grid; gap: 14px; }
 section { border: 1px solid var(--line); border-radius: 8px; padding: 12px 14px; overflow-x: auto; }
 pre { margin: 0; font-size: 12.5px; }
 table { width: 100%; border-collapse: collapse; font-size: 12.5px; font-variant-numeric: tabular-nums; }
-th, td { padding: 3px 8px 3px 0; text-align: left; font-weight: normal; white-space: nowrap; }
+th, td { padding: 3px 4px; text-align: left; font-weight: normal; white-space: nowrap; }
 .paired, .stacked { width: 100%; min-width: 80px; }
 .paired b { display: block; height: 7px; margin: 1px 0; } .stacked b { float: left; height: 14px; }
 .a { --ink: #2b6cb0; } .b { --ink: #e08a1e; } .c { --ink: #a0aec0; }

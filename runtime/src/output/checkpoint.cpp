@@ -29,7 +29,8 @@ std::optional<Checkpoint> read_checkpoint(const std::filesystem::path& folder, s
     spdlog::warn("{}", error.what());
   }
   std::optional<Checkpoint> checkpoint = decode_checkpoint(file, path);
-  if (checkpoint && checkpoint->rows_hash != 0 && checkpoint->rows_hash != hash_of_rows_file(folder / rows_name(epoch)))
+  if (checkpoint && checkpoint->state.rows_hash != 0 &&
+      checkpoint->state.rows_hash != hash_of_rows_file(folder / rows_name(epoch)))
     return {};
   return checkpoint;
 }

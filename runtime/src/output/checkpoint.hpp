@@ -10,7 +10,7 @@
 
 namespace graft {
 
-/// Of the learned rows that go with the checkpoint of an epoch.
+/// The name of the file of learned rows that goes with the checkpoint of an epoch.
 std::string rows_name(std::int64_t epoch);
 
 /// The epochs that a folder has a checkpoint of, newest first.

@@ -9,13 +9,13 @@
 namespace graft {
 namespace {
 
-constexpr std::uint64_t kCheckpointVersion = 3;
-constexpr std::uint64_t kVersionWithoutOwnState = 2;
-/// Among the stored settings, where a file of learned rows belongs to the checkpoint.
+constexpr std::uint64_t kCheckpointVersion = 4;
+
+/// Version 3 has this among its settings, where a file of learned rows belongs to the checkpoint.
 constexpr const char* kRowsHash = "(hash of the learned rows)";
 
-// Versions 1 and 2; version 3 adds the program's own state at the end. A change to any of these needs a new version,
-// and a reader for the old one.
+// After these, version 3 has the program's own state, and version 4 also the number of updates and the hash of the
+// learned rows. A change to any of them needs a new version, and a reader for the old one.
 
 struct StoredFigure {
   std::string name;
@@ -136,9 +136,10 @@ struct StoredCheckpoint {
 
 std::string encode_checkpoint(Checkpoint checkpoint) {
   const std::string own_state = std::move(checkpoint.state.own_state);
-  if (checkpoint.rows_hash != 0) checkpoint.settings[kRowsHash] = std::to_string(checkpoint.rows_hash);
+  const std::int64_t updates = checkpoint.state.updates;
+  const std::uint64_t rows_hash = checkpoint.state.rows_hash;
   const auto stored = to_stored<StoredCheckpoint>(std::move(checkpoint));
-  std::string content = ArchiveWriter::write(kCheckpointVersion, stored, own_state);
+  std::string content = ArchiveWriter::write(kCheckpointVersion, stored, own_state, updates, rows_hash);
   content.insert(0, std::string(kCheckpointMagic) + serialize(hash_of(content)));
   return content;
 }
@@ -155,15 +156,15 @@ std::optional<Checkpoint> decode_checkpoint(std::string_view file, const std::fi
   if (version > kCheckpointVersion)
     throw InputError({path}, later_format_text(std::to_string(version), kCheckpointVersion));
   StoredCheckpoint stored;
-  std::string own_state;
   ArchiveReader reader(content.substr(sizeof(std::uint64_t)));
   reader(stored);
-  if (version > kVersionWithoutOwnState) reader(own_state);
-
   auto checkpoint = from_stored<Checkpoint>(std::move(stored));
-  checkpoint.state.own_state = std::move(own_state);
-  if (const auto rows_hash = checkpoint.settings.extract(kRowsHash))
-    checkpoint.rows_hash = std::stoull(rows_hash.mapped());
+  TrainingState& state = checkpoint.state;
+  if (version >= 3) reader(state.own_state);
+  if (version >= 4) reader(state.updates, state.rows_hash);
+  if (const auto rows_hash = checkpoint.settings.extract(kRowsHash)) state.rows_hash = std::stoull(rows_hash.mapped());
+  // A session of version 3 recorded no epoch, and counted each update as one.
+  if (version < 4 && checkpoint.history.epochs.empty()) state.updates = state.epoch;
   return checkpoint;
 }
 

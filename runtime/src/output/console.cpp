@@ -94,7 +94,9 @@ void print(const std::string& text) {
   std::fflush(stdout);
 }
 
-void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace, std::span<const Choice> choices) {
+void print_job(const TracedJob& job) {
+  const Config& config = job.config;
+  const Dataset& dataset = job.inputs->dataset;
   const DatasetInfo& info = dataset.info;
   const std::string splits =
       dataset.labels.empty() && !info.schema.is_link()
@@ -104,15 +106,16 @@ void print_dataset(const Config& config, const Dataset& dataset, const Trace& tr
   print(fmt::format("Dataset  {}\n         {}{}\nModel    {}\n", dataset_path(config.dataset).string(),
                     dataset_text(info), splits, model_text(config.model)));
   std::string chosen;
-  for (const Choice& choice : choices) {
+  for (const Choice& choice : job.inputs->choices) {
     if (!choice.effect.empty()) chosen += fmt::format("{:<9}{}\n", chosen.empty() ? "Chosen" : "", choice.text());
   }
   print(chosen);
   warn_of_idle_keys(config, info.schema);
-  warn_of_edges(dataset, trace);
+  warn_of_edges(dataset, job.model.trace);
 }
 
-void print_plan(const PlanSummary& plan) {
+void print_plan(const Plan& made) {
+  const PlanSummary& plan = made.summary;
   std::string text =
       "\nResource tree\n" + plan.tree + "\nPlan\nrank   power    work      owned   replicas    compute    memory\n";
   for (int rank = 0; const RankSummary& share : std::views::take(plan.ranks, kMostRanksShown)) {
@@ -142,6 +145,7 @@ void print_plan(const PlanSummary& plan) {
             : fmt::format("{:+.1f}%", 100 * ((failure.predicted_epoch_seconds / plan.predicted_epoch_seconds) - 1)));
   }
   print(text + "\n");
+  if (made.is_from_cache) print("This plan is from an earlier job (plan.cache)\n");
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {

@@ -7,6 +7,7 @@
 #include "core/src/util/stopwatch.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/plan.hpp"
+#include "runtime/src/job/traced_job.hpp"
 #include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/output/results.hpp"
 
@@ -19,8 +20,8 @@ using Printer = std::function<void(const std::string&)>;
 Printer set_printer(Printer printer);
 
 /// Also warns of what may not be as the user means it.
-void print_dataset(const Config& config, const Dataset& dataset, const Trace& trace, std::span<const Choice> choices);
-void print_plan(const PlanSummary& plan);
+void print_job(const TracedJob& job);
+void print_plan(const Plan& made);
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config);
 
 void print_assessment(const Assessment& assessment);

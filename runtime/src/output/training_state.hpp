@@ -21,15 +21,17 @@ void fields(auto& archive, MaybeConst<Moments> auto& self) { archive(self.steps,
 
 /// What the ranks need to go on, on any plan. Dropout and the learning rate follow from the epoch and the settings.
 struct TrainingState {
-  std::int64_t epoch = 0;  // the last one done
+  std::int64_t epoch = 0;    // the last whole one
+  std::int64_t updates = 0;  // so far; 0 stands for those of the whole epochs
   std::vector<NamedTensor> weights;
   std::vector<Moments> moments;  // by parameter
   std::vector<NamedTensor> best_weights;
-  std::string own_state;  // in place of the moments: what a program with its own optimizer or loop keeps
+  std::string own_state;        // what a program with its own optimizer or loop keeps
+  std::uint64_t rows_hash = 0;  // of the file of learned rows that goes with it; 0 if there is none
 };
 
 void fields(auto& archive, MaybeConst<TrainingState> auto& self) {
-  archive(self.epoch, self.weights, self.moments, self.best_weights, self.own_state);
+  archive(self.epoch, self.updates, self.weights, self.moments, self.best_weights, self.own_state, self.rows_hash);
 }
 
 struct Checkpoint {
@@ -37,7 +39,6 @@ struct Checkpoint {
   std::map<std::string, std::string> dataset;   // from `fingerprint`
   History history;  // with the last epoch alone, since metrics.jsonl has the others; version 1 has all
   TrainingState state;
-  std::uint64_t rows_hash = 0;  // of the file of learned rows beside it; 0 if it has none
 };
 
 }  // namespace graft

@@ -31,7 +31,7 @@ class PredictionTable {
   PredictionTable(const PredictionFiles& files, const DataSchema& schema)
       : path_(files.folder / ("predictions." + name_of(files.format))),
         schema_(&schema),
-        answers_(files.answers),
+        answers_(files.prediction_context),
         ids_(files),
         classes_(schema.output_names),
         label_classes_(answers_->schema.output_names) {}
@@ -127,7 +127,7 @@ class PredictionTable {
 
   std::filesystem::path path_;
   const DataSchema* schema_;
-  const Answers* answers_;
+  const PredictionContext* answers_;
   VertexNames ids_;
   NameColumn classes_;
   NameColumn label_classes_;

@@ -28,7 +28,7 @@ struct PredictionFiles {
   std::filesystem::path folder;
   TableFormat format = TableFormat::csv;
   std::span<const std::string> ids;  // the user's; empty if they count from 0
-  const Answers* answers = nullptr;
+  const PredictionContext* prediction_context = nullptr;
 };
 
 class Scorer;
@@ -53,7 +53,7 @@ class Task {
   virtual void add_costs(const Trace& trace, std::vector<Workload>& workloads) const = 0;
   /// Each takes a full pass.
   virtual std::int64_t updates_in_epoch() const { return 1; }
-  /// Of an evaluation over all ranks, besides its pass, if that is worth counting.
+  /// The work of an evaluation besides its pass, over all ranks, if that is worth counting.
   virtual double flops_of_evaluating() const { return 0; }
   /// The one whose outputs cover all splits that an evaluation reports on.
   virtual Purpose purpose_of_evaluating() const = 0;

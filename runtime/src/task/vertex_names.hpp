@@ -10,7 +10,7 @@ class VertexNames {
  public:
   /// With `without_sides`, a column's name says which side of a graph with two sets of ids it is.
   explicit VertexNames(const PredictionFiles& files, bool without_sides = false)
-      : answers_(files.answers),
+      : answers_(files.prediction_context),
         keys_(has_prefixes(files, without_sides) ? without_prefixes(files.ids) : std::vector<std::string>()),
         type_names_(names_among(answers_->types.vertices)),
         keys_column_(keys_.empty() ? files.ids : keys_),
@@ -32,7 +32,7 @@ class VertexNames {
 
  private:
   static bool has_prefixes(const PredictionFiles& files, bool without_sides) {
-    return files.answers->types.have_own_columns ||
+    return files.prediction_context->types.have_own_columns ||
            (without_sides && !files.ids.empty() && files.ids.front().starts_with(kSidePrefixes[0]));
   }
   static std::vector<std::string> without_prefixes(std::span<const std::string> ids) {
@@ -42,7 +42,7 @@ class VertexNames {
     return keys;
   }
 
-  const Answers* answers_;
+  const PredictionContext* answers_;
   std::vector<std::string> keys_;  // empty if they are the ids
   std::vector<std::string> type_names_;
   NameColumn keys_column_;

@@ -33,8 +33,9 @@ class VertexTask final : public Task {
     Workload& training = workloads[kTraining];
     constexpr Work kWorkPerClass{.flops = 500};  // the softmax and its gradient
     const auto classes = static_cast<double>(info_.schema.outputs);
-    training.steps.back().backward.per_target += classes * kWorkPerClass;
-    training.steps.back().target_bytes += 3 * classes * sizeof(float);
+    StepWork& last_hop = training.steps[training.depth() - 1];
+    last_hop.backward.per_target += classes * kWorkPerClass;
+    last_hop.target_bytes += 3 * classes * sizeof(float);
   }
 
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {

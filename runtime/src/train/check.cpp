@@ -12,10 +12,12 @@ namespace graft {
 CheckResult check_model(const ModelFactory& factory, const CheckOptions& options) {
   std::string plan = "on 1 rank";
   try {
-    Config config{.model = {.layers = 3, .hidden = 24}};
+    Config config;
+    config.model.layers = 3;
+    config.model.hidden = 24;
     apply_overrides(config, options.overrides, {});
-    const SetUpOptions setup{.model = factory, .dataset = awkward_dataset};
-    const Observation alone = observe(setup, config, 1);
+    const ObservedJob job{{.factory = factory}, awkward_dataset};
+    const Observation alone = observe(job, config, 1);
     for (const int ranks : options.ranks) {
       if (ranks < 1 || ranks > kMaxListedRanks)
         return {false, fmt::format("a rank count is {}; expected 1 to {}", ranks, kMaxListedRanks)};
@@ -23,7 +25,7 @@ CheckResult check_model(const ModelFactory& factory, const CheckOptions& options
         plan = fmt::format("on {} ranks {} replicas", ranks, replicate ? "with" : "without");
         config.plan.replicate = replicate;
         const std::string difference =
-            first_difference(alone, observe(setup, config, ranks), options.tolerance, "one rank");
+            first_difference(alone, observe(job, config, ranks), options.tolerance, "one rank");
         if (difference.empty()) continue;
         return {false, fmt::format("{}: {}; look for randomness, or an operation across rows, that is not Graft's",
                                    plan, difference)};

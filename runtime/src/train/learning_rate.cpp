@@ -1,5 +1,6 @@
 #include "runtime/src/train/learning_rate.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -7,6 +8,7 @@ namespace graft {
 
 double learning_rate(const TrainOptions& options, std::int64_t epoch) {
   const ScheduleOptions& schedule = options.schedule;
+  if (schedule.type == ScheduleType::cosine) epoch = std::min(epoch, options.epochs);  // a session may run longer
   if (epoch <= schedule.warmup_epochs)
     return options.lr * static_cast<double>(epoch) / static_cast<double>(schedule.warmup_epochs);
   const auto done = static_cast<double>(epoch - 1 - schedule.warmup_epochs);

@@ -6,7 +6,7 @@
 
 namespace graft {
 
-/// The rate of an epoch's update, under the schedule. RankTrainer count from 1.
+/// The rate of an epoch's update, under the schedule. Epochs count from 1.
 double learning_rate(const TrainOptions& options, std::int64_t epoch);
 
 }  // namespace graft

@@ -26,6 +26,18 @@ Cluster ragged_cluster(int ranks) {
   return cluster;
 }
 
+class ObservedSources final : public JobSources {
+ public:
+  ObservedSources(const ObservedJob& job, int ranks) : job_(&job) { set_cluster(ragged_cluster(ranks)); }
+
+  std::shared_ptr<Inputs> inputs(const InputRequest& /*request*/) override {
+    return std::make_shared<Inputs>(job_->dataset());
+  }
+
+ private:
+  const ObservedJob* job_;
+};
+
 void observe_rank(Session::State& state, std::mutex& mutex, Observation& observation) {
   Session session(state);
   const Outputs training = session.train_pass();
@@ -75,10 +87,11 @@ at::Tensor slopes_of_loss(const at::Tensor& vertices, std::int64_t outputs) {
   return (vertices.unsqueeze(1) * 7 + at::arange(outputs)).sin();
 }
 
-Observation observe(SetUpOptions setup, Config config, int ranks) {
+Observation observe(const ObservedJob& job, Config config, int ranks) {
   config.comm.islands = IslandChoice::none;
-  setup.cluster = ragged_cluster(ranks);
-  setup.prints_dataset = setup.prints_plan = false;
+  JobRequest request = job.request;
+  request.show_job = {};
+  request.show_plan = {};
   Observation observation;
   std::mutex mutex;
   std::exception_ptr first_error;
@@ -93,7 +106,8 @@ Observation observe(SetUpOptions setup, Config config, int ranks) {
     for (int rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
         try {
-          states[rank] = std::make_unique<Session::State>(platforms[rank], config, setup);
+          ObservedSources sources(job, ranks);
+          states[rank] = std::make_unique<Session::State>(platforms[rank], config, request, sources);
           observe_rank(*states[rank], mutex, observation);
         } catch (...) {
           const std::scoped_lock lock(mutex);

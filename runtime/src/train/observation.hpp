@@ -21,9 +21,14 @@ std::string gradient_name(const std::string& parameter);
 /// The gradients are those of a loss that has these slopes at the training scores: another one for every score.
 at::Tensor slopes_of_loss(const at::Tensor& vertices, std::int64_t outputs);
 
+struct ObservedJob {
+  JobRequest request;
+  std::function<Dataset()> dataset;
+};
+
 /// One pass of each kind, on a cluster so ragged that a small graph gets every kind of migration. Throws the first
 /// error of any rank.
-Observation observe(SetUpOptions setup, Config config, int ranks);
+Observation observe(const ObservedJob& job, Config config, int ranks);
 
 /// Empty if there is none. The `tolerance` is relative to a tensor's largest value, and `origin` says where the
 /// expected ones come from.

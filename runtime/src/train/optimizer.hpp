@@ -10,10 +10,7 @@
 
 namespace graft {
 
-class Device;
-class Model;
-
-/// Updates a model's parameters from their gradients, alike on every rank.
+/// Updates some parameters from their gradients.
 class Optimizer {
  public:
   Optimizer() = default;
@@ -32,11 +29,5 @@ class Optimizer {
   /// Throws InputError for the state of another kind of optimizer.
   virtual void restore(const TrainingState& state) = 0;
 };
-
-/// As PyTorch's clip_grad_norm_, with the norm of further gradients if there are any. Returns the factor for those.
-at::Tensor clip_gradients(const Model& model, double most, const at::Tensor& other_norm);
-
-/// Adam or AdamW, as the options ask. They must outlive it.
-std::unique_ptr<Optimizer> make_adam(const Model& model, const TrainOptions& options, const Device& device);
 
 }  // namespace graft

@@ -68,7 +68,8 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
     if (!config.overwrite) folder->claim(folder->files_of(kPredictCommand), false);
   });
   Platform platform(transport, config);
-  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given});
+  JobSources sources;
+  const SetUp ready = set_up(platform, config, {JobKind::predict, given}, sources);
 
   const std::vector<std::string>& asked = config.predict.embeddings;
   Embeddings embeddings;
@@ -80,7 +81,7 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
 
   const OutputRows outputs = ready.rank->outputs(kPrediction);
   const PredictionFiles files{folder ? folder->stage() : config.output, config.predict.format, ready.user_ids,
-                              &ready.answers};
+                              &ready.prediction_context};
   for (const auto& [name, rows] : embeddings) {
     const std::filesystem::path array = files.folder / (std::string(kEmbeddingsPrefix) + name + ".npy");
     write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, {matrix_of(rows.cpu().contiguous())});
@@ -103,7 +104,8 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
     claimed.emplace(folder).claim(std::array<std::string, 1>{"summary.json"}, config.overwrite);
   });
   Platform platform(transport, config);
-  const SetUp ready = set_up(platform, config, {.purposes = {kPrediction}, .given = given, .only_evaluates = true});
+  JobSources sources;
+  const SetUp ready = set_up(platform, config, {JobKind::evaluate, given}, sources);
   Embeddings none;
   const Purpose purpose = ready.task->purpose_of_evaluating();
   const at::Tensor scores = score_all(ready, config, purpose, none);

@@ -27,7 +27,9 @@ bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric)
 /// Refuses another model, and warns of settings that change the losses from here on.
 void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
   if (checkpoint.history.epochs.empty())
-    throw InputError(where, "the checkpoint is a session's; resume it in a session, or choose another output");
+    throw InputError(where,
+                     "the checkpoint is of a session of an earlier release, which recorded no epoch; resume and save "
+                     "it in a session first, or choose another output");
   if (checkpoint.state.epoch > config.train.epochs) {
     throw InputError(where, fmt::format("the checkpoint is from epoch {}, and train.epochs is {}; raise that key",
                                         checkpoint.state.epoch, config.train.epochs));
@@ -83,6 +85,9 @@ RunController::RunController(const Config& config) : config_(config), folder_(co
     for (const auto& [key, value] : earlier_defaults_for(stored->settings)) stored->settings[key] = value;
     config_ = with_choices(config, resumed_settings_, model_types());
     compare_settings(*stored, config_, {checkpoints_.path(stored->state.epoch)});
+    const std::vector<Moments>& moments = stored->state.moments;
+    if (!moments.empty() && std::ranges::count(moments, 0, &Moments::steps) == std::ssize(moments))
+      spdlog::warn("the checkpoint is of a session with another optimizer than Adam, so Adam starts without moments");
     checkpoint_ = std::move(*stored);
     static_cast<History&>(summary_) = checkpoint_.history;
     if (summary_.epochs.size() == 1) {
@@ -107,9 +112,15 @@ void RunController::inspect(const Dataset& dataset) {
   notes_ = notes_of_training(dataset);
 }
 
-EpochDecision RunController::begin(const Config& settled, const PlanSummary& plan, const DatasetInfo& info,
-                                   const Task& task, bool has_own_loss) {
-  config_ = settled;
+std::optional<TrainingState> RunController::state() const {
+  return summary_.epochs.empty() ? std::nullopt : std::optional(checkpoint_.state);
+}
+
+EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
+  const PlanSummary& plan = ready.plan;
+  const Task& task = *ready.task;
+  config_ = ready.config;
+  notes_.schema = ready.schema_of_weights;
   checkpoint_.settings = in_brief(config_);
   notes_.keys = record_keys(config_);
   const std::int64_t done = checkpoint_.state.epoch;
@@ -120,13 +131,13 @@ EpochDecision RunController::begin(const Config& settled, const PlanSummary& pla
     log_ = std::make_unique<RunLog>(folder_, config_, summary_.epochs);
     makes_weights_ = !has_ended;
     summary_.setup_seconds = since_start_.seconds();
-    if (done > 0) print(fmt::format("Resuming after epoch {}\n", done));
-    if (done == 0 && config_.train.resume)
+    if (!summary_.epochs.empty()) print(fmt::format("Resuming after epoch {}\n", done));
+    if (summary_.epochs.empty() && config_.train.resume)
       spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_.output.string());
   }
 
   plan_ = &plan;
-  info_ = info;
+  info_ = ready.info;
   summary_.metrics = task.metrics();
   evaluating_seconds_ = seconds_for(task.flops_of_evaluating(), plan);
   loss_of_guessing_ = has_own_loss ? std::nullopt : task.loss_of_guessing();
@@ -139,7 +150,7 @@ EpochDecision RunController::begin(const Config& settled, const PlanSummary& pla
   if (config_.plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
     drift_ = std::make_unique<Drift>(plan, measured);
 
-  if (has_ended) return {EpochDecision::kFinish};
+  if (has_ended) return end_early({});
   if (measured) log_->save_cluster(plan.cluster, done);
   summary_.epochs_before_plan = std::ssize(summary_.epochs);
   return {};
@@ -259,47 +270,18 @@ bool RunController::replans_for(Cluster& now, double gradient_bytes) {
   return true;
 }
 
-void RunController::keep(TrainingState state, bool saves, std::uint64_t rows_hash) {
+void RunController::write_checkpoint(TrainingState state) {
   checkpoint_.state = std::move(state);
-  checkpoint_.rows_hash = rows_hash;
-  if (!saves) return;
   checkpoint_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
   log_->commit_to_disk();
   checkpoints_.write(checkpoint_);
 }
 
-void RunController::rescue(TrainingState state, std::span<const OwnedRows> rows) {
-  constexpr std::int64_t kParts = 4;  // the values, the best ones, and the two moments
-  const std::int64_t width = info_.schema.learned_width;
-  std::optional<NamedTensor> best;
-  std::uint64_t rows_hash = 0;
-  if (width > 0) {
-    std::vector<float> whole(info_.vertices * kParts * width);
-    best = {kLearnedRowsName, {info_.vertices, width}, std::vector<float>(info_.vertices * width)};
-    for (const OwnedRows& part : rows) {
-      for (auto row = part.values.begin(); const GlobalId vertex : part.ids) {
-        std::copy_n(row, kParts * width, whole.begin() + (to_integer(vertex) * kParts * width));
-        std::copy_n(row + width, width, best->values.begin() + (to_integer(vertex) * width));
-        row += kParts * width;
-      }
-    }
-    const std::filesystem::path path = reserve_rows(state.epoch);
-    write_array(path, 'f', {info_.vertices, kParts * width}, whole);
-    rows_hash = hash_of_rows_file(path);
-  }
-  keep(std::move(state), true, rows_hash);
-  write_weights_of(true, {}, std::move(best));
-  pause();
-}
-
-void RunController::write_weights_of(bool best, const Thresholds& of_best, std::optional<NamedTensor> rows) const {
-  const TrainingState& state = checkpoint_.state;
-  SavedWeights saved{best ? state.best_weights : state.weights, notes_};
-  if (best && (rows ? summary_.best.epoch == 0 : saved.tensors.empty())) return;
-  if (rows) saved.tensors.push_back(std::move(*rows));
-  saved.notes.schema = info_.schema;
+void RunController::write_weights_of(bool best, std::vector<NamedTensor> weights, const Thresholds& of_best) const {
+  if (best && summary_.best.epoch == 0) return;
+  SavedWeights saved{std::move(weights), notes_};
   Thresholds& thresholds = saved.notes.schema.thresholds;
-  thresholds = best || summary_.best.epoch == state.epoch ? of_best : Thresholds();
+  thresholds = best || summary_.best.epoch == summary_.epochs.back().epoch ? of_best : Thresholds();
   if (info_.schema.has_two_classes() && !config_.train.positive_class.empty())
     thresholds.positive_class = config_.train.positive_class == info_.schema.output_name(0) ? 0 : 1;
   write_weights(reserve(best ? "best.safetensors" : "model.safetensors"), std::move(saved));

@@ -12,6 +12,7 @@
 #include "runtime/src/task/task.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
 #include "runtime/src/train/epoch_result.hpp"
+#include "runtime/src/train/set_up.hpp"
 
 namespace graft {
 
@@ -41,30 +42,27 @@ class RunController {
   /// Throws InputError unless the epochs so far were on this dataset.
   void inspect(const Dataset& dataset);
 
-  /// For each plan, when the ranks are ready. `plan` must live until the next call. `settled` has what Graft has
-  /// chosen.
-  EpochDecision begin(const Config& settled, const PlanSummary& plan, const DatasetInfo& info, const Task& task,
-                      bool has_own_loss);
-  const TrainingState& state() const { return checkpoint_.state; }
+  /// For each plan, when the ranks are ready. `ready` must live until the next call.
+  EpochDecision begin(const SetUp& ready, bool has_own_loss);
+  /// The latest that was saved or read; none for a run that has neither.
+  std::optional<TrainingState> state() const;
+  const Checkpoints& checkpoints() const { return checkpoints_; }
 
   EpochDecision after(const EpochResult& result, std::span<const Host> hosts);
   /// In place of that decision, where the program wants no more epochs.
   EpochDecision end_early(EpochDecision decision);
   /// Whether to plan again, after EpochDecision::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
-  /// Takes the ranks' state, and if it `saves`, writes a checkpoint.
-  void keep(TrainingState state, bool saves, std::uint64_t rows_hash = 0);
-  /// Saves the last whole epoch of a job that is about to be killed, unless that is saved already. `rows` has all
-  /// ranks' learned rows, if the model has any.
-  void rescue(TrainingState state, std::span<const OwnedRows> rows);
+  void write_checkpoint(TrainingState state);
+  /// Whether the last whole epoch of a job that is about to be killed is still to be saved.
   bool needs_rescue(std::int64_t epoch) const {
     return epoch > 0 && std::ranges::count(checkpoints_.epochs(), epoch) == 0;
   }
-  std::filesystem::path reserve_rows(std::int64_t epoch) const { return checkpoints_.reserve_rows(epoch); }
+
   std::filesystem::path reserve(const std::string& name) const { return log_->reserve(name); }
 
-  /// Those of the best epoch or the last, with their learned rows. It comes before the next two.
-  void write_weights_of(bool best, const Thresholds& of_best = {}, std::optional<NamedTensor> rows = {}) const;
+  /// Writes those of the best epoch, if there is one, or of the last. It comes before the next two.
+  void write_weights_of(bool best, std::vector<NamedTensor> weights, const Thresholds& of_best = {}) const;
   void pause() const;
   void finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment);
 

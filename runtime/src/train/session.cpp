@@ -13,38 +13,54 @@
 namespace graft {
 namespace {
 
+/// With what was chosen for the checkpoint that the session may go on from.
+Config session_config(Transport& transport, Config settings) {
+  std::vector<Choice> resumed;
+  agree_with_first(transport, [&] {
+    const std::optional<Checkpoint> stored =
+        settings.overwrite ? std::nullopt : newest_whole_checkpoint(settings.output);
+    if (stored) resumed = settings_to_resume(*stored, settings);
+  });
+  broadcast(transport, resumed);
+  settings.plan.drop_ranks = settings.plan.defers_gradients = false;
+  return with_choices(std::move(settings), resumed, model_types());
+}
+
+JobRequest noting_dataset(JobRequest request, Session::State& state) {
+  request.inspect = [&state](const Dataset& dataset) {
+    state.checkpoint.dataset = fingerprint(dataset);
+    state.notes = notes_of_training(dataset);
+  };
+  return request;
+}
+
 Outputs run_pass(Session::State& state, Purpose purpose) {
-  PreparedRank& rank = *state.ready.rank;
-  std::shared_ptr<Scorer>& scorer = state.scorers[purpose];
-  if (!scorer) scorer = rank.scorer(*state.ready.task, state.ready.supervision, purpose);
-  const PassRequest request{.purpose = purpose,
-                            .dropout_seed = dropout_seed(state.config.train.seed, state.epoch),
-                            .hooks = {.stream = &state.sums}};
-  return scorer->with_labels(rank.forward(request, state.time), state.epoch, state.time);
+  const std::int64_t update = state.learner.updates();
+  return state.learner.scorer(purpose).with_labels(state.learner.forward(purpose, update, state.time), update,
+                                                   state.time);
+}
+
+/// Keeps an earlier run's checkpoints from being taken for the session's, or from being lost.
+void make_room_for_checkpoint(Session::State& state, std::int64_t epoch) {
+  const Checkpoints& checkpoints = state.checkpoints();
+  if (!state.has_checkpoints && !checkpoints.epochs().empty()) {
+    if (!state.config.overwrite)
+      throw InputError({state.config.output},
+                       "it holds an earlier run's checkpoint; resume from it first, choose another output, or add "
+                       "overwrite=true");
+    checkpoints.set_aside_after(-1, kEarlierEnding);
+  }
+  checkpoints.set_aside_after(epoch);
 }
 
 }  // namespace
 
-Session::State::State(Platform& platform, Config settings, SetUpOptions options)
-    : ready([&] {
-        std::vector<Choice> resumed;
-        agree_with_first(platform.transport(), [&] {
-          const std::optional<Checkpoint> stored =
-              settings.overwrite ? std::nullopt : newest_whole_checkpoint(settings.output);
-          if (stored && stored->history.epochs.empty()) resumed = settings_to_resume(*stored, settings);
-        });
-        broadcast(platform.transport(), resumed);
-        settings.plan.drop_ranks = false;
-        options.purposes = {kTraining, kEvaluation};
-        options.inspect = [this](const Dataset& read) {
-          dataset = fingerprint(read);
-          notes = notes_of_training(read);
-        };
-        return set_up(platform, with_choices(std::move(settings), resumed, model_types()), options);
-      }()),
-      sums(*ready.rank, {}, ready.plan.streamed_steps) {
-  notes.schema = ready.info.schema;
+Session::State::State(Platform& platform, const Config& settings, const JobRequest& request, JobSources& sources)
+    : ready(set_up(platform, session_config(platform.transport(), settings), noting_dataset(request, *this), sources)),
+      learner(ready) {
+  notes.schema = ready.schema_of_weights;
   notes.keys = record_keys(config);
+  checkpoint.settings = in_brief(config);
   agree(transport(), [&] {
     if (!ready.rank->has_work())
       throw InputError({config.plan.path},
@@ -52,9 +68,13 @@ Session::State::State(Platform& platform, Config settings, SetUpOptions options)
   });
 }
 
-Checkpoints Session::State::checkpoints() {
+const Checkpoints& Session::State::checkpoints() {
   if (!folder) folder.emplace(config.output);
-  return Checkpoints(*folder);
+  return checkpoints_in_folder ? *checkpoints_in_folder : checkpoints_in_folder.emplace(*folder);
+}
+
+void Session::State::finish_update() {
+  if (std::exchange(awaits_step, false) && learner.owned() != nullptr) learner.owned()->step(learner.update());
 }
 
 int Session::rank() const { return state_->transport().rank(); }
@@ -67,10 +87,12 @@ std::int64_t Session::train_size() const { return state_->ready.info.split_sizes
 std::int64_t Session::val_size() const { return state_->ready.info.split_sizes[kValidation]; }
 std::int64_t Session::test_size() const { return state_->ready.info.split_sizes[kTest]; }
 
-std::int64_t Session::epoch() const { return state_->epoch; }
+std::int64_t Session::epoch() const { return state_->learner.updates(); }
 
 Outputs Session::train_pass() {
-  state_->transport().set_phase("epoch " + std::to_string(++state_->epoch));
+  state_->finish_update();
+  state_->learner.count_updates(1);
+  state_->transport().set_phase("epoch " + std::to_string(epoch()));
   Outputs outputs = run_pass(*state_, kTraining);
   state_->scores = outputs.scores;
   return outputs;
@@ -83,12 +105,21 @@ void Session::backward(const at::Tensor& loss) {
 
   // The other ranks need this one's part of backward, even if its loss has none of its scores.
   const at::Tensor total = loss.sum() + scores.narrow(0, 0, 0).sum();
-  state_->sums.backward(total, at::ones_like(total), state_->time);
-  if (LearnedRows* rows = state_->ready.rank->learned_rows())
-    rows->update(state_->config.train, state_->config.train.lr, state_->epoch);
+  state_->learner.backward(total, at::ones_like(total), state_->time);
+  state_->loss = total.detach();
+  state_->awaits_step = true;
 }
 
-Outputs Session::evaluation_pass() { return run_pass(*state_, kEvaluation); }
+void Session::step() {
+  if (!std::exchange(state_->awaits_step, false))
+    throw ContractError("step follows a backward, once, and before the next pass");
+  state_->learner.step();
+}
+
+Outputs Session::evaluation_pass() {
+  state_->finish_update();
+  return run_pass(*state_, kEvaluation);
+}
 
 double Session::sum(double value) {
   const std::vector<double> values = all_gather(state_->transport(), value);
@@ -97,67 +128,59 @@ double Session::sum(double value) {
 
 void Session::save(const std::filesystem::path& path) {
   agree_with_first(state_->transport(), [&] { make_output_folder(std::filesystem::absolute(path).parent_path()); });
-  SavedWeights saved{export_weights(model()), state_->notes};
-  if (const LearnedRows* rows = state_->ready.rank->learned_rows()) saved.tensors.push_back(rows->gather(false));
+  state_->finish_update();
+  SavedWeights saved{state_->learner.gather_weights(false), state_->notes};
   if (rank() == 0) write_weights(path, std::move(saved));
 }
 
 void Session::save_checkpoint(const std::string& own_state) {
-  const Config& config = state_->config;
-  std::filesystem::path rows_path;
-  LearnedRows* const rows = state_->ready.rank->learned_rows();
-  agree_with_first(state_->transport(), [&] {
-    const Checkpoints checkpoints = state_->checkpoints();
-    if (!state_->has_checkpoints && !checkpoints.epochs().empty()) {
-      if (!config.overwrite)
-        throw InputError({config.output},
-                         "it holds an earlier run's checkpoint; resume from it first, choose another output, or add "
-                         "overwrite=true");
-      checkpoints.set_aside_after(-1, kEarlierEnding);
-    }
-    checkpoints.set_aside_after(state_->epoch);
-    if (rows != nullptr) rows_path = checkpoints.reserve_rows(state_->epoch);
+  State& state = *state_;
+  state.finish_update();
+  const std::int64_t whole_epochs = epoch() / state.learner.updates_in_epoch();
+  agree_with_first(state.transport(), [&] { make_room_for_checkpoint(state, whole_epochs); });
+
+  Checkpoint checkpoint = state.checkpoint;
+  const double loss = sum(state.loss.defined() ? state.loss.item<double>() : 0);
+  if (state.loss.defined() || checkpoint.history.epochs.empty())
+    checkpoint.history.epochs = {
+        {.epoch = whole_epochs, .loss = loss, .lr = state.adam().rate(std::max<std::int64_t>(1, whole_epochs))}};
+  checkpoint.state = state.learner.save(rank() == 0 ? &state.checkpoints() : nullptr);
+  checkpoint.state.own_state = own_state;
+  agree_with_first(state.transport(), [&] {
+    state.checkpoints().write(checkpoint);
+    if (state.folder) remove_earlier_files(*state.folder);
   });
-  const std::uint64_t rows_hash = rows != nullptr ? rows->save(rows_path) : 0;
-  agree_with_first(state_->transport(), [&] {
-    state_->checkpoints().write(
-        {.settings = in_brief(config),
-         .dataset = state_->dataset,
-         .state = {.epoch = state_->epoch, .weights = export_weights(model()), .own_state = own_state},
-         .rows_hash = rows_hash});
-    if (state_->folder) remove_earlier_files(*state_->folder);
-  });
-  state_->has_checkpoints = true;
+  state.has_checkpoints = true;
 }
 
 std::optional<std::string> Session::resume() {
-  const Config& config = state_->config;
-  std::vector<TrainingState> found;  // one or none
-  agree_with_first(state_->transport(), [&] {
-    if (std::error_code absent; !std::filesystem::is_directory(config.output, absent)) return;
-    std::optional<Checkpoint> checkpoint = state_->checkpoints().read();
-    if (!checkpoint) return;
-    if (!checkpoint->history.epochs.empty())
-      throw InputError({config.output}, "its checkpoint is not a session's; go on with it through train.resume=true");
-    require_same_dataset(*checkpoint, state_->dataset, config);
-
-    found.push_back(std::move(checkpoint->state));
+  State& state = *state_;
+  std::optional<Checkpoint> stored;
+  agree_with_first(state.transport(), [&] {
+    if (std::error_code absent; std::filesystem::is_directory(output(), absent)) stored = state.checkpoints().read();
+    if (stored) require_same_dataset(*stored, state.checkpoint.dataset, state.config);
   });
-  broadcast(state_->transport(), found);
-  if (found.empty()) return {};
+  std::vector<std::string> own_state;  // one or none
+  if (stored) own_state.push_back(std::move(stored->state.own_state));
+  broadcast(state.transport(), own_state);
+  if (own_state.empty()) return {};
 
-  agree(state_->transport(), [&] { import_weights(model(), found.front().weights, config.output); });
-  state_->epoch = found.front().epoch;
-  if (LearnedRows* rows = state_->ready.rank->learned_rows()) rows->restore(config.output / rows_name(state_->epoch));
-  state_->has_checkpoints = true;
-  return std::move(found.front().own_state);
+  state.finish_update();
+  Checkpoint found = std::move(stored).value_or(Checkpoint());
+  found.state.moments.resize(state.adam().states().size());  // a program's own optimizer has left none
+  state.checkpoint.history = std::move(found.history);
+  state.learner.restore(std::move(found.state));
+  state.loss.reset();
+  state.has_checkpoints = true;
+  return std::move(own_state.front());
 }
 
 int run_session(const std::filesystem::path& config, const std::vector<std::string>& overrides,
                 const std::function<void(Session&)>& loop) {
-  return run_configured("a session", {config, overrides}, [&](Transport& transport, Config settings) {
+  return run_configured("a session", {config, overrides}, [&](Transport& transport, const Config& settings) {
     Platform platform(transport, settings);
-    Session::State state(platform, std::move(settings));
+    JobSources sources;
+    Session::State state(platform, settings, {}, sources);
     Session session(state);
     loop(session);
   });

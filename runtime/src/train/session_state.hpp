@@ -3,30 +3,36 @@
 #include <graft/runtime/session.hpp>
 
 #include "runtime/src/output/checkpoint.hpp"
-#include "runtime/src/train/gradient_sums.hpp"
+#include "runtime/src/train/learner.hpp"
 #include "runtime/src/train/set_up.hpp"
 
 namespace graft {
 
 struct Session::State {
-  /// Collective. It sets the purposes, and leaves no rank out.
-  State(Platform& platform, Config settings, SetUpOptions options = {});
+  /// Collective. It leaves no rank out.
+  State(Platform& platform, const Config& settings, const JobRequest& request, JobSources& sources);
 
   Transport& transport() const { return ready.rank->transport(); }
+  Adam& adam() { return dynamic_cast<Adam&>(learner.replicated().optimizer()); }
   /// On rank 0. The output folder is locked from the first call on.
-  Checkpoints checkpoints();
+  const Checkpoints& checkpoints();
+  /// Applies the gradients that the program cannot see, if it has not called `step`.
+  void finish_update();
 
-  std::map<std::string, std::string> dataset;  // its fingerprint, on rank 0
-  WeightNotes notes;                           // on rank 0
+  // Only rank 0 has anything in these four.
+  Checkpoint checkpoint;  // without its state
+  WeightNotes notes;
+  std::optional<OutputFolder> folder;
+  std::optional<Checkpoints> checkpoints_in_folder;
+
   SetUp ready;
   const Config& config = ready.config;
-  std::optional<OutputFolder> folder;
-  GradientSums sums;
-  std::map<Purpose, std::shared_ptr<Scorer>> scorers;
+  Learner learner;
   TimeSpent time;
-  std::int64_t epoch = 0;
+  at::Tensor scores;  // of the training pass that awaits its backward
+  at::Tensor loss;    // this rank's part in the latest backward
+  bool awaits_step = false;
   bool has_checkpoints = false;  // those in the output folder are its own
-  at::Tensor scores;             // of the training pass that awaits its backward
 };
 
 }  // namespace graft

@@ -7,41 +7,39 @@
 #include <vector>
 
 #include "runtime/src/job/prepared_rank.hpp"
-#include "runtime/src/job/reuse.hpp"
+#include "runtime/src/job/traced_job.hpp"
+#include "runtime/src/output/console.hpp"
 
 namespace graft {
 
-/// What a job is for, and what it has in place of the files and measurements that its configuration names.
-struct SetUpOptions {
-  std::vector<Purpose> purposes;  // the plan suits the first
-  ModelFactory model;
+/// What a job is for, and who follows its stages. Each function may be empty, and is called on rank 0.
+struct JobRequest {
+  JobKind kind = JobKind::train;
   GivenModel given;
-  std::function<Dataset()> dataset;
-  std::optional<Cluster> cluster;  // it also stands in for plan.path
-  /// Sees the dataset on rank 0 before anything is planned, and may throw InputError.
+  ModelFactory factory;
+  /// Sees the dataset before the model is made, and may throw InputError.
   std::function<void(const Dataset&)> inspect;
-  Reuse* reuse = nullptr;       // of a series of training jobs
-  bool only_evaluates = false;  // the prediction is compared with the labels
-  bool may_defer_gradients = true;
-  bool prints_dataset = true;
-  bool prints_plan = true;
+  std::function<void(const TracedJob&)> show_job = print_job;
+  std::function<void(const Plan&)> show_plan = print_plan;
 };
 
 /// What a rank is left with when the stages are done. Each user takes the members that it needs.
 struct SetUp {
   Config config;  // with what Graft has chosen for the dataset
   DatasetInfo info;
-  std::vector<std::string> user_ids;  // on rank 0 of a job that predicts; empty if they count from 0
-  Answers answers;                    // there too
+  DataSchema schema_of_weights;
   std::unique_ptr<Task> task;
-  std::vector<Figure> baseline;  // the task's, on rank 0
   PlanSummary plan;
   std::string supervision;
   std::unique_ptr<PreparedRank> rank;
+
+  // Only rank 0 has the rest.
+  std::vector<Figure> baseline;       // the task's, unless the job predicts
+  std::vector<std::string> user_ids;  // if it does; empty if they count from 0
+  PredictionContext prediction_context;
 };
 
-/// Collective: runs the stages of a job in turn. They are the inputs, the model, its workloads, the plan, the shards
-/// and the prepared rank. Bad input is an AgreedError.
-SetUp set_up(Platform& platform, const Config& asked, const SetUpOptions& options);
+/// Collective: traces the job, plans it, hands the shards out and prepares the rank. Bad input is an AgreedError.
+SetUp set_up(Platform& platform, const Config& asked, const JobRequest& request, JobSources& sources);
 
 }  // namespace graft

@@ -16,73 +16,61 @@
 namespace graft {
 namespace {
 
-/// Collective: rank 0 gets the `bytes` of the first rank that has work, since it may have been left out itself.
-std::string from_first_worker(const PreparedRank& rank, const std::function<std::string()>& bytes) {
-  Transport& transport = rank.transport();
-  const Rank worker{rank.collectives().plan().ranks().front()};
-  if (transport.rank() == 0) return worker == 0 ? bytes() : receive_bytes(transport, worker);
-  if (transport.rank() == worker) send_bytes(transport, kFirstRank, bytes());
-  return "";
-}
-
-/// A run is one or more *stretches* of epochs, each on a plan of its own. Each starts from the state that the
-/// RunController keeps, whether that came from a checkpoint or from the stretch before.
+/// A run is one or more *stretches* of epochs, each on a plan of its own. Each but the first starts from the
+/// checkpoint of the one before.
 class Run {
  public:
-  Run(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse)
-      : transport_(&transport), custom_(&custom), reuse_(reuse) {
+  Run(Transport& transport, const Config& config, const Customization& custom, JobSources& sources)
+      : transport_(&transport), custom_(&custom), sources_(&sources) {
     agree_with_first(transport, [&] { controller_ = std::make_unique<RunController>(config); });
     config_ = with_choices(config, decide([&] { return controller_->resumed_settings(); }), model_types());
+    config_.plan.defers_gradients = custom.may_defer_gradients();
   }
 
-  /// Returns the cluster that the next stretch is to be planned for; none at the end.
-  std::optional<Cluster> stretch(Platform& platform, const std::optional<Cluster>& cluster) {
-    const SetUp ready =
-        set_up(platform, config_,
-               {.purposes = {kTraining, kEvaluation},
-                .given = custom_->model,
-                .cluster = cluster,
-                .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); },
-                .reuse = reuse_,
-                .may_defer_gradients = custom_->may_defer_gradients() && config_.train.clip_grad_norm == 0,
-                .prints_dataset = !cluster});
+  /// Returns whether another follows, on the cluster that the sources then have.
+  bool stretch(Platform& platform) {
+    const bool is_first = std::exchange(is_first_, false);
+    JobRequest request{.given = custom_->model,
+                       .inspect = [&](const Dataset& dataset) { controller_->inspect(dataset); }};
+    if (!is_first) request.show_job = {};
+    const SetUp ready = set_up(platform, config_, request, *sources_);
     const PreparedRank& rank = *ready.rank;
     agree(*transport_, [&] {
       if (custom_->loss && ready.info.schema.is_link())
         throw InputError(
             "a link task takes its loss from link.loss; for one of your own, write the loop with a Session");
     });
-    RankTrainer trainer(ready, ready.config.train, *custom_);
-    restore(trainer);
-    if (rank.learned_rows() != nullptr && trainer.done() > 0)
-      rank.learned_rows()->restore(config_.output / rows_name(trainer.done()));
+    RankTrainer trainer(ready, *custom_);
+    Learner& learner = trainer.learner();
+    std::optional<TrainingState> state = controller_ ? controller_->state() : std::nullopt;
+    if (decide([&] { return state.has_value(); })) learner.restore(std::move(state).value_or(TrainingState()));
+    EpochDecision decision = decide([&] { return controller_->begin(ready, static_cast<bool>(custom_->loss)); });
+    if (decision.is_best && rank.has_work()) learner.note_best();
+    if (is_first) timeline_ = {};
 
-    EpochDecision decision = decide([&] {
-      return controller_->begin(ready.config, ready.plan, ready.info, *ready.task, static_cast<bool>(custom_->loss));
-    });
-    if (!cluster) timeline_ = {};
     std::optional<RowRescue> rescue;
-    if (rank.learned_rows() != nullptr)
+    if (learner.owned() != nullptr)
       rescue.emplace(*transport_, [&](std::int64_t epoch) { return trainer.offer_rows(epoch); });
-    const DeferredTermination deferred(
-        [&](const StopRequest& request) { answer(request, trainer, rank.learned_rows(), rescue); });
+    const DeferredTermination deferred([&](const StopRequest& stop) { answer(stop, trainer, ready.info, rescue); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
       decision = run_epoch(rank, trainer, platform.hosts());
       if (decision.next != EpochDecision::kMeasure) continue;
       Cluster now = platform.measure();
-      if (decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
-        return now;
+      if (!decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
+        continue;
+      sources_->set_cluster(std::move(now));
+      return true;
     }
     outcome_ = {decision.stop.exit_status(), decision.next == EpochDecision::kPause, decision.reason};
-    if (decision.next == EpochDecision::kGiveUp) return {};
-    if (custom_->model && count_of(rank.collectives().plan().ranks()) < transport_->size()) restore(trainer);
+    if (decision.next == EpochDecision::kGiveUp) return false;
+    if (custom_->model) learner.share_with_idle_ranks();
     RankReport report = trainer.report();
     report.device_bytes = platform.device_bytes();
     Assessment assessment = outcome_.has_paused ? Assessment() : trainer.assess_best();
-    write_weights(rank, assessment.thresholds);
+    write_weights(learner, assessment.thresholds);
     report.peak_bytes = peak_resident_bytes();
     end(report, platform.hosts(), std::move(assessment));
-    return {};
+    return false;
   }
 
   const RunOutcome& outcome() const { return outcome_; }
@@ -96,18 +84,12 @@ class Run {
     return result;
   }
 
-  /// Gives all ranks the state that rank 0 keeps.
-  void restore(RankTrainer& trainer) const {
-    TrainingState state = controller_ ? controller_->state() : TrainingState();
-    broadcast(*transport_, state);
-    agree(*transport_, [&] { trainer.restore(state); });
-  }
-
   /// Whether the program wants no more epochs.
-  bool ask_program(const PreparedRank& rank, const EpochRecord& record) const {
+  bool ask_program(const PreparedRank& rank, Learner& learner, const EpochRecord& record) const {
     if (!rank.collectives().plan().includes(0)) {
-      const std::string weights = from_first_worker(rank, [&] { return serialize(export_weights(rank.model())); });
-      if (controller_) import_weights(rank.model(), deserialize<std::vector<NamedTensor>>(weights), "the weights");
+      std::vector<NamedTensor> weights;
+      learner.replicated().gather(false, weights);
+      if (controller_) import_weights(rank.model(), weights, "the weights");
     }
     std::string line = metrics_line(record);
     broadcast(*transport_, line);
@@ -117,7 +99,7 @@ class Run {
 
   /// On the signals' thread. Open MPI's launcher kills the ranks a quarter of a second after its SIGTERM, so an epoch
   /// that does not end well before that is given up, and the one before it is saved.
-  void answer(const StopRequest& request, RankTrainer& trainer, LearnedRows* own_rows,
+  void answer(const StopRequest& request, RankTrainer& trainer, const DatasetInfo& info,
               std::optional<RowRescue>& rescue) const {
     constexpr std::chrono::milliseconds kWaitForEpoch(50);
     if (!controller_) return;
@@ -130,10 +112,16 @@ class Run {
     try {
       trainer.offer_state([&](TrainingState state) {
         if (!controller_->needs_rescue(state.epoch)) return;
-        std::optional<std::vector<OwnedRows>> rows = rescue ? rescue->fetch(state.epoch) : std::vector<OwnedRows>();
-        if (!rows) return;  // another rank has got to its update, so this epoch is about to end
-        if (own_rows != nullptr) rows->push_back(own_rows->snapshot());
-        controller_->rescue(std::move(state), *rows);
+        std::vector<NamedTensor> best = state.best_weights;
+        if (rescue) {
+          std::optional<std::vector<OwnedRows>> rows = rescue->fetch(state.epoch);
+          if (!rows) return;  // another rank has got to its update, so this epoch is about to end
+          rows->push_back(trainer.learner().owned()->snapshot());
+          OwnedParameters::save_snapshots(*rows, info, controller_->checkpoints(), state, best);
+        }
+        controller_->write_checkpoint(std::move(state));
+        controller_->write_weights_of(true, std::move(best));
+        controller_->pause();
       });
     } catch (const std::exception& error) {
       spdlog::error("{}", error.what());
@@ -145,33 +133,24 @@ class Run {
     EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
     if (decision.next == EpochDecision::kGiveUp) return decision;
     if (controller_ && custom_->show_progress) custom_->show_progress(result.record);
-    if (custom_->after_epoch && ask_program(rank, result.record))
+    if (custom_->after_epoch && ask_program(rank, trainer.learner(), result.record))
       decision = decide([&] { return controller_->end_early(decision); });
-    if (decision.is_best && rank.has_work()) trainer.note_best();
-    if (decision.next == EpochDecision::kGoOn && !decision.saves) return decision;
+    if (decision.is_best && rank.has_work()) trainer.learner().note_best();
+    if (!decision.saves) return decision;
 
     transport_->set_phase(fmt::format("the checkpoint of epoch {}", trainer.done()));
-    const std::string state = from_first_worker(rank, [&] { return serialize(trainer.state()); });
-    const std::uint64_t rows_hash =
-        decision.saves && rank.learned_rows() != nullptr
-            ? rank.learned_rows()->save(controller_ ? controller_->reserve_rows(trainer.done())
-                                                    : std::filesystem::path())
-            : 0;
-    if (controller_) controller_->keep(deserialize<TrainingState>(state), decision.saves, rows_hash);
+    TrainingState state = trainer.learner().save(controller_ ? &controller_->checkpoints() : nullptr);
+    if (controller_) controller_->write_checkpoint(std::move(state));
     barrier(*transport_);  // so that the time of writing counts in no epoch
     return decision;
   }
 
-  void write_weights(const PreparedRank& rank, const Thresholds& of_best) const {
+  void write_weights(const Learner& learner, const Thresholds& of_best) const {
     transport_->set_phase("the writing of the results");
     for (const bool best : {false, true}) {
       if (!best && outcome_.has_paused) continue;
-      std::optional<NamedTensor> rows;
-      if (rank.learned_rows() != nullptr) {
-        pool_trim();  // rank 0 is about to hold them all
-        rows = rank.learned_rows()->gather(best);
-      }
-      if (controller_) controller_->write_weights_of(best, of_best, std::move(rows));
+      std::vector<NamedTensor> weights = learner.gather_weights(best);
+      if (controller_) controller_->write_weights_of(best, std::move(weights), of_best);
     }
   }
 
@@ -188,7 +167,8 @@ class Run {
   Transport* transport_;
   Config config_;
   const Customization* custom_;
-  Reuse* reuse_;
+  JobSources* sources_;
+  bool is_first_ = true;
   std::unique_ptr<RunController> controller_;  // on rank 0
   Timeline timeline_;
   RunOutcome outcome_;
@@ -196,16 +176,17 @@ class Run {
 
 }  // namespace
 
-RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse) {
-  Run run(transport, config, custom, reuse);
+RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom,
+                           JobSources& sources) {
+  Run run(transport, config, custom, sources);
   Platform platform(transport, config);
-  std::optional<Cluster> cluster;
-  while ((cluster = run.stretch(platform, cluster))) pool_trim();
+  while (run.stretch(platform)) pool_trim();
   return run.outcome();
 }
 
 int train(Transport& transport, const Config& config, const Customization& custom) {
-  const RunOutcome outcome = train_in_series(transport, config, custom, nullptr);
+  JobSources sources;
+  const RunOutcome outcome = train_in_series(transport, config, custom, sources);
   if (!outcome.divergence.empty()) throw AgreedError(outcome.divergence, kFailureStatus);
   return outcome.exit_status;
 }

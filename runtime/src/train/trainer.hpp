@@ -10,7 +10,7 @@ namespace graft {
 /// SIGTERM or SIGINT has stopped the run. A given model ends with the last weights on every rank.
 int train(Transport& transport, const Config& config, const Customization& custom = {});
 
-class Reuse;
+class JobSources;
 
 struct RunOutcome {
   int exit_status = 0;
@@ -19,6 +19,7 @@ struct RunOutcome {
 };
 
 /// The same for one run of a series, which goes on after one that has diverged.
-RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom, Reuse* reuse);
+RunOutcome train_in_series(Transport& transport, const Config& config, const Customization& custom,
+                           JobSources& sources);
 
 }  // namespace graft

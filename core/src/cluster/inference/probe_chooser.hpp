@@ -30,7 +30,7 @@ class ProbeChooser {
   struct Challenges {
     int count = 0;
     int in_all = 0;
-    // Of the last one:
+    // The rest describes the last probe.
     int probe = 0;
     double most_before = 0;  // what the link had carried until then
     std::vector<RankPair> flows;

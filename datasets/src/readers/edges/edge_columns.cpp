@@ -251,7 +251,7 @@ bool types_the_ends_apart(const Table& table) {
   });
 }
 
-/// Of several usual names, those that belong together: beside from and to, a column source holds something else.
+/// The columns whose usual names belong together: beside from and to, a column named source holds something else.
 std::pair<std::optional<std::size_t>, std::optional<std::size_t>> find_usual_ends(const Table& table) {
   const std::vector<std::string> sources = source_names();
   const std::vector<std::string> targets = target_names();
@@ -292,8 +292,7 @@ std::optional<std::size_t> find_guessed_relation(const Table& table, const Colum
 void find_relation(const Table& table, const ColumnOptions& given, EdgeColumns& columns) {
   if (given.relation == "none") return;
   const std::size_t middle = columns.source + 1;
-  const bool are_triples = given.source.empty() && table.header().empty() && columns.target == middle + 1;
-  columns.declares_relations = are_triples || !given.relation.empty();
+
   if (!given.relation.empty()) {
     columns.relation = table.require(given.relation, "dataset.columns.relation");
   } else if (const auto named = table.find(relation_names())) {

@@ -20,7 +20,6 @@ struct EdgeColumns {
   std::optional<std::size_t> relation;
   bool relation_is_guessed = false;  // from a name such as type, which other things have too
   bool has_usual_ends = false;       // by their names
-  bool declares_relations = false;   // the table is one of triples, or the user has named that column
 };
 
 Table::Format edge_format(const DatasetOptions& options);

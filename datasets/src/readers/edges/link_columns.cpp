@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "core/src/config/override_text.hpp"
+#include "core/src/io/yaml_fields.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
@@ -14,7 +15,7 @@
 namespace graft {
 namespace {
 
-/// Of the cells in the table's sample that are not empty.
+/// The share of the column's filled cells, in the table's sample, for which `holds` is true.
 double share_of_cells(const Table& table, std::size_t column, const auto& holds) {
   double filled = 0;
   double holding = 0;
@@ -49,8 +50,6 @@ std::optional<bool> parse_link_label(const std::string& cell) {
   return number == 1 || number == 0 || number == -1 ? std::optional(number == 1) : std::nullopt;
 }
 
-}  // namespace
-
 std::optional<std::size_t> find_time_column(const Table& table, std::span<const std::size_t> free,
                                             const std::string& key) {
   std::vector<std::string> found;
@@ -75,6 +74,26 @@ std::optional<std::size_t> find_time_column(const Table& table, std::span<const 
                    fmt::format("each of the columns {} may tell when an edge came about; name the one to split by, as "
                                "in {}, or set dataset.columns.time=none to split at random",
                                quote_some(found), override_text(key, {found.front()})));
+}
+
+}  // namespace
+
+void LinkColumns::find_named(const Table& table, const std::string& prefix, const std::string& split_name,
+                             const std::string& time_name, const ReadRequest& request) {
+  const auto named = [&](const std::string& name, const std::string& key) -> std::optional<std::size_t> {
+    request.log->use({key});
+    if (name.empty() || name == "none" || (request.required == Requires::features && !table.resolve(name))) return {};
+    return table.require(name, "dataset." + key);
+  };
+  split = named(split_name, prefix + ".split");
+  time = named(time_name, prefix + ".time");
+}
+
+void LinkColumns::find_time(const Table& table, std::span<const std::size_t> free, const std::string& prefix,
+                            const std::string& effect) {
+  const std::string key = "dataset." + prefix + ".time";
+  time = find_time_column(table, free, key);
+  if (time) found_time_ = {key, yaml_text(table.column_key(*time)), effect + table.column_text(*time)};
 }
 
 void LinkColumns::find_label(const Table& table, std::span<const std::size_t> free, const ColumnOptions& given) {
@@ -152,6 +171,8 @@ void LinkColumns::settle_times(const Table& table, std::size_t column) {
 }
 
 void LinkColumns::finish(const Table& table, EdgeList& edges, RawLinks& links, ReadingLog& log) {
+  links.has_named_times = time && !found_time_;
+  if (found_time_) links.found_times.push_back(*found_time_);
   if (time) settle_times(table, *time);
   links.times = std::move(times_);
   links.splits = std::move(splits_);

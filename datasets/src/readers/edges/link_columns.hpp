@@ -3,16 +3,11 @@
 #include <optional>
 #include <span>
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 #include "datasets/src/table/cell_dates.hpp"
 #include "datasets/src/table/table.hpp"
 
 namespace graft {
-
-/// The one among the `free` columns of a table of edges that tells when each came about, if any does. Throws
-/// InputError, which names `key`, if several may.
-std::optional<std::size_t> find_time_column(const Table& table, std::span<const std::size_t> free,
-                                            const std::string& key);
 
 /// The columns of a table of edges that tell a link task which split a row is in, and whether it is a link at all.
 class LinkColumns {
@@ -21,6 +16,13 @@ class LinkColumns {
   std::optional<std::size_t> time;
   std::optional<std::size_t> label;
 
+  /// Takes the columns that the keys `prefix`.split and `prefix`.time, under dataset, name with these values.
+  void find_named(const Table& table, const std::string& prefix, const std::string& split_name,
+                  const std::string& time_name, const ReadRequest& request);
+  /// Takes the one among the `free` columns that tells when each edge came about, if any does. Throws InputError if
+  /// several may. The Choice for `prefix`.time has its `effect`, followed by the column.
+  void find_time(const Table& table, std::span<const std::size_t> free, const std::string& prefix,
+                 const std::string& effect);
   /// Finds the column of labels among the `free` ones: by its name, or without a header by its cells.
   void find_label(const Table& table, std::span<const std::size_t> free, const ColumnOptions& given);
   bool uses(std::size_t column) const { return column == split || column == time || column == label; }
@@ -46,6 +48,7 @@ class LinkColumns {
   bool says_no_link(const Table& table, std::size_t column);
   void settle_times(const Table& table, std::size_t column);
 
+  std::optional<Choice> found_time_;
   std::vector<SplitBits> splits_;
   std::vector<double> times_;
   std::vector<std::pair<std::size_t, CellDate>>

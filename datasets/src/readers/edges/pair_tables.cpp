@@ -57,31 +57,27 @@ EdgeList read_pair_table(const std::filesystem::path& path, ReadRequest request,
   Table table = open_pair_table(path, options, names);
   EdgeColumns columns = table.sample().empty() ? EdgeColumns() : find_edge_columns(table, options);
   request.log->use({"columns.source", "columns.target", "columns.relation"});
-  LinkColumns link_columns;
+  const GraphTypes& types = *names.types;
+  EdgeRowColumns of_rows{.has_relations = !types.relations.empty(), .links = LinkColumns()};
+  LinkColumns& link_columns = *of_rows.links;
   if (negatives != nullptr) link_columns.find_label(table, columns.unused, options.columns);
 
-  const GraphTypes& types = *names.types;
-  const bool needs_relation = !columns.relation && types.are_declared && !table.sample().empty();
+  const bool needs_relation = !columns.relation && of_rows.has_relations && !table.sample().empty();
   const Index only = needs_relation ? only_relation(table, options, names) : 0;
-  EdgeSpool pairs(path.string());
-  std::vector<Index> relations;
-  while (table.next()) {
-    const bool names_relation = columns.relation && !types.relations.empty();
-    relations.push_back(names_relation ? names.relations->add(table.cell(*columns.relation), table.where()) : only);
-    const Relation of_row = types.have_own_columns ? types.relations.at(relations.back()) : Relation();
-    pairs.add({names.ends->read(types.prefix_of(of_row.source) + table.id(columns.source), 0, table),
-               names.ends->read(types.prefix_of(of_row.target) + table.id(columns.target), 1, table)});
-    link_columns.add_row(table);
-  }
+  const auto ends_of = [&](Index /*row*/) -> std::optional<Edge> {
+    const bool names_relation = columns.relation && of_rows.has_relations;
+    const Index relation = names_relation ? names.relations->add(table.cell(*columns.relation), table.where()) : only;
+    const Relation of_row = types.have_own_columns ? types.relations.at(relation) : Relation();
+    return Edge{.source = names.ends->read(types.prefix_of(of_row.source) + table.id(columns.source), 0, table),
+                .target = names.ends->read(types.prefix_of(of_row.target) + table.id(columns.target), 1, table),
+                .relation = relation};
+  };
+  RelationTable read = read_edge_rows(table, of_rows, ends_of, *request.log);
+
   std::erase_if(columns.unused, [&](std::size_t column) { return link_columns.uses(column); });
   report_unused_columns(table, columns.unused, options, "a pair is only its two ends and its relation");
-
-  const bool is_typed = !types.relations.empty() && (columns.relation || types.are_declared);
-  EdgeList list = is_typed ? with_relations(pairs.list(), std::move(relations)) : pairs.list();
-  RawLinks found;
-  link_columns.finish(table, list, found, *request.log);
-  if (negatives != nullptr && found.non_edges) *negatives = std::move(found.non_edges);
-  return list;
+  if (negatives != nullptr && read.links.non_edges) *negatives = std::move(read.links.non_edges);
+  return std::move(read.edges);
 }
 
 EdgeList read_pairs(const std::filesystem::path& path, const ReadRequest& request, VertexIds& ids, GraphTypes types,

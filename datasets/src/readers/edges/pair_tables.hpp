@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/src/data/raw_dataset.hpp"
+#include "datasets/src/data/joined_tables.hpp"
 #include "datasets/src/readers/end_reader.hpp"
 #include "datasets/src/readers/relation_names.hpp"
 

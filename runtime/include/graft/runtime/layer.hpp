@@ -22,8 +22,8 @@ enum class Reduce : std::uint8_t {
   symmetric,  // GCN's: adds the missing self loops, and weighs each edge by w / sqrt(deg(s) deg(t))
   weighted_sum,
   weighted_mean,
-  max,         // column by column; zeros without neighbours
   normalized,  // as `symmetric`, but with the self loops as they are given: LightGCN's
+  max,         // column by column; zeros without neighbours
 };
 
 enum class Loops : std::uint8_t {
@@ -154,7 +154,7 @@ class Block {
 
   std::int64_t num_inputs() const;
   std::int64_t num_targets() const;
-  /// Of the whole graph.
+  /// The number of vertices in the whole graph, on all ranks.
   std::int64_t num_vertices() const;
 
   /// The targets' own rows of `h`, which has the input rows.

@@ -49,55 +49,35 @@ struct TypeColumns {
 };
 
 /// The dataset's sizes, and the keys under `model` in the configuration.
-struct ModelSpec {
+struct ModelSpec : ModelSettings {
   std::int64_t features = 0;
-  std::int64_t classes = 0;  // the width of the scores
-  std::int64_t layers = 0;
-  std::int64_t hidden = 0;
-  double dropout = 0;
-  double input_dropout = 0;
-  std::int64_t heads = 1;
-  Norm norm = Norm::none;
-  bool residual = false;
-  Options options;
+  std::int64_t embedding = 0;      // so many of the `features` are learned
   std::int64_t edge_features = 0;  // the width of EdgeSet::features
-  bool linear_residual = false;
-  std::int64_t pre_layers = 0;
-  std::int64_t post_layers = 0;
-  JumpingKnowledge jk = JumpingKnowledge::none;
-  SageAggregation aggr = SageAggregation::mean;
-  std::int64_t hops = 10;
-  double alpha = 0.1;
-  double theta = 0.5;
-  std::int64_t embedding = 0;  // of the `features`, so many are learned
-  std::int64_t relations = 1;  // with the reverse ones
-  std::int64_t bases = 0;
+  std::int64_t classes = 0;        // the width of the scores
+  std::int64_t relations = 1;      // with the reverse ones
   bool by_relation = false;
   std::vector<TypeColumns> type_columns;  // empty if all vertices have the same columns
+  Options options;
 };
 
 /// It may throw InputError for a spec that it cannot take.
 using ModelFactory = std::function<std::shared_ptr<Model>(const ModelSpec&)>;
 
 /// Makes `name` a value of `model.type`.
-void register_model(const std::string& name, ModelFactory factory);
+void register_model(const std::string& name, ModelFactory factory, ModelInfo info = {});
 bool has_model(const std::string& name);
 
-/// Scores pairs of vertices from their embeddings. It treats each pair by itself, and draws nothing at random.
+/// Scores pairs of vertices from their embeddings. It treats each pair by itself, and draws nothing at random. State
+/// its formula once, in the first of these functions that can express it; Graft derives the others.
 class Decoder : public torch::nn::Module {
  public:
-  /// Takes two tensors of [pairs, ModelSpec::classes], and returns a logit for each pair.
-  virtual at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) = 0;
-  /// What Graft calls. A decoder for typed graphs overrides it; `relations` has an int64 for each pair.
+  /// Returns a row for each pair, whose dot product with the target's embedding is the logit. That makes training and
+  /// ranking much quicker. `sources` is [pairs, ModelSpec::classes], and `relations` has an int64 for each pair.
+  virtual std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations);
+  /// Returns a logit for each pair.
+  virtual at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets);
   virtual at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
-                                         const at::Tensor& /*relations*/) {
-    return forward(sources, targets);
-  }
-  /// If a logit is the dot product of the target's embedding with a row made from the source's, returning those rows
-  /// makes training and ranking much quicker.
-  virtual std::optional<at::Tensor> queries(const at::Tensor& /*sources*/, const at::Tensor& /*relations*/) {
-    return {};
-  }
+                                         const at::Tensor& relations);
 };
 
 using DecoderFactory = std::function<std::shared_ptr<Decoder>(const ModelSpec&)>;

@@ -10,7 +10,8 @@
 
 #include <graft/runtime/model.hpp>
 
-/// One level below `graft train`: Graft reads, measures and plans, and the loop, the loss and the optimizer are yours.
+/// One level below `graft train`: Graft reads, measures and plans, and the loop and the loss are yours, and the
+/// optimizer if you like.
 namespace graft {
 
 /// One rank's rows of a pass. No vertex is on two ranks, and a rank may have none. All are on the rank's device.
@@ -51,8 +52,12 @@ class Session {
   Outputs train_pass();
   /// Sets every parameter's gradient to that of the sum of all ranks' losses. `loss` is this rank's part, from the
   /// latest `train_pass`: a sum over its rows, divided by a size of the whole graph. Add a penalty on the
-  /// parameters on one rank, or divide it by size(). Graft's own Adam then updates the learned rows, if there are any.
+  /// parameters on one rank, or divide it by size(). The gradients are clipped as train.clip_grad_norm asks.
   void backward(const at::Tensor& loss);
+  /// Updates all parameters as `graft train` does, with its optimizer and its schedule. A loop with an optimizer of its
+  /// own leaves this out, and Graft then updates only the learned rows, before anything reads them again.
+  void step();
+
   /// A pass without them that covers the validation and test splits.
   Outputs evaluation_pass();
 
@@ -60,9 +65,10 @@ class Session {
   double sum(double value);
   /// Rank 0 writes the weights, in the form that model.init_from reads.
   void save(const std::filesystem::path& path);
-  /// Rank 0 writes the weights, the epoch and its `own_state`, such as an optimizer's, into the output folder.
+  /// Rank 0 writes a checkpoint as `graft train` does, with its `own_state`, such as an optimizer's.
   void save_checkpoint(const std::string& own_state = {});
-  /// Takes the weights and the epoch of the latest such checkpoint, and returns its `own_state`; none if there is none.
+  /// Goes on from the latest checkpoint in the output folder, and returns its `own_state`, which is empty if `graft
+  /// train` wrote it. None if there is no checkpoint.
   std::optional<std::string> resume();
 
  private:

@@ -6,6 +6,7 @@
 
 #include "core/src/kernels/loss.hpp"
 #include "core/src/kernels/matrix.hpp"
+#include "core/src/util/hash.hpp"
 #include "runtime/src/device/gpu/pieces.hpp"
 
 /// What a GPU can be asked to compute. Every pointer is to its memory, and a null pointer stands for all ones.
@@ -183,7 +184,24 @@ struct AdamStep {
   float epsilon = 0;
 };
 
+/// Uniform draws between 0 and 1: `width` for each vertex or edge, one after the other in the one column of `out`.
+struct UniformDraws {
+  std::uint64_t key = 0;
+  const std::int64_t* ids = nullptr;      // of the vertices, or of the edges' sources
+  const std::int64_t* targets = nullptr;  // null for vertices
+  std::int64_t width = 1;
+  Matrix out;
+
+  constexpr float draw(std::int64_t at) const {
+    constexpr unsigned kBits = 23;
+    const std::int64_t row = at / width;
+    const std::uint64_t id = ids[row] + (targets == nullptr ? 0 : scramble(targets[row] * kSplitMixStep));
+    const std::uint64_t bits = scramble(scramble((id * kSplitMixStep) + key) + ((at % width) * kSplitMixStep));
+    return (static_cast<float>(bits >> (64 - kBits)) + 0.5F) / (1U << kBits);
+  }
+};
+
 using Job = std::variant<Sum, Maximum, TieShares, TieGradient, WithTarget, Dots, GatherRows, Activate, MarkPositive,
-                         ReluGradient, DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep>;
+                         ReluGradient, DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep, UniformDraws>;
 
 }  // namespace graft::gpu

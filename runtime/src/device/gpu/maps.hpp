@@ -181,6 +181,8 @@ GRAFT_KERNEL float value(const AdamStep& job, std::int64_t at) {
   return parameter - (job.step_size * mean / ((sqrtf(square) / job.square_correction) + job.epsilon));
 }
 
+GRAFT_KERNEL float value(const UniformDraws& job, std::int64_t at) { return job.draw(at); }
+
 /// A thread for each slice and class.
 struct CountSlices {
   SliceCounts job;

@@ -38,7 +38,7 @@ class StructureCopies {
 
   gpu::Pattern pattern(const Csr& csr) { return pattern(csr, csr.rows()); }
 
-  /// Of the first `rows` rows.
+  /// The GPU's copy of the first `rows` rows.
   gpu::Pattern pattern(const Csr& csr, Index rows) {
     const auto& [pieces, hubs] = pieces_.try_emplace(&csr, csr).first->second;
     return {.offsets = (*this)(csr.offsets),

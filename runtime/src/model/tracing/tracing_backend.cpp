@@ -85,7 +85,7 @@ at::Tensor TracingBackend::dense_features() {
 
 at::Tensor TracingBackend::learned_rows() {
   const bool trains = at::GradMode::is_enabled();
-  fetch_ = cost_of_learned_rows(static_cast<double>(learned_width_), trains);
+  lookup_ = cost_of_learned_rows(static_cast<double>(learned_width_), trains);
   return at::zeros({kTracedRows, learned_width_}, at::kFloat).requires_grad_(trains);
 }
 
@@ -197,7 +197,7 @@ at::Tensor TracingBackend::record(int step, Call call, const Rows& h, const Para
 }
 
 Workload TracingBackend::finish(FeatureNeeds& needs) const {
-  Workload workload{.complete_level = complete_level_, .fetch = fetch_};
+  Workload workload{.complete_level = complete_level_};
   bool reads_features = reads_dense_features_;
   for (const auto& [calls, loops, noted] : steps_) {
     StepWork& work = workload.steps.emplace_back(noted);
@@ -214,6 +214,7 @@ Workload TracingBackend::finish(FeatureNeeds& needs) const {
       reads_features = reads_features || (reduction.is_of_features && (!work.precomputed || shape.weights > 1));
     }
   }
+  if (lookup_) workload.add(*lookup_);
   if (reads_features) needs.form = FeatureNeeds::kDense;
   return workload;
 }

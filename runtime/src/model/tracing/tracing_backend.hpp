@@ -73,7 +73,7 @@ class TracingBackend final : public Backend {
   RunningBackend sample_{schedule_, {}};  // runs what is not worth standing in for
 
   std::vector<TracedStep> steps_;
-  StepWork fetch_;
+  std::optional<StepWork> lookup_;
   int complete_level_ = -1;
   std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
   std::map<std::string, std::int64_t> embedding_widths_;

@@ -33,7 +33,7 @@ class PairTables {
   void write_scores(const Device& device, Decoder* decoder) {
     constexpr std::size_t kPairsInBlock = 8192;
     const auto table = create("scores", {names_.column("source"), names_.column("target")});
-    for (std::span<const Pair> rest = files_->answers->pairs; !rest.empty();) {
+    for (std::span<const Pair> rest = files_->prediction_context->pairs; !rest.empty();) {
       const std::span<const Pair> block = rest.first(std::min(kPairsInBlock, rest.size()));
       rest = rest.subspan(block.size());
       std::vector<Index> ends;
@@ -67,7 +67,7 @@ class PairTables {
   }
 
  private:
-  const std::vector<Relation>& relations() const { return files_->answers->types.relations; }
+  const std::vector<Relation>& relations() const { return files_->prediction_context->types.relations; }
 
   void add_row(RowWriter& table, std::vector<OutputCell> row, Pair pair, float score) const {
     row.emplace_back(score);

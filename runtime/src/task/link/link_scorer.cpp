@@ -135,7 +135,7 @@ class LinkScorer final : public Scorer {
     return (split == kTest ? settings_->info.split_sizes[kValidation] : 0) + number;
   }
 
-  /// Of all scores of the held-out pairs, those of a split's positives and those of its negatives.
+  /// Picks the scores of a split's positives and of its negatives out of those of all held-out pairs.
   std::array<std::span<const float>, 2> scores_in(Split split, std::span<const float> scores) const {
     if (split == kTest)
       scores = scores.subspan(own_.positives[kValidation].numbers.size() + own_.negatives[kValidation].numbers.size());

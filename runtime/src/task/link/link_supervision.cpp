@@ -26,7 +26,7 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
 
   LinkSupervision own{std::vector<NumberedPairs>(kSplits.size()), std::vector<NumberedPairs>(kSplits.size())};
   for (const Split split : kSplits) {
-    if (!shard.schedules.at(split == kTrain ? kTraining : kEvaluation).pairs) continue;
+    if (!shard.schedules.at(split == kTrain ? kTraining : kEvaluation).has(StepKind::pairs)) continue;
     for_each_pair(dataset, split, [&](Index home, std::int64_t number, bool is_positive, Pair pair) {
       if (!owns[home]) return;
       NumberedPairs& list = (is_positive ? own.positives : own.negatives)[split];
@@ -35,7 +35,7 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
     });
   }
 
-  if (shard.schedules.at(kTraining).pairs && !dataset.info.negatives[kTrain].are_given)
+  if (shard.schedules.at(kTraining).has(StepKind::pairs) && !dataset.info.negatives[kTrain].are_given)
     std::ranges::copy_if(links.trained_on, std::back_inserter(own.trained_on),
                          [&](Pair pair) { return owns[pair.source]; });
   own.domain = links.domain;

@@ -53,13 +53,13 @@ class LinkTask final : public Task {
     PairShape shape{.width = static_cast<double>(info().schema.outputs),
                     .pairs_per_edge = 1,
                     .decoder_parameters = trace.decoder_parameters};
-    workloads[kEvaluation].steps.push_back(cost_of_pairs(shape));
+    workloads[kEvaluation].add(cost_of_pairs(shape));
 
     shape.pairs_per_edge =
         static_cast<double>(1 + (draws ? settings_.link.negatives : 0)) / static_cast<double>(updates_in_epoch());
     shape.pool = static_cast<double>(pool_size(settings_.link, info()));
     shape.trains = true;
-    workloads[kTraining].steps.push_back(cost_of_pairs(shape));
+    workloads[kTraining].add(cost_of_pairs(shape));
   }
 
   std::int64_t updates_in_epoch() const override { return count_batches(settings_.link, info()); }

@@ -79,7 +79,7 @@ PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, co
 
 std::vector<Index> PairSampler::pool(std::int64_t update) const {
   std::vector<Index> vertices;
-  for (std::size_t at = 0; const Sides& sides : own_->domain.sides) {
+  for (std::size_t at = 0; const AllowedEnds& sides : own_->domain.allowed_ends) {
     const Permutation order(sides.candidates.size, mix(mix(key_, kPoolDraw), update) + at++);
     for (std::int64_t place = 0; std::ssize(vertices) < pool_starts_[at]; ++place)
       vertices.push_back(sides.candidates[order(place)]);
@@ -119,7 +119,7 @@ void PairSampler::draw_negatives(std::int64_t update, std::span<const Index> cho
 #pragma omp parallel for schedule(dynamic, 1024) if (rows.sources.size() > kLeastParallelPairs)
   for (std::size_t at = 0; at < chosen.size(); ++at) {
     const Index positive = chosen[at];
-    const Index sides = own_->domain.sides_of_relation[rows.relations[at]];
+    const Index sides = own_->domain.ends_of_relation[rows.relations[at]];
     const std::int64_t start = pool_starts_[sides];
     const std::span<const Index> suitable = pool.subspan(start, pool_starts_[sides + 1] - start);
     for (std::int64_t draw = 0; draw < each; ++draw) {

@@ -37,7 +37,7 @@ struct PairBatch {
 };
 
 std::int64_t count_batches(const LinkOptions& options, const DatasetInfo& info);
-/// Of the pools of all Sides; 0 if the negatives are given.
+/// The number of vertices in all pools of negatives, or 0 if the negatives are given.
 std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info);
 
 /// The training pairs of each update. They depend on the seed, the update and a pair's number alone.
@@ -62,7 +62,7 @@ class PairSampler {
   const LinkSupervision* own_;
   std::uint64_t key_;
   std::int64_t batches_;
-  std::vector<std::int64_t> pool_starts_;  // by Sides
+  std::vector<std::int64_t> pool_starts_;  // by AllowedEnds
   PairRows positives_;
   PairRows negatives_;                             // that are given
   std::vector<std::span<const Pair>> trained_on_;  // by positive: its source's

@@ -89,6 +89,12 @@ class Resolver {
 
   void operator()(gpu::AdamStep& job) const { each(job.out.rows, job.gradient, job.mean, job.square, job.out); }
 
+  void operator()(gpu::UniformDraws& job) const {
+    array(job.ids, job.out.rows / job.width);
+    optional(job.targets, job.out.rows / job.width);
+    rows(job.out, job.out.rows);
+  }
+
  private:
   template <class T>
   void array(T*& values, std::int64_t count) const {

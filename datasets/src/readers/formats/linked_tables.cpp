@@ -4,8 +4,9 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/edges/edge_rows.hpp"
 #include "datasets/src/readers/edges/link_columns.hpp"
-#include "datasets/src/readers/typed/typed_readers.hpp"
+#include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/table/cell_ids.hpp"
 
@@ -148,16 +149,16 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
   return request;
 }
 
-RawVertexType read_type(const std::string& name, const ReadRequest& request, const ReadRequest& shared) {
+void add_type(const std::string& name, const ReadRequest& request, const ReadRequest& shared, Tables& tables) {
   const VertexTypeOptions& type = request.options.vertices.at(name);
-  if (type.file.empty()) return {name};
+  if (type.file.empty()) return tables.vertices.push_back({name});
   const std::vector<VertexType>& trained = request.trained.types.vertices;
   const auto known = std::ranges::find(trained, name, &VertexType::name);
   const fs::path path = path_of(type.file, request.options);
-  VertexTable table = read_vertex_table(
+  VertexFile table = read_vertex_file(
       path, request_for(name, request.options, known == trained.end() ? Encodings() : known->encodings, shared),
-      VertexTable::kAll);
-  if (table.labels.width > 0 || request.asks_for_links()) request.log->use({"vertices." + name + ".split"});
+      VertexFile::kAll);
+  if (table.labels.labels.width > 0 || request.asks_for_links()) request.log->use({"vertices." + name + ".split"});
 
   std::vector<std::string> named = type.ignore;
   for (const auto& [column, kind] : type.encode) named.push_back(column);
@@ -167,35 +168,22 @@ RawVertexType read_type(const std::string& name, const ReadRequest& request, con
       throw InputError({path}, fmt::format("there is no column {} for dataset.vertices.{}; the header has {}",
                                            quote(column), name, quote_some(table.header)));
   }
-  if (request.asks_for_links()) table.labels = {};
-  return {name,
-          std::move(table.ids),
-          {.cells = std::move(table.cells)},
-          std::move(table.labels),
-          std::move(table.splits),
-          table.ids_are_positions,
-          std::move(table.header)};
+  tables.vertices.emplace_back(std::move(table.vertices)).type = name;
+  if (!request.asks_for_links()) tables.add_labels(std::move(table.labels), {request.options.path});
+  std::ranges::move(table.header, std::back_inserter(tables.origin.column_names));
 }
 
 /// One end of a relation's edges, and the keys there that name no vertex.
 class KeyReader {
  public:
-  KeyReader(const Table& table, const RelationEnd& end, const std::string& key, RawVertexType& type, bool adds)
+  KeyReader(const Table& table, const RelationEnd& end, const std::string& key, VertexTable& type, bool adds)
       : type_(&type), adds_(adds) {
     for (const std::string& name : end.columns) table.require_readable(columns_.emplace_back(table.require(name, key)));
   }
 
   const std::vector<std::size_t>& columns() const { return columns_; }
 
-  /// As a foreign key may be. A word such as NA is a key if the type's table has it.
-  bool is_missing_in(Table& table) const {
-    const auto is_null = [&](std::size_t column) { return table.is_null(column); };
-    const auto is_no_key = [&](std::size_t column) {
-      return is_null(column) && (adds_ || is_surely_null(table.cell(column)));
-    };
-    return std::ranges::any_of(columns_, is_no_key) ||
-           (std::ranges::any_of(columns_, is_null) && !type_->ids.find(table.key(columns_)));
-  }
+  bool is_missing_in(Table& table) const { return has_no_key(table, columns_, adds_ ? nullptr : &type_->ids); }
 
   /// An end without columns is the table's `row`.
   Index read(Table& table, Index row) {
@@ -211,7 +199,7 @@ class KeyReader {
   void report(const Table& table, std::int64_t rows, bool may_drop) const {
     if (unknown_rows_ == 0) return;
     const std::string fault = fmt::format("{} of its {} rows name a {} that is not in that type's table, such as {}",
-                                          unknown_rows_, rows, type_->name, quote_some(unknown_));
+                                          unknown_rows_, rows, type_->type, quote_some(unknown_));
     if (unknown_rows_ == rows)
       throw InputError({table.path(), first_line_},
                        fault + " (ids are text: 007 is not 7); give both tables the same keys, in the same order");
@@ -222,7 +210,7 @@ class KeyReader {
   }
 
  private:
-  RawVertexType* type_;
+  VertexTable* type_;
   bool adds_;
   std::vector<std::size_t> columns_;
   std::int64_t unknown_rows_ = 0;
@@ -233,36 +221,37 @@ class KeyReader {
 /// Reads the relations one after another, and sees to it that their times can be compared.
 class RelationReader {
  public:
-  RelationReader(const ReadRequest& request, std::vector<RawVertexType>& types)
-      : request_(&request), options_(&request.options), types_(&types) {}
+  RelationReader(const ReadRequest& request, Tables& tables)
+      : request_(&request), options_(&request.options), tables_(&tables) {}
 
-  RawRelation read(const std::string& name) {
+  RelationTable read(const std::string& name) {
     const RelationOptions& relation = options_->relations.at(name);
     Table table = open(relation);
-    std::ranges::copy(table.header(), std::back_inserter(column_names_));
+    std::ranges::copy(table.header(), std::back_inserter(tables_->origin.column_names));
     KeyReader sources = reader_of(table, name, "source", relation.source);
     KeyReader targets = reader_of(table, name, "target", relation.target);
     std::vector<std::size_t> free = free_columns(table, relation);
 
-    RawRelation result{{name, type_of(relation.source), type_of(relation.target)}};
-    LinkColumns link_columns =
-        request_->asks_for_links() ? find_link_columns(table, name, free, result.links) : LinkColumns();
-    EdgeSpool edges(table.path().string());
+    EdgeRowColumns of_rows{.links = request_->asks_for_links() ? find_link_columns(table, name, free) : LinkColumns()};
+    const LinkColumns& link_columns = *of_rows.links;
+
     std::int64_t rows = 0;
-    for (Index row = 0; table.next(); ++row) {
-      if (sources.is_missing_in(table) || targets.is_missing_in(table)) continue;
+    bool has_edges = false;
+    const auto ends_of = [&](Index row) -> std::optional<Edge> {
+      if (sources.is_missing_in(table) || targets.is_missing_in(table)) return {};
       ++rows;
       const Edge edge{sources.read(table, row), targets.read(table, row)};
-      if (edge.has_unknown_end()) continue;
-      edges.add(edge);
-      link_columns.add_row(table);
-    }
+      if (edge.has_unknown_end()) return {};
+      has_edges = true;
+      return edge;
+    };
+    RelationTable result = read_edge_rows(table, of_rows, ends_of, *request_->log);
+    result.relation = {name, type_of(relation.source), type_of(relation.target)};
     sources.report(table, rows, options_->drop_unknown);
     targets.report(table, rows, options_->drop_unknown);
-    if (edges.size() == 0) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
-    result.edges = edges.list();
-    link_columns.finish(table, result.edges, result.links, *request_->log);
-    if (link_columns.time && edges.size() > 0) require_comparable_times(table, name, link_columns.has_dates());
+    if (!has_edges) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
+
+    if (link_columns.time && has_edges) require_comparable_times(table, name, link_columns.has_dates());
 
     std::erase_if(free, [&](std::size_t column) { return link_columns.uses(column); });
     for (const std::string& named : {relation.time, relation.split}) std::erase(free, table.resolve(named));
@@ -272,8 +261,6 @@ class RelationReader {
           "a relation's edges have neither weights nor features; make the table a type of its own to use them");
     return result;
   }
-
-  const std::vector<std::string>& column_names() const { return column_names_; }
 
  private:
   Table open(const RelationOptions& relation) const {
@@ -288,11 +275,12 @@ class RelationReader {
   }
 
   Index type_of(const RelationEnd& end) const {
-    return static_cast<Index>(std::ranges::find(*types_, end.type, &RawVertexType::name) - types_->begin());
+    return static_cast<Index>(std::ranges::find(tables_->vertices, end.type, &VertexTable::type) -
+                              tables_->vertices.begin());
   }
 
   KeyReader reader_of(const Table& table, const std::string& name, const char* side, const RelationEnd& end) const {
-    return {table, end, fmt::format("dataset.relations.{}.{}", name, side), (*types_)[type_of(end)],
+    return {table, end, fmt::format("dataset.relations.{}.{}", name, side), tables_->vertices[type_of(end)],
             options_->vertices.at(end.type).file.empty()};
   }
 
@@ -316,35 +304,22 @@ class RelationReader {
     return free;
   }
 
-  LinkColumns find_link_columns(const Table& table, const std::string& name, std::span<const std::size_t> free,
-                                RawLinks& links) const {
+  LinkColumns find_link_columns(const Table& table, const std::string& name, std::span<const std::size_t> free) const {
     const RelationOptions& relation = options_->relations.at(name);
     const std::string prefix = "relations." + name;
-    request_->log->use({prefix + ".time", prefix + ".split"});
-    const bool predicts = request_->required == Requires::features;
-    const auto named = [&](const std::string& column, const char* key) -> std::optional<std::size_t> {
-      if (column.empty() || column == "none" || (predicts && !table.resolve(column))) return {};
-      return table.require(column, "dataset." + prefix + key);
-    };
     LinkColumns columns;
-    columns.split = named(relation.split, ".split");
-    columns.time = named(relation.time, ".time");
+    columns.find_named(table, prefix, relation.split, relation.time, *request_);
     const std::string& common_time = options_->columns.time;
     if (relation.time.empty() && common_time != "none") columns.time = table.resolve(common_time);
     if (relation.time.empty() && columns.time) request_->log->use({"columns.time"});
-    links.has_named_times = columns.time.has_value();
+
     // The other columns of a table of vertices are of those, such as a date of birth.
     if (lists_vertices(relation)) return columns;
     if (relation.split.empty()) columns.split = table.resolve("split");
     columns.find_label(table, free, options_->columns);
     if (columns.label) request_->log->use({"columns.label"});
-    if (columns.time || !relation.time.empty() || common_time == "none" || predicts) return columns;
-    const std::string key = "dataset." + prefix + ".time";
-    columns.time = find_time_column(table, free, key);
-    if (columns.time)
-      links.found_times.push_back(
-          {key, yaml_text(table.column_key(*columns.time)),
-           fmt::format("the relation {} is dated by {}", quote(name), table.column_text(*columns.time))});
+    if (!columns.time && relation.time.empty() && common_time != "none" && request_->required != Requires::features)
+      columns.find_time(table, free, prefix, fmt::format("the relation {} is dated by ", quote(name)));
     return columns;
   }
 
@@ -361,15 +336,14 @@ class RelationReader {
 
   const ReadRequest* request_;
   const DatasetOptions* options_;
-  std::vector<RawVertexType>* types_;
+  Tables* tables_;
   std::set<std::string> reported_;  // the files whose unused columns have been named
-  std::vector<std::string> column_names_;
+
   std::array<std::string, 2> first_dated_;  // a relation with numbers for its times, and one with dates
 };
 
-}  // namespace
-
-RawDataset read_typed_tables(const ReadRequest& request) {
+Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none*/) {
+  use_text_keys(request);
   ReadRequest whole = request;
   whole.options = completed(request.options);
   request.log->use({"columns.ignore"});
@@ -379,26 +353,34 @@ RawDataset read_typed_tables(const ReadRequest& request) {
   shared.trained.types = {};
   shared.log = std::make_shared<ReadingLog>();  // each type's keys stand in for those under dataset.columns
 
-  std::vector<RawVertexType> types;
+  Tables tables{{.format = "typed tables", .is_from_tables = true, .direction = Undirected::messages}};
   for (const auto& [name, type] : whole.options.vertices) {
     if (type.file.empty() && !request.options.vertices.contains(name) && !request.options.vertices.empty())
       spdlog::warn(
           "the type {} has no table, so its vertices are those that the relations name; listing it under "
           "dataset.vertices silences this",
           quote(name));
-    types.push_back(read_type(name, whole, shared));
+    add_type(name, whole, shared, tables);
   }
   for (const Choice& choice : shared.log->choices) request.log->choose(choice);
 
-  RelationReader reader(whole, types);
-  std::vector<RawRelation> relations;
-  relations.reserve(whole.options.relations.size());
-  for (const auto& [name, relation] : whole.options.relations) relations.push_back(reader.read(name));
-  RawDataset raw = join_types(std::move(types), std::move(relations), {request.options.path});
-  std::ranges::copy(reader.column_names(), std::back_inserter(raw.column_names));
-  raw.format = "typed tables";
-  raw.is_from_tables = true;
-  return raw;
+  RelationReader reader(whole, tables);
+  for (const auto& [name, relation] : whole.options.relations) tables.relations.push_back(reader.read(name));
+  require_ignored_columns(request.options, request.options.path, tables.origin);
+  return tables;
 }
+
+/// The keys may be those that an import of the tables was made with, or that weights bring to one.
+bool names_linked_tables(const DatasetOptions& options) {
+  if (!options.arrays.empty() || (options.vertices.empty() && options.relations.empty())) return false;
+  const bool are_inherited = options.inherited.contains("dataset.relations");
+  if (std::error_code absent; !fs::is_directory(options.path, absent)) return !are_inherited;
+  const ArrayStore store(options.path);
+  return !holds_a_graph(store) || !(are_inherited || store.has("graft_version"));
+}
+
+}  // namespace
+
+Format linked_tables_format() { return {.recognizes = names_linked_tables, .read = read_linked_tables}; }
 
 }  // namespace graft

@@ -1,11 +1,11 @@
-#include "datasets/src/readers/generate.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <random>
 #include <vector>
 
 #include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/readers/generate.hpp"
+#include "datasets/src/readers/joining.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/readers.hpp"
 
@@ -30,14 +30,12 @@ EdgeList draw_edges(const GeneratorOptions& options, std::mt19937_64& random) {
   return with_reverses(edges.list());
 }
 
-}  // namespace
-
-RawDataset generate_raw(const GeneratorOptions& options) {
+Tables generate_tables(const GeneratorOptions& options) {
   std::mt19937_64 random(options.seed);
-  RawDataset raw{.format = "generated",
-                 .ids = VertexIds(static_cast<Index>(options.vertices)),
-                 .edges = draw_edges(options, random),
-                 .labels = {.width = 1, .are_settled = true}};
+  Tables tables = Tables::plain({.format = "generated"});
+  tables.vertex_table().ids = VertexIds(static_cast<Index>(options.vertices));
+  tables.edge_table().edges = draw_edges(options, random);
+  tables.labels.labels = {.width = 1, .are_settled = true};
 
   std::normal_distribution<float> normal;
   std::vector<float> centres(options.classes * options.features);
@@ -48,14 +46,27 @@ RawDataset generate_raw(const GeneratorOptions& options) {
     std::ranges::generate(row, [&] { return centres[at++ % centres.size()] + normal(random); });
     features->append(std::as_bytes(std::span(row)));
   }
-  raw.features = spooled_features(std::move(features), options.features);
+  tables.vertex_table().features.values = spooled_features(std::move(features), options.features);
 
   std::discrete_distribution<int> split{2, 1, 1};
   for (std::int64_t vertex = 0; vertex < options.vertices; ++vertex) {
-    raw.labels.values.push_back(static_cast<float>(vertex % options.classes));
-    raw.splits.push_back(bit_of(kSplits[vertex == 0 ? 0 : split(random)]));
+    tables.labels.labels.values.push_back(static_cast<float>(vertex % options.classes));
+    tables.labels.splits.push_back(bit_of(kSplits[vertex == 0 ? 0 : split(random)]));
   }
-  return raw;
+  return tables;
+}
+
+}  // namespace
+
+Format generated_format() {
+  const auto read = [](const ReadRequest& request, const DatasetFiles& /*none*/) {
+    request.log->use(
+        {"generate.vertices", "generate.degree", "generate.features", "generate.classes", "generate.seed"});
+    return generate_tables(request.options.generate);
+  };
+  return {.recognizes =
+              [](const DatasetOptions& options) { return options.arrays.empty() && options.generate.vertices > 0; },
+          .read = read};
 }
 
 Dataset awkward_dataset() {
@@ -68,7 +79,9 @@ Dataset awkward_dataset() {
   std::normal_distribution<float> normal;
   EdgeSpool edges("the sample's edges");
   auto features = std::make_unique<Spool>("the sample's features");
-  RawDataset raw{.format = "generated", .ids = VertexIds(kVertices), .labels = {.width = 1}};
+  Tables tables = Tables::plain({.format = "generated"});
+  tables.vertex_table().ids = VertexIds(kVertices);
+  tables.labels.labels.width = 1;
   for (Index vertex = 0; vertex < kVertices; ++vertex) {
     for (int edge = 0; vertex < kLinked && edge < 4; ++edge) {
       const Index near = std::clamp(vertex + draw(25) - 12, 0, kLinked - 1);
@@ -79,22 +92,23 @@ Dataset awkward_dataset() {
     std::array<float, kFeatures> row{};
     std::ranges::generate(row, [&] { return normal(random); });
     features->append(std::as_bytes(std::span(row)));
-    raw.labels.values.push_back(static_cast<float>(vertex % kClasses));
-    raw.splits.push_back(bit_of(vertex < kVertices / 3 ? kTrain : kSplits[1 + (vertex % 2)]));
+    tables.labels.labels.values.push_back(static_cast<float>(vertex % kClasses));
+    tables.labels.splits.push_back(bit_of(vertex < kVertices / 3 ? kTrain : kSplits[1 + (vertex % 2)]));
   }
 
-  raw.edges = edges.list();
-  raw.features = spooled_features(std::move(features), kFeatures);
+  tables.edge_table().edges = edges.list();
+  tables.vertex_table().features.values = spooled_features(std::move(features), kFeatures);
   auto of_edges = std::make_unique<Spool>("the sample's edge features");
-  raw.edges.scan([&](std::span<Edge> slice) {
+  tables.edge_table().edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) {
       const std::array row{std::sin(static_cast<float>(edge.source)),
                            std::cos(static_cast<float>(edge.source * edge.target))};
       of_edges->append(std::as_bytes(std::span(row)));
     }
   });
-  raw.edge_features = spooled_features(std::move(of_edges), 2);
-  return interpret(std::move(raw), {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});
+  tables.edge_table().features.values = spooled_features(std::move(of_edges), 2);
+  return interpret(join(std::move(tables), {}),
+                   {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});
 }
 
 }  // namespace graft

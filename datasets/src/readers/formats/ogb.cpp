@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
-#include "datasets/src/readers/typed/typed_readers.hpp"
 #include "datasets/src/table/table.hpp"
 
 /// The node-property folders of the Open Graph Benchmark.
@@ -135,43 +135,51 @@ RawLabels read_labels_if_any(const fs::path& path, Index vertices) {
   return labels;
 }
 
-RawDataset read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
+Origin ogb_origin() { return {.format = "OGB", .direction = Undirected::messages}; }
+
+Tables plain_tables(Index vertices, EdgeList edges) {
+  return {ogb_origin(), {{.ids = VertexIds(vertices)}}, {{.edges = std::move(edges)}}};
+}
+
+Tables read_text_variant(const fs::path& raw_folder, bool allow_unknown) {
   const fs::path size_list = csv_path(raw_folder, "num-node-list");
   std::vector<double> sizes;
   for (Table table = open_table(size_list); table.next();) sizes.push_back(index_in(table, 0, kMaxVertices));
   const Index vertices = only_graph(sizes, size_list);
 
   const EdgeSpool edges = read_edges(csv_path(raw_folder, "edge"), vertices, vertices, allow_unknown);
-  RawDataset raw{"OGB", VertexIds(vertices), edges.list()};
-  raw.features = read_features_if_any(csv_path(raw_folder, "node-feat"));
-  if (!raw.features || raw.features->rows() != vertices) require_plausible(vertices, edges.size(), {size_list});
+  Tables tables = plain_tables(vertices, edges.list());
+  std::shared_ptr<FeatureSource>& features = tables.vertex_table().features.values;
+  features = read_features_if_any(csv_path(raw_folder, "node-feat"));
+  if (!features || features->rows() != vertices) require_plausible(vertices, edges.size(), {size_list});
   if (const fs::path path = csv_path(raw_folder, "edge-feat"); is_there(path)) {
-    if (raw.features)
+    if (features)
       spdlog::warn("{}: the edges' features are not used, since the vertices have their own", path.string());
-    if (!raw.features) raw.features = mean_of_edges(path, raw.edges, vertices);
+    if (!features) features = mean_of_edges(path, tables.edge_table().edges, vertices);
   }
 
-  raw.labels = read_labels_if_any(csv_path(raw_folder, "node-label"), vertices);
-  return raw;
+  tables.labels.labels = read_labels_if_any(csv_path(raw_folder, "node-label"), vertices);
+  return tables;
 }
 
-RawDataset read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
+Tables read_binary_variant(const fs::path& raw_folder, bool allow_unknown) {
   const ArrayStore store(raw_folder / "data.npz");
   ArrayFile size_list = store.open("num_nodes_list");
   std::vector<double> sizes;
   for_each_value(size_list, [&](std::int64_t, double size) { sizes.push_back(size); });
   const Index vertices = only_graph(sizes, size_list.name());
-  RawDataset raw{"OGB", VertexIds(vertices), array_edges(store, "edge_index", "", vertices, allow_unknown)};
-  if (store.has("node_feat")) raw.features = array_features(store.open("node_feat"));
-  if (!raw.features || raw.features->rows() != vertices)
+  Tables tables = plain_tables(vertices, array_edges(store, "edge_index", "", vertices, allow_unknown));
+  std::shared_ptr<FeatureSource>& features = tables.vertex_table().features.values;
+  if (store.has("node_feat")) features = array_features(store.open("node_feat"));
+  if (!features || features->rows() != vertices)
     require_plausible(vertices, store.open("edge_index").size() / 2, {size_list.name()});
   if (const fs::path path = raw_folder / "node-label.npz"; is_there(path))
-    raw.labels = array_labels(ArrayStore(path).open("node_label"), vertices, {});
-  return raw;
+    tables.labels.labels = array_labels(ArrayStore(path).open("node_label"), vertices, {});
+  return tables;
 }
 
 std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions& options, Index vertices,
-                                   const std::string& type = "") {
+                                   const std::string& type) {
   const std::vector<std::string> names = list_folder(folder);
   const bool gives_way = options.inherited.contains("dataset.split.pick") && names.size() == 1;
   const std::string pick = gives_way ? "" : options.split.pick;
@@ -186,46 +194,52 @@ std::vector<SplitBits> read_splits(const fs::path& folder, const DatasetOptions&
   return splits;
 }
 
-std::vector<RawVertexType> read_types_as_text(const fs::path& raw_folder) {
+Tables read_types_as_text(const fs::path& raw_folder) {
   Table table(csv_path(raw_folder, "num-node-dict"), {{.separator = Separator::comma}, Table::kPresent});
   if (!table.next()) throw InputError({table.path()}, "it has no row of counts; download the set again");
-  std::vector<RawVertexType> types;
-  for (std::size_t column = 0; const std::string& name : table.header()) {
-    const Index vertices = index_in(table, column++, kMaxVertices);
+  std::map<std::string, Index> counts;
+  for (std::size_t column = 0; const std::string& name : table.header())
+    counts[name] = index_in(table, column++, kMaxVertices);
+
+  Tables tables{ogb_origin()};
+  for (const auto& [name, vertices] : counts) {
     // Not one nested initializer: GCC destroys its inner part twice if a later member throws.
-    RawVertexType& type = types.emplace_back(name, VertexIds(vertices));
-    type.columns.features = read_features_if_any(csv_path(raw_folder / "node-feat" / name, "node-feat"));
-    type.labels = read_labels_if_any(csv_path(raw_folder / "node-label" / name, "node-label"), vertices);
+    VertexTable& type = tables.vertices.emplace_back(name, VertexIds(vertices));
+    type.features.values = read_features_if_any(csv_path(raw_folder / "node-feat" / name, "node-feat"));
+    tables.add_labels({read_labels_if_any(csv_path(raw_folder / "node-label" / name, "node-label"), vertices)},
+                      {raw_folder});
   }
-  return types;
+  return tables;
 }
 
-std::vector<RawVertexType> read_types_as_arrays(const fs::path& raw_folder) {
+Tables read_types_as_arrays(const fs::path& raw_folder) {
   const auto array_in = [&](const char* file, const std::string& name) -> std::optional<ArrayFile> {
     if (!is_there(raw_folder / file) || !ArrayStore(raw_folder / file).has(name)) return {};
     return ArrayStore(raw_folder / file).open(name);
   };
   const ArrayStore counts(raw_folder / "num_nodes_dict.npz");
-  std::vector<RawVertexType> types;
-  for (const std::string& name : counts.names()) {
+  std::vector<std::string> names = counts.names();
+  std::ranges::sort(names);
+  Tables tables{ogb_origin()};
+  for (const std::string& name : names) {
     ArrayFile count = counts.open(name);
     std::vector<double> sizes;
     for_each_value(count, [&](std::int64_t, double size) { sizes.push_back(size); });
-    RawVertexType& type = types.emplace_back(name, VertexIds(only_graph(sizes, count.name())));
-    if (auto features = array_in("node_feat.npz", name)) type.columns.features = array_features(std::move(*features));
+    VertexTable& type = tables.vertices.emplace_back(name, VertexIds(only_graph(sizes, count.name())));
+    if (auto features = array_in("node_feat.npz", name)) type.features.values = array_features(std::move(*features));
     if (auto labels = array_in("node-label.npz", name))
-      type.labels = array_labels(std::move(*labels), type.ids.size(), {});
+      tables.add_labels({array_labels(std::move(*labels), type.ids.size(), {})}, {raw_folder});
   }
-  return types;
+  return tables;
 }
 
 /// `name` is SOURCE___RELATION___TARGET.
-Relation relation_called(const std::string& name, std::span<const RawVertexType> types, const Location& where) {
+Relation relation_called(const std::string& name, std::span<const VertexTable> types, const Location& where) {
   constexpr std::string_view kJoint = "___";
   const std::size_t first = name.find(kJoint);
   const std::size_t last = name.rfind(kJoint);
   const auto type_called = [&](const std::string& type) {
-    const auto found = std::ranges::find(types, type, &RawVertexType::name);
+    const auto found = std::ranges::find(types, type, &VertexTable::type);
     if (first == last || found == types.end())
       throw InputError(
           where, fmt::format("the relation {} is not between two of its types; download the set again", quote(name)));
@@ -257,64 +271,66 @@ void refuse_pickled_split(const DatasetOptions& options) {
   }
 }
 
-RawDataset read_typed_variant(const DatasetOptions& options) {
+Tables read_typed_variant(const DatasetOptions& options) {
   const fs::path raw_folder = options.path / "raw";
   const bool is_text = is_there(raw_folder / "relations");
   const fs::path edges = raw_folder / (is_text ? "relations" : "edge_index_dict.npz");
-  std::vector<RawVertexType> types = is_text ? read_types_as_text(raw_folder) : read_types_as_arrays(raw_folder);
-  std::ranges::sort(types, {}, &RawVertexType::name);
+  Tables tables = is_text ? read_types_as_text(raw_folder) : read_types_as_arrays(raw_folder);
+  const std::vector<VertexTable>& types = tables.vertices;
 
   std::vector<std::string> names = is_text ? list_folder(edges) : ArrayStore(edges).names();
   std::ranges::sort(names);
-  std::vector<RawRelation> relations;
+
   std::int64_t count = 0;
   for (const std::string& name : names) {
     const Relation relation = relation_called(name, types, {edges});
     const Index sources = types[relation.source].ids.size();
     const Index targets = types[relation.target].ids.size();
     const EdgeList list = is_text ? read_edges(csv_path(edges / name, "edge"), sources, targets, false).list()
-                                  : array_edges(ArrayStore(edges), name, "", std::max(sources, targets), false);
-    list.scan([&](std::span<Edge> slice) {
-      count += std::ssize(slice);
-      if (std::ranges::any_of(slice,
-                              [&](const Edge& edge) { return edge.source >= sources || edge.target >= targets; }))
-        throw InputError({list.name}, "an edge names a vertex beyond those of its type; download the set again");
-    });
-    relations.push_back({relation, list});
+                                  : array_edges_between(ArrayStore(edges), name, sources, targets);
+    list.scan([&](std::span<Edge> slice) { count += std::ssize(slice); });
+    tables.relations.push_back({relation, list});
   }
 
-  for (RawVertexType& type : types) {
-    if (!type.columns.features || type.columns.features->rows() != type.ids.size())
+  for (const VertexTable& type : types) {
+    if (!type.features.values || type.features.values->rows() != type.ids.size())
       require_plausible(type.ids.size(), count, {raw_folder});
-    if (type.labels.width > 0 && is_there(options.path / "split"))
-      type.splits = read_splits(options.path / "split", options, type.ids.size(), type.name);
   }
-  RawDataset raw = join_types(std::move(types), std::move(relations), {options.path});
-  raw.format = "OGB";
-  return raw;
+  return tables;
+}
+
+bool is_ogb(const DatasetOptions& options) {
+  if (!options.edges.empty() || options.path.empty()) return false;
+  const fs::path data = options.path / "raw";
+  return is_there(csv_path(data, "num-node-list")) || is_there(data / "data.npz") || is_there(data / "relations") ||
+         is_there(data / "edge_index_dict.npz");
+}
+
+Tables read_ogb(const ReadRequest& request) {
+  const fs::path& folder = request.options.path;
+  if (is_there(folder / "split")) request.log->use({"split.pick"});
+  if (request.asks_for_links() && request.required != Requires::features) refuse_pickled_split(request.options);
+  const auto read_variant = [&] {
+    if (is_there(folder / "raw" / "relations") || is_there(folder / "raw" / "edge_index_dict.npz"))
+      return read_typed_variant(request.options);
+    return (is_there(folder / "raw" / "data.npz") ? read_binary_variant : read_text_variant)(
+        folder / "raw", request.options.drop_unknown);
+  };
+  Tables tables = read_variant();
+  if (tables.labels.labels.width > 0 && is_there(folder / "split")) {
+    const VertexTable& labelled = tables.vertices[tables.labels.type];
+    tables.labels.splits = read_splits(folder / "split", request.options, labelled.ids.size(), labelled.type);
+  }
+  return tables;
 }
 
 }  // namespace
 
-bool is_ogb(const fs::path& folder) {
-  const fs::path raw = folder / "raw";
-  return is_there(csv_path(raw, "num-node-list")) || is_there(raw / "data.npz") || is_there(raw / "relations") ||
-         is_there(raw / "edge_index_dict.npz");
-}
-
-RawDataset read_ogb(const ReadRequest& request) {
-  const fs::path& folder = request.options.path;
-  if (is_there(folder / "split")) request.log->use({"split.pick"});
-  if (request.asks_for_links() && request.required != Requires::features) refuse_pickled_split(request.options);
-  if (is_there(folder / "raw" / "relations") || is_there(folder / "raw" / "edge_index_dict.npz"))
-    return read_typed_variant(request.options);
-
-  RawDataset raw = is_there(folder / "raw" / "data.npz")
-                       ? read_binary_variant(folder / "raw", request.options.drop_unknown)
-                       : read_text_variant(folder / "raw", request.options.drop_unknown);
-  if (raw.labels.width > 0 && is_there(folder / "split"))
-    raw.splits = read_splits(folder / "split", request.options, raw.ids.size());
-  return raw;
+Format ogb_format() {
+  const auto read = [](const ReadRequest& request, const DatasetFiles& /*none*/) {
+    return read_whole_dataset(request, [&] { return read_ogb(request); });
+  };
+  return {.recognizes = is_ogb, .read = read};
 }
 
 }  // namespace graft

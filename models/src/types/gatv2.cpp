@@ -1,11 +1,11 @@
-#pragma once
-
 #include <ATen/ops/block_diag.h>
 #include <ATen/ops/leaky_relu.h>
 
 #include <graft/models/gat.hpp>
+#include "models/src/stack.hpp"
 
 namespace graft {
+namespace {
 
 /// Brody et al. (2022), as PyG's GATv2Conv. For each head, with l = W_l h + b_l, r = W_r h + b_r, the edges' features e
 /// and one self loop on each vertex:
@@ -61,5 +61,19 @@ class Gatv2Layer : public Layer {
   std::shared_ptr<Dropout> dropout_;
   Activation activation_;
 };
+
+std::shared_ptr<Layer> make_gatv2(const ModelSpec& spec, const Slot& slot) {
+  return std::make_shared<Gatv2Layer>(slot.in, head_width(spec, slot), spec.edge_features,
+                                      GatOptions{spec.heads, !slot.gives_scores, spec.dropout}, slot.activation);
+}
+
+}  // namespace
+
+ModelType gatv2_model() {
+  ModelType type =
+      stack_of("gatv2", make_gatv2, "PyG's `GAT` with `v2=True`, which also reads the edges' features", {"heads"});
+  type.info.reads_edge_features = true;
+  return type;
+}
 
 }  // namespace graft

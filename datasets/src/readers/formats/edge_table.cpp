@@ -98,7 +98,7 @@ bool has_weights(const EdgeList& edges) {
 
 /// A file of edges, as far as the files of pairs beside it must follow.
 struct FirstFile {
-  EdgeList edges;
+  RelationTable table;
   EndReader ends;
   bool keeps_an_edge = false;
   ColumnOptions columns;
@@ -127,36 +127,25 @@ ColumnOptions name_columns(const Table& table, const EdgeColumns& columns, const
 }
 
 /// Takes them out of the `free` columns. Times are sought only where the split depends on them.
-LinkColumns find_link_columns(const Table& table, const ReadRequest& request, bool has_split_files,
-                              std::vector<std::size_t>& free, RawLinks& links) {
-  request.log->use({"columns.split", "columns.time"});
+LinkColumns take_link_columns(const Table& table, const ReadRequest& request, bool has_split_files,
+                              std::vector<std::size_t>& free) {
   const ColumnOptions given = columns_for(table, request.options);
-  const bool predicts = request.required == Requires::features;
-  const auto named = [&](const std::string& name, const char* key) -> std::optional<std::size_t> {
-    if (name.empty() || name == "none" || (predicts && !table.resolve(name))) return {};
-    return table.require(name, key);
-  };
   LinkColumns columns;
-  columns.split = given.split.empty() ? table.resolve("split") : named(given.split, "dataset.columns.split");
-  columns.time = named(given.time, "dataset.columns.time");
-  links.has_named_times = columns.time.has_value();
+  const auto take = [&] { std::erase_if(free, [&](std::size_t column) { return columns.uses(column); }); };
+  columns.find_named(table, "columns", given.split, given.time, request);
+  if (given.split.empty()) columns.split = table.resolve("split");
   columns.find_label(table, free, request.options.columns);
   if (columns.label) request.log->use({"columns.label"});
-  std::erase_if(free, [&](std::size_t column) { return columns.uses(column); });
-  if (!given.time.empty() || columns.split || has_split_files || predicts) return columns;
-  columns.time = find_time_column(table, free, "dataset.columns.time");
-  if (columns.time) {
-    links.found_times.push_back({"dataset.columns.time", yaml_text(table.column_key(*columns.time)),
-                                 "the edges are split by the time in " + table.column_text(*columns.time)});
-    std::erase(free, *columns.time);
-  }
+  take();
+  if (given.time.empty() && !columns.split && !has_split_files && request.required != Requires::features)
+    columns.find_time(table, free, "columns", "the edges are split by the time in ");
+  take();
   return columns;
 }
 
-bool separates_ends(const EdgeColumns& columns, const ReadRequest& request, const RawDataset& raw) {
+bool separates_ends(const EdgeColumns& columns, const ReadRequest& request, const VertexIds& ids) {
   if (request.options.bipartite != Toggle::automatic) return request.options.bipartite == Toggle::on;
-  return raw.ids.size() == 0 &&
-         columns.id_sets >= (request.asks_for_links() ? EdgeColumns::kMaybeTwo : EdgeColumns::kTwo);
+  return ids.size() == 0 && columns.id_sets >= (request.asks_for_links() ? EdgeColumns::kMaybeTwo : EdgeColumns::kTwo);
 }
 
 Choice two_sets_of_ids() {
@@ -173,21 +162,22 @@ void report_spare_columns(const Table& table, const EdgeColumns& columns, const 
                   table.column_text(columns.source), table.column_text(columns.target), unless));
 }
 
-FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, RelationNames& names, RawDataset& raw) {
+FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, RelationNames& names, Tables& tables) {
   const std::filesystem::path& path = files.edges;
   const DatasetOptions& options = request.options;
+  VertexIds& ids = tables.vertex_table().ids;
   request.log->use({"columns.source", "columns.target", "columns.weight", "columns.relation", "columns.ignore"});
   Table table(path, edge_format(options));
-  if (table.header_is_undecided()) decide_header(table, raw.ids);
-  std::ranges::copy(table.header(), std::back_inserter(raw.column_names));
-  EdgeSpool edges(path.string());
+  if (table.header_is_undecided()) decide_header(table, ids);
+  std::ranges::copy(table.header(), std::back_inserter(tables.origin.column_names));
+
   if (table.sample().empty()) {
     if (table.header().empty())
       throw InputError(
           {path},
           "the file has no rows; write it again, or give it the header source,target if the graph has no edges");
     spdlog::warn("{}: the graph has no edges", path.string());
-    return {edges.list(), EndReader(raw.ids, false), false, options.columns};
+    return {{.edges = EdgeSpool(path.string()).list()}, EndReader(ids, false), false, options.columns};
   }
 
   EdgeColumns columns = find_edge_columns(table, options);
@@ -198,44 +188,41 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   const std::optional<std::string> konect =
       std::filesystem::is_directory(path) || table.is_typed() ? std::nullopt : konect_kind_of(path);
   if (konect == "bip") columns.id_sets = EdgeColumns::kTwo;
-  const bool separates = separates_ends(columns, request, raw);
+  const bool separates = separates_ends(columns, request, ids);
   if (separates && options.bipartite == Toggle::automatic) request.log->choose(two_sets_of_ids());
   // Without a list of vertices, two words that no other edge has may be a header.
   const Table::Row first = table.sample().front();
   bool may_be_header =
-      raw.ids.size() == 0 && table.header_is_undecided() && table.sample().size() > 1 &&
+      ids.size() == 0 && table.header_is_undecided() && table.sample().size() > 1 &&
       std::ranges::none_of(first.cells, [](const std::string& cell) { return parse_cell(cell).has_value(); });
   for (const std::size_t column : {columns.source, columns.target, columns.weight.value_or(columns.source)})
     table.require_readable(column);
   const bool has_split_files = std::ranges::any_of(files.split_edges, [](const auto& file) { return !file.empty(); });
-  std::optional<LinkColumns> link_columns;
-  if (request.asks_for_links())
-    link_columns = find_link_columns(table, request, has_split_files, columns.unused, raw.links);
-  std::optional<EncodedColumns> encoded;
+  EdgeRowColumns of_rows{.weight = columns.weight, .has_relations = columns.relation.has_value()};
+  if (request.asks_for_links()) of_rows.links = take_link_columns(table, request, has_split_files, columns.unused);
   if (request.encodes_edges(true))
-    encoded.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
+    of_rows.features.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
 
-  EndReader ends(raw.ids, separates);
+  EndReader ends(ids, separates);
   bool keeps_an_edge = false;
   std::int64_t without_an_end = 0;
-  std::vector<Index> relations;
-  while (table.next()) {
+  std::int64_t edges = 0;
+  const auto ends_of = [&](Index /*row*/) -> std::optional<Edge> {
     if (ends.is_missing(table, columns.source) || ends.is_missing(table, columns.target)) {
       if (without_an_end++ == 0)
         spdlog::warn("{}:{}: an end of this edge has no value; such rows are left out", path.string(), table.line());
-      continue;
+      return {};
     }
-    const Edge edge{
-        ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table),
-        columns.weight ? table.number(*columns.weight, "correct it, or set dataset.edge_weights=false") : 1};
+    Edge edge{ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table)};
+    if (columns.relation) edge.relation = names.add(table.cell(*columns.relation), table.where());
     keeps_an_edge = keeps_an_edge || !edge.has_unknown_end();
-    may_be_header = may_be_header && (edges.size() == 0 || std::min(edge.source, edge.target) > 1);
-    edges.add(edge);
-    if (columns.relation) relations.push_back(names.add(table.cell(*columns.relation), table.where()));
-    if (link_columns) link_columns->add_row(table, edge.weight);
-    if (encoded) encoded->add_row(table);
-  }
-  if (edges.size() == 0)
+    may_be_header = may_be_header && (edges == 0 || std::min(edge.source, edge.target) > 1);
+    ++edges;
+    return edge;
+  };
+  RelationTable read = read_edge_rows(table, of_rows, ends_of, *request.log);
+
+  if (edges == 0)
     throw InputError({path, first.line},
                      "no row has a value in both its ends; name their columns with dataset.columns.source and "
                      "dataset.columns.target");
@@ -244,20 +231,18 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
         {path, first.line},
         fmt::format("{} may be a header or an edge; set dataset.text.headers to all or none", quote_some(first.cells)));
   if (options.bipartite == Toggle::automatic) check_id_sets(table, columns, ends, request);
-  if (encoded) raw.edge_cells = encoded->finish();
-  if (konect) raw.format = "KONECT";
-  raw.is_undirected = konect == "sym";
 
-  if (columns.relation_is_guessed && raw.types.relations.size() == 1 && !request.has_trained_schema()) {
-    raw.types.relations.clear();
+  if (konect) tables.origin.format = "KONECT";
+  tables.origin.is_undirected = konect == "sym";
+
+  if (columns.relation_is_guessed && tables.types.relations.size() == 1 && !request.has_trained_schema()) {
+    tables.types.relations.clear();
     columns.relation.reset();
+    for (EdgeList* list : read.edge_lists()) list->is_typed = false;
   }
-  EdgeList list = columns.relation ? with_relations(edges.list(), std::move(relations)) : edges.list();
-  if (columns.relation) raw.types.are_declared = columns.declares_relations || request.asks_for_links();
-  if (link_columns) link_columns->finish(table, list, raw.links, *request.log);
-  if (raw.links.non_edges && options.edge_weights) list.weighted = has_weights(list);
-  if (!encoded && options.edge_features) report_spare_columns(table, columns, request);
-  return {std::move(list), std::move(ends), keeps_an_edge, name_columns(table, columns, request)};
+  if (read.links.non_edges && options.edge_weights) read.edges.weighted = has_weights(read.edges);
+  if (!of_rows.features && options.edge_features) report_spare_columns(table, columns, request);
+  return {std::move(read), std::move(ends), keeps_an_edge, name_columns(table, columns, request)};
 }
 
 /// Whether the ids are whole numbers that `edges` seem to use apart for its two ends.
@@ -277,32 +262,32 @@ bool lists_users_items(const DatasetFiles& files, const EdgeList& edges, const V
   return std::ranges::count(is_source, false) > 0;
 }
 
-FirstFile read_lists(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw) {
+FirstFile read_lists(const DatasetFiles& files, const ReadRequest& request, VertexIds& ids) {
   const auto read = [&](bool separates) {
-    EndReader ends(raw.ids, separates);
+    EndReader ends(ids, separates);
     EdgeList edges = read_adjacency_lists(files.edges, ends);
-    return FirstFile{std::move(edges), std::move(ends), true, request.options.columns};
+    return FirstFile{{.edges = std::move(edges)}, std::move(ends), true, request.options.columns};
   };
   FirstFile first = read(request.options.bipartite == Toggle::on);
   if (request.options.bipartite != Toggle::automatic || !first.ends.adds_vertices() ||
-      !(lists_users_items(files, first.edges, raw.ids) || has_two_numberings(first.edges, raw.ids)))
+      !(lists_users_items(files, first.table.edges, ids) || has_two_numberings(first.table.edges, ids)))
     return first;
   request.log->choose(two_sets_of_ids());
-  raw.ids = {};
+  ids = {};
   return read(true);
 }
 
-}  // namespace
-
-void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawDataset& raw) {
+/// Sets the edges, and a link task's pairs. If there are no vertices yet, they are those that these name.
+void read_edge_table(const DatasetFiles& files, const ReadRequest& request, Tables& tables) {
+  VertexIds& ids = tables.vertex_table().ids;
   const DatasetOptions& options = request.options;
   request.log->use({"bipartite"});
   const bool are_lists = holds_adjacency_lists(files.edges, options.text.lists);
-  RelationNames relations(raw.types);
-  FirstFile first = are_lists ? read_lists(files, request, raw) : read_rows(files, request, relations, raw);
-  raw.edges = std::move(first.edges);
+  RelationNames relations(tables.types);
+  FirstFile first = are_lists ? read_lists(files, request, ids) : read_rows(files, request, relations, tables);
+  RelationTable& relation = tables.edge_table() = std::move(first.table);
   if (!are_lists && request.asks_for_links() && options.bipartite == Toggle::automatic && first.ends.adds_vertices() &&
-      !raw.edges.is_typed && !request.has_trained_schema() && has_two_numberings(raw.edges, raw.ids))
+      !relation.edges.is_typed && !request.has_trained_schema() && has_two_numberings(relation.edges, ids))
     throw InputError({files.edges}, fmt::format("its sources and its targets each count up from the same number, as "
                                                 "two sets of ids would, such as of users and items. {}",
                                                 kIdSetsRemedy));
@@ -310,19 +295,30 @@ void read_edge_table(const DatasetFiles& files, const ReadRequest& request, RawD
   ReadRequest beside = request;
   beside.options.columns = first.columns;
   if (are_lists) beside.options.text.lists = Toggle::on;
-  const PairNames names{&raw.ids, &first.ends, &raw.types, &relations};
+  const PairNames names{&ids, &first.ends, &tables.types, &relations};
   for (const Split split : kSplits) {
-    std::optional<EdgeList>& negatives = raw.links.negatives.at(split);
+    std::optional<EdgeList>& negatives = relation.links.negatives.at(split);
     if (const auto& path = files.split_edges.at(split); !path.empty())
-      raw.links.positives.at(split) = read_pair_table(path, beside, names, &negatives);
+      relation.links.positives.at(split) = read_pair_table(path, beside, names, &negatives);
     if (const auto& path = files.split_negatives.at(split); !path.empty())
       negatives = read_pair_table(path, beside, names, nullptr);
   }
   first.ends.check_unknown(files.nodes, options, first.keeps_an_edge);
 
-  const std::vector<Index> moved = first.ends.adds_vertices() ? raw.ids.sort_if_numbers() : std::vector<Index>();
-  for (EdgeList* list : raw.edge_lists()) *list = renumber(std::move(*list), moved);
-  if (raw.is_undirected) raw.edges = with_reverses(std::move(raw.edges));
+  const std::vector<Index> moved = first.ends.adds_vertices() ? ids.sort_if_numbers() : std::vector<Index>();
+  for (EdgeList* list : relation.edge_lists()) *list = renumber(std::move(*list), moved);
+  if (tables.origin.is_undirected) relation.edges = with_reverses(std::move(relation.edges));
+}
+
+}  // namespace
+
+Format edge_table_format() {
+  const auto read = [](const ReadRequest& request, const DatasetFiles& files) {
+    return read_with_vertex_files(request, files,
+                                  {.format = "tables", .direction = Undirected::messages, .has_read_pair_files = true},
+                                  [&](Tables& tables) { read_edge_table(files, request, tables); });
+  };
+  return {.endings = {".cites", ".edges", ".edgelist", ".el"}, .read = read};
 }
 
 }  // namespace graft

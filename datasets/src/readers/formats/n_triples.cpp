@@ -4,8 +4,8 @@
 
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/relation_names.hpp"
-#include "datasets/src/readers/typed/typed_readers.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
 
 /// RDF in N-Triples, and the tables of labels that come with such graphs.
@@ -36,10 +36,11 @@ std::string_view take_term(std::string_view& rest) {
   return without_brackets(term);
 }
 
-void read_statements(const std::filesystem::path& path, RawDataset& raw) {
+void read_statements(const std::filesystem::path& path, Tables& tables) {
   TextFile file(path);
   EdgeSpool edges(path.string());
-  RelationNames names(raw.types);
+  RelationNames names(tables.types);
+  VertexIds& ids = tables.vertex_table().ids;
   std::vector<Index> relations;
   for (std::string line; file.read_line(line);) {
     const std::size_t start = line.find_first_not_of(kBetweenTerms);
@@ -52,10 +53,10 @@ void read_statements(const std::filesystem::path& path, RawDataset& raw) {
       throw InputError(file.where(),
                        "expected a subject, a predicate, an object and a point, as in <a> <knows> <b> . ; "
                        "convert Turtle and other forms of RDF to N-Triples");
-    edges.add({raw.ids.add(terms[0]), raw.ids.add(terms[2])});
+    edges.add({ids.add(terms[0]), ids.add(terms[2])});
     relations.push_back(names.add(terms[1], file.where()));
   }
-  raw.edges = with_relations(edges.list(), std::move(relations));
+  tables.edge_table().edges = with_relations(edges.list(), std::move(relations));
 }
 
 /// The one that the user has named, or else the one with the most vertices in its first rows.
@@ -103,31 +104,33 @@ void read_labels(const std::filesystem::path& path, SplitBits split, const Datas
   }
 }
 
-}  // namespace
-
-RawDataset read_n_triples(const DatasetFiles& files, const ReadRequest& request) {
-  RawDataset raw{.format = "N-Triples", .is_from_tables = true, .types = {.are_declared = true}};
-  read_statements(files.edges, raw);
-  if (!files.features.empty()) read_feature_file(files.features, request, raw);
-  if (request.asks_for_links()) return raw;
+Tables read_n_triples(const ReadRequest& request, const DatasetFiles& files) {
+  Tables tables = Tables::plain({.format = "N-Triples", .is_from_tables = true, .direction = Undirected::messages});
+  read_statements(files.edges, tables);
+  if (!files.features.empty()) read_feature_file(files.features, request, tables);
+  if (request.asks_for_links()) return tables;
 
   request.log->use({"train_labels", "val_labels", "test_labels", "columns.id", "columns.label"});
-  std::vector<std::string> labels(raw.ids.size());
-  std::vector<SplitBits> splits(raw.ids.size());
+  std::vector<std::string> labels(tables.vertex_table().ids.size());
+  std::vector<SplitBits> splits(tables.vertex_table().ids.size());
   const auto read = [&](const std::filesystem::path& path, SplitBits split) {
     if (path.empty()) return;
-    read_labels(path, split, request.options, raw.ids, labels, splits);
-    raw.labels.origin = path.string();
+    read_labels(path, split, request.options, tables.vertex_table().ids, labels, splits);
+    tables.labels.labels.origin = path.string();
   };
   read(files.nodes, 0);
   for (const Split split : kSplits) read(files.split_labels.at(split), bit_of(split));
-  if (raw.labels.origin.empty()) return raw;
+  if (tables.labels.labels.origin.empty()) return tables;
 
   LabelTexts texts;
   for (const std::string& label : labels) texts.add(label, parse_cell(label));
-  texts.finish(raw.labels, request);
-  if (std::ranges::count(splits, 0) < std::ssize(splits)) raw.splits = std::move(splits);
-  return raw;
+  texts.finish(tables.labels.labels, request);
+  if (std::ranges::count(splits, 0) < std::ssize(splits)) tables.labels.splits = std::move(splits);
+  return tables;
 }
+
+}  // namespace
+
+Format n_triples_format() { return {.endings = {".nt"}, .read = read_n_triples}; }
 
 }  // namespace graft

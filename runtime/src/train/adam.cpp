@@ -1,0 +1,67 @@
+#include "runtime/src/train/adam.hpp"
+
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <graft/core/error.hpp>
+
+#include "runtime/src/device/tensors.hpp"
+#include "runtime/src/model/weights.hpp"
+#include "runtime/src/train/learning_rate.hpp"
+
+namespace graft {
+
+Adam::Adam(std::vector<at::Tensor> parameters, const TrainOptions& options, Gpu* gpu)
+    : parameters_(std::move(parameters)), states_(parameters_.size()), options_(&options), gpu_(gpu) {}
+
+double Adam::rate(std::int64_t epoch) const { return learning_rate(*options_, epoch); }
+
+AdamState& Adam::started_state(std::size_t index) {
+  AdamState& state = states_[index];
+  for (at::Tensor* moment : {&state.mean, &state.square}) {
+    if (!moment->defined())
+      *moment = at::zeros(parameters_[index].sizes(), parameters_[index].options().dtype(at::kFloat));
+  }
+  return state;
+}
+
+void Adam::step() {
+  const bool decays_values = options_->optimizer == OptimizerKind::adamw;
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    const at::Tensor& parameter = parameters_[index];
+    if (!parameter.grad().defined()) continue;
+    AdamState& state = started_state(index);
+    ++state.steps;
+    if (decays_values) parameter.detach().mul_(1 - (rate(epoch_) * options_->weight_decay));
+    adam_step(gpu_, parameter, state, rate(epoch_), decays_values ? 0 : options_->weight_decay);
+  }
+}
+
+/// Once a second moment has overflowed, its parameter never moves again.
+bool Adam::is_finite() const {
+  return std::ranges::all_of(
+      states_, [](const AdamState& state) { return !state.square.defined() || has_finite_values(state.square); });
+}
+
+void Adam::save(TrainingState& state) const {
+  for (const AdamState& own : states_)
+    state.moments.push_back(own.steps == 0 ? Moments()
+                                           : Moments{own.steps, values_of(own.mean), values_of(own.square)});
+}
+
+void Adam::restore(const TrainingState& state) {
+  if (state.moments.size() != parameters_.size())
+    throw InputError("the checkpoint is of a run with an optimizer of its own; resume with that optimizer");
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    const Moments& moments = state.moments[index];
+    const auto like_parameter = [&](const std::vector<float>& values) {
+      return at::tensor(values, parameters_[index].options().dtype(at::kFloat)).view(parameters_[index].sizes());
+    };
+    states_[index] = moments.steps == 0
+                         ? AdamState()
+                         : AdamState{like_parameter(moments.mean), like_parameter(moments.square), moments.steps};
+  }
+}
+
+}  // namespace graft
