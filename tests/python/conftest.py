@@ -7,6 +7,7 @@ from support import ROOT, Workspace, random_graph
 os.environ.update(OMPI_MCA_btl="self,vader")  # shared memory, by the name that Open MPI 4 and 5 both know
 os.environ.update(OMPI_MCA_pml="ob1")  # which spares each start the search for UCX's devices
 os.environ.update(UCX_MEM_EVENTS="n")  # nor does UCX patch the allocator as it loads, which doubles a start's time
+os.environ.update(OMP_WAIT_POLICY="passive")  # idle threads would spin on the cores that other tests need
 # For the scripts that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "testbed"), os.environ.get("PYTHONPATH")]))
 

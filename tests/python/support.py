@@ -1,14 +1,19 @@
 """Graphs to test on, and running graft on them."""
 
+import atexit
 import csv
 import json
 import os
 import re
 import shutil
+import socket
 import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -189,9 +194,40 @@ def checkpoint_epochs(folder):
     return sorted(int(path.stem.partition("-")[2]) for path in folder.glob("checkpoint-*.bin"))
 
 
+@cache
+def forked_graft():
+    """The words that run graft through fork_server.py, which the first call starts.
+
+    They are those of the program itself if GRAFT_FORKS is 0, or if GRAFT_BUILD names no build with the Python package,
+    whose library the server loads.
+    """
+    build = os.environ.get("GRAFT_BUILD")
+    library = build and next(Path(build).glob("python/graft/_engine.*.so"), None)
+    if not library or os.environ.get("GRAFT_FORKS") == "0":
+        return ["graft"]
+
+    folder = tempfile.mkdtemp(prefix="graft-forks-")
+    python, here, address = [sys.executable, "-I", "-S"], Path(__file__).parent, f"{folder}/socket"
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        server = subprocess.Popen(
+            [*python, here / "fork_server.py", library, str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+        )
+    atexit.register(shutil.rmtree, folder)
+    atexit.register(server.communicate)
+    return [*python, str(here / "fork_client.py"), address]
+
+
+def launcher(ranks):
+    return ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
+
+
 class Workspace:
     def __init__(self, folder, graph):
         self.folder, self.program, self.runs = folder, "graft", 0
+        self.may_fork = True  # a test of the process itself, such as of its memory, sets this to False
         self.config = self.write_yaml(
             "job.yaml",
             {
@@ -224,8 +260,12 @@ class Workspace:
         return f"cluster={self.write_yaml(f'cluster{ranks}.yaml', ragged_cluster(ranks))}"
 
     def command(self, *arguments, ranks=1):
-        launcher = ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
-        return [*launcher, self.program, *map(str, arguments)]
+        return [*launcher(ranks), self.program, *map(str, arguments)]
+
+    def quick_command(self, *arguments, ranks=1):
+        """As `command`, with ranks that are forks where they can be. `graft launch` needs its own program's path."""
+        forks = self.may_fork and self.program == "graft" and "launch" not in arguments[:1]
+        return [*launcher(ranks), *(forked_graft() if forks else [self.program]), *map(str, arguments)]
 
     def call(self, command, status=0):
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=240, check=False)
@@ -248,7 +288,7 @@ class Workspace:
         return testbed.Testbed(self.folder / "bed.json")
 
     def graft(self, *arguments, ranks=1, status=0):
-        return self.call(self.command(*arguments, ranks=ranks), status)
+        return self.call(self.quick_command(*arguments, ranks=ranks), status)
 
     def train(self, *overrides, ranks=1, verb="train"):
         self.runs += 1

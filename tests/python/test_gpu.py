@@ -21,6 +21,8 @@ needs_gpu = pytest.mark.skipif(not REAL_GPUS, reason="needs a GPU, and a build f
 def space(request, space, monkeypatch):
     if request.param == "emulated":
         monkeypatch.setenv("GRAFT_EMULATE_GPUS", "2")
+    else:
+        space.may_fork = False  # CUDA starts as it does for a user
     return space
 
 
