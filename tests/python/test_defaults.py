@@ -300,8 +300,8 @@ def test_a_run_removes_no_file_of_the_users(tmp_path, ranks):
 
 
 @on_one_and_three
-@pytest.mark.parametrize("again", ["train.resume=true", "overwrite=true"])
-def test_results_outlive_a_successor_that_diverges(tmp_path, ranks, again):
+@pytest.mark.parametrize(("again", "recorded_rate"), [("train.resume=true", 1e30), ("overwrite=true", 0.01)])
+def test_results_outlive_a_successor_that_diverges(tmp_path, ranks, again, recorded_rate):
     case = Case(tmp_path, "overwrite", ranks)
     case.run("train d train.epochs=20")
     folder = case.run("predict out").folder
@@ -309,7 +309,7 @@ def test_results_outlive_a_successor_that_diverges(tmp_path, ranks, again):
     before = [(folder / name).read_bytes() for name in names]
     case.run(f"train d train.epochs=40 train.lr=1e30 {again}", status=1)
     assert [(folder / name).read_bytes() for name in names] == before
-    assert again != "overwrite=true" or "1e+30" not in (folder / "config.yaml").read_text()
+    assert yaml.safe_load((folder / "config.yaml").read_text())["train"]["lr"] == recorded_rate
     case.run("train d train.epochs=3 overwrite=true")
     assert not (folder / "predictions.csv").exists() and not list(folder.glob("*.earlier"))
 

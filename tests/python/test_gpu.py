@@ -129,19 +129,20 @@ def test_the_emulator_notices_the_loss_of_any_synchronisation(space, monkeypatch
     routes = [["plan.relay=false", f"comm.cuda_aware={direct}"] for direct in ("false", "true")]
 
     def losses(route):
-        command = space.command(*job, *route, ranks=4)
+        command = space.quick_command(*job, *route, ranks=4)
         result = subprocess.run(command, cwd=space.folder, capture_output=True, timeout=120, check=False)
         return Run(space.folder / "out", "", "").losses if result.returncode == 0 else None
 
     expected = [losses(route) for route in routes]
     assert expected[0] is not None and expected[1] == pytest.approx(expected[0], rel=1e-5)
-    unnoticed = []
-    for site in synchronisations():
+
+    def is_noticed(site):
         monkeypatch.setenv("GRAFT_EMULATE_WITHOUT", site)
         # Some show only if a peer's rows come at the wrong moment.
-        if all(losses(route) == whole for _ in range(4) for route, whole in zip(routes, expected, strict=True)):
-            unnoticed.append(site)
-    assert len(synchronisations()) >= 12 and unnoticed == []
+        return any(losses(route) != whole for _ in range(4) for route, whole in zip(routes, expected, strict=True))
+
+    assert not is_noticed("nowhere.cpp:1"), "the losses differ with nothing left out"
+    assert len(synchronisations()) >= 12 and [site for site in synchronisations() if not is_noticed(site)] == []
 
 
 def test_a_module_from_python_runs_on_a_gpu(space):

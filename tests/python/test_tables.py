@@ -193,7 +193,7 @@ def test_every_public_parquet_sample_reads_as_arrow_reads_it_or_is_refused_by_co
             "dataset.text.dates=month_first",
             f"dataset.encode={kinds}",
         ]
-        command = space.command("import", "edges.csv", *keys, "--out", path.stem)
+        command = space.quick_command("import", "edges.csv", *keys, "--out", path.stem)
         result = subprocess.run(command, cwd=space.folder, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             refused[path.stem] = only_error(result)
@@ -226,7 +226,7 @@ def test_the_example_finds_its_positives(space):
         ("list-in-cell-dgl", 3),
         ("list-in-cell-tabs", 3),
         ("long-features", 4),
-        ("mixed-columns", None),
+        ("mixed-columns", 4),
         ("no-features", 16),
     ],
 )
@@ -234,4 +234,4 @@ def test_small_inputs_that_once_failed(space, name, features):
     folder = ROOT / "tests" / "faults" / name
     run = space.train(f"dataset.path={folder}", "model.dropout=0")
     assert run.losses[-1] < run.losses[0]
-    assert f"{features} features" in run.stdout or not features
+    assert f" edges, {features} features," in run.stdout
