@@ -3,7 +3,8 @@
 import argparse
 import statistics
 
-from common import DATASETS, HERE, WORK, last_run, output_of, print_table
+from common import DATASETS, HERE, WORK, last_run, output_of
+from results import Table, show
 
 TWO_SITES = "ranks: [{count: 4, dense_gflops: 20, mbit: 1000}]\nuplinks: [{ranks: [1, 3], mbit: 20}]\n"
 
@@ -36,7 +37,7 @@ def main() -> None:
         exact, halved = ([accuracy(name, compress, seed) for seed in range(5)] for compress in ("none", "bf16"))
         largest = max(abs(a - b) for a, b in zip(exact, halved, strict=True))
         rows.append([name, *(f"{value:.2f}" for value in (statistics.mean(exact), statistics.mean(halved), largest))])
-    print_table(["graph", "exact, %", "bf16, %", "largest change of one seed"], rows)
+    show(Table(["graph", "exact, %", "bf16, %", "largest change of one seed"], rows))
 
 
 if __name__ == "__main__":

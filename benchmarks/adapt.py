@@ -7,7 +7,8 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from common import WORK, job, last_run, output_of, print_table, run_parts
+from common import WORK, job, last_run, output_of, run_parts
+from results import Table
 
 from testbed import CLUSTERS, Testbed
 
@@ -23,7 +24,7 @@ def epoch_seconds() -> list[float]:
     )
 
 
-def compare(cluster: str, change: Callable[[Testbed], None]) -> None:
+def compare(cluster: str, change: Callable[[Testbed], None]) -> Table:
     METRICS.unlink(missing_ok=True)
     train = ["graft", "train", *job("github", "gcn")]
     with Testbed(CLUSTERS / f"{cluster}.json") as bed:
@@ -41,7 +42,7 @@ def compare(cluster: str, change: Callable[[Testbed], None]) -> None:
         seconds = epoch_seconds()
         output_of(bed.command([*train, f"train.epochs={TIMED + 1}"]))
     fresh, adapted = last_run()["epoch_seconds"], statistics.median(seconds[BEFORE + WITHIN :])
-    print_table(
+    return Table(
         [
             "before, s",
             f"just after epoch {BEFORE}",
@@ -63,14 +64,14 @@ def compare(cluster: str, change: Callable[[Testbed], None]) -> None:
     )
 
 
-def link() -> None:
+def link() -> Table:
     """GCN on github and two-sites, whose uplink falls to a tenth"""
-    compare("two-sites", lambda bed: bed.set_rate("uplink1", bed.cluster["uplink_mbit"] / 10))
+    return compare("two-sites", lambda bed: bed.set_rate("uplink1", bed.cluster["uplink_mbit"] / 10))
 
 
-def cpu() -> None:
+def cpu() -> Table:
     """The same on even, where one host's CPU falls to a third"""
-    compare("even", lambda bed: bed.quotas.set_cores(bed.host(2), bed.hosts[2]["cores"] / 3))
+    return compare("even", lambda bed: bed.quotas.set_cores(bed.host(2), bed.hosts[2]["cores"] / 3))
 
 
 if __name__ == "__main__":

@@ -12,30 +12,18 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from common import (
-    DGL_PYTHON,
-    HERE,
-    MODULE_PROGRAM,
-    WORK,
-    Record,
-    graph,
-    job,
-    last_run,
-    median_runs,
-    output_of,
-    print_table,
-)
+from common import DGL_PYTHON, HERE, MODULE_PROGRAM, WORK, Record, graph, job, last_run, output_of
 from layouts import lone_mbit, true_links
+from results import Table, cell, show
 
 from testbed import CLUSTERS, Testbed
 
 UNEQUAL = ["two-sites", "strong-but-far", "bad-pair", "mesh", "ragged"]
 ALL_RANKS = "plan.drop_ranks=false"
 NO_MIGRATION = [ALL_RANKS, "plan.replicate=false", "plan.relay=false", "plan.partial_sums=false"]
-# From `tree` to `graft`, each adds one technique to the one before.
 VARIANTS = {
     "equal": [*NO_MIGRATION, "plan.mapping=equal"],
     "flat": [*NO_MIGRATION, "plan.mapping=flat"],
@@ -49,10 +37,20 @@ VARIANTS = {
     "default": [],
     "python": [ALL_RANKS],  # `graft` with PyG's own model
 }
+# Each of these variants adds one technique to the one before.
+TECHNIQUES = {
+    "equal": "equal parts",
+    "tree": "top-down mapping",
+    "relay": "relays",
+    "sums": "partial sums",
+    "graft": "replication",
+}
 # The best single host or single site, with default settings.
 PARTS = "best-part"
 SECONDS_PER_RUN = 6
+LOG = WORK / "clusters.jsonl"
 Part = tuple[int, ...]
+Cases = dict[tuple[str, ...], dict[str, Record]]  # by graph, model and cluster, and then by variant
 
 
 def run_counting(
@@ -137,43 +135,94 @@ def run_best_part(testbed: Testbed, arguments: list[str | Path]) -> Record:
     return {"seconds": min(run_graft(testbed, arguments, cluster_file(testbed, p), p)["seconds"] for p in parts)}
 
 
-def measure(cluster: str, args: argparse.Namespace) -> list[Record]:
+def measure(cluster: str, runs: Iterable[Sequence[str]], keys: Sequence[str] = (), log: Path = LOG) -> list[Record]:
+    """Each run is a graph, a model and a variant. `keys` go to Graft, and every result is appended to `log`."""
     records = []
     print(cluster, flush=True)
     with Testbed(CLUSTERS / f"{cluster}.json") as testbed:
-        for graph_name, model, variant in itertools.product(args.graphs, args.models, args.variants * args.repeats):
+        for graph_name, model, variant in runs:
+            start = time.perf_counter()
             if variant == "baseline":
                 result = run_baseline(testbed, graph_name, model)
             elif variant == PARTS:
-                result = run_best_part(testbed, job(graph_name, model, *args.keys))
+                result = run_best_part(testbed, job(graph_name, model, *keys))
             else:
                 everyone = tuple(range(len(testbed.hosts)))
-                arguments = job(graph_name, model, *VARIANTS[variant], *args.keys)
+                arguments = job(graph_name, model, *VARIANTS[variant], *keys)
                 program = MODULE_PROGRAM if variant == "python" else ["graft"]
                 result = run_graft(testbed, arguments, cluster_file(testbed, everyone), program=program)
             records.append({"cluster": cluster, "graph": graph_name, "model": model, "variant": variant, **result})
-            print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch", flush=True)
-            with args.log.open("a") as log:
-                log.write(json.dumps(records[-1]) + "\n")
+            took = time.perf_counter() - start
+            print(f"  {graph_name} {model} {variant}: {result['seconds']:.2f} s an epoch, in {took:.0f} s", flush=True)
+            with log.open("a") as file:
+                file.write(json.dumps(records[-1]) + "\n")
     return records
 
 
-def report(records: list[Record]) -> None:
-    cases: dict[tuple[str, ...], dict[str, Record]] = {}
-    for (*key, variant), record in median_runs(records).items():
-        cases.setdefault(tuple(key), {})[variant] = record
-    variants = [name for name in ["baseline", *VARIANTS, PARTS] if any(name in case for case in cases.values())]
+def cases_of(records: Iterable[Record]) -> Cases:
+    """Of repeated runs, the one with the median time counts."""
+    repeats: dict[tuple[str, ...], list[Record]] = {}
+    for record in records:
+        repeats.setdefault(tuple(record[key] for key in ("graph", "model", "cluster", "variant")), []).append(record)
+    cases: Cases = {}
+    for (*key, variant), runs in repeats.items():
+        cases.setdefault(tuple(key), {})[variant] = sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
+    return cases
 
-    def cell(record: Record | None) -> str:
-        if record is None:
-            return ""
-        return f"{record['seconds']:.2f}" + (f" ({record['megabytes']:.1f})" if "megabytes" in record else "")
 
-    print("\nSeconds an epoch (MB an epoch on the slowest link, both directions added)")
-    print_table(
-        ["graph", "model", "cluster", *variants],
-        ([*key, *(cell(case.get(name)) for name in variants)] for key, case in sorted(cases.items())),
+def seconds_and_megabytes(record: Record | None) -> str | None:
+    if record is None:
+        return None
+    return cell(record["seconds"]) + (f" ({record['megabytes']:.1f})" if "megabytes" in record else "")
+
+
+def predictions(records: Iterable[Record]) -> str:
+    ratios = [record["seconds"] / record["predicted"] for record in records if "predicted" in record]
+    if not ratios:
+        return ""
+    within = sum(abs(ratio - 1) <= 0.25 for ratio in ratios)
+    return (
+        f"Epochs took {min(ratios):.2f} to {max(ratios):.2f} times their prediction, "
+        f"and {within} of {len(ratios)} were within 25%."
     )
+
+
+def beside_rivals(cases: Cases) -> Table:
+    """Graft's default settings on one graph, beside the baseline and the best site alone, where those were run."""
+    rows: list[list[object]] = []
+    gains: dict[str, list[float]] = {"baseline": [], PARTS: []}
+    for (_, model, cluster), case in cases.items():
+        own = case["default"]
+        speed_ups = {rival: case[rival]["seconds"] / own["seconds"] for rival in gains if rival in case}
+        for rival, speed_up in speed_ups.items():
+            gains[rival].append(speed_up)
+        times = [seconds_and_megabytes(case.get(variant)) for variant in (*gains, "default")]
+        hosts = f"{sum(rank['owned'] > 0 for rank in own['ranks'])}/{len(own['ranks'])}"
+        rows.append([f"`{cluster}`", model.upper(), *times, own["predicted"], hosts, *map(speed_ups.get, gains)])
+    means = " and ".join(
+        f"{cell(statistics.geometric_mean(gains[rival]))} times as fast as {name}"
+        for rival, name in (("baseline", "the baseline"), (PARTS, "the best site"))
+        if gains[rival]
+    )
+    return Table(
+        ["Cluster", "Model", "Baseline", "Best site", "Graft", "Predicted", "Hosts used", "Over baseline", "Over site"],
+        rows,
+        f"By the geometric mean, Graft is {means}.\n{predictions(case['default'] for case in cases.values())}",
+    )
+
+
+def by_technique(cases: Cases) -> Table:
+    """A column for each cluster, with one graph and model."""
+    return Table(
+        ["Plan", *(f"`{cluster}`" for _, _, cluster in cases)],
+        [
+            [label, *(seconds_and_megabytes(case[variant]) for case in cases.values())]
+            for variant, label in TECHNIQUES.items()
+        ],
+    )
+
+
+def unequal_means(cases: Cases) -> Iterator[str]:
     for graph_name in sorted({key[0] for key in cases}):
         unequal = {key: case for key, case in cases.items() if key[0] == graph_name and key[2] in UNEQUAL}
         for other in ("baseline", "equal", "even", "python"):
@@ -184,18 +233,31 @@ def report(records: list[Record]) -> None:
                     ratios.append(peer["seconds"] / case["graft"]["seconds"])
             if ratios:
                 mean = statistics.geometric_mean(ratios)
-                print(f"{graph_name}: {other} / graft = {mean:.3g}, geometric mean of {len(ratios)} unequal cases")
+                yield f"{graph_name}: {other} / graft = {mean:.3g}, geometric mean of {len(ratios)} unequal cases"
+
+
+def floors(cases: Cases) -> Iterator[str]:
     for (graph_name, model, cluster), case in sorted(cases.items()):
         even = cases.get((graph_name, model, "even"), {}).get("graft")
         if even and cluster in UNEQUAL and "gradient_seconds" in case.get("graft", {}):
             floor = max(even["seconds"], case["graft"]["gradient_seconds"])
-            print(
-                f"{graph_name} {model} {cluster}: {case['graft']['seconds'] / floor:.2f} times its floor, {floor:.2f} s"
-            )
-    errors = [record["predicted"] / record["seconds"] - 1 for record in records if "predicted" in record]
-    if errors:
-        within = sum(abs(error) <= 0.25 for error in errors)
-        print(f"predictions: {min(errors):+.0%} to {max(errors):+.0%}; {within} of {len(errors)} within 25%")
+            over = case["graft"]["seconds"] / floor
+            yield f"{graph_name} {model} {cluster}: {over:.2f} times its floor, {floor:.2f} s"
+
+
+def report(records: list[Record]) -> Iterator[Table]:
+    """All variants side by side, and for each graph the default settings beside their rivals."""
+    cases = cases_of(records)
+    variants = [name for name in ["baseline", *VARIANTS, PARTS] if any(name in case for case in cases.values())]
+    units = "Seconds an epoch (MB an epoch on the slowest link, both directions added)"
+    yield Table(
+        ["graph", "model", "cluster", *variants],
+        [[*key, *(seconds_and_megabytes(case.get(name)) for name in variants)] for key, case in sorted(cases.items())],
+        "\n".join([units, *unequal_means(cases), *floors(cases), predictions(records)]),
+    )
+    rivalled = {key: case for key, case in cases.items() if "default" in case and case.keys() & {"baseline", PARTS}}
+    for graph_name in sorted({key[0] for key in rivalled}):
+        yield beside_rivals({key: case for key, case in rivalled.items() if key[0] == graph_name})
 
 
 def main() -> None:
@@ -208,16 +270,17 @@ def main() -> None:
     )
     parser.add_argument("--keys", nargs="+", default=[], help="for Graft, such as dataset.task=link")
     parser.add_argument("--repeats", type=int, default=1, help="run the variants in turn this often; medians count")
-    parser.add_argument("--log", type=Path, default=WORK / "clusters.jsonl", help="every result is appended here")
+    parser.add_argument("--log", type=Path, default=LOG, help="every result is appended here")
     parser.add_argument("--report", action="store_true", help="run nothing, and report the log")
     args = parser.parse_args()
     if args.report:
-        report([json.loads(line) for line in args.log.read_text().splitlines()])
+        show(*report([json.loads(line) for line in args.log.read_text().splitlines()]))
         return
     if os.geteuid() != 0:
         parser.error("the testbed needs root; run this with sudo")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    report([record for cluster in args.clusters for record in measure(cluster, args)])
+    runs = list(itertools.product(args.graphs, args.models, args.variants * args.repeats))
+    show(*report([record for cluster in args.clusters for record in measure(cluster, runs, args.keys, args.log)]))
 
 
 if __name__ == "__main__":

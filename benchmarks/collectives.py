@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from common import WORK, job, last_run, output_of, print_table, run_parts
+from common import WORK, job, last_run, output_of, run_parts
+from results import Table
 
 from testbed import CLUSTERS, Testbed
 
@@ -51,34 +52,34 @@ def bench(
     return ways, alarms
 
 
-def flat() -> None:
+def flat() -> Table:
     """A 16 MB all-reduce beside the flat libraries"""
     rows = []
     for cluster, repeats in (("two-sites", 1), ("even", 7)):
         with Testbed(CLUSTERS / f"{cluster}.json") as bed:
             ways, _ = bench(bed, [f"--repeats={repeats}"])
         for name, way in ways.items():
-            row: list[object] = [cluster, name, way.median, way.median / ways["graft"].median]
+            uplink: list[float | None] = [None, None]
             if "uplink_mbit" in bed.cluster:
                 # Each of two sites has to send the buffer once.
-                row += [
+                uplink = [
                     8 * MEGABYTES / bed.cluster["uplink_mbit"] / way.median,
                     statistics.median(way.uplink_bytes) / (2e6 * MEGABYTES),
                 ]
-            rows.append(row)
-    print_table(
-        ["cluster", "way", "seconds", "over Graft's", "of the uplink's limit", "uplink bytes over the least"], rows
-    )
+            rows.append([f"`{cluster}`", name, way.median, way.median / ways["graft"].median, *uplink])
+    return Table(["Cluster", "Way", "Seconds", "Over Graft's", "Of the uplink's limit", "Bytes over the least"], rows)
 
 
-def far() -> None:
+def far() -> Table:
     """The same over a long link; the first repeat opens TCP's windows"""
     with Testbed(CLUSTERS / "far-sites.json") as bed:
         seconds = bench(bed, ["--repeats=7", "--ways=graft"])[0]["graft"].median
-    print_table(["seconds", "of the uplink's limit"], [[seconds, 8 * MEGABYTES / bed.cluster["uplink_mbit"] / seconds]])
+    return Table(
+        ["seconds", "of the uplink's limit"], [[seconds, 8 * MEGABYTES / bed.cluster["uplink_mbit"] / seconds]]
+    )
 
 
-def planes() -> None:
+def planes() -> Table:
     """The same on two planes, and on each alone"""
     rows = []
     for cluster in ("dual-plane", "unequal-planes"):
@@ -86,14 +87,14 @@ def planes() -> None:
             ways, alarms = bench(bed, ["--repeats=5", "--ways=graft,planes", PLANES])
         both, first, second = (way.median for way in ways.values())
         rows.append(
-            [cluster, first, second, both, min(first, second) / both, 1 / both / (1 / first + 1 / second), str(alarms)]
+            [cluster, first, second, both, min(first, second) / both, 1 / both / (1 / first + 1 / second), alarms]
         )
-    print_table(
+    return Table(
         ["cluster", "plane0, s", "plane1, s", "both, s", "gain over the faster", "of their sum", "alarms"], rows
     )
 
 
-def failover() -> None:
+def failover() -> Table:
     """A plane fails as the first all-reduce gets under way; the stall is what that takes over the later ones"""
     failures: dict[str, Callable[[Testbed], None]] = {
         "a cable": lambda bed: bed.set_link("h1-plane0", up=False),
@@ -111,11 +112,11 @@ def failover() -> None:
 
             ways, alarms = bench(bed, ["--repeats=2", "--ways=graft", PLANES], on_start)
         first, later = ways["graft"].seconds
-        rows.append([name, first, later, first - later, str(alarms)])
-    print_table(["failure", "first, s", "later, s", "stall, s", "times logged"], rows)
+        rows.append([name, first, later, first - later, alarms])
+    return Table(["failure", "first, s", "later, s", "stall, s", "times logged"], rows)
 
 
-def fabric() -> None:
+def fabric() -> Table:
     """The fabric model against the testbed: GCN on facebook, without replicas"""
     ranks = {"count": 4, "dense_gflops": 20, "aggregate_gbs": 8}
     dual = {"hosts": 4, "tors": 2, "planes": 2, "paths": "disjoint", "port_mbit": 50}
@@ -143,7 +144,7 @@ def fabric() -> None:
             output_of(bed.command(["graft", "train", *job("facebook", "gcn", *settings)]))
         predicted, seconds = last_run()["predicted_epoch_seconds"], last_run()["epoch_seconds"]
         rows.append([name, predicted, seconds, f"{predicted / seconds - 1:+.0%}"])
-    print_table(["fabric", "predicted, s", "measured, s", "error"], rows)
+    return Table(["fabric", "predicted, s", "measured, s", "error"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the benchmarks share: graphs, peers, running Graft, and tables."""
+"""What the benchmarks share: graphs, peers, and running Graft."""
 
 import argparse
 import json
@@ -7,11 +7,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import typed_graphs
+from results import Cost, Table, show
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "runs" / "benchmarks"
@@ -23,6 +24,7 @@ EDGE_LISTS = {
     "facebook": "musae-facebook/facebook_edges.csv",
     "cnr-2000": "cnr-2000/cnr-2000.edges.txt.gz",
 }
+CORES = len(os.sched_getaffinity(0))
 Record = dict[str, Any]
 
 os.environ["DGLBACKEND"] = "pytorch"
@@ -45,7 +47,7 @@ def measured(command: Sequence[str | Path]) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def run_parts(description: str | None, parts: Sequence[Callable[[], None]]) -> None:
+def run_parts(description: str | None, parts: Sequence[Callable[[], Table]]) -> None:
     """Runs those parts of a benchmark that the command line names, or all."""
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)
@@ -54,7 +56,7 @@ def run_parts(description: str | None, parts: Sequence[Callable[[], None]]) -> N
     WORK.mkdir(parents=True, exist_ok=True)
     for name in parser.parse_args().parts:
         print(f"\n{by_name[name].__doc__}", flush=True)
-        by_name[name]()
+        show(by_name[name]())
 
 
 def json_of(command: Sequence[str | Path]) -> Record:
@@ -89,18 +91,6 @@ def last_run() -> Record:
     return {**json.loads((WORK / "run" / "summary.json").read_text()), "metrics": [json.loads(line) for line in lines]}
 
 
-def median_runs(records: Iterable[Record]) -> dict[tuple[str, ...], Record]:
-    """For each graph, model, cluster and variant in a log of clusters.py, the run with the median time."""
-    runs: dict[tuple[str, ...], list[Record]] = {}
-    for record in sorted(records, key=lambda record: record["seconds"]):
-        runs.setdefault(tuple(record[key] for key in ("graph", "model", "cluster", "variant")), []).append(record)
-    return {key: repeats[len(repeats) // 2] for key, repeats in runs.items()}
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    def cell(value: object) -> str:
-        return f"{value:.3g}" if isinstance(value, float) and value < 999 else str(value or "").removesuffix(".0")
-
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(cell, row))} |", flush=True)
+def cost_of(run: Record) -> Cost:
+    """What a run of Graft in one process took."""
+    return Cost(run["epoch_seconds"], run["ranks"][0]["peak_mib"])

@@ -4,7 +4,8 @@ import argparse
 import statistics
 import sys
 
-from common import DGL_PYTHON, HERE, graph, json_of, print_table
+from common import DGL_PYTHON, HERE, graph, json_of
+from results import Table, show
 
 
 def main() -> None:
@@ -22,11 +23,12 @@ def main() -> None:
             rows.append([min(dgl[width], torch[width]) / own[order][width] for width in args.widths])
     for order, rows in ratios.items():
         mean = statistics.geometric_mean(ratio for row in rows for ratio in row)
-        print(f"\nSpeed-up over the faster peer, vertices {order}; geometric mean {mean:.2f}")
-        print_table(["graph", *args.widths], ([name, *row] for name, row in zip(args.graphs, rows, strict=True)))
+        summary = f"Speed-up over the faster peer, vertices {order}; geometric mean {mean:.2f}"
+        named = [[name, *row] for name, row in zip(args.graphs, rows, strict=True)]
+        show(Table(["graph", *args.widths], named, summary))
     blas = json_of([sys.executable, HERE / "peer_kernels.py", "rates"])["gemm_flops"]
     products = [[f"Graft, {share} non-zeros", flops / 1e9] for share, flops in json_of(["time_kernels"]).items()]
-    print_table(["100,000 x 256 x 256 product", "GFLOP/s, zeros counted"], [["LibTorch's BLAS", blas / 1e9], *products])
+    show(Table(["100,000 x 256 x 256 product", "GFLOP/s, zeros counted"], [["LibTorch's BLAS", blas / 1e9], *products]))
 
 
 if __name__ == "__main__":

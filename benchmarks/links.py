@@ -5,17 +5,18 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import DATASETS, HERE, WORK, graph, job, json_of, last_run, measured, output_of, print_table, run_parts
+from common import DATASETS, HERE, WORK, cost_of, graph, job, json_of, last_run, measured, output_of, run_parts
+from results import Comparison, Cost, Table, beside_peers, beside_published, percentages
 
 EXAMPLES = HERE.parent / "examples"
 OUTPUT = [f"output={WORK / 'run'}", "overwrite=true"]
 
 
-def autoencoder() -> None:
+def autoencoder() -> Table:
     """Kipf and Welling's GAE, over ten seeds with a split each."""
     rows = []
-    for name, published in (("cora", 91.0), ("citeseer", 89.5)):
-        results = []
+    for name, (auc, precision) in {"cora": (91.0, 92.0), "citeseer": (89.5, 89.9)}.items():
+        runs = []
         for seed in range(10):
             keys = [
                 f"dataset.path={DATASETS / 'planetoid' / name}.npz",
@@ -23,12 +24,13 @@ def autoencoder() -> None:
                 f"dataset.split.seed={seed}",
             ]
             output_of(["graft", "train", EXAMPLES / "cora_links.yaml", *keys, *OUTPUT])
-            results.append([100 * last_run()[f"test_{metric}"] for metric in ("roc_auc", "average_precision")])
-        rows.append([name, published, *np.mean(results, axis=0), np.std(results, axis=0)[0]])
-    print_table(["graph", "published AUC", "AUC", "average precision", "deviation of the AUC"], rows)
+            runs.append(last_run())
+        for metric, key, published in (("ROC-AUC", "test_roc_auc", auc), ("AP", "test_average_precision", precision)):
+            rows.append([name.title(), "GAE", metric, published, percentages([run[key] for run in runs])])
+    return beside_published(rows)
 
 
-def lightgcn() -> None:
+def lightgcn() -> Table:
     """LightGCN on lastfm, at the epoch with the best validation."""
     output_of(["graft", "train", EXAMPLES / "lastfm.yaml", f"dataset.path={DATASETS / 'lastfm'}", *OUTPUT])
     run, names = last_run(), ["test_ndcg@20", "test_recall@10"]
@@ -37,29 +39,21 @@ def lightgcn() -> None:
         ["Graft", *map(run.get, names)],
         ["popular", *map(run["popularity"].get, names)],
     ]
-    print_table(["", "NDCG@20", "Recall@10"], [[name, *(f"{value:.4f}" for value in values)] for name, *values in rows])
+    return Table(
+        ["", "NDCG@20", "Recall@10"], [[name, *(f"{value:.4f}" for value in values)] for name, *values in rows]
+    )
 
 
-def step() -> None:
+def compare(name: str) -> Comparison:
+    peer = Cost(**json_of([sys.executable, HERE / "peer_links.py", "step", graph(name)]))
+    keys = ["dataset.task=link", "model.outputs=64", "dataset.split.train=1", "dataset.split.val=0"]
+    output_of(["graft", "train", *job(name, "gcn", *keys)])
+    return Comparison(name, "gcn", {"PyG": peer}, cost_of(last_run()))
+
+
+def step() -> Table:
     """One update on all edges, in one process."""
-    rows = []
-    for name in ("github", "citation"):
-        peer = json_of([sys.executable, HERE / "peer_links.py", "step", graph(name)])
-        keys = ["dataset.task=link", "model.outputs=64", "dataset.split.train=1", "dataset.split.val=0"]
-        output_of(["graft", "train", *job(name, "gcn", *keys)])
-        seconds, mib = last_run()["epoch_seconds"], last_run()["ranks"][0]["peak_mib"]
-        rows.append(
-            [
-                name,
-                peer["seconds"],
-                seconds,
-                peer["seconds"] / seconds,
-                peer["peak_mib"],
-                round(mib),
-                mib / peer["peak_mib"],
-            ]
-        )
-    print_table(["graph", "PyG, s", "Graft, s", "speed-up", "PyG, MiB", "Graft, MiB", "of PyG's"], rows)
+    return beside_peers([compare(name) for name in ("github", "citation")])
 
 
 def two_sides(users: int, items: int, each: int) -> Path:
@@ -84,7 +78,7 @@ def lightgcn_on(folder: Path) -> list[str | Path]:
     return [folder, *keys, "train.epochs=3", "train.eval_every=0", *OUTPUT]
 
 
-def top_k() -> None:
+def top_k() -> Table:
     """The best 20 of 40,000 items for 30,000 users: what predict.top_k adds to graft predict."""
     output_of(["graft", "train", *lightgcn_on(two_sides(30_000, 40_000, 20))])
     predict: list[str | Path] = ["graft", "predict", WORK / "run", f"output={WORK / 'top'}", "overwrite=true"]
@@ -98,13 +92,13 @@ def top_k() -> None:
         for _ in range(3)
     )
     seconds = after[0] - before[0]
-    print_table(
+    return Table(
         ["mm and topk, s", "Graft, s", "speed-up", "MiB more"],
-        [[peer, seconds, peer / seconds, str(round(after[1] - before[1]))]],
+        [[peer, seconds, peer / seconds, round(after[1] - before[1])]],
     )
 
 
-def learned_rows() -> None:
+def learned_rows() -> Table:
     """The peak memory with learned rows for 2 million vertices."""
     arguments, peaks = lightgcn_on(two_sides(1_000_000, 1_000_000, 5)), []
     for ranks in ("1", "4"):
@@ -122,7 +116,7 @@ def learned_rows() -> None:
             ]
         )
         peaks.append([round(rank["peak_mib"]) for rank in last_run()["ranks"]])
-    print_table(
+    return Table(
         ["one rank, MiB", "four, MiB", "the largest, of one"], [[peaks[0][0], peaks[1], max(peaks[1]) / peaks[0][0]]]
     )
 

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import yaml
 from clusters import ALL_RANKS, UNEQUAL, run_graft
-from common import WORK, Record, job, output_of, print_table, run_parts
+from common import WORK, Record, job, output_of, run_parts
 from layouts import lone_mbit, random_layout, true_links
+from results import Table
 
 from testbed import CLUSTERS, Testbed
 
@@ -37,7 +38,7 @@ def lay_out(layout: Record) -> Testbed:
     return Testbed(WORK / "layout.json")
 
 
-def simulated() -> None:
+def simulated() -> Table:
     """Generated clusters through a simulated network, with readings off by up to 5%"""
     rows = []
     for count, least, most, milliseconds in ((500, 3, 8, 80), (300, 6, 6, 0), (60, 12, 30, 0), (8, 128, 128, 80)):
@@ -47,7 +48,7 @@ def simulated() -> None:
         rows.append(
             [
                 f"{least} to {most}",
-                str(milliseconds),
+                milliseconds,
                 f"{sum(all(map(is_right, run['ratios'])) for run in runs)} of {count}",
                 f"{statistics.fmean(is_right(ratio) for run in runs for ratio in run['ratios']):.2%}",
                 statistics.median(seconds),
@@ -56,10 +57,10 @@ def simulated() -> None:
             ]
         )
     header = ["hosts", "most ms", "all rates within 20%", "rates within 20%", "median s", "most s", "most s of CPU"]
-    print_table(header, rows)
+    return Table(header, rows)
 
 
-def named() -> None:
+def named() -> Table:
     """The profiler on the named clusters, and on long links"""
     layouts = {name: json.loads((CLUSTERS / f"{name}.json").read_text()) for name in ["even", *UNEQUAL, "far-sites"]}
     host = {"cores": 0.15, "mbit": 1000}
@@ -71,10 +72,10 @@ def named() -> None:
         with lay_out(layout) as bed:
             _, seconds, ratios = profile(bed)
         rows.append([name, len(layout["hosts"]), seconds, min(ratios), max(ratios)])
-    print_table(["cluster", "hosts", "seconds", "least rate over the truth", "most"], rows)
+    return Table(["cluster", "hosts", "seconds", "least rate over the truth", "most"], rows)
 
 
-def generated() -> None:
+def generated() -> Table:
     """GCN on facebook, planned from the measured file and from the true one, on generated clusters"""
     errors, losses, rates = [], [], []
     for seed in range(int(os.environ.get("GRAFT_CLUSTERS", "30"))):
@@ -92,10 +93,13 @@ def generated() -> None:
             f"prediction and {losses[-1]:.2f} times that from the true file",
             flush=True,
         )
-    print(f"rates within 20%: {sum(map(is_right, rates))} of {len(rates)}")
-    print(f"epochs within 25% of the prediction: {sum(abs(error - 1) <= 0.25 for error in errors)} of {len(errors)}")
-    print(f"measured over predicted: {min(errors):.2f} to {max(errors):.2f}")
-    print(f"over the epoch from the true file: {statistics.geometric_mean(losses):.2f}, by the geometric mean")
+    rows = [
+        ["rates within 20%", f"{sum(map(is_right, rates))} of {len(rates)}"],
+        ["epochs within 25% of the prediction", f"{sum(abs(error - 1) <= 0.25 for error in errors)} of {len(errors)}"],
+        ["measured over predicted", f"{min(errors):.2f} to {max(errors):.2f}"],
+        ["over the epoch from the true file, by the geometric mean", f"{statistics.geometric_mean(losses):.2f}"],
+    ]
+    return Table(["what", "figure"], rows)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,21 @@
 
 import sys
 
-import numpy as np
 from common import (
     DATASETS,
     DGL_PYTHON,
     HERE,
     WORK,
     Record,
+    cost_of,
     graph,
     job,
     json_of,
     last_run,
     output_of,
-    print_table,
     run_parts,
 )
+from results import Comparison, Cost, Table, beside_peers, beside_published, percentages
 
 
 def example(name: str, dataset: str, *keys: str) -> Record:
@@ -35,33 +35,36 @@ def example(name: str, dataset: str, *keys: str) -> Record:
     return last_run()
 
 
-def published() -> None:
-    """The configurations in examples."""
-    accuracies = [100 * example("aifb", "aifb", f"train.seed={seed}")["test_accuracy"] for seed in range(10)]
-    rows = [
-        ["aifb, accuracy over ten seeds", f"{np.mean(accuracies):.1f} +- {np.std(accuracies):.1f}"],
-        ["codex-s, filtered MRR", example("codex", "codex-s")["test_mrr"]],
-        ["baseball, accuracy", example("lahman", "baseball")["test_accuracy"]],
-    ]
-    print_table(["on the test split", "Graft"], rows)
+def aifb() -> list[object]:
+    """A row beside Schlichtkrull et al. (2018), over ten seeds."""
+    accuracies = [example("aifb", "aifb", f"train.seed={seed}")["test_accuracy"] for seed in range(10)]
+    return ["AIFB", "R-GCN", "accuracy", 95.8, percentages(accuracies)]
 
 
-def step() -> None:
-    """R-GCN with two layers of the width 64, in one process."""
-    rows = []
-    for name in ("mag", "relations"):
-        peers = [
-            json_of([python, HERE / "peer_relations.py", peer, graph(name)])
-            for python, peer in ((DGL_PYTHON, "dgl"), (sys.executable, "pyg"))
+def published() -> Table:
+    """The configurations in examples, on their test splits."""
+    codex = "0.354 for TransE, 0.465 for ComplEx"  # Safavi and Koutra (2020)
+    return beside_published(
+        [
+            aifb(),
+            ["CoDEx-S", "R-GCN", "filtered MRR", codex, example("codex", "codex-s")["test_mrr"]],
+            ["Lahman", "R-GCN", "accuracy", None, 100 * example("lahman", "baseball")["test_accuracy"]],
         ]
-        output_of(["graft", "train", *job(name, "rgcn", "model.layers=2", "model.hidden=64")])
-        seconds, mib = last_run()["epoch_seconds"], round(last_run()["ranks"][0]["peak_mib"])
-        times, peaks = ([peer[key] for peer in peers] for key in ("seconds", "peak_mib"))
-        rows.append([name, *times, seconds, min(times) / seconds, *peaks, mib, mib / min(peaks)])
-    print_table(
-        ["graph", "DGL, s", "PyG, s", "Graft, s", "speed-up", "DGL, MiB", "PyG, MiB", "Graft, MiB", "of the lesser"],
-        rows,
     )
+
+
+def compare(name: str) -> Comparison:
+    peers = {
+        peer: Cost(**json_of([python, HERE / "peer_relations.py", peer.lower(), graph(name)]))
+        for python, peer in ((DGL_PYTHON, "DGL"), (sys.executable, "PyG"))
+    }
+    output_of(["graft", "train", *job(name, "rgcn", "model.layers=2", "model.hidden=64")])
+    return Comparison(name, "r-gcn", peers, cost_of(last_run()))
+
+
+def step() -> Table:
+    """R-GCN with two layers of the width 64, in one process."""
+    return beside_peers([compare(name) for name in ("mag", "relations")])
 
 
 if __name__ == "__main__":

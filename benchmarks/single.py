@@ -3,11 +3,12 @@
 import argparse
 import itertools
 import os
-import statistics
 import sys
+from pathlib import Path
 
 import numpy as np
-from common import DGL_PYTHON, HERE, Record, graph, job, json_of, last_run, output_of, print_table
+from common import CORES, DGL_PYTHON, HERE, Record, cost_of, graph, job, json_of, last_run, output_of
+from results import Comparison, Cost, Table, beside_peers, show
 
 HIDDEN = 256
 
@@ -33,76 +34,41 @@ def machine_rates(threads: int) -> Record:
     return json_of([sys.executable, HERE / "peer_kernels.py", "rates", f"--threads={threads}"])
 
 
+def compare(name: str, model: str, peer_epochs: int = 3, heads: int = 4) -> tuple[Comparison, list[float]]:
+    """A training step, and the seconds that the faster peer and Graft take to evaluate. Only GAT has heads."""
+    peer: list[str | Path] = [graph(name), f"--model={model}", f"--heads={heads}", f"--epochs={peer_epochs}"]
+    dgl = json_of([DGL_PYTHON, HERE / "peer_single.py", "dgl", *peer])
+    own = train(name, model, *([f"model.heads={heads}"] if model == "gat" else []))
+    pyg = json_of([sys.executable, HERE / "peer_single.py", "pyg", *peer])
+    peers = {peer: Cost(run["epoch_seconds"], run["peak_mib"]) for peer, run in (("DGL", dgl), ("PyG", pyg))}
+    evaluation = [min(dgl["eval_seconds"], pyg["eval_seconds"]), own["metrics"][-1]["eval_seconds"]]
+    return Comparison(name, model, peers, cost_of(own)), evaluation
+
+
+def headroom(case: Comparison, threads: int) -> list[float]:
+    """The step without pruning, beside its floor; and what the threads gain, beside what they gain in a GEMM."""
+    whole = train(case.graph, case.model, "plan.prune=false")["epoch_seconds"]
+    gain = train(case.graph, case.model, "threads=1", "train.epochs=4")["epoch_seconds"] / case.graft.seconds
+    one_rates, rates = machine_rates(1), machine_rates(threads)
+    gemm_gain = rates["gemm_flops"] / one_rates["gemm_flops"]
+    return [whole, whole / floor_seconds(case.graph, case.model, rates), gain, gemm_gain, gain / gemm_gain]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", nargs="+", default=["citation", "dense", "retail"])
     parser.add_argument("--models", nargs="+", default=["gcn", "sage"])
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--peer-epochs", default="3")
+    parser.add_argument("--threads", type=int, default=CORES)
+    parser.add_argument("--peer-epochs", type=int, default=3)
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
-    times, others = [], []
+    cases, details = [], []
     for name, model in itertools.product(args.graphs, args.models):
-        peer_arguments = [graph(name), "--model", model, "--epochs", args.peer_epochs]
-        dgl = json_of([DGL_PYTHON, HERE / "peer_single.py", "dgl", *peer_arguments])
-        pruned, whole = train(name, model), train(name, model, "plan.prune=false")
-        one, one_rates, rates = (
-            train(name, model, "threads=1", "train.epochs=4"),
-            machine_rates(1),
-            machine_rates(args.threads),
-        )
-        pyg = json_of([sys.executable, HERE / "peer_single.py", "pyg", *peer_arguments])
-        seconds, peak = pruned["epoch_seconds"], pruned["ranks"][0]["peak_mib"]
-        peer = min(dgl["epoch_seconds"], pyg["epoch_seconds"])
-        floor = floor_seconds(name, model, rates)
-        times.append(
-            [
-                name,
-                model,
-                dgl["epoch_seconds"],
-                pyg["epoch_seconds"],
-                seconds,
-                peer / seconds,
-                whole["epoch_seconds"],
-                whole["epoch_seconds"] / floor,
-                min(dgl["eval_seconds"], pyg["eval_seconds"]),
-                whole["metrics"][-1]["eval_seconds"],
-            ]
-        )
-        gain, gemm_gain = one["epoch_seconds"] / seconds, rates["gemm_flops"] / one_rates["gemm_flops"]
-        others.append(
-            [
-                name,
-                model,
-                dgl["peak_mib"],
-                pyg["peak_mib"],
-                round(peak),
-                peak / min(dgl["peak_mib"], pyg["peak_mib"]),
-                gain,
-                gemm_gain,
-                gain / gemm_gain,
-            ]
-        )
-    print_table(
-        [
-            "graph",
-            "model",
-            "DGL s",
-            "PyG s",
-            "Graft s",
-            "speed-up",
-            "no pruning s",
-            "of the floor",
-            "peer eval s",
-            "Graft eval s",
-        ],
-        times,
-    )
-    print(f"\nGeometric mean speed-up: {statistics.geometric_mean(row[5] for row in times):.2f}")
-    print_table(
-        ["graph", "model", "DGL MiB", "PyG MiB", "Graft MiB", "of the smaller", "thread gain", "GEMM's gain", "ratio"],
-        others,
-    )
+        case, evaluation = compare(name, model, args.peer_epochs)
+        cases.append(case)
+        details.append([name, model, *evaluation, *headroom(case, args.threads)])
+    header = ["peer eval s", "Graft eval s", "no pruning s", "of the floor", "thread gain", "GEMM's gain", "ratio"]
+    show(beside_peers(cases), Table(["graph", "model", *header], details))
 
 
 if __name__ == "__main__":

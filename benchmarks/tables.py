@@ -3,11 +3,13 @@
 import csv
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATASETS, HERE, WORK, measured, output_of, print_table, run_parts
+from common import DATASETS, HERE, WORK, measured, output_of, run_parts
+from results import Table, beside_published
 
 
 def mixed_rows(first: int, count: int) -> pd.DataFrame:
@@ -41,29 +43,30 @@ def mixed_table(rows: int) -> Path:
     return folder
 
 
-def importing() -> None:
+def importing(sizes: Sequence[int] = (1_000_000, 10_000_000)) -> Table:
     """graft import with dataset.encode=auto, beside pandas with scikit-learn's ColumnTransformer."""
     rows = []
-    for size in (1_000_000, 10_000_000):
+    for size in sizes:
         table, out = mixed_table(size), WORK / "tables" / "out"
         shutil.rmtree(out, ignore_errors=True)
         seconds, mib = measured(["graft", "import", table, "dataset.encode=auto", "--out", out])
         shutil.rmtree(out)
         peer_seconds, peer_mib = measured([sys.executable, HERE / "peer_tables.py", table / "nodes.csv", out])
         shutil.rmtree(out)
-        rows.append([size, peer_seconds, seconds, peer_seconds / seconds, round(peer_mib), round(mib), mib / peer_mib])
-    print_table(["rows", "pandas, s", "Graft, s", "speed-up", "pandas, MiB", "Graft, MiB", "of pandas'"], rows)
+        rows.append([size, peer_seconds, seconds, peer_seconds / seconds, round(peer_mib), round(mib)])
+    return Table(["Rows", "pandas, s", "Graft, s", "Speed-up", "pandas, MiB", "Graft, MiB"], rows)
 
 
-def published() -> None:
+def published() -> Table:
     """The test ROC-AUC of the configurations in examples, over all ten splits."""
     rows = []
-    for name in ("tolokers", "minesweeper"):
+    for name, theirs in (("tolokers", "83.6 (Platonov et al. 2023)"), ("minesweeper", "97.86 (Luo et al. 2024)")):
         job, data = HERE.parent / "examples" / f"{name}.yaml", DATASETS / "heterophilous" / f"{name}.npz"
         output_of(["graft", "sweep", job, f"dataset.path={data}", f"output={WORK / name}", "overwrite=true"])
         (best,) = csv.DictReader((WORK / name / "sweep.csv").read_text().splitlines())
-        rows.append([name, *(f"{100 * float(best[f'test_roc_auc_{figure}']):.2f}" for figure in ("mean", "std"))])
-    print_table(["graph", "mean, %", "standard deviation"], rows)
+        mean, deviation = (100 * float(best[f"test_roc_auc_{figure}"]) for figure in ("mean", "std"))
+        rows.append([name, "GCN", "ROC-AUC", theirs, f"{mean:.2f} ± {deviation:.2f}"])
+    return beside_published(rows)
 
 
 if __name__ == "__main__":
