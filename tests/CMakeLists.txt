@@ -91,3 +91,10 @@ foreach(file ${python_tests})
     "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python")
 endforeach()
 set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they measure links under CPU quotas
+
+# Every test but these has the label quick, which ./dev test selects. Together those take under 5 minutes on two cores.
+get_directory_property(quick_tests TESTS)
+list(REMOVE_ITEM quick_tests ranks_3 ranks_5 test_examples test_faults test_gpu test_launch test_layers test_package
+  test_package_models test_package_modules test_package_signals test_package_types test_planes test_process
+  test_samples test_testbed)
+set_tests_properties(${quick_tests} PROPERTIES LABELS quick)

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from support import ROOT, Workspace, random_graph
+from support import ROOT, Workspace, forked_graft, random_graph
 
 # All ranks are on this host, so they need no network.
 os.environ.update(OMPI_MCA_btl="self,vader")  # shared memory, by the name that Open MPI 4 and 5 both know
@@ -10,6 +10,12 @@ os.environ.update(UCX_MEM_EVENTS="n")  # nor does UCX patch the allocator as it 
 os.environ.update(OMP_WAIT_POLICY="passive")  # idle threads would spin on the cores that other tests need
 # For the scripts that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "testbed"), os.environ.get("PYTHONPATH")]))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fork_server():
+    """It starts before any test has changed the environment, which libraries may read as they load."""
+    forked_graft()
 
 
 @pytest.fixture(autouse=True)

@@ -198,8 +198,8 @@ def checkpoint_epochs(folder):
 def forked_graft():
     """The words that run graft through fork_server.py, which the first call starts.
 
-    They are those of the program itself if GRAFT_FORKS is 0, or if GRAFT_BUILD names no build with the Python package,
-    whose library the server loads.
+    The server loads the library of the Python package in GRAFT_BUILD. If there is none that has the command line, or
+    if GRAFT_FORKS is 0, they are the program itself.
     """
     build = os.environ.get("GRAFT_BUILD")
     library = build and next(Path(build).glob("python/graft/_engine.*.so"), None)
@@ -217,7 +217,9 @@ def forked_graft():
         )
     atexit.register(shutil.rmtree, folder)
     atexit.register(server.communicate)
-    return [*python, str(here / "fork_client.py"), address]
+    client = [*python, str(here / "fork_client.py"), address]
+    answers = subprocess.run([*client, "--version"], capture_output=True, check=False).returncode == 0
+    return client if answers else ["graft"]
 
 
 def launcher(ranks):
