@@ -27,6 +27,7 @@ graft_test_program(unit_tests
     partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp
     core/large_data_test.cpp partition/large_plan_test.cpp partition/memory_model_test.cpp partition/search_test.cpp
   LIBRARIES test_support graft::comm graft::datasets GTest::gtest_main hwy::hwy)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${GRAFT_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 6)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 graft_test_program(runtime_tests
@@ -37,6 +38,7 @@ add_test(NAME runtime COMMAND runtime_tests --gtest_brief=1)
 graft_test_program(rank_tests
   SOURCES ranks/collectives_test.cpp ranks/control_test.cpp ranks/exchange_test.cpp ranks/main.cpp ranks/planes_test.cpp
   LIBRARIES test_support graft::gloo graft::runtime)
+set_target_properties(test_support runtime_tests rank_tests PROPERTIES UNITY_BUILD ${GRAFT_UNITY_BUILD})
 foreach(ranks 1 2 3 5)
   add_test(NAME ranks_${ranks}
     COMMAND ${MPIEXEC_EXECUTABLE} -np ${ranks} --oversubscribe --bind-to none $<TARGET_FILE:rank_tests> --gtest_brief=1)

@@ -4,6 +4,7 @@
 #include <future>
 #include <list>
 #include <mutex>
+#include <thread>
 
 #include "comm/src/progress/wire_transport.hpp"
 #include "comm/src/transport/control.hpp"

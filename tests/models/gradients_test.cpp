@@ -99,17 +99,21 @@ std::vector<Case> cases() {
   return all;
 }
 
+class AwkwardSources final : public JobSources {
+ public:
+  std::shared_ptr<Inputs> inputs(const InputRequest& /*job*/) override {
+    return std::make_shared<Inputs>(awkward_dataset());
+  }
+};
+
 void expect_gradients_of_differences(const ModelFactory& factory) {
   constexpr double kTolerance = 0.01;  // of the gradient's length
   const Loopback alone(1);
   Platform platform(alone[0]);
+  AwkwardSources sources;
+  sources.set_cluster(uniform_cluster(1));
   const SetUp ready = set_up(platform, {.comm = {.islands = IslandChoice::none}},
-                             {.purposes = {kTraining},
-                              .model = factory,
-                              .dataset = awkward_dataset,
-                              .cluster = uniform_cluster(1),
-                              .prints_dataset = false,
-                              .prints_plan = false});
+                             {.factory = factory, .show_job = {}, .show_plan = {}}, sources);
 
   TimeSpent time;
   const auto loss = [&] {

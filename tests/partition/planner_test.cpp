@@ -10,7 +10,7 @@
 namespace graft::test {
 namespace {
 
-constexpr Duplex kSlow{50 * kBytesPerMbit, 50 * kBytesPerMbit, 1e-4};
+constexpr Duplex kUplink{50 * kBytesPerMbit, 50 * kBytesPerMbit, 1e-4};
 
 class Planner : public WithFolder {
  protected:
@@ -27,7 +27,7 @@ class Planner : public WithFolder {
 
   static Cluster two_sites() {
     Cluster cluster = even_cluster(4);
-    cluster.uplinks = {{{1, 3}, kSlow}};
+    cluster.uplinks = {{{1, 3}, kUplink}};
     return cluster;
   }
 
@@ -102,7 +102,7 @@ TEST_F(Planner, EachTechniqueTakesTrafficOffTheUplink) {
 
 TEST_F(Planner, NothingCrossesASlowPair) {
   Cluster cluster = even_cluster(4);
-  cluster.pairs = {{0, 1, kSlow}, {2, 3, kSlow}};
+  cluster.pairs = {{0, 1, kUplink}, {2, 3, kUplink}};
   for (const LinkSummary& link : summary(cluster).links) {
     EXPECT_GT(link.unmigrated_bytes, 0);
     EXPECT_EQ(link.bytes > 0, link.name.starts_with("NIC")) << link.name;

@@ -1,4 +1,6 @@
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from support import ROOT, Workspace, forked_graft, random_graph
@@ -16,6 +18,15 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "testbed"), 
 def fork_server():
     """It starts before any test has changed the environment, which libraries may read as they load."""
     forked_graft()
+
+
+@pytest.fixture(autouse=True)
+def no_empty_openmp_registrations():
+    """Ranks that tests kill can leave them. The program removes its own; see cli/src/main.cpp. Python cannot."""
+    for path in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_*_{os.getuid()}"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_size == 0 and not Path("/proc", path.name.split("_")[-2]).exists():
+                path.unlink()
 
 
 @pytest.fixture(autouse=True)
