@@ -51,7 +51,7 @@ uplinks: [{ranks: [0], mbit: 5, latency_ms: 20}, {ranks: [1], mbit: 5, latency_m
 )";
   const Cluster first = read_cluster(write("c.yaml", links));
   EXPECT_DOUBLE_EQ(Network(first).latency(0, 1), 0.03);
-  EXPECT_THAT(to_yaml(first), testing::HasSubstr("version: 1"));
+  EXPECT_DOUBLE_EQ(Network(parse_cluster(to_yaml(first), "")).latency(0, 1), 0.03);
   const Cluster second =
       parse_cluster(to_yaml(parse_cluster("latencies: sum\nafter_pause: slow_start" + links, "")), "");
   EXPECT_DOUBLE_EQ(Network(second).latency(0, 1), 0.052);

@@ -44,7 +44,7 @@ std::int64_t tries_of_refining(Index vertices, double mbit) {
 
 TEST(Search, EndsEarlyOnlyOnALargeGraphWhoseRanksHardlyWait) {
   EXPECT_EQ(tries_of_refining(100'000, 100'000), 2);  // fewer replicas, and more
-  EXPECT_GT(tries_of_refining(100'000, 1), 2);
+  EXPECT_GT(tries_of_refining(100'000, 0.01), 2);
   EXPECT_GT(tries_of_refining(20'000, 100'000), 2);
 }
 

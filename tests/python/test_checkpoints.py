@@ -97,7 +97,7 @@ def test_any_damage_falls_back_to_the_checkpoint_before(space):
     folder = space.folder / "out"
     losses, good = Run(folder, "", "").losses, (folder / "checkpoint-000010.bin").read_bytes()
     assert whole.stderr == ""
-    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 3)
+    assert struct.unpack("<8s8xQ", good[:24]) == (b"GRAFTCKP", 4)
     flipped = [good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in (0, 9, 16, len(good) // 2)]
     for damaged in [b"", good[:20], good[:-1], good + b"\0", *flipped]:
         (folder / "checkpoint-000010.bin").write_bytes(damaged)
