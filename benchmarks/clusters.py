@@ -160,7 +160,7 @@ def measure(cluster: str, runs: Iterable[Sequence[str]], keys: Sequence[str] = (
 
 
 def cases_of(records: Iterable[Record]) -> Cases:
-    """Of repeated runs, the one with the median time counts."""
+    """Where a run was repeated, the one with the median time counts."""
     repeats: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
         repeats.setdefault(tuple(record[key] for key in ("graph", "model", "cluster", "variant")), []).append(record)

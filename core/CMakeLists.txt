@@ -1,4 +1,4 @@
-set(kernels activation.cpp aggregate.cpp edges.cpp loss.cpp prediction_counts.cpp product.cpp rates.cpp tile.cpp)
+set(kernels activation.cpp aggregate.cpp edges.cpp loss.cpp packing.cpp prediction_counts.cpp product.cpp rates.cpp tile.cpp)
 list(TRANSFORM kernels PREPEND kernels/)
 graft_module(core
   SOURCES

@@ -8,8 +8,8 @@ set(with_torch
   model/arguments.cpp model/block.cpp model/call_log.cpp model/decoders.cpp model/edge_set.cpp model/pass_access.cpp
   model/pass_state.cpp
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
-  model/tracing/tensor_uses.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
-  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/shared_rows.cpp
+  model/tracing/tensor_uses.cpp model/tracing/tensor_work_meter.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
+  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/partial_results.cpp ops/shared_rows.cpp
   train/adam.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
   train/parameter_sets.cpp train/run_controller.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
@@ -17,7 +17,7 @@ set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
   device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
-  exchange/feature_store.cpp exchange/prepared_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
+  exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/traced_job.cpp job/traced_model.cpp
@@ -29,7 +29,7 @@ set(without_torch
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
-  train/drift.cpp train/learning_rate.cpp train/row_rescue.cpp)
+  train/drift.cpp train/team_review.cpp train/learning_rate.cpp train/row_rescue.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp
@@ -52,4 +52,5 @@ endif()
 
 graft_prefer_spdlogs_fmt(graft_runtime)
 # The layout of LibTorch's RecordFunction depends on this macro, and its releases are built with it.
-set_source_files_properties(src/model/tracing/tensor_uses.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/model/tracing/tensor_uses.cpp src/model/tracing/tensor_work_meter.cpp
+  PROPERTIES COMPILE_DEFINITIONS NDEBUG SKIP_PRECOMPILE_HEADERS ON)

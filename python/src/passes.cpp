@@ -52,6 +52,7 @@ void bind_blocks(py::module_& module) {
       .def("softmax", &EdgeSet::softmax, WithoutGil())
       .def("dropout", &EdgeSet::dropout, WithoutGil())
       .def("reduce", &EdgeSet::reduce, WithoutGil())
+      .def("maximum", &maximum_as_in_torch, WithoutGil())
       .def("propagate", &EdgeSet::propagate, WithoutGil());
 
   const auto transform = [](const Block& block, const Rows& h, const Transform& with) -> Rows {
@@ -92,6 +93,8 @@ void bind_passes(py::module_& module) {
               std::int64_t width) { return PassAccess(pass).uniform_draws(key, ids, targets, width); })
       .def("source_ids",
            [](const Pass& pass, int step, int relation) { return PassAccess(pass).source_ids(step, relation); })
+      .def("target_ids",
+           [](const Pass& pass, int step, int relation) { return PassAccess(pass).target_ids(step, relation); })
       .def("target_rows",
            [](const Pass& pass, int step, int relation) { return PassAccess(pass).target_rows(step, relation); })
       .def("note_work", [](const Pass& pass, int step, TensorWork::Rows rows, double flops, double read, double written,

@@ -55,10 +55,12 @@ TEST(EdgeKernels, TiesForTheMaximumShareItsGradient) {
   Dense out(2, 2);
   maximum(edges, in.view(), out.view());
   EXPECT_THAT(out.values, testing::ElementsAre(-1, 4, 0, 0));
-  Dense gradient(2, 2);
-  gradient.values = {1, 6, 9, 9};
+  Dense shares(2, 2);
+  count_ties(edges, in.view(), out.view(), shares.view());
+  EXPECT_THAT(shares.values, testing::ElementsAre(1, 2, 0, 0));
+  shares.values = {1, 3, 9, 9};
   Dense back(3, 2);
-  maximum_backward(edges, transpose(edges, 3), in.view(), out.view(), gradient.view(), back.view());
+  spread_over_ties(transpose(edges, 3), in.view(), out.view(), shares.view(), back.view());
   EXPECT_THAT(back.values, testing::ElementsAre(1, 3, 0, 3, 0, 0));
 }
 

@@ -75,7 +75,7 @@ class Interpreter {
       for (const Message& sent : own.sends) {
         const std::vector<Message>& receives = steps_[sent.peer]->exchange.stages.at(stage).receives;
         const auto received = std::ranges::find(receives, rank, &Message::peer);
-        ASSERT_TRUE(received != receives.end() && received->rows == sent.rows && received->slow == sent.slow);
+        ASSERT_TRUE(received != receives.end() && received->rows == sent.rows && received->packing == sent.packing);
         visit(sent, *received);
       }
     }
@@ -129,7 +129,7 @@ void check_step(const Scenario& scenario, const std::vector<Shard>& shards, int 
       const auto first = edges.weights.begin() + edges.offsets[ids[row]];
       ASSERT_EQ(step.degrees.weights.at(row), std::accumulate(first, first + edges.degree(ids[row]), 0.0F));
     }
-    EXPECT_TRUE((work.linear && scenario.options.partial_sums) ||
+    EXPECT_TRUE((work.takes_sums && scenario.options.partial_sums) ||
                 std::ranges::count(step.exchange.ghosts, kPartialSum) == 0);
     EXPECT_TRUE(scenario.options.relay || step.exchange.stages.size() <= 1);
     inputs.push_back(select_rows(h, ids));

@@ -111,3 +111,18 @@ def test_either_loop_goes_on_from_the_other_to_the_trainers_weights(data, keys, 
 def test_a_step_needs_a_backward(data, keys):
     with graft.Session(data, "gcn", keys) as session, pytest.raises(Exception, match="step follows a backward"):
         session.step()
+
+
+def test_a_session_refuses_the_checkpoint_of_another_model(data, keys):
+    by_trainer(data, keys | {"output": "run", "model.dropout": 0.1}, 2)
+    with pytest.raises(graft.InputError, match=r"model.dropout is 0.1 in the checkpoint"):
+        by_session(data, keys | {"output": "run"}, 3)
+
+
+@pytest.mark.parametrize("epochs", [12, 14])
+def test_the_trainer_keeps_and_evaluates_what_a_session_has_trained(data, keys, epochs):
+    keys |= {"output": "run", "train.patience": 5}
+    by_trainer(data, keys, 2)
+    by_session(data, keys, 12)
+    summary = graft.train(data, "gcn", keys | {"train.epochs": epochs, "train.resume": True}).summary
+    assert summary["epochs"] == epochs and summary["best_epoch"] >= 12 and summary["val_accuracy"] > 0

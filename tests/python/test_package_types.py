@@ -108,6 +108,15 @@ def test_hetero_models_give_the_losses_of_plain_pyg(data, make):
     )
 
 
+def test_a_type_may_be_empty_and_keeps_its_width(data):
+    data["press"].x = torch.empty(0, 3)
+    run = graft.train(data, "rgcn", KEYS | {"output": "run"})
+    assert run.metrics[-1]["loss"] < run.metrics[0]["loss"]
+    data["author"].x, data["paper"].x = torch.randn(50, 4), torch.randn(80, 3)
+    with pytest.raises(graft.InputError, match="'author' has 4 features, and the weights were trained on 3"):
+        graft.predict(data, "rgcn", {"model.init_from": "run"})
+
+
 def test_self_loops_between_two_types_are_refused(data):
     model = Mixed(data.edge_types)
     model.convs[0].convs["author", "writes", "paper"].add_self_loops = True

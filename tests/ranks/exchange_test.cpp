@@ -10,7 +10,7 @@
 namespace graft::test {
 namespace {
 
-Dense run(const PreparedStep::Route& route, const Dense& in, Index rows, bool compress) {
+Dense run(const PreparedStep::Route& route, const Dense& in, Index rows, Compression compress) {
   TimeSpent time;
   Transfer transfer({&world(), compress, &time}, route, in.width);
   Dense out(rows, in.width);
@@ -32,14 +32,15 @@ Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) 
   return whole;
 }
 
-void check_step(const Scenario& scenario, const Shard& shard, int s, bool compress, Random& random) {
-  const double tolerance = compress ? 0.2 : 1e-4;
+void check_step(const Scenario& scenario, const Shard& shard, int s, Compression compress, Random& random) {
+  const bool is_exact = compress == Compression::none;
+  const double tolerance = is_exact ? 1e-4 : 0.3;
   const int width = scenario.widths[s];
   const auto prepared = std::make_shared<PreparedStep>(shard.schedules[kTraining].steps[s]);
   const Csr edges = with_loops(scenario.graph, prepared->step().loops);
   Degrees degrees{std::vector<Index>(edges.rows())};
   for (Index vertex = 0; vertex < edges.rows(); ++vertex) degrees.counts[vertex] = edges.degree(vertex);
-  const auto weighting = static_cast<Weighting>(draw(random, compress ? 1 : 0, 2));
+  const auto weighting = static_cast<Weighting>(draw(random, is_exact ? 0 : 1, 2));
   const std::vector<float> source_scale = source_scales(weighting, degrees);
   const std::vector<float> target_scale = target_scales(weighting, degrees);
   const std::vector<Index> inputs = global_rows(shard, kTraining, prepared->step().inputs);
@@ -61,23 +62,20 @@ void check_step(const Scenario& scenario, const Shard& shard, int s, bool compre
 TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
   for (int seed = 1000; seed < 1040; ++seed) {
     SCOPED_TRACE(seed);
-    const Scenario scenario(seed, world().size());
+    Scenario scenario(seed, world().size());
+    const Compression compress = seed % 5 < 2 ? static_cast<Compression>(1 + (seed % 5)) : Compression::none;
+    for (Workload& workload : scenario.workloads) workload.compression = compress;
     const Plan plan = make_plan(scenario.request());
     const Shard shard = plan.shard(world().rank());
-    const bool compress = seed % 5 == 0;
     const std::vector<std::int64_t> before = bytes_sent();
     Random random(seed);
     for (int step = 0; step < count_of(scenario.widths); ++step) {
       if (!scenario.workloads[kTraining].steps[step].precomputed) check_step(scenario, shard, step, compress, random);
     }
-    const Network network(scenario.cluster);
     for (int peer = 0; peer < world().size(); ++peer) {
       const auto& bytes_to = plan.summary.ranks[world().rank()].row_bytes_to;
       const std::int64_t planned = bytes_to.contains(peer) ? bytes_to.at(peer) : 0;
-      const bool slow = network.is_slow(world().rank(), peer);
-      // Gradients return in the form in which their rows came.
-      if (compress && slow != network.is_slow(peer, world().rank())) continue;
-      EXPECT_EQ(bytes_sent()[peer] - before[peer], compress && slow ? planned / 2 : planned);
+      EXPECT_EQ(bytes_sent()[peer] - before[peer], planned);
     }
   }
 }

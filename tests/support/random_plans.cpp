@@ -67,7 +67,7 @@ Fabric random_fabric(Random& random, int ranks) {
 Workload stack_workload(const std::vector<int>& widths, bool training) {
   Workload workload{.feature_bytes = 4.0 * widths.front()};
   for (const double width : widths) {
-    const PassWork pass{.row_bytes = 4 * width, .per_target = {.flops = 2000 * width}};
+    const PassWork pass = PassWork{.per_target = {.flops = 2000 * width}}.exchange(width);
     workload.steps.push_back({.forward = pass,
                               .backward = training ? pass : PassWork(),
                               .target_bytes = 8 * width,
@@ -92,16 +92,18 @@ Scenario::Scenario(std::uint64_t seed, int ranks) {
   for (std::size_t step = 0; step < widths.size(); ++step) {
     const SelfLoops loops = chance(random, 0.5) ? SelfLoops::add : SelfLoops::keep;
     const bool linear = chance(random, 0.8);
+    const bool takes_sums = linear || step % 2 == 0;
     for (Workload& workload : workloads) {
       workload.steps[step].loops = loops;
       workload.steps[step].linear = linear;
+      workload.steps[step].takes_sums = takes_sums;
     }
   }
   for (Workload& workload : workloads) {
     if (chance(random, 0.6)) continue;
     StepWork& first = workload.steps.front();
     first.precomputed = true;
-    first.forward.row_bytes = first.backward.row_bytes = 0;
+    for (PassWork* pass : {&first.forward, &first.backward}) *pass = {.per_target = pass->per_target};
   }
   options = {.mapping = chance(random, 0.7) ? Mapping::tree : Mapping::equal,
              .replicate = chance(random, 0.7),

@@ -89,6 +89,7 @@ class Launcher {
     Words words{own_program()};
     words.insert(words.end(), options_->arguments.begin(), options_->arguments.end());
     if (options_->restarts) words.emplace_back("train.resume=true");
+    // A cluster file or a stored plan describes all hosts, so neither is used while one is missing.
     if (settings_.hosts != options_->hosts) words.insert(words.end(), {"cluster=measure", "plan.path="});
     return words;
   }

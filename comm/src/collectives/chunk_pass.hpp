@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <latch>
 #include <memory>
 #include <vector>
@@ -10,6 +11,8 @@
 
 namespace graft {
 
+class ChunkPass;
+
 /// What one rank knows of the islands.
 struct CollectivesState {
   Transport* transport = nullptr;
@@ -17,6 +20,10 @@ struct CollectivesState {
   int island = -1;
   std::shared_ptr<IslandQueue> inward;  // these two are null in an island of one rank, and may be the same
   std::shared_ptr<IslandQueue> outward;
+
+  // These two are the progress thread's.
+  std::deque<std::shared_ptr<ChunkPass>> outside_window;
+  std::int64_t bytes_in_window = 0;
 
   int member(int rank) const;
 };
@@ -28,11 +35,13 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
   struct Route {
     bool sums = true;
     bool spreads = true;
-    bool direct = false;  // in place of the tree, every border sends its sum to every other
+    bool direct = false;    // in place of the tree, every border sends its sum to every other
+    bool is_paced = false;  // it waits for room in the plan's window
   };
 
+  /// With `residuals`, one for each value, the borders send int8, and keep there what their rounding has lost.
   ChunkPass(std::shared_ptr<CollectivesState> where, const CollectivePlan::Tree& tree, Route route, int tag,
-            std::span<float> values, std::shared_ptr<std::latch> done);
+            std::span<float> values, std::shared_ptr<std::latch> done, std::span<float> residuals = {});
 
   /// On the thread that starts the collectives: for all its chunks the first, and then for all the second.
   void take_inward_turn();
@@ -43,6 +52,8 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
  private:
   using Step = void (ChunkPass::*)();
 
+  static void fill_window(CollectivesState& where);
+  void sum_inside();
   void gather_sums();
   void add_up();
   void await_total();
@@ -50,6 +61,11 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
   void spread_inside();
   void finish();
 
+  void quantize();
+  /// What travels of the values.
+  std::span<std::byte> message();
+  /// The floats that hold a child's message, or its values.
+  std::size_t room() const { return values_.size() + 1; }
   Transport::Callback after(std::size_t count, Step next);
   void send_to(const std::vector<int>& peers, const Transport::Callback& sent);
 
@@ -57,6 +73,8 @@ class ChunkPass : public std::enable_shared_from_this<ChunkPass> {
   Route route_;
   int tag_;
   std::span<float> values_;
+  std::span<float> residuals_;  // empty unless this rank is the border
+  std::vector<std::byte> quantized_;
   std::shared_ptr<std::latch> done_;
   int border_;
   // Ranks, and none unless this one is the border.

@@ -97,6 +97,8 @@ CollectivePlan agree_on_collectives(Transport& transport, const std::filesystem:
 Collectives::Collectives(Transport& transport, CollectivePlan plan, const std::string& library)
     : state_(std::make_shared<CollectivesState>(CollectivesState{&transport, std::move(plan)})) {
   state_->island = state_->plan.island_of(transport.rank());
+  urgent_ = std::make_shared<CollectivesState>(CollectivesState{&transport, state_->plan.without_libraries()});
+  urgent_->island = urgent_->plan.island_of(transport.rank());
   const std::string topic = transport.new_topic();
   const std::vector<int> members = state_->island < 0 ? std::vector<int>() : state_->plan.islands[state_->island];
   const std::vector<std::string> chosen = graft::all_gather(transport, library);
@@ -144,6 +146,14 @@ bool Collectives::takes_device_memory() const {
   return plan().islands.size() == 1 && state_->inward && state_->inward->island().takes_device_memory();
 }
 
+struct Collectives::Sum {
+  std::span<float> values;
+  std::shared_ptr<const void> owner;
+  Gate gate;
+  std::span<float> residuals;
+  bool is_paced = false;
+};
+
 Collectives::Pending Collectives::all_reduce(std::span<float> values, std::shared_ptr<const void> owner,
                                              const Gate& gate) {
   Transport& transport = *state_->transport;
@@ -161,17 +171,39 @@ Collectives::Pending Collectives::all_reduce(std::span<float> values, std::share
     return done;
   }
 
-  const ChunkPass::Route route{.direct = plan().goes_direct(static_cast<double>(values.size_bytes()))};
-  const auto& trees = plan().trees_for(static_cast<double>(values.size_bytes()));
-  const std::int64_t chunks = count_chunks(plan(), std::ssize(trees), std::ssize(values));
-  Pending done = make_pending(chunks, std::move(owner));
+  return sum_over_trees(state_, {values, std::move(owner), gate});
+}
+
+Collectives::Pending Collectives::all_reduce_urgently(std::span<float> values, std::shared_ptr<const void> owner,
+                                                      const Gate& gate) {
+  const auto bytes = static_cast<double>(values.size_bytes());
+  const bool needs_no_library = bytes <= kChunkBytes && (plan().islands.size() > 1 || urgent_->plan.goes_direct(bytes));
+  if (takes_device_memory() || !needs_no_library) return all_reduce(values, std::move(owner), gate);
+  return sum_over_trees(urgent_, {values, std::move(owner), gate});
+}
+
+Collectives::Pending Collectives::all_reduce_gradients(std::span<float> values, std::span<float> residuals,
+                                                       std::shared_ptr<const void> owner, const Gate& gate) {
+  if (plan().islands.size() == 1) return all_reduce(values, std::move(owner), gate);
+  // With one queue for both directions, a chunk's total waits for the sums of all later chunks.
+  const bool may_pace = !state_->inward || state_->inward != state_->outward;
+  return sum_over_trees(state_, {values, std::move(owner), gate, residuals, may_pace && plan().window_bytes > 0});
+}
+
+Collectives::Pending Collectives::sum_over_trees(const std::shared_ptr<CollectivesState>& where, Sum sum) {
+  const auto bytes = static_cast<double>(sum.values.size_bytes());
+  const ChunkPass::Route route{.direct = where->plan.goes_direct(bytes), .is_paced = sum.is_paced};
+  const auto& trees = where->plan.trees_for(bytes);
+  const std::int64_t chunks = count_chunks(where->plan, std::ssize(trees), std::ssize(sum.values));
+  Pending done = make_pending(chunks, std::move(sum.owner));
   const int first_tag = reserve_tags(chunks, done);
   Passes passes(chunks);
   for (int chunk = 0; chunk < chunks; ++chunk) {
-    passes[chunk] = std::make_shared<ChunkPass>(state_, trees[chunk % trees.size()], route, first_tag + chunk,
-                                                part_of(values, chunk, chunks), done);
+    passes[chunk] =
+        std::make_shared<ChunkPass>(where, trees[chunk % trees.size()], route, first_tag + chunk,
+                                    part_of(sum.values, chunk, chunks), done, part_of(sum.residuals, chunk, chunks));
   }
-  launch(transport, std::move(passes), gate);
+  launch(*where->transport, std::move(passes), sum.gate);
   return done;
 }
 

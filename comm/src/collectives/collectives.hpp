@@ -41,6 +41,12 @@ class Collectives {
 
   /// It holds `owner`, of the values, until it is done, so that an error may unwind the caller meanwhile.
   Pending all_reduce(std::span<float> values, std::shared_ptr<const void> owner = nullptr, const Gate& gate = {});
+  /// The same for values that all ranks wait for. A few go past the gradients that are under way.
+  Pending all_reduce_urgently(std::span<float> values, std::shared_ptr<const void> owner, const Gate& gate);
+  /// The same for values that can wait, within the plan's window. With `residuals`, one for each value, they go
+  /// between islands as int8, and the residuals carry the rounding's error to the next call.
+  Pending all_reduce_gradients(std::span<float> values, std::span<float> residuals, std::shared_ptr<const void> owner,
+                               const Gate& gate);
   /// Each rank's own block gets the sum; the other blocks are overwritten.
   Pending reduce_scatter(std::span<float> values, std::span<const std::int64_t> counts);
   /// Each rank's own block goes to all.
@@ -50,11 +56,15 @@ class Collectives {
                      std::span<const std::int64_t> in_counts);
 
  private:
+  struct Sum;
+
+  Pending sum_over_trees(const std::shared_ptr<struct CollectivesState>& where, Sum sum);
   Pending pass_blocks(std::span<float> values, std::span<const std::int64_t> counts, bool sums);
 
   int reserve_tags(std::int64_t count, const Pending& done);
 
   std::shared_ptr<struct CollectivesState> state_;
+  std::shared_ptr<CollectivesState> urgent_;  // without libraries, whose queues an urgent sum would have to join
   std::deque<std::pair<std::int64_t, std::weak_ptr<std::latch>>> recent_;  // collectives, with their counts of tags
   std::int64_t recent_tags_ = 0;
 };

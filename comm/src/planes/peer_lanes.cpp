@@ -20,38 +20,33 @@ constexpr double kGapMemory = 0.98;
 /// What a frame spends on each chunk beside its bytes, at most.
 constexpr std::int64_t kOverheadBytes = 40;
 
-/// Calls `start(chunk, done)` for each chunk of a message, and `all_done` after the last `done`.
-template <class Byte>
-void for_each_chunk(std::span<Byte> bytes, const Transport::Callback& all_done, const auto& start) {
-  const std::size_t count = std::max<std::size_t>(1, (bytes.size() + kChunkBytes - 1) / kChunkBytes);
-  const Transport::Callback done = after_calls(count, all_done);
-  for (std::size_t chunk = 0; chunk < count; ++chunk) start(part_of(bytes, chunk, count), done);
-}
-
 }  // namespace
 
 void PeerLanes::send(int tag, std::span<const std::byte> bytes, const Transport::Callback& done) {
-  for_each_chunk(bytes, done, [&](std::span<const std::byte> chunk, const Transport::Callback& sent) {
-    waiting_[next_place_] = std::make_shared<Chunk>(Chunk{next_place_, tag, chunk, sent});
+  const std::size_t count = std::max<std::size_t>(1, (bytes.size() + kChunkBytes - 1) / kChunkBytes);
+  const Transport::Callback sent = after_calls(count, done);
+  for (std::size_t chunk = 0; chunk < count; ++chunk) {
+    waiting_[next_place_] =
+        std::make_shared<Chunk>(Chunk{next_place_, tag, part_of(bytes, chunk, count), chunk + 1 == count, sent});
     ++next_place_;
     ++unacknowledged_chunks_;
-  });
+  }
   dispatch();
 }
 
 void PeerLanes::receive(int tag, std::span<std::byte> bytes, const Transport::Callback& done) {
-  for_each_chunk(bytes, done, [&](std::span<std::byte> chunk, const Transport::Callback& came) {
-    awaited_[tag].push_back({chunk, came});
-    match(tag);
-  });
+  awaited_[tag].push_back({bytes, done});
+  match(tag);
 }
 
 void PeerLanes::transmit(int plane, bool wants_answer, Chunks chunks) {
   Lane& lane = lanes_[plane];
   Frame frame{lane.received, wants_answer, lane.window.frames()};
   for (const auto& chunk : chunks) {
-    frame.pieces.push_back(
-        {chunk->place, chunk->tag, {reinterpret_cast<const char*>(chunk->bytes.data()), chunk->bytes.size()}});
+    frame.pieces.push_back({chunk->place,
+                            chunk->tag,
+                            {reinterpret_cast<const char*>(chunk->bytes.data()), chunk->bytes.size()},
+                            chunk->is_last});
     lane.bytes_under_way += std::ssize(chunk->bytes);
     waiting_.erase(chunk->place);
   }
@@ -113,8 +108,9 @@ void PeerLanes::on_frame(int plane, Frame frame) {
 
   while (auto next = early_.extract(expected_place_)) {
     ++expected_place_;
-    unclaimed_[next.mapped().tag].push_back(std::move(next.mapped().bytes));
-    match(next.mapped().tag);
+    const int tag = next.mapped().tag;
+    unclaimed_[tag].push_back(std::move(next.mapped()));
+    match(tag);
   }
   dispatch();
   if (lane.owes_answer) transmit(plane, false);
@@ -140,19 +136,20 @@ void PeerLanes::acknowledge(int plane, std::int64_t count) {
 }
 
 void PeerLanes::match(int tag) {
-  if (!awaited_.contains(tag) || !unclaimed_.contains(tag)) return;
   const auto take = [&](auto& queues) {
     auto first = std::move(queues[tag].front());
     queues[tag].pop_front();
     if (queues[tag].empty()) queues.erase(tag);
     return first;
   };
-  const Awaited awaited = take(awaited_);
-  const std::string bytes = take(unclaimed_);
-  if (bytes.size() != awaited.bytes.size())
-    throw std::logic_error("a message has another size than its receiver expects");
-  std::ranges::copy(std::as_bytes(std::span(bytes)), awaited.bytes.begin());
-  awaited.done();
+  while (awaited_.contains(tag) && unclaimed_.contains(tag)) {
+    const Frame::Piece piece = take(unclaimed_);
+    std::span<std::byte>& room = awaited_[tag].front().bytes;
+    if (piece.bytes.size() > room.size()) throw std::logic_error("a message is longer than its receiver expects");
+    std::ranges::copy(std::as_bytes(std::span(piece.bytes)), room.begin());
+    room = room.subspan(piece.bytes.size());
+    if (piece.is_last) take(awaited_).done();
+  }
 }
 
 void PeerLanes::send_again(const Lane& lane) {

@@ -20,6 +20,7 @@ struct Frame {
     std::int64_t place = 0;
     std::int32_t tag = 0;
     std::string bytes;
+    bool is_last = true;  // of its message
   };
 
   std::int64_t received = 0;
@@ -28,7 +29,9 @@ struct Frame {
   std::vector<Piece> pieces;        // none in a probe, or in a bare answer
 };
 
-void fields(auto& archive, MaybeConst<Frame::Piece> auto& self) { archive(self.place, self.tag, self.bytes); }
+void fields(auto& archive, MaybeConst<Frame::Piece> auto& self) {
+  archive(self.place, self.tag, self.bytes, self.is_last);
+}
 void fields(auto& archive, MaybeConst<Frame> auto& self) {
   archive(self.received, self.wants_answer, self.most_under_way, self.pieces);
 }
@@ -71,6 +74,7 @@ class PeerLanes {
     std::int64_t place = 0;
     int tag = 0;
     std::span<const std::byte> bytes;
+    bool is_last = true;
     Transport::Callback done;  // empty once it has run
   };
 
@@ -99,7 +103,7 @@ class PeerLanes {
   };
 
   struct Awaited {
-    std::span<std::byte> bytes;
+    std::span<std::byte> bytes;  // the room that is left
     Transport::Callback done;
   };
 
@@ -123,7 +127,7 @@ class PeerLanes {
 
   std::int64_t expected_place_ = 0;
   std::map<std::int64_t, Frame::Piece> early_;
-  std::map<int, std::deque<std::string>> unclaimed_;  // by tag
+  std::map<int, std::deque<Frame::Piece>> unclaimed_;  // by tag
   std::map<int, std::deque<Awaited>> awaited_;
 };
 

@@ -41,7 +41,7 @@ class Transport {
   virtual Rank rank() const = 0;
   virtual int size() const = 0;
 
-  /// A message has the same size at both ends.
+  /// A message may be shorter than the buffer that receives it.
   virtual void send(Rank peer, int tag, std::span<const std::byte> bytes, Callback done) = 0;
   virtual void receive(Rank peer, int tag, std::span<std::byte> bytes, Callback done) = 0;
   /// Runs `task` on the progress thread.

@@ -12,11 +12,10 @@
 namespace graft {
 
 /// What moves bytes between two ranks, and nothing else. One thread makes it, calls it and destroys it. Messages with
-/// the same peer and tag arrive in order, and callbacks run inside `poll`.
+/// the same peer and tag arrive in order, and may be shorter than their buffers. Callbacks run inside `poll`.
 class Wire {
  public:
-  /// In place of a peer, to receive under Transport::kNoticeTag from whoever sends. The buffer may be longer than the
-  /// message.
+  /// In place of a peer, to receive under Transport::kNoticeTag from whoever sends.
   static constexpr Rank kAnyPeer{-1};
 
   Wire() = default;

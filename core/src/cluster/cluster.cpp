@@ -24,7 +24,7 @@ std::vector<int> other_ranks(std::span<const int> ranks, int size) {
 Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencies_(cluster.adds_latencies) {
   if (cluster.fabric) {
     links_ = fabric_.emplace(*cluster.fabric, ranks_).links();
-    for (int to = 1; to < ranks_; ++to) fastest_ = std::max(fastest_, bandwidth(0, to));
+
     return;
   }
 
@@ -43,11 +43,6 @@ Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencie
   for (const SlowPair& pair : cluster.pairs) {
     add(fmt::format("link of rank {} with rank {}", pair.first, pair.second), std::array{pair.first},
         std::array{pair.second}, pair.rate);
-  }
-  for (int from = 0; from < ranks_; ++from) {
-    for (int to = 0; to < ranks_; ++to) {
-      if (from != to) fastest_ = std::max(fastest_, bandwidth(from, to));
-    }
   }
 }
 

@@ -96,15 +96,12 @@ class Network {
   double bandwidth(const Path& path) const;
   double latency(int from, int to) const { return latency(path(from, to)); }
   double latency(const Path& path) const;
-  /// Whether a flow gets less than a quarter of the rate of the fastest pair.
-  bool is_slow(int from, int to) const { return bandwidth(from, to) < fastest_ / 4; }
 
  private:
   void add(const std::string& name, std::span<const int> inside, std::span<const int> outside, const Duplex& rate);
 
   int ranks_;
   bool adds_latencies_;
-  double fastest_ = 0;
   std::vector<Link> links_;
   std::vector<Path> paths_;  // of all pairs, unless there is a fabric
   std::optional<FabricMap> fabric_;

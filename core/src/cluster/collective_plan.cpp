@@ -225,7 +225,7 @@ std::vector<int> CollectivePlan::ranks() const {
 }
 
 bool CollectivePlan::goes_direct(double bytes) const {
-  constexpr double kMostBytesOut = 4096;
+  constexpr double kMostBytesOut = 8192;
   constexpr std::size_t kMostIslands = 16;
   if (islands.size() == 2) return true;
   return islands.size() <= kMostIslands && bytes * static_cast<double>(islands.size() - 1) <= kMostBytesOut;
@@ -234,6 +234,33 @@ bool CollectivePlan::goes_direct(double bytes) const {
 const Trees& CollectivePlan::trees_for(double bytes) const {
   constexpr double kLeastStepBytes = 8 * kChunkBytes;
   return !ring.empty() && bytes >= kLeastStepBytes * count_of(islands) ? ring : trees;
+}
+
+std::vector<std::pair<int, int>> CollectivePlan::border_pairs() const {
+  std::vector<std::pair<int, int>> pairs;
+  for (const Tree& tree : trees) {
+    for (std::size_t island = 0; island < islands.size(); ++island) {
+      if (tree.parents[island] != kRoot) pairs.emplace_back(tree.borders[island], tree.borders[tree.parents[island]]);
+    }
+  }
+  return pairs;
+}
+
+CollectivePlan CollectivePlan::without_libraries() const {
+  const Tree& tree = trees.front();
+  CollectivePlan plan{.trees = {{.borders = ranks()}}, .chunk_bytes = chunk_bytes};
+  Tree& flat = plan.trees.front();
+  const auto position = [&](int rank) {
+    return static_cast<int>(std::ranges::find(flat.borders, rank) - flat.borders.begin());
+  };
+  for (const int rank : flat.borders) {
+    const int island = island_of(rank);
+    const int above = rank == tree.borders[island] ? tree.parents[island] : island;
+    plan.islands.push_back({rank});
+    flat.parents.push_back(above == kRoot ? kRoot : position(tree.borders[above]));
+  }
+  flat.sources = flat.parents;
+  return plan;
 }
 
 Trees grow_trees(const Network& network, const Islands& islands, double bytes) {

@@ -39,6 +39,9 @@ struct CollectivePlan {
   std::vector<Tree> trees;
   std::vector<Tree> ring;                  // for large buffers; none where the trees are faster
   std::int64_t chunk_bytes = kChunkBytes;  // of rows too; more where all links are fast
+  /// The most gradients that may be under way between the islands, so that urgent messages pass them; 0 for no limit.
+  std::int64_t window_bytes = 0;
+  bool crosses_binding_link = false;  // between islands, so that gradients are worth compressing
 
   /// -1 for a rank that takes no part.
   int island_of(int rank) const;
@@ -51,13 +54,18 @@ struct CollectivePlan {
   bool goes_direct(double bytes) const;
   /// A ring has more steps than the trees, so it takes only buffers with enough chunks to hide the start of each.
   const std::vector<Tree>& trees_for(double bytes) const;
+
+  /// The pairs of ranks that the trees join.
+  std::vector<std::pair<int, int>> border_pairs() const;
+  /// The first tree, with each rank as an island of its own, so that it needs no library.
+  CollectivePlan without_libraries() const;
 };
 
 void fields(auto& archive, MaybeConst<CollectivePlan::Tree> auto& self) {
   archive(self.borders, self.parents, self.sources);
 }
 void fields(auto& archive, MaybeConst<CollectivePlan> auto& self) {
-  archive(self.islands, self.trees, self.ring, self.chunk_bytes);
+  archive(self.islands, self.trees, self.ring, self.chunk_bytes, self.window_bytes, self.crosses_binding_link);
 }
 
 /// How far an island may reach.

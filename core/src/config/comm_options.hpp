@@ -6,12 +6,10 @@
 #include <vector>
 
 #include "core/src/config/toggle.hpp"
+#include "core/src/kernels/packing.hpp"
 #include "core/src/util/names.hpp"
 
 namespace graft {
-
-enum class Compression : std::uint8_t { none, bf16 };
-constexpr auto names_of(Compression /*any*/) { return std::array{"none", "bf16"}; }
 
 enum class IslandChoice : std::uint8_t { automatic, mpi, gloo, none };
 constexpr auto names_of(IslandChoice /*any*/) { return std::array{"auto", "mpi", "gloo", "none"}; }

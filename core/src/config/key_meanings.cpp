@@ -333,7 +333,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "METIS partitions it. That saves time and memory in planning, and training still uses the whole graph."},
     {"plan.adapt",
      "With `true`, a running job measures the cluster again when its epochs become much slower or faster, and makes a "
-     "new plan if a rank or link has changed speed."},
+     "new plan if a rank or link has changed speed. It also does if its first epochs show that other ranks would be "
+     "faster."},
     {"plan.recompute",
      "With `true`, the backward pass repeats each layer's aggregation instead of storing its result, and works through "
      "the vertices in small blocks. That saves memory and costs time. With `auto`, Graft does so only if the job does "
@@ -352,8 +353,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "If a rank is killed, frozen or cut off, the job ends within this many seconds. A rank that is only slow or busy "
      "does not count as lost."},
     {"comm.compress",
-     "With `bf16`, embeddings and their gradients cross slow links as bfloat16, which halves their size but makes the "
-     "results depend on the plan. With `none`, all traffic is float32."},
+     "With `int8`, embeddings and all gradients cross the links that bind an epoch as bytes. With `bf16`, embeddings "
+     "and their gradients cross them as bfloat16. Both make the results depend on the plan. With `none`, only zeros "
+     "are left out, which is exact."},
     {"comm.islands",
      "The library that sums gradients within an island, which is a group of ranks with the same kind of device and "
      "equally fast links. With `auto`, it is NCCL if each of the ranks has a GPU of its own, and otherwise MPI. The "

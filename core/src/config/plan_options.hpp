@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 #include "core/src/config/toggle.hpp"
 #include "core/src/util/names.hpp"
@@ -29,6 +30,9 @@ struct PlanOptions {
   /// Whether the next pass may start before all weights are updated. No key names it: it is false where anything but
   /// Graft's own update needs all gradients at once.
   bool defers_gradients = true;
+  // Nor does a key name these two, which a running job sets from what its first epochs took.
+  std::vector<int> team;   // the ranks to use, if the job fits them; empty to choose
+  double work_factor = 1;  // how much longer the ranks compute than the cost model says
 };
 
 }  // namespace graft

@@ -8,7 +8,6 @@
 #include "core/src/kernels/loss.hpp"
 #include "core/src/kernels/row_ranges.hpp"
 #include "core/src/kernels/targets.hpp"
-#include "core/src/util/buffer.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/src/kernels/edges.cpp"
@@ -276,31 +275,29 @@ void maximum(const Csr& edges, ConstMatrix in, Matrix out) {
   });
 }
 
-void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output, ConstMatrix gradient,
-                      Matrix in_gradient) {
-  const std::int64_t width = in.width;
-  const Buffer<float> storage = make_buffer<float>(output.rows * width);
-  const Matrix shares{storage.get(), output.rows, width};
-  for_each_row(edges, width, [&](Index target) {
-    float* share = shares.row(target);
-    const float* most = output.row(target);
-    std::fill_n(share, width, 0.0F);
+void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) {
+  for_each_row(edges, in.width, [&](Index target) {
+    float* ties = out.row(target);
+    const float* highest = most.row(target);
+    std::fill_n(ties, in.width, 0.0F);
     for (const Index source : edges[target]) {
       const float* row = in.row(source);
 #pragma omp simd
-      for (std::int64_t c = 0; c < width; ++c) share[c] += row[c] == most[c] ? 1.0F : 0.0F;
+      for (std::int64_t c = 0; c < in.width; ++c) ties[c] += row[c] == highest[c] ? 1.0F : 0.0F;
     }
-    for (std::int64_t c = 0; c < width; ++c) share[c] = gradient.row(target)[c] / std::max(share[c], 1.0F);
   });
-  for_each_row(transposed, width, [&](Index source) {
-    float* sum = in_gradient.row(source);
+}
+
+void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares, Matrix out) {
+  for_each_row(transposed, in.width, [&](Index source) {
+    float* sum = out.row(source);
     const float* row = in.row(source);
-    std::fill_n(sum, width, 0.0F);
+    std::fill_n(sum, in.width, 0.0F);
     for (const Index target : transposed[source]) {
-      const float* most = output.row(target);
+      const float* highest = most.row(target);
       const float* share = shares.row(target);
 #pragma omp simd
-      for (std::int64_t c = 0; c < width; ++c) sum[c] += (row[c] == most[c] ? 1.0F : 0.0F) * share[c];
+      for (std::int64_t c = 0; c < in.width; ++c) sum[c] += (row[c] == highest[c] ? 1.0F : 0.0F) * share[c];
     }
   });
 }

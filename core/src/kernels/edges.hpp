@@ -38,8 +38,10 @@ void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMat
 
 /// out[t] = the highest in[s] over s in edges[t], column by column; zeros without edges.
 void maximum(const Csr& edges, ConstMatrix in, Matrix out);
-/// Values that tie share the gradient equally, so that the order of the edges does not matter.
-void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output, ConstMatrix gradient,
-                      Matrix in_gradient);
+/// The gradient of `maximum` has two halves, since values that tie share it equally, in whichever order they come.
+/// out[t] = how many in[s] over s in edges[t] equal most[t]
+void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out);
+/// out[s] = the sum of shares[t] over those t in transposed[s] for which in[s] equals most[t]
+void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares, Matrix out);
 
 }  // namespace graft

@@ -36,12 +36,13 @@ void expand(const Csr& nonzeros, Matrix out) {
 
 FeatureSource::FeatureSource(std::string name, std::int64_t rows, std::int64_t width)
     : name_(std::move(name)), rows_(rows), width_(width) {
-  if (rows > 0 && width > 0 && rows <= kMaxVertices && width <= kMaxFeatures) return;
-  throw InputError({name_}, fmt::format("it has {} rows of {} features; expected at most {} and {}, neither of them 0",
-                                        rows, width, kMaxVertices, kMaxFeatures));
+  if (rows >= 0 && width > 0 && rows <= kMaxVertices && width <= kMaxFeatures) return;
+  throw InputError(
+      {name_}, fmt::format("it has {} rows of {} features; expected at most {} and {}, and at least one feature", rows,
+                           width, kMaxVertices, kMaxFeatures));
 }
 
-std::int64_t FeatureSource::slice_rows() const { return std::min(rows_, kSliceValues / width_); }
+std::int64_t FeatureSource::slice_rows() const { return std::max<std::int64_t>(1, std::min(rows_, kSliceValues / width_)); }
 
 std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
   std::vector<float> values(slice_rows() * width_);

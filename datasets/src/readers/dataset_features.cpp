@@ -162,8 +162,16 @@ void encode_types(JoinedTables& tables, const ReadRequest& request, std::span<co
 /// Puts the types' own features side by side, each with the column that marks its vertices. The zeros are not stored.
 FeatureColumns side_by_side(std::span<const FeatureColumns> tables, const ReadRequest& request, DatasetInfo& info) {
   GraphTypes& types = info.schema.types;
-  for (std::size_t type = 0; type < tables.size(); ++type)
-    types.vertices[type].features = tables[type].values ? tables[type].values->width() : 0;
+  const GraphTypes& trained = request.trained.types;
+  for (std::size_t type = 0; type < tables.size(); ++type) {
+    VertexType& own = types.vertices[type];
+    own.features = tables[type].values ? tables[type].values->width() : 0;
+    if (trained.have_own_columns && type < trained.vertices.size() && trained.vertices[type].features != own.features)
+      throw InputError(
+          {dataset_path(request.options)},
+          fmt::format("the type {} has {} features, and the weights were trained on {}; give the same ones",
+                      quote(own.name), own.features, trained.vertices[type].features));
+  }
   const std::vector<std::int64_t> firsts = types.first_columns();
 
   auto nonzeros = std::make_unique<Spool>(dataset_path(request.options).string());

@@ -11,7 +11,7 @@
 namespace graft {
 
 /// The files of a folder that is one table, as Spark, Dask, DuckDB and Arrow write it, in the order of their names.
-/// Those in Parquet if it has any, and else those in text.
+/// Numbers in the names compare by value. It takes those in Parquet if it has any, and else those in text.
 std::vector<std::filesystem::path> parts_of(const std::filesystem::path& folder);
 
 /// Whether it is a file with Parquet's ending, or a folder that has such files.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "partition/src/cost/gradient_queue.hpp"
+#include "partition/src/cost/packing_choice.hpp"
 #include "partition/src/cost/slow_start.hpp"
 
 namespace graft {
@@ -23,6 +24,10 @@ constexpr double kRowFactor = 10;
 /// It gets this part of the rate that a single flow measures.
 constexpr double kExchangeEfficiency = 0.82;
 
+/// What packing or unpacking a byte costs, as a part of what sending it would.
+constexpr double kPackingWork = 0.15;
+/// The bytes of gradients as int8, with their scales.
+constexpr double kInt8Share = 0.266;
 /// The standard deviation of a rank's compute time around the modelled one, as a share of it.
 constexpr double kComputeScatter = 0.075;
 
@@ -51,8 +56,7 @@ Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   return {aggregation(pass, load.gathered_rows, sent),
           (load.inputs * load.input_weight * pass.per_input) +
               aggregation(pass, pass.reads_per_edge * load.local_edges, load.sums()),
-          (load.targets * pass.per_target) + (load.bundles * pass.per_bundle) +
-              ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+          (load.targets * pass.per_target) + (load.bundles * pass.per_bundle) + (load.edges() * pass.per_edge) +
               aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.ghost_edges, load.sums()) / 2)};
 }
 
@@ -60,20 +64,37 @@ Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
 Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
   const Work half_targets = load.targets / 2 * pass.per_target;
   const Work half_inputs = load.inputs * load.input_weight / 2 * pass.per_input;
-  return {half_targets + (load.bundles * pass.per_bundle) + ((load.local_edges + load.ghost_edges) * pass.per_edge) +
+  return {half_targets + (load.bundles * pass.per_bundle) + (load.edges() * pass.per_edge) +
               aggregation(pass, pass.reads_per_edge * load.ghost_edges, sent),
           half_targets + half_inputs + aggregation(pass, pass.reads_per_edge * load.local_edges, load.inputs),
           half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
 }
 
+/// A step on edges needs all their sources before it starts, so only a product that precedes its messages hides them.
+Phases on_edges(const Phases& linear, const PassWork& pass, const RankLoad& load, double ghosts) {
+  const double hidden_part = pass.per_ghost.flops > 0 ? 0 : 0.5;
+  const Work hidden = hidden_part * load.inputs * load.input_weight * pass.per_input;
+  return {{}, hidden, linear.before + linear.during + linear.after + (ghosts * pass.per_ghost) + (-1 * hidden)};
+}
+
+/// The rows of a Flow in one direction, as a link sees them.
+struct Transmission {
+  int stage = 0;
+  int from = 0;
+  int to = 0;
+  double bytes = 0;
+};
+
 class Simulation {
  public:
-  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives, bool halves_slow_rows,
-             SlowStart* slow_start)
+  Simulation(const Cluster& cluster, const Network& network, const CollectivePlan& collectives,
+             const Workload& workload, SlowStart* slow_start)
       : cluster_(&cluster),
         network_(&network),
         collectives_(&collectives),
-        halves_slow_rows_(halves_slow_rows),
+        workload_(&workload),
+        quantizes_gradients_(workload.compression == Compression::int8 &&
+                             crosses_binding_link(network, workload, collectives)),
         slow_start_(slow_start),
         works_(cluster.size()),
         clock_(cluster.size()) {
@@ -87,39 +108,51 @@ class Simulation {
   }
 
   /// Returns when the last rank has done the part of the step that overlaps its messages.
-  double run_step(const PassWork& pass, const StepLoad& load, bool backward) {
-    share(pass.shared_bytes);
-    std::vector<Flow> flows = pass.row_bytes > 0 ? load.flows : std::vector<Flow>();
-    if (backward) std::ranges::reverse(flows);
+  double run_step(const PassWork& pass, const StepLoad& load, bool backward, bool is_linear = true) {
+    for (int sum = 0; sum < pass.shared_sums; ++sum) share(pass.shared_bytes / pass.shared_sums);
+    std::vector<Transmission> first;
+    std::vector<Transmission> merges;  // in a step on edges, the partial results travel by themselves
     std::vector<double> sent(clock_.size());
-    std::vector<double> received(clock_.size());
-    for (Flow& flow : flows) {
-      if (backward) std::swap(flow.from, flow.to);
-      sent[flow.from] += flow.rows;
-      received[flow.to] += flow.rows;
-      if (halves_slow_rows_ && network_->is_slow(flow.from, flow.to)) flow.rows /= 2;  // as the links see it
+    std::vector<double> ghosts(clock_.size());
+    std::vector<double> handled_bytes(clock_.size());
+    for (const Flow& flow : pass.of_vertex.plain + pass.of_sum.plain > 0 ? load.flows : std::vector<Flow>()) {
+      const auto [from, to] = backward ? std::pair(flow.to, flow.from) : std::pair(flow.from, flow.to);
+      const double bytes = bytes_of(*network_, *workload_, pass, flow);
+      const double merged =
+          is_linear ? 0 : bytes_of(*network_, *workload_, pass, {0, flow.from, flow.to, 0, flow.sums});
+      if (bytes > merged) first.push_back({flow.stage, from, to, bytes - merged});
+      if (merged > 0) merges.push_back({flow.stage, from, to, merged});
+      sent[from] += flow.vertices + flow.sums;
+      ghosts[flow.to] += flow.vertices;
+      const double plain_bytes = (flow.vertices * pass.of_vertex.plain) + (flow.sums * pass.of_sum.plain);
+      for (const int rank : {from, to}) handled_bytes[rank] += std::lerp(bytes, plain_bytes, kPackingWork);
     }
+    if (backward) std::ranges::reverse(first);
+
     std::vector<Phases> phases;
     for (int rank = 0; rank < cluster_->size(); ++rank) {
-      phases.push_back((backward ? backward_phases : forward_phases)(pass, load.ranks[rank], sent[rank]));
-      if (works_[rank]) spend(rank, step_overhead(cluster_->ranks[rank], sent[rank] + received[rank] > 0));
+      const Phases linear = (backward ? backward_phases : forward_phases)(pass, load.ranks[rank], sent[rank]);
+      phases.push_back(is_linear ? linear : on_edges(linear, pass, load.ranks[rank], ghosts[rank]));
+      if (works_[rank]) spend(rank, step_overhead(cluster_->ranks[rank], handled_bytes[rank] > 0));
       compute(rank, phases[rank].before);
     }
-    const std::vector<double> arrival = transfer(flows, pass.row_bytes);
+
+    const std::vector<double> arrival = transfer(first);
     double overlap_done = 0;
     for (int rank = 0; rank < cluster_->size(); ++rank) {
-      spend(rank, (sent[rank] + received[rank]) * pass.row_bytes * kMessageWork);
+      spend(rank, handled_bytes[rank] * kMessageWork);
       compute(rank, phases[rank].during);
       overlap_done = std::max(overlap_done, clock_[rank]);
       clock_[rank] = std::max(clock_[rank], arrival[rank]);
       compute(rank, phases[rank].after);
     }
-    return overlap_done;
+    if (!merges.empty()) merge(merges, pass.rounds_of_sums);
+    return is_linear ? overlap_done : std::ranges::max(clock_);
   }
 
   /// Reduces gradients that are complete at `ready`, behind those that were complete earlier.
   void reduce(const StepWork& step, const StepLoad& rows, double ready, double forward_seconds) {
-    const auto [busy, delay] = all_reduce(step.gradient_bytes, std::max(queue_.free_at(), ready));
+    const auto [busy, delay] = all_reduce(step.gradient_bytes, std::max(queue_.free_at(), ready), quantizes_gradients_);
     queue_.add({.bytes = step.gradient_bytes,
                 .deferrable_bytes = step.deferrable_bytes,
                 .ready = ready,
@@ -137,7 +170,7 @@ class Simulation {
   }
 
   /// How long it keeps the busiest link busy, and how much later its last bytes arrive.
-  std::pair<double, double> all_reduce(double bytes, double start) {
+  std::pair<double, double> all_reduce(double bytes, double start, bool as_int8 = false) {
     const CollectivePlan& plan = *collectives_;
     std::vector<double> load(result_.link_bytes.size());
     const auto carry = [&](int from, int to, double carried) {
@@ -159,8 +192,10 @@ class Simulation {
         for (const int rank : plan.islands[island]) {
           const int above = next_above(tree, static_cast<int>(island), rank);
           if (above == rank) continue;
-          carry(rank, above, per_tree);
-          carry(rank == tree.borders[island] ? tree.borders[tree.sources[island]] : above, rank, per_tree);
+          const bool is_border = rank == tree.borders[island];
+          const double carried = is_border && as_int8 ? per_tree * kInt8Share : per_tree;
+          carry(rank, above, carried);
+          carry(is_border ? tree.borders[tree.sources[island]] : above, rank, carried);
         }
         const int inner =
             plan.islands[island]
@@ -210,6 +245,17 @@ class Simulation {
     spend(rank, work);
   }
 
+  /// All rounds but one are narrow, and take only their latency.
+  void merge(const std::vector<Transmission>& flows, double rounds) {
+    std::vector<double> arrival = transfer(flows);
+    double latency = 0;
+    for (const Transmission& flow : flows) latency = std::max(latency, network_->latency(flow.from, flow.to));
+    for (const int rank : collectives_->ranks()) {
+      spend(rank, rounds * step_overhead(cluster_->ranks[rank], true));
+      clock_[rank] = std::max(clock_[rank], arrival[rank]) + (std::max(0.0, rounds - 1) * latency);
+    }
+  }
+
   /// A product that precedes an exchange has formed most of its weight's gradient by the time that the last rows come.
   double forming_seconds(const StepWork& step, const StepLoad& load) const {
     double longest = 0;
@@ -243,14 +289,14 @@ class Simulation {
   }
 
   /// When each rank has all its rows. Relays forward chunk by chunk, so stages add their latency and not their length.
-  std::vector<double> transfer(const std::vector<Flow>& flows, double row_bytes) {
+  std::vector<double> transfer(const std::vector<Transmission>& flows) {
     // A link starts when, on average over its bytes, the senders are ready.
     std::vector<double> load(result_.link_bytes.size());
     std::vector<double> start(load.size());
-    for (const Flow& flow : flows) {
+    for (const Transmission& flow : flows) {
       for (const auto& [link, share] : network_->path(flow.from, flow.to)) {
-        load[link] += share * flow.rows * row_bytes;
-        start[link] += share * flow.rows * row_bytes * clock_[flow.from];
+        load[link] += share * flow.bytes;
+        start[link] += share * flow.bytes * clock_[flow.from];
       }
     }
 
@@ -261,9 +307,9 @@ class Simulation {
     std::vector<double> arrival(clock_.size());
     std::vector<double> earlier_arrival = arrival;
     std::vector<double> busiest(clock_.size());
-    for (int stage = -1; const Flow& flow : flows) {
+    for (int stage = -1; const Transmission& flow : flows) {
       if (std::exchange(stage, flow.stage) != flow.stage) earlier_arrival = arrival;
-      const double bytes = flow.rows * row_bytes;
+      const double bytes = flow.bytes;
       const Path path = network_->path(flow.from, flow.to);
       const double bandwidth = network_->bandwidth(path);
       double done = std::max(clock_[flow.from] + (bytes / bandwidth),
@@ -283,7 +329,8 @@ class Simulation {
   const Cluster* cluster_;
   const Network* network_;
   const CollectivePlan* collectives_;
-  bool halves_slow_rows_;
+  const Workload* workload_;
+  bool quantizes_gradients_;
   SlowStart* slow_start_;  // null where connections keep their windows
   std::vector<bool> works_;
   std::vector<double> clock_;
@@ -292,18 +339,43 @@ class Simulation {
   CostEstimate result_;
 };
 
-CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps) {
+/// Tries each step that has the choice by itself, with its rows on either side of the product.
+std::vector<int> choose_steps_sent_first(const Simulation& fresh, const Workload& workload,
+                                         const std::vector<StepLoad>& steps) {
+  std::vector<int> chosen;
+  for (int s = 0; s < workload.depth(); ++s) {
+    const StepWork& step = workload.steps[s];
+    const auto seconds = [&](const std::array<PassWork, 2>& passes) {
+      Simulation simulation = fresh;
+      for (const bool backward : {false, true})
+        simulation.run_step(passes[backward ? 1 : 0], steps[s], backward, step.linear);
+      return simulation.finish().seconds;
+    };
+    if (step.sent_first && !steps[s].flows.empty() &&
+        seconds(*step.sent_first) < seconds({step.forward, step.backward}))
+      chosen.push_back(s);
+  }
+  return chosen;
+}
+
+CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps,
+                  std::span<const int> sent_first) {
   const auto lookups = std::views::iota(workload.depth(), static_cast<int>(steps.size()));
   for (const int s : lookups) simulation.run_step(workload.steps[s].forward, steps[s], false);
+  const auto run = [&](int s, bool backward) {
+    const StepWork& step = workload.steps[s];
+    return simulation.run_step(passes_of(workload, s, sent_first)[backward ? 1 : 0], steps[s], backward,
+                               step.linear || step.kind != StepKind::hop);
+  };
   std::vector<double> before_step;
   for (int s = 0; s < workload.depth(); ++s) {
     before_step.push_back(simulation.compute_seconds());
-    simulation.run_step(workload.steps[s].forward, steps[s], false);
+    run(s, false);
   }
   for (int s = workload.depth() - 1; s >= 0 && workload.trains(); --s) {
     if (workload.recomputes && workload.steps[s].sum_bytes > 0)
-      simulation.run_step({workload.steps[s].sum_bytes}, steps[s], false);
-    const double ready = simulation.run_step(workload.steps[s].backward, steps[s], true);
+      simulation.run_step(repeated_aggregation(workload.steps[s]), steps[s], false);
+    const double ready = run(s, true);
     simulation.reduce(workload.steps[s], steps[s], ready, before_step[s]);
   }
   for (const int s : lookups) {
@@ -317,16 +389,36 @@ CostEstimate play(Simulation simulation, const Workload& workload, const std::ve
 CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
                            const std::vector<StepLoad>& steps, const CollectivePlan& collectives,
                            std::span<const double> offload_seconds) {
+  const std::vector<int> sent_first =
+      choose_steps_sent_first({cluster, network, collectives, workload, nullptr}, workload, steps);
   const auto play_with = [&](SlowStart* slow_start) {
-    Simulation simulation(cluster, network, collectives, workload.halves_slow_rows, slow_start);
+    Simulation simulation(cluster, network, collectives, workload, slow_start);
     for (int rank = 0; const double seconds : offload_seconds) simulation.spend_seconds(rank++, seconds);
-    return play(std::move(simulation), workload, steps);
+    CostEstimate estimate = play(std::move(simulation), workload, steps, sent_first);
+    estimate.steps_sent_first = sent_first;
+    return estimate;
   };
   if (!cluster.restarts_slowly) return play_with(nullptr);
   // The pauses reach back into the pass before.
   SlowStart slow_start(network.links().size());
   slow_start.start_next_pass(play_with(&slow_start).seconds);
   return play_with(&slow_start);
+}
+
+double bytes_of(const Network& network, const Workload& workload, const PassWork& pass, const Flow& flow) {
+  const Packing packing = packing_of(network, workload, flow.from, flow.to);
+  return (flow.vertices * bytes_of(pass.of_vertex, packing, workload.compression)) +
+         (flow.sums * bytes_of(pass.of_sum, packing, workload.compression));
+}
+
+std::array<PassWork, 2> passes_of(const Workload& workload, int step, std::span<const int> steps_sent_first) {
+  const StepWork& work = workload.steps[step];
+  if (work.sent_first && std::ranges::count(steps_sent_first, step) > 0) return *work.sent_first;
+  return {work.forward, work.backward};
+}
+
+PassWork repeated_aggregation(const StepWork& step) {
+  return {.row_bytes = step.sum_bytes, .of_vertex = step.forward.of_vertex, .of_sum = step.forward.of_sum};
 }
 
 Work target_work(const StepWork& step, double degree, double bundles) {

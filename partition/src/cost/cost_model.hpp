@@ -21,7 +21,9 @@ struct RankLoad {
   double exchanged_rows = 0;  // sent or received
   double bundles = 0;         // of the targets, in a step by relation
   double input_weight = 1;    // the inputs' mean work, relative to that of all vertices
+  double summed_edges = 0;    // the part of the gathered rows that go into partial sums
 
+  double edges() const { return local_edges + ghost_edges + summed_edges; }
   /// The rows that the block forms.
   double sums() const { return bundles > 0 ? bundles : targets; }
 };
@@ -30,7 +32,8 @@ struct Flow {
   int stage = 0;
   int from = 0;
   int to = 0;
-  double rows = 0;
+  double vertices = 0;
+  double sums = 0;
 };
 
 struct StepLoad {
@@ -50,6 +53,7 @@ struct CostEstimate {
   std::vector<double> link_bytes;            // by link
   std::vector<std::int64_t> deferred_bytes;  // as in PlanSummary
   std::vector<int> streamed_steps;
+  std::vector<int> steps_sent_first;
 };
 
 /// The one cost model: plays a pass through, rank by rank and link by link, in the order in which the runtime works.
@@ -58,6 +62,13 @@ struct CostEstimate {
 CostEstimate estimate_cost(const Cluster& cluster, const Network& network, const Workload& workload,
                            const std::vector<StepLoad>& steps, const CollectivePlan& collectives,
                            std::span<const double> offload_seconds = {});
+
+/// What a flow takes on its links.
+double bytes_of(const Network& network, const Workload& workload, const PassWork& pass, const Flow& flow);
+/// A step's forward and backward work, on the side of its product that `steps_sent_first` says.
+std::array<PassWork, 2> passes_of(const Workload& workload, int step, std::span<const int> steps_sent_first);
+/// What the backward pass adds to a step if it recomputes.
+PassWork repeated_aggregation(const StepWork& step);
 
 /// The work of a target row with `degree` edges, and of an input row, forward and backward together.
 Work target_work(const StepWork& step, double degree, double bundles = 1);

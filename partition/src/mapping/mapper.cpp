@@ -15,24 +15,27 @@ namespace {
 /// some 50 bytes for an edge.
 constexpr std::int64_t kCoarserBy = 16;
 
-/// What a vertex's edges would cost if a given rank owned it.
+/// What a vertex's edges would cost if a given rank owned it. An edge costs its share of the row of its end that has
+/// more of them.
 class Neighbourhood {
  public:
-  Neighbourhood(const Csr& graph, const Owners& owners, int ranks, const Routes& routes)
-      : graph_(&graph), owners_(&owners), routes_(&routes), edges_to_(ranks) {}
+  Neighbourhood(const Csr& graph, std::span<const float> edge_shares, const Owners& owners, int ranks,
+                const Routes& routes)
+      : graph_(&graph), edge_shares_(edge_shares), owners_(&owners), routes_(&routes), edges_to_(ranks) {}
 
   void look_at(Index vertex) {
     edges_to_.clear();
     const int own = (*owners_)[vertex];
-    Index inner = 0;  // most are, and a count in a register is far quicker than the tally
+    float inner = 0;  // most are, and a sum in a register is far quicker than the tally
     for (const Index neighbour : (*graph_)[vertex]) {
+      const float share = std::min(edge_shares_[vertex], edge_shares_[neighbour]);
       if (const int owner = (*owners_)[neighbour]; owner != own || edges_to_[own] == 0) {
-        edges_to_.add(owner, 1);
+        edges_to_.add(owner, share);
       } else {
-        ++inner;
+        inner += share;
       }
     }
-    if (inner > 0) edges_to_.add(own, static_cast<float>(inner));
+    if (inner > 0) edges_to_.add(own, inner);
   }
   std::span<const Index> ranks() const { return edges_to_.keys(); }
   double cost_on(int rank) const {
@@ -45,10 +48,17 @@ class Neighbourhood {
 
  private:
   const Csr* graph_;
+  std::span<const float> edge_shares_;
   const Owners* owners_;
   const Routes* routes_;
   Tally edges_to_;
 };
+
+double share_of(const Group& group, std::span<const double> shares) {
+  double sum = 0;
+  for (const int rank : group.ranks) sum += shares[rank];
+  return sum;
+}
 
 }  // namespace
 
@@ -62,17 +72,20 @@ Mapper::Mapper(const Csr& graph, std::span<const double> weights, std::int64_t c
   for (double& weight : weights_) {
     weight = ((mean > 0 ? weight / mean : 1) + kIdleWeight) / (1 + kIdleWeight) / static_cast<double>(weights.size());
   }
+  edge_shares_.reserve(graph.rows());
+  for (Index vertex = 0; vertex < graph.rows(); ++vertex)
+    edge_shares_.push_back(1.0F / static_cast<float>(std::max(1, graph.degree(vertex))));
 }
 
-Owners Mapper::map(const Group& tree, std::span<const double> shares) const {
+Owners Mapper::map(const Group& tree, std::span<const double> shares, CutGoal goal) const {
   std::vector<Index> vertices(graph_->rows());
   std::iota(vertices.begin(), vertices.end(), 0);
   Owners owners(vertices.size());
-  map(tree, vertices, shares, owners);
+  map(tree, vertices, shares, goal, owners);
   return owners;
 }
 
-void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares, CutGoal goal,
                  Owners& owners) const {
   if (group.children.empty() || vertices.empty()) {
     for (const Index vertex : vertices) owners[vertex] = static_cast<std::int16_t>(group.ranks.front());
@@ -80,21 +93,19 @@ void Mapper::map(const Group& group, const std::vector<Index>& vertices, std::sp
   }
 
   std::vector<double> child_shares;
-  for (const Group& child : group.children) {
-    child_shares.push_back(0);
-    for (const int rank : child.ranks) child_shares.back() += shares[rank];
-  }
+  child_shares.reserve(group.children.size());
+  for (const Group& child : group.children) child_shares.push_back(share_of(child, shares));
 
   std::vector<double> weights;
   weights.reserve(vertices.size());
   for (const Index vertex : vertices) weights.push_back(weights_[vertex]);
   const std::vector<int> parts = count_of(vertices) == graph_->rows()
-                                     ? cut_graph(*graph_, weights, child_shares, coarse_edges_)
-                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarse_edges_);
+                                     ? cut_graph(*graph_, weights, child_shares, coarse_edges_, goal)
+                                     : cut_graph(induce(*graph_, vertices), weights, child_shares, coarse_edges_, goal);
   std::vector<std::vector<Index>> members(group.children.size());
   for (std::size_t i = 0; i < vertices.size(); ++i) members[parts[i]].push_back(vertices[i]);
   for (std::size_t child = 0; child < members.size(); ++child)
-    map(group.children[child], members[child], shares, owners);
+    map(group.children[child], members[child], shares, goal, owners);
 }
 
 std::vector<double> Mapper::shares_of(const Owners& owners, int ranks) const {
@@ -128,7 +139,7 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
     for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
       if (excess[owners[vertex]] > 0) moves.push_back({.vertex = vertex});
     }
-    const auto aim = [&, neighbourhood = Neighbourhood(*graph_, owners, ranks, routes),
+    const auto aim = [&, neighbourhood = Neighbourhood(*graph_, edge_shares_, owners, ranks, routes),
                       tried = short_ranks](std::int64_t task) mutable {
       for (Move& move : moves | std::views::drop(task * kMovesPerTask) | std::views::take(kMovesPerTask)) {
         neighbourhood.look_at(move.vertex);
@@ -164,29 +175,49 @@ void Mapper::rebalance(Owners& owners, std::span<const double> shares, const Rou
   std::ranges::replace_if(owners, [&](int rank) { return shares[rank] == 0; }, largest);
 }
 
-void Mapper::smooth(Owners& owners, int ranks, const Routes& routes) const {
-  constexpr double kDrift = 0.02;
-  constexpr int kSweeps = 3;
-  constexpr std::size_t kMostTried = 32;
-  const std::vector<double> shares = shares_of(owners, ranks);
-  std::vector<double> gained(ranks);
-  Neighbourhood neighbourhood(*graph_, owners, ranks, routes);
-  for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    for (Index vertex = 0; vertex < graph_->rows(); ++vertex) {
-      const int from = owners[vertex];
-      const double weight = weights_[vertex];
-      if (weight - gained[from] > kDrift * shares[from]) continue;
-      neighbourhood.look_at(vertex);
-      int to = from;
-      for (const int rank : neighbourhood.ranks() | std::views::take(kMostTried)) {
-        if (rank == to || gained[rank] + weight > kDrift * shares[rank]) continue;
-        if (neighbourhood.cost_on(rank) < neighbourhood.cost_on(to)) to = rank;
-      }
-      gained[from] -= weight;
-      gained[to] += weight;
-      owners[vertex] = static_cast<std::int16_t>(to);
+void Mapper::shrink_covers(Owners& owners, const Group& tree, int ranks, double leeway) const {
+  std::vector<Index> vertices(graph_->rows());
+  std::iota(vertices.begin(), vertices.end(), 0);
+  SeparatorSearch search(*graph_, weights_, leeway);
+  shrink_covers(tree, vertices, shares_of(owners, ranks), search, owners);
+}
+
+/// The `vertices` are the group's from now on. Those that another group has owned join most of their neighbours.
+void Mapper::shrink_covers(const Group& group, const std::vector<Index>& vertices, std::span<const double> shares,
+                           SeparatorSearch& search, Owners& owners) const {
+  using Side = SeparatorSearch::Side;
+  if (group.children.size() != 2 || vertices.empty()) {
+    for (const Index vertex : vertices) {
+      if (!std::ranges::binary_search(group.ranks, owners[vertex]))
+        owners[vertex] = static_cast<std::int16_t>(group.ranks.front());
     }
+    return;
   }
+
+  std::vector side_of_rank(shares.size(), Side::kOutside);
+  for (const Side side : {Side::kFirst, Side::kSecond}) {
+    for (const int rank : group.children[side].ranks) side_of_rank[rank] = side;
+  }
+  const auto side_of = [&](Index vertex) {
+    if (const Side own = side_of_rank[owners[vertex]]; own != Side::kOutside) return own;
+    std::array<Index, Side::kOutside + 1> votes{};
+    for (const Index neighbour : (*graph_)[vertex]) ++votes[side_of_rank[owners[neighbour]]];
+    if (votes[Side::kFirst] == votes[Side::kSecond]) return static_cast<Side>(vertex % 2);
+    return votes[Side::kFirst] > votes[Side::kSecond] ? Side::kFirst : Side::kSecond;
+  };
+  std::vector<Side> sides(vertices.size());
+  std::ranges::transform(vertices, sides.begin(), side_of);
+
+  const double share = share_of(group.children.front(), shares) / share_of(group, shares);
+  if (share > 0 && share < 1) {
+    search.improve(vertices, share, sides);
+  } else {
+    std::ranges::fill(sides, share > 0 ? Side::kFirst : Side::kSecond);
+  }
+  std::array<std::vector<Index>, 2> members;
+  for (std::size_t i = 0; i < vertices.size(); ++i) members[sides[i]].push_back(vertices[i]);
+  for (const Side side : {Side::kFirst, Side::kSecond})
+    shrink_covers(group.children[side], members[side], shares, search, owners);
 }
 
 }  // namespace graft

@@ -72,18 +72,35 @@ bool is_balanced(std::span<const int> parts, std::span<const double> weights, st
                             [](double has, double share) { return has > 0 && has < share + kWorstImbalance; });
 }
 
+/// METIS takes whole numbers, whose sum must fit its own. A coarse graph's weights count the edges that they stand for.
+std::vector<idx_t> weigh_edges(const Csr& graph, CutGoal goal) {
+  constexpr double kMostSum = 1 << 29;
+  std::vector<idx_t> weights;
+  if (!graph.weights.empty()) {
+    const double scale = std::min(1.0, kMostSum / std::reduce(graph.weights.begin(), graph.weights.end(), 1.0));
+    weights.reserve(graph.weights.size());
+    for (const float weight : graph.weights) weights.push_back(std::max<idx_t>(1, static_cast<idx_t>(weight * scale)));
+  } else if (goal == CutGoal::cover) {
+    const auto whole_row = static_cast<idx_t>(std::min(1000.0, kMostSum / graph.rows()));
+    weights.reserve(graph.columns.size());
+    for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
+      for (const Index other : graph[vertex])
+        weights.push_back(1 + (whole_row / std::max(graph.degree(vertex), graph.degree(other))));
+    }
+  }
+  return weights;
+}
+
 /// Empty if METIS fails. Weights and shares each sum to 1, and are positive.
-std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, std::span<const double> shares) {
+std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
+                            CutGoal goal) {
   if (std::cmp_greater(graph.entries(), std::numeric_limits<idx_t>::max())) return {};
   const double weight_sum = std::min(64.0 * graph.rows(), 1.0 * (1 << 28));
   std::vector<idx_t> offsets(graph.offsets.begin(), graph.offsets.end());
   std::vector<idx_t> columns(graph.columns.begin(), graph.columns.end());
   std::vector<idx_t> whole_weights;
   for (const double weight : weights) whole_weights.push_back(1 + static_cast<idx_t>(weight * weight_sum));
-  const double edge_scale = std::min(1.0, (1 << 29) / std::reduce(graph.weights.begin(), graph.weights.end(), 1.0));
-  std::vector<idx_t> edge_weights(graph.weights.size());
-  std::ranges::transform(graph.weights, edge_weights.begin(),
-                         [&](float weight) { return std::max<idx_t>(1, static_cast<idx_t>(weight * edge_scale)); });
+  std::vector<idx_t> edge_weights = weigh_edges(graph, goal);
   std::vector<real_t> targets(shares.begin(), shares.end());
   std::array<idx_t, METIS_NOPTIONS> options{};
   METIS_SetDefaultOptions(options.data());
@@ -107,17 +124,17 @@ std::vector<int> call_metis(const Csr& graph, std::span<const double> weights, s
 
 /// As `call_metis`, through as many coarser graphs as it takes.
 std::vector<int> cut_by_levels(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
-                               std::int64_t coarsen_edges) {
+                               std::int64_t coarsen_edges, CutGoal goal) {
   constexpr double kLeastRunsPerPart = 64;
   const auto size = static_cast<double>(std::max<std::int64_t>(graph.entries(), 4 * std::int64_t{graph.rows()}));
   const double merged = std::clamp(4 * size / static_cast<double>(coarsen_edges), 4.0, 256.0);
   const double heaviest = std::min(merged / graph.rows(), 1 / (kLeastRunsPerPart * count_of(shares)));
   // Runs of four times the mean weight about halve the graph, so the levels end.
   if (size <= static_cast<double>(coarsen_edges) || heaviest * graph.rows() < 3.9)
-    return graph.entries() > 0 ? call_metis(graph, weights, shares) : std::vector<int>();
+    return graph.entries() > 0 ? call_metis(graph, weights, shares, goal) : std::vector<int>();
 
   const Coarse coarse = coarsen(graph, weights, heaviest);
-  const std::vector<int> coarse_parts = cut_by_levels(coarse.graph, coarse.weights, shares, coarsen_edges);
+  const std::vector<int> coarse_parts = cut_by_levels(coarse.graph, coarse.weights, shares, coarsen_edges, goal);
   if (coarse_parts.empty()) return {};
   std::vector<int> parts(weights.size());
   std::ranges::transform(coarse.vertex_of, parts.begin(), [&](Index vertex) { return coarse_parts[vertex]; });
@@ -134,7 +151,7 @@ std::vector<double> normalized(std::vector<double> values) {
 }  // namespace
 
 std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
-                           std::int64_t coarsen_edges) {
+                           std::int64_t coarsen_edges, CutGoal goal) {
   const std::vector<double> all_shares = normalized({shares.begin(), shares.end()});
   std::vector<int> used;
   std::vector<double> used_shares;
@@ -147,7 +164,7 @@ std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, st
   const std::vector<double> unit_weights = normalized({weights.begin(), weights.end()});
   std::vector<int> parts;
   if (used.size() > 1 && graph.rows() >= kLeastVerticesPerPart * count_of(used)) {
-    parts = cut_by_levels(graph, unit_weights, used_shares, coarsen_edges);
+    parts = cut_by_levels(graph, unit_weights, used_shares, coarsen_edges, goal);
   }
   if (!is_balanced(parts, unit_weights, used_shares)) parts = cut_in_order(unit_weights, used_shares);
   for (int& part : parts) part = used[part];

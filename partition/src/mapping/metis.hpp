@@ -9,6 +9,12 @@
 
 namespace graft {
 
+/// What a cut should have few of.
+enum class CutGoal : std::uint8_t {
+  edges,
+  cover,  // vertices that touch all cut edges; a hub's edges then count little, since its one row serves them all
+};
+
 /// Cuts a graph into parts that hold the given `shares` of the vertex weight, and returns each vertex's part.
 ///
 /// This is the only caller of METIS. `graph` must come from `symmetrize` or from `induce` on such a graph, because
@@ -18,7 +24,8 @@ namespace graft {
 /// A graph of more than `coarsen_edges` entries is coarsened first, so METIS's 32-bit indices and its memory cap
 /// nothing.
 std::vector<int> cut_graph(const Csr& graph, std::span<const double> weights, std::span<const double> shares,
-                           std::int64_t coarsen_edges = std::numeric_limits<std::int32_t>::max());
+                           std::int64_t coarsen_edges = std::numeric_limits<std::int32_t>::max(),
+                           CutGoal goal = CutGoal::edges);
 
 std::string metis_version();
 

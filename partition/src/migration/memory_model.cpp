@@ -19,7 +19,7 @@ constexpr double kCopyBytesPerSecond = 8e9;
 
 double structure_bytes(const StepWork& step, const RankLoad& load) {
   const double directions = step.backward.row_bytes > 0 ? 2 : 1;
-  return (step.linear ? 0 : (load.local_edges + load.ghost_edges) * kIndexedEdgeBytes) +
+  return (step.linear ? 0 : load.edges() * kIndexedEdgeBytes) +
          directions * (((load.local_edges + load.ghost_edges + load.gathered_rows) * kEdgeBytes) +
                        ((load.inputs + load.bundles) * kRowIndexBytes));
 }
@@ -67,8 +67,7 @@ Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device,
     const RankLoad& load = steps[s].ranks[rank];
     const double sums = trains && !workload.recomputes ? load.targets * step.sum_bytes : 0;
     const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes) + sums +
-                           ((load.local_edges + load.ghost_edges) * step.edge_bytes) +
-                           (load.bundles * step.bundle_bytes);
+                           (load.edges() * step.edge_bytes) + (load.bundles * step.bundle_bytes);
     kept += results;
     most_kept = std::max(most_kept, kept);
     most_passing = std::max(most_passing, passing_bytes(workload, step, load, device));

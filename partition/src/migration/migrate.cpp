@@ -30,7 +30,7 @@ void assign_stages(StepMigration& step) {
 
 void count_terms(const StepMigration& step, StepLoad& load) {
   const auto ranks = std::ssize(load.ranks);
-  std::unordered_map<std::int64_t, double> sent;  // by stage, sender and receiver
+  std::unordered_map<std::int64_t, Flow> sent;  // by stage, sender and receiver
   for (Index index = 0; const Row& row : step.rows) {
     const std::span<const Index> terms = step.terms[index++];
     RankLoad& rank = load.ranks[row.rank];
@@ -38,15 +38,17 @@ void count_terms(const StepMigration& step, StepLoad& load) {
       rank.gathered_rows += static_cast<double>(terms.size());
       ++rank.exchanged_rows;
       ++load.ranks[row.to].exchanged_rows;
-      ++sent[(((row.stage * ranks) + row.rank) * ranks) + row.to];
+      Flow& flow =
+          sent.try_emplace((((row.stage * ranks) + row.rank) * ranks) + row.to, Flow{row.stage, row.rank, row.to})
+              .first->second;
+      ++(row.vertex == Row::kSum ? flow.sums : flow.vertices);
+      if (row.vertex == Row::kSum) rank.summed_edges += static_cast<double>(terms.size());
     } else {
       for (const Index code : terms) ++(Source::from_code(code).is_ghost() ? rank.ghost_edges : rank.local_edges);
     }
   }
 
-  for (const auto& [key, rows] : sent)
-    load.flows.push_back({static_cast<int>(key / ranks / ranks), static_cast<int>(key / ranks % ranks),
-                          static_cast<int>(key % ranks), rows});
+  for (const auto& [key, flow] : sent) load.flows.push_back(flow);
   std::ranges::sort(load.flows, {}, [](const Flow& flow) { return std::tuple(flow.stage, flow.from, flow.to); });
 }
 

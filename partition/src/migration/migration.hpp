@@ -71,6 +71,7 @@ struct Policy {
   const Group* groups = nullptr;  // a row crosses from one child of a group to another once
   const Routes* routes = nullptr;
   bool partial_sums = true;
+  bool splits_edge_steps = true;  // those that compute on their edges have partial results too
   /// By step: how many seconds of a replica's work are worth one second of transfer. 0 makes no replicas.
   std::vector<double> eagerness;
   /// By rank: what its seconds of work are worth, relative to the others'.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <tuple>
 
+#include "partition/src/cost/packing_choice.hpp"
+
 namespace graft {
 namespace {
 
@@ -47,6 +49,8 @@ class ScheduleBuilder {
     Step step{static_cast<Index>(load.inputs), static_cast<Index>(load.targets), work.loops, work.precomputed};
     step.kind = work.kind;
     if (step.precomputed) return step;
+    step.splits_targets =
+        !work.linear && std::ranges::any_of(migration_->loads[s].flows, [](const Flow& flow) { return flow.sums > 0; });
     step.exchange = build_exchange(s);
     if (work.by_relation) {
       build_bundles(s, step);
@@ -78,7 +82,6 @@ class ScheduleBuilder {
   Exchange build_exchange(int s) {
     const StepMigration& migration = migration_->steps[s];
     const std::vector<Flow>& flows = migration_->loads[s].flows;
-    const bool is_by_relation = workload_->steps[s].by_relation;
     Exchange exchange;
     exchange.stages.resize(flows.empty() ? 0 : flows.back().stage + 1);
     // Both ends keep the rows of a message in the order in which the planner made them.
@@ -99,19 +102,26 @@ class ScheduleBuilder {
       if (messages.empty() || messages.back().peer != peer) {
         messages.push_back({.peer = Rank{peer},
                             .first = LocalRow{sending ? exchange.outgoing.local.rows() : count_of(exchange.ghosts)},
-                            .slow = decisions_->network.is_slow(row.rank, row.to)});
+                            .packing = packing_of(decisions_->network, *workload_, row.rank, row.to)});
       }
       ++messages.back().rows;
       if (sending) {
         end_row(migration.terms[index], exchange.outgoing);
-        exchange.summed_for.push_back(
-            row.target == Row::kSum || is_by_relation ? kNoVertex : GlobalId{decisions_->global_ids[row.target]});
+        note_target(row.target, workload_->steps[s].by_relation, exchange);
       } else {
         ghost_position_.set(index, count_of(exchange.ghosts));
         exchange.ghosts.push_back(row.vertex == Row::kSum ? kPartialSum : GlobalId{decisions_->global_ids[row.vertex]});
       }
     }
     return exchange;
+  }
+
+  void note_target(Index target, bool is_bundle, Exchange& exchange) const {
+    const Csr& relations = decisions_->typed.edges.relations;
+    if (is_bundle) exchange.summed_relations.push_back(target == Row::kSum ? -1 : relations.columns[target]);
+    if (is_bundle && target != Row::kSum)
+      target = static_cast<Index>(std::ranges::upper_bound(relations.offsets, target) - relations.offsets.begin() - 1);
+    exchange.summed_for.push_back(target == Row::kSum ? kNoVertex : GlobalId{decisions_->global_ids[target]});
   }
 
   std::vector<std::span<const Index>> terms_of_targets(int s, const Step& step) const {

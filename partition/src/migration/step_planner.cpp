@@ -91,6 +91,14 @@ class CutMaker {
   Tally votes_;
 };
 
+/// What one row takes on a slow link, forward and backward, on the cheaper side of its product.
+double travelling_bytes(const StepWork& work, Traffic PassWork::* kind, Compression form) {
+  const auto [forward, backward] = work.sent_first.value_or(std::array{work.forward, work.backward});
+  const double bytes = (forward.*kind).packed_as(form) + (backward.*kind).packed_as(form);
+  // Rows that are constant cross only in the first pass, and should still be few.
+  return std::max(work.by_relation ? 1.0 : 0, bytes);
+}
+
 /// Plans one step, from the root of the groups down. At each cut an edge is served either by bringing its vertex to one
 /// rank of the reading side, or by summing into a row on one rank of the holding side. What is left of the edge then
 /// lies within one side, and is served in the same way one level down.
@@ -109,7 +117,9 @@ class StepPlanner {
         ghosts_(levels.size(), VertexMap<Index>(demand.graph->rows())),
         read_by_owner_(demand.graph->rows()),
         side_of_(levels.size()),
-        makers_(omp_get_max_threads(), {CutMaker(count_of(levels))}) {}
+        makers_(omp_get_max_threads(), {CutMaker(count_of(levels))}),
+        vertex_bytes_(travelling_bytes(work, &PassWork::of_vertex, demand.workload->compression)),
+        sum_bytes_(travelling_bytes(work, &PassWork::of_sum, demand.workload->compression)) {}
 
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
     const std::vector<int>& ranks = policy_->groups->ranks;
@@ -254,11 +264,8 @@ class StepPlanner {
     }
   }
 
-  double transfer_seconds(int from, int to, double links) const {
-    // Rows that are constant cross only in the first pass, and should still be few.
-    const double least_bytes = work_->by_relation ? 1 : 0;
-    return std::max(least_bytes, work_->forward.row_bytes + work_->backward.row_bytes) *
-           policy_->routes->seconds_per_byte(from, to) / links;
+  double transfer_seconds(double bytes, int from, int to, double links) const {
+    return bytes * policy_->routes->seconds_per_byte(from, to) / links;
   }
 
   void decide(Cut& cut, const Group& readers, double links) {
@@ -274,8 +281,8 @@ class StepPlanner {
                                   ? cheapest_crossing(need, home, readers.ranks, links)
                                   : cheapest_crossing(need, home, rows | std::views::transform(reader_of), links));
     }
-    cut.crosses =
-        policy_->partial_sums && work_->linear ? cover(cut, links) : std::vector<bool>(cut.sources.size(), true);
+    const bool takes_sums = policy_->partial_sums && work_->takes_sums && (work_->linear || policy_->splits_edge_steps);
+    cut.crosses = takes_sums ? cover(cut, links) : std::vector<bool>(cut.sources.size(), true);
   }
 
   /// The traffic for a replica's learned rows, relative to that for sending its own row.
@@ -290,7 +297,7 @@ class StepPlanner {
     if (const auto other = std::ranges::find_if(asked, is_there); other != asked.end()) {
       return {*other, holds(*other, need.vertex), 0};
     }
-    const double send = transfer_seconds(need.holder, home, links);
+    const double send = transfer_seconds(vertex_bytes_, need.holder, home, links);
     const double eagerness = policy_->eagerness[step_];
     if (eagerness == 0 || work_->kind == StepKind::lookup) return {home, false, send};
     double price = policy_->prices[home];
@@ -304,9 +311,11 @@ class StepPlanner {
   /// The cheapest mix of vertices that cross and rows that get a partial sum.
   std::vector<bool> cover(const Cut& cut, double links) const {
     // Coarse whole weights keep the flow problem quick.
-    constexpr double kUnitsPerRow = 8;
+    constexpr double kUnitsPerRow = 12;
     constexpr double kMaxUnits = 4096;
-    const auto sum_seconds = [&](const Need& need) { return transfer_seconds(need.holder, need.reader, links); };
+    const auto sum_seconds = [&](const Need& need) {
+      return transfer_seconds(sum_bytes_, need.holder, need.reader, links);
+    };
     std::vector<double> of_rows(cut.rows.size());
     std::ranges::transform(cut.rows, of_rows.begin(), sum_seconds);
     const double unit = std::max(std::ranges::min(of_rows) / kUnitsPerRow, std::numeric_limits<double>::min());
@@ -337,8 +346,8 @@ class StepPlanner {
       const Need& need = cut.sources[source];
       const Crossing& crossing = cut.crossings[source];
       if (crossing.computed) hold(crossing.home, need.vertex);
-      const Source there =
-          crossing.computed ? Source::input(need.vertex) : carry(need.vertex, need.source, need.holder, crossing.home);
+      const Source there = crossing.computed ? Source::input(need.vertex)
+                                             : carry({.vertex = need.vertex}, need.source, need.holder, crossing.home);
       for (const Index row : cut.readers[source]) {
         pass_down({need.vertex, there, cut.rows[row].row}, crossing.home, cut.rows[row].reader, on_reading_side);
       }
@@ -358,8 +367,9 @@ class StepPlanner {
           summed[row], row, [&](Index source) { return cut.sources[source].holder; });
       const int reader = cut.rows[row].reader;
       const int first_hop = policy_->routes->next_hop(collector, reader);
-      const Index sum = add_row(Row::kSum, collector, first_hop, rows_[cut.rows[row].row].target);
-      add_term(cut.rows[row].row, carry(Row::kSum, Source::ghost(sum), first_hop, reader));
+      const Index target = rows_[cut.rows[row].row].target;
+      const Index sum = add_row(Row::kSum, collector, first_hop, target);
+      add_term(cut.rows[row].row, carry({.target = target}, Source::ghost(sum), first_hop, reader));
       for (const Index source : summed[row]) {
         const Need& need = cut.sources[source];
         pass_down({need.vertex, need.source, sum}, need.holder, collector, on_holding_side);
@@ -368,7 +378,8 @@ class StepPlanner {
   }
 
   /// Sends a row along its route. A vertex goes to no rank twice, so routes that overlap share their hops.
-  Source carry(Index vertex, Source source, int from, int to) {
+  Source carry(const Row& carried, Source source, int from, int to) {
+    const Index vertex = carried.vertex;
     const bool is_vertex = vertex != Row::kSum;
     for (int rank = from; is_vertex && rank != to;) {
       rank = policy_->routes->next_hop(rank, to);
@@ -378,7 +389,7 @@ class StepPlanner {
     }
     while (from != to) {
       const int next = policy_->routes->next_hop(from, to);
-      const Index row = add_row(vertex, from, next);
+      const Index row = add_row(vertex, from, next, carried.target);
       add_term(row, source);
       if (is_vertex) ghosts_[next].set(vertex, row);
       source = Source::ghost(row);
@@ -399,6 +410,8 @@ class StepPlanner {
   std::vector<std::uint8_t> read_by_owner_;
   std::vector<int> side_of_;                     // each rank, in the group that is being cut
   std::vector<OwnCacheLines<CutMaker>> makers_;  // by thread
+  double vertex_bytes_;
+  double sum_bytes_;
 };
 
 }  // namespace

@@ -37,6 +37,13 @@ struct FailureSummary {
   double predicted_epoch_seconds = 0;
 };
 
+/// Another team of ranks, and what the planner expected of it.
+struct RivalSummary {
+  std::vector<int> ranks;
+  double predicted_epoch_seconds = 0;
+  double predicted_compute_seconds = 0;  // of its busiest rank
+};
+
 /// What all ranks share of a plan.
 struct PlanSummary {
   double predicted_epoch_seconds = 0;
@@ -52,7 +59,10 @@ struct PlanSummary {
   CollectivePlan collectives;  // a rank that it leaves out has no work
   /// By step: the gradient bytes that are summed last, while the next forward pass runs the steps before.
   std::vector<std::int64_t> deferred_bytes;
-  std::vector<int> streamed_steps;  // whose weights' gradients leave band by band, as they are formed
+  std::vector<int> streamed_steps;    // whose weights' gradients leave band by band, as they are formed
+  std::vector<int> steps_sent_first;  // whose rows travel before a product that would make them narrower
+  std::vector<RivalSummary> rivals;
+  double int8_epoch_seconds = 0;  // predicted under comm.compress=int8, if that would gain much; else 0
 };
 
 struct Plan {

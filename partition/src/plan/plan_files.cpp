@@ -29,10 +29,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankSummary, owned, replicas, power_share, wo
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkSummary, name, bytes, seconds, unmigrated_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureSummary, part, stops_job, predicted_epoch_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sources)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes, window_bytes,
+                                   crosses_binding_link)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RivalSummary, ranks, predicted_epoch_seconds, predicted_compute_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes,
                                    seconds_for_memory, is_of_fabric, cluster, failures, collectives, deferred_bytes,
-                                   streamed_steps)
+                                   streamed_steps, steps_sent_first, rivals, int8_epoch_seconds)
 
 namespace {
 
@@ -81,6 +83,11 @@ int upgrade(nlohmann::json& json, const Location& where) {
   if (version < 3) {
     json["seconds_for_memory"] = 0;
     for (nlohmann::json& rank : json.at("ranks")) rank["offload"] = Offload::none;
+  }
+  if (version < 4) {
+    json["steps_sent_first"] = json["rivals"] = nlohmann::json::array();
+    json["int8_epoch_seconds"] = json.at("collectives")["window_bytes"] = 0;
+    json["collectives"]["crosses_binding_link"] = false;
   }
   return version;
 }

@@ -50,20 +50,23 @@ struct StoredGather {
   }
 };
 
+static_assert(static_cast<int>(Packing::compressed) == 1 && static_cast<int>(Packing::zeros) == 2,
+              "as they are stored");
+
 struct StoredMessage {
   std::int32_t peer = 0;
   std::int32_t first = 0;
   std::int32_t rows = 0;
-  bool slow = false;
+  std::uint8_t packing = 0;  // up to version 3, a flag for a slow link
 
   friend void fields(auto& archive, MaybeConst<StoredMessage> auto& self) {
-    archive(self.peer, self.first, self.rows, self.slow);
+    archive(self.peer, self.first, self.rows, self.packing);
   }
   void pair_with(auto move, auto& live) {
     move(peer, live.peer);
     move(first, live.first);
     move(rows, live.rows);
-    move(slow, live.slow);
+    move(packing, live.packing);
   }
 };
 
@@ -129,12 +132,18 @@ struct StoredStep {
   std::uint8_t kind = 0;
   StoredHop sums;
   StoredCsr bundles;
+  std::vector<std::int32_t> summed_relations;
+  bool splits_targets = false;
 
-  friend void fields(auto& archive, MaybeConst<StoredStep> auto& self) { archive(self.kind, self.sums, self.bundles); }
+  friend void fields(auto& archive, MaybeConst<StoredStep> auto& self) {
+    archive(self.kind, self.sums, self.bundles, self.summed_relations, self.splits_targets);
+  }
   void pair_with(auto move, auto& live) {
     move(kind, live.kind);
     move(sums, live);
     move(bundles, live.bundles);
+    move(summed_relations, live.exchange.summed_relations);
+    move(splits_targets, live.splits_targets);
   }
 };
 

@@ -29,12 +29,19 @@ struct Gather {
   Csr ghost;
 };
 
+/// What is done to a message's rows. Each choice depends on the links that it crosses.
+enum class Packing : std::uint8_t {
+  none,
+  compressed,  // a link binds, so comm.compress applies, and zeros are left out
+  zeros,       // zeros are left out
+};
+
 /// Consecutive outgoing rows, or consecutive ghost rows.
 struct Message {
   Rank peer{};
   LocalRow first{};
   Index rows = 0;
-  bool slow = false;  // it crosses a slow link
+  Packing packing = Packing::none;
 };
 
 /// The rows that a stage sends read only ghosts of earlier stages.
@@ -47,7 +54,8 @@ struct Exchange {
   std::vector<Stage> stages;  // equally many on all ranks
   Gather outgoing;
   std::vector<GlobalId> ghosts;
-  std::vector<GlobalId> summed_for;  // by outgoing row: the target whose edges it adds up, or kNoVertex
+  std::vector<GlobalId> summed_for;     // by outgoing row: the target whose edges it adds up, or kNoVertex
+  std::vector<Index> summed_relations;  // likewise those edges' relation; empty unless the step is by relation
 };
 
 /// The in-degrees of some vertices in the whole graph, under a rule for self loops.
@@ -69,6 +77,8 @@ struct Step {
   /// a row for each of these entries.
   Csr bundles;
   StepKind kind = StepKind::hop;
+  /// Whether any rank has edges into another's target, in a step that computes on its edges.
+  bool splits_targets = false;
 
   bool is_by_relation() const { return bundles.rows() > 0; }
   /// Whether its block has a row for each target, with that vertex's edges in the graph.

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/src/cluster/cluster.hpp"
+#include "core/src/kernels/packing.hpp"
 
 namespace graft {
 
@@ -54,22 +57,68 @@ struct Work {
   friend Work operator*(double times, const Work& work) { return {times * work.flops, times * work.bytes}; }
 };
 
+/// The bytes that one travelling row takes, over all exchanges of a step.
+struct Traffic {
+  double plain = 0;
+  std::array<double, names_of(Compression{}).size()> packed{};  // by Compression
+
+  /// A row with this share of non-zeros. `is_wanted_known` says that both ends know where they are.
+  static Traffic of(double width, double density = 1, bool is_wanted_known = false) {
+    Traffic traffic{width * sizeof(float)};
+    for (std::size_t form = 0; width > 0 && form < traffic.packed.size(); ++form)
+      traffic.packed[form] = packed_bytes(width, density, is_wanted_known, static_cast<Compression>(form));
+    return traffic;
+  }
+  /// A row that is never compressed.
+  static Traffic exact(double width) {
+    Traffic traffic = of(width);
+    traffic.packed.fill(traffic.packed.front());
+    return traffic;
+  }
+
+  double packed_as(Compression form) const { return packed[static_cast<int>(form)]; }
+  Traffic times(double factor) const {
+    Traffic traffic{factor * plain, packed};
+    for (double& bytes : traffic.packed) bytes *= factor;
+    return traffic;
+  }
+  Traffic& operator+=(const Traffic& other) {
+    plain += other.plain;
+    for (std::size_t form = 0; form < packed.size(); ++form) packed[form] += other.packed[form];
+    return *this;
+  }
+};
+
 /// One direction of a step.
 struct PassWork {
-  double row_bytes = 0;  // of a row as it is aggregated and exchanged; 0 if this direction does neither
+  double row_bytes = 0;  // of a row as it is aggregated; 0 if this direction aggregates none
   Work per_input;
   Work per_target;
   Work per_edge;              // besides the aggregation
   double reads_per_edge = 1;  // of such a row
   double shared_bytes = 0;    // that all ranks add up, and wait for
   Work per_bundle;
+  double shared_sums = 0;     // into which the shared bytes are divided
+  Traffic of_vertex;          // a vertex's row, or its gradient
+  Traffic of_sum;             // a partial result, with what it needs of its target
+  double rounds_of_sums = 0;  // the exchanges that those take one after the other, in a step on edges
+  Work per_ghost;             // a product that follows the exchange of a step on edges
+
+  /// Adds rows that are aggregated, and that travel alike as vertices and as partial sums.
+  PassWork& exchange(double width) {
+    row_bytes += width * sizeof(float);
+    of_vertex += Traffic::of(width);
+    of_sum += Traffic::of(width);
+    return *this;
+  }
 };
 
 struct StepWork {
   StepKind kind = StepKind::hop;
   SelfLoops loops = SelfLoops::keep;
   bool precomputed = false;  // it aggregates only the dataset's features, which is done once, before the first pass
-  bool linear = true;        // it only sums with fixed weights, so partial sums are valid
+  bool linear = true;        // it only sums with fixed weights, and does not compute on its edges
+  bool takes_sums = true;    // a target's edges may lie on several ranks
 
   bool by_relation = false;  // it forms a sum for each bundle of a typed graph, and not for each target
   PassWork forward;
@@ -87,6 +136,9 @@ struct StepWork {
   /// The parts of `backward` that form the weights' gradients.
   Work weight_gradients_per_input;
   Work weight_gradients_per_target;
+  /// What takes the place of `forward` and `backward` if the rows travel before their product, and not after it. The
+  /// cost model chooses. None where that would not spare a slow link.
+  std::optional<std::array<PassWork, 2>> sent_first;
 };
 
 /// What one pass of a model costs, step by step, as found by tracing it.
@@ -96,7 +148,8 @@ struct Workload {
   bool has_sparse_features = false;
   /// The last step whose input rows are needed for all vertices, as a statistic over them is taken there; -1 for none.
   int complete_level = -1;
-  bool halves_slow_rows = false;  // rows cross slow links as bfloat16
+  Compression compression = Compression::none;
+  std::vector<bool> binding_links;  // where that applies; empty for all, until the plan is chosen
 
   bool recomputes = false;  // sums are never kept
 

@@ -16,13 +16,13 @@ Workload gcn_workload(std::span<const std::int64_t> widths) {
   for (std::size_t layer = 0; layer + 1 < widths.size(); ++layer) {
     const auto in = static_cast<double>(widths[layer]);
     const auto out = static_cast<double>(widths[layer + 1]);
-    const double row_bytes = layer == 0 ? 0 : kValueBytes * std::min(in, out);
+    const double width = layer == 0 ? 0 : std::min(in, out);
     const Work product{.flops = 2 * in * out, .bytes = kValueBytes * (in + out)};
     workload.steps.push_back({.loops = SelfLoops::add,
                               .precomputed = layer == 0,
-                              .forward = {.row_bytes = row_bytes, .per_target = product},
-                              .backward = {.row_bytes = row_bytes, .per_target = (layer == 0 ? 1 : 2) * product},
-                              .target_bytes = row_bytes + (kValueBytes * out),
+                              .forward = PassWork{.per_target = product}.exchange(width),
+                              .backward = PassWork{.per_target = (layer == 0 ? 1 : 2) * product}.exchange(width),
+                              .target_bytes = kValueBytes * (width + out),
                               .gradient_bytes = kValueBytes * (in + 1) * out});
   }
   return workload;

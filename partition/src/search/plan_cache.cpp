@@ -41,27 +41,29 @@ class Key {
 
   void add(const Csr& graph) { (*this)(graph.offsets, graph.columns); }  // no plan depends on the weights
   void add(const Work& work) { (*this)(work.flops, work.bytes); }
+  void add(const Traffic& traffic) { (*this)(traffic.plain, traffic.packed); }
   void add(const PassWork& pass) {
-    const auto& [row, input, target, edge, reads, shared, bundle] = pass;
-    (*this)(row, input, target, edge, reads, shared, bundle);
+    const auto& [row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost] = pass;
+    (*this)(row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost);
   }
 
   void add(const StepWork& step) {
-    const auto& [kind, loops, precomputed, linear, by_relation, forward, backward, input, target, sum, saved,
-                 aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets] = step;
-    (*this)(kind, loops, precomputed, linear, by_relation, forward, backward, input, target, sum, saved, aggregated,
-            edge, bundle, gradient, deferrable, of_inputs, of_targets);
+    const auto& [kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum,
+                 saved, aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets, sent_first] = step;
+    (*this)(kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum, saved,
+            aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets);
+    if (sent_first) add(*sent_first);
   }
 
   void add(const Workload& workload) {
-    const auto& [steps, features, sparse, complete, halves, recomputes] = workload;
-    (*this)(steps, features, sparse, complete, halves, recomputes);
+    const auto& [steps, features, sparse, complete, compression, binding_links, recomputes] = workload;
+    (*this)(steps, features, sparse, complete, compression, recomputes);
   }
 
   void add(const PlanOptions& options) {
     const auto& [path, parts, mapping, replicate, relay, sums, prune, drop, adapt, coarsen, recompute, offload, cache,
-                 defers] = options;
-    (*this)(mapping, replicate, relay, sums, prune, drop, coarsen, recompute, offload, defers);
+                 defers, team, work_factor] = options;
+    (*this)(mapping, replicate, relay, sums, prune, drop, coarsen, recompute, offload, defers, team);
   }
 
   /// Without its cluster.

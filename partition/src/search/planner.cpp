@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <memory>
-#include <set>
 #include <utility>
 
 #include <graft/core/error.hpp>
@@ -14,17 +12,14 @@
 #include "core/src/cluster/host.hpp"
 #include "core/src/util/buffer.hpp"
 #include "core/src/util/invariant.hpp"
+#include "partition/src/cost/packing_choice.hpp"
 #include "partition/src/migration/shard_builder.hpp"
 #include "partition/src/search/search.hpp"
 #include "partition/src/search/summary.hpp"
+#include "partition/src/search/teams.hpp"
 
 namespace graft {
 namespace {
-
-/// How many sets of ranks get a sketch, at most, besides those of one rank.
-constexpr int kMaxSketches = 3;
-/// A sketch this much slower than the best is still refined, since refining may gain as much.
-constexpr double kRefinedWithin = 1.1;
 
 std::vector<bool> wanted_outputs(const PlanRequest& request, std::span<const Index> order, Purpose purpose) {
   std::vector<bool> wanted;
@@ -58,94 +53,8 @@ std::vector<double> measure_power(const Cluster& cluster, const Csr& graph, cons
   return power;
 }
 
-/// The sets of ranks worth trying: each group of the tree, and each without one of its parts.
-void collect_teams(const Group& group, const std::vector<const Group*>& ancestors, std::set<std::vector<int>>& teams) {
-  teams.insert(group.ranks);
-  for (const Group* ancestor : ancestors) {
-    std::vector<int> rest;
-    std::ranges::set_difference(ancestor->ranks, group.ranks, std::back_inserter(rest));
-    teams.insert(rest);
-  }
-  std::vector<const Group*> above = ancestors;
-  above.push_back(&group);
-  for (const Group& child : group.children) collect_teams(child, above, teams);
-}
-
-/// The more ranks, the fewer kinds of team: in the end only the stronger half, its stronger half, and so on.
-std::set<std::vector<int>> teams_of(const Group& tree) {
-  constexpr std::size_t kMaxRanksForAllGroups = 16;
-  constexpr std::size_t kMaxRanksForAllLevels = 64;
-  std::set<std::vector<int>> teams{tree.ranks};
-  if (tree.ranks.size() <= kMaxRanksForAllLevels) {
-    collect_teams(tree.ranks.size() <= kMaxRanksForAllGroups ? tree : merge_levels(tree), {}, teams);
-    return teams;
-  }
-  for (const Group* group = &tree; !group->children.empty();) {
-    group = &*std::ranges::max_element(group->children, {}, &Group::power);
-    teams.insert(group->ranks);
-  }
-  return teams;
-}
-
-bool may_drop_ranks(const Problem& problem) { return problem.options.drop_ranks && problem.chooses_owners(); }
-
-struct Choice {
-  std::unique_ptr<Search> search;
-  Candidate candidate;
-  CostEstimate unmigrated;
-};
-
-/// All ranks, or with drop_ranks those that have memory for any row at all.
-std::vector<int> usable_ranks(const Problem& problem) {
-  const std::vector<int> all = other_ranks({}, problem.cluster->size());
-  std::vector<int> usable;
-  std::ranges::copy_if(all, std::back_inserter(usable), [&](int rank) {
-    return problem.cluster->ranks[rank].memory_bytes > fixed_bytes(*problem.main->workload);
-  });
-  return may_drop_ranks(problem) && !usable.empty() ? usable : all;
-}
-
-Choice choose_team(const Problem& problem) {
-  const Group tree = build_resource_tree(*problem.network, problem.power, usable_ranks(problem));
-  const std::set<std::vector<int>> teams =
-      may_drop_ranks(problem) ? teams_of(tree) : std::set<std::vector<int>>{tree.ranks};
-
-  std::multimap<double, std::vector<int>> by_bound;
-  for (const std::vector<int>& team : teams) by_bound.emplace(Search(problem, team).lower_bound(), team);
-
-  std::vector<Choice> choices;
-  double best = kUnlimited;
-  for (int sketches = 0; const auto& [bound, team] : by_bound) {
-    if (bound >= best) break;
-    if (team.size() > 1 && team != tree.ranks && ++sketches > kMaxSketches) continue;
-    auto search = std::make_unique<Search>(problem, team);
-    const auto all =
-        std::ranges::find_if(choices, [&](const Choice& choice) { return choice.search->ranks() == tree.ranks; });
-    Candidate sketch = search->sketch(all == choices.end() ? nullptr : &all->candidate.owners);
-    best = std::min(best, sketch.score);
-    choices.push_back({std::move(search), std::move(sketch)});
-  }
-
-  const auto score = [](const Choice& choice) { return choice.candidate.score; };
-  std::ranges::sort(choices, {}, score);
-  for (std::size_t i = 0; i < choices.size(); ++i) {
-    Candidate& candidate = choices[i].candidate;
-    const bool promising = i == 0 || (i == 1 && candidate.score < kRefinedWithin * best);
-    if (!promising && choices.front().candidate.valid) continue;
-    candidate.tries = choices.front().candidate.tries;  // they share one budget
-    candidate = choices[i].search->refine(std::move(candidate));
-  }
-
-  Choice chosen = std::move(*std::ranges::min_element(choices, {}, score));
-  choices.clear();
-  pool_trim();  // the tries have left gaps
-  // It comes before the other purposes' passes take their memory.
-  chosen.unmigrated = chosen.search->without_migration(chosen.candidate);
-  return chosen;
-}
-
 /// Adds the passes of `companions` to the chosen plan, each with choices of its own, if there is memory for them.
-bool add_companions(Choice& choice, std::span<const Demand* const> companions) {
+bool add_companions(TeamChoice& choice, std::span<const Demand* const> companions) {
   Candidate& chosen = choice.candidate;
   for (const Demand* demand : companions) chosen.passes.push_back(choice.search->adapt(chosen, *demand).passes.front());
   choice.search->appraise(chosen);
@@ -154,7 +63,7 @@ bool add_companions(Choice& choice, std::span<const Demand* const> companions) {
 
 /// Memory seldom binds, so the first search looks at the main pass alone. If no plan fits, it recomputes, and as a last
 /// resort offloads.
-Choice choose_plan(Problem& problem, std::span<Workload> workloads, const std::vector<const Demand*>& companions) {
+TeamChoice choose_plan(Problem& problem, std::span<Workload> workloads, const std::vector<const Demand*>& companions) {
   const PlanOptions& options = problem.options;
   const bool can_recompute =
       std::ranges::any_of(problem.main->workload->steps, [](const StepWork& step) { return step.sum_bytes > 0; });
@@ -163,7 +72,7 @@ Choice choose_plan(Problem& problem, std::span<Workload> workloads, const std::v
   };
   if (options.recompute == Toggle::on) recompute();
   if (options.offload == Toggle::on) problem.offload = Toggle::on;
-  Choice choice = choose_team(problem);
+  TeamChoice choice = choose_team(problem);
   if (add_companions(choice, companions)) return choice;
 
   const auto search_again = [&] {
@@ -187,7 +96,31 @@ Choice choose_plan(Problem& problem, std::span<Workload> workloads, const std::v
   return choice;
 }
 
-void require_memory(const Cluster& cluster, const Choice& choice) {
+/// The search takes every slow link to bind. Only the chosen plan tells which do.
+void keep_compression_to_binding_links(const Problem& problem, std::span<Workload> workloads, Workload& main,
+                                       TeamChoice& choice) {
+  const Compression asked = std::exchange(main.compression, Compression::none);
+  choice.search->appraise(choice.candidate);
+  const CostEstimate& exact = choice.candidate.estimate;
+  const std::vector<bool> binding =
+      find_binding_links(*problem.network, exact.link_bytes, std::ranges::max(exact.compute_seconds));
+  for (Workload& workload : workloads) workload.binding_links = binding;
+  main.compression = asked;
+  if (asked != Compression::none) choice.search->appraise(choice.candidate);
+}
+
+/// The epoch under comm.compress=int8, or 0 unless that is faster by a third.
+double seconds_if_int8_helps(const Problem& problem, Workload& main, const TeamChoice& choice) {
+  constexpr double kLeastGain = 4.0 / 3;
+  const double most_seconds = choice.candidate.estimate.expected_seconds / kLeastGain;
+  if (!main.trains() || main.compression == Compression::int8 || problem.least_seconds > most_seconds) return 0;
+  const Compression asked = std::exchange(main.compression, Compression::int8);
+  const double seconds = seconds_on_all_ranks(problem, choice);
+  main.compression = asked;
+  return seconds <= most_seconds ? seconds : 0;
+}
+
+void require_memory(const Cluster& cluster, const TeamChoice& choice) {
   constexpr int kMostNamed = 8;
   if (choice.candidate.missing_bytes == 0) return;
   std::string ranks;
@@ -248,8 +181,11 @@ Plan make_plan(const PlanRequest& request) {
 
   PhaseProgress progress("looking for a plan", usual_passes(problem) + count_of(companions) + 1);
   problem.progress = &progress;
-  const Choice choice = choose_plan(problem, decisions->workloads, companions);
+  TeamChoice choice = choose_plan(problem, decisions->workloads, companions);
   require_memory(cluster, choice);
+  Workload& main_workload = decisions->workloads[request.purposes.front()];
+  const double int8_seconds = seconds_if_int8_helps(problem, main_workload, choice);
+  keep_compression_to_binding_links(problem, decisions->workloads, main_workload, choice);
   pool_trim();
   const Candidate& chosen = choice.candidate;
   decisions->owners = chosen.owners;
@@ -260,7 +196,10 @@ Plan make_plan(const PlanRequest& request) {
 
   std::vector<int> owners(order.size());
   for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
-  return {summarize(problem, *choice.search, chosen, choice.unmigrated), ShardBuilder(decisions), std::move(owners)};
+  PlanSummary summary = summarize(problem, *choice.search, chosen, choice.unmigrated);
+  summary.rivals = choice.rivals;
+  summary.int8_epoch_seconds = int8_seconds;
+  return {std::move(summary), ShardBuilder(decisions), std::move(owners)};
 }
 
 }  // namespace graft

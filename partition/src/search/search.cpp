@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/src/cluster/host.hpp"
+#include "partition/src/cost/packing_choice.hpp"
 #include "partition/src/migration/migrate.hpp"
 
 namespace graft {
@@ -42,6 +43,23 @@ int count_groups(const Group& group) {
 }
 
 std::array<Group, 3> groupings(const Group& tree) { return {merge_levels(tree), tree, flatten(tree)}; }
+
+/// A library sums float32, so under int8 there are no islands whose own links the gradients would bind.
+CollectivePlan plan_gradient_sums(const Problem& problem, std::span<const int> ranks, double power) {
+  const Workload& workload = *problem.main->workload;
+  const auto plan = [&](IslandReach reach) {
+    return plan_collectives(*problem.cluster, *problem.network, ranks, workload.gradient_bytes(), reach);
+  };
+  const auto is_bound = [&](const std::vector<int>& island) {
+    return island.size() > 1 && workload.gradient_bytes() / problem.network->bandwidth(island[0], island[1]) >
+                                    kBindingLoad * problem.least_seconds / power;
+  };
+  CollectivePlan usual = plan(problem.island_reach);
+  if (workload.compression != Compression::int8 || problem.cluster->fabric ||
+      std::ranges::none_of(usual.islands, is_bound))
+    return usual;
+  return plan(IslandReach::rank);
+}
 
 /// The steps that exchange, from the last to the first, in bands that are tuned together. Every try plans all steps, so
 /// a try for each would make planning quadratic in depth. The last and the first have other widths, and stay alone.
@@ -99,8 +117,7 @@ Search::Search(const Problem& problem, std::vector<int> ranks)
       groups_(groupings(build_resource_tree(*problem.network, problem.power, ranks_))),
       direct_(*problem.cluster, *problem.network, {}),
       detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
-      collectives_(plan_collectives(*problem.cluster, *problem.network, ranks_,
-                                    problem.main->workload->gradient_bytes(), problem.island_reach)) {}
+      collectives_(plan_gradient_sums(problem, ranks_, groups_.front().power)) {}
 
 double Search::lower_bound() const {
   const Demand& demand = *problem_->main;
@@ -118,6 +135,7 @@ PlannedPass Search::plan_pass(const Candidate& candidate, const Demand& demand) 
   Policy policy{.groups = &groups_[candidate.grouping],
                 .routes = candidate.detours ? &detoured_ : &direct_,
                 .partial_sums = candidate.partial_sums,
+                .splits_edge_steps = candidate.splits_edge_steps,
                 .eagerness = candidate.eagerness,
                 .prices = candidate.prices};
   policy.eagerness.resize(demand.workload->depth(), candidate.eagerness.back());
@@ -224,12 +242,17 @@ void Search::tune_eagerness(Candidate& best, const Demand& demand, double factor
 }
 
 void Search::tune_routing(Candidate& best, const Demand& demand) const {
-  if (ranks_.size() < 3 || !problem_->options.relay) return;
   const auto try_change = [&](const auto& change) {
     Candidate candidate = best;
     change(candidate);
     offer(candidate, best, demand);
   };
+  // The rounds of a step's partial results can cost more latency than their bytes save.
+  const auto has_rounds = [](const StepWork& step) { return step.takes_sums && !step.linear; };
+  if (ranks_.size() > 1 && best.partial_sums && std::ranges::any_of(demand.workload->steps, has_rounds))
+    try_change([](Candidate& candidate) { candidate.splits_edge_steps = false; });
+
+  if (ranks_.size() < 3 || !problem_->options.relay) return;
   for (const auto grouping : {Candidate::kByBinaryTree, Candidate::kByRank}) {
     if (ranks_.size() > kMostRanksRegrouped) continue;
     if (count_groups(groups_[grouping]) == count_groups(groups_[best.grouping])) continue;
@@ -285,6 +308,17 @@ void Search::level(Candidate& best, int rounds) const {
   }
 }
 
+void Search::shrink_covers(Candidate& best) const {
+  if (!maps_freely() || is_balanced_enough(best)) return;
+  for (const double leeway : {0.3, 1.0}) {
+    if (!may_try(best)) return;
+    Candidate candidate = best;
+    problem_->mapper->shrink_covers(candidate.owners, groups_[Candidate::kByBinaryTree], problem_->cluster->size(),
+                                    leeway);
+    if (!offer(candidate, best, *problem_->main)) return;
+  }
+}
+
 Candidate Search::sketch(const Owners* larger) const {
   const PlanOptions& options = problem_->options;
   const Demand& demand = *problem_->main;
@@ -300,8 +334,9 @@ Candidate Search::sketch(const Owners* larger) const {
     owners = *larger;
     problem_->mapper->rebalance(owners, shares, detoured_);
   } else {
-    owners = problem_->mapper->map(
-        groups_[options.mapping == Mapping::tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares);
+    const bool is_by_tree = options.mapping == Mapping::tree;
+    owners = problem_->mapper->map(groups_[is_by_tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares,
+                                   is_by_tree ? CutGoal::cover : CutGoal::edges);
   }
 
   Candidate best{.owners = std::move(owners),
@@ -311,6 +346,7 @@ Candidate Search::sketch(const Owners* larger) const {
                  .prices = std::vector<double>(shares.size(), 1 / groups_.front().power)};
   assess(best, demand);
   level(best, 1);
+  shrink_covers(best);
   return best;
 }
 
@@ -320,14 +356,15 @@ Candidate Search::refine(Candidate best) const {
   tune_routing(best, demand);
   tune_eagerness(best, demand, kBoldFactor);
   level(best, 3);
-  if (maps_freely() && may_try(best)) {
-    Candidate smoothed = best;
-    problem_->mapper->smooth(smoothed.owners, problem_->cluster->size(), detoured_);
-    offer(smoothed, best, demand);
-  }
+  shrink_covers(best);
   tune_eagerness(best, demand, 1.5);
   level(best, 3);
   return best;
+}
+
+CostEstimate Search::reassess(Candidate candidate) const {
+  assess(candidate, *problem_->main);
+  return std::move(candidate.estimate);
 }
 
 CostEstimate Search::without_migration(const Candidate& chosen) const {

@@ -42,6 +42,7 @@ struct Candidate {
   Grouping grouping = kByLevel;
   bool detours = true;
   bool partial_sums = true;
+  bool splits_edge_steps = true;
   std::vector<double> eagerness;
   std::vector<double> prices;
 
@@ -70,6 +71,8 @@ class Search {
   /// Keeps the ownership of `main`, and chooses the migration for another purpose.
   Candidate adapt(const Candidate& main, const Demand& demand) const;
 
+  /// The main pass with the choices of `candidate`.
+  CostEstimate reassess(Candidate candidate) const;
   /// Sets the memory and the estimate of a candidate from its passes.
   void appraise(Candidate& candidate) const;
 
@@ -92,6 +95,8 @@ class Search {
   bool offer(Candidate& candidate, Candidate& best, const Demand& demand) const;
   void tune_eagerness(Candidate& best, const Demand& demand, double factor) const;
   void tune_routing(Candidate& best, const Demand& demand) const;
+  /// Tries ownerships whose cuts have smaller vertex covers.
+  void shrink_covers(Candidate& best) const;
   void level(Candidate& best, int rounds) const;
   void correct_shares(Candidate& candidate, double gain) const;
   double least_share(int rank) const;

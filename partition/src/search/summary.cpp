@@ -1,8 +1,10 @@
 #include "partition/src/search/summary.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/src/cluster/host.hpp"
+#include "partition/src/cost/packing_choice.hpp"
 
 namespace graft {
 namespace {
@@ -34,11 +36,15 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
   for (const int owner : chosen.owners) ++ranks[owner].owned;
   for (int s = 0; s < count_of(migration.loads); ++s) {
     const StepWork& step = workload.steps[s];
-    const double forward_bytes =
-        step.forward.row_bytes + (workload.recomputes && workload.trains() ? step.sum_bytes : 0);
+    const std::array passes = passes_of(workload, s, chosen.estimate.steps_sent_first);
+    const bool repeats = workload.recomputes && workload.trains() && step.sum_bytes > 0;
     for (const Flow& flow : migration.loads[s].flows) {
-      ranks[flow.from].row_bytes_to[flow.to] += static_cast<std::int64_t>(flow.rows * forward_bytes);
-      ranks[flow.to].row_bytes_to[flow.from] += static_cast<std::int64_t>(flow.rows * step.backward.row_bytes);
+      const auto bytes_in = [&](const PassWork& pass) {
+        return std::llround(bytes_of(*problem.network, workload, pass, flow));
+      };
+      ranks[flow.from].row_bytes_to[flow.to] +=
+          bytes_in(passes.front()) + (repeats ? bytes_in(repeated_aggregation(step)) : 0);
+      ranks[flow.to].row_bytes_to[flow.from] += bytes_in(passes.back());
     }
   }
   return ranks;
@@ -89,6 +95,25 @@ double seconds_for_memory(const Problem& problem, const Search& search, const Ca
                                                 .expected_seconds;
 }
 
+/// Where the backward pass waits for small sums, only so many gradients are under way as keep the slowest link busy.
+CollectivePlan with_loads(CollectivePlan plan, const Network& network, const Workload& workload) {
+  constexpr double kPauseSeconds = 0.02;  // for which a busy host may not answer
+  constexpr double kCrossings = 4;
+  plan.crosses_binding_link = crosses_binding_link(network, workload, plan);
+  const auto waits = [](const StepWork& step) { return step.kind == StepKind::hop && step.backward.shared_sums > 0; };
+  if (!plan.crosses_binding_link || std::ranges::none_of(workload.steps, waits)) return plan;
+  double rate = kUnlimited;
+  double latency = 0;
+  for (const auto& [from, to] : plan.border_pairs()) {
+    rate = std::min({rate, network.bandwidth(from, to), network.bandwidth(to, from)});
+    latency = std::max(latency, network.latency(from, to));
+  }
+  const double values_per_byte = workload.compression == Compression::int8 ? sizeof(float) : 1;
+  plan.window_bytes = std::max<std::int64_t>(
+      2 * plan.chunk_bytes, std::llround(values_per_byte * rate * (kPauseSeconds + (kCrossings * latency))));
+  return plan;
+}
+
 }  // namespace
 
 PlanSummary summarize(const Problem& problem, const Search& search, const Candidate& chosen,
@@ -106,9 +131,10 @@ PlanSummary summarize(const Problem& problem, const Search& search, const Candid
           .cluster = cluster.fabric ? "" : to_yaml(cluster),
           .failures = cluster.fabric && communicates ? try_failures(problem, *cluster.fabric, search, chosen)
                                                      : std::vector<FailureSummary>(),
-          .collectives = search.collectives(),
+          .collectives = with_loads(search.collectives(), network, *problem.main->workload),
           .deferred_bytes = chosen.estimate.deferred_bytes,
-          .streamed_steps = chosen.estimate.streamed_steps};
+          .streamed_steps = chosen.estimate.streamed_steps,
+          .steps_sent_first = chosen.estimate.steps_sent_first};
 }
 
 }  // namespace graft

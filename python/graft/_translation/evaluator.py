@@ -11,6 +11,7 @@ from graft._translation import nodes, noise
 from graft._translation.fusion import fuse
 from graft._translation.local_edges import EdgesAndLoops, LocalEdges, SelectedEdges, StepEdges
 from graft._translation.nodes import Endpoint, Node
+from graft._translation.patterns import is_full, strip_views
 from graft._translation.refusal import Inexact
 from graft._translation.schedule import Schedule, Step, Task, dependencies_of, topological_order
 
@@ -243,6 +244,8 @@ class Evaluator:
         messages = as_matrix(node, self._input(node.inputs[0], node, step))
         if len(node.inputs) == 1:
             return in_shape_of(node, edges.sum(messages))
+        if node.reduce == "amax" and not node.with_base and is_full(strip_views(node.inputs[1]), 0):
+            return in_shape_of(node, edges.maximum(messages))
         self._note_work(node, step)
         base = as_matrix(node, self._rows(node.inputs[1], step.number + 1))
         return in_shape_of(node, edges.reduce(messages, node.reduce, base, node.with_base))

@@ -27,7 +27,8 @@ class LocalEdges(ABC):
     def source_ids(self) -> torch.Tensor: ...
 
     @abstractmethod
-    def target_rows(self) -> torch.Tensor: ...
+    def target_rows(self) -> torch.Tensor:
+        """A step in which the model asks for these keeps all of a target's edges on one rank."""
 
     def ids(self, endpoint: Endpoint) -> torch.Tensor:
         return self.source_ids() if endpoint == Endpoint.SOURCE else self.step.target_ids[self.target_rows()]
@@ -44,9 +45,12 @@ class LocalEdges(ABC):
         index = self.target_rows().unsqueeze(1).expand_as(messages)
         return base.scatter_reduce(0, index, messages, reduce, include_self=with_base)
 
+    def maximum(self, messages: torch.Tensor) -> torch.Tensor:
+        """A target without edges gets zeros."""
+        return self.reduce(messages, "amax", messages.new_zeros(len(self.step.target_ids), messages.size(1)), False)
+
     def softmax(self, scores: torch.Tensor) -> torch.Tensor:
-        zeros = scores.new_zeros(len(self.step.target_ids), scores.size(1))
-        powers = (scores - self.reduce(scores.detach(), "amax", zeros, False)[self.target_rows()]).exp()
+        powers = (scores - self.maximum(scores.detach())[self.target_rows()]).exp()
         return powers / self.sum(powers)[self.target_rows()]
 
     def dropout(self, values: torch.Tensor, mask: DropoutMask) -> torch.Tensor:
@@ -83,6 +87,11 @@ class StepEdges(LocalEdges):
     def source_ids(self) -> torch.Tensor:
         return self.engine_pass.source_ids(self.index, self._relation)
 
+    def ids(self, endpoint: Endpoint) -> torch.Tensor:
+        if endpoint == Endpoint.SOURCE:
+            return self.source_ids()
+        return self.engine_pass.target_ids(self.index, self._relation)
+
     def target_rows(self) -> torch.Tensor:
         return self._target_rows
 
@@ -90,6 +99,11 @@ class StepEdges(LocalEdges):
         if messages.dtype != torch.float32:
             return super().sum(messages)
         return self.engine.reduce(messages, _engine.Reduce.sum)
+
+    def maximum(self, messages: torch.Tensor) -> torch.Tensor:
+        if messages.dtype != torch.float32:
+            return super().maximum(messages)
+        return self.engine.maximum(messages)
 
     def softmax(self, scores: torch.Tensor) -> torch.Tensor:
         return self.engine.softmax(scores)

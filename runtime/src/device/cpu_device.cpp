@@ -62,9 +62,12 @@ class CpuDevice final : public Device {
   }
 
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override { graft::maximum(edges, in, out); }
-  void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
-                        ConstMatrix gradient, Matrix in_gradient) override {
-    graft::maximum_backward(edges, transposed, in, output, gradient, in_gradient);
+  void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) override {
+    graft::count_ties(edges, in, most, out);
+  }
+  void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares,
+                        Matrix out) override {
+    graft::spread_over_ties(transposed, in, most, shares, out);
   }
   Later<double> loss(LossKind kind, const LossJob& job) override {
     const double total = kind == LossKind::cross_entropy   ? cross_entropy(job)

@@ -64,8 +64,9 @@ class Device {
   virtual void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                                      Matrix weights_gradient, Matrix in_gradient) = 0;
   virtual void maximum(const Csr& edges, ConstMatrix in, Matrix out) = 0;
-  virtual void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
-                                ConstMatrix gradient, Matrix in_gradient) = 0;
+  virtual void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) = 0;
+  virtual void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares,
+                                Matrix out) = 0;
   virtual Later<double> loss(LossKind kind, const LossJob& job) = 0;
   /// It reads the job's scores, labels and split alone.
   virtual Later<PredictionCounts> count_predictions(LossKind kind, const LossJob& job) = 0;

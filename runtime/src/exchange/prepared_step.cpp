@@ -73,6 +73,13 @@ std::vector<float> target_scales(Weighting weighting, const Degrees& degrees) {
   return averages ? inverse_powers(degrees, weighting, 1) : source_scales(weighting, degrees);
 }
 
+bool Direction::packs_rows() const {
+  const auto is_packed = [](const Message& message) { return message.packing != Packing::none; };
+  return std::ranges::any_of(stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.sends, is_packed) || std::ranges::any_of(stage.receives, is_packed);
+  });
+}
+
 Index Direction::incoming_rows() const {
   Index rows = 0;
   for (const Stage& stage : stages) {
@@ -172,7 +179,8 @@ PreparedStep::Route PreparedStep::backward(Weighting weighting, std::int64_t wid
                                                       .relay = &relay,
                                                       .local = &local,
                                                       .finish = &finish,
-                                                      .stages = {forward_.stages.rbegin(), forward_.stages.rend()}});
+                                                      .stages = {forward_.stages.rbegin(), forward_.stages.rend()},
+                                                      .is_backward = true});
     for (Stage& stage : backward_->stages) std::swap(stage.sends, stage.receives);
   }
   const Scales& scale = scales(weighting);

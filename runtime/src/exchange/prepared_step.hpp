@@ -38,6 +38,9 @@ struct Direction {
   const Csr* finish;
   std::vector<Stage> stages;
 
+  bool is_backward = false;
+
+  bool packs_rows() const;
   bool is_silent() const { return seed->rows() == 0 && incoming_rows() == 0; }
   Index incoming_rows() const;
 };

@@ -1,5 +1,7 @@
 #include "runtime/src/exchange/transfer.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <latch>
 
 #include "core/src/util/invariant.hpp"
@@ -13,10 +15,32 @@ void timed_aggregate(const Aggregation& job, const ExchangeContext& context) {
   context.device->aggregate(job);
 }
 
-/// The progress thread relays and compresses, so it needs those rows on the host.
-bool is_staged(const ExchangeContext& context, const PreparedStep::Route& route) {
+/// The progress thread relays and packs, so it needs those rows on the host.
+bool is_staged(const ExchangeContext& context, const Direction& direction) {
   return context.device->gpu() != nullptr &&
-         (!context.sends_from_device || context.compress_slow_links || route.direction->relay->entries() > 0);
+         (!context.sends_from_device || direction.packs_rows() || direction.relay->entries() > 0);
+}
+
+RowFormat format_of(const ExchangeContext& context, const RowTraits& traits, const Direction& direction,
+                    std::int64_t width, bool is_outgoing) {
+  RowFormat format{.compression = traits.is_exact ? Compression::none : context.compression, .seed = context.seed};
+  if (!traits.travelled || !direction.packs_rows()) return format;
+  std::vector<std::uint32_t>& bits =
+      is_outgoing != direction.is_backward ? traits.travelled->outgoing : traits.travelled->incoming;
+  const Index rows = is_outgoing ? direction.seed->rows() : direction.incoming_rows();
+  bits.resize(rows * words_for(width));
+  const BitMatrix matrix{bits.data(), rows, words_for(width)};
+  if (direction.is_backward) {
+    format.wanted = matrix;
+  } else {
+    format.travelled = matrix;
+  }
+  return format;
+}
+
+float merged(RowTraits::Merge merge, float a, float b) {
+  const float most = std::isnan(a) || a > b ? a : b;
+  return merge == RowTraits::kMaximum || std::isinf(most) ? most : most + std::log1p(std::exp(-std::abs(a - b)));
 }
 
 }  // namespace
@@ -25,14 +49,18 @@ bool is_staged(const ExchangeContext& context, const PreparedStep::Route& route)
 /// An outgoing chunk leaves when it is seeded, all that it relays has come, and the chunk before it has left.
 class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExchange> {
  public:
-  PendingExchange(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width, int first_tag)
+  PendingExchange(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width,
+                  const RowTraits& traits, int first_tag)
       : transport_(context.transport),
         route_(route),
+        traits_(traits),
         first_tag_(first_tag),
         gpu_(context.device->gpu()),
-        staged_(is_staged(context, route)),
-        outbox_(*context.device, route.direction->seed->rows(), width, staged_, context.compress_slow_links),
-        inbox_(*context.device, route.direction->incoming_rows(), width, staged_, context.compress_slow_links),
+        staged_(is_staged(context, *route.direction)),
+        outbox_(*context.device, route.direction->seed->rows(), width, staged_, route.direction->packs_rows(),
+                format_of(context, traits, *route.direction, width, true)),
+        inbox_(*context.device, route.direction->incoming_rows(), width, staged_, route.direction->packs_rows(),
+               format_of(context, traits, *route.direction, width, false)),
         blockers_(route.layout->inputs),
         unfinished_(std::ssize(route.layout->incoming) + std::ssize(route.layout->outgoing)) {
     for (std::size_t chunk = 0; chunk < blockers_.size(); ++chunk)
@@ -97,14 +125,41 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
 
   void receive(int index) {
     const ChunkLayout::Chunk& chunk = route_.layout->incoming[index];
-    transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.wire_bytes(chunk.rows),
+    transport_->receive(chunk.rows.peer, first_tag_ + chunk.stage, inbox_.room_for(chunk.rows),
                         [self = shared_from_this(), index] {
                           const Message& rows = self->route_.layout->incoming[index].rows;
-                          self->inbox_.decode(rows);
+                          self->inbox_.unpack(rows);
                           self->inbox_.copy_to_device(rows);
                           for (const Index reader : self->route_.layout->readers[index]) self->unblock(reader);
                           self->unfinished_.count_down();
                         });
+  }
+
+  void add_relayed(const Message& rows) const {
+    const Csr& relay = *route_.direction->relay;
+    const Matrix in = inbox_.on_wire();
+    const Matrix out = outbox_.on_wire();
+    if (traits_.merge == RowTraits::kSum)
+      return aggregate_rows({.edges = &relay, .in = in, .out = out, .base = out, .weighted = route_.weighted},
+                            rows.first, rows.first + rows.rows);
+    for (Index row = rows.first; row < rows.first + rows.rows; ++row) {
+      for (const Index part : relay[row])
+        std::transform(out.row(row), out.row(row + 1), in.row(part), out.row(row),
+                       [&](float a, float b) { return merged(traits_.merge, a, b); });
+    }
+  }
+
+  void clear_dropped(const Message& rows) const {
+    const std::span<const GlobalId> targets = route_.owner->step().exchange.summed_for;
+    const Matrix out = outbox_.on_wire();
+    for (Index row = rows.first; row < rows.first + rows.rows; ++row) {
+      if (targets[row] == kNoVertex) continue;
+      const RowMask mask(traits_.epilogue.drop_probability, traits_.epilogue.key, targets.data(), row);
+      float* const values = out.row(row);
+#pragma omp simd
+      for (std::int64_t column = 0; column < out.width; ++column)
+        values[column] = mask.keeps(column) ? values[column] : 0;
+    }
   }
 
   void unblock(int index) {
@@ -112,22 +167,16 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
     for (; index >= 0 && --blockers_[index] == 0; index = route_.layout->next[index], ++sent) {
       const ChunkLayout::Chunk& chunk = route_.layout->outgoing[index];
       const Message& rows = chunk.rows;
-      if (route_.layout->inputs[index] > 0) {
-        aggregate_rows({.edges = route_.direction->relay,
-                        .in = inbox_.on_wire(),
-                        .out = outbox_.on_wire(),
-                        .base = outbox_.on_wire(),
-                        .weighted = route_.weighted},
-                       rows.first, rows.first + rows.rows);
-      }
-      outbox_.encode(rows);
-      transport_->send(rows.peer, first_tag_ + chunk.stage, outbox_.wire_bytes(rows), [self = shared_from_this()] {});
+      if (route_.layout->inputs[index] > 0) add_relayed(rows);
+      if (rows.packing != Packing::none && traits_.epilogue.drop_probability > 0) clear_dropped(rows);
+      transport_->send(rows.peer, first_tag_ + chunk.stage, outbox_.pack(rows), [self = shared_from_this()] {});
     }
     unfinished_.count_down(sent);
   }
 
   Transport* transport_;
   PreparedStep::Route route_;
+  RowTraits traits_;
   int first_tag_;
   Gpu* gpu_;
   bool staged_;
@@ -137,12 +186,13 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
   std::latch unfinished_;
 };
 
-Transfer::Transfer(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width)
+Transfer::Transfer(const ExchangeContext& context, const PreparedStep::Route& route, std::int64_t width,
+                   const RowTraits& traits)
     : context_(context), route_(route) {
   if (route.direction->stages.empty()) return;
   const int first_tag = context.transport->reserve_tags(count_of(route.direction->stages));
   if (route.direction->is_silent()) return;
-  pending_ = std::make_shared<PendingExchange>(context, route, width, first_tag);
+  pending_ = std::make_shared<PendingExchange>(context, route, width, traits, first_tag);
   pending_->start_receiving();
 }
 
@@ -163,10 +213,14 @@ Aggregation Transfer::local_part(ConstMatrix h) const {
           .weighted = route_.weighted};
 }
 
-Aggregation Transfer::wait_for_incoming_part() {
+ConstMatrix Transfer::wait_for_incoming() {
   const Timed timed(*context_.time, "wait for rows", &TimeSpent::waiting_for_rows);
+  return pending_ ? pending_->wait() : ConstMatrix();
+}
+
+Aggregation Transfer::wait_for_incoming_part() {
   return {.edges = route_.direction->finish,
-          .in = pending_->wait(),
+          .in = wait_for_incoming(),
           .target_scale = route_.target_scale,
           .weighted = route_.weighted};
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "runtime/src/exchange/split_step.hpp"
+
 namespace graft {
 
 EdgeFeatureTable::EdgeFeatureTable(const Dataset& dataset)
@@ -14,14 +16,16 @@ std::vector<float> EdgeFeatureTable::rows_of(const Shard& shard, Purpose purpose
   const Schedule& schedule = shard.schedules.at(purpose);
   const Step& planned = schedule.steps.at(step);
   const auto vertex_of = [](GlobalId id) { return static_cast<Index>(to_integer(id)); };
-  const auto input = [&](Index row) { return vertex_of(shard.vertices[schedule.rows[row]]); };
+  std::vector<GlobalId> ids;
+  for (const Index row : std::span(schedule.rows).first(planned.inputs)) ids.push_back(shard.vertices[row]);
+  const EdgeRows edges(planned, ids);
+  ids.insert(ids.end(), edges.ghosts.begin(), edges.ghosts.end());
 
   std::vector<float> rows;
-  rows.reserve((planned.block.local.entries() + planned.block.ghost.entries()) * width_);
-  for (Index target = 0; target < planned.targets; ++target) {
-    for (const Index source : planned.block.local[target]) append(input(source), input(target), planned.loops, rows);
-    for (const Index ghost : planned.block.ghost[target])
-      append(vertex_of(planned.exchange.ghosts[ghost]), input(target), planned.loops, rows);
+  rows.reserve(edges.sources.entries() * width_);
+  for (Index row = 0; row < edges.sources.rows(); ++row) {
+    for (const Index source : edges.sources[row])
+      append(vertex_of(ids[source]), vertex_of(edges.targets[row]), planned.loops, rows);
   }
   return rows;
 }

@@ -50,6 +50,11 @@ void repeat_in_epoch(std::int64_t passes, PlanSummary& summary) {
   const auto times = static_cast<double>(passes);
   summary.predicted_epoch_seconds *= times;
   summary.seconds_for_memory *= times;
+  summary.int8_epoch_seconds *= times;
+  for (RivalSummary& rival : summary.rivals) {
+    rival.predicted_epoch_seconds *= times;
+    rival.predicted_compute_seconds *= times;
+  }
   for (FailureSummary& failure : summary.failures) failure.predicted_epoch_seconds *= times;
   for (LinkSummary& link : summary.links)
     link = {link.name, times * link.bytes, times * link.seconds, times * link.unmigrated_bytes};
@@ -57,6 +62,14 @@ void repeat_in_epoch(std::int64_t passes, PlanSummary& summary) {
     rank.predicted_compute_seconds *= times;
     for (auto& [peer, bytes] : rank.row_bytes_to) bytes *= passes;
   }
+}
+
+Cluster slowed(Cluster cluster, double factor) {
+  for (RankSpec& rank : cluster.ranks) {
+    rank.dense_flops /= factor;
+    rank.aggregate_bytes /= factor;
+  }
+  return cluster;
 }
 
 /// As GradientSums does with buckets: none travels before the first step's backward pass has ended.
@@ -74,7 +87,7 @@ void sum_gradients_last(Workload& training) {
 std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const Config& config) {
   std::vector<Workload> workloads = trace.workloads;
   task.add_costs(trace, workloads);
-  for (Workload& workload : workloads) workload.halves_slow_rows = config.comm.compress == Compression::bf16;
+  for (Workload& workload : workloads) workload.compression = config.comm.compress;
   for (StepWork& step : workloads[kTraining].steps) {
     if (!config.plan.defers_gradients) step.deferrable_bytes = 0;
   }
@@ -96,7 +109,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan accepta
   const std::vector<float> feature_weights = weigh_features(*job.dataset);
   Plan plan = make_or_recall_plan({.graph = &job.dataset->graph,
                                    .needed_for = needed_for,
-                                   .cluster = cluster,
+                                   .cluster = slowed(cluster, options.work_factor),
                                    .workloads = workloads,
                                    .options = options,
                                    .purposes = job.purposes,
@@ -107,6 +120,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan accepta
                                    .feature_weights = feature_weights,
                                    .release_graph = job.release_graph},
                                   acceptable);
+  if (options.work_factor != 1) plan.summary.cluster = to_yaml(cluster);
   if (job.purposes.front() == kTraining) repeat_in_epoch(job.task->updates_in_epoch(), plan.summary);
   return plan;
 }

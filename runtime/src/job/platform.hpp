@@ -31,7 +31,7 @@ class Platform {
   bool sends_from_device() const { return sends_from_device_; }
   /// Whether any island of the latest `connect` does.
   bool uses_nccl() const { return uses_nccl_; }
-  bool compresses_slow_links() const { return options_.compress == Compression::bf16; }
+  Compression compression() const { return options_.compress; }
   /// How much of its GPU has been taken since the start; 0 on the processor.
   double device_bytes() const;
 

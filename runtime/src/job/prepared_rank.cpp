@@ -19,6 +19,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
       output_width_(info.schema.outputs),
       learned_width_(info.schema.learned_width),
       relation_shares_(info.relation_shares()),
+      steps_sent_first_(plan.steps_sent_first),
       features_(std::move(features)),
       device_(platform.device().sibling()) {
   for (const Purpose purpose : purposes) {
@@ -29,10 +30,10 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
                            plan.collectives.chunk_bytes);
     PreparedSchedule& schedule = schedules_.at(purpose);
     for (const auto& [step, rows] : std::exchange(features_.of_edges[purpose], {})) {
-      const Gather& block = schedule.steps.at(step)->step().block;
+      const std::int64_t width = info.schema.edge_features;
       schedule.edge_features[step] =
           at::tensor(rows, floats_on(*device_))
-              .view({block.local.entries() + block.ghost.entries(), info.schema.edge_features});
+              .view({width == 0 ? schedule.edges(step)->size() : std::ssize(rows) / width, width});
     }
   }
 
@@ -40,12 +41,13 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
   collectives_ = platform.connect(plan.collectives);
   sums_in_buckets_ = platform.uses_nccl();
   exchange_ = {.transport = &platform.transport(),
-               .compress_slow_links = platform.compresses_slow_links(),
+               .compression = platform.compression(),
                .collectives = collectives_.get(),
                .device = device_.get(),
                .sends_from_device = platform.sends_from_device(),
                .recomputes = plan.recomputes,
-               .offloads = offload == Offload::activations};
+               .offloads = offload == Offload::activations,
+               .steps_sent_first = steps_sent_first_};
   if (offload != Offload::none && device_->gpu() == nullptr) page_out_constants();
   model().to(torch_device(*device_));
   if (learned_width_ == 0) return;
@@ -89,7 +91,9 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
 
   PassHooks hooks = request.hooks;
   if (learned_rows_) hooks.learned_rows = learned_rows_->values();
-  RunningBackend backend(schedules_.at(request.purpose), exchange(time), std::move(hooks));
+  ExchangeContext context = exchange(time);
+  context.seed = request.dropout_seed;
+  RunningBackend backend(schedules_.at(request.purpose), context, std::move(hooks));
   PassState pass(backend, {.vertices = vertices_,
                            .outputs = output_width_,
                            .learned_width = learned_width_,

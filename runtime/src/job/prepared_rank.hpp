@@ -39,6 +39,7 @@ class PreparedRank {
   Device& device() const { return *device_; }
   Collectives& collectives() const { return *collectives_; }
 
+  Compression compression() const { return exchange_.compression; }
   /// The same on all ranks; see GradientSums.
   bool sums_in_buckets() const { return sums_in_buckets_; }
 
@@ -62,6 +63,7 @@ class PreparedRank {
   std::int64_t output_width_;
   std::int64_t learned_width_;
   std::vector<double> relation_shares_;
+  std::vector<int> steps_sent_first_;
   bool sums_in_buckets_ = false;
   std::unique_ptr<Collectives> collectives_;
   FeatureStore features_;

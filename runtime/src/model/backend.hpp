@@ -5,6 +5,7 @@
 
 #include <graft/runtime/layer.hpp>
 
+#include "runtime/src/exchange/transfer.hpp"
 #include "runtime/src/model/prepared_schedule.hpp"
 #include "runtime/src/ops/edge_operations.hpp"
 #include "runtime/src/ops/operations.hpp"
@@ -28,6 +29,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual PreparedSchedule& schedule() = 0;
+  virtual const ExchangeContext& exchange() const = 0;
   /// The step of a block that the model asks for.
   virtual const Step& step(int index) = 0;
   /// The model uses the step under this rule for self loops.
@@ -36,6 +38,8 @@ class Backend {
   virtual void use_relations(int step) = 0;
   /// The model computes on the step's edges one by one.
   virtual void use_edges(int step) = 0;
+  /// It reduces over them by itself, and so needs all of a target's edges on one rank.
+  virtual void use_whole_targets(int step) = 0;
 
   /// The dataset's features as a tensor.
   virtual at::Tensor dense_features() = 0;

@@ -1,8 +1,11 @@
 #include <graft/core/error.hpp>
 
 #include "runtime/src/model/arguments.hpp"
+#include "runtime/src/model/layer_access.hpp"
 #include "runtime/src/model/pass_state.hpp"
 #include "runtime/src/ops/relation_operations.hpp"
+
+#include <algorithm>
 
 namespace graft {
 
@@ -13,18 +16,23 @@ class EdgeSetAccess {
       : pass_(set.pass_),
         step_(set.step_),
         relation_(set.relation_),
-        has_bundles_(set.is_typed_ && set.relation_ == StepEdges::kAllRelations) {}
+        has_bundles_(set.is_typed_ && set.relation_ == kAllRelations) {}
 
   std::shared_ptr<const StepEdges> edges() const { return pass_->backend().schedule().edges(step_, relation_); }
-  EdgeOperations operations() const { return {pass_->device(), edges()}; }
+  EdgeOperations operations() const { return {pass_->backend().exchange(), edges()}; }
 
   at::Tensor run(EdgeOperation (EdgeOperations::*make)() const, Rule::Tensors inputs) const {
-    EdgeOperation operation = (operations().*make)();
-    if (relation_ != StepEdges::kAllRelations) {
-      for (double* part : {&operation.effort.exchanged, &operation.effort.streamed, &operation.effort.stored})
-        *part *= pass_->settings().relation_shares[relation_];
-    }
-    return pass_->backend().on_edges(step_, std::move(operation), std::move(inputs));
+    return run((operations().*make)(), std::move(inputs));
+  }
+  at::Tensor run(EdgeOperation operation, Rule::Tensors inputs) const {
+    if (relation_ != kAllRelations) operation.effort.share = pass_->settings().relation_shares[relation_];
+    return pass_->log().watch(pass_->backend().on_edges(step_, std::move(operation), std::move(inputs)));
+  }
+
+  at::Tensor maximum(const at::Tensor& messages, bool zero_ties) const {
+    require_edge_rows(messages, edges()->size(), step_);
+    pass_->log().add("maximum", step_, messages);
+    return to_targets(run(operations().maximum_of_messages(zero_ties), {messages}));
   }
 
   /// Between the rows of the block's targets and those of the edges' targets, which may be bundles.
@@ -34,8 +42,15 @@ class EdgeSetAccess {
   at::Tensor multiply(const at::Tensor& values, const at::Tensor& weight) const {
     if (!has_bundles_) throw ContractError("EdgeSet::linear is for Block::edges_by_relation");
     check_relation_weight(weight, std::ssize(pass_->settings().relation_shares), values.size(1));
-    std::vector<std::int64_t> offsets = pass_->step(step_).bundles.offsets;
-    for (std::int64_t& offset : offsets) offset = edges()->index.edges_of_target.offsets[offset];
+    const std::shared_ptr<const StepEdges> all = edges();
+    const std::span<const Index> relations = all->rows.relations;
+    std::vector<std::int64_t> offsets{0};
+    for (const std::span rows : {relations.first(all->rows.own_rows), relations.subspan(all->rows.own_rows)}) {
+      for (Index relation = 0; relation < weight.size(0); ++relation)
+        offsets.push_back(
+            all->index.edges_of_target
+                .offsets[rows.data() - relations.data() + (std::ranges::upper_bound(rows, relation) - rows.begin())]);
+    }
 
     const auto out = static_cast<double>(weight.size(1));
     const double growth = out / static_cast<double>(values.size(1));
@@ -56,6 +71,10 @@ class EdgeSetAccess {
   bool has_bundles_;
 };
 
+at::Tensor maximum_as_in_torch(const EdgeSet& edges, const at::Tensor& messages) {
+  return EdgeSetAccess(edges).maximum(messages, true);
+}
+
 std::int64_t EdgeSet::size() const { return EdgeSetAccess(*this).edges()->size(); }
 
 at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
@@ -66,11 +85,12 @@ at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
 }
 
 at::Tensor EdgeSet::src(const Rows& h) const {
-  return pass_->log().watch(EdgeSetAccess(*this).run(&EdgeOperations::gather_sources, {fetch(h, {})}));
+  return EdgeSetAccess(*this).run(&EdgeOperations::gather_sources, {fetch(h, {})});
 }
 
 at::Tensor EdgeSet::dst(const Rows& h) const {
   require_rows(h, pass_->step(step_), step_, true);
+  pass_->log().add("reading the targets", step_, h);
   const EdgeSetAccess set(*this);
   return set.run(&EdgeOperations::gather_targets,
                  {set.from_targets(at::Tensor(h).narrow(0, 0, pass_->step(step_).targets))});
@@ -87,6 +107,7 @@ at::Tensor EdgeSet::features() const {
 
 at::Tensor EdgeSet::softmax(const at::Tensor& scores) const {
   require_edge_rows(scores, size(), step_);
+  pass_->log().add("softmax", step_, scores);
   return EdgeSetAccess(*this).run(&EdgeOperations::softmax, {scores});
 }
 
@@ -98,12 +119,15 @@ at::Tensor EdgeSet::dropout(const at::Tensor& values, const Dropout& dropout) co
 
 at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
   require_edge_rows(messages, size(), step_);
+
   const EdgeSetAccess set(*this);
-  if (reduce == Reduce::max) return set.to_targets(set.run(&EdgeOperations::maximum_of_messages, {messages}));
+  if (reduce == Reduce::max) return set.maximum(messages, false);
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
+  pass_->log().add("summing the messages", step_, messages);
   const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {messages});
-  return set.to_targets(reduce == Reduce::sum ? sums : sums / set.operations().column(&StepEdges::divisors));
+  return set.to_targets(reduce == Reduce::sum ? sums
+                                              : sums / set.operations().column(&StepEdges::degrees).clamp_min(1));
 }
 
 at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Transform& transform) const {
@@ -116,8 +140,11 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
   if (sources.size(1) % weights.size(1) != 0)
     throw ContractError("the columns of the edges' weights do not divide the rows into equal heads");
   const EdgeSetAccess set(*this);
-  const at::Tensor sums = pass_->log().watch(set.run(&EdgeOperations::weighted_sum, {weights, sources}));
-  return Block(*pass_, step_).add_bias(set.to_targets(sums), transform.bias, transform.activation);
+  const Epilogue epilogue = pass_->epilogue_of(transform.activation);
+  const at::Tensor sums = set.to_targets(set.run(set.operations().weighted_sum(epilogue), {weights, sources}));
+  return transform.bias.defined() || epilogue.makes_zeros()
+             ? pass_->backend().transform(step_, sums, {.bias = transform.bias}, epilogue)
+             : sums;
 }
 
 at::Tensor EdgeSet::linear(const at::Tensor& values, const at::Tensor& weight) const {
@@ -126,7 +153,7 @@ at::Tensor EdgeSet::linear(const at::Tensor& values, const at::Tensor& weight) c
 }
 
 at::Tensor EdgeSet::maximum(const Rows& h) const {
-  return pass_->log().watch(EdgeSetAccess(*this).run(&EdgeOperations::maximum_of_sources, {fetch(h, {})}));
+  return EdgeSetAccess(*this).run(&EdgeOperations::maximum_of_sources, {fetch(h, {})});
 }
 
 }  // namespace graft

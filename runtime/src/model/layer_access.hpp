@@ -24,4 +24,8 @@ struct DropoutAccess {
   static void set_path(Dropout& dropout, std::string path) { dropout.path_ = std::move(path); }
 };
 
+/// EdgeSet::reduce with `max`, but with the gradient of torch's `scatter_reduce` on zeros, which gives those a share
+/// too.
+at::Tensor maximum_as_in_torch(const EdgeSet& edges, const at::Tensor& messages);
+
 }  // namespace graft

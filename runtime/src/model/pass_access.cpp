@@ -51,15 +51,21 @@ at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }
 
 at::Tensor PassAccess::source_ids(int step, int relation) const {
   PreparedSchedule& schedule = state_->backend().schedule();
-  const Step& planned = state_->step(step);
-  return integers_on(state_->device(), schedule.edges(step, relation)->index.sources_of_target.columns,
-                     [&](Index source) {
-                       return to_integer(source < planned.inputs ? schedule.ids[source]
-                                                                 : planned.exchange.ghosts[source - planned.inputs]);
-                     });
+  const Index inputs = state_->step(step).inputs;
+  const std::shared_ptr<const StepEdges> edges = schedule.edges(step, relation);
+  return integers_on(state_->device(), edges->index.sources_of_target.columns, [&](Index source) {
+    return to_integer(source < inputs ? schedule.ids[source] : edges->rows.ghosts[source - inputs]);
+  });
+}
+
+at::Tensor PassAccess::target_ids(int step, int relation) const {
+  const std::shared_ptr<const StepEdges> edges = state_->backend().schedule().edges(step, relation);
+  return integers_on(state_->device(), edges->index.target_of_edge,
+                     [&](Index row) { return to_integer(edges->rows.targets[row]); });
 }
 
 at::Tensor PassAccess::target_rows(int step, int relation) const {
+  state_->backend().use_whole_targets(step);
   return integers_on(state_->device(), state_->backend().schedule().edges(step, relation)->index.target_of_edge,
                      std::identity());
 }

@@ -22,9 +22,11 @@ class PassAccess {
   at::Tensor vertex_ids() const;
   at::Tensor degrees() const;
 
-  /// For each edge of a block whose `edges` the model has asked for: its source's id, and its target's row. A
-  /// `relation` other than -1 is that of its `edges_of`.
+  /// For each edge of a block whose `edges` the model has asked for: the ids of its ends. A `relation` other than -1 is
+  /// that of its `edges_of`.
   at::Tensor source_ids(int step, int relation) const;
+  at::Tensor target_ids(int step, int relation) const;
+  /// Likewise its target's row. Asking for that keeps all of a target's edges on its rank.
   at::Tensor target_rows(int step, int relation) const;
 
   /// A row of `width` draws between 0 and 1 for each vertex of `ids`, or with `targets` for each edge from one. They

@@ -25,7 +25,7 @@ struct PreparedSchedule {
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;
-  std::shared_ptr<const StepEdges> edges(int step, int relation = StepEdges::kAllRelations);
+  std::shared_ptr<const StepEdges> edges(int step, int relation = kAllRelations);
 
   Device* device;
   const FeatureStore* features;

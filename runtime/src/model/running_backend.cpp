@@ -3,6 +3,7 @@
 #include <ATen/ops/ones.h>
 #include <spdlog/fmt/fmt.h>
 
+#include <torch/csrc/autograd/function.h>
 #include <graft/core/error.hpp>
 
 #include "core/src/graph/degrees.hpp"
@@ -10,14 +11,23 @@
 #include "runtime/src/ops/relation_operations.hpp"
 #include "runtime/src/ops/shared_rows.hpp"
 
-namespace graft {
-namespace {
+#include <algorithm>
 
-at::Tensor run(const OperationPtr& operation, const Operands& operands) {
-  return run_with_autograd(operation, operands.input.values, operands.parameters);
+namespace graft {
+at::Tensor RunningBackend::run(const OperationPtr& operation, const Operands& operands) {
+  at::Tensor result = run_with_autograd(operation, operands.input.values, operands.parameters);
+  if (operands.epilogue.relu && result.grad_fn()) rectifiers_.insert(result.grad_fn()->sequence_nr());
+  return result;
 }
 
-}  // namespace
+Propagation RunningBackend::propagation(int step, PreparedStep& prepared, Weighting weighting,
+                                        const Input& input) const {
+  return {.prepared = &prepared,
+          .weighting = weighting,
+          .exchange = exchange_,
+          .is_rectified = input.values.grad_fn() && rectifiers_.contains(input.values.grad_fn()->sequence_nr()),
+          .sends_first = input.pattern == nullptr && std::ranges::count(exchange_.steps_sent_first, step) > 0};
+}
 
 PreparedSchedule& RunningBackend::schedule() { return *schedule_; }
 
@@ -38,6 +48,14 @@ void RunningBackend::use_relations(int step) {
 }
 
 void RunningBackend::use_edges(int /*step*/) {}
+
+void RunningBackend::use_whole_targets(int step) {
+  if (this->step(step).splits_targets)
+    throw InputError(
+        fmt::format("the plan puts a vertex's edges in block {} on several ranks, and this model needs them on one; "
+                    "plan again for this model",
+                    step));
+}
 
 at::Tensor RunningBackend::dense_features() {
   if (schedule_->features->form == FeatureNeeds::kDense)
@@ -81,7 +99,7 @@ at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& r
   PreparedStep& prepared = *schedule_->steps[step];
   if (!prepared.step().precomputed) {
     const Operands operands = operands_of(input_of(h, parameters.weight), parameters, epilogue);
-    return run(make_propagation(operands, {&prepared, reduction.weighting, exchange_}), operands);
+    return run(make_propagation(operands, propagation(step, prepared, reduction.weighting, operands.input)), operands);
   }
 
   const at::Tensor sums = precomputed_aggregation(reduction.weighting).narrow(0, 0, prepared.step().targets);
@@ -99,7 +117,7 @@ at::Tensor RunningBackend::propagate_by_relation(int step, const at::Tensor& h, 
   at::Tensor& sums = reduction.is_of_features ? schedule_->bundles_of_features[reduction.weighting] : of_this_pass;
   if (!sums.defined()) {
     const Operands operands = operands_of(dense_input(h), {}, {});
-    sums = run(make_propagation(operands, {prepared.get(), reduction.weighting, exchange_}), operands);
+    sums = run(make_propagation(operands, propagation(step, *prepared, reduction.weighting, operands.input)), operands);
   }
   return run_with_autograd(multiply_and_sum_bundles(device(), prepared, is_trained(sums)), {weight, sums});
 }
@@ -122,7 +140,9 @@ at::Tensor RunningBackend::fetch_sources(int step, const Rows& h, const at::Tens
   if (fetch == nullptr) return weight.defined() ? transform(step, h, {.weight = weight}, {}) : at::Tensor(h);
 
   const Operands operands = operands_of(input_of(h, weight), {.weight = weight}, {});
-  return run(make_product_and_propagation(operands, {fetch, Weighting::sum, exchange_}), operands);
+  const Propagation over = propagation(step, *fetch, Weighting::sum, operands.input);
+  if (weight.defined() && over.sends_first) return transform(step, fetch_sources(step, h, {}), {.weight = weight}, {});
+  return run(make_product_and_propagation(operands, over), operands);
 }
 
 at::Tensor RunningBackend::on_edges(int /*step*/, EdgeOperation operation, Rule::Tensors inputs) {
@@ -138,7 +158,7 @@ at::Tensor RunningBackend::drop_on_edges(int step, int relation, const at::Tenso
 at::Tensor RunningBackend::edge_weights(int step) {
   const std::shared_ptr<const StepEdges> edges = schedule_->edges(step);
   if (edges->weights.empty()) return at::ones({edges->size(), 1}, floats_on(device()));
-  return EdgeOperations(device(), edges).column(&StepEdges::weights).clone();
+  return EdgeOperations(exchange_, edges).column(&StepEdges::weights).clone();
 }
 
 at::Tensor RunningBackend::edge_features(int step) {

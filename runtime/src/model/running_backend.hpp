@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <utility>
 
 #include "runtime/src/model/backend.hpp"
@@ -22,10 +23,12 @@ class RunningBackend final : public Backend {
       : schedule_(&schedule), exchange_(exchange), hooks_(std::move(hooks)) {}
 
   PreparedSchedule& schedule() override;
+  const ExchangeContext& exchange() const override { return exchange_; }
   const Step& step(int index) override;
   void use_loops(int step, SelfLoops loops) override;
   void use_relations(int step) override;
   void use_edges(int step) override;
+  void use_whole_targets(int step) override;
   at::Tensor dense_features() override;
   at::Tensor learned_rows() override;
   at::Tensor degrees() override;
@@ -48,10 +51,15 @@ class RunningBackend final : public Backend {
   /// Also tells the caller of the weights that are about to be read.
   Operands operands_of(Input input, const Parameters& parameters, const Epilogue& epilogue) const;
   at::Tensor precomputed_aggregation(Weighting weighting) const;
+  /// Runs it with autograd.
+  at::Tensor run(const OperationPtr& operation, const Operands& operands);
+  Propagation propagation(int step, PreparedStep& prepared, Weighting weighting, const Input& input) const;
 
   PreparedSchedule* schedule_;
   ExchangeContext exchange_;
   PassHooks hooks_;
+  /// The numbers of autograd's nodes that have formed results of ReLU. A result that is changed in place gets another.
+  std::set<std::uint64_t> rectifiers_;
 };
 
 }  // namespace graft

@@ -36,6 +36,35 @@ Work product_of_input(const OperationShape& shape) {
   return shape.sparse ? Work{.flops = 6 * shape.in * shape.out * shape.in_density} : product(shape, shape.in_density);
 }
 
+/// The share of non-zeros in a partial sum. Most are of a hub's many neighbours, whose zeros are alike only in part.
+double density_of_sum(double density) {
+  constexpr double kUnlikeTerms = 4;
+  return 1 - std::pow(1 - density, kUnlikeTerms);
+}
+
+/// The traffic of the input's own rows, with this share of non-zeros.
+void add_input_traffic(const OperationShape& shape, double density, Traffic PassWork::* kind, StepWork& step) {
+  step.forward.*kind += Traffic::of(shape.in, density);
+  if (shape.input_gradient) step.backward.*kind += Traffic::of(shape.in, shape.is_rectified ? density : 1, true);
+}
+
+void add_exchange_of_input(const OperationShape& shape, StepWork& step) {
+  step.forward.row_bytes += shape.in * kValueBytes;
+  if (shape.input_gradient) step.backward.row_bytes += shape.in * kValueBytes;
+  add_input_traffic(shape, shape.in_density, &PassWork::of_vertex, step);
+  add_input_traffic(shape, density_of_sum(shape.in_density), &PassWork::of_sum, step);
+}
+
+void add_exchange_of_products(const OperationShape& shape, StepWork& step) {
+  step.forward.row_bytes += shape.out * kValueBytes;
+  step.forward.of_vertex += Traffic::of(shape.out);
+  step.forward.of_sum += Traffic::of(shape.out, shape.kept_share);
+  if (!shape.trains) return;
+  step.backward.row_bytes += shape.out * kValueBytes;
+  step.backward.of_vertex += Traffic::of(shape.out);
+  step.backward.of_sum += Traffic::of(shape.out, shape.out_density);
+}
+
 void add_product_and_propagation(const OperationShape& shape, RowWork& rows, StepWork& step) {
   const double input_gradients = shape.input_gradient ? 1 : 0;
   const Work forward = read_input(shape) + product_of_input(shape) + stream(shape.out);
@@ -51,8 +80,7 @@ void add_product_and_propagation(const OperationShape& shape, RowWork& rows, Ste
     rows.backward += backward + (input_gradients * stream(shape.in));
   }
 
-  step.forward.row_bytes += shape.out * kValueBytes;
-  if (shape.input_gradient || (shape.trains && shape.weights > 0)) step.backward.row_bytes += shape.out * kValueBytes;
+  (shape.weights > 0 ? add_exchange_of_products : add_exchange_of_input)(shape, step);
 }
 
 void add_product(const OperationShape& shape, RowWork& rows, StepWork& step) {
@@ -69,8 +97,7 @@ void add_product(const OperationShape& shape, RowWork& rows, StepWork& step) {
 }
 
 void add_aggregation_of_input(const OperationShape& shape, StepWork& step) {
-  step.forward.row_bytes += shape.in * kValueBytes;
-  if (shape.input_gradient) step.backward.row_bytes += shape.in * kValueBytes;
+  add_exchange_of_input(shape, step);
   step.sum_bytes += shape.in * kValueBytes;
   if (shape.weights == 1 && shape.input_gradient) step.aggregated_input_bytes += shape.in * kValueBytes;
 }
@@ -82,7 +109,8 @@ double density_after(bool relu, double drop_probability) { return (relu ? kReluD
 void add_operation_cost(const OperationShape& shape, StepWork& step) {
   const bool exchanges = shape.propagates && !step.precomputed;
   const bool product_first =
-      shape.weights == 0 || multiplies_first(std::llround(shape.in), std::llround(shape.out), shape.sparse);
+      shape.weights == 0 || shape.sparse ||
+      (!shape.sends_first && multiplies_first(std::llround(shape.in), std::llround(shape.out), false));
 
   RowWork rows{.forward = stream(shape.out), .backward = stream(shape.out_density < 1 ? 2 * shape.out : shape.out)};
   if (exchanges && product_first) {
@@ -104,7 +132,7 @@ void add_operation_cost(const OperationShape& shape, StepWork& step) {
 
 void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& step) {
   const Work of_bundle = product(shape, 1) + stream(shape.in + (2 * shape.out));
-  if (!is_constant) step.forward.row_bytes += shape.in * kValueBytes;
+  if (!is_constant) add_exchange_of_input(shape, step);
   step.forward.per_bundle += of_bundle;
   step.forward.per_target += stream(4 * shape.out);
   step.bundle_bytes += shape.in * kValueBytes;
@@ -113,18 +141,39 @@ void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& 
   step.backward.per_bundle += of_bundle;
   step.backward.per_target += stream(2 * shape.out);
   if (!shape.input_gradient) return;
-  step.backward.row_bytes += shape.in * kValueBytes;
   step.backward.per_bundle += product(shape, 1) + stream(shape.in);
   step.backward.per_input += stream(4 * shape.in);  // for adding the root's gradient
 }
 
+void add_fetch_cost(const OperationShape& shape, StepWork& step) {
+  if (shape.weights > 0 && (!shape.sends_first || shape.sparse)) {
+    step.forward.of_vertex += Traffic::of(shape.out);
+    if (shape.trains) step.backward.of_vertex += Traffic::of(shape.out);
+    return;
+  }
+  add_input_traffic(shape, shape.in_density, &PassWork::of_vertex, step);
+  if (shape.weights == 0) return;
+  step.forward.per_ghost += product_of_input(shape);
+  if (shape.trains)
+    step.backward.per_ghost += product_of_input(shape) + ((shape.input_gradient ? 1 : 0) * product(shape, 1));
+}
+
 void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork& step) {
-  step.edge_bytes += width * effort.stored * kValueBytes;
-  for (PassWork* pass : {&step.forward, &step.backward}) {
-    if (pass == &step.backward && !trains) continue;
-    pass->row_bytes += width * effort.exchanged * kValueBytes;
-    pass->per_edge += stream(width * effort.streamed);
-    pass->per_edge.flops += width * effort.flops * (pass == &step.backward ? 2 : 1);
+  // By EdgeEffort::Merge, forward and backward.
+  constexpr std::array<std::array<double, 2>, 4> kRounds{{{0, 0}, {1, 1}, {1, 3}, {2, 2}}};
+  const double values = effort.share * width;
+  step.edge_bytes += values * effort.stored * kValueBytes;
+  for (const bool backward : {false, true}) {
+    if (backward && !trains) continue;
+    PassWork& pass = backward ? step.backward : step.forward;
+    pass.row_bytes += values * effort.read * kValueBytes;
+    pass.per_edge += stream(values * effort.streamed);
+    pass.per_edge.flops += values * effort.flops * (backward ? 2 : 1);
+    const double rounds = kRounds.at(effort.merge)[backward ? 1 : 0];
+    const double density = backward ? effort.gradient_density : effort.kept_share;
+    pass.rounds_of_sums += rounds;
+    pass.of_sum += (effort.merge == EdgeEffort::kSum ? Traffic::of(width, density) : Traffic::exact(width))
+                       .times(effort.share * rounds);
   }
 }
 
@@ -133,8 +182,8 @@ void add_tensor_cost(const TensorWork& work, StepWork& step) {
   const auto held = std::array{&StepWork::input_bytes, &StepWork::target_bytes, &StepWork::edge_bytes}.at(work.rows);
   const Work forward = Work{.flops = work.flops} + stream(work.read + work.written);
   step.forward.*per_row += forward;
-  step.*held += work.written * kValueBytes;
-  if (work.trains) step.backward.*per_row += 2 * forward;
+  if (work.is_held) step.*held += work.written * kValueBytes;
+  if (work.trains) step.backward.*per_row += work.backward_passes * forward;
 }
 
 StepWork cost_of_learned_rows(double width, bool trains) {
@@ -143,8 +192,9 @@ StepWork cost_of_learned_rows(double width, bool trains) {
   const double bytes = width * kValueBytes;
   return {.kind = StepKind::lookup,
           .linear = false,
-          .forward = {.row_bytes = bytes},
-          .backward = {.row_bytes = trains ? bytes : 0, .per_input = stream(trains ? kPassesOfUpdate * width : 0)},
+          .takes_sums = false,
+          .forward = PassWork().exchange(width),
+          .backward = PassWork{.per_input = stream(trains ? kPassesOfUpdate * width : 0)}.exchange(trains ? width : 0),
           .input_bytes = (trains ? kHeldCopies : 1) * bytes,
           .target_bytes = (trains ? 2 : 1) * bytes};
 }
@@ -156,17 +206,19 @@ StepWork cost_of_pairs(const PairShape& shape) {
   const double bytes = shape.width * kValueBytes;
   const double rows = shape.decoder_parameters ? kDecodersRows : 0;
   const Work of_pair = Work{.flops = 2 * shape.decoder_parameters.value_or(0)} + stream(2 * rows * shape.width);
-  const PassWork forward{.row_bytes = bytes,
-                         .per_input = stream(2 * shape.width),
-                         .per_edge = shape.pairs_per_edge * (of_pair + stream(kValuesOfBookkeeping)),
-                         .reads_per_edge = shape.pairs_per_edge,
-                         .shared_bytes = shape.pool * bytes};
+  PassWork forward{.per_input = stream(2 * shape.width),
+                   .per_edge = shape.pairs_per_edge * (of_pair + stream(kValuesOfBookkeeping)),
+                   .reads_per_edge = shape.pairs_per_edge,
+                   .shared_bytes = shape.pool * bytes,
+                   .shared_sums = 1};
+  forward.exchange(shape.width);
   PassWork backward = forward;
   backward.per_edge += shape.pairs_per_edge * of_pair;
   backward.reads_per_edge *= 2;
 
   return {.kind = StepKind::pairs,
           .linear = false,
+          .takes_sums = false,
           .forward = forward,
           .backward = shape.trains ? backward : PassWork(),
           .input_bytes = 2 * bytes,
@@ -174,10 +226,15 @@ StepWork cost_of_pairs(const PairShape& shape) {
 }
 
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step) {
-  constexpr double kPasses = 6;
-  (on_inputs ? step.forward.per_input : step.forward.per_target) += stream(kPasses * width);
+  constexpr double kBackwardPasses = 4;  // it writes a row for each vertex, and adds that to the other gradients
+  const TensorWork::Rows rows = on_inputs ? TensorWork::kInputs : TensorWork::kTargets;
+  add_tensor_cost({.rows = rows, .read = width, .trains = trains, .backward_passes = kBackwardPasses}, step);
   (on_inputs ? step.input_bytes : step.target_bytes) += width * kValueBytes;
-  if (trains) (on_inputs ? step.backward.per_input : step.backward.per_target) += stream(2 * kPasses * width);
+  for (PassWork* pass : {&step.forward, &step.backward}) {
+    if (pass == &step.backward && !trains) continue;
+    pass->shared_bytes += width * kValueBytes;
+    ++pass->shared_sums;
+  }
 }
 
 }  // namespace graft

@@ -1,5 +1,6 @@
 #include "runtime/src/ops/edge_operations.hpp"
 
+#include <ATen/ops/div.h>
 #include <ATen/ops/empty_like.h>
 
 #include "runtime/src/device/tensors.hpp"
@@ -10,51 +11,82 @@ namespace {
 using Tensors = Rule::Tensors;
 
 /// With the work that made the messages.
-constexpr EdgeEffort kReductionEffort{.streamed = 4, .stored = 2};
+constexpr EdgeEffort kReductionEffort{.streamed = 4, .stored = 2, .merge = EdgeEffort::kSum};
+const RowTraits kExact{.is_exact = true};
 
 }  // namespace
 
-at::Tensor EdgeOperations::gathered(std::span<const Index> rows, const at::Tensor& in) const {
-  at::Tensor out = new_matrix(*device_, std::ssize(rows), in.size(1));
-  device_->gather_rows(rows, matrix_of(in), matrix_of(out));
-  return out;
+at::Tensor EdgeOperations::sum_into_targets(const at::Tensor& of_edges, const RowTraits& traits) const {
+  return parts_.sum(sum_rows(*device_, edges_->index.edges_of_target, of_edges), traits);
 }
 
-at::Tensor EdgeOperations::summed(const Csr& rows, const at::Tensor& in) const {
-  at::Tensor out = new_matrix(*device_, rows.rows(), in.size(1));
-  device_->aggregate({&rows, matrix_of(in), matrix_of(out)});
-  return out;
+at::Tensor EdgeOperations::spread_from_targets(const at::Tensor& of_targets, const RowTraits& traits) const {
+  return gather_rows(*device_, edges_->index.target_of_edge, parts_.hand_to_pieces(of_targets, traits));
 }
 
-Rule EdgeOperations::spread(std::span<const Index> row_of_edge, const Csr& edges_of_row) const {
-  return {[*this, row_of_edge](const Tensors& in) { return gathered(row_of_edge, in[0]); },
-          [*this, rows = &edges_of_row](const at::Tensor& gradient, const Tensors&) {
-            return Tensors{summed(*rows, gradient)};
-          }};
+EdgeOperation EdgeOperations::gather_sources() const {
+  const Rule rule{
+      [*this](const Tensors& in) { return gather_rows(*device_, edges_->index.sources_of_target.columns, in[0]); },
+      [*this](const at::Tensor& gradient, const Tensors&) {
+        return Tensors{sum_rows(*device_, edges_->index.edges_of_source, gradient)};
+      }};
+  return {.rule = rule, .effort = {.read = 1, .streamed = 2, .stored = 2}};
+}
+
+EdgeOperation EdgeOperations::gather_targets() const {
+  const Rule rule{[*this](const Tensors& in) { return spread_from_targets(in[0]); },
+                  [*this](const at::Tensor& gradient, const Tensors&) { return Tensors{sum_into_targets(gradient)}; }};
+  return {.rule = rule, .effort = {.streamed = 2, .stored = 1, .merge = EdgeEffort::kSum}};
 }
 
 EdgeOperation EdgeOperations::sum_messages() const {
-  const Rule rule{[*this](const Tensors& in) { return summed(edges_->index.edges_of_target, in[0]); },
-                  [*this](const at::Tensor& gradient, const Tensors&) {
-                    return Tensors{gathered(edges_->index.target_of_edge, gradient)};
-                  }};
+  const Rule rule{
+      [*this](const Tensors& in) { return sum_into_targets(in[0]); },
+      [*this](const at::Tensor& gradient, const Tensors&) { return Tensors{spread_from_targets(gradient)}; }};
   return {.rule = rule, .effort = kReductionEffort};
 }
 
-Rule EdgeOperations::maximum(bool of_sources) const {
+/// Values that tie share the gradient equally, on whichever rank they are.
+Rule EdgeOperations::maximum(bool of_sources, bool zero_ties) const {
   const Csr* rows = of_sources ? &edges_->index.sources_of_target : &edges_->index.edges_of_target;
-  return {[*this, rows](const Tensors& in) {
-            at::Tensor out = new_matrix(*device_, rows->rows(), in[0].size(1));
-            device_->maximum(*rows, matrix_of(in[0]), matrix_of(out));
-            return out;
-          },
-          [*this, rows, of_sources](const at::Tensor& gradient, const Tensors& saved) {
+  return {[*this, rows](const Tensors& in) { return parts_.maximum(maximum_of_rows(*device_, *rows, in[0])); },
+          [*this, rows, of_sources, zero_ties](const at::Tensor& gradient, const Tensors& saved) {
+            const at::Tensor most = parts_.hand_to_pieces(saved[1], kExact);
+            at::Tensor ties = at::empty_like(most);
+            device_->count_ties(*rows, matrix_of(saved[0]), matrix_of(most), matrix_of(ties));
+            at::Tensor shares = parts_.sum(std::move(ties), kExact);
+            if (zero_ties) shares.add_(saved[1] == 0);
+            at::div_out(shares, gradient, shares.clamp_min_(1));
+            shares = parts_.hand_to_pieces(shares);
             const at::Tensor result = at::empty_like(saved[0]);
-            device_->maximum_backward(*rows, of_sources ? edges_->index.targets_of_source : edges_->targets_of_edge(),
-                                      matrix_of(saved[0]), matrix_of(saved[1]), matrix_of(gradient), matrix_of(result));
+            device_->spread_over_ties(of_sources ? edges_->index.targets_of_source : edges_->targets_of_edge(),
+                                      matrix_of(saved[0]), matrix_of(most), matrix_of(shares), matrix_of(result));
             return Tensors{result};
           },
           Rule::kBoth};
+}
+
+EdgeOperation EdgeOperations::maximum_of_messages(bool zero_ties) const {
+  return {.rule = maximum(false, zero_ties), .effort = {.streamed = 4, .stored = 2, .merge = EdgeEffort::kMaximum}};
+}
+
+EdgeOperation EdgeOperations::maximum_of_sources() const {
+  return {.rule = maximum(true, false), .effort = {.read = 1, .streamed = 1, .merge = EdgeEffort::kMaximum}};
+}
+
+/// Each piece sends the logarithm of its sum of exponentials, and gets the whole target's back.
+Rule EdgeOperations::split_softmax() const {
+  return {[*this](const Tensors& in) {
+            const Exponentials own(*device_, edges_->index, in[0]);
+            const at::Tensor whole = parts_.hand_to_pieces(parts_.log_sum_exp(own.log_sums), kExact);
+            return own.terms.mul_(gather_rows(*device_, edges_->index.target_of_edge, own.shifts.sub_(whole).exp_()));
+          },
+          [*this](const at::Tensor& gradient, const Tensors& saved) {
+            const at::Tensor weighted = gradient * saved[0];
+            return Tensors{
+                weighted.addcmul_(saved[0], spread_from_targets(sum_into_targets(weighted, kExact), kExact), -1)};
+          },
+          Rule::kOutput};
 }
 
 EdgeOperation EdgeOperations::softmax() const {
@@ -70,41 +102,29 @@ EdgeOperation EdgeOperations::softmax() const {
                     return Tensors{result};
                   },
                   Rule::kOutput};
-  return {.rule = rule, .effort = {.streamed = 6, .stored = 1}};
+  return {.rule = parts_.are_split() ? split_softmax() : rule,
+          .effort = {.streamed = 6, .stored = 1, .merge = EdgeEffort::kSoftmax}};
 }
 
-EdgeOperation EdgeOperations::weighted_sum() const {
-  const Rule rule{[*this](const Tensors& in) {
+EdgeOperation EdgeOperations::weighted_sum(const Epilogue& following) const {
+  const Rule rule{[*this, following](const Tensors& in) {
                     at::Tensor out = new_matrix(*device_, edges_->index.sources_of_target.rows(), in[1].size(1));
                     device_->weighted_sum(edges_->index, matrix_of(in[0]), matrix_of(in[1]), matrix_of(out));
-                    return out;
+                    return parts_.sum(std::move(out), {.epilogue = following});
                   },
                   [*this](const at::Tensor& gradient, const Tensors& saved) {
                     Tensors result{at::empty_like(saved[0]), at::empty_like(saved[1])};
                     device_->weighted_sum_backward(edges_->index, matrix_of(saved[0]), matrix_of(saved[1]),
-                                                   matrix_of(gradient), matrix_of(result[0]), matrix_of(result[1]));
+                                                   matrix_of(parts_.hand_to_pieces(gradient)), matrix_of(result[0]),
+                                                   matrix_of(result[1]));
                     return result;
                   },
                   Rule::kInputs};
-  return {.rule = rule, .effort = {.exchanged = 1}};
-}
-
-EdgeOperation EdgeOperations::gather_sources() const {
-  return {.rule = spread(edges_->index.sources_of_target.columns, edges_->index.edges_of_source),
-          .effort = {.exchanged = 1, .streamed = 2, .stored = 2}};
-}
-
-EdgeOperation EdgeOperations::gather_targets() const {
-  return {.rule = spread(edges_->index.target_of_edge, edges_->index.edges_of_target),
-          .effort = {.streamed = 2, .stored = 1}};
-}
-
-EdgeOperation EdgeOperations::maximum_of_messages() const {
-  return {.rule = maximum(false), .effort = kReductionEffort};
-}
-
-EdgeOperation EdgeOperations::maximum_of_sources() const {
-  return {.rule = maximum(true), .effort = {.exchanged = 1, .streamed = 1}};
+  return {.rule = rule,
+          .effort = {.read = 1,
+                     .merge = EdgeEffort::kSum,
+                     .kept_share = 1 - following.drop_probability,
+                     .gradient_density = density_after(following.relu, following.drop_probability)}};
 }
 
 at::Tensor EdgeOperations::column(std::vector<float> StepEdges::* member) const {

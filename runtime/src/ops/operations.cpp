@@ -54,6 +54,10 @@ void form_input_gradients(Device& device, std::span<const BackwardTerm> terms, O
   if (!rest.empty()) device.multiply_backward(rest, from, rows);
 }
 
+RowTraits traits_of_input(const Propagation& propagation) {
+  return {.travelled = propagation.is_rectified ? std::make_shared<TravelledValues>() : nullptr};
+}
+
 class Activate final : public Operation {
  public:
   using Operation::Operation;
@@ -102,7 +106,9 @@ class Linear final : public Operation {
 class AggregateFirst final : public Operation {
  public:
   AggregateFirst(Operands operands, const Propagation& propagation)
-      : Operation(*propagation.exchange.device, std::move(operands)), over_(propagation) {}
+      : Operation(*propagation.exchange.device, std::move(operands)),
+        over_(propagation),
+        traits_(traits_of_input(propagation)) {}
 
  private:
   std::int64_t targets() const { return over_.prepared->step().targets; }
@@ -115,7 +121,7 @@ class AggregateFirst final : public Operation {
   }
 
   at::Tensor aggregate() const {
-    Transfer transfer(over_.exchange, forward_route(), input().width);
+    Transfer transfer(over_.exchange, forward_route(), input().width, traits_);
     transfer.send(operand().dense);
     at::Tensor sums = new_matrix(targets(), input().width);
     transfer.gather_local(operand().dense, {}, matrix_of(sums));
@@ -124,7 +130,7 @@ class AggregateFirst final : public Operation {
   }
 
   auto with_sums_in_blocks(const auto& use) const {
-    Transfer transfer(over_.exchange, forward_route(), input().width);
+    Transfer transfer(over_.exchange, forward_route(), input().width, traits_);
     transfer.send(operand().dense);
     const std::vector<Aggregation> sums = transfer.finish_as_sums(operand().dense);
     return use(Operand{.dense = {nullptr, targets(), input().width}, .sums = sums});
@@ -161,7 +167,7 @@ class AggregateFirst final : public Operation {
   /// Returns whether this rank has messages.
   bool start_backward_transfer() {
     const PreparedStep::Route route = over_.prepared->backward(over_.weighting, input().width);
-    transfer_ = std::make_unique<Transfer>(over_.exchange, route, input().width);
+    transfer_ = std::make_unique<Transfer>(over_.exchange, route, input().width, traits_);
     return !route.direction->is_silent();
   }
 
@@ -209,6 +215,7 @@ class AggregateFirst final : public Operation {
   }
 
   Propagation over_;
+  RowTraits traits_;
   at::Tensor sums_;
   at::Tensor sums_gradient_;
   std::unique_ptr<Transfer> transfer_;
@@ -221,13 +228,15 @@ class MultiplyFirst final : public Operation {
   MultiplyFirst(Operands operands, const Propagation& propagation)
       : Operation(*propagation.exchange.device, std::move(operands)),
         over_(propagation),
-        width_(has_weight() ? parameters().weight.size(0) : input().width) {}
+        width_(has_weight() ? parameters().weight.size(0) : input().width),
+        traits_(has_weight() ? RowTraits() : traits_of_input(propagation)) {}
 
  private:
   bool has_weight() const { return parameters().weight.defined(); }
 
   at::Tensor compute() override {
-    Transfer transfer(over_.exchange, over_.prepared->forward(over_.weighting, width_), width_);
+    Transfer transfer(over_.exchange, over_.prepared->forward(over_.weighting, width_), width_,
+                      {.travelled = traits_.travelled, .epilogue = epilogue()});
     const at::Tensor products = has_weight() ? new_matrix(input().rows, width_) : input().values;
     if (has_weight()) {
       const PackedMatrix weight = device().pack(matrix_of(parameters().weight), true);
@@ -260,7 +269,7 @@ class MultiplyFirst final : public Operation {
     const ConstMatrix gradient = undo_epilogue(device(), from, storage);
     std::optional<Transfer> transfer;
     if (input_needs_gradient() || gradients.weight.defined()) {
-      transfer.emplace(over_.exchange, over_.prepared->backward(over_.weighting, width_), width_);
+      transfer.emplace(over_.exchange, over_.prepared->backward(over_.weighting, width_), width_, traits_);
       transfer->send(gradient);
     }
     if (input_needs_gradient()) set_input_gradient(recycle_input());
@@ -297,6 +306,7 @@ class MultiplyFirst final : public Operation {
 
   Propagation over_;
   std::int64_t width_;
+  RowTraits traits_;
 };
 
 }  // namespace
@@ -423,7 +433,8 @@ OperationPtr make_linear(Device& device, Operands operands, at::Tensor root) {
 
 OperationPtr make_propagation(Operands operands, const Propagation& propagation) {
   const at::Tensor& weight = operands.parameters.weight;
-  if (weight.defined() && !multiplies_first(weight.size(1), weight.size(0), operands.input.pattern != nullptr)) {
+  if (weight.defined() && (propagation.sends_first ||
+                           !multiplies_first(weight.size(1), weight.size(0), operands.input.pattern != nullptr))) {
     return c10::make_intrusive<AggregateFirst>(std::move(operands), propagation);
   }
   return make_product_and_propagation(std::move(operands), propagation);

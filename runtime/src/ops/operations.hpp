@@ -105,6 +105,8 @@ struct Propagation {
   PreparedStep* prepared;
   Weighting weighting;
   ExchangeContext exchange;
+  bool is_rectified = false;  // the input comes straight from a ReLU
+  bool sends_first = false;   // the plan has the rows travel before their product
 };
 
 /// epilogue(input + bias).

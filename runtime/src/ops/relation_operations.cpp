@@ -4,6 +4,7 @@
 #include <ATen/ops/zeros_like.h>
 
 #include "runtime/src/device/tensors.hpp"
+#include "runtime/src/ops/partial_results.hpp"
 
 namespace graft {
 namespace {
@@ -20,7 +21,7 @@ struct Segment {
     return all.defined() ? Matrix{matrix_of(all).row(first), rows, all.size(1)} : Matrix();
   }
   Matrix weight_in(const at::Tensor& all) const {
-    return {all.data_ptr<float>() + (relation * all.size(1) * all.size(2)), all.size(1), all.size(2)};
+    return {all.data_ptr<float>() + (relation % all.size(0) * all.size(1) * all.size(2)), all.size(1), all.size(2)};
   }
 };
 
@@ -57,30 +58,19 @@ void multiply_backward(Device& device, const Segment& segment, ConstMatrix gradi
   device.multiply_backward({&term, 1}, {gradient}, {segment.rows});
 }
 
-at::Tensor gathered(Device& device, std::span<const Index> targets, const at::Tensor& in) {
-  at::Tensor out = new_matrix(device, std::ssize(targets), in.size(1));
-  device.gather_rows(targets, matrix_of(in), matrix_of(out));
-  return out;
-}
-
-at::Tensor summed(Device& device, const PreparedStep& step, const at::Tensor& in) {
-  at::Tensor out = new_matrix(device, step.step().targets, in.size(1));
-  device.aggregate({&step.bundles_of_target(), matrix_of(in), matrix_of(out)});
-  return out;
-}
-
 }  // namespace
 
 Rule spread_over_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step) {
-  return {
-      [&device, step](const Tensors& in) { return gathered(device, step->step().bundles.columns, in[0]); },
-      [&device, step](const at::Tensor& gradient, const Tensors&) { return Tensors{summed(device, *step, gradient)}; }};
+  return {[&device, step](const Tensors& in) { return gather_rows(device, step->step().bundles.columns, in[0]); },
+          [&device, step](const at::Tensor& gradient, const Tensors&) {
+            return Tensors{sum_rows(device, step->bundles_of_target(), gradient)};
+          }};
 }
 
 Rule sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step) {
-  return {[&device, step](const Tensors& in) { return summed(device, *step, in[0]); },
+  return {[&device, step](const Tensors& in) { return sum_rows(device, step->bundles_of_target(), in[0]); },
           [&device, step](const at::Tensor& gradient, const Tensors&) {
-            return Tensors{gathered(device, step->step().bundles.columns, gradient)};
+            return Tensors{gather_rows(device, step->step().bundles.columns, gradient)};
           }};
 }
 
@@ -99,12 +89,12 @@ Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets)
 Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step, bool rows_are_trained) {
   const std::vector<Segment> segments = segments_of(step->step().bundles.offsets);
   const auto forward = [&device, step, segments](const Tensors& in) {
-    return summed(device, *step, multiplied(device, segments, in[0], in[1]));
+    return sum_rows(device, step->bundles_of_target(), multiplied(device, segments, in[0], in[1]));
   };
   const auto backward = [&device, step, segments, rows_are_trained](const at::Tensor& gradient, const Tensors& saved) {
     Tensors gradients{at::zeros_like(saved[0]), rows_are_trained ? saved[1].detach() : at::Tensor()};
     for (const Segment& segment : segments) {
-      const at::Tensor of_segment = gathered(device, step->step().bundles[segment.relation], gradient);
+      const at::Tensor of_segment = gather_rows(device, step->step().bundles[segment.relation], gradient);
       multiply_backward(device, segment, matrix_of(of_segment), saved, gradients);
     }
     return gradients;

@@ -11,7 +11,8 @@ namespace graft {
 Rule spread_over_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
 Rule sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step);
 
-/// Multiplies each row by its relation's weight. Relation r has the rows from `offsets[r]` to `offsets[r + 1]`.
+/// Multiplies each row by its relation's weight. Relation r has the rows from `offsets[r]` to `offsets[r + 1]`. After
+/// the last relation, the first may come again.
 Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets);
 
 /// Multiplies each bundle's row by its relation's weight, and sums them for each target. If the rows have a gradient,

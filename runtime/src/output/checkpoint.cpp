@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/src/config/config_file.hpp"
 #include "core/src/config/earlier_defaults.hpp"
 #include "core/src/io/byte_source.hpp"
 #include "core/src/util/text.hpp"
@@ -120,6 +121,27 @@ void Checkpoints::set_aside_after(std::int64_t epoch, const std::string& ending)
   for (const std::int64_t later : std::views::reverse(stored)) {
     if (later <= epoch) continue;
     for (const std::string& name : {checkpoint_name(later), rows_name(later)}) folder_->rename(name, name + ending);
+  }
+}
+
+void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
+  std::map<std::string, std::string> settings = checkpoint.settings;
+  for (const auto& [key, value] : earlier_defaults_for(checkpoint.settings)) settings[key] = value;
+  for (const auto& [key, now] : in_brief(config)) {
+    const auto then = settings.find(key);
+    if (then == settings.end() || then->second == now) continue;
+    // Versions of fmt spell one fraction differently. Two large whole numbers may round to one double.
+    if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
+    const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
+    if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics" || key == "link.decoder" ||
+        key == "link.batch_size")
+      throw InputError(where, change + "; resume with the same, or choose another output");
+    const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
+                           (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
+    if (sets_rate || key.starts_with("link.") || key == "train.seed" || key == "train.weight_decay" ||
+        key == "train.class_weights" || key == "train.optimizer" || key == "train.clip_grad_norm" ||
+        key == "train.positive_class")
+      spdlog::warn("{}; the run goes on with the latter", change);
   }
 }
 

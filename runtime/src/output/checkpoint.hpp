@@ -43,6 +43,9 @@ class Checkpoints {
   OutputFolder* folder_;
 };
 
+/// Refuses another model, and warns of settings that change the losses from here on.
+void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where);
+
 /// Throws InputError unless the checkpoint's epochs were on the dataset with this `fingerprint`.
 void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::string, std::string>& fingerprint,
                           const Config& config);

@@ -112,20 +112,22 @@ TimeSpent RunSummary::time_of(std::size_t rank) const {
 
 std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
   const std::vector<RankReport>& ranks = summary.ranks;
-  Json json{{"epoch_seconds", summary.epoch_seconds()},
-            {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
-            {"setup_seconds", summary.setup_seconds},
-            {"epochs", summary.epochs.back().epoch},
-            {"stopped_early", summary.stopped_early},
-            {"best_epoch", summary.best.epoch},
-            {"metric", name_of(summary.metrics.front())},
-            {"replans", summary.replans},
-            {"recomputes", plan.recomputes},
-            {"offloading_ranks",
-             std::ranges::count_if(plan.ranks, [](const RankSummary& rank) { return rank.offload != Offload::none; })},
-            {"predicted_seconds_for_memory", plan.seconds_for_memory},
-            {"val_accuracy", nullptr},
-            {"test_accuracy", nullptr}};
+  Json json{
+      {"epoch_seconds", summary.epoch_seconds()},
+      {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
+      {"predicted_int8_epoch_seconds", plan.int8_epoch_seconds > 0 ? nlohmann::json(plan.int8_epoch_seconds) : nullptr},
+      {"setup_seconds", summary.setup_seconds},
+      {"epochs", summary.epochs.back().epoch},
+      {"stopped_early", summary.stopped_early},
+      {"best_epoch", summary.best.epoch},
+      {"metric", name_of(summary.metrics.front())},
+      {"replans", summary.replans},
+      {"recomputes", plan.recomputes},
+      {"offloading_ranks",
+       std::ranges::count_if(plan.ranks, [](const RankSummary& rank) { return rank.offload != Offload::none; })},
+      {"predicted_seconds_for_memory", plan.seconds_for_memory},
+      {"val_accuracy", nullptr},
+      {"test_accuracy", nullptr}};
   for (const Metric metric : summary.metrics) {
     for (const Split split : {kValidation, kTest})
       json[figure_name(split, metric)] = number_or_null(summary.best.figure(split, metric));

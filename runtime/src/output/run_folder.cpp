@@ -106,7 +106,9 @@ RunLog::RunLog(OutputFolder& folder, const Config& config, std::span<const Epoch
   saved.overwrite = false;  // running the saved file again has to ask again
   write_file(reserve("config.yaml"), std::string(kRunConfigTitle) + to_yaml(saved));
   OutputFile lines(reserve("metrics.jsonl"));
-  for (const EpochRecord& record : earlier) lines.write(metrics_line(record));
+  for (const EpochRecord& record : earlier) {
+    if (record.epoch > 0) lines.write(metrics_line(record));  // a session may have saved before its first ended
+  }
   lines.commit_to_disk();
   metrics_.open(folder.path() / "metrics.jsonl", std::ios::app);
 

@@ -15,6 +15,13 @@ std::string prediction_text(const PlanSummary& plan) {
          (plan.is_of_fabric ? " (simulated on a model of the fabric)" : "");
 }
 
+std::string compression_advice(const PlanSummary& plan) {
+  if (plan.int8_epoch_seconds == 0) return "";
+  return fmt::format(
+      "With comm.compress=int8, which rounds what crosses slow links, an epoch is predicted to take {} and not {}.\n",
+      duration_text(plan.int8_epoch_seconds), duration_text(plan.predicted_epoch_seconds));
+}
+
 std::string memory_savings_text(const PlanSummary& plan) {
   std::vector<std::string> savings;
   if (plan.recomputes) savings.emplace_back("aggregations are repeated instead of stored (plan.recompute)");

@@ -18,6 +18,19 @@ constexpr double kCommonRatio = 1.6;
 constexpr double kRankMovedRatio = 1.5;
 constexpr double kLinkMovedRatio = 2;
 
+/// Whether `ratio` is at least `least` away from 1, on the side of `direction`.
+bool is_beyond(double ratio, double least, double direction) {
+  return direction > 0 ? ratio >= least : ratio * least <= 1;
+}
+
+/// The part of a slow-down that all ranks have.
+double common_ratio(const std::vector<int>& ranks, const auto& ratio_of) {
+  const int steadiest = std::ranges::min(ranks, {}, [&](int rank) { return std::abs(std::log(ratio_of(rank))); });
+  return std::clamp(ratio_of(steadiest), 1 / kCommonRatio, kCommonRatio);
+}
+
+}  // namespace
+
 EpochTimes median_of(const std::vector<EpochTimes>& epochs) {
   const auto median = [&](const auto& value_of) {
     std::vector<double> values(epochs.size());
@@ -31,19 +44,6 @@ EpochTimes median_of(const std::vector<EpochTimes>& epochs) {
     result.computing[rank] = median([&](const EpochTimes& times) { return times.computing[rank]; });
   return result;
 }
-
-/// Whether `ratio` is at least `least` away from 1, on the side of `direction`.
-bool is_beyond(double ratio, double least, double direction) {
-  return direction > 0 ? ratio >= least : ratio * least <= 1;
-}
-
-/// The part of a slow-down that all ranks have.
-double common_ratio(const std::vector<int>& ranks, const auto& ratio_of) {
-  const int steadiest = std::ranges::min(ranks, {}, [&](int rank) { return std::abs(std::log(ratio_of(rank))); });
-  return std::clamp(ratio_of(steadiest), 1 / kCommonRatio, kCommonRatio);
-}
-
-}  // namespace
 
 Drift::Drift(const PlanSummary& plan, bool measured)
     : plan_(&plan), measured_(measured), workers_(plan.collectives.ranks()), expected_{plan.predicted_epoch_seconds} {

@@ -11,6 +11,8 @@ struct EpochTimes {
   std::vector<double> computing;  // by rank
 };
 
+EpochTimes median_of(const std::vector<EpochTimes>& epochs);
+
 /// Tells when a plan no longer suits its cluster, in two stages, so that noise alone never causes a new plan: first the
 /// epochs stay off their expected time, and then a new measurement shows a rank or link whose change explains that.
 ///

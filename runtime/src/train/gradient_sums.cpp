@@ -15,11 +15,13 @@ GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferre
                            std::span<const int> streamed_steps)
     : rank_(&rank) {
   if (rank.collectives().plan().has_one_rank()) return;
+  std::int64_t values = 0;
   for (std::size_t index = 0; const at::Tensor& parameter : rank.model().parameters()) {
     const bool is_only_in_blocks = rank.trace().is_only_in_blocks.at(index);
     const int step = rank.trace().first_steps.at(index++);
     if (!parameter.requires_grad()) continue;
-    Hooked& hooked = hooked_.emplace_back(Hooked{.parameter = parameter, .step = step});
+    Hooked& hooked = hooked_.emplace_back(Hooked{.parameter = parameter, .step = step, .first_value = values});
+    values += parameter.numel();
     hooked.is_streamed = !rank.sums_in_buckets() && std::ranges::count(streamed_steps, step) > 0;
     hooked.is_held = rank.sums_in_buckets() || !is_only_in_blocks;
     hooked.hook =
@@ -29,16 +31,24 @@ GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferre
         std::clamp<std::int64_t>(deferred_bytes[step] / parameter.element_size(), 0, parameter.numel());
     deferred_bytes[step] -= hooked.deferred_values * parameter.element_size();
   }
+  if (rank.compression() == Compression::int8 && rank.collectives().plan().crosses_binding_link)
+    residuals_ = std::make_shared<std::vector<float>>(values);
 }
 
 GradientSums::~GradientSums() {
   for (const Hooked& hooked : hooked_) hooked.parameter.remove_hook(hooked.hook);
 }
 
-void GradientSums::start_up_to(Sum& sum, std::int64_t values) const {
+Later<at::Tensor> GradientSums::start(const at::Tensor& gradient, std::int64_t first_value) const {
+  const std::shared_ptr<float> residuals(residuals_, residuals_ ? residuals_->data() + first_value : nullptr);
+  return start_gradient_sum(rank_->device(), rank_->collectives(), gradient, residuals);
+}
+
+void GradientSums::start_up_to(Hooked& hooked, std::int64_t values) const {
+  Sum& sum = hooked.sum;
   if (values <= sum.started_values) return;
-  const at::Tensor part = sum.own.detach().flatten().slice(0, std::exchange(sum.started_values, values), values);
-  sum.parts.push_back(start_sum(rank_->device(), rank_->collectives(), part));
+  const std::int64_t first = std::exchange(sum.started_values, values);
+  sum.parts.push_back(start(sum.own.detach().flatten().slice(0, first, values), hooked.first_value + first));
 }
 
 bool GradientSums::wants(const at::Tensor& weight) const {
@@ -53,7 +63,7 @@ void GradientSums::take(const at::Tensor& weight, const at::Tensor& gradient, st
       *std::ranges::find(hooked_, weight.data_ptr(), [](const Hooked& one) { return one.parameter.data_ptr(); });
   if (!hooked.sum.own.defined()) hooked.sum.own = gradient;
   if (hooked.sum.own.is_same(gradient))
-    start_up_to(hooked.sum, std::min(rows * gradient.size(1), gradient.numel() - hooked.deferred_values));
+    start_up_to(hooked, std::min(rows * gradient.size(1), gradient.numel() - hooked.deferred_values));
 }
 
 /// For when what was streamed turns out not to be the parameter's gradient.
@@ -70,25 +80,26 @@ void GradientSums::on_gradient(Hooked& hooked, const at::Tensor& gradient) {
   hooked.sum.own = gradient;
   if (hooked.is_held) return;
   start_held();
-  start_up_to(hooked.sum, gradient.numel() - hooked.deferred_values);
+  start_up_to(hooked, gradient.numel() - hooked.deferred_values);
 }
 
 void GradientSums::start_held() {
   for (Hooked& hooked : hooked_) {
-    if (hooked.is_held && hooked.sum.is_from_autograd) start_up_to(hooked.sum, hooked.parameter.numel());
+    if (hooked.is_held && hooked.sum.is_from_autograd) start_up_to(hooked, hooked.parameter.numel());
   }
 }
 
 void GradientSums::sum_in_buckets() {
   constexpr std::int64_t kBucketValues = 8 << 20;
   std::vector<Sum*> bucket;
+  std::int64_t started = 0;
   std::int64_t values = 0;
-  const auto start = [&] {
+  const auto start_bucket = [&] {
     std::vector<at::Tensor> gradients;
     gradients.reserve(bucket.size());
     for (const Sum* sum : bucket) gradients.push_back(sum->own.detach().flatten());
-    const auto total = std::make_shared<std::pair<Later<at::Tensor>, at::Tensor>>(
-        start_sum(rank_->device(), rank_->collectives(), at::cat(gradients)), at::Tensor());
+    const auto total =
+        std::make_shared<std::pair<Later<at::Tensor>, at::Tensor>>(start(at::cat(gradients), started), at::Tensor());
     for (std::int64_t first = 0; Sum* sum : std::exchange(bucket, {})) {
       sum->started_values = sum->own.numel();
       sum->parts.emplace_back([total, first, count = sum->started_values] {
@@ -97,16 +108,16 @@ void GradientSums::sum_in_buckets() {
       });
       first += sum->started_values;
     }
-    values = 0;
+    started += std::exchange(values, 0);
   };
 
   for (Hooked& hooked : hooked_) {
     if (!hooked.sum.is_from_autograd) continue;
     bucket.push_back(&hooked.sum);
     values += hooked.parameter.numel();
-    if (values >= kBucketValues) start();
+    if (values >= kBucketValues) start_bucket();
   }
-  if (!bucket.empty()) start();
+  if (!bucket.empty()) start_bucket();
 }
 
 void GradientSums::complete(Hooked& hooked) {
@@ -147,7 +158,7 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
 
   // Not before now, or they would share the links with the sums that are needed first.
   std::ranges::stable_sort(pending_, {}, &Hooked::step);
-  for (Hooked* hooked : pending_) start_up_to(hooked->sum, hooked->parameter.numel());
+  for (Hooked* hooked : pending_) start_up_to(*hooked, hooked->parameter.numel());
 }
 
 bool GradientSums::is_pending(const at::Tensor& parameter) const {

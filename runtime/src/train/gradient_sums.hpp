@@ -49,6 +49,7 @@ class GradientSums final : public GradientStream {
   struct Hooked {
     at::Tensor parameter;
     int step = 0;
+    std::int64_t first_value = 0;  // among those of all parameters
     std::int64_t deferred_values = 0;
     bool is_streamed = false;
     bool is_held = false;  // when autograd has its gradient
@@ -56,7 +57,8 @@ class GradientSums final : public GradientStream {
     Sum sum;
   };
 
-  void start_up_to(Sum& sum, std::int64_t values) const;
+  Later<at::Tensor> start(const at::Tensor& gradient, std::int64_t first_value) const;
+  void start_up_to(Hooked& hooked, std::int64_t values) const;
   void on_gradient(Hooked& hooked, const at::Tensor& gradient);
   void start_held();
   void sum_in_buckets();
@@ -66,6 +68,8 @@ class GradientSums final : public GradientStream {
   PreparedRank* rank_;
   std::deque<Hooked> hooked_;
   std::deque<Hooked*> pending_;  // by step
+  /// By value: what rounding to int8 has lost so far. It is null without that, and no checkpoint holds it.
+  std::shared_ptr<std::vector<float>> residuals_;
 };
 
 }  // namespace graft

@@ -1,12 +1,12 @@
 #include "runtime/src/train/run_controller.hpp"
 
+#include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/src/config/config_file.hpp"
-#include "core/src/config/earlier_defaults.hpp"
 #include "core/src/io/array_file.hpp"
 #include "core/src/util/text.hpp"
 #include "runtime/src/job/saved_rows.hpp"
@@ -24,8 +24,7 @@ bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric)
   return now && (lower_is_better(metric) ? *now < *before : *now > *before);
 }
 
-/// Refuses another model, and warns of settings that change the losses from here on.
-void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
+void require_epochs_in_range(const Checkpoint& checkpoint, const Config& config, const Location& where) {
   if (checkpoint.history.epochs.empty())
     throw InputError(where,
                      "the checkpoint is of a session of an earlier release, which recorded no epoch; resume and save "
@@ -33,22 +32,6 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
   if (checkpoint.state.epoch > config.train.epochs) {
     throw InputError(where, fmt::format("the checkpoint is from epoch {}, and train.epochs is {}; raise that key",
                                         checkpoint.state.epoch, config.train.epochs));
-  }
-  for (const auto& [key, now] : in_brief(config)) {
-    const auto then = checkpoint.settings.find(key);
-    if (then == checkpoint.settings.end() || then->second == now) continue;
-    // Versions of fmt spell one fraction differently. Two large whole numbers may round to one double.
-    if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
-    const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
-    if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics" || key == "link.decoder" ||
-        key == "link.batch_size")
-      throw InputError(where, change + "; resume with the same, or choose another output");
-    const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
-                           (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
-    if (sets_rate || key.starts_with("link.") || key == "train.seed" || key == "train.weight_decay" ||
-        key == "train.class_weights" || key == "train.optimizer" || key == "train.clip_grad_norm" ||
-        key == "train.positive_class")
-      spdlog::warn("{}; the run goes on with the latter", change);
   }
 }
 
@@ -82,11 +65,14 @@ RunController::RunController(const Config& config) : config_(config), folder_(co
   std::optional<Checkpoint> stored = config.train.resume ? checkpoints_.read() : std::nullopt;
   if (stored) {
     resumed_settings_ = settings_to_resume(*stored, config);
-    for (const auto& [key, value] : earlier_defaults_for(stored->settings)) stored->settings[key] = value;
+
     config_ = with_choices(config, resumed_settings_, model_types());
-    compare_settings(*stored, config_, {checkpoints_.path(stored->state.epoch)});
+    const Location where{checkpoints_.path(stored->state.epoch)};
+    require_epochs_in_range(*stored, config_, where);
+    compare_settings(*stored, config_, where);
     const std::vector<Moments>& moments = stored->state.moments;
-    if (!moments.empty() && std::ranges::count(moments, 0, &Moments::steps) == std::ssize(moments))
+    if (stored->state.updates > 0 && !moments.empty() &&
+        std::ranges::count(moments, 0, &Moments::steps) == std::ssize(moments))
       spdlog::warn("the checkpoint is of a session with another optimizer than Adam, so Adam starts without moments");
     checkpoint_ = std::move(*stored);
     static_cast<History&>(summary_) = checkpoint_.history;
@@ -149,6 +135,7 @@ EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
   drift_.reset();
   if (config_.plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
     drift_ = std::make_unique<Drift>(plan, measured);
+  review_.begin(plan);
 
   if (has_ended) return end_early({});
   if (measured) log_->save_cluster(plan.cluster, done);
@@ -221,8 +208,9 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
   log_->add(record);
 
   // A new plan is taken to win back half of what is lost.
-  const double at_stake =
-      drift_ ? drift_->observe(result.times) * static_cast<double>(options.epochs - record.epoch) / 2 : 0;
+  const auto epochs_left = static_cast<double>(options.epochs - record.epoch);
+  const double at_stake = drift_ ? drift_->observe(result.times) * epochs_left / 2 : 0;
+  correction_ = drift_ && config_.plan.drop_ranks ? review_.observe(result.times) : std::nullopt;
   const bool has_time =
       options.max_seconds == 0 || since_start_.seconds() + (2 * replanning_seconds_) < options.max_seconds;
   if (record.epoch == options.epochs || has_converged()) {
@@ -232,6 +220,8 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
     decision.next = EpochDecision::kPause;
   } else if (at_stake > replanning_seconds_ && has_time) {
     decision.next = EpochDecision::kMeasure;
+  } else if (correction_ && correction_->gained_seconds * epochs_left > 2 * replanning_seconds_ && has_time) {
+    decision.next = EpochDecision::kChangeTeam;  // which pays even if the run has to go back
   }
 
   decision.saves = saves_before(decision.next);
@@ -266,8 +256,19 @@ bool RunController::replans_for(Cluster& now, double gradient_bytes) {
     if (then.ranks[rank].memory_bytes < kUnlimited) now.ranks[rank].memory_bytes = then.ranks[rank].memory_bytes;
   }
   summary_.replans.push_back(checkpoint_.state.epoch);
+  review_ = {};
   print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", checkpoint_.state.epoch));
   return true;
+}
+
+Cluster RunController::change_team(PlanOptions& options) {
+  const Correction correction = std::exchange(correction_, {}).value_or(Correction());
+  options.team = correction.team;
+  options.work_factor = correction.work_factor;
+  summary_.replans.push_back(checkpoint_.state.epoch);
+  print(fmt::format("By the times so far, the ranks {} are faster; planning again after epoch {}\n",
+                    fmt::join(correction.team, ", "), checkpoint_.state.epoch));
+  return parse_cluster(plan_->cluster, "the plan's cluster");
 }
 
 void RunController::write_checkpoint(TrainingState state) {
@@ -296,6 +297,10 @@ void RunController::pause() const {
 
 void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment) {
   summary_.assessment = std::move(assessment);
+  if (!summary_.best.evaluated) {  // as where a session has trained the last epoch
+    for (const SplitAssessment& split : summary_.assessment.splits)
+      std::ranges::copy(split.figures, std::back_inserter(summary_.best.figures));
+  }
   summary_.is_on_one_host =
       std::ranges::all_of(hosts, [&](const Host& host) { return host.name == hosts.front().name; });
   summary_.stopped_early = was_ended_ || has_converged();

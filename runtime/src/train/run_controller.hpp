@@ -13,12 +13,13 @@
 #include "runtime/src/task/vertex_rows.hpp"
 #include "runtime/src/train/epoch_result.hpp"
 #include "runtime/src/train/set_up.hpp"
+#include "runtime/src/train/team_review.hpp"
 
 namespace graft {
 
 /// What all ranks do after an epoch.
 struct EpochDecision {
-  enum Next : std::uint8_t { kGoOn, kMeasure, kPause, kFinish, kGiveUp };
+  enum Next : std::uint8_t { kGoOn, kMeasure, kChangeTeam, kPause, kFinish, kGiveUp };
 
   Next next = kGoOn;
   bool is_best = false;
@@ -53,6 +54,8 @@ class RunController {
   EpochDecision end_early(EpochDecision decision);
   /// Whether to plan again, after EpochDecision::kMeasure. If so, `now` gets the limits on memory that the plan had.
   bool replans_for(Cluster& now, double gradient_bytes);
+  /// After EpochDecision::kChangeTeam: sets the options for the next plan, and returns its cluster.
+  Cluster change_team(PlanOptions& options);
   void write_checkpoint(TrainingState state);
   /// Whether the last whole epoch of a job that is about to be killed is still to be saved.
   bool needs_rescue(std::int64_t epoch) const {
@@ -93,6 +96,8 @@ class RunController {
   std::unique_ptr<RunLog> log_;
   std::unique_ptr<Progress> progress_;
   std::unique_ptr<Drift> drift_;
+  TeamReview review_;
+  std::optional<Correction> correction_;
 };
 
 }  // namespace graft

@@ -141,9 +141,12 @@ void Session::save_checkpoint(const std::string& own_state) {
 
   Checkpoint checkpoint = state.checkpoint;
   const double loss = sum(state.loss.defined() ? state.loss.item<double>() : 0);
-  if (state.loss.defined() || checkpoint.history.epochs.empty())
-    checkpoint.history.epochs = {
+  History& history = checkpoint.history;
+  if (history.epochs.empty() || history.epochs.back().epoch != whole_epochs) {
+    history.epochs = {
         {.epoch = whole_epochs, .loss = loss, .lr = state.adam().rate(std::max<std::int64_t>(1, whole_epochs))}};
+    history.best = {};  // nothing has compared these epochs with it
+  }
   checkpoint.state = state.learner.save(rank() == 0 ? &state.checkpoints() : nullptr);
   checkpoint.state.own_state = own_state;
   agree_with_first(state.transport(), [&] {
@@ -158,7 +161,9 @@ std::optional<std::string> Session::resume() {
   std::optional<Checkpoint> stored;
   agree_with_first(state.transport(), [&] {
     if (std::error_code absent; std::filesystem::is_directory(output(), absent)) stored = state.checkpoints().read();
-    if (stored) require_same_dataset(*stored, state.checkpoint.dataset, state.config);
+    if (!stored) return;
+    compare_settings(*stored, state.config, {state.checkpoints().path(stored->state.epoch)});
+    require_same_dataset(*stored, state.checkpoint.dataset, state.config);
   });
   std::vector<std::string> own_state;  // one or none
   if (stored) own_state.push_back(std::move(stored->state.own_state));

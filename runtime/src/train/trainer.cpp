@@ -54,10 +54,15 @@ class Run {
     const DeferredTermination deferred([&](const StopRequest& stop) { answer(stop, trainer, ready.info, rescue); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
       decision = run_epoch(rank, trainer, platform.hosts());
+      if (decision.next == EpochDecision::kChangeTeam) {
+        sources_->set_cluster(controller_ ? controller_->change_team(config_.plan) : Cluster());
+        return true;
+      }
       if (decision.next != EpochDecision::kMeasure) continue;
       Cluster now = platform.measure();
       if (!decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
         continue;
+      config_.plan.team.clear();
       sources_->set_cluster(std::move(now));
       return true;
     }

@@ -18,7 +18,7 @@ class Pass {
  public:
   explicit Pass(PassState& state) : state_(&state) {}
 
-  /// The input rows of block 0. They must not be changed in place.
+  /// The input rows of block 0. They must not be changed in place. With learned rows, sparse features become dense.
   Rows features() const;
   /// Those without the learned rows; sparse ones stay sparse.
   Rows given_features() const;

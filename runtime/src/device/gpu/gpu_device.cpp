@@ -232,16 +232,14 @@ class GpuDevice final : public Device {
     reduce(gpu::Maximum{copies_.pattern(edges), in, out});
   }
 
-  void maximum_backward(const Csr& edges, const Csr& transposed, ConstMatrix in, ConstMatrix output,
-                        ConstMatrix gradient, Matrix in_gradient) override {
-    const at::Tensor shares = new_matrix(*this, output.rows, output.width);
-    reduce(gpu::TieShares{
-        .edges = copies_.pattern(edges), .in = in, .out = matrix_of(shares), .most = output, .gradient = gradient});
-    reduce(gpu::TieGradient{.edges = copies_.pattern(transposed),
-                            .in = in,
-                            .out = in_gradient,
-                            .most = output,
-                            .shares = matrix_of(shares)});
+  void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) override {
+    reduce(gpu::TieCounts{.edges = copies_.pattern(edges), .in = in, .out = out, .most = most});
+  }
+
+  void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares,
+                        Matrix out) override {
+    reduce(
+        gpu::TieGradient{.edges = copies_.pattern(transposed), .in = in, .out = out, .most = most, .shares = shares});
   }
 
   Later<double> loss(LossKind kind, const LossJob& job) override {

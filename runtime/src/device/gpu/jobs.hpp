@@ -54,13 +54,12 @@ struct Maximum {
   Matrix out;
 };
 
-/// Divides each target's gradient by the number of its sources that tie for the maximum.
-struct TieShares {
+/// Counts each target's sources that tie for the maximum.
+struct TieCounts {
   Pattern edges;
   ConstMatrix in;
   Matrix out;
   ConstMatrix most;
-  ConstMatrix gradient;
 };
 
 /// Adds up, for each source, the shares of the targets whose maximum it is.
@@ -201,7 +200,7 @@ struct UniformDraws {
   }
 };
 
-using Job = std::variant<Sum, Maximum, TieShares, TieGradient, WithTarget, Dots, GatherRows, Activate, MarkPositive,
+using Job = std::variant<Sum, Maximum, TieCounts, TieGradient, WithTarget, Dots, GatherRows, Activate, MarkPositive,
                          ReluGradient, DropSparse, RowLosses, RowVerdicts, SliceCounts, AdamStep, UniformDraws>;
 
 }  // namespace graft::gpu

@@ -36,21 +36,18 @@ GRAFT_KERNEL void finish(const Maximum& job, Cell target, std::int64_t degree, L
   (degree == 0 ? Lanes<kLanes>{} : total).store(target.in(job.out));
 }
 
-inline int lanes_of(const TieShares& job) {
-  return lanes_for(job.out.width, job.in.data, job.out.data, job.most.data, job.gradient.data);
-}
+inline int lanes_of(const TieCounts& job) { return lanes_for(job.out.width, job.in.data, job.out.data, job.most.data); }
 
 template <int kLanes>
-GRAFT_KERNEL Lanes<kLanes> term(const TieShares& job, Cell target, std::int64_t entry) {
+GRAFT_KERNEL Lanes<kLanes> term(const TieCounts& job, Cell target, std::int64_t entry) {
   const auto row = Lanes<kLanes>::load(Cell{job.edges.columns[entry], target.column}.in(job.in));
   const auto most = Lanes<kLanes>::load(target.in(job.most));
   return Lanes<kLanes>::of([&](int lane) { return row[lane] == most[lane] ? 1.0F : 0.0F; });
 }
 
 template <int kLanes>
-GRAFT_KERNEL void finish(const TieShares& job, Cell target, std::int64_t /*degree*/, Lanes<kLanes> ties) {
-  const auto gradient = Lanes<kLanes>::load(target.in(job.gradient));
-  Lanes<kLanes>::of([&](int lane) { return gradient[lane] / fmaxf(ties[lane], 1); }).store(target.in(job.out));
+GRAFT_KERNEL void finish(const TieCounts& job, Cell target, std::int64_t /*degree*/, Lanes<kLanes> ties) {
+  ties.store(target.in(job.out));
 }
 
 inline int lanes_of(const TieGradient& job) {

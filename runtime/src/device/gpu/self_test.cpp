@@ -101,8 +101,8 @@ class Trial {
     device_->gather_rows(index.target_of_edge, in, result("gathering", count_of(index.target_of_edge), in.width));
     const Matrix most = result("maximum");
     device_->maximum(index.sources_of_target, in, most);
-    device_->maximum_backward(index.sources_of_target, index.targets_of_source, in, most, gradient,
-                              result("maximum's gradient"));
+    device_->count_ties(index.sources_of_target, in, most, result("counting ties"));
+    device_->spread_over_ties(index.targets_of_source, in, most, gradient, result("maximum's gradient"));
   }
 
   void try_attention() {

@@ -17,7 +17,8 @@ struct TracedPass {
 };
 
 TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, TensorUses& uses) {
-  auto backend = std::make_unique<TracingBackend>(info, form, uses);
+  TensorWorkMeter meter;
+  auto backend = std::make_unique<TracingBackend>(info, form, uses, meter);
   const at::AutoGradMode grad_mode(training);
   model.train(training);
   const std::vector<double> relation_shares = info.relation_shares();
@@ -26,6 +27,7 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
                             .learned_width = info.schema.learned_width,
                             .relation_shares = relation_shares});
   pass.run(model);
+  backend->add_metered_work();
   return {.backend = std::move(backend), .calls = pass.log().calls()};
 }
 

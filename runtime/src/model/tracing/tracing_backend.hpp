@@ -7,6 +7,7 @@
 #include "datasets/src/data/dataset.hpp"
 #include "runtime/src/model/running_backend.hpp"
 #include "runtime/src/model/tracing/tensor_uses.hpp"
+#include "runtime/src/model/tracing/tensor_work_meter.hpp"
 
 namespace graft {
 
@@ -14,13 +15,15 @@ namespace graft {
 class TracingBackend final : public Backend {
  public:
   /// `form` is the one in which the model gets the features.
-  TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form, TensorUses& uses);
+  TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form, TensorUses& uses, TensorWorkMeter& meter);
 
   PreparedSchedule& schedule() override;
+  const ExchangeContext& exchange() const override { return sample_.exchange(); }
   const Step& step(int index) override;
   void use_loops(int step, SelfLoops loops) override;
   void use_relations(int step) override;
   void use_edges(int step) override;
+  void use_whole_targets(int step) override;
   at::Tensor dense_features() override;
   at::Tensor learned_rows() override;
   at::Tensor degrees() override;
@@ -46,6 +49,8 @@ class TracingBackend final : public Backend {
 
   /// The cost of the pass. Adds what it needs of the features to `needs`.
   Workload finish(FeatureNeeds& needs) const;
+  /// Call it when the pass has ended.
+  void add_metered_work();
 
  private:
   struct Call {
@@ -55,19 +60,31 @@ class TracingBackend final : public Backend {
 
   struct TracedStep {
     std::vector<Call> calls;
+    std::vector<OperationShape> fetches;
     std::optional<SelfLoops> loops;
     StepWork work;  // of all but the calls
   };
 
+  struct Result {
+    at::Tensor rows;
+    double density = 1;
+    bool is_rectified = false;
+  };
+
+  OperationShape shape_of(const Rows& h, const Parameters& parameters, const Epilogue& epilogue) const;
+  /// With the rows on one side of their products.
+  static StepWork work_of(const TracedStep& step, bool sends_first);
   void add_step();
   /// Notes a call, and returns zeros in the shape of its result.
-  at::Tensor record(int step, Call call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
+  at::Tensor record(int step, const Call& call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
 
   double feature_density_;
   std::int64_t edge_feature_width_;
   std::int64_t learned_width_;
   Index relations_;
   TensorUses* uses_;
+  TensorWorkMeter* meter_;
+  bool counts_own_work_ = false;  // as a model from Python does, which knows more of it than the meter
   FeatureStore features_;
   PreparedSchedule schedule_;
   RunningBackend sample_{schedule_, {}};  // runs what is not worth standing in for
@@ -75,7 +92,7 @@ class TracingBackend final : public Backend {
   std::vector<TracedStep> steps_;
   std::optional<StepWork> lookup_;
   int complete_level_ = -1;
-  std::vector<std::pair<at::Tensor, double>> densities_;  // of the results so far
+  std::vector<Result> results_;
   std::map<std::string, std::int64_t> embedding_widths_;
   std::set<int> steps_with_edge_features_;
   bool reads_dense_features_ = false;

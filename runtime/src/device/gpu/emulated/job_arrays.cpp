@@ -28,9 +28,9 @@ class Resolver {
     rows(job.out, job.edges.rows);
   }
 
-  void operator()(gpu::TieShares& job) const {
+  void operator()(gpu::TieCounts& job) const {
     rows(job.in, pattern(job.edges, job.out.width));
-    each(job.edges.rows, job.out, job.most, job.gradient);
+    each(job.edges.rows, job.out, job.most);
   }
 
   void operator()(gpu::TieGradient& job) const {
