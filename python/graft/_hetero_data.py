@@ -15,7 +15,7 @@ def _arrays_of_type(name: str, store: Store, vertices: int | None) -> Arrays:
         raise InputError(f"data['{name}'] has no x; give it one, or set its num_nodes")
     if "num_nodes" in store.values:
         store.take("num_nodes")
-    arrays = {role: take_array(store, role) for role in ("x", "y") if role in store.values}
+    arrays: Arrays = {role: take_array(store, role) for role in ("x", "y") if role in store.values}
     if "x" in arrays and arrays["x"].ndim != 2:
         raise InputError(f"data['{name}'].x has the shape {list(arrays['x'].shape)}; give it a row for each vertex")
     if "x" in arrays and arrays["x"].shape[1] == 0:
