@@ -20,6 +20,7 @@ from graft._translation.nodes import (
     Features,
     Ids,
     Node,
+    OfType,
     RelationEdges,
     Selection,
     VertexType,
@@ -56,15 +57,21 @@ class ConstantNodes:
         self._cached_nodes: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
 
     @cached_property
+    def vertex_types(self) -> list[VertexType]:
+        return [
+            VertexType(self.types.mark_of(number), size, size / self.graph.vertices)
+            for number, size in enumerate(self.graph.type_sizes)
+        ]
+
+    @cached_property
     def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
         """The features and the edges, arranged as a HeteroData's x_dict and edge_index_dict."""
-        types, graph, x_dict, vertex_types = self.types, self.graph, {}, []
-        for number, name in enumerate(types.names):
-            mark = call(torch.narrow, self.x, 1, types.mark_of(number), 1)
-            vertex_types.append(VertexType(mark, graph.type_sizes[number]))
-            if types.widths[number] > 0:
-                x_dict[name] = call(torch.narrow, self.x, 1, types.first_columns[number], types.widths[number])
-                x_dict[name].vertex_type = vertex_types[number]
+        types, graph, vertex_types = self.types, self.graph, self.vertex_types
+        x_dict: dict[str, Node] = {
+            name: OfType(call(torch.narrow, self.x, 1, types.first_columns[number], width), vertex_types[number])
+            for number, (name, width) in enumerate(zip(types.names, types.widths, strict=True))
+            if width > 0
+        }
         edge_index_dict: dict[EdgeType, Node] = {
             key: self.edge_index.on(RelationEdges(graph, number, vertex_types[types.ends[number][1]]))
             for number, key in enumerate(types.edge_types())

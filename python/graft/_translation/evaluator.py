@@ -10,7 +10,8 @@ from graft import _engine
 from graft._translation import nodes, noise
 from graft._translation.fusion import fuse
 from graft._translation.local_edges import EdgesAndLoops, LocalEdges, SelectedEdges, StepEdges
-from graft._translation.nodes import Endpoint, Node
+from graft._translation.local_types import LocalTypes
+from graft._translation.nodes import Endpoint, Node, VertexType
 from graft._translation.patterns import is_full, strip_views
 from graft._translation.refusal import Inexact
 from graft._translation.schedule import Schedule, Step, Task, dependencies_of, topological_order
@@ -26,8 +27,20 @@ def in_shape_of(node: Node, matrix: torch.Tensor) -> torch.Tensor:
     return matrix.reshape(len(matrix), *(size for size in node.shape if size != nodes.ROWS)).movedim(0, node.axis)
 
 
+def _share_of(node: Node) -> float:
+    """Returns the part of the graph's edges or vertices that a node is computed on."""
+    edges = next((one.edges for one in (node, *node.inputs) if one.edges is not None), None)
+    if edges is not None and edges.relation is not None:
+        return edges.count / max(1, edges.graph.edges)
+    return 1 if node.compact_type is None else node.compact_type.share
+
+
 class Evaluator:
-    """Computes one pass's nodes. Its methods are collective: all ranks ask for the same nodes in the same order."""
+    """Computes one pass's nodes. Its methods are collective: all ranks ask for the same nodes in the same order.
+
+    A node of a vertex type has two forms: *compact*, with the rows of that type alone, and with all rows of its level,
+    as the engine takes them. It is computed in one, and converted when a reader first needs the other.
+    """
 
     def __init__(self, engine_pass: _engine.Pass) -> None:
         self._pass = engine_pass
@@ -35,6 +48,8 @@ class Evaluator:
         self._device = torch.device(engine_pass.device())
         self._schedule = Schedule()
         self._values: dict[Task, Any] = {}  # A value is a tensor, the engine's Rows, or LocalEdges.
+        self._other_forms: dict[Task, torch.Tensor] = {}
+        self._types = LocalTypes(engine_pass)
 
     def scores(self, node: Node) -> torch.Tensor:
         """Computes the pass's result. It frees values as it goes, so nothing may be asked for afterwards."""
@@ -60,6 +75,7 @@ class Evaluator:
                 readers[source] -= 1
                 if readers[source] == 0:
                     del self._values[source]
+                    self._other_forms.pop(source, None)
 
     def _run(self, task: Task, inputs: list[Task]) -> Any:
         node = task.node
@@ -78,10 +94,40 @@ class Evaluator:
         block = self._block_with(level)
         return block.num_targets() if level > 0 else block.num_inputs()
 
+    def _positions(self, vertex_type: VertexType, level: int) -> torch.Tensor:
+        return self._types.positions(vertex_type, self._count(level))
+
+    def _other_form(self, node: Node) -> torch.Tensor:
+        """Converts a node once, since the engine fetches the ghosts of one tensor once for all relations."""
+        assert node.vertex_type is not None
+        task, level = Task(node), self._schedule.level[node]
+        if task not in self._other_forms:
+            value, positions = self._values[task], self._positions(node.vertex_type, level)
+            own = node.vertex_type.share * node.width
+            self._note(node, None, 0, own, own if node.needs_all_rows else node.width)
+            with torch.set_grad_enabled(node.grad_enabled):
+                if node.needs_all_rows:
+                    self._other_forms[task] = value.index_select(node.axis, positions)
+                else:
+                    zeros = value.new_zeros(node.shape_for(self._count(level)))
+                    self._other_forms[task] = zeros.index_copy_(node.axis, positions, value)
+        return self._other_forms[task]
+
     def _rows(self, node: Node, level: int) -> torch.Tensor:
-        value = self._values[Task(node)]
+        """Returns a node's value on all rows of a level."""
+        value = self._other_form(node) if node.compact_type else self._values[Task(node)]
         value = value.dense() if isinstance(value, _engine.Rows) else value
         return value if level == self._schedule.level[node] else value.narrow(node.axis, 0, self._count(level))
+
+    def _rows_of_type(self, node: Node, level: int, vertex_type: VertexType | None) -> torch.Tensor:
+        """Returns a node's value on a level's rows of one type, or on all of them if no type is given."""
+        if vertex_type is None:
+            return self._rows(node, level)
+        positions = self._positions(vertex_type, level)
+        if node.vertex_type != vertex_type:
+            return self._rows(node, level).index_select(node.axis, positions)
+        value = self._values[Task(node)] if node.compact_type else self._other_form(node)
+        return value if level == self._schedule.level[node] else value.narrow(node.axis, 0, len(positions))
 
     def _engine_rows(self, node: Node, level: int) -> _engine.Rows:
         """Returns a node's rows in the engine's form, in which sparse features stay sparse."""
@@ -92,7 +138,9 @@ class Evaluator:
 
     def _input(self, source: Node, reader: Node, step: Step | None) -> torch.Tensor:
         """Returns the value of `source` on the rows that `reader` is computed for."""
-        return self._rows(source, self._schedule.level[reader]) if step is None else self._values[Task(source, step)]
+        if step is not None:
+            return self._values[Task(source, step)]
+        return self._rows_of_type(source, self._schedule.level[reader], reader.compact_type)
 
     def _size(self, node: Node, edges: LocalEdges | None) -> int:
         if edges is None:
@@ -108,15 +156,17 @@ class Evaluator:
         return self._pass.degrees()
 
     def _note_work(self, node: Node, step: Step | None, flops: int = 0) -> None:
+        if self._is_traced:
+            share, read = _share_of(node), sum(source.width for source in node.inputs)
+            self._note(node, step, share * flops, share * read, share * node.width)
+
+    def _note(self, node: Node, step: Step | None, flops: float, read: float, written: float) -> None:
+        """Tells the planner of the mean work for each of a step's edges, or else for each row of the node's level."""
         if not self._is_traced:
             return
         level = self._schedule.level[node]
         on = _engine.WorkOn.edges if step else _engine.WorkOn.targets if level > 0 else _engine.WorkOn.inputs
-        read = sum(source.width for source in node.inputs)
-        edges = node.edges
-        share = edges.count / max(1, edges.graph.edges) if edges and edges.relation is not None else 1
-        work = share * flops, share * read, share * node.width
-        self._pass.note_work(step.number if step else max(0, level - 1), on, *work, node.requires_grad)
+        self._pass.note_work(step.number if step else max(0, level - 1), on, flops, read, written, node.requires_grad)
 
     # Each kind of node has a method. `step` is set for nodes on edges, and `edges` for all that compute on edges.
 
@@ -130,10 +180,19 @@ class Evaluator:
             return StepEdges(self._pass, *step, node.relation)
         parent: LocalEdges = self._values[Task(node.inputs[0], step)]
         if not isinstance(node, nodes.Selection):
-            return EdgesAndLoops(parent)
+            return self._with_loops(parent, step, node.target_type)
         if node.loops is None:
             return SelectedEdges(parent, self._values[Task(node.inputs[1], step)])
         return SelectedEdges(parent, (parent.ids(Endpoint.SOURCE) == parent.ids(Endpoint.TARGET)) == node.loops)
+
+    def _with_loops(self, parent: LocalEdges, step: Step, vertex_type: VertexType | None) -> LocalEdges:
+        """A relation gets loops at its own type alone, since a message from another type's zeros may not be finite."""
+        edges = EdgesAndLoops(parent)
+        if vertex_type is None:
+            return edges
+        given = len(parent.target_rows())
+        is_kept = torch.arange(len(edges.target_rows()), device=self._device) < given
+        return SelectedEdges(edges, is_kept.index_fill(0, given + self._positions(vertex_type, step.number + 1), True))
 
     @_compute.register
     def _features(self, node: nodes.Features, *_: None) -> _engine.Rows:
@@ -181,6 +240,8 @@ class Evaluator:
     def _noise(self, node: nodes.Noise, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
         self._note_work(node, step)
         ids = noise.RowIds(self._vertex_ids) if edges is None else edges.keys()
+        if node.compact_type is not None:
+            ids = noise.RowIds(ids.ids[self._positions(node.compact_type, 0)])
         return in_shape_of(node, noise.draw(self._pass, node.key, ids, node.width, normal=node.normal))
 
     @_compute.register
@@ -190,6 +251,20 @@ class Evaluator:
     @_compute.register
     def _degree(self, node: nodes.Degree, *_: None) -> torch.Tensor:
         return self._input(node.inputs[0], node, None)
+
+    @_compute.register
+    def _of_type(self, node: nodes.OfType, *_: None) -> torch.Tensor:
+        self._note_work(node, None)
+        return self._input(node.inputs[0], node, None)
+
+    @_compute.register
+    def _join_types(self, node: nodes.JoinTypes, *_: None) -> torch.Tensor:
+        self._note_work(node, None)
+        level = self._schedule.level[node]
+        joined = torch.zeros(node.shape_for(self._count(level)), dtype=node.dtype, device=self._device)
+        for vertex_type, matrix in zip(node.types, node.inputs, strict=True):
+            joined.index_copy_(0, self._positions(vertex_type, level), self._rows_of_type(matrix, level, vertex_type))
+        return joined
 
     @_compute.register
     def _reshape(self, node: nodes.Reshape | nodes.Expand, step: Step | None, _: object) -> torch.Tensor:
@@ -228,7 +303,9 @@ class Evaluator:
     def _append_loops(self, node: nodes.AppendLoops, step: Step, _: object) -> torch.Tensor:
         self._note_work(node, step)
         values, loop_values = node.inputs
-        return torch.cat([self._input(values, node, step), self._rows(loop_values, step.number + 1)], node.axis)
+        assert node.edges is not None
+        loops = self._rows_of_type(loop_values, step.number + 1, node.edges.target_type)
+        return torch.cat([self._input(values, node, step), loops], node.axis)
 
     @_compute.register
     def _softmax(self, node: nodes.Softmax, step: Step, edges: LocalEdges) -> torch.Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -31,14 +31,17 @@ class Endpoint(IntEnum):
 
 
 class VertexType(NamedTuple):
-    """The type that a tensor belongs to. The tensor has a row for every vertex, and other types' rows mean nothing."""
+    """The type that a tensor belongs to. The model sees a row for every vertex, and other types' rows mean nothing."""
 
-    mark: Node  # This column is 1 for the type's vertices, and 0 for all others.
+    mark: int  # This column of the features is 1 for the type's vertices, and 0 for all others.
     size: int
+    share: float  # This is the type's part of all vertices.
 
 
 class Node:
     """A tensor with a row for each edge of `edges`, or for each vertex if `edges` is None."""
+
+    needs_all_rows = False  # This is set for the nodes that are computed on all rows of a level, whatever their type.
 
     def __init__(
         self,
@@ -83,6 +86,11 @@ class Node:
         """Whether the node is a float32 matrix, which the engine's operations take as it is."""
         return len(self.shape) == 2 and self.shape[0] == ROWS and self.shape[1] > 0 and self.dtype == torch.float32
 
+    @property
+    def compact_type(self) -> VertexType | None:
+        """The node's vertex type, if it is computed on that type's rows alone."""
+        return None if self.edges is not None or self.needs_all_rows else self.vertex_type
+
     def shape_for(self, rows: int) -> Shape:
         return tuple(rows if size == ROWS else size for size in self.shape)
 
@@ -90,6 +98,7 @@ class Node:
 class EdgeSet(Node):
     """The dataset's edges, or a set that the model has made from them."""
 
+    needs_all_rows = True
     has_one_loop_each = False
 
     def __init__(self, graph: _engine.DatasetInfo, count: int, inputs: Iterable[Node] = ()) -> None:
@@ -139,7 +148,7 @@ class Selection(EdgeSet):
 
 
 class WithLoops(EdgeSet):
-    """The edges of `parent`, and then a self loop for each vertex."""
+    """The edges of `parent`, and then a self loop for each vertex, or for each of a relation's target type."""
 
     def __init__(self, parent: EdgeSet) -> None:
         super().__init__(parent.graph, parent.count + parent.graph.vertices, [parent])
@@ -192,8 +201,11 @@ class Ids(Node):
 class Noise(Node):
     """Uniform or normal draws that depend on the pass, the `key` and the vertex or edge alone."""
 
-    def __init__(self, edges: EdgeSet | None, shape: Shape, key: int, *, normal: bool) -> None:
+    def __init__(
+        self, edges: EdgeSet | None, shape: Shape, key: int, *, normal: bool, vertex_type: VertexType | None = None
+    ) -> None:
         super().__init__(edges, shape, torch.float32)
+        self.vertex_type = vertex_type
         self.key = key
         self.normal = normal
         self.is_constant = False
@@ -216,6 +228,24 @@ class Degree(Node):
         super().__init__(None, value.shape, value.dtype, [value])
         self.weights = weights
         self.endpoint = endpoint
+
+
+class OfType(Node):
+    """The rows of `source` that have one type."""
+
+    def __init__(self, source: Node, vertex_type: VertexType) -> None:
+        super().__init__(None, source.shape, source.dtype, [source])
+        self.vertex_type = vertex_type
+
+
+class JoinTypes(Node):
+    """Gives each vertex its row from the matrix of its own type, or zeros if that type has none."""
+
+    def __init__(self, matrices: Mapping[VertexType, Node]) -> None:
+        first = next(iter(matrices.values()))
+        super().__init__(None, first.shape, first.dtype, matrices.values())
+        self.types = tuple(matrices)
+        self.vertex_type = None
 
 
 class Reshape(Node):
@@ -301,6 +331,8 @@ class EdgeDropout(Node):
 class Scatter(Node):
     """Sums the edges' messages into their targets. With a `base`, it computes torch's `scatter_reduce`."""
 
+    needs_all_rows = True
+
     def __init__(self, messages: Node, reduce: str = "sum", base: Node | None = None, with_base: bool = True) -> None:
         super().__init__(None, messages.shape, messages.dtype, [messages] if base is None else [messages, base])
         self.reduce = reduce
@@ -326,6 +358,8 @@ class Stages(NamedTuple):
 class Transform(Node):
     """A fused operation of the engine on a matrix `h`. Given `edge_weights`, a weighted sum is its reduction."""
 
+    needs_all_rows = True
+
     def __init__(self, h: Node, stages: Stages, edge_weights: Node | None = None) -> None:
         super().__init__(
             None,
@@ -344,6 +378,8 @@ class Transform(Node):
 
 class ByRelation(Node):
     """A fused operation that reduces the neighbours' rows, with a weight matrix for each relation."""
+
+    needs_all_rows = True
 
     def __init__(self, h: Node, stages: Stages) -> None:
         assert stages.weight is not None

@@ -10,7 +10,7 @@ from graft._translation import patterns
 from graft._translation.constants import ConstantNodes
 from graft._translation.evaluator import Evaluator
 from graft._translation.lazy import LazyTensor, VersionCounter
-from graft._translation.nodes import ROWS, DropoutMask, EdgeSet, Full, Node, Selection
+from graft._translation.nodes import ROWS, DropoutMask, EdgeSet, Full, JoinTypes, Node, Selection
 from graft._translation.random_draws import RandomDraws
 from graft._translation.refusal import Inexact, calling_modules, refusal
 from graft._translation.row_wise import call, cast, reshape
@@ -100,11 +100,11 @@ class Recording:
             if rows.axis != 0:
                 rows = call(torch.movedim, rows, rows.axis, 0)
             matrix = reshape(rows, (ROWS, rows.width))
-            if node.edges is None and node.vertex_type is not None:
-                matrix = call(torch.where, call(torch.gt, node.vertex_type.mark, 0), matrix, 0.0)
-            mean = self._evaluator.mean_over_vertices(
-                matrix if node.edges is None else patterns.sum_into_targets(matrix)
-            )
+            if node.edges is not None:
+                matrix = patterns.sum_into_targets(matrix)
+            if matrix.vertex_type is not None:
+                matrix = JoinTypes({matrix.vertex_type: matrix})
+            mean = self._evaluator.mean_over_vertices(matrix)
             return (mean * self.graph.vertices).view(rows.shape_for(1)).movedim(0, node.axis)
 
     def count_edges(self, edges: EdgeSet) -> int:

@@ -17,7 +17,8 @@ from graft._translation.row_wise import call, cast, reshape
 
 
 def _is_vertex_matrix(value: object) -> bool:
-    return isinstance(value, Node) and value.edges is None and value.is_matrix
+    """Whether the engine's operations suit it. They compute all rows, so torch's are faster for those of one type."""
+    return isinstance(value, Node) and value.edges is None and value.vertex_type is None and value.is_matrix
 
 
 def _is_parameter(value: object, *shape: int | None) -> bool:
@@ -63,6 +64,9 @@ def dropout(
         return input
     if not 0 < p < 1 or input.dtype != torch.float32:
         return call(torch.mul, input, 0.0) if p == 1 else None
+    if input.edges is None and input.vertex_type is not None:
+        draws = Noise(None, input.shape, recording.draws.next_key(), normal=False, vertex_type=input.vertex_type)
+        return call(torch.mul, input, call(torch.div, call(torch.ge, draws, p), 1 - p))
     mask = recording.next_dropout_mask(p)
     if input.edges is not None:
         return EdgeDropout(input, mask)

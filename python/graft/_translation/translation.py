@@ -10,13 +10,13 @@ from graft._errors import InputError
 from graft._translation.attributes import StateGuard
 from graft._translation.calling import CallingConvention, Inputs
 from graft._translation.constants import ConstantNodes
-from graft._translation.nodes import ROWS, Node
+from graft._translation.nodes import ROWS, JoinTypes, Node
 from graft._translation.recorder import Recorder
 from graft._translation.recording import Recording
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
-from graft._translation.typed_calls import HeteroInputs, join_types, outputs_by_type
+from graft._translation.typed_calls import HeteroInputs, outputs_by_type
 
 _LARGEST_EXACT_INTEGER = 2**24  # The engine holds weights as float32.
 
@@ -80,7 +80,7 @@ class Translation:
 
         try:
             self._refuse_changed_parameters()
-            inputs, x = self._inputs(recording), recording.lazy(self._constants.x)
+            inputs = self._inputs(recording)
             with (
                 without_compiling(),
                 with_fused_rgcn(self._model, recording),
@@ -88,14 +88,15 @@ class Translation:
                 Recorder(recording),
             ):
                 result = self._call(self._model, inputs)
-                if isinstance(inputs, HeteroInputs):
-                    types = self._constants.types
-                    outputs = outputs_by_type(result, types, all_types=self._graph.task == "link")
-                    self.scores_are_flat = all(rows.dim() == 1 for rows in outputs.values())
-                    result = join_types(outputs, x, types)
-                else:
-                    self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
-            return recording.scores(self._matrix_of(recording.node_of(result)))
+            if not isinstance(inputs, HeteroInputs):
+                self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
+                return recording.scores(self._matrix_of(recording.node_of(result)))
+
+            outputs = outputs_by_type(result, self._constants.types, all_types=self._graph.task == "link")
+            types = self._constants.vertex_types
+            matrices = {types[number]: self._matrix_of(recording.node_of(rows)) for number, rows in outputs.items()}
+            self.scores_are_flat = all(rows.dim() == 1 for rows in outputs.values())
+            return recording.scores(JoinTypes(matrices))
         except Inexact as reason:
             raise recording.refusal(reason) from reason
 

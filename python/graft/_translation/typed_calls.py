@@ -28,15 +28,3 @@ def outputs_by_type(result: Any, types: GraphTypes, *, all_types: bool) -> dict[
     if types.labelled not in given:
         raise Inexact(f"its result has no scores for '{types.names[types.labelled]}', which has the labels")
     return {types.labelled: given[types.labelled]}
-
-
-def join_types(outputs: dict[int, torch.Tensor], x: torch.Tensor, types: GraphTypes) -> torch.Tensor:
-    """Gives each vertex its row from its own type's output, or zeros if that type has none.
-
-    Each of `outputs` has rows for all vertices.
-    """
-    parts = [
-        torch.where(x[:, types.mark_of(number), None] > 0, rows if rows.dim() == 2 else rows.unsqueeze(1), 0.0)
-        for number, rows in outputs.items()
-    ]
-    return sum(parts[1:], parts[0])
