@@ -1,43 +1,61 @@
-"""GCN's test accuracy on the Planetoid graphs over five seeds, on four ranks in two sites, exact and with bf16."""
+"""GCN's test accuracy over five seeds, on four ranks in two sites, exact and with compression."""
 
 import argparse
 import statistics
+from collections.abc import Sequence
 
-from common import DATASETS, HERE, WORK, last_run, output_of
+from common import DATASETS, WORK, last_run, output_of
 from results import Table, show
 
-TWO_SITES = "ranks: [{count: 4, dense_gflops: 20, mbit: 1000}]\nuplinks: [{ranks: [1, 3], mbit: 20}]\n"
+TWO_SITES = "ranks: [{count: 4, dense_gflops: 20, mbit: 1000}]\nuplinks: [{ranks: [1, 3], mbit: 5}]\n"
+GRAPHS = {
+    "cora": "planetoid/cora.npz",
+    "pubmed": "planetoid/pubmed.npz",
+    "tolokers": "heterophilous/tolokers.npz",
+    "facebook": "musae-facebook",
+}
 
 
 def accuracy(name: str, compress: str, seed: int) -> float:
     # Without replicas, every step's rows cross the slow link, which is the worst case for compression.
     settings = {
-        "dataset.path": DATASETS / "planetoid" / f"{name}.npz",
+        "dataset.undirected": "true",
+        "model.layers": 3,
+        "train.epochs": 100,
+        "train.metrics": "[accuracy]",
+        "train.checkpoint_every": 0,
+        "train.seed": seed,
         "cluster": WORK / "two-sites.yaml",
         "plan.drop_ranks": "false",
         "plan.replicate": "false",
+        "plan.adapt": "false",
         "comm.compress": compress,
-        "train.seed": seed,
+        "threads": 1,
         "output": WORK / "run",
         "overwrite": "true",
     }
-    train = ["graft", "train", str(HERE.parent / "examples" / "cora.yaml")]
-    output_of(["mpirun", "-np", "4", "--mca", "btl", "self,sm", *train, *(f"{k}={v}" for k, v in settings.items())])
+    train = ["graft", "train", str(DATASETS / GRAPHS[name])]
+    output_of(["mpirun", "-np", "4", "--bind-to", "none", *train, *(f"{k}={v}" for k, v in settings.items())])
     return 100 * float(last_run()["test_accuracy"])
+
+
+def compare(graphs: Sequence[str] = tuple(GRAPHS), compress: str = "int8") -> Table:
+    (WORK / "two-sites.yaml").write_text(TWO_SITES)
+    rows = []
+    for name in graphs:
+        exact, rounded = ([accuracy(name, form, seed) for seed in range(5)] for form in ("none", compress))
+        largest = max(abs(a - b) for a, b in zip(exact, rounded, strict=True))
+        rows.append([name, *(f"{value:.2f}" for value in (statistics.mean(exact), statistics.mean(rounded), largest))])
+    return Table(["Graph", "Exact, %", f"`{compress}`, %", "Largest change of one seed"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", nargs="+", default=["cora", "citeseer", "pubmed"])
+    parser.add_argument("--graphs", nargs="+", default=list(GRAPHS), choices=list(GRAPHS))
+    parser.add_argument("--compress", default="int8", choices=["int8", "bf16"])
     args = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
-    (WORK / "two-sites.yaml").write_text(TWO_SITES)
-    rows = []
-    for name in args.graphs:
-        exact, halved = ([accuracy(name, compress, seed) for seed in range(5)] for compress in ("none", "bf16"))
-        largest = max(abs(a - b) for a, b in zip(exact, halved, strict=True))
-        rows.append([name, *(f"{value:.2f}" for value in (statistics.mean(exact), statistics.mean(halved), largest))])
-    show(Table(["graph", "exact, %", "bf16, %", "largest change of one seed"], rows))
+    show(compare(args.graphs, args.compress))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ VARIANTS = {
     "graft": [ALL_RANKS],
     "flat-migrated": [ALL_RANKS, "plan.mapping=flat"],
     "bf16": [ALL_RANKS, "comm.compress=bf16"],
-    "sums-bf16": [ALL_RANKS, "plan.replicate=false", "comm.compress=bf16"],
+    "int8": [ALL_RANKS, "comm.compress=int8"],
     "default": [],
     "python": [ALL_RANKS],  # `graft` with PyG's own model
 }

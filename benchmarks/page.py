@@ -13,6 +13,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import accuracy
 import clusters
 import links
 import modules
@@ -21,6 +22,7 @@ import relations
 import scale
 import single
 import tables
+import traffic
 from common import CORES, DGL_PYTHON, HERE, WORK, graph, output_of
 from results import Table, beside_peers, beside_published, show
 
@@ -43,10 +45,8 @@ def one_process() -> Table:
 
 
 def unequal_clusters() -> Table:
-    gcn = [("github", "gcn", variant) for variant in ("baseline", "default", clusters.PARTS)]
-    records = [record for cluster in CLUSTERS for record in clusters.measure(cluster, gcn)]
-    gat = [("github", "gat", variant) for variant in ("default", clusters.PARTS)]  # The baseline has no attention.
-    records += clusters.measure("two-sites", gat, ["model.heads=4"])
+    runs = [("github", "gcn", variant) for variant in ("baseline", "default", clusters.PARTS)]
+    records = [record for cluster in CLUSTERS for record in clusters.measure(cluster, runs)]
     return clusters.beside_rivals(clusters.cases_of(records))
 
 
@@ -60,6 +60,11 @@ PARTS: dict[str, Callable[[], Table]] = {
     "graphs": graph_sizes,
     "single": one_process,
     "clusters": unequal_clusters,
+    "sites": traffic.sites,
+    "quotas": traffic.quotas,
+    "uplink": traffic.uplink,
+    "generated": traffic.generated,
+    "int8": accuracy.compare,
     "techniques": techniques,
     "python": lambda: modules.fused(["github"], with_plain_pyg=False),
     "links-and-types": lambda: beside_peers([links.compare("github"), relations.compare("relations")]),
@@ -67,7 +72,7 @@ PARTS: dict[str, Callable[[], Table]] = {
     "accuracy": lambda: beside_published([*links.autoencoder().rows, relations.aifb()]),
     "planning": lambda: scale.planning(["retail"]),
 }
-ON_THE_TESTBED = {"clusters", "techniques"}
+ON_THE_TESTBED = {"clusters", "sites", "quotas", "uplink", "generated", "techniques"}
 
 
 def machine() -> str:
