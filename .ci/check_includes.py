@@ -13,7 +13,7 @@ from pathlib import Path
 SUBFOLDERS = {
     "python": [],
     "cli": ["launch", "commands"],
-    "models": [],
+    "models": ["types"],
     "runtime": ["train", "output", "job", "task", "model", "ops", "exchange", "device"],
     "comm/gloo": [],
     "comm": ["process", "probe", "collectives", "planes", "mpi", "progress", "failure", "transport"],
@@ -70,7 +70,7 @@ def fault_of(source: Path, header: Path) -> str | None:
         return None
     if is_public(source) or (user == "models" and used != user):
         return "only public headers may be included here"
-    if used == user and position(header) < position(source):
+    if used == user != "models" and position(header) < position(source):  # its types share the files beside them
         return f"includes point to the right in: {', '.join(SUBFOLDERS[user])}"
     return None
 

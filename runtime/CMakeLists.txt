@@ -29,7 +29,7 @@ set(without_torch
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
-  train/drift.cpp train/team_review.cpp train/learning_rate.cpp train/row_rescue.cpp)
+  train/replanning/drift.cpp train/replanning/team_review.cpp train/learning_rate.cpp train/row_rescue.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp

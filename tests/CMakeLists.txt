@@ -21,7 +21,7 @@ graft_test_program(unit_tests
     comm/lanes_test.cpp comm/wire_test.cpp
     core/cluster_test.cpp core/config_test.cpp core/host_test.cpp core/kernels_test.cpp core/storage_test.cpp
     core/collective_plan_test.cpp core/edge_kernels_test.cpp core/recorded_keys_test.cpp core/text_test.cpp
-    core/ids_test.cpp core/inference_test.cpp core/output_folder_test.cpp datasets/defaults_test.cpp partition/cost_model_test.cpp
+    core/ids_test.cpp core/inference_test.cpp core/output_folder_test.cpp core/packing_test.cpp datasets/defaults_test.cpp partition/cost_model_test.cpp
     datasets/advice_test.cpp datasets/encoding_test.cpp datasets/links_test.cpp datasets/types_test.cpp datasets/splits_test.cpp
     datasets/formats_test.cpp datasets/mutation_test.cpp datasets/tables_test.cpp fuzz/read_anything.cpp
     partition/fabric_test.cpp partition/parts_test.cpp partition/plan_property_test.cpp partition/planner_test.cpp

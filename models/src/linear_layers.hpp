@@ -22,6 +22,7 @@ class LinearLayers : public torch::nn::Module {
 
   std::int64_t size() const { return std::ssize(layers_); }
   const at::Tensor& bias(std::int64_t layer) const { return layers_[layer]->bias; }
+  const at::Tensor& weight(std::int64_t layer) const { return layers_[layer]->weight; }
 
   at::Tensor forward(std::int64_t layer, const Block& block, const Rows& h, const Activation& activation = {}) const {
     return block.linear(h, layers_[layer]->weight, layers_[layer]->bias, activation);

@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
+#include <graft/models/gcn.hpp>
 #include <graft/models/norm.hpp>
 
 #include "models/src/linear_layers.hpp"
@@ -103,10 +104,19 @@ class Stack : public BuiltinModel {
     if (spec.linear_residual) cancel_gradient(skips_->bias(skips_->size() - 1));
   }
 
+  /// A linear residual link that is a part of its layer's operation runs while that layer's messages travel.
+  at::Tensor run_layer(int step, const Block& block, const Rows& h) {
+    Layer& layer = *stages_[step].layer;
+    if (skips_->size() == 0) return layer.forward(block, h);
+    if (auto* gcn = dynamic_cast<GcnLayer*>(&layer))
+      return gcn->forward_with_skip(block, h, skips_->weight(step), skips_->bias(step));
+    const at::Tensor out = layer.forward(block, h);
+    return out + block.targets(skips_->forward(step, block, h));
+  }
+
   at::Tensor run_stage(int step, const Block& block, const Rows& h) {
     const Stage& stage = stages_[step];
-    at::Tensor out = stage.layer->forward(block, h);
-    if (skips_->size() > 0) out = out + block.targets(skips_->forward(step, block, h));
+    at::Tensor out = run_layer(step, block, h);
     if (stage.norm) out = stage.norm->forward(block, out);
     out = block.activate(out, stage.late_activation);
     return stage.is_residual ? out + block.targets(h) : out;

@@ -43,6 +43,16 @@ for number, (name, factory) in enumerate(EXACT.items()):
 for name in ("GAT", "EdgeConv", "GraphSAGE with layer norm and an LSTM", "changes in place", "attention by hand"):
     expect_as_in_pyg(make(EXACT[name]), data, [*cluster, "plan.parts=parts.txt"])
 
+# Attention and maxima have partial results, which spare the slow link some rows.
+for name in ("GAT", "EdgeConv"):
+    plans = [
+        graft.partition(data, make(EXACT[name]), [*replicating, "plan.replicate=false", f"plan.partial_sums={sums}"])
+        for sums in ("false", "true")
+    ]
+    without, with_sums = (sum(link["bytes"] for link in stored.plan["links"]) for stored in plans)
+    assert with_sums < without, name
+    expect_as_in_pyg(make(EXACT[name]), data, {"plan.path": plans[1].output})
+
 for factory in WITH_EDGE_ATTR.values():
     expect_as_in_pyg(make(factory), pyg_data(with_edge_features(random_graph())), cluster)
 

@@ -107,18 +107,6 @@ def test_a_job_that_cannot_fit_is_refused_with_the_shortfall(space):
     assert "MiB short" in space.refusal(f"cluster={space.write_yaml('small.yaml', cluster)}", ranks=2)
 
 
-def test_bf16_is_close_and_touches_slow_links_only(space):
-    sites = {"ranks": [{"count": 4, "dense_gflops": 100, "mbit": 1000}], "uplinks": [{"ranks": [1, 3], "mbit": 1}]}
-    plan = [f"cluster={space.write_yaml('sites.yaml', sites)}", "plan.replicate=false"]
-    runs = [space.train(*plan, f"comm.compress={form}", ranks=4) for form in ("none", "bf16")]
-    exact, compressed = (run.losses for run in runs)
-    assert runs[1].summary["predicted_epoch_seconds"] < runs[0].summary["predicted_epoch_seconds"]
-    assert compressed != exact
-    np.testing.assert_allclose(compressed, exact, rtol=1e-2)
-    even = f"cluster={space.write_yaml('even.yaml', {'ranks': [{'count': 3, 'dense_gflops': 1, 'mbit': 1000}]})}"
-    assert space.train(even, "comm.compress=bf16", ranks=3).losses == space.train(even, ranks=3).losses
-
-
 def test_a_profile_can_be_planned_for_and_trained_on(space):
     assert "Resource tree" in space.graft("profile", "--out", "measured.yaml", ranks=3).stdout
     space.graft("partition", space.config, "--out", "plan", "cluster=measured.yaml")

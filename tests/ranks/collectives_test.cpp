@@ -196,5 +196,34 @@ TEST_P(Islands, AllToAllTakesUnequalCounts) {
   EXPECT_THROW(collectives().all_gather(in.values, Counts(size + 1)), ContractError);
 }
 
+TEST(GradientSums, AreTheSameOnAllRanksWhenPacedAndRoundedAndLetUrgentSumsPass) {
+  std::vector<std::vector<int>> islands;
+  for (int rank = 0; rank < world().size(); ++rank)
+    (rank % 3 == 2 ? islands.back() : islands.emplace_back()).push_back(rank);
+  const Network network(even_cluster(world().size()));
+  Collectives collectives(
+      world(), {.islands = islands, .trees = grow_trees(network, islands, 1e6), .window_bytes = kChunkBytes}, "mpi");
+
+  Random random(1);
+  for (const std::int64_t count : {1, 100, 300'001}) {
+    std::vector<Dense> all(world().size());
+    std::ranges::generate(all, [&] { return random_dense(random, 1, count); });
+    Dense expected(1, count);
+    for (const Dense& part : all) expected = sum(expected, part);
+
+    Dense& own = all[world().rank()];
+    std::vector<float> residuals(count);
+    std::vector<float> urgent(512, 1);
+    const Collectives::Pending gradients = collectives.all_reduce_gradients(own.values, residuals, nullptr, {});
+    collectives.all_reduce_urgently(urgent, nullptr, {})->wait();
+    EXPECT_THAT(urgent, testing::Each(static_cast<float>(world().size())));
+    gradients->wait();
+    EXPECT_THAT(all_gather(world(), own.values), testing::Each(own.values));
+    for (const std::vector<float>& lost : all_gather(world(), residuals))
+      std::ranges::transform(own.values, lost, own.values.begin(), std::plus());
+    expect_near(own, expected);
+  }
+}
+
 }  // namespace
 }  // namespace graft::test

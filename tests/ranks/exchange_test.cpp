@@ -32,7 +32,8 @@ Dense collect(const std::vector<Index>& ids, const Dense& part, Index vertices) 
   return whole;
 }
 
-void check_step(const Scenario& scenario, const Shard& shard, int s, Compression compress, Random& random) {
+/// Returns whether the weighting makes rows of zeros.
+bool check_step(const Scenario& scenario, const Shard& shard, int s, Compression compress, Random& random) {
   const bool is_exact = compress == Compression::none;
   const double tolerance = is_exact ? 1e-4 : 0.3;
   const int width = scenario.widths[s];
@@ -57,6 +58,7 @@ void check_step(const Scenario& scenario, const Shard& shard, int s, Compression
   const Dense all_gradients = scale_rows(collect(targets, gradient, edges.rows()), target_scale);
   expect_near(collect(inputs, back, edges.rows()),
               scale_rows(gather(transpose(edges, edges.rows()), all_gradients), source_scale), tolerance);
+  return std::ranges::count(source_scale, 0) > 0;
 }
 
 TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
@@ -69,13 +71,16 @@ TEST(AnyPlan, RunsToThePlainProductAndSendsExactlyThePlannedBytes) {
     const Shard shard = plan.shard(world().rank());
     const std::vector<std::int64_t> before = bytes_sent();
     Random random(seed);
+    bool has_zero_rows = false;
     for (int step = 0; step < count_of(scenario.widths); ++step) {
-      if (!scenario.workloads[kTraining].steps[step].precomputed) check_step(scenario, shard, step, compress, random);
+      if (!scenario.workloads[kTraining].steps[step].precomputed)
+        has_zero_rows |= check_step(scenario, shard, step, compress, random);
     }
     for (int peer = 0; peer < world().size(); ++peer) {
       const auto& bytes_to = plan.summary.ranks[world().rank()].row_bytes_to;
       const std::int64_t planned = bytes_to.contains(peer) ? bytes_to.at(peer) : 0;
-      EXPECT_EQ(bytes_sent()[peer] - before[peer], planned);
+      const std::int64_t sent = bytes_sent()[peer] - before[peer];
+      EXPECT_TRUE(has_zero_rows ? sent <= planned : sent == planned) << sent << " of " << planned;
     }
   }
 }

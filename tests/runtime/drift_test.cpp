@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "runtime/src/train/drift.hpp"
+#include "runtime/src/train/replanning/drift.hpp"
+#include "runtime/src/train/replanning/team_review.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {
@@ -56,6 +57,34 @@ TEST_F(Drifting, WhatNoMeasurementExplainsBecomesTheRule) {
   now().ranks[1].nic.out *= 10;
   EXPECT_FALSE(is_explained());
   EXPECT_EQ(alarm_after(100, {2.8, {0.9, 2.7}}), 0);
+}
+
+/// The answer after four epochs, in which each rank computes for so many seconds.
+std::optional<Correction> review_of(TeamReview& review, const PlanSummary& plan, double seconds, double computing) {
+  review.begin(plan);
+  for (int epoch = 0; epoch < 3; ++epoch) EXPECT_FALSE(review.observe({seconds, {computing, computing}}));
+  return review.observe({seconds, {computing, computing}});
+}
+
+TEST(TeamReview, ChangesTheTeamIfTheCorrectedModelPrefersAnotherAndGoesBackIfThatIsSlower) {
+  const PlanSummary alone{.predicted_epoch_seconds = 1,
+                          .ranks = {{.predicted_compute_seconds = 1}, {}},
+                          .collectives = {.islands = {{0}}},
+                          .rivals = {{{0, 1}, 1.3, 0.5}}};
+  const PlanSummary both{.ranks = {{}, {}}, .collectives = {.islands = {{0, 1}}}};
+  TeamReview as_predicted;
+  EXPECT_FALSE(review_of(as_predicted, alone, 1.1, 1.1));
+
+  for (const double seconds_of_both : {2.4, 3.5}) {
+    TeamReview review;
+    const Correction correction = review_of(review, alone, 3, 3).value_or(Correction());
+    EXPECT_EQ(correction.team, (std::vector{0, 1}));
+    EXPECT_DOUBLE_EQ(correction.work_factor, 3);
+    EXPECT_NEAR(correction.gained_seconds, 0.7, 1e-9);
+    EXPECT_EQ(review_of(review, both, seconds_of_both, 1.5).value_or(Correction()).team,
+              seconds_of_both > 3 ? std::vector{0} : std::vector<int>());
+    EXPECT_FALSE(review_of(review, alone, 9, 9));
+  }
 }
 
 }  // namespace

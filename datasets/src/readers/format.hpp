@@ -5,9 +5,10 @@
 
 #include "datasets/src/data/read_request.hpp"
 #include "datasets/src/data/tables.hpp"
-#include "datasets/src/readers/dataset_files.hpp"
 
 namespace graft {
+
+struct DatasetFiles;
 
 /// One of the formats in docs/data.md. It has either `recognizes` or `endings`.
 struct Format {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "datasets/src/data/array_store.hpp"
+#include "datasets/src/readers/dataset_files.hpp"
 #include "datasets/src/readers/format.hpp"
 
 /// The parts that the formats' readers share.

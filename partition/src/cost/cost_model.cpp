@@ -53,20 +53,22 @@ struct Phases {
 };
 
 Phases forward_phases(const PassWork& pass, const RankLoad& load, double sent) {
+  const Work interior = (load.targets - load.boundary_targets) * pass.product_of_sums;
   return {aggregation(pass, load.gathered_rows, sent),
           (load.inputs * load.input_weight * pass.per_input) +
-              aggregation(pass, pass.reads_per_edge * load.local_edges, load.sums()),
-          (load.targets * pass.per_target) + (load.bundles * pass.per_bundle) + (load.edges() * pass.per_edge) +
-              aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.ghost_edges, load.sums()) / 2)};
+              aggregation(pass, pass.reads_per_edge * load.local_edges, load.sums()) + interior,
+          (load.targets * pass.per_target) - interior + (load.bundles * pass.per_bundle) +
+              (load.edges() * pass.per_edge) +
+              aggregation(pass, pass.reads_per_edge * load.ghost_edges, std::min(load.boundary_targets, load.sums()))};
 }
 
 /// About half of each product is the weight gradient or an interior row, which are done while messages travel.
 Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) {
-  const Work half_targets = load.targets / 2 * pass.per_target;
+  const Work hidden = (load.targets - (load.boundary_targets / 2)) * pass.product_of_sums;
   const Work half_inputs = load.inputs * load.input_weight / 2 * pass.per_input;
-  return {half_targets + (load.bundles * pass.per_bundle) + (load.edges() * pass.per_edge) +
-              aggregation(pass, pass.reads_per_edge * load.ghost_edges, sent),
-          half_targets + half_inputs + aggregation(pass, pass.reads_per_edge * load.local_edges, load.inputs),
+  return {(load.targets * pass.per_target) - hidden + (load.bundles * pass.per_bundle) +
+              (load.edges() * pass.per_edge) + aggregation(pass, pass.reads_per_edge * load.ghost_edges, sent),
+          hidden + half_inputs + aggregation(pass, pass.reads_per_edge * load.local_edges, load.inputs),
           half_inputs + aggregation(pass, load.gathered_rows, std::min(load.gathered_rows, load.inputs) / 2)};
 }
 
@@ -74,7 +76,7 @@ Phases backward_phases(const PassWork& pass, const RankLoad& load, double sent) 
 Phases on_edges(const Phases& linear, const PassWork& pass, const RankLoad& load, double ghosts) {
   const double hidden_part = pass.per_ghost.flops > 0 ? 0 : 0.5;
   const Work hidden = hidden_part * load.inputs * load.input_weight * pass.per_input;
-  return {{}, hidden, linear.before + linear.during + linear.after + (ghosts * pass.per_ghost) + (-1 * hidden)};
+  return {{}, hidden, linear.before + linear.during + linear.after + (ghosts * pass.per_ghost) - hidden};
 }
 
 /// The rows of a Flow in one direction, as a link sees them.

@@ -15,13 +15,14 @@ inline constexpr Work kMessageWork{.bytes = 18};
 struct RankLoad {
   double inputs = 0;
   double targets = 0;
-  double local_edges = 0;     // of the block
-  double ghost_edges = 0;     // of the block
-  double gathered_rows = 0;   // read to form the outgoing rows
-  double exchanged_rows = 0;  // sent or received
-  double bundles = 0;         // of the targets, in a step by relation
-  double input_weight = 1;    // the inputs' mean work, relative to that of all vertices
-  double summed_edges = 0;    // the part of the gathered rows that go into partial sums
+  double local_edges = 0;       // of the block
+  double ghost_edges = 0;       // of the block
+  double gathered_rows = 0;     // read to form the outgoing rows
+  double exchanged_rows = 0;    // sent or received
+  double bundles = 0;           // of the targets, in a step by relation
+  double input_weight = 1;      // the inputs' mean work, relative to that of all vertices
+  double summed_edges = 0;      // the part of the gathered rows that go into partial sums
+  double boundary_targets = 0;  // that read a ghost
 
   double edges() const { return local_edges + ghost_edges + summed_edges; }
   /// The rows that the block forms.

@@ -45,6 +45,8 @@ void count_terms(const StepMigration& step, StepLoad& load) {
       if (row.vertex == Row::kSum) rank.summed_edges += static_cast<double>(terms.size());
     } else {
       for (const Index code : terms) ++(Source::from_code(code).is_ghost() ? rank.ghost_edges : rank.local_edges);
+      if (std::ranges::any_of(terms, [](Index code) { return Source::from_code(code).is_ghost(); }))
+        ++rank.boundary_targets;
     }
   }
 

@@ -54,6 +54,7 @@ struct Work {
   double seconds_on(const RankSpec& rank) const { return (flops / rank.dense_flops) + (bytes / rank.aggregate_bytes); }
   Work& operator+=(const Work& other) { return *this = *this + other; }
   friend Work operator+(const Work& a, const Work& b) { return {a.flops + b.flops, a.bytes + b.bytes}; }
+  friend Work operator-(const Work& a, const Work& b) { return {a.flops - b.flops, a.bytes - b.bytes}; }
   friend Work operator*(double times, const Work& work) { return {times * work.flops, times * work.bytes}; }
 };
 
@@ -103,6 +104,7 @@ struct PassWork {
   Traffic of_sum;             // a partial result, with what it needs of its target
   double rounds_of_sums = 0;  // the exchanges that those take one after the other, in a step on edges
   Work per_ghost;             // a product that follows the exchange of a step on edges
+  Work product_of_sums;       // the part of `per_target` that can run while messages travel
 
   /// Adds rows that are aggregated, and that travel alike as vertices and as partial sums.
   PassWork& exchange(double width) {

@@ -43,8 +43,9 @@ class Key {
   void add(const Work& work) { (*this)(work.flops, work.bytes); }
   void add(const Traffic& traffic) { (*this)(traffic.plain, traffic.packed); }
   void add(const PassWork& pass) {
-    const auto& [row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost] = pass;
-    (*this)(row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost);
+    const auto& [row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost, product] =
+        pass;
+    (*this)(row, input, target, edge, reads, shared, bundle, sums, of_vertex, of_sum, rounds, ghost, product);
   }
 
   void add(const StepWork& step) {

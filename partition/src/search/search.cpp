@@ -309,7 +309,7 @@ void Search::level(Candidate& best, int rounds) const {
 }
 
 void Search::shrink_covers(Candidate& best) const {
-  if (!maps_freely() || is_balanced_enough(best)) return;
+  if (!maps_freely() || !best.partial_sums || is_balanced_enough(best)) return;
   for (const double leeway : {0.3, 1.0}) {
     if (!may_try(best)) return;
     Candidate candidate = best;
@@ -336,7 +336,7 @@ Candidate Search::sketch(const Owners* larger) const {
   } else {
     const bool is_by_tree = options.mapping == Mapping::tree;
     owners = problem_->mapper->map(groups_[is_by_tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares,
-                                   is_by_tree ? CutGoal::cover : CutGoal::edges);
+                                   is_by_tree && options.partial_sums ? CutGoal::cover : CutGoal::edges);
   }
 
   Candidate best{.owners = std::move(owners),

@@ -58,7 +58,7 @@ std::vector<int> usable_ranks(const Problem& problem) {
 using Bounds = std::multimap<double, std::vector<int>>;
 
 /// The nearest of the other teams. One whose lower bound ruled it out is taken to come close to that.
-std::vector<RivalSummary> list_rivals(const Bounds& bounds, std::span<const TeamChoice> tried,
+std::vector<RivalSummary> list_rivals(const Problem& problem, const Bounds& bounds, std::span<const TeamChoice> tried,
                                       const TeamChoice& chosen) {
   constexpr double kOverBound = 1.15;
   constexpr std::size_t kMostRivals = 4;
@@ -66,8 +66,10 @@ std::vector<RivalSummary> list_rivals(const Bounds& bounds, std::span<const Team
   for (const auto& [bound, team] : bounds) {
     if (team == chosen.search->ranks()) continue;
     const auto found = std::ranges::find(tried, team, [](const TeamChoice& one) { return one.search->ranks(); });
+    double power = 0;
+    for (const int rank : team) power += problem.power[rank];
     if (found == tried.end() && bound >= chosen.candidate.score)
-      rivals.push_back({team, kOverBound * bound, kOverBound * bound});
+      rivals.push_back({team, kOverBound * bound, kOverBound * problem.least_seconds / power});
     if (found == tried.end() || !found->candidate.valid) continue;
     const CostEstimate& estimate = found->candidate.estimate;
     rivals.push_back({team, estimate.expected_seconds, std::ranges::max(estimate.compute_seconds)});
@@ -107,7 +109,7 @@ TeamChoice choose_among(const Problem& problem, const std::set<std::vector<int>>
   }
 
   TeamChoice& chosen = *std::ranges::min_element(choices, {}, score);
-  chosen.rivals = list_rivals(by_bound, choices, chosen);
+  chosen.rivals = list_rivals(problem, by_bound, choices, chosen);
   if (of_everyone() != choices.end()) chosen.of_all_ranks = of_everyone()->candidate;
   chosen.of_all_ranks.passes.clear();
   return std::move(chosen);

@@ -148,6 +148,8 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
   std::vector<bool> is_boundary(step_.inputs);
   for (const Index row : forward_.seed->columns) is_boundary[row] = true;
   for (Index row = 0; row < step_.inputs; ++row) (is_boundary[row] ? boundary_ : interior_).push_back(row);
+  for (Index row = 0; !forward_.is_silent() && row < step_.block.ghost.rows(); ++row)
+    (step_.block.ghost.degree(row) > 0 ? boundary_targets_ : interior_targets_).push_back(row);
 }
 
 void PreparedStep::page_out() { add_pages(step_.block.local, paged_.emplace()); }

@@ -101,6 +101,9 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   /// The input rows that go into a message, and so get a gradient from one; and all the others.
   std::span<const Index> boundary_rows() const { return boundary_; }
   std::span<const Index> interior_rows() const { return interior_; }
+  /// The targets that read a ghost row; and all the others.
+  std::span<const Index> boundary_targets() const { return boundary_targets_; }
+  std::span<const Index> interior_targets() const { return interior_targets_; }
 
  private:
   struct Scales {
@@ -120,6 +123,8 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   Csr bundles_of_target_;
   std::vector<Index> boundary_;
   std::vector<Index> interior_;
+  std::vector<Index> boundary_targets_;
+  std::vector<Index> interior_targets_;
   std::optional<PagedMemory> paged_;  // it ends before what it holds
 };
 

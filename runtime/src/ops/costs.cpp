@@ -15,6 +15,11 @@ constexpr double kValueBytes = sizeof(float);
 /// Taking a value from memory through a tile, or back, relative to reading it in an aggregation.
 constexpr double kStreamFactor = 1.4;
 
+/// The same where no product hides the wait for memory, as in LibTorch's element-wise operations.
+constexpr double kBareStreamFactor = 3.3;
+/// What an operation on edges spends on each, whatever its width, in values that it streams.
+constexpr double kValuesForAnEdge = 16;
+
 /// For each row of an operation's result.
 struct RowWork {
   Work forward;
@@ -22,6 +27,7 @@ struct RowWork {
 };
 
 Work stream(double values) { return {.bytes = values * kValueBytes * kStreamFactor}; }
+Work bare_stream(double values) { return {.bytes = values * kValueBytes * kBareStreamFactor}; }
 
 /// One row's product, whose left side has this density.
 Work product(const OperationShape& shape, double density) {
@@ -117,7 +123,12 @@ void add_operation_cost(const OperationShape& shape, StepWork& step) {
     add_product_and_propagation(shape, rows, step);
   } else {
     add_product(shape, rows, step);
-    if (exchanges) add_aggregation_of_input(shape, step);
+    if (shape.weights == 0) rows = {bare_stream(2 * shape.out), bare_stream(2 * shape.out)};
+    if (exchanges) {
+      add_aggregation_of_input(shape, step);
+      step.forward.product_of_sums += rows.forward;
+      if (shape.trains) step.backward.product_of_sums += rows.backward;
+    }
   }
 
   (shape.on_inputs ? step.forward.per_input : step.forward.per_target) += rows.forward;
@@ -167,7 +178,7 @@ void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork
     if (backward && !trains) continue;
     PassWork& pass = backward ? step.backward : step.forward;
     pass.row_bytes += values * effort.read * kValueBytes;
-    pass.per_edge += stream(values * effort.streamed);
+    pass.per_edge += bare_stream((values * effort.streamed) + (effort.share * kValuesForAnEdge));
     pass.per_edge.flops += values * effort.flops * (backward ? 2 : 1);
     const double rounds = kRounds.at(effort.merge)[backward ? 1 : 0];
     const double density = backward ? effort.gradient_density : effort.kept_share;
@@ -180,7 +191,7 @@ void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork
 void add_tensor_cost(const TensorWork& work, StepWork& step) {
   const auto per_row = std::array{&PassWork::per_input, &PassWork::per_target, &PassWork::per_edge}.at(work.rows);
   const auto held = std::array{&StepWork::input_bytes, &StepWork::target_bytes, &StepWork::edge_bytes}.at(work.rows);
-  const Work forward = Work{.flops = work.flops} + stream(work.read + work.written);
+  const Work forward = Work{.flops = work.flops} + bare_stream(work.read + work.written);
   step.forward.*per_row += forward;
   if (work.is_held) step.*held += work.written * kValueBytes;
   if (work.trains) step.backward.*per_row += work.backward_passes * forward;

@@ -10,8 +10,7 @@ namespace {
 
 using Tensors = Rule::Tensors;
 
-/// With the work that made the messages.
-constexpr EdgeEffort kReductionEffort{.streamed = 4, .stored = 2, .merge = EdgeEffort::kSum};
+constexpr EdgeEffort kReductionEffort{.streamed = 1.5, .stored = 2, .merge = EdgeEffort::kSum};
 const RowTraits kExact{.is_exact = true};
 
 }  // namespace
@@ -67,11 +66,11 @@ Rule EdgeOperations::maximum(bool of_sources, bool zero_ties) const {
 }
 
 EdgeOperation EdgeOperations::maximum_of_messages(bool zero_ties) const {
-  return {.rule = maximum(false, zero_ties), .effort = {.streamed = 4, .stored = 2, .merge = EdgeEffort::kMaximum}};
+  return {.rule = maximum(false, zero_ties), .effort = {.streamed = 3, .stored = 2, .merge = EdgeEffort::kMaximum}};
 }
 
 EdgeOperation EdgeOperations::maximum_of_sources() const {
-  return {.rule = maximum(true, false), .effort = {.read = 1, .streamed = 1, .merge = EdgeEffort::kMaximum}};
+  return {.rule = maximum(true, false), .effort = {.read = 1, .streamed = 2.2, .merge = EdgeEffort::kMaximum}};
 }
 
 /// Each piece sends the logarithm of its sum of exponentials, and gets the whole target's back.
@@ -122,6 +121,7 @@ EdgeOperation EdgeOperations::weighted_sum(const Epilogue& following) const {
                   Rule::kInputs};
   return {.rule = rule,
           .effort = {.read = 1,
+                     .streamed = 0.3,  // for a weight for each head
                      .merge = EdgeEffort::kSum,
                      .kept_share = 1 - following.drop_probability,
                      .gradient_density = density_after(following.relu, following.drop_probability)}};

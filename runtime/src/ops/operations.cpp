@@ -120,11 +120,16 @@ class AggregateFirst final : public Operation {
            (over_.exchange.recomputes || (!trains() && forward_route().direction->is_silent()));
   }
 
-  at::Tensor aggregate() const {
+  /// Whether the interior's product is done while the messages travel.
+  bool works_in_two_parts() const { return device().takes_row_lists() && !over_.prepared->boundary_targets().empty(); }
+
+  /// `meanwhile` gets the sums when those of the interior are whole.
+  at::Tensor aggregate(const std::function<void(ConstMatrix)>& meanwhile = {}) const {
     Transfer transfer(over_.exchange, forward_route(), input().width, traits_);
     transfer.send(operand().dense);
     at::Tensor sums = new_matrix(targets(), input().width);
     transfer.gather_local(operand().dense, {}, matrix_of(sums));
+    if (meanwhile) meanwhile(matrix_of(sums));
     transfer.finish(matrix_of(sums));
     return sums;
   }
@@ -141,8 +146,15 @@ class AggregateFirst final : public Operation {
       return multiply_both(sums, operand(), parameters(), epilogue(), targets());
     };
     if (works_in_blocks()) return with_sums_in_blocks(multiply);
-    const at::Tensor sums = aggregate();
-    at::Tensor out = multiply({matrix_of(sums)});
+    at::Tensor out = new_matrix(targets(), parameters().weight.size(0));
+    const auto multiply_rows = [&](ConstMatrix sums, RowSet rows) {
+      multiply_both({sums}, operand(), parameters(), epilogue(), rows, matrix_of(out));
+    };
+    const at::Tensor sums = aggregate([&](ConstMatrix partly) {
+      if (works_in_two_parts()) multiply_rows(partly, RowSet::of(over_.prepared->interior_targets()));
+    });
+    multiply_rows(matrix_of(sums),
+                  works_in_two_parts() ? RowSet::of(over_.prepared->boundary_targets()) : RowSet{targets()});
     if (!over_.exchange.recomputes) offload(sums_ = sums);
     return out;
   }
@@ -178,8 +190,10 @@ class AggregateFirst final : public Operation {
     if (input_needs_gradient() && start_backward_transfer()) {
       sums_gradient_ = new_matrix(targets(), input().width);
       const BackwardTerm first{.in = main.in, .weight = main.weight, .in_gradient = matrix_of(sums_gradient_)};
-      form_input_gradients(device(), {&first, 1}, from, {targets()});
+      const auto form = [&](RowSet rows) { form_input_gradients(device(), {&first, 1}, from, rows); };
+      form(works_in_two_parts() ? RowSet::of(over_.prepared->boundary_targets()) : RowSet{targets()});
       transfer_->send(matrix_of(sums_gradient_));
+      if (works_in_two_parts()) form(RowSet::of(over_.prepared->interior_targets()));
     } else if (input_needs_gradient()) {
       sums_gradient_ = sums_;  // one pass does all, in place
       main.in_gradient = matrix_of(sums_gradient_);
@@ -333,13 +347,18 @@ PackedMatrix Operation::pack_for_backward(bool needed, const at::Tensor& weight)
 
 at::Tensor Operation::multiply_both(const Operand& main, const Operand& root, const Parameters& weights,
                                     const Epilogue& after, std::int64_t rows) const {
+  at::Tensor out = new_matrix(rows, weights.weight.size(0));
+  multiply_both(main, root, weights, after, {rows}, matrix_of(out));
+  return out;
+}
+
+void Operation::multiply_both(const Operand& main, const Operand& root, const Parameters& weights,
+                              const Epilogue& after, RowSet rows, Matrix out) const {
   const bool has_root = weights.root_weight.defined();
   const PackedMatrix weight = device_->pack(matrix_of(weights.weight), true);
   const PackedMatrix root_weight = has_root ? device_->pack(matrix_of(weights.root_weight), true) : PackedMatrix();
   const std::array terms{ForwardTerm{main, &weight}, ForwardTerm{root, &root_weight}};
-  at::Tensor out = new_matrix(rows, weights.weight.size(0));
-  device_->multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(after, weights.bias), {rows}, matrix_of(out));
-  return out;
+  device_->multiply(std::span(terms).first(has_root ? 2 : 1), with_bias(after, weights.bias), rows, out);
 }
 
 void Operation::multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) const {

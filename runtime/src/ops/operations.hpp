@@ -71,6 +71,9 @@ class Operation : public torch::CustomClassHolder {
   /// epilogue(main * weight^T + root * root_weight^T + bias) on the first `rows` rows.
   at::Tensor multiply_both(const Operand& main, const Operand& root, const Parameters& weights, const Epilogue& after,
                            std::int64_t rows) const;
+  /// The same on some rows of `out`.
+  void multiply_both(const Operand& main, const Operand& root, const Parameters& weights, const Epilogue& after,
+                     RowSet rows, Matrix out) const;
   /// As the device's, for a call that completes the weights' gradients, which it streams if they are wanted.
   void multiply_backward(std::span<const BackwardTerm> terms, const OutputGradient& from, RowSet rows) const;
 

@@ -2,7 +2,7 @@
 
 #include "comm/src/failure/stop_signals.hpp"
 #include "runtime/src/output/results.hpp"
-#include "runtime/src/train/drift.hpp"
+#include "runtime/src/train/replanning/drift.hpp"
 
 namespace graft {
 

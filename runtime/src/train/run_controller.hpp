@@ -12,8 +12,8 @@
 #include "runtime/src/task/task.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
 #include "runtime/src/train/epoch_result.hpp"
+#include "runtime/src/train/replanning/team_review.hpp"
 #include "runtime/src/train/set_up.hpp"
-#include "runtime/src/train/team_review.hpp"
 
 namespace graft {
 

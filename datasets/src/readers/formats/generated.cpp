@@ -108,7 +108,8 @@ Dataset awkward_dataset() {
   });
   tables.edge_table().features.values = spooled_features(std::move(of_edges), 2);
   return interpret(join(std::move(tables), {}),
-                   {.options = {.merge_weights = MergeWeights::max}, .required = Requires::labels});
+                   {.options = {.merge_weights = MergeWeights::max, .inherited = {"dataset.merge_weights"}},
+                    .required = Requires::labels});
 }
 
 }  // namespace graft

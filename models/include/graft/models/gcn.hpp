@@ -22,6 +22,12 @@ class GcnLayer : public Layer {
     return block.propagate(h, Reduce::symmetric, {.weight = lin_->weight, .bias = bias_, .activation = activation_});
   }
 
+  /// The same, with h `skip_weight`^T + `skip_bias` added before the activation, in the same pass over the rows.
+  at::Tensor forward_with_skip(const Block& block, const Rows& h, const at::Tensor& skip_weight,
+                               const at::Tensor& skip_bias) {
+    return block.propagate(h, Reduce::symmetric, {lin_->weight, skip_weight, bias_ + skip_bias, activation_});
+  }
+
  private:
   torch::nn::Linear lin_;
   at::Tensor bias_;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "partition/src/plan/plan.hpp"
-#include "runtime/src/train/drift.hpp"
+#include "runtime/src/train/replanning/drift.hpp"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/train/team_review.hpp"
+#include "runtime/src/train/replanning/team_review.hpp"
 
 namespace graft {
 

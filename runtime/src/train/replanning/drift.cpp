@@ -1,4 +1,4 @@
-#include "runtime/src/train/drift.hpp"
+#include "runtime/src/train/replanning/drift.hpp"
 
 #include <algorithm>
 #include <cmath>
