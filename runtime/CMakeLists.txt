@@ -9,7 +9,8 @@ set(with_torch
   model/pass_state.cpp
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/tensor_work_meter.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
-  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/partial_results.cpp ops/shared_rows.cpp
+  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/partial_results.cpp ops/propagation.cpp
+  ops/shared_rows.cpp
   train/adam.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
   train/parameter_sets.cpp train/run_controller.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)

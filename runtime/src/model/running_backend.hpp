@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/src/model/backend.hpp"
+#include "runtime/src/ops/propagation.hpp"
 
 namespace graft {
 

@@ -104,23 +104,14 @@ class Operation : public torch::CustomClassHolder {
 
 using OperationPtr = c10::intrusive_ptr<Operation>;
 
-struct Propagation {
-  PreparedStep* prepared;
-  Weighting weighting;
-  ExchangeContext exchange;
-  bool is_rectified = false;  // the input comes straight from a ReLU
-  bool sends_first = false;   // the plan has the rows travel before their product
-};
+Epilogue with_bias(Epilogue epilogue, const at::Tensor& bias);
+/// The part of a backward product that gives the inputs' gradients.
+void form_input_gradients(Device& device, std::span<const BackwardTerm> terms, OutputGradient from, RowSet rows);
 
 /// epilogue(input + bias).
 OperationPtr make_activation(Device& device, Operands operands);
 /// epilogue(input * weight^T + root * root_weight^T + bias), where `root` is constant.
 OperationPtr make_linear(Device& device, Operands operands, at::Tensor root = {});
-/// epilogue(reduce(input) * weight^T + input's targets * root_weight^T + bias).
-OperationPtr make_propagation(Operands operands, const Propagation& propagation);
-
-/// The same, but always with the product first.
-OperationPtr make_product_and_propagation(Operands operands, const Propagation& propagation);
 
 /// Runs the operation as a node of the autograd graph. `input` and `parameters` are the tensors it was made from.
 at::Tensor run_with_autograd(const OperationPtr& operation, const at::Tensor& input, const Parameters& parameters);

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "runtime/src/exchange/tensor_sum.hpp"
-#include "runtime/src/ops/operations.hpp"
+#include "runtime/src/ops/propagation.hpp"
 #include "runtime/src/ops/rule.hpp"
 
 namespace graft {
