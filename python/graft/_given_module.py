@@ -11,7 +11,7 @@ from graft._decoding import check_link_model, decode_of
 from graft._errors import InputError
 from graft._translation import held_values
 from graft._translation.calling import CallingConvention, Signature
-from graft._translation.check import check, initialize_lazy_parameters
+from graft._translation.check import check, clear_idle_parameters, initialize_lazy_parameters
 from graft._translation.refusal import SPARSE_REMEDY
 from graft._translation.translation import Translation, without_compiling
 
@@ -95,6 +95,7 @@ class GivenModule:
     def _prepare(self, graph: _engine.DatasetInfo) -> CallingConvention:
         convention = CallingConvention(self._module, graph, frozenset(self.facts.names))
         initialize_lazy_parameters(self._module, graph, convention)
+        clear_idle_parameters(self._module, graph, convention)
         return convention
 
     def _object_to_repeats(self, count: int) -> None:

@@ -270,3 +270,13 @@ def on_ranks(cluster):
     assert "each phase" in refusal(data, model, KEYS | keys, on_epoch=lambda _: setattr(model, "late", True))
     data.edge_label = data.y
     assert "data.edge_label" in refusal(data if graft.rank() == 0 else None, Between(), KEYS | keys)
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+def test_only_a_parameter_that_is_used_must_be_finite(data, value):
+    model = Between(lambda net, h: h * net.scale, scale=nn.Parameter(torch.ones(16)))
+    model.idle = nn.Parameter(torch.full((4,), value))
+    expect_losses(data, model)
+    model.scale.data[3] = value
+    with pytest.raises(graft.InputError, match=r"NaN|finite"):
+        graft.train(data, model, KEYS)

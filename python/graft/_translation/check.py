@@ -155,12 +155,32 @@ def _difference(model: torch.nn.Module, sample: SampleGraph) -> str | None:
     return difference if all(one.isfinite().all() for one in (training, evaluation, *gradients.values())) else None
 
 
-def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> list[str]:
-    """Names the model's children that have parameters to train, none of which its result depends on."""
+def _copy_with_gradients(
+    model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
+) -> torch.nn.Module:
     trial = copy_of(model)
     vertices, _ = _run_on_sample(trial, graph, convention)
     if (scores := SampleGraph.draw(graph, vertices, 0, convention).scores_of(trial, training=True)).requires_grad:
         _backward(scores.sum())
+    return trial
+
+
+def clear_idle_parameters(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> None:
+    """Zeroes NaN and infinity in the parameters that the result does not depend on, as they would pass for divergence.
+
+    A layer may never initialize a parameter that its options leave unused, as RGATConv does.
+    """
+    suspects = {name: one for name, one in model.named_parameters() if one.requires_grad and not one.isfinite().all()}
+    if not suspects:
+        return
+    for name, tried in _copy_with_gradients(model, graph, convention).named_parameters():
+        if name in suspects and tried.grad is None:
+            suspects[name].detach().nan_to_num_(0, 0, 0)
+
+
+def untrained_parts(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> list[str]:
+    """Names the model's children that have parameters to train, none of which its result depends on."""
+    trial = _copy_with_gradients(model, graph, convention)
     trained = {name: [one for one in part.parameters() if one.requires_grad] for name, part in trial.named_children()}
     return [name for name, own in trained.items() if own and all(one.grad is None for one in own)]
 
