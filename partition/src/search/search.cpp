@@ -28,6 +28,8 @@ constexpr double kBusyEnough = 0.97;
 /// Among hundreds of ranks nearly every edge crosses several cuts, so a try is far dearer, and that number falls too.
 constexpr std::int64_t kRanksPerSearch = 3072;
 constexpr std::int64_t kTriesForAnotherPurpose = 30;
+/// Up to so many edges times ranks, a second cut takes a few hundredths of a second.
+constexpr std::int64_t kMostEdgesCutTwice = 500'000;
 /// With more ranks, the other groupings have too many cuts or too many levels, and are not tried.
 constexpr std::size_t kMostRanksRegrouped = 128;
 
@@ -319,35 +321,45 @@ void Search::shrink_covers(Candidate& best) const {
   }
 }
 
-Candidate Search::sketch(const Owners* larger) const {
+Candidate Search::sketch_from(Owners owners) const {
   const PlanOptions& options = problem_->options;
   const Demand& demand = *problem_->main;
+  Candidate best{.owners = std::move(owners),
+                 .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
+                 .partial_sums = options.partial_sums,
+                 .eagerness = std::vector<double>(demand.workload->depth(), options.replicate ? 1 : 0),
+                 .prices = std::vector<double>(problem_->power.size(), 1 / groups_.front().power)};
+  assess(best, demand);
+  level(best, 1);
+  shrink_covers(best);
+  return best;
+}
+
+Candidate Search::sketch(const Owners* larger) const {
+  if (!problem_->fixed_owners.empty()) return sketch_from(problem_->fixed_owners);
+  const PlanOptions& options = problem_->options;
   std::vector<double> shares(problem_->power.size());
   for (const int rank : ranks_) shares[rank] = options.mapping == Mapping::equal ? 1 : problem_->power[rank];
   normalize(shares);
 
   constexpr double kMostOfThePower = 0.7;
-  Owners owners;
-  if (!problem_->fixed_owners.empty()) {
-    owners = problem_->fixed_owners;
-  } else if (larger != nullptr && groups_.front().power > kMostOfThePower) {
-    owners = *larger;
+  if (larger != nullptr && groups_.front().power > kMostOfThePower) {
+    Owners owners = *larger;
     problem_->mapper->rebalance(owners, shares, detoured_);
-  } else {
-    const bool is_by_tree = options.mapping == Mapping::tree;
-    owners = problem_->mapper->map(groups_[is_by_tree ? Candidate::kByBinaryTree : Candidate::kByRank], shares,
-                                   is_by_tree && options.partial_sums ? CutGoal::cover : CutGoal::edges);
+    return sketch_from(std::move(owners));
   }
 
-  Candidate best{.owners = std::move(owners),
-                 .grouping = options.relay ? Candidate::kByLevel : Candidate::kByRank,
-                 .partial_sums = options.partial_sums,
-                 .eagerness = std::vector<double>(demand.workload->depth(), options.replicate ? 1 : 0),
-                 .prices = std::vector<double>(shares.size(), 1 / groups_.front().power)};
-  assess(best, demand);
-  level(best, 1);
-  shrink_covers(best);
-  return best;
+  const bool is_by_tree = options.mapping == Mapping::tree;
+  const auto cut_for = [&](CutGoal goal) {
+    const Group& groups = groups_[is_by_tree ? Candidate::kByBinaryTree : Candidate::kByRank];
+    return sketch_from(problem_->mapper->map(groups, shares, goal));
+  };
+  if (!is_by_tree || !options.partial_sums) return cut_for(CutGoal::edges);
+  Candidate by_cover = cut_for(CutGoal::cover);
+  // The cut for the cover ignores the edges' directions and the rows' prices, so it does not always win.
+  if (ranks_.size() == 1 || problem_->main->graph->entries() * std::ssize(ranks_) > kMostEdgesCutTwice) return by_cover;
+  Candidate by_edges = cut_for(CutGoal::edges);
+  return std::move(by_edges.score < by_cover.score ? by_edges : by_cover);
 }
 
 Candidate Search::refine(Candidate best) const {

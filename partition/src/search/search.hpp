@@ -83,6 +83,7 @@ class Search {
   const CollectivePlan& collectives() const { return collectives_; }
 
  private:
+  Candidate sketch_from(Owners owners) const;
   PlannedPass plan_pass(const Candidate& candidate, const Demand& demand) const;
   bool may_try(const Candidate& best) const;
   double mean_by_power(const std::function<double(int)>& of_rank) const;
