@@ -98,7 +98,7 @@ def generated() -> Table:
             gains.append(run_best_part(bed, job("facebook", *MODELS[model]))["seconds"] / whole["seconds"])
         errors.append(whole["seconds"] / whole["predicted"])
         print(f"  seed {seed}: {gains[-1]:.2f} times as fast, {errors[-1]:.2f} times the prediction", flush=True)
-    rows = [
+    rows: list[list[object]] = [
         ["Speed over the best site alone", f"{min(gains):.2f} to {max(gains):.2f}"],
         ["Its geometric mean", statistics.geometric_mean(gains)],
         ["Over 5% slower than that site", f"{sum(gain < 1 / 1.05 for gain in gains)} of {len(gains)}"],

@@ -101,13 +101,17 @@ def link_graph(vertices=200, each=2, seed=0):
     }
 
 
-def ragged_cluster(ranks):
+def ragged_cluster(ranks, speed=1):
     """Unequal ranks in two sites, with a slow pair: a plan for it has replicas, relays and partial sums."""
-    cluster = {"ranks": [{"dense_gflops": 0.02 * (1 + rank % 3), "mbit": 1000} for rank in range(ranks)]}
+    cluster = {
+        "ranks": [
+            {"dense_gflops": 0.02 * (1 + rank % 3) * speed, "mbit": 1000 * min(speed, 400)} for rank in range(ranks)
+        ]
+    }
     if ranks > 1:
-        cluster["uplinks"] = [{"ranks": list(range(1, ranks, 2)), "mbit": 5}]
+        cluster["uplinks"] = [{"ranks": list(range(1, ranks, 2)), "mbit": 0.5 * speed}]
     if ranks > 4:
-        cluster["pairs"] = [{"ranks": [0, 2], "mbit": 10}]
+        cluster["pairs"] = [{"ranks": [0, 2], "mbit": speed}]
     return cluster
 
 

@@ -94,7 +94,7 @@ FAULTS = [
     ("x", lambda a: changed(a, (299, 4), np.nan), "x.npy: the feature at row 299, column 4 is NaN"),
     ("x", lambda a: changed(a, (5, 0), 1e300), "row 5, column 0 is infinite"),
     ("x", lambda a: a[:-1], "y.npy: the shape is (300) but there are 299 vertices"),
-    ("x", lambda a: a[:, :0], "neither of them 0"),
+    ("x", lambda a: a[:, :0], "at least one feature"),
     ("x", lambda a: a.astype(object), "never unpickled"),
     ("x", lambda a: a.astype(str), "it holds text where numbers belong"),
     ("y", lambda a: np.eye(5)[a], "may be one-hot classes"),

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, Run, random_graph, with_edge_features, with_relations, with_weights
+from support import ROOT, Run, ragged_cluster, random_graph, with_edge_features, with_relations, with_weights
 
 CPU_BUILD = ROOT / "build" / "cpu" / "bin" / "graft"
 # A GPU that fails the doctor's check counts too, so that the tests fail on it and do not skip.
@@ -27,6 +27,11 @@ def space(request, space, monkeypatch):
 
 
 only_emulated = pytest.mark.parametrize("space", ["emulated"], indirect=True)
+
+
+def fast_cluster(space, ranks):
+    """Rows that are packed go through the host, and on these links none are."""
+    return f"cluster={space.write_yaml('fast.yaml', ragged_cluster(ranks, speed=20_000))}"
 
 
 def devices(run):
@@ -71,13 +76,17 @@ def test_the_further_models_and_their_assessment(space, model):
 @pytest.mark.parametrize("path", [["comm.cuda_aware=false"], ["comm.cuda_aware=auto"], ["comm.compress=bf16"]])
 def test_ranks_that_share_a_gpu_exchange_and_relay_in_chunks(space, path):
     space.use(random_graph(vertices=2000))
-    if path == ["comm.cuda_aware=auto"] and "GRAFT_EMULATE_GPUS" in os.environ:
+    is_direct = path == ["comm.cuda_aware=auto"]
+    if is_direct and "GRAFT_EMULATE_GPUS" in os.environ:
         path = ["comm.cuda_aware=true"]  # an emulated GPU has a stand-in for such an MPI
     settings = [*path, "model.hidden=128", "plan.replicate=false", "train.epochs=4"]
     for ranks in (2, 4):
-        run = space.train(*settings, "device=cuda", ranks=ranks)
+        cluster = fast_cluster(space, ranks) if is_direct else space.cluster(ranks)
+        run = space.train(*settings, cluster, "device=cuda", ranks=ranks)
         assert devices(run) == ["cuda"] * ranks
-        np.testing.assert_allclose(run.losses, space.train(*settings, "device=cpu", ranks=ranks).losses, rtol=1e-3)
+        np.testing.assert_allclose(
+            run.losses, space.train(*settings, cluster, "device=cpu", ranks=ranks).losses, rtol=1e-3
+        )
 
 
 @pytest.mark.parametrize("task", ["two classes", "multilabel", "regression"])
@@ -124,9 +133,9 @@ def synchronisations():
 @pytest.mark.skipif(not synchronisations(), reason="needs the sources")
 def test_the_emulator_notices_the_loss_of_any_synchronisation(space, monkeypatch):
     monkeypatch.setenv("GRAFT_EMULATE_GPUS", "3")
-    job = ["train", space.config, space.cluster(4), "output=out", "overwrite=true", "plan.replicate=false"]
-    job += ["train.epochs=6", "model.type=sage", "model.norm=batch"]
-    routes = [["plan.relay=false", f"comm.cuda_aware={direct}"] for direct in ("false", "true")]
+    job = ["train", space.config, "output=out", "overwrite=true", "plan.replicate=false"]
+    job += ["plan.relay=false", "train.epochs=6", "model.type=sage", "model.norm=batch"]
+    routes = [[space.cluster(4), "comm.cuda_aware=false"], [fast_cluster(space, 4), "comm.cuda_aware=true"]]
 
     def losses(route):
         command = space.quick_command(*job, *route, ranks=4)
