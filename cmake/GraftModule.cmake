@@ -50,6 +50,7 @@ function(graft_registry module type function)
   file(CONFIGURE OUTPUT ${function}.cpp CONTENT "#include \"${module}/src/${arg_HEADER}\"
 namespace graft {\n${declarations}std::vector<${type}> ${function}() { return {${calls}}; }\n}\n")
   target_sources(graft_${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # PyTorch's wheel has a copy of fmt among its headers, which must not hide the version that spdlog was built with.

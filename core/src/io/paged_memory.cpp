@@ -22,7 +22,7 @@ PagedMemory::~PagedMemory() {
 
 void PagedMemory::add(std::span<const std::byte> bytes) {
   // It goes piece by piece, since it would be held twice until it is on the disk.
-  constexpr std::size_t kPieceBytes = 64 << 20;
+  constexpr std::size_t kPagedPieceBytes = 64 << 20;
   const auto page = static_cast<std::size_t>(getpagesize());
   void* first = const_cast<std::byte*>(bytes.data());
   std::size_t size = bytes.size();
@@ -30,10 +30,10 @@ void PagedMemory::add(std::span<const std::byte> bytes) {
 
   const std::span pages = mapped_.emplace_back(static_cast<std::byte*>(first), size / page * page);
   const TemporaryFile file("what plan.offload moves out of memory");
-  for (std::size_t at = 0; at < pages.size(); at += kPieceBytes) {
-    const std::span piece = pages.subspan(at, std::min(kPieceBytes, pages.size() - at));
+  for (std::size_t at = 0; at < pages.size(); at += kPagedPieceBytes) {
+    const std::span piece = pages.subspan(at, std::min(kPagedPieceBytes, pages.size() - at));
     file.append(piece);
-    if (pages.size() > kPieceBytes) fdatasync(file.descriptor());
+    if (pages.size() > kPagedPieceBytes) fdatasync(file.descriptor());
     if (mmap(piece.data(), piece.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED, file.descriptor(),
              static_cast<off_t>(at)) == MAP_FAILED)
       throw std::bad_alloc();

@@ -42,7 +42,9 @@ FeatureSource::FeatureSource(std::string name, std::int64_t rows, std::int64_t w
                            width, kMaxVertices, kMaxFeatures));
 }
 
-std::int64_t FeatureSource::slice_rows() const { return std::max<std::int64_t>(1, std::min(rows_, kSliceValues / width_)); }
+std::int64_t FeatureSource::slice_rows() const {
+  return std::max<std::int64_t>(1, std::min(rows_, kSliceValues / width_));
+}
 
 std::uint64_t FeatureSource::scan(const std::function<void(std::int64_t, Matrix)>& visit) {
   std::vector<float> values(slice_rows() * width_);

@@ -11,7 +11,7 @@ namespace {
 using Tensors = Rule::Tensors;
 
 constexpr EdgeEffort kReductionEffort{.streamed = 1.5, .stored = 2, .merge = EdgeEffort::kSum};
-const RowTraits kExact{.is_exact = true};
+RowTraits exact_rows() { return {.is_exact = true}; }
 
 }  // namespace
 
@@ -50,10 +50,10 @@ Rule EdgeOperations::maximum(bool of_sources, bool zero_ties) const {
   const Csr* rows = of_sources ? &edges_->index.sources_of_target : &edges_->index.edges_of_target;
   return {[*this, rows](const Tensors& in) { return parts_.maximum(maximum_of_rows(*device_, *rows, in[0])); },
           [*this, rows, of_sources, zero_ties](const at::Tensor& gradient, const Tensors& saved) {
-            const at::Tensor most = parts_.hand_to_pieces(saved[1], kExact);
+            const at::Tensor most = parts_.hand_to_pieces(saved[1], exact_rows());
             at::Tensor ties = at::empty_like(most);
             device_->count_ties(*rows, matrix_of(saved[0]), matrix_of(most), matrix_of(ties));
-            at::Tensor shares = parts_.sum(std::move(ties), kExact);
+            at::Tensor shares = parts_.sum(std::move(ties), exact_rows());
             if (zero_ties) shares.add_(saved[1] == 0);
             at::div_out(shares, gradient, shares.clamp_min_(1));
             shares = parts_.hand_to_pieces(shares);
@@ -77,13 +77,13 @@ EdgeOperation EdgeOperations::maximum_of_sources() const {
 Rule EdgeOperations::split_softmax() const {
   return {[*this](const Tensors& in) {
             const Exponentials own(*device_, edges_->index, in[0]);
-            const at::Tensor whole = parts_.hand_to_pieces(parts_.log_sum_exp(own.log_sums), kExact);
+            const at::Tensor whole = parts_.hand_to_pieces(parts_.log_sum_exp(own.log_sums), exact_rows());
             return own.terms.mul_(gather_rows(*device_, edges_->index.target_of_edge, own.shifts.sub_(whole).exp_()));
           },
           [*this](const at::Tensor& gradient, const Tensors& saved) {
             const at::Tensor weighted = gradient * saved[0];
-            return Tensors{
-                weighted.addcmul_(saved[0], spread_from_targets(sum_into_targets(weighted, kExact), kExact), -1)};
+            return Tensors{weighted.addcmul_(
+                saved[0], spread_from_targets(sum_into_targets(weighted, exact_rows()), exact_rows()), -1)};
           },
           Rule::kOutput};
 }

@@ -72,7 +72,7 @@ at::Tensor PartialResults::maximum(const at::Tensor& rows) const {
   if (!edges_->parts) return rows;
   Device& device = *exchange_.device;
   const at::Tensor floors = tensor_of(device, device.resident({edges_->floors.data(), rows.size(0), 1}));
-  at::Tensor most =
+  const at::Tensor most =
       maximum_of_rows(device, edges_->parts->sources_of_target, with_incoming(rows.add_(floors), RowTraits::kMaximum));
   const at::Tensor degrees = tensor_of(device, device.resident({edges_->degrees.data(), most.size(0), 1}));
   return most.masked_fill_(degrees == 0, 0);

@@ -11,7 +11,8 @@ void TeamReview::begin(const PlanSummary& plan) {
 
 std::optional<Correction> TeamReview::observe(const EpochTimes& times) {
   constexpr int kReviewedEpochs = 3;
-  if (++epochs_ == 1 || epochs_ > 1 + kReviewedEpochs || plans_ > 2) return {};
+  ++epochs_;
+  if (epochs_ == 1 || epochs_ > 1 + kReviewedEpochs || plans_ > 2) return {};
   warm_epochs_.push_back(times);
   return epochs_ <= kReviewedEpochs ? std::nullopt : review(median_of(warm_epochs_));
 }
