@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,6 +27,7 @@ MODELS = {
 }
 INT8 = "comm.compress=int8"
 NEAR_SITE: Part = (0, 2)
+ROUNDS = 3  # single runs on a shared machine differ by a quarter
 # Runs a command as if no launcher had started it, into a folder for its rank.
 ALONE = 'out=$1/$PMIX_RANK && shift && exec env -i PATH="$PATH" "$@" output="$out"'
 
@@ -54,23 +56,28 @@ def uplink() -> Table:
 
 def sites() -> Table:
     """Seconds an epoch on four hosts, and how many times as fast that is as two of them alone"""
-    with named("even") as bed:  # two of its hosts are the same as the near site of the others
-        alone = {model: run(bed, model, part=NEAR_SITE)["seconds"] for model in MODELS}
-        columns = [{model: run(bed, model) for model in MODELS}]
-    for mbit, keys in ((100, []), (20, [INT8])):
-        with named("two-sites", uplink_mbit=mbit) as bed:
-            columns.append({model: run(bed, model, keys) for model in MODELS})
+    # Two hosts of `even` are the same as the near site of the others.
+    columns: dict[str, tuple[str, dict[str, int], list[str], Part]] = {
+        "Two hosts": ("even", {}, [], NEAR_SITE),
+        "`even`": ("even", {}, [], ()),
+        "Two sites, 100 Mbit/s": ("two-sites", {"uplink_mbit": 100}, [], ()),
+        "Two sites, 20 Mbit/s, `int8`": ("two-sites", {"uplink_mbit": 20}, [INT8], ()),
+    }
+    times = defaultdict(list)
+    for _, (column, (cluster, changes, keys, part)) in itertools.product(range(ROUNDS), columns.items()):
+        with named(cluster, **changes) as bed:
+            for model in MODELS:
+                times[model, column].append(run(bed, model, keys, part)["seconds"])
 
-    def gain(model: str, column: dict[str, Record]) -> float:
-        return float(alone[model] / column[model]["seconds"])
-
+    seconds = {case: statistics.median(values) for case, values in times.items()}
+    alone, *others = columns
+    gains = {(model, column): seconds[model, alone] / seconds[model, column] for model, column in seconds}
     rows: list[list[object]] = [
-        [model, alone[model], *(f"{cell(one[model]['seconds'])} ({gain(model, one):.2f})" for one in columns)]
+        [model, seconds[model, alone], *(f"{cell(seconds[model, one])} ({gains[model, one]:.2f})" for one in others)]
         for model in MODELS
     ]
-    means = [f"({statistics.geometric_mean(gain(model, one) for model in MODELS):.2f})" for one in columns]
-    header = ["Model", "Two hosts", "`even`", "Two sites, 100 Mbit/s", "Two sites, 20 Mbit/s, `int8`"]
-    return Table(header, [*rows, ["geometric mean", None, *means]])
+    means = [f"({statistics.geometric_mean(gains[model, one] for model in MODELS):.2f})" for one in others]
+    return Table(["Model", *columns], [*rows, ["geometric mean", None, *means]])
 
 
 def quotas() -> Table:
