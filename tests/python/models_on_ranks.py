@@ -13,10 +13,13 @@ from pyg_models import (
     expect_as_in_pyg,
     expect_close,
     make,
+    pyg,
     pyg_data,
     torch,
+    twice,
 )
 from support import random_graph, with_edge_features, with_weights
+from torch_geometric.utils import softmax
 
 import graft
 
@@ -52,6 +55,20 @@ for name in ("GAT", "EdgeConv"):
     without, with_sums = (sum(link["bytes"] for link in stored.plan["links"]) for stored in plans)
     assert with_sums < without, name
     expect_as_in_pyg(make(EXACT[name]), data, {"plan.path": plans[1].output})
+
+
+class MaskedAttention(pyg.MessagePassing):
+    """Some targets have all their edges masked by a large score, and then weigh them equally."""
+
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=x)
+
+    def message(self, x_i, x_j, index, size_i):
+        is_masked = (x_i[:, :1] > 0) | (x_j[:, :1] > 0.5)
+        return x_j * softmax(x_j[:, 1:2].masked_fill(is_masked, -1e9), index, num_nodes=size_i)
+
+
+expect_as_in_pyg(make(twice(MaskedAttention)), data, [*replicating, "plan.replicate=false"])
 
 for factory in WITH_EDGE_ATTR.values():
     expect_as_in_pyg(make(factory), pyg_data(with_edge_features(random_graph())), cluster)

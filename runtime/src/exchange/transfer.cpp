@@ -38,9 +38,15 @@ RowFormat format_of(const ExchangeContext& context, const RowTraits& traits, con
   return format;
 }
 
-float merged(RowTraits::Merge merge, float a, float b) {
-  const float most = std::isnan(a) || a > b ? a : b;
-  return merge == RowTraits::kMaximum || std::isinf(most) ? most : most + std::log1p(std::exp(-std::abs(a - b)));
+/// The rows are as PartialResults has them.
+void merge_into(std::span<float> row, const float* part, RowTraits::Merge merge) {
+  const std::size_t maxima = merge == RowTraits::kMaximum ? row.size() : row.size() / 2;
+  for (std::size_t at = 0; at < maxima; ++at) {
+    const float most = std::isnan(row[at]) || row[at] > part[at] ? row[at] : part[at];
+    if (const std::size_t sum = maxima + at; merge == RowTraits::kExponentials)
+      row[sum] = (row[sum] * std::exp(row[at] - most)) + (part[sum] * std::exp(part[at] - most));
+    row[at] = most;
+  }
 }
 
 }  // namespace
@@ -143,9 +149,7 @@ class Transfer::PendingExchange : public std::enable_shared_from_this<PendingExc
       return aggregate_rows({.edges = &relay, .in = in, .out = out, .base = out, .weighted = route_.weighted},
                             rows.first, rows.first + rows.rows);
     for (Index row = rows.first; row < rows.first + rows.rows; ++row) {
-      for (const Index part : relay[row])
-        std::transform(out.row(row), out.row(row + 1), in.row(part), out.row(row),
-                       [&](float a, float b) { return merged(traits_.merge, a, b); });
+      for (const Index part : relay[row]) merge_into({out.row(row), out.row(row + 1)}, in.row(part), traits_.merge);
     }
   }
 

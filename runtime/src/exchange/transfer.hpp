@@ -37,7 +37,7 @@ struct TravelledValues {
 /// What a Transfer knows of its rows. The ranks agree on all of it.
 struct RowTraits {
   /// How a relay joins the parts of a target's result.
-  enum Merge : std::uint8_t { kSum, kMaximum, kLogSumExp };
+  enum Merge : std::uint8_t { kSum, kMaximum, kExponentials };
 
   Merge merge = kSum;
   bool is_exact = false;  // they are never compressed

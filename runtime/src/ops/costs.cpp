@@ -182,9 +182,10 @@ void add_edge_cost(const EdgeEffort& effort, double width, bool trains, StepWork
     pass.per_edge.flops += values * effort.flops * (backward ? 2 : 1);
     const double rounds = kRounds.at(effort.merge)[backward ? 1 : 0];
     const double density = backward ? effort.gradient_density : effort.kept_share;
+    const double copies = effort.merge == EdgeEffort::kSoftmax && !backward ? 2 : 1;  // a shift and a sum
     pass.rounds_of_sums += rounds;
     pass.of_sum += (effort.merge == EdgeEffort::kSum ? Traffic::of(width, density) : Traffic::exact(width))
-                       .times(effort.share * rounds);
+                       .times(effort.share * rounds * copies);
   }
 }
 

@@ -1,7 +1,10 @@
 #include "runtime/src/ops/edge_operations.hpp"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/div.h>
 #include <ATen/ops/empty_like.h>
+
+#include <limits>
 
 #include "runtime/src/device/tensors.hpp"
 
@@ -73,12 +76,16 @@ EdgeOperation EdgeOperations::maximum_of_sources() const {
   return {.rule = maximum(true, false), .effort = {.read = 1, .streamed = 2.2, .merge = EdgeEffort::kMaximum}};
 }
 
-/// Each piece sends the logarithm of its sum of exponentials, and gets the whole target's back.
+/// Each piece sends its highest score and its sum of exponentials, and gets the whole target's back.
 Rule EdgeOperations::split_softmax() const {
   return {[*this](const Tensors& in) {
             const Exponentials own(*device_, edges_->index, in[0]);
-            const at::Tensor whole = parts_.hand_to_pieces(parts_.log_sum_exp(own.log_sums), exact_rows());
-            return own.terms.mul_(gather_rows(*device_, edges_->index.target_of_edge, own.shifts.sub_(whole).exp_()));
+            const at::Tensor sums = sum_rows(*device_, edges_->index.edges_of_target, own.terms);
+            own.shifts.masked_fill_(sums == 0, std::numeric_limits<float>::lowest());
+            const at::Tensor merged = parts_.sum_of_exponentials(at::cat({own.shifts, sums}, 1));
+            const auto whole = parts_.hand_to_pieces(merged, exact_rows()).chunk(2, 1);
+            const at::Tensor scales = own.shifts.sub_(whole[0]).exp_().div_(whole[1]);
+            return own.terms.mul_(gather_rows(*device_, edges_->index.target_of_edge, scales));
           },
           [*this](const at::Tensor& gradient, const Tensors& saved) {
             const at::Tensor weighted = gradient * saved[0];

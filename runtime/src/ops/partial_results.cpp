@@ -34,7 +34,6 @@ Exponentials::Exponentials(Device& device, const EdgeIndex& edges, const at::Ten
   constexpr double kLeastTerm = 1e-26;  // smaller ones would lead to denormal numbers, which are slow to multiply
   at::sub_out(terms, scores, terms);
   at::threshold_(terms.exp_(), kLeastTerm, 0);
-  log_sums = sum_rows(device, edges.edges_of_target, terms).log_().add_(shifts);
 }
 
 at::Tensor PartialResults::hand_to_pieces(const at::Tensor& of_targets, const RowTraits& traits) const {
@@ -78,13 +77,14 @@ at::Tensor PartialResults::maximum(const at::Tensor& rows) const {
   return most.masked_fill_(degrees == 0, 0);
 }
 
-at::Tensor PartialResults::log_sum_exp(const at::Tensor& rows) const {
+at::Tensor PartialResults::sum_of_exponentials(const at::Tensor& rows) const {
   if (!edges_->parts) return rows;
   const EdgeIndex& parts = *edges_->parts;
   Device& device = *exchange_.device;
-  return Exponentials(device, parts,
-                      gather_rows(device, parts.sources_of_target.columns, with_incoming(rows, RowTraits::kLogSumExp)))
-      .log_sums;
+  const auto halves =
+      gather_rows(device, parts.sources_of_target.columns, with_incoming(rows, RowTraits::kExponentials)).chunk(2, 1);
+  const Exponentials scales(device, parts, halves[0].contiguous());
+  return at::cat({scales.shifts, sum_rows(device, parts.edges_of_target, scales.terms.mul_(halves[1]))}, 1);
 }
 
 }  // namespace graft

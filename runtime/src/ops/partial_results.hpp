@@ -25,7 +25,9 @@ class PartialResults {
   at::Tensor sum(at::Tensor rows, const RowTraits& traits = {}) const;
   /// A target without edges gets zeros.
   at::Tensor maximum(const at::Tensor& rows) const;
-  at::Tensor log_sum_exp(const at::Tensor& rows) const;
+  /// A row holds the shifts and then the sums of exp(score - shift). One logarithm for both would round the sum away
+  /// beside a large shift.
+  at::Tensor sum_of_exponentials(const at::Tensor& rows) const;
 
  private:
   /// All rows, and then those that other ranks have merged for this one.
@@ -39,9 +41,8 @@ class PartialResults {
 struct Exponentials {
   Exponentials(Device& device, const EdgeIndex& edges, const at::Tensor& scores);
 
-  at::Tensor shifts;    // by target: its highest score, but finite
-  at::Tensor terms;     // by edge: exp(score - shift)
-  at::Tensor log_sums;  // by target: the logarithm of the sum of exp(score)
+  at::Tensor shifts;  // by target: its highest score, but finite
+  at::Tensor terms;   // by edge: exp(score - shift)
 };
 
 at::Tensor gather_rows(Device& device, std::span<const Index> rows, const at::Tensor& in);
