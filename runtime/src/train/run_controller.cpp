@@ -130,12 +130,17 @@ EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
   progress_ = std::make_unique<Progress>(config_.train.epochs, done, summary_.metrics.front());
 
   // A job that has not measured yet takes about a second for each rank to do so.
-  const bool measured = !is_first || measures_cluster(config_);
+  const bool measured = has_measured_again_ || measures_cluster(config_);
   replanning_seconds_ = std::exchange(since_decision_, {}).seconds() + (measured ? 0 : count_of(plan.ranks));
   drift_.reset();
   if (config_.plan.adapt && plan.ranks.size() > 1 && !plan.is_of_fabric)
     drift_ = std::make_unique<Drift>(plan, measured);
+  // A GPU's kernels are still running while its rank waits, so its computing time cannot correct the model.
+  const auto is_cpu = [](const RankSpec& rank) { return rank.device == DeviceKind::cpu; };
+  reviews_team_ = drift_ && config_.plan.drop_ranks &&
+                  std::ranges::all_of(parse_cluster(plan.cluster, "the plan's cluster").ranks, is_cpu);
   review_.begin(plan);
+  correction_.reset();
 
   if (has_ended) return end_early({});
   if (measured) log_->save_cluster(plan.cluster, done);
@@ -210,7 +215,8 @@ EpochDecision RunController::after(const EpochResult& result, std::span<const Ho
   // A new plan is taken to win back half of what is lost.
   const auto epochs_left = static_cast<double>(options.epochs - record.epoch);
   const double at_stake = drift_ ? drift_->observe(result.times) * epochs_left / 2 : 0;
-  correction_ = drift_ && config_.plan.drop_ranks ? review_.observe(result.times) : std::nullopt;
+  // A correction waits if the cluster is measured first.
+  if (reviews_team_ && !correction_) correction_ = review_.observe(result.times);
   const bool has_time =
       options.max_seconds == 0 || since_start_.seconds() + (2 * replanning_seconds_) < options.max_seconds;
   if (record.epoch == options.epochs || has_converged()) {
@@ -257,6 +263,7 @@ bool RunController::replans_for(Cluster& now, double gradient_bytes) {
   }
   summary_.replans.push_back(checkpoint_.state.epoch);
   review_ = {};
+  has_measured_again_ = true;
   print(fmt::format("The cluster's rates have changed; planning again after epoch {}\n", checkpoint_.state.epoch));
   return true;
 }

@@ -97,7 +97,9 @@ class RunController {
   std::unique_ptr<Progress> progress_;
   std::unique_ptr<Drift> drift_;
   TeamReview review_;
+  bool reviews_team_ = false;
   std::optional<Correction> correction_;
+  bool has_measured_again_ = false;
 };
 
 }  // namespace graft

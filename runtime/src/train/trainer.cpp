@@ -63,6 +63,7 @@ class Run {
       if (!decide([&] { return controller_->replans_for(now, rank.trace().workloads[kTraining].gradient_bytes()); }))
         continue;
       config_.plan.team.clear();
+      config_.plan.work_factor = 1;
       sources_->set_cluster(std::move(now));
       return true;
     }
