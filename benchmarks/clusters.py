@@ -127,12 +127,18 @@ def run_graft(
     }
 
 
+def team_of(run: Record) -> list[int]:
+    return [index for index, rank in enumerate(run["ranks"]) if rank["owned"] > 0]
+
+
 def run_best_part(testbed: Testbed, arguments: list[str | Path]) -> Record:
     ranks = range(len(testbed.hosts))
     sites = {tuple(r for r in ranks if testbed.hosts[r].get("site") == host.get("site")) for host in testbed.hosts}
     strongest = max(ranks, key=lambda rank: testbed.hosts[rank]["cores"])
     parts = {(strongest,), *sites} - {tuple(ranks)}
-    return {"seconds": min(run_graft(testbed, arguments, cluster_file(testbed, p), p)["seconds"] for p in parts)}
+    runs = [run_graft(testbed, arguments, cluster_file(testbed, part), part) | {"part": part} for part in parts]
+    best = min(runs, key=lambda run: run["seconds"])
+    return {"seconds": best["seconds"], "team": [best["part"][rank] for rank in team_of(best)]}
 
 
 def measure(cluster: str, runs: Iterable[Sequence[str]], keys: Sequence[str] = (), log: Path = LOG) -> list[Record]:
@@ -197,7 +203,7 @@ def beside_rivals(cases: Cases) -> Table:
         for rival, speed_up in speed_ups.items():
             gains[rival].append(speed_up)
         times = [seconds_and_megabytes(case.get(variant)) for variant in (*gains, "default")]
-        hosts = f"{sum(rank['owned'] > 0 for rank in own['ranks'])}/{len(own['ranks'])}"
+        hosts = f"{len(team_of(own))}/{len(own['ranks'])}"
         rows.append([f"`{cluster}`", model.upper(), *times, own["predicted"], hosts, *map(speed_ups.get, gains)])
     means = " and ".join(
         f"{cell(statistics.geometric_mean(gains[rival]))} times as fast as {name}"

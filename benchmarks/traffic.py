@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from clusters import ALL_RANKS, Part, cluster_file, run_best_part, run_graft
+from clusters import ALL_RANKS, Part, cluster_file, run_best_part, run_graft, team_of
 from common import WORK, Record, job, last_run, output_of, run_parts
 from layouts import random_layout
 from networks import lay_out
@@ -98,17 +98,22 @@ def quotas() -> Table:
 
 def generated() -> Table:
     """Default settings on generated clusters, on facebook, with each model in turn"""
-    gains, errors = [], []
+    gains, errors, is_same_team = [], [], []
     for seed, model in zip(range(int(os.environ.get("GRAFT_CLUSTERS", "20"))), itertools.cycle(MODELS), strict=False):
         with lay_out(random_layout(seed)) as bed:
             whole = run(bed, model, graph="facebook")
-            gains.append(run_best_part(bed, job("facebook", *MODELS[model]))["seconds"] / whole["seconds"])
+            site = run_best_part(bed, job("facebook", *MODELS[model]))
+        gains.append(site["seconds"] / whole["seconds"])
+        is_same_team.append(team_of(whole) == site["team"])
         errors.append(whole["seconds"] / whole["predicted"])
-        print(f"  seed {seed}: {gains[-1]:.2f} times as fast, {errors[-1]:.2f} times the prediction", flush=True)
+        print(f"  seed {seed}: on {team_of(whole)} {gains[-1]:.2f} times as fast as on {site['team']}", end="")
+        print(f", {errors[-1]:.2f} times the prediction", flush=True)
+    is_slower = [gain < 1 / 1.05 for gain in gains]
     rows: list[list[object]] = [
         ["Speed over the best site alone", f"{min(gains):.2f} to {max(gains):.2f}"],
         ["Its geometric mean", statistics.geometric_mean(gains)],
-        ["Over 5% slower than that site", f"{sum(gain < 1 / 1.05 for gain in gains)} of {len(gains)}"],
+        ["Over 5% slower than that site", f"{sum(is_slower)} of {len(gains)}"],
+        ["Of those, on the very same hosts", sum(itertools.compress(is_same_team, is_slower))],
         ["Within 20% of the prediction", f"{sum(abs(error - 1) <= 0.2 for error in errors)} of {len(errors)}"],
     ]
     return Table(["What", "Figure"], rows)
