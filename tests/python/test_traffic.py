@@ -99,6 +99,30 @@ def test_the_summary_names_int8_only_where_it_would_help(space, sites):
     assert promised == pytest.approx(rounded.summary["predicted_epoch_seconds"], rel=0.2)
 
 
+def test_it_names_int8_where_the_exact_gradients_alone_rule_the_far_ranks_out(space):
+    space.use(random_graph(vertices=3000, features=512))
+    keys = ["plan.drop_ranks=true", "model.hidden=256", "model.layers=2"]
+
+    def plan_at(mbit):
+        cluster = space.write_yaml("far.yaml", {"ranks": [{"count": 2, "dense_gflops": 1, "mbit": mbit}]})
+        return planned(space, f"cluster={cluster}", *keys)
+
+    alone = plan_at(0.001)
+    assert alone["int8_epoch_seconds"] == 0
+    gradient_mbit = 512 * 256 * 32 / 1e6
+    plan = plan_at(gradient_mbit / (0.6 * alone["predicted_epoch_seconds"]))
+    assert min(rank["owned"] for rank in plan["ranks"]) == 0
+    assert 0 < plan["int8_epoch_seconds"] <= 0.75 * plan["predicted_epoch_seconds"]
+
+
+@pytest.mark.parametrize(("mbit", "is_smaller"), [(10_000, True), (100_000, False)])
+def test_compression_reaches_a_fast_link_if_packing_can_keep_up(space, sites, mbit, is_smaller):
+    fast = {"ranks": [{"count": 4, "dense_gflops": 1e7, "mbit": 1e6}], "uplinks": [{"ranks": [1, 3], "mbit": mbit}]}
+    keys = [*sites, f"cluster={space.write_yaml('fast.yaml', fast)}", "plan.mapping=equal", "plan.partial_sums=false"]
+    exact, rounded = (uplink_bytes(planned(space, *keys, f"comm.compress={form}")) for form in ("none", "bf16"))
+    assert (rounded < exact) == is_smaller
+
+
 def test_a_run_with_int8_resumes(space, sites):
     keys = [*sites, "comm.compress=int8"]
     expected = space.train(*keys, ranks=4).losses

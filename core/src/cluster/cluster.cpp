@@ -24,7 +24,6 @@ std::vector<int> other_ranks(std::span<const int> ranks, int size) {
 Network::Network(const Cluster& cluster) : ranks_(cluster.size()), adds_latencies_(cluster.adds_latencies) {
   if (cluster.fabric) {
     links_ = fabric_.emplace(*cluster.fabric, ranks_).links();
-
     return;
   }
 

@@ -104,7 +104,7 @@ HWY_EXPORT(from_int8);
 
 namespace {
 
-enum class RowForm : std::uint8_t { zeros, all_wanted, marked };
+enum class RowForm : std::uint8_t { empty, all_wanted, marked };
 
 constexpr std::size_t kBlockValues = 64;  // of gradients, that share a scale
 constexpr std::int64_t kSpareValues = HWY_MAX_BYTES / sizeof(float);
@@ -164,12 +164,12 @@ class RowCoder {
     std::ranges::transform(nonzeros_, bits_, nonzeros_.begin(), std::bit_and());
     const std::int64_t kept = count_bits(nonzeros_);
     const bool is_worth_marking = (count_bits(bits_) - kept) * bytes_of_value(compression_) > mask_bytes();
-    const RowForm form = kept == 0 ? RowForm::zeros : is_worth_marking ? RowForm::marked : RowForm::all_wanted;
+    const RowForm form = kept == 0 ? RowForm::empty : is_worth_marking ? RowForm::marked : RowForm::all_wanted;
     out = put(out, &form, sizeof(form));
     if (form != RowForm::all_wanted) bits_ = nonzeros_;
     if (form == RowForm::marked) out = put(out, bits_.data(), mask_bytes());
     note_travelled(row);
-    if (form == RowForm::zeros) return out;
+    if (form == RowForm::empty) return out;
     HWY_DYNAMIC_DISPATCH(take_marked)(values, width_, bits_.data(), values_.data());
     return put_values(out);
   }
@@ -181,7 +181,7 @@ class RowCoder {
     if (form == RowForm::all_wanted) mark_wanted(row);
     if (form == RowForm::marked) in = take(in, bits_.data(), mask_bytes());
     note_travelled(row);
-    if (form != RowForm::zeros) in = take_values(in);
+    if (form != RowForm::empty) in = take_values(in);
     HWY_DYNAMIC_DISPATCH(put_marked)(values_.data(), width_, bits_.data(), values);
     return in;
   }

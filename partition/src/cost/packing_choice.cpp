@@ -13,13 +13,16 @@ std::vector<bool> find_binding_links(const Network& network, std::span<const dou
 }
 
 Packing packing_of(const Network& network, const Workload& workload, int from, int to) {
-  // The one progress thread packs a few times as much.
+  // The one progress thread packs about as fast as the second rate, so only compression pays above the first.
   constexpr double kFastestPackedRate = 8000 * kBytesPerMbit;
-  if (std::min(network.bandwidth(from, to), network.bandwidth(to, from)) >= kFastestPackedRate) return Packing::none;
+  constexpr double kFastestCompressedRate = 30'000 * kBytesPerMbit;
+  const double rate = std::min(network.bandwidth(from, to), network.bandwidth(to, from));
+  const bool is_slow = rate < kFastestPackedRate;
+  if (!is_slow && (workload.compression == Compression::none || rate >= kFastestCompressedRate)) return Packing::none;
   const auto binds = [&](const Leg& leg) { return workload.binding_links.empty() || workload.binding_links[leg.link]; };
-  return std::ranges::any_of(network.path(from, to), binds) || std::ranges::any_of(network.path(to, from), binds)
-             ? Packing::compressed
-             : Packing::zeros;
+  if (std::ranges::any_of(network.path(from, to), binds) || std::ranges::any_of(network.path(to, from), binds))
+    return Packing::compressed;
+  return is_slow ? Packing::zeros : Packing::none;
 }
 
 double bytes_of(const Traffic& traffic, Packing packing, Compression compression) {

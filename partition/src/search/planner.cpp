@@ -115,7 +115,7 @@ double seconds_if_int8_helps(const Problem& problem, Workload& main, const TeamC
   const double most_seconds = choice.candidate.estimate.expected_seconds / kLeastGain;
   if (!main.trains() || main.compression == Compression::int8 || problem.least_seconds > most_seconds) return 0;
   const Compression asked = std::exchange(main.compression, Compression::int8);
-  const double seconds = seconds_on_all_ranks(problem, choice);
+  const double seconds = seconds_on_all_ranks(problem, choice, most_seconds);
   main.compression = asked;
   return seconds <= most_seconds ? seconds : 0;
 }

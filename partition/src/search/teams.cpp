@@ -129,9 +129,10 @@ TeamChoice choose_team(const Problem& problem) {
   return chosen;
 }
 
-double seconds_on_all_ranks(const Problem& problem, const TeamChoice& choice) {
-  if (choice.of_all_ranks.owners.empty()) return kUnlimited;
-  return Search(problem, usable_ranks(problem)).reassess(choice.of_all_ranks).expected_seconds;
+double seconds_on_all_ranks(const Problem& problem, const TeamChoice& choice, double most_seconds) {
+  const Search search(problem, usable_ranks(problem));
+  if (!choice.of_all_ranks.owners.empty()) return search.reassess(choice.of_all_ranks).expected_seconds;
+  return search.lower_bound() > most_seconds ? kUnlimited : search.sketch(nullptr).estimate.expected_seconds;
 }
 
 }  // namespace graft

@@ -22,6 +22,7 @@ struct TeamChoice {
 TeamChoice choose_team(const Problem& problem);
 
 /// The epoch of all ranks under the problem's workload as it is now, from the choices that were made for another.
-double seconds_on_all_ranks(const Problem& problem, const TeamChoice& choice);
+/// It may be unlimited where it must be above `most_seconds`.
+double seconds_on_all_ranks(const Problem& problem, const TeamChoice& choice, double most_seconds);
 
 }  // namespace graft

@@ -292,7 +292,9 @@ class Evaluator:
         rows = as_matrix(node, self._rows(node.inputs[0], step.number + (node.endpoint == Endpoint.TARGET)))
         if node.endpoint == Endpoint.TARGET and node.dtype != torch.float32:
             return in_shape_of(node, rows[edges.target_rows()])
-        return in_shape_of(node, edges.gather(rows.float(), node.endpoint).to(node.dtype))
+        gathered = edges.gather(rows.float(), node.endpoint)
+        # Compression leaves whole numbers a little off, which a cast would round down.
+        return in_shape_of(node, (gathered if node.dtype.is_floating_point else gathered.round()).to(node.dtype))
 
     @_compute.register
     def _select(self, node: nodes.Select, step: Step, edges: SelectedEdges) -> torch.Tensor:
