@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/src/kernels/edges.hpp"
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/random_plans.hpp"
 
 namespace graft::test {
@@ -13,7 +14,10 @@ void for_each_edge(const EdgeIndex& index, const auto& visit) {
     visit(edge, index.sources_of_target.columns[edge], index.target_of_edge[edge]);
 }
 
-TEST(EdgeKernels, TheWeightedSumAndItsGradientsMatchThePlainLoops) {
+class EdgeKernels : public OnInstructionSet {};
+INSTANTIATE_TEST_SUITE_P(, EdgeKernels, OnInstructionSet::all(), OnInstructionSet::name);
+
+TEST_P(EdgeKernels, TheWeightedSumAndItsGradientsMatchThePlainLoops) {
   constexpr Index kVertices = 60;
   Random random(1);
   const EdgeIndex index(random_graph(random, kVertices, 3), kVertices);
@@ -39,7 +43,7 @@ TEST(EdgeKernels, TheWeightedSumAndItsGradientsMatchThePlainLoops) {
   }
 }
 
-TEST(EdgeKernels, TheSoftmaxTakesLargeScores) {
+TEST_P(EdgeKernels, TheSoftmaxTakesLargeScores) {
   const EdgeIndex index(Csr{{0, 2, 2, 3}, {1, 2, 0}}, 3);
   Dense scores(3, 2);
   scores.values = {1000, -1000, 1000 + std::log(3.0F), 0, -5, 5};
@@ -48,7 +52,7 @@ TEST(EdgeKernels, TheSoftmaxTakesLargeScores) {
   EXPECT_THAT(out.values, testing::Pointwise(testing::FloatNear(1e-4), {0.25F, 0.0F, 0.75F, 1.0F, 1.0F, 1.0F}));
 }
 
-TEST(EdgeKernels, TiesForTheMaximumShareItsGradient) {
+TEST_P(EdgeKernels, TiesForTheMaximumShareItsGradient) {
   const Csr edges{{0, 3, 3}, {0, 1, 2}};
   Dense in(3, 2);
   in.values = {-1, 4, -2, 4, -3, 0};

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <array>
@@ -9,26 +8,16 @@
 #include "core/src/kernels/aggregate.hpp"
 #include "core/src/kernels/loss.hpp"
 #include "core/src/kernels/product.hpp"
-#include "core/src/kernels/targets.hpp"
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/random_plans.hpp"
-
-// After targets.hpp.
-#include <hwy/targets.h>
 
 namespace graft::test {
 namespace {
 
 constexpr std::array kWidths{1, 3, 7, 8, 16, 17, 40, 47, 64, 65, 100, 128, 131, 256, 602};
 
-/// Runs each test on every instruction set that this machine has, with three threads.
-class Kernels : public testing::TestWithParam<std::int64_t> {
+class Kernels : public OnInstructionSet {
  protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(GetParam());
-    omp_set_num_threads(3);
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   Epilogue epilogue(bool relu, float drop, const float* bias = nullptr) {
     for (std::int64_t id = 0; id < 1000; ++id) ids_.push_back(GlobalId{id * 7919});
     return {bias, relu, drop, 42, ids_};
@@ -38,8 +27,7 @@ class Kernels : public testing::TestWithParam<std::int64_t> {
   std::vector<GlobalId> ids_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& entry) { return hwy::TargetName(entry.param); });
+INSTANTIATE_TEST_SUITE_P(, Kernels, OnInstructionSet::all(), OnInstructionSet::name);
 
 Dense plain_activate(const Epilogue& epilogue, Dense in) {
   for (std::int64_t row = 0; row < in.rows; ++row) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/reference.hpp"
 
 namespace graft::test {
@@ -28,9 +29,12 @@ std::pair<Dense, std::size_t> send(const Dense& rows, const RowFormat& sender, c
   return {arrived, wire.size()};
 }
 
-TEST(Packing, IsExactAndReturnsGradientsOnlyWhereRowsWereNotZero) {
+class PackingKernels : public OnInstructionSet {};
+INSTANTIATE_TEST_SUITE_P(, PackingKernels, OnInstructionSet::all(), OnInstructionSet::name);
+
+TEST_P(PackingKernels, IsExactAndReturnsGradientsOnlyWhereRowsWereNotZero) {
   Random random(1);
-  for (const std::int64_t width : {1, 7, 32, 33, 100, 256}) {
+  for (const std::int64_t width : {1, 2, 3, 7, 9, 17, 32, 33, 100, 256}) {
     for (const double density : {0.0, 0.25, 0.99, 1.0}) {
       SCOPED_TRACE(testing::Message() << width << " " << density);
       const Dense rows = with_zeros(random, width, density);
@@ -54,7 +58,7 @@ TEST(Packing, IsExactAndReturnsGradientsOnlyWhereRowsWereNotZero) {
   }
 }
 
-TEST(Packing, RoundsToInt8WithoutBiasAndMakesNoZeros) {
+TEST_P(PackingKernels, RoundsToInt8WithoutBiasAndMakesNoZeros) {
   constexpr int kSeeds = 400;
   Random random(2);
   Dense rows = with_zeros(random, 48, 0.5);
@@ -73,7 +77,7 @@ TEST(Packing, RoundsToInt8WithoutBiasAndMakesNoZeros) {
   EXPECT_THAT(mean.values, testing::Pointwise(testing::FloatNear(step / 8), rows.values));
 }
 
-TEST(Packing, KeepsADivergenceVisible) {
+TEST_P(PackingKernels, KeepsADivergenceVisible) {
   Random random(3);
   for (const Compression form : {Compression::none, Compression::bf16, Compression::int8}) {
     for (const float odd : {NAN, INFINITY}) {
@@ -84,7 +88,7 @@ TEST(Packing, KeepsADivergenceVisible) {
   }
 }
 
-TEST(Packing, FeedsAGradientsRoundingErrorBack) {
+TEST_P(PackingKernels, FeedsAGradientsRoundingErrorBack) {
   constexpr int kUpdates = 1000;
   const std::vector<float> gradient{1, 1e-3F, 0, -0.3333F};  // the second is less than half a step
   std::vector<float> residuals(gradient.size());

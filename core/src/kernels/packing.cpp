@@ -21,6 +21,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 constexpr std::int64_t kLanes = hn::MaxLanes(Floats());
 
+std::int64_t lanes() { return kLanes; }
+
 auto load_up_to(const float* values, std::int64_t left) {
   return left >= kLanes ? hn::LoadU(Floats(), values) : hn::LoadN(Floats(), values, left);
 }
@@ -96,6 +98,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graft {
 
+HWY_EXPORT(lanes);
 HWY_EXPORT(mark_nonzeros);
 HWY_EXPORT(take_marked);
 HWY_EXPORT(put_marked);
@@ -107,7 +110,6 @@ namespace {
 enum class RowForm : std::uint8_t { empty, all_wanted, marked };
 
 constexpr std::size_t kBlockValues = 64;  // of gradients, that share a scale
-constexpr std::int64_t kSpareValues = HWY_MAX_BYTES / sizeof(float);
 
 /// A narrow row would gain little from int8, and is often a score.
 Compression compression_of_rows(Compression asked, double width) {
@@ -156,7 +158,7 @@ class RowCoder {
         width_(width),
         bits_(words_for(width)),
         nonzeros_(bits_.size()),
-        values_(width + kSpareValues) {}
+        values_(width + HWY_DYNAMIC_DISPATCH(lanes)()) {}
 
   std::byte* pack(Index row, const float* values, std::byte* out) {
     mark_wanted(row);
