@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from pyg_models import (
+    CLASSES,
     EXACT,
+    FEATURES,
     REFUSED,
     WITH_CHANCE,
     WITH_EDGE_ATTR,
@@ -46,15 +48,16 @@ for number, (name, factory) in enumerate(EXACT.items()):
 for name in ("GAT", "EdgeConv", "GraphSAGE with layer norm and an LSTM", "changes in place", "attention by hand"):
     expect_as_in_pyg(make(EXACT[name]), data, [*cluster, "plan.parts=parts.txt"])
 
-# Attention and maxima have partial results, which spare the slow link some rows.
-for name in ("GAT", "EdgeConv"):
+# Attention and maxima have partial results, which spare the slow link some rows. Merging a softmax takes a few numbers
+# for each head, so the heads must be wider than that.
+for factory in (lambda: pyg.GAT(FEATURES, 32, 2, CLASSES, heads=2), EXACT["EdgeConv"]):
     plans = [
-        graft.partition(data, make(EXACT[name]), [*replicating, "plan.replicate=false", f"plan.partial_sums={sums}"])
+        graft.partition(data, make(factory), [*replicating, "plan.replicate=false", f"plan.partial_sums={sums}"])
         for sums in ("false", "true")
     ]
     without, with_sums = (sum(link["bytes"] for link in stored.plan["links"]) for stored in plans)
-    assert with_sums < without, name
-    expect_as_in_pyg(make(EXACT[name]), data, {"plan.path": plans[1].output})
+    assert with_sums < without
+    expect_as_in_pyg(make(factory), data, {"plan.path": plans[1].output})
 
 
 class MaskedAttention(pyg.MessagePassing):
