@@ -126,7 +126,7 @@ def succeeds(part: str, page: Path, limit_minutes: float) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), help="measure only these, and keep the other tables")
-    parser.add_argument("--limit", type=float, default=20, help="the minutes after which a part is stopped")
+    parser.add_argument("--limit", type=float, default=45, help="the minutes after which a part is stopped")
     parser.add_argument("--page", type=Path, default=PAGE, help="write into this copy of the page")
     args = parser.parse_args()
     parts = args.parts or list(PARTS)
