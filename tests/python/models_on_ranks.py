@@ -71,7 +71,8 @@ class MaskedAttention(pyg.MessagePassing):
         return x_j * softmax(x_j[:, 1:2].masked_fill(is_masked, -1e9), index, num_nodes=size_i)
 
 
-expect_as_in_pyg(make(twice(MaskedAttention)), data, [*replicating, "plan.replicate=false"])
+for factory in (EXACT["GAT"], twice(MaskedAttention)):
+    expect_as_in_pyg(make(factory), data, [*replicating, "plan.replicate=false"])
 
 for factory in WITH_EDGE_ATTR.values():
     expect_as_in_pyg(make(factory), pyg_data(with_edge_features(random_graph())), cluster)
