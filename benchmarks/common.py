@@ -22,6 +22,7 @@ DATASETS = Path(os.environ.get("GRAFT_DATASETS", HERE.parent.parent / "shared" /
 EDGE_LISTS = {
     "github": "musae-github/musae_git_edges.csv",
     "facebook": "musae-facebook/facebook_edges.csv",
+    "real-facebook": "musae-facebook",
     "cnr-2000": "cnr-2000/cnr-2000.edges.txt.gz",
 }
 CORES = len(os.sched_getaffinity(0))

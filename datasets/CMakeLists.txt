@@ -16,7 +16,7 @@ graft_module(datasets
     table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
     table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
     table/text_file.cpp
-    tools/asked_pairs.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
+    tools/asked_rows.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc
     yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})

@@ -3,7 +3,7 @@ set(with_torch
   device/process_settings.cpp device/adam_step.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
   job/learned_rows.cpp job/prepared_rank.cpp
-    task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
+    task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_batch.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
     task/link/own_candidates.cpp
   model/arguments.cpp model/block.cpp model/call_log.cpp model/decoders.cpp model/edge_set.cpp model/pass_access.cpp
   model/pass_state.cpp
@@ -11,7 +11,7 @@ set(with_torch
   model/tracing/tensor_uses.cpp model/tracing/tensor_work_meter.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
   ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/partial_results.cpp ops/propagation.cpp
   ops/shared_rows.cpp
-  train/adam.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
+  train/adam.cpp train/batch_queue.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
   train/parameter_sets.cpp train/run_controller.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
@@ -19,7 +19,7 @@ set(without_torch
   device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
-  exchange/transfer.cpp
+  exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/traced_job.cpp job/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp

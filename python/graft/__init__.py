@@ -9,6 +9,7 @@ from graft import _compatibility  # noqa: F401  # it comes first, and says why t
 from graft import _engine
 from graft._commands import Info, Partition, Run, Sweep, evaluate, info, partition, predict, sweep, train
 from graft._errors import InputError
+from graft._predictor import Predictor
 from graft._session import Outputs, Session
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "InputError",
     "Outputs",
     "Partition",
+    "Predictor",
     "Run",
     "Session",
     "Sweep",

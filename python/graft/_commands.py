@@ -162,7 +162,7 @@ def train(
 
 
 def predict(data: Graph, model: Model = None, overrides: Overrides = None) -> torch.Tensor | None:
-    """The scores of all vertices on rank 0, and None on the others.
+    """The scores of all vertices, or of predict.vertices, on rank 0, and None on the others.
 
     A module runs with its own weights, or is first given those of model.init_from. With the key `output`, the files of
     `graft predict` are written too.

@@ -37,6 +37,12 @@ def _reduction_of(function: Loss) -> str | None:
     return None if is_changed or weighs_rows else str(function.reduction)
 
 
+def _sum_of_integers(ranks: _engine.LossContext, own: torch.Tensor) -> torch.Tensor:
+    """Each is zero on all ranks but one. It travels in two halves, which float32 holds exactly."""
+    high, low = ranks.sum(torch.stack([own // 2**16, own % 2**16]).float()).long()
+    return high * 2**16 + low
+
+
 class GivenLoss:
     """The function, with its arguments in the shapes that a plain loop would give. Making it is collective."""
 
@@ -83,7 +89,7 @@ class GivenLoss:
 
 
 class SplitLoss:
-    """One rank's part of loss(scores[mask], y[mask]) on the whole graph. Making and calling it are collective.
+    """One rank's part of loss(scores[mask], y[mask]) on the whole graph or a batch. Making and calling it are collective.
 
     The ranks gather all the split's scores, which is right for any function. Only if it is known to be a mean or a sum
     over the rows does each rank call it on its own.
@@ -98,10 +104,13 @@ class SplitLoss:
         if ranks.ranks == 1:
             return
 
+        # The rows are gathered rank by rank first, which tells their places in the order of the vertices.
+        sizes = _sum_of_integers(ranks, len(own) * (torch.arange(ranks.ranks, device=mask.device) == ranks.place))
+        self._size = int(sizes.sum())
+        by_rank = sizes[: ranks.place].sum() + torch.arange(len(own), device=mask.device)
         vertices = rows.vertices[self._rows]
-        is_in_split = ranks.sum(torch.zeros(ranks.vertices, device=mask.device).index_fill(0, vertices, 1)) > 0
-        self._size = int(is_in_split.sum())
-        self._positions = (is_in_split.cumsum(0) - 1)[vertices]
+        all_vertices = _sum_of_integers(ranks, vertices.new_zeros(self._size).index_copy(0, by_rank, vertices))
+        self._positions = all_vertices.argsort().argsort()[by_rank]
         self._all_labels = self._gather(self._labels.float()).to(self._labels.dtype)
 
     def __call__(self, scores: torch.Tensor) -> torch.Tensor:

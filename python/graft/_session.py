@@ -73,6 +73,7 @@ class Session:
         self.size = self._job.engine.size()
         # From the configuration, for a loop that wants to follow it.
         self.epochs = self._open.epochs()
+        self.updates_in_epoch = self._open.updates_in_epoch()
         self.learning_rate = self._open.learning_rate()
         # The labelled vertices of each split, in the whole graph.
         self.train_size = self._open.train_size()
@@ -94,21 +95,26 @@ class Session:
         """The training passes so far, those before a `resume` among them."""
         return self._open.epoch()
 
+    @property
+    def batch_size(self) -> int:
+        """The training vertices or positives of the latest training pass, on all ranks."""
+        return self._open.batch_size()
+
     def parameters(self) -> list[torch.Tensor]:
         """For an optimizer. Those of a module are its own."""
         return self._open.parameters()
 
     def train_pass(self) -> Outputs:
-        """A pass with gradients and dropout that covers the training split. Each call has new dropout masks."""
+        """A pass with gradients and dropout that covers the training split, or its next batch, with new masks."""
         with torch.inference_mode(False), refusing_changed_passes():
             return _outputs_of(self._open.train_pass())
 
     def backward(self, loss: torch.Tensor) -> None:
         """Sets every parameter's gradient to that of the sum of all ranks' losses.
 
-        `loss` is this rank's part, from the latest `train_pass`: a sum over its rows, divided by a size of the whole
-        graph. Add a penalty on the parameters on every rank, divided by `size`. The gradients are clipped as
-        train.clip_grad_norm asks.
+        `loss` is this rank's part, from the latest `train_pass`: a sum over its rows, divided by a size of all
+        ranks, such as `batch_size`. Add a penalty on the parameters on every rank, divided by `size`. The gradients are
+        clipped as train.clip_grad_norm asks.
         """
         self._open.backward(loss)
 

@@ -72,6 +72,28 @@ class Job {
     graft::predict(transport(), config_, given);
   }
 
+  /// Returns the number of vertices.
+  std::int64_t start_predictor(const py::object& model) {
+    const JobRequest request{JobKind::predict, given_model_of(model)};
+    const py::gil_scoped_release released;
+    agree_with_first(transport(), [&] {
+      require_weights("a Predictor", config_, request.given);
+      if (!config_.predict.vertices.empty() || !config_.predict.pairs.empty() || config_.predict.top_k > 0)
+        throw InputError("a Predictor takes its vertices with each call; leave out the keys under predict");
+    });
+    platform_ = std::make_unique<Platform>(transport(), config_);
+    JobSources sources;
+    to_predict_ = std::make_unique<SetUp>(set_up(*platform_, config_, request, sources));
+    predictor_ = std::make_unique<Predictor>(*to_predict_);
+    return to_predict_->info.vertices;
+  }
+
+  /// Only rank 0's count.
+  at::Tensor score(std::vector<Index> vertices) const {
+    broadcast(transport(), vertices);
+    return predictor_->gather(vertices);
+  }
+
   std::filesystem::path evaluate(const py::object& model) {
     const GivenModel given = given_model_of(model);
     const py::gil_scoped_release released;
@@ -140,6 +162,8 @@ class Job {
     {
       const py::gil_scoped_release released;
       session_.reset();
+      predictor_.reset();
+      to_predict_.reset();
       platform_.reset();
       connection_.reset();
       pool_set_thrifty(false);
@@ -154,6 +178,8 @@ class Job {
   Config config_;
   std::unique_ptr<Platform> platform_;
   std::unique_ptr<Session::State> session_;
+  std::unique_ptr<SetUp> to_predict_;
+  std::unique_ptr<Predictor> predictor_;
 };
 
 void bind_facts(py::module_& module) {
@@ -184,9 +210,9 @@ void bind_facts(py::module_& module) {
       .def_readonly("test_mask", &Outputs::test_mask);
 
   py::class_<LossContext>(module, "LossContext")
-      .def_readonly("vertices", &LossContext::vertices)
       .def_readonly("outputs", &LossContext::outputs)
       .def_readonly("ranks", &LossContext::ranks)
+      .def_readonly("place", &LossContext::place)
       .def("sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
 }
 
@@ -202,7 +228,9 @@ void bind_session(py::module_& module) {
   py::class_<Session>(module, "Session")
       .def("parameters", [](const Session& session) { return session.model().parameters(); })
       .def("epochs", &Session::epochs)
+      .def("updates_in_epoch", &Session::updates_in_epoch)
       .def("epoch", &Session::epoch)
+      .def("batch_size", &Session::batch_size)
       .def("learning_rate", &Session::learning_rate)
       .def("train_size", &Session::train_size)
       .def("val_size", &Session::val_size)
@@ -245,6 +273,8 @@ void bind_jobs(py::module_& module) {
       .def("from_first", &Job::from_first, WithoutGil())
       .def("train", train)
       .def("predict", &Job::predict)
+      .def("start_predictor", &Job::start_predictor)
+      .def("score", &Job::score, WithoutGil())
       .def("evaluate", &Job::evaluate)
       .def("sweep", &Job::sweep)
       .def("partition", &Job::partition)

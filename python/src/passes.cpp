@@ -97,6 +97,8 @@ void bind_passes(py::module_& module) {
            [](const Pass& pass, int step, int relation) { return PassAccess(pass).target_ids(step, relation); })
       .def("target_rows",
            [](const Pass& pass, int step, int relation) { return PassAccess(pass).target_rows(step, relation); })
+      .def("multiplicities",
+           [](const Pass& pass, int step, int relation) { return PassAccess(pass).multiplicities(step, relation); })
       .def("note_work", [](const Pass& pass, int step, TensorWork::Rows rows, double flops, double read, double written,
                            bool trains) { PassAccess(pass).note_work(step, {rows, flops, read, written, trains}); });
 }

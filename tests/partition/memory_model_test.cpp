@@ -14,7 +14,7 @@ double peak_bytes(const StepWork& step, double inputs, DeviceKind device) {
   const Csr graph;
   const TypedGraph typed;
   const Workload workload{.steps = {step}};
-  const Demand demand(graph, workload, {}, even_cluster(1).ranks.front(), nullptr, typed);
+  const Demand demand({&graph, &typed, nullptr, {}}, workload, even_cluster(1).ranks.front());
   const RankLoad load{.inputs = inputs, .targets = 100, .exchanged_rows = 1};
   const PlannedPass pass{&demand, std::make_shared<Migration>(Migration{.loads = {StepLoad{.ranks = {load}}}})};
   return memory_use({&pass, 1}, 0, {.device = device}, Toggle::off).peak_bytes;

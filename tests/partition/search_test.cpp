@@ -26,7 +26,7 @@ std::int64_t tries_of_refining(Index vertices, double mbit) {
   const Network network(cluster);
   const Workload workload = stack_workload({64, 64, 64, 8}, true);
   const TypedGraph untyped;
-  const Demand demand(graph, workload, std::vector(vertices, true), combined_rates(cluster), nullptr, untyped);
+  const Demand demand({&graph, &untyped, nullptr, std::vector(vertices, true)}, workload, combined_rates(cluster));
   const Mapper mapper(graph, demand.vertex_seconds(combined_rates(cluster)), 100'000);
   PhaseProgress progress("searching", 0);
   const Problem problem{.cluster = &cluster,

@@ -24,6 +24,7 @@ constexpr auto names_of(TableFormat /*any*/) { return std::array{"csv", "parquet
 struct PredictOptions {
   std::vector<std::string> embeddings;
   TableFormat format = TableFormat::csv;
+  std::filesystem::path vertices;
   std::filesystem::path pairs;
   std::int64_t top_k = 0;
 };

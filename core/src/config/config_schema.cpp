@@ -2,6 +2,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <cmath>
 #include <limits>
 
 #include "core/src/config/typed_keys.hpp"
@@ -91,6 +92,7 @@ ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_ty
   train(config.train);
   texts(kJob, "predict.embeddings", config.predict.embeddings);
   choice(kJob, "predict.format", config.predict.format);
+  path(kJob, "predict.vertices", config.predict.vertices);
   path(kJob, "predict.pairs", config.predict.pairs);
   integer(kJob, "predict.top_k", config.predict.top_k, 0, kMaxTopK);
   sweep(config.sweep, model_types);
@@ -204,11 +206,15 @@ void ConfigSchema::link(LinkOptions& options) {
   choice(kJob, "link.loss", options.loss);
   integer(kJob, "link.negatives", options.negatives, 1, kMaxNegatives);
   integer(kJob, "link.batch_size", options.batch_size, 0, std::numeric_limits<std::int32_t>::max());
+  flag(kJob, "link.hide_pairs", options.hide_pairs);
   integer(kJob, "link.pool", options.pool, 0, std::numeric_limits<std::int32_t>::max());
 }
 
 void ConfigSchema::train(TrainOptions& options) {
   integer(kJob, "train.epochs", options.epochs, 1, kMaxEpochs);
+  integer(kJob, "train.batch_size", options.batch_size, 0, std::numeric_limits<std::int32_t>::max());
+  fanout(options.fanout);
+  integer(kJob, "train.updates_per_epoch", options.updates_per_epoch, 0, std::numeric_limits<std::int32_t>::max());
   number(kJob, "train.lr", options.lr, read_factor);
   number(kJob, "train.weight_decay", options.weight_decay, read_factor);
   choice(kJob, "train.optimizer", options.optimizer);
@@ -290,6 +296,17 @@ void ConfigSchema::number(KeyRole role, const std::string& key, double& target,
 void ConfigSchema::path(KeyRole role, const std::string& key, std::filesystem::path& target) {
   add(role, key, text_or_null(target.string()), [&](const YamlValue& value) { target = value.path(); });
   keys_.back().brief = quote((target.has_filename() ? target : target.parent_path()).filename().string());
+}
+
+void ConfigSchema::fanout(std::vector<std::int64_t>& target) {
+  add(kJob, "train.fanout", in_one_line(target), [&](const YamlValue& value) {
+    const auto is_fanout = [](double count) {
+      return count == kAllNeighbours || (count >= 1 && count <= kMaxVertices && count == std::floor(count));
+    };
+    target.clear();
+    for (const YamlValue& hop : one_or_more(value))
+      target.push_back(std::llround(hop.number(is_fanout, "a number of neighbours, or -1 for all")));
+  });
 }
 
 void ConfigSchema::class_weights(TrainOptions& options) {

@@ -55,6 +55,7 @@ class ConfigSchema {
   void choice(KeyRole role, const std::string& key, Enum& target);
   void path(KeyRole role, const std::string& key, std::filesystem::path& target);
 
+  void fanout(std::vector<std::int64_t>& target);
   void class_weights(TrainOptions& options);
   void task(std::optional<LabelKind>& target);
   void undirected(Undirected& target);

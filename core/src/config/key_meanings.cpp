@@ -222,12 +222,22 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "With `bce`, the loss is the mean binary cross-entropy over positives and negatives together. With `bpr`, each "
      "positive is compared with each of its negatives, and with `softmax` with all of them at once."},
     {"link.negatives", "So many negatives are drawn for each positive, anew for each update."},
-    {"link.batch_size", "Each update takes so many positives, and a full pass over the graph. With `0`, it takes all."},
+    {"link.batch_size", "Each update takes so many positives, and computes only what they need. With `0`, it takes all."},
+    {"link.hide_pairs",
+     "No message passes between the two ends of a positive during its own update, as none does for a held-out pair. It "
+     "needs `link.batch_size`."},
     {"link.pool",
      "The negatives of one update come from so many vertices, whose embeddings all ranks share. With `0`, they come "
      "from all, which puts every embedding on every link."},
     {"train.epochs",
      "The number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
+    {"train.batch_size",
+     "Each update takes so many training vertices, and computes only what they need. With `0`, it takes all."},
+    {"train.fanout",
+     "Training samples about so many neighbours of a vertex at each hop, from the outputs inward. Further hops, and "
+     "those with `-1`, take all."},
+    {"train.updates_per_epoch",
+     "An epoch ends after so many batches, and the next goes on from there. With `0`, it ends after all labels."},
     {"train.lr", "Adam's learning rate."},
     {"train.weight_decay", "The optimizer's `weight_decay`, which applies to all parameters."},
     {"train.optimizer",
@@ -283,7 +293,10 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"predict.format",
      "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and the "
      "embeddings as Parquet tables with your ids."},
-    {"predict.pairs", "A table of sources and targets, whose scores `graft predict` writes to `scores.csv`."},
+    {"predict.vertices", "A table of ids. `graft predict` computes and writes only those vertices, in that order."},
+    {"predict.pairs",
+     "A table of sources and targets, whose scores `graft predict` writes to `scores.csv`. It computes only their "
+     "ends."},
     {"predict.top_k",
      "With a link model, `graft predict` writes so many best targets for each source to `recommendations.csv`, without "
      "those that it has an edge to."},

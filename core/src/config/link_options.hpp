@@ -18,6 +18,7 @@ struct LinkOptions {
   std::int64_t negatives = 1;
   std::int64_t batch_size = 0;  // 0: all
   std::int64_t pool = 512;      // 0: all
+  bool hide_pairs = false;
 };
 
 }  // namespace graft

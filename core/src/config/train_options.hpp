@@ -23,8 +23,14 @@ struct ScheduleOptions {
   double step_factor = 0.5;
 };
 
+/// The fan-out of a hop that takes all neighbours, as in PyG.
+inline constexpr std::int64_t kAllNeighbours = -1;
+
 struct TrainOptions {
   std::int64_t epochs = 200;
+  std::int64_t batch_size = 0;         // 0: all
+  std::vector<std::int64_t> fanout;    // from the outputs inward
+  std::int64_t updates_per_epoch = 0;  // 0: one for each batch
   double lr = 0.01;
   double weight_decay = 0;
   OptimizerKind optimizer = OptimizerKind::adam;

@@ -58,7 +58,10 @@ struct PredictionContext {
   DataSchema schema;              // of these labels, whose classes need not be the model's
   std::vector<float> labels;      // as a Dataset's; empty without labels
   std::vector<SplitBits> splits;  // empty if they are not known
+  std::vector<Index> vertices;    // that are asked for; empty unless predict.vertices is set
   std::vector<Pair> pairs;        // that a link model is to score
+  /// The only vertices whose outputs are needed for those two; empty if all are.
+  std::vector<Index> needed;
   GraphTypes types;
   std::vector<Index> vertex_types;
 };

@@ -20,7 +20,10 @@ Dataset read_to_describe(ReadRequest request);
 /// streamed, so memory grows with the vertices alone. It is prepared as the request's weights ask, if it has any.
 void import_dataset(const ReadRequest& request, const std::filesystem::path& folder);
 
-/// The table of predict.pairs, in its order. Throws InputError for an id that the dataset lacks.
+/// The tables of predict.vertices and predict.pairs, in their order. Both throw InputError for an id that the dataset
+/// lacks.
+std::vector<Index> read_asked_vertices(const std::filesystem::path& path, const DatasetOptions& options,
+                                       const Dataset& dataset);
 std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const DatasetOptions& options,
                                    const Dataset& dataset);
 

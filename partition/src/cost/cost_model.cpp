@@ -45,6 +45,14 @@ Work aggregation(const PassWork& pass, double edges, double rows) {
   return {.bytes = (edges * (pass.row_bytes + kEdgeOverheadBytes)) + (rows * pass.row_bytes * kRowFactor)};
 }
 
+/// Finding a batch's part of a step, and copying the features of its rows.
+Work restriction(const Workload& workload, int step, const RankLoad& load) {
+  constexpr double kBytesToFilter = 60;
+  constexpr double kBytesToIndex = 500;  // an edge or a row that stays
+  const double copied = step == 0 ? load.inputs * load.input_weight * workload.feature_bytes * kRowFactor : 0;
+  return {.bytes = (load.filtered_edges * kBytesToFilter) + ((load.edges() + load.inputs) * kBytesToIndex) + copied};
+}
+
 /// What a rank does before its messages leave, while they travel, and once all have come.
 struct Phases {
   Work before;
@@ -216,6 +224,10 @@ class Simulation {
     return {busiest, delay};
   }
 
+  void restrict_step(int step, const StepLoad& load) {
+    for (const int rank : collectives_->ranks()) compute(rank, restriction(*workload_, step, load.ranks[rank]));
+  }
+
   void spend_seconds(int rank, double seconds) {
     clock_[rank] += seconds;
     result_.compute_seconds[rank] += seconds;
@@ -362,6 +374,7 @@ std::vector<int> choose_steps_sent_first(const Simulation& fresh, const Workload
 
 CostEstimate play(Simulation simulation, const Workload& workload, const std::vector<StepLoad>& steps,
                   std::span<const int> sent_first) {
+  for (int s = 0; workload.batching.restricts() && s < count_of(steps); ++s) simulation.restrict_step(s, steps[s]);
   const auto lookups = std::views::iota(workload.depth(), static_cast<int>(steps.size()));
   for (const int s : lookups) simulation.run_step(workload.steps[s].forward, steps[s], false);
   const auto run = [&](int s, bool backward) {
@@ -424,7 +437,9 @@ PassWork repeated_aggregation(const StepWork& step) {
 }
 
 Work target_work(const StepWork& step, double degree, double bundles) {
-  return step.forward.per_target + step.backward.per_target +
+  degree *= step.marked.edges;
+  bundles *= step.marked.targets;
+  return (step.marked.targets * (step.forward.per_target + step.backward.per_target)) +
          (bundles * (step.forward.per_bundle + step.backward.per_bundle)) +
          (degree * (step.forward.per_edge + step.backward.per_edge)) +
          aggregation(step.forward, step.forward.reads_per_edge * degree, bundles) +
@@ -432,7 +447,7 @@ Work target_work(const StepWork& step, double degree, double bundles) {
 }
 
 Work input_work(const StepWork& step) {
-  return step.forward.per_input + step.backward.per_input + aggregation(step.backward, 0, 1);
+  return step.marked.inputs * (step.forward.per_input + step.backward.per_input + aggregation(step.backward, 0, 1));
 }
 
 }  // namespace graft

@@ -23,6 +23,7 @@ struct RankLoad {
   double input_weight = 1;      // the inputs' mean work, relative to that of all vertices
   double summed_edges = 0;      // the part of the gathered rows that go into partial sums
   double boundary_targets = 0;  // that read a ghost
+  double filtered_edges = 0;    // that the restriction to a batch goes through
 
   double edges() const { return local_edges + ghost_edges + summed_edges; }
   /// The rows that the block forms.
@@ -71,7 +72,8 @@ std::array<PassWork, 2> passes_of(const Workload& workload, int step, std::span<
 /// What the backward pass adds to a step if it recomputes.
 PassWork repeated_aggregation(const StepWork& step);
 
-/// The work of a target row with `degree` edges, and of an input row, forward and backward together.
+/// The work of a target row with `degree` edges, and of an input row, forward and backward together. With batches, it
+/// is the mean over the updates.
 Work target_work(const StepWork& step, double degree, double bundles = 1);
 Work input_work(const StepWork& step);
 

@@ -9,9 +9,8 @@ constexpr Index kVerticesPerTask = 4096;
 
 }  // namespace
 
-Demand::Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
-               const Csr* task_pairs, const TypedGraph& types)
-    : graph(&whole_graph), typed(&types), pairs(task_pairs), workload(&traced), wanted(std::move(outputs)) {
+Demand::Demand(DemandedGraph demanded, const Workload& traced, const RankSpec& rates)
+    : DemandedGraph(std::move(demanded)), workload(&traced) {
   const Index vertices = graph->rows();
   std::vector<Index> readers(vertices, 1);
   for (const Index source : graph->columns) ++readers[source];

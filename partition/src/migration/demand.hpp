@@ -14,11 +14,18 @@ struct TypedGraph {
   std::vector<float> feature_weights;
 };
 
+/// The edges of one purpose, and the vertices whose outputs it needs.
+struct DemandedGraph {
+  const Csr* graph;
+  const TypedGraph* typed;
+  const Csr* pairs;
+  std::vector<bool> wanted;
+};
+
 /// What stays the same while the planner tries ownerships and policies for one purpose.
-struct Demand {
+struct Demand : DemandedGraph {
   /// `rates` are those of all ranks together.
-  Demand(const Csr& whole_graph, const Workload& traced, std::vector<bool> outputs, const RankSpec& rates,
-         const Csr* task_pairs, const TypedGraph& types);
+  Demand(DemandedGraph demanded, const Workload& traced, const RankSpec& rates);
 
   const Csr& graph_of(int step) const { return workload->steps[step].kind == StepKind::pairs ? *pairs : *graph; }
 
@@ -30,11 +37,7 @@ struct Demand {
     return typed->feature_weights.empty() ? 1 : typed->feature_weights[vertex];
   }
 
-  const Csr* graph;
-  const TypedGraph* typed;
-  const Csr* pairs;
   const Workload* workload;
-  std::vector<bool> wanted;  // the vertices whose outputs the purpose needs
   /// [level][vertex]: what it adds to the epoch to hold the vertex at that level on one more rank. It includes a share
   /// of what the vertex reads, which its other readers split with it.
   std::vector<std::vector<float>> replica_seconds;

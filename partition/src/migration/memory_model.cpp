@@ -55,9 +55,9 @@ struct Activations {
 /// Training keeps what backward reads; other passes keep only the last step's results.
 Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device, bool offloads) {
   const Workload& workload = *pass.demand->workload;
-  const std::vector<StepLoad>& steps = pass.migration->loads;
+  const std::vector<StepLoad>& steps = pass.migration->loads_of_pass();
   const bool trains = workload.trains();
-  double previous = trains ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
+  double previous = trains && !workload.batching.restricts() ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
   double kept = previous;
   double most_kept = 0;
   double most_passing = 0;
@@ -112,12 +112,15 @@ MemoryUse memory_use(std::span<const PlannedPass> passes, int rank, const RankSp
   double pageable = first.has_sparse_features ? 0 : features;
   for (int s = first.depth(); s < count_of(first.steps); ++s) {  // what a lookup reads and gives outlasts the pass
     const RankLoad& load = passes.front().migration->loads[s].ranks[rank];
-    held += (load.inputs * first.steps[s].input_bytes) + (load.targets * first.steps[s].target_bytes);
+    const StepWork& lookup = first.steps[s];
+    held += (load.inputs * lookup.input_bytes) + (load.targets * lookup.marked.targets * lookup.target_bytes);
   }
   for (const PlannedPass& pass : passes) {
     for (std::size_t s = 0; const StepWork& step : pass.demand->workload->chain()) {
-      const RankLoad& load = pass.migration->loads[s++].ranks[rank];
-      held += structure_bytes(step, load);
+      const RankLoad& load = pass.migration->loads[s].ranks[rank];
+      // A schedule that is only restricted needs neither transposes nor an index of its edges.
+      if (pass.demand->workload->batching.restricts()) held += structure_bytes({}, load);
+      held += structure_bytes(step, pass.migration->loads_of_pass()[s++].ranks[rank]);
       pageable += pageable_bytes(step, load);
     }
   }

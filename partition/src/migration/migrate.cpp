@@ -4,6 +4,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "partition/src/cost/batch_loads.hpp"
 #include "partition/src/migration/step_planner.hpp"
 
 namespace graft {
@@ -99,6 +100,7 @@ Migration migrate(const Demand& demand, const Owners& owners, const Policy& poli
   for (int step = steps; step < count_of(all); ++step) plan(step);
   count_rows(migration, steps);
   if (!demand.typed->feature_weights.empty()) weigh_features(demand, migration);
+  if (demand.workload->batching.restricts()) migration.batch_loads = loads_of_batch(*demand.workload, migration.loads);
   return migration;
 }
 

@@ -62,6 +62,9 @@ struct Migration {
   Levels levels;
   std::vector<StepMigration> steps;  // this and the next are by step of the Workload
   std::vector<StepLoad> loads;
+  std::vector<StepLoad> batch_loads;  // empty unless each pass is restricted to a batch
+
+  const std::vector<StepLoad>& loads_of_pass() const { return batch_loads.empty() ? loads : batch_loads; }
 };
 
 /// Whether an edge's source needs no decision: the reader owns it, or computes it in this step anyway.

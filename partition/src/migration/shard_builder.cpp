@@ -1,9 +1,9 @@
 #include "partition/src/migration/shard_builder.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <tuple>
 
+#include "core/src/graph/marks.hpp"
 #include "partition/src/cost/packing_choice.hpp"
 
 namespace graft {
@@ -221,14 +221,10 @@ Csr edges_into(const Decisions& decisions, const CompactShard& compact, bool of_
 }
 
 void add_precomputed(const Decisions& decisions, SelfLoops loops, CompactShard& compact) {
-  std::vector<std::uint64_t> is_source((decisions.graph.rows() / 64) + 1);
-  const auto mark = [&](unsigned vertex) { is_source[vertex / 64] |= std::uint64_t{1} << (vertex % 64); };
-  std::ranges::for_each(compact.edges.columns, mark);
-  if (loops == SelfLoops::add) std::ranges::for_each(compact.numbers, mark);
-  for (Index first = 0; std::uint64_t bits : is_source) {
-    for (; bits != 0; bits &= bits - 1) compact.source_numbers.push_back((64 * first) + std::countr_zero(bits));
-    ++first;
-  }
+  Marks sources(decisions.graph.rows());
+  sources.add(compact.edges.columns);
+  if (loops == SelfLoops::add) sources.add(compact.numbers);
+  compact.source_numbers = sources.rows();
 
   compact.precomputed_loops = loops;
   PrecomputedAggregation& precomputed = compact.rest.precomputed;

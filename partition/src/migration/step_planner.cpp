@@ -118,8 +118,8 @@ class StepPlanner {
         read_by_owner_(demand.graph->rows()),
         side_of_(levels.size()),
         makers_(omp_get_max_threads(), {CutMaker(count_of(levels))}),
-        vertex_bytes_(travelling_bytes(work, &PassWork::of_vertex, demand.workload->compression)),
-        sum_bytes_(travelling_bytes(work, &PassWork::of_sum, demand.workload->compression)) {}
+        vertex_bytes_(work.marked.inputs * travelling_bytes(work, &PassWork::of_vertex, demand.workload->compression)),
+        sum_bytes_(work.marked.edges_into_targets * travelling_bytes(work, &PassWork::of_sum, demand.workload->compression)) {}
 
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
     const std::vector<int>& ranks = policy_->groups->ranks;

@@ -44,6 +44,20 @@ struct RivalSummary {
   double predicted_compute_seconds = 0;  // of its busiest rank
 };
 
+/// Other batches that would suit a job much better.
+struct BatchAdvice {
+  std::int64_t batch_size = 0;  // 0 if there are none
+  std::vector<std::int64_t> fanouts;
+  bool is_of_pairs = false;
+  /// For a job on the whole graph, that of an update in such batches. For one in batches, what the sum of the gradients
+  /// over all ranks adds to each update.
+  double seconds = 0;
+  double computing_seconds = 0;  // of an update on all ranks, in a job that has batches; else 0
+
+  /// As overrides.
+  std::string keys() const;
+};
+
 /// What all ranks share of a plan.
 struct PlanSummary {
   double predicted_epoch_seconds = 0;
@@ -63,6 +77,7 @@ struct PlanSummary {
   std::vector<int> steps_sent_first;  // whose rows travel before a product that would make them narrower
   std::vector<RivalSummary> rivals;
   double int8_epoch_seconds = 0;  // predicted under comm.compress=int8, if that would gain much; else 0
+  BatchAdvice batch_advice;
 };
 
 struct Plan {

@@ -32,9 +32,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan::Tree, borders, parents, sourc
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectivePlan, islands, trees, ring, chunk_bytes, window_bytes,
                                    crosses_binding_link)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RivalSummary, ranks, predicted_epoch_seconds, predicted_compute_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchAdvice, batch_size, fanouts, is_of_pairs, seconds, computing_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanSummary, predicted_epoch_seconds, tree, ranks, links, recomputes,
                                    seconds_for_memory, is_of_fabric, cluster, failures, collectives, deferred_bytes,
-                                   streamed_steps, steps_sent_first, rivals, int8_epoch_seconds)
+                                   streamed_steps, steps_sent_first, rivals, int8_epoch_seconds, batch_advice)
 
 namespace {
 
@@ -87,6 +88,7 @@ int upgrade(nlohmann::json& json, const Location& where) {
   if (version < 4) {
     json["steps_sent_first"] = json["rivals"] = nlohmann::json::array();
     json["int8_epoch_seconds"] = json.at("collectives")["window_bytes"] = 0;
+    json["batch_advice"] = BatchAdvice();
     json["collectives"]["crosses_binding_link"] = false;
   }
   return version;

@@ -22,6 +22,7 @@ namespace graft {
 /// The id of a ghost row that is a sum over several vertices.
 inline constexpr GlobalId kPartialSum{-1};
 inline constexpr GlobalId kNoVertex{-1};
+inline constexpr int kAllRelations = -1;
 
 /// Row i is the sum of the input rows `local[i]` and the ghost rows `ghost[i]`.
 struct Gather {

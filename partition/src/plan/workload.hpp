@@ -115,6 +115,34 @@ struct PassWork {
   }
 };
 
+/// How the updates share out the labels, and which edges they run along. Updates count from 1.
+struct Batching {
+  std::int64_t labels = 0;  // training vertices, or positives
+  std::int64_t size = 0;    // 0: all
+  std::vector<std::int64_t> fanouts;
+  std::int64_t pool = 0;  // further vertices that each update needs, drawn at random
+  bool hides_edges = false;
+
+  std::int64_t batches() const { return size == 0 ? 1 : std::max<std::int64_t>(1, (labels + size - 1) / size); }
+  std::int64_t labels_in(std::int64_t update) const {
+    return batches() == 1 ? labels : std::min(size, labels - ((update - 1) % batches() * size));
+  }
+  /// Whether an update needs less than the plan has.
+  bool restricts() const {
+    return batches() > 1 || std::ranges::any_of(fanouts, [](std::int64_t fanout) { return fanout > 0; });
+  }
+};
+
+/// The parts of a planned step that one batch marks, on average.
+struct MarkedShares {
+  double inputs = 1;
+  double targets = 1;
+  double edges_into_targets = 1;
+  double edges = 1;  // that stay
+  /// The marked targets and edges, for each planned input.
+  double reads_per_input = 1;
+};
+
 struct StepWork {
   StepKind kind = StepKind::hop;
   SelfLoops loops = SelfLoops::keep;
@@ -141,6 +169,7 @@ struct StepWork {
   /// What takes the place of `forward` and `backward` if the rows travel before their product, and not after it. The
   /// cost model chooses. None where that would not spare a slow link.
   std::optional<std::array<PassWork, 2>> sent_first;
+  MarkedShares marked;  // the planner finds them
 };
 
 /// What one pass of a model costs, step by step, as found by tracing it.
@@ -154,6 +183,7 @@ struct Workload {
   std::vector<bool> binding_links;  // where that applies; empty for all, until the plan is chosen
 
   bool recomputes = false;  // sums are never kept
+  Batching batching;
 
   void add(const StepWork& step) { steps.insert(steps_of(step.kind, steps).end(), step); }
   bool has(StepKind kind) const { return !steps_of(kind, steps).empty(); }

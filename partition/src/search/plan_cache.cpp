@@ -50,15 +50,16 @@ class Key {
 
   void add(const StepWork& step) {
     const auto& [kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum,
-                 saved, aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets, sent_first] = step;
+                 saved, aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets, sent_first, marked] = step;
     (*this)(kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum, saved,
             aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets);
     if (sent_first) add(*sent_first);
   }
 
   void add(const Workload& workload) {
-    const auto& [steps, features, sparse, complete, compression, binding_links, recomputes] = workload;
-    (*this)(steps, features, sparse, complete, compression, recomputes);
+    const auto& [steps, features, sparse, complete, compression, binding_links, recomputes, batching] = workload;
+    const auto& [labels, size, fanouts, pool, hides] = batching;
+    (*this)(steps, features, sparse, complete, compression, recomputes, labels, size, fanouts, pool, hides);
   }
 
   void add(const PlanOptions& options) {

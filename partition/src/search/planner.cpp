@@ -13,7 +13,9 @@
 #include "core/src/util/buffer.hpp"
 #include "core/src/util/invariant.hpp"
 #include "partition/src/cost/packing_choice.hpp"
+#include "partition/src/migration/batch_shares.hpp"
 #include "partition/src/migration/shard_builder.hpp"
+#include "partition/src/search/batch_advice.hpp"
 #include "partition/src/search/search.hpp"
 #include "partition/src/search/summary.hpp"
 #include "partition/src/search/teams.hpp"
@@ -120,7 +122,7 @@ double seconds_if_int8_helps(const Problem& problem, Workload& main, const TeamC
   return seconds <= most_seconds ? seconds : 0;
 }
 
-void require_memory(const Cluster& cluster, const TeamChoice& choice) {
+void require_memory(const Cluster& cluster, const TeamChoice& choice, const BatchAdvice& advice) {
   constexpr int kMostNamed = 8;
   if (choice.candidate.missing_bytes == 0) return;
   std::string ranks;
@@ -132,8 +134,9 @@ void require_memory(const Cluster& cluster, const TeamChoice& choice) {
   }
   throw InputError(
       fmt::format("the job does not fit in memory: the best plan is {:.0f} MiB short{}. Add ranks or memory, or lower "
-                  "model.hidden or model.layers",
-                  std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks));
+                  "model.hidden or model.layers{}",
+                  std::ceil(choice.candidate.missing_bytes / kMebibyte), ranks,
+                  advice.batch_size > 0 ? ". It would fit in batches, with " + advice.keys() : ""));
 }
 
 }  // namespace
@@ -159,9 +162,11 @@ Plan make_plan(const PlanRequest& request) {
   demands.reserve(request.purposes.size());
   std::vector<const Demand*> companions;
   for (const Purpose purpose : request.purposes) {
-    demands.emplace_back(decisions->graph, decisions->workloads[purpose], wanted_outputs(request, order, purpose),
-                         combined_rates(cluster),
-                         request.pairs.contains(purpose) ? &decisions->pairs[purpose] : nullptr, decisions->typed);
+    DemandedGraph demanded{&decisions->graph, &decisions->typed,
+                           request.pairs.contains(purpose) ? &decisions->pairs[purpose] : nullptr,
+                           wanted_outputs(request, order, purpose)};
+    find_marked_shares(demanded, decisions->workloads[purpose]);
+    demands.emplace_back(std::move(demanded), decisions->workloads[purpose], combined_rates(cluster));
     if (demands.size() > 1) companions.push_back(&demands.back());
   }
 
@@ -182,8 +187,9 @@ Plan make_plan(const PlanRequest& request) {
   PhaseProgress progress("looking for a plan", usual_passes(problem) + count_of(companions) + 1);
   problem.progress = &progress;
   TeamChoice choice = choose_plan(problem, decisions->workloads, companions);
-  require_memory(cluster, choice);
   Workload& main_workload = decisions->workloads[request.purposes.front()];
+  BatchAdvice batch_advice = advise_batches(problem, main_workload, choice);
+  require_memory(cluster, choice, batch_advice);
   const double int8_seconds = seconds_if_int8_helps(problem, main_workload, choice);
   keep_compression_to_binding_links(problem, decisions->workloads, main_workload, choice);
   pool_trim();
@@ -198,6 +204,7 @@ Plan make_plan(const PlanRequest& request) {
   for (std::size_t vertex = 0; vertex < order.size(); ++vertex) owners[order[vertex]] = chosen.owners[vertex];
   PlanSummary summary = summarize(problem, *choice.search, chosen, choice.unmigrated);
   summary.rivals = choice.rivals;
+  summary.batch_advice = std::move(batch_advice);
   summary.int8_epoch_seconds = int8_seconds;
   return {std::move(summary), ShardBuilder(decisions), std::move(owners)};
 }

@@ -121,11 +121,15 @@ Search::Search(const Problem& problem, std::vector<int> ranks)
       detoured_(*problem.cluster, *problem.network, problem.options.relay ? ranks_ : std::vector<int>()),
       collectives_(plan_gradient_sums(problem, ranks_, groups_.front().power)) {}
 
+double Search::seconds_without_rows() const {
+  const Workload& workload = *problem_->main->workload;
+  const std::vector no_rows(workload.depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
+  return estimate_cost(*problem_->cluster, *problem_->network, workload, no_rows, collectives_).seconds;
+}
+
 double Search::lower_bound() const {
   const Demand& demand = *problem_->main;
-  const std::vector no_rows(demand.workload->depth(), StepLoad{std::vector<RankLoad>(problem_->cluster->size())});
-  const double reducing =
-      estimate_cost(*problem_->cluster, *problem_->network, *demand.workload, no_rows, collectives_).seconds;
+  const double reducing = seconds_without_rows();
   const double computing = problem_->least_seconds / groups_.front().power;
   // The first step's gradients come last, and nothing is left to hide them behind.
   const double last_share =
@@ -188,7 +192,7 @@ void Search::appraise(Candidate& candidate) const {
     offload_seconds[rank] = use.seconds;
   }
   const PlannedPass& pass = candidate.passes.front();
-  candidate.estimate = estimate_cost(cluster, *problem_->network, *pass.demand->workload, pass.migration->loads,
+  candidate.estimate = estimate_cost(cluster, *problem_->network, *pass.demand->workload, pass.migration->loads_of_pass(),
                                      collectives_, offload_seconds);
 }
 
@@ -374,9 +378,9 @@ Candidate Search::refine(Candidate best) const {
   return best;
 }
 
-CostEstimate Search::reassess(Candidate candidate) const {
+Candidate Search::reassess(Candidate candidate) const {
   assess(candidate, *problem_->main);
-  return std::move(candidate.estimate);
+  return candidate;
 }
 
 CostEstimate Search::without_migration(const Candidate& chosen) const {
@@ -389,7 +393,7 @@ CostEstimate Search::without_migration(const Candidate& chosen) const {
                         .eagerness = {0},
                         .prices = chosen.prices};
   return estimate_cost(*problem_->cluster, *problem_->network, *demand.workload,
-                       plan_pass(plain, demand).migration->loads, collectives_);
+                       plan_pass(plain, demand).migration->loads_of_pass(), collectives_);
 }
 
 Candidate Search::adapt(const Candidate& main, const Demand& demand) const {

@@ -60,6 +60,8 @@ class Search {
  public:
   Search(const Problem& problem, std::vector<int> ranks);
 
+  /// What a pass on these ranks takes however few rows it has: mostly the sum of the gradients.
+  double seconds_without_rows() const;
   /// A time that no plan on these ranks can beat.
   double lower_bound() const;
 
@@ -72,7 +74,7 @@ class Search {
   Candidate adapt(const Candidate& main, const Demand& demand) const;
 
   /// The main pass with the choices of `candidate`.
-  CostEstimate reassess(Candidate candidate) const;
+  Candidate reassess(Candidate candidate) const;
   /// Sets the memory and the estimate of a candidate from its passes.
   void appraise(Candidate& candidate) const;
 

@@ -38,7 +38,7 @@ std::vector<RankSummary> summarize_ranks(const Problem& problem, const Candidate
     const StepWork& step = workload.steps[s];
     const std::array passes = passes_of(workload, s, chosen.estimate.steps_sent_first);
     const bool repeats = workload.recomputes && workload.trains() && step.sum_bytes > 0;
-    for (const Flow& flow : migration.loads[s].flows) {
+    for (const Flow& flow : migration.loads_of_pass()[s].flows) {
       const auto bytes_in = [&](const PassWork& pass) {
         return std::llround(bytes_of(*problem.network, workload, pass, flow));
       };
@@ -79,7 +79,7 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
     const Cluster cluster{.ranks = problem.cluster->ranks, .fabric = worse};
     if (!failure.stops_job) {
       failure.predicted_epoch_seconds = estimate_cost(cluster, Network(cluster), *problem.main->workload,
-                                                      chosen.passes.front().migration->loads, search.collectives())
+                                                      chosen.passes.front().migration->loads_of_pass(), search.collectives())
                                             .expected_seconds;
     }
     failures.push_back(failure);
@@ -91,7 +91,7 @@ double seconds_for_memory(const Problem& problem, const Search& search, const Ca
   Workload plain = *problem.main->workload;
   plain.recomputes = false;
   return chosen.estimate.expected_seconds - estimate_cost(*problem.cluster, *problem.network, plain,
-                                                          chosen.passes.front().migration->loads, search.collectives())
+                                                          chosen.passes.front().migration->loads_of_pass(), search.collectives())
                                                 .expected_seconds;
 }
 

@@ -131,7 +131,7 @@ TeamChoice choose_team(const Problem& problem) {
 
 double seconds_on_all_ranks(const Problem& problem, const TeamChoice& choice, double most_seconds) {
   const Search search(problem, usable_ranks(problem));
-  if (!choice.of_all_ranks.owners.empty()) return search.reassess(choice.of_all_ranks).expected_seconds;
+  if (!choice.of_all_ranks.owners.empty()) return search.reassess(choice.of_all_ranks).estimate.expected_seconds;
   return search.lower_bound() > most_seconds ? kUnlimited : search.sketch(nullptr).estimate.expected_seconds;
 }
 

@@ -61,6 +61,14 @@ class Evaluator:
         level = self._schedule.level[matrix]
         return self._block_with(level).mean_over_vertices(_engine.Rows(self._rows(matrix, level)))
 
+    def mean_over_type(self, matrix: Node, vertex_type: VertexType) -> torch.Tensor:
+        """`matrix` is zero in the rows of other types. A batch has another share of each type than the graph."""
+        mean = self.mean_over_vertices(matrix)
+        level = self._schedule.level[matrix]
+        is_of_type = mean.new_zeros(self._count(level), 1).index_fill(0, self._positions(vertex_type, level), 1)
+        share = self._block_with(level).mean_over_vertices(_engine.Rows(is_of_type))
+        return mean / share.masked_fill(share == 0, 1)
+
     def _evaluate(self, root: Node, *, is_last: bool) -> None:
         fuse(topological_order(root, dependencies_of, self._schedule.level))
         for node in topological_order(root, dependencies_of, self._schedule.level):

@@ -30,6 +30,10 @@ class LocalEdges(ABC):
     def target_rows(self) -> torch.Tensor:
         """A step in which the model asks for these keeps all of a target's edges on one rank."""
 
+    @abstractmethod
+    def multiplicities(self) -> torch.Tensor | None:
+        """In a sample, how many edges each stands for, in one column."""
+
     def ids(self, endpoint: Endpoint) -> torch.Tensor:
         return self.source_ids() if endpoint == Endpoint.SOURCE else self.step.target_ids[self.target_rows()]
 
@@ -37,6 +41,8 @@ class LocalEdges(ABC):
         return noise.RowIds(self.ids(Endpoint.SOURCE), self.ids(Endpoint.TARGET))
 
     def sum(self, messages: torch.Tensor) -> torch.Tensor:
+        if (multiplicities := self.multiplicities()) is not None:
+            messages = (messages * multiplicities).to(messages.dtype)
         return messages.new_zeros(len(self.step.target_ids), messages.size(1)).index_add(
             0, self.target_rows(), messages
         )
@@ -95,6 +101,9 @@ class StepEdges(LocalEdges):
     def target_rows(self) -> torch.Tensor:
         return self._target_rows
 
+    def multiplicities(self) -> torch.Tensor | None:
+        return self.engine_pass.multiplicities(self.index, self._relation)
+
     def sum(self, messages: torch.Tensor) -> torch.Tensor:
         if messages.dtype != torch.float32:
             return super().sum(messages)
@@ -130,6 +139,10 @@ class SelectedEdges(LocalEdges):
     def target_rows(self) -> torch.Tensor:
         return self._target_rows
 
+    def multiplicities(self) -> torch.Tensor | None:
+        of_parent = self.parent.multiplicities()
+        return None if of_parent is None else of_parent[self.positions]
+
 
 class EdgesAndLoops(LocalEdges):
     def __init__(self, parent: LocalEdges) -> None:
@@ -148,3 +161,7 @@ class EdgesAndLoops(LocalEdges):
 
     def target_rows(self) -> torch.Tensor:
         return self._target_rows
+
+    def multiplicities(self) -> torch.Tensor | None:
+        of_parent = self.parent.multiplicities()
+        return None if of_parent is None else torch.cat([of_parent, of_parent.new_ones(len(self.step.target_ids), 1)])

@@ -94,7 +94,10 @@ class Recording:
         return DropoutMask(probability, path, self._dropout_uses[path])
 
     def sum_of_rows(self, node: Node) -> torch.Tensor:
-        """Sums a node over the whole graph, into a plain tensor whose row axis has the size 1. It is collective."""
+        """Sums a node over the whole graph, into a plain tensor whose row axis has the size 1. It is collective.
+
+        In a batch, the marked rows stand for all.
+        """
         with torch._C.DisableTorchFunction():
             rows = cast(node, torch.float32)
             if rows.axis != 0:
@@ -102,10 +105,12 @@ class Recording:
             matrix = reshape(rows, (ROWS, rows.width))
             if node.edges is not None:
                 matrix = patterns.sum_into_targets(matrix)
-            if matrix.vertex_type is not None:
-                matrix = JoinTypes({matrix.vertex_type: matrix})
-            mean = self._evaluator.mean_over_vertices(matrix)
-            return (mean * self.graph.vertices).view(rows.shape_for(1)).movedim(0, node.axis)
+            vertex_type, count = matrix.vertex_type, self.graph.vertices
+            if vertex_type is None:
+                mean = self._evaluator.mean_over_vertices(matrix)
+            else:
+                mean = self._evaluator.mean_over_type(JoinTypes({vertex_type: matrix}), vertex_type) * vertex_type.share
+            return (mean * count).view(rows.shape_for(1)).movedim(0, node.axis)
 
     def count_edges(self, edges: EdgeSet) -> int:
         if edges not in self._edge_counts:

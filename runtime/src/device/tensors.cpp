@@ -39,4 +39,10 @@ at::Tensor new_matrix(const Device& device, std::int64_t rows, std::int64_t widt
                                               c10::DispatchKeySet(c10::DispatchKey::CPU), at::kFloat, std::nullopt));
 }
 
+at::Tensor positions_on(const Device& device, std::span<const Index> positions) {
+  return at::tensor(at::ArrayRef<Index>(positions.data(), positions.size()), at::kInt)
+      .to(at::kLong)
+      .to(torch_device(device));
+}
+
 }  // namespace graft

@@ -55,4 +55,7 @@ inline at::Tensor tensor_of(const Device& device, ConstMatrix matrix) {
       .make_tensor();
 }
 
+/// As int64.
+at::Tensor positions_on(const Device& device, std::span<const Index> positions);
+
 }  // namespace graft

@@ -11,10 +11,10 @@ namespace {
 /// The first batch leaves early; the later ones are large enough to keep all threads busy.
 constexpr int kMaxBatches = 6;
 
-std::vector<float> inverse_powers(const Degrees& degrees, Weighting weighting, double exponent) {
+std::vector<float> inverses(const Degrees& degrees, Weighting weighting, bool of_roots) {
   std::vector<float> scales = degrees.weights;
   if (scales.empty() || !uses_weights(weighting)) scales.assign(degrees.counts.begin(), degrees.counts.end());
-  for (float& scale : scales) scale = scale > 0 ? static_cast<float>(std::pow(scale, -exponent)) : 0;
+  for (float& scale : scales) scale = scale > 0 ? static_cast<float>(1 / (of_roots ? std::sqrt(double{scale}) : scale)) : 0;
   return scales;
 }
 
@@ -55,6 +55,13 @@ std::span<const Index> entries_of(const Csr& csr, const Message& rows) {
   return csr.rows_between(rows.first, rows.first + rows.rows);
 }
 
+Csr with_loops_divided(Csr edges, std::span<const float> divisors) {
+  edges.weights.resize(edges.columns.size(), 1);
+  for (Index row = 0; row < edges.rows(); ++row)
+    edges.weights[std::ranges::find(edges[row], row) - edges[row].begin() + edges.offsets[row]] /= divisors[row];
+  return edges;
+}
+
 void add_pages(const Csr& edges, PagedMemory& paged) {
   paged.add(std::as_bytes(std::span(edges.offsets)));
   paged.add(std::as_bytes(std::span(edges.columns)));
@@ -65,12 +72,12 @@ void add_pages(const Csr& edges, PagedMemory& paged) {
 
 std::vector<float> source_scales(Weighting weighting, const Degrees& degrees) {
   const bool scales = weighting == Weighting::symmetric || weighting == Weighting::normalized;
-  return scales ? inverse_powers(degrees, weighting, 0.5) : std::vector<float>();
+  return scales ? inverses(degrees, weighting, true) : std::vector<float>();
 }
 
 std::vector<float> target_scales(Weighting weighting, const Degrees& degrees) {
   const bool averages = weighting == Weighting::mean || weighting == Weighting::weighted_mean;
-  return averages ? inverse_powers(degrees, weighting, 1) : source_scales(weighting, degrees);
+  return averages ? inverses(degrees, weighting, false) : source_scales(weighting, degrees);
 }
 
 bool Direction::packs_rows() const {
@@ -124,9 +131,10 @@ ChunkLayout::ChunkLayout(const Direction& direction, std::int64_t width, std::in
   }
 }
 
-PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
+PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes, std::optional<Multiplicities> multiplicities)
     : step_(std::move(step)),
       chunk_bytes_(chunk_bytes),
+      multiplicities_(std::move(multiplicities)),
       forward_{.seed = &step_.exchange.outgoing.local,
                .relay = &step_.exchange.outgoing.ghost,
                .local = &step_.block.local,
@@ -139,6 +147,8 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
                    "a block has a row for each target or bundle");
   assert_invariant(forward_.incoming_rows() == count_of(step_.exchange.ghosts), "an exchange receives each ghost once");
 
+  if (multiplicities_ && step_.loops == SelfLoops::add)
+    forward_.local = &(sampled_with_loops_ = with_loops_divided(step_.block.local, multiplicities_->of_block));
   if (step_.is_by_relation()) {
     bundles_of_target_ = build_csr(step_.targets, [&](const auto& emit) {
       for (Index bundle = 0; const Index target : step_.bundles.columns) emit(target, bundle++);
@@ -155,9 +165,13 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes)
 void PreparedStep::page_out() { add_pages(step_.block.local, paged_.emplace()); }
 
 const PreparedStep::Scales& PreparedStep::scales(Weighting weighting) {
-  if (!scales_.contains(weighting))
-    scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
-  return scales_[weighting];
+  if (scales_.contains(weighting)) return scales_[weighting];
+  Scales& made = scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
+  if (multiplicities_) {
+    made.target.resize(multiplicities_->of_block.size(), 1);
+    std::ranges::transform(made.target, multiplicities_->of_block, made.target.begin(), std::multiplies());
+  }
+  return made;
 }
 
 PreparedStep::Route PreparedStep::forward(Weighting weighting, std::int64_t width) {

@@ -70,6 +70,12 @@ struct ChunkLayout {
   std::vector<int> next;    // for each outgoing chunk, the one that follows it in its message, or -1
 };
 
+/// Where a step has a sample of its edges: how many each edge of a row stands for. An added self loop stands for one.
+struct Multiplicities {
+  std::vector<float> of_block;
+  std::vector<float> of_outgoing;
+};
+
 /// A Step, with what running it needs derived on first use and then kept. Hold it in a shared_ptr.
 class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
  public:
@@ -83,7 +89,8 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
         owner;  // of all the above, for messages still under way when an error unwinds the job
   };
 
-  explicit PreparedStep(Step step, std::int64_t chunk_bytes = kChunkBytes);
+  explicit PreparedStep(Step step, std::int64_t chunk_bytes = kChunkBytes,
+                        std::optional<Multiplicities> multiplicities = {});
   PreparedStep(const PreparedStep&) = delete;
   PreparedStep& operator=(const PreparedStep&) = delete;
   ~PreparedStep() = default;
@@ -91,6 +98,7 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
   const Step& step() const { return step_; }
   /// In a step by relation: for each target, its rows of the block.
   const Csr& bundles_of_target() const { return bundles_of_target_; }
+  const std::optional<Multiplicities>& multiplicities() const { return multiplicities_; }
   std::int64_t chunk_bytes() const { return chunk_bytes_; }
   Route forward(Weighting weighting, std::int64_t width);
   Route backward(Weighting weighting, std::int64_t width);
@@ -114,6 +122,8 @@ class PreparedStep : public std::enable_shared_from_this<PreparedStep> {
 
   Step step_;
   std::int64_t chunk_bytes_;
+  std::optional<Multiplicities> multiplicities_;
+  Csr sampled_with_loops_;  // the local edges, whose loops weigh less, since the whole sum is scaled up
   Direction forward_;
   std::array<Csr, 4> transposes_;
   std::unique_ptr<Direction> backward_;

@@ -69,7 +69,7 @@ std::vector<Index> pieces_of(const Exchange& exchange, int relation) {
 
 }  // namespace
 
-EdgeRows::EdgeRows(const Step& step, std::span<const GlobalId> input_ids, int relation) {
+EdgeRows::EdgeRows(const Step& step, std::span<const GlobalId> input_ids, int relation) : inputs(step.inputs) {
   const Exchange& exchange = step.exchange;
   const std::vector<Index> ghost_positions = renumber_vertices(exchange.ghosts);
   std::ranges::remove_copy(exchange.ghosts, std::back_inserter(ghosts), kPartialSum);

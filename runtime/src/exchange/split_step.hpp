@@ -9,13 +9,17 @@
 /// second *merges* the partial results, each of which is of a *piece*: the edges into a target that another rank holds.
 namespace graft {
 
-inline constexpr int kAllRelations = -1;
-
 /// The edges that a rank computes on, of one relation or of all.
 struct EdgeRows {
   /// `input_ids` start with the step's targets.
   EdgeRows(const Step& step, std::span<const GlobalId> input_ids, int relation = kAllRelations);
 
+  /// The vertex of a column of `sources`.
+  GlobalId id_of(Index source, std::span<const GlobalId> input_ids) const {
+    return source < inputs ? input_ids[source] : ghosts[source - inputs];
+  }
+
+  Index inputs;
   /// A row for each target, or for each bundle if these are all edges of a step by relation; and then one for each
   /// piece. The columns are the inputs, and then the `ghosts`.
   Csr sources;

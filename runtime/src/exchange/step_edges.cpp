@@ -32,7 +32,8 @@ StepEdges::StepEdges(const PreparedStep& prepared, std::span<const GlobalId> inp
                 ? std::make_shared<PreparedStep>(merge_step(prepared.step(), rows), prepared.chunk_bytes())
                 : nullptr),
       weights(std::exchange(rows.sources.weights, {})),
-      index(std::exchange(rows.sources, {}), prepared.step().inputs + count_of(rows.ghosts)) {
+      index(std::exchange(rows.sources, {}), prepared.step().inputs + count_of(rows.ghosts)),
+      is_sampled(prepared.multiplicities().has_value()) {
   const Step& step = prepared.step();
   if (!step.exchange.stages.empty() && relation == kAllRelations)
     fetch = std::make_shared<PreparedStep>(fetch_step(step), prepared.chunk_bytes());
@@ -42,14 +43,18 @@ StepEdges::StepEdges(const PreparedStep& prepared, std::span<const GlobalId> inp
   for (Index row = 0; row < count_of(rows.targets); ++row) {
     const std::uint64_t target_key = mix(rows.relations[row] + 1, to_integer(rows.targets[row]));
     for (const Index source : index.sources_of_target[row]) {
-      const GlobalId id = source < step.inputs ? input_ids[source] : rows.ghosts[source - step.inputs];
-      keys.push_back(static_cast<GlobalId>(mix(target_key, to_integer(id))));
+      keys.push_back(static_cast<GlobalId>(mix(target_key, to_integer(rows.id_of(source, input_ids)))));
+      if (const std::optional<Multiplicities>& sample = prepared.multiplicities()) {
+        const bool is_added_loop = step.loops == SelfLoops::add && row < rows.own_rows && source == row;
+        multiplicities.push_back(
+            is_added_loop ? 1 : (row < rows.own_rows ? sample->of_block : sample->of_outgoing)[rows.origins[row]]);
+      }
     }
     const Index edges = index.edges_of_target.degree(row);
     if (merge) floors.push_back(edges == 0 ? -std::numeric_limits<float>::infinity() : 0);
     if (row >= rows.own_rows) continue;
-    degrees.push_back(
-        static_cast<float>(merge && rows.origins[row] >= 0 ? step.degrees.counts[rows.origins[row]] : edges));
+    const bool has_others = (merge || is_sampled) && rows.origins[row] >= 0;
+    degrees.push_back(static_cast<float>(has_others ? step.degrees.counts[rows.origins[row]] : edges));
   }
 }
 

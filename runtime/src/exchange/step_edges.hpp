@@ -29,8 +29,10 @@ struct StepEdges {
   std::vector<float> weights;  // empty if all are 1
   EdgeIndex index;
   std::vector<GlobalId> keys;  // of each edge's two ends: the same on every rank
-  std::vector<float> degrees;  // by target, with the edges of its pieces
+  std::vector<float> degrees;  // by target, in the whole graph
   std::vector<float> floors;   // by row: minus infinity without edges, and else 0
+  bool is_sampled;
+  std::vector<float> multiplicities;  // of a sample: how many edges each stands for
 
  private:
   mutable Csr targets_of_edge_;

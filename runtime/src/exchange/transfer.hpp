@@ -26,6 +26,18 @@ struct ExchangeContext {
   bool offloads = false;                  // whether what backward needs waits outside the device's memory
   std::span<const int> steps_sent_first;  // as in the plan
   std::uint64_t seed = 0;                 // of the pass
+
+  ExchangeContext timed(TimeSpent& spent) const {
+    ExchangeContext context = *this;
+    context.time = &spent;
+    return context;
+  }
+  /// For steps whose structure another Device has copies of.
+  ExchangeContext on(Device& other) const {
+    ExchangeContext context = *this;
+    context.device = &other;
+    return context;
+  }
 };
 
 /// Which values of a forward transfer's packed rows were not left out.

@@ -19,8 +19,8 @@ bool has_edge_values(const Dataset& dataset, const Trace& trace) {
 
 }  // namespace
 
-bool hands_out_from_graph(const Dataset& dataset, const Trace& trace) {
-  return trace.uses_degrees || has_edge_values(dataset, trace);
+bool hands_out_from_graph(const Dataset& dataset, const Task& task, const Trace& trace) {
+  return task.batching().hides_edges || trace.uses_degrees || has_edge_values(dataset, trace);
 }
 
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,

@@ -19,7 +19,7 @@ struct RankShare {
 };
 
 /// Whether `hand_out` needs the dataset's graph, and not only the plan.
-bool hands_out_from_graph(const Dataset& dataset, const Trace& trace);
+bool hands_out_from_graph(const Dataset& dataset, const Task& task, const Trace& trace);
 
 /// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,

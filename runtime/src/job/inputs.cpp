@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/src/config/config_file.hpp"
+#include "core/src/graph/marks.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/tools/tools.hpp"
@@ -105,6 +106,15 @@ void choose_for_task(const InputRequest& job, Inputs& inputs) {
   if (job.kind == JobKind::train) add(choose_evaluations(job.config, info));
 }
 
+std::vector<Index> vertices_to_compute(const PredictionContext& asked, Index vertices) {
+  Marks ends(vertices);
+  for (const Pair& pair : asked.pairs) ends.add(std::array{pair.source, pair.target});
+  ends.remove(asked.vertices);
+  std::vector<Index> needed = asked.vertices;
+  std::ranges::copy(ends.rows(), std::back_inserter(needed));
+  return needed;
+}
+
 void prepare_to_predict(const InputRequest& job, Inputs& inputs) {
   const Config& config = job.config;
   Dataset& dataset = inputs.dataset;
@@ -112,8 +122,11 @@ void prepare_to_predict(const InputRequest& job, Inputs& inputs) {
   if (!schema.is_link() && (!config.predict.pairs.empty() || config.predict.top_k > 0))
     throw InputError(
         "predict.pairs and predict.top_k are for a model that was trained with dataset.task=link; remove them");
-  if (!config.predict.pairs.empty())
-    dataset.prediction_context.pairs = read_asked_pairs(config.predict.pairs, config.dataset, dataset);
+  PredictionContext& asked = dataset.prediction_context;
+  if (!config.predict.vertices.empty())
+    asked.vertices = read_asked_vertices(config.predict.vertices, config.dataset, dataset);
+  if (!config.predict.pairs.empty()) asked.pairs = read_asked_pairs(config.predict.pairs, config.dataset, dataset);
+  if (config.predict.top_k == 0) asked.needed = vertices_to_compute(asked, static_cast<Index>(dataset.info.vertices));
   if (inputs.weights.notes.schema.outputs > 0 || schema.is_link()) return;
 
   const std::int64_t outputs =

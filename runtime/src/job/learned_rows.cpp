@@ -1,5 +1,6 @@
 #include "runtime/src/job/learned_rows.hpp"
 
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros_like.h>
@@ -30,7 +31,7 @@ float normal_of(std::uint64_t hash) {
 
 LearnedRows::LearnedRows(Transport& transport, const Device& device, const DatasetInfo& info,
                          std::vector<GlobalId> owned, std::int64_t seed)
-    : transport_(&transport), gpu_(device.gpu()), vertices_(info.vertices), owned_(std::move(owned)) {
+    : transport_(&transport), device_(&device), vertices_(info.vertices), owned_(std::move(owned)) {
   constexpr float kDeviation = 0.1F;
   const at::Tensor drawn = new_matrix(cpu_device(), std::ssize(owned_), info.schema.learned_width);
   const Matrix rows = matrix_of(drawn);
@@ -41,6 +42,13 @@ LearnedRows::LearnedRows(Transport& transport, const Device& device, const Datas
       rows.row(row)[column] = kDeviation * normal_of(mix(mix(key, to_integer(owned_[row])), column));
   }
   values_ = drawn.to(torch_device(device)).requires_grad_();
+}
+
+at::Tensor LearnedRows::select(std::span<const Index> rows) {
+  const at::Tensor positions = positions_on(*device_, rows);
+  at::Tensor selected = values_.detach().index_select(0, positions);
+  if (at::GradMode::is_enabled()) selection_ = {positions, selected.requires_grad_()};
+  return selected;
 }
 
 void LearnedRows::fill(FeatureSource* source, FeatureInfo info, const std::vector<at::Tensor>& parts) const {
@@ -61,7 +69,7 @@ void LearnedRows::fill(FeatureSource* source, FeatureInfo info, const std::vecto
         std::copy_n(rows.row(at) + (part * out.width), out.width, out.row(row_of[first + at]));
     }
   });
-  for (std::size_t part = 0; part < parts.size() && gpu_ != nullptr; ++part) parts[part].copy_(on_host[part]);
+  for (std::size_t part = 0; part < parts.size() && device_->gpu() != nullptr; ++part) parts[part].copy_(on_host[part]);
 }
 
 void LearnedRows::start_from(FeatureSource* source) {

@@ -20,6 +20,15 @@ class LearnedRows {
 
   const at::Tensor& values() const { return values_; }
 
+  /// A copy of some rows, for a pass that reads only those. If it computes gradients, they become the `selection`.
+  at::Tensor select(std::span<const Index> rows);
+  struct Selection {
+    at::Tensor positions;
+    at::Tensor values;
+  };
+  /// Undefined unless the training passes are restricted.
+  const Selection& selection() const { return selection_; }
+
   std::span<const GlobalId> owned() const { return owned_; }
 
   /// Rank 0 has the `source`, with a row for each vertex.
@@ -35,10 +44,11 @@ class LearnedRows {
   void fill(FeatureSource* source, FeatureInfo info, const std::vector<at::Tensor>& parts) const;
 
   Transport* transport_;
-  Gpu* gpu_;
+  const Device* device_;
   std::int64_t vertices_;
   std::vector<GlobalId> owned_;
   at::Tensor values_;
+  Selection selection_;
 };
 
 }  // namespace graft

@@ -45,6 +45,14 @@ std::vector<float> weigh_features(const Dataset& dataset) {
   return weights;
 }
 
+std::vector<PurposeBits> needed_outputs(const Dataset& dataset, const Task& task) {
+  const std::vector<Index>& asked = dataset.prediction_context.needed;
+  if (asked.empty()) return task.needed_outputs(dataset);
+  std::vector<PurposeBits> needed(dataset.info.vertices);
+  for (const Index vertex : asked) needed[vertex] = bit_of(kPrediction);
+  return needed;
+}
+
 /// From the figures of one pass to those of an epoch.
 void repeat_in_epoch(std::int64_t passes, PlanSummary& summary) {
   const auto times = static_cast<double>(passes);
@@ -87,6 +95,7 @@ void sum_gradients_last(Workload& training) {
 std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const Config& config) {
   std::vector<Workload> workloads = trace.workloads;
   task.add_costs(trace, workloads);
+  workloads[kTraining].batching = task.batching();
   for (Workload& workload : workloads) workload.compression = config.comm.compress;
   for (StepWork& step : workloads[kTraining].steps) {
     if (!config.plan.defers_gradients) step.deferrable_bytes = 0;
@@ -98,7 +107,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan accepta
   const PlanOptions& options = job.config->plan;
   const std::vector<int> owners =
       options.parts.empty() ? std::vector<int>() : read_parts(options.parts, *job.dataset, cluster.size());
-  const std::vector<PurposeBits> needed_for = job.task->needed_outputs(*job.dataset);
+  const std::vector<PurposeBits> needed_for = needed_outputs(*job.dataset, *job.task);
   std::vector<Workload> workloads = job.workloads;
   if (may_use_nccl(cluster, job.config->comm)) sum_gradients_last(workloads[kTraining]);
   std::map<Purpose, Csr> pairs;
@@ -121,7 +130,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan accepta
                                    .release_graph = job.release_graph},
                                   acceptable);
   if (options.work_factor != 1) plan.summary.cluster = to_yaml(cluster);
-  if (job.purposes.front() == kTraining) repeat_in_epoch(job.task->updates_in_epoch(), plan.summary);
+  if (job.purposes.front() == kTraining) repeat_in_epoch(updates_in_epoch(job.config->train, *job.task), plan.summary);
   return plan;
 }
 

@@ -72,10 +72,11 @@ void PreparedRank::page_out_constants() {
   for (const auto& [weighting, sums] : features_.precomputed) add(sums);
 }
 
-ExchangeContext PreparedRank::exchange(TimeSpent& time) const {
-  ExchangeContext context = exchange_;
-  context.time = &time;
-  return context;
+Restrictor PreparedRank::restrictor(Purpose purpose) const {
+  const PreparedSchedule& schedule = schedules_.at(purpose);
+  return {{schedule.steps, schedule.ids, schedule.is_owned, trace().workloads[purpose].complete_level,
+           trace().edge_feature_steps[purpose]},
+          {transport(), collectives_->plan().ranks()}};
 }
 
 std::shared_ptr<Scorer> PreparedRank::scorer(const Task& task, const std::string& supervision, Purpose purpose) const {
@@ -90,17 +91,24 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
   model().train(request.purpose == kTraining);
 
   PassHooks hooks = request.hooks;
-  if (learned_rows_) hooks.learned_rows = learned_rows_->values();
-  ExchangeContext context = exchange(time);
+  PreparedSchedule& schedule = request.restricted ? *request.restricted : schedules_.at(request.purpose);
+  const std::optional<Restriction>& restriction = schedule.restriction;
+  if (learned_rows_)
+    hooks.learned_rows = restriction ? learned_rows_->select(restriction->learned_rows) : learned_rows_->values();
+  ExchangeContext context = exchange(time).on(*schedule.device);
   context.seed = request.dropout_seed;
-  RunningBackend backend(schedules_.at(request.purpose), context, std::move(hooks));
+  RunningBackend backend(schedule, context, std::move(hooks));
   PassState pass(backend, {.vertices = vertices_,
                            .outputs = output_width_,
                            .learned_width = learned_width_,
                            .relation_shares = relation_shares_,
+                           .hides_edges = request.purpose == kTraining && trace().hides_edges,
                            .dropout_seed = request.dropout_seed,
                            .traced_calls = &trace().calls[request.purpose]});
-  return pass.run(model()).contiguous();
+  at::Tensor scores = pass.run(model()).contiguous();
+  // Autograd's nodes refer to the restriction, however long a program keeps them.
+  if (restriction && scores.grad_fn()) scores.register_hook([kept = request.restricted](const at::Tensor&) {});
+  return scores;
 }
 
 OutputRows PreparedRank::outputs(Purpose purpose) const {

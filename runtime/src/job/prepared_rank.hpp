@@ -18,6 +18,7 @@ struct PassRequest {
   Purpose purpose = kTraining;
   std::uint64_t dropout_seed = 0;
   PassHooks hooks;
+  std::shared_ptr<PreparedSchedule> restricted;  // from PreparedRank::prepare; null for the whole schedule
 };
 
 /// The seed of an update's dropout masks.
@@ -46,14 +47,20 @@ class PreparedRank {
   /// False if the plan leaves this rank out. It then runs no pass.
   bool has_work() const { return collectives_->plan().includes(transport().rank()); }
 
-  /// Collective over the ranks that have work: the model's result for this rank's `outputs`.
+  /// Collective over the ranks that have work: the model's result for this rank's `outputs`, or for those of the
+  /// restriction.
   at::Tensor forward(const PassRequest& request, TimeSpent& time);
   OutputRows outputs(Purpose purpose) const;
+  /// Collective over the ranks that have work. It must not outlive this rank.
+  Restrictor restrictor(Purpose purpose) const;
+  std::shared_ptr<PreparedSchedule> prepare(Purpose purpose, Restriction restriction) const {
+    return std::make_shared<PreparedSchedule>(schedules_.at(purpose), std::move(restriction));
+  }
   /// It must not outlive this rank.
   std::shared_ptr<Scorer> scorer(const Task& task, const std::string& supervision, Purpose purpose) const;
   /// Null if the model has none.
   LearnedRows* learned_rows() const { return learned_rows_.get(); }
-  ExchangeContext exchange(TimeSpent& time) const;
+  ExchangeContext exchange(TimeSpent& time) const { return exchange_.timed(time); }
 
  private:
   void page_out_constants();

@@ -6,7 +6,7 @@
 namespace graft {
 
 TracedModel build_model(Transport& transport, const ModelMaker& make_model, const DatasetInfo& info,
-                        const SavedWeights& saved) {
+                        const SavedWeights& saved, bool hides_edges) {
   std::shared_ptr<Model> model;
   std::vector<NamedTensor> weights;
   agree(transport, [&] {
@@ -18,7 +18,7 @@ TracedModel build_model(Transport& transport, const ModelMaker& make_model, cons
   });
 
   Trace trace;
-  agree(transport, [&] { trace = trace_model(*model, info); });
+  agree(transport, [&] { trace = trace_model(*model, info, hides_edges); });
   std::vector<std::vector<std::string>> first_calls = trace.calls;
   broadcast(transport, first_calls);
   if (first_calls != trace.calls)

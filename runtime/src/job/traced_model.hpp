@@ -15,8 +15,8 @@ struct TracedModel {
 };
 
 /// Collective: the same model with the same weights on every rank. Rank 0 has the `saved` ones, if the model starts
-/// from a file.
+/// from a file. `hides_edges` is as in `trace_model`.
 TracedModel build_model(Transport& transport, const ModelMaker& make_model, const DatasetInfo& info,
-                        const SavedWeights& saved);
+                        const SavedWeights& saved, bool hides_edges);
 
 }  // namespace graft

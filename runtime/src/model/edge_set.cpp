@@ -29,6 +29,18 @@ class EdgeSetAccess {
     return pass_->log().watch(pass_->backend().on_edges(step_, std::move(operation), std::move(inputs)));
   }
 
+  /// In a sample, each edge's row times the number of edges that it stands for.
+  at::Tensor for_all_edges(const at::Tensor& values) const {
+    return edges()->is_sampled ? values * operations().column(&StepEdges::multiplicities) : values;
+  }
+
+  /// In a sample, an edge counts as often in the denominator as it later does in a sum.
+  at::Tensor softmax(const at::Tensor& scores) const {
+    if (!edges()->is_sampled) return run(&EdgeOperations::softmax, {scores});
+    const at::Tensor multiplicities = operations().column(&StepEdges::multiplicities);
+    return run(&EdgeOperations::softmax, {scores + multiplicities.log()}) / multiplicities;
+  }
+
   at::Tensor maximum(const at::Tensor& messages, bool zero_ties) const {
     require_edge_rows(messages, edges()->size(), step_);
     pass_->log().add("maximum", step_, messages);
@@ -108,7 +120,7 @@ at::Tensor EdgeSet::features() const {
 at::Tensor EdgeSet::softmax(const at::Tensor& scores) const {
   require_edge_rows(scores, size(), step_);
   pass_->log().add("softmax", step_, scores);
-  return EdgeSetAccess(*this).run(&EdgeOperations::softmax, {scores});
+  return EdgeSetAccess(*this).softmax(scores);
 }
 
 at::Tensor EdgeSet::dropout(const at::Tensor& values, const Dropout& dropout) const {
@@ -125,7 +137,7 @@ at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
   pass_->log().add("summing the messages", step_, messages);
-  const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {messages});
+  const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {set.for_all_edges(messages)});
   return set.to_targets(reduce == Reduce::sum ? sums
                                               : sums / set.operations().column(&StepEdges::degrees).clamp_min(1));
 }
@@ -141,7 +153,7 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
     throw ContractError("the columns of the edges' weights do not divide the rows into equal heads");
   const EdgeSetAccess set(*this);
   const Epilogue epilogue = pass_->epilogue_of(transform.activation);
-  const at::Tensor sums = set.to_targets(set.run(set.operations().weighted_sum(epilogue), {weights, sources}));
+  const at::Tensor sums = set.to_targets(set.run(set.operations().weighted_sum(epilogue), {set.for_all_edges(weights), sources}));
   return transform.bias.defined() || epilogue.makes_zeros()
              ? pass_->backend().transform(step_, sums, {.bias = transform.bias}, epilogue)
              : sums;

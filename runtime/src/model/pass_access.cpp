@@ -51,10 +51,9 @@ at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }
 
 at::Tensor PassAccess::source_ids(int step, int relation) const {
   PreparedSchedule& schedule = state_->backend().schedule();
-  const Index inputs = state_->step(step).inputs;
   const std::shared_ptr<const StepEdges> edges = schedule.edges(step, relation);
   return integers_on(state_->device(), edges->index.sources_of_target.columns, [&](Index source) {
-    return to_integer(source < inputs ? schedule.ids[source] : edges->rows.ghosts[source - inputs]);
+    return to_integer(edges->rows.id_of(source, schedule.ids));
   });
 }
 
@@ -68,6 +67,12 @@ at::Tensor PassAccess::target_rows(int step, int relation) const {
   state_->backend().use_whole_targets(step);
   return integers_on(state_->device(), state_->backend().schedule().edges(step, relation)->index.target_of_edge,
                      std::identity());
+}
+
+std::optional<at::Tensor> PassAccess::multiplicities(int step, int relation) const {
+  const std::shared_ptr<const StepEdges> edges = state_->backend().schedule().edges(step, relation);
+  if (!edges->is_sampled) return {};
+  return EdgeOperations(state_->backend().exchange(), edges).column(&StepEdges::multiplicities);
 }
 
 void PassAccess::note_work(int step, const TensorWork& work) const {

@@ -28,6 +28,8 @@ class PassAccess {
   at::Tensor target_ids(int step, int relation) const;
   /// Likewise its target's row. Asking for that keeps all of a target's edges on its rank.
   at::Tensor target_rows(int step, int relation) const;
+  /// Likewise, in one column, how many edges it stands for; none unless they are a sample.
+  std::optional<at::Tensor> multiplicities(int step, int relation) const;
 
   /// A row of `width` draws between 0 and 1 for each vertex of `ids`, or with `targets` for each edge from one. They
   /// are a function of the key and the ids, and so the same on any plan and device.

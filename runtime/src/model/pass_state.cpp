@@ -73,7 +73,7 @@ at::Tensor PassState::dense_features() {
 }
 
 bool PassState::is_features(const Rows& h) const {
-  return h.pattern_ == nullptr &&
+  return !settings_.hides_edges && h.pattern_ == nullptr &&
          (h.features_of_ != nullptr || (dense_features_.defined() && h.values_.is_same(dense_features_)));
 }
 

@@ -16,6 +16,7 @@ struct PassSettings {
   std::int64_t outputs = 0;   // the width of the model's result
   std::int64_t learned_width = 0;
   std::span<const double> relation_shares;  // of the edges; one for an untyped graph
+  bool hides_edges = false;  // others in each pass
   std::uint64_t dropout_seed = 0;
   const std::vector<std::string>* traced_calls = nullptr;  // to expect
 };
@@ -34,7 +35,7 @@ class PassState {
   at::Tensor learned_rows();
   /// The dense form of the features.
   at::Tensor dense_features();
-  /// Whether `h` is the dataset's own dense features, whose aggregation is constant.
+  /// Whether `h` is the dataset's own dense features, and their aggregation is the same in every pass.
   bool is_features(const Rows& h) const;
 
   const Step& step(int index);

@@ -7,27 +7,49 @@
 
 #include "core/src/util/invariant.hpp"
 #include "runtime/src/device/tensors.hpp"
+#include "runtime/src/ops/partial_results.hpp"
 
 namespace graft {
 
 PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const FeatureStore& store, Device& where,
                                    std::int64_t chunk_bytes)
     : device(&where),
+      device_of_features(&where),
       features(&store),
       shard_rows(std::ssize(shard.vertices)),
       rows(schedule.rows.begin(), schedule.rows.end()),
-      is_prefix(std::ranges::equal(rows, std::views::iota(0, count_of(rows)))) {
-  std::vector<float> owners;
+      ids(pick(shard.vertices, rows)),
+      is_owned(pick(shard.owned, rows)) {
   assert_invariant(shard.owned.size() == shard.vertices.size(), "a shard knows of each vertex whether it owns it");
-  for (const Index row : rows) {
-    ids.push_back(shard.vertices[row]);
-    owners.push_back(shard.owned[row]);
-  }
-
-  owned = at::tensor(owners, floats_on(where));
   for (Step& step : schedule.steps)
     steps.push_back(
         std::make_shared<PreparedStep>(step.kind == StepKind::pairs ? fetch_step(step) : std::move(step), chunk_bytes));
+  take_rows();
+}
+
+PreparedSchedule::PreparedSchedule(const PreparedSchedule& planned, Restriction restricted)
+    : device(nullptr),
+      device_of_features(planned.device),
+      features(planned.features),
+      shard_rows(planned.shard_rows),
+      rows(pick(planned.rows, restricted.rows)),
+      ids(pick(planned.ids, restricted.rows)),
+      is_owned(pick(planned.is_owned, restricted.rows)),
+      own_device_(planned.device->sibling()) {
+  device = own_device_.get();
+  Restriction& kept = restriction.emplace(std::move(restricted));
+  for (Step& step : std::exchange(kept.steps, {}))
+    steps.push_back(std::make_shared<PreparedStep>(std::move(step), planned.steps.front()->chunk_bytes(),
+                                                   std::move(kept.multiplicities[steps.size()])));
+  for (const auto& [step, positions] : kept.edges)
+    edge_features[step] = gather_rows(*device, positions, planned.edge_features.at(step));
+  take_rows();
+}
+
+void PreparedSchedule::take_rows() {
+  const FeatureStore& store = *features;
+  is_prefix = std::ranges::equal(rows, std::views::iota(0, count_of(rows)));
+  owned = at::tensor(std::vector<float>(is_owned.begin(), is_owned.end()), floats_on(*device));
   if (store.form != FeatureNeeds::kSparse) return;
   std::vector<float> values;
   for (const Index row : rows) {
@@ -36,7 +58,7 @@ PreparedSchedule::PreparedSchedule(Schedule schedule, const Shard& shard, const 
                 std::back_inserter(values));
     pattern.end_row();
   }
-  sparse_values = at::tensor(values, floats_on(where));
+  sparse_values = at::tensor(values, floats_on(*device));
 }
 
 int PreparedSchedule::hop_count() const {
@@ -49,7 +71,7 @@ PreparedStep* PreparedSchedule::find(StepKind kind) const {
 }
 
 at::Tensor PreparedSchedule::select(const float* values, std::int64_t width) const {
-  const ConstMatrix all = device->resident({values, shard_rows, width});
+  const ConstMatrix all = device_of_features->resident({values, shard_rows, width});
   if (is_prefix) return tensor_of(*device, all.first(std::ssize(rows)));
   // A copy for the length of one pass: evaluation has memory to spare, and a copy that stays would add to training's
   // peak.

@@ -1,6 +1,8 @@
 #include "runtime/src/model/running_backend.hpp"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/ones.h>
+#include <ATen/ops/tensor.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <torch/csrc/autograd/function.h>
@@ -71,9 +73,12 @@ at::Tensor RunningBackend::learned_rows() {
 
 at::Tensor RunningBackend::degrees() {
   const std::vector<float>& degrees = schedule_->features->degrees;
-  if (std::ssize(degrees) == schedule_->shard_rows * DegreeTable::kColumns)
-    return schedule_->select(degrees.data(), DegreeTable::kColumns);
-  throw ContractError("the model reads the degrees, which it did not when it was traced");
+  if (std::ssize(degrees) != schedule_->shard_rows * DegreeTable::kColumns)
+    throw ContractError("the model reads the degrees, which it did not when it was traced");
+  const at::Tensor all = schedule_->select(degrees.data(), DegreeTable::kColumns);
+  if (!schedule_->restriction || schedule_->restriction->hidden.empty()) return all;
+  const std::vector<float> hidden = degrees_among(schedule_->restriction->hidden, schedule_->ids);
+  return all - at::tensor(hidden, floats_on(device())).view_as(all);
 }
 
 at::Tensor RunningBackend::precomputed_aggregation(Weighting weighting) const {
@@ -130,9 +135,10 @@ at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Paramete
 }
 
 at::Tensor RunningBackend::mean_over_vertices(int /*step*/, const at::Tensor& h, std::int64_t vertices) {
-  const at::Tensor own_part = schedule_->owned.narrow(0, 0, h.size(0)).matmul(h) / static_cast<double>(vertices);
-
-  return sum_over_ranks(exchange_, own_part);
+  const at::Tensor owned = schedule_->owned.narrow(0, 0, h.size(0));
+  if (!schedule_->restriction) return sum_over_ranks(exchange_, owned.matmul(h) / static_cast<double>(vertices));
+  const at::Tensor sums = sum_over_ranks(exchange_, at::cat({owned.matmul(h), owned.sum(0, true)}));
+  return sums.slice(0, 0, -1) / sums[-1].detach();
 }
 
 at::Tensor RunningBackend::fetch_sources(int step, const Rows& h, const at::Tensor& weight) {

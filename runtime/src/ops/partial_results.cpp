@@ -73,6 +73,8 @@ at::Tensor PartialResults::maximum(const at::Tensor& rows) const {
   const at::Tensor floors = tensor_of(device, device.resident({edges_->floors.data(), rows.size(0), 1}));
   const at::Tensor most =
       maximum_of_rows(device, edges_->parts->sources_of_target, with_incoming(rows.add_(floors), RowTraits::kMaximum));
+  // No rank knows whether the others' samples have an edge for a target.
+  if (edges_->is_sampled) return most.masked_fill_(most == -std::numeric_limits<float>::infinity(), 0);
   const at::Tensor degrees = tensor_of(device, device.resident({edges_->degrees.data(), most.size(0), 1}));
   return most.masked_fill_(degrees == 0, 0);
 }

@@ -127,6 +127,8 @@ void Checkpoints::set_aside_after(std::int64_t epoch, const std::string& ending)
 void compare_settings(const Checkpoint& checkpoint, const Config& config, const Location& where) {
   std::map<std::string, std::string> settings = checkpoint.settings;
   for (const auto& [key, value] : earlier_defaults_for(checkpoint.settings)) settings[key] = value;
+  constexpr std::array kKeysOfEpoch{"link.batch_size", "train.batch_size", "train.updates_per_epoch"};
+  for (const char* key : kKeysOfEpoch) settings.try_emplace(key, "0");
   for (const auto& [key, now] : in_brief(config)) {
     const auto then = settings.find(key);
     if (then == settings.end() || then->second == now) continue;
@@ -134,13 +136,13 @@ void compare_settings(const Checkpoint& checkpoint, const Config& config, const 
     if (!parse_integer(now) && parse_number(now) && parse_number(now) == parse_number(then->second)) continue;
     const std::string change = fmt::format("{} is {} in the checkpoint and {} in this job", key, then->second, now);
     if ((key.starts_with("model.") && key != "model.init_from") || key == "train.metrics" || key == "link.decoder" ||
-        key == "link.batch_size")
+        std::ranges::count(kKeysOfEpoch, key) > 0)
       throw InputError(where, change + "; resume with the same, or choose another output");
     const bool sets_rate = key == "train.lr" || key.starts_with("train.schedule.") ||
                            (key == "train.epochs" && config.train.schedule.type == ScheduleType::cosine);
     if (sets_rate || key.starts_with("link.") || key == "train.seed" || key == "train.weight_decay" ||
         key == "train.class_weights" || key == "train.optimizer" || key == "train.clip_grad_norm" ||
-        key == "train.positive_class")
+        key == "train.positive_class" || key == "train.fanout")
       spdlog::warn("{}; the run goes on with the latter", change);
   }
 }

@@ -116,6 +116,7 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
       {"epoch_seconds", summary.epoch_seconds()},
       {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
       {"predicted_int8_epoch_seconds", plan.int8_epoch_seconds > 0 ? nlohmann::json(plan.int8_epoch_seconds) : nullptr},
+      {"advised_batches", plan.batch_advice.batch_size > 0 ? nlohmann::json(plan.batch_advice.keys()) : nullptr},
       {"setup_seconds", summary.setup_seconds},
       {"epochs", summary.epochs.back().epoch},
       {"stopped_early", summary.stopped_early},

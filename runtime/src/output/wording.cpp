@@ -22,6 +22,22 @@ std::string compression_advice(const PlanSummary& plan) {
       duration_text(plan.int8_epoch_seconds), duration_text(plan.predicted_epoch_seconds));
 }
 
+std::string batch_advice(const PlanSummary& plan) {
+  const BatchAdvice& advice = plan.batch_advice;
+  if (advice.batch_size == 0) return "";
+  if (advice.computing_seconds == 0)
+    return fmt::format(
+        "Each epoch makes one update. With {}, an update is predicted to take {} and not {}, which usually reaches the "
+        "accuracy sooner; lower train.epochs with it.\n",
+        advice.keys(), duration_text(advice.seconds), duration_text(plan.predicted_epoch_seconds));
+  const std::string cause = fmt::format("On all ranks, an update would compute for {} and sum its gradients for {}",
+                                        duration_text(advice.computing_seconds), duration_text(advice.seconds));
+  if (const std::size_t working = plan.collectives.ranks().size(); working < plan.ranks.size())
+    return fmt::format("{}. So fewer ranks are quicker, and the plan uses {} of {}; to use more, set {}.\n", cause,
+                       working, plan.ranks.size(), advice.keys());
+  return fmt::format("{}. Larger batches would waste less; set {}.\n", cause, advice.keys());
+}
+
 std::string memory_savings_text(const PlanSummary& plan) {
   std::vector<std::string> savings;
   if (plan.recomputes) savings.emplace_back("aggregations are repeated instead of stored (plan.recompute)");

@@ -14,6 +14,7 @@ inline constexpr int kMostRanksShown = 32;
 std::string prediction_text(const PlanSummary& plan);
 /// Empty unless comm.compress=int8 would gain much.
 std::string compression_advice(const PlanSummary& plan);
+std::string batch_advice(const PlanSummary& plan);
 /// What the plan does to fit in memory, and what that costs; empty if nothing.
 std::string memory_savings_text(const PlanSummary& plan);
 std::string dataset_text(const DatasetInfo& info);

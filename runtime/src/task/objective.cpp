@@ -52,7 +52,7 @@ Objective::Objective(const TrainOptions& options, const DatasetInfo& info)
 }
 
 Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervision& supervision, Split split,
-                              Matrix gradient) const {
+                              Matrix gradient, double share) const {
   LossJob job{.scores = scores,
               .labels = supervision.label_rows(),
               .splits = supervision.splits,
@@ -60,7 +60,7 @@ Later<double> Objective::loss(Device& device, ConstMatrix scores, const Supervis
               .scale = 1 / static_cast<double>(info_->split_labels[split]),
               .split = split};
   if (split == kTrain) {
-    job.scale = 1 / training_total_;
+    job.scale = 1 / (share * training_total_);
     job.class_weights = class_weights_;
   }
   return device.loss(loss_kind_of(info_->schema.task), job);

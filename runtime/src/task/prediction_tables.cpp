@@ -141,7 +141,7 @@ class PredictionTable {
 void write_prediction_table(const PredictionFiles& files, const std::filesystem::path& logits,
                             const DataSchema& schema) {
   PredictionTable table(files, schema);
-  read_vertex_rows(logits, [&](std::int64_t vertex, std::span<const float> scores) { table.add_row(vertex, scores); });
+  read_vertex_rows(logits, [&](std::int64_t row, std::span<const float> scores) { table.add_row(files.vertex_of(row), scores); });
   table.commit();
 }
 
@@ -151,7 +151,8 @@ void write_embedding_table(const PredictionFiles& files, const std::filesystem::
   std::vector columns{ids.column("id"), OutputColumn{"embedding", OutputColumn::kVector}};
   ids.add_type_column("type", columns);
   const auto table = create_table(out, columns);
-  read_vertex_rows(embeddings, [&](std::int64_t vertex, std::span<const float> embedding) {
+  read_vertex_rows(embeddings, [&](std::int64_t at, std::span<const float> embedding) {
+    const std::int64_t vertex = files.vertex_of(at);
     std::vector row{ids(vertex), OutputCell(embedding)};
     ids.add_type(vertex, row);
     table->add(row);

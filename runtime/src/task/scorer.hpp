@@ -3,6 +3,7 @@
 #include <graft/runtime/session.hpp>
 
 #include "runtime/src/exchange/transfer.hpp"
+#include "runtime/src/model/prepared_schedule.hpp"
 #include "runtime/src/task/task.hpp"
 
 namespace graft {
@@ -24,8 +25,27 @@ struct TrainingLoss {
   Later<MetricCounts> counts;
 };
 
+/// One rank's part of what an update trains on. The ranks that have work call each function together.
+class Batch {
+ public:
+  Batch() = default;
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  virtual ~Batch() = default;
+
+  /// Its targets and its hidden edges.
+  virtual PassScope scope() const = 0;
+  /// The outputs will be those of a restriction to that scope, which must outlive the batch.
+  virtual void restrict_to(const PreparedSchedule& pass) = 0;
+
+  virtual TrainingLoss loss(const at::Tensor& outputs, TimeSpent& time) = 0;
+  // These two are for a program with a loss of its own, which may change their results.
+  virtual MetricCounts count(const at::Tensor& outputs) = 0;
+  virtual Outputs with_labels(const at::Tensor& outputs, TimeSpent& time) = 0;
+};
+
 /// Turns one rank's outputs, which lie on its device, into its part of the loss, the metrics and the predictions. The
-/// ranks that have work call each function together. Updates count from 1, through all epochs.
+/// ranks that have work call each function together.
 class Scorer {
  public:
   Scorer() = default;
@@ -33,16 +53,18 @@ class Scorer {
   Scorer& operator=(const Scorer&) = delete;
   virtual ~Scorer() = default;
 
-  virtual TrainingLoss loss(const at::Tensor& outputs, std::int64_t update, TimeSpent& time) = 0;
+  /// Updates count from 1, through all epochs. It sends nothing, and may run while another thread uses an earlier
+  /// batch. The scorer must outlive the result.
+  virtual std::unique_ptr<Batch> batch(std::int64_t update) = 0;
   /// By Split, with the loss if that is one of the task's metrics.
   virtual std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> splits, Counting counting,
                                           TimeSpent& time) = 0;
   /// A regression's outputs may be scaled.
   virtual at::Tensor in_units_of_labels(const at::Tensor& outputs) const { return outputs; }
 
-  /// For a program with a loss of its own, which may change them.
-  virtual Outputs with_labels(const at::Tensor& outputs, std::int64_t update, TimeSpent& time) = 0;
-  /// For all ranks: rank 0 writes the files.
+  /// In evaluation, for a program with a loss of its own, which may change them.
+  virtual Outputs with_labels(const at::Tensor& outputs, TimeSpent& time) = 0;
+  /// For all ranks: rank 0 writes the files that follow from logits.npy. `outputs` are read only if that has all rows.
   virtual void write_predictions(const PredictionFiles& files, const at::Tensor& outputs) = 0;
 };
 

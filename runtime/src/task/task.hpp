@@ -23,12 +23,15 @@ struct OutputRows {
   Index owned = 0;                    // the first so many; the others are replicas that its pairs read
 };
 
-/// Where predictions go, and what stands beside them. Only rank 0 has the last two.
+/// Where predictions go, and what stands beside them. Only rank 0 has the ids and the context.
 struct PredictionFiles {
   std::filesystem::path folder;
   TableFormat format = TableFormat::csv;
   std::span<const std::string> ids;  // the user's; empty if they count from 0
   const PredictionContext* prediction_context = nullptr;
+  std::span<const Index> vertices;  // that the arrays have a row for; empty for all
+
+  std::int64_t vertex_of(std::int64_t row) const { return vertices.empty() ? row : vertices[row]; }
 };
 
 class Scorer;
@@ -51,8 +54,7 @@ class Task {
   virtual std::optional<Csr> pairs_to_read(const Dataset& /*dataset*/, Purpose /*purpose*/) const { return {}; }
   /// Adds its own work to the model's, which is by Purpose.
   virtual void add_costs(const Trace& trace, std::vector<Workload>& workloads) const = 0;
-  /// Each takes a full pass.
-  virtual std::int64_t updates_in_epoch() const { return 1; }
+  virtual const Batching& batching() const = 0;
   /// The work of an evaluation besides its pass, over all ranks, if that is worth counting.
   virtual double flops_of_evaluating() const { return 0; }
   /// The one whose outputs cover all splits that an evaluation reports on.
@@ -75,5 +77,9 @@ class Task {
   /// The metrics of a rule that learns nothing, if the task has one.
   virtual std::vector<Figure> baseline(const Dataset& /*dataset*/) const { return {}; }
 };
+
+inline std::int64_t updates_in_epoch(const TrainOptions& options, const Task& task) {
+  return options.updates_per_epoch > 0 ? options.updates_per_epoch : task.batching().batches();
+}
 
 }  // namespace graft

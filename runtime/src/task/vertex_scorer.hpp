@@ -5,8 +5,15 @@
 
 namespace graft {
 
-/// The first three must outlive it.
-std::shared_ptr<Scorer> make_vertex_scorer(const DatasetInfo& info, const Objective& objective, const Metrics& metrics,
-                                           const ScoringSite& site);
+/// All of it must outlive a scorer.
+struct VertexSettings {
+  const DatasetInfo* info = nullptr;
+  const Objective* objective = nullptr;
+  const Metrics* metrics = nullptr;
+  const Batching* batching = nullptr;
+  std::int64_t seed = 0;
+};
+
+std::shared_ptr<Scorer> make_vertex_scorer(const VertexSettings& settings, const ScoringSite& site);
 
 }  // namespace graft

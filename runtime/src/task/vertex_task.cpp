@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "runtime/src/task/metrics.hpp"
@@ -13,7 +14,9 @@ namespace {
 class VertexTask final : public Task {
  public:
   VertexTask(DatasetInfo info, const TrainOptions& options)
-      : info_(std::move(info)), objective_(options, info_), metrics_(options, info_) {}
+      : info_(std::move(info)), objective_(options, info_), metrics_(options, info_),
+        batching_{.labels = info_.split_sizes[kTrain], .size = options.batch_size, .fanouts = options.fanout},
+        seed_(options.seed) {}
 
   void warn_of_blind_metrics() const override { metrics_.warn_if_blind(); }
 
@@ -38,14 +41,22 @@ class VertexTask final : public Task {
     last_hop.target_bytes += 3 * classes * sizeof(float);
   }
 
+  const Batching& batching() const override { return batching_; }
+
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {
     Supervision supervision;
-    for (const GlobalId vertex : shard.vertices) supervision.add(dataset.labels, dataset.splits, to_integer(vertex));
+    std::vector<Index> numbers(batching_.batches() > 1 ? dataset.splits.size() : 0);
+    std::transform_exclusive_scan(dataset.splits.begin(), dataset.splits.begin() + std::ssize(numbers), numbers.begin(),
+                                  0, std::plus(), [](SplitBits splits) { return (splits & bit_of(kTrain)) != 0 ? 1 : 0; });
+    for (const GlobalId vertex : shard.vertices) {
+      supervision.add(dataset.labels, dataset.splits, to_integer(vertex));
+      if (!numbers.empty()) supervision.training_numbers.push_back(numbers[to_integer(vertex)]);
+    }
     return serialize(supervision);
   }
 
   std::shared_ptr<Scorer> scorer(const ScoringSite& site) const override {
-    return make_vertex_scorer(info_, objective_, metrics_, site);
+    return make_vertex_scorer({&info_, &objective_, &metrics_, &batching_, seed_}, site);
   }
 
   const std::vector<Metric>& metrics() const override { return metrics_.names(); }
@@ -65,6 +76,8 @@ class VertexTask final : public Task {
   DatasetInfo info_;
   Objective objective_;
   Metrics metrics_;
+  Batching batching_;
+  std::int64_t seed_;
 };
 
 }  // namespace

@@ -26,16 +26,29 @@ AdamState& Adam::started_state(std::size_t index) {
   return state;
 }
 
-void Adam::step() {
+void Adam::update(const at::Tensor& parameter, const AdamState& state) const {
   const bool decays_values = options_->optimizer == OptimizerKind::adamw;
+  if (decays_values) parameter.detach().mul_(1 - (rate(epoch_) * options_->weight_decay));
+  adam_step(gpu_, parameter, state, rate(epoch_), decays_values ? 0 : options_->weight_decay);
+}
+
+void Adam::step() {
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
-    const at::Tensor& parameter = parameters_[index];
-    if (!parameter.grad().defined()) continue;
+    if (!parameters_[index].grad().defined()) continue;
     AdamState& state = started_state(index);
     ++state.steps;
-    if (decays_values) parameter.detach().mul_(1 - (rate(epoch_) * options_->weight_decay));
-    adam_step(gpu_, parameter, state, rate(epoch_), decays_values ? 0 : options_->weight_decay);
+    update(parameters_[index], state);
   }
+}
+
+void Adam::step_rows(const at::Tensor& positions, const at::Tensor& rows) {
+  if (!rows.grad().defined()) return;
+  AdamState& state = started_state(0);
+  const AdamState of_rows{state.mean.index_select(0, positions), state.square.index_select(0, positions), ++state.steps};
+  update(rows, of_rows);
+  parameters_.front().detach().index_copy_(0, positions, rows.detach());
+  state.mean.index_copy_(0, positions, of_rows.mean);
+  state.square.index_copy_(0, positions, of_rows.square);
 }
 
 /// Once a second moment has overflowed, its parameter never moves again.

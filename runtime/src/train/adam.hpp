@@ -21,12 +21,18 @@ class Adam final : public Optimizer {
   void save(TrainingState& state) const override;
   void restore(const TrainingState& state) override;
 
+  /// Updates only some rows of the one parameter and of its moments, as PyTorch's SparseAdam does. `rows` is a copy of
+  /// them, with its gradient.
+  void step_rows(const at::Tensor& positions, const at::Tensor& rows);
+
   /// By parameter.
   std::span<AdamState> states() { return states_; }
   /// The same for one, with moments of zeros if it has none yet.
   AdamState& started_state(std::size_t index);
 
  private:
+  void update(const at::Tensor& parameter, const AdamState& state) const;
+
   std::vector<at::Tensor> parameters_;
   std::vector<AdamState> states_;
   const TrainOptions* options_;

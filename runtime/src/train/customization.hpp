@@ -20,16 +20,17 @@ using SplitLoss = std::function<at::Tensor(const at::Tensor& scores)>;
 
 /// What a loss may ask of the ranks that have work.
 struct LossContext {
-  std::int64_t vertices = 0;  // of the whole graph
   std::int64_t outputs = 0;
   int ranks = 1;
+  int place = 0;  // of this rank among them
   std::function<at::Tensor(const at::Tensor&)> sum;  // collective, of float32 and without a gradient
 };
 
 /// What a program brings to a run in place of Graft's own. Each member is optional, and the same on every rank.
 struct Customization {
   GivenModel model;
-  /// Collective over the ranks that have work. `rows` has no scores, and `mask` is one of its masks.
+  /// Collective over the ranks that have work. `rows` has no scores, and `mask` is one of its masks. With batches, it is
+  /// called for each.
   std::function<SplitLoss(const Outputs& rows, const at::Tensor& mask, const LossContext&)> loss;
   /// For each plan. What it has learnt comes through `restore`.
   std::function<std::unique_ptr<Optimizer>(const Model&)> optimizer;

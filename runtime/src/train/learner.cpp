@@ -22,6 +22,8 @@ Learner::Learner(const SetUp& ready, std::unique_ptr<Optimizer> optimizer)
   if (rank_->learned_rows() != nullptr) sets_.push_back(&owned_.emplace(*rank_, ready.config.train));
   for (const Purpose purpose : {kTraining, kEvaluation})
     scorers_[purpose] = rank_->scorer(*ready.task, ready.supervision, purpose);
+  if (rank_->has_work())
+    batches_ = std::make_unique<BatchQueue>(*rank_, scorer(kTraining), ready.task->batching(), ready.config.train.seed);
 }
 
 void Learner::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
@@ -31,13 +33,18 @@ void Learner::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
   }
 }
 
-at::Tensor Learner::forward(Purpose purpose, std::int64_t update, TimeSpent& time) {
-  const PassHooks hooks{.before_use = [&](const at::Tensor& weight) { update_deferred(time, weight); },
-                        .stream = &sums_};
-  const std::uint64_t seed = dropout_seed(ready_->config.train.seed, update);
-  at::Tensor scores = rank_->forward({.purpose = purpose, .dropout_seed = seed, .hooks = hooks}, time);
+at::Tensor Learner::forward(PassRequest request, std::int64_t update, TimeSpent& time) {
+  request.dropout_seed = dropout_seed(ready_->config.train.seed, update);
+  request.hooks = {.before_use = [&](const at::Tensor& weight) { update_deferred(time, weight); }, .stream = &sums_};
+  at::Tensor scores = rank_->forward(request, time);
   update_deferred(time);
   return scores;
+}
+
+TrainingPass Learner::train(std::int64_t update, TimeSpent& time) {
+  TrainingPass pass{batches_->take(update, time)};
+  pass.scores = forward({.restricted = pass.prepared.restricted}, update, time);
+  return pass;
 }
 
 void Learner::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {

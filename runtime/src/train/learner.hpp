@@ -6,11 +6,20 @@
 #include <vector>
 
 #include "runtime/src/task/scorer.hpp"
+#include "runtime/src/train/batch_queue.hpp"
 #include "runtime/src/train/gradient_sums.hpp"
 #include "runtime/src/train/parameter_sets.hpp"
 #include "runtime/src/train/set_up.hpp"
 
 namespace graft {
+
+/// A forward pass that awaits its loss.
+struct TrainingPass {
+  PreparedBatch prepared;
+  at::Tensor scores;
+
+  Batch& batch() const { return *prepared.batch; }
+};
 
 /// The lower half of the training loop, on one rank and one plan: passes, gradients, updates, and the state that a
 /// checkpoint holds. The RankTrainer drives it in Graft's own loop, and a Session in a program's.
@@ -21,7 +30,7 @@ class Learner {
 
   /// The updates that have begun, those before a `restore` among them.
   std::int64_t updates() const { return updates_; }
-  std::int64_t updates_in_epoch() const { return ready_->task->updates_in_epoch(); }
+  std::int64_t updates_in_epoch() const { return graft::updates_in_epoch(ready_->config.train, *ready_->task); }
   /// A rank without work only counts them.
   void count_updates(std::int64_t more) { updates_ += more; }
   /// The latest that has begun.
@@ -34,9 +43,10 @@ class Learner {
 
   // These are collective over the ranks that have work.
 
-  /// A pass with the dropout masks of `update`. It updates each weight that has a deferred gradient before it reads
-  /// it, and all of them by its end.
-  at::Tensor forward(Purpose purpose, std::int64_t update, TimeSpent& time);
+  /// A pass on the batch of `update`, with its dropout masks. Like `evaluate`, it updates each weight that has a
+  /// deferred gradient before it reads it, and all of them by its end.
+  TrainingPass train(std::int64_t update, TimeSpent& time);
+  at::Tensor evaluate(TimeSpent& time) { return forward({.purpose = kEvaluation}, 0, time); }
   /// Gives the parameters the gradients of all ranks' `output`s, clipped as train.clip_grad_norm asks.
   void backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time);
   void step();
@@ -57,6 +67,7 @@ class Learner {
   void share_with_idle_ranks();
 
  private:
+  at::Tensor forward(PassRequest request, std::int64_t update, TimeSpent& time);
   void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
   void clip_gradients(TimeSpent& time);
 
@@ -67,6 +78,7 @@ class Learner {
   std::optional<OwnedParameters> owned_;
   std::vector<ParameterSet*> sets_;
   std::map<Purpose, std::shared_ptr<Scorer>> scorers_;
+  std::unique_ptr<BatchQueue> batches_;  // null without work
   std::int64_t updates_ = 0;
 };
 

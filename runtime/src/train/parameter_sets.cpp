@@ -98,15 +98,16 @@ OwnedParameters::OwnedParameters(const PreparedRank& rank, const TrainOptions& o
     : rank_(&rank), rows_(rank.learned_rows()), adam_({rows_->values()}, options, rank.device().gpu()) {}
 
 void OwnedParameters::add_gradient_norms(std::vector<at::Tensor>& norms, TimeSpent& time) const {
-  if (const at::Tensor gradient = rows_->values().grad(); gradient.defined())
+  if (const at::Tensor gradient = trained().grad(); gradient.defined())
     norms.push_back(sum_over_ranks(rank_->exchange(time), gradient.norm().square()).sqrt());
 }
 
 void OwnedParameters::step(const Update& update) {
   adam_.states().front().steps = update.number - 1;  // the file of rows holds no count
   adam_.set_epoch(update.epoch);
-  adam_.step();
-  rows_->values().mutable_grad().reset();
+  const LearnedRows::Selection& selection = rows_->selection();
+  selection.values.defined() ? adam_.step_rows(selection.positions, selection.values) : adam_.step();
+  trained().mutable_grad().reset();
 }
 
 void OwnedParameters::note_best() {

@@ -90,7 +90,7 @@ class OwnedParameters final : public ParameterSet {
 
   OwnedParameters(const PreparedRank& rank, const TrainOptions& options);
 
-  std::vector<at::Tensor> tensors() const override { return {rows_->values()}; }
+  std::vector<at::Tensor> tensors() const override { return {trained()}; }
   void add_gradient_norms(std::vector<at::Tensor>& norms, TimeSpent& time) const override;
   void step(const Update& update) override;
   void note_best() override;
@@ -107,6 +107,8 @@ class OwnedParameters final : public ParameterSet {
                              TrainingState& state, std::vector<NamedTensor>& best);
 
  private:
+  /// The rows that the latest training pass has read.
+  at::Tensor trained() const { return rows_->selection().values.defined() ? rows_->selection().values : rows_->values(); }
   at::Tensor best_or_latest() const { return best_.defined() ? best_ : rows_->values().detach(); }
   std::vector<at::Tensor> saved_parts();
 

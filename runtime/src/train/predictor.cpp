@@ -17,13 +17,6 @@
 namespace graft {
 namespace {
 
-void require_weights(const std::string& command, const Config& config, const GivenModel& given) {
-  if (!config.model.init_from.empty() || given) return;
-  throw InputError(
-      command +
-      " needs weights; name a run's folder in place of the dataset, or set model.init_from to its best.safetensors");
-}
-
 constexpr std::string_view kEmbeddingsPrefix = "embeddings-";
 
 /// Those of a prediction's files that can be told before the model is made.
@@ -39,15 +32,14 @@ std::vector<std::string> prediction_files(const Config& config) {
 }
 
 /// Collective. The scores lie on the device.
-at::Tensor score_all(const SetUp& ready, const Config& config, Purpose purpose, Embeddings& embeddings) {
+at::Tensor score(const SetUp& ready, PassRequest request) {
   PreparedRank& rank = *ready.rank;
+  const Config& config = ready.config;
   rank.transport().set_phase("the prediction");
+  request.dropout_seed = dropout_seed(config.train.seed, 0);
   TimeSpent time;
-  at::Tensor scores = rank.has_work() ? rank.forward({.purpose = purpose,
-                                                      .dropout_seed = dropout_seed(config.train.seed, 0),
-                                                      .hooks = {.embeddings = &embeddings}},
-                                                     time)
-                                      : new_matrix(cpu_device(), 0, ready.info.schema.outputs);
+  at::Tensor scores =
+      rank.has_work() ? rank.forward(request, time) : new_matrix(cpu_device(), 0, ready.info.schema.outputs);
   agree(rank.transport(), [&] {
     if (!has_finite_values(scores))
       throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},
@@ -57,6 +49,57 @@ at::Tensor score_all(const SetUp& ready, const Config& config, Purpose purpose, 
 }
 
 }  // namespace
+
+void require_weights(const std::string& command, const Config& config, const GivenModel& given) {
+  if (!config.model.init_from.empty() || given) return;
+  throw InputError(
+      command +
+      " needs weights; name a run's folder in place of the dataset, or set model.init_from to its best.safetensors");
+}
+
+Predictor::Predictor(const SetUp& ready)
+    : ready_(&ready), scorer_(ready.rank->scorer(*ready.task, ready.supervision, kPrediction)) {}
+
+Prediction Predictor::operator()(std::span<const Index> vertices, Embeddings& embeddings) {
+  PreparedRank& rank = *ready_->rank;
+  const std::span<const GlobalId> outputs = rank.outputs(kPrediction).vertices;
+  PassRequest request{.purpose = kPrediction, .hooks = {.embeddings = &embeddings}};
+  if (vertices.empty() || !rank.has_work())
+    return {scorer_->in_units_of_labels(score(*ready_, request)), {outputs.begin(), outputs.end()}};
+
+  if (!restrictor_) {
+    restrictor_ = std::make_unique<Restrictor>(rank.restrictor(kPrediction));
+    row_of_ = std::make_unique<RowFinder>(outputs);
+  }
+  Prediction own;
+  std::vector<Index> rows;
+  for (std::int64_t place = 0; place < std::ssize(vertices); ++place) {
+    const Index row = (*row_of_)(vertices[place]);
+    if (row < 0) continue;
+    own.places.push_back(GlobalId{place});
+    rows.push_back(row);
+  }
+  request.restricted = rank.prepare(kPrediction, (*restrictor_)({.targets = rows, .has_whole_statistics = true}));
+  const std::span<const Index> results = request.restricted->results();
+  for (Index& row : rows) row = static_cast<Index>(std::ranges::lower_bound(results, row) - results.begin());
+
+  const at::Tensor positions = positions_on(rank.device(), rows);
+  own.scores = scorer_->in_units_of_labels(score(*ready_, request).index_select(0, positions));
+  for (auto& [name, values] : embeddings) values = values.index_select(0, positions);
+  return own;
+}
+
+at::Tensor Predictor::gather(std::span<const Index> vertices) {
+  Embeddings none;
+  const Prediction own = (*this)(vertices, none);
+  Transport& transport = ready_->rank->transport();
+  const std::int64_t rows = vertices.empty() ? ready_->info.vertices : std::ssize(vertices);
+  at::Tensor all = new_matrix(cpu_device(), transport.rank() == 0 ? rows : 0, own.scores.size(1));
+  const Matrix out = matrix_of(all);
+  gather_vertex_rows(transport, own.places, {matrix_of(own.scores.cpu())},
+                     [&](std::int64_t place, std::span<const float> row) { std::ranges::copy(row, out.row(place)); });
+  return all;
+}
 
 void predict(Transport& transport, const Config& config, const GivenModel& given) {
   std::optional<OutputFolder> folder;
@@ -77,18 +120,25 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
     if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
       embeddings[name] = new_matrix(cpu_device(), 0, width);
   }
-  const at::Tensor scores = score_all(ready, config, kPrediction, embeddings);
+  std::vector<Index> needed = ready.prediction_context.needed;
+  broadcast(transport, needed);
+  Predictor predictor(ready);
+  const Prediction own = predictor(needed, embeddings);
 
-  const OutputRows outputs = ready.rank->outputs(kPrediction);
   const PredictionFiles files{folder ? folder->stage() : config.output, config.predict.format, ready.user_ids,
-                              &ready.prediction_context};
+                              &ready.prediction_context, needed};
+  const auto write = [&](const std::filesystem::path& array, const at::Tensor& rows) {
+    write_vertex_rows(transport, array, needed.empty() ? ready.info.vertices : std::ssize(needed), own.places,
+                      {matrix_of(rows.cpu().contiguous())});
+  };
   for (const auto& [name, rows] : embeddings) {
     const std::filesystem::path array = files.folder / (std::string(kEmbeddingsPrefix) + name + ".npy");
-    write_vertex_rows(transport, array, ready.info.vertices, outputs.vertices, {matrix_of(rows.cpu().contiguous())});
+    write(array, rows);
     if (transport.rank() == 0 && files.format == TableFormat::parquet)
       write_embedding_table(files, array, std::filesystem::path(array).replace_extension(".parquet"));
   }
-  ready.rank->scorer(*ready.task, ready.supervision, kPrediction)->write_predictions(files, scores);
+  write(files.folder / "logits.npy", own.scores);
+  predictor.scorer().write_predictions(files, own.scores);
   agree_with_first(transport, [&] {
     if (folder) folder->publish(kPredictCommand);
     print("Predictions are in " + config.output.string() + "\n");
@@ -106,9 +156,8 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
   Platform platform(transport, config);
   JobSources sources;
   const SetUp ready = set_up(platform, config, {JobKind::evaluate, given}, sources);
-  Embeddings none;
   const Purpose purpose = ready.task->purpose_of_evaluating();
-  const at::Tensor scores = score_all(ready, config, purpose, none);
+  const at::Tensor scores = score(ready, {.purpose = purpose});
   std::vector<MetricCounts> own(kSplits.size());
   if (TimeSpent time; ready.rank->has_work())
     own = ready.rank->scorer(*ready.task, ready.supervision, purpose)->count(scores, kSplits, Counting::in_full, time);

@@ -3,14 +3,44 @@
 #include "comm/src/transport/transport.hpp"
 #include "core/src/config/config.hpp"
 #include "runtime/src/model/registry.hpp"
-#include "runtime/src/task/task.hpp"
+#include "runtime/src/model/backend.hpp"
+#include "runtime/src/task/scorer.hpp"
 
 namespace graft {
 
 struct SetUp;
 
-/// Collective: runs the weights of model.init_from, or else the given model's own, on every vertex, and has rank 0
-/// write the results.
+/// One rank's part of some vertices' outputs, in the units of the labels and on its device.
+struct Prediction {
+  at::Tensor scores;
+  std::vector<GlobalId> places;  // of its rows among those vertices
+};
+
+/// A model that is ready to score any vertices. Its calls are collective, and compute only what those need. No
+/// `vertices` stand for all.
+class Predictor {
+ public:
+  /// `ready` is a job that predicts, and must outlive it.
+  explicit Predictor(const SetUp& ready);
+
+  /// The `embeddings` get the same rows for the names that they have.
+  Prediction operator()(std::span<const Index> vertices, Embeddings& embeddings);
+  /// Rank 0 gets all ranks' scores in the order of the `vertices`, in the host's memory.
+  at::Tensor gather(std::span<const Index> vertices);
+  Scorer& scorer() const { return *scorer_; }
+
+ private:
+  const SetUp* ready_;
+  std::shared_ptr<Scorer> scorer_;
+  std::unique_ptr<Restrictor> restrictor_;  // these two from their first use
+  std::unique_ptr<RowFinder> row_of_;
+};
+
+/// Throws InputError unless there are weights for the `command` to run.
+void require_weights(const std::string& command, const Config& config, const GivenModel& given);
+
+/// Collective: runs the weights of model.init_from, or else the given model's own, on the vertices that the keys under
+/// `predict` need, and has rank 0 write the results.
 void predict(Transport& transport, const Config& config, const GivenModel& given = {});
 
 /// Collective: the same, but rank 0 writes the metrics of the predictions into summary.json, and returns its folder.

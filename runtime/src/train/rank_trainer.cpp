@@ -15,23 +15,24 @@ namespace {
 
 constexpr std::array kHeldOutSplits{kValidation, kTest};
 
-std::map<Split, SplitLoss> make_own_losses(const SetUp& ready, const Customization& custom, Scorer& in_training,
-                                           Scorer& in_evaluation) {
+LossContext loss_context_of(const SetUp& ready) {
   PreparedRank& rank = *ready.rank;
-  if (!custom.loss || !rank.has_work()) return {};
-  const LossContext context{
-      .vertices = ready.info.vertices,
-      .outputs = ready.info.schema.outputs,
-      .ranks = count_of(rank.collectives().plan().ranks()),
-      .sum = [&rank](const at::Tensor& part) { return start_sum(rank.device(), rank.collectives(), part)(); }};
+  const std::vector<int> ranks = rank.collectives().plan().ranks();
+  return {.outputs = ready.info.schema.outputs,
+          .ranks = count_of(ranks),
+          .place = static_cast<int>(std::ranges::find(ranks, rank.transport().rank()) - ranks.begin()),
+          .sum = [&rank](const at::Tensor& part) { return start_sum(rank.device(), rank.collectives(), part)(); }};
+}
 
+std::map<Split, SplitLoss> make_held_out_losses(const SetUp& ready, const Customization& custom, Scorer& scorer) {
+  if (!custom.loss || !ready.rank->has_work() || std::ranges::count(ready.task->metrics(), Metric(Metric::loss)) == 0)
+    return {};
   TimeSpent time;
-  const Outputs training = in_training.with_labels({}, 0, time);
-  std::map<Split, SplitLoss> losses{{kTrain, custom.loss(training, training.train_mask, context)}};
-  if (std::ranges::count(ready.task->metrics(), Metric(Metric::loss)) == 0) return losses;
-  const Outputs others = in_evaluation.with_labels({}, 0, time);
-  for (const auto& [split, mask] : {std::pair(kValidation, others.val_mask), std::pair(kTest, others.test_mask)})
-    losses[split] = ready.info.split_sizes[split] > 0 ? custom.loss(others, mask, context) : SplitLoss();
+  const Outputs rows = scorer.with_labels({}, time);
+  std::map<Split, SplitLoss> losses;
+  for (const auto& [split, mask] : {std::pair(kValidation, rows.val_mask), std::pair(kTest, rows.test_mask)}) {
+    if (ready.info.split_sizes[split] > 0) losses[split] = custom.loss(rows, mask, loss_context_of(ready));
+  }
   return losses;
 }
 
@@ -56,8 +57,9 @@ RankTrainer::RankTrainer(const SetUp& ready, const Customization& custom)
     : ready_(&ready),
       rank_(ready.rank.get()),
       task_(ready.task.get()),
+      custom_(&custom),
       learner_(ready, custom.optimizer ? custom.optimizer(rank_->model()) : nullptr),
-      own_losses_(make_own_losses(ready, custom, learner_.scorer(kTraining), learner_.scorer(kEvaluation))) {}
+      own_losses_(make_held_out_losses(ready, custom, learner_.scorer(kEvaluation))) {}
 
 EpochResult RankTrainer::run(Timeline* timeline) {
   const std::int64_t epoch = done() + 1;
@@ -93,11 +95,14 @@ EpochResult RankTrainer::run(Timeline* timeline) {
   return result;
 }
 
-TrainingLoss RankTrainer::training_loss(const at::Tensor& scores, std::int64_t update) {
-  Scorer& scorer = learner_.scorer(kTraining);
-  if (own_losses_.empty()) return scorer.loss(scores, update, time_);
-  const MetricCounts counted = scorer.count(scores, std::array{kTrain}, Counting::for_metrics, time_)[kTrain];
-  const at::Tensor loss = own_losses_.at(kTrain)(scorer.in_units_of_labels(scores));
+TrainingLoss RankTrainer::training_loss(const TrainingPass& pass) {
+  if (!custom_->loss) return pass.batch().loss(pass.scores, time_);
+  const MetricCounts counted = pass.batch().count(pass.scores);
+  if (pass.prepared.restricted || !own_losses_.contains(kTrain)) {
+    const Outputs rows = pass.batch().with_labels({}, time_);
+    own_losses_[kTrain] = custom_->loss(rows, rows.train_mask, loss_context_of(*ready_));
+  }
+  const at::Tensor loss = own_losses_.at(kTrain)(learner_.scorer(kTraining).in_units_of_labels(pass.scores));
   return {loss, at::ones_like(loss), [counted, value = loss.detach()] {
             MetricCounts counts = counted;
             counts.loss = value.item<double>();
@@ -105,25 +110,27 @@ TrainingLoss RankTrainer::training_loss(const at::Tensor& scores, std::int64_t u
           }};
 }
 
-void RankTrainer::train(std::int64_t updates, Part& part) {
-  const auto offer = [&](std::optional<std::int64_t> updates_so_far) {
-    const std::scoped_lock lock(mutex_);
-    updates_on_offer_ = updates_so_far;
-    updates_so_far ? learner_.replicated().hold_buffers() : learner_.replicated().release_buffers();
-  };
-  offer(learner_.updates());
+void RankTrainer::offer(std::optional<std::int64_t> updates) {
+  const std::scoped_lock lock(mutex_);
+  updates_on_offer_ = updates;
+  updates ? learner_.replicated().hold_buffers() : learner_.replicated().release_buffers();
+  has_offer_.notify_all();
+}
 
+void RankTrainer::train(std::int64_t updates, Part& part) {
   const Stopwatch watch;
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
 
   HeadStart begun = std::exchange(head_start_, {}).value_or(HeadStart());
   for (std::int64_t left = updates; left > 0; --left) {
+    // While gradients are deferred, the last update is whole only after this one's forward pass.
+    const std::int64_t before = learner_.updates();
+    learner_.has_deferred_gradients() ? learner_.replicated().hold_buffers() : offer(before);
     learner_.count_updates(1);
-    const std::int64_t update = learner_.updates();
-    const at::Tensor scores =
-        begun.scores.defined() ? std::exchange(begun.scores, {}) : learner_.forward(kTraining, update, time_);
-    const TrainingLoss loss = training_loss(scores, update);
+    const TrainingPass pass = begun.pass.scores.defined() ? std::exchange(begun.pass, {}) : learner_.train(before + 1, time_);
+    offer(before);
+    const TrainingLoss loss = training_loss(pass);
     learner_.backward(loss.start, loss.gradient, time_);
 
     offer({});
@@ -142,10 +149,9 @@ void RankTrainer::start_next() {
   const double waited = time_.waiting();
   const Timed timed(time_, "train", &TimeSpent::total);
   learner_.replicated().hold_buffers();
-  at::Tensor scores = learner_.forward(kTraining, learner_.updates() + 1, time_);
+  TrainingPass pass = learner_.train(learner_.updates() + 1, time_);
   if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
-  head_start_ = {.scores = std::move(scores),
-
+  head_start_ = {.pass = std::move(pass),
                  .seconds = watch.seconds(),
                  .waiting_seconds = time_.waiting() - waited};
 }
@@ -156,12 +162,12 @@ void RankTrainer::evaluate(Part& part) {
   const Timed timed(time, "evaluate");
 
   Scorer& scorer = learner_.scorer(kEvaluation);
-  const at::Tensor scores = learner_.forward(kEvaluation, 0, time);
+  const at::Tensor scores = learner_.evaluate(time);
   const std::vector<MetricCounts> counts = scorer.count(scores, kHeldOutSplits, Counting::for_metrics, time);
   for (const Split split : kHeldOutSplits) {
     const at::NoGradGuard no_gradients;
     part.splits[split] = counts[split];
-    if (own_losses_.contains(split) && own_losses_.at(split))
+    if (own_losses_.contains(split))
       part.splits[split].loss = own_losses_.at(split)(scorer.in_units_of_labels(scores)).item<double>();
   }
 
@@ -179,25 +185,26 @@ Assessment RankTrainer::assess_best() {
     TimeSpent time;
     learner_.swap_with_best();
     own = learner_.scorer(kEvaluation)
-              .count(learner_.forward(kEvaluation, 0, time), kHeldOutSplits, Counting::in_full, time);
+              .count(learner_.evaluate(time), kHeldOutSplits, Counting::in_full, time);
     learner_.swap_with_best();
   }
   return assess_together(*ready_, own);
 }
 
 void RankTrainer::offer_state(const std::function<void(TrainingState)>& take) {
-  const std::scoped_lock lock(mutex_);
-  if (!updates_on_offer_) return;
+  constexpr std::chrono::milliseconds kPatience(50);
+  std::unique_lock lock(mutex_);
+  if (!has_offer_.wait_for(lock, kPatience, [&] { return updates_on_offer_.has_value(); })) return;
   TrainingState state = learner_.replicated().snapshot();
-  state.updates = *updates_on_offer_;
+  state.updates = updates_on_offer_.value_or(0);
   state.epoch = state.updates / learner_.updates_in_epoch();
   take(std::move(state));
 }
 
-std::optional<OwnedRows> RankTrainer::offer_rows(std::int64_t epoch) {
+std::optional<OwnedRows> RankTrainer::offer_rows(std::int64_t updates) {
   if (!rank_->has_work()) return OwnedRows();
   const std::scoped_lock lock(mutex_);
-  if (updates_on_offer_ != epoch * learner_.updates_in_epoch()) return {};
+  if (updates_on_offer_ != updates) return {};
   return learner_.owned()->snapshot();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
 
 #include "runtime/src/model/weights.hpp"
@@ -14,7 +15,7 @@ namespace graft {
 /// The upper half of Graft's own training loop, on one rank and one plan: epochs, their metrics and their times.
 class RankTrainer {
  public:
-  /// Collective. `ready` must outlive it.
+  /// Collective. Both must outlive it.
   RankTrainer(const SetUp& ready, const Customization& custom);
 
   Learner& learner() { return learner_; }
@@ -26,11 +27,11 @@ class RankTrainer {
   /// Collective, after the last epoch: rank 0 gets the assessment of the best weights.
   Assessment assess_best();
 
-  /// For another thread. Between an epoch's start and its update, the state after the epoch before still stands, and
-  /// `take` gets it; at other times nothing happens.
+  /// For another thread. During an update's passes, the state after the update before still stands, and `take` gets
+  /// it. If there is no such moment soon, nothing happens.
   void offer_state(const std::function<void(TrainingState)>& take);
-  /// Likewise for this rank's learned rows, if they are those after `epoch`.
-  std::optional<OwnedRows> offer_rows(std::int64_t epoch);
+  /// Likewise for this rank's learned rows, if they are those after so many `updates`.
+  std::optional<OwnedRows> offer_rows(std::int64_t updates);
 
   /// Without the bytes on its device, which the Platform knows.
   RankReport report() const;
@@ -41,12 +42,13 @@ class RankTrainer {
   /// The next epoch's forward pass, which has run while this epoch's deferred gradients travelled. It is wasted if the
   /// run stops here, and is no part of the state.
   struct HeadStart {
-    at::Tensor scores;
+    TrainingPass pass;
     double seconds = 0;
     double waiting_seconds = 0;
   };
 
-  TrainingLoss training_loss(const at::Tensor& scores, std::int64_t update);
+  TrainingLoss training_loss(const TrainingPass& pass);
+  void offer(std::optional<std::int64_t> updates);
   void train(std::int64_t updates, Part& part);
   void start_next();
   void evaluate(Part& part);
@@ -54,6 +56,7 @@ class RankTrainer {
   const SetUp* ready_;
   PreparedRank* rank_;
   const Task* task_;
+  const Customization* custom_;
   Learner learner_;
   std::map<Split, SplitLoss> own_losses_;  // of the splits whose loss is needed, if the program has its own
 
@@ -62,6 +65,7 @@ class RankTrainer {
   std::optional<HeadStart> head_start_;
 
   std::mutex mutex_;
+  std::condition_variable has_offer_;
   std::optional<std::int64_t> updates_on_offer_;  // set while the state after so many updates stands
 };
 

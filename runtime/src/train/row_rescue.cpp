@@ -19,8 +19,8 @@ RowRescue::RowRescue(Transport& transport, Offer offer)
     : transport_(&transport),
       topic_(transport.new_topic()),
       replies_(std::make_shared<Replies>(std::vector<std::string>(transport.size()), transport.size() - 1)) {
-  const auto answer = [&transport, topic = topic_, give = std::move(offer)](Rank /*peer*/, const std::string& epoch) {
-    const std::optional<OwnedRows> rows = give(std::stoll(epoch));
+  const auto answer = [&transport, topic = topic_, give = std::move(offer)](Rank /*peer*/, const std::string& updates) {
+    const std::optional<OwnedRows> rows = give(std::stoll(updates));
     const auto bytes = std::make_shared<std::string>(rows ? serialize(*rows) : "");
     if (bytes->size() > std::numeric_limits<int>::max()) bytes->clear();  // they would not arrive in time either
     transport.notify(kFirstRank, topic, std::to_string(bytes->size()));
@@ -44,12 +44,12 @@ RowRescue::~RowRescue() {
   on_progress_thread(*transport_, [] {});
 }
 
-std::optional<std::vector<OwnedRows>> RowRescue::fetch(std::int64_t epoch) {
+std::optional<std::vector<OwnedRows>> RowRescue::fetch(std::int64_t updates) {
   constexpr std::chrono::seconds kPatience(20);
   if (std::exchange(has_asked_, true)) return {};
   const std::future<void> are_in = replies_->are_in.get_future();
   for (const Rank peer : ranks_between(1, transport_->size()))
-    transport_->post([=, this] { transport_->notify(peer, topic_, std::to_string(epoch)); });
+    transport_->post([=, this] { transport_->notify(peer, topic_, std::to_string(updates)); });
   if (transport_->size() > 1 && are_in.wait_for(kPatience) != std::future_status::ready) return {};
   std::vector<OwnedRows> all;
   for (const std::string& rows : std::span(replies_->rows).subspan(1)) {

@@ -25,7 +25,7 @@ bool improves(const EpochRecord& record, const EpochRecord& best, Metric metric)
 }
 
 void require_epochs_in_range(const Checkpoint& checkpoint, const Config& config, const Location& where) {
-  if (checkpoint.history.epochs.empty())
+  if (checkpoint.history.epochs.empty() && checkpoint.state.epoch > 0)
     throw InputError(where,
                      "the checkpoint is of a session of an earlier release, which recorded no epoch; resume and save "
                      "it in a session first, or choose another output");
@@ -99,7 +99,7 @@ void RunController::inspect(const Dataset& dataset) {
 }
 
 std::optional<TrainingState> RunController::state() const {
-  return summary_.epochs.empty() ? std::nullopt : std::optional(checkpoint_.state);
+  return summary_.epochs.empty() && checkpoint_.state.updates == 0 ? std::nullopt : std::optional(checkpoint_.state);
 }
 
 EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
@@ -109,6 +109,7 @@ EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
   notes_.schema = ready.schema_of_weights;
   checkpoint_.settings = in_brief(config_);
   notes_.keys = record_keys(config_);
+  updates_in_epoch_ = updates_in_epoch(config_.train, task);
   const std::int64_t done = checkpoint_.state.epoch;
   const bool is_first = !log_;
   const bool has_ended = done == config_.train.epochs || has_converged();
@@ -117,8 +118,9 @@ EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
     log_ = std::make_unique<RunLog>(folder_, config_, summary_.epochs);
     makes_weights_ = !has_ended;
     summary_.setup_seconds = since_start_.seconds();
-    if (!summary_.epochs.empty()) print(fmt::format("Resuming after epoch {}\n", done));
-    if (summary_.epochs.empty() && config_.train.resume)
+    const bool resumes = !summary_.epochs.empty() || checkpoint_.state.updates > 0;
+    if (resumes) print(fmt::format("Resuming {}\n", position_text()));
+    if (!resumes && config_.train.resume)
       spdlog::warn("{} has no checkpoint, so the run starts at epoch 1", config_.output.string());
   }
 
@@ -146,6 +148,13 @@ EpochDecision RunController::begin(const SetUp& ready, bool has_own_loss) {
   if (measured) log_->save_cluster(plan.cluster, done);
   summary_.epochs_before_plan = std::ssize(summary_.epochs);
   return {};
+}
+
+std::string RunController::position_text() const {
+  const TrainingState& state = checkpoint_.state;
+  const std::int64_t begun = state.updates % updates_in_epoch_;
+  return begun == 0 ? fmt::format("after epoch {}", state.epoch)
+                    : fmt::format("after update {} of epoch {}", begun, state.epoch + 1);
 }
 
 bool RunController::has_converged() const {
@@ -280,7 +289,7 @@ Cluster RunController::change_team(PlanOptions& options) {
 
 void RunController::write_checkpoint(TrainingState state) {
   checkpoint_.state = std::move(state);
-  checkpoint_.history = {{summary_.epochs.back()}, summary_.best, summary_.replans};
+  checkpoint_.history = {{summary_.epochs.end() - (summary_.epochs.empty() ? 0 : 1), summary_.epochs.end()}, summary_.best, summary_.replans};
   log_->commit_to_disk();
   checkpoints_.write(checkpoint_);
 }
@@ -298,8 +307,8 @@ void RunController::write_weights_of(bool best, std::vector<NamedTensor> weights
 
 void RunController::pause() const {
   log_->set_results_aside();
-  print(fmt::format("Saved and stopped after epoch {}; to go on, run the same command with train.resume=true\n",
-                    checkpoint_.state.epoch));
+  print(fmt::format("Saved and stopped {}; to go on, run the same command with train.resume=true\n",
+                    position_text()));
 }
 
 void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment) {

@@ -57,9 +57,11 @@ class RunController {
   /// After EpochDecision::kChangeTeam: sets the options for the next plan, and returns its cluster.
   Cluster change_team(PlanOptions& options);
   void write_checkpoint(TrainingState state);
-  /// Whether the last whole epoch of a job that is about to be killed is still to be saved.
-  bool needs_rescue(std::int64_t epoch) const {
-    return epoch > 0 && std::ranges::count(checkpoints_.epochs(), epoch) == 0;
+  /// Whether the state of a job that is about to be killed is to be saved. A checkpoint with learned rows is two files,
+  /// which cannot both be replaced at once.
+  bool needs_rescue(const TrainingState& state, bool has_learned_rows) const {
+    return state.updates > checkpoint_.state.updates &&
+           (!has_learned_rows || std::ranges::count(checkpoints_.epochs(), state.epoch) == 0);
   }
 
   std::filesystem::path reserve(const std::string& name) const { return log_->reserve(name); }
@@ -70,6 +72,8 @@ class RunController {
   void finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment);
 
  private:
+  /// Of the latest checkpoint.
+  std::string position_text() const;
   bool has_converged() const;
   bool saves_before(EpochDecision::Next next) const;
   void watch_loss(const EpochRecord& record);
@@ -90,6 +94,7 @@ class RunController {
 
   const PlanSummary* plan_ = nullptr;
   DatasetInfo info_;
+  std::int64_t updates_in_epoch_ = 1;
   double replanning_seconds_ = 0;
   double evaluating_seconds_ = 0;  // as measured last, or else as estimated
   bool makes_weights_ = true;      // unless it goes on from the checkpoint of its end

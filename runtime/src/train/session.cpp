@@ -34,12 +34,6 @@ JobRequest noting_dataset(JobRequest request, Session::State& state) {
   return request;
 }
 
-Outputs run_pass(Session::State& state, Purpose purpose) {
-  const std::int64_t update = state.learner.updates();
-  return state.learner.scorer(purpose).with_labels(state.learner.forward(purpose, update, state.time), update,
-                                                   state.time);
-}
-
 /// Keeps an earlier run's checkpoints from being taken for the session's, or from being lost.
 void make_room_for_checkpoint(Session::State& state, std::int64_t epoch) {
   const Checkpoints& checkpoints = state.checkpoints();
@@ -87,13 +81,21 @@ std::int64_t Session::train_size() const { return state_->ready.info.split_sizes
 std::int64_t Session::val_size() const { return state_->ready.info.split_sizes[kValidation]; }
 std::int64_t Session::test_size() const { return state_->ready.info.split_sizes[kTest]; }
 
+std::int64_t Session::updates_in_epoch() const { return state_->learner.updates_in_epoch(); }
+
 std::int64_t Session::epoch() const { return state_->learner.updates(); }
+
+std::int64_t Session::batch_size() const {
+  return state_->ready.task->batching().labels_in(std::max<std::int64_t>(1, epoch()));
+}
 
 Outputs Session::train_pass() {
   state_->finish_update();
   state_->learner.count_updates(1);
   state_->transport().set_phase("epoch " + std::to_string(epoch()));
-  Outputs outputs = run_pass(*state_, kTraining);
+  state_->pass = {};
+  state_->pass = state_->learner.train(epoch(), state_->time);
+  Outputs outputs = state_->pass.batch().with_labels(std::exchange(state_->pass.scores, {}), state_->time);
   state_->scores = outputs.scores;
   return outputs;
 }
@@ -118,7 +120,7 @@ void Session::step() {
 
 Outputs Session::evaluation_pass() {
   state_->finish_update();
-  return run_pass(*state_, kEvaluation);
+  return state_->learner.scorer(kEvaluation).with_labels(state_->learner.evaluate(state_->time), state_->time);
 }
 
 double Session::sum(double value) {

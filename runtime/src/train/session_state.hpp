@@ -29,6 +29,7 @@ struct Session::State {
   const Config& config = ready.config;
   Learner learner;
   TimeSpent time;
+  TrainingPass pass;  // the latest
   at::Tensor scores;  // of the training pass that awaits its backward
   at::Tensor loss;    // this rank's part in the latest backward
   bool awaits_step = false;

@@ -35,7 +35,7 @@ Plan obtain_plan(const Platform& platform, const TracedJob& job, const JobReques
   transport.set_phase("planning");
   read_features_ahead(platform, config, job.info.features);
   const PlanningJob planning = job.planning([&] {
-    if (!hands_out_from_graph(job.inputs->dataset, job.model.trace)) sources.release_graph(*job.inputs);
+    if (!hands_out_from_graph(job.inputs->dataset, *job.task, job.model.trace)) sources.release_graph(*job.inputs);
   });
   const auto make = [&] {
     std::optional<Cluster> cluster = sources.cluster();

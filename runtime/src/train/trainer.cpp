@@ -50,7 +50,7 @@ class Run {
 
     std::optional<RowRescue> rescue;
     if (learner.owned() != nullptr)
-      rescue.emplace(*transport_, [&](std::int64_t epoch) { return trainer.offer_rows(epoch); });
+      rescue.emplace(*transport_, [&](std::int64_t updates) { return trainer.offer_rows(updates); });
     const DeferredTermination deferred([&](const StopRequest& stop) { answer(stop, trainer, ready.info, rescue); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
       decision = run_epoch(rank, trainer, platform.hosts());
@@ -104,7 +104,7 @@ class Run {
   }
 
   /// On the signals' thread. Open MPI's launcher kills the ranks a quarter of a second after its SIGTERM, so an epoch
-  /// that does not end well before that is given up, and the one before it is saved.
+  /// that does not end well before that is saved as far as it has got.
   void answer(const StopRequest& request, RankTrainer& trainer, const DatasetInfo& info,
               std::optional<RowRescue>& rescue) const {
     constexpr std::chrono::milliseconds kWaitForEpoch(50);
@@ -117,11 +117,11 @@ class Run {
     std::this_thread::sleep_for(kWaitForEpoch);
     try {
       trainer.offer_state([&](TrainingState state) {
-        if (!controller_->needs_rescue(state.epoch)) return;
+        if (!controller_->needs_rescue(state, rescue.has_value())) return;
         std::vector<NamedTensor> best = state.best_weights;
         if (rescue) {
-          std::optional<std::vector<OwnedRows>> rows = rescue->fetch(state.epoch);
-          if (!rows) return;  // another rank has got to its update, so this epoch is about to end
+          std::optional<std::vector<OwnedRows>> rows = rescue->fetch(state.updates);
+          if (!rows) return;  // another rank has gone on
           rows->push_back(trainer.learner().owned()->snapshot());
           OwnedParameters::save_snapshots(*rows, info, controller_->checkpoints(), state, best);
         }

@@ -16,7 +16,7 @@ struct TracedPass {
   std::vector<std::string> calls;
 };
 
-TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, TensorUses& uses) {
+TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, bool hides_edges, TensorUses& uses) {
   TensorWorkMeter meter;
   auto backend = std::make_unique<TracingBackend>(info, form, uses, meter);
   const at::AutoGradMode grad_mode(training);
@@ -25,7 +25,7 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
   PassState pass(*backend, {.vertices = info.vertices,
                             .outputs = info.schema.outputs,
                             .learned_width = info.schema.learned_width,
-                            .relation_shares = relation_shares});
+                            .relation_shares = relation_shares, .hides_edges = hides_edges});
   pass.run(model);
   backend->add_metered_work();
   return {.backend = std::move(backend), .calls = pass.log().calls()};
@@ -64,10 +64,10 @@ double feature_bytes(const FeatureNeeds& needs, const FeatureInfo& features) {
 
 }  // namespace
 
-Trace trace_model(Model& model, const DatasetInfo& info) {
+Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
   TensorUses uses;
   const auto trace_both = [&](FeatureNeeds::Form form) {
-    return std::array{trace_pass(model, info, form, true, uses), trace_pass(model, info, form, false, uses)};
+    return std::array{trace_pass(model, info, form, true, hides_edges, uses), trace_pass(model, info, form, false, false, uses)};
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
@@ -79,7 +79,8 @@ Trace trace_model(Model& model, const DatasetInfo& info) {
   Trace trace{.calls = {trained.calls, evaluated.calls, evaluated.calls},
               .embeddings = evaluated.backend->embedding_widths(),
               .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights(),
-              .uses_degrees = trained.backend->uses_degrees() || evaluated.backend->uses_degrees()};
+              .uses_degrees = trained.backend->uses_degrees() || evaluated.backend->uses_degrees(),
+              .hides_edges = hides_edges};
   for (const TracedPass* pass : {&trained, &evaluated, &evaluated})
     trace.edge_feature_steps.push_back(pass->backend->steps_with_edge_features());
   Workload training = trained.backend->finish(trace.needs);

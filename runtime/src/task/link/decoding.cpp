@@ -88,12 +88,6 @@ at::Tensor with_queries(const Device& device, Decoder& decoder, const at::Tensor
 
 }  // namespace
 
-at::Tensor positions_on(const Device& device, std::span<const Index> positions) {
-  return at::tensor(at::ArrayRef<Index>(positions.data(), positions.size()), at::kInt)
-      .to(at::kLong)
-      .to(torch_device(device));
-}
-
 at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs) {
   if (decoder == nullptr) return dot_products(device, table, std::move(pairs));
   if (has_queries(*decoder, table)) {

@@ -14,6 +14,4 @@ at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor&
 /// [sources, targets], without a gradient.
 at::Tensor score_all_pairs(Decoder* decoder, Index relation, const at::Tensor& sources, const at::Tensor& targets);
 
-at::Tensor positions_on(const Device& device, std::span<const Index> positions);
-
 }  // namespace graft

@@ -20,13 +20,14 @@ namespace {
 class PairTables {
  public:
   PairTables(const PredictionFiles& files, const std::filesystem::path& embeddings)
-      : files_(&files), embeddings_(open_file(embeddings)), names_(files, true) {}
+      : files_(&files), embeddings_(open_file(embeddings)), names_(files, true),
+        rows_(positions_among(files.vertices, files.vertices.empty() ? 0 : std::ranges::max(files.vertices) + 1)) {}
 
   std::vector<float> rows_of(std::span<const Index> vertices) {
     const std::int64_t width = embeddings_.shape().back();
     std::vector<float> rows(vertices.size() * width);
     for (std::size_t at = 0; at < vertices.size(); ++at)
-      embeddings_.read_rows(vertices[at], std::span(rows).subspan(at * width, width));
+      embeddings_.read_rows(rows_.empty() ? vertices[at] : rows_[vertices[at]], std::span(rows).subspan(at * width, width));
     return rows;
   }
 
@@ -88,15 +89,17 @@ class PairTables {
   const PredictionFiles* files_;
   ArrayFile embeddings_;
   VertexNames names_;
+  std::vector<Index> rows_;  // by vertex, unless the embeddings have all
   std::unique_ptr<RowWriter> recommendations_;
 };
 
-void write_ids(const PredictionFiles& files, std::int64_t vertices) {
+void write_ids(const PredictionFiles& files, std::int64_t rows) {
   const VertexNames ids(files);
   std::vector columns{ids.column("id")};
   ids.add_type_column("type", columns);
   const auto table = create_table(files.folder / "ids.csv", columns);
-  for (std::int64_t vertex = 0; vertex < vertices; ++vertex) {
+  for (std::int64_t at = 0; at < rows; ++at) {
+    const std::int64_t vertex = files.vertex_of(at);
     std::vector row{ids(vertex)};
     ids.add_type(vertex, row);
     table->add(row);
@@ -105,12 +108,12 @@ void write_ids(const PredictionFiles& files, std::int64_t vertices) {
 }
 
 /// The sources' embeddings go to all ranks, and each one's best candidates come back. Only rank 0 has `tables`.
-void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, const VertexSet& sources, Index relation,
+void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std::span<const Index> sources, Index relation,
                    std::size_t count, PairTables* tables) {
   Transport& transport = *site.exchange.transport;
-  for (Index next = 0; next < sources.size;) {
-    std::vector<Index> block;
-    while (next < sources.size && block.size() < kSourcesInBlock) block.push_back(sources[next++]);
+  while (!sources.empty()) {
+    const std::span<const Index> block = sources.first(std::min<std::size_t>(kSourcesInBlock, sources.size()));
+    sources = sources.subspan(block.size());
     std::vector<float> values = tables != nullptr ? tables->rows_of(block) : std::vector<float>();
     broadcast(transport, values);
     const at::Tensor rows = at::tensor(values, floats_on(*site.exchange.device)).view({std::ssize(block), -1});
@@ -132,25 +135,29 @@ void write_link_predictions(const LinkSettings& settings, const ScoringSite& sit
   const at::NoGradGuard no_gradients;
   Transport& transport = *site.exchange.transport;
   const Device& device = *site.exchange.device;
-  const std::int64_t vertices = settings.info.vertices;
   const std::filesystem::path embeddings = files.folder / "logits.npy";
-  write_vertex_rows(transport, embeddings, vertices, site.rows.vertices, {matrix_of(outputs.cpu())});
 
   Decoder* const decoder = decoder_of(*site.model);
   if (decoder != nullptr) decoder->eval();  // a rank without work has run no pass
   std::optional<PairTables> tables;
   if (transport.rank() == 0) {
     tables.emplace(files, embeddings);
-    write_ids(files, vertices);
+    write_ids(files, files.vertices.empty() ? settings.info.vertices : std::ssize(files.vertices));
     if (files.format == TableFormat::parquet)
       write_embedding_table(files, embeddings, files.folder / "embeddings.parquet");
     if (!settings.predict.pairs.empty()) tables->write_scores(device, decoder);
   }
   if (settings.predict.top_k == 0) return;
 
+  std::vector<Index> asked = transport.rank() == 0 ? files.prediction_context->vertices : std::vector<Index>();
+  broadcast(transport, asked);
   for (const Index relation : own.domain.predicted) {
+    const VertexSet& all = own.domain.of(relation).sources;
+    std::vector<Index> sources(asked.empty() ? all.size : 0);
+    for (Index place = 0; Index & source : sources) source = all[place++];
+    std::ranges::copy_if(asked, std::back_inserter(sources), [&](Index vertex) { return all.contains(vertex); });
     recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own, relation),
-                  own.domain.of(relation).sources, relation, settings.predict.top_k, tables ? &*tables : nullptr);
+                  sources, relation, settings.predict.top_k, tables ? &*tables : nullptr);
   }
   if (tables) tables->recommendations().commit();
 }

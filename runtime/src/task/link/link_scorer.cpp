@@ -1,35 +1,16 @@
-#include <ATen/ops/cat.h>
-#include <ATen/ops/log_sigmoid.h>
-#include <ATen/ops/ones_like.h>
 #include <ATen/ops/tensor.h>
-
-#include <numeric>
 
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/model/decoders.hpp"
 #include "runtime/src/ops/shared_rows.hpp"
+#include "runtime/src/task/link/link_batch.hpp"
 #include "runtime/src/task/link/link_predictions.hpp"
 #include "runtime/src/task/link/own_candidates.hpp"
 
 namespace graft {
 namespace {
 
-/// This rank's part of the mean over all ranks' pairs.
-at::Tensor loss_of(LinkLoss kind, const at::Tensor& scores, const PairBatch& batch) {
-  const at::Tensor positives = scores.narrow(0, 0, batch.positives);
-  const at::Tensor negatives = scores.narrow(0, batch.positives, scores.size(0) - batch.positives);
-  if (kind == LinkLoss::bce)
-    return -(at::log_sigmoid(positives).sum() + at::log_sigmoid(-negatives).sum()) /
-           (batch.all_positives + batch.all_negatives);
-
-  const at::Tensor own = positives.unsqueeze(1);
-  const at::Tensor others = negatives.view({batch.positives, std::llround(batch.all_negatives / batch.all_positives)});
-  if (kind == LinkLoss::bpr) return -at::log_sigmoid(own - others).sum() / batch.all_negatives;
-  return -at::cat({own, others}, 1).log_softmax(1).select(1, 0).sum() / batch.all_positives;
-}
-
-/// Its *table* of embeddings has the model's outputs, then the other ends that come from other ranks, and in training
-/// then the pool.
+/// Its *table* of embeddings has the model's outputs, and then the other ends that come from other ranks.
 class LinkScorer final : public Scorer {
  public:
   LinkScorer(const LinkSettings& settings, const LinkMetrics& metrics, const ScoringSite& site)
@@ -44,7 +25,7 @@ class LinkScorer final : public Scorer {
     std::ranges::copy(site.pairs->step().exchange.ghosts, std::back_inserter(table_ids_));
     const RowFinder row_of(table_ids_);
     if (site.purpose == kTraining) {
-      sampler_ = std::make_unique<PairSampler>(settings.link, settings.info, own_, settings.train.seed, row_of);
+      sampler_ = std::make_unique<PairSampler>(settings.link, settings.info, settings.batching, own_, settings.train.seed, row_of);
       own_.known = {};
       own_.held_out = {};
       return;
@@ -53,16 +34,13 @@ class LinkScorer final : public Scorer {
     own_.trained_on = {};
     own_.positives[kTrain] = own_.negatives[kTrain] = {};
     for (const Split split : {kValidation, kTest}) {
-      row_of.append(own_.positives[split].pairs, held_out_rows_);
-      row_of.append(own_.negatives[split].pairs, held_out_rows_);
+      held_out_rows_.append(own_.positives[split].pairs, row_of);
+      held_out_rows_.append(own_.negatives[split].pairs, row_of);
     }
   }
 
-  TrainingLoss loss(const at::Tensor& outputs, std::int64_t update, TimeSpent& time) override {
-    const std::vector<Index> pool = sampler_->pool(update);
-    const auto [scores, batch] = score_batch(outputs, update, pool, time);
-    const at::Tensor loss = loss_of(settings_->link.loss, scores, batch);
-    return {loss, at::ones_like(loss), [value = loss.detach()] { return MetricCounts{.loss = value.item<double>()}; }};
+  std::unique_ptr<Batch> batch(std::int64_t update) override {
+    return draw_link_batch(site_, settings_->link.loss, table_ids_, owned_row_of_, *sampler_, update);
   }
 
   std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> /*splits*/, Counting counting,
@@ -84,42 +62,14 @@ class LinkScorer final : public Scorer {
     return counts;
   }
 
-  Outputs with_labels(const at::Tensor& outputs, std::int64_t update, TimeSpent& time) override {
-    std::vector<std::int64_t> ends;
-    std::vector<float> labels;
-    std::vector<std::uint8_t> splits;
-    const auto add = [&](std::int64_t source, std::int64_t target, bool is_positive, Split split) {
-      ends.insert(ends.end(), {source, target});
-      labels.push_back(is_positive ? 1 : 0);
-      splits.push_back(split);
-    };
-
-    at::Tensor scores;
-    if (sampler_) {
-      const std::vector<Index> pool = sampler_->pool(update);
-      PairBatch batch;
-      std::tie(scores, batch) = score_batch(outputs, update, pool, time);
-      const auto id_of = [&](Index row) -> std::int64_t {
-        return row < count_of(table_ids_) ? to_integer(table_ids_[row]) : pool[row - table_ids_.size()];
-      };
-      for (Index at = 0; at < batch.rows.size(); ++at)
-        add(id_of(batch.rows.sources[at]), id_of(batch.rows.targets[at]), at < batch.positives, kTrain);
-    } else {
-      const at::NoGradGuard no_gradients;
-      scores = score_held_out(outputs, time);
-      for (const Split split : {kValidation, kTest}) {
-        for (const Pair& pair : own_.positives[split].pairs) add(pair.source, pair.target, true, split);
-        for (const Pair& pair : own_.negatives[split].pairs) add(pair.source, pair.target, false, split);
-      }
+  Outputs with_labels(const at::Tensor& outputs, TimeSpent& time) override {
+    const at::NoGradGuard no_gradients;
+    LabelledPairs labelled;
+    for (const Split split : {kValidation, kTest}) {
+      for (const Pair& pair : own_.positives[split].pairs) labelled.add(pair.source, pair.target, true, split);
+      for (const Pair& pair : own_.negatives[split].pairs) labelled.add(pair.source, pair.target, false, split);
     }
-
-    const at::Tensor split_of_row = at::tensor(splits, at::kByte).to(scores.device());
-    return {scores.unsqueeze(1),
-            at::tensor(labels, floats_on(device())).unsqueeze(1),
-            at::tensor(ends, at::kLong).view({scores.size(0), 2}).to(scores.device()),
-            split_of_row.eq(static_cast<int>(kTrain)),
-            split_of_row.eq(static_cast<int>(kValidation)),
-            split_of_row.eq(static_cast<int>(kTest))};
+    return labelled.with_scores(score_held_out(outputs, time));
   }
 
   void write_predictions(const PredictionFiles& files, const at::Tensor& outputs) override {
@@ -181,48 +131,10 @@ class LinkScorer final : public Scorer {
     return by_split;
   }
 
-  ExchangeContext exchange(TimeSpent& time) const {
-    ExchangeContext context = site_.exchange;
-    context.time = &time;
-    return context;
-  }
+  ExchangeContext exchange(TimeSpent& time) const { return site_.exchange.timed(time); }
 
   std::vector<float> summed(const std::vector<float>& own, TimeSpent& time) const {
     return values_of(sum_over_ranks(exchange(time), at::tensor(own, floats_on(device()))));
-  }
-
-  /// Gives all ranks the embeddings of the same vertices, from their owners.
-  at::Tensor share(const at::Tensor& outputs, std::span<const Index> vertices, TimeSpent& time) const {
-    std::vector<Index> places;
-    std::vector<Index> rows;
-    for (Index place = 0; place < count_of(vertices); ++place) {
-      if (const Index row = owned_row_of_(vertices[place]); row >= 0) {
-        places.push_back(place);
-        rows.push_back(row);
-      }
-    }
-    return sum_over_ranks(exchange(time), outputs.new_zeros({std::ssize(vertices), outputs.size(1)})
-                                              .index_copy(0, positions_on(device(), places),
-                                                          outputs.index_select(0, positions_on(device(), rows))));
-  }
-
-  std::pair<at::Tensor, PairBatch> score_batch(const at::Tensor& outputs, std::int64_t update,
-                                               std::span<const Index> pool, TimeSpent& time) {
-    constexpr double kVoidScore = -1e4;  // no loss counts it
-    at::Tensor table = fetch_rows(exchange(time), *site_.pairs, outputs);
-    std::vector<Index> pool_rows(pool.size());
-    if (site_.exchange.collectives->plan().has_one_rank()) {
-      std::ranges::transform(pool, pool_rows.begin(), std::cref(owned_row_of_));
-    } else if (!pool.empty()) {
-      std::iota(pool_rows.begin(), pool_rows.end(), count_of(table_ids_));
-      table = at::cat({table, share(outputs, pool, time)});
-    }
-
-    PairBatch batch = sampler_->batch(update, pool, pool_rows);
-    at::Tensor scores = score_pairs(device(), decoder_, table, batch.rows);
-    if (!batch.void_pairs.empty())
-      scores = scores.index_fill(0, at::tensor(batch.void_pairs, at::kLong).to(scores.device()), kVoidScore);
-    return {scores, std::move(batch)};
   }
 
   at::Tensor score_held_out(const at::Tensor& outputs, TimeSpent& time) const {
@@ -249,7 +161,7 @@ class LinkScorer final : public Scorer {
         while (next < held_out.size() && held_out[next].pair.question() == held_out[first].pair.question()) ++next;
         of_sources.push_back(std::span(placings).subspan(first, next - first));
       }
-      candidates->place(share(outputs, sources, time), sources, of_sources);
+      candidates->place(SharedVertices(sources, owned_row_of_).share(exchange(time), outputs), sources, of_sources);
     }
 
     std::vector<float> counts;
@@ -267,7 +179,7 @@ class LinkScorer final : public Scorer {
   Decoder* decoder_;
   LinkSupervision own_;
   RowFinder owned_row_of_;
-  std::vector<GlobalId> table_ids_;       // without the pool's
+  std::vector<GlobalId> table_ids_;
   std::unique_ptr<PairSampler> sampler_;  // in training
   PairRows held_out_rows_;                // each split's positives, and then its negatives
 };

@@ -19,6 +19,19 @@ class LinkTask final : public Task {
     constexpr std::int64_t kMostPairsInUpdate = 1 << 30;
     const TrainOptions& train = settings_.train;
     const NegativesInfo& given = info().negatives[kTrain];
+    settings_.batching = {.labels = info().split_sizes[kTrain],
+                          .size = settings_.link.batch_size,
+                          .fanouts = train.fanout,
+                          .pool = pool_size(settings_.link, info()),
+                          .hides_edges = settings_.link.hide_pairs};
+    if (train.batch_size > 0)
+      throw InputError(fmt::format(
+          "train.batch_size counts vertices, and this task trains on pairs; set link.batch_size={} in its place",
+          train.batch_size));
+    if (batching().hides_edges && batching().batches() == 1)
+      throw InputError(fmt::format(
+          "link.hide_pairs would hide all {} training pairs at once; set link.batch_size to a small part of them",
+          batching().labels));
     if (train.balance_classes || !train.class_weights.empty() || !train.positive_class.empty())
       throw InputError("train.class_weights and train.positive_class are for the labels of vertices; remove them");
     if (settings_.link.loss != LinkLoss::bce && given.are_given && given.for_each_positive == 0)
@@ -26,7 +39,7 @@ class LinkTask final : public Task {
           fmt::format("link.loss={} compares each positive with its own negatives, and {} negatives cannot be shared "
                       "out among {} positives; give equally many for each, in the positives' order",
                       name_of(settings_.link.loss), given.count, info().split_sizes[kTrain]));
-    if (info().split_sizes[kTrain] / updates_in_epoch() * (1 + settings_.link.negatives) > kMostPairsInUpdate)
+    if (info().split_sizes[kTrain] / batching().batches() * (1 + settings_.link.negatives) > kMostPairsInUpdate)
       throw InputError(fmt::format("an update would have over {} pairs, which is the limit; set link.batch_size",
                                    kMostPairsInUpdate));
   }
@@ -55,14 +68,13 @@ class LinkTask final : public Task {
                     .decoder_parameters = trace.decoder_parameters};
     workloads[kEvaluation].add(cost_of_pairs(shape));
 
-    shape.pairs_per_edge =
-        static_cast<double>(1 + (draws ? settings_.link.negatives : 0)) / static_cast<double>(updates_in_epoch());
-    shape.pool = static_cast<double>(pool_size(settings_.link, info()));
+    shape.pairs_per_edge = static_cast<double>(1 + (draws ? settings_.link.negatives : 0));
+    shape.pool = static_cast<double>(batching().pool);
     shape.trains = true;
     workloads[kTraining].add(cost_of_pairs(shape));
   }
 
-  std::int64_t updates_in_epoch() const override { return count_batches(settings_.link, info()); }
+  const Batching& batching() const override { return settings_.batching; }
   double flops_of_evaluating() const override {
     constexpr double kFlopsOfPlacing = 64;
     return metrics_.ranks_candidates()
@@ -72,7 +84,9 @@ class LinkTask final : public Task {
   Purpose purpose_of_evaluating() const override { return kEvaluation; }
 
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {
-    return serialize(supervise_links(dataset, shard, metrics_.ranks_candidates() || settings_.predict.top_k > 0));
+    LinkSupervision own = supervise_links(dataset, shard, metrics_.ranks_candidates() || settings_.predict.top_k > 0);
+    if (batching().hides_edges) add_edges_to_hide(dataset, own);
+    return serialize(own);
   }
 
   std::shared_ptr<Scorer> scorer(const ScoringSite& site) const override {

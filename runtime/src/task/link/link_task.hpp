@@ -10,6 +10,7 @@ struct LinkSettings {
   LinkOptions link;
   TrainOptions train;
   PredictOptions predict;
+  Batching batching;  // the task fills it in
 };
 
 /// Predicting which pairs of vertices have an edge, from the model's outputs as their embeddings. Throws InputError

@@ -35,45 +35,34 @@ std::vector<std::int64_t> find_pool_starts(const LinkOptions& options, const Dat
 
 }  // namespace
 
-RowFinder::RowFinder(std::span<const GlobalId> vertices) {
-  rows_.reserve(vertices.size());
-  for (const GlobalId vertex : vertices) rows_.emplace_back(to_integer(vertex), rows_.size());
-  std::ranges::sort(rows_);
-}
-
-Index RowFinder::operator()(Index vertex) const {
-  const auto found = std::ranges::lower_bound(rows_, std::pair(vertex, 0));
-  return found != rows_.end() && found->first == vertex ? found->second : -1;
-}
-
-void RowFinder::append(std::span<const Pair> pairs, PairRows& rows) const {
+void PairRows::append(std::span<const Pair> pairs, const RowFinder& row_of) {
   for (const Pair& pair : pairs) {
-    rows.sources.push_back((*this)(pair.source));
-    rows.targets.push_back((*this)(pair.target));
-    rows.relations.push_back(pair.relation);
-    assert_invariant(rows.sources.back() >= 0 && rows.targets.back() >= 0, "the plan brings both ends of each pair");
+    sources.push_back(row_of(pair.source));
+    targets.push_back(row_of(pair.target));
+    relations.push_back(pair.relation);
+    assert_invariant(sources.back() >= 0 && targets.back() >= 0, "the plan brings both ends of each pair");
   }
-}
-
-std::int64_t count_batches(const LinkOptions& options, const DatasetInfo& info) {
-  return options.batch_size == 0 ? 1
-                                 : std::max<std::int64_t>(1, divide_up(info.split_sizes[kTrain], options.batch_size));
 }
 
 std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info) {
   return find_pool_starts(options, info).back();
 }
 
-PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, const LinkSupervision& own,
+PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, const Batching& batching, const LinkSupervision& own,
                          std::int64_t seed, const RowFinder& row_of)
     : options_(&options),
       info_(&info),
       own_(&own),
       key_(hash_of(std::string_view("pairs"), seed)),
-      batches_(count_batches(options, info)),
-      pool_starts_(find_pool_starts(options, info)) {
-  row_of.append(own.positives[kTrain].pairs, positives_);
-  row_of.append(own.negatives[kTrain].pairs, negatives_);
+      batching_(&batching),
+      pool_starts_(find_pool_starts(options, info)),
+      positives_of_batch_(own.positives[kTrain].numbers, batching, mix(key_, kOrderOfPositives)),
+      negatives_of_batch_(own.negatives[kTrain].numbers, info.negatives[kTrain].count, batching.batches(),
+                          mix(key_, kOrderOfNegatives), [&](std::int64_t place) {
+                            return place * batching.batches() / info.negatives[kTrain].count;
+                          }) {
+  positives_.append(own.positives[kTrain].pairs, row_of);
+  negatives_.append(own.negatives[kTrain].pairs, row_of);
   for (const Pair& pair : own.positives[kTrain].pairs) trained_on_.push_back(with_question_of(pair, own.trained_on));
 }
 
@@ -85,24 +74,6 @@ std::vector<Index> PairSampler::pool(std::int64_t update) const {
       vertices.push_back(sides.candidates[order(place)]);
   }
   return vertices;
-}
-
-void PairSampler::shuffle(std::int64_t epoch) {
-  const auto by_batch = [&](const NumberedPairs& own, std::int64_t all, Draw draw, const auto& batch_at) {
-    const Permutation order(all, mix(mix(key_, draw), epoch));
-    std::vector<Index> batches(own.numbers.size());
-    for (std::size_t at = 0; batches_ > 1 && at < batches.size(); ++at)
-      batches[at] = static_cast<Index>(batch_at(order(own.numbers[at])));
-    return build_csr(static_cast<Index>(batches_), [&](const auto& emit) {
-      for (Index at = 0; const Index batch : batches) emit(batch, at++);
-    });
-  };
-  const std::int64_t negatives = info_->negatives[kTrain].count;
-  positives_of_batch_ = by_batch(own_->positives[kTrain], info_->split_sizes[kTrain], kOrderOfPositives,
-                                 [&](std::int64_t place) { return place / options_->batch_size; });
-  negatives_of_batch_ = by_batch(own_->negatives[kTrain], negatives, kOrderOfNegatives,
-                                 [&](std::int64_t place) { return place * batches_ / negatives; });
-  shuffled_epoch_ = epoch;
 }
 
 void PairSampler::draw_negatives(std::int64_t update, std::span<const Index> chosen, std::span<const Index> pool,
@@ -140,17 +111,13 @@ void PairSampler::draw_negatives(std::int64_t update, std::span<const Index> cho
 }
 
 PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, std::span<const Index> pool_rows) {
-  const std::int64_t epoch = batches_ == 1 ? 0 : (update - 1) / batches_;
-  const auto index = static_cast<Index>((update - 1) % batches_);
-  if (epoch != shuffled_epoch_) shuffle(epoch);
-
-  const std::span<const Index> chosen = positives_of_batch_[index];
+  const std::int64_t batches = batching_->batches();
+  const std::int64_t index = (update - 1) % batches;
+  const std::span<const Index> chosen = positives_of_batch_(update);
   const NegativesInfo& given = info_->negatives[kTrain];
   const std::int64_t each = given.are_given ? given.for_each_positive : options_->negatives;
-  const std::int64_t left = info_->split_sizes[kTrain] - (index * options_->batch_size);
-  const std::int64_t all = batches_ == 1 ? left : std::min(left, options_->batch_size);
-  const std::int64_t unattached =
-      divide_up((index + 1) * given.count, batches_) - divide_up(index * given.count, batches_);
+  const std::int64_t all = batching_->labels_in(update);
+  const std::int64_t unattached = divide_up((index + 1) * given.count, batches) - divide_up(index * given.count, batches);
   PairBatch batch{.positives = count_of(chosen),
                   .all_positives = static_cast<double>(all),
                   .all_negatives = static_cast<double>(each > 0 ? each * all : unattached)};
@@ -160,11 +127,14 @@ PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, s
     batch.rows.relations.push_back(from.relations[at]);
   };
 
-  for (const Index positive : chosen) add(positives_, positive);
+  for (const Index positive : chosen) {
+    add(positives_, positive);
+    if (batching_->hides_edges) std::ranges::copy(own_->edges_of(positive), std::back_inserter(batch.edges));
+  }
   if (!given.are_given) {
     draw_negatives(update, chosen, pool, pool_rows, batch);
   } else if (each == 0) {
-    for (const Index negative : negatives_of_batch_[index]) add(negatives_, negative);
+    for (const Index negative : negatives_of_batch_(update)) add(negatives_, negative);
   } else {
     for (const Index positive : chosen) {
       for (std::int64_t at = positive * each; at < (positive + 1) * each; ++at) add(negatives_, at);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/src/config/link_options.hpp"
+#include "core/src/graph/row_finder.hpp"
+#include "runtime/src/task/batch_order.hpp"
 #include "runtime/src/task/link/link_supervision.hpp"
 
 namespace graft {
@@ -12,19 +14,7 @@ struct PairRows {
   std::vector<Index> relations;
 
   Index size() const { return count_of(sources); }
-};
-
-/// The positions of some vertices in a table.
-class RowFinder {
- public:
-  explicit RowFinder(std::span<const GlobalId> vertices);
-
-  /// -1 if it has none.
-  Index operator()(Index vertex) const;
-  void append(std::span<const Pair> pairs, PairRows& rows) const;
-
- private:
-  std::vector<std::pair<Index, Index>> rows_;  // by vertex
+  void append(std::span<const Pair> pairs, const RowFinder& row_of);
 };
 
 /// One rank's part of an update: its positives, and then their negatives in the same order.
@@ -34,18 +24,18 @@ struct PairBatch {
   std::vector<std::int64_t> void_pairs;  // negatives of a source that has an edge to the whole pool
   double all_positives = 0;              // of all ranks
   double all_negatives = 0;
+  std::vector<HiddenEdge> edges;  // between the ends of its positives, if those are to be hidden
 };
 
-std::int64_t count_batches(const LinkOptions& options, const DatasetInfo& info);
 /// The number of vertices in all pools of negatives, or 0 if the negatives are given.
 std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info);
 
 /// The training pairs of each update. They depend on the seed, the update and a pair's number alone.
 class PairSampler {
  public:
-  /// The first three must outlive it.
-  PairSampler(const LinkOptions& options, const DatasetInfo& info, const LinkSupervision& own, std::int64_t seed,
-              const RowFinder& row_of);
+  /// The first four must outlive it.
+  PairSampler(const LinkOptions& options, const DatasetInfo& info, const Batching& batching, const LinkSupervision& own,
+              std::int64_t seed, const RowFinder& row_of);
 
   /// The vertices that an update's negatives come from, the same on all ranks: one pool after another.
   std::vector<Index> pool(std::int64_t update) const;
@@ -53,7 +43,6 @@ class PairSampler {
   PairBatch batch(std::int64_t update, std::span<const Index> pool, std::span<const Index> pool_rows);
 
  private:
-  void shuffle(std::int64_t epoch);
   void draw_negatives(std::int64_t update, std::span<const Index> chosen, std::span<const Index> pool,
                       std::span<const Index> pool_rows, PairBatch& batch) const;
 
@@ -61,14 +50,13 @@ class PairSampler {
   const DatasetInfo* info_;
   const LinkSupervision* own_;
   std::uint64_t key_;
-  std::int64_t batches_;
+  const Batching* batching_;
   std::vector<std::int64_t> pool_starts_;  // by AllowedEnds
   PairRows positives_;
   PairRows negatives_;                             // that are given
   std::vector<std::span<const Pair>> trained_on_;  // by positive: its source's
-  std::int64_t shuffled_epoch_ = -1;
-  Csr positives_of_batch_;
-  Csr negatives_of_batch_;  // those that belong to no positive
+  BatchOrder positives_of_batch_;
+  BatchOrder negatives_of_batch_;  // those that belong to no positive
 };
 
 }  // namespace graft
