@@ -37,6 +37,7 @@ add_test(NAME runtime COMMAND runtime_tests --gtest_brief=1)
 
 graft_test_program(rank_tests
   SOURCES ranks/collectives_test.cpp ranks/control_test.cpp ranks/exchange_test.cpp ranks/main.cpp ranks/planes_test.cpp
+    ranks/restriction_test.cpp
   LIBRARIES test_support graft::gloo graft::runtime)
 set_target_properties(test_support runtime_tests rank_tests PROPERTIES UNITY_BUILD ${GRAFT_UNITY_BUILD})
 foreach(ranks 1 2 3 5)
@@ -97,6 +98,6 @@ set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they 
 # Every test but these has the label quick, which ./dev test selects. Together those take under 5 minutes on two cores.
 get_directory_property(quick_tests TESTS)
 list(REMOVE_ITEM quick_tests ranks_3 ranks_5 test_examples test_faults test_gpu test_launch test_layers test_package
-  test_package_models test_package_modules test_package_signals test_package_types test_planes test_process
+  test_package_batches test_package_models test_package_modules test_package_signals test_package_types test_planes test_process
   test_samples test_testbed)
 set_tests_properties(${quick_tests} PROPERTIES LABELS quick)

@@ -1,3 +1,4 @@
+#include "core/src/util/text.hpp"
 #include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/tools/tools.hpp"
 
@@ -58,9 +59,10 @@ std::vector<Index> read_asked_vertices(const std::filesystem::path& path, const 
   std::vector<std::string> known{"type"};
   for (const auto& [name, type] : names) known.push_back(name);
   Table table(path, Table::format_for(Headers::nodes, DatasetOptions(), known));
-  if (table.header_is_undecided() && table.first_row_reads_as_header() &&
-      std::ranges::all_of(table.sample().front().cells, [&](const std::string& cell) { return find(cell, "").empty(); }))
-    table.take_header();
+  if (table.header_is_undecided()) {
+    const std::string& first = table.sample().front().cells.front();
+    if (find(first, "").empty() && (table.first_row_reads_as_header() || lower_case(first) == "id")) table.take_header();
+  }
 
   std::erase_if(names, [&](const auto& name) { return !table.find(std::array{name.first}); });
   if (names.empty() && table.width() > 1)

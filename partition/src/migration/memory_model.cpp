@@ -53,11 +53,11 @@ struct Activations {
 };
 
 /// Training keeps what backward reads; other passes keep only the last step's results.
-Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device, bool offloads) {
+Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device, bool offloads, bool copies_features) {
   const Workload& workload = *pass.demand->workload;
   const std::vector<StepLoad>& steps = pass.migration->loads_of_pass();
   const bool trains = workload.trains();
-  double previous = trains && !workload.batching.restricts() ? 0 : steps.front().ranks[rank].inputs * workload.feature_bytes;
+  double previous = copies_features ? steps.front().ranks[rank].inputs * workload.feature_bytes : 0;
   double kept = previous;
   double most_kept = 0;
   double most_passing = 0;
@@ -129,7 +129,8 @@ MemoryUse memory_use(std::span<const PlannedPass> passes, int rank, const RankSp
   const double rate = is_cpu ? kFileBytesPerSecond : std::min(spec.copies.out, kCopyBytesPerSecond);
   const auto use_with = [&](Offload choice) {
     const auto activations = [&](const PlannedPass& pass) {
-      return activations_of(pass, rank, spec.device, choice == Offload::activations);
+      const bool copies_features = pass.demand->workload->trains() == first.batching.restricts();
+      return activations_of(pass, rank, spec.device, choice == Offload::activations, copies_features);
     };
     double peak = 0;
     for (const PlannedPass& pass : passes) peak = std::max(peak, held + activations(pass).peak_bytes);

@@ -1,6 +1,7 @@
 #include "partition/src/migration/shard_builder.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 #include "core/src/graph/marks.hpp"
@@ -267,7 +268,11 @@ CompactShard ShardBuilder::operator()(int rank) const {
     return LocalRow{position[vertex]};
   };
 
-  for (const auto& [purpose, migration] : decisions.migrations) {
+  // The first schedule reads the features where they lie. A batch copies its rows anyway.
+  std::vector<Purpose> purposes;
+  std::ranges::copy(std::views::keys(decisions.migrations), std::back_inserter(purposes));
+  std::ranges::stable_partition(purposes, [&](Purpose one) { return !decisions.workloads[one].batching.restricts(); });
+  for (const Purpose purpose : purposes) {
     ScheduleBuilder builder(decisions, purpose, rows_of_rank_.at(purpose), rank);
     Schedule& schedule = shard.schedules[purpose];
     const Workload& workload = decisions.workloads[purpose];

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
+#include "core/src/graph/marks.hpp"
 #include "core/src/util/parallel.hpp"
 #include "partition/src/plan/vertex_map.hpp"
 
@@ -45,25 +45,39 @@ class Expander {
     step.block.local = std::move(local);
   }
 
-  void complete(PrecomputedAggregation& precomputed) const {
-    std::vector<Index> order(precomputed.sources.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](Index source) { return precomputed.sources[source]; });
-    const std::vector<GlobalId> sources = precomputed.sources;
-    const std::vector<Index> degrees = precomputed.source_degrees.counts;
-    VertexMap<Index> position(number_count_);
-    for (Index at = 0; const Index source : order) {
-      precomputed.sources[at] = sources[source];
-      precomputed.source_degrees.counts[at] = degrees[source];
-      position.set(compact_->source_numbers[source], at++);
+  void complete(PrecomputedAggregation& precomputed, bool reads_held) const {
+    constexpr Index kAbsent = VertexMap<Index>::kAbsent;
+    VertexMap<Index> held_row(number_count_);
+    for (Index row = 0; reads_held && row < count_of(compact_->numbers); ++row) held_row.set(compact_->numbers[row], row);
+    std::vector<Index> order;
+    for (Index source = 0; source < count_of(precomputed.sources); ++source) {
+      if (held_row[compact_->source_numbers[source]] == kAbsent) order.push_back(source);
     }
+    std::ranges::sort(order, {}, [&](Index source) { return precomputed.sources[source]; });
+    precomputed.sources = pick(precomputed.sources, order);
+    precomputed.source_degrees.counts = pick(precomputed.source_degrees.counts, order);
+    VertexMap<Index> position(number_count_);
+    for (Index at = 0; const Index source : order) position.set(compact_->source_numbers[source], at++);
 
-    precomputed.targets = build_csr(count_of(order), [&](const auto& emit) {
-      for (Index target = 0; target < compact_->edges.rows(); ++target) {
-        if (gains_loop(target, compact_->precomputed_loops)) emit(position[compact_->numbers[target]], target);
-        for (const Index source : compact_->edges[target]) emit(position[source], target);
+    const auto for_sources_in = [&](const VertexMap<Index>& places, Index target, const auto& visit) {
+      if (const Index own = places[compact_->numbers[target]];
+          own != kAbsent && gains_loop(target, compact_->precomputed_loops))
+        visit(own);
+      for (const Index source : compact_->edges[target]) {
+        if (const Index place = places[source]; place != kAbsent) visit(place);
       }
+    };
+    const Index targets = compact_->edges.rows();
+    precomputed.targets = build_csr(count_of(order), [&](const auto& emit) {
+      for (Index target = 0; !order.empty() && target < targets; ++target)
+        for_sources_in(position, target, [&](Index source) { emit(source, target); });
     });
+    if (!reads_held) return;
+    reserve_large(precomputed.held.columns, compact_->edges.entries() + targets - precomputed.targets.entries());
+    for (Index target = 0; target < targets; ++target) {
+      for_sources_in(held_row, target, [&](Index row) { precomputed.held.columns.push_back(row); });
+      precomputed.held.end_row();
+    }
   }
 
  private:
@@ -77,13 +91,19 @@ class Expander {
 
 }  // namespace
 
+void expand_precomputed(CompactShard& compact, bool reads_held) {
+  if (compact.source_numbers.empty()) return;
+  Expander(compact).complete(compact.rest.precomputed, reads_held);
+  compact.source_numbers = {};
+}
+
 Shard expand(CompactShard compact) {
   Shard& shard = compact.rest;
   if (compact.numbers.empty()) return std::move(shard);
 
+  expand_precomputed(compact, false);
   const Expander expander(compact);
   std::vector<std::function<void()>> parts;
-  if (!shard.precomputed.degrees.counts.empty()) parts.emplace_back([&] { expander.complete(shard.precomputed); });
   for (Schedule& schedule : shard.schedules) {
     for (Step& step : schedule.steps) {
       if (!step.precomputed && step.is_plain_hop())

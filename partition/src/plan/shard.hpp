@@ -99,10 +99,12 @@ struct PrecomputedAggregation {
   Degrees source_degrees;
   Csr targets;      // for each source, positions in Shard::vertices
   Degrees degrees;  // of Shard::vertices; empty if no schedule has a precomputed step
+  /// By vertex of the shard: further sources, as positions in Shard::vertices. It may have no rows, and is never stored.
+  Csr held;
 };
 
 struct Shard {
-  std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of the first schedule come first
+  std::vector<GlobalId> vertices;   // all whose features this rank holds; the rows of one schedule come first
   std::vector<std::uint8_t> owned;  // whether this rank is each one's owner
   std::vector<Schedule> schedules;  // by Purpose; without steps if not planned
   PrecomputedAggregation precomputed;

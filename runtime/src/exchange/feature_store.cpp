@@ -115,13 +115,22 @@ void load_sparse(const FeatureReader& read, const std::vector<GlobalId>& sorted,
 }
 
 Buffer<float> precompute_aggregation(const FeatureReader& read, const PrecomputedAggregation& precomputed,
-                                     Weighting weighting, std::int64_t width) {
+                                     Weighting weighting, const FeatureStore& store) {
+  const std::int64_t width = store.width;
   const Index targets = count_of(precomputed.degrees.counts);
   Buffer<float> sums = make_buffer<float>(targets * width);
   const Matrix out{sums.get(), targets, width};
-  std::ranges::fill(out.values(), 0.0F);
   const std::vector<float> source_scale = source_scales(weighting, precomputed.source_degrees);
   const std::vector<float> target_scale = target_scales(weighting, precomputed.degrees);
+  if (precomputed.held.rows() == 0) {
+    std::ranges::fill(out.values(), 0.0F);
+  } else {
+    aggregate({.edges = &precomputed.held,
+               .in = {store.dense.get(), targets, width},
+               .out = out,
+               .source_scale = source_scales(weighting, precomputed.degrees),
+               .target_scale = target_scale});
+  }
   read(precomputed.sources, [&](Index first, ConstMatrix rows) {
     const Csr edges = transpose(precomputed.targets, targets, first, first + static_cast<Index>(rows.rows));
     aggregate({.edges = &edges,
@@ -151,10 +160,11 @@ FeatureStore load_features(Transport& transport, FeatureSource* source, const Fe
   std::ranges::sort(row_of, {}, [&](Index row) { return shard.vertices[row]; });
   std::vector<GlobalId> sorted = shard.vertices;
   std::ranges::sort(sorted);
-  if (needs.form == FeatureNeeds::kDense) load_dense(read, sorted, row_of, store);
+  if (needs.form == FeatureNeeds::kDense || shard.precomputed.held.rows() > 0) load_dense(read, sorted, row_of, store);
   if (needs.form == FeatureNeeds::kSparse) load_sparse(read, sorted, row_of, store);
   for (const Weighting weighting : needs.precomputed)
-    store.precomputed[weighting] = precompute_aggregation(read, shard.precomputed, weighting, info.width);
+    store.precomputed[weighting] = precompute_aggregation(read, shard.precomputed, weighting, store);
+  if (needs.form != FeatureNeeds::kDense) store.dense.reset();
   return store;
 }
 

@@ -163,6 +163,7 @@ void RankTrainer::evaluate(Part& part) {
 
   Scorer& scorer = learner_.scorer(kEvaluation);
   const at::Tensor scores = learner_.evaluate(time);
+  if (done() == ready_->config.train.epochs) final_scores_ = scores;
   const std::vector<MetricCounts> counts = scorer.count(scores, kHeldOutSplits, Counting::for_metrics, time);
   for (const Split split : kHeldOutSplits) {
     const at::NoGradGuard no_gradients;
@@ -178,14 +179,16 @@ void RankTrainer::evaluate(Part& part) {
   time_.waiting_for_gradients += time.waiting_for_gradients;
 }
 
-Assessment RankTrainer::assess_best() {
+Assessment RankTrainer::assess_best(bool is_of_last_epoch) {
   rank_->transport().set_phase("the assessment of the best weights");
   std::vector<MetricCounts> own(kSplits.size());
   if (rank_->has_work()) {
     TimeSpent time;
+    at::Tensor scores = is_of_last_epoch ? std::exchange(final_scores_, {}) : at::Tensor();
+    final_scores_.reset();
     learner_.swap_with_best();
-    own = learner_.scorer(kEvaluation)
-              .count(learner_.evaluate(time), kHeldOutSplits, Counting::in_full, time);
+    if (!scores.defined()) scores = learner_.evaluate(time);
+    own = learner_.scorer(kEvaluation).count(scores, kHeldOutSplits, Counting::in_full, time);
     learner_.swap_with_best();
   }
   return assess_together(*ready_, own);

@@ -25,7 +25,7 @@ class RankTrainer {
   /// Collective: the next epoch, whose result rank 0 gets. `timeline` may be null.
   EpochResult run(Timeline* timeline);
   /// Collective, after the last epoch: rank 0 gets the assessment of the best weights.
-  Assessment assess_best();
+  Assessment assess_best(bool is_of_last_epoch);
 
   /// For another thread. During an update's passes, the state after the update before still stands, and `take` gets
   /// it. If there is no such moment soon, nothing happens.
@@ -63,6 +63,7 @@ class RankTrainer {
   std::int64_t run_ = 0;  // on this plan
   TimeSpent time_;
   std::optional<HeadStart> head_start_;
+  at::Tensor final_scores_;  // of the evaluation after the last of train.epochs
 
   std::mutex mutex_;
   std::condition_variable has_offer_;

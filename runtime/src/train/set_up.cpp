@@ -58,17 +58,22 @@ std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, R
   const std::shared_ptr<FeatureSource> learned_rows = job.inputs->learned_rows;
   job.inputs.reset();
   pool_trim();
-  pool_set_thrifty(share.plan.ranks[transport.rank()].is_short_of_memory);
+  const bool is_short_of_memory = share.plan.ranks[transport.rank()].is_short_of_memory;
+  pool_set_thrifty(is_short_of_memory);
 
   transport.set_phase("the loading of the features");
-  Shard shard = expand(std::move(share.shard));
+  const FeatureNeeds& needs = job.model.trace.needs;
+  expand_precomputed(share.shard, !needs.precomputed.empty() && (needs.form == FeatureNeeds::kDense || !is_short_of_memory));
   agree(transport, [&] {
     if (!source && job.info.features.plain) source = find_plain_features(job.config.dataset.path);
   });
-  FeatureStore features = load_features(transport, source.get(), job.info.features, shard, job.model.trace.needs);
+  FeatureStore features = load_features(transport, source.get(), job.info.features, share.shard.rest, needs);
   features.degrees = std::move(share.degrees);
   features.of_edges = std::move(share.edge_features);
   source.reset();
+  share.shard.rest.precomputed = {};
+  pool_trim();
+  Shard shard = expand(std::move(share.shard));
 
   auto rank = std::make_unique<PreparedRank>(platform, std::move(job.model), job.info, share.plan, std::move(shard),
                                              std::move(features), job.purposes, job.config.train.seed);
