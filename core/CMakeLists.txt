@@ -1,4 +1,5 @@
-set(kernels activation.cpp aggregate.cpp edges.cpp loss.cpp packing.cpp prediction_counts.cpp product.cpp rates.cpp tile.cpp)
+set(kernels activation.cpp adam.cpp aggregate.cpp columns.cpp edge_reductions.cpp edges.cpp loss.cpp
+  packing.cpp prediction_counts.cpp product.cpp rates.cpp tile.cpp)
 list(TRANSFORM kernels PREPEND kernels/)
 graft_module(core
   SOURCES

@@ -9,7 +9,7 @@ set(with_torch
   model/pass_state.cpp
   model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/tensor_work_meter.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
-  ops/autograd.cpp ops/edge_operations.cpp ops/operations.cpp ops/partial_results.cpp ops/propagation.cpp
+  ops/autograd.cpp ops/edge_operations.cpp ops/normalization.cpp ops/operations.cpp ops/partial_results.cpp ops/propagation.cpp
   ops/shared_rows.cpp
   train/adam.cpp train/batch_queue.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
   train/parameter_sets.cpp train/run_controller.cpp

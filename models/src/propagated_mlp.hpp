@@ -33,7 +33,7 @@ class PropagatedMlp : public BuiltinModel {
       const bool is_normed = i < std::ssize(norms_);
       rows = lins_->forward(i, first, rows, is_normed || i + 1 == lins_->size() ? Activation() : between());
       if (hops_ == 0 && i == 0) rows = first.targets(rows);  // not before, so that sparse features stay sparse
-      if (is_normed) rows = first.activate(norms_[i]->forward(first, rows), between());
+      if (is_normed) rows = norms_[i]->forward(first, rows, between());
       first.offer_embedding(std::to_string(i + 1), rows);
     }
 

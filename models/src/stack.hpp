@@ -117,8 +117,8 @@ class Stack : public BuiltinModel {
   at::Tensor run_stage(int step, const Block& block, const Rows& h) {
     const Stage& stage = stages_[step];
     at::Tensor out = run_layer(step, block, h);
-    if (stage.norm) out = stage.norm->forward(block, out);
-    out = block.activate(out, stage.late_activation);
+    out = stage.norm ? stage.norm->forward(block, out, stage.late_activation)
+                     : at::Tensor(block.activate(out, stage.late_activation));
     return stage.is_residual ? out + block.targets(h) : out;
   }
 

@@ -13,6 +13,7 @@
 #include "python/src/adapters.hpp"
 #include "python/src/connection.hpp"
 #include "python/src/log_redirection.hpp"
+#include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/model/weights_file.hpp"
@@ -28,6 +29,7 @@ class Job {
  public:
   Job() : logs_(redirect_logs()) {
     register_builtin_models();
+    lend_memory_pool();
     const py::gil_scoped_release released;
     connection_ = std::make_unique<Connection>();
   }

@@ -38,6 +38,10 @@ void bind_values(py::module_& module) {
   py::class_<Rows>(module, "Rows").def(py::init<at::Tensor>()).def("dense", [](const Rows& rows) {
     return at::Tensor(rows);
   });
+  py::class_<Statistics>(module, "Statistics")
+      .def_readonly("mean", &Statistics::mean)
+      .def_readonly("variance", &Statistics::variance)
+      .def_readonly("count", &Statistics::count);
   py::class_<Dropout, std::shared_ptr<Dropout>>(module, "Dropout").def(py::init(&make_dropout));
   py::class_<Transform>(module, "Transform").def(py::init(&make_transform), py::keep_alive<1, 6>());
 }
@@ -53,11 +57,17 @@ void bind_blocks(py::module_& module) {
       .def("dropout", &EdgeSet::dropout, WithoutGil())
       .def("reduce", &EdgeSet::reduce, WithoutGil())
       .def("maximum", &maximum_as_in_torch, WithoutGil())
+      .def("maximum_of_sources", [](const EdgeSet& edges, const Rows& h) { return maximum_of_sources(edges, h, true); }, WithoutGil())
+      .def("additive_scores", &EdgeSet::additive_scores, WithoutGil())
       .def("propagate", &EdgeSet::propagate, WithoutGil());
 
   const auto transform = [](const Block& block, const Rows& h, const Transform& with) -> Rows {
     if (with.weight.defined()) return block.linear(h, with.weight, with.bias, with.activation);
     return block.activate(h, with.activation);
+  };
+  const auto normalize = [](const Block& block, const Rows& h, const Statistics& statistics, double epsilon,
+                            const Transform& with) {
+    return block.normalize(h, statistics, with.weight, with.bias, epsilon, with.activation);
   };
   py::class_<Block>(module, "Block")
       .def("num_inputs", &Block::num_inputs)
@@ -68,6 +78,8 @@ void bind_blocks(py::module_& module) {
       .def("edges_of", &Block::edges_of)
       .def("transform", transform, WithoutGil())
       .def("mean_over_vertices", &Block::mean_over_vertices, WithoutGil())
+      .def("statistics", &Block::statistics, WithoutGil())
+      .def("normalize", normalize, WithoutGil())
       .def("edges", [](const Block& block, bool one_loop_each) {
         return block.edges(one_loop_each ? Loops::one_each : Loops::as_given);
       });

@@ -172,12 +172,6 @@ void run(const WeightedSum& job) {
                  [&](Index first, Index last) { HWY_DYNAMIC_DISPATCH(weighted_range)(job, first, last); });
 }
 
-void for_each_row(const Csr& edges, std::int64_t width, const auto& work) {
-  for_row_ranges(edges, width, [&](Index first, Index last) {
-    for (Index row = first; row < last; ++row) work(row);
-  });
-}
-
 /// Calls `work(begin, end)` for each target in [first, last) and each of `width` columns. The column's values of the
 /// target's edges are at begin, begin + width and so on.
 void for_each_column(const Csr& edges, Index first, Index last, std::int64_t width, const auto& work) {
@@ -261,45 +255,6 @@ void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, M
 void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                            Matrix weights_gradient, Matrix in_gradient) {
   run({&edges.targets_of_source, &edges.edges_of_source, weights, gradient, in_gradient, in, weights_gradient});
-}
-
-void maximum(const Csr& edges, ConstMatrix in, Matrix out) {
-  for_each_row(edges, out.width, [&](Index target) {
-    float* most = out.row(target);
-    std::fill_n(most, out.width, edges.degree(target) == 0 ? 0 : -std::numeric_limits<float>::infinity());
-    for (const Index source : edges[target]) {
-      const float* row = in.row(source);
-#pragma omp simd
-      for (std::int64_t c = 0; c < out.width; ++c) most[c] = row[c] > most[c] || std::isnan(row[c]) ? row[c] : most[c];
-    }
-  });
-}
-
-void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) {
-  for_each_row(edges, in.width, [&](Index target) {
-    float* ties = out.row(target);
-    const float* highest = most.row(target);
-    std::fill_n(ties, in.width, 0.0F);
-    for (const Index source : edges[target]) {
-      const float* row = in.row(source);
-#pragma omp simd
-      for (std::int64_t c = 0; c < in.width; ++c) ties[c] += row[c] == highest[c] ? 1.0F : 0.0F;
-    }
-  });
-}
-
-void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares, Matrix out) {
-  for_each_row(transposed, in.width, [&](Index source) {
-    float* sum = out.row(source);
-    const float* row = in.row(source);
-    std::fill_n(sum, in.width, 0.0F);
-    for (const Index target : transposed[source]) {
-      const float* highest = most.row(target);
-      const float* share = shares.row(target);
-#pragma omp simd
-      for (std::int64_t c = 0; c < in.width; ++c) sum[c] += (row[c] == highest[c] ? 1.0F : 0.0F) * share[c];
-    }
-  });
 }
 
 }  // namespace graft

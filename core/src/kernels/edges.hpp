@@ -36,6 +36,20 @@ void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, M
 void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                            Matrix weights_gradient, Matrix in_gradient);
 
+/// GATv2's scores. For each head, an edge from s to t gets attention . leaky_relu(sources[s] + targets[t]).
+struct AdditiveScores {
+  ConstMatrix sources;
+  ConstMatrix targets;
+  ConstMatrix attention;  // a row for each head
+  float slope = 0;        // below zero
+};
+
+void additive_scores(const EdgeIndex& edges, const AdditiveScores& job, Matrix out);
+/// For each source, and each target, and each of its columns: the sum over its edges of their head's `gradient` times
+/// the slope of leaky_relu. All three gradients follow from those row by row.
+void sum_slopes(const EdgeIndex& edges, const AdditiveScores& job, ConstMatrix gradient, Matrix of_sources,
+                Matrix of_targets);
+
 /// out[t] = the highest in[s] over s in edges[t], column by column; zeros without edges.
 void maximum(const Csr& edges, ConstMatrix in, Matrix out);
 /// The gradient of `maximum` has two halves, since values that tie share it equally, in whichever order they come.

@@ -15,7 +15,6 @@ namespace graft {
 namespace {
 
 constexpr std::align_val_t kAlignment{64};
-constexpr std::size_t kSmallestPooled = 128 << 10;
 constexpr std::size_t kHugePage = 2 << 20;
 constexpr double kNoBudget = std::numeric_limits<double>::infinity();
 
@@ -119,8 +118,10 @@ void* pool_allocate(std::size_t bytes) {
   return bytes < kSmallestPooled ? ::operator new(bytes, kAlignment) : pool().allocate(bytes);
 }
 
+bool release_if_pooled(void* data) { return pool().release(data); }
+
 void pool_release(void* data) {
-  if (!pool().release(data)) ::operator delete(data, kAlignment);
+  if (!release_if_pooled(data)) ::operator delete(data, kAlignment);
 }
 
 void pool_set_thrifty(bool thrifty) { pool().set_thrifty(thrifty); }

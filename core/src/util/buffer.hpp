@@ -11,6 +11,10 @@ namespace graft {
 /// Uninitialised memory, aligned to 64 bytes.
 void* pool_allocate(std::size_t bytes);
 void pool_release(void* data);
+/// Smaller blocks come from the heap.
+inline constexpr std::size_t kSmallestPooled = 128 << 10;
+/// False, and nothing is done, for a block that is not the pool's own.
+bool release_if_pooled(void* data);
 /// Returns all unused memory, the pool's and malloc's, to the system.
 void pool_trim();
 

@@ -30,20 +30,24 @@ class Gatv2Layer : public Layer {
 
   at::Tensor forward(const Block& block, const Rows& h) override {
     const EdgeSet edges = block.edges(Loops::one_each);
-    const at::Tensor sources = edges.src(block.linear(h, left_->weight, left_->bias));
-    // In place, since each tensor of the edges is many times as large as one of the vertices.
-    at::Tensor pairs = edges.dst(block.linear(h, right_->weight, right_->bias)).add_(sources);
-    if (edge_) pairs.addmm_(edges.features(), edge_->weight.t());
-    const at::Tensor scores = at::leaky_relu_(pairs, 0.2).matmul(at::block_diag(attention_.unbind(1)).t());
-    const at::Tensor attention = edges.dropout(edges.softmax(scores), *dropout_);
-
-    const at::Tensor messages = sources.view({edges.size(), heads_, head_width_}) * attention.unsqueeze(2);
-    const at::Tensor sums = edges.reduce(messages.flatten(1), Reduce::sum);
-    return block.activate((averages_ ? sums.view({block.num_targets(), heads_, head_width_}).mean(1) : sums) + bias_,
-                          activation_);
+    const at::Tensor left = block.linear(h, left_->weight, left_->bias);
+    const at::Tensor right = block.linear(h, right_->weight, right_->bias);
+    const at::Tensor attention = edges.dropout(edges.softmax(scores_of(edges, left, right)), *dropout_);
+    if (!averages_) return edges.propagate(left, attention, {.bias = bias_, .activation = activation_});
+    const at::Tensor by_head = edges.propagate(left, attention).view({block.num_targets(), heads_, head_width_});
+    return block.activate(by_head.mean(1) + bias_, activation_);
   }
 
  private:
+  at::Tensor scores_of(const EdgeSet& edges, const at::Tensor& left, const at::Tensor& right) const {
+    constexpr double kSlope = 0.2;
+    if (!edge_) return edges.additive_scores(left, right, attention_.squeeze(0), kSlope);
+    // In place, since each tensor of the edges is many times as large as one of the vertices.
+    const at::Tensor sources = edges.src(left);
+    at::Tensor pairs = edges.dst(right).add_(sources).addmm_(edges.features(), edge_->weight.t());
+    return at::leaky_relu_(pairs, kSlope).matmul(at::block_diag(attention_.unbind(1)).t());
+  }
+
   torch::nn::Linear glorot_linear(std::int64_t in, bool has_bias) const {
     torch::nn::Linear linear(torch::nn::LinearOptions(in, heads_ * head_width_).bias(has_bias));
     torch::nn::init::xavier_uniform_(linear->weight);

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from graft._translation.lazy import LazyTensor
+from graft._translation.nodes import BatchNorm, Stages, Transform, is_parameter, is_vertex_matrix
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 
@@ -97,19 +98,29 @@ def batch_norm(
         return None
     dims = [one for one in range(input.dim()) if one != 1]
     by_channel = [-1, *[1] * (input.dim() - 2)]
+    if training and running_mean is not None and recording.is_in_checkpoint:
+        raise Inexact(
+            "a batch norm in an activation checkpoint updates its statistics again in backward; "
+            "call it without the checkpoint, which saves no memory in Graft"
+        )
+
+    def note(means: torch.Tensor, variances: torch.Tensor, count: torch.Tensor) -> None:
+        if running_mean is not None and running_var is not None:
+            running_mean.lerp_(means.detach(), momentum)
+            running_var.lerp_(variances.detach() * (count / (count - 1).clamp_min(1)), momentum)
+
+    node = recording.node_of(input)
+    if training and is_vertex_matrix(node) and all(one is None or is_parameter(one, node.width) for one in (weight, bias)):
+        statistics = recording.statistics_of(node)
+        note(statistics.mean, statistics.variance, statistics.count)
+        norm = BatchNorm(statistics, torch.ones_like(statistics.mean) if weight is None else weight, eps)
+        return recording.lazy(Transform(node, Stages(norm=norm, bias=torch.zeros_like(statistics.mean) if bias is None else bias)))
+
     if training:
         means = input.mean(dims)
         centred = input - means.view(by_channel)
         variances = (centred * centred).mean(dims)
-        if running_mean is not None and running_var is not None:
-            if recording.is_in_checkpoint:
-                raise Inexact(
-                    "a batch norm in an activation checkpoint updates its statistics again in backward; "
-                    "call it without the checkpoint, which saves no memory in Graft"
-                )
-            count = _count(recording, input, dims)
-            running_mean.lerp_(means.detach(), momentum)
-            running_var.lerp_(variances.detach() * (count / max(1, count - 1)), momentum)
+        note(means, variances, means.new_tensor(_count(recording, input, dims)))
     else:
         assert running_mean is not None and running_var is not None
         centred, variances = input - running_mean.clone().view(by_channel), running_var

@@ -61,6 +61,11 @@ class Evaluator:
         level = self._schedule.level[matrix]
         return self._block_with(level).mean_over_vertices(_engine.Rows(self._rows(matrix, level)))
 
+    def statistics(self, matrix: Node) -> _engine.Statistics:
+        self._evaluate(matrix, is_last=False)
+        level = self._schedule.level[matrix]
+        return self._block_with(level).statistics(_engine.Rows(self._rows(matrix, level)))
+
     def mean_over_type(self, matrix: Node, vertex_type: VertexType) -> torch.Tensor:
         """`matrix` is zero in the rows of other types. A batch has another share of each type than the graph."""
         mean = self.mean_over_vertices(matrix)
@@ -322,6 +327,15 @@ class Evaluator:
         return in_shape_of(node, edges.softmax(as_matrix(node, self._input(node.inputs[0], node, step))))
 
     @_compute.register
+    def _additive_scores(self, node: nodes.AdditiveScores, step: Step, edges: LocalEdges) -> torch.Tensor:
+        sources, targets = (self._rows(rows, step.number + at) for at, rows in enumerate(node.inputs))
+        return edges.additive_scores(sources, targets, node.attention, node.slope)
+
+    @_compute.register
+    def _maximum_of_sources(self, node: nodes.MaximumOfSources, _: None, edges: LocalEdges) -> torch.Tensor:
+        return edges.maximum_of_sources(self._rows(node.inputs[1], self._schedule.step_of[node].number))
+
+    @_compute.register
     def _edge_dropout(self, node: nodes.EdgeDropout, step: Step, edges: LocalEdges) -> torch.Tensor:
         return in_shape_of(node, edges.dropout(as_matrix(node, self._input(node.inputs[0], node, step)), node.mask))
 
@@ -350,10 +364,14 @@ class Evaluator:
             return self._input(h, node, None) + stages.bias
 
         dropout = stages.dropout and _engine.Dropout(*stages.dropout)
-        transform = _engine.Transform(stages.weight, stages.root_weight, stages.bias, stages.relu, dropout)
+        weight = stages.norm.weight if stages.norm else stages.weight
+        transform = _engine.Transform(weight, stages.root_weight, stages.bias, stages.relu, dropout)
         if step is None:
             level = self._schedule.level[node]
-            return self._block_with(level).transform(self._engine_rows(h, level), transform)
+            block, rows = self._block_with(level), self._engine_rows(h, level)
+            if stages.norm:
+                return block.normalize(rows, stages.norm.statistics, stages.norm.epsilon, transform)
+            return block.transform(rows, transform)
         rows = self._engine_rows(h, step.number)
         if edges is None:
             return self._pass.block(step.number).propagate(rows, stages.reduce, transform)

@@ -51,7 +51,7 @@ def _fuse_stages(node: Transform, before: Transform, _: IsSingleUse) -> None:
             _merge(node, before.inputs, before)
     elif own in ({"bias"}, {"relu"}, {"dropout"}):
         later_stages = set(Stages._fields[Stages._fields.index(min(own)) :])
-        multiplies = bool(earlier & {"reduce", "weight"}) or before.edge_weights is not None
+        multiplies = bool(earlier & {"reduce", "weight", "norm"}) or before.edge_weights is not None
         if not earlier & later_stages and (multiplies or "bias" not in own | earlier):
             _merge(node, before.inputs, before)
 

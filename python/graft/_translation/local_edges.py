@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 
 from graft import _engine
 from graft._translation import noise
@@ -54,6 +55,15 @@ class LocalEdges(ABC):
     def maximum(self, messages: torch.Tensor) -> torch.Tensor:
         """A target without edges gets zeros."""
         return self.reduce(messages, "amax", messages.new_zeros(len(self.step.target_ids), messages.size(1)), False)
+
+    def maximum_of_sources(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.maximum(self.gather(rows, Endpoint.SOURCE))
+
+    def additive_scores(
+        self, sources: torch.Tensor, targets: torch.Tensor, attention: torch.Tensor, slope: float
+    ) -> torch.Tensor:
+        both = self.gather(sources, Endpoint.SOURCE) + self.gather(targets, Endpoint.TARGET)
+        return (F.leaky_relu(both, slope).unflatten(1, attention.shape) * attention).sum(2)
 
     def softmax(self, scores: torch.Tensor) -> torch.Tensor:
         powers = (scores - self.maximum(scores.detach())[self.target_rows()]).exp()
@@ -113,6 +123,14 @@ class StepEdges(LocalEdges):
         if messages.dtype != torch.float32:
             return super().maximum(messages)
         return self.engine.maximum(messages)
+
+    def maximum_of_sources(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.engine.maximum_of_sources(_engine.Rows(rows))
+
+    def additive_scores(
+        self, sources: torch.Tensor, targets: torch.Tensor, attention: torch.Tensor, slope: float
+    ) -> torch.Tensor:
+        return self.engine.additive_scores(_engine.Rows(sources), _engine.Rows(targets), attention, slope)
 
     def softmax(self, scores: torch.Tensor) -> torch.Tensor:
         return self.engine.softmax(scores)

@@ -95,6 +95,17 @@ class Node:
         return tuple(rows if size == ROWS else size for size in self.shape)
 
 
+def is_vertex_matrix(value: object) -> bool:
+    """Whether the engine's operations suit it. They compute all rows, so torch's are faster for those of one type."""
+    return isinstance(value, Node) and value.edges is None and value.vertex_type is None and value.is_matrix
+
+
+def is_parameter(value: object, *shape: int | None) -> bool:
+    if not isinstance(value, torch.Tensor) or value.dtype != torch.float32 or value.dim() != len(shape):
+        return False
+    return all(size > 0 if wanted is None else size == wanted for size, wanted in zip(value.shape, shape, strict=True))
+
+
 class EdgeSet(Node):
     """The dataset's edges, or a set that the model has made from them."""
 
@@ -339,12 +350,41 @@ class Scatter(Node):
         self.with_base = with_base
 
 
+class MaximumOfSources(Node):
+    """For each target, the maximum of its sources' rows of the matrix `h`, or zeros."""
+
+    needs_all_rows = True
+
+    def __init__(self, h: Node, ones: Node) -> None:
+        """`ones` is any node on the edges, and says which they are."""
+        super().__init__(None, h.shape, h.dtype, [ones, h])
+
+
+class AdditiveScores(Node):
+    """GATv2's: for each edge and head, attention . leaky_relu(the source's row + the target's row)."""
+
+    def __init__(self, edges: EdgeSet, sources: Node, targets: Node, attention: torch.Tensor, slope: float) -> None:
+        super().__init__(edges, (ROWS, len(attention)), torch.float32, [sources, targets], [attention])
+        self.attention = attention
+        self.slope = slope
+
+
+class BatchNorm(NamedTuple):
+    statistics: _engine.Statistics
+    weight: torch.Tensor
+    epsilon: float
+
+
 class Stages(NamedTuple):
-    """dropout(relu(reduce(h) @ weight.T + h @ root_weight.T + bias)), in which every stage is optional."""
+    """dropout(relu(reduce(h) @ weight.T + h @ root_weight.T + bias)), in which every stage is optional.
+
+    A `norm` takes the place of the first three.
+    """
 
     reduce: _engine.Reduce | None = None
     weight: torch.Tensor | None = None
     root_weight: torch.Tensor | None = None
+    norm: BatchNorm | None = None
     bias: torch.Tensor | None = None
     relu: bool = False
     dropout: DropoutMask | None = None
@@ -366,10 +406,10 @@ class Transform(Node):
             (ROWS, h.width if stages.weight is None else stages.weight.size(0)),
             torch.float32,
             [h] if edge_weights is None else [h, edge_weights],
-            [stages.weight, stages.bias],
+            [stages.weight, stages.bias, stages.norm.weight if stages.norm else None],
         )
         self.stages = stages
-        self.is_constant = self.is_constant and stages.dropout is None
+        self.is_constant = self.is_constant and stages.dropout is None and stages.norm is None
 
     @property
     def edge_weights(self) -> Node | None:

@@ -23,6 +23,7 @@ from graft._translation.nodes import (
     Expand,
     Full,
     Gather,
+    MaximumOfSources,
     Node,
     Reshape,
     Scatter,
@@ -53,6 +54,14 @@ def strip_views(node: Node) -> Node:
     while isinstance(node, Reshape | Expand) and node.requires_grad == node.inputs[0].requires_grad:
         node = node.inputs[0]
     return node
+
+
+def as_matrix(node: Node) -> Node:
+    """The rows, which come first, as a matrix. A view of one gives that matrix itself, which is then fetched once."""
+    base = node
+    while isinstance(base, Reshape) and base.requires_grad == base.inputs[0].requires_grad and base.inputs[0].axis == 0:
+        base = base.inputs[0]
+    return reshape(base, (ROWS, node.width))
 
 
 class _FixedWeights(NamedTuple):
@@ -210,7 +219,7 @@ def sum_into_targets(messages: Node) -> Node:
 
     rows = gathers[0]
     factors.remove(rows)
-    h = reshape(rows.inputs[0], (ROWS, rows.width))
+    h = as_matrix(rows.inputs[0])
     total = None
     if all(factor.width == 1 for factor in factors):
         total = _weighted_sum(messages.edges, h, factors)
@@ -218,6 +227,15 @@ def sum_into_targets(messages: Node) -> Node:
         # Each head has a weight of its own.
         total = _sum_on_edges(messages.edges, h, reshape(factors[0], rows.shape[:2]))
     return Scatter(messages) if total is None else reshape(total, messages.shape)
+
+
+def maximum_of_sources(messages: Node) -> Node | None:
+    """Matches a maximum over the edges whose messages are the sources' rows as they are."""
+    if not isinstance(messages, Gather) or messages.endpoint != Endpoint.SOURCE or not messages.is_matrix:
+        return None
+    if messages.requires_grad != messages.inputs[0].requires_grad:
+        return None
+    return MaximumOfSources(messages.inputs[0], Full(messages.edges, (ROWS,), torch.float32, 1))
 
 
 def _mean(total: Node, divisor: Node) -> Node | None:

@@ -112,6 +112,11 @@ class Recording:
                 mean = self._evaluator.mean_over_type(JoinTypes({vertex_type: matrix}), vertex_type) * vertex_type.share
             return (mean * count).view(rows.shape_for(1)).movedim(0, node.axis)
 
+    def statistics_of(self, matrix: Node) -> _engine.Statistics:
+        """It is collective."""
+        with torch._C.DisableTorchFunction():
+            return self._evaluator.statistics(matrix)
+
     def count_edges(self, edges: EdgeSet) -> int:
         if edges not in self._edge_counts:
             self._edge_counts[edges] = max(1, round(self.sum_of_rows(Full(edges, (ROWS,), torch.float32, 1)).item()))

@@ -3,52 +3,78 @@
 Each rule returns None if the call is not its kind.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 
+from graft._translation import attention, patterns
 from graft._translation.lazy import RowCount
-from graft._translation.nodes import ROWS, Add, EdgeDropout, Endpoint, Full, Ids, Node, Noise, Stages, Transform
+from graft._translation.nodes import ROWS, Add, Call, EdgeDropout, Endpoint, Full, Ids, Node, Noise, Stages, Transform, is_parameter, is_vertex_matrix
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, cast, reshape
 
 
-def _is_vertex_matrix(value: object) -> bool:
-    """Whether the engine's operations suit it. They compute all rows, so torch's are faster for those of one type."""
-    return isinstance(value, Node) and value.edges is None and value.vertex_type is None and value.is_matrix
-
-
-def _is_parameter(value: object, *shape: int | None) -> bool:
-    if not isinstance(value, torch.Tensor) or value.dtype != torch.float32 or value.dim() != len(shape):
-        return False
-    return all(size > 0 if wanted is None else size == wanted for size, wanted in zip(value.shape, shape, strict=True))
-
-
 def linear(recording: Recording, input: Any, weight: Any, bias: Any = None) -> Node | None:
-    if not _is_vertex_matrix(input) or not _is_parameter(weight, None, input.width):
+    if not is_vertex_matrix(input) or not is_parameter(weight, None, input.width):
         return None
     return (
-        Transform(input, Stages(weight=weight, bias=bias)) if bias is None or _is_parameter(bias, len(weight)) else None
+        Transform(input, Stages(weight=weight, bias=bias)) if bias is None or is_parameter(bias, len(weight)) else None
     )
 
 
 def matmul(recording: Recording, input: Any, other: Any) -> Node | None:
-    return linear(recording, input, other.t()) if _is_parameter(other, None, None) else None
+    return linear(recording, input, other.t()) if is_parameter(other, None, None) else None
+
+
+def addmm(recording: Recording, input: Any, mat1: Any, mat2: Any, *, beta: Any = 1, alpha: Any = 1) -> Node | None:
+    """The rows that are multiplied may be added too, as in GCNII, and are then a part of the product."""
+    if not is_vertex_matrix(mat1) or not is_parameter(mat2, mat1.width, None) or not _are_numbers(beta, alpha):
+        return None
+    weight = alpha * mat2.t()
+    if input is mat1 and len(weight) == mat1.width:
+        return linear(recording, mat1, weight + beta * torch.eye(mat1.width, device=weight.device))
+    return linear(recording, mat1, weight, beta * input) if is_parameter(input, len(weight)) and beta != 0 else None
+
+
+def _are_numbers(*values: object) -> bool:
+    return all(isinstance(value, int | float) for value in values)
+
+
+def _as_multiple(node: Node) -> tuple[Node, float] | None:
+    is_multiple = patterns.is_call(node, "mul", "rmul") and len(node.inputs) == 1 and not node.arguments.kwargs
+    factors = [one for one in node.arguments.args if _are_numbers(one)] if is_multiple and isinstance(node, Call) else []
+    return (node.inputs[0], factors[0]) if factors and is_vertex_matrix(node.inputs[0]) else None
+
+
+def _mixture(first: Node, second: Node) -> Node | None:
+    """Matches (1 - a) * x + a * y, which needs one pass over the rows and not three."""
+    one, other = _as_multiple(first), _as_multiple(second)
+    if one is None or other is None or not math.isclose(one[1] + other[1], 1, rel_tol=1e-9):
+        return None
+    return call(torch.lerp, one[0], other[0], other[1])
 
 
 def add(recording: Recording, input: Any, other: Any, **options: Any) -> Node | None:
-    if options or not _is_vertex_matrix(input):
+    if options or not is_vertex_matrix(input):
         return None
-    if _is_parameter(other, input.width):
+    if is_parameter(other, input.width):
         return Transform(input, Stages(bias=other))
-    return Add(input, other) if _is_vertex_matrix(other) and other.shape == input.shape else None
+    if not is_vertex_matrix(other) or other.shape != input.shape:
+        return None
+    return _mixture(input, other) or Add(input, other)
+
+
+def sum_in_rows(recording: Recording, input: Any, dim: Any = None) -> Node | None:
+    is_by_head = isinstance(input, Node) and len(input.shape) == 3 and input.axis == 0 and dim in (-1, 2)
+    return attention.scores_by_head(input) if is_by_head else None
 
 
 def relu(recording: Recording, input: Any, inplace: bool = False) -> Node | None:
-    return Transform(input, Stages(relu=True)) if _is_vertex_matrix(input) else None
+    return Transform(input, Stages(relu=True)) if is_vertex_matrix(input) else None
 
 
 def dropout(
@@ -168,6 +194,9 @@ SAME_TENSOR = {"contiguous", "cpu", "cuda", "to", "type", "type_as", "dropout", 
 RULES: dict[str, Callable[..., Node | torch.Tensor | None]] = {
     "linear": linear,
     "matmul": matmul,
+    "mm": matmul,
+    "addmm": addmm,
+    "sum": sum_in_rows,
     "add": add,
     "relu": relu,
     "dropout": dropout,

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from graft import _engine
-from graft._translation.nodes import AppendLoops, ByRelation, EdgeSet, Endpoint, Gather, Node, Scatter, Transform
+from graft._translation.nodes import AdditiveScores, AppendLoops, ByRelation, EdgeSet, Endpoint, Gather, MaximumOfSources, Node, Scatter, Transform
 from graft._translation.refusal import Inexact
 
 T = TypeVar("T", bound=Hashable)
@@ -74,7 +74,7 @@ class Schedule:
         """Gives a node its level, and its step if it makes a hop. Its inputs must have been placed."""
         levels = [self.level[source] for source in dependencies_of(node)]
         reads_targets_only = isinstance(node, Gather) and node.endpoint == Endpoint.TARGET
-        if reads_targets_only or (isinstance(node, AppendLoops | Scatter) and len(node.inputs) == 2):
+        if reads_targets_only or (isinstance(node, AppendLoops | Scatter | AdditiveScores) and len(node.inputs) == 2):
             levels[len(node.inputs) - 1] -= 1
         earliest = max([0, *levels])
 
@@ -107,9 +107,9 @@ class Schedule:
     def _hop_kind_of(node: Node) -> HopKind | None:
         if isinstance(node, ByRelation):
             return HopKind.BY_RELATION
-        edge_values = (
-            node.inputs[0] if isinstance(node, Scatter) else node.edge_weights if isinstance(node, Transform) else None
-        )
+        edge_values = node.edge_weights if isinstance(node, Transform) else None
+        if isinstance(node, Scatter | MaximumOfSources):
+            edge_values = node.inputs[0]
         if edge_values is not None:
             if edge_values.edges is not None and edge_values.edges.relation is not None:
                 return HopKind.BY_RELATION

@@ -2,47 +2,58 @@
 
 #include <cmath>
 
+#include "core/src/kernels/adam.hpp"
+#include "runtime/src/device/tensors.hpp"
+
 namespace graft {
 namespace {
 
-void run_on_processor(const gpu::AdamStep& job) {
-  constexpr std::int64_t kLeastParallelValues = 1 << 15;
-#pragma omp parallel for simd if (parallel : job.out.rows > kLeastParallelValues)
-  for (std::int64_t at = 0; at < job.out.rows; ++at) {
-    const float gradient = job.gradient.data[at] + (job.weight_decay * job.out.data[at]);
-    const float mean = job.mean.data[at] += job.mean_rate * (gradient - job.mean.data[at]);
-    const float square = job.square.data[at] += job.square_rate * ((gradient * gradient) - job.square.data[at]);
-    job.out.data[at] -= job.step_size * mean / ((std::sqrt(square) / job.square_correction) + job.epsilon);
-  }
+Matrix column_of(const at::Tensor& tensor) { return {tensor.data_ptr<float>(), tensor.numel(), 1}; }
+
+AdamStep job_of(const at::Tensor& values, const at::Tensor& gradient, const AdamState& state, const AdamRates& rates,
+                Matrix (*shape)(const at::Tensor&)) {
+  constexpr double kMeanBeta = 0.9;
+  constexpr double kSquareBeta = 0.999;
+  return {.gradient = shape(gradient),
+          .mean = shape(state.mean),
+          .square = shape(state.square),
+          .out = shape(values),
+          .decay = static_cast<float>(rates.decays_values ? 1 - (rates.rate * rates.weight_decay) : 1),
+          .weight_decay = static_cast<float>(rates.decays_values ? 0 : rates.weight_decay),
+          .mean_rate = static_cast<float>(1 - kMeanBeta),
+          .square_rate = static_cast<float>(1 - kSquareBeta),
+          .step_size = static_cast<float>(rates.rate / (1 - std::pow(kMeanBeta, state.steps))),
+          .square_correction = static_cast<float>(std::sqrt(1 - std::pow(kSquareBeta, state.steps))),
+          .epsilon = 1e-8F};
 }
 
 }  // namespace
 
-void adam_step(Gpu* gpu, const at::Tensor& parameter, const AdamState& state, double rate, double weight_decay) {
-  constexpr double kMeanBeta = 0.9;
-  constexpr double kSquareBeta = 0.999;
-  const auto column_of = [](const at::Tensor& tensor) { return Matrix{tensor.data_ptr<float>(), tensor.numel(), 1}; };
+void adam_step(Gpu* gpu, const at::Tensor& parameter, const AdamState& state, const AdamRates& rates) {
   const at::Tensor values = parameter.detach();
   const at::Tensor gradient = parameter.grad().to(at::kFloat).contiguous();
   const at::Tensor updated = values.to(at::kFloat).contiguous();
-  const gpu::AdamStep job{.gradient = column_of(gradient),
-                          .mean = column_of(state.mean),
-                          .square = column_of(state.square),
-                          .out = column_of(updated),
-                          .weight_decay = static_cast<float>(weight_decay),
-                          .mean_rate = static_cast<float>(1 - kMeanBeta),
-                          .square_rate = static_cast<float>(1 - kSquareBeta),
-                          .step_size = static_cast<float>(rate / (1 - std::pow(kMeanBeta, state.steps))),
-                          .square_correction = static_cast<float>(std::sqrt(1 - std::pow(kSquareBeta, state.steps))),
-                          .epsilon = 1e-8F};
-  if (gpu != nullptr) {
-    gpu->run(job);
-  } else {
-    run_on_processor(job);
-  }
-
+  const AdamStep job = job_of(updated, gradient, state, rates, column_of);
+  gpu != nullptr ? gpu->run(gpu::AdamStep{job}) : adam_step(job, {job.out.rows});
   if (!updated.is_same(values)) values.copy_(updated);
   values.unsafeGetTensorImpl()->bump_version();
+}
+
+void adam_step(Gpu* gpu, const at::Tensor& parameter, const SelectedRows& rows, const AdamState& state,
+               const AdamRates& rates) {
+  const at::Tensor values = parameter.detach();
+  if (gpu == nullptr) {
+    const at::Tensor positions = rows.positions.to(at::kInt);
+    adam_step(job_of(values, rows.values.grad().contiguous(), state, rates, [](const at::Tensor& all) { return matrix_of(all); }),
+              {positions.numel(), positions.data_ptr<Index>()});
+    return values.unsafeGetTensorImpl()->bump_version();
+  }
+  const AdamState of_rows{state.mean.index_select(0, rows.positions), state.square.index_select(0, rows.positions),
+                          state.steps};
+  adam_step(gpu, rows.values, of_rows, rates);
+  values.index_copy_(0, rows.positions, rows.values.detach());
+  state.mean.index_copy_(0, rows.positions, of_rows.mean);
+  state.square.index_copy_(0, rows.positions, of_rows.square);
 }
 
 }  // namespace graft

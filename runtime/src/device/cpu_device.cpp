@@ -61,6 +61,19 @@ class CpuDevice final : public Device {
     graft::weighted_sum_backward(edges, weights, in, gradient, weights_gradient, in_gradient);
   }
 
+  void additive_scores(const EdgeIndex& edges, const AdditiveScores& job, Matrix out) override {
+    graft::additive_scores(edges, job, out);
+  }
+  void sum_slopes(const EdgeIndex& edges, const AdditiveScores& job, ConstMatrix gradient, Matrix of_sources,
+                  Matrix of_targets) override {
+    graft::sum_slopes(edges, job, gradient, of_sources, of_targets);
+  }
+
+  void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out) override { graft::sum_columns(left, right, out); }
+  void map_columns(const ColumnMap& map, const Epilogue& epilogue, Matrix out) override {
+    graft::map_columns(map, epilogue, out);
+  }
+
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override { graft::maximum(edges, in, out); }
   void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) override {
     graft::count_ties(edges, in, most, out);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/src/kernels/aggregate.hpp"
+#include "core/src/kernels/columns.hpp"
 #include "core/src/kernels/edges.hpp"
 #include "core/src/kernels/loss.hpp"
 #include "core/src/kernels/prediction_counts.hpp"
@@ -63,6 +64,12 @@ class Device {
   virtual void weighted_sum(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, Matrix out) = 0;
   virtual void weighted_sum_backward(const EdgeIndex& edges, ConstMatrix weights, ConstMatrix in, ConstMatrix gradient,
                                      Matrix weights_gradient, Matrix in_gradient) = 0;
+  virtual void additive_scores(const EdgeIndex& edges, const AdditiveScores& job, Matrix out) = 0;
+  virtual void sum_slopes(const EdgeIndex& edges, const AdditiveScores& job, ConstMatrix gradient, Matrix of_sources,
+                          Matrix of_targets) = 0;
+  /// The vectors of these two lie in the device's memory.
+  virtual void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out) = 0;
+  virtual void map_columns(const ColumnMap& map, const Epilogue& epilogue, Matrix out) = 0;
   virtual void maximum(const Csr& edges, ConstMatrix in, Matrix out) = 0;
   virtual void count_ties(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out) = 0;
   virtual void spread_over_ties(const Csr& transposed, ConstMatrix in, ConstMatrix most, ConstMatrix shares,

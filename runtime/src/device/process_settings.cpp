@@ -9,10 +9,38 @@
 #include <cstdlib>
 
 #include "comm/src/failure/process_role.hpp"
+#include "core/src/util/buffer.hpp"
 #include "runtime/src/device/tensors.hpp"
 
 namespace graft {
 namespace {
+
+int& pooling_scopes() {
+  static thread_local int scopes = 0;
+  return scopes;
+}
+
+/// It is never put back, since oneDNN frees its memory through whichever allocator there is at that time.
+class LendingAllocator final : public c10::Allocator {
+ public:
+  static LendingAllocator& instance() {
+    static auto* const made = new LendingAllocator;
+    return *made;
+  }
+
+  c10::DataPtr allocate(std::size_t bytes) override {
+    return (pooling_scopes() > 0 && bytes >= kSmallestPooled ? pool_allocator() : *former_).allocate(bytes);
+  }
+  c10::DeleterFnPtr raw_deleter() const override {
+    return [](void* data) {
+      if (!release_if_pooled(data)) instance().former_->raw_deallocate(data);
+    };
+  }
+  void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
+
+ private:
+  c10::Allocator* former_ = c10::GetCPUAllocator();
+};
 
 void warn_of_binding(std::span<const Host> hosts) {
   for (int rank = 0; rank < std::ssize(hosts); ++rank) {
@@ -91,6 +119,11 @@ class ComputeSettings::MatmulPrecision {
 void use_memory_pool() {
   if (owns_process()) c10::SetCPUAllocator(&pool_allocator(), 1);
 }
+
+void lend_memory_pool() { c10::SetCPUAllocator(&LendingAllocator::instance()); }
+
+PooledTensors::PooledTensors() { ++pooling_scopes(); }
+PooledTensors::~PooledTensors() { --pooling_scopes(); }
 
 int choose_threads(std::span<const Host> hosts, int rank, int threads) {
   if (const char* given = secure_getenv("OMP_NUM_THREADS"); threads == 0 && given != nullptr) {

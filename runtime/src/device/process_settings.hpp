@@ -10,6 +10,18 @@ namespace graft {
 /// Gives tensors their memory from Graft's pool, for good. It does nothing where Graft is a guest.
 void use_memory_pool();
 
+/// For a guest. From now on, the large tensors that a thread makes while it has a PooledTensors come from that pool, so
+/// that a model's own operations fault in no fresh pages. All others come from the allocator that there was.
+void lend_memory_pool();
+
+class PooledTensors {
+ public:
+  PooledTensors();
+  PooledTensors(const PooledTensors&) = delete;
+  PooledTensors& operator=(const PooledTensors&) = delete;
+  ~PooledTensors();
+};
+
 /// `threads` if that is not 0, or else OMP_NUM_THREADS, or else the rank's share of its host.
 int choose_threads(std::span<const Host> hosts, int rank, int threads = 0);
 

@@ -6,7 +6,7 @@
 #include "comm/src/transport/transport.hpp"
 #include "core/src/io/safetensors.hpp"
 #include "datasets/src/data/dataset.hpp"
-#include "runtime/src/device/device.hpp"
+#include "runtime/src/device/adam_step.hpp"
 
 namespace graft {
 
@@ -22,12 +22,8 @@ class LearnedRows {
 
   /// A copy of some rows, for a pass that reads only those. If it computes gradients, they become the `selection`.
   at::Tensor select(std::span<const Index> rows);
-  struct Selection {
-    at::Tensor positions;
-    at::Tensor values;
-  };
   /// Undefined unless the training passes are restricted.
-  const Selection& selection() const { return selection_; }
+  const SelectedRows& selection() const { return selection_; }
 
   std::span<const GlobalId> owned() const { return owned_; }
 
@@ -48,7 +44,7 @@ class LearnedRows {
   std::int64_t vertices_;
   std::vector<GlobalId> owned_;
   at::Tensor values_;
-  Selection selection_;
+  SelectedRows selection_;
 };
 
 }  // namespace graft

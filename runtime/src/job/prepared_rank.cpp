@@ -6,6 +6,7 @@
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/invariant.hpp"
+#include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/model/pass_state.hpp"
 
 namespace graft {
@@ -88,6 +89,7 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
   assert_invariant(has_work(), "only a rank with work runs a pass");
   const at::AutoGradMode grad_mode(request.purpose == kTraining);
   const Timed timed(time, "forward");
+  const PooledTensors pooled;
   model().train(request.purpose == kTraining);
 
   PassHooks hooks = request.hooks;

@@ -8,6 +8,7 @@
 #include "runtime/src/exchange/transfer.hpp"
 #include "runtime/src/model/prepared_schedule.hpp"
 #include "runtime/src/ops/edge_operations.hpp"
+#include "runtime/src/ops/normalization.hpp"
 #include "runtime/src/ops/operations.hpp"
 
 namespace graft {
@@ -56,6 +57,9 @@ class Backend {
   /// epilogue(h * weight^T + bias), on a step's inputs or targets. The weight and the bias are optional.
   virtual at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) = 0;
   virtual at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) = 0;
+  virtual Statistics statistics(int step, const at::Tensor& h) = 0;
+  virtual at::Tensor normalize(int step, const at::Tensor& h, const Standardization& by, const Parameters& parameters,
+                       const Epilogue& epilogue) = 0;
 
   /// The rows of all sources of the step's edges, times `weight` if there is one.
   virtual at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) = 0;

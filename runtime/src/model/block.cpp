@@ -51,7 +51,7 @@ at::Tensor Block::propagate(const Rows& h, Reduce reduce, const Transform& trans
   check_parameters(parameters, h.width());
 
   if (reduce == Reduce::max) {
-    const at::Tensor most = edges().maximum(h);
+    const at::Tensor most = maximum_of_sources(edges(), h, false);
     if (!parameters.root_weight.defined())
       return parameters.weight.defined() ? linear(most, parameters.weight, parameters.bias, transform.activation)
                                          : add_bias(most, parameters.bias, transform.activation);
@@ -123,6 +123,24 @@ at::Tensor Block::mean_over_vertices(const Rows& h) const {
   require_rows(h, pass_->step(step_), step_, true);
   pass_->log().add("mean_over_vertices", step_, h);
   return pass_->log().watch(pass_->backend().mean_over_vertices(step_, h, num_vertices()));
+}
+
+Statistics Block::statistics(const Rows& h) const {
+  require_rows(h, pass_->step(step_), step_, true);
+  pass_->log().add("statistics", step_, h);
+  return pass_->backend().statistics(step_, at::Tensor(h).detach().contiguous());
+}
+
+at::Tensor Block::normalize(const Rows& h, const Statistics& statistics, const at::Tensor& weight,
+                            const at::Tensor& bias, double epsilon, const Activation& activation) const {
+  require_rows(h, pass_->step(step_), step_, true);
+  for (const at::Tensor& vector : {statistics.mean, statistics.variance, weight, bias}) {
+    if (!vector.defined() || vector.sizes() != at::IntArrayRef{h.width()} || vector.scalar_type() != at::kFloat)
+      throw ContractError("a norm's statistics, weight and bias have one float32 for each column of the rows");
+  }
+  pass_->log().add("normalize", step_, h);
+  return pass_->log().watch(pass_->backend().normalize(step_, h, {statistics, epsilon}, {.weight = weight, .bias = bias},
+                                                       pass_->epilogue_of(activation)));
 }
 
 void Block::offer_embedding(const std::string& name, const Rows& h) const {

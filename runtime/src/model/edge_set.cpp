@@ -41,6 +41,15 @@ class EdgeSetAccess {
     return run(&EdgeOperations::softmax, {scores + multiplicities.log()}) / multiplicities;
   }
 
+  static at::Tensor fetch(const EdgeSet& set, const Rows& h) { return set.fetch(h, {}); }
+
+  /// `h` has the input rows or the target rows.
+  at::Tensor rows_of_targets(const Rows& h) const {
+    require_rows(h, pass_->step(step_), step_, true);
+    pass_->log().add("reading the targets", step_, h);
+    return from_targets(at::Tensor(h).narrow(0, 0, pass_->step(step_).targets));
+  }
+
   at::Tensor maximum(const at::Tensor& messages, bool zero_ties) const {
     require_edge_rows(messages, edges()->size(), step_);
     pass_->log().add("maximum", step_, messages);
@@ -87,13 +96,17 @@ at::Tensor maximum_as_in_torch(const EdgeSet& edges, const at::Tensor& messages)
   return EdgeSetAccess(edges).maximum(messages, true);
 }
 
+at::Tensor maximum_of_sources(const EdgeSet& edges, const Rows& h, bool zero_ties) {
+  const EdgeSetAccess set(edges);
+  return set.to_targets(set.run(set.operations().maximum_of_sources(zero_ties), {EdgeSetAccess::fetch(edges, h)}));
+}
+
 std::int64_t EdgeSet::size() const { return EdgeSetAccess(*this).edges()->size(); }
 
 at::Tensor EdgeSet::fetch(const Rows& h, const at::Tensor& weight) const {
   require_rows(h, pass_->step(step_), step_, false);
   pass_->log().add("reading the sources", step_, h, weight);
-  return is_typed_ && !weight.defined() ? pass_->fetch_once(step_, h)
-                                        : pass_->backend().fetch_sources(step_, h, weight);
+  return weight.defined() ? pass_->backend().fetch_sources(step_, h, weight) : pass_->fetch_once(step_, h);
 }
 
 at::Tensor EdgeSet::src(const Rows& h) const {
@@ -101,11 +114,19 @@ at::Tensor EdgeSet::src(const Rows& h) const {
 }
 
 at::Tensor EdgeSet::dst(const Rows& h) const {
-  require_rows(h, pass_->step(step_), step_, true);
-  pass_->log().add("reading the targets", step_, h);
   const EdgeSetAccess set(*this);
-  return set.run(&EdgeOperations::gather_targets,
-                 {set.from_targets(at::Tensor(h).narrow(0, 0, pass_->step(step_).targets))});
+  return set.run(&EdgeOperations::gather_targets, {set.rows_of_targets(h)});
+}
+
+at::Tensor EdgeSet::additive_scores(const Rows& sources, const Rows& targets, const at::Tensor& attention,
+                                    double slope) const {
+  if (!attention.defined() || attention.dim() != 2 || attention.scalar_type() != at::kFloat ||
+      attention.numel() != sources.width() || sources.width() != targets.width())
+    throw ContractError("the attention is float32 [heads, width of a head], and both kinds of row have all heads");
+  const EdgeSetAccess set(*this);
+  const at::Tensor fetched = fetch(sources, {});
+  return set.run(set.operations().additive_scores(static_cast<float>(slope)),
+                 {attention, set.rows_of_targets(targets), fetched});
 }
 
 at::Tensor EdgeSet::weights() const {
@@ -162,10 +183,6 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
 at::Tensor EdgeSet::linear(const at::Tensor& values, const at::Tensor& weight) const {
   require_edge_rows(values, size(), step_);
   return EdgeSetAccess(*this).multiply(values, weight);
-}
-
-at::Tensor EdgeSet::maximum(const Rows& h) const {
-  return EdgeSetAccess(*this).run(&EdgeOperations::maximum_of_sources, {fetch(h, {})});
 }
 
 }  // namespace graft

@@ -27,5 +27,7 @@ struct DropoutAccess {
 /// EdgeSet::reduce with `max`, but with the gradient of torch's `scatter_reduce` on zeros, which gives those a share
 /// too.
 at::Tensor maximum_as_in_torch(const EdgeSet& edges, const at::Tensor& messages);
+/// For each target, the maximum of its sources' rows. With `zero_ties` its gradient is as above.
+at::Tensor maximum_of_sources(const EdgeSet& edges, const Rows& h, bool zero_ties);
 
 }  // namespace graft

@@ -39,7 +39,7 @@ class PassState {
   bool is_features(const Rows& h) const;
 
   const Step& step(int index);
-  /// As Backend::fetch_sources, but once for each tensor, however many relations read it.
+  /// As Backend::fetch_sources, but once for each tensor, however many operations read it.
   at::Tensor fetch_once(int step, const at::Tensor& h);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);

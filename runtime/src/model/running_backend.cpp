@@ -141,6 +141,17 @@ at::Tensor RunningBackend::mean_over_vertices(int /*step*/, const at::Tensor& h,
   return sums.slice(0, 0, -1) / sums[-1].detach();
 }
 
+Statistics RunningBackend::statistics(int /*step*/, const at::Tensor& h) {
+  require_device(device(), h);
+  return statistics_of(exchange_, h, schedule_->owned.narrow(0, 0, h.size(0)));
+}
+
+at::Tensor RunningBackend::normalize(int /*step*/, const at::Tensor& h, const Standardization& by,
+                                     const Parameters& parameters, const Epilogue& epilogue) {
+  const Operands operands = operands_of(dense_input(h), parameters, epilogue);
+  return run(make_normalization(exchange_, operands, by, schedule_->owned), operands);
+}
+
 at::Tensor RunningBackend::fetch_sources(int step, const Rows& h, const at::Tensor& weight) {
   PreparedStep* const fetch = schedule_->edges(step)->fetch.get();
   if (fetch == nullptr) return weight.defined() ? transform(step, h, {.weight = weight}, {}) : at::Tensor(h);

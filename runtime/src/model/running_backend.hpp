@@ -39,6 +39,9 @@ class RunningBackend final : public Backend {
                                    const at::Tensor& weight) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
   at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
+  Statistics statistics(int step, const at::Tensor& h) override;
+  at::Tensor normalize(int step, const at::Tensor& h, const Standardization& by, const Parameters& parameters,
+                       const Epilogue& epilogue) override;
   at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) override;
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) override;

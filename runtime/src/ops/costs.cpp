@@ -249,4 +249,15 @@ void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& ste
   }
 }
 
+void add_normalization_cost(double width, bool on_inputs, bool trains, StepWork& step) {
+  const auto per_row = on_inputs ? &PassWork::per_input : &PassWork::per_target;
+  step.forward.*per_row += bare_stream(2 * width);
+  step.forward.shared_bytes += 2 * width * kValueBytes;
+  step.forward.shared_sums += 2;
+  if (!trains) return;
+  step.backward.*per_row += bare_stream(5 * width);
+  step.backward.shared_bytes += 2 * width * kValueBytes;
+  step.backward.shared_sums += 1;
+}
+
 }  // namespace graft

@@ -86,5 +86,7 @@ StepWork cost_of_pairs(const PairShape& shape);
 
 /// Adds the cost of a mean over all vertices, which all ranks wait for.
 void add_statistic_cost(double width, bool on_inputs, bool trains, StepWork& step);
+/// Adds what a batch norm and its statistics cost beyond an activation.
+void add_normalization_cost(double width, bool on_inputs, bool trains, StepWork& step);
 
 }  // namespace graft

@@ -16,6 +16,14 @@ using Tensors = Rule::Tensors;
 constexpr EdgeEffort kReductionEffort{.streamed = 1.5, .stored = 2, .merge = EdgeEffort::kSum};
 RowTraits exact_rows() { return {.is_exact = true}; }
 
+/// (left * right).sum(0)
+at::Tensor column_products(Device& device, const at::Tensor& left, const at::Tensor& right) {
+  const at::Tensor sums = new_matrix(device, 2, left.size(1));
+  const at::Tensor zeros = left.new_zeros({left.size(1)});
+  device.sum_columns(matrix_of(left), {matrix_of(right), zeros.data_ptr<float>()}, matrix_of(sums));
+  return sums[1];
+}
+
 }  // namespace
 
 at::Tensor EdgeOperations::sum_into_targets(const at::Tensor& of_edges, const RowTraits& traits) const {
@@ -72,8 +80,34 @@ EdgeOperation EdgeOperations::maximum_of_messages(bool zero_ties) const {
   return {.rule = maximum(false, zero_ties), .effort = {.streamed = 3, .stored = 2, .merge = EdgeEffort::kMaximum}};
 }
 
-EdgeOperation EdgeOperations::maximum_of_sources() const {
-  return {.rule = maximum(true, false), .effort = {.read = 1, .streamed = 2.2, .merge = EdgeEffort::kMaximum}};
+EdgeOperation EdgeOperations::maximum_of_sources(bool zero_ties) const {
+  return {.rule = maximum(true, zero_ties), .effort = {.read = 2, .streamed = 0.2, .merge = EdgeEffort::kMaximum}};
+}
+
+/// leaky_relu(z) is z times its slope, so the attention's gradient needs no further pass over the edges.
+EdgeOperation EdgeOperations::additive_scores(float slope) const {
+  const auto handed = std::make_shared<at::Tensor>();  // the targets' rows, with those of the pieces
+  const Rule rule{
+      [*this, slope, handed](const Tensors& in) {
+        *handed = parts_.hand_to_pieces(in[1].detach());
+        at::Tensor scores = new_matrix(*device_, edges_->size(), in[0].size(0));
+        device_->additive_scores(edges_->index, {matrix_of(in[2]), matrix_of(*handed), matrix_of(in[0]), slope},
+                                 matrix_of(scores));
+        return scores;
+      },
+      [*this, slope, handed](const at::Tensor& gradient, const Tensors& saved) {
+        const at::Tensor targets = std::exchange(*handed, {});
+        const at::Tensor of_sources = new_matrix(*device_, saved[2].size(0), saved[2].size(1));
+        const at::Tensor of_targets = new_matrix(*device_, targets.size(0), targets.size(1));
+        device_->sum_slopes(edges_->index, {matrix_of(saved[2]), matrix_of(targets), matrix_of(saved[0]), slope},
+                            matrix_of(gradient), matrix_of(of_sources), matrix_of(of_targets));
+        const at::Tensor attention = saved[0].flatten();
+        return Tensors{(column_products(*device_, of_sources, saved[2]) + column_products(*device_, of_targets, targets))
+                           .view_as(saved[0]),
+                       parts_.sum(of_targets.mul_(attention)), of_sources.mul_(attention)};
+      },
+      Rule::kInputs};
+  return {.rule = rule, .effort = {.read = 2, .streamed = 0.2, .merge = EdgeEffort::kSum}};
 }
 
 /// Each piece sends its highest score and its sum of exponentials, and gets the whole target's back.

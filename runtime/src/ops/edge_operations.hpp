@@ -36,7 +36,9 @@ class EdgeOperations {
   /// With `zero_ties`, a maximum of 0 has one more value to share its gradient with.
   EdgeOperation maximum_of_messages(bool zero_ties) const;
 
-  EdgeOperation maximum_of_sources() const;
+  EdgeOperation maximum_of_sources(bool zero_ties) const;
+  /// Takes the attention vectors, the targets' rows and the sources' rows, and gives AdditiveScores.
+  EdgeOperation additive_scores(float slope) const;
   EdgeOperation softmax() const;
   /// Takes the edges' weights and the sources' rows, and gives each target's weighted sum, which `following` is for.
   EdgeOperation weighted_sum(const Epilogue& following) const;

@@ -26,29 +26,22 @@ AdamState& Adam::started_state(std::size_t index) {
   return state;
 }
 
-void Adam::update(const at::Tensor& parameter, const AdamState& state) const {
-  const bool decays_values = options_->optimizer == OptimizerKind::adamw;
-  if (decays_values) parameter.detach().mul_(1 - (rate(epoch_) * options_->weight_decay));
-  adam_step(gpu_, parameter, state, rate(epoch_), decays_values ? 0 : options_->weight_decay);
-}
+AdamRates Adam::rates() const { return {rate(epoch_), options_->weight_decay, options_->optimizer == OptimizerKind::adamw}; }
 
 void Adam::step() {
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     if (!parameters_[index].grad().defined()) continue;
     AdamState& state = started_state(index);
     ++state.steps;
-    update(parameters_[index], state);
+    adam_step(gpu_, parameters_[index], state, rates());
   }
 }
 
-void Adam::step_rows(const at::Tensor& positions, const at::Tensor& rows) {
-  if (!rows.grad().defined()) return;
+void Adam::step_rows(const SelectedRows& rows) {
+  if (!rows.values.grad().defined()) return;
   AdamState& state = started_state(0);
-  const AdamState of_rows{state.mean.index_select(0, positions), state.square.index_select(0, positions), ++state.steps};
-  update(rows, of_rows);
-  parameters_.front().detach().index_copy_(0, positions, rows.detach());
-  state.mean.index_copy_(0, positions, of_rows.mean);
-  state.square.index_copy_(0, positions, of_rows.square);
+  ++state.steps;
+  adam_step(gpu_, parameters_.front(), rows, state, rates());
 }
 
 /// Once a second moment has overflowed, its parameter never moves again.

@@ -21,9 +21,8 @@ class Adam final : public Optimizer {
   void save(TrainingState& state) const override;
   void restore(const TrainingState& state) override;
 
-  /// Updates only some rows of the one parameter and of its moments, as PyTorch's SparseAdam does. `rows` is a copy of
-  /// them, with its gradient.
-  void step_rows(const at::Tensor& positions, const at::Tensor& rows);
+  /// Updates only these rows of the one parameter.
+  void step_rows(const SelectedRows& rows);
 
   /// By parameter.
   std::span<AdamState> states() { return states_; }
@@ -31,7 +30,7 @@ class Adam final : public Optimizer {
   AdamState& started_state(std::size_t index);
 
  private:
-  void update(const at::Tensor& parameter, const AdamState& state) const;
+  AdamRates rates() const;
 
   std::vector<at::Tensor> parameters_;
   std::vector<AdamState> states_;

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/src/util/invariant.hpp"
+#include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/exchange/tensor_sum.hpp"
 
 namespace graft {
@@ -134,6 +135,7 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
   rank_->model().zero_grad();
   {
     const Timed timed(time, "backward");
+    const PooledTensors pooled;
     // A GPU's nodes would run on a thread of their own, and so perhaps in another order than on the other ranks.
     c10::AutogradState& state = c10::AutogradState::get_tls_state();
     const auto restore = c10::make_scope_exit(

@@ -105,8 +105,8 @@ void OwnedParameters::add_gradient_norms(std::vector<at::Tensor>& norms, TimeSpe
 void OwnedParameters::step(const Update& update) {
   adam_.states().front().steps = update.number - 1;  // the file of rows holds no count
   adam_.set_epoch(update.epoch);
-  const LearnedRows::Selection& selection = rows_->selection();
-  selection.values.defined() ? adam_.step_rows(selection.positions, selection.values) : adam_.step();
+  const SelectedRows& selection = rows_->selection();
+  selection.values.defined() ? adam_.step_rows(selection) : adam_.step();
   trained().mutable_grad().reset();
 }
 

@@ -31,7 +31,7 @@ class GinLayer : public Layer {
   at::Tensor forward(const Block& block, const Rows& h) override {
     Rows hidden = block.propagate(
         h, Reduce::sum, {first_->weight, first_->weight * (1 + epsilon_), first_->bias, {.relu = !has_norm_}});
-    if (has_norm_) hidden = block.activate(norm_->forward(block, hidden), {.relu = true});
+    if (has_norm_) hidden = norm_->forward(block, hidden, {.relu = true});
     return block.linear(hidden, second_->weight, second_->bias, activation_);
   }
 

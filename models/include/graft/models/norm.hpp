@@ -1,12 +1,10 @@
 #pragma once
 
-#include <ATen/ops/addcmul.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
-#include <algorithm>
 #include <memory>
 
 #include <graft/runtime/model.hpp>
@@ -28,27 +26,24 @@ class Normalization : public torch::nn::Module {
     batches_ = holder->register_buffer("num_batches_tracked", at::zeros({}, at::kLong));
   }
 
-  at::Tensor forward(const Block& block, const at::Tensor& h) {
-    if (kind_ == Norm::none) return h;
-    if (kind_ == Norm::layer) return at::layer_norm(h, {h.size(1)}, weight_, bias_, kEpsilon);
-    if (!is_training()) return scaled(h - running_mean_, running_variance_);
-    const at::Tensor mean = block.mean_over_vertices(h);
-    const at::Tensor centred = h - mean;
-    const at::Tensor variance = block.mean_over_vertices(centred * centred);
-    const auto count = static_cast<double>(block.num_vertices());
-    running_mean_.lerp_(mean.detach(), kMomentum);
-    running_variance_.lerp_(variance.detach() * (count / std::max(1.0, count - 1)), kMomentum);
+  /// The `activation` follows the norm, where it can in the same pass over the rows.
+  at::Tensor forward(const Block& block, const at::Tensor& h, const Activation& activation = {}) {
+    if (kind_ == Norm::none) return block.activate(h, activation);
+    if (kind_ == Norm::layer) return block.activate(at::layer_norm(h, {h.size(1)}, weight_, bias_, kEpsilon), activation);
+    if (!is_training()) {
+      const at::Tensor scale = weight_ * (running_variance_ + kEpsilon).rsqrt();
+      return block.activate((h - running_mean_).mul_(scale).add_(bias_), activation);
+    }
+    const Statistics statistics = block.statistics(h);
+    running_mean_.lerp_(statistics.mean, kMomentum);
+    running_variance_.lerp_(statistics.variance * (statistics.count / (statistics.count - 1).clamp_min(1)), kMomentum);
     batches_.add_(1);
-    return scaled(centred, variance);
+    return block.normalize(h, statistics, weight_, bias_, kEpsilon, activation);
   }
 
  private:
   static constexpr double kEpsilon = 1e-5;
   static constexpr double kMomentum = 0.1;
-
-  at::Tensor scaled(const at::Tensor& centred, const at::Tensor& variance) const {
-    return at::addcmul(bias_, centred, weight_ * (variance + kEpsilon).rsqrt());
-  }
 
   Norm kind_;
   at::Tensor weight_;

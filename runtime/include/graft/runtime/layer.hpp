@@ -91,6 +91,9 @@ class Rows {
 
 /// The edges of a block, for layers that compute on them. A tensor *of the edges* is float32 of shape [size(), width].
 /// Their order differs between plans, so treat each row by itself. Valid during one forward pass.
+///
+/// Under train.fanout they are a sample, in which each edge stands for several: sums and means are unbiased, and a
+/// softmax is scaled so that its sum, by `reduce` or `propagate`, is 1.
 class EdgeSet {
  public:
   EdgeSet(PassState& pass, int step) : pass_(&pass), step_(step) {}
@@ -106,6 +109,10 @@ class EdgeSet {
   /// The dataset's edge features, in ModelSpec::edge_features columns. They must not be changed in place. Under
   /// Loops::one_each, a self loop has the mean of the other edges into its vertex, as in PyG's GAT.
   at::Tensor features() const;
+
+  /// GATv2's scores, with no tensor of edges by width: for each head, attention . leaky_relu(src(sources) +
+  /// dst(targets), slope). `attention` is [heads, width of a head].
+  at::Tensor additive_scores(const Rows& sources, const Rows& targets, const at::Tensor& attention, double slope) const;
 
   /// The softmax of each column over the edges into each target.
   at::Tensor softmax(const at::Tensor& scores) const;
@@ -127,12 +134,18 @@ class EdgeSet {
   friend class Block;
   friend class EdgeSetAccess;
   at::Tensor fetch(const Rows& h, const at::Tensor& weight) const;
-  at::Tensor maximum(const Rows& h) const;
 
   PassState* pass_;
   int step_;
   bool is_typed_ = false;
   int relation_ = -1;  // if it has only one's edges
+};
+
+/// Of each column of some rows.
+struct Statistics {
+  at::Tensor mean;
+  at::Tensor variance;  // over `count`, and not one less
+  at::Tensor count;     // of the rows, as one float32
 };
 
 /// What a message is made from: a row for each edge.
@@ -190,8 +203,16 @@ class Block {
   Rows activate(const Rows& h, const Activation& activation) const;
 
   /// The mean row of `h` over all vertices of the graph, each once. `h` has the input rows or the target rows. Graft
-  /// then computes this block and the earlier ones for every vertex, and not only for those that the loss needs.
+  /// then computes this block and the earlier ones for every vertex, and not only for those that the loss needs. In a
+  /// batch, the mean is over the vertices that the batch needs there.
   at::Tensor mean_over_vertices(const Rows& h) const;
+
+  /// Those of the same vertices, without a gradient.
+  Statistics statistics(const Rows& h) const;
+  /// A batch norm in training: activation((h - mean) / sqrt(variance + epsilon) * weight + bias). The `statistics` must
+  /// be those of `h`, whose gradient goes through them too.
+  at::Tensor normalize(const Rows& h, const Statistics& statistics, const at::Tensor& weight, const at::Tensor& bias,
+                       double epsilon, const Activation& activation = {}) const;
 
   /// Lets `predict.embeddings` ask for `h`, which has the input rows or the target rows.
   void offer_embedding(const std::string& name, const Rows& h) const;

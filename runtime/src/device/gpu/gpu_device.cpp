@@ -1,5 +1,7 @@
 #include <ATen/Context.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/mm.h>
 #include <c10/core/StreamGuard.h>
@@ -228,6 +230,39 @@ class GpuDevice final : public Device {
     gpu_->run(gpu::Dots{copies_(right), copies_(left), rows, rows, out});
   }
 
+  void additive_scores(const EdgeIndex& edges, const AdditiveScores& job, Matrix out) override {
+    const at::NoGradGuard plain;
+    at::Tensor both = sum_of_ends(edges, job);
+    view(out).copy_(at::leaky_relu_(both, job.slope).mul_(view(job.attention)).sum(2));
+  }
+
+  void sum_slopes(const EdgeIndex& edges, const AdditiveScores& job, ConstMatrix gradient, Matrix of_sources,
+                  Matrix of_targets) override {
+    const at::NoGradGuard plain;
+    const at::Tensor slopes =
+        sum_of_ends(edges, job).gt_(0).mul_(1 - job.slope).add_(job.slope).mul_(view(gradient).unsqueeze(2)).flatten(1);
+    aggregate({&edges.edges_of_source, matrix_of(slopes), of_sources});
+    aggregate({&edges.edges_of_target, matrix_of(slopes), of_targets});
+  }
+
+  void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out) override {
+    const at::NoGradGuard plain;
+    const at::Tensor centred = view(right.rows) - view({right.centre, 1, out.width});
+    at::Tensor factors = left.data == nullptr ? centred : view(left);
+    if (right.weights != nullptr) factors = factors * view({right.weights, right.rows.rows, 1});
+    view(out)[0].copy_(factors.sum(0));
+    view(out)[1].copy_((factors * centred).sum(0));
+  }
+
+  void map_columns(const ColumnMap& map, const Epilogue& epilogue, Matrix out) override {
+    const at::NoGradGuard plain;
+    const auto row = [&](const float* values) { return view({values, 1, out.width}); };
+    const at::Tensor mapped = row(map.shift).addcmul(view(map.centred.rows) - row(map.centred.centre), row(map.scale));
+    if (map.centred.weights != nullptr) mapped.mul_(view({map.centred.weights, out.rows, 1}));
+    if (map.other.data != nullptr) mapped.addcmul_(view(map.other), row(map.other_scale));
+    activate(epilogue, matrix_of(mapped), out);
+  }
+
   void maximum(const Csr& edges, ConstMatrix in, Matrix out) override {
     reduce(gpu::Maximum{copies_.pattern(edges), in, out});
   }
@@ -279,6 +314,16 @@ class GpuDevice final : public Device {
 
  private:
   at::Tensor view(ConstMatrix matrix) const { return tensor_of(*this, matrix); }
+
+  /// [edges, heads, head's width], which lives no longer than the call that needs it.
+  at::Tensor sum_of_ends(const EdgeIndex& edges, const AdditiveScores& job) {
+    const std::int64_t count = std::ssize(edges.target_of_edge);
+    const at::Tensor sources = new_matrix(*this, count, job.sources.width);
+    const at::Tensor targets = new_matrix(*this, count, job.sources.width);
+    gather_rows(edges.sources_of_target.columns, job.sources, matrix_of(sources));
+    gather_rows(edges.target_of_edge, job.targets, matrix_of(targets));
+    return sources.add_(targets).view({count, job.attention.rows, job.attention.width});
+  }
 
   static ConstMatrix values_of(SparseMatrix sparse) { return {sparse.values, sparse.pattern->entries(), 1}; }
 

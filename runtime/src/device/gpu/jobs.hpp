@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "core/src/kernels/adam.hpp"
 #include "core/src/kernels/loss.hpp"
 #include "core/src/kernels/matrix.hpp"
 #include "core/src/util/hash.hpp"
@@ -169,19 +170,8 @@ struct SliceCounts {
   Matrix out;
 };
 
-/// One step of Adam on a parameter, `out`, in one pass. All have one column.
-struct AdamStep {
-  ConstMatrix gradient;
-  Matrix mean;
-  Matrix square;
-  Matrix out;
-  float weight_decay = 0;
-  float mean_rate = 0;  // 1 - beta
-  float square_rate = 0;
-  float step_size = 0;          // the learning rate over the mean's correction
-  float square_correction = 1;  // its root
-  float epsilon = 0;
-};
+/// Its matrices have one column.
+struct AdamStep : graft::AdamStep {};
 
 /// Uniform draws between 0 and 1: `width` for each vertex or edge, one after the other in the one column of `out`.
 struct UniformDraws {

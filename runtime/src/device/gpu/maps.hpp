@@ -173,7 +173,7 @@ GRAFT_KERNEL float value(const RowVerdicts& job, std::int64_t row) {
 }
 
 GRAFT_KERNEL float value(const AdamStep& job, std::int64_t at) {
-  const float parameter = job.out.data[at];
+  const float parameter = job.decay * job.out.data[at];
   const float gradient = job.gradient.data[at] + (job.weight_decay * parameter);
   const float mean = job.mean.data[at] += job.mean_rate * (gradient - job.mean.data[at]);
   const float square = job.square.data[at] =

@@ -132,10 +132,26 @@ at::Tensor TracingBackend::transform(int step, const Rows& h, const Parameters& 
   return record(step, call, h, parameters, epilogue);
 }
 
-at::Tensor TracingBackend::mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) {
+bool TracingBackend::read_all(int step, const at::Tensor& h) {
   const bool on_inputs = h.size(0) == kTracedRows - step;
   complete_level_ = std::max(complete_level_, on_inputs ? step : step + 1);
-  add_statistic_cost(static_cast<double>(h.size(1)), on_inputs, is_trained(h), steps_[step].work);
+  return on_inputs;
+}
+
+Statistics TracingBackend::statistics(int step, const at::Tensor& h) {
+  read_all(step, h);
+  const at::Tensor zeros = at::zeros({h.size(1)}, at::kFloat);
+  return {zeros, zeros + 1, at::ones({}, at::kFloat)};
+}
+
+at::Tensor TracingBackend::normalize(int step, const at::Tensor& h, const Standardization& /*by*/,
+                                     const Parameters& parameters, const Epilogue& epilogue) {
+  add_normalization_cost(static_cast<double>(h.size(1)), read_all(step, h), is_trained(h), steps_[step].work);
+  return transform(step, h, {.bias = parameters.weight + parameters.bias}, epilogue);
+}
+
+at::Tensor TracingBackend::mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) {
+  add_statistic_cost(static_cast<double>(h.size(1)), read_all(step, h), is_trained(h), steps_[step].work);
   const std::shared_ptr paused = meter_->pause();
   return sample_.mean_over_vertices(step, h, vertices);
 }

@@ -33,6 +33,9 @@ class TracingBackend final : public Backend {
                                    const at::Tensor& weight) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
   at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
+  Statistics statistics(int step, const at::Tensor& h) override;
+  at::Tensor normalize(int step, const at::Tensor& h, const Standardization& by, const Parameters& parameters,
+                       const Epilogue& epilogue) override;
   at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) override;
   at::Tensor on_edges(int step, EdgeOperation operation, Rule::Tensors inputs) override;
   at::Tensor drop_on_edges(int step, int relation, const at::Tensor& values, Epilogue dropout) override;
@@ -75,6 +78,8 @@ class TracingBackend final : public Backend {
   /// With the rows on one side of their products.
   static StepWork work_of(const TracedStep& step, bool sends_first);
   void add_step();
+  /// Notes that all vertices' rows at the level of `h` are needed, and returns whether those are the step's inputs.
+  bool read_all(int step, const at::Tensor& h);
   /// Notes a call, and returns zeros in the shape of its result.
   at::Tensor record(int step, const Call& call, const Rows& h, const Parameters& parameters, const Epilogue& epilogue);
 
