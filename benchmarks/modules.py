@@ -1,14 +1,9 @@
-"""Train PyG's own models through the Python package, beside the built-in models and beside plain PyG."""
+"""Train convolutions that compute on edges through the Python package, beside plain PyG."""
 
-import itertools
-import statistics
 import sys
-from collections.abc import Sequence
 
 from common import MODULE_PROGRAM, Record, job, json_of, last_run, output_of, run_parts
 from results import Table
-
-REPEATS = 3
 
 
 def through_python(name: str, model: str, *overrides: str, ranks: int = 1) -> Record:
@@ -17,32 +12,8 @@ def through_python(name: str, model: str, *overrides: str, ranks: int = 1) -> Re
     return last_run()
 
 
-def built_in(name: str, model: str) -> Record:
-    output_of(["graft", "train", *job(name, model)])
-    return last_run()
-
-
 def plain(name: str, model: str) -> Record:
     return json_of([*MODULE_PROGRAM, "plain", *job(name, model)])
-
-
-def fused(graphs: Sequence[str] = ("citation", "github"), *, with_plain_pyg: bool = True) -> Table:
-    """PyG's GCN and GraphSAGE: seconds an epoch, as the median of runs that take turns"""
-    rows, ratios = [], []
-    for name, model in itertools.product(graphs, ["gcn", "sage"]):
-        runs = [[run(name, model)["epoch_seconds"] for run in (built_in, through_python)] for _ in range(REPEATS)]
-        own, python = map(statistics.median, zip(*runs, strict=True))
-        ratios.append(python / own)
-        rows.append([name, model.upper(), own, python, ratios[-1]])
-        if with_plain_pyg:
-            peer = plain(name, model)["epoch_seconds"]
-            rows[-1] += [peer, peer / python]
-    header = ["Graph", "Model", "Built in, s", "Through Python, s", "Ratio"]
-    return Table(
-        [*header, "Plain PyG, s", "Speed-up"] if with_plain_pyg else header,
-        rows,
-        f"The geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.",
-    )
 
 
 def unfused() -> Table:
@@ -63,4 +34,4 @@ def unfused() -> Table:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [fused, unfused])
+    run_parts(__doc__, [unfused])

@@ -14,15 +14,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 import accuracy
+import batches
 import clusters
 import links
-import modules
 import numpy as np
 import relations
 import scale
 import single
 import tables
 import traffic
+import width
 from common import CORES, DGL_PYTHON, HERE, WORK, graph, output_of
 from results import Table, beside_peers, beside_published, show
 
@@ -32,7 +33,7 @@ CLUSTERS = ["two-sites", "strong-but-far", "mesh", "ragged"]
 
 def graph_sizes() -> Table:
     rows = []
-    for name in ("github", "citation", "dense", "retail", "relations"):
+    for name in ("github", "citation", "dense", "retail", "relations", "real-facebook", "catalog", "big-catalog"):
         x, edges = (np.load(graph(name) / f"{array}.npy", mmap_mode="r") for array in ("x", "edge_index"))
         rows.append([name, len(x), edges.shape[1], x.shape[1]])
     return Table(["Graph", "Vertices", "Directed edges", "Features"], rows)
@@ -59,6 +60,11 @@ def techniques() -> Table:
 PARTS: dict[str, Callable[[], Table]] = {
     "graphs": graph_sizes,
     "single": one_process,
+    "sooner": batches.sooner,
+    "batch-accuracy": batches.final_accuracy,
+    "batch-hosts": batches.hosts,
+    "lightgcn": batches.lightgcn,
+    "few-vertices": batches.few_vertices,
     "clusters": unequal_clusters,
     "sites": traffic.sites,
     "quotas": traffic.quotas,
@@ -66,13 +72,13 @@ PARTS: dict[str, Callable[[], Table]] = {
     "generated": traffic.generated,
     "int8": accuracy.compare,
     "techniques": techniques,
-    "python": lambda: modules.fused(["github"], with_plain_pyg=False),
+    "width": lambda: width.compare(["github"], list(width.MODELS)),
     "links-and-types": lambda: beside_peers([links.compare("github"), relations.compare("relations")]),
     "tables": lambda: tables.importing([1_000_000]),
     "accuracy": lambda: beside_published([*links.autoencoder().rows, relations.aifb()]),
     "planning": lambda: scale.planning(["retail"]),
 }
-ON_THE_TESTBED = {"clusters", "sites", "quotas", "uplink", "generated", "techniques"}
+ON_THE_TESTBED = {"batch-hosts", "clusters", "sites", "quotas", "uplink", "generated", "techniques"}
 
 
 def machine() -> str:

@@ -1,5 +1,6 @@
 """The peers of links.py, in PyG and PyTorch; each prints one JSON line."""
 
+import gzip
 import json
 import resource
 import statistics
@@ -43,6 +44,41 @@ def top_k(embeddings: Path, users: int) -> float:
     return time.perf_counter() - start
 
 
+def lightgcn_epoch(folder: Path) -> float:
+    """As examples/lastfm.yaml, on a sparse adjacency that is normalised once, which is quicker than PyG's own class."""
+    from torch_geometric.nn import LGConv
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+    from torch_geometric.utils import to_torch_csr_tensor
+
+    lines = [
+        [int(word) for word in line.split()]
+        for line in gzip.decompress((folder / "train.txt.gz").read_bytes()).splitlines()
+    ]
+    pairs = torch.tensor([(user, item) for user, *items in lines for item in items]).T
+    users = int(pairs[0].max()) + 1
+    pairs[1] += users
+    vertices = int(pairs.max()) + 1
+    edges, weights = gcn_norm(torch.cat([pairs, pairs.flip(0)], 1), None, vertices, add_self_loops=False)
+    adjacency, conv = to_torch_csr_tensor(edges, weights, (vertices, vertices)), LGConv(normalize=False)
+    rows = torch.nn.Parameter(0.1 * torch.randn(vertices, 64))
+    optimizer, seconds = torch.optim.Adam([rows], lr=0.001), []
+    for _ in range(5):
+        start = time.perf_counter()
+        for sources, targets in pairs[:, torch.randperm(pairs.size(1))].split(2048, 1):
+            optimizer.zero_grad()
+            first = conv(rows, adjacency)
+            z = (rows + first + conv(first, adjacency)) / 3
+            others = torch.randint(users, vertices, sources.shape)
+            (-F.logsigmoid((z[sources] * (z[targets] - z[others])).sum(1)).mean()).backward()
+            optimizer.step()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[1:])
+
+
 if __name__ == "__main__":
-    seconds = step(Path(sys.argv[2])) if sys.argv[1] == "step" else top_k(Path(sys.argv[2]), int(sys.argv[3]))
+    path = Path(sys.argv[2])
+    if sys.argv[1] == "top":
+        seconds = top_k(path, int(sys.argv[3]))
+    else:
+        seconds = {"step": step, "lightgcn": lightgcn_epoch}[sys.argv[1]](path)
     print(json.dumps({"seconds": seconds, "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024}))

@@ -149,7 +149,7 @@ def step_seconds(peer: str, folder: Path, keys: dict[str, str]) -> float:
     )
     kind, widths = keys["model.type"], [x.shape[1], *[HIDDEN] * (LAYERS - 1), int(y.max()) + 1]
     make = {"mlp": PropagatedMlp, "appnp": PropagatedMlp, "gcnii": Gcnii}.get(kind, Stack)
-    model = make(Layers(is_dgl=peer == "dgl", caches=peer == "pyg"), keys, widths)
+    model: torch.nn.Module = make(Layers(is_dgl=peer == "dgl", caches=peer == "pyg"), keys, widths)
     if peer == "graft":
         import graft
 

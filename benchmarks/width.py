@@ -48,7 +48,7 @@ def compare(graphs: Sequence[str], models: Sequence[str], *, with_peers: bool = 
         ["Graph", "Model", "DGL, s", "PyG, s", "Graft, s", "Speed-up", "Through Python, s", "Ratio"],
         rows,
         f"By the geometric mean, Graft is {statistics.geometric_mean(gains or [1]):.1f} times as fast as the faster "
-        f"peer, and a model from Python takes {statistics.geometric_mean(ratios):.2f} times as long as the built-in one.",
+        f"peer, and a Python model takes {statistics.geometric_mean(ratios):.2f} times as long as the built-in one.",
     )
 
 

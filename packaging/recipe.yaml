@@ -66,4 +66,4 @@ tests:
         - ninja
 
 about:
-  summary: Exact full-graph GNN training on clusters of unequal devices and links
+  summary: GNN training on one large graph, across unequal devices and links

@@ -2,17 +2,17 @@ set(with_torch
   device/gpu/emulated/torch_device.cpp device/gpu/gpu_device.cpp device/gpu/rates.cpp device/gpu/self_test.cpp
   device/process_settings.cpp device/adam_step.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
-  job/learned_rows.cpp job/prepared_rank.cpp
+  job/learned_rows.cpp job/pass_in_blocks.cpp job/prepared_rank.cpp
     task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_batch.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
     task/link/own_candidates.cpp
   model/arguments.cpp model/block.cpp model/call_log.cpp model/decoders.cpp model/edge_set.cpp model/pass_access.cpp
   model/pass_state.cpp
-  model/prepared_schedule.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
+  model/prepared_schedule.cpp model/reduced_rows.cpp model/registry.cpp model/running_backend.cpp model/weights.cpp
   model/tracing/tensor_uses.cpp model/tracing/tensor_work_meter.cpp model/tracing/trace.cpp model/tracing/tracing_backend.cpp
   ops/autograd.cpp ops/edge_operations.cpp ops/normalization.cpp ops/operations.cpp ops/partial_results.cpp ops/propagation.cpp
   ops/shared_rows.cpp
-  train/adam.cpp train/batch_queue.cpp train/check.cpp train/gradient_sums.cpp train/learner.cpp train/observation.cpp
-  train/parameter_sets.cpp train/run_controller.cpp
+  train/updates/adam.cpp train/batch_queue.cpp train/check.cpp train/updates/gradient_sums.cpp train/learner.cpp train/observation.cpp
+  train/updates/parameter_sets.cpp train/run_controller.cpp
   train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
@@ -21,7 +21,7 @@ set(without_torch
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
-  job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/traced_job.cpp job/traced_model.cpp
+  job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp
@@ -30,7 +30,7 @@ set(without_torch
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp
-  train/replanning/drift.cpp train/replanning/team_review.cpp train/learning_rate.cpp train/row_rescue.cpp)
+  train/replanning/drift.cpp train/replanning/team_review.cpp train/updates/learning_rate.cpp train/row_rescue.cpp)
 graft_module(runtime
   SOURCES ${with_torch} ${without_torch}
   HEADERS check.hpp layer.hpp model.hpp session.hpp

@@ -194,7 +194,7 @@ class CommandLine {
     keys->add_flag("--markdown", as_markdown_, "Print the manual's page of all keys")->excludes(prefix);
   }
 
-  CLI::App app_{"Exact full-graph GNN training on clusters of unequal devices and links.", "graft"};
+  CLI::App app_{"GNN training on one large graph, across unequal devices and links.", "graft"};
   Action chosen_;
   JobArguments job_;
   BenchOptions bench_;

@@ -1,4 +1,4 @@
-"""Exact full-graph GNN training on clusters of unequal devices and links.
+"""GNN training on one large graph, across unequal devices and links.
 
 The same script runs alone, in a notebook and under mpirun. All ranks make the same calls in the same order.
 """

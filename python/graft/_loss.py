@@ -89,7 +89,7 @@ class GivenLoss:
 
 
 class SplitLoss:
-    """One rank's part of loss(scores[mask], y[mask]) on the whole graph or a batch. Making and calling it are collective.
+    """One rank's part of loss(scores[mask], y[mask]) on the graph or a batch. Making and calling it are collective.
 
     The ranks gather all the split's scores, which is right for any function. Only if it is known to be a mean or a sum
     over the rows does each rank call it on its own.

@@ -4,7 +4,7 @@
 
 #include <graft/runtime/session.hpp>
 
-#include "runtime/src/train/learning_rate.hpp"
+#include "runtime/src/train/updates/learning_rate.hpp"
 
 namespace graft::python {
 namespace {

@@ -57,7 +57,9 @@ void bind_blocks(py::module_& module) {
       .def("dropout", &EdgeSet::dropout, WithoutGil())
       .def("reduce", &EdgeSet::reduce, WithoutGil())
       .def("maximum", &maximum_as_in_torch, WithoutGil())
-      .def("maximum_of_sources", [](const EdgeSet& edges, const Rows& h) { return maximum_of_sources(edges, h, true); }, WithoutGil())
+      .def(
+          "maximum_of_sources", [](const EdgeSet& edges, const Rows& h) { return maximum_of_sources(edges, h, true); },
+          WithoutGil())
       .def("additive_scores", &EdgeSet::additive_scores, WithoutGil())
       .def("propagate", &EdgeSet::propagate, WithoutGil());
 

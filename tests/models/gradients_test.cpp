@@ -71,6 +71,19 @@ std::vector<Case> cases() {
          const at::Tensor rows = block.linear(h, w.weight, w.bias);
          return block.targets(rows) * block.mean_over_vertices(rows);
        }},
+      {"normalize",
+       [](const Block& block, const Rows& h, const Weights& w) {
+         const at::Tensor rows = block.linear(h, w.weight, {}).sin();
+         return block.targets(
+             block.normalize(rows, block.statistics(rows), w.bias + 1, w.bias, 0.1, {false, w.dropout}));
+       }},
+      {"additive_scores",
+       [](const Block& block, const Rows& h, const Weights& w) {
+         const EdgeSet edges = block.edges();
+         const at::Tensor sources = block.linear(h, w.weight, {});
+         const at::Tensor targets = block.linear(h, w.root_weight, {});
+         return edges.propagate(sources, edges.additive_scores(sources, targets, w.bias.unsqueeze(0), 0.8).sin());
+       }},
       {"attention", [](const Block& block, const Rows& h, const Weights& w) {
          const EdgeSet edges = block.edges(Loops::one_each);
          const at::Tensor scores = block.linear(h, w.root_weight.narrow(0, 0, 2), {});

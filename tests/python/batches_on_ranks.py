@@ -46,7 +46,9 @@ def expect_exact_batches(model):
 
 def expect_unbiased_samples(layer):
     """The layer is linear, so its mean over the samples is its result on the whole graph."""
-    model = pyg.Sequential("x, edge_index", [(torch.nn.Linear(FEATURES, CLASSES), "x -> x"), (layer, "x, edge_index -> x")])
+    model = pyg.Sequential(
+        "x, edge_index", [(torch.nn.Linear(FEATURES, CLASSES), "x -> x"), (layer, "x, edge_index -> x")]
+    )
     with graft.Session(data, model, [*plan, "train.fanout=2"]) as session, torch.no_grad():
         passes = [session.train_pass() for _ in range(300)]
         samples = torch.stack([out.scores.detach() for out in passes])
@@ -116,7 +118,9 @@ types = typed_data()
 losses = [
     losses_in_batches(data, make(EXACT["attention by hand"])),
     losses_in_batches(data, make(lambda: pyg.GCN(FEATURES, HIDDEN, 2, CLASSES, norm="batch_norm"))),
-    losses_in_batches(data, make(EXACT["GAT"]), loss=lambda out, y: F.cross_entropy(out, y, reduction="none").cumsum(0).mean()),
+    losses_in_batches(
+        data, make(EXACT["GAT"]), loss=lambda out, y: F.cross_entropy(out, y, reduction="none").cumsum(0).mean()
+    ),
     losses_in_batches(types, typed(lambda: pyg.to_hetero(Sage(dropout=0.3), types.metadata()))),
     losses_in_batches(types, typed(lambda: Mixed(types.edge_types))),
 ]

@@ -123,6 +123,32 @@ def test_an_update_moves_only_the_learned_rows_that_its_batch_reads(space):
     assert 2 <= (rows[0] != rows[1]).any(1).sum() <= 12
 
 
+@pytest.mark.parametrize(
+    ("graph", "model"),
+    [
+        (with_edge_features, ["model.type=gatv2", "model.hidden=256", "model.residual=true", "model.embedding=2"]),
+        (with_relations, ["model.type=gat", "model.by_relation=true", "model.hidden=128", "model.heads=32"]),
+    ],
+)
+def test_a_model_on_edges_is_evaluated_in_blocks_with_the_same_result(space, graph, model, monkeypatch):
+    edges = np.random.default_rng(0).integers(1500, size=(2, 100_000))
+    space.use(graph(random_graph(vertices=1500) | {"edge_index": edges}))
+    space.may_fork = False
+    keys = [*model, "train.epochs=1", "train.metrics=[loss]", "train.batch_size=8", "train.fanout=[2,2,2]"]
+    run = space.train(*keys, "train.updates_per_epoch=1")
+    whole = space.predict(run.weights, *model, "predict.embeddings=1")
+    rows = whole.logits[space.graph["val_mask"]]
+    chosen = rows[np.arange(len(rows)), space.graph["y"][space.graph["val_mask"]]]
+    assert run.metrics[0]["val_loss"] == pytest.approx((np.log(np.exp(rows).sum(1)) - chosen).mean(), rel=1e-4)
+    at_once = space.train(*keys, "train.batch_size=0", "train.fanout=[]")
+    assert run.summary["ranks"][0]["peak_mib"] < 0.4 * at_once.summary["ranks"][0]["peak_mib"]
+
+    monkeypatch.setenv("GRAFT_EMULATE_GPUS", "1")
+    in_blocks = space.predict(run.weights, *model, "predict.embeddings=1", "plan.recompute=true", ranks=2)
+    np.testing.assert_allclose(in_blocks.logits, whole.logits, atol=1e-4)
+    np.testing.assert_allclose(*(np.load(one.folder / "embeddings-1.npy") for one in (in_blocks, whole)), atol=1e-4)
+
+
 def test_keys_of_batches_that_cannot_work_are_refused(space):
     assert "-1 for all" in space.refusal("train.fanout=[10,0]")
     assert "-1 for all" in space.refusal("train.fanout=2.5")
@@ -173,7 +199,10 @@ def test_a_few_vertices_get_the_scores_that_they_have_among_all(space, ranks):
     keys = ["model.embedding=2", "model.norm=batch", "predict.embeddings=1"]
     everything, asked = space.predict(run.weights, *keys), [250, 3, 299, 3]
     space.graft("partition", space.config, space.cluster(ranks), *keys, "--out", "plan")
-    for text, plan in (("250\n3\n299\n3\n", []), ("Name;ID\r\na;250\r\n\r\nb;3\r\nc;299\r\nd;3\r\n", ["plan.path=plan"])):
+    for text, plan in (
+        ("250\n3\n299\n3\n", []),
+        ("Name;ID\r\na;250\r\n\r\nb;3\r\nc;299\r\nd;3\r\n", ["plan.path=plan"]),
+    ):
         (space.folder / "ids.csv").write_text(text)
         few = space.predict(run.weights, *keys, *plan, "predict.vertices=ids.csv", ranks=ranks)
         np.testing.assert_allclose(few.logits, everything.logits[asked], atol=1e-5)

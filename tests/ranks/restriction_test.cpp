@@ -85,7 +85,8 @@ std::multiset<Index> on_all_ranks(const std::vector<Index>& own) {
 
 EdgeFilter random_filter(Random& random, const Csr& graph, int hops) {
   EdgeFilter filter{.seed = random()};
-  for (int hop = draw(random, 0, hops); hop > 0; --hop) filter.fanouts.push_back(chance(random, 0.2) ? -1 : draw(random, 1, 4));
+  for (int hop = draw(random, 0, hops); hop > 0; --hop)
+    filter.fanouts.push_back(chance(random, 0.2) ? -1 : draw(random, 1, 4));
   const double hidden_share = chance(random, 0.5) ? 0.1 : 0;
   for (Index target = 0; target < graph.rows(); ++target) {
     for (const Index source : graph[target]) {
@@ -121,10 +122,12 @@ TEST(AnyRestriction, MarksWhatItsTargetsReachAndSumsTheirFilteredEdges) {
     }
 
     PassScope scope{planned.output_rows_of(reached), filter, true};
-    std::erase_if(scope.filter.hidden, [](const HiddenEdge& edge) { return edge.source % world().size() != world().rank(); });
+    std::erase_if(scope.filter.hidden,
+                  [](const HiddenEdge& edge) { return edge.source % world().size() != world().rank(); });
     Restriction restriction = planned.restrictor(complete_level)(scope);
     for (int hop = hops - 1; hop >= 0; --hop) {
-      const auto step = std::make_shared<PreparedStep>(restriction.steps[hop], kChunkBytes, restriction.multiplicities[hop]);
+      const auto step =
+          std::make_shared<PreparedStep>(restriction.steps[hop], kChunkBytes, restriction.multiplicities[hop]);
       const std::span<const Index> rows = std::span(restriction.rows).first(step->step().inputs);
       if (!step->step().precomputed) {
         const Csr edges = filtered_edges(scenario.graph, step->step().loops, filter, hop, hops);

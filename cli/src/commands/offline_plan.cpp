@@ -9,7 +9,7 @@
 #include "core/src/util/buffer.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/device/process_settings.hpp"
-#include "runtime/src/job/traced_job.hpp"
+#include "runtime/src/job/tracing/traced_job.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"

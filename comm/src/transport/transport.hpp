@@ -26,7 +26,16 @@ class Transport {
   using Callback = std::function<void()>;
   using Listener = std::function<void(Rank peer, const std::string& text)>;
 
-  enum FixedTag : std::uint8_t { kNoticeTag, kControlTag, kProbeTag, kProbeRequestTag, kRescueTag, kMarksTag, kFirstFreeTag };
+  enum FixedTag : std::uint8_t {
+    kNoticeTag,
+    kControlTag,
+    kProbeTag,
+    kProbeRequestTag,
+    kRescueTag,
+    kBatchMarksTag,
+    kMarksTag,
+    kFirstFreeTag
+  };
 
   static constexpr int kLastTag = 32767;  // the least that MPI allows; it is never reserved
   /// Only so many operations with one peer and tag are under way at once, because a poll takes time for each.

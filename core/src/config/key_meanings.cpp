@@ -222,7 +222,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "With `bce`, the loss is the mean binary cross-entropy over positives and negatives together. With `bpr`, each "
      "positive is compared with each of its negatives, and with `softmax` with all of them at once."},
     {"link.negatives", "So many negatives are drawn for each positive, anew for each update."},
-    {"link.batch_size", "Each update takes so many positives, and computes only what they need. With `0`, it takes all."},
+    {"link.batch_size",
+     "Each update takes so many positives, and computes only what they need. With `0`, it takes all."},
     {"link.hide_pairs",
      "No message passes between the two ends of a positive during its own update, as none does for a held-out pair. It "
      "needs `link.batch_size`."},

@@ -16,8 +16,8 @@ struct CentredRows {
 /// centred rows. A `left` without data stands for those, before they are weighted.
 void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out);
 
-/// out = epilogue(weights * ((rows - centre) * scale + shift) + other * other_scale), column by column. `other` may have
-/// no data, and may be `out`.
+/// out = epilogue(weights * ((rows - centre) * scale + shift) + other * other_scale), column by column. `other` may
+/// have no data, and may be `out`.
 struct ColumnMap {
   CentredRows centred;
   const float* scale = nullptr;

@@ -61,7 +61,8 @@ HWY_INLINE void reduce_row(const Reduced& job, const Step& step) {
   constexpr int kVectors = 4;
   const std::int64_t end = job.columns.first + job.columns.count;
   std::int64_t at = job.columns.first;
-  for (; at + (kVectors * kLanes) <= end; at += kVectors * kLanes) reduce_vectors<kVectors, false>(job, at, kLanes, step);
+  for (; at + (kVectors * kLanes) <= end; at += kVectors * kLanes)
+    reduce_vectors<kVectors, false>(job, at, kLanes, step);
   for (; at + kLanes <= end; at += kLanes) reduce_vectors<1, false>(job, at, kLanes, step);
   if (at < end) reduce_vectors<1, true>(job, at, end - at, step);
 }
@@ -81,7 +82,8 @@ void ties_range(const Csr& edges, ConstMatrix in, ConstMatrix most, Matrix out, 
   for (Index row = first; row < last; ++row) {
     reduce_row({&edges, row, {0, out.width}, in, 0, out},
                [in, highest = most.row(row)](Vector ties, std::int64_t, Index source, const auto& load) HWY_ATTR {
-                 return hn::Add(ties, hn::IfThenElseZero(hn::Eq(load(in.row(source)), load(highest)), hn::Set(Floats(), 1)));
+                 return hn::Add(ties,
+                                hn::IfThenElseZero(hn::Eq(load(in.row(source)), load(highest)), hn::Set(Floats(), 1)));
                });
   }
 }
@@ -91,7 +93,8 @@ void spread_range(const Csr& transposed, ConstMatrix in, ConstMatrix most, Const
   for (Index row = first; row < last; ++row) {
     reduce_row({&transposed, row, {0, out.width}, most, 0, out},
                [most, shares, own = in.row(row)](Vector sum, std::int64_t, Index target, const auto& load) HWY_ATTR {
-                 return hn::Add(sum, hn::IfThenElseZero(hn::Eq(load(own), load(most.row(target))), load(shares.row(target))));
+                 return hn::Add(
+                     sum, hn::IfThenElseZero(hn::Eq(load(own), load(most.row(target))), load(shares.row(target))));
                });
   }
 }
@@ -103,12 +106,13 @@ void slopes_range(const Csr& rows, const Csr& edges, const AdditiveScores& job, 
   const std::int64_t head_width = job.attention.width;
   for (Index row = first; row < last; ++row) {
     for (std::int64_t head = 0; head < gradient.width; ++head) {
-      reduce_row({&rows, row, {head * head_width, head_width}, job.sources, 0, out},
-                 [&, own = job.targets.row(row)](Vector sum, std::int64_t entry, Index other, const auto& load) HWY_ATTR {
-                   const float slope = gradient.row(edges.columns[entry])[head];
-                   const auto is_positive = hn::Gt(hn::Add(load(job.sources.row(other)), load(own)), hn::Zero(d));
-                   return hn::Add(sum, hn::IfThenElse(is_positive, hn::Set(d, slope), hn::Set(d, slope * job.slope)));
-                 });
+      reduce_row(
+          {&rows, row, {head * head_width, head_width}, job.sources, 0, out},
+          [&, own = job.targets.row(row)](Vector sum, std::int64_t entry, Index other, const auto& load) HWY_ATTR {
+            const float slope = gradient.row(edges.columns[entry])[head];
+            const auto is_positive = hn::Gt(hn::Add(load(job.sources.row(other)), load(own)), hn::Zero(d));
+            return hn::Add(sum, hn::IfThenElse(is_positive, hn::Set(d, slope), hn::Set(d, slope * job.slope)));
+          });
     }
   }
 }
@@ -133,9 +137,9 @@ void scores_range(const Csr& edges, const AdditiveScores& job, Matrix out, Index
       const float* ahead = job.sources.row(edges.columns[std::min(e + 2, edges.entries() - 1)]);
       for (std::int64_t at = 0; at < job.sources.width; at += kLineFloats) __builtin_prefetch(ahead + at);
       for (std::int64_t head = 0; head < out.width; ++head)
-        out.row(e)[head] = score_of(job.sources.row(edges.columns[e]) + (head * head_width),
-                                    job.targets.row(row) + (head * head_width), job.attention.row(head), head_width,
-                                    job.slope);
+        out.row(e)[head] =
+            score_of(job.sources.row(edges.columns[e]) + (head * head_width),
+                     job.targets.row(row) + (head * head_width), job.attention.row(head), head_width, job.slope);
     }
   }
 }

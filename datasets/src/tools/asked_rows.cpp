@@ -22,7 +22,8 @@ class KeyFinder {
 
   /// Without a `type`, a key that several types have is that of the labelled one, if there is one.
   std::vector<Index> operator()(const std::string& key, const std::string& type) const {
-    const std::string preferred = types_->have_own_columns && !type.empty() ? type + ":" : types_->prefix_of(types_->labelled);
+    const std::string preferred =
+        types_->have_own_columns && !type.empty() ? type + ":" : types_->prefix_of(types_->labelled);
     if (const std::optional<Index> vertex = ids_.find(preferred + key)) return {*vertex};
     if (types_->have_own_columns && !type.empty()) return {};
     if (const std::optional<Index> vertex = ids_.find(key)) return {*vertex};
@@ -61,7 +62,8 @@ std::vector<Index> read_asked_vertices(const std::filesystem::path& path, const 
   Table table(path, Table::format_for(Headers::nodes, DatasetOptions(), known));
   if (table.header_is_undecided()) {
     const std::string& first = table.sample().front().cells.front();
-    if (find(first, "").empty() && (table.first_row_reads_as_header() || lower_case(first) == "id")) table.take_header();
+    if (find(first, "").empty() && (table.first_row_reads_as_header() || lower_case(first) == "id"))
+      table.take_header();
   }
 
   std::erase_if(names, [&](const auto& name) { return !table.find(std::array{name.first}); });
@@ -76,10 +78,12 @@ std::vector<Index> read_asked_vertices(const std::filesystem::path& path, const 
     const std::vector<Index> found = find(table.id(id_column), type_column ? table.cell(*type_column) : type_of_all);
     if (found.size() > 1) table.reject(id_column, "several types have this id; add a column called type");
     if (found.empty() && !options.drop_unknown)
-      table.reject(id_column, "expected the id of a vertex; remove the row, or set dataset.drop_unknown=true to skip such");
+      table.reject(id_column,
+                   "expected the id of a vertex; remove the row, or set dataset.drop_unknown=true to skip such");
     std::ranges::copy(found, std::back_inserter(vertices));
   }
-  if (vertices.empty()) throw InputError({path}, "it names no vertex; list some ids, or leave predict.vertices out to score all");
+  if (vertices.empty())
+    throw InputError({path}, "it names no vertex; list some ids, or leave predict.vertices out to score all");
   return vertices;
 }
 

@@ -56,14 +56,16 @@ std::vector<StepLoad> loads_of_batch(const Workload& workload, std::vector<StepL
     const StepWork& step = workload.steps[s];
     const double ghosts = share_of_ghosts(step, planned[s]);
     for (std::size_t rank = 0; RankLoad& load : planned[s].ranks)
-      restrict_load(step, next != nullptr ? next->ranks[rank++].inputs : load.targets * step.marked.targets, ghosts, load);
+      restrict_load(step, next != nullptr ? next->ranks[rank++].inputs : load.targets * step.marked.targets, ghosts,
+                    load);
     for (Flow& flow : planned[s].flows) {
       flow.vertices *= ghosts;
       flow.sums *= step.marked.edges_into_targets;  // those of targets with many edges are the likeliest
       for (const int rank : {flow.from, flow.to}) planned[s].ranks[rank].exchanged_rows += flow.vertices + flow.sums;
     }
   };
-  for (int s = workload.depth() - 1; s >= 0; --s) restrict_step(s, s + 1 < workload.depth() ? &planned[s + 1] : nullptr);
+  for (int s = workload.depth() - 1; s >= 0; --s)
+    restrict_step(s, s + 1 < workload.depth() ? &planned[s + 1] : nullptr);
   for (int s = workload.depth(); s < count_of(planned); ++s) restrict_step(s, planned.data());
   return planned;
 }

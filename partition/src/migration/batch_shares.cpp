@@ -30,7 +30,9 @@ class Reach {
   /// A pass with this `share` of the labels, under `batching`.
   void add_pass(double share, const Batching& batching, std::uint64_t key) {
     const Index vertices = demand_->graph->rows();
-    const auto is_drawn = [&](std::int64_t label) { return static_cast<double>(mix(key, label) >> 11U) < share * 0x1p53; };
+    const auto is_drawn = [&](std::int64_t label) {
+      return static_cast<double>(mix(key, label) >> 11U) < share * 0x1p53;
+    };
     const int hops = static_cast<int>(steps_of(StepKind::hop, workload_->steps).size());
     Marks marked(vertices);
     if (hops < workload_->depth()) {
@@ -116,12 +118,12 @@ void find_marked_shares(const DemandedGraph& demand, Workload& workload) {
   for (int s = 0; s < workload.depth(); ++s) {
     const StepSize& all = whole.sizes()[s];
     const StepSize& marked = drawn.sizes()[s];
-    workload.steps[s].marked = {
-        .inputs = share(marked.inputs, all.inputs),
-        .targets = share(marked.targets, all.targets),
-        .edges_into_targets = share(marked.edges_into_targets, all.edges_into_targets),
-        .edges = share(marked.edges, all.edges),
-        .reads_per_input = (1 + marked.targets + marked.edges) / static_cast<double>(batches) / std::max(1.0, all.inputs)};
+    workload.steps[s].marked = {.inputs = share(marked.inputs, all.inputs),
+                                .targets = share(marked.targets, all.targets),
+                                .edges_into_targets = share(marked.edges_into_targets, all.edges_into_targets),
+                                .edges = share(marked.edges, all.edges),
+                                .reads_per_input = (1 + marked.targets + marked.edges) / static_cast<double>(batches) /
+                                                   std::max(1.0, all.inputs)};
   }
   const double first_rows = workload.steps.front().marked.inputs;
   for (StepWork& lookup : steps_of(StepKind::lookup, workload.steps))

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/src/cluster/host.hpp"
+#include "partition/src/plan/blocks.hpp"
 
 namespace graft {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 constexpr double kCopiesOfParameters = 6;     // values, gradients, their messages and Adam's moments
 constexpr double kCopiesOfExchangedRows = 2;  // MPI buffers those that come before they are awaited
 constexpr double kEdgeBytes = 4;
-constexpr double kIndexedEdgeBytes = 32;  // where a step has a value for each edge
 constexpr double kRowIndexBytes = 32;
 /// Assumed for a local disk; and the most that a GPU copies from and to memory that is not pinned.
 constexpr double kFileBytesPerSecond = 1e9;
@@ -47,6 +47,17 @@ double passing_bytes(const Workload& workload, const StepWork& step, const RankL
          (kCopiesOfExchangedRows * load.exchanged_rows * step.forward.row_bytes) + (load.bundles * step.bundle_bytes);
 }
 
+/// What the rank keeps of a pass in blocks, and their numbers; none if the pass goes whole.
+std::pair<double, std::vector<int>> blocks_of(const PlannedPass& pass, int rank) {
+  const Workload& workload = *pass.demand->workload;
+  if (!workload.prefers_blocks && !workload.recomputes) return {};
+  std::vector<HopSize> hops;
+  for (const StepLoad& step : std::span(pass.migration->loads).first(steps_of(StepKind::hop, workload.steps).size()))
+    hops.push_back({step.ranks[rank].targets, step.ranks[rank].edges()});
+  std::vector<int> blocks = count_blocks(workload, hops);
+  return {blocks.empty() ? 0 : bytes_of_results(workload, hops), std::move(blocks)};
+}
+
 struct Activations {
   double peak_bytes = 0;
   double offloaded_bytes = 0;
@@ -62,12 +73,15 @@ Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device,
   double most_kept = 0;
   double most_passing = 0;
   double offloaded = 0;
+  const auto [kept_of_blocks, blocks] = blocks_of(pass, rank);
   for (int s = 0; s < workload.depth(); ++s) {
     const StepWork& step = workload.steps[s];
     const RankLoad& load = steps[s].ranks[rank];
     const double sums = trains && !workload.recomputes ? load.targets * step.sum_bytes : 0;
-    const double results = (load.inputs * step.input_bytes) + (load.targets * step.target_bytes) + sums +
-                           (load.edges() * step.edge_bytes) + (load.bundles * step.bundle_bytes);
+    const bool is_in_blocks = s < count_of(blocks);
+    const double of_targets = (load.targets * step.target_bytes) + (load.bundles * step.bundle_bytes) +
+                              (load.edges() * (step.edge_bytes + (is_in_blocks ? kIndexedEdgeBytes : 0)));
+    const double results = (load.inputs * step.input_bytes) + sums + (of_targets / (is_in_blocks ? blocks[s] : 1));
     kept += results;
     most_kept = std::max(most_kept, kept);
     most_passing = std::max(most_passing, passing_bytes(workload, step, load, device));
@@ -78,7 +92,7 @@ Activations activations_of(const PlannedPass& pass, int rank, DeviceKind device,
     offloaded += moved;
     kept = std::max(0.0, kept - (trains ? unread + moved : std::exchange(previous, results)));
   }
-  return {most_kept + most_passing, offloaded};
+  return {most_kept + most_passing + kept_of_blocks, offloaded};
 }
 
 /// The bytes of the features of all vertices that the rank holds in any pass.
@@ -116,11 +130,13 @@ MemoryUse memory_use(std::span<const PlannedPass> passes, int rank, const RankSp
     held += (load.inputs * lookup.input_bytes) + (load.targets * lookup.marked.targets * lookup.target_bytes);
   }
   for (const PlannedPass& pass : passes) {
+    const bool is_in_blocks = !blocks_of(pass, rank).second.empty();
     for (std::size_t s = 0; const StepWork& step : pass.demand->workload->chain()) {
       const RankLoad& load = pass.migration->loads[s].ranks[rank];
       // A schedule that is only restricted needs neither transposes nor an index of its edges.
-      if (pass.demand->workload->batching.restricts()) held += structure_bytes({}, load);
-      held += structure_bytes(step, pass.migration->loads_of_pass()[s++].ranks[rank]);
+      if (pass.demand->workload->batching.restricts() || is_in_blocks) held += structure_bytes({}, load);
+      if (!is_in_blocks) held += structure_bytes(step, pass.migration->loads_of_pass()[s].ranks[rank]);
+      ++s;
       pageable += pageable_bytes(step, load);
     }
   }

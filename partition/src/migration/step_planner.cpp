@@ -119,7 +119,8 @@ class StepPlanner {
         side_of_(levels.size()),
         makers_(omp_get_max_threads(), {CutMaker(count_of(levels))}),
         vertex_bytes_(work.marked.inputs * travelling_bytes(work, &PassWork::of_vertex, demand.workload->compression)),
-        sum_bytes_(work.marked.edges_into_targets * travelling_bytes(work, &PassWork::of_sum, demand.workload->compression)) {}
+        sum_bytes_(work.marked.edges_into_targets *
+                   travelling_bytes(work, &PassWork::of_sum, demand.workload->compression)) {}
 
   StepMigration plan(const Owners& owners, std::vector<RankLoad>& loads) {
     const std::vector<int>& ranks = policy_->groups->ranks;

@@ -19,8 +19,8 @@ struct CompactShard {
   SelfLoops precomputed_loops = SelfLoops::keep;
 };
 
-/// Completes the precomputed aggregation alone. With `reads_held`, the edges from the shard's own vertices become `held`.
-/// Summing those in memory is several times quicker than as their rows stream past.
+/// Completes the precomputed aggregation alone. With `reads_held`, the edges from the shard's own vertices become
+/// `held`. Summing those in memory is several times quicker than as their rows stream past.
 void expand_precomputed(CompactShard& compact, bool reads_held);
 /// Completes all that is still lacking.
 Shard expand(CompactShard compact);

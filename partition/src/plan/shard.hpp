@@ -99,7 +99,8 @@ struct PrecomputedAggregation {
   Degrees source_degrees;
   Csr targets;      // for each source, positions in Shard::vertices
   Degrees degrees;  // of Shard::vertices; empty if no schedule has a precomputed step
-  /// By vertex of the shard: further sources, as positions in Shard::vertices. It may have no rows, and is never stored.
+  /// By vertex of the shard: further sources, as positions in Shard::vertices. It may have no rows, and is never
+  /// stored.
   Csr held;
 };
 

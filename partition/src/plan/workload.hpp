@@ -158,6 +158,7 @@ struct StepWork {
   double sum_bytes = 0;          // for each target: aggregated rows that a product reads, and that can be formed again
   double saved_input_bytes = 0;  // for each input: rows of the step before, which a product or an aggregation reads
   double aggregated_input_bytes = 0;  // the part of them that backward reads only to form the sums again
+  double reduced_bytes = 0;           // for each target: all that the model is given of its edges
   double edge_bytes = 0;
   double bundle_bytes = 0;
   double gradient_bytes = 0;  // of the parameters whose gradients this step completes
@@ -182,7 +183,8 @@ struct Workload {
   Compression compression = Compression::none;
   std::vector<bool> binding_links;  // where that applies; empty for all, until the plan is chosen
 
-  bool recomputes = false;  // sums are never kept
+  bool recomputes = false;      // sums are never kept
+  bool prefers_blocks = false;  // as beside a training in batches
   Batching batching;
 
   void add(const StepWork& step) { steps.insert(steps_of(step.kind, steps).end(), step); }

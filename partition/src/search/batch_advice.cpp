@@ -22,7 +22,8 @@ BatchAdvice advise_larger_batches(const Problem& problem, const Workload& main, 
   if (excess < 1 || main.batching.batches() == 1) return {};
   const auto labels = static_cast<double>(main.batching.labels);
   const double size = std::min(2 * excess * static_cast<double>(main.batching.size), labels);
-  return {.batch_size = std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size))), main.batching.labels),
+  return {.batch_size = std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size))),
+                                 main.batching.labels),
           .is_of_pairs = main.has(StepKind::pairs),
           .seconds = summing,
           .computing_seconds = problem.least_seconds};
@@ -34,7 +35,8 @@ Batching usual_batches(const Workload& workload) {
   Batching batching = workload.batching;
   batching.size = 1024;
   for (const StepWork& hop : steps_of(StepKind::hop, workload.steps)) {
-    if (!hop.precomputed) batching.fanouts.push_back(kFanouts.at(std::min(batching.fanouts.size(), kFanouts.size() - 1)));
+    if (!hop.precomputed)
+      batching.fanouts.push_back(kFanouts.at(std::min(batching.fanouts.size(), kFanouts.size() - 1)));
   }
   return batching;
 }

@@ -50,16 +50,18 @@ class Key {
 
   void add(const StepWork& step) {
     const auto& [kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum,
-                 saved, aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets, sent_first, marked] = step;
+                 saved, aggregated, reduced, edge, bundle, gradient, deferrable, of_inputs, of_targets, sent_first,
+                 marked] = step;
     (*this)(kind, loops, precomputed, linear, takes_sums, by_relation, forward, backward, input, target, sum, saved,
-            aggregated, edge, bundle, gradient, deferrable, of_inputs, of_targets);
+            aggregated, reduced, edge, bundle, gradient, deferrable, of_inputs, of_targets);
     if (sent_first) add(*sent_first);
   }
 
   void add(const Workload& workload) {
-    const auto& [steps, features, sparse, complete, compression, binding_links, recomputes, batching] = workload;
+    const auto& [steps, features, sparse, complete, compression, binding_links, recomputes, blocks, batching] =
+        workload;
     const auto& [labels, size, fanouts, pool, hides] = batching;
-    (*this)(steps, features, sparse, complete, compression, recomputes, labels, size, fanouts, pool, hides);
+    (*this)(steps, features, sparse, complete, compression, recomputes, blocks, labels, size, fanouts, pool, hides);
   }
 
   void add(const PlanOptions& options) {

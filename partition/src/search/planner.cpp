@@ -15,6 +15,7 @@
 #include "partition/src/cost/packing_choice.hpp"
 #include "partition/src/migration/batch_shares.hpp"
 #include "partition/src/migration/shard_builder.hpp"
+#include "partition/src/plan/blocks.hpp"
 #include "partition/src/search/batch_advice.hpp"
 #include "partition/src/search/search.hpp"
 #include "partition/src/search/summary.hpp"
@@ -67,8 +68,9 @@ bool add_companions(TeamChoice& choice, std::span<const Demand* const> companion
 /// resort offloads.
 TeamChoice choose_plan(Problem& problem, std::span<Workload> workloads, const std::vector<const Demand*>& companions) {
   const PlanOptions& options = problem.options;
-  const bool can_recompute =
-      std::ranges::any_of(problem.main->workload->steps, [](const StepWork& step) { return step.sum_bytes > 0; });
+  const Workload& main = *problem.main->workload;
+  const bool can_recompute = can_go_in_blocks(main) ||
+                             std::ranges::any_of(main.steps, [](const StepWork& step) { return step.sum_bytes > 0; });
   const auto recompute = [&] {
     for (Workload& workload : workloads) workload.recomputes = can_recompute;
   };

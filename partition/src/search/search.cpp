@@ -192,8 +192,8 @@ void Search::appraise(Candidate& candidate) const {
     offload_seconds[rank] = use.seconds;
   }
   const PlannedPass& pass = candidate.passes.front();
-  candidate.estimate = estimate_cost(cluster, *problem_->network, *pass.demand->workload, pass.migration->loads_of_pass(),
-                                     collectives_, offload_seconds);
+  candidate.estimate = estimate_cost(cluster, *problem_->network, *pass.demand->workload,
+                                     pass.migration->loads_of_pass(), collectives_, offload_seconds);
 }
 
 void Search::assess(Candidate& candidate, const Demand& demand) const {

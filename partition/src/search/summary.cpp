@@ -78,9 +78,10 @@ std::vector<FailureSummary> try_failures(const Problem& problem, const Fabric& f
     failure.stops_job = !FabricMap(worse, problem.cluster->size()).is_connected();
     const Cluster cluster{.ranks = problem.cluster->ranks, .fabric = worse};
     if (!failure.stops_job) {
-      failure.predicted_epoch_seconds = estimate_cost(cluster, Network(cluster), *problem.main->workload,
-                                                      chosen.passes.front().migration->loads_of_pass(), search.collectives())
-                                            .expected_seconds;
+      failure.predicted_epoch_seconds =
+          estimate_cost(cluster, Network(cluster), *problem.main->workload,
+                        chosen.passes.front().migration->loads_of_pass(), search.collectives())
+              .expected_seconds;
     }
     failures.push_back(failure);
   }
@@ -91,7 +92,8 @@ double seconds_for_memory(const Problem& problem, const Search& search, const Ca
   Workload plain = *problem.main->workload;
   plain.recomputes = false;
   return chosen.estimate.expected_seconds - estimate_cost(*problem.cluster, *problem.network, plain,
-                                                          chosen.passes.front().migration->loads_of_pass(), search.collectives())
+                                                          chosen.passes.front().migration->loads_of_pass(),
+                                                          search.collectives())
                                                 .expected_seconds;
 }
 

@@ -110,11 +110,17 @@ def batch_norm(
             running_var.lerp_(variances.detach() * (count / (count - 1).clamp_min(1)), momentum)
 
     node = recording.node_of(input)
-    if training and is_vertex_matrix(node) and all(one is None or is_parameter(one, node.width) for one in (weight, bias)):
+    if (
+        training
+        and is_vertex_matrix(node)
+        and all(one is None or is_parameter(one, node.width) for one in (weight, bias))
+    ):
         statistics = recording.statistics_of(node)
         note(statistics.mean, statistics.variance, statistics.count)
         norm = BatchNorm(statistics, torch.ones_like(statistics.mean) if weight is None else weight, eps)
-        return recording.lazy(Transform(node, Stages(norm=norm, bias=torch.zeros_like(statistics.mean) if bias is None else bias)))
+        return recording.lazy(
+            Transform(node, Stages(norm=norm, bias=torch.zeros_like(statistics.mean) if bias is None else bias))
+        )
 
     if training:
         means = input.mean(dims)

@@ -76,8 +76,11 @@ class Evaluator:
 
     def _evaluate(self, root: Node, *, is_last: bool) -> None:
         fuse(topological_order(root, dependencies_of, self._schedule.level))
-        for node in topological_order(root, dependencies_of, self._schedule.level):
+        pending = topological_order(root, dependencies_of, self._schedule.level)
+        for node in pending:
             self._schedule.place(node)
+        if is_last:
+            self._schedule.leave_out_neighbours(pending)
 
         tasks = topological_order(Task(root), self._schedule.inputs_of, self._values)
         inputs = {task: self._schedule.inputs_of(task) for task in tasks}

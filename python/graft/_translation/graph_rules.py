@@ -210,7 +210,9 @@ def _scatter(
     is_sum = reduce == "sum" and (with_base or is_full(base, 0))
     if endpoint == Endpoint.TARGET and not is_sum:
         is_maximum = reduce == "amax" and not with_base and is_full(patterns.strip_views(base), 0)
-        return (patterns.maximum_of_sources(messages) if is_maximum else None) or Scatter(messages, reduce, base, with_base)
+        return (patterns.maximum_of_sources(messages) if is_maximum else None) or Scatter(
+            messages, reduce, base, with_base
+        )
     total = patterns.sum_into_targets(messages) if endpoint == Endpoint.TARGET else patterns.degree(messages, endpoint)
     if total is None or not is_sum:
         raise Inexact(

@@ -12,7 +12,21 @@ import torch
 
 from graft._translation import attention, patterns
 from graft._translation.lazy import RowCount
-from graft._translation.nodes import ROWS, Add, Call, EdgeDropout, Endpoint, Full, Ids, Node, Noise, Stages, Transform, is_parameter, is_vertex_matrix
+from graft._translation.nodes import (
+    ROWS,
+    Add,
+    Call,
+    EdgeDropout,
+    Endpoint,
+    Full,
+    Ids,
+    Node,
+    Noise,
+    Stages,
+    Transform,
+    is_parameter,
+    is_vertex_matrix,
+)
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, cast, reshape
@@ -46,7 +60,9 @@ def _are_numbers(*values: object) -> bool:
 
 def _as_multiple(node: Node) -> tuple[Node, float] | None:
     is_multiple = patterns.is_call(node, "mul", "rmul") and len(node.inputs) == 1 and not node.arguments.kwargs
-    factors = [one for one in node.arguments.args if _are_numbers(one)] if is_multiple and isinstance(node, Call) else []
+    factors = (
+        [one for one in node.arguments.args if _are_numbers(one)] if is_multiple and isinstance(node, Call) else []
+    )
     return (node.inputs[0], factors[0]) if factors and is_vertex_matrix(node.inputs[0]) else None
 
 

@@ -9,7 +9,18 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from graft import _engine
-from graft._translation.nodes import AdditiveScores, AppendLoops, ByRelation, EdgeSet, Endpoint, Gather, MaximumOfSources, Node, Scatter, Transform
+from graft._translation.nodes import (
+    AdditiveScores,
+    AppendLoops,
+    ByRelation,
+    EdgeSet,
+    Endpoint,
+    Gather,
+    MaximumOfSources,
+    Node,
+    Scatter,
+    Transform,
+)
 from graft._translation.refusal import Inexact
 
 T = TypeVar("T", bound=Hashable)
@@ -90,6 +101,15 @@ class Schedule:
             raise Inexact(f"it takes more than {_engine.MAX_STEPS} hops, which is Graft's limit")
         self.step_of[node] = Step(number, hop == HopKind.ONE_LOOP_EACH)
         self.level[node] = number + 1
+
+    def leave_out_neighbours(self, nodes: Iterable[Node]) -> None:
+        """Of the last nodes of a pass without a hop, in order, those behind a product need only the outputs' rows.
+
+        The first product stays where it is, so that sparse features stay sparse.
+        """
+        for node in () if self._hops else nodes:
+            follows_product = any(isinstance(source, Transform) or self.level[source] > 0 for source in node.inputs)
+            self.level[node] = 1 if follows_product else self.level[node]
 
     def inputs_of(self, task: Task) -> list[Task]:
         """Returns the tasks for the node's inputs, and then one for the set of edges that it computes on, if any."""

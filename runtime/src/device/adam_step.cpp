@@ -44,7 +44,8 @@ void adam_step(Gpu* gpu, const at::Tensor& parameter, const SelectedRows& rows, 
   const at::Tensor values = parameter.detach();
   if (gpu == nullptr) {
     const at::Tensor positions = rows.positions.to(at::kInt);
-    adam_step(job_of(values, rows.values.grad().contiguous(), state, rates, [](const at::Tensor& all) { return matrix_of(all); }),
+    adam_step(job_of(values, rows.values.grad().contiguous(), state, rates,
+                     [](const at::Tensor& all) { return matrix_of(all); }),
               {positions.numel(), positions.data_ptr<Index>()});
     return values.unsafeGetTensorImpl()->bump_version();
   }

@@ -69,7 +69,9 @@ class CpuDevice final : public Device {
     graft::sum_slopes(edges, job, gradient, of_sources, of_targets);
   }
 
-  void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out) override { graft::sum_columns(left, right, out); }
+  void sum_columns(ConstMatrix left, const CentredRows& right, Matrix out) override {
+    graft::sum_columns(left, right, out);
+  }
   void map_columns(const ColumnMap& map, const Epilogue& epilogue, Matrix out) override {
     graft::map_columns(map, epilogue, out);
   }

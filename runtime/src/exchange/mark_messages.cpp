@@ -15,7 +15,8 @@ std::byte bit_in_byte(Index at) { return std::byte{1} << static_cast<unsigned>(a
 
 }  // namespace
 
-MarkMessages::MarkMessages(Transport& transport, std::span<const int> working_ranks) : transport_(&transport) {
+MarkMessages::MarkMessages(Transport& transport, std::span<const int> working_ranks, Transport::FixedTag tag)
+    : transport_(&transport), tag_(tag) {
   for (const int rank : working_ranks) {
     if (rank != transport.rank()) peers_.push_back(Rank{rank});
   }
@@ -25,9 +26,9 @@ std::vector<MarkMessages::Letter> MarkMessages::swap(std::vector<Letter> outgoin
   const auto pending = std::make_shared<std::latch>(std::ssize(outgoing) + std::ssize(incoming));
   const auto count_down = [pending] { pending->count_down(); };
   for (Letter& letter : incoming)
-    transport_->receive(letter.peer, Transport::kMarksTag, std::as_writable_bytes(std::span(letter.bytes)), count_down);
+    transport_->receive(letter.peer, tag_, std::as_writable_bytes(std::span(letter.bytes)), count_down);
   for (Letter& letter : outgoing)
-    transport_->send(letter.peer, Transport::kMarksTag, std::as_bytes(std::span(letter.bytes)), count_down);
+    transport_->send(letter.peer, tag_, std::as_bytes(std::span(letter.bytes)), count_down);
   pending->wait();
   return incoming;
 }
@@ -35,8 +36,10 @@ std::vector<MarkMessages::Letter> MarkMessages::swap(std::vector<Letter> outgoin
 std::vector<Index> MarkMessages::send_back(const Stage& stage, const Marks& ghosts) const {
   std::vector<Letter> outgoing;
   for (const Message& rows : stage.receives) {
-    const std::span bits = std::as_writable_bytes(std::span(outgoing.emplace_back(rows.peer, room_for_bits(rows)).bytes));
-    for (Index at = 0; at < rows.rows; ++at) bits[at / CHAR_BIT] |= ghosts[rows.first + at] ? bit_in_byte(at) : std::byte();
+    const std::span bits =
+        std::as_writable_bytes(std::span(outgoing.emplace_back(rows.peer, room_for_bits(rows)).bytes));
+    for (Index at = 0; at < rows.rows; ++at)
+      bits[at / CHAR_BIT] |= ghosts[rows.first + at] ? bit_in_byte(at) : std::byte();
   }
   std::vector<Letter> incoming(stage.sends.size());
   std::ranges::transform(stage.sends, incoming.begin(),

@@ -15,7 +15,8 @@ namespace graft {
 /// an earlier pass. Each function is collective over the ranks that have work, and waits for its messages.
 class MarkMessages {
  public:
-  MarkMessages(Transport& transport, std::span<const int> working_ranks);
+  MarkMessages(Transport& transport, std::span<const int> working_ranks,
+               Transport::FixedTag tag = Transport::kMarksTag);
 
   bool is_alone() const { return peers_.empty(); }
 
@@ -45,6 +46,7 @@ class MarkMessages {
   std::vector<std::string> share(const std::string& own) const;
 
   Transport* transport_;
+  Transport::FixedTag tag_;
   std::vector<Rank> peers_;
 };
 

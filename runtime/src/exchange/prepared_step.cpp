@@ -14,7 +14,8 @@ constexpr int kMaxBatches = 6;
 std::vector<float> inverses(const Degrees& degrees, Weighting weighting, bool of_roots) {
   std::vector<float> scales = degrees.weights;
   if (scales.empty() || !uses_weights(weighting)) scales.assign(degrees.counts.begin(), degrees.counts.end());
-  for (float& scale : scales) scale = scale > 0 ? static_cast<float>(1 / (of_roots ? std::sqrt(double{scale}) : scale)) : 0;
+  for (float& scale : scales)
+    scale = scale > 0 ? static_cast<float>(1 / (of_roots ? std::sqrt(double{scale}) : scale)) : 0;
   return scales;
 }
 
@@ -166,7 +167,8 @@ void PreparedStep::page_out() { add_pages(step_.block.local, paged_.emplace()); 
 
 const PreparedStep::Scales& PreparedStep::scales(Weighting weighting) {
   if (scales_.contains(weighting)) return scales_[weighting];
-  Scales& made = scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
+  Scales& made =
+      scales_[weighting] = {source_scales(weighting, step_.degrees), target_scales(weighting, step_.degrees)};
   if (multiplicities_) {
     made.target.resize(multiplicities_->of_block.size(), 1);
     std::ranges::transform(made.target, multiplicities_->of_block, made.target.begin(), std::multiplies());

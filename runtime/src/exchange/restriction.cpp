@@ -23,11 +23,23 @@ std::vector<Message> messages_of(std::span<const Message> messages, std::span<co
   return shorter;
 }
 
+Step without_edges(const Step& planned, Index inputs, Index targets) {
+  const Csr empty_rows{std::vector<std::int64_t>((planned.is_by_relation() ? 0 : targets) + 1)};
+  return {.inputs = inputs,
+          .targets = targets,
+          .loops = planned.loops,
+          .precomputed = planned.precomputed,
+          .block = {empty_rows, empty_rows},
+          .bundles = {std::vector<std::int64_t>(planned.bundles.offsets.size())},
+          .kind = planned.kind};
+}
+
 void subtract_hidden(const EdgeFilter& filter, GlobalId target, Index relation, Index row, Degrees& degrees) {
   for (const HiddenEdge& edge : filter.hidden_into(target, relation)) {
     --degrees.counts[row];
     // Rounding must not leave a weight to a vertex without edges.
-    if (!degrees.weights.empty()) degrees.weights[row] = degrees.counts[row] > 0 ? degrees.weights[row] - edge.weight : 0;
+    if (!degrees.weights.empty())
+      degrees.weights[row] = degrees.counts[row] > 0 ? degrees.weights[row] - edge.weight : 0;
   }
 }
 
@@ -99,16 +111,44 @@ Restriction Restrictor::operator()(PassScope scope) {
     add_level(index, std::move(inputs), scope, result.rows);
     add_step(index, std::move(marked), result.rows, positions_, result);
   }
-
-  if (const int last = steps - 1; step(last).kind == StepKind::lookup) {
-    Marks inputs(step(last).inputs);
-    MarkedStep marked = mark(last, result.rows, scope.filter, inputs);
-    result.learned_rows = inputs.rows();
-    add_step(last, std::move(marked), result.learned_rows, positions_among(result.learned_rows, step(last).inputs),
-             result);
-  }
+  add_lookup(result);
   result.hidden = std::move(hidden);
   return result;
+}
+
+Restriction Restrictor::block_of(int hop, Index first, Index end) {
+  const int steps = count_of(plan_.steps);
+  Restriction result{.steps = std::vector<Step>(steps)};
+  result.multiplicities.resize(steps);
+  Marks targets(step(hop).targets);
+  for (Index row = first; row < end; ++row) targets.add(row);
+  add_level(hop + 1, std::move(targets), {}, result.rows);
+  result.results = result.rows;
+
+  const EdgeFilter all;
+  Marks inputs(step(hop).inputs);
+  MarkedStep marked = mark(hop, result.rows, all, inputs);
+  add_level(hop, std::move(inputs), {}, result.rows);
+  add_step(hop, std::move(marked), result.rows, positions_, result);
+  for (int index = 0; index < steps; ++index) {
+    if (index == hop) continue;
+    const Index rows = index < hop ? count_of(result.rows) : 0;
+    result.steps[index] = without_edges(step(index), index == hop + 1 ? end - first : rows, rows);
+    if (edge_rows_.contains(index)) result.edges[index] = {};
+  }
+  add_lookup(result);
+  return result;
+}
+
+void Restrictor::add_lookup(Restriction& result) const {
+  const int last = count_of(plan_.steps) - 1;
+  if (step(last).kind != StepKind::lookup) return;
+  const EdgeFilter all;
+  Marks inputs(step(last).inputs);
+  MarkedStep marked = mark(last, result.rows, all, inputs);
+  result.learned_rows = inputs.rows();
+  add_step(last, std::move(marked), result.learned_rows, positions_among(result.learned_rows, step(last).inputs),
+           result);
 }
 
 Restrictor::MarkedStep Restrictor::mark(int index, std::span<const Index> targets, const EdgeFilter& filter,

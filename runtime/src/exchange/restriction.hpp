@@ -55,6 +55,9 @@ class Restrictor {
   Restrictor(RestrictedPlan plan, MarkMessages messages);
 
   Restriction operator()(PassScope scope);
+  /// A block of a hop's targets, from `first` to below `end`. No other hop has edges, and the later ones have no
+  /// targets.
+  Restriction block_of(int hop, Index first, Index end);
 
  private:
   struct MarkedStep;
@@ -74,6 +77,7 @@ class Restrictor {
   /// `positions` has the new position of each of the `inputs`.
   void add_step(int index, MarkedStep marked, std::span<const Index> inputs, std::span<const Index> positions,
                 Restriction& result) const;
+  void add_lookup(Restriction& result) const;
   std::vector<Index> find_edges(int index, const MarkedStep& marked, const Step& restricted,
                                 std::span<const Index> inputs) const;
 

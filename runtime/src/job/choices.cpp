@@ -129,8 +129,9 @@ std::vector<Choice> choose_evaluations(const Config& config, const DatasetInfo& 
     return {};
   const double pass =
       static_cast<double>(2 * config.model.layers * info.edges) + (kRowsOfVertex * static_cast<double>(info.vertices));
-  const double epoch = (static_cast<double>(Batching{info.split_sizes[kTrain], config.link.batch_size}.batches()) * pass) +
-                       static_cast<double>(info.split_sizes[kTrain] * (1 + config.link.negatives));
+  const double epoch =
+      (static_cast<double>(Batching{info.split_sizes[kTrain], config.link.batch_size}.batches()) * pass) +
+      static_cast<double>(info.split_sizes[kTrain] * (1 + config.link.negatives));
   // A product of matrices does several rows in the time that a sum over edges takes for one.
   const double epochs = std::ceil(kTrainingPerEvaluation * (info.pairs_to_rank / 8) / epoch);
   if (epochs < 2) return {};

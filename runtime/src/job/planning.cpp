@@ -96,6 +96,7 @@ std::vector<Workload> workloads_of(const Trace& trace, const Task& task, const C
   std::vector<Workload> workloads = trace.workloads;
   task.add_costs(trace, workloads);
   workloads[kTraining].batching = task.batching();
+  workloads[kEvaluation].prefers_blocks = task.batching().restricts();
   for (Workload& workload : workloads) workload.compression = config.comm.compress;
   for (StepWork& step : workloads[kTraining].steps) {
     if (!config.plan.defers_gradients) step.deferrable_bytes = 0;

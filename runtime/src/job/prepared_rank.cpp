@@ -77,7 +77,7 @@ Restrictor PreparedRank::restrictor(Purpose purpose) const {
   const PreparedSchedule& schedule = schedules_.at(purpose);
   return {{schedule.steps, schedule.ids, schedule.is_owned, trace().workloads[purpose].complete_level,
            trace().edge_feature_steps[purpose]},
-          {transport(), collectives_->plan().ranks()}};
+          mark_messages(purpose)};
 }
 
 std::shared_ptr<Scorer> PreparedRank::scorer(const Task& task, const std::string& supervision, Purpose purpose) const {
@@ -106,7 +106,8 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
                            .relation_shares = relation_shares_,
                            .hides_edges = request.purpose == kTraining && trace().hides_edges,
                            .dropout_seed = request.dropout_seed,
-                           .traced_calls = &trace().calls[request.purpose]});
+                           .traced_calls = &trace().calls[request.purpose],
+                           .in_blocks = request.in_blocks});
   at::Tensor scores = pass.run(model()).contiguous();
   // Autograd's nodes refer to the restriction, however long a program keeps them.
   if (restriction && scores.grad_fn()) scores.register_hook([kept = request.restricted](const at::Tensor&) {});

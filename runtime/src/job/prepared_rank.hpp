@@ -8,7 +8,8 @@
 #include "partition/src/plan/plan.hpp"
 #include "runtime/src/job/learned_rows.hpp"
 #include "runtime/src/job/platform.hpp"
-#include "runtime/src/job/traced_model.hpp"
+#include "runtime/src/job/tracing/traced_model.hpp"
+#include "runtime/src/model/reduced_rows.hpp"
 #include "runtime/src/model/running_backend.hpp"
 #include "runtime/src/task/scorer.hpp"
 
@@ -19,6 +20,7 @@ struct PassRequest {
   std::uint64_t dropout_seed = 0;
   PassHooks hooks;
   std::shared_ptr<PreparedSchedule> restricted;  // from PreparedRank::prepare; null for the whole schedule
+  ReducedRows* in_blocks = nullptr;              // if that is one block of a pass
 };
 
 /// The seed of an update's dropout masks.
@@ -41,6 +43,7 @@ class PreparedRank {
   Collectives& collectives() const { return *collectives_; }
 
   Compression compression() const { return exchange_.compression; }
+  bool recomputes() const { return exchange_.recomputes; }
   /// The same on all ranks; see GradientSums.
   bool sums_in_buckets() const { return sums_in_buckets_; }
 
@@ -51,6 +54,12 @@ class PreparedRank {
   /// restriction.
   at::Tensor forward(const PassRequest& request, TimeSpent& time);
   OutputRows outputs(Purpose purpose) const;
+  const PreparedSchedule& schedule(Purpose purpose) const { return schedules_.at(purpose); }
+  /// Those of the training have a tag of their own, so that they can go on beside an evaluation's.
+  MarkMessages mark_messages(Purpose purpose) const {
+    return {transport(), collectives_->plan().ranks(),
+            purpose == kTraining ? Transport::kBatchMarksTag : Transport::kMarksTag};
+  }
   /// Collective over the ranks that have work. It must not outlive this rank.
   Restrictor restrictor(Purpose purpose) const;
   std::shared_ptr<PreparedSchedule> prepare(Purpose purpose, Restriction restriction) const {

@@ -38,8 +38,9 @@ std::shared_ptr<Inputs> SweepCache::inputs(const InputRequest& job) {
 
 Plan SweepCache::plan(const PlanningJob& job, int ranks, const std::function<Plan()>& make) {
   // Dropout changes a step's cost a little, and where it changes the steps themselves, the identity tells.
-  std::string key = settings_under(*job.config, {"model.", "link.", "plan.", "train.batch_size", "train.fanout", "train.updates_per_epoch"},
-                                   {"model.dropout", "model.input_dropout", "model.alpha", "model.theta"});
+  std::string key = settings_under(
+      *job.config, {"model.", "link.", "plan.", "train.batch_size", "train.fanout", "train.updates_per_epoch"},
+      {"model.dropout", "model.input_dropout", "model.alpha", "model.theta"});
   for (const PlanFact& fact : identify(job, ranks)) key += fact.value + "\n";
   if (!job.config->plan.defers_gradients) key += "no gradient is deferred";
   if (key == plan_key_) return plan_;

@@ -9,7 +9,8 @@
 namespace graft {
 
 std::unique_ptr<Task> make_task(const Config& config, JobKind kind, const DatasetInfo& info) {
-  // A plan depends on how batches and pairs are drawn, and on nothing that is set for labels, which a partition may lack.
+  // A plan depends on how batches and pairs are drawn, and on nothing that is set for labels, which a partition may
+  // lack.
   const bool trains = kind == JobKind::train || (kind == JobKind::partition && info.schema.is_link());
   TrainOptions train = trains ? config.train : TrainOptions();
   if (kind == JobKind::partition) {

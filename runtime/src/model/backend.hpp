@@ -59,7 +59,7 @@ class Backend {
   virtual at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) = 0;
   virtual Statistics statistics(int step, const at::Tensor& h) = 0;
   virtual at::Tensor normalize(int step, const at::Tensor& h, const Standardization& by, const Parameters& parameters,
-                       const Epilogue& epilogue) = 0;
+                               const Epilogue& epilogue) = 0;
 
   /// The rows of all sources of the step's edges, times `weight` if there is one.
   virtual at::Tensor fetch_sources(int step, const Rows& h, const at::Tensor& weight) = 0;

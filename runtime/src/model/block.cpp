@@ -65,8 +65,9 @@ at::Tensor Block::propagate(const Rows& h, Reduce reduce, const Transform& trans
   pass_->log().add(fmt::format("propagate with Reduce {}{}", static_cast<int>(reduce),
                                reduction.is_of_features ? " of the features" : ""),
                    step_, h, parameters.weight);
+  const Epilogue epilogue = pass_->epilogue_of(transform.activation);
   return pass_->log().watch(
-      pass_->backend().propagate(step_, h, reduction, parameters, pass_->epilogue_of(transform.activation)));
+      pass_->reduced(step_, [&] { return pass_->backend().propagate(step_, h, reduction, parameters, epilogue); }));
 }
 
 at::Tensor Block::propagate(const Rows& h, Reduce reduce, const EdgeFunction& message) const {
@@ -94,7 +95,8 @@ at::Tensor Block::propagate_by_relation(const Rows& h, Reduce reduce, const Tran
   pass_->log().add(fmt::format("propagate_by_relation with Reduce {}{}", static_cast<int>(reduce),
                                reduction.is_of_features ? " of the features" : ""),
                    step_, h, transform.weight[0]);
-  at::Tensor sums = pass_->log().watch(pass_->backend().propagate_by_relation(step_, h, reduction, transform.weight));
+  at::Tensor sums = pass_->log().watch(pass_->reduced(
+      step_, [&] { return pass_->backend().propagate_by_relation(step_, h, reduction, transform.weight); }));
   if (transform.root_weight.defined()) sums = sums + linear(targets(h), transform.root_weight, {});
   return add_bias(sums, transform.bias, transform.activation);
 }
@@ -139,8 +141,8 @@ at::Tensor Block::normalize(const Rows& h, const Statistics& statistics, const a
       throw ContractError("a norm's statistics, weight and bias have one float32 for each column of the rows");
   }
   pass_->log().add("normalize", step_, h);
-  return pass_->log().watch(pass_->backend().normalize(step_, h, {statistics, epsilon}, {.weight = weight, .bias = bias},
-                                                       pass_->epilogue_of(activation)));
+  return pass_->log().watch(pass_->backend().normalize(
+      step_, h, {statistics, epsilon}, {.weight = weight, .bias = bias}, pass_->epilogue_of(activation)));
 }
 
 void Block::offer_embedding(const std::string& name, const Rows& h) const {

@@ -53,12 +53,14 @@ class EdgeSetAccess {
   at::Tensor maximum(const at::Tensor& messages, bool zero_ties) const {
     require_edge_rows(messages, edges()->size(), step_);
     pass_->log().add("maximum", step_, messages);
-    return to_targets(run(operations().maximum_of_messages(zero_ties), {messages}));
+    return to_targets([&] { return run(operations().maximum_of_messages(zero_ties), {messages}); });
   }
 
   /// Between the rows of the block's targets and those of the edges' targets, which may be bundles.
   at::Tensor from_targets(const at::Tensor& rows) const { return on_bundles(spread_over_bundles, rows); }
-  at::Tensor to_targets(const at::Tensor& rows) const { return on_bundles(sum_bundles, rows); }
+  at::Tensor to_targets(const std::function<at::Tensor()>& reduce) const {
+    return pass_->reduced(step_, [&] { return on_bundles(sum_bundles, reduce()); });
+  }
 
   at::Tensor multiply(const at::Tensor& values, const at::Tensor& weight) const {
     if (!has_bundles_) throw ContractError("EdgeSet::linear is for Block::edges_by_relation");
@@ -98,7 +100,8 @@ at::Tensor maximum_as_in_torch(const EdgeSet& edges, const at::Tensor& messages)
 
 at::Tensor maximum_of_sources(const EdgeSet& edges, const Rows& h, bool zero_ties) {
   const EdgeSetAccess set(edges);
-  return set.to_targets(set.run(set.operations().maximum_of_sources(zero_ties), {EdgeSetAccess::fetch(edges, h)}));
+  return set.to_targets(
+      [&] { return set.run(set.operations().maximum_of_sources(zero_ties), {EdgeSetAccess::fetch(edges, h)}); });
 }
 
 std::int64_t EdgeSet::size() const { return EdgeSetAccess(*this).edges()->size(); }
@@ -158,9 +161,10 @@ at::Tensor EdgeSet::reduce(const at::Tensor& messages, Reduce reduce) const {
   if (reduce != Reduce::sum && reduce != Reduce::mean)
     throw ContractError("messages are reduced with sum, mean or max; multiply them by the edges' weights for the rest");
   pass_->log().add("summing the messages", step_, messages);
-  const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {set.for_all_edges(messages)});
-  return set.to_targets(reduce == Reduce::sum ? sums
-                                              : sums / set.operations().column(&StepEdges::degrees).clamp_min(1));
+  return set.to_targets([&] {
+    const at::Tensor sums = set.run(&EdgeOperations::sum_messages, {set.for_all_edges(messages)});
+    return reduce == Reduce::sum ? sums : sums / set.operations().column(&StepEdges::degrees).clamp_min(1);
+  });
 }
 
 at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Transform& transform) const {
@@ -169,12 +173,14 @@ at::Tensor EdgeSet::propagate(const Rows& h, const at::Tensor& weights, const Tr
     throw ContractError("EdgeSet::propagate takes no root_weight; add Block::linear of the targets");
   check_parameters({.weight = transform.weight, .bias = transform.bias}, h.width());
 
-  const at::Tensor sources = fetch(h, transform.weight);
-  if (sources.size(1) % weights.size(1) != 0)
+  if ((transform.weight.defined() ? transform.weight.size(0) : h.width()) % weights.size(1) != 0)
     throw ContractError("the columns of the edges' weights do not divide the rows into equal heads");
   const EdgeSetAccess set(*this);
   const Epilogue epilogue = pass_->epilogue_of(transform.activation);
-  const at::Tensor sums = set.to_targets(set.run(set.operations().weighted_sum(epilogue), {set.for_all_edges(weights), sources}));
+  const at::Tensor sums = set.to_targets([&] {
+    const at::Tensor sources = fetch(h, transform.weight);
+    return set.run(set.operations().weighted_sum(epilogue), {set.for_all_edges(weights), sources});
+  });
   return transform.bias.defined() || epilogue.makes_zeros()
              ? pass_->backend().transform(step_, sums, {.bias = transform.bias}, epilogue)
              : sums;

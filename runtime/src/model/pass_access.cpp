@@ -52,9 +52,8 @@ at::Tensor PassAccess::degrees() const { return state_->backend().degrees(); }
 at::Tensor PassAccess::source_ids(int step, int relation) const {
   PreparedSchedule& schedule = state_->backend().schedule();
   const std::shared_ptr<const StepEdges> edges = schedule.edges(step, relation);
-  return integers_on(state_->device(), edges->index.sources_of_target.columns, [&](Index source) {
-    return to_integer(edges->rows.id_of(source, schedule.ids));
-  });
+  return integers_on(state_->device(), edges->index.sources_of_target.columns,
+                     [&](Index source) { return to_integer(edges->rows.id_of(source, schedule.ids)); });
 }
 
 at::Tensor PassAccess::target_ids(int step, int relation) const {

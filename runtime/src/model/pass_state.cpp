@@ -92,6 +92,13 @@ at::Tensor PassState::fetch_once(int step, const at::Tensor& h) {
   return fetched_.back().sources;
 }
 
+at::Tensor PassState::reduced(int step, const std::function<at::Tensor()>& reduce) {
+  at::Tensor rows =
+      settings_.in_blocks == nullptr ? reduce() : settings_.in_blocks->next(backend_->schedule(), step, reduce);
+  reduced_bytes_[step] += static_cast<double>(rows.size(1) * rows.element_size());
+  return rows;
+}
+
 Epilogue PassState::epilogue_of(const Activation& activation) {
   Epilogue epilogue{.relu = activation.relu, .ids = backend_->schedule().ids};
   if (activation.dropout == nullptr || !activation.dropout->is_training()) return epilogue;

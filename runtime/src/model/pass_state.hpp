@@ -8,6 +8,7 @@
 
 #include "runtime/src/model/backend.hpp"
 #include "runtime/src/model/call_log.hpp"
+#include "runtime/src/model/reduced_rows.hpp"
 
 namespace graft {
 
@@ -16,16 +17,19 @@ struct PassSettings {
   std::int64_t outputs = 0;   // the width of the model's result
   std::int64_t learned_width = 0;
   std::span<const double> relation_shares;  // of the edges; one for an untyped graph
-  bool hides_edges = false;  // others in each pass
+  bool hides_edges = false;                 // others in each pass
   std::uint64_t dropout_seed = 0;
   const std::vector<std::string>* traced_calls = nullptr;  // to expect
+  ReducedRows* in_blocks = nullptr;                        // for a run on one block, which leaves some calls out
 };
 
 /// Everything that the public Pass, Block and EdgeSet stand for during one forward pass.
 class PassState {
  public:
   PassState(Backend& backend, const PassSettings& settings)
-      : backend_(&backend), settings_(settings), log_(settings.traced_calls) {}
+      : backend_(&backend),
+        settings_(settings),
+        log_(settings.in_blocks == nullptr ? settings.traced_calls : nullptr) {}
 
   /// Runs the model, and checks that it kept its contract.
   at::Tensor run(Model& model);
@@ -41,6 +45,9 @@ class PassState {
   const Step& step(int index);
   /// As Backend::fetch_sources, but once for each tensor, however many operations read it.
   at::Tensor fetch_once(int step, const at::Tensor& h);
+  /// The result of `reduce`, which has a row for each of the step's targets and is all that the model gets of the
+  /// edges.
+  at::Tensor reduced(int step, const std::function<at::Tensor()>& reduce);
   /// Each use of a Dropout in a pass has its own mask.
   Epilogue epilogue_of(const Activation& activation);
 
@@ -48,6 +55,8 @@ class PassState {
   const PassSettings& settings() const { return settings_; }
   Backend& backend() const { return *backend_; }
   Device& device() const { return *backend_->schedule().device; }
+  /// By step, for each target.
+  const std::map<int, double>& reduced_bytes() const { return reduced_bytes_; }
   CallLog& log() { return log_; }
 
  private:
@@ -55,6 +64,7 @@ class PassState {
   PassSettings settings_;
   CallLog log_;
   std::map<std::string, int> dropout_uses_;  // by the Dropout's path
+  std::map<int, double> reduced_bytes_;
   at::Tensor dense_features_;
   at::Tensor learned_rows_;
 

@@ -40,9 +40,9 @@ struct PreparedSchedule {
   std::vector<Index> rows;    // positions in the shard, as the kernels take them
   std::vector<GlobalId> ids;  // of the rows
   std::vector<std::uint8_t> is_owned;
-  at::Tensor owned;           // the same as 1 or 0
-  bool is_prefix = false;             // of the shard's rows
-  Csr pattern;                // of the rows' features, if they are sparse
+  at::Tensor owned;        // the same as 1 or 0
+  bool is_prefix = false;  // of the shard's rows
+  Csr pattern;             // of the rows' features, if they are sparse
   at::Tensor sparse_values;
   /// Those of the kind `pairs` bring the rows and sum nothing, as a `fetch_step` does.
   std::vector<std::shared_ptr<PreparedStep>> steps;

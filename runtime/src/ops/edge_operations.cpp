@@ -102,9 +102,10 @@ EdgeOperation EdgeOperations::additive_scores(float slope) const {
         device_->sum_slopes(edges_->index, {matrix_of(saved[2]), matrix_of(targets), matrix_of(saved[0]), slope},
                             matrix_of(gradient), matrix_of(of_sources), matrix_of(of_targets));
         const at::Tensor attention = saved[0].flatten();
-        return Tensors{(column_products(*device_, of_sources, saved[2]) + column_products(*device_, of_targets, targets))
-                           .view_as(saved[0]),
-                       parts_.sum(of_targets.mul_(attention)), of_sources.mul_(attention)};
+        return Tensors{
+            (column_products(*device_, of_sources, saved[2]) + column_products(*device_, of_targets, targets))
+                .view_as(saved[0]),
+            parts_.sum(of_targets.mul_(attention)), of_sources.mul_(attention)};
       },
       Rule::kInputs};
   return {.rule = rule, .effort = {.read = 2, .streamed = 0.2, .merge = EdgeEffort::kSum}};

@@ -36,7 +36,8 @@ class Normalize final : public Operation {
 
   void differentiate(const OutputGradient& from, const Parameters& gradients) override {
     const at::Tensor result = new_matrix(input().rows, input().width);
-    if (from.epilogue.makes_zeros()) device().activate_backward(from.epilogue, from.gradient, from.passed, matrix_of(result));
+    if (from.epilogue.makes_zeros())
+      device().activate_backward(from.epilogue, from.gradient, from.passed, matrix_of(result));
     const ConstMatrix gradient = from.epilogue.makes_zeros() ? matrix_of(result) : from.gradient;
     const at::Tensor sums = sums_of(device(), gradient, {operand().dense, floats_of(mean_)});
     gradients.bias.copy_(sums[0]);

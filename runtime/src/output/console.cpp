@@ -164,7 +164,8 @@ void print_summary(const RunSummary& summary, const PlanSummary& plan, const Con
                         duration_text(time.waiting_for_rows), duration_text(time.waiting_for_gradients),
                         report.peak_bytes / kMebibyte);
   }
-  print(text + fmt::format("\n{}{}Results are in {}\n", compression_advice(plan), batch_advice(plan), config.output.string()));
+  print(text +
+        fmt::format("\n{}{}Results are in {}\n", compression_advice(plan), batch_advice(plan), config.output.string()));
 }
 
 void print_assessment(const Assessment& assessment) {

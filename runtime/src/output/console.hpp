@@ -7,7 +7,7 @@
 #include "core/src/util/stopwatch.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/plan.hpp"
-#include "runtime/src/job/traced_job.hpp"
+#include "runtime/src/job/tracing/traced_job.hpp"
 #include "runtime/src/model/tracing/trace.hpp"
 #include "runtime/src/output/results.hpp"
 

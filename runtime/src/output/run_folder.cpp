@@ -49,8 +49,8 @@ void set_run_aside(OutputFolder& folder) {
 
 void keep_inputs(const Config& config, OutputFolder& folder) {
   const DatasetOptions& dataset = config.dataset;
-  for (const fs::path& input : {config.model.init_from, config.cluster, config.predict.vertices, config.predict.pairs, config.plan.parts,
-                                dataset.path, dataset.edges, dataset.nodes, dataset.features})
+  for (const fs::path& input : {config.model.init_from, config.cluster, config.predict.vertices, config.predict.pairs,
+                                config.plan.parts, dataset.path, dataset.edges, dataset.nodes, dataset.features})
     folder.keep(input);
   for (const auto& files : {dataset.split_edges, dataset.split_negatives, dataset.split_labels}) {
     for (const fs::path& input : files) folder.keep(input);

@@ -22,7 +22,9 @@ struct Supervision {
   ConstMatrix label_rows() const;
 };
 
-void fields(auto& archive, MaybeConst<Supervision> auto& self) { archive(self.labels, self.splits, self.training_numbers); }
+void fields(auto& archive, MaybeConst<Supervision> auto& self) {
+  archive(self.labels, self.splits, self.training_numbers);
+}
 
 LossKind loss_kind_of(LabelKind task);
 

@@ -141,7 +141,8 @@ class PredictionTable {
 void write_prediction_table(const PredictionFiles& files, const std::filesystem::path& logits,
                             const DataSchema& schema) {
   PredictionTable table(files, schema);
-  read_vertex_rows(logits, [&](std::int64_t row, std::span<const float> scores) { table.add_row(files.vertex_of(row), scores); });
+  read_vertex_rows(
+      logits, [&](std::int64_t row, std::span<const float> scores) { table.add_row(files.vertex_of(row), scores); });
   table.commit();
 }
 

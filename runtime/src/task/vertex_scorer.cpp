@@ -100,8 +100,8 @@ class VertexBatch final : public Batch {
 
   void restrict_to(const PreparedSchedule& pass) override {
     const std::span<const Index> results = pass.results();
-    labelled_ = &restricted_.emplace(settings_, *site_, labelled_->given(), results,
-                                     std::span(pass.ids).first(results.size()));
+    labelled_ =
+        &restricted_.emplace(settings_, *site_, labelled_->given(), results, std::span(pass.ids).first(results.size()));
   }
 
   TrainingLoss loss(const at::Tensor& outputs, TimeSpent& /*time*/) override {
@@ -134,7 +134,9 @@ class VertexBatch final : public Batch {
 class VertexScorer final : public Scorer {
  public:
   VertexScorer(const VertexSettings& settings, const ScoringSite& site, const Supervision& of_shard)
-      : settings_(settings), site_(site), labelled_(settings, site, of_shard, site.rows.shard_rows, site.rows.vertices) {
+      : settings_(settings),
+        site_(site),
+        labelled_(settings, site, of_shard, site.rows.shard_rows, site.rows.vertices) {
     if (site.purpose != kTraining || !settings.batching->restricts()) return;
     for (Index row = 0; row < count_of(site.rows.shard_rows); ++row) {
       if ((labelled_.given().splits[row] & bit_of(kTrain)) == 0) continue;

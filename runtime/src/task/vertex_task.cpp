@@ -14,7 +14,9 @@ namespace {
 class VertexTask final : public Task {
  public:
   VertexTask(DatasetInfo info, const TrainOptions& options)
-      : info_(std::move(info)), objective_(options, info_), metrics_(options, info_),
+      : info_(std::move(info)),
+        objective_(options, info_),
+        metrics_(options, info_),
         batching_{.labels = info_.split_sizes[kTrain], .size = options.batch_size, .fanouts = options.fanout},
         seed_(options.seed) {}
 
@@ -47,7 +49,8 @@ class VertexTask final : public Task {
     Supervision supervision;
     std::vector<Index> numbers(batching_.batches() > 1 ? dataset.splits.size() : 0);
     std::transform_exclusive_scan(dataset.splits.begin(), dataset.splits.begin() + std::ssize(numbers), numbers.begin(),
-                                  0, std::plus(), [](SplitBits splits) { return (splits & bit_of(kTrain)) != 0 ? 1 : 0; });
+                                  0, std::plus(),
+                                  [](SplitBits splits) { return (splits & bit_of(kTrain)) != 0 ? 1 : 0; });
     for (const GlobalId vertex : shard.vertices) {
       supervision.add(dataset.labels, dataset.splits, to_integer(vertex));
       if (!numbers.empty()) supervision.training_numbers.push_back(numbers[to_integer(vertex)]);

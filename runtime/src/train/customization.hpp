@@ -5,7 +5,7 @@
 
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/output/results.hpp"
-#include "runtime/src/train/optimizer.hpp"
+#include "runtime/src/train/updates/optimizer.hpp"
 
 namespace at {
 class Tensor;
@@ -22,15 +22,15 @@ using SplitLoss = std::function<at::Tensor(const at::Tensor& scores)>;
 struct LossContext {
   std::int64_t outputs = 0;
   int ranks = 1;
-  int place = 0;  // of this rank among them
+  int place = 0;                                     // of this rank among them
   std::function<at::Tensor(const at::Tensor&)> sum;  // collective, of float32 and without a gradient
 };
 
 /// What a program brings to a run in place of Graft's own. Each member is optional, and the same on every rank.
 struct Customization {
   GivenModel model;
-  /// Collective over the ranks that have work. `rows` has no scores, and `mask` is one of its masks. With batches, it is
-  /// called for each.
+  /// Collective over the ranks that have work. `rows` has no scores, and `mask` is one of its masks. With batches, it
+  /// is called for each.
   std::function<SplitLoss(const Outputs& rows, const at::Tensor& mask, const LossContext&)> loss;
   /// For each plan. What it has learnt comes through `restore`.
   std::function<std::unique_ptr<Optimizer>(const Model&)> optimizer;

@@ -22,8 +22,9 @@ Learner::Learner(const SetUp& ready, std::unique_ptr<Optimizer> optimizer)
   if (rank_->learned_rows() != nullptr) sets_.push_back(&owned_.emplace(*rank_, ready.config.train));
   for (const Purpose purpose : {kTraining, kEvaluation})
     scorers_[purpose] = rank_->scorer(*ready.task, ready.supervision, purpose);
-  if (rank_->has_work())
-    batches_ = std::make_unique<BatchQueue>(*rank_, scorer(kTraining), ready.task->batching(), ready.config.train.seed);
+  if (!rank_->has_work()) return;
+  evaluation_ = std::make_unique<PassInBlocks>(*rank_, kEvaluation, ready.task->batching().restricts());
+  batches_ = std::make_unique<BatchQueue>(*rank_, scorer(kTraining), ready.task->batching(), ready.config.train.seed);
 }
 
 void Learner::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
@@ -33,18 +34,30 @@ void Learner::update_deferred(TimeSpent& time, const at::Tensor& up_to) {
   }
 }
 
-at::Tensor Learner::forward(PassRequest request, std::int64_t update, TimeSpent& time) {
-  request.dropout_seed = dropout_seed(ready_->config.train.seed, update);
-  request.hooks = {.before_use = [&](const at::Tensor& weight) { update_deferred(time, weight); }, .stream = &sums_};
-  at::Tensor scores = rank_->forward(request, time);
-  update_deferred(time);
-  return scores;
+PassRequest Learner::request_for(std::int64_t update, TimeSpent& time) {
+  return {.dropout_seed = dropout_seed(ready_->config.train.seed, update),
+          .hooks = {.before_use = [this, &time](const at::Tensor& weight) { update_deferred(time, weight); },
+                    .stream = &sums_}};
 }
 
 TrainingPass Learner::train(std::int64_t update, TimeSpent& time) {
   TrainingPass pass{batches_->take(update, time)};
-  pass.scores = forward({.restricted = pass.prepared.restricted}, update, time);
+  PassRequest request = request_for(update, time);
+  request.restricted = pass.prepared.restricted;
+  pass.scores = rank_->forward(request, time);
+  update_deferred(time);
   return pass;
+}
+
+at::Tensor Learner::evaluate(TimeSpent& time, std::int64_t update) {
+  // What the batches leave in the pool does not suit so large a pass.
+  const bool saves_memory = ready_->task->batching().restricts();
+  const bool was_thrifty = ready_->plan.ranks[rank_->transport().rank()].is_short_of_memory;
+  pool_set_thrifty(was_thrifty || saves_memory);
+  at::Tensor scores = (*evaluation_)(request_for(update, time), time);
+  pool_set_thrifty(was_thrifty);
+  update_deferred(time);
+  return scores;
 }
 
 void Learner::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {

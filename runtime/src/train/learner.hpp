@@ -5,11 +5,12 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/src/job/pass_in_blocks.hpp"
 #include "runtime/src/task/scorer.hpp"
 #include "runtime/src/train/batch_queue.hpp"
-#include "runtime/src/train/gradient_sums.hpp"
-#include "runtime/src/train/parameter_sets.hpp"
 #include "runtime/src/train/set_up.hpp"
+#include "runtime/src/train/updates/gradient_sums.hpp"
+#include "runtime/src/train/updates/parameter_sets.hpp"
 
 namespace graft {
 
@@ -46,7 +47,7 @@ class Learner {
   /// A pass on the batch of `update`, with its dropout masks. Like `evaluate`, it updates each weight that has a
   /// deferred gradient before it reads it, and all of them by its end.
   TrainingPass train(std::int64_t update, TimeSpent& time);
-  at::Tensor evaluate(TimeSpent& time) { return forward({.purpose = kEvaluation}, 0, time); }
+  at::Tensor evaluate(TimeSpent& time, std::int64_t update = 0);
   /// Gives the parameters the gradients of all ranks' `output`s, clipped as train.clip_grad_norm asks.
   void backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time);
   void step();
@@ -67,7 +68,7 @@ class Learner {
   void share_with_idle_ranks();
 
  private:
-  at::Tensor forward(PassRequest request, std::int64_t update, TimeSpent& time);
+  PassRequest request_for(std::int64_t update, TimeSpent& time);
   void update_deferred(TimeSpent& time, const at::Tensor& up_to = {});
   void clip_gradients(TimeSpent& time);
 
@@ -78,7 +79,8 @@ class Learner {
   std::optional<OwnedParameters> owned_;
   std::vector<ParameterSet*> sets_;
   std::map<Purpose, std::shared_ptr<Scorer>> scorers_;
-  std::unique_ptr<BatchQueue> batches_;  // null without work
+  std::unique_ptr<PassInBlocks> evaluation_;  // these two are null without work
+  std::unique_ptr<BatchQueue> batches_;
   std::int64_t updates_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/table/parquet/parquet_file.hpp"
+#include "runtime/src/job/pass_in_blocks.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
 #include "runtime/src/task/prediction_tables.hpp"
@@ -38,8 +39,10 @@ at::Tensor score(const SetUp& ready, PassRequest request) {
   rank.transport().set_phase("the prediction");
   request.dropout_seed = dropout_seed(config.train.seed, 0);
   TimeSpent time;
-  at::Tensor scores =
-      rank.has_work() ? rank.forward(request, time) : new_matrix(cpu_device(), 0, ready.info.schema.outputs);
+  at::Tensor scores = new_matrix(cpu_device(), 0, ready.info.schema.outputs);
+  if (rank.has_work())
+    scores =
+        request.restricted ? rank.forward(request, time) : PassInBlocks(rank, request.purpose, false)(request, time);
   agree(rank.transport(), [&] {
     if (!has_finite_values(scores))
       throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},

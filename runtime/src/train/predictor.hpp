@@ -2,8 +2,8 @@
 
 #include "comm/src/transport/transport.hpp"
 #include "core/src/config/config.hpp"
-#include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/backend.hpp"
+#include "runtime/src/model/registry.hpp"
 #include "runtime/src/task/scorer.hpp"
 
 namespace graft {

@@ -7,8 +7,8 @@
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/exchange/tensor_sum.hpp"
 #include "runtime/src/ops/shared_rows.hpp"
-#include "runtime/src/train/learning_rate.hpp"
 #include "runtime/src/train/predictor.hpp"
+#include "runtime/src/train/updates/learning_rate.hpp"
 
 namespace graft {
 namespace {
@@ -128,7 +128,8 @@ void RankTrainer::train(std::int64_t updates, Part& part) {
     const std::int64_t before = learner_.updates();
     learner_.has_deferred_gradients() ? learner_.replicated().hold_buffers() : offer(before);
     learner_.count_updates(1);
-    const TrainingPass pass = begun.pass.scores.defined() ? std::exchange(begun.pass, {}) : learner_.train(before + 1, time_);
+    const TrainingPass pass =
+        begun.pass.scores.defined() ? std::exchange(begun.pass, {}) : learner_.train(before + 1, time_);
     offer(before);
     const TrainingLoss loss = training_loss(pass);
     learner_.backward(loss.start, loss.gradient, time_);
@@ -151,9 +152,7 @@ void RankTrainer::start_next() {
   learner_.replicated().hold_buffers();
   TrainingPass pass = learner_.train(learner_.updates() + 1, time_);
   if (Gpu* gpu = rank_->device().gpu()) gpu->wait();
-  head_start_ = {.pass = std::move(pass),
-                 .seconds = watch.seconds(),
-                 .waiting_seconds = time_.waiting() - waited};
+  head_start_ = {.pass = std::move(pass), .seconds = watch.seconds(), .waiting_seconds = time_.waiting() - waited};
 }
 
 void RankTrainer::evaluate(Part& part) {

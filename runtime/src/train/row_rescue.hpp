@@ -9,8 +9,8 @@
 
 namespace graft {
 
-/// Brings the learned rows of the last whole update to rank 0, while the ranks are in the middle of the next and the job
-/// is about to be killed. The other ranks answer on their progress threads, so none has to come to a stop.
+/// Brings the learned rows of the last whole update to rank 0, while the ranks are in the middle of the next and the
+/// job is about to be killed. The other ranks answer on their progress threads, so none has to come to a stop.
 class RowRescue {
  public:
   /// A rank's rows as they were after so many updates; none if they have changed since.

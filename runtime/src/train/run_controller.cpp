@@ -289,7 +289,9 @@ Cluster RunController::change_team(PlanOptions& options) {
 
 void RunController::write_checkpoint(TrainingState state) {
   checkpoint_.state = std::move(state);
-  checkpoint_.history = {{summary_.epochs.end() - (summary_.epochs.empty() ? 0 : 1), summary_.epochs.end()}, summary_.best, summary_.replans};
+  checkpoint_.history = {{summary_.epochs.end() - (summary_.epochs.empty() ? 0 : 1), summary_.epochs.end()},
+                         summary_.best,
+                         summary_.replans};
   log_->commit_to_disk();
   checkpoints_.write(checkpoint_);
 }
@@ -307,8 +309,7 @@ void RunController::write_weights_of(bool best, std::vector<NamedTensor> weights
 
 void RunController::pause() const {
   log_->set_results_aside();
-  print(fmt::format("Saved and stopped {}; to go on, run the same command with train.resume=true\n",
-                    position_text()));
+  print(fmt::format("Saved and stopped {}; to go on, run the same command with train.resume=true\n", position_text()));
 }
 
 void RunController::finish(std::vector<RankReport> ranks, std::span<const Host> hosts, Assessment assessment) {

@@ -120,7 +120,7 @@ void Session::step() {
 
 Outputs Session::evaluation_pass() {
   state_->finish_update();
-  return state_->learner.scorer(kEvaluation).with_labels(state_->learner.evaluate(state_->time), state_->time);
+  return state_->learner.scorer(kEvaluation).with_labels(state_->learner.evaluate(state_->time, epoch()), state_->time);
 }
 
 double Session::sum(double value) {

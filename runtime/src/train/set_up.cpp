@@ -63,7 +63,8 @@ std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, R
 
   transport.set_phase("the loading of the features");
   const FeatureNeeds& needs = job.model.trace.needs;
-  expand_precomputed(share.shard, !needs.precomputed.empty() && (needs.form == FeatureNeeds::kDense || !is_short_of_memory));
+  expand_precomputed(share.shard,
+                     !needs.precomputed.empty() && (needs.form == FeatureNeeds::kDense || !is_short_of_memory));
   agree(transport, [&] {
     if (!source && job.info.features.plain) source = find_plain_features(job.config.dataset.path);
   });

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/src/job/prepared_rank.hpp"
-#include "runtime/src/job/traced_job.hpp"
+#include "runtime/src/job/tracing/traced_job.hpp"
 #include "runtime/src/output/console.hpp"
 
 namespace graft {

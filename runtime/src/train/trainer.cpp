@@ -72,7 +72,8 @@ class Run {
     if (custom_->model) learner.share_with_idle_ranks();
     RankReport report = trainer.report();
     report.device_bytes = platform.device_bytes();
-    Assessment assessment = outcome_.has_paused ? Assessment() : trainer.assess_best(decision.is_best && !custom_->after_epoch);
+    Assessment assessment =
+        outcome_.has_paused ? Assessment() : trainer.assess_best(decision.is_best && !custom_->after_epoch);
     write_weights(learner, assessment.thresholds);
     report.peak_bytes = peak_resident_bytes();
     end(report, platform.hosts(), std::move(assessment));

@@ -29,7 +29,8 @@ class Normalization : public torch::nn::Module {
   /// The `activation` follows the norm, where it can in the same pass over the rows.
   at::Tensor forward(const Block& block, const at::Tensor& h, const Activation& activation = {}) {
     if (kind_ == Norm::none) return block.activate(h, activation);
-    if (kind_ == Norm::layer) return block.activate(at::layer_norm(h, {h.size(1)}, weight_, bias_, kEpsilon), activation);
+    if (kind_ == Norm::layer)
+      return block.activate(at::layer_norm(h, {h.size(1)}, weight_, bias_, kEpsilon), activation);
     if (!is_training()) {
       const at::Tensor scale = weight_ * (running_variance_ + kEpsilon).rsqrt();
       return block.activate((h - running_mean_).mul_(scale).add_(bias_), activation);

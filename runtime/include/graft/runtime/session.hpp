@@ -51,11 +51,12 @@ class Session {
   /// The training vertices or positives of the latest one, on all ranks.
   std::int64_t batch_size() const;
 
-  /// A pass with gradients and dropout that covers the training split, or its next batch. Each call has new dropout masks.
+  /// A pass with gradients and dropout that covers the training split, or its next batch. Each call has new dropout
+  /// masks.
   Outputs train_pass();
   /// Sets every parameter's gradient to that of the sum of all ranks' losses. `loss` is this rank's part, from the
-  /// latest `train_pass`: a sum over its rows, divided by a size of all ranks, such as batch_size(). Add a penalty on the
-  /// parameters on one rank, or divide it by size(). The gradients are clipped as train.clip_grad_norm asks.
+  /// latest `train_pass`: a sum over its rows, divided by a size of all ranks, such as batch_size(). Add a penalty on
+  /// the parameters on one rank, or divide it by size(). The gradients are clipped as train.clip_grad_norm asks.
   void backward(const at::Tensor& loss);
   /// Updates all parameters as `graft train` does, with its optimizer and its schedule. A loop with an optimizer of its
   /// own leaves this out, and Graft then updates only the learned rows, before anything reads them again.

@@ -1,8 +1,8 @@
 #include <ATen/Context.h>
-#include <ATen/core/grad_mode.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/leaky_relu.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/mm.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>

@@ -63,6 +63,7 @@ class Trial {
   Trial(const Device& device, const Sample& sample) : device_(device.sibling()), sample_(&sample) {
     try_aggregation();
     try_attention();
+    try_norms();
     try_products();
     try_losses();
   }
@@ -118,6 +119,20 @@ class Trial {
     device_->weighted_sum(index, scores, in, result("weighted sum"));
     const Matrix of_weights = result("attention's gradient", edges, heads);
     device_->weighted_sum_backward(index, scores, in, gradient, of_weights, result("weighted sum's gradient"));
+    const AdditiveScores additive{in, gradient, input(heads, in.width / heads), 0.25F};
+    device_->additive_scores(index, additive, result("additive scores", edges, heads));
+    const Matrix of_sources = result("slopes by source");
+    device_->sum_slopes(index, additive, scores, of_sources, result("slopes by target"));
+  }
+
+  void try_norms() {
+    const Matrix vectors = input(4, sample_->width);
+    const Matrix other = input();
+    const CentredRows centred{input(), vectors.row(0), input(kSampleRows, 1).data};
+    device_->sum_columns({}, centred, result("moments", 2, other.width));
+    device_->sum_columns(other, centred, result("a norm's sums", 2, other.width));
+    device_->map_columns({centred, vectors.row(1), vectors.row(2), other, vectors.row(3)}, {.relu = true},
+                         result("norm"));
   }
 
   void try_products() {

@@ -14,9 +14,11 @@ namespace {
 struct TracedPass {
   std::unique_ptr<TracingBackend> backend;
   std::vector<std::string> calls;
+  std::map<int, double> reduced_bytes;
 };
 
-TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, bool hides_edges, TensorUses& uses) {
+TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form form, bool training, bool hides_edges,
+                      TensorUses& uses) {
   TensorWorkMeter meter;
   auto backend = std::make_unique<TracingBackend>(info, form, uses, meter);
   const at::AutoGradMode grad_mode(training);
@@ -25,10 +27,11 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
   PassState pass(*backend, {.vertices = info.vertices,
                             .outputs = info.schema.outputs,
                             .learned_width = info.schema.learned_width,
-                            .relation_shares = relation_shares, .hides_edges = hides_edges});
+                            .relation_shares = relation_shares,
+                            .hides_edges = hides_edges});
   pass.run(model);
   backend->add_metered_work();
-  return {.backend = std::move(backend), .calls = pass.log().calls()};
+  return {.backend = std::move(backend), .calls = pass.log().calls(), .reduced_bytes = pass.reduced_bytes()};
 }
 
 void require_one_precomputed_rule(const StepWork& training, const StepWork& evaluation) {
@@ -67,7 +70,8 @@ double feature_bytes(const FeatureNeeds& needs, const FeatureInfo& features) {
 Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
   TensorUses uses;
   const auto trace_both = [&](FeatureNeeds::Form form) {
-    return std::array{trace_pass(model, info, form, true, hides_edges, uses), trace_pass(model, info, form, false, false, uses)};
+    return std::array{trace_pass(model, info, form, true, hides_edges, uses),
+                      trace_pass(model, info, form, false, false, uses)};
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
@@ -85,6 +89,7 @@ Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
     trace.edge_feature_steps.push_back(pass->backend->steps_with_edge_features());
   Workload training = trained.backend->finish(trace.needs);
   Workload evaluation = evaluated.backend->finish(trace.needs);
+  for (const auto& [step, bytes] : evaluated.reduced_bytes) evaluation.steps[step].reduced_bytes = bytes;
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
 
   if (Decoder* decoder = decoder_of(model);

@@ -20,7 +20,7 @@ struct Trace {
   std::map<std::string, std::int64_t> embeddings;  // their widths, by name
   bool uses_edge_weights = false;
   bool uses_degrees = false;
-  bool hides_edges = false;  // in training
+  bool hides_edges = false;                        // in training
   std::optional<std::int64_t> decoder_parameters;  // none if a link's score is a dot product
   /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
   std::vector<int> first_steps;

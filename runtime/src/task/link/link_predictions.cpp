@@ -20,14 +20,17 @@ namespace {
 class PairTables {
  public:
   PairTables(const PredictionFiles& files, const std::filesystem::path& embeddings)
-      : files_(&files), embeddings_(open_file(embeddings)), names_(files, true),
+      : files_(&files),
+        embeddings_(open_file(embeddings)),
+        names_(files, true),
         rows_(positions_among(files.vertices, files.vertices.empty() ? 0 : std::ranges::max(files.vertices) + 1)) {}
 
   std::vector<float> rows_of(std::span<const Index> vertices) {
     const std::int64_t width = embeddings_.shape().back();
     std::vector<float> rows(vertices.size() * width);
     for (std::size_t at = 0; at < vertices.size(); ++at)
-      embeddings_.read_rows(rows_.empty() ? vertices[at] : rows_[vertices[at]], std::span(rows).subspan(at * width, width));
+      embeddings_.read_rows(rows_.empty() ? vertices[at] : rows_[vertices[at]],
+                            std::span(rows).subspan(at * width, width));
     return rows;
   }
 
@@ -108,8 +111,8 @@ void write_ids(const PredictionFiles& files, std::int64_t rows) {
 }
 
 /// The sources' embeddings go to all ranks, and each one's best candidates come back. Only rank 0 has `tables`.
-void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std::span<const Index> sources, Index relation,
-                   std::size_t count, PairTables* tables) {
+void recommend_all(const ScoringSite& site, const OwnCandidates& candidates, std::span<const Index> sources,
+                   Index relation, std::size_t count, PairTables* tables) {
   Transport& transport = *site.exchange.transport;
   while (!sources.empty()) {
     const std::span<const Index> block = sources.first(std::min<std::size_t>(kSourcesInBlock, sources.size()));
@@ -154,10 +157,10 @@ void write_link_predictions(const LinkSettings& settings, const ScoringSite& sit
   for (const Index relation : own.domain.predicted) {
     const VertexSet& all = own.domain.of(relation).sources;
     std::vector<Index> sources(asked.empty() ? all.size : 0);
-    for (Index place = 0; Index & source : sources) source = all[place++];
+    for (Index place = 0; Index& source : sources) source = all[place++];
     std::ranges::copy_if(asked, std::back_inserter(sources), [&](Index vertex) { return all.contains(vertex); });
-    recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own, relation),
-                  sources, relation, settings.predict.top_k, tables ? &*tables : nullptr);
+    recommend_all(site, OwnCandidates(device, decoder, outputs, site.rows.vertices, own, relation), sources, relation,
+                  settings.predict.top_k, tables ? &*tables : nullptr);
   }
   if (tables) tables->recommendations().commit();
 }

@@ -25,7 +25,8 @@ class LinkScorer final : public Scorer {
     std::ranges::copy(site.pairs->step().exchange.ghosts, std::back_inserter(table_ids_));
     const RowFinder row_of(table_ids_);
     if (site.purpose == kTraining) {
-      sampler_ = std::make_unique<PairSampler>(settings.link, settings.info, settings.batching, own_, settings.train.seed, row_of);
+      sampler_ = std::make_unique<PairSampler>(settings.link, settings.info, settings.batching, own_,
+                                               settings.train.seed, row_of);
       own_.known = {};
       own_.held_out = {};
       return;

@@ -45,7 +45,8 @@ struct LinkSupervision {
 };
 
 void fields(auto& archive, MaybeConst<LinkSupervision> auto& self) {
-  archive(self.positives, self.negatives, self.trained_on, self.domain, self.subsets, self.edges, self.first_edges, self.held_out, self.known);
+  archive(self.positives, self.negatives, self.trained_on, self.domain, self.subsets, self.edges, self.first_edges,
+          self.held_out, self.known);
 }
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates);

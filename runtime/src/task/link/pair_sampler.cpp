@@ -48,8 +48,8 @@ std::int64_t pool_size(const LinkOptions& options, const DatasetInfo& info) {
   return find_pool_starts(options, info).back();
 }
 
-PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, const Batching& batching, const LinkSupervision& own,
-                         std::int64_t seed, const RowFinder& row_of)
+PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, const Batching& batching,
+                         const LinkSupervision& own, std::int64_t seed, const RowFinder& row_of)
     : options_(&options),
       info_(&info),
       own_(&own),
@@ -57,10 +57,9 @@ PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, co
       batching_(&batching),
       pool_starts_(find_pool_starts(options, info)),
       positives_of_batch_(own.positives[kTrain].numbers, batching, mix(key_, kOrderOfPositives)),
-      negatives_of_batch_(own.negatives[kTrain].numbers, info.negatives[kTrain].count, batching.batches(),
-                          mix(key_, kOrderOfNegatives), [&](std::int64_t place) {
-                            return place * batching.batches() / info.negatives[kTrain].count;
-                          }) {
+      negatives_of_batch_(
+          own.negatives[kTrain].numbers, info.negatives[kTrain].count, batching.batches(), mix(key_, kOrderOfNegatives),
+          [&](std::int64_t place) { return place * batching.batches() / info.negatives[kTrain].count; }) {
   positives_.append(own.positives[kTrain].pairs, row_of);
   negatives_.append(own.negatives[kTrain].pairs, row_of);
   for (const Pair& pair : own.positives[kTrain].pairs) trained_on_.push_back(with_question_of(pair, own.trained_on));
@@ -117,7 +116,8 @@ PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, s
   const NegativesInfo& given = info_->negatives[kTrain];
   const std::int64_t each = given.are_given ? given.for_each_positive : options_->negatives;
   const std::int64_t all = batching_->labels_in(update);
-  const std::int64_t unattached = divide_up((index + 1) * given.count, batches) - divide_up(index * given.count, batches);
+  const std::int64_t unattached =
+      divide_up((index + 1) * given.count, batches) - divide_up(index * given.count, batches);
   PairBatch batch{.positives = count_of(chosen),
                   .all_positives = static_cast<double>(all),
                   .all_negatives = static_cast<double>(each > 0 ? each * all : unattached)};

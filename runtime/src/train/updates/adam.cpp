@@ -1,4 +1,4 @@
-#include "runtime/src/train/adam.hpp"
+#include "runtime/src/train/updates/adam.hpp"
 
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
@@ -8,7 +8,7 @@
 
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/model/weights.hpp"
-#include "runtime/src/train/learning_rate.hpp"
+#include "runtime/src/train/updates/learning_rate.hpp"
 
 namespace graft {
 
@@ -26,7 +26,9 @@ AdamState& Adam::started_state(std::size_t index) {
   return state;
 }
 
-AdamRates Adam::rates() const { return {rate(epoch_), options_->weight_decay, options_->optimizer == OptimizerKind::adamw}; }
+AdamRates Adam::rates() const {
+  return {rate(epoch_), options_->weight_decay, options_->optimizer == OptimizerKind::adamw};
+}
 
 void Adam::step() {
   for (std::size_t index = 0; index < parameters_.size(); ++index) {

@@ -1,4 +1,4 @@
-#include "runtime/src/train/parameter_sets.hpp"
+#include "runtime/src/train/updates/parameter_sets.hpp"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/tensor.h>

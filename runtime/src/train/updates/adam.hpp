@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/src/device/adam_step.hpp"
-#include "runtime/src/train/optimizer.hpp"
+#include "runtime/src/train/updates/optimizer.hpp"
 
 namespace graft {
 

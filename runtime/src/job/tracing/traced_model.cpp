@@ -1,4 +1,4 @@
-#include "runtime/src/job/traced_model.hpp"
+#include "runtime/src/job/tracing/traced_model.hpp"
 
 #include "comm/src/transport/control.hpp"
 #include "runtime/src/model/weights.hpp"

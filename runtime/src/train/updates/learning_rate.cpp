@@ -1,4 +1,4 @@
-#include "runtime/src/train/learning_rate.hpp"
+#include "runtime/src/train/updates/learning_rate.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "runtime/src/train/gradient_sums.hpp"
+#include "runtime/src/train/updates/gradient_sums.hpp"
 
 #include <ATen/ops/cat.h>
 #include <c10/core/AutogradState.h>

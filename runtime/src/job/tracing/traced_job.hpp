@@ -6,7 +6,7 @@
 
 #include "runtime/src/job/job_sources.hpp"
 #include "runtime/src/job/platform.hpp"
-#include "runtime/src/job/traced_model.hpp"
+#include "runtime/src/job/tracing/traced_model.hpp"
 
 namespace graft {
 

@@ -8,7 +8,7 @@
 #include "runtime/src/job/prepared_rank.hpp"
 #include "runtime/src/output/checkpoint.hpp"
 #include "runtime/src/task/vertex_rows.hpp"
-#include "runtime/src/train/adam.hpp"
+#include "runtime/src/train/updates/adam.hpp"
 
 namespace graft {
 
@@ -108,7 +108,9 @@ class OwnedParameters final : public ParameterSet {
 
  private:
   /// The rows that the latest training pass has read.
-  at::Tensor trained() const { return rows_->selection().values.defined() ? rows_->selection().values : rows_->values(); }
+  at::Tensor trained() const {
+    return rows_->selection().values.defined() ? rows_->selection().values : rows_->values();
+  }
   at::Tensor best_or_latest() const { return best_.defined() ? best_ : rows_->values().detach(); }
   std::vector<at::Tensor> saved_parts();
 

@@ -1,4 +1,4 @@
-#include "runtime/src/job/traced_job.hpp"
+#include "runtime/src/job/tracing/traced_job.hpp"
 
 #include <spdlog/fmt/fmt.h>
 
@@ -113,7 +113,8 @@ TracedJob trace_job(const Platform& platform, const Config& asked, JobKind kind,
   make_model.decoder = job.config.link.decoder;
   if (kind == JobKind::partition) make_model.options.init_from.clear();  // no plan depends on the weights
   make_model.adopt(model.given, job.info);
-  job.model = build_model(transport, make_model, job.info, job.inputs->weights, job.info.schema.is_link() && job.config.link.hide_pairs);
+  job.model = build_model(transport, make_model, job.info, job.inputs->weights,
+                          job.info.schema.is_link() && job.config.link.hide_pairs);
   const Trace& trace = job.model.trace;
   agree(transport, [&] {
     const auto looks_up = [](const Workload& workload) { return workload.has(StepKind::lookup); };
