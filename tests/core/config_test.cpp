@@ -106,7 +106,7 @@ TEST_F(ConfigFile, EachFaultNamesItsLineAndRemedy) {
       {"modle:\n  hidden: 8", "job.yaml:3: unknown key 'modle'; did you mean 'model'?"},
       {"model:\n  lr: 0.1", "did you mean 'train.lr'?"},
       {"train:\n  Epochs: 3", "did you mean 'train.epochs'?"},
-      {"train:\n  momentum: 0.9", "the keys here are epochs, lr,"},
+      {"train:\n  momentum: 0.9", "the keys here are epochs, batch_size,"},
       {"train:\n  lr: 1\n  lr: 2", "job.yaml:5: the key 'train.lr' is repeated from line 4"},
       {"dataset:\n  undirected: true", "job.yaml:3: the key 'dataset' is repeated"},
       {"train:\n  epochs: many", "job.yaml:4: train.epochs is 'many'; expected a whole number"},

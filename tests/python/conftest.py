@@ -1,4 +1,5 @@
 import os
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,15 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "testbed"), 
 
 
 @pytest.fixture(autouse=True, scope="session")
-def fork_server():
+def own_shared_memory():
+    """Open MPI names its segments by 15 bits of a job's hash, so now and then two test programs would share one."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm", ignore_cleanup_errors=True) as folder:
+        os.environ.update(OMPI_MCA_btl_vader_backing_directory=folder)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fork_server(own_shared_memory):
     """It starts before any test has changed the environment, which libraries may read as they load."""
     forked_graft()
 

@@ -92,6 +92,19 @@ def test_a_rank_that_is_left_out_keeps_the_checkpoints(space):
     np.testing.assert_allclose(run.losses, space.train().losses, rtol=1e-4)
 
 
+def test_targets_of_minus_one_outside_the_splits_stand_for_none(space):
+    """Version 3 has them for a HeteroData's other types. Any other change of a target is refused."""
+    graph, keys = space.graph, ["dataset.task=regression", "dataset.scale_targets=false"]
+    is_unused = graph["test_mask"] & (np.arange(len(graph["y"])) % 2 == 0)
+    graph = graph | {"test_mask": graph["test_mask"] & ~is_unused}
+    space.use(graph | {"y": np.where(is_unused | graph["val_mask"], -1.0, graph["y"])})
+    resume(space, *keys, "train.epochs=2")
+    space.use(graph | {"y": np.where(is_unused, np.nan, np.where(graph["val_mask"], -1.0, graph["y"]))})
+    assert "Resuming after epoch 2" in resume(space, *keys, "train.epochs=4").stdout
+    space.use(graph | {"y": np.where(is_unused, np.nan, graph["y"])})
+    assert "its labels are not those" in space.refusal(OUT, "train.resume=true", *keys)
+
+
 def test_any_damage_falls_back_to_the_checkpoint_before(space):
     whole = space.train(OUT, "train.checkpoint_every=5")
     folder = space.folder / "out"

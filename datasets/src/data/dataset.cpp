@@ -30,15 +30,22 @@ std::uint64_t hash_of_relations(const Dataset& dataset) {
   return count == 0 ? 0 : hash_of(sources.columns, hash_of(sources.offsets, hash_of(relations.columns, count)));
 }
 
+std::string fingerprint_of_labels(const Dataset& dataset, float unused) {
+  std::vector<float> labels = dataset.labels;
+  const bool is_by_vertex = labels.size() == dataset.splits.size();
+  for (std::size_t at = 0; at < labels.size(); ++at) {
+    if (std::isnan(labels[at])) labels[at] = is_by_vertex && dataset.splits[at] == 0 ? unused : NAN;  // of any sign
+  }
+  return fmt::format("{:016x}", hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)));
+}
+
 std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
   const auto text = [](std::uint64_t hash) { return fmt::format("{:016x}", hash); };
   const Csr& graph = dataset.graph;
-  std::vector<float> labels = dataset.labels;
-  std::ranges::replace_if(labels, [](float label) { return std::isnan(label); }, NAN);  // of any sign
   std::map<std::string, std::string> parts{
       {"edges", text(hash_of(graph.weights, hash_of(graph.columns, hash_of(graph.offsets))))},
       {"features", text(mix(dataset.info.features.hash, dataset.info.features.normalized ? 1 : 0))},
-      {"labels", text(hash_of(labels, static_cast<std::uint64_t>(dataset.info.schema.task)))},
+      {"labels", fingerprint_of_labels(dataset, NAN)},
       {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
       {"splits", text(hash_of(dataset.splits))}};
   if (dataset.info.schema.is_link()) parts["pairs"] = text(hash_of_links(dataset.links));

@@ -99,6 +99,8 @@ enum class Requires : std::uint8_t {
 
 /// Hashes of all that training depends on, under names for a person.
 std::map<std::string, std::string> fingerprint(const Dataset& dataset);
+/// Its part "labels", if vertices that are in no split had the label `unused` in place of none.
+std::string fingerprint_of_labels(const Dataset& dataset, float unused);
 
 /// 0 if it has none.
 std::uint64_t hash_of_relations(const Dataset& dataset);

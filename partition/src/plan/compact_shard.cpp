@@ -48,8 +48,10 @@ class Expander {
   void complete(PrecomputedAggregation& precomputed, bool reads_held) const {
     constexpr Index kAbsent = VertexMap<Index>::kAbsent;
     VertexMap<Index> held_row(number_count_);
-    for (Index row = 0; reads_held && row < count_of(compact_->numbers); ++row)
-      held_row.set(compact_->numbers[row], row);
+    // Not the replicas, or the order of the sums would depend on which schedules were planned.
+    for (Index row = 0; reads_held && row < count_of(compact_->numbers); ++row) {
+      if (compact_->rest.owned[row] != 0) held_row.set(compact_->numbers[row], row);
+    }
     std::vector<Index> order;
     for (Index source = 0; source < count_of(precomputed.sources); ++source) {
       if (held_row[compact_->source_numbers[source]] == kAbsent) order.push_back(source);

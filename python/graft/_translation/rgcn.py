@@ -43,7 +43,7 @@ def _rgcn(recording: Recording, conv: Any, x: Any, edge_index: Any, edge_type: A
     if relations > conv.num_relations:
         raise Inexact(f"RGCNConv has {conv.num_relations} relations, and the data has {relations}")
     weight, root = _weights_of(conv)[:relations].transpose(1, 2), None if conv.root is None else conv.root.t()
-    return recording.lazy(ByRelation(h, Stages(_REDUCTIONS[conv.aggr], weight, root, conv.bias)))
+    return recording.lazy(ByRelation(h, Stages(_REDUCTIONS[conv.aggr], weight, root, bias=conv.bias)))
 
 
 def _is_rgcn(module: torch.nn.Module) -> bool:

@@ -160,7 +160,11 @@ FeatureStore load_features(Transport& transport, FeatureSource* source, const Fe
   std::ranges::sort(row_of, {}, [&](Index row) { return shard.vertices[row]; });
   std::vector<GlobalId> sorted = shard.vertices;
   std::ranges::sort(sorted);
-  if (needs.form == FeatureNeeds::kDense || shard.precomputed.held.rows() > 0) load_dense(read, sorted, row_of, store);
+  if (needs.form == FeatureNeeds::kDense || shard.precomputed.held.rows() > 0) {
+    load_dense(read, sorted, row_of, store);
+  } else if (!needs.precomputed.empty()) {
+    read({}, {});  // beside the ranks that do hold rows for the first hop
+  }
   if (needs.form == FeatureNeeds::kSparse) load_sparse(read, sorted, row_of, store);
   for (const Weighting weighting : needs.precomputed)
     store.precomputed[weighting] = precompute_aggregation(read, shard.precomputed, weighting, store);

@@ -93,6 +93,10 @@ RunController::RunController(const Config& config) : config_(config), folder_(co
 
 void RunController::inspect(const Dataset& dataset) {
   const std::map<std::string, std::string> now = fingerprint(dataset);
+  // In checkpoints up to version 3, a HeteroData with whole numbers as targets has -1 for those of its other types.
+  if (const auto labels = checkpoint_.dataset.find("labels");
+      labels != checkpoint_.dataset.end() && labels->second == fingerprint_of_labels(dataset, -1))
+    labels->second = now.at("labels");
   require_same_dataset(checkpoint_, now, config_);
   checkpoint_.dataset = now;
   notes_ = notes_of_training(dataset);
