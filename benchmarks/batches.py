@@ -4,7 +4,6 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from accuracy import GRAPHS
@@ -57,17 +56,18 @@ def whole_command(name: str, updates: int) -> tuple[float, float, float]:
     return time.perf_counter() - start, training_kib / 2**20, last_run()["ranks"][0]["peak_mib"] / 1024
 
 
-def sooner(graphs: Sequence[str] = tuple(GOALS)) -> Table:
-    """Seconds of training until the validation accuracy is reached, by the median of three seeds"""
+def sooner(seeds_on_largest: int = len(SEEDS)) -> Table:
+    """Seconds of training until the validation accuracy is reached, by the median of the seeds"""
     rows, summary = [], ""
-    for name in graphs:
-        own = [time_to_goal(name, seed) for seed in SEEDS]
+    for name in GOALS:
+        seeds = SEEDS[:seeds_on_largest] if name == "big-catalog" else SEEDS
+        own = [time_to_goal(name, seed) for seed in seeds]
         seconds, updates = statistics.median(run[0] for run in own), statistics.median_low(run[1] for run in own)
         # A validation of the largest graph takes the peer most of a minute, so it starts with them later.
         first_check = updates if name == "big-catalog" else 0
         of_first_seed = {sampler: sample(name, sampler, SEEDS[0], first_check) for sampler in ("labor", "neighbor")}
         sampler = min(of_first_seed, key=lambda one: float(of_first_seed[one]["seconds"]))
-        runs = [of_first_seed[sampler], *(sample(name, sampler, seed, first_check) for seed in SEEDS[1:])]
+        runs = [of_first_seed[sampler], *(sample(name, sampler, seed, first_check) for seed in seeds[1:])]
         peer, peer_updates = (
             statistics.median(values)
             for values in zip(*((run["seconds"], run["curve"][-1][0]) for run in runs), strict=True)

@@ -60,7 +60,7 @@ def techniques() -> Table:
 PARTS: dict[str, Callable[[], Table]] = {
     "graphs": graph_sizes,
     "single": one_process,
-    "sooner": batches.sooner,
+    "sooner": lambda: batches.sooner(seeds_on_largest=1),
     "batch-accuracy": batches.final_accuracy,
     "batch-hosts": batches.hosts,
     "lightgcn": batches.lightgcn,

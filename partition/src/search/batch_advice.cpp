@@ -50,7 +50,7 @@ std::string BatchAdvice::keys() const {
 
 BatchAdvice advise_batches(const Problem& problem, Workload& main, const TeamChoice& choice) {
   constexpr double kLeastEpochSeconds = 0.25;
-  constexpr double kLeastGain = 5;  // batches need a few times as many updates
+  constexpr double kLeastGainOfUpdate = 5;  // batches need a few times as many updates
   if (!main.trains()) return {};
   const bool fits = choice.candidate.missing_bytes == 0;
   if (main.batching.restricts()) return fits ? advise_larger_batches(problem, main, choice) : BatchAdvice();
@@ -64,7 +64,7 @@ BatchAdvice advise_batches(const Problem& problem, Workload& main, const TeamCho
   const Candidate in_batches = choice.search->reassess(choice.candidate);
   main = std::move(as_given);
   const double seconds = in_batches.estimate.expected_seconds;
-  if (in_batches.missing_bytes > 0 || (fits && kLeastGain * seconds > whole)) return {};
+  if (in_batches.missing_bytes > 0 || (fits && kLeastGainOfUpdate * seconds > whole)) return {};
   return {batching.size, batching.fanouts, main.has(StepKind::pairs), seconds};
 }
 

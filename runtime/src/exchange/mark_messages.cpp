@@ -9,7 +9,10 @@
 namespace graft {
 namespace {
 
-std::string room_for_bits(const Message& rows) { return std::string((rows.rows + CHAR_BIT - 1) / CHAR_BIT, '\0'); }
+std::string room_for_bits(const Message& rows) {
+  std::string bytes((rows.rows + CHAR_BIT - 1) / CHAR_BIT, '\0');
+  return bytes;
+}
 
 std::byte bit_in_byte(Index at) { return std::byte{1} << static_cast<unsigned>(at % CHAR_BIT); }
 

@@ -27,7 +27,7 @@ struct PreparedSchedule {
   PreparedStep* find(StepKind kind) const;
 
   /// Of a restriction: the planned row for each row of the last hop's targets, or of the table of pairs.
-  std::span<const Index> results() const { return restriction.value().results; }
+  std::span<const Index> results() const { return restriction ? restriction->results : std::span<const Index>(); }
 
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;

@@ -16,12 +16,12 @@ void ReducedRows::begin_block(int hop, Index first) {
 at::Tensor ReducedRows::next(const PreparedSchedule& block, int hop, const std::function<at::Tensor()>& reduce) {
   const int number = reductions_++;
   const Step& planned = planned_->steps[hop]->step();
-  if (planned.precomputed || hop > hop_ || hop + 1 == planned_->hop_count()) return reduce();
+  if (!block.restriction || planned.precomputed || hop > hop_ || hop + 1 == planned_->hop_count()) return reduce();
   at::Tensor& all = results_[number];
   if (hop < hop_) {
     if (!all.defined() || all.size(0) != planned.targets)
       throw ContractError("the model reduces over other edges than before; it makes the same calls in every pass");
-    return gather_rows(*block.device, block.restriction.value().rows, all);
+    return gather_rows(*block.device, block.restriction->rows, all);
   }
 
   at::Tensor rows = reduce();

@@ -75,7 +75,7 @@ at::Tensor RunningBackend::degrees() {
   const std::vector<float>& degrees = schedule_->features->degrees;
   if (std::ssize(degrees) != schedule_->shard_rows * DegreeTable::kColumns)
     throw ContractError("the model reads the degrees, which it did not when it was traced");
-  const at::Tensor all = schedule_->select(degrees.data(), DegreeTable::kColumns);
+  at::Tensor all = schedule_->select(degrees.data(), DegreeTable::kColumns);
   if (!schedule_->restriction || schedule_->restriction->hidden.empty()) return all;
   const std::vector<float> hidden = degrees_among(schedule_->restriction->hidden, schedule_->ids);
   return all - at::tensor(hidden, floats_on(device())).view_as(all);

@@ -64,7 +64,7 @@ Predictor::Predictor(const SetUp& ready)
     : ready_(&ready), scorer_(ready.rank->scorer(*ready.task, ready.supervision, kPrediction)) {}
 
 Prediction Predictor::operator()(std::span<const Index> vertices, Embeddings& embeddings) {
-  PreparedRank& rank = *ready_->rank;
+  const PreparedRank& rank = *ready_->rank;
   const std::span<const GlobalId> outputs = rank.outputs(kPrediction).vertices;
   PassRequest request{.purpose = kPrediction, .hooks = {.embeddings = &embeddings}};
   if (vertices.empty() || !rank.has_work())

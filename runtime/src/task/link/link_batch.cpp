@@ -89,7 +89,7 @@ class LinkBatch final : public Batch {
     const ExchangeContext exchange = site_->exchange.timed(time);
     at::Tensor table = fetch_rows(exchange.on(*device_), *fetch_, outputs);
     if (appends_pool_) table = at::cat({table, shared_.share(exchange, table)});
-    const at::Tensor scores = score_pairs(*exchange.device, decoder_of(*site_->model), table, pairs_.rows);
+    at::Tensor scores = score_pairs(*exchange.device, decoder_of(*site_->model), table, pairs_.rows);
     if (pairs_.void_pairs.empty()) return scores;
     return scores.index_fill(0, at::tensor(pairs_.void_pairs, at::kLong).to(scores.device()), kVoidScore);
   }
