@@ -2,7 +2,8 @@ find_package(pybind11 CONFIG REQUIRED)
 find_library(TORCH_PYTHON_LIBRARY torch_python HINTS ${TORCH_INSTALL_PREFIX}/lib REQUIRED)
 
 Python_add_library(python_package MODULE WITH_SOABI
-  src/adapters.cpp src/check.cpp src/connection.cpp src/jobs.cpp src/log_redirection.cpp src/module.cpp src/passes.cpp)
+  src/adapters.cpp src/check.cpp src/connection.cpp src/jobs.cpp src/log_redirection.cpp src/module.cpp
+  src/on_demand.cpp src/passes.cpp)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/graft)
 set_target_properties(python_package PROPERTIES OUTPUT_NAME _engine LIBRARY_OUTPUT_DIRECTORY ${package}
   CXX_VISIBILITY_PRESET hidden UNITY_BUILD ${GRAFT_UNITY_BUILD})

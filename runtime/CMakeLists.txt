@@ -13,7 +13,7 @@ set(with_torch
   ops/shared_rows.cpp
   train/updates/adam.cpp train/batch_queue.cpp train/check.cpp train/updates/gradient_sums.cpp train/learner.cpp train/observation.cpp
   train/updates/parameter_sets.cpp train/run_controller.cpp
-  train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
+  train/passes_on_demand.cpp train/predictor.cpp train/rank_trainer.cpp train/session.cpp train/set_up.cpp train/trainer.cpp)
 set(without_torch
   device/cpu_device.cpp device/device_choice.cpp
   device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp

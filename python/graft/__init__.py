@@ -7,6 +7,7 @@ from graft import _compatibility  # noqa: F401  # it comes first, and says why t
 
 # isort: split
 from graft import _engine
+from graft._attachment.attachment import attach, detach, summary
 from graft._commands import Info, Partition, Run, Sweep, evaluate, info, partition, predict, sweep, train
 from graft._errors import InputError
 from graft._predictor import Predictor
@@ -21,12 +22,15 @@ __all__ = [
     "Run",
     "Session",
     "Sweep",
+    "attach",
+    "detach",
     "evaluate",
     "info",
     "partition",
     "predict",
     "rank",
     "size",
+    "summary",
     "sweep",
     "train",
 ]

@@ -5,6 +5,7 @@ import json
 import os
 import traceback
 from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeAlias
@@ -26,11 +27,13 @@ Model: TypeAlias = torch.nn.Module | str | None
 class Job:
     """Making it and leaving it are collective. Bad input is an InputError on all ranks."""
 
-    def __init__(self, command: str, data: Graph, model: Model, overrides: Overrides, loss: object = None) -> None:
+    def __init__(
+        self, command: str, data: Graph, model: Model, overrides: Overrides, loss: object = None, *, alone: bool = False
+    ) -> None:
         self.module: GivenModule | None = None
         self._data = GivenData()  # the engine reads its arrays where they are
         _emulated_gpu.register_if_wanted()
-        self.engine = _engine.Job()
+        self.engine = _engine.Job(alone)
         self.is_first = self.engine.rank() == 0
         try:
             self._configure(command, data, model, overrides, loss)
@@ -52,6 +55,10 @@ class Job:
         self.engine.close()
         if self.module:
             self.module.give_back()
+
+    @cached_property
+    def timeout_seconds(self) -> float:
+        return float(self.engine.settings()["comm.timeout_seconds"])
 
     def set(self, key: str, value: Any) -> None:
         self.engine.set(assignment(key, value))
@@ -103,7 +110,7 @@ class Job:
                 notes = self.module.notes(to_train=command not in ("predict", "evaluate"))
             if self.is_first and isinstance(data, str | os.PathLike):
                 path = os.fspath(data) or "."
-            elif self.is_first:
+            elif self.is_first and command != "attach":
                 self._data = _data.read(data, self.module.signature(is_link=False) if self.module else None)
         except InputError as error:
             fault = str(error)

@@ -20,6 +20,7 @@ namespace py = pybind11;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 void bind_passes(py::module_& module);
+void bind_passes_on_demand(py::module_& module);
 void bind_jobs(py::module_& module);
 void bind_check(py::module_& module);
 

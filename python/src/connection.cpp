@@ -1,6 +1,7 @@
 #include "python/src/connection.hpp"
 
 #include <chrono>
+#include <future>
 #include <semaphore>
 
 #include "comm/src/mpi/mpi_launch.hpp"
@@ -27,11 +28,22 @@ struct Connection::Failures {
   std::counting_semaphore<> of_others{0};
 };
 
-Connection::Connection() : failures_(std::make_shared<Failures>()) {
+Connection::Connection(bool alone) : failures_(std::make_shared<Failures>()) {
+  if (alone) {
+    transport_ = connect_alone();
+    return;
+  }
   uses_mpi();  // MPI must outlive this job, so it is not left to the transport to start it
   transport_ = connect_ranks();
   check_launch(transport());
   transport().listen(kFailedTopic, [failures = failures_](Rank, const std::string&) { failures->of_others.release(); });
+}
+
+std::vector<std::string> Connection::meet(const std::string& text, double seconds, const std::string& complaint) const {
+  auto texts = std::async(std::launch::async, [&] { return all_gather(transport(), text); });
+  if (seconds > 0 && texts.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::timeout)
+    transport().abort(kBadInputStatus, complaint);
+  return texts.get();
 }
 
 void Connection::fail(const std::string& message) {

@@ -17,6 +17,7 @@
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/model/weights_file.hpp"
+#include "runtime/src/train/passes_on_demand.hpp"
 #include "runtime/src/train/predictor.hpp"
 #include "runtime/src/train/session_state.hpp"
 #include "runtime/src/train/trainer.hpp"
@@ -27,11 +28,11 @@ namespace {
 /// One call of the package, from the connecting of the ranks to `close`. All that is not const is collective.
 class Job {
  public:
-  Job() : logs_(redirect_logs()) {
+  explicit Job(bool alone) : logs_(redirect_logs()) {
     register_builtin_models();
     lend_memory_pool();
     const py::gil_scoped_release released;
-    connection_ = std::make_unique<Connection>();
+    connection_ = std::make_unique<Connection>(alone);
   }
 
   Transport& transport() const { return connection_->transport(); }
@@ -145,6 +146,17 @@ class Job {
     return Session(*session_);
   }
 
+  /// They end at `close`, and Python must not use them or their plans afterwards.
+  PassesOnDemand& start_passes() {
+    platform_ = std::make_unique<Platform>(transport(), config_);
+    passes_ = std::make_unique<PassesOnDemand>(*platform_, config_);
+    return *passes_;
+  }
+
+  std::vector<std::string> meet(const std::string& text, double seconds, const std::string& complaint) const {
+    return connection_->meet(text, seconds, complaint);
+  }
+
   /// What Graft would note beside the session's weights; empty on the other ranks.
   std::string session_notes() const { return transport().rank() == 0 ? to_json(session_->notes) : ""; }
 
@@ -165,6 +177,7 @@ class Job {
       const py::gil_scoped_release released;
       session_.reset();
       predictor_.reset();
+      passes_.reset();
       to_predict_.reset();
       platform_.reset();
       connection_.reset();
@@ -182,6 +195,7 @@ class Job {
   std::unique_ptr<Session::State> session_;
   std::unique_ptr<SetUp> to_predict_;
   std::unique_ptr<Predictor> predictor_;
+  std::unique_ptr<PassesOnDemand> passes_;
 };
 
 void bind_facts(py::module_& module) {
@@ -215,7 +229,8 @@ void bind_facts(py::module_& module) {
       .def_readonly("outputs", &LossContext::outputs)
       .def_readonly("ranks", &LossContext::ranks)
       .def_readonly("place", &LossContext::place)
-      .def("sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
+      .def(
+          "sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
 }
 
 void bind_session(py::module_& module) {
@@ -263,7 +278,7 @@ void bind_jobs(py::module_& module) {
     apply_overrides(job.config(), std::array{assignment}, model_types());
   };
   py::class_<Job>(module, "Job")
-      .def(py::init<>())
+      .def(py::init<bool>())
       .def_readonly_static("MOST_PARTS", &kMaxListedRanks)
       .def("rank", [](const Job& job) { return static_cast<int>(job.transport().rank()); })
       .def("size", [](const Job& job) { return job.transport().size(); })
@@ -282,6 +297,8 @@ void bind_jobs(py::module_& module) {
       .def("partition", &Job::partition)
       .def("describe", &Job::describe, WithoutGil())
       .def("start_session", &Job::start_session)
+      .def("start_passes", &Job::start_passes, WithoutGil(), py::return_value_policy::reference_internal)
+      .def("meet", &Job::meet, WithoutGil())
       .def("session_notes", &Job::session_notes)
       .def("session_moments", &Job::session_moments)
       .def("set_session_moments", &Job::set_session_moments)

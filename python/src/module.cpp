@@ -40,9 +40,12 @@ PYBIND11_MODULE(_engine, module) {
   module.attr("version") = GRAFT_VERSION;
   module.def("mpi_version", mpi_version);
   module.def("compiled_mpi_version", compiled_mpi_version);
-  module.def("rank", [] { return uses_mpi() ? world_rank() : 0; }, WithoutGil());
-  module.def("size", [] { return uses_mpi() ? world_size() : 1; }, WithoutGil());
+  module.def(
+      "rank", [] { return uses_mpi() ? world_rank() : 0; }, WithoutGil());
+  module.def(
+      "size", [] { return uses_mpi() ? world_size() : 1; }, WithoutGil());
   bind_passes(module);
+  bind_passes_on_demand(module);
   bind_jobs(module);
   bind_check(module);
 }

@@ -50,7 +50,10 @@ void take_over_process() {
 }
 
 std::shared_ptr<Transport> connect_ranks(double timeout_seconds) {
-  if (has_launcher() || has_mpi_started()) return connect_mpi(timeout_seconds);
+  return has_launcher() || has_mpi_started() ? connect_mpi(timeout_seconds) : connect_alone();
+}
+
+std::shared_ptr<Transport> connect_alone() {
   const auto alone = std::make_shared<Loopback>(1);
   return {alone, &(*alone)[0]};
 }

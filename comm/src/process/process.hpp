@@ -20,6 +20,8 @@ void take_over_process();
 /// Collective: the ranks of this process's job. A process that no launcher has started is alone, and starts no MPI,
 /// which would listen on the host's networks and leave it unable to start an mpirun of its own.
 std::shared_ptr<Transport> connect_ranks(double timeout_seconds = kDefaultTimeoutSeconds);
+/// A job of this process alone, even if it is a rank of another.
+std::shared_ptr<Transport> connect_alone();
 
 /// Throws AgreedError for ranks that were started in a way that Graft cannot take.
 void check_launch(const Transport& transport);

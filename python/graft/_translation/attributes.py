@@ -2,14 +2,14 @@
 
 import copy
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 
-from graft._translation.held_values import CONTAINERS, MODULE_INTERNALS, keeping_contents, refill
+from graft._translation.held_values import CONTAINERS, MODULE_INTERNALS, refill, remember_contents
 from graft._translation.lazy import LazyTensor
 from graft._translation.refusal import Inexact
 
@@ -22,9 +22,9 @@ def forget_caches(model: torch.nn.Module) -> None:
         vars(module).update({name: None for name in vars(module) if name.startswith("_cached_")})
 
 
-def _holds_rows(value: object) -> bool:
+def holds_rows(value: object) -> bool:
     if isinstance(value, dict | list | tuple):
-        return any(map(_holds_rows, value.values() if isinstance(value, dict) else value))
+        return any(map(holds_rows, value.values() if isinstance(value, dict) else value))
     return isinstance(value, LazyTensor)
 
 
@@ -61,20 +61,21 @@ class _Snapshot:
         self.module._buffers.update(self.buffers)
 
 
-@contextmanager
-def restoring_state(model: torch.nn.Module) -> Iterator[None]:
-    """Undoes what a pass on plain tensors changes in the model, except that lazy layers keep their new sizes."""
+def remember_state(model: torch.nn.Module) -> Callable[[], None]:
+    """Returns a function that undoes what a pass changes in the model, except that lazy layers keep their new sizes."""
 
     def is_lazy(module: torch.nn.Module) -> bool:
         return any(map(torch.nn.parameter.is_lazy, [*module._parameters.values(), *module._buffers.values()]))
 
     snapshots = [_Snapshot(module) for module in model.modules() if not is_lazy(module)]
-    try:
-        with keeping_contents(model):
-            yield
-    finally:
+    restore_contents = remember_contents(model)
+
+    def restore() -> None:
+        restore_contents()
         for snapshot in snapshots:
             snapshot.put_back_all()
+
+    return restore
 
 
 class StateGuard:
@@ -94,10 +95,12 @@ class StateGuard:
         forget_caches(self._model)
         for (module, name), value in self._kept.items():
             vars(module)[name] = value
+        restore_contents = remember_contents(self._model) if is_traced else None
         try:
-            with keeping_contents(self._model) if is_traced else nullcontext():
-                yield
+            yield
         finally:
+            if restore_contents:
+                restore_contents()
             self._kept = {}
             replaced = [name for one in snapshots for name in self._restore(one, is_traced=is_traced)]
 
@@ -109,11 +112,11 @@ class StateGuard:
     def _restore(self, before: _Snapshot, *, is_traced: bool) -> list[str]:
         """Restores one module, and returns the names of the buffers that the pass had replaced."""
         for name, value in before.changed().items():
-            if name.startswith("_cached_") or _holds_rows(value):
+            if name.startswith("_cached_") or holds_rows(value):
                 self._kept[before.module, name] = value
                 before.put_back(name)
         for name, content in before.contents.items():
-            if _holds_rows(before.values[name]):
+            if holds_rows(before.values[name]):
                 refill(before.values[name], content)
 
         buffers = before.module._buffers

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from graft import _engine
 from graft._errors import InputError
-from graft._translation.attributes import restoring_state
+from graft._translation.attributes import remember_state
 from graft._translation.calling import CallingConvention, Inputs, Signature
 from graft._translation.graph_types import GraphTypes
 from graft._translation.random_draws import DeterministicMode
@@ -83,8 +83,11 @@ def initialize_lazy_parameters(
 ) -> None:
     """Runs the model on a small graph, so that layers such as GCNConv(-1, 16) get their sizes."""
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
-        with restoring_state(model.cpu()):
+        restore = remember_state(model.cpu())
+        try:
             _run_on_sample(model, graph, convention)
+        finally:
+            restore()
 
 
 def copy_of(model: torch.nn.Module) -> torch.nn.Module:

@@ -40,44 +40,16 @@ def _identity_of(leaf: Any) -> Hashable:
     )
 
 
-class ConstantNodes:
-    """Holds the nodes of the model's arguments for one plan, and caches the calls that depend on those alone."""
+class ConstantCache:
+    """Caches the calls that depend on nothing but some given nodes."""
 
-    def __init__(self, graph: _engine.DatasetInfo) -> None:
-        edges = EdgeSet(graph, graph.edges)
-        self.graph = graph
-        self.x = Features(graph.features)
-        self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]]))
-        self.edge_weight = DatasetWeights(edges) if graph.weighted else None
-        self.edge_attr = DatasetEdgeFeatures(edges) if graph.edge_features else None
-        self.edge_type = DatasetEdgeTypes(edges)
-        self.types = GraphTypes(graph)
+    def __init__(self) -> None:
         self.selections: dict[Node, Selection] = {}  # The keys are the constant masks that pick the edges.
         self._results: dict[Hashable, CallResult] = {}
-        self._cached_nodes: set[Node | None] = {self.x, self.edge_index, self.edge_weight, self.edge_attr}
+        self._cached_nodes: set[Node | None] = set()
 
-    @cached_property
-    def vertex_types(self) -> list[VertexType]:
-        return [
-            VertexType(self.types.mark_of(number), size, size / self.graph.vertices)
-            for number, size in enumerate(self.graph.type_sizes)
-        ]
-
-    @cached_property
-    def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
-        """The features and the edges, arranged as a HeteroData's x_dict and edge_index_dict."""
-        types, graph, vertex_types = self.types, self.graph, self.vertex_types
-        x_dict: dict[str, Node] = {
-            name: OfType(call(torch.narrow, self.x, 1, types.first_columns[number], width), vertex_types[number])
-            for number, (name, width) in enumerate(zip(types.names, types.widths, strict=True))
-            if width > 0
-        }
-        edge_index_dict: dict[EdgeType, Node] = {
-            key: self.edge_index.on(RelationEdges(graph, number, vertex_types[types.ends[number][1]]))
-            for number, key in enumerate(types.edge_types())
-        }
-        self._cached_nodes.update(x_dict.values(), edge_index_dict.values())
-        return x_dict, edge_index_dict
+    def add(self, *given: Node | None) -> None:
+        self._cached_nodes.update(given)
 
     def may_change(self, value: Any) -> bool:
         """Whether `value` may differ in the next pass, as any tensor or array may, and any node that is not cached."""
@@ -96,3 +68,44 @@ class ConstantNodes:
             self._results[key] = result
             self._cached_nodes.update(nodes)
         return result
+
+
+class ConstantNodes(ConstantCache):
+    """Holds the nodes of the model's arguments for one plan."""
+
+    def __init__(self, graph: _engine.DatasetInfo) -> None:
+        super().__init__()
+        edges = EdgeSet(graph, graph.edges)
+        self.graph = graph
+        self.x = Features(graph.features)
+        self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]]))
+        self.edge_weight = DatasetWeights(edges) if graph.weighted else None
+        row = () if graph.edge_features_are_flat else (graph.edge_features,)
+        self.edge_attr = DatasetEdgeFeatures(edges, (ROWS, *row)) if graph.edge_features else None
+        self.edge_type = DatasetEdgeTypes(edges)
+        self.types = GraphTypes(graph)
+        self.add(self.x, self.edge_index, self.edge_weight, self.edge_attr)
+
+    @cached_property
+    def vertex_types(self) -> list[VertexType]:
+        return [
+            VertexType(self.types.mark_of(number), size, size / self.graph.vertices)
+            for number, size in enumerate(self.graph.type_sizes)
+        ]
+
+    @cached_property
+    def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
+        """The features and the edges, arranged as a HeteroData's x_dict and edge_index_dict."""
+        types, graph, vertex_types = self.types, self.graph, self.vertex_types
+        x_dict: dict[str, Node] = {
+            name: OfType(call(torch.narrow, self.x, 1, types.first_columns[number], width), vertex_types[number])
+            for number, (name, width) in enumerate(zip(types.names, types.widths, strict=True))
+            if width > 0
+        }
+        edge_index_dict: dict[EdgeType, Node] = {
+            key: self.edge_index.on(RelationEdges(graph, graph.relation_sizes[number], number, vertex_types[types.ends[number][1]]))
+            for number, key in enumerate(types.edge_types())
+        }
+        self.add(*x_dict.values(), *edge_index_dict.values())
+        return x_dict, edge_index_dict
+

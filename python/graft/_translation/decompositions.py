@@ -26,7 +26,7 @@ def _dims_with_rows(input: LazyTensor, dim: Dims) -> list[int] | None:
 
 def _count(recording: Recording, input: LazyTensor, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
-    rows = int(input.size(axis)) if edges is None or edges.is_native else recording.count_edges(edges)
+    rows = int(input.size(axis)) if edges is None or edges.is_counted else recording.count_edges(edges)
     if edges is None and input.node.vertex_type is not None:
         rows = input.node.vertex_type.size
     return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
@@ -106,8 +106,9 @@ def batch_norm(
 
     def note(means: torch.Tensor, variances: torch.Tensor, count: torch.Tensor) -> None:
         if running_mean is not None and running_var is not None:
-            running_mean.lerp_(means.detach(), momentum)
-            running_var.lerp_(variances.detach() * (count / (count - 1).clamp_min(1)), momentum)
+            unbiased = variances.detach() * (count / (count - 1).clamp_min(1))
+            running_mean.lerp_(means.detach().to(running_mean.device), momentum)
+            running_var.lerp_(unbiased.to(running_var.device), momentum)
 
     node = recording.node_of(input)
     if (
@@ -115,12 +116,10 @@ def batch_norm(
         and is_vertex_matrix(node)
         and all(one is None or is_parameter(one, node.width) for one in (weight, bias))
     ):
-        statistics = recording.statistics_of(node)
-        note(statistics.mean, statistics.variance, statistics.count)
-        norm = BatchNorm(statistics, torch.ones_like(statistics.mean) if weight is None else weight, eps)
-        return recording.lazy(
-            Transform(node, Stages(norm=norm, bias=torch.zeros_like(statistics.mean) if bias is None else bias))
-        )
+        statistics = recording.statistics_of(node, lambda found: note(found.mean, found.variance, found.count))
+        ones = torch.ones(node.width, device=recording.device)
+        norm = BatchNorm(statistics, ones if weight is None else weight, eps)
+        return recording.lazy(Transform(node, Stages(norm=norm, bias=ones * 0 if bias is None else bias)))
 
     if training:
         means = input.mean(dims)

@@ -56,6 +56,11 @@ class Evaluator:
         self._evaluate(node, is_last=True)
         return self._rows(node, self._schedule.last_level)
 
+    def results(self, results: nodes.Results) -> tuple[list[torch.Tensor], int]:
+        """As `scores`, for several nodes. It also returns their number of rows."""
+        self._evaluate(results, is_last=True)
+        return self._values[Task(results)], self._count(self._schedule.last_level)
+
     def mean_over_vertices(self, matrix: Node) -> torch.Tensor:
         self._evaluate(matrix, is_last=False)
         level = self._schedule.level[matrix]
@@ -171,6 +176,14 @@ class Evaluator:
     def _degrees(self) -> torch.Tensor:
         return self._pass.degrees()
 
+    def _statistics_for(self, norm: nodes.BatchNorm, block: _engine.Block, rows: _engine.Rows) -> _engine.Statistics:
+        if isinstance(norm.statistics, _engine.Statistics):
+            return norm.statistics
+        statistics = block.statistics(rows)
+        if not self._is_traced:
+            norm.statistics(statistics)
+        return statistics
+
     def _note_work(self, node: Node, step: Step | None, flops: int = 0) -> None:
         if self._is_traced:
             share, read = _share_of(node), sum(source.width for source in node.inputs)
@@ -221,6 +234,19 @@ class Evaluator:
     @_compute.register
     def _edge_features(self, node: nodes.DatasetEdgeFeatures, step: Step, edges: StepEdges) -> torch.Tensor:
         return in_shape_of(node, edges.engine.features())
+
+    @_compute.register
+    def _edge_numbers(self, node: nodes.EdgeNumbers, step: Step, edges: StepEdges) -> torch.Tensor:
+        high, low = edges.engine.features().long().unbind(1)
+        return high * node.BASE + low
+
+    @_compute.register
+    def _earlier(self, node: nodes.Earlier, *_: None) -> torch.Tensor:
+        return node.rows.index_select(node.axis, node.positions[self._vertex_ids])
+
+    @_compute.register
+    def _results(self, node: nodes.Results, *_: None) -> list[torch.Tensor]:
+        return [self._rows(result, self._schedule.last_level) for result in node.inputs]
 
     @_compute.register
     def _edge_types(self, node: nodes.DatasetEdgeTypes, *_: object) -> None:
@@ -373,7 +399,7 @@ class Evaluator:
             level = self._schedule.level[node]
             block, rows = self._block_with(level), self._engine_rows(h, level)
             if stages.norm:
-                return block.normalize(rows, stages.norm.statistics, stages.norm.epsilon, transform)
+                return block.normalize(rows, self._statistics_for(stages.norm, block, rows), stages.norm.epsilon, transform)
             return block.transform(rows, transform)
         rows = self._engine_rows(h, step.number)
         if edges is None:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import torch
 
 from graft._translation import patterns
+from graft._translation.declared import index_entries
 from graft._translation.nodes import (
     ROWS,
     AppendLoops,
@@ -47,13 +48,21 @@ def _vertex_rows(recording: Recording, value: Value, dim: int) -> Node | None:
     dim %= len(value.shape)
     if isinstance(value, Node):
         return value if value.edges is None and value.axis == dim else None
-    if value.size(dim) != recording.graph.vertices:
+    if value.size(dim) != recording.vertices:
         return None
-    if full := _as_full(value, None, recording.graph.vertices, dim):
+    if full := _as_full(value, None, recording.vertices, dim):
         return full
     if value.dtype == torch.long and bool((value.movedim(dim, -1).cpu() == torch.arange(value.size(dim))).all()):
         return Ids(None, with_rows(value.shape, dim), Endpoint.VERTEX)
     return rows_of_table(value, dim)
+
+
+def _edge_rows(value: Value, dim: int, beside: Value) -> Value:
+    """Returns a plain tensor as a node, if along `dim` it has a row for each of the edges that `beside` is on."""
+    edges = beside.edges if isinstance(beside, Node) else None
+    if isinstance(value, Node) or edges is None or edges.numbers is None or value.size(dim) != edges.count:
+        return value
+    return rows_of_table(value, dim % value.dim(), edges)
 
 
 def index_select(recording: Recording, input: Value, dim: int, index: Value) -> Node | None:
@@ -100,25 +109,17 @@ def _takes_all(key: object, rows: int) -> bool:
     return key.start in (None, 0) and key.step in (None, 1) and (key.stop is None or int(key.stop) >= rows)
 
 
-def _entries(key: Any, dims: int) -> list[Any]:
-    """Returns the entries of an index, with full slices in place of its ellipsis."""
-    entries = list(key) if isinstance(key, tuple) else [key]
-    for at, entry in enumerate(entries):
-        if entry is Ellipsis:
-            spanned = dims - sum(other is not None and other is not Ellipsis for other in entries)
-            return [*entries[:at], *[_ALL] * spanned, *entries[at + 1 :]]
-    return entries
-
-
 def getitem(recording: Recording, input: Value, key: Any) -> Node | None:
-    entries = _entries(key, len(input.shape))
+    entries = index_entries(key, len(input.shape))
     picking = [at for at, entry in enumerate(entries) if not (isinstance(entry, slice) and entry == _ALL)]
     if len(picking) != 1:
         return None
     dim = picking[0]
     index = entries[dim]
+    if getattr(index, "dtype", None) == torch.bool and len(index.shape) == 1:
+        input, index = _edge_rows(input, dim, index), _edge_rows(index, 0, input)
     if isinstance(input, Node) and dim == input.axis:
-        if input.edges is None and _takes_all(index, recording.graph.vertices):
+        if input.edges is None and _takes_all(index, recording.vertices):
             return input
         if isinstance(index, Node) and index.dtype == torch.bool and index.shape == (ROWS,):
             if input.edges is None or index.edges is not input.edges:
@@ -138,9 +139,9 @@ def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | 
         has_loop = reshape(has_loop, (ROWS, *[1] * (len(base.shape) - 1)))
         return call(torch.where, has_loop, patterns.sum_into_targets(value), base)
 
-    entries = _entries(key, len(input.shape))
+    entries = index_entries(key, len(input.shape))
     if isinstance(input, Node) and input.axis < len(entries) and isinstance(rows := entries[input.axis], slice):
-        count = recording.graph.vertices if input.edges is None else input.edges.count
+        count = recording.vertices if input.edges is None else input.edges.count
         if not _takes_all(rows, count):
             raise Inexact("it assigns to rows by their number, and a rank has only its own; use torch.where")
     return None
@@ -169,10 +170,10 @@ def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | 
 
 
 def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
-    if isinstance(input, torch.Tensor) and input.size(dim) == recording.graph.last_target + 1:
+    if isinstance(input, torch.Tensor) and input.size(dim) - 1 == recording.last_vertex(Endpoint.TARGET):
         # Without a size, PyG makes room up to the last vertex that has an edge.
         missing = [*input.shape]
-        missing[dim] = recording.graph.vertices - input.size(dim)
+        missing[dim] = recording.vertices - input.size(dim)
         input = torch.cat([input, input.new_zeros(missing)], dim)
     return _vertex_rows(recording, input, dim)
 
@@ -195,7 +196,7 @@ def _scatter(
     recording: Recording, input: Value, dim: int, index: Value, messages: Value, reduce: str, with_base: bool
 ) -> Value | None:
     if isinstance(index, Ids) and isinstance(messages, torch.Tensor) and index.edges and index.edges.is_native:
-        messages = _as_full(messages, index.edges, index.edges.count, dim) or messages
+        messages = _as_full(messages, index.edges, index.edges.count, dim) or _edge_rows(messages, dim, index)
     if not isinstance(messages, Node) or not isinstance(index, Node) or index.edges is not messages.edges:
         return None
     if dim % len(messages.shape) != messages.axis or index.shape not in ((ROWS,), messages.shape):
@@ -250,11 +251,11 @@ def max_index(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> 
         return torch.tensor(input.value, dtype=input.dtype)
     if not isinstance(input, Ids):
         return None
-    graph, edges = recording.graph, input.edges
-    if edges is None or edges.count > graph.edges:  # With added self loops, every vertex is in the index.
-        return torch.tensor(graph.vertices - 1)
-    last = {Endpoint.SOURCE: graph.last_source, Endpoint.TARGET: graph.last_target}
-    return torch.tensor(max(last.values()) if input.endpoint is None else last[input.endpoint])
+    ends = (Endpoint.SOURCE, Endpoint.TARGET) if input.endpoint is None else (input.endpoint,)
+    last = [vertex for vertex in map(recording.last_vertex, ends) if vertex is not None]
+    if last and (input.edges is None or input.edges.count > input.edges.graph.edges):
+        return torch.tensor(recording.vertices - 1)  # With added self loops, every vertex is in the index.
+    return torch.tensor(max(last)) if last else None
 
 
 RULES: dict[str, Callable[..., Value | None]] = {

@@ -6,8 +6,7 @@ import io
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +72,7 @@ def _memory_of(value: Any) -> torch.Tensor | None:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.flags.writeable and value.flags.forc:
         return torch.from_numpy(value) if value.dtype.isnative else None
     if isinstance(value, torch.Tensor) and not isinstance(value, LazyTensor) and not torch.nn.parameter.is_lazy(value):
-        return value.data
+        return value.data if value.layout == torch.strided else None
     return None
 
 
@@ -91,31 +90,34 @@ def refill(container: Any, content: Any) -> None:
     (container.update if isinstance(container, dict | set) else container.extend)(content)
 
 
-@contextmanager
-def keeping_contents(model: torch.nn.Module) -> Iterator[None]:
-    """Undoes changes in place to all that the model holds, except its parameters."""
+def remember_contents(model: torch.nn.Module) -> Callable[[], None]:
+    """Returns a function that undoes changes in place to all that the model holds, except its parameters."""
     values = [slot.value for slot in slots_of(model) if not isinstance(slot.value, torch.nn.Parameter)]
     before = [(memory, memory.clone()) for memory in map(_memory_of, values) if memory is not None]
     holders = (vars(value) if _is_user_object(value) else value for value in values)
     containers = [(one, copy.copy(one)) for one in holders if isinstance(one, CONTAINERS)]
-    try:
-        yield
-    finally:
+
+    def restore() -> None:
         for container, content in containers:
             refill(container, content)
         for memory, content in before:
             _overwrite(memory, content)
 
+    return restore
 
-def _unsaved_slots(model: torch.nn.Module) -> list[Slot]:
-    saved = {id(value) for value in model.state_dict(keep_vars=True).values() if isinstance(value, torch.Tensor)}
+
+def _slots_to_send(model: torch.nn.Module, with_weights: bool) -> list[Slot]:
+    saved = {id(value) for value in ({} if with_weights else model.state_dict(keep_vars=True)).values()}
     return [slot for slot in slots_of(model) if id(slot.value) not in saved]
 
 
-def pack(model: torch.nn.Module) -> str:
-    """Serializes the values outside the model's state_dict, except tensors that a pass has computed with a gradient."""
+def pack(model: torch.nn.Module, *, with_weights: bool = False) -> str:
+    """Serializes what the model holds, except tensors that a pass has computed with a gradient.
+
+    The weights are all that its state_dict has.
+    """
     values = {}
-    for slot in _unsaved_slots(model):
+    for slot in _slots_to_send(model, with_weights):
         if isinstance(slot.value, np.number) or type(slot.value) in (bool, int, float):
             if not slot.is_in_user_object:
                 values[slot.path] = slot.value.item() if isinstance(slot.value, np.number) else slot.value
@@ -126,10 +128,10 @@ def pack(model: torch.nn.Module) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def unpack(text: str, model: torch.nn.Module) -> None:
+def unpack(text: str, model: torch.nn.Module, *, with_weights: bool = False) -> None:
     """Gives the model the values that `pack` has found in another of its kind."""
     values = torch.load(io.BytesIO(base64.b64decode(text)), weights_only=True)
-    for slot in (slot for slot in _unsaved_slots(model) if slot.path in values):
+    for slot in (slot for slot in _slots_to_send(model, with_weights) if slot.path in values):
         own, given = slot.value, values[slot.path]
         if isinstance(given, torch.Tensor):
             if (memory := _memory_of(own)) is not None and _overwrite(memory, given):

@@ -38,6 +38,13 @@ class RowCountBound(RowCount):
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = refuse
 
 
+def size_of(node: Node, vertices: int) -> torch.Size:
+    edges = node.edges
+    if edges is None:
+        return torch.Size(node.shape_for(RowCount(vertices, None)))
+    return torch.Size(node.shape_for((RowCount if edges.is_counted else RowCountBound)(edges.count, edges)))
+
+
 class VersionCounter:
     """Counts the changes in place to a tensor and its views, which all share one counter, as in autograd."""
 
@@ -59,13 +66,7 @@ class LazyTensor(torch.Tensor):
     def __new__(
         cls, node: Node, vertices: int, device: torch.device, pass_token: object, version_counter: VersionCounter | None
     ) -> Self:
-        edges = node.edges
-        if edges is None:
-            count = RowCount(vertices, None)
-        else:
-            count = (RowCount if edges.is_native else RowCountBound)(edges.count, edges)
-        size = torch.Size([count if extent == ROWS else extent for extent in node.shape])
-
+        size = size_of(node, vertices)
         lazy: Self = torch.Tensor._make_wrapper_subclass(cls, size, dtype=node.dtype, device=device)
         lazy.node, lazy.pass_token, lazy._size = node, pass_token, size
         lazy.version_counter = version_counter or VersionCounter()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -20,6 +20,17 @@ Shape = tuple[int, ...]
 
 def with_rows(sizes: Sequence[int], axis: int) -> Shape:
     return tuple(ROWS if at == axis % len(sizes) else int(size) for at, size in enumerate(sizes))
+
+
+class GraphFacts(Protocol):
+    """What the rules know of a graph."""
+
+    @property
+    def vertices(self) -> int: ...
+    @property
+    def edges(self) -> int: ...
+    @property
+    def weighted(self) -> bool: ...
 
 
 class Endpoint(IntEnum):
@@ -111,11 +122,13 @@ class EdgeSet(Node):
 
     needs_all_rows = True
     has_one_loop_each = False
+    numbers: Node | None = None  # Each edge's place in the user's edge_index, if the engine has it.
 
-    def __init__(self, graph: _engine.DatasetInfo, count: int, inputs: Iterable[Node] = ()) -> None:
+    def __init__(self, graph: GraphFacts, count: int, inputs: Iterable[Node] = ()) -> None:
         super().__init__(None, (ROWS,), torch.bool, inputs)
         self.graph = graph
-        self.count = count  # The count is exact for native edges, and an upper bound for any others.
+        self.count = count
+        self.is_counted = not self.inputs  # If it is not, the count is an upper bound.
         parent = next((node for node in self.inputs if isinstance(node, EdgeSet)), None)
         self.relation: int | None = parent.relation if parent else None  # A derived set keeps its parent's relation.
         self.target_type: VertexType | None = parent.target_type if parent else None
@@ -143,8 +156,8 @@ class EdgeSet(Node):
 
 
 class RelationEdges(EdgeSet):
-    def __init__(self, graph: _engine.DatasetInfo, relation: int, target_type: VertexType) -> None:
-        super().__init__(graph, graph.relation_sizes[relation])
+    def __init__(self, graph: GraphFacts, count: int, relation: int, target_type: VertexType) -> None:
+        super().__init__(graph, count)
         self.relation = relation
         self.target_type = target_type
 
@@ -178,9 +191,37 @@ class DatasetWeights(Node):
 
 
 class DatasetEdgeFeatures(Node):
+    def __init__(self, edges: EdgeSet, shape: Shape) -> None:
+        super().__init__(edges, shape, torch.float32)
+
+
+class EdgeNumbers(Node):
+    """The engine has each number as two features, its quotient and its remainder by BASE, which float32 holds exactly."""
+
+    BASE = 2**16
+
     def __init__(self, edges: EdgeSet) -> None:
-        graph = edges.graph
-        super().__init__(edges, (ROWS,) if graph.edge_features_are_flat else (ROWS, graph.edge_features), torch.float32)
+        super().__init__(edges, (ROWS,), torch.long)
+
+
+class Earlier(Node):
+    """Rows that an earlier pass has computed on this rank. `positions` has each vertex's place among them."""
+
+    def __init__(self, shape: Shape, rows: torch.Tensor, positions: torch.Tensor) -> None:
+        super().__init__(None, shape, rows.dtype)
+        self.rows = rows
+        self.positions = positions
+        self.grad_enabled, self.requires_grad, self.is_constant = True, rows.requires_grad, False
+
+
+class Results(Node):
+    """Several nodes that one pass computes."""
+
+    needs_all_rows = True
+
+    def __init__(self, results: Iterable[Node]) -> None:
+        super().__init__(None, (ROWS,), torch.bool, results)
+        self.grad_enabled = True
 
 
 class DatasetEdgeTypes(Node):
@@ -370,7 +411,8 @@ class AdditiveScores(Node):
 
 
 class BatchNorm(NamedTuple):
-    statistics: _engine.Statistics
+    statistics: _engine.Statistics | Callable[[_engine.Statistics], None]
+    """If they are not known yet, a function that is shown them."""
     weight: torch.Tensor
     epsilon: float
 

@@ -1,127 +1,59 @@
-"""The state of one pass, which the recorder and its rules share."""
+"""What the rules see of a model that is being recorded."""
 
-from collections import Counter
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import torch
 
 from graft import _engine
-from graft._translation import patterns
-from graft._translation.constants import ConstantNodes
-from graft._translation.evaluator import Evaluator
-from graft._translation.lazy import LazyTensor, VersionCounter
-from graft._translation.nodes import ROWS, DropoutMask, EdgeSet, Full, JoinTypes, Node, Selection
-from graft._translation.random_draws import RandomDraws
-from graft._translation.refusal import Inexact, calling_modules, refusal
-from graft._translation.row_wise import call, cast, reshape
+from graft._translation.constants import ConstantCache
+from graft._translation.nodes import DropoutMask, EdgeSet, Endpoint, Node, Selection
+
+ShowStatistics: TypeAlias = Callable[[_engine.Statistics], None]
 
 
-class Recording:
-    """Maps one pass's tensors to nodes and back, and computes the values that the pass asks for.
+class Recording(ABC):
+    """Every rule gets it as its first argument. It knows neither the rules nor the recorder that picks among them."""
 
-    Every rule gets it as its first argument. It knows neither the rules nor the recorder that picks among them.
-    """
+    is_stochastic = True  # If it is not, dropout drops nothing.
 
-    def __init__(
-        self, model: torch.nn.Module, constants: ConstantNodes, engine_pass: _engine.Pass, *, is_stochastic: bool
-    ) -> None:
-        self.graph = constants.graph
-        self.device = torch.device(engine_pass.device())
-        self.draws = RandomDraws(engine_pass.seed() if is_stochastic else None)
+    def __init__(self, vertices: int, device: torch.device, constants: ConstantCache) -> None:
+        self.vertices = vertices
+        self.device = device
         self.constants = constants
         self.is_in_checkpoint = False
-
-        self._model = model
-        self._paths = {id(module): path for path, module in model.named_modules()}
-        self._evaluator = Evaluator(engine_pass)
-        self._pass = object()  # A LazyTensor holds this token, so that keeping one does not keep the pass's values.
-        self._selections: dict[Node, Selection] = {}  # The keys are this pass's masks that pick the edges.
-        self._dropout_uses: Counter[str] = Counter()
-        self._edge_counts: dict[EdgeSet, int] = {}
-        # A LazyTensor replaces each plain tensor that rows were written into. The keys are the plain tensors' ids.
-        self._replaced: dict[int, tuple[torch.Tensor, LazyTensor]] = {}
-
-    def lazy(self, node: Node, version_counter: VersionCounter | None = None) -> LazyTensor:
-        return LazyTensor(node, self.graph.vertices, self.device, self._pass, version_counter)
-
-    @property
-    def has_replaced_tensors(self) -> bool:
-        return bool(self._replaced)
-
-    def current(self, value: Any) -> Any:
-        return self._replaced[id(value)][1] if id(value) in self._replaced else value
-
-    def node_of(self, value: Any) -> Any:
-        """Returns the node of a LazyTensor, and any other value as it is."""
-        value = self.current(value)
-        if not isinstance(value, LazyTensor):
-            return value
-        if value.version_seen != value.version_counter.version:
-            raise Inexact("it reads a tensor that it has changed in place through a view; compute a new tensor instead")
-        if value.pass_token is not self._pass and not value.node.is_constant:
-            raise Inexact("it reads rows that it kept from an earlier pass; set cached=False, or compute them again")
-        return value.node
-
-    def scores(self, matrix: Node) -> torch.Tensor:
-        return self._evaluator.scores(matrix)
-
-    def refusal(self, reason: object) -> Exception:
-        return refusal(self._model, self._paths, reason)
-
-    def write_in_place(self, target: Any, result: Node | torch.Tensor) -> torch.Tensor:
-        if not isinstance(result, Node):
-            return target.copy_(result)
-        result = cast(result, target.dtype)
-        if isinstance(target, LazyTensor):
-            if result.shape != target.node.shape:
-                raise Inexact("it changes a tensor's shape in place; assign the result instead")
-            target.change_to(result)
-            return target
-
-        is_kept = any(value is target for module in self._model.modules() for value in _attributes_of(module))
-        if is_kept or target._is_view():
-            raise Inexact("it writes rows into a tensor that it keeps, and a rank has only its own rows")
-        self._replaced[id(target)] = target, self.lazy(result)
-        return self._replaced[id(target)][1]
+        self._selections: dict[Node, Selection] = {}  # The keys are masks that may differ in the next pass.
 
     def selection_by(self, mask: Node, edges: EdgeSet) -> Selection:
         known = self._selections if self.constants.may_change(mask) else self.constants.selections
         return known.setdefault(mask, Selection(edges, mask))
 
-    def next_dropout_mask(self, probability: float) -> DropoutMask:
-        path = self._paths[id(next(calling_modules(self._paths), self._model))] or "."
-        self._dropout_uses[path] += 1
-        return DropoutMask(probability, path, self._dropout_uses[path])
-
-    def sum_of_rows(self, node: Node) -> torch.Tensor:
-        """Sums a node over the whole graph, into a plain tensor whose row axis has the size 1. It is collective.
-
-        In a batch, the marked rows stand for all.
-        """
-        with torch._C.DisableTorchFunction():
-            rows = cast(node, torch.float32)
-            if rows.axis != 0:
-                rows = call(torch.movedim, rows, rows.axis, 0)
-            matrix = reshape(rows, (ROWS, rows.width))
-            if node.edges is not None:
-                matrix = patterns.sum_into_targets(matrix)
-            vertex_type, count = matrix.vertex_type, self.graph.vertices
-            if vertex_type is None:
-                mean = self._evaluator.mean_over_vertices(matrix)
-            else:
-                mean = self._evaluator.mean_over_type(JoinTypes({vertex_type: matrix}), vertex_type) * vertex_type.share
-            return (mean * count).view(rows.shape_for(1)).movedim(0, node.axis)
-
-    def statistics_of(self, matrix: Node) -> _engine.Statistics:
-        """It is collective."""
-        with torch._C.DisableTorchFunction():
-            return self._evaluator.statistics(matrix)
-
     def count_edges(self, edges: EdgeSet) -> int:
-        if edges not in self._edge_counts:
-            self._edge_counts[edges] = max(1, round(self.sum_of_rows(Full(edges, (ROWS,), torch.float32, 1)).item()))
-        return self._edge_counts[edges]
+        return edges.count
 
+    def last_vertex(self, endpoint: Endpoint) -> int | None:
+        """The highest that is this end of one of the dataset's edges, if that is known."""
+        return None
 
-def _attributes_of(module: torch.nn.Module) -> list[Any]:
-    return [*vars(module).values(), *module._buffers.values(), *module._parameters.values()]
+    @abstractmethod
+    def lazy(self, node: Node) -> torch.Tensor: ...
+
+    @abstractmethod
+    def node_of(self, value: Any) -> Any:
+        """Returns the node of a lazy tensor, and any other value as it is."""
+
+    @abstractmethod
+    def next_key(self) -> int:
+        """For a new `Noise`."""
+
+    @abstractmethod
+    def next_dropout_mask(self, probability: float) -> DropoutMask: ...
+
+    @abstractmethod
+    def sum_of_rows(self, node: Node) -> torch.Tensor:
+        """Sums a node over the whole graph, into a plain tensor whose row axis has the size 1. It is collective."""
+
+    @abstractmethod
+    def statistics_of(self, matrix: Node, show: ShowStatistics) -> _engine.Statistics | ShowStatistics:
+        """What a `BatchNorm` takes. `show` is called once, now or when the norm is computed. It is collective."""

@@ -9,7 +9,7 @@ import torch
 
 from graft._engine import Reduce
 from graft._translation.nodes import ByRelation, Node, Stages
-from graft._translation.recording import Recording
+from graft._translation.pass_recording import PassRecording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import rows_of_table
 
@@ -25,7 +25,7 @@ def _weights_of(conv: Any) -> torch.Tensor:
     return conv.weight
 
 
-def _rgcn(recording: Recording, conv: Any, x: Any, edge_index: Any, edge_type: Any = None) -> torch.Tensor:
+def _rgcn(recording: PassRecording, conv: Any, x: Any, edge_index: Any, edge_type: Any = None) -> torch.Tensor:
     h, constants = recording.node_of(x), recording.constants
     if recording.node_of(edge_type) is not constants.edge_type:
         # The model has made its own edge_type, so PyG's code runs.
@@ -53,7 +53,7 @@ def _is_rgcn(module: torch.nn.Module) -> bool:
 
 
 @contextmanager
-def with_fused_rgcn(model: torch.nn.Module, recording: Recording) -> Iterator[None]:
+def with_fused_rgcn(model: torch.nn.Module, recording: PassRecording) -> Iterator[None]:
     convs = [module for module in model.modules() if _is_rgcn(module)]
     for conv in convs:
         vars(conv)["forward"] = partial(_rgcn, recording, conv)

@@ -27,6 +27,7 @@ from graft._translation.nodes import (
     is_parameter,
     is_vertex_matrix,
 )
+from graft._translation.random_draws import RandomDraws
 from graft._translation.recording import Recording
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, cast, reshape
@@ -102,12 +103,12 @@ def dropout(
     *,
     train: bool = True,
 ) -> Node | None:
-    if not (training and train) or p == 0 or recording.draws.is_off:
+    if not (training and train) or p == 0 or not recording.is_stochastic:
         return input
     if not 0 < p < 1 or input.dtype != torch.float32:
         return call(torch.mul, input, 0.0) if p == 1 else None
     if input.edges is None and input.vertex_type is not None:
-        draws = Noise(None, input.shape, recording.draws.next_key(), normal=False, vertex_type=input.vertex_type)
+        draws = Noise(None, input.shape, recording.next_key(), normal=False, vertex_type=input.vertex_type)
         return call(torch.mul, input, call(torch.div, call(torch.ge, draws, p), 1 - p))
     mask = recording.next_dropout_mask(p)
     if input.edges is not None:
@@ -156,10 +157,10 @@ def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch
         return None
     edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, RowCount) else int(extent) for extent in size)
     if kind in ("rand", "randn"):
-        if not recording.draws.is_off:
-            noise = Noise(edges, shape, recording.draws.next_key(), normal=kind == "randn")
+        if recording.is_stochastic:
+            noise = Noise(edges, shape, recording.next_key(), normal=kind == "randn")
             return cast(noise, dtype or torch.float32)
-        value = recording.draws.FIXED_DRAW
+        value = RandomDraws.FIXED_DRAW
     value = {"zeros": 0.0, "empty": 0.0, "ones": 1.0}.get(kind, value)
     return Full(edges, shape, dtype or torch.tensor(value).dtype, value)
 

@@ -1,23 +1,26 @@
 """Functions that treat each row by itself.
 
-There is no list of them. A function is tried on a few random rows, and again on some of those in another order. It is
-row-wise if each row gets the same result both times, and the axis that changes its size is the rows'.
+`declared` says which calls may be such. One of those is then tried on a few random rows, and again on some of them in
+another order. That gives the result's shape, and refuses the call unless each row gets the same result both times.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
 
 from graft._translation.arguments import Arguments
+from graft._translation.declared import EXPANSIONS, RESHAPES, is_row_wise
 from graft._translation.lazy import RowCount, RowCountBound
 from graft._translation.nodes import (
     ROWS,
     Call,
     CallOutput,
+    EdgeSet,
     Endpoint,
     Expand,
     Full,
@@ -32,8 +35,6 @@ from graft._translation.refusal import SPARSE_REASON, Inexact
 _TRIED_ROWS = 11
 _SECOND_TRY = [9, 2, 6, 0, 7, 10, 4]
 
-RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
-EXPANSIONS = {"expand", "broadcast_to"}
 # These functions move values and compute none, so ids stay ids.
 _REARRANGEMENTS = RESHAPES | EXPANSIONS | {"getitem", "select", "unbind", "repeat", "stack", "cat", "flip", "t", "T"}
 # On a few rows, x[:100] would pass for all of x.
@@ -101,9 +102,9 @@ def cast(node: Node, dtype: torch.dtype) -> Node:
     return node if node.dtype == dtype else call(torch.Tensor.to, node, dtype)
 
 
-def rows_of_table(table: torch.Tensor, axis: int) -> Node:
-    """Returns the node for a plain tensor with a row for each vertex, such as an embedding, which each rank holds."""
-    arguments = Arguments((table, axis, Ids(None, (ROWS,), Endpoint.VERTEX)), {})
+def rows_of_table(table: torch.Tensor, axis: int, edges: EdgeSet | None = None) -> Node:
+    """Returns the node for a plain tensor with a row for each vertex or numbered edge, which each rank holds whole."""
+    arguments = Arguments((table, axis, edges.numbers if edges else Ids(None, (ROWS,), Endpoint.VERTEX)), {})
     return Call("index_select", torch.index_select, arguments, with_rows(table.shape, axis), table.dtype)
 
 
@@ -124,8 +125,8 @@ def _reinterpretations(name: str, arguments: Arguments, vertices: int) -> list[A
         sizes = [at for at, leaf in enumerate(leaves) if type(leaf) is int and leaf == rows]
         return [with_leaves([at], lambda size: RowCount(size, edges)) for at in sizes]
     tables = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor) and rows in leaf.shape]
-    choices = [tables, *([at] for at in tables)] if tables and edges is None else []
-    return [with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows))) for chosen in choices]
+    choices = [tables, *([at] for at in tables)] if tables and (edges is None or edges.numbers) else []
+    return [with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows), edges)) for chosen in choices]
 
 
 def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, trial: _Trial) -> CallResult:
@@ -205,6 +206,8 @@ def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor
 
 def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
     mixes = f"`{name}` does not treat each row by itself: it picks, orders or combines rows, or draws at random"
+    if not is_row_wise(name, arguments):
+        return f"`{name}` is not known to treat each row by itself"
     samples, moves_ids = _samples_of(name, arguments)
     storages = set()
 
@@ -239,9 +242,15 @@ def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, ve
         if (shape := _shape_with_rows(first, second)) is None:
             return mixes
         outputs.append(_OutputMeta(shape, first.dtype, _endpoints_in(first, shape) if moves_ids else None))
+    if name in RESHAPES and not _keeps_rows_apart(arguments.leaves()[0], outputs[0].shape):
+        return mixes
     if name in _SLICES and not _keeps_all_rows(function, arguments, vertices, outputs):
         return f"`{name}` picks rows by their number, and a rank has only its own"
     return _Trial(outputs, container, any(tensor.untyped_storage() in storages for tensor in wholes))
+
+
+def _keeps_rows_apart(source: Node, shape: Shape) -> bool:
+    return math.prod(source.shape[: source.axis]) == math.prod(shape[: shape.index(ROWS)])
 
 
 def _shape_with_rows(whole: torch.Tensor, part: torch.Tensor) -> Shape | None:

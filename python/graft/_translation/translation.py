@@ -12,7 +12,7 @@ from graft._translation.calling import CallingConvention, Inputs
 from graft._translation.constants import ConstantNodes
 from graft._translation.nodes import ROWS, JoinTypes, Node
 from graft._translation.recorder import Recorder
-from graft._translation.recording import Recording
+from graft._translation.pass_recording import PassRecording
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
@@ -72,7 +72,7 @@ class Translation:
             _refuse_inexact_state(name, tensor)
 
     def forward(self, engine_pass: _engine.Pass, training: bool) -> torch.Tensor:
-        recording = Recording(self._model, self._constants, engine_pass, is_stochastic=self._is_stochastic)
+        recording = PassRecording(self._model, self._constants, engine_pass, is_stochastic=self._is_stochastic)
         if recording.device != self._device:
             self._device = recording.device
             self._model.to(self._device)
@@ -100,7 +100,7 @@ class Translation:
         except Inexact as reason:
             raise recording.refusal(reason) from reason
 
-    def _inputs(self, recording: Recording) -> Inputs | HeteroInputs:
+    def _inputs(self, recording: PassRecording) -> Inputs | HeteroInputs:
         given = self._constants
         if self._call.takes_dictionaries(given.types):
             x_dict, edge_index_dict = given.by_type

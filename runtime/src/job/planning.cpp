@@ -123,7 +123,7 @@ Plan plan_for(const PlanningJob& job, const Cluster& cluster, CachedPlan accepta
                                    .workloads = workloads,
                                    .options = options,
                                    .purposes = job.purposes,
-                                   .owners = owners,
+                                   .owners = job.owners.empty() ? owners : job.owners,
                                    .island_reach = reach_of(job.config->comm),
                                    .pairs = std::move(pairs),
                                    .relations = job.dataset->relations.empty() ? nullptr : &job.dataset->relations,

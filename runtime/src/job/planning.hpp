@@ -21,6 +21,7 @@ struct PlanningJob {
   std::vector<Workload> workloads;
   std::vector<Purpose> purposes;        // the plan suits the first
   std::function<void()> release_graph;  // as a PlanRequest's
+  std::span<const int> owners;          // by vertex, if an earlier plan has chosen them
 };
 
 /// The plan for a cluster, on the owners of plan.parts if that is set.

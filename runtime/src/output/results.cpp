@@ -57,6 +57,29 @@ void add_assessment(const Assessment& assessment, Json& json) {
   }
 }
 
+Json of_ranks(std::span<const RankReport> ranks, const PlanSummary& plan) {
+  Json json = Json::array();
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const RankSummary& planned = plan.ranks[rank];
+    const TimeSpent& time = ranks[rank].time;
+    json.push_back({{"owned", planned.owned},
+                    {"replicas", planned.replicas},
+                    {"peak_mib", ranks[rank].peak_bytes / kMebibyte},
+                    {"predicted_peak_mib", planned.predicted_peak_mib},
+                    {"device", ranks[rank].device},
+                    {"device_mib", ranks[rank].device_bytes / kMebibyte},
+                    {"threads", ranks[rank].threads},
+                    {"power_share", planned.power_share},
+                    {"work_share", planned.work_share},
+                    {"compute_seconds", time.computing()},
+                    {"predicted_compute_seconds", planned.predicted_compute_seconds},
+                    {"aggregation_seconds", time.aggregating},
+                    {"row_wait_seconds", time.waiting_for_rows},
+                    {"gradient_wait_seconds", time.waiting_for_gradients}});
+  }
+  return json;
+}
+
 std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 }  // namespace
@@ -111,7 +134,6 @@ TimeSpent RunSummary::time_of(std::size_t rank) const {
 }
 
 std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
-  const std::vector<RankReport>& ranks = summary.ranks;
   Json json{
       {"epoch_seconds", summary.epoch_seconds()},
       {"predicted_epoch_seconds", plan.predicted_epoch_seconds},
@@ -136,25 +158,12 @@ std::string summary_json(const RunSummary& summary, const PlanSummary& plan) {
 
   add_assessment(summary.assessment, json);
 
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const RankSummary& planned = plan.ranks[rank];
-    const TimeSpent& time = ranks[rank].time;
-    json["ranks"].push_back({{"owned", planned.owned},
-                             {"replicas", planned.replicas},
-                             {"peak_mib", ranks[rank].peak_bytes / kMebibyte},
-                             {"predicted_peak_mib", planned.predicted_peak_mib},
-                             {"device", ranks[rank].device},
-                             {"device_mib", ranks[rank].device_bytes / kMebibyte},
-                             {"threads", ranks[rank].threads},
-                             {"power_share", planned.power_share},
-                             {"work_share", planned.work_share},
-                             {"compute_seconds", time.computing()},
-                             {"predicted_compute_seconds", planned.predicted_compute_seconds},
-                             {"aggregation_seconds", time.aggregating},
-                             {"row_wait_seconds", time.waiting_for_rows},
-                             {"gradient_wait_seconds", time.waiting_for_gradients}});
-  }
+  json["ranks"] = of_ranks(summary.ranks, plan);
   return text_of(json);
+}
+
+std::string ranks_json(std::span<const RankReport> ranks, const PlanSummary& plan) {
+  return text_of(of_ranks(ranks, plan));
 }
 
 std::string summary_json(const Assessment& assessment) {

@@ -65,6 +65,8 @@ std::optional<EpochRecord> parse_metrics_line(const std::string& line);
 
 /// The content of summary.json.
 std::string summary_json(const RunSummary& summary, const PlanSummary& plan);
+/// Its `ranks` alone.
+std::string ranks_json(std::span<const RankReport> ranks, const PlanSummary& plan);
 /// The same for `graft evaluate`.
 std::string summary_json(const Assessment& assessment);
 

@@ -61,7 +61,7 @@ at::Tensor Learner::evaluate(TimeSpent& time, std::int64_t update) {
 }
 
 void Learner::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {
-  sums_.backward(output, gradient, time);
+  sums_.backward({output}, {gradient}, time);
   if (ready_->config.train.clip_grad_norm > 0) clip_gradients(time);
 }
 

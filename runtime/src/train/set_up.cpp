@@ -5,7 +5,6 @@
 
 #include "comm/src/transport/control.hpp"
 #include "datasets/src/data/feature_sources.hpp"
-#include "runtime/src/job/hand_out.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/planning.hpp"
 #include "runtime/src/output/console.hpp"
@@ -51,7 +50,8 @@ Plan obtain_plan(const Platform& platform, const TracedJob& job, const JobReques
   return plan;
 }
 
-/// Collective. It lets go of the job's inputs before it loads the features.
+}  // namespace
+
 std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, RankShare& share) {
   Transport& transport = platform.transport();
   std::shared_ptr<FeatureSource> source = job.inputs->dataset.features;
@@ -83,8 +83,6 @@ std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, R
   pool_trim();
   return rank;
 }
-
-}  // namespace
 
 SetUp set_up(Platform& platform, const Config& asked, const JobRequest& request, JobSources& sources) {
   Transport& transport = platform.transport();

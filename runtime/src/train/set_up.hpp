@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/src/job/hand_out.hpp"
 #include "runtime/src/job/prepared_rank.hpp"
 #include "runtime/src/job/tracing/traced_job.hpp"
 #include "runtime/src/output/console.hpp"
@@ -38,6 +39,9 @@ struct SetUp {
   std::vector<std::string> user_ids;  // if it does; empty if they count from 0
   PredictionContext prediction_context;
 };
+
+/// Collective. It lets go of the job's inputs before it loads the features.
+std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, RankShare& share);
 
 /// Collective: traces the job, plans it, hands the shards out and prepares the rank. Bad input is an AgreedError.
 SetUp set_up(Platform& platform, const Config& asked, const JobRequest& request, JobSources& sources);

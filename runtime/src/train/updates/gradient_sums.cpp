@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 #include <c10/core/AutogradState.h>
 #include <c10/util/ScopeExit.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
 
@@ -25,8 +26,7 @@ GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferre
     values += parameter.numel();
     hooked.is_streamed = !rank.sums_in_buckets() && std::ranges::count(streamed_steps, step) > 0;
     hooked.is_held = rank.sums_in_buckets() || !is_only_in_blocks;
-    hooked.hook =
-        parameter.register_hook([this, &hooked](const at::Tensor& gradient) { on_gradient(hooked, gradient); });
+    hook(hooked);
     if (rank.sums_in_buckets() || step == 0 || step >= count_of(deferred_bytes)) continue;
     hooked.deferred_values =
         std::clamp<std::int64_t>(deferred_bytes[step] / parameter.element_size(), 0, parameter.numel());
@@ -38,6 +38,19 @@ GradientSums::GradientSums(PreparedRank& rank, std::vector<std::int64_t> deferre
 
 GradientSums::~GradientSums() {
   for (const Hooked& hooked : hooked_) hooked.parameter.remove_hook(hooked.hook);
+}
+
+void GradientSums::hook(Hooked& hooked) {
+  hooked.hook =
+      hooked.parameter.register_hook([this, &hooked](const at::Tensor& gradient) { on_gradient(hooked, gradient); });
+}
+
+void GradientSums::move_to(std::span<const at::Tensor> parameters) {
+  for (std::size_t index = 0; Hooked & hooked : hooked_) {
+    hooked.parameter.remove_hook(hooked.hook);
+    hooked.parameter = parameters[index++];
+    hook(hooked);
+  }
 }
 
 Later<at::Tensor> GradientSums::start(const at::Tensor& gradient, std::int64_t first_value) const {
@@ -101,7 +114,7 @@ void GradientSums::sum_in_buckets() {
     for (const Sum* sum : bucket) gradients.push_back(sum->own.detach().flatten());
     const auto total =
         std::make_shared<std::pair<Later<at::Tensor>, at::Tensor>>(start(at::cat(gradients), started), at::Tensor());
-    for (std::int64_t first = 0; Sum* sum : std::exchange(bucket, {})) {
+    for (std::int64_t first = 0; Sum * sum : std::exchange(bucket, {})) {
       sum->started_values = sum->own.numel();
       sum->parts.emplace_back([total, first, count = sum->started_values] {
         if (!total->second.defined()) total->second = total->first();
@@ -130,7 +143,8 @@ void GradientSums::complete(Hooked& hooked) {
   hooked.parameter.mutable_grad() = (parts.size() == 1 ? parts.front() : at::cat(parts)).view(hooked.parameter.sizes());
 }
 
-void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time) {
+void GradientSums::backward(const std::vector<at::Tensor>& outputs, const std::vector<at::Tensor>& gradients,
+                            TimeSpent& time) {
   assert_invariant(pending_.empty(), "deferred gradients are applied before the next backward pass");
   rank_->model().zero_grad();
   {
@@ -141,7 +155,7 @@ void GradientSums::backward(const at::Tensor& output, const at::Tensor& gradient
     const auto restore = c10::make_scope_exit(
         [&state, threaded = state.get_multithreading_enabled()] { state.set_multithreading_enabled(threaded); });
     state.set_multithreading_enabled(false);
-    output.backward(gradient);
+    torch::autograd::backward(outputs, gradients);
   }
 
   const Timed timed(time, "wait for gradients", &TimeSpent::waiting_for_gradients);

@@ -27,7 +27,9 @@ class GradientSums final : public GradientStream {
 
   /// Collective over the ranks that have work: differentiates, and makes the sums the parameters' gradients. A
   /// parameter with a deferred end has none until `complete`.
-  void backward(const at::Tensor& output, const at::Tensor& gradient, TimeSpent& time);
+  void backward(const std::vector<at::Tensor>& outputs, const std::vector<at::Tensor>& gradients, TimeSpent& time);
+  /// From now on these tensors stand for the model's trained parameters, in their order.
+  void move_to(std::span<const at::Tensor> parameters);
 
   bool has_pending() const { return !pending_.empty(); }
   bool is_pending(const at::Tensor& parameter) const;
@@ -57,6 +59,7 @@ class GradientSums final : public GradientStream {
     Sum sum;
   };
 
+  void hook(Hooked& hooked);
   Later<at::Tensor> start(const at::Tensor& gradient, std::int64_t first_value) const;
   void start_up_to(Hooked& hooked, std::int64_t values) const;
   void on_gradient(Hooked& hooked, const at::Tensor& gradient);
