@@ -1,4 +1,5 @@
-"""Runs one of PyG's models as `graft train` or `graft partition` would a built-in one, or trains it under plain PyG.
+"""Runs one of PyG's models as `graft train` or `graft partition` would a built-in one, or in a plain loop, which
+`attach` attaches.
 
 It takes those commands' arguments. model.type is gcn, sage, or the name of a convolution of which it stacks two.
 """
@@ -54,25 +55,31 @@ def make_model(name: str, folder: Path) -> nn.Module:
     )
 
 
-def train_plainly(model: nn.Module, folder: Path, epochs: int) -> None:
+def train_in_own_loop(model: nn.Module, folder: Path, epochs: int, attached_with: list[str] | None) -> None:
     edges, x, y, train = (
         torch.from_numpy(np.load(folder / f"{name}.npy")) for name in ("edge_index", "x", "y", "train_mask")
     )
+    edges, rank = edges.long(), 0
+    if attached_with is not None:
+        import graft
+
+        model, rank = graft.attach(model, {"x": x, "edge_index": edges}, attached_with), graft.rank()
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     seconds = []
     for _ in range(epochs):
         start = time.perf_counter()
         optimizer.zero_grad()
-        F.cross_entropy(model(x, edges.long())[train], y[train]).backward()
+        F.cross_entropy(model(x, edges)[train], y[train]).backward()
         optimizer.step()
         seconds.append(time.perf_counter() - start)
     peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"epoch_seconds": statistics.median(seconds[1:]), "peak_mib": peak_mib}))
+    if rank == 0:
+        print(json.dumps({"epoch_seconds": statistics.median(seconds[1:]), "peak_mib": peak_mib}))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["train", "partition", "plain"])
+    parser.add_argument("command", choices=["train", "partition", "plain", "attach"])
     parser.add_argument("config")
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--out")
@@ -80,8 +87,10 @@ def main() -> None:
     keys = dict(text.split("=", 1) for text in args.overrides)
     folder = Path(keys["dataset.path"])
     model = make_model(keys["model.type"], folder)
-    if args.command == "plain":
-        return train_plainly(model, folder, int(keys.get("train.epochs", 3)))
+    if args.command in ("plain", "attach"):
+        of_plans = [text for text in args.overrides if text.startswith(("cluster", "plan.", "comm."))]
+        epochs = int(keys.get("train.epochs", 3))
+        return train_in_own_loop(model, folder, epochs, of_plans if args.command == "attach" else None)
 
     import graft  # which plain PyG's memory must not include
 

@@ -4,7 +4,8 @@ import itertools
 import json
 import os
 import traceback
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -48,13 +49,27 @@ class Job:
         self.close(error)
 
     def close(self, error: BaseException | None = None) -> None:
-        """After an error that the other ranks do not have, it ends them all, since they may be waiting for this one."""
-        if error is not None and self.engine.size() > 1 and not getattr(error, "on_all_ranks", False):
-            # The end of a traceback says most, and a message between ranks is short.
-            self.engine.fail(f"rank {self.engine.rank()}: {''.join(traceback.format_exception(error))[-9000:]}")
+        if error is not None:
+            self._share(error)
         self.engine.close()
         if self.module:
             self.module.give_back()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """For collective work in a job that outlives an error."""
+        try:
+            yield
+        except Exception as error:
+            self._share(error)
+            raise
+
+    def _share(self, error: BaseException) -> None:
+        """After an error that the other ranks do not have, it ends them all, since they may be waiting for this one."""
+        if self.engine.size() > 1 and not getattr(error, "on_all_ranks", False):
+            # The end of a traceback says most, and a message between ranks is short.
+            self.engine.fail(f"rank {self.engine.rank()}: {''.join(traceback.format_exception(error))[-9000:]}")
+            error.on_all_ranks = True  # type: ignore[attr-defined]
 
     @cached_property
     def timeout_seconds(self) -> float:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "python/src/adapters.hpp"
+#include "runtime/src/task/link/decoding.hpp"
 #include "runtime/src/train/passes_on_demand.hpp"
 
 /// The passes of an attached model.
@@ -13,6 +14,12 @@ PassFunction pass_function_of(const py::object& function) {
   return [held = Held(function)](const Pass& pass) {
     return held.with([&](const py::object& call) { return call(pass).template cast<std::int64_t>(); });
   };
+}
+
+std::vector<Index> indices_of(const at::Tensor& numbers) {
+  const at::Tensor narrow = numbers.to(at::kCPU, at::kInt).contiguous();
+  const std::span listed(narrow.data_ptr<Index>(), narrow.numel());
+  return {listed.begin(), listed.end()};
 }
 
 void bind_planned_pass(py::module_& module) {
@@ -35,7 +42,7 @@ void bind_planned_pass(py::module_& module) {
     std::ranges::transform(reports, ranks.begin(), [](const std::string& one) { return deserialize<RankReport>(one); });
     return graft::ranks_json(ranks, pass.plan());
   };
-  py::class_<PlannedPass>(module, "PlannedPass")
+  py::class_<PlannedPass, std::shared_ptr<PlannedPass>>(module, "PlannedPass")
       .def("forward", forward)
       .def("backward", backward, WithoutGil())
       .def("sum", &PlannedPass::sum, WithoutGil())
@@ -57,20 +64,19 @@ void bind_passes_on_demand(py::module_& module) {
   const auto plan = [](PassesOnDemand& passes, int graph, const py::object& traced, std::vector<at::Tensor> parameters,
                        bool trains, const std::optional<at::Tensor>& targets, bool reads_earlier_rows) {
     PassKind kind{pass_function_of(traced), std::move(parameters), trains, {}, reads_earlier_rows};
-    if (targets) {
-      const at::Tensor ids = targets->to(at::kCPU, at::kInt).contiguous();
-      const std::span listed(ids.data_ptr<Index>(), ids.numel());
-      kind.targets.assign(listed.begin(), listed.end());
-    }
+    if (targets) kind.targets = indices_of(*targets);
     const py::gil_scoped_release released;
-    return &passes.plan(graph, kind);
+    return passes.plan(graph, kind);
   };
   py::class_<PassesOnDemand>(module, "PassesOnDemand")
       .def("add_graph", add_graph)
-      .def("plan", plan, py::return_value_policy::reference)
+      .def("plan", plan)
       .def("report", [](const PassesOnDemand& passes) { return py::bytes(serialize(passes.report())); })
       .def("device", [](const PassesOnDemand& passes) { return passes.device().str(); });
 
+  module.def("pair_dots", [](const at::Tensor& rows, const at::Tensor& sources, const at::Tensor& targets) {
+    return score_pairs(cpu_device(), nullptr, rows, {indices_of(sources), indices_of(targets), {}});
+  });
   py::class_<PooledTensors>(module, "PooledTensors").def(py::init<>());
 }
 

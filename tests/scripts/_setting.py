@@ -51,7 +51,9 @@ class Setting:
             ("venue", "prints", "paper"),
             ("paper", "in", "venue"),
         ):
-            row, column = graph.edge_index[:, members[source][graph.edge_index[0]] & members[target][graph.edge_index[1]]]
+            row, column = graph.edge_index[
+                :, members[source][graph.edge_index[0]] & members[target][graph.edge_index[1]]
+            ]
             data[source, name, target].edge_index = torch.stack([numbers[source][row], numbers[target][column]])
         return data
 
@@ -71,8 +73,13 @@ def small_graph(vertices=150, features=12, classes=4):
     return Data(x=x, edge_index=edge_index, y=y, train_mask=part == 0, val_mask=part == 1, test_mask=part > 1)
 
 
-def run(name, setting, *, attached, overrides=None):
+setting = None  # of the script that is running
+
+
+def run(name, given, *, attached, overrides=None):
     """Fills in the setting's figures and times, and returns it."""
+    global setting
+    setting = given
     models, attach = [], graft.attach
 
     def attach_if_wanted(model, data):
@@ -83,7 +90,7 @@ def run(name, setting, *, attached, overrides=None):
     torch_geometric.seed_everything(0)
     try:
         with mock.patch.object(graft, "attach", attach_if_wanted):
-            runpy.run_path(str(FOLDER / f"{name}.py"), {"setting": setting}, "__main__")
+            runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
         setting.summary = graft.summary(models[0]) if models else None
     finally:
         for model in models:

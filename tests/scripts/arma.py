@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from _setting import setting
 from torch_geometric.nn import ARMAConv
 
 import graft

@@ -1,7 +1,7 @@
 """DeeperGCN, with features on the edges and activation checkpoints."""
 
 import torch
-import torch.nn.functional as F
+from _setting import setting
 from torch_geometric.nn import DeepGCNLayer, GENConv
 
 import graft

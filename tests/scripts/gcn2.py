@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 import torch_geometric.transforms as T
+from _setting import setting
 from torch_geometric.nn import GCN2Conv
 
 import graft

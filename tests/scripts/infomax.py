@@ -1,6 +1,7 @@
 """Deep Graph Infomax, which shuffles the rows and needs no labels."""
 
 import torch
+from _setting import setting
 from torch_geometric.nn import DeepGraphInfomax, GCNConv
 
 import graft

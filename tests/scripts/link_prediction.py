@@ -2,6 +2,7 @@
 
 import torch
 import torch_geometric.transforms as T
+from _setting import setting
 from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import GCNConv
 from torch_geometric.utils import negative_sampling

@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 import torch_geometric.transforms as T
+from _setting import setting
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import SAGEConv, to_hetero
 
@@ -14,7 +15,9 @@ data[RATES].edge_index = given["writes"].edge_index
 data[RATES].edge_label = given["paper"].y[data[RATES].edge_index[1]].float()
 data = T.ToUndirected()(data)
 del data["film", "rev_rates", "user"].edge_label
-split = T.RandomLinkSplit(0.1, 0.1, neg_sampling_ratio=0, edge_types=RATES, rev_edge_types=("film", "rev_rates", "user"))
+split = T.RandomLinkSplit(
+    0.1, 0.1, neg_sampling_ratio=0, edge_types=RATES, rev_edge_types=("film", "rev_rates", "user")
+)
 train, _, test = split(data)
 
 

@@ -1,6 +1,7 @@
 """A signed GCN, with one set of edges for each sign."""
 
 import torch
+from _setting import setting
 from torch_geometric.nn import SignedGCN
 
 import graft

@@ -2,6 +2,7 @@
 
 import torch
 import torch_geometric.transforms as T
+from _setting import setting
 from torch_geometric.nn import VGAE, GCNConv
 
 import graft

@@ -32,8 +32,8 @@ std::vector<Index> read_numbered(const ArrayStore& store, const std::string& nam
 
 void check_own_columns(const ArrayStore& store, Tables& tables) {
   const std::int64_t width = tables.types.first_columns().back();
-  if (tables.vertex_types.empty() || !tables.vertex_table().features.values ||
-      tables.vertex_table().features.values->width() != width)
+  if (tables.vertex_types.empty() || !std::ranges::is_sorted(tables.vertex_types) ||
+      !tables.vertex_table().features.values || tables.vertex_table().features.values->width() != width)
     throw InputError({store.path()}, "its types do not fit its node_type and its features; import the dataset again");
 }
 

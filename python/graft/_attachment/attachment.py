@@ -74,8 +74,8 @@ class _Attachment:
                 (text, value), (its_text, its_value) = (one.get(name, ("", 0)) for one in (first, other))
                 if text != its_text or abs(value - its_value) > _TOLERANCE * abs(value):
                     raise self.job.refuse(
-                        f"the data's '{name}' differs between rank 0 and rank {rank}; let every rank load the same, and "
-                        "call torch_geometric.seed_everything before anything is split or drawn"
+                        f"the data's '{name}' differs between rank 0 and rank {rank}; let every rank load the same, "
+                        "and call torch_geometric.seed_everything before anything is split or drawn"
                     )
 
 

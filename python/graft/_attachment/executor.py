@@ -50,9 +50,17 @@ class Executor:
         if team is None:
             self.times_alone += 1
             team = self._lone_team = self._lone_team or self._make_lone_team()
-        targets = None if vertices is None or not root.requires_grad else vertices.unique()
-        is_few = vertices is not None and targets is not None and len(targets) == len(vertices) < graph.vertices
-        return team.share_of(root, graph, kept, targets if is_few else None)
+        with team.job.together():
+            return team.share_of(root, graph, kept, _targets_for(root, vertices, graph))
+
+    def whole_once(self, constant: Node, graph: ScriptGraph) -> torch.Tensor:
+        """For a node that no later pass will compute."""
+        times_alone = self.times_alone
+        whole = self.share_of(constant, graph, (), "constant").gather(None)
+        team = self._team if self.times_alone == times_alone else self._lone_team
+        assert team is not None
+        team.forget(constant)
+        return whole
 
     def summary(self) -> dict[str, Any]:
         """It is not collective."""
@@ -108,6 +116,15 @@ class Executor:
                 f"at {script_lines()[0]}, one rank trains by itself; let all ranks train with the same lines, and keep "
                 "only evaluating, printing and saving for one"
             )
+
+
+def _targets_for(root: Node, vertices: torch.Tensor | None, graph: ScriptGraph) -> torch.Tensor | None:
+    """A pass that trains computes only what some vertices need. Those with repeats are likely to be drawn anew."""
+    if vertices is None or not root.requires_grad:
+        return None
+    is_listed = torch.zeros(graph.vertices, dtype=torch.bool, device=vertices.device).index_fill_(0, vertices, True)
+    distinct = is_listed.nonzero().squeeze(1) + (root.vertex_type.first if root.vertex_type else 0)
+    return distinct if len(distinct) == len(vertices) < graph.vertices else None
 
 
 def _refuse_after_closing(_: str) -> None:

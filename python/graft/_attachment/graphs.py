@@ -1,12 +1,15 @@
 """A set of edges that the script passes messages along."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
-from graft._translation.nodes import ROWS, DatasetWeights, EdgeNumbers, EdgeSet, Endpoint, Ids, Node
+from graft._translation.nodes import DatasetWeights, EdgeNumbers, EdgeSet, Ids, Node, RelationEdges, VertexType
 
 
 def digest_of(*tensors: torch.Tensor | None) -> str:
@@ -20,7 +23,7 @@ def digest_of(*tensors: torch.Tensor | None) -> str:
 def is_edge_index(value: object) -> bool:
     if type(value) is not torch.Tensor or value.dtype != torch.long or value.layout != torch.strided:
         return False
-    return value.dim() == 2 and len(value) == 2 and value.size(1) > 0
+    return value.dim() == 2 and len(value) == 2 and value.size(1) > 0 and not value.is_inference()
 
 
 def suits_as_weights(value: object, edges: int) -> bool:
@@ -30,56 +33,115 @@ def suits_as_weights(value: object, edges: int) -> bool:
     return value.shape == (edges,) and not value.requires_grad and bool(((value > 0) & value.isfinite()).all())
 
 
+def _numbered_ids(edges: EdgeSet) -> Ids:
+    edges.numbers = EdgeNumbers(edges)
+    return Ids.edge_index(edges)
+
+
 class ScriptGraph:
     """It has copies of the script's tensors, and the nodes that stand for those."""
 
-    def __init__(self, vertices: int, edge_index: torch.Tensor, weights: torch.Tensor | None = None) -> None:
+    def __init__(
+        self,
+        vertices: int,
+        edge_index: torch.Tensor,
+        weights: torch.Tensor | None = None,
+        edge_type: torch.Tensor | None = None,
+    ) -> None:
         self.vertices = vertices
         self.edges = edge_index.size(1)
         self.edge_index = edge_index.clone()
         self.weights = None if weights is None else weights.clone()
         self.weighted = weights is not None
+        self.edge_type = None if edge_type is None else edge_type.clone()
+        self.relations = 1 if edge_type is None else int(edge_type.max()) + 1
 
         self.edge_set = EdgeSet(self, self.edges)
-        self.edge_set.numbers = EdgeNumbers(self.edge_set)
-        ends = torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]])
-        self.ids: Node = Ids(self.edge_set, (2, ROWS), ends)
+        self.ids = _numbered_ids(self.edge_set)
         self.weights_node: Node = DatasetWeights(self.edge_set)
+
+    @property
+    def given_nodes(self) -> list[Node]:
+        return [self.ids, self.weights_node]
 
     def has(self, edge_index: torch.Tensor) -> bool:
         return self.edge_index.device == edge_index.device and torch.equal(self.edge_index, edge_index)
 
     @cached_property
+    def reversed(self) -> "ScriptGraph":
+        """Its edges have the same numbers."""
+        return ScriptGraph(self.vertices, self.edge_index.flip(0), self.weights)
+
+    @cached_property
     def digest(self) -> str:
-        return digest_of(self.edge_index, self.weights)
+        return digest_of(self.edge_index, self.weights, self.edge_type)
 
     @cached_property
     def fault(self) -> str:
         """Why the engine cannot take it, or nothing."""
-        sources, targets = self.edge_index
-        if self.edge_index.min() < 0 or self.edge_index.max() >= self.vertices:
+        if not self._is_in_range():
             return "the edges are between other vertices than the data's"
-        if repeats := self.edges - len((targets * self.vertices + sources).unique()):
-            return f"{repeats} edges are repeated, and Graft cuts them only once torch_geometric.utils.coalesce has merged them"
+        sources, targets = self.edge_index
+        keys = (targets * self.vertices + sources) * self.relations + (0 if self.edge_type is None else self.edge_type)
+        if repeats := int((np.diff(np.sort(keys.cpu().numpy())) == 0).sum()):
+            return f"{repeats} edges are repeated, and Graft cuts them only once PyG's `coalesce` has merged them"
         return ""
 
     def arrays(self, features: torch.Tensor | None) -> dict[str, Any]:
         """As the engine reads them."""
-        numbers = torch.arange(self.edges)
+        numbers = self._numbers()
         tensors = {
             "x": torch.zeros(self.vertices, 1) if features is None else features,
             "edge_index": self.edge_index,
             "edge_weight": self.weights,
+            "edge_type": self.edge_type,
             "edge_attr": torch.stack([numbers // EdgeNumbers.BASE, numbers % EdgeNumbers.BASE], 1).float(),
         }
-        return {name: one.detach().cpu().contiguous().numpy() for name, one in tensors.items() if one is not None}
+        arrays = {name: one.detach().cpu().contiguous().numpy() for name, one in tensors.items() if one is not None}
+        types = {"vertices": [], "relations": [{"name": str(number)} for number in range(self.relations)]}
+        return arrays if self.edge_type is None else arrays | {"encodings": np.array([json.dumps({"types": types})])}
+
+    def _is_in_range(self) -> bool:
+        has_types = self.edge_type is None or self.edge_type.min() >= 0
+        return bool(has_types and self.edge_index.min() >= 0 and self.edge_index.max() < self.vertices)
+
+    def _numbers(self) -> torch.Tensor:
+        return torch.arange(self.edges)
+
+
+class TypedGraph(ScriptGraph):
+    """The relations of a HeteroData, each with an edge_index that numbers the vertices within their types."""
+
+    def __init__(self, vertices: int, lists: Sequence[torch.Tensor], ends: Sequence[Sequence[VertexType]]) -> None:
+        self.lists, self.ends = [edges.clone() for edges in lists], ends
+        firsts = [edges.new_tensor([[end.first] for end in its]) for edges, its in zip(lists, ends, strict=True)]
+        edge_index = torch.cat([edges + first for edges, first in zip(lists, firsts, strict=True)], 1)
+        edge_type = torch.repeat_interleave(torch.tensor([edges.size(1) for edges in lists])).to(edge_index.device)
+        super().__init__(vertices, edge_index, edge_type=edge_type)
+        self.ids_by_relation = [
+            _numbered_ids(RelationEdges(self, edges.size(1), at, ends[at])) for at, edges in enumerate(lists)
+        ]
+
+    @property
+    def given_nodes(self) -> list[Node]:
+        return [*self.ids_by_relation]
+
+    def _is_in_range(self) -> bool:
+        return all(
+            0 <= ids.min() <= ids.max() < end.size
+            for edges, ends in zip(self.lists, self.ends, strict=True)
+            for ids, end in zip(edges, ends, strict=True)
+        )
+
+    def _numbers(self) -> torch.Tensor:
+        return torch.cat([torch.arange(edges.size(1)) for edges in self.lists])
 
 
 class FromOtherGraph(Node):
     """The rows of `source`, which a pass over another graph computes first."""
 
     def __init__(self, source: Node, graph: ScriptGraph) -> None:
-        super().__init__(None, source.shape, source.dtype)
+        super().__init__(source.space, source.shape, source.dtype)
         self.source = source
         self.graph = graph
         self.grad_enabled, self.requires_grad, self.is_constant = True, source.requires_grad, False

@@ -111,9 +111,13 @@ class Meetings:
         """One rank may draw by itself, as long as no other draws from that generator afterwards."""
         earlier, self._earlier = self._earlier or visits, visits
         for name in visits[0].generators if visits[0].errand == Errand.TRAINING else ():
-            drawn = {now.generators[name] for now, then in zip(visits, earlier, strict=True) if now.generators[name] != then.generators[name]}
+            drawn = {
+                now.generators[name]
+                for now, then in zip(visits, earlier, strict=True)
+                if now.generators[name] != then.generators[name]
+            }
             if len(drawn) > 1:
                 raise self.jobs[0].refuse(
-                    f"before {visits[0].place}, the ranks have drawn different numbers from {name}'s generator; give all "
-                    "the same seed, and a generator of its own to what only one rank draws"
+                    f"before {visits[0].place}, the ranks have drawn different numbers from {name}'s generator; "
+                    "give all the same seed, and a generator of its own to what only one rank draws"
                 )

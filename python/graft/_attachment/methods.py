@@ -19,6 +19,7 @@ from graft._attachment.tensors import ScriptTensor
 from graft._errors import InputError
 from graft._translation.arguments import Arguments
 from graft._translation.attributes import remember_state
+from graft._translation.layers import rewrite_of
 from graft._translation.rules import in_checkpoint
 
 
@@ -88,6 +89,7 @@ class Method:
         self.recorder = recorder
         self._module = module
         self._name = name
+        self._rewrite = rewrite_of(module) if name == "forward" and self.own is None else None
         self._faults: dict[bool, str] = {}  # by the module's mode: why it cannot be recorded, or nothing if it has been
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -101,11 +103,17 @@ class Method:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         is_in_backward = torch._C._current_graph_task_id() != -1  # as when a checkpoint is computed again
-        if _Running.recorder is not None or _Running.is_plain or is_in_backward:
+        if _Running.is_plain or is_in_backward:
             return self._function(*args, **kwargs)
+        if _Running.recorder is not None:
+            return self._call_in(_Running.recorder, args, kwargs)
         mode = self._module.training
         if mode in self._faults:
-            return self._call_plainly(args, kwargs, self._faults[mode]) if self._faults[mode] else self._record(args, kwargs)
+            return (
+                self._call_plainly(args, kwargs, self._faults[mode])
+                if self._faults[mode]
+                else self._record(args, kwargs)
+            )
 
         restore, drawn = remember_state(self._module), generators.save()
         try:
@@ -123,13 +131,19 @@ class Method:
         self._faults[mode] = fault
         return result
 
+    def _call_in(self, recorder: ScriptRecorder, args: Any, kwargs: Any) -> Any:
+        if self._rewrite is None:
+            return self._function(*args, **kwargs)
+        return self._rewrite(recorder.recording, self._module, *args, **kwargs)
+
     def _record(self, args: Any, kwargs: Any) -> Any:
         recorder, is_grad_enabled = self.recorder, torch.is_grad_enabled()
-        _Running.recorder, recorder.is_in_call = recorder, True
+        recorder.start_call([*args, *kwargs.values()])
+        _Running.recorder = recorder
         try:
             with torch.inference_mode(False), torch.set_grad_enabled(is_grad_enabled):
                 with _SeeingPlainCalls(recorder):
-                    result = self._function(*args, **kwargs)
+                    result = self._call_in(recorder, args, kwargs)
                 recorder.finish_call(tree_leaves(result))
             return result
         finally:
@@ -150,8 +164,10 @@ def _names_to_intercept(module: torch.nn.Module, *, is_whole_model: bool) -> lis
     if isinstance(module, torch.jit.ScriptModule):
         return []
     if not is_whole_model:
-        passes_messages = any(hasattr(part, "propagate") for part in module.modules())
-        return ["forward"] if passes_messages and not isinstance(module, torch.nn.ModuleList | torch.nn.ModuleDict) else []
+        passes_messages = any(hasattr(part, "propagate") or rewrite_of(part) for part in module.modules())
+        return (
+            ["forward"] if passes_messages and not isinstance(module, torch.nn.ModuleList | torch.nn.ModuleDict) else []
+        )
     own = [name for name, _ in inspect.getmembers_static(type(module), inspect.isfunction)]
     own = [name for name in own if not hasattr(torch.nn.Module, name) and name != "reset_parameters"]
     return ["forward", *(name for name in own if not name.startswith("_") and not hasattr(module, "propagate"))]

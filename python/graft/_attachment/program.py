@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from graft import _engine
-from graft._attachment.shares import Share
+from graft._attachment.shares import Plan, Share
 from graft._errors import InputError
 from graft._translation.arguments import Arguments
 from graft._translation.evaluator import Evaluator
-from graft._translation.nodes import BatchNorm, Earlier, Full, Node, Results, Stages, Transform
+from graft._translation.nodes import BatchNorm, Earlier, Features, Full, Node, Results, Stages, Transform
+from graft._translation.refusal import CHANGED_DATA
 from graft._translation.schedule import dependencies_of
 
 
@@ -50,11 +51,13 @@ def structure_of(order: Sequence[Node], earlier: Mapping[Node, object]) -> str:
 
     parts: list[object] = []
     for node in order:
-        parts.append((node.shape, node.dtype, node.requires_grad))
+        parts.append((node.shape, node.dtype, node.requires_grad, node.vertex_type))
         if node in earlier:
             continue
         parts.append((type(node).__name__, [numbers[one] for one in dependencies_of(node)], node.grad_enabled))
-        parts += [getattr(node, name, None) for name in ("name", "endpoint", "reduce", "with_base", "relation", "loops")]
+        parts += [
+            getattr(node, name, None) for name in ("name", "endpoint", "reduce", "with_base", "relation", "loops")
+        ]
         parts += [described(tensor) for tensor, _ in node.tensors]
         if isinstance(node, Transform):
             parts.append((sorted(node.stages.present()), node.stages.reduce))
@@ -70,28 +73,34 @@ class Program:
         """`order` is topological, and includes the nodes whose rows an `earlier` pass has computed."""
         for node in (node for node in order if node not in earlier):
             if any(tensor._version != version for tensor, version in node.tensors):
-                raise InputError(
-                    "a tensor of the data has been changed in place since the model read it; change a copy of it"
-                )
+                raise InputError(CHANGED_DATA)
         read: dict[int, torch.Tensor] = {}
         known: dict[Node, Node] = {
-            node: Earlier(share.shape, share.rows, share.plan.positions) for node, share in earlier.items()
+            node: Earlier(node, share.rows, share.plan.positions) for node, share in earlier.items()
         }
-        order = [*order, root := Results(results)]
+        order = [*order, Results(results)]
         copies = _copies_of(order, known, lambda tensor: read.setdefault(id(tensor), tensor))
         self._order = [copies[node] for node in order]
-        self._root = copies[root]
         self.parameters = [tensor for tensor in read.values() if tensor.requires_grad]
         """The plain tensors that get a gradient."""
         self.earlier_rows = [share.rows for share in earlier.values() if share.rows.requires_grad]
         self.reads_earlier_rows = bool(earlier)
+        self.reads_features = any(isinstance(node, Features) for node in order)
         self.trains = any(result.requires_grad for result in results)
+
+    def results_with(self, change: Callable[[torch.Tensor], torch.Tensor]) -> Results:
+        """A copy that reads the changed tensors."""
+        root = _copies_of(self._order, {}, change)[self._order[-1]]
+        assert isinstance(root, Results)
+        return root
 
 
 class Execution:
     """A program on one device. Its tensors are leaves of autograd, and its nodes may be fused."""
 
-    def __init__(self, program: Program, device: torch.device) -> None:
+    def __init__(self, program: Program, device: torch.device, plan: Plan | None) -> None:
+        """Without a plan, it is to be traced."""
+        self._plan = plan
         self._program = program
         self._device = device
         self._leaves: dict[int, torch.Tensor] = {}
@@ -100,9 +109,7 @@ class Execution:
         self.results: list[torch.Tensor] = []
 
     def __call__(self, engine_pass: _engine.Pass) -> int:
-        root = _copies_of(self._program._order, {}, self._leaf_for)[self._program._root]
-        assert isinstance(root, Results)
-        self.results, rows = Evaluator(engine_pass).results(root)
+        self.results, rows = Evaluator(engine_pass, self._plan).results(self._program.results_with(self._leaf_for))
         return rows
 
     def _leaf_for(self, tensor: torch.Tensor) -> torch.Tensor:

@@ -1,15 +1,16 @@
 """Turns a script's calls of torch into nodes where there is a rule, and gives all others whole tensors."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 
-from graft._attachment import script_rules
+from graft._attachment import reductions, script_rules, whole_calls
 from graft._attachment.executor import Executor
 from graft._attachment.expressions import Expressions
+from graft._attachment.graphs import is_edge_index
 from graft._attachment.known_tensors import KnownTensors
 from graft._attachment.losses import LOSSES, loss_over_ranks
 from graft._attachment.notes import Notes
@@ -22,6 +23,7 @@ from graft._translation import decompositions, row_rules
 from graft._translation.arguments import Arguments
 from graft._translation.constants import ConstantCache
 from graft._translation.lazy import RowCount
+from graft._translation.nodes import Stages
 from graft._translation.refusal import Inexact
 from graft._translation.rules import METADATA, apply_rule, canonicalize, in_checkpoint, saved_tensors_hooks
 
@@ -42,6 +44,10 @@ class ScriptRecorder:
         self.is_in_call = False
         self._known = known
         self._expressions = Expressions(self.recording, known, self.values)
+
+    def start_call(self, arguments: Iterable[object]) -> None:
+        self._known.notice(arguments)
+        self.is_in_call = True
 
     def finish_call(self, results: Sequence[object]) -> None:
         self._expressions.forget_copies()
@@ -64,10 +70,23 @@ class ScriptRecorder:
                 self.finish_call([])
             return result
 
+    def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None:
+        if not all(type(one) is torch.Tensor and one.dtype == torch.long for one in (edge_index, edge_type)):
+            return None
+        if not is_edge_index(edge_index) or edge_type.shape != edge_index.shape[1:] or not isinstance(x, torch.Tensor):
+            return None
+        try:
+            product = self._expressions.by_relation(self._recognize(x), edge_index, edge_type, stages)
+        except Inexact:
+            return None
+        return self.recording.tensor_for(product)
+
     def dispatch(self, function: Any, arguments: Arguments) -> Any:
         """For a call from compiled code, where autograd has not seen the tensor."""
         with torch.overrides.enable_reentrant_dispatch():
-            if torch.is_grad_enabled() and any(isinstance(one, ScriptTensor) and one.requires_grad for one in arguments.leaves()):
+            if torch.is_grad_enabled() and any(
+                isinstance(one, ScriptTensor) and one.requires_grad for one in arguments.leaves()
+            ):
                 raise Unrecordable(
                     f"at {script_lines()[0]}, compiled code reads rows that lie on the ranks; give it tensor.to_dense()"
                 )
@@ -78,7 +97,9 @@ class ScriptRecorder:
         arguments = given.map(self._recognize)
         leaves = arguments.leaves()
         lazy = [leaf for leaf in leaves if isinstance(leaf, ScriptTensor)]
-        if not lazy and name not in script_rules.SPARSE_PRODUCTS:
+        if not lazy and name == "linear" and (rows := self._as_rows(arguments.args[0])) is not None:
+            arguments, lazy = arguments._replace(args=(rows, *arguments.args[1:])), [rows]
+        if not lazy and not script_rules.is_sparse_product(name, arguments):
             is_factory = name in script_rules.FACTORIES and any(isinstance(leaf, RowCount) for leaf in leaves)
             if not is_factory:
                 return arguments.apply(function)
@@ -105,9 +126,19 @@ class ScriptRecorder:
         if isinstance(value, ScriptTensor):
             is_plain = value.memory.is_changed or value.handler is not self
             return value.handler.values.plain(value) if is_plain else value
-        if type(value) is torch.Tensor and (expression := self._known.expression_of(value)) is not None:
+        if (
+            type(value) is torch.Tensor
+            and value.layout == torch.strided
+            and (expression := self._known.expression_of(value)) is not None
+        ):
             return self.recording.tensor_for(expression, Memory(expression, value))
         return value
+
+    def _as_rows(self, table: torch.Tensor) -> ScriptTensor | None:
+        """An embedding, or features that the script has made, are cut from their first product on."""
+        is_matrix = table.dim() == 2 and table.dtype == torch.float32 and table.layout == torch.strided
+        spaces = self._known.spaces_of_size(len(table)) if is_matrix and table.device == self._known.device else []
+        return self.recording.tensor_for(self._expressions.of_table(table, spaces[0])) if len(spaces) == 1 else None
 
     def _apply(self, name: str, function: Callable[..., Any], arguments: Arguments) -> Any:
         """Raises Inexact if no rule fits."""
@@ -119,13 +150,17 @@ class ScriptRecorder:
 
         if name in ("batch_norm", "instance_norm") and self.recording.is_in_checkpoint and torch.is_grad_enabled():
             raise Unrecordable(f"at {script_lines()[0]}, a batch norm is in an activation checkpoint; take it out")
-        if name in decompositions.RULES and name != "bernoulli" and (first is lazy[0] or name.endswith("_as")):
+        if name in decompositions.RULES and name != "bernoulli" and lazy and (first is lazy[0] or name.endswith("_as")):
             self.recording.graph = lazy[0].expression.graph
             if (result := apply_rule(self.recording, decompositions.RULES[name], arguments)) is not None:
                 return result
-        if isinstance(first, ScriptTensor) and name in ("getitem", "index_select"):
-            if (picked := script_rules.pick_vertices(name, first, arguments)) is not None:
-                return self.recording.tensor_for(picked)
+        if (
+            name in reductions.RULES
+            and (result := apply_rule(self.values, reductions.RULES[name], arguments)) is not None
+        ):
+            return result
+        if (picked := script_rules.pick_vertices(name, first, arguments)) is not None:
+            return self.recording.tensor_for(picked)
 
         result, is_view = self._expressions.of_call(name, function, arguments)
         if isinstance(result, torch.Tensor):
@@ -166,13 +201,13 @@ class ScriptRecorder:
         lazy = [leaf for leaf in arguments.leaves() if isinstance(leaf, ScriptTensor)]
         bytes_before, start = self.values.gathered_bytes, time.perf_counter()
         plain = arguments.map(self.values.plain)
-        result = plain.apply(function)
+        result = whole_calls.apply(function, plain)
 
         first = arguments.args[0] if arguments.args else None
         if isinstance(first, ScriptTensor) and (changes_first or name in _CHANGE_AUTOGRAD):
             first.memory.mark_as_changed()
             first._size = plain.args[0].shape
         gathered = self.values.gathered_bytes - bytes_before
-        if gathered or name in script_rules.SPARSE_PRODUCTS or any(not one.node.is_constant for one in lazy):
+        if gathered or script_rules.is_sparse_product(name, arguments) or any(not one.node.is_constant for one in lazy):
             self.notes.add(reason, gathered, time.perf_counter() - start, is_in_model=self.is_in_call)
         return result

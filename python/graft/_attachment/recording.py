@@ -12,7 +12,7 @@ from graft._attachment.values import Values
 from graft._translation import patterns
 from graft._translation.constants import ConstantCache
 from graft._translation.lazy import size_of
-from graft._translation.nodes import ROWS, DropoutMask, Node
+from graft._translation.nodes import ROWS, DropoutMask, Node, Stages
 from graft._translation.recording import Recording, ShowStatistics
 from graft._translation.refusal import Inexact
 from graft._translation.row_wise import call, reshape
@@ -49,6 +49,9 @@ class ScriptRecording(Recording):
     def node_of(self, value: Any) -> Any:
         return value.node if isinstance(value, ScriptTensor) else value
 
+    def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None:
+        return self._handler.by_relation(x, edge_index, edge_type, stages)
+
     def next_key(self) -> int:
         """It follows torch's generator, so the script's seed decides it."""
         return int(torch.randint(2**62, ()))
@@ -63,7 +66,7 @@ class ScriptRecording(Recording):
                 raise Inexact("it sums over pairs that carry no messages")
             rows = reshape(patterns.sum_into_targets(reshape(rows, (ROWS, rows.width))), rows.shape)
         share = self._values.share_of(Expression(rows, self.graph), "sum")
-        total = share.plan.sum(share.rows.sum(0, keepdim=True)).movedim(0, node.axis).to(self.device)
+        total = share.plan.sum(share.own_rows().sum(0, keepdim=True)).movedim(0, node.axis).to(self.device)
         return total if total.is_floating_point() else total.double()
 
     def statistics_of(self, matrix: Node, show: ShowStatistics) -> ShowStatistics:

@@ -1,22 +1,19 @@
 """The rules that only an attached model has, since it can fall back on whole tensors."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
-from graft._attachment.known_tensors import KnownTensors
+from graft._attachment.graphs import ScriptGraph
 from graft._attachment.tensors import Expression, ScriptTensor
 from graft._engine import Reduce
 from graft._translation import row_rules
 from graft._translation.arguments import Arguments
 from graft._translation.declared import index_entries
 from graft._translation.lazy import RowCount
-from graft._translation.nodes import Node, Stages, Transform
+from graft._translation.nodes import rows_in
 from graft._translation.refusal import Inexact
-from graft._translation.row_wise import rows_of_table
 
-SPARSE_PRODUCTS = {"sparse_mm", "spmm", "mm", "matmul"}
 FACTORIES = {name: rule for name, rule in row_rules.RULES_WITHOUT_ROWS.items() if name not in ("rand", "randn")}
 """Random tensors come from torch's generator, as in the plain script."""
 
@@ -37,15 +34,19 @@ def require_usual_context(name: str, arguments: Arguments, lazy: Sequence[Script
         raise Inexact(f"`{name}` has `out` or `requires_grad`")
     if torch.is_autocast_enabled(device.type):
         raise Inexact("it computes under autocast, and Graft computes in float32")
-    if any(one.type != device.type for one in _devices_in(name, arguments)) or (name == "type" and len(arguments.leaves()) != 2):
+    if any(one.type != device.type for one in _devices_in(name, arguments)) or (
+        name == "type" and len(arguments.leaves()) != 2
+    ):
         raise Inexact("it moves the rows to another device")
     for tensor in (leaf for leaf in arguments.leaves() if isinstance(leaf, torch.Tensor)):
         if not isinstance(tensor, ScriptTensor) and tensor.requires_grad and tensor.dtype != torch.float32:
             raise Inexact(f"it trains a tensor of {tensor.dtype}, and Graft sums gradients in float32")
 
 
-def pick_vertices(name: str, rows: ScriptTensor, arguments: Arguments) -> Expression | None:
+def pick_vertices(name: str, rows: object, arguments: Arguments) -> Expression | None:
     """For rows[mask] and rows[vertices], with a plain mask or list."""
+    if name not in ("getitem", "index_select") or not isinstance(rows, ScriptTensor):
+        return None
     expression, axis = rows.expression, rows.node.axis
     if not expression.needs_pass or rows.memory.values is not None or arguments.kwargs or axis != 0:
         return None
@@ -53,7 +54,11 @@ def pick_vertices(name: str, rows: ScriptTensor, arguments: Arguments) -> Expres
         index, others = arguments.args[2], [slice(None) if arguments.args[1] in (0, -rows.dim()) else None]
     else:
         index, *others = index_entries(arguments.args[1], rows.dim()) or [None]
-    if type(index) is not torch.Tensor or index.dim() != 1 or not all(isinstance(one, slice) and one == slice(None) for one in others):
+    if (
+        type(index) is not torch.Tensor
+        or index.dim() != 1
+        or not all(isinstance(one, slice) and one == slice(None) for one in others)
+    ):
         return None
     if index.dtype == torch.bool and len(index) == len(rows):
         index = index.nonzero().squeeze(1)
@@ -68,28 +73,31 @@ def pick_vertices(name: str, rows: ScriptTensor, arguments: Arguments) -> Expres
 
 def with_row_counts(name: str, arguments: Arguments, vertices: int) -> Arguments:
     """PyG sizes the tensor that it sums messages into by the features, which may be a plain tensor."""
-    sizes = [leaf for leaf in arguments.leaves() if isinstance(leaf, int) and leaf == vertices]
-    if name not in ("new_zeros", "new_ones", "new_empty") or [*map(type, sizes)] != [int]:
+    like, *others = arguments.leaves()
+    if name not in ("new_zeros", "new_ones", "new_empty", "new_full") or not isinstance(like, ScriptTensor):
         return arguments
-    if any(isinstance(leaf, RowCount) for leaf in arguments.leaves()):
+    space = like.node.edges.target_type if like.node.edges else like.node.vertex_type
+    rows = rows_in(space, vertices)
+    if (
+        any(isinstance(leaf, RowCount) for leaf in others)
+        or [leaf for leaf in others if type(leaf) is int].count(rows) != 1
+    ):
         return arguments
-    return arguments.map(lambda leaf: RowCount(leaf, None) if type(leaf) is int and leaf == vertices else leaf)
+    return arguments.map(lambda leaf: RowCount(leaf, space) if type(leaf) is int and leaf == rows else leaf)
 
 
 def is_sparse_product(name: str, arguments: Arguments) -> bool:
-    first = arguments.args[0] if arguments.args else None
-    return name in SPARSE_PRODUCTS and isinstance(first, torch.Tensor) and first.layout != torch.strided
+    first = arguments.args[0] if len(arguments.args) > 1 else None
+    return (
+        name in ("sparse_mm", "spmm", "mm", "matmul")
+        and isinstance(first, torch.Tensor)
+        and first.layout != torch.strided
+    )
 
 
-def sparse_product(known: KnownTensors, matrix: torch.Tensor, rows: Any, reduce: str = "sum") -> Expression:
-    """For torch.sparse.mm(adj_t, x). Raises Inexact if the engine does not have it."""
-    if isinstance(rows, torch.Tensor) and rows.layout == torch.strided and rows.dim() == 2 and len(rows) == known.vertices:
-        rows = rows_of_table(rows, 0)
-    is_square = matrix.shape == (known.vertices, known.vertices) and not matrix.requires_grad
-    if not is_square or not isinstance(rows, Node) or rows.edges is not None or not rows.is_matrix:
-        raise Inexact("the sparse product is not of a constant adjacency and the vertices' rows")
-    graph = known.graph_of_matrix(matrix)
+def reduction_for(graph: ScriptGraph, name: str) -> Reduce:
+    """Of a product with its adjacency. Raises Inexact if the engine does not have it."""
     reductions = {"sum": Reduce.weighted_sum} if graph.weighted else {"sum": Reduce.sum, "mean": Reduce.mean}
-    if reduce not in reductions:
-        raise Inexact(f"the sparse product takes the {reduce}")
-    return Expression(Transform(rows, Stages(reductions[reduce])), graph, has_hop=True)
+    if name not in reductions:
+        raise Inexact(f"the sparse product takes the {name}")
+    return reductions[name]

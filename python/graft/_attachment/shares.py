@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from graft import _engine
-from graft._translation.nodes import Shape
+from graft._translation.nodes import VertexType
 
 
 class Plan:
@@ -28,8 +28,13 @@ class Plan:
         """The sum of all ranks' parts. It is collective."""
         if self.ranks == 1 or part.dtype == torch.float32:
             return self.merge(part)
-        by_rank = part.new_zeros(self.ranks, *part.shape).index_copy(0, part.new_tensor([self.rank]).long(), part[None])
-        return self.merge(by_rank).sum(0)
+        return self.by_rank(part).sum(0)
+
+    def by_rank(self, part: torch.Tensor) -> torch.Tensor:
+        """All ranks' parts, stacked. It is collective."""
+        return self.merge(
+            torch.stack([part if rank == self.rank else torch.zeros_like(part) for rank in range(self.ranks)])
+        )
 
     def merge(self, part: torch.Tensor) -> torch.Tensor:
         """As `sum`, where each entry is zero on all ranks but one, unless they are float32."""
@@ -53,16 +58,25 @@ class _Merge(torch.autograd.Function):
 
 
 class Share(NamedTuple):
-    """The rows that one rank has computed of a node with this `shape`."""
+    """The rows that one rank has computed. For one type, those of the others mean nothing."""
 
     rows: torch.Tensor
-    shape: Shape
     axis: int
+    vertex_type: VertexType | None
     plan: Plan
+
+    @property
+    def _positions(self) -> torch.Tensor:
+        of_all, own = self.plan.positions, self.vertex_type
+        return of_all if own is None else of_all[own.first : own.first + own.size]
+
+    def own_rows(self) -> torch.Tensor:
+        """In any order."""
+        return self.rows if self.vertex_type is None else self.pick(None)[0]
 
     def pick(self, vertices: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor | None]:
         """This rank's rows of the listed vertices, or of all, and their places in that list unless it has them all."""
-        positions = self.plan.positions
+        positions = self._positions
         positions = positions if vertices is None else positions[vertices.to(positions.device)]
         if self.plan.ranks == 1:
             return self.rows.index_select(self.axis, positions), None
@@ -75,5 +89,5 @@ class Share(NamedTuple):
         if places is None:
             return own
         shape = [*own.shape]
-        shape[self.axis] = len(self.plan.positions if vertices is None else vertices)
+        shape[self.axis] = len(self._positions if vertices is None else vertices)
         return self.plan.merge(own.new_zeros(shape).index_copy_(self.axis, places, own))

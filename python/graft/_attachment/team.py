@@ -10,8 +10,10 @@ from graft._attachment.graphs import FromOtherGraph, ScriptGraph, digest_of
 from graft._attachment.program import Execution, Program, structure_of
 from graft._attachment.script_lines import Line, script_lines
 from graft._attachment.shares import Plan, Share
+from graft._errors import InputError
 from graft._job import Job
 from graft._translation.nodes import CallOutput, Node, Results
+from graft._translation.refusal import CHANGED_DATA
 from graft._translation.schedule import dependencies_of, is_on_edges, topological_order
 
 
@@ -23,7 +25,7 @@ class PlannedKind(NamedTuple):
 
 
 class _Pass(torch.autograd.Function):
-    """One node of the script's autograd, from the plain tensors and earlier rows that a program reads to its results."""
+    """One node of the script's autograd, from the tensors and earlier rows that a program reads to its results."""
 
     @staticmethod
     def forward(context: Any, run: "_Run", *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -46,19 +48,22 @@ class _Run:
         self._execution: Execution | None = None
 
     def forward(self) -> Execution:
-        self._execution = Execution(self._program, self._team.device)
+        self._execution = Execution(self._program, self._team.device, self._plan)
         self._plan.engine.forward(self._execution)
         return self._execution
 
     def backward(self, gradients: Sequence[torch.Tensor | None]) -> list[torch.Tensor | None]:
         """The engine's backward pass uses up what the forward pass has saved, so a second one repeats that."""
         self._team.before_backward(f"{self._topic} {[gradient is None for gradient in gradients]}")
-        execution, self._execution = self._execution or self.forward(), None
-        given = [(one, its) for one, its in zip(execution.results, gradients, strict=True) if its is not None]
-        self._plan.engine.backward([one for one, _ in given], [its for _, its in given], execution.parameters)
+        with self._team.job.together():
+            execution, self._execution = self._execution or self.forward(), None
+            given = [(one, its) for one, its in zip(execution.results, gradients, strict=True) if its is not None]
+            self._plan.engine.backward([one for one, _ in given], [its for _, its in given], execution.parameters)
         inputs = (*self._program.parameters, *self._program.earlier_rows)
         leaves = (*execution.parameters, *execution.earlier_rows)
-        return [None if leaf.grad is None else leaf.grad.to(one.device) for one, leaf in zip(inputs, leaves, strict=True)]
+        return [
+            None if leaf.grad is None else leaf.grad.to(one.device) for one, leaf in zip(inputs, leaves, strict=True)
+        ]
 
 
 class Team:
@@ -81,13 +86,16 @@ class Team:
 
     def pending(self, *roots: Node) -> list[Node]:
         """What a pass would compute for the nodes, and the nodes that it would find computed, in topological order."""
-        return topological_order(Results(roots), lambda node: () if node in self._shares else dependencies_of(node), ())[
-            :-1
-        ]
+        return topological_order(
+            Results(roots), lambda node: () if node in self._shares else dependencies_of(node), ()
+        )[:-1]
 
     def structure_of(self, pending: Sequence[Node], graph: ScriptGraph) -> str:
         earlier = {node: None for node in pending if self._is_earlier(node)}
-        return digest_of(torch.frombuffer(bytearray(structure_of(pending, earlier).encode()), dtype=torch.uint8)) + graph.digest
+        return (
+            digest_of(torch.frombuffer(bytearray(structure_of(pending, earlier).encode()), dtype=torch.uint8))
+            + graph.digest
+        )
 
     def worth_keeping(self, pending: Sequence[Node], wanted_later: Iterable[Node]) -> list[int]:
         """The places of those among `pending` that a pass for the other nodes would otherwise compute again."""
@@ -136,25 +144,37 @@ class Team:
         with torch.enable_grad():
             run = _Run(self, program, plan, structure)
             rows = _Pass.apply(run, *program.parameters, *program.earlier_rows)
-        shares = [Share(own, node.shape, node.axis, plan) for node, own in zip(results, rows, strict=True)]
+        shares = [Share(own, node.axis, node.vertex_type, plan) for node, own in zip(results, rows, strict=True)]
         if digest is None:
             self._shares.update(zip(results, shares, strict=True))
         else:
             self._partial_shares[root] = shares[0], structure
         return shares[0]
 
+    def forget(self, constant: Node) -> None:
+        """Its whole value is kept, so its plan need not be."""
+        if (share := self._shares.pop(constant, None)) is not None:
+            self.kinds = {kind: planned for kind, planned in self.kinds.items() if planned.plan is not share.plan}
+
     def _all_but(self, crossing: FromOtherGraph, root: Node) -> list[Node]:
-        return [node for node in self.pending(root) if node is not crossing and crossing not in self.pending(node)]
+        """The pending nodes that do not depend on it."""
+        later: set[Node] = {crossing}
+        for node in (pending := self.pending(root)):
+            if not later.isdisjoint(dependencies_of(node)):
+                later.add(node)
+        return [node for node in pending if node not in later]
 
     def _is_earlier(self, node: Node) -> bool:
         return node in self._shares or isinstance(node, FromOtherGraph)
 
     def _plan(self, program: Program, graph: ScriptGraph, targets: torch.Tensor | None) -> PlannedKind:
         features = self._features()
+        if features is None and program.reads_features:
+            raise InputError(CHANGED_DATA)
         if graph not in self._graphs:
             arrays = graph.arrays(features) if self.job.is_first else {}
             self._graphs[graph] = self.passes.add_graph(arrays), arrays
-        traced = Execution(program, torch.device("cpu"))
+        traced = Execution(program, torch.device("cpu"), None)
         engine = self.passes.plan(
             self._graphs[graph][0], traced, traced.parameters, program.trains, targets, program.reads_earlier_rows
         )

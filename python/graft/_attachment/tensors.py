@@ -12,7 +12,7 @@ import torch
 from graft._attachment.graphs import ScriptGraph
 from graft._translation.arguments import Arguments
 from graft._translation.lazy import LazyTensor
-from graft._translation.nodes import Node
+from graft._translation.nodes import Node, Stages
 
 
 @dataclass(eq=False)
@@ -28,16 +28,18 @@ class Expression:
     grad_enabled: bool = False
     vertices: torch.Tensor | None = None  # if the value is only these rows of the node
     whole: torch.Tensor | None = None  # once it is known
+    whole_version: int | None = None  # if that is the script's own tensor
+    on_reversed_edges: Expression | None = None  # once it is needed
 
     @property
     def needs_pass(self) -> bool:
         """If it does not, its whole value comes from its call. A rank does not know the order of all edges."""
         return self.node.edges is None and (self.has_hop or not self.node.is_constant)
 
-    def call_on(self, arguments: Arguments) -> torch.Tensor:
+    def call_on(self, arguments: Arguments, apply: Callable[..., Any] | None = None) -> torch.Tensor:
         assert self.function is not None
         with torch.set_grad_enabled(self.grad_enabled):
-            result = arguments.apply(self.function)
+            result = apply(self.function, arguments) if apply else arguments.apply(self.function)
         return result if self.position is None else result[self.position]
 
 
@@ -65,6 +67,7 @@ class Memory:
 class Handler(Protocol):
     def record(self, function: Any, arguments: Arguments) -> Any: ...
     def dispatch(self, function: Any, arguments: Arguments) -> Any: ...
+    def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None: ...
 
 
 class ScriptTensor(LazyTensor):

@@ -28,8 +28,10 @@ class Arguments(NamedTuple):
     kwargs: dict[str, Any]
 
     def map(self, change: Callable[[Any], Any]) -> Arguments:
+        """It visits the leaves in their order."""
+        args = tuple(_mapped(self.args, change))
         kwargs = dict(zip(self.kwargs, _mapped(self.kwargs.values(), change), strict=True)) if self.kwargs else {}
-        return Arguments(tuple(_mapped(self.args, change)), kwargs)
+        return Arguments(args, kwargs)
 
     def leaves(self) -> list[Any]:
         return _leaves([*self.args, *self.kwargs.values()])

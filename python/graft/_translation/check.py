@@ -16,7 +16,7 @@ from graft._translation.attributes import remember_state
 from graft._translation.calling import CallingConvention, Inputs, Signature
 from graft._translation.graph_types import GraphTypes
 from graft._translation.random_draws import DeterministicMode
-from graft._translation.refusal import LIBRARY_MODULES, Inexact, refusing_changed_passes
+from graft._translation.refusal import ATTACH_REMEDY, LIBRARY_MODULES, Inexact, refusing_changed_passes
 from graft._translation.samples import VERTICES, SampleGraph
 from graft._translation.translation import Translation
 
@@ -30,14 +30,18 @@ def _run_on_sample(
     model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention
 ) -> tuple[int, int]:
     """Returns a number of vertices that the model can take, and the width of its scores."""
-    for vertices in (VERTICES, graph.vertices):  # The model may hold a row for each vertex of the real graph.
+    has_rows = any(
+        isinstance(part, torch.nn.Embedding) and part.num_embeddings in graph.type_sizes for part in model.modules()
+    )
+    for vertices in (VERTICES, graph.vertices)[
+        has_rows:
+    ]:  # The model may hold a row for each vertex of the real graph.
         try:
             return vertices, SampleGraph.draw(graph, vertices, 0, convention).scores_of(model, training=False).size(1)
         except (Inexact, *_MODEL_ERRORS) as error:
             fault = error
     reason = str(fault) or type(fault).__name__
     if (types := GraphTypes(graph)).has_own_columns:
-        _refuse_rows_of_one_type(model, graph, convention)
         widths = dict(zip(types.names, types.widths, strict=True))
         raise InputError(
             f"the model {type(model).__name__} fails on a small graph with the features {widths} and the relations "
@@ -49,23 +53,6 @@ def _run_on_sample(
         f"features{hint if graph.edge_features else ''}: {reason}. It is tried on a small graph, with features in "
         "float32 and the edges as a [2, edges] edge_index; let it take the graph from its arguments, in those forms"
     ) from fault
-
-
-def _refuse_rows_of_one_type(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: CallingConvention) -> None:
-    """Raises if a parameter has a row for each vertex of one type, which is the likely reason why the model failed."""
-    types = GraphTypes(graph)
-    if not convention.signature.is_for_types or not types.has_own_columns:
-        return
-    embeddings = {id(part.weight) for part in model.modules() if isinstance(part, torch.nn.Embedding)}
-    for width, name, size in sorted(zip(types.widths, types.names, graph.type_sizes, strict=True)):
-        for path, rows in model.named_parameters():
-            may_be_rows = id(rows) in embeddings or (width == 0 and not torch.nn.parameter.is_lazy(rows))
-            if may_be_rows and rows.dim() == 2 and len(rows) == size:
-                raise InputError(
-                    f"the model's '{path}' has a row for each vertex of the type '{name}', and Graft cannot cut rows "
-                    f"of one type; set data['{name}'].x = torch.eye({size}) and multiply that by it, or use a "
-                    "built-in model with model.embedding"
-                )
 
 
 def _refuse_own_edges(model: torch.nn.Module, signature: Signature) -> None:
@@ -236,7 +223,9 @@ def _failure(model: torch.nn.Module, error: Exception) -> InputError:
         reason = "it calls a function that is compiled with TorchScript; use it as it was before torch.jit.script"
     else:
         reason = f"it fails there with {type(error).__name__} ({error}); write that step with torch's own functions"
-    return InputError(f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}")
+    return InputError(
+        f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}. {ATTACH_REMEDY}"
+    )
 
 
 def _require_same_as_pyg(model: torch.nn.Module, samples: Iterable[SampleGraph]) -> None:
@@ -270,7 +259,6 @@ def check(model: torch.nn.Module, graph: _engine.DatasetInfo, convention: Callin
             model, (SampleGraph.draw(graph, vertices, seed, convention) for seed in range(_SAMPLE_GRAPHS))
         )
     except InputError:
-        _refuse_rows_of_one_type(model, graph, convention)
         _refuse_own_edges(model, convention.signature)
         raise
     return outputs

@@ -16,7 +16,6 @@ from graft._translation.nodes import (
     DatasetEdgeTypes,
     DatasetWeights,
     EdgeSet,
-    Endpoint,
     Features,
     Ids,
     Node,
@@ -24,6 +23,7 @@ from graft._translation.nodes import (
     RelationEdges,
     Selection,
     VertexType,
+    types_of_sizes,
 )
 from graft._translation.row_wise import CallResult, call, key_of_value
 
@@ -34,7 +34,7 @@ def _identity_of(leaf: Any) -> Hashable:
     return (
         leaf
         if isinstance(leaf, Node)
-        else (leaf.edges, int(leaf))
+        else (leaf.space, int(leaf))
         if isinstance(leaf, RowCount)
         else key_of_value(leaf)
     )
@@ -78,7 +78,7 @@ class ConstantNodes(ConstantCache):
         edges = EdgeSet(graph, graph.edges)
         self.graph = graph
         self.x = Features(graph.features)
-        self.edge_index = Ids(edges, (2, ROWS), torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]]))
+        self.edge_index = Ids.edge_index(edges)
         self.edge_weight = DatasetWeights(edges) if graph.weighted else None
         row = () if graph.edge_features_are_flat else (graph.edge_features,)
         self.edge_attr = DatasetEdgeFeatures(edges, (ROWS, *row)) if graph.edge_features else None
@@ -88,10 +88,7 @@ class ConstantNodes(ConstantCache):
 
     @cached_property
     def vertex_types(self) -> list[VertexType]:
-        return [
-            VertexType(self.types.mark_of(number), size, size / self.graph.vertices)
-            for number, size in enumerate(self.graph.type_sizes)
-        ]
+        return types_of_sizes(self.graph.type_sizes)
 
     @cached_property
     def by_type(self) -> tuple[dict[str, Node], dict[EdgeType, Node]]:
@@ -103,9 +100,8 @@ class ConstantNodes(ConstantCache):
             if width > 0
         }
         edge_index_dict: dict[EdgeType, Node] = {
-            key: self.edge_index.on(RelationEdges(graph, graph.relation_sizes[number], number, vertex_types[types.ends[number][1]]))
-            for number, key in enumerate(types.edge_types())
+            key: Ids.edge_index(RelationEdges(graph, graph.relation_sizes[at], at, [vertex_types[end] for end in ends]))
+            for at, (key, ends) in enumerate(zip(types.edge_types(), types.ends, strict=True))
         }
         self.add(*x_dict.values(), *edge_index_dict.values())
         return x_dict, edge_index_dict
-

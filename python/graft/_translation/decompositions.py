@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 
 from graft._translation.lazy import LazyTensor
 from graft._translation.nodes import BatchNorm, Stages, Transform, is_parameter, is_vertex_matrix
@@ -27,8 +28,6 @@ def _dims_with_rows(input: LazyTensor, dim: Dims) -> list[int] | None:
 def _count(recording: Recording, input: LazyTensor, dims: list[int]) -> int:
     edges, axis = input.node.edges, input.node.axis
     rows = int(input.size(axis)) if edges is None or edges.is_counted else recording.count_edges(edges)
-    if edges is None and input.node.vertex_type is not None:
-        rows = input.node.vertex_type.size
     return rows * math.prod(int(input.size(one)) for one in dims if one != axis)
 
 
@@ -160,6 +159,33 @@ def normalize(
     return None if size is None else input / size.clamp_min(eps)
 
 
+def multi_head_attention(
+    recording: Recording, query: LazyTensor, key: torch.Tensor, value: torch.Tensor, *given: Any, **options: Any
+) -> tuple[torch.Tensor, torch.Tensor | None] | None:
+    """Each row is a sequence of its own, as in a transformer layer for each vertex."""
+    if len(given) != 10 or query.dim() != 3 or query.node.axis != 1:
+        return None
+    width, heads, in_weight, in_bias, key_bias, _, adds_zeros, dropout, out_weight, out_bias = given
+    unusual = (key_bias, *map(options.get, ("key_padding_mask", "static_k", "static_v")))
+    mask = options.get("attn_mask")
+    if adds_zeros or in_weight is None or any(one is not None for one in unusual):
+        return None
+    if mask is not None and (mask.dim() != 2 or not mask.is_floating_point()):
+        return None
+
+    biases = [None] * 3 if in_bias is None else in_bias.chunk(3)
+    queries, keys, values = (
+        F.linear(rows, weight, bias).unflatten(2, (heads, width // heads)).permute(1, 2, 0, 3)
+        for rows, weight, bias in zip((query, key, value), in_weight.chunk(3), biases, strict=True)
+    )
+    scores = queries @ keys.transpose(2, 3) / math.sqrt(width // heads)
+    weights = F.dropout((scores if mask is None else scores + mask).softmax(3), dropout, options.get("training", True))
+    result = F.linear((weights @ values).permute(2, 0, 1, 3).flatten(2), out_weight, out_bias)
+    if not options.get("need_weights", True):
+        return result, None
+    return result, weights.mean(1) if options.get("average_attn_weights", True) else weights
+
+
 def bernoulli(recording: Recording, input: LazyTensor) -> torch.Tensor:
     return (torch.rand_like(input, dtype=torch.float32) < input).to(input.dtype)
 
@@ -169,7 +195,7 @@ def _in_shape_of(name: str) -> Callable[..., torch.Tensor]:
     return lambda recording, input, other: getattr(input, name)(other.shape)
 
 
-RULES: dict[str, Callable[..., torch.Tensor | None]] = {
+RULES: dict[str, Callable[..., Any]] = {
     "sum": sum_over_rows,
     "mean": mean,
     "var": var,
@@ -179,5 +205,6 @@ RULES: dict[str, Callable[..., torch.Tensor | None]] = {
     "norm": norm,
     "normalize": normalize,
     "bernoulli": bernoulli,
+    "multi_head_attention_forward": multi_head_attention,
     **{f"{name}_as": _in_shape_of(name) for name in ("expand", "view", "reshape")},
 }

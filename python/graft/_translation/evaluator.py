@@ -42,7 +42,9 @@ class Evaluator:
     as the engine takes them. It is computed in one, and converted when a reader first needs the other.
     """
 
-    def __init__(self, engine_pass: _engine.Pass) -> None:
+    def __init__(self, engine_pass: _engine.Pass, plan: object = None) -> None:
+        """Passes with the same `plan` have the same rows. None is like no other."""
+        self._plan = plan
         self._pass = engine_pass
         self._is_traced = engine_pass.is_traced()
         self._device = torch.device(engine_pass.device())
@@ -165,7 +167,8 @@ class Evaluator:
 
     def _size(self, node: Node, edges: LocalEdges | None) -> int:
         if edges is None:
-            return self._count(self._schedule.level[node])
+            level = self._schedule.level[node]
+            return len(self._positions(node.compact_type, level)) if node.compact_type else self._count(level)
         return edges.engine.size() if isinstance(edges, StepEdges) else len(edges.target_rows())
 
     @cached_property
@@ -242,7 +245,18 @@ class Evaluator:
 
     @_compute.register
     def _earlier(self, node: nodes.Earlier, *_: None) -> torch.Tensor:
-        return node.rows.index_select(node.axis, node.positions[self._vertex_ids])
+        ids = self._types.numbers(node.vertex_type) + (node.vertex_type.first if node.vertex_type else 0)
+        if self._is_traced:  # Its vertices are not this rank's.
+            return node.rows.sum(node.axis, keepdim=True, dtype=node.dtype).expand(node.shape_for(len(ids))).clone()
+        return node.rows.index_select(node.axis, node.positions[ids])
+
+    @_compute.register
+    def _fixed_rows(self, node: nodes.FixedRows, *_: None) -> torch.Tensor:
+        if self._plan is None:
+            return node.pick(self._types.numbers(node.vertex_type))
+        if self._plan not in node.by_plan:
+            node.by_plan[self._plan] = node.pick(self._types.numbers(node.vertex_type))
+        return node.by_plan[self._plan]
 
     @_compute.register
     def _results(self, node: nodes.Results, *_: None) -> list[torch.Tensor]:
@@ -268,7 +282,11 @@ class Evaluator:
     @_compute.register
     def _ids(self, node: nodes.Ids, step: Step | None, edges: LocalEdges | None) -> torch.Tensor:
         def ids_at(endpoint: Endpoint) -> torch.Tensor:
-            ids = self._vertex_ids if edges is None else edges.ids(endpoint)
+            if edges is None or node.edges is None:
+                ids = self._types.numbers(node.vertex_type)
+            else:
+                vertex_type = node.edges.type_at(endpoint)
+                ids = edges.ids(endpoint) - vertex_type.first if vertex_type else edges.ids(endpoint)
             along_rows = [len(ids) if size == nodes.ROWS else 1 for size in node.shape]
             return ids.view(along_rows).expand(node.shape_for(len(ids)))
 
@@ -399,7 +417,9 @@ class Evaluator:
             level = self._schedule.level[node]
             block, rows = self._block_with(level), self._engine_rows(h, level)
             if stages.norm:
-                return block.normalize(rows, self._statistics_for(stages.norm, block, rows), stages.norm.epsilon, transform)
+                return block.normalize(
+                    rows, self._statistics_for(stages.norm, block, rows), stages.norm.epsilon, transform
+                )
             return block.transform(rows, transform)
         rows = self._engine_rows(h, step.number)
         if edges is None:

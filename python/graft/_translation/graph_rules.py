@@ -11,7 +11,6 @@ from graft._translation.nodes import (
     ROWS,
     AppendLoops,
     DegreeColumn,
-    EdgeSet,
     Endpoint,
     Full,
     Gather,
@@ -20,11 +19,14 @@ from graft._translation.nodes import (
     Scatter,
     Select,
     Selection,
+    Space,
+    VertexType,
+    rows_in,
     with_rows,
 )
 from graft._translation.patterns import is_call, is_full
 from graft._translation.recording import Recording
-from graft._translation.refusal import Inexact
+from graft._translation.refusal import Inexact, TowardsSources
 from graft._translation.row_wise import call, reshape, rows_of_table
 
 Value: TypeAlias = Node | torch.Tensor
@@ -36,25 +38,26 @@ def _endpoint_of(index: object) -> Endpoint | None:
     return index.endpoint if isinstance(index, Ids) and index.edges is not None else None
 
 
-def _as_full(tensor: torch.Tensor, edges: EdgeSet | None, rows: int, dim: int) -> Full | None:
+def _as_full(tensor: torch.Tensor, space: Space, rows: int, dim: int) -> Full | None:
     if tensor.requires_grad or tensor.numel() == 0 or tensor.size(dim) != rows:
         return None
-    value = tensor.flatten()[0].item()
-    return Full(edges, with_rows(tensor.shape, dim), tensor.dtype, value) if (tensor == value).all() else None
+    value = tensor[(0,) * tensor.dim()].item()
+    is_full = all(bool((part == value).all()) for part in (tensor.select(dim, -1), tensor))  # The first is quick.
+    return Full(space, with_rows(tensor.shape, dim), tensor.dtype, value) if is_full else None
 
 
-def _vertex_rows(recording: Recording, value: Value, dim: int) -> Node | None:
-    """Returns `value` as a node, if it has a row for each vertex along `dim`."""
+def _vertex_rows(recording: Recording, value: Value, dim: int, vertex_type: VertexType | None) -> Node | None:
+    """Returns `value` as a node, if along `dim` it has a row for each vertex of the type, or else of the graph."""
     dim %= len(value.shape)
     if isinstance(value, Node):
-        return value if value.edges is None and value.axis == dim else None
-    if value.size(dim) != recording.vertices:
+        return value if value.space == vertex_type and value.axis == dim else None
+    if value.size(dim) != rows_in(vertex_type, recording.vertices):
         return None
-    if full := _as_full(value, None, recording.vertices, dim):
+    if full := _as_full(value, vertex_type, value.size(dim), dim):
         return full
     if value.dtype == torch.long and bool((value.movedim(dim, -1).cpu() == torch.arange(value.size(dim))).all()):
-        return Ids(None, with_rows(value.shape, dim), Endpoint.VERTEX)
-    return rows_of_table(value, dim)
+        return Ids(vertex_type, with_rows(value.shape, dim), Endpoint.VERTEX)
+    return rows_of_table(value, dim, vertex_type)
 
 
 def _edge_rows(value: Value, dim: int, beside: Value) -> Value:
@@ -68,7 +71,8 @@ def _edge_rows(value: Value, dim: int, beside: Value) -> Value:
 def index_select(recording: Recording, input: Value, dim: int, index: Value) -> Node | None:
     if not isinstance(index, Ids) or index.endpoint is None or len(index.shape) != 1:
         return None
-    if (rows := _vertex_rows(recording, input, dim)) is None or index.edges is None:
+    vertex_type = index.edges.type_at(index.endpoint) if index.edges else index.vertex_type
+    if (rows := _vertex_rows(recording, input, dim, vertex_type)) is None or index.edges is None:
         return rows
     if isinstance(rows, Full):
         return Full(index.edges, rows.shape, rows.dtype, rows.value)
@@ -94,7 +98,7 @@ def _loops_in(mask: Node) -> bool | None:
 
 def _select_edges(recording: Recording, values: Node, mask: Node) -> Node:
     assert mask.edges is not None
-    if (loops := _loops_in(mask)) is not None:
+    if (loops := _loops_in(mask)) is not None and mask.edges.source_type == mask.edges.target_type:
         edges = mask.edges.only(loops=loops)
     else:
         edges = recording.selection_by(mask, mask.edges)
@@ -119,7 +123,7 @@ def getitem(recording: Recording, input: Value, key: Any) -> Node | None:
     if getattr(index, "dtype", None) == torch.bool and len(index.shape) == 1:
         input, index = _edge_rows(input, dim, index), _edge_rows(index, 0, input)
     if isinstance(input, Node) and dim == input.axis:
-        if input.edges is None and _takes_all(index, recording.vertices):
+        if input.edges is None and _takes_all(index, rows_in(input.space, recording.vertices)):
             return input
         if isinstance(index, Node) and index.dtype == torch.bool and index.shape == (ROWS,):
             if input.edges is None or index.edges is not input.edges:
@@ -132,7 +136,7 @@ def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | 
     """Records the assignment by which PyG keeps the weights of existing self loops, and refuses slices of the rows."""
     edges = key.edges if isinstance(key, Ids) else None
     if isinstance(edges, Selection) and edges.loops and edges.parent.is_given and isinstance(value, Node):
-        base = _vertex_rows(recording, input, 0)
+        base = _vertex_rows(recording, input, 0, None)
         if base is None or value.edges is not edges or value.shape != base.shape:
             return None
         has_loop = call(torch.gt, DegreeColumn(DegreeColumn.LOOPS, weighted=False), 0)
@@ -140,10 +144,9 @@ def setitem(recording: Recording, input: Value, key: Any, value: Any) -> Node | 
         return call(torch.where, has_loop, patterns.sum_into_targets(value), base)
 
     entries = index_entries(key, len(input.shape))
-    if isinstance(input, Node) and input.axis < len(entries) and isinstance(rows := entries[input.axis], slice):
-        count = recording.vertices if input.edges is None else input.edges.count
-        if not _takes_all(rows, count):
-            raise Inexact("it assigns to rows by their number, and a rank has only its own; use torch.where")
+    rows = entries[input.axis] if isinstance(input, Node) and input.axis < len(entries) else None
+    if isinstance(rows, slice) and not _takes_all(rows, rows_in(input.space, recording.vertices)):
+        raise Inexact("it assigns to rows by their number, and a rank has only its own; use torch.where")
     return None
 
 
@@ -154,7 +157,9 @@ def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | 
         return None
     if dim % len(values.shape) != values.axis:
         return None
-    loop_values = _vertex_rows(recording, tensors[1], dim)
+    loop_values = _vertex_rows(recording, tensors[1], dim, values.edges.target_type)
+    if values.edges.source_type != values.edges.target_type:
+        raise Inexact("it adds edges between vertices of two types; set add_self_loops=False")
     if loop_values is None or isinstance(values, Ids) != isinstance(loop_values, Ids):
         raise Inexact(
             "it adds edges other than a self loop for every vertex; add them to the data, or if these are self "
@@ -169,13 +174,14 @@ def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | 
     return values.on(edges) if isinstance(values, Ids) else AppendLoops(edges, values, loop_values)
 
 
-def _base_of(recording: Recording, input: Value, dim: int) -> Node | None:
-    if isinstance(input, torch.Tensor) and input.size(dim) - 1 == recording.last_vertex(Endpoint.TARGET):
+def _base_of(recording: Recording, input: Value, dim: int, vertex_type: VertexType | None) -> Node | None:
+    is_plain = vertex_type is None and isinstance(input, torch.Tensor)
+    if is_plain and input.size(dim) - 1 == recording.last_vertex(Endpoint.TARGET):
         # Without a size, PyG makes room up to the last vertex that has an edge.
         missing = [*input.shape]
         missing[dim] = recording.vertices - input.size(dim)
         input = torch.cat([input, input.new_zeros(missing)], dim)
-    return _vertex_rows(recording, input, dim)
+    return _vertex_rows(recording, input, dim, vertex_type)
 
 
 def _sum_by_group(recording: Recording, input: torch.Tensor, groups: Node, values: Node) -> torch.Tensor | None:
@@ -203,9 +209,10 @@ def _scatter(
         return None
     if isinstance(input, torch.Tensor) and not isinstance(index, Ids) and reduce == "sum" and with_base:
         return _sum_by_group(recording, input, index, messages)
-    if (endpoint := _endpoint_of(index)) is None or (base := _base_of(recording, input, dim)) is None:
+    if (endpoint := _endpoint_of(index)) is None or index.edges is None:
         return None
-    if base.shape != messages.shape:
+    base = _base_of(recording, input, dim, index.edges.type_at(endpoint))
+    if base is None or base.shape != messages.shape:
         return None
 
     is_sum = reduce == "sum" and (with_base or is_full(base, 0))
@@ -216,7 +223,7 @@ def _scatter(
         )
     total = patterns.sum_into_targets(messages) if endpoint == Endpoint.TARGET else patterns.degree(messages, endpoint)
     if total is None or not is_sum:
-        raise Inexact(
+        raise TowardsSources(
             "it gathers at the edges' sources, and messages flow only to their targets; reverse the edges in the data"
         )
     return total if is_full(base, 0) else call(torch.add, base, total)
@@ -253,6 +260,9 @@ def max_index(recording: Recording, input: Value, *args: Any, **kwargs: Any) -> 
         return None
     ends = (Endpoint.SOURCE, Endpoint.TARGET) if input.endpoint is None else (input.endpoint,)
     last = [vertex for vertex in map(recording.last_vertex, ends) if vertex is not None]
+    types = [input.edges.type_at(end) if input.edges else input.vertex_type for end in ends]
+    if last and all(types):
+        return torch.tensor(max(rows_in(one, 0) for one in types) - 1)
     if last and (input.edges is None or input.edges.count > input.edges.graph.edges):
         return torch.tensor(recording.vertices - 1)  # With added self loops, every vertex is in the index.
     return torch.tensor(max(last)) if last else None

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 import torch
 
 from graft._errors import InputError
-from graft._translation.nodes import ROWS, EdgeSet, Node
+from graft._translation.nodes import Node, Space, rows_in
 from graft._translation.refusal import SPARSE_REASON, Inexact
 
 
@@ -17,11 +17,11 @@ class RowCount(int):
     So `torch.zeros(x.size(0))` has a row for each vertex even if a layer happens to be as wide as the graph is large.
     """
 
-    edges: EdgeSet | None
+    space: Space
 
-    def __new__(cls, value: int, edges: EdgeSet | None) -> Self:
+    def __new__(cls, value: int, space: Space) -> Self:
         count = super().__new__(cls, value)
-        count.edges = edges
+        count.space = space
         return count
 
     def __reduce__(self) -> tuple[type[int], tuple[int]]:
@@ -39,10 +39,8 @@ class RowCountBound(RowCount):
 
 
 def size_of(node: Node, vertices: int) -> torch.Size:
-    edges = node.edges
-    if edges is None:
-        return torch.Size(node.shape_for(RowCount(vertices, None)))
-    return torch.Size(node.shape_for((RowCount if edges.is_counted else RowCountBound)(edges.count, edges)))
+    kind = RowCount if node.edges is None or node.edges.is_counted else RowCountBound
+    return torch.Size(node.shape_for(kind(rows_in(node.space, vertices), node.space)))
 
 
 class VersionCounter:

@@ -16,12 +16,19 @@ class LocalTypes:
         self._positions: dict[tuple[VertexType, int], torch.Tensor] = {}
 
     @cached_property
-    def _features(self) -> torch.Tensor:
-        return self._pass.features().dense().detach()
+    def _ids(self) -> torch.Tensor:
+        return self._pass.vertex_ids()
 
     def positions(self, vertex_type: VertexType, rows: int) -> torch.Tensor:
         """Returns those of the first `rows` rows that have the type. They ascend, so a later level's come first."""
         key = vertex_type, rows
         if key not in self._positions:
-            self._positions[key] = (self._features[:rows, vertex_type.mark] > 0).nonzero().squeeze(1)
+            numbers = self._ids[:rows] - vertex_type.first
+            self._positions[key] = ((numbers >= 0) & (numbers < vertex_type.size)).nonzero().squeeze(1)
         return self._positions[key]
+
+    def numbers(self, vertex_type: VertexType | None) -> torch.Tensor:
+        """For the first level's rows of the type: the model's numbers of their vertices."""
+        if vertex_type is None:
+            return self._ids
+        return self._ids[self.positions(vertex_type, len(self._ids))] - vertex_type.first

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
+from weakref import WeakKeyDictionary
 
 import torch
 
 from graft import _engine
+from graft._errors import InputError
 from graft._translation.arguments import Arguments
+from graft._translation.refusal import CHANGED_DATA, Inexact
 
 ROWS = -1
 """In a node's shape, ROWS marks the one axis that has an entry for each vertex or edge."""
@@ -42,27 +45,39 @@ class Endpoint(IntEnum):
 
 
 class VertexType(NamedTuple):
-    """The type that a tensor belongs to. The model sees a row for every vertex, and other types' rows mean nothing."""
+    """A range of the graph's vertices, which the model numbers from 0."""
 
-    mark: int  # This column of the features is 1 for the type's vertices, and 0 for all others.
+    first: int
     size: int
     share: float  # This is the type's part of all vertices.
 
 
+def types_of_sizes(sizes: Sequence[int]) -> list[VertexType]:
+    return [VertexType(sum(sizes[:number]), size, size / sum(sizes)) for number, size in enumerate(sizes)]
+
+
+Space: TypeAlias = "EdgeSet | VertexType | None"
+"""What a tensor has a row for: some edges, the vertices of one type, or all vertices."""
+
+
+def rows_in(space: Space, vertices: int) -> int:
+    return vertices if space is None else space.size if isinstance(space, VertexType) else space.count
+
+
 class Node:
-    """A tensor with a row for each edge of `edges`, or for each vertex if `edges` is None."""
+    """A tensor with a row for each member of a space. Given None, it is on the vertices that its inputs lead to."""
 
     needs_all_rows = False  # This is set for the nodes that are computed on all rows of a level, whatever their type.
 
     def __init__(
         self,
-        edges: EdgeSet | None,
+        space: Space,
         shape: Shape,
         dtype: torch.dtype,
         inputs: Iterable[Node] = (),
         tensors: Iterable[torch.Tensor | None] = (),
     ) -> None:
-        self.edges = edges
+        self.edges = edges = space if isinstance(space, EdgeSet) else None
         self.shape = shape
         self.dtype = dtype
         self.inputs = tuple(inputs)
@@ -75,13 +90,18 @@ class Node:
             requires_grad = requires_grad or node.requires_grad
             is_constant = is_constant and node.is_constant
             suits_added_loops = suits_added_loops and (node.edges is None or node.suits_added_loops)
-        target_types = [node.edges.target_type for node in self.inputs if node.edges is not None]
-        types = target_types or [node.vertex_type for node in self.inputs if node.vertex_type is not None]
-        self.vertex_type: VertexType | None = types[0] if types else None
+        if space is None and self.inputs:
+            hop = next((node.edges for node in self.inputs if node.edges is not None), None)
+            space = hop.target_type if hop else self.inputs[0].vertex_type
+        self.vertex_type: VertexType | None = space if isinstance(space, VertexType) else None
         self.requires_grad: bool = requires_grad and self.grad_enabled
         self.is_constant: bool = is_constant  # A constant depends on no parameter and no random draw.
         # This says whether the node can be computed on the edges of a step that has added the self loops itself.
         self.suits_added_loops: bool = suits_added_loops
+
+    @property
+    def space(self) -> Space:
+        return self.edges or self.vertex_type
 
     @property
     def axis(self) -> int:
@@ -100,7 +120,7 @@ class Node:
     @property
     def compact_type(self) -> VertexType | None:
         """The node's vertex type, if it is computed on that type's rows alone."""
-        return None if self.edges is not None or self.needs_all_rows else self.vertex_type
+        return None if self.needs_all_rows else self.vertex_type
 
     def shape_for(self, rows: int) -> Shape:
         return tuple(rows if size == ROWS else size for size in self.shape)
@@ -108,7 +128,7 @@ class Node:
 
 def is_vertex_matrix(value: object) -> bool:
     """Whether the engine's operations suit it. They compute all rows, so torch's are faster for those of one type."""
-    return isinstance(value, Node) and value.edges is None and value.vertex_type is None and value.is_matrix
+    return isinstance(value, Node) and value.space is None and value.is_matrix
 
 
 def is_parameter(value: object, *shape: int | None) -> bool:
@@ -131,6 +151,7 @@ class EdgeSet(Node):
         self.is_counted = not self.inputs  # If it is not, the count is an upper bound.
         parent = next((node for node in self.inputs if isinstance(node, EdgeSet)), None)
         self.relation: int | None = parent.relation if parent else None  # A derived set keeps its parent's relation.
+        self.source_type: VertexType | None = parent.source_type if parent else None
         self.target_type: VertexType | None = parent.target_type if parent else None
         self._by_loops: dict[bool, Selection] = {}
         self._with_loops: WithLoops | None = None
@@ -144,6 +165,9 @@ class EdgeSet(Node):
         """Whether the engine holds these very edges, as it does the dataset's and each relation's."""
         return not self.inputs
 
+    def type_at(self, endpoint: Endpoint) -> VertexType | None:
+        return self.source_type if endpoint == Endpoint.SOURCE else self.target_type
+
     def only(self, *, loops: bool) -> Selection:
         """Returns the set's self loops, or its other edges."""
         if loops not in self._by_loops:
@@ -156,10 +180,10 @@ class EdgeSet(Node):
 
 
 class RelationEdges(EdgeSet):
-    def __init__(self, graph: GraphFacts, count: int, relation: int, target_type: VertexType) -> None:
+    def __init__(self, graph: GraphFacts, count: int, relation: int, types: Sequence[VertexType]) -> None:
         super().__init__(graph, count)
         self.relation = relation
-        self.target_type = target_type
+        self.source_type, self.target_type = types
 
 
 class Selection(EdgeSet):
@@ -175,7 +199,7 @@ class WithLoops(EdgeSet):
     """The edges of `parent`, and then a self loop for each vertex, or for each of a relation's target type."""
 
     def __init__(self, parent: EdgeSet) -> None:
-        super().__init__(parent.graph, parent.count + parent.graph.vertices, [parent])
+        super().__init__(parent.graph, parent.count + rows_in(parent.target_type, parent.graph.vertices), [parent])
         self.parent = parent
         self.has_one_loop_each = isinstance(parent, Selection) and parent.loops is False and parent.parent.is_given
 
@@ -196,7 +220,7 @@ class DatasetEdgeFeatures(Node):
 
 
 class EdgeNumbers(Node):
-    """The engine has each number as two features, its quotient and its remainder by BASE, which float32 holds exactly."""
+    """The engine has each as two features, its quotient and its remainder by BASE, which float32 holds exactly."""
 
     BASE = 2**16
 
@@ -207,11 +231,26 @@ class EdgeNumbers(Node):
 class Earlier(Node):
     """Rows that an earlier pass has computed on this rank. `positions` has each vertex's place among them."""
 
-    def __init__(self, shape: Shape, rows: torch.Tensor, positions: torch.Tensor) -> None:
-        super().__init__(None, shape, rows.dtype)
+    def __init__(self, like: Node, rows: torch.Tensor, positions: torch.Tensor) -> None:
+        super().__init__(like.space, like.shape, rows.dtype)
         self.rows = rows
         self.positions = positions
         self.grad_enabled, self.requires_grad, self.is_constant = True, rows.requires_grad, False
+
+
+class FixedRows(Node):
+    """The vertices' rows of a table that never changes. A rank picks its own once for each plan."""
+
+    def __init__(self, table: torch.Tensor, axis: int, vertex_type: VertexType | None) -> None:
+        super().__init__(vertex_type, with_rows(table.shape, axis), table.dtype)
+        self._table = [table, table._version]  # A pass moves only the tensors that a node holds directly.
+        self.by_plan: WeakKeyDictionary[Any, torch.Tensor] = WeakKeyDictionary()
+
+    def pick(self, ids: torch.Tensor) -> torch.Tensor:
+        table, version = self._table
+        if table._version != version:
+            raise InputError(CHANGED_DATA)
+        return table.index_select(self.axis, ids.to(table.device)).to(ids.device)
 
 
 class Results(Node):
@@ -230,8 +269,8 @@ class DatasetEdgeTypes(Node):
 
 
 class Full(Node):
-    def __init__(self, edges: EdgeSet | None, shape: Shape, dtype: torch.dtype, value: float) -> None:
-        super().__init__(edges, shape, dtype)
+    def __init__(self, space: Space, shape: Shape, dtype: torch.dtype, value: float) -> None:
+        super().__init__(space, shape, dtype)
         self.value = value
 
 
@@ -241,23 +280,24 @@ class Ids(Node):
     `endpoints` says whose ids they are: one Endpoint for all, or a tensor of one row with an Endpoint for each id.
     """
 
-    def __init__(self, edges: EdgeSet | None, shape: Shape, endpoints: torch.Tensor | Endpoint) -> None:
-        super().__init__(edges, shape, torch.long)
+    def __init__(self, space: Space, shape: Shape, endpoints: torch.Tensor | Endpoint) -> None:
+        super().__init__(space, shape, torch.long)
         self.endpoints = endpoints
         self.endpoint = endpoints if isinstance(endpoints, Endpoint) else None
 
     def on(self, edges: EdgeSet) -> Ids:
         return Ids(edges, self.shape, self.endpoints)
 
+    @staticmethod
+    def edge_index(edges: EdgeSet) -> Ids:
+        return Ids(edges, (2, ROWS), torch.tensor([[Endpoint.SOURCE.value], [Endpoint.TARGET.value]]))
+
 
 class Noise(Node):
     """Uniform or normal draws that depend on the pass, the `key` and the vertex or edge alone."""
 
-    def __init__(
-        self, edges: EdgeSet | None, shape: Shape, key: int, *, normal: bool, vertex_type: VertexType | None = None
-    ) -> None:
-        super().__init__(edges, shape, torch.float32)
-        self.vertex_type = vertex_type
+    def __init__(self, space: Space, shape: Shape, key: int, *, normal: bool) -> None:
+        super().__init__(space, shape, torch.float32)
         self.key = key
         self.normal = normal
         self.is_constant = False
@@ -286,8 +326,7 @@ class OfType(Node):
     """The rows of `source` that have one type."""
 
     def __init__(self, source: Node, vertex_type: VertexType) -> None:
-        super().__init__(None, source.shape, source.dtype, [source])
-        self.vertex_type = vertex_type
+        super().__init__(vertex_type, source.shape, source.dtype, [source])
 
 
 class JoinTypes(Node):
@@ -468,6 +507,19 @@ class ByRelation(Node):
         tensors = [stages.weight, stages.root_weight, stages.bias]
         super().__init__(None, (ROWS, stages.weight.size(1)), torch.float32, [h], tensors)
         self.stages = stages
+
+    @staticmethod
+    def of(h: Any, stages: Stages, relations: int) -> ByRelation:
+        """Raises Inexact unless the engine can compute it on a graph with so many relations."""
+        assert stages.weight is not None
+        if not is_vertex_matrix(h) or stages.reduce is None:
+            raise Inexact(
+                "RGCNConv runs with the aggr mean or sum, on one matrix of features; "
+                "give it one, such as the weight of an Embedding"
+            )
+        if relations > len(stages.weight):
+            raise Inexact(f"RGCNConv has {len(stages.weight)} relations, and the data has {relations}")
+        return ByRelation(h, stages._replace(weight=stages.weight[:relations]))
 
 
 class Add(Transform):

@@ -10,11 +10,11 @@ from graft._translation import patterns
 from graft._translation.constants import ConstantNodes
 from graft._translation.evaluator import Evaluator
 from graft._translation.lazy import LazyTensor, VersionCounter
-from graft._translation.nodes import ROWS, DropoutMask, EdgeSet, Endpoint, Full, JoinTypes, Node
+from graft._translation.nodes import ROWS, ByRelation, DropoutMask, EdgeSet, Endpoint, Full, JoinTypes, Node, Stages
 from graft._translation.random_draws import RandomDraws
 from graft._translation.recording import Recording, ShowStatistics
 from graft._translation.refusal import Inexact, calling_modules, refusal
-from graft._translation.row_wise import call, cast, reshape
+from graft._translation.row_wise import call, cast, reshape, rows_of_table
 
 
 class PassRecording(Recording):
@@ -83,6 +83,16 @@ class PassRecording(Recording):
 
     def last_vertex(self, endpoint: Endpoint) -> int:
         return self.graph.last_source if endpoint == Endpoint.SOURCE else self.graph.last_target
+
+    def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None:
+        if self.node_of(edge_type) is not self.constants.edge_type:
+            return None
+        if self.node_of(edge_index) is not self.constants.edge_index:
+            raise Inexact("RGCNConv must get the edge_index of the data unchanged, beside its edge_type")
+        h = self.node_of(x)
+        if isinstance(h, torch.Tensor) and h.shape[:1] == (self.vertices,):
+            h = rows_of_table(h, 0)
+        return self.lazy(ByRelation.of(h, stages, max(1, len(self.graph.relation_sizes))))
 
     def next_key(self) -> int:
         return self.draws.next_key()

@@ -9,8 +9,8 @@ from graft._translation import decompositions, row_rules
 from graft._translation.arguments import Arguments
 from graft._translation.lazy import LazyTensor, RowCount
 from graft._translation.nodes import Node
-from graft._translation.random_draws import RANDOM_FUNCTIONS
 from graft._translation.pass_recording import PassRecording
+from graft._translation.random_draws import RANDOM_FUNCTIONS
 from graft._translation.refusal import HOOK_REASON, Inexact
 from graft._translation.row_wise import CallResult
 from graft._translation.rules import METADATA, apply_rule, canonicalize, in_checkpoint, result_of, saved_tensors_hooks

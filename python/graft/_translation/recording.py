@@ -8,7 +8,7 @@ import torch
 
 from graft import _engine
 from graft._translation.constants import ConstantCache
-from graft._translation.nodes import DropoutMask, EdgeSet, Endpoint, Node, Selection
+from graft._translation.nodes import DropoutMask, EdgeSet, Endpoint, Node, Selection, Stages
 
 ShowStatistics: TypeAlias = Callable[[_engine.Statistics], None]
 
@@ -35,6 +35,10 @@ class Recording(ABC):
     def last_vertex(self, endpoint: Endpoint) -> int | None:
         """The highest that is this end of one of the dataset's edges, if that is known."""
         return None
+
+    @abstractmethod
+    def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None:
+        """An RGCNConv as the engine's own operation. Given None, the layer's own code runs."""
 
     @abstractmethod
     def lazy(self, node: Node) -> torch.Tensor: ...

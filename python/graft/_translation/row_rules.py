@@ -17,6 +17,7 @@ from graft._translation.nodes import (
     Add,
     Call,
     EdgeDropout,
+    EdgeSet,
     Endpoint,
     Full,
     Ids,
@@ -107,8 +108,8 @@ def dropout(
         return input
     if not 0 < p < 1 or input.dtype != torch.float32:
         return call(torch.mul, input, 0.0) if p == 1 else None
-    if input.edges is None and input.vertex_type is not None:
-        draws = Noise(None, input.shape, recording.next_key(), normal=False, vertex_type=input.vertex_type)
+    if input.vertex_type is not None:
+        draws = Noise(input.vertex_type, input.shape, recording.next_key(), normal=False)
         return call(torch.mul, input, call(torch.div, call(torch.ge, draws, p), 1 - p))
     mask = recording.next_dropout_mask(p)
     if input.edges is not None:
@@ -134,7 +135,7 @@ def detach(recording: Recording, input: Node) -> Node:
 
 def _converted(node: Node, dtype: torch.dtype) -> Node:
     if isinstance(node, Full) and dtype != node.dtype:
-        return Full(node.edges, node.shape, dtype, torch.tensor(node.value, dtype=node.dtype).to(dtype).item())
+        return Full(node.space, node.shape, dtype, torch.tensor(node.value, dtype=node.dtype).to(dtype).item())
     return cast(node, dtype)
 
 
@@ -147,7 +148,7 @@ def to(recording: Recording, input: Any, *args: Any, **kwargs: Any) -> Node | to
 
 
 def fill(recording: Recording, input: Node, value: Any = 0) -> Node | None:
-    return Full(input.edges, input.shape, input.dtype, value) if isinstance(value, int | float) else None
+    return Full(input.space, input.shape, input.dtype, value) if isinstance(value, int | float) else None
 
 
 def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch.dtype | None) -> Node | None:
@@ -155,14 +156,14 @@ def _create(kind: str, recording: Recording, size: Any, value: Any, dtype: torch
     counts = [extent for extent in size if isinstance(extent, RowCount)]
     if len(counts) != 1 or isinstance(value, torch.Tensor | Node):
         return None
-    edges, shape = counts[0].edges, tuple(ROWS if isinstance(extent, RowCount) else int(extent) for extent in size)
+    space, shape = counts[0].space, tuple(ROWS if isinstance(extent, RowCount) else int(extent) for extent in size)
     if kind in ("rand", "randn"):
         if recording.is_stochastic:
-            noise = Noise(edges, shape, recording.next_key(), normal=kind == "randn")
+            noise = Noise(space, shape, recording.next_key(), normal=kind == "randn")
             return cast(noise, dtype or torch.float32)
         value = RandomDraws.FIXED_DRAW
     value = {"zeros": 0.0, "empty": 0.0, "ones": 1.0}.get(kind, value)
-    return Full(edges, shape, dtype or torch.tensor(value).dtype, value)
+    return Full(space, shape, dtype or torch.tensor(value).dtype, value)
 
 
 def factory(
@@ -185,7 +186,7 @@ def _new(kind: str, recording: Recording, like: Any, *args: Any, **options: Any)
 
 
 def _like(kind: str, recording: Recording, input: Node, fill_value: Any = None, **options: Any) -> Node | None:
-    size = input.shape_for(RowCount(0, input.edges))
+    size = input.shape_for(RowCount(0, input.space))
     return _create(kind, recording, size, fill_value, options.get("dtype") or input.dtype)
 
 
@@ -197,9 +198,9 @@ def arange(recording: Recording, *args: Any, dtype: torch.dtype | None = None, *
     end = options.get("end", args[-1] if args else None)
     if not isinstance(end, RowCount) or args[:-1] not in ((), (0,)) or options.keys() & {"start", "step"}:
         return None
-    if end.edges is not None:
+    if isinstance(end.space, EdgeSet):
         raise Inexact("it numbers the edges, whose order differs between plans")
-    return cast(Ids(None, (ROWS,), Endpoint.VERTEX), dtype or torch.long)
+    return cast(Ids(end.space, (ROWS,), Endpoint.VERTEX), dtype or torch.long)
 
 
 _FILLED = ("zeros", "ones", "empty", "full")

@@ -28,6 +28,8 @@ from graft._translation.nodes import (
     Node,
     Reshape,
     Shape,
+    Space,
+    rows_in,
     with_rows,
 )
 from graft._translation.refusal import SPARSE_REASON, Inexact
@@ -67,22 +69,22 @@ def row_wise(name: str, function: Callable[..., Any], arguments: Arguments, vert
     leaves = arguments.leaves()
     if "sparse" in name or any(isinstance(leaf, torch.Tensor) and leaf.layout != torch.strided for leaf in leaves):
         raise Inexact(SPARSE_REASON)
-    if len({leaf.edges for leaf in leaves if isinstance(leaf, Node)}) > 1:
-        raise Inexact(f"`{name}` combines rows of different sets of edges, or of edges and vertices")
+    space, *others = {leaf.space for leaf in leaves if isinstance(leaf, Node)}
+    if others:
+        raise Inexact(f"`{name}` combines rows of different types or sets of edges, or of edges and vertices")
     if name not in RESHAPES | EXPANSIONS and any(isinstance(leaf, RowCountBound) for leaf in leaves):
         RowCountBound.refuse(leaves[0])
 
-    trial = _trial_of(name, function, arguments, vertices)
+    count = rows_in(space, vertices)
+    trial = _trial_of(name, function, arguments, count)
     if not isinstance(trial, str):
         return _result_of(name, function, arguments, trial)
 
-    for candidate in _reinterpretations(name, arguments, vertices):
-        if not isinstance(other := _trial_of(name, function, candidate, vertices), str):
+    for candidate in _reinterpretations(name, arguments, space, count):
+        if not isinstance(other := _trial_of(name, function, candidate, count), str):
             return _result_of(name, function, candidate, other)
     if name in RESHAPES:
-        raise Inexact(
-            f"`{name}` merges the axis of the rows with another; keep that axis, as layers do without their `groups`"
-        )
+        raise Inexact(f"`{name}` merges the axis of the rows with another; keep that axis")
     raise Inexact(f"{trial}; leave it out, or apply it to the data beforehand")
 
 
@@ -95,27 +97,26 @@ def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
 def reshape(node: Node, shape: Shape) -> Node:
     if node.shape == shape:
         return node
-    return Full(node.edges, shape, node.dtype, node.value) if isinstance(node, Full) else Reshape(node, shape)
+    return Full(node.space, shape, node.dtype, node.value) if isinstance(node, Full) else Reshape(node, shape)
 
 
 def cast(node: Node, dtype: torch.dtype) -> Node:
     return node if node.dtype == dtype else call(torch.Tensor.to, node, dtype)
 
 
-def rows_of_table(table: torch.Tensor, axis: int, edges: EdgeSet | None = None) -> Node:
+def rows_of_table(table: torch.Tensor, axis: int, space: Space = None) -> Node:
     """Returns the node for a plain tensor with a row for each vertex or numbered edge, which each rank holds whole."""
-    arguments = Arguments((table, axis, edges.numbers if edges else Ids(None, (ROWS,), Endpoint.VERTEX)), {})
+    numbers = space.numbers if isinstance(space, EdgeSet) else Ids(space, (ROWS,), Endpoint.VERTEX)
+    arguments = Arguments((table, axis, numbers), {})
     return Call("index_select", torch.index_select, arguments, with_rows(table.shape, axis), table.dtype)
 
 
-def _reinterpretations(name: str, arguments: Arguments, vertices: int) -> list[Arguments]:
+def _reinterpretations(name: str, arguments: Arguments, space: Space, rows: int) -> list[Arguments]:
     """Lists the ways to read a plain size as the number of rows, or a plain tensor as having a row for each vertex.
 
     The model may have made them from a number that was no RowCount, such as len(x).
     """
     leaves = arguments.leaves()
-    edges = next(leaf.edges for leaf in leaves if isinstance(leaf, Node))
-    rows = vertices if edges is None else edges.count
 
     def with_leaves(chosen: list[int], change: Callable[[Any], Any]) -> Arguments:
         position = itertools.count()
@@ -123,10 +124,12 @@ def _reinterpretations(name: str, arguments: Arguments, vertices: int) -> list[A
 
     if name in RESHAPES | EXPANSIONS:
         sizes = [at for at, leaf in enumerate(leaves) if type(leaf) is int and leaf == rows]
-        return [with_leaves([at], lambda size: RowCount(size, edges)) for at in sizes]
+        return [with_leaves([at], lambda size: RowCount(size, space)) for at in sizes]
     tables = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor) and rows in leaf.shape]
-    choices = [tables, *([at] for at in tables)] if tables and (edges is None or edges.numbers) else []
-    return [with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows), edges)) for chosen in choices]
+    choices = [tables, *([at] for at in tables)] if tables and (not isinstance(space, EdgeSet) or space.numbers) else []
+    return [
+        with_leaves(chosen, lambda table: rows_of_table(table, table.shape.index(rows), space)) for chosen in choices
+    ]
 
 
 def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, trial: _Trial) -> CallResult:
@@ -135,11 +138,11 @@ def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, tr
     shape, dtype, endpoints = outputs[0]
     nodes: list[Node]
     if endpoints is not None:
-        nodes = [Ids(first.edges, output.shape, output.endpoints) for output in outputs]
+        nodes = [Ids(first.space, output.shape, output.endpoints) for output in outputs]
     elif name in RESHAPES and dtype == first.dtype:
         nodes = [reshape(first, shape)]
     elif name in EXPANSIONS:
-        nodes = [Full(first.edges, shape, dtype, first.value) if isinstance(first, Full) else Expand(first, shape)]
+        nodes = [Full(first.space, shape, dtype, first.value) if isinstance(first, Full) else Expand(first, shape)]
     elif trial.container is None:
         nodes = [Call(name, function, arguments, shape, dtype)]
     else:
@@ -151,7 +154,7 @@ def _result_of(name: str, function: Callable[..., Any], arguments: Arguments, tr
 def key_of_value(value: Any) -> Hashable:
     """Returns a cache key for an argument that is no tensor."""
     if isinstance(value, RowCount):
-        return RowCount, int(value), value.edges is None
+        return RowCount, int(value), isinstance(value.space, EdgeSet)
     if isinstance(value, slice) or not isinstance(value, Hashable):
         return repr(value)
     return type(value), value
@@ -169,12 +172,12 @@ def _signature_of(leaf: Any) -> Hashable:
     return float if isinstance(leaf, float) else key_of_value(leaf)
 
 
-def _trial_of(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
+def _trial_of(name: str, function: Callable[..., Any], arguments: Arguments, count: int) -> _Trial | str:
     """Returns what the function does on sample rows, or the reason why it is not row-wise. Both are cached."""
-    key = function, arguments.key(_signature_of), name in _SLICES and vertices
+    key = function, arguments.key(_signature_of), name in _SLICES and count
     if key not in _trials:
         with torch.no_grad():
-            _trials[key] = _run_trial(name, function, arguments, vertices)
+            _trials[key] = _run_trial(name, function, arguments, count)
     return _trials[key]
 
 
@@ -204,7 +207,7 @@ def _samples_of(name: str, arguments: Arguments) -> tuple[dict[int, torch.Tensor
     return {id(leaf): sample_of(leaf) for leaf in tensors}, moves_ids
 
 
-def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, vertices: int) -> _Trial | str:
+def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, count: int) -> _Trial | str:
     mixes = f"`{name}` does not treat each row by itself: it picks, orders or combines rows, or draws at random"
     if not is_row_wise(name, arguments):
         return f"`{name}` is not known to treat each row by itself"
@@ -244,7 +247,7 @@ def _run_trial(name: str, function: Callable[..., Any], arguments: Arguments, ve
         outputs.append(_OutputMeta(shape, first.dtype, _endpoints_in(first, shape) if moves_ids else None))
     if name in RESHAPES and not _keeps_rows_apart(arguments.leaves()[0], outputs[0].shape):
         return mixes
-    if name in _SLICES and not _keeps_all_rows(function, arguments, vertices, outputs):
+    if name in _SLICES and not _keeps_all_rows(function, arguments, count, outputs):
         return f"`{name}` picks rows by their number, and a rank has only its own"
     return _Trial(outputs, container, any(tensor.untyped_storage() in storages for tensor in wholes))
 
@@ -271,14 +274,11 @@ def _endpoints_in(ids: torch.Tensor, shape: Shape) -> torch.Tensor | Endpoint:
     return Endpoint(kinds[0]) if len(kinds) == 1 else endpoints
 
 
-def _keeps_all_rows(
-    function: Callable[..., Any], arguments: Arguments, vertices: int, outputs: list[_OutputMeta]
-) -> bool:
+def _keeps_all_rows(function: Callable[..., Any], arguments: Arguments, rows: int, outputs: list[_OutputMeta]) -> bool:
     nodes = [leaf for leaf in arguments.leaves() if isinstance(leaf, Node)]
     if len(nodes) > 1 or nodes[0] is not arguments.args[0]:
         return True  # The rows are indices into a plain tensor, or go with such indices.
     source = nodes[0]
-    rows = vertices if source.edges is None else source.edges.count
     whole = torch.zeros((), dtype=torch.bool).expand(source.shape_for(rows))
     results = arguments.map(lambda leaf: whole if leaf is source else _on_cpu(leaf)).apply(function)
     results = [results] if isinstance(results, torch.Tensor) else results

@@ -73,12 +73,12 @@ def in_checkpoint(recording: Recording) -> Iterator[None]:
         recording.is_in_checkpoint = was_in_one
 
 
-def apply_rule(recording: Recording, rule: Callable[..., Any], arguments: Arguments) -> Any:
+def apply_rule(context: object, rule: Callable[..., Any], arguments: Arguments) -> Any:
     """Returns the rule's result, or None if the call is not its kind or has an argument that it does not take."""
     kwargs = {_NUMPYS_NAMES.get(name, name): value for name, value in arguments.kwargs.items()}
     if not _accepts(rule, len(arguments.args) + 1, *kwargs):
         return None
-    return rule(recording, *arguments.args, **kwargs)
+    return rule(context, *arguments.args, **kwargs)
 
 
 def result_of(recording: Recording, name: str, function: Callable[..., Any], arguments: Arguments) -> CallResult:

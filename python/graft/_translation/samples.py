@@ -37,7 +37,9 @@ class SampleGraph:
         if graph.task == "link":
             types.labelled = -1
         if convention.takes_dictionaries(types):
-            return SampleGraph._draw_typed(graph, types, convention, generator)
+            least = max(_LEAST_VERTICES_OF_TYPE, VERTICES // len(types.names))
+            sizes = least + torch.arange(len(types.names)) if vertices == VERTICES else torch.tensor(graph.type_sizes)
+            return SampleGraph._draw_typed(graph, sizes, types, convention, generator)
 
         linked = min(vertices, VERTICES)
         targets = torch.arange(linked).repeat(4)
@@ -54,9 +56,12 @@ class SampleGraph:
 
     @staticmethod
     def _draw_typed(
-        graph: _engine.DatasetInfo, types: GraphTypes, convention: CallingConvention, generator: torch.Generator
+        graph: _engine.DatasetInfo,
+        sizes: torch.Tensor,
+        types: GraphTypes,
+        convention: CallingConvention,
+        generator: torch.Generator,
     ) -> "SampleGraph":
-        sizes = max(_LEAST_VERTICES_OF_TYPE, VERTICES // len(types.names)) + torch.arange(len(types.names))
         firsts, node_type = sizes.cumsum(0) - sizes, torch.arange(len(sizes)).repeat_interleave(sizes)
         x = torch.zeros(len(node_type), graph.features)
         for number, size in enumerate(sizes.tolist()):
@@ -66,7 +71,7 @@ class SampleGraph:
             x[node_type == number, types.mark_of(number)] = 1
 
         def draw_ends(ends: tuple[int, int]) -> torch.Tensor:
-            count = (3 * int(sizes[ends[1]]),)
+            count = (3 * min(VERTICES, int(sizes[ends[1]])),)
             return torch.stack(
                 [firsts[end] + torch.randint(int(sizes[end]), count, generator=generator) for end in ends]
             )

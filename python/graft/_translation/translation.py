@@ -10,11 +10,11 @@ from graft._errors import InputError
 from graft._translation.attributes import StateGuard
 from graft._translation.calling import CallingConvention, Inputs
 from graft._translation.constants import ConstantNodes
-from graft._translation.nodes import ROWS, JoinTypes, Node
-from graft._translation.recorder import Recorder
+from graft._translation.layers import with_rewritten_layers
+from graft._translation.nodes import ROWS, JoinTypes, Node, VertexType, rows_in
 from graft._translation.pass_recording import PassRecording
+from graft._translation.recorder import Recorder
 from graft._translation.refusal import HOOK_REASON, Inexact
-from graft._translation.rgcn import with_fused_rgcn
 from graft._translation.row_wise import reshape, rows_of_table
 from graft._translation.typed_calls import HeteroInputs, outputs_by_type
 
@@ -83,7 +83,7 @@ class Translation:
             inputs = self._inputs(recording)
             with (
                 without_compiling(),
-                with_fused_rgcn(self._model, recording),
+                with_rewritten_layers(self._model, recording),
                 self._state_guard.during_pass(is_traced=engine_pass.is_traced()),
                 Recorder(recording),
             ):
@@ -94,7 +94,10 @@ class Translation:
 
             outputs = outputs_by_type(result, self._constants.types, all_types=self._graph.task == "link")
             types = self._constants.vertex_types
-            matrices = {types[number]: self._matrix_of(recording.node_of(rows)) for number, rows in outputs.items()}
+            matrices = {
+                types[number]: self._matrix_of(recording.node_of(rows), types[number])
+                for number, rows in outputs.items()
+            }
             self.scores_are_flat = all(rows.dim() == 1 for rows in outputs.values())
             return recording.scores(JoinTypes(matrices))
         except Inexact as reason:
@@ -120,10 +123,10 @@ class Translation:
                     f"requires_grad of its '{name}' has changed since the plan was made; start a new run for that"
                 )
 
-    def _matrix_of(self, result: object) -> Node:
-        if isinstance(result, torch.Tensor) and result.shape[:1] == (self._graph.vertices,):
-            result = rows_of_table(result, 0)
-        if not isinstance(result, Node) or result.edges is not None or result.axis != 0 or len(result.shape) > 2:
+    def _matrix_of(self, result: object, vertex_type: VertexType | None = None) -> Node:
+        if isinstance(result, torch.Tensor) and result.shape[:1] == (rows_in(vertex_type, self._graph.vertices),):
+            result = rows_of_table(result, 0, vertex_type)
+        if not isinstance(result, Node) or result.space != vertex_type or result.axis != 0 or len(result.shape) > 2:
             raise Inexact("it must return one tensor, with a row of scores for each vertex")
         if result.dtype != torch.float32:
             raise Inexact(f"it returns {result.dtype}, and scores are float32")

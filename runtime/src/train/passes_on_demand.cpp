@@ -41,21 +41,26 @@ PlannedPass::PlannedPass(std::unique_ptr<PreparedRank> rank, PlanSummary plan, P
       plan_(std::move(plan)),
       purpose_(purpose),
       time_(&time),
-      sums_(*rank_, {}, plan_.streamed_steps) {}
+      sums_(new GradientSums(*rank_, {}, plan_.streamed_steps)) {}
+
+void PlannedPass::close() {
+  sums_.reset();
+  rank_.reset();
+}
 
 void PlannedPass::forward(PassFunction function) {
   const Timed timed(*time_, "pass", &TimeSpent::total);
   auto& model = dynamic_cast<FunctionModel&>(rank_->model());
   model.set_function(std::move(function));
-  rank_->forward({.purpose = purpose_, .hooks = {.stream = &sums_}}, *time_);
+  rank_->forward({.purpose = purpose_, .hooks = {.stream = sums_.get()}}, *time_);
   model.set_function({});
 }
 
 void PlannedPass::backward(const std::vector<at::Tensor>& outputs, const std::vector<at::Tensor>& gradients,
                            std::span<const at::Tensor> parameters) {
   const Timed timed(*time_, "pass", &TimeSpent::total);
-  sums_.move_to(parameters);
-  sums_.backward(outputs, gradients, *time_);
+  sums_->move_to(parameters);
+  sums_->backward(outputs, gradients, *time_);
 }
 
 at::Tensor PlannedPass::sum(const at::Tensor& part) {
@@ -73,6 +78,12 @@ PassesOnDemand::PassesOnDemand(Platform& platform, Config config) : platform_(&p
   }
   Transport& transport = platform.transport();
   agree_with_first(transport, [&] { cluster_ = read_cluster_of(config_.cluster, transport.size()); });
+}
+
+PassesOnDemand::~PassesOnDemand() {
+  for (const std::weak_ptr<PlannedPass>& held : passes_) {
+    if (const auto pass = held.lock()) pass->close();
+  }
 }
 
 int PassesOnDemand::add_graph(MemoryArrays arrays) {
@@ -111,7 +122,7 @@ TracedJob PassesOnDemand::trace(const Graph& graph, const PassKind& kind) const 
   return job;
 }
 
-PlannedPass& PassesOnDemand::plan(int graph, const PassKind& kind) {
+std::shared_ptr<PlannedPass> PassesOnDemand::plan(int graph, const PassKind& kind) {
   Transport& transport = platform_->transport();
   TracedJob job = trace(graphs_.at(graph), kind);
 
@@ -127,7 +138,9 @@ PlannedPass& PassesOnDemand::plan(int graph, const PassKind& kind) {
   plan = {};
   std::unique_ptr<PreparedRank> rank = prepare_rank(*platform_, job, share);
   transport.set_phase("the script");
-  return passes_.emplace_back(std::move(rank), std::move(share.plan), job.purposes.front(), time_);
+  auto pass = std::make_shared<PlannedPass>(std::move(rank), std::move(share.plan), job.purposes.front(), time_);
+  passes_.push_back(pass);
+  return pass;
 }
 
 RankReport PassesOnDemand::report() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <span>
@@ -41,12 +40,15 @@ class PlannedPass {
   std::span<const GlobalId> vertices() const { return rank_->outputs(purpose_).vertices; }
   const PlanSummary& plan() const { return plan_; }
 
+  /// Afterwards it has only its plan.
+  void close();
+
  private:
   std::unique_ptr<PreparedRank> rank_;
   PlanSummary plan_;
   Purpose purpose_;
   TimeSpent* time_;
-  GradientSums sums_;
+  std::unique_ptr<GradientSums> sums_;
 };
 
 /// Plans passes over any number of graphs with the same vertices. Each vertex keeps the owner that the first plan gave
@@ -57,12 +59,12 @@ class PassesOnDemand {
   PassesOnDemand(Platform& platform, Config config);
   PassesOnDemand(const PassesOnDemand&) = delete;
   PassesOnDemand& operator=(const PassesOnDemand&) = delete;
-  ~PassesOnDemand() = default;
+  ~PassesOnDemand();
 
   /// Collective: returns the graph's number. Only rank 0's arrays count, and they must outlive this object.
   int add_graph(MemoryArrays arrays);
-  /// Collective. The pass ends with this object. Bad input is an AgreedError.
-  PlannedPass& plan(int graph, const PassKind& kind);
+  /// Collective. The pass is closed when this object ends. Bad input is an AgreedError.
+  std::shared_ptr<PlannedPass> plan(int graph, const PassKind& kind);
 
   /// With the time of all passes so far.
   RankReport report() const;
@@ -82,7 +84,7 @@ class PassesOnDemand {
   std::vector<Graph> graphs_;
   std::vector<int> owners_;  // on rank 0
   TimeSpent time_;
-  std::deque<PlannedPass> passes_;
+  std::vector<std::weak_ptr<PlannedPass>> passes_;
 };
 
 }  // namespace graft
