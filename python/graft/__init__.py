@@ -10,6 +10,7 @@ from graft import _engine
 from graft._attachment.attachment import attach, detach, summary
 from graft._commands import Info, Partition, Run, Sweep, evaluate, info, partition, predict, sweep, train
 from graft._errors import InputError
+from graft._loading import load
 from graft._predictor import Predictor
 from graft._session import Outputs, Session
 
@@ -26,6 +27,7 @@ __all__ = [
     "detach",
     "evaluate",
     "info",
+    "load",
     "partition",
     "predict",
     "rank",

@@ -125,7 +125,7 @@ class Job:
                 notes = self.module.notes(to_train=command not in ("predict", "evaluate"))
             if self.is_first and isinstance(data, str | os.PathLike):
                 path = os.fspath(data) or "."
-            elif self.is_first and command != "attach":
+            elif self.is_first and command not in ("attach", "load"):
                 self._data = _data.read(data, self.module.signature(is_link=False) if self.module else None)
         except InputError as error:
             fault = str(error)
@@ -179,5 +179,7 @@ class Job:
                 raise InputError(
                     f"{key} is for the built-in models, and this one is a module of your own; leave it out"
                 )
+        if any(hasattr(vars(part).get("forward"), "recorder") for part in model.modules()):
+            raise InputError("the model is attached, for a loop of your own; call graft.detach on it first")
         self.module = GivenModule(model)
         return [assignment("model.type", "given")]

@@ -1,3 +1,5 @@
+#include <ATen/ops/tensor.h>
+
 #include <optional>
 
 #include <graft/models/builtin.hpp>
@@ -157,6 +159,14 @@ class Job {
     return connection_->meet(text, seconds, complaint);
   }
 
+  /// The notes and the tensors of model.init_from.
+  std::pair<std::string, std::map<std::string, at::Tensor>> weights() const {
+    const SavedWeights saved = weights_of(config_.model);
+    std::map<std::string, at::Tensor> tensors;
+    for (const NamedTensor& one : saved.tensors) tensors[one.name] = at::tensor(one.values).view(one.shape);
+    return {to_json(saved.notes), tensors};
+  }
+
   /// What Graft would note beside the session's weights; empty on the other ranks.
   std::string session_notes() const { return transport().rank() == 0 ? to_json(session_->notes) : ""; }
 
@@ -229,8 +239,7 @@ void bind_facts(py::module_& module) {
       .def_readonly("outputs", &LossContext::outputs)
       .def_readonly("ranks", &LossContext::ranks)
       .def_readonly("place", &LossContext::place)
-      .def(
-          "sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
+      .def("sum", [](const LossContext& context, const at::Tensor& part) { return context.sum(part); }, WithoutGil());
 }
 
 void bind_session(py::module_& module) {
@@ -299,6 +308,7 @@ void bind_jobs(py::module_& module) {
       .def("start_session", &Job::start_session)
       .def("start_passes", &Job::start_passes, WithoutGil(), py::return_value_policy::reference_internal)
       .def("meet", &Job::meet, WithoutGil())
+      .def("weights", &Job::weights)
       .def("session_notes", &Job::session_notes)
       .def("session_moments", &Job::session_moments)
       .def("set_session_moments", &Job::set_session_moments)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,11 +33,6 @@ def suits_as_weights(value: object, edges: int) -> bool:
     return value.shape == (edges,) and not value.requires_grad and bool(((value > 0) & value.isfinite()).all())
 
 
-def _numbered_ids(edges: EdgeSet) -> Ids:
-    edges.numbers = EdgeNumbers(edges)
-    return Ids.edge_index(edges)
-
-
 class ScriptGraph:
     """It has copies of the script's tensors, and the nodes that stand for those."""
 
@@ -57,7 +52,7 @@ class ScriptGraph:
         self.relations = 1 if edge_type is None else int(edge_type.max()) + 1
 
         self.edge_set = EdgeSet(self, self.edges)
-        self.ids = _numbered_ids(self.edge_set)
+        self.ids = self._numbered_ids(self.edge_set)
         self.weights_node: Node = DatasetWeights(self.edge_set)
 
     @property
@@ -81,32 +76,49 @@ class ScriptGraph:
         """Why the engine cannot take it, or nothing."""
         if not self._is_in_range():
             return "the edges are between other vertices than the data's"
-        sources, targets = self.edge_index
-        keys = (targets * self.vertices + sources) * self.relations + (0 if self.edge_type is None else self.edge_type)
+        keys = self._keys(*self.edge_index, self.edge_type)
         if repeats := int((np.diff(np.sort(keys.cpu().numpy())) == 0).sum()):
             return f"{repeats} edges are repeated, and Graft cuts them only once PyG's `coalesce` has merged them"
         return ""
 
     def arrays(self, features: torch.Tensor | None) -> dict[str, Any]:
         """As the engine reads them."""
-        numbers = self._numbers()
         tensors = {
             "x": torch.zeros(self.vertices, 1) if features is None else features,
             "edge_index": self.edge_index,
             "edge_weight": self.weights,
             "edge_type": self.edge_type,
-            "edge_attr": torch.stack([numbers // EdgeNumbers.BASE, numbers % EdgeNumbers.BASE], 1).float(),
         }
         arrays = {name: one.detach().cpu().contiguous().numpy() for name, one in tensors.items() if one is not None}
         types = {"vertices": [], "relations": [{"name": str(number)} for number in range(self.relations)]}
         return arrays if self.edge_type is None else arrays | {"encodings": np.array([json.dumps({"types": types})])}
 
+    def _keys(self, sources: torch.Tensor, targets: torch.Tensor, relations: torch.Tensor | int | None) -> torch.Tensor:
+        return (targets * self.vertices + sources) * self.relations + (0 if relations is None else relations)
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[torch.Tensor, torch.Tensor]:
+        keys, numbers = self._keys(*self.edge_index, self.edge_type).sort()
+        return keys, numbers
+
+    def _numbers_of(self, relation: int | None, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Within the relation. An edge that the graph lacks, as those of a traced pass, gets any."""
+        keys, numbers = self._sorted_keys
+        places = torch.searchsorted(keys, self._keys(sources, targets, relation).to(keys.device)).clamp(
+            max=self.edges - 1
+        )
+        if relation is None or self.edge_type is None:
+            return numbers[places].to(sources.device)
+        first, end = int((self.edge_type < relation).sum()), int((self.edge_type <= relation).sum())
+        return (numbers[places].clamp(first, end - 1) - first).to(sources.device)
+
+    def _numbered_ids(self, edges: EdgeSet) -> Ids:
+        edges.numbers = EdgeNumbers(edges, partial(self._numbers_of, edges.relation))
+        return Ids.edge_index(edges)
+
     def _is_in_range(self) -> bool:
         has_types = self.edge_type is None or self.edge_type.min() >= 0
         return bool(has_types and self.edge_index.min() >= 0 and self.edge_index.max() < self.vertices)
-
-    def _numbers(self) -> torch.Tensor:
-        return torch.arange(self.edges)
 
 
 class TypedGraph(ScriptGraph):
@@ -119,7 +131,7 @@ class TypedGraph(ScriptGraph):
         edge_type = torch.repeat_interleave(torch.tensor([edges.size(1) for edges in lists])).to(edge_index.device)
         super().__init__(vertices, edge_index, edge_type=edge_type)
         self.ids_by_relation = [
-            _numbered_ids(RelationEdges(self, edges.size(1), at, ends[at])) for at, edges in enumerate(lists)
+            self._numbered_ids(RelationEdges(self, edges.size(1), at, ends[at])) for at, edges in enumerate(lists)
         ]
 
     @property
@@ -132,9 +144,6 @@ class TypedGraph(ScriptGraph):
             for edges, ends in zip(self.lists, self.ends, strict=True)
             for ids, end in zip(edges, ends, strict=True)
         )
-
-    def _numbers(self) -> torch.Tensor:
-        return torch.cat([torch.arange(edges.size(1)) for edges in self.lists])
 
 
 class FromOtherGraph(Node):

@@ -76,6 +76,8 @@ class KnownTensors:
             self._add_typed_data(data)
         else:
             self._add_plain_data()
+        for graph in self._graphs_of_data:
+            constants.add(*graph.given_nodes)
 
     def spaces_of_size(self, rows: int) -> list[VertexType | None]:
         """What a plain tensor with so many rows may have a row for."""

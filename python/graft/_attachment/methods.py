@@ -31,8 +31,7 @@ class _Running:
 
 
 def plain_values(values: Any) -> Any:
-    with torch._C.DisableTorchFunction():
-        return tree_map_only(ScriptTensor, lambda tensor: tensor.handler.values.plain(tensor), values)
+    return tree_map_only(ScriptTensor, lambda tensor: tensor.handler.plain(tensor), values)
 
 
 @contextmanager

@@ -54,6 +54,10 @@ class ScriptRecorder:
         lazy = [one.expression for one in results if isinstance(one, ScriptTensor)]
         self.recording.finish([one for one in lazy if one.needs_pass and one.vertices is None])
 
+    def plain(self, tensor: ScriptTensor) -> torch.Tensor:
+        with torch._C.DisableTorchFunction():
+            return self.values.plain(tensor)
+
     def record(self, function: Any, arguments: Arguments) -> Any:
         name = canonicalize(function)[0]
         if name in _METADATA or (name == "requires_grad" and not isinstance(arguments.args[0], ScriptTensor)):
@@ -125,7 +129,7 @@ class ScriptRecorder:
     def _recognize(self, value: Any) -> Any:
         if isinstance(value, ScriptTensor):
             is_plain = value.memory.is_changed or value.handler is not self
-            return value.handler.values.plain(value) if is_plain else value
+            return value.handler.plain(value) if is_plain else value
         if (
             type(value) is torch.Tensor
             and value.layout == torch.strided

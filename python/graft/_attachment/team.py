@@ -1,7 +1,7 @@
 """The ranks that run passes together: all of them, or one by itself."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 from weakref import WeakKeyDictionary
 
 import torch
@@ -37,9 +37,25 @@ class _Pass(torch.autograd.Function):
         return tuple(results)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, *gradients: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        return None, *context.run.backward(gradients)
+        with torch.no_grad():
+            results = context.run.backward(gradients)
+        if torch.is_grad_enabled():  # as under create_graph
+            results = [one if one is None else _LastDerivative.apply(one.requires_grad_()) for one in results]
+        return None, *results
+
+
+class _LastDerivative(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, gradient: torch.Tensor) -> torch.Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(*_: Any) -> NoReturn:
+        raise InputError(
+            f"at {script_lines()[0]}, a gradient of the model is differentiated again, and Graft's passes have only "
+            "first derivatives; call graft.detach before this phase"
+        )
 
 
 class _Run:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -65,6 +66,7 @@ class Memory:
 
 
 class Handler(Protocol):
+    def plain(self, tensor: ScriptTensor) -> torch.Tensor: ...
     def record(self, function: Any, arguments: Arguments) -> Any: ...
     def dispatch(self, function: Any, arguments: Arguments) -> Any: ...
     def by_relation(self, x: Any, edge_index: Any, edge_type: Any, stages: Stages) -> torch.Tensor | None: ...
@@ -117,6 +119,12 @@ class ScriptTensor(LazyTensor):
         self.requires_grad_(value)
 
     __repr__ = torch.Tensor.__repr__
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> torch.Tensor:
+        return copy.deepcopy(self.handler.plain(self), memo)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.handler.plain(self).__reduce_ex__(protocol)
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

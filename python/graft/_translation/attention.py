@@ -4,6 +4,7 @@ A pattern that is missed costs time, and never changes the result.
 """
 
 import torch
+import torch.nn.functional as F
 
 from graft._translation.nodes import (
     AdditiveScores,
@@ -16,6 +17,7 @@ from graft._translation.nodes import (
     is_vertex_matrix,
 )
 from graft._translation.patterns import as_matrix, is_call
+from graft._translation.row_wise import call
 
 
 def scores_by_head(product: Node) -> Node | None:
@@ -33,7 +35,7 @@ def scores_by_head(product: Node) -> Node | None:
 def _projected(rows: Node, vectors: torch.Tensor) -> Node | None:
     """a . (W h) is (a W) . h, which leaves W h to the one operation that sums it over the edges."""
     if not is_vertex_matrix(rows):
-        return None
+        return call(F.linear, rows, torch.block_diag(*vectors)) if rows.is_matrix else None
     weight = rows.stages.weight if type(rows) is Transform and rows.stages.present() == {"weight"} else None
     is_unchanged = all(tensor._version == version for tensor, version in rows.tensors)
     if weight is None or len(rows.inputs) > 1 or not is_unchanged or rows.grad_enabled != torch.is_grad_enabled():

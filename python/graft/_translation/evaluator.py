@@ -1,6 +1,7 @@
 """Computes nodes on one rank's rows, through the engine's layer API."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property, singledispatchmethod
 from typing import Any
 
@@ -179,6 +180,12 @@ class Evaluator:
     def _degrees(self) -> torch.Tensor:
         return self._pass.degrees()
 
+    def _kept(self, by_plan: nodes.ByPlan, step: Step | None, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+        by_step = {} if self._plan is None else by_plan.setdefault(self._plan, {})
+        if step not in by_step:
+            by_step[step] = compute()
+        return by_step[step]
+
     def _statistics_for(self, norm: nodes.BatchNorm, block: _engine.Block, rows: _engine.Rows) -> _engine.Statistics:
         if isinstance(norm.statistics, _engine.Statistics):
             return norm.statistics
@@ -240,8 +247,7 @@ class Evaluator:
 
     @_compute.register
     def _edge_numbers(self, node: nodes.EdgeNumbers, step: Step, edges: StepEdges) -> torch.Tensor:
-        high, low = edges.engine.features().long().unbind(1)
-        return high * node.BASE + low
+        return self._kept(node.by_plan, step, lambda: node.find(edges.ids(Endpoint.SOURCE), edges.ids(Endpoint.TARGET)))
 
     @_compute.register
     def _earlier(self, node: nodes.Earlier, *_: None) -> torch.Tensor:
@@ -252,11 +258,7 @@ class Evaluator:
 
     @_compute.register
     def _fixed_rows(self, node: nodes.FixedRows, *_: None) -> torch.Tensor:
-        if self._plan is None:
-            return node.pick(self._types.numbers(node.vertex_type))
-        if self._plan not in node.by_plan:
-            node.by_plan[self._plan] = node.pick(self._types.numbers(node.vertex_type))
-        return node.by_plan[self._plan]
+        return self._kept(node.by_plan, None, lambda: node.pick(self._types.numbers(node.vertex_type)))
 
     @_compute.register
     def _results(self, node: nodes.Results, *_: None) -> list[torch.Tensor]:

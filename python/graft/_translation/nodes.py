@@ -19,6 +19,8 @@ ROWS = -1
 """In a node's shape, ROWS marks the one axis that has an entry for each vertex or edge."""
 
 Shape = tuple[int, ...]
+ByPlan: TypeAlias = "WeakKeyDictionary[Any, dict[Any, torch.Tensor]]"
+"""A constant's values on one rank, for each plan and each of its steps."""
 
 
 def with_rows(sizes: Sequence[int], axis: int) -> Shape:
@@ -142,7 +144,7 @@ class EdgeSet(Node):
 
     needs_all_rows = True
     has_one_loop_each = False
-    numbers: Node | None = None  # Each edge's place in the user's edge_index, if the engine has it.
+    numbers: Node | None = None  # Its EdgeNumbers, if there are any.
 
     def __init__(self, graph: GraphFacts, count: int, inputs: Iterable[Node] = ()) -> None:
         super().__init__(None, (ROWS,), torch.bool, inputs)
@@ -220,12 +222,12 @@ class DatasetEdgeFeatures(Node):
 
 
 class EdgeNumbers(Node):
-    """The engine has each as two features, its quotient and its remainder by BASE, which float32 holds exactly."""
+    """Each edge's place in the user's edge_index, which `find` tells from the ids of its ends."""
 
-    BASE = 2**16
-
-    def __init__(self, edges: EdgeSet) -> None:
+    def __init__(self, edges: EdgeSet, find: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]) -> None:
         super().__init__(edges, (ROWS,), torch.long)
+        self.find = find
+        self.by_plan: ByPlan = WeakKeyDictionary()
 
 
 class Earlier(Node):
@@ -244,7 +246,7 @@ class FixedRows(Node):
     def __init__(self, table: torch.Tensor, axis: int, vertex_type: VertexType | None) -> None:
         super().__init__(vertex_type, with_rows(table.shape, axis), table.dtype)
         self._table = [table, table._version]  # A pass moves only the tensors that a node holds directly.
-        self.by_plan: WeakKeyDictionary[Any, torch.Tensor] = WeakKeyDictionary()
+        self.by_plan: ByPlan = WeakKeyDictionary()
 
     def pick(self, ids: torch.Tensor) -> torch.Tensor:
         table, version = self._table

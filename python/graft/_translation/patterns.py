@@ -207,6 +207,10 @@ def _sum_on_edges(edges: EdgeSet, h: Node, weights: Node) -> Node | None:
 def sum_into_targets(messages: Node) -> Node:
     if (found := degree(messages, Endpoint.TARGET)) is not None:
         return found
+    if isinstance(messages, Reshape) and len(messages.shape) == 2 and messages.axis == 0:
+        by_head = messages.inputs[0]
+        if len(by_head.shape) == 3 and by_head.axis == 0 and by_head.requires_grad == messages.requires_grad:
+            return reshape(sum_into_targets(by_head), messages.shape)
     factors = _factors(messages)
     gathers = [
         factor

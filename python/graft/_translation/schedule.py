@@ -13,8 +13,10 @@ from graft._translation.nodes import (
     AdditiveScores,
     AppendLoops,
     ByRelation,
+    Earlier,
     EdgeSet,
     Endpoint,
+    FixedRows,
     Gather,
     MaximumOfSources,
     Node,
@@ -105,11 +107,13 @@ class Schedule:
     def leave_out_neighbours(self, nodes: Iterable[Node]) -> None:
         """Of the last nodes of a pass without a hop, in order, those behind a product need only the outputs' rows.
 
-        The first product stays where it is, so that sparse features stay sparse.
+        The first product of the features stays where it is, so that sparse ones stay sparse.
         """
         for node in () if self._hops else nodes:
-            follows_product = any(isinstance(source, Transform) or self.level[source] > 0 for source in node.inputs)
-            self.level[node] = 1 if follows_product else self.level[node]
+            is_late = any(
+                isinstance(one, Transform | FixedRows | Earlier) or self.level[one] > 0 for one in node.inputs
+            )
+            self.level[node] = 1 if is_late else self.level[node]
 
     def inputs_of(self, task: Task) -> list[Task]:
         """Returns the tasks for the node's inputs, and then one for the set of edges that it computes on, if any."""

@@ -81,9 +81,7 @@ PassesOnDemand::PassesOnDemand(Platform& platform, Config config) : platform_(&p
 }
 
 PassesOnDemand::~PassesOnDemand() {
-  for (const std::weak_ptr<PlannedPass>& held : passes_) {
-    if (const auto pass = held.lock()) pass->close();
-  }
+  for (const std::shared_ptr<PlannedPass>& pass : passes_) pass->close();
 }
 
 int PassesOnDemand::add_graph(MemoryArrays arrays) {
@@ -124,6 +122,7 @@ TracedJob PassesOnDemand::trace(const Graph& graph, const PassKind& kind) const 
 
 std::shared_ptr<PlannedPass> PassesOnDemand::plan(int graph, const PassKind& kind) {
   Transport& transport = platform_->transport();
+  std::erase_if(passes_, [](const std::shared_ptr<PlannedPass>& pass) { return pass.use_count() == 1; });
   TracedJob job = trace(graphs_.at(graph), kind);
 
   transport.set_phase("planning");

@@ -84,7 +84,8 @@ class PassesOnDemand {
   std::vector<Graph> graphs_;
   std::vector<int> owners_;  // on rank 0
   TimeSpent time_;
-  std::vector<std::weak_ptr<PlannedPass>> passes_;
+  /// A pass waits for its threads as it ends, so it ends here, and not wherever its user happens to drop it.
+  std::vector<std::shared_ptr<PlannedPass>> passes_;
 };
 
 }  // namespace graft

@@ -1,0 +1,25 @@
+"""Checks attached models on several ranks. Run it under mpirun, with `scripts` or `cases`, and then any overrides."""
+
+import sys
+
+import attached_cases as cases
+import numpy as np
+import torch
+
+import graft
+
+torch.set_num_threads(1)
+kind, *overrides = sys.argv[1:]
+for name in cases.scripts.NAMES if kind == "scripts" else ():
+    assert len(cases.check_script(name, overrides)["ranks"]) == graft.size()
+for name in cases.CASES if kind == "cases" else ():
+    cases.check_case(name, overrides)
+
+if kind == "scripts":  # Dropout depends on the seed alone. Each rank writes what the test compares.
+    figures = [
+        cases.scripts.run(
+            name, cases.scripts.Setting(cases.scripts.small_graph(), dropout=0.3), attached=True, overrides=overrides
+        ).figures
+        for name in ("gcn", "gat", "han")
+    ]
+    np.save(f"dropout-{graft.size()}-{graft.rank()}", np.array(figures)[:, :, 0])
