@@ -35,7 +35,11 @@ MAY_USE = {
 LIBRARIES = {r"(ATen|c10|torch)/": {"python", "cli", "models", "runtime", "comm/gloo"}, r"mpi\.h": {"comm"}}
 MOST_FILES = 30
 # A Python subpackage may import its own modules and these. The rest of the package stands above it.
-MAY_IMPORT = {"graft._translation": ["graft._engine", "graft._errors"]}
+MAY_IMPORT = {
+    "graft._translation": ["graft._engine", "graft._errors"],
+    "graft._attachment": ["graft._engine", "graft._errors", "graft._job", "graft._overrides", "graft._translation"],
+    "graft._plain": [],
+}
 
 
 def find_cycle(uses: dict[str, set[str]]) -> str | None:

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import accuracy
+import attach
 import batches
 import clusters
 import links
@@ -73,12 +74,14 @@ PARTS: dict[str, Callable[[], Table]] = {
     "int8": accuracy.compare,
     "techniques": techniques,
     "width": lambda: width.compare(["github"], list(width.MODELS)),
+    "attached": attach.built_in,
+    "scripts": attach.scripts,
     "links-and-types": lambda: beside_peers([links.compare("github"), relations.compare("relations")]),
     "tables": lambda: tables.importing([1_000_000]),
     "accuracy": lambda: beside_published([*links.autoencoder().rows, relations.aifb()]),
     "planning": lambda: scale.planning(["retail"]),
 }
-ON_THE_TESTBED = {"batch-hosts", "clusters", "sites", "quotas", "uplink", "generated", "techniques"}
+ON_THE_TESTBED = {"attached", "batch-hosts", "clusters", "sites", "quotas", "uplink", "generated", "techniques"}
 
 
 def machine() -> str:

@@ -20,6 +20,3 @@ def _register() -> None:
 def register_if_wanted() -> None:
     if os.environ.get("GRAFT_EMULATE_GPUS", "0") != "0":
         _register()
-
-
-register_if_wanted()  # Autograd counts the devices at its first use, which may come before any job.

@@ -10,6 +10,8 @@ import graft
 
 torch.set_num_threads(1)
 kind, *overrides = sys.argv[1:]
+# An emulated GPU exists from the first job on, and autograd counts the devices at its first use.
+graft.detach(graft.attach(cases.Net(), cases.directed_graph(), overrides))
 for name in cases.scripts.NAMES if kind == "scripts" else ():
     assert len(cases.check_script(name, overrides)["ranks"]) == graft.size()
 for name in cases.CASES if kind == "cases" else ():

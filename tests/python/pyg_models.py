@@ -331,7 +331,7 @@ REFUSED = {
     ),
     "renormalises rows": (
         after_a_layer(lambda net, h, _: h + net.b(torch.arange(h.size(0))), b=lambda: nn.Embedding(300, H, max_norm=1)),
-        "changes a tensor of the model",
+        "`embedding` is not known",
     ),
 }
 

@@ -409,6 +409,7 @@ def test_an_exception_on_one_rank_ends_all_with_its_traceback(space, text):
     assert "in broken" in errors and errors.count("AssertionError: only here") == 1
 
 
-def test_the_example(space):
-    result = space.call([sys.executable, ROOT / "examples" / "pyg_model.py"])
+@pytest.mark.parametrize("name", ["pyg_model.py", "pyg_script.py"])
+def test_the_example(space, name):
+    result = space.call([sys.executable, ROOT / "examples" / name])
     assert float(result.stdout.split()[-1]) > 0.8

@@ -235,13 +235,10 @@ def test_rows_for_each_vertex_with_relations(data):
     expect_losses(data, model, lambda model: model(data.edge_index, data.edge_type))
 
     def forward(net, x_dict, edge_index_dict):
-        rows = x_dict["buyer"] @ net.rows.weight if "buyer" in x_dict else net.rows.weight
-        return net.conv(x_dict | {"buyer": rows}, edge_index_dict)["shop"]
+        return net.conv(x_dict | {"buyer": net.rows.weight}, edge_index_dict)["shop"]
 
     del data.edge_type
     given, model = typed(data), calling(forward)
     model.rows, model.conv = nn.Embedding(100, 8), pyg.HeteroConv({key: pyg.SAGEConv(8, 4) for key in given.edge_types})
     given["buyer"].num_nodes, given["buyer"].x = 100, None
-    assert "set data['buyer'].x = torch.eye(100)" in refusal(given, model)
-    given["buyer"].x = torch.eye(100)
     expect_losses(given, model, lambda model: model(given.x_dict, given.edge_index_dict))

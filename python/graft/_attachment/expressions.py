@@ -117,7 +117,7 @@ class Expressions:
             if node.edges is not None and not node.edges.is_counted:
                 self._count_edges(node.edges, leaves)
             if isinstance(node, Full):
-                return Expression(node, node.edges and _graph_of(node.edges))
+                return Expression(node, _graph_of(node.edges) if node.edges else None)
 
             is_hop, is_fixed = is_sum and not isinstance(strip_views(node), Degree), not constants.may_change(node)
             follows_hop = any(one.has_hop for one in operands)

@@ -20,13 +20,13 @@ def digest_of(*tensors: torch.Tensor | None) -> str:
     return digest.hexdigest()
 
 
-def is_edge_index(value: object) -> bool:
+def is_edge_index(value: Any) -> bool:
     if type(value) is not torch.Tensor or value.dtype != torch.long or value.layout != torch.strided:
         return False
     return value.dim() == 2 and len(value) == 2 and value.size(1) > 0 and not value.is_inference()
 
 
-def suits_as_weights(value: object, edges: int) -> bool:
+def suits_as_weights(value: Any, edges: int) -> bool:
     """Whether the engine can hold them. Any others are read as a table, by the edges' numbers."""
     if type(value) is not torch.Tensor or value.dtype != torch.float32 or value.layout != torch.strided:
         return False
@@ -60,7 +60,7 @@ class ScriptGraph:
         return [self.ids, self.weights_node]
 
     def has(self, edge_index: torch.Tensor) -> bool:
-        return self.edge_index.device == edge_index.device and torch.equal(self.edge_index, edge_index)
+        return self.edge_index.device == edge_index.device and bool(torch.equal(self.edge_index, edge_index))
 
     @cached_property
     def reversed(self) -> "ScriptGraph":
@@ -76,7 +76,7 @@ class ScriptGraph:
         """Why the engine cannot take it, or nothing."""
         if not self._is_in_range():
             return "the edges are between other vertices than the data's"
-        keys = self._keys(*self.edge_index, self.edge_type)
+        keys = self._keys(self.edge_index, self.edge_type)
         if repeats := int((np.diff(np.sort(keys.cpu().numpy())) == 0).sum()):
             return f"{repeats} edges are repeated, and Graft cuts them only once PyG's `coalesce` has merged them"
         return ""
@@ -93,18 +93,18 @@ class ScriptGraph:
         types = {"vertices": [], "relations": [{"name": str(number)} for number in range(self.relations)]}
         return arrays if self.edge_type is None else arrays | {"encodings": np.array([json.dumps({"types": types})])}
 
-    def _keys(self, sources: torch.Tensor, targets: torch.Tensor, relations: torch.Tensor | int | None) -> torch.Tensor:
-        return (targets * self.vertices + sources) * self.relations + (0 if relations is None else relations)
+    def _keys(self, ends: Sequence[torch.Tensor], relations: torch.Tensor | int | None) -> torch.Tensor:
+        return (ends[1] * self.vertices + ends[0]) * self.relations + (0 if relations is None else relations)
 
     @cached_property
     def _sorted_keys(self) -> tuple[torch.Tensor, torch.Tensor]:
-        keys, numbers = self._keys(*self.edge_index, self.edge_type).sort()
+        keys, numbers = self._keys(self.edge_index, self.edge_type).sort()
         return keys, numbers
 
     def _numbers_of(self, relation: int | None, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Within the relation. An edge that the graph lacks, as those of a traced pass, gets any."""
         keys, numbers = self._sorted_keys
-        places = torch.searchsorted(keys, self._keys(sources, targets, relation).to(keys.device)).clamp(
+        places = torch.searchsorted(keys, self._keys((sources, targets), relation).to(keys.device)).clamp(
             max=self.edges - 1
         )
         if relation is None or self.edge_type is None:

@@ -25,7 +25,7 @@ def tensors_in(data: Any) -> Iterator[tuple[str, torch.Tensor]]:
             yield from ((f"{name}.{path}", tensor) for path, tensor in tensors_in(value))
 
 
-def _suits_as_features(x: object, rows: int) -> bool:
+def _suits_as_features(x: Any, rows: int) -> bool:
     if type(x) is not torch.Tensor or x.dtype != torch.float32 or x.layout != torch.strided or x.dim() != 2:
         return False
     return (

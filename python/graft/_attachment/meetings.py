@@ -68,7 +68,7 @@ class Meetings:
         """Returns every rank's visit, or None if this rank is to go on alone. Raises InputError if none can go on."""
         engine, lines = self.jobs[0].engine, script_lines()
         compared = " ".join(f"{Path(file).name}:{number}" for file, number in lines[:_LINES_COMPARED])
-        compared = "" if errand == Errand.LEAVING else compared
+        compared = "" if errand in (Errand.BACKWARD, Errand.LEAVING) else compared
         own = Visit(errand, topic, checksums, wishes, report, compared, str(lines[0]), generators.fingerprints())
         seconds = self.jobs[0].timeout_seconds * (1 if engine.rank() == 0 else _PATIENCE_WITH_FIRST)
         seconds = 0 if errand == Errand.LEAVING else seconds

@@ -71,11 +71,11 @@ def seeing_autograd_functions() -> Iterator[None]:
         with _running_plainly():
             return original.__func__(kind, *args, **kwargs)
 
-    torch.autograd.Function.apply = classmethod(apply)  # type: ignore[assignment,method-assign]
+    torch.autograd.Function.apply = classmethod(apply)
     try:
         yield
     finally:
-        torch.autograd.Function.apply = original  # type: ignore[method-assign]
+        torch.autograd.Function.apply = original
 
 
 class Method:

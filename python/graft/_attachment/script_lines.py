@@ -2,6 +2,7 @@
 
 import linecache
 import sys
+import threading
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
@@ -21,7 +22,9 @@ class Line(NamedTuple):
 def script_lines() -> list[Line]:
     """The lines that are running, from the innermost, without those of libraries. There is at least one."""
     lines = []
-    frame: FrameType | None = sys._getframe(1)
+    is_autograds_thread = isinstance(threading.current_thread(), threading._DummyThread)  # as a GPU's backward has
+    main = sys._current_frames().get(threading.main_thread().ident or 0) if is_autograds_thread else None
+    frame: FrameType | None = main or sys._getframe(1)
     while frame is not None:
         if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
             lines.append(Line(frame.f_code.co_filename, frame.f_lineno))

@@ -100,11 +100,9 @@ class Team:
         self._targets: dict[str, str | None] = {}  # by structure: their digest
         self._partial_shares: WeakKeyDictionary[Node, tuple[Share, str]] = WeakKeyDictionary()
 
-    def pending(self, *roots: Node) -> list[Node]:
-        """What a pass would compute for the nodes, and the nodes that it would find computed, in topological order."""
-        return topological_order(
-            Results(roots), lambda node: () if node in self._shares else dependencies_of(node), ()
-        )[:-1]
+    def pending(self, root: Node) -> list[Node]:
+        """What a pass would compute for it, and the nodes that it would find computed, in topological order."""
+        return topological_order(root, lambda node: () if node in self._shares else dependencies_of(node), ())
 
     def structure_of(self, pending: Sequence[Node], graph: ScriptGraph) -> str:
         earlier = {node: None for node in pending if self._is_earlier(node)}
@@ -124,7 +122,8 @@ class Team:
                 return ()
             return (node.source,) if isinstance(node, FromOtherGraph) else dependencies_of(node)
 
-        reached = topological_order(Results(wanted_later), inputs_of, ())
+        wanted: Node = Results(wanted_later)
+        reached = topological_order(wanted, inputs_of, ())
         return sorted(places[node] for node in reached if node in keepable and node is not pending[-1])
 
     def share_of(self, root: Node, graph: ScriptGraph, kept: Sequence[Node], targets: torch.Tensor | None) -> Share:

@@ -111,7 +111,7 @@ class ScriptTensor(LazyTensor):
     def requires_grad(self) -> bool:
         values = self.memory.values
         if values is not None and self.memory.is_changed:
-            return self.view_of(values).requires_grad
+            return bool(self.view_of(values).requires_grad)
         return self.node.requires_grad
 
     @requires_grad.setter

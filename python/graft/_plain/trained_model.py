@@ -77,7 +77,8 @@ class TrainedModel(Network):
         if missing := [name for name, one in self._types.items() if name not in given and (one["features"] or not ids)]:
             raise ValueError(f"x has no rows for {missing}; give a type without features torch.empty(vertices, 0)")
         rows = [
-            given[name] if name in given else self.embedding.weight.new_empty(len(ids[name]), 0) for name in self._types
+            given[name] if name in given else next(self.parameters()).new_empty(len(ids[name]), 0)
+            for name in self._types
         ]
         firsts = dict(zip(self._types, accumulate(map(len, rows), initial=0), strict=False))
         lists = [edges + edges.new_tensor([[firsts[key[0]]], [firsts[key[2]]]]) for key, edges in edge_index.items()]
@@ -169,4 +170,5 @@ def load(folder: str | Path | None = None) -> TrainedModel:
     folder = Path(folder or Path(__file__).parent)
     model = TrainedModel(json.loads((folder / "trained_model.json").read_text()))
     model.load_state_dict(torch.load(folder / "trained_model.pt", "cpu", weights_only=True))
-    return model.eval()
+    model.eval()
+    return model

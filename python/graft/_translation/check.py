@@ -224,7 +224,7 @@ def _failure(model: torch.nn.Module, error: Exception) -> InputError:
     else:
         reason = f"it fails there with {type(error).__name__} ({error}); write that step with torch's own functions"
     return InputError(
-        f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}. {ATTACH_REMEDY}"
+        f"the model cannot run exactly on a graph that is cut: {type(model).__name__}{place}: {reason}; {ATTACH_REMEDY}"
     )
 
 

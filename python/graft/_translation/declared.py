@@ -65,7 +65,7 @@ _OF_A_BATCH = {
 @cache
 def _is_pointwise(name: str) -> bool:
     operation = getattr(torch.ops.aten, name, None) if name.isidentifier() else None
-    overloads = getattr(operation, "overloads", list)()
+    overloads: list[str] = getattr(operation, "overloads", list)()
     return name in _OF_ENTRIES or any(torch.Tag.pointwise in getattr(operation, one).tags for one in overloads)
 
 

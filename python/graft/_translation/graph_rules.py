@@ -175,8 +175,8 @@ def cat(recording: Recording, tensors: Sequence[Value], dim: int = 0) -> Node | 
 
 
 def _base_of(recording: Recording, input: Value, dim: int, vertex_type: VertexType | None) -> Node | None:
-    is_plain = vertex_type is None and isinstance(input, torch.Tensor)
-    if is_plain and input.size(dim) - 1 == recording.last_vertex(Endpoint.TARGET):
+    last = None if vertex_type else recording.last_vertex(Endpoint.TARGET)
+    if isinstance(input, torch.Tensor) and input.size(dim) - 1 == last:
         # Without a size, PyG makes room up to the last vertex that has an edge.
         missing = [*input.shape]
         missing[dim] = recording.vertices - input.size(dim)

@@ -21,7 +21,7 @@ LIBRARY_MODULES = (
 _GENERATED = ("propagate", "edge_updater", "aggregate", "collect", "edge_collect")
 
 HOOK_REASON = "a hook on a gradient would see one rank's part of it; change the gradients in a Session, after backward"
-ATTACH_REMEDY = "Or keep your own loop with graft.attach, which runs any model"
+ATTACH_REMEDY = "or keep your own loop with graft.attach, which runs any model"
 CHANGED_DATA = "a tensor of the data has been changed in place since the model read it; change a copy of it"
 SPARSE_REMEDY = "send the rows along edge_index, as SimpleConv()(x, edge_index, edge_weight) does"
 SPARSE_REASON = f"it computes with a sparse matrix, which Graft cannot cut; {SPARSE_REMEDY}"
@@ -64,7 +64,7 @@ def refusal(model: torch.nn.Module, paths: dict[int, str], reason: object) -> In
             line = linecache.getline(file, frame.f_lineno).strip()
             place += f", {file}:{frame.f_lineno} ({line})" if line else f", {file}:{frame.f_lineno}"
             break
-    return InputError(f"the model cannot run exactly on a graph that is cut: {place}: {reason}. {ATTACH_REMEDY}")
+    return InputError(f"the model cannot run exactly on a graph that is cut: {place}: {reason}; {ATTACH_REMEDY}")
 
 
 @contextmanager
@@ -81,6 +81,6 @@ def refusing_changed_passes() -> Iterator[None]:
             raise
         raise InputError(
             f"the model cannot run exactly, since a plan is for one computation and its passes differ ({change} "
-            "before); train each phase with a call of its own, and compute what it keeps for later passes beforehand. "
+            "before); train each phase with a call of its own, and compute what it keeps for later passes beforehand; "
             f"{ATTACH_REMEDY}"
         ) from error
