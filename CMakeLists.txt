@@ -6,6 +6,8 @@ option(GRAFT_BUILD_COMM "Build the collectives, even without the runtime; needs 
 option(GRAFT_BUILD_PYTHON "Build the Python package; needs Python with torch, and pybind11" OFF)
 option(GRAFT_CUDA "Train on GPUs too; needs the CUDA toolkit, NCCL and a LibTorch for CUDA" OFF)
 set(GRAFT_PARQUET AUTO CACHE STRING "Read and write Parquet: ON, OFF, or AUTO for wherever Apache Arrow is installed")
+set(GRAFT_PYARROW "" CACHE PATH "The folder of the package pyarrow, to take Apache Arrow from it")
+option(GRAFT_BUNDLED "The libraries will be copied into a wheel" OFF)
 option(GRAFT_UNITY_BUILD "Compile sources in batches: quicker from scratch, slower after an edit" ON)
 option(GRAFT_BUILD_FUZZER "Add the target 'fuzzer'; needs Clang" OFF)
 option(GRAFT_BUILD_TESTS "Add the targets 'tests' and 'benchmarks'; needs GoogleTest and Python" OFF)

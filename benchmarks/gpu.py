@@ -49,6 +49,8 @@ def step(name: str, model: str, *, in_all_ways: bool) -> None:
         report(name, f"{model} step with two CPU ranks, beside the GPU alone", alone, mixed, 1 / 1.05)
         module = step_seconds(name, model, ["cuda"], through_python=True)
         report(name, f"{model} step through Python, beside the built-in model", alone, module, 1 / 1.15)
+        attached = json_of([*MODULE_PROGRAM, "attach", *job(name, model, "train.epochs=12", "device=cuda")])
+        report(name, f"{model} step attached, beside the built-in model", alone, attached["epoch_seconds"], 1 / 1.15)
 
 
 def main() -> None:
@@ -57,7 +59,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", default=["aggregation", "step"], choices=["aggregation", "step"])
     parser.add_argument("--models", nargs="+", default=["gcn", "sage"])
     parser.add_argument("--widths", nargs="+", default=["40", "100", "256", "602"])
-    parser.add_argument("--in-all-ways", action="store_true", help="also with CPU ranks, and through Python")
+    parser.add_argument("--in-all-ways", action="store_true", help="also with CPU ranks, through Python, and attached")
     args = parser.parse_args()
 
     print("| graph | what | peer, ms | Graft, ms | ratio | target | |\n|---|---|---|---|---|---|---|", flush=True)

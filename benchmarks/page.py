@@ -17,6 +17,7 @@ import accuracy
 import attach
 import batches
 import clusters
+import launchers
 import links
 import numpy as np
 import relations
@@ -67,6 +68,7 @@ PARTS: dict[str, Callable[[], Table]] = {
     "lightgcn": batches.lightgcn,
     "few-vertices": batches.few_vertices,
     "clusters": unequal_clusters,
+    "torchrun": launchers.epochs,
     "sites": traffic.sites,
     "quotas": traffic.quotas,
     "uplink": traffic.uplink,
@@ -81,7 +83,17 @@ PARTS: dict[str, Callable[[], Table]] = {
     "accuracy": lambda: beside_published([*links.autoencoder().rows, relations.aifb()]),
     "planning": lambda: scale.planning(["retail"]),
 }
-ON_THE_TESTBED = {"attached", "batch-hosts", "clusters", "sites", "quotas", "uplink", "generated", "techniques"}
+ON_THE_TESTBED = {
+    "attached",
+    "torchrun",
+    "batch-hosts",
+    "clusters",
+    "sites",
+    "quotas",
+    "uplink",
+    "generated",
+    "techniques",
+}
 
 
 def machine() -> str:

@@ -88,7 +88,7 @@ def main() -> None:
     folder = Path(keys["dataset.path"])
     model = make_model(keys["model.type"], folder)
     if args.command in ("plain", "attach"):
-        of_plans = [text for text in args.overrides if text.startswith(("cluster", "plan.", "comm."))]
+        of_plans = [text for text in args.overrides if text.startswith(("cluster", "device", "plan.", "comm."))]
         epochs = int(keys.get("train.epochs", 3))
         return train_in_own_loop(model, folder, epochs, of_plans if args.command == "attach" else None)
 

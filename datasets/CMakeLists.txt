@@ -24,7 +24,13 @@ graft_module(datasets
 graft_registry(datasets Format all_formats HEADER readers/format.hpp FOLDER readers/formats ENDING _format
   NAMES hetero_data generated linked_tables arrays ogb n_triples metis matrix_market neutronstar edge_table)
 
-if(GRAFT_PARQUET STREQUAL "AUTO")
+if(GRAFT_BUNDLED)
+  set_source_files_properties(src/tools/fetch.cpp PROPERTIES COMPILE_DEFINITIONS GRAFT_BUNDLES_CURL)
+endif()
+
+if(GRAFT_PYARROW)
+  include(ParquetOfPyarrow)
+elseif(GRAFT_PARQUET STREQUAL "AUTO")
   find_package(Parquet CONFIG QUIET)
 elseif(GRAFT_PARQUET)
   find_package(Parquet CONFIG REQUIRED)

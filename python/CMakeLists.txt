@@ -10,7 +10,7 @@ set_target_properties(python_package PROPERTIES OUTPUT_NAME _engine LIBRARY_OUTP
 target_include_directories(python_package PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(python_package PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(python_package
-  PRIVATE graft::cli graft::comm graft::datasets graft::partition pybind11::headers ${TORCH_PYTHON_LIBRARY} graft_warnings)
+  PRIVATE graft::cli graft::comm graft::gloo graft::datasets graft::partition pybind11::headers ${TORCH_PYTHON_LIBRARY} graft_warnings)
 graft_prefer_spdlogs_fmt(python_package)
 
 # The build folder is a whole package, with links to the sources.

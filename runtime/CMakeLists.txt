@@ -21,7 +21,7 @@ set(without_torch
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
   exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
-  job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp
+  job/restarts.cpp job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run an MPI job on an unequal cluster that is laid out on one Linux machine. Needs root, ip and tc.
+"""Run a job on an unequal cluster that is laid out on one Linux machine. Needs root, ip and tc.
 
     testbed.py CLUSTER.json [--ranks 0,2] [--counters FILE] -- COMMAND ...
 
@@ -232,6 +232,17 @@ class Testbed:
         ranks = ranks or range(len(self.hosts))
         hosts = ",".join(map(address, ranks))
         return self.on_host(ranks[0], [*self.launcher(), "--host", hosts, "bash", "-ec", self.enter, "-", *program])
+
+    def torchrun(self, rank: int, program: Sequence[str | Path], options: Sequence[str] = ()) -> list[str]:
+        """The command line of one host's agent. Without options, the job has all hosts and is not elastic."""
+        static = [f"--nnodes={len(self.hosts)}", f"--node-rank={rank}", f"--master-addr={address(0)}"]
+        agent = ["env", "OMP_NUM_THREADS=1", "torchrun", f"--local-addr={address(rank)}", *(options or static)]
+        return self.on_host(rank, [*agent, "--no-python", "bash", "-ec", self.enter, "-", *program])
+
+    def command_under_torchrun(self, program: Sequence[str | Path]) -> list[str]:
+        """As `command`, on all hosts. It ends as the first host's agent does."""
+        first, *others = (shlex.join(self.torchrun(rank, program)) for rank in range(len(self.hosts)))
+        return ["bash", "-c", "".join(f"{other} & " for other in others) + f"{first}; status=$?; wait; exit $status"]
 
     def pids(self, rank: int, program: str = "graft") -> list[int]:
         """The processes of this name on a host."""

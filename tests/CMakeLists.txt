@@ -46,6 +46,12 @@ foreach(ranks 1 2 3 5)
   set_tests_properties(ranks_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT "OMP_NUM_THREADS=1;OMPI_MCA_btl=self,vader")
 endforeach()
 
+foreach(ranks 2 3)
+  add_test(NAME torchrun_${ranks} COMMAND Python::Interpreter -m torch.distributed.run --standalone --local-addr 127.0.0.1
+    --nproc-per-node ${ranks} --no-python $<TARGET_FILE:rank_tests> --gtest_brief=1)
+  set_tests_properties(torchrun_${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT OMP_NUM_THREADS=1)
+endforeach()
+
 add_library(guest_plugin SHARED EXCLUDE_FROM_ALL guest/plugin.cpp)
 target_include_directories(guest_plugin PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(guest_plugin PRIVATE graft::cli graft::comm graft_warnings)
@@ -97,7 +103,7 @@ set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they 
 
 # Every test but these has the label quick, which ./dev test selects. Together those take under 5 minutes on two cores.
 get_directory_property(quick_tests TESTS)
-list(REMOVE_ITEM quick_tests ranks_3 ranks_5 test_examples test_faults test_gpu test_launch test_layers test_package
+list(REMOVE_ITEM quick_tests ranks_3 ranks_5 torchrun_3 test_package_torchrun test_examples test_faults test_gpu test_launch test_layers test_package
   test_package_attach test_package_batches test_package_models test_package_modules test_package_signals test_package_types
   test_planes test_process test_samples test_testbed)
 set_tests_properties(${quick_tests} PROPERTIES LABELS quick)

@@ -19,7 +19,7 @@ LAUNCHERS = ("mpirun", "prterun", "prte", "prted")
 MPI_FOLDERS = ("lib/openmpi", "lib/pmix", "lib/prte", "share/openmpi", "share/pmix", "share/prte")
 # Pure Python, or with a pure fallback.
 PYTHON_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "yaml")
-SOURCES = ("pyproject.toml", "benchmarks", "examples", "testbed", "tests/python", "tools")
+SOURCES = ("pyproject.toml", "benchmarks", "examples", "testbed", "tests/python", "tests/scripts", "tools")
 LEFT_OUT = shutil.ignore_patterns("__pycache__", "*.a", "*.la", "*.cpp", "_yaml.*.so", "rst", "runs")
 
 

@@ -12,6 +12,7 @@
 #include "cli/src/commands/doctor.hpp"
 #include "cli/src/launch/launcher.hpp"
 #include "cli/src/launch/survey.hpp"
+#include "comm/src/transport/torchrun.hpp"
 #include "datasets/src/tools/tools.hpp"
 
 namespace graft {
@@ -20,10 +21,7 @@ namespace {
 constexpr int kUsageStatus = 2;
 
 /// Every rank parses the arguments, and only the first should speak of them.
-bool is_first_rank() {
-  const char* rank = secure_getenv("PMIX_RANK");
-  return rank == nullptr || std::string_view(rank) == "0";
-}
+bool is_first_rank() { return launched_rank() == 0; }
 
 class CommandLine {
  public:
@@ -74,29 +72,30 @@ class CommandLine {
   }
 
   void add_commands_for_ranks() {
-    with_job(add("train", "Measure, plan and train; alone or under mpirun",
+    with_job(add("train", "Measure, plan and train; alone or under mpirun or torchrun",
                  {"graft train my-graph/ dataset.undirected=true",
                   "mpirun -np 4 --bind-to none graft train cora.yaml model.type=sage"},
                  [this] { return train_command(job_); }));
-    with_job(add("predict", "Write every vertex's prediction; alone or under mpirun",
+    with_job(add("predict", "Write every vertex's prediction; alone or under mpirun or torchrun",
                  {"graft predict runs/cora", "graft predict new-graph/ model.init_from=best.safetensors",
                   "graft predict runs/cora dataset.path=new-graph/ predict.embeddings=1 output=new-predictions"},
                  [this] { return predict_command(job_); }));
-    with_job(add("evaluate", "Score given weights against the labels; alone or under mpirun",
+    with_job(add("evaluate", "Score given weights against the labels; alone or under mpirun or torchrun",
                  {"graft evaluate runs/cora", "graft evaluate new-graph/ model.init_from=best.safetensors"},
                  [this] { return evaluate_command(job_); }));
     with_job(add(
-        "sweep", "Train with each of several values, seeds and splits, and rank them; alone or under mpirun",
+        "sweep",
+        "Train with each of several values, seeds and splits, and rank them; alone or under mpirun or torchrun",
         {"graft sweep job.yaml 'model.type=[mlp,gcn,sage]' 'train.seed=[0,1,2]'", "graft sweep examples/tolokers.yaml"},
         [this] { return sweep_command(job_); }));
 
-    CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun",
+    CLI::App* profile = add("profile", "Measure the ranks and links; under mpirun or torchrun",
                             {"mpirun -np 4 --bind-to none graft profile --out cluster.yaml"},
                             [this] { return profile_command(out_, overwrite_, job_.overrides); });
     profile->add_option("--out", out_, "The cluster file to write")->required();
     profile->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for device, threads and the keys under comm");
     profile->add_flag("--overwrite", overwrite_, "Replace that file if it exists");
-    CLI::App* bench = add("bench", "Time the all-reduce beside flat MPI and flat Gloo; under mpirun",
+    CLI::App* bench = add("bench", "Time the all-reduce beside flat MPI and flat Gloo; under mpirun or torchrun",
                           {"mpirun -np 4 --bind-to none graft bench",
                            "graft launch --hosts a,b,c -- bench --ways graft,planes comm.planes=[eth1,eth2]"},
                           [this] { return bench_command(bench_, job_.overrides); });
@@ -111,8 +110,14 @@ class CommandLine {
         ->capture_default_str();
     bench->add_option("OVERRIDES", job_.overrides, "KEY=VALUE, for cluster and the keys under comm");
 
-    add("doctor", "Check the ranks and the network; under mpirun",
-        {"graft launch --hosts a,b,c -- doctor", "mpirun -np 4 --bind-to none graft doctor"}, doctor_command);
+    add_firewall_flag(add("doctor", "Check the ranks and the network; under mpirun or torchrun",
+                          {"graft launch --hosts a,b,c -- doctor", "mpirun -np 4 --bind-to none graft doctor"},
+                          [this] { return doctor_command(launch_.has_firewall); }));
+  }
+
+  void add_firewall_flag(CLI::App* command) {
+    command->add_flag("--firewall", launch_.has_firewall,
+                      "A firewall keeps strangers from the hosts' public addresses");
   }
 
   void add_launch() {
@@ -136,6 +141,7 @@ class CommandLine {
     add_list("--network", launch_.networks, "The subnets or NICs to use; by default those that ssh takes");
     add_program("--ssh", launch_.ssh, "The ssh command, with any options");
     add_program("--mpirun", launch_.mpirun, "The mpirun command, with any options");
+    add_firewall_flag(launch);
     launch->add_flag("--restart", launch_.restarts, "After a failure, resume on the hosts that still answer");
     launch->add_flag("--dry-run", launch_.only_shows, "Check the hosts and show the mpirun line, and run nothing");
     launch->add_option("COMMAND", launch_.arguments, "After --, a command of graft and its arguments")->required();

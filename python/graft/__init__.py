@@ -1,6 +1,7 @@
 """GNN training on one large graph, across unequal devices and links.
 
-The same script runs alone, in a notebook and under mpirun. All ranks make the same calls in the same order.
+The same script runs alone, in a notebook, and under torchrun or mpirun.
+All ranks make the same calls in the same order.
 """
 
 from graft import _compatibility  # noqa: F401  # it comes first, and says why the engine does not load if it does not

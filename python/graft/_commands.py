@@ -141,7 +141,9 @@ def train(
         for name, function in (("loss", loss), ("on_epoch", on_epoch)):
             if function is not None and (not callable(function) or isinstance(function, type)):
                 raise job.refuse(f"{name} is {function!r}; give a function, or an instance that can be called")
-        output = job.settle_output()
+        job.settle_output()
+        job.engine.resume_if_restarted()
+        output = job.engine.output()
         epochs = int(job.engine.settings()["train.epochs"])
 
         status = job.engine.train(

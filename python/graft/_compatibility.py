@@ -35,9 +35,9 @@ def load_engine() -> None:
             del os.environ[name]
 
     compiled, running = engine.compiled_mpi_version(), engine.mpi_version()
-    if not running.startswith(compiled):
+    if running != "no MPI" and not running.startswith(compiled):
         raise ImportError(f"Graft was built for {compiled}x, and has found {running}; load that MPI, or {_REBUILD}")
-    if compiled and "PMI_SIZE" in os.environ and "PMIX_RANK" not in os.environ:
+    if compiled and "PMI_SIZE" in os.environ and not {"PMIX_RANK", "TORCHELASTIC_RUN_ID"} & os.environ.keys():
         raise ImportError(
             f"Graft uses {running}, and the launcher of another MPI has started this process, so that each rank would "
             "run alone; use Open MPI's mpirun, or srun --mpi=pmix"

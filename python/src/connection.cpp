@@ -4,6 +4,8 @@
 #include <future>
 #include <semaphore>
 
+#include <graft/gloo/gloo.hpp>
+
 #include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/process/process.hpp"
@@ -18,6 +20,7 @@ constexpr std::chrono::seconds kWaitForOtherFailures(3);
 }  // namespace
 
 bool uses_mpi() {
+  if (Torchrun::find()) return false;
   if (has_launcher()) start_mpi_until_exit();
   if (has_mpi_ended())
     throw std::runtime_error("MPI has ended in this process; call MPI.Finalize() after Graft's jobs");
@@ -33,6 +36,7 @@ Connection::Connection(bool alone) : failures_(std::make_shared<Failures>()) {
     transport_ = connect_alone();
     return;
   }
+  register_gloo();
   uses_mpi();  // MPI must outlive this job, so it is not left to the transport to start it
   transport_ = connect_ranks();
   check_launch(transport());

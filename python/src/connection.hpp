@@ -8,7 +8,7 @@
 
 namespace graft::python {
 
-/// Whether a launcher has started this process, or the program has started MPI. If so, MPI is running afterwards.
+/// Whether MPI's launcher has started this process, or the program has started MPI. If so, MPI is running afterwards.
 bool uses_mpi();
 
 /// The ranks of one job. Making and destroying it are collective.

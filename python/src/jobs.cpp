@@ -18,6 +18,7 @@
 #include "runtime/src/device/process_settings.hpp"
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
+#include "runtime/src/job/restarts.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/train/passes_on_demand.hpp"
 #include "runtime/src/train/predictor.hpp"
@@ -297,6 +298,8 @@ void bind_jobs(py::module_& module) {
       .def("output", [](Job& job) { return job.config().output; })
       .def("set", set)
       .def("from_first", &Job::from_first, WithoutGil())
+      .def(
+          "resume_if_restarted", [](Job& job) { resume_if_restarted(job.transport(), job.config()); }, WithoutGil())
       .def("train", train)
       .def("predict", &Job::predict)
       .def("start_predictor", &Job::start_predictor)

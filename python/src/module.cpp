@@ -1,6 +1,7 @@
 #include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/control.hpp"
+#include "comm/src/transport/torchrun.hpp"
 #include "python/src/bindings.hpp"
 #include "python/src/connection.hpp"
 #include "runtime/src/job/job_start.hpp"
@@ -41,9 +42,9 @@ PYBIND11_MODULE(_engine, module) {
   module.def("mpi_version", mpi_version);
   module.def("compiled_mpi_version", compiled_mpi_version);
   module.def(
-      "rank", [] { return uses_mpi() ? world_rank() : 0; }, WithoutGil());
+      "rank", [] { return uses_mpi() ? world_rank() : Torchrun::find().value_or(Torchrun()).rank; }, WithoutGil());
   module.def(
-      "size", [] { return uses_mpi() ? world_size() : 1; }, WithoutGil());
+      "size", [] { return uses_mpi() ? world_size() : Torchrun::find().value_or(Torchrun()).size; }, WithoutGil());
   bind_passes(module);
   bind_passes_on_demand(module);
   bind_jobs(module);

@@ -1,4 +1,4 @@
-"""Checks attached models on several ranks. Run it under mpirun, with `scripts` or `cases`, and then any overrides."""
+"""Checks attached models on several ranks. Its arguments are `scripts`, `cases` or some scripts, and overrides."""
 
 import sys
 
@@ -12,7 +12,7 @@ torch.set_num_threads(1)
 kind, *overrides = sys.argv[1:]
 # An emulated GPU exists from the first job on, and autograd counts the devices at its first use.
 graft.detach(graft.attach(cases.Net(), cases.directed_graph(), overrides))
-for name in cases.scripts.NAMES if kind == "scripts" else ():
+for name in {"scripts": cases.scripts.NAMES, "cases": ()}.get(kind, kind.split(",")):
     assert len(cases.check_script(name, overrides)["ranks"]) == graft.size()
 for name in cases.CASES if kind == "cases" else ():
     cases.check_case(name, overrides)

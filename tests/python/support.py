@@ -151,8 +151,8 @@ class Run:
 
 
 class Background:
-    def __init__(self, command, folder):
-        self.paths = folder / "stdout", folder / "stderr"
+    def __init__(self, command, folder, name=""):
+        self.paths = folder / f"{name}stdout", folder / f"{name}stderr"
         with self.paths[0].open("w") as stdout, self.paths[1].open("w") as stderr:
             self.process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
 
@@ -170,7 +170,7 @@ class Background:
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         return sorted(
             (int(pid) for path in tasks for pid in path.read_text().split()),
-            key=lambda pid: Path(f"/proc/{pid}/environ").read_bytes().partition(b"PMIX_RANK=")[2][:1],
+            key=lambda pid: re.findall(rb"(?:^|\0)(?:PMIX_)?RANK=(\d+)", Path(f"/proc/{pid}/environ").read_bytes()),
         )
 
     def wait_until(self, condition, seconds=120):
@@ -230,6 +230,12 @@ def launcher(ranks):
     return ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
 
 
+def torchrun(ranks, *options):
+    """On this host, over loopback."""
+    start = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    return [*start, f"--nproc-per-node={ranks}", *options]
+
+
 class Workspace:
     def __init__(self, folder, graph):
         self.folder, self.program, self.runs = folder, "graft", 0
@@ -280,9 +286,9 @@ class Workspace:
         return result
 
     @contextmanager
-    def start(self, command):
+    def start(self, command, name=""):
         """A job in the background, which is ended on leaving."""
-        job = Background(command, self.folder)
+        job = Background(command, self.folder, name)
         try:
             yield job
         finally:

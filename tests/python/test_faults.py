@@ -4,10 +4,11 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import Run, checkpoint_epochs, epochs_logged, needs_testbed, only_error
+from support import Run, checkpoint_epochs, epochs_logged, needs_testbed, only_error, torchrun
 
 TIMEOUT = 6
 ENDLESS = ["train.epochs=1000000", f"comm.timeout_seconds={TIMEOUT}"]
@@ -41,6 +42,21 @@ def test_a_lost_rank_ends_the_job_with_one_message(space, blow, rank):
     wait_until_gone(ranks)
     assert f"rank {rank} on {os.uname().nodename}" in only_error(job)
     assert "epoch" in only_error(job)
+
+
+@pytest.mark.parametrize(("blow", "rank"), [("frozen", 0), ("frozen", 1), ("killed", 2)])
+def test_a_lost_rank_ends_a_job_under_torchrun(space, blow, rank):
+    """With so slow a look at its workers, the agent leaves it to Graft, as it must when the rank is on another node."""
+    arguments = ["--no-python", "graft", "train", space.config, space.cluster(3), *ENDLESS, "output=out"]
+    with space.start([*torchrun(3, "--monitor-interval=12"), *arguments]) as job:
+        job.wait_until(lambda: epochs_logged(space.folder / "out") > 1)
+        ranks = job.ranks
+        os.kill(ranks[rank], BLOWS[blow])
+        wait_until_gone([pid for pid in ranks if pid != ranks[rank]])
+        with suppress(ProcessLookupError):
+            os.kill(ranks[rank], signal.SIGKILL)
+        assert job.wait(60) != 0
+    assert f"rank {rank} on {os.uname().nodename} stopped answering during epoch" in only_error(job)
 
 
 @needs_testbed

@@ -9,7 +9,18 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, Run, ragged_cluster, random_graph, with_edge_features, with_relations, with_weights
+from support import (
+    ROOT,
+    Run,
+    epochs_logged,
+    only_error,
+    ragged_cluster,
+    random_graph,
+    torchrun,
+    with_edge_features,
+    with_relations,
+    with_weights,
+)
 
 CPU_BUILD = ROOT / "build" / "cpu" / "bin" / "graft"
 # A GPU that fails the doctor's check counts too, so that the tests fail on it and do not skip.
@@ -23,6 +34,7 @@ def space(request, space, monkeypatch):
         monkeypatch.setenv("GRAFT_EMULATE_GPUS", "2")
     else:
         space.may_fork = False  # CUDA starts as it does for a user
+        monkeypatch.delenv("OMPI_MCA_btl")  # so that ranks may use smcuda
     return space
 
 
@@ -120,6 +132,39 @@ def test_an_island_of_gpus_sums_through_nccl(space, cpus):
         calls = [path.read_bytes().partition(b"\n")[0] for path in space.folder.glob("nccl-*/0-1-*")]
         parameters = 2 * (13 * 19 + 19 * 19 + 19 * 5) + 43 + 4 * 19
         assert calls.count(f"all-reduce of {parameters}".encode()) == 4  # one bucket an epoch
+
+
+@only_emulated
+def test_a_network_error_in_nccl_ends_the_job(space):
+    space.program = "custom_graft"
+    arguments = ["train", space.config, *gpu_cluster(space, 2, 0), "train.epochs=1000000", "output=out"]
+    with space.start(space.command(*arguments, ranks=2)) as job:
+        job.wait_until(lambda: epochs_logged(space.folder / "out") > 1)
+        (space.folder / "nccl-is-cut-off").touch()
+        assert job.wait(60) == 1
+    assert "NCCL failed (a network error)" in only_error(job)
+
+
+@only_emulated
+def test_gpus_under_torchrun_sum_through_nccl(space):
+    space.program = "custom_graft"
+    space.call(
+        [*torchrun(3), "--no-python", space.program, "train", space.config, *gpu_cluster(space, 2, 1), "output=out"]
+    )
+    run = Run(space.folder / "out", "", "")
+    np.testing.assert_allclose(run.losses, space.train("device=cpu").losses, rtol=1e-3)
+    assert devices(run) == ["cuda", "cuda", "cpu"] and list(space.folder.glob("nccl-*/0-1-*"))
+
+
+def test_a_module_that_is_attached_under_torchrun(space):
+    script = ROOT / "tests" / "python" / "attached_on_ranks.py"
+    space.call([*torchrun(2), script, "gcn,gat,hgt,vgae", space.cluster(2), "device=[cuda,cpu]"])
+
+
+def test_batches_on_a_gpu_are_those_on_the_cpu(space):
+    keys = ["model.type=sage", "train.batch_size=32", "train.fanout=[3,3]", "train.epochs=3"]
+    run = space.train(*keys, "device=[cuda,cpu]", ranks=2)
+    np.testing.assert_allclose(run.losses, space.train(*keys, "device=cpu").losses, rtol=1e-3)
 
 
 def synchronisations():

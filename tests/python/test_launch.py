@@ -103,6 +103,45 @@ def test_sites_on_different_subnets_are_joined(space, ssh):
 
 
 @needs_ssh
+def test_the_chosen_network_is_the_only_one_for_gloo_and_nccl(space, ssh):
+    for rank in range(len(NAMES)):
+        testbed.sh(f"ip -n {ssh.bed.host(rank)} link add link eth0 name vpn{rank} type macvlan mode bridge")
+        testbed.sh(f"ip -n {ssh.bed.host(rank)} addr add 10.99.0.{rank + 1}/24 dev vpn{rank}")
+        testbed.sh(f"ip -n {ssh.bed.host(rank)} link set vpn{rank} up")
+    arguments = [
+        "--network",
+        "10.99.0.0/24",
+        "--",
+        "train",
+        space.config,
+        "comm.islands=gloo",
+        "train.epochs=1000000",
+        "output=out",
+    ]
+    with space.start(launch(ssh, *arguments)) as job:
+        job.wait_until(lambda: epochs_logged(space.folder / "out") > 1)
+        sockets = testbed.sh(f"ip netns exec {ssh.bed.host(1)} ss -Htnp state established").splitlines()
+    peers = [line.split()[3] for line in sockets if '"graft"' in line and not line.split()[3].startswith("127.")]
+    assert peers and all(peer.startswith("10.99.0.") for peer in peers)
+    assert "NCCL_SOCKET_IFNAME==vpn0,vpn1,vpn2" in job.stdout and "NCCL_NET=Socket" in job.stdout
+
+
+@needs_ssh
+def test_a_public_address_needs_a_firewall(space, ssh):
+    testbed.sh(f"ip -n {ssh.bed.host(1)} addr add 11.22.33.44/32 dev eth0")  # Nothing is routed out of the testbed.
+    assert "old-box has the public address 11.22.33.44" in only_error(space.call(launch(ssh, "--", "doctor"), status=2))
+    line = shlex.split(space.call(launch(ssh, "--firewall", "--dry-run", "--", "doctor")).stdout)
+    assert "Ready to train" in space.call(as_user(ssh, *line)).stdout
+    assert "rank 1 on old-box has the public address" in space.call(as_user(ssh, *line[:-1]), status=1).stdout
+
+
+def test_each_host_may_use_smcuda_and_none_a_network_that_was_not_chosen(space):
+    words = shlex.split(space.graft("launch", "--hosts", "localhost", "--dry-run", "--", "doctor").stdout)
+    components = words[words.index("btl") + 1]
+    assert components.startswith("^") and "sm" not in components and {"tcp", "uct"} <= {*components.split(",")}
+
+
+@needs_ssh
 def test_each_fault_of_a_host_is_named_before_anything_starts(space):
     with hosts(space) as services:
         services.hidden[2] = Path(shutil.which("graft")).resolve().parent

@@ -1,12 +1,14 @@
 #include <gtest/gtest.h>
 
-#include "comm/src/mpi/mpi_wire.hpp"
+#include <graft/gloo/gloo.hpp>
+
+#include "comm/src/process/process.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace {
 
-std::unique_ptr<graft::Transport>& connection() {
-  static std::unique_ptr<graft::Transport> instance;
+std::shared_ptr<graft::Transport>& connection() {
+  static std::shared_ptr<graft::Transport> instance;
   return instance;
 }
 
@@ -16,7 +18,8 @@ graft::Transport& graft::test::world() { return *connection(); }
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  connection() = graft::connect_mpi();
+  graft::register_gloo();
+  connection() = graft::connect_ranks();
   const int status = RUN_ALL_TESTS();
   connection().reset();
   return status;

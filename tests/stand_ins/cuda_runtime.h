@@ -13,12 +13,11 @@
 // NOLINTBEGIN(readability-identifier-naming, *-owning-memory): these are CUDA's names and handles
 inline namespace stand_in {
 
-enum cudaError_t : std::uint8_t { cudaSuccess };
+enum cudaError_t : std::uint8_t { cudaSuccess, cudaErrorNotReady };
 enum Flag : std::uint8_t {
   cudaMemcpyDefault,
   cudaStreamNonBlocking,
   cudaEventDisableTiming,
-  cudaEventBlockingSync,
   cudaMemPoolAttrReleaseThreshold
 };
 
@@ -72,9 +71,15 @@ inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   *event = stream;
   return cudaSuccess;
 }
-inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+/// As after a network error in one of NCCL's kernels.
+inline bool& are_streams_stuck() {
+  static bool are = false;
+  return are;
+}
+inline cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (are_streams_stuck()) return cudaErrorNotReady;
   for (const auto& task : *event == nullptr ? Stream() : std::exchange(**event, {})) task();
-  return cudaSuccess;
+  return are_streams_stuck() ? cudaErrorNotReady : cudaSuccess;
 }
 
 /// CUDA's pool is not LibTorch's, so no queued kernel uses its memory.

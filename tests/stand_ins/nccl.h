@@ -13,11 +13,12 @@
 #include "core/src/io/files.hpp"
 
 /// As much of NCCL as its adapter calls. The members exchange files in the working folder. Where NCCL would hang or mix
-/// up values, because the members' calls differ or two of them share a GPU, this throws.
+/// up values, because the members' calls differ or two of them share a GPU, this throws. A file called
+/// nccl-is-cut-off stands for a network error.
 // NOLINTBEGIN(readability-identifier-naming, *-owning-memory, *-avoid-c-arrays): these are NCCL's names and handles
 inline namespace stand_in {
 
-enum ncclResult_t : std::uint8_t { ncclSuccess };
+enum ncclResult_t : std::uint8_t { ncclSuccess, ncclRemoteError };
 enum NcclChoice : std::uint8_t { ncclFloat, ncclSum };
 
 struct ncclUniqueId {
@@ -52,6 +53,10 @@ class Members {
 
   /// Sums the values of the members that `gives`, onto each.
   void combine(const std::string& name, const float* from, float* to, std::size_t count, const auto& gives) {
+    if (std::filesystem::exists("nccl-is-cut-off")) {
+      are_streams_stuck() = true;
+      return;
+    }
     const std::string call = name + " of " + std::to_string(count);
     for (int peer = 0; peer < size_; ++peer) send(peer, call, bytes_of(from, count));
     float* result = values(to, count);
@@ -83,7 +88,11 @@ class Members {
 };
 using ncclComm_t = Members*;
 
-inline const char* ncclGetErrorString(ncclResult_t /*status*/) { return ""; }
+inline const char* ncclGetErrorString(ncclResult_t /*status*/) { return "a network error"; }
+inline ncclResult_t ncclCommGetAsyncError(ncclComm_t /*members*/, ncclResult_t* failure) {
+  *failure = are_streams_stuck() ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
 inline ncclResult_t ncclGroupStart() { return ncclSuccess; }
 inline ncclResult_t ncclGroupEnd() { return ncclSuccess; }
 

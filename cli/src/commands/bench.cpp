@@ -8,6 +8,7 @@
 
 #include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/control.hpp"
+#include "comm/src/transport/torchrun.hpp"
 #include "core/src/util/stopwatch.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/output/console.hpp"
@@ -99,7 +100,7 @@ void time_all_reduce(Transport& transport, Config config, const BenchOptions& op
     Collectives flat(transport, {{other_ranks({}, transport.size())}, {CollectivePlan::Tree::in_ring({0}, 0)}}, "gloo");
     timer.time("flat Gloo", flat);
   }
-  if (asked("mpi")) {
+  if (asked("mpi") && !Torchrun::find()) {
     constexpr double kDaySeconds = 86'400;
     transport.set_timeout(kDaySeconds);  // a blocking call stops the heartbeats
     timer.time("flat MPI", [&](std::span<float> values) { flat_mpi_all_reduce(transport, values); });

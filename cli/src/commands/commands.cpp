@@ -17,6 +17,7 @@
 #include "runtime/src/job/inputs.hpp"
 #include "runtime/src/job/job_start.hpp"
 #include "runtime/src/job/platform.hpp"
+#include "runtime/src/job/restarts.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/model/weights_file.hpp"
 #include "runtime/src/output/console.hpp"
@@ -44,8 +45,10 @@ int train_command(const JobArguments& arguments) {
   take_over_process();
   listen_for_pause();
   int stop_status = 0;
-  const int status = run_configured(
-      "train", arguments, [&](Transport& transport, const Config& config) { stop_status = train(transport, config); });
+  const int status = run_configured("train", arguments, [&](Transport& transport, Config config) {
+    resume_if_restarted(transport, config);
+    stop_status = train(transport, config);
+  });
   return status != 0 ? status : stop_status;
 }
 
@@ -105,7 +108,9 @@ int bench_command(const BenchOptions& options, const std::vector<std::string>& o
   });
 }
 
-int doctor_command() { return run_on_ranks(examine); }
+int doctor_command(bool has_firewall) {
+  return run_on_ranks([&](Transport& transport) { examine(transport, has_firewall); });
+}
 
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts) {
   return run_alone([&] { plan_offline(config_of(arguments), out, parts); });

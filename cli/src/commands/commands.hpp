@@ -16,7 +16,7 @@ int evaluate_command(const JobArguments& arguments);
 int sweep_command(JobArguments arguments);
 int profile_command(const std::filesystem::path& out, bool overwrite, const std::vector<std::string>& overrides);
 int bench_command(const BenchOptions& options, const std::vector<std::string>& overrides);
-int doctor_command();
+int doctor_command(bool has_firewall);
 /// `parts`, unless it is 0, stands in for a cluster file.
 int partition_command(const JobArguments& arguments, const std::filesystem::path& out, int parts);
 int keys_command(const std::string& prefix, bool as_markdown);

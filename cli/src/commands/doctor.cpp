@@ -13,6 +13,7 @@
 #include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/probe/profiler.hpp"
 #include "comm/src/transport/control.hpp"
+#include "comm/src/transport/torchrun.hpp"
 #include "partition/src/mapping/metis.hpp"
 #include "runtime/src/device/gpu/self_test.hpp"
 #include "runtime/src/device/process_settings.hpp"
@@ -35,10 +36,11 @@ struct Findings {
   std::vector<int> unreached;  // the peers from which nothing came
   std::vector<std::string> gpu_faults;
   std::vector<std::string> gpus;  // that passed
+  std::string exposure;
 };
 
 void fields(auto& archive, MaybeConst<Findings> auto& self) {
-  archive(self.version, self.device, self.threads, self.unreached, self.gpu_faults, self.gpus);
+  archive(self.version, self.device, self.threads, self.unreached, self.gpu_faults, self.gpus, self.exposure);
 }
 
 /// Sends one chunk to every peer, which also shows up a path that drops large packets.
@@ -125,6 +127,7 @@ Diagnosis diagnose(std::span<const Host> hosts, std::span<const Findings> findin
       note(result.faults, fmt::format("heard nothing from rank {} in {} s; {}", fmt::join(own.unreached, ", "),
                                       kReachSeconds, kNetworkRemedy));
     }
+    if (!own.exposure.empty()) note(result.faults, own.exposure);
     for (const std::string& gpu : own.gpus) note(result.gpus, "has " + gpu);
     for (const std::string& fault : own.gpu_faults) note(result.faults, fault);
     if (memory < kLeastMemoryBytes)
@@ -149,17 +152,27 @@ std::string version_text() {
                      cuda_version().empty() ? "no CUDA" : cuda_version());
 }
 
-void examine(Transport& transport) {
+std::string exposure_of(std::span<const Nic> nics) {
+  const auto open = std::ranges::find_if(nics, [](const Nic& nic) { return nic.address.is_public(); });
+  if (open == nics.end()) return "";
+  return fmt::format(
+      "has the public address {} on {}, and launchers and Open MPI listen on every address, without authentication, "
+      "whichever network is chosen; block incoming TCP there, and then add --firewall",
+      open->address.text(), open->name);
+}
+
+void examine(Transport& transport, bool has_firewall) {
   const std::vector<Host> hosts = gather_hosts(transport);
   if (transport.rank() == 0) {
     print(version_text() + "\n\n");
-    if (transport.size() > 1)
+    if (transport.size() > 1 && !Torchrun::find())
       print(fmt::format("Trying every pair. If MPI ends the job here and names two hosts, {}.\n\n", kNetworkRemedy));
   }
 
   Findings found{libraries_text(), cpu_device().name(), choose_threads(hosts, transport.rank()),
                  find_unreached(transport)};
   examine_gpus(transport, hosts, found);
+  if (!has_firewall && transport.size() > 1) found.exposure = exposure_of(list_nics());
   const std::vector<Findings> findings = all_gather(transport, found);
   const Diagnosis diagnosis = diagnose(hosts, findings);
   if (transport.rank() == 0) {

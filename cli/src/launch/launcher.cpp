@@ -7,6 +7,7 @@
 #include <csignal>
 #include <regex>
 
+#include "cli/src/commands/doctor.hpp"
 #include "cli/src/launch/mpirun_line.hpp"
 #include "cli/src/launch/survey.hpp"
 #include "comm/src/failure/stop_signals.hpp"
@@ -79,15 +80,21 @@ class Launcher {
       std::erase(settings_.hosts, report.name);
     }
     std::erase_if(reports, [](const HostReport& report) { return !report.fault.empty(); });
+    for (const HostReport& report : reports) {
+      if (const std::string exposure = exposure_of(report.nics); !exposure.empty() && !options_->has_firewall)
+        throw InputError(report.name + " " + exposure);
+    }
     settings_.networks = choose_networks(reports, options_->networks);
     // Ranks on one host need no network, and would listen on all of them if they were given one.
     if (std::ranges::all_of(reports, &HostReport::is_local)) settings_.networks.clear();
+    settings_.nics = nics_on(settings_.networks, reports);
     settings_.leaves_transport_open = options_->networks.empty() && std::ranges::all_of(reports, &HostReport::has_rdma);
   }
 
   Words program() const {
     Words words{own_program()};
     words.insert(words.end(), options_->arguments.begin(), options_->arguments.end());
+    if (options_->has_firewall && options_->arguments == Words{"doctor"}) words.emplace_back("--firewall");
     if (options_->restarts) words.emplace_back("train.resume=true");
     // A cluster file or a stored plan describes all hosts, so neither is used while one is missing.
     if (settings_.hosts != options_->hosts) words.insert(words.end(), {"cluster=measure", "plan.path="});

@@ -9,6 +9,7 @@ struct LaunchOptions {
   Words networks;
   Words ssh{"ssh"};
   Words mpirun{"mpirun"};
+  bool has_firewall = false;
   bool restarts = false;
   bool only_shows = false;
   Words arguments;  // of this program

@@ -9,6 +9,7 @@
 
 #include <graft/core/error.hpp>
 
+#include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_wire.hpp"
 #include "comm/src/transport/transport.hpp"
 #include "core/src/util/text.hpp"
@@ -37,6 +38,7 @@ std::string host_list(const Words& hosts) {
 }  // namespace
 
 MpirunSettings find_mpirun(Words command) {
+  if (mpi_version() == "no MPI") throw InputError("graft launch needs MPI; pip install 'graft-gnn[mpi]' on every host");
   const std::string remedy = fmt::format("put the mpirun of {} on PATH, or name it with --mpirun", mpi_version());
   const std::string path = answer_of({"/bin/sh", "-c", "command -v -- \"$0\"", command.front()});
   if (path.empty()) throw InputError(fmt::format("there is no {}; {}", quote(command.front()), remedy));
@@ -56,6 +58,10 @@ Words mpirun_line(const MpirunSettings& settings, const Words& program) {
     if (std::ranges::count(settings.mpirun, name) == 0) line.insert(line.end(), option.begin(), option.end());
   };
   const auto set = [&](const std::string& name, const std::string& value) { add({"--mca", name, value}, name); };
+  const auto pass_on = [&](const std::string& name, const std::string& value) {
+    const auto sets_it = [&](const std::string& word) { return word == name || word.starts_with(name + "="); };
+    if (std::ranges::none_of(settings.mpirun, sets_it)) line.insert(line.end(), {"-x", name + "=" + value});
+  };
   // From version 5 on, the daemons are another project's, with other names.
   const auto set_for_daemons = [&](const std::string& name_in_4, const std::string& name, const std::string& value) {
     if (settings.major_version < 5) return set(name_in_4, value);
@@ -73,12 +79,16 @@ Words mpirun_line(const MpirunSettings& settings, const Words& program) {
     set_for_daemons("orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames", "1");
     set_for_daemons("oob_tcp_if_include", "prte_if_include", networks);
     set("btl_tcp_if_include", networks);
+    // These are for all hosts. Graft narrows them on each to its own NICs on the networks.
+    pass_on("GLOO_SOCKET_IFNAME", fmt::to_string(fmt::join(settings.nics, ",")));
+    pass_on("NCCL_SOCKET_IFNAME", fmt::format("={}", fmt::join(settings.nics, ",")));
+    if (!settings.leaves_transport_open) pass_on("NCCL_NET", "Socket");
   }
 
   if (!settings.leaves_transport_open) {
     set("pml", "ob1");
-    set("btl",
-        fmt::format("self,{}{}", settings.major_version < 5 ? "vader" : "sm", settings.networks.empty() ? "" : ",tcp"));
+    // Between a host's ranks, only smcuda takes a GPU's memory. Naming it would fail on a host without a driver.
+    set("btl", fmt::format("^{}{}", kNetworkComponents, settings.networks.empty() ? ",tcp" : ""));
   }
   for (const char* variable : {"LD_LIBRARY_PATH", "OMP_NUM_THREADS"}) {
     if (secure_getenv(variable) != nullptr) add({"-x", variable}, variable);

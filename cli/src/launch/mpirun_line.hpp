@@ -10,6 +10,7 @@ struct MpirunSettings {
   Words ssh;
   Words hosts;                         // one for each rank
   Words networks;                      // none on one host
+  Words nics;                          // on those, of any host
   bool leaves_transport_open = false;  // for MPI to choose, as it should with RDMA
 };
 

@@ -33,7 +33,9 @@ bool has_address(const std::vector<Nic>& nics, const Address& address) {
   return std::ranges::any_of(nics, [&](const Nic& nic) { return nic.address.value == address.value; });
 }
 
-bool is_loopback(const Address& address) { return address.is_in({INADDR_LOOPBACK, 8}); }
+bool is_on_any(const Nic& nic, const Words& networks) {
+  return std::ranges::any_of(networks, [&](const std::string& network) { return nic.is_on(network); });
+}
 
 /// As mpirun decides it.
 bool is_this_host(const std::string& name) {
@@ -43,7 +45,7 @@ bool is_this_host(const std::string& name) {
   if (getaddrinfo(name.c_str(), nullptr, &wanted, &found) != 0) return false;
   const Address address{ntohl(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_addr.s_addr)};
   freeaddrinfo(found);
-  return is_loopback(address) || has_address(list_nics(), address);
+  return address.is_loopback() || has_address(list_nics(), address);
 }
 
 std::string last_line(std::string text) {
@@ -106,7 +108,7 @@ Words networks_of_ssh(const std::vector<HostReport>& hosts) {
   const auto add = [&](const HostReport& host, const std::vector<Nic>& nics, const std::optional<Address>& address) {
     const auto nic =
         std::ranges::find(nics, address.value_or(Address()).value, [](const Nic& one) { return one.address.value; });
-    if (nic == nics.end() || is_loopback(nic->address)) {
+    if (nic == nics.end() || nic->address.is_loopback()) {
       throw InputError(fmt::format(
           "ssh reaches {} through address translation, a jump host or IPv6, and ranks need a direct IPv4 route; name a "
           "network that all hosts share, such as a VPN's, with --network ({})",
@@ -130,7 +132,7 @@ std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe
 std::string describe_host() {
   std::string text = fmt::format("{}\ngraft-mpi {}\n", graft_version(), mpi_version());
   for (const auto& [name, address] : list_nics()) {
-    if (!is_loopback(address)) text += fmt::format("graft-nic {} {}/{}\n", name, address.text(), address.bits);
+    if (!address.is_loopback()) text += fmt::format("graft-nic {} {}/{}\n", name, address.text(), address.bits);
   }
   if (std::error_code none; !std::filesystem::is_empty("/sys/class/infiniband", none) && !none) text += "graft-rdma\n";
   if (const char* connection = secure_getenv("SSH_CONNECTION")) {
@@ -179,7 +181,7 @@ Words choose_networks(const std::vector<HostReport>& hosts, const Words& given) 
   for (const HostReport& host : hosts) {
     bool is_connected = false;
     for (const Nic& nic : host.nics) {
-      if (std::ranges::none_of(networks, [&](const std::string& network) { return nic.is_on(network); })) continue;
+      if (!is_on_any(nic, networks)) continue;
       is_connected = true;
       const HostReport& owner = *owners.try_emplace(nic.address.value, &host).first->second;
       if (&owner == &host || (owner.is_local && host.is_local)) continue;
@@ -194,6 +196,16 @@ Words choose_networks(const std::vector<HostReport>& hosts, const Words& given) 
     }
   }
   return networks;
+}
+
+Words nics_on(const Words& networks, const std::vector<HostReport>& hosts) {
+  Words names;
+  for (const HostReport& host : hosts) {
+    for (const Nic& nic : host.nics) {
+      if (is_on_any(nic, networks) && std::ranges::count(names, nic.name) == 0) names.push_back(nic.name);
+    }
+  }
+  return names;
 }
 
 }  // namespace graft

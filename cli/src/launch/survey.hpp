@@ -32,4 +32,7 @@ std::vector<HostReport> survey_hosts(const Words& hosts, const Words& ssh);
 /// InputError if the hosts have no network in common.
 Words choose_networks(const std::vector<HostReport>& hosts, const Words& given);
 
+/// The names that the hosts' NICs on those networks have, each once.
+Words nics_on(const Words& networks, const std::vector<HostReport>& hosts);
+
 }  // namespace graft

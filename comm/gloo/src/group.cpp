@@ -1,21 +1,15 @@
+#include "comm/gloo/src/group.hpp"
+
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <sched.h>
-#include <unistd.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
-#include <cstring>
 #include <deque>
 #include <map>
-#include <sstream>
 
-#include <graft/gloo/gloo.hpp>
-
-#include "comm/src/planes/nics.hpp"
-#include "comm/src/planes/planes.hpp"
 #include "core/src/util/worker.hpp"
 
 namespace graft {
@@ -60,35 +54,13 @@ class RendezvousStore final : public c10d::Store {
   std::shared_ptr<Rendezvous> rendezvous_;
 };
 
-c10::intrusive_ptr<Group> connect_group(const std::shared_ptr<Rendezvous>& rendezvous,
-                                        std::shared_ptr<gloo::transport::Device> device) {
+c10::intrusive_ptr<Group> connect_group(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address) {
   const auto options = Group::Options::create(kConnectingTime);
-  options->devices = {std::move(device)};
+  options->devices = {Group::createDeviceForHostname(address)};
   auto group = c10::make_intrusive<Group>(c10::make_intrusive<RendezvousStore>(rendezvous), rendezvous->member(),
                                           rendezvous->members(), options);
   group->setTimeout(kNever);
   return group;
-}
-
-/// Loopback on one host; else the NIC that GLOO_SOCKET_IFNAME names, as in PyTorch; else the first network that mpirun
-/// was given; else that of the host's name.
-std::shared_ptr<gloo::transport::Device> choose_device(Rendezvous& rendezvous) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  rendezvous.set("host " + std::to_string(rendezvous.member()), host.data());
-  bool one_host = true;
-  for (int member = 0; member < rendezvous.members(); ++member)
-    one_host = one_host && rendezvous.get("host " + std::to_string(member)) == host.data();
-  if (one_host) return Group::createDeviceForHostname("127.0.0.1");
-  if (const char* nic = secure_getenv("GLOO_SOCKET_IFNAME")) return Group::createDeviceForInterface(nic);
-  const char* networks = secure_getenv("OMPI_MCA_btl_tcp_if_include");
-  std::istringstream list(networks == nullptr ? "" : networks);
-  for (std::string network; std::getline(list, network, ',');) {
-    for (const Nic& nic : list_nics()) {
-      if (nic.is_on(network)) return Group::createDeviceForHostname(nic.address.text());
-    }
-  }
-  return Group::createDeviceForHostname(host.data());
 }
 
 template <class T>
@@ -105,8 +77,8 @@ std::span<std::uint8_t> bytes_of(std::span<char> text) {
 
 class GlooIsland final : public Island {
  public:
-  explicit GlooIsland(const std::shared_ptr<Rendezvous>& rendezvous)
-      : rendezvous_(rendezvous), group_(connect_group(rendezvous, choose_device(*rendezvous))) {}
+  GlooIsland(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address)
+      : rendezvous_(rendezvous), group_(connect_group(rendezvous, address)) {}
 
   void reduce(std::span<float> values, int root, Done done) override {
     std::vector<at::Tensor> tensors = as_tensors(values);
@@ -230,7 +202,7 @@ class GlooPlane final : public Plane {
  public:
   GlooPlane(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address, std::span<const int> peers,
             Handlers handlers)
-      : group_(connect_group(rendezvous, Group::createDeviceForHostname(address))), handlers_(std::move(handlers)) {
+      : group_(connect_group(rendezvous, address)), handlers_(std::move(handlers)) {
     for (const int peer : peers) inboxes_.try_emplace(peer, *group_, peer, handlers_);
   }
 
@@ -255,12 +227,14 @@ class GlooPlane final : public Plane {
 
 }  // namespace
 
-void register_gloo() {
-  register_island_library("gloo", [](const auto& rendezvous) { return std::make_unique<GlooIsland>(rendezvous); });
-  register_plane_library([](const auto&... arguments) {
-    const PatientThreads patient;
-    return std::make_unique<GlooPlane>(arguments...);
-  });
+std::unique_ptr<Island> make_gloo_island(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address) {
+  return std::make_unique<GlooIsland>(rendezvous, address);
+}
+
+std::unique_ptr<Plane> make_gloo_plane(const std::shared_ptr<Rendezvous>& rendezvous, const std::string& address,
+                                       std::span<const int> peers, Plane::Handlers handlers) {
+  const PatientThreads patient;
+  return std::make_unique<GlooPlane>(rendezvous, address, peers, std::move(handlers));
 }
 
 }  // namespace graft

@@ -3,7 +3,10 @@
 #include <cuda_runtime.h>
 #include <nccl.h>
 
+#include <algorithm>
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 
 #include "core/src/util/worker.hpp"
 
@@ -35,7 +38,7 @@ class NcclIsland final : public Island {
     check(cudaDeviceGetDefaultMemPool(&pool, gpu_));
     check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes));
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
-    check(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming | cudaEventBlockingSync));
+    check(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming));
     check(ncclCommInitRank(&members_, rendezvous_->members(), id, rendezvous_->member()));
   }
 
@@ -86,6 +89,22 @@ class NcclIsland final : public Island {
   bool takes_device_memory() const override { return true; }
 
  private:
+  /// After a network error NCCL's kernel never ends, and only asking tells of that.
+  void wait_for_stream() {
+    constexpr std::chrono::microseconds kLongestSleep(500);
+    check(cudaEventRecord(finished_, stream_));
+    const auto start = std::chrono::steady_clock::now();
+    for (cudaError_t status = cudaEventQuery(finished_); status != cudaSuccess; status = cudaEventQuery(finished_)) {
+      if (status != cudaErrorNotReady) check(status);
+      ncclResult_t failure = ncclSuccess;
+      check(ncclCommGetAsyncError(members_, &failure));
+      check(failure);
+      const auto waited =
+          std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+      std::this_thread::sleep_for(std::min(waited / 8, kLongestSleep));
+    }
+  }
+
   float* scratch(std::size_t count) {
     void* data = nullptr;
     check(cudaMallocAsync(&data, (count + 1) * sizeof(float), stream_));
@@ -99,6 +118,7 @@ class NcclIsland final : public Island {
   }
 
   void download(float* copy, std::span<float> values) {
+    wait_for_stream();  // A copy into the host's memory would wait for it inside CUDA.
     check(cudaMemcpyAsync(values.data(), copy, values.size_bytes(), cudaMemcpyDefault, stream_));
     check(cudaFreeAsync(copy, stream_));
   }
@@ -116,8 +136,7 @@ class NcclIsland final : public Island {
       try {
         check(cudaSetDevice(gpu_));
         enqueue();
-        check(cudaEventRecord(finished_, stream_));
-        check(cudaEventSynchronize(finished_));
+        wait_for_stream();
         done();
       } catch (const std::exception& error) {
         rendezvous_->fail(std::string("NCCL failed (") + error.what() + "); set comm.islands=mpi");

@@ -4,21 +4,17 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
 
 #include "comm/src/failure/crash_reporter.hpp"
 #include "comm/src/transport/control.hpp"
-#include "core/src/util/text.hpp"
+#include "comm/src/transport/torchrun.hpp"
 
 namespace graft {
 namespace {
 
 /// Other ranks give the first the time to speak for all.
-double seconds_of_courtesy() {
-  const char* rank = secure_getenv("PMIX_RANK");
-  return std::min(4.0, parse_number(rank == nullptr ? "0" : rank).value_or(0));
-}
+double seconds_of_courtesy() { return std::min(4, launched_rank()); }
 
 }  // namespace
 

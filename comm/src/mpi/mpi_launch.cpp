@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "core/src/util/text.hpp"
+#include "comm/src/transport/torchrun.hpp"
 
 namespace graft {
 namespace {
@@ -58,7 +58,7 @@ class ComponentChoice {
   }
 
   /// A list of wanted components stays as it is.
-  void exclude(const char* components) {
+  void exclude(const std::string& components) {
     if (!lists_excluded_) return;
     listed_.emplace_back(components);
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the start of MPI, which comes next, changes the environment too
@@ -73,12 +73,8 @@ class ComponentChoice {
 
 }  // namespace
 
-std::int64_t number_in(const char* variable) {
-  const char* text = secure_getenv(variable);
-  return text == nullptr ? 0 : parse_integer(text).value_or(0);
-}
-
 bool has_launcher() {
+  if (Torchrun::find()) return false;
   constexpr std::array kMarks{"PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMI_SIZE"};
   return std::ranges::any_of(kMarks, [](const char* name) { return secure_getenv(name) != nullptr; }) ||
          number_in("SLURM_STEP_NUM_TASKS") > 1;
@@ -93,7 +89,7 @@ void keep_local_job_off_networks() {
   // A user who has ruled out Open MPI's own way through shared memory needs one of the others.
   if (!byte_transfer.allows_shared_memory() || !messaging.allows("ob1")) return;
   // Limiting TCP to loopback would not do, as it binds every address whatever btl_tcp_if_include says.
-  byte_transfer.exclude("tcp,ofi,uct,usnic,openib,portals4,ugni");
+  byte_transfer.exclude(std::string("tcp,") + kNetworkComponents);
   messaging.exclude("ucx,yalla");
   ComponentChoice("mtl").exclude("ofi,psm,psm2,portals4");
   ComponentChoice("osc").exclude("ucx");

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cstdint>
-
 /// What the environment says about how this process was started, before MPI can be asked.
 namespace graft {
 
-/// The value of a launcher's variable, such as SLURM_PROCID; 0 if it is not set.
-std::int64_t number_in(const char* variable);
+/// Those of Open MPI's framework `btl` that use a network, besides TCP.
+inline constexpr const char* kNetworkComponents = "ofi,uct,usnic,openib,portals4,ugni";
 
-/// Whether mpirun, srun or their like has started this process as a rank of a job.
+/// Whether mpirun, srun or their like has started this process as a rank of a job. If it has only started a torchrun,
+/// that does not count.
 bool has_launcher();
 
 /// If all ranks are on this host, keeps Open MPI to shared memory and NCCL to loopback, since they would otherwise

@@ -2,9 +2,12 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <netdb.h>
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
@@ -22,6 +25,16 @@ std::optional<Address> Address::parse(std::string_view text) {
   in_addr address{};
   if (bits < 0 || bits > 32 || inet_pton(AF_INET, std::string(text.substr(0, slash)).c_str(), &address) != 1) return {};
   return Address{ntohl(address.s_addr), static_cast<int>(bits)};
+}
+
+bool Address::is_public() const {
+  // IANA's special purposes: private, shared, link-local and loopback addresses, and those for examples and tests.
+  constexpr std::array kNotRouted{"0.0.0.0/8",      "10.0.0.0/8",    "100.64.0.0/10",   "127.0.0.0/8",
+                                  "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",    "192.0.2.0/24",
+                                  "192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24",
+                                  "224.0.0.0/3"};
+  return std::ranges::none_of(kNotRouted,
+                              [&](const char* network) { return is_in(parse(network).value_or(Address())); });
 }
 
 std::string Address::text() const {
@@ -53,6 +66,25 @@ std::vector<Nic> list_nics() {
     nics.push_back({nic->ifa_name, {value_of(nic->ifa_addr), std::popcount(value_of(nic->ifa_netmask))}});
   }
   return nics;
+}
+
+Address own_address_towards(const std::string& host) {
+  const addrinfo wanted{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  bool has_route = getaddrinfo(host.c_str(), "9", &wanted, &found) == 0;
+  if (has_route) {
+    const int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    has_route = connect(probe, found->ai_addr, found->ai_addrlen) == 0 &&
+                getsockname(probe, reinterpret_cast<sockaddr*>(&own), &size) == 0;
+    close(probe);
+    freeaddrinfo(found);
+  }
+  if (!has_route)
+    throw InputError(
+        fmt::format("this host has no IPv4 route to {}; give the job an address that all hosts reach", quote(host)));
+  return {ntohl(own.sin_addr.s_addr)};
 }
 
 std::string address_on(const std::string& plane) {

@@ -10,12 +10,19 @@
 #include "comm/src/mpi/mpi_launch.hpp"
 #include "comm/src/mpi/mpi_life.hpp"
 #include "comm/src/mpi/mpi_wire.hpp"
+#include "comm/src/planes/chosen_network.hpp"
+#include "comm/src/progress/wire_transport.hpp"
 #include "comm/src/transport/control.hpp"
 #include "comm/src/transport/loopback.hpp"
 #include "core/src/graph/ids.hpp"
 
 namespace graft {
 namespace {
+
+WireForTorchrun& wire_for_torchrun() {
+  static WireForTorchrun registered;
+  return registered;
+}
 
 int status_of(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : kFailureStatus;
@@ -25,7 +32,7 @@ int status_of(const std::exception& error) {
 /// an mpirun inside an allocation see the step of its daemons, which is not theirs.
 void check_slurm_step(const Transport& transport) {
   const std::int64_t tasks = number_in("SLURM_STEP_NUM_TASKS");
-  if (tasks <= transport.size() || number_in("OMPI_COMM_WORLD_SIZE") > 0) return;
+  if (tasks <= transport.size() || number_in("OMPI_COMM_WORLD_SIZE") > 0 || Torchrun::find()) return;
   const std::string message = fmt::format(
       "srun started {} tasks, and MPI has joined only {} of them; use srun --mpi=pmix if srun --mpi=list has PMIx, or "
       "else mpirun inside the allocation",
@@ -49,8 +56,17 @@ void take_over_process() {
   spdlog::set_pattern("%n: %l: %v");
 }
 
+void register_wire_for_torchrun(WireForTorchrun connect) { wire_for_torchrun() = std::move(connect); }
+
 std::shared_ptr<Transport> connect_ranks(double timeout_seconds) {
-  return has_launcher() || has_mpi_started() ? connect_mpi(timeout_seconds) : connect_alone();
+  if (const std::optional<Torchrun> launch = Torchrun::find()) {
+    if (launch->size == 1) return connect_alone();
+    if (!wire_for_torchrun()) throw ContractError("torchrun needs Gloo; link graft::gloo, and call register_gloo");
+    return make_wire_transport([&] { return wire_for_torchrun()(*launch); }, timeout_seconds);
+  }
+  if (!has_launcher() && !has_mpi_started()) return connect_alone();
+  keep_nccl_to_networks_of_mpi();
+  return connect_mpi(timeout_seconds);
 }
 
 std::shared_ptr<Transport> connect_alone() {

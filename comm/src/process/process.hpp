@@ -5,7 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "comm/src/transport/transport.hpp"
+#include "comm/src/transport/torchrun.hpp"
+#include "comm/src/transport/wire.hpp"
 
 /// From a process's work to its one message and its exit status.
 namespace graft {
@@ -16,6 +17,10 @@ using Explain = std::function<std::string(const std::exception&)>;
 /// The one call by which a program's `main` hands Graft the process; see `owns_process`. It does nothing in a program
 /// that has started MPI itself. The two functions below make it first.
 void take_over_process();
+
+using WireForTorchrun = std::function<std::unique_ptr<Wire>(const Torchrun&)>;
+/// It needs LibTorch, which this module does without.
+void register_wire_for_torchrun(WireForTorchrun connect);
 
 /// Collective: the ranks of this process's job. A process that no launcher has started is alone, and starts no MPI,
 /// which would listen on the host's networks and leave it unable to start an mpirun of its own.

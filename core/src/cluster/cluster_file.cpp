@@ -185,10 +185,9 @@ Cluster read_cluster(const std::filesystem::path& path) { return parse_cluster(r
 Cluster read_cluster_of(const std::filesystem::path& path, int ranks) {
   Cluster cluster = read_cluster(path);
   if (cluster.size() == ranks) return cluster;
-  throw InputError(
-      {path},
-      fmt::format("it describes {0} ranks and the job has {1}; start mpirun with -np {0}, or set cluster=measure",
-                  cluster.size(), ranks));
+  throw InputError({path},
+                   fmt::format("it describes {0} ranks and the job has {1}; start {0} ranks, or set cluster=measure",
+                               cluster.size(), ranks));
 }
 
 std::string to_yaml(const Cluster& cluster) {

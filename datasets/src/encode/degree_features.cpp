@@ -23,7 +23,7 @@ void use_degrees_as_features(Dataset& dataset, const DatasetOptions& options) {
   for (Index vertex = 0; vertex < graph.rows(); ++vertex) {
     std::array<float, 2 + kRanges> row{std::log1p(static_cast<float>(graph.degree(vertex))),
                                        std::log1p(static_cast<float>(out[vertex]))};
-    row.at(2 + std::min(kRanges - 1, std::bit_width(static_cast<unsigned>(graph.degree(vertex))))) = 1;
+    row.at(2 + std::min<int>(kRanges - 1, std::bit_width(static_cast<unsigned>(graph.degree(vertex))))) = 1;
     rows->append(std::as_bytes(std::span(row)));
   }
 

@@ -60,6 +60,11 @@ std::string download(const std::string& url, std::size_t limit) {
 #else
   curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));
 #endif
+#ifdef GRAFT_BUNDLES_CURL  // It would look for the certificates of the machine that it was built on.
+  for (const char* bundle : {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"}) {
+    if (std::filesystem::exists(bundle)) curl_easy_setopt(curl.get(), CURLOPT_CAINFO, bundle);
+  }
+#endif
   curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);

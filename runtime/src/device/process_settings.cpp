@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "comm/src/failure/process_role.hpp"
+#include "comm/src/transport/torchrun.hpp"
 #include "core/src/util/buffer.hpp"
 #include "runtime/src/device/tensors.hpp"
 
@@ -128,6 +129,8 @@ PooledTensors::~PooledTensors() { --pooling_scopes(); }
 int choose_threads(std::span<const Host> hosts, int rank, int threads) {
   if (const char* given = secure_getenv("OMP_NUM_THREADS"); threads == 0 && given != nullptr) {
     threads = static_cast<int>(std::strtol(given, nullptr, 10));
+    // torchrun sets it to 1 by itself wherever ranks share a node.
+    if (threads == 1 && Torchrun::find().value_or(Torchrun()).ranks_on_node > 1) threads = 0;
   }
   return threads > 0 ? threads : fair_threads(hosts, rank);
 }

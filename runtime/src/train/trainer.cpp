@@ -8,6 +8,7 @@
 #include "comm/src/transport/control.hpp"
 #include "core/src/cluster/host.hpp"
 #include "core/src/config/config_file.hpp"
+#include "runtime/src/job/restarts.hpp"
 #include "runtime/src/train/rank_trainer.hpp"
 #include "runtime/src/train/row_rescue.hpp"
 #include "runtime/src/train/run_controller.hpp"
@@ -47,6 +48,7 @@ class Run {
     EpochDecision decision = decide([&] { return controller_->begin(ready, static_cast<bool>(custom_->loss)); });
     if (decision.is_best && rank.has_work()) learner.note_best();
     if (is_first) timeline_ = {};
+    note_that_training_has_begun(config_, transport_->size());
 
     std::optional<RowRescue> rescue;
     if (learner.owned() != nullptr)

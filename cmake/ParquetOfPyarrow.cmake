@@ -1,0 +1,10 @@
+# As find_package(Parquet), from the package in GRAFT_PYARROW, which has Arrow's headers and libraries but no CMake files.
+file(GLOB arrow_libraries ${GRAFT_PYARROW}/libparquet.so.???? ${GRAFT_PYARROW}/libarrow.so.????)
+if(NOT arrow_libraries MATCHES "libparquet\\.so\\.([0-9][0-9])")
+  message(FATAL_ERROR "GRAFT_PYARROW is ${GRAFT_PYARROW}, which has no libparquet; give the folder of PyPI's pyarrow")
+endif()
+set(Parquet_VERSION ${CMAKE_MATCH_1})
+set(Parquet_FOUND TRUE)
+add_library(Parquet::parquet_shared INTERFACE IMPORTED)
+target_include_directories(Parquet::parquet_shared INTERFACE ${GRAFT_PYARROW}/include)
+target_link_libraries(Parquet::parquet_shared INTERFACE ${arrow_libraries})
