@@ -77,7 +77,7 @@ def compile_wheel(builder: Path, facts: dict[str, Any], out: Path) -> None:
         "GRAFT_CUDA": "ON" if has_cuda else "OFF",
         "GRAFT_PYARROW": facts["arrow"],
         "NCCL_ROOT": f"{facts['packages']}/nvidia/nccl",
-        "CMAKE_CXX_FLAGS_RELEASE": "-O2",
+        "CMAKE_CXX_FLAGS_RELEASE": os.environ.get("CXXFLAGS", "-O2"),
     }
     build = HERE.parent / "build" / f"{builder.parents[1].name}-torch-{facts['torch']}"
     options = [f"--config-settings=cmake.define.{name}={value}" for name, value in settings.items()]

@@ -237,7 +237,8 @@ class Testbed:
         """The command line of one host's agent. Without options, the job has all hosts and is not elastic."""
         static = [f"--nnodes={len(self.hosts)}", f"--node-rank={rank}", f"--master-addr={address(0)}"]
         agent = ["env", "OMP_NUM_THREADS=1", "torchrun", f"--local-addr={address(rank)}", *(options or static)]
-        return self.on_host(rank, [*agent, "--no-python", "bash", "-ec", self.enter, "-", *program])
+        enter = self.enter.replace("$", "$$")  # The agent takes its arguments as templates.
+        return self.on_host(rank, [*agent, "--no-python", "bash", "-ec", enter, "-", *program])
 
     def command_under_torchrun(self, program: Sequence[str | Path]) -> list[str]:
         """As `command`, on all hosts. It ends as the first host's agent does."""

@@ -99,6 +99,16 @@ class Doubling(torch.autograd.Function):
         return 2 * gradient
 
 
+class Reversing(torch.autograd.Function):
+    @staticmethod
+    def forward(_, rows):
+        return rows
+
+    @staticmethod
+    def backward(_, gradient):
+        return -gradient
+
+
 def change_through_a_view(_, h, data):
     h = h + 1
     h[:, :3].mul_(2)
@@ -179,6 +189,8 @@ for name, step in {
     "through_numpy": lambda _, h, __: h * torch.from_numpy(np.tanh(h.detach().cpu().numpy())),
     "branch_on_a_value": lambda _, h, __: h * 2 if h.sum() > 300 else h / 2,
     "autograd_function": lambda _, h, __: Doubling.apply(h),
+    "function_bound_early": lambda _, h, __, apply=Doubling.apply: apply(h),
+    "identity_bound_early": lambda _, h, __, apply=Reversing.apply: apply(h),
     "torchscript": lambda _, h, __: GATE(h),
     "double_precision": lambda _, h, __: h.double().sqrt().nan_to_num().float().detach() + h,
     "noise": lambda _, h, __: h + torch.randn_like(h),

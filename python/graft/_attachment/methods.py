@@ -69,7 +69,7 @@ def seeing_autograd_functions() -> Iterator[None]:
         if any(isinstance(one, ScriptTensor) for one in (*args, *kwargs.values())):
             args, kwargs = plain_values((args, kwargs))
         with _running_plainly():
-            return original.__func__(kind, *args, **kwargs)
+            return original.__get__(None, kind)(*args, **kwargs)
 
     torch.autograd.Function.apply = classmethod(apply)
     try:

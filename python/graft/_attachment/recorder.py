@@ -36,6 +36,10 @@ class Unrecordable(InputError):
     """The whole call of the model must run on plain tensors."""
 
 
+def _trains_rows(arguments: Arguments) -> bool:
+    return any(isinstance(leaf, ScriptTensor) and leaf.requires_grad for leaf in arguments.leaves())
+
+
 class ScriptRecorder:
     def __init__(self, known: KnownTensors, constants: ConstantCache, executor: Executor, notes: Notes) -> None:
         self.values = Values(executor, known)
@@ -63,6 +67,12 @@ class ScriptRecorder:
         if name in _METADATA or (name == "requires_grad" and not isinstance(arguments.args[0], ScriptTensor)):
             with torch._C.DisableTorchFunctionSubclass():
                 return arguments.apply(function)
+        # Unlike no_grad, the forward of an autograd.Function also turns forward-mode gradients off.
+        if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled() and _trains_rows(arguments):
+            raise Unrecordable(
+                f"at {script_lines()[0]}, an autograd.Function's `apply` was looked up before graft.attach; "
+                "write Function.apply(...) where it is called"
+            )
         with ExitStack() as contexts:
             if saved_tensors_hooks() is not None and not self.recording.is_in_checkpoint:
                 contexts.enter_context(in_checkpoint(self.recording))
@@ -88,9 +98,7 @@ class ScriptRecorder:
     def dispatch(self, function: Any, arguments: Arguments) -> Any:
         """For a call from compiled code, where autograd has not seen the tensor."""
         with torch.overrides.enable_reentrant_dispatch():
-            if torch.is_grad_enabled() and any(
-                isinstance(one, ScriptTensor) and one.requires_grad for one in arguments.leaves()
-            ):
+            if torch.is_grad_enabled() and _trains_rows(arguments):
                 raise Unrecordable(
                     f"at {script_lines()[0]}, compiled code reads rows that lie on the ranks; give it tensor.to_dense()"
                 )
