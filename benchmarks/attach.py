@@ -11,24 +11,33 @@ from testbed import CLUSTERS, Testbed
 
 SCRIPTS = sorted(path.stem for path in (HERE.parent / "tests" / "scripts").glob("[a-z]*.py"))
 MODELS = ("gcn", "sage")
+REPEATS = 3
 
 
 def built_in() -> Table:
     """The seconds of an epoch on github: PyG's model in a loop of the user's, and the built-in one"""
     rows = []
     for model in MODELS:
-        arguments = job("github", model, "train.epochs=21")
-        output_of(["graft", "train", *arguments])
-        own, attached = last_run()["epoch_seconds"], json_of([*MODULE_PROGRAM, "attach", *arguments])["epoch_seconds"]
-        rows.append(["one process", model.upper(), own, attached, attached / own])
+        arguments, own, attached = job("github", model, "train.epochs=31"), [], []
+        for _ in range(REPEATS):
+            output_of(["graft", "train", *arguments])
+            own.append(last_run()["epoch_seconds"])
+            attached.append(json_of([*MODULE_PROGRAM, "attach", *arguments])["epoch_seconds"])
+        built, script = statistics.median(own), statistics.median(attached)
+        rows.append(["one process", model.upper(), built, script, script / built, None])
     with Testbed(CLUSTERS / "two-sites.json") as testbed:
         cluster = clusters.cluster_file(testbed, tuple(range(len(testbed.hosts))))
         for model in MODELS:
-            own = clusters.run_graft(testbed, job("github", model), cluster)["seconds"]
-            arguments = job("github", model, f"cluster={cluster}", "train.epochs=6")
-            attached = json_of(testbed.command([*MODULE_PROGRAM, "attach", *arguments]))["epoch_seconds"]
-            rows.append(["`two-sites`", model.upper(), own, attached, attached / own])
-    return Table(["Cluster", "Model", "Built in, s", "Attached, s", "Ratio"], rows)
+            built, by_default = (
+                clusters.run_graft(testbed, job("github", model, *keys), cluster)["seconds"]
+                for keys in ([clusters.ALL_RANKS], [])
+            )
+            arguments = job("github", model, f"cluster={cluster}", "train.epochs=16")
+            script = json_of(testbed.command([*MODULE_PROGRAM, "attach", *arguments]))["epoch_seconds"]
+            rows.append(["`two-sites`", model.upper(), built, script, script / built, by_default])
+    return Table(
+        ["Cluster", "Model", "Built in, s", "Attached, s", "Ratio", "Built in, free to leave ranks out, s"], rows
+    )
 
 
 def scripts() -> Table:

@@ -14,7 +14,7 @@ def epochs() -> Table:
     rows = []
     for name in ("even", "two-sites", "far-sites"):
         with Testbed(CLUSTERS / f"{name}.json") as testbed:
-            arguments, plan = job("github", "gcn", clusters.ALL_RANKS, "train.epochs=16"), WORK / "plan"
+            arguments, plan = job("github", "gcn", clusters.ALL_RANKS, "train.epochs=40"), WORK / "plan"
             shutil.rmtree(plan, ignore_errors=True)
             cluster = clusters.cluster_file(testbed, tuple(range(len(testbed.hosts))))
             output_of(["graft", "partition", *arguments, f"cluster={cluster}", "--out", plan])

@@ -8,7 +8,8 @@ graft_module(comm
     planes/plane_connections.cpp planes/planes.cpp
     probe/probe_flow.cpp probe/prober.cpp probe/profiler.cpp
     process/communicator.cpp process/process.cpp progress/wire_transport.cpp
-    transport/control.cpp transport/loopback.cpp transport/rendezvous.cpp transport/torchrun.cpp
+    transport/control.cpp transport/loopback.cpp transport/message_island.cpp
+    transport/rendezvous.cpp transport/torchrun.cpp
   HEADERS communicator.hpp island.hpp
   PUBLIC graft::core
   PRIVATE MPI::MPI_CXX Threads::Threads)

@@ -1,7 +1,6 @@
 #include "comm/gloo/src/torchrun_wire.hpp"
 
 #include <spdlog/fmt/fmt.h>
-#include <spdlog/fmt/ranges.h>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <random>
@@ -31,24 +30,21 @@ c10d::Store& store_of(const Torchrun& launch) {
 
 class StoreRendezvous final : public Rendezvous {
  public:
-  using Fail = std::function<void(const std::string&)>;
-
-  StoreRendezvous(c10d::Store& store, std::string prefix, int member, int members, Fail fail = {})
-      : store_(&store), prefix_(std::move(prefix)), member_(member), members_(members), fail_(std::move(fail)) {}
+  StoreRendezvous(c10d::Store& store, std::string prefix, int member, int members)
+      : store_(&store), prefix_(std::move(prefix)), member_(member), members_(members) {}
 
   int member() const override { return member_; }
   int members() const override { return members_; }
   void set(const std::string& key, const std::string& value) override { store_->set(prefix_ + key, value); }
   bool has(const std::string& key) override { return store_->check({prefix_ + key}); }
   std::string get(const std::string& key) override { return store_->get_to_str(prefix_ + key); }
-  void fail(const std::string& message) override { fail_(message); }
+  void fail(const std::string& message) override { throw std::runtime_error(message); }
 
  private:
   c10d::Store* store_;
   std::string prefix_;
   int member_;
   int members_;
-  Fail fail_;
 };
 
 /// The store outlives jobs and restarts, and nothing that torchrun tells is new in each of them. So rank 0 draws a
@@ -73,45 +69,18 @@ std::string agree_on_prefix(Rendezvous& all) {
   return "graft/" + own + "/";
 }
 
-class GlooWire final : public FrameWire {
- public:
-  GlooWire(c10d::Store& store, std::string prefix, const std::shared_ptr<Rendezvous>& all, const std::string& address)
-      : FrameWire(Rank{all->member()}, exchange(*all, "host", inspect_host().name),
-                  [&](std::span<const int> peers, Plane::Handlers handlers) {
-                    return make_gloo_plane(all, address, peers, std::move(handlers));
-                  }),
-        store_(&store),
-        prefix_(std::move(prefix)),
-        address_(address) {}
-
-  std::unique_ptr<Island> make_island(std::span<const int> ranks) override {
-    const std::string name = fmt::format("{}island of {}", prefix_, ranks);
-    const auto members = std::make_shared<StoreRendezvous>(
-        *store_, fmt::format("{} number {}/", name, islands_[name]++),
-        static_cast<int>(std::ranges::find(ranks, static_cast<int>(rank())) - ranks.begin()), count_of(ranks),
-        [this](const std::string& message) { fail(message); });
-    std::unique_ptr<Island> island = make_gloo_island(members, address_);
-    exchange(*members, "connected", "yes");  // or one might close it while another is still connecting
-    return island;
-  }
-
- private:
-  c10d::Store* store_;
-  std::string prefix_;
-  std::string address_;
-  std::map<std::string, int> islands_;  // how many there have been of the same ranks
-};
-
 }  // namespace
 
 std::unique_ptr<Wire> connect_through_store(const Torchrun& launch) {
   c10d::Store& store = store_of(launch);
   StoreRendezvous arriving(store, "graft/", launch.rank, launch.size);
-  const std::string prefix = agree_on_prefix(arriving);
-  const auto all = std::make_shared<StoreRendezvous>(store, prefix, launch.rank, launch.size);
+  const auto all = std::make_shared<StoreRendezvous>(store, agree_on_prefix(arriving), launch.rank, launch.size);
   const std::string address = choose_address(*all);
   keep_nccl_to(address);
-  return std::make_unique<GlooWire>(store, prefix, all, address);
+  const auto connect = [&](std::span<const int> peers, Plane::Handlers handlers) {
+    return make_gloo_plane(all, address, peers, std::move(handlers));
+  };
+  return std::make_unique<FrameWire>(Rank{launch.rank}, exchange(*all, "host", inspect_host().name), connect);
 }
 
 }  // namespace graft

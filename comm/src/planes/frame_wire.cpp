@@ -6,13 +6,14 @@
 #include <cstring>
 #include <thread>
 
+#include "comm/src/transport/message_island.hpp"
 #include "core/src/cluster/cluster.hpp"
 
 namespace graft {
 namespace {
 
 constexpr std::size_t kMostUnofferedBytes = 1 << 16;
-constexpr std::size_t kFrameBytes = 2 * (kMostUnofferedBytes + 256);
+constexpr std::size_t kFrameBytes = kMostUnofferedBytes + 4096;  // A larger one would get new pages from malloc.
 /// Over all peers. Each needs room for the frames that a far link has under way.
 constexpr int kFramesUnderWay = 512;
 
@@ -37,6 +38,31 @@ std::pair<int, int> channel_of(int peer, int tag) {
   return {tag == Transport::kNoticeTag ? static_cast<int>(Wire::kAnyPeer) : peer, tag};
 }
 
+/// It has tags of its own with each member, above the transport's. Gloo's own collectives would wait for an answer
+/// before each message.
+class WireIsland final : public MessageIsland {
+ public:
+  WireIsland(Wire& wire, std::span<const int> ranks, std::vector<int> first_tags)
+      : MessageIsland(static_cast<int>(std::ranges::find(ranks, static_cast<int>(wire.rank())) - ranks.begin()),
+                      count_of(ranks)),
+        wire_(&wire),
+        ranks_(ranks.begin(), ranks.end()),
+        first_tags_(std::move(first_tags)) {}
+
+ private:
+  void send(int member, int tag, std::span<const float> values, Done done) override {
+    wire_->send(Rank{ranks_[member]}, first_tags_[member] + tag, std::as_bytes(values), std::move(done));
+  }
+
+  void receive(int member, int tag, std::span<float> values, Done done) override {
+    wire_->receive(Rank{ranks_[member]}, first_tags_[member] + tag, std::as_writable_bytes(values), std::move(done));
+  }
+
+  Wire* wire_;
+  std::vector<int> ranks_;
+  std::vector<int> first_tags_;  // by member
+};
+
 }  // namespace
 
 FrameWire::FrameWire(Rank rank, std::vector<std::string> hosts, const Connect& connect)
@@ -54,7 +80,7 @@ FrameWire::FrameWire(Rank rank, std::vector<std::string> hosts, const Connect& c
   };
   const std::vector<int> others = other_ranks(std::array<int, 1>{rank_}, count_of(hosts_));
   plane_ = connect(others, {received, [arrive](int peer) { arrive(peer, ""); }});
-  for (const int peer : others) plane_->expect(peer, window_);
+  for (const int peer : others) plane_->expect(peer, (window_ / 2) + 2);  // it leaves as much room for answers
 }
 
 Transport::Callback FrameWire::counted(int tag, Transport::Callback done) {
@@ -161,6 +187,7 @@ void FrameWire::send_frames(int peer) {
     if (!has_records && to.owed < window_ / 4) return;
     std::string frame(sizeof(FrameHead), '\0');
     if (has_records) {
+      frame.reserve(kFrameBytes);
       fill(frame, to.urgent);
       fill(frame, to.ordinary);
     }
@@ -174,9 +201,9 @@ void FrameWire::send_frames(int peer) {
 bool FrameWire::poll(const std::function<void(int)>& heard) {
   std::unique_lock lock(mutex_);
   const std::vector<std::pair<int, std::string>> arrived = std::exchange(arrived_, {});
-  std::string failure = std::exchange(failure_, {});
   lock.unlock();
 
+  std::string failure;
   for (const auto& [peer, frame] : arrived) {
     if (!frame.empty()) {
       take_frame(peer, frame);
@@ -210,9 +237,11 @@ void FrameWire::close() {
   plane_.reset();
 }
 
-void FrameWire::fail(std::string message) {
-  const std::scoped_lock lock(mutex_);
-  failure_ = std::move(message);
+std::unique_ptr<Island> FrameWire::make_island(std::span<const int> ranks) {
+  constexpr int kTagsOfEach = Transport::kLastTag + 1;
+  std::vector<int> first_tags;
+  for (const int peer : ranks) first_tags.push_back(kTagsOfEach * (1 + (peers_[peer].islands++ % kTagsOfEach)));
+  return std::make_unique<WireIsland>(*this, ranks, std::move(first_tags));
 }
 
 }  // namespace graft

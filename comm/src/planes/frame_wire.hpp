@@ -13,7 +13,7 @@ namespace graft {
 ///
 /// As in MPI, a small message is sent at once and kept until it is received. A large one is offered first, and sent in
 /// pieces once it is awaited.
-class FrameWire : public Wire {
+class FrameWire final : public Wire {
  public:
   using Connect = std::function<std::unique_ptr<Plane>(std::span<const int> peers, Plane::Handlers)>;
 
@@ -27,9 +27,7 @@ class FrameWire : public Wire {
   bool poll(const std::function<void(int)>& heard) override;
   bool is_busy() const override { return under_way_ > 0; }
   void close() override;
-
-  /// From any thread: the next `poll` throws it.
-  void fail(std::string message);
+  std::unique_ptr<Island> make_island(std::span<const int> ranks) override;
 
  private:
   enum Kind : std::uint32_t { kMessage, kOffer, kAcceptance, kPiece, kGoodbye };  // NOLINT(performance-enum-size)
@@ -68,6 +66,7 @@ class FrameWire : public Wire {
     std::uint32_t offers = 0;
     std::uint32_t to_confirm = 0;  // of its frames
     int owed = 0;                  // those of them that had records
+    int islands = 0;               // that both are members of, which both make in the same order
     bool has_left = false;
     bool is_lost = false;
   };
@@ -90,7 +89,6 @@ class FrameWire : public Wire {
 
   std::mutex mutex_;
   std::vector<std::pair<int, std::string>> arrived_;  // an empty frame stands for a broken connection
-  std::string failure_;
 
   std::unique_ptr<Plane> plane_;  // It ends first, since its threads use the rest.
 };
