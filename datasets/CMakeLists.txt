@@ -3,9 +3,10 @@ graft_module(datasets
     data/array_store.cpp data/cell_store.cpp data/column_encoding.cpp data/data_schema.cpp data/dataset.cpp
     data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/graph_types.cpp data/seen_in_training.cpp
     data/tables.cpp data/vertex_ids.cpp
-    encode/cell_values.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
+    encode/cell_values.cpp encode/changed_columns.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
-    encode/labels.cpp encode/link_cuts.cpp encode/link_negatives.cpp encode/link_sides.cpp encode/link_splits.cpp
+    encode/labels.cpp encode/links/link_cuts.cpp encode/links/link_negatives.cpp
+    encode/links/link_sides.cpp encode/links/link_splits.cpp
     encode/splits.cpp
     readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
     readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
@@ -13,6 +14,7 @@ graft_module(datasets
     readers/vertex_files.cpp readers/vertex_table.cpp
     readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_rows.cpp
     readers/edges/id_sets.cpp readers/edges/link_columns.cpp readers/edges/pair_tables.cpp
+    table/added_rows.cpp table/table_additions.cpp
     table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
     table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
     table/text_file.cpp

@@ -26,6 +26,8 @@ struct PredictOptions {
   TableFormat format = TableFormat::csv;
   std::filesystem::path vertices;
   std::filesystem::path pairs;
+  std::filesystem::path add;
+  std::vector<std::string> changed_columns;
   std::int64_t top_k = 0;
 };
 

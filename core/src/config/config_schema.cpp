@@ -94,6 +94,8 @@ ConfigSchema::ConfigSchema(Config& config, std::span<const std::string> model_ty
   choice(kJob, "predict.format", config.predict.format);
   path(kJob, "predict.vertices", config.predict.vertices);
   path(kJob, "predict.pairs", config.predict.pairs);
+  path(kJob, "predict.add", config.predict.add);
+  texts(kJob, "predict.changed_columns", config.predict.changed_columns);
   integer(kJob, "predict.top_k", config.predict.top_k, 0, kMaxTopK);
   sweep(config.sweep, model_types);
   device(config.device);

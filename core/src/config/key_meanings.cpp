@@ -298,6 +298,11 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"predict.pairs",
      "A table of sources and targets, whose scores `graft predict` writes to `scores.csv`. It computes only their "
      "ends."},
+    {"predict.add",
+     "A folder of new rows. For `graft predict`, each of its files joins the dataset's table of the same name."},
+    {"predict.changed_columns",
+     "The columns that `graft predict` accepts although far more of their cells are empty, or have unknown categories, "
+     "than in training."},
     {"predict.top_k",
      "With a link model, `graft predict` writes so many best targets for each source to `recommendations.csv`, without "
      "those that it has an edge to."},

@@ -5,10 +5,9 @@
 namespace graft {
 
 CellStore::CellStore(const std::filesystem::path& path, std::vector<Column> columns, TextOptions text, char usual_mark)
-    : path_(path),
+    : files_{{path, usual_mark}},
       columns_(std::move(columns)),
       text_(text),
-      usual_mark_(usual_mark),
       open_(columns_.size()),
       spool_(path.string()) {}
 

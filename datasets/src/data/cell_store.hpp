@@ -23,22 +23,35 @@ class CellStore {
     bool must_stay = false;  // the user has chosen it, so it is not left out for its looks
   };
 
-  /// `usual_mark` is the decimal mark that such a table has if nothing tells otherwise.
+  /// Where some consecutive rows are from.
+  struct File {
+    std::filesystem::path path;
+    char usual_mark = '.';  // the decimal mark that such a table has if nothing tells otherwise
+    std::int64_t first_row = 0;
+  };
+
   CellStore(const std::filesystem::path& path, std::vector<Column> columns, TextOptions text, char usual_mark);
 
+  /// The rows from here on are this file's.
+  void begin_file(const std::filesystem::path& path, char usual_mark) { files_.push_back({path, usual_mark, rows_}); }
   void add(std::size_t column, std::string_view cell);
   void end_row(std::int64_t line);
   /// After the last row.
   void close_block();
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return files_.front().path; }
+  const std::vector<File>& files() const { return files_; }
+  std::size_t file_of(std::int64_t row) const {
+    std::size_t file = files_.size() - 1;
+    while (row < files_[file].first_row) --file;
+    return file;
+  }
   const std::vector<Column>& columns() const { return columns_; }
   const TextOptions& text_options() const { return text_; }
-  char usual_mark() const { return usual_mark_; }
   std::int64_t rows() const { return rows_; }
   std::int64_t blocks() const { return std::ssize(first_rows_) - 1; }
   std::int64_t line_of(std::int64_t row) const;
-  Location where(std::int64_t row) const { return {path_, line_of(row)}; }
+  Location where(std::int64_t row) const { return {files_[file_of(row)].path, line_of(row)}; }
 
   /// Calls `visit(row, cell)` on a column's cells in one block of rows.
   void scan_block(std::int64_t block, std::size_t column, const auto& visit) {
@@ -58,10 +71,9 @@ class CellStore {
  private:
   std::string read(std::int64_t block, std::size_t column);
 
-  std::filesystem::path path_;
+  std::vector<File> files_;
   std::vector<Column> columns_;
   TextOptions text_;
-  char usual_mark_;
   std::int64_t rows_ = 0;
   std::vector<std::string> open_;  // by column: the cells since the last block, each with a zero byte after it
   std::size_t open_bytes_ = 0;

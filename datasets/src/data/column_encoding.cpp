@@ -92,7 +92,9 @@ void to_json(nlohmann::json& json, const ColumnEncoding& encoding) {
           {"separator", encoding.separator},
           {"length", encoding.length},
           {"has_time", encoding.has_time},
-          {"date_order", name_of(encoding.date_order)}};
+          {"date_order", name_of(encoding.date_order)},
+          {"empty_share", encoding.shares.empty},
+          {"other_share", encoding.shares.other}};
 }
 
 void from_json(const nlohmann::json& json, ColumnEncoding& encoding) {
@@ -107,6 +109,10 @@ void from_json(const nlohmann::json& json, ColumnEncoding& encoding) {
   json.at("separator").get_to(encoding.separator);
   json.at("length").get_to(encoding.length);
   json.at("has_time").get_to(encoding.has_time);
+  // Version 2 has no shares. It tells only whether a column of a kind that marks its gaps had any.
+  const bool had_no_gap = !encoding.marks_missing && encoding.kind != Encoding::categories &&
+                          encoding.kind != Encoding::text && encoding.kind != Encoding::indices;
+  encoding.shares = {json.value("empty_share", had_no_gap ? 0.0 : 1.0), json.value("other_share", 1.0)};
 
   if (encoding.kind == Encoding::automatic || encoding.deviation <= 0 || encoding.length > kMaxFeatures ||
       encoding.length < (encoding.has_length() ? 1 : 0) ||

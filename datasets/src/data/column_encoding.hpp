@@ -12,6 +12,15 @@
 
 namespace graft {
 
+/// What the column was like in the table that an encoding was fitted to. 1 stands for a share that is not known.
+struct CellShares {
+  double empty = 1;
+  double other = 1;  // among the cells with a value: those without any of the encoding's categories
+
+  /// They change no feature, so they tell no encodings apart.
+  bool operator==(const CellShares& /*other*/) const { return true; }
+};
+
 /// How one column becomes features, with all that was fitted. A cell's features depend on this and the cell alone.
 struct ColumnEncoding {
   std::string column;  // its name, or else its number
@@ -25,6 +34,7 @@ struct ColumnEncoding {
   std::int64_t length = 0;  // of a vector, the number of indices, or that of the buckets that words are hashed into
   bool has_time = false;
   DateOrder date_order = DateOrder::automatic;
+  CellShares shares;
 
   bool has_length() const { return kind == Encoding::vector || kind == Encoding::text || kind == Encoding::indices; }
   std::int64_t width() const;
@@ -37,7 +47,7 @@ struct ColumnEncoding {
 
 void fields(auto& archive, MaybeConst<ColumnEncoding> auto& self) {
   archive(self.column, self.kind, self.reason, self.mean, self.deviation, self.marks_missing, self.values,
-          self.separator, self.length, self.has_time, self.date_order);
+          self.separator, self.length, self.has_time, self.date_order, self.shares.empty, self.shares.other);
 }
 
 /// The columns of one table, in the order of their features.

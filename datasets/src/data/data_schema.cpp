@@ -145,4 +145,12 @@ DataSchema encodings_from_json(const std::string& json, const Location& where) {
   }
 }
 
+void TargetScale::apply(std::span<float> targets) const {
+  if (empty()) return;
+  for (std::size_t at = 0; float& value : targets) {
+    const std::size_t target = at++ % means.size();
+    value = static_cast<float>((value - means[target]) / deviations[target]);
+  }
+}
+
 }  // namespace graft

@@ -51,6 +51,8 @@ struct TargetScale {
   std::vector<double> deviations;
 
   bool empty() const { return means.empty(); }
+  /// Turns rows of targets into the outputs that stand for them.
+  void apply(std::span<float> targets) const;
 };
 
 void fields(auto& archive, MaybeConst<TargetScale> auto& self) { archive(self.means, self.deviations); }

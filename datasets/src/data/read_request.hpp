@@ -8,6 +8,8 @@
 
 namespace graft {
 
+class AddedRows;
+
 /// How a dataset is to be read, and what for.
 struct ReadRequest {
   /// Only a model gets the reverse edges that do nothing but carry messages.
@@ -24,6 +26,11 @@ struct ReadRequest {
   std::shared_ptr<const SeenInTraining> seen;                        // by the trained weights
   std::shared_ptr<ReadingLog> log = std::make_shared<ReadingLog>();  // which its copies share
 
+  // These are for a prediction.
+  std::shared_ptr<AddedRows> added;  // may be null
+  std::vector<std::string> changed_columns;
+
+  bool predicts() const { return runs_weights && required == Requires::features; }
   /// The files may also say so.
   bool asks_for_links() const { return options.task.value_or(trained.task) == LabelKind::link; }
   bool has_trained_schema() const { return trained.outputs > 0; }

@@ -34,14 +34,24 @@ DateOrder find_date_order(CellStore& store, std::size_t column) {
 }  // namespace
 
 CellValues::CellValues(CellStore& store, std::size_t column, const ColumnEncoding& encoding)
-    : store_(&store), encoding_(&encoding), numbers_(store.path(), store.text_options().decimal, true) {
+    : store_(&store), encoding_(&encoding) {
+  for (const CellStore::File& file : store.files())
+    numbers_.emplace_back(file.path, store.text_options().decimal, true);
   if (encoding.kind == Encoding::date) date_order_ = find_date_order(store, column);
   if (date_order_ == DateOrder::automatic) date_order_ = encoding.date_order;
 }
 
+void CellValues::finish() const {
+  for (std::size_t file = 0; const CellNumbers& numbers : numbers_) numbers.finish(store_->files()[file++].usual_mark);
+}
+
+std::optional<double> CellValues::number(std::int64_t row, std::string_view text) {
+  return numbers_[store_->file_of(row)].read(text, store_->line_of(row));
+}
+
 std::optional<double> CellValues::scalar(std::int64_t row, std::string_view cell) {
   if (encoding_->kind == Encoding::date) return days(row, cell);
-  std::optional<double> value = numbers_.read(cell, store_->line_of(row));
+  std::optional<double> value = number(row, cell);
   if (!value) value = parse_truth(cell);
   if (!value) value = parse_clock(cell);
   if (!value) value = amount(row, cell);
@@ -56,7 +66,7 @@ std::optional<double> CellValues::amount(std::int64_t row, std::string_view cell
   if (unit_.empty()) unit_ = found->unit;
   if (!found->unit.empty() && found->unit != unit_)
     reject(row, cell, fmt::format("an amount in {}, as the others are", unit_));
-  return numbers_.read(found->number, store_->line_of(row));
+  return number(row, found->number);
 }
 
 std::span<const double> CellValues::indices(std::int64_t row, std::string_view cell) {

@@ -25,17 +25,18 @@ class CellValues {
   /// The positions that a cell lists, valid until the next call.
   std::span<const double> indices(std::int64_t row, std::string_view cell);
   /// After the last cell.
-  void finish() const { numbers_.finish(store_->usual_mark()); }
+  void finish() const;
 
   [[noreturn]] void reject(std::int64_t row, std::string_view cell, const std::string& expected) const;
 
  private:
+  std::optional<double> number(std::int64_t row, std::string_view text);
   std::optional<double> days(std::int64_t row, std::string_view cell) const;
   std::optional<double> amount(std::int64_t row, std::string_view cell);
 
   const CellStore* store_;
   const ColumnEncoding* encoding_;
-  CellNumbers numbers_;
+  std::vector<CellNumbers> numbers_;  // by the store's file
   DateOrder date_order_ = DateOrder::automatic;
   std::vector<double> vector_;
   std::string_view unit_;  // of the amounts so far

@@ -1,7 +1,6 @@
 #include "datasets/src/encode/encoder.hpp"
 
 #include <spdlog/fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +26,8 @@ class ColumnEncoder {
         column_(column),
         encoding_(&encoding),
         first_feature_(first_feature),
-        values_(store, column, encoding) {
+        values_(store, column, encoding),
+        counts_(store.files().size()) {
     for (std::int64_t place = 0; const std::string& value : encoding.values) {
       if (spelling() == Spelling::usual) places_by_plain_spelling_.emplace(plain_spelling(value), place);
       places_.emplace(value, place++);
@@ -41,7 +41,10 @@ class ColumnEncoder {
     watching([&] {
       store_->scan_block(block, column_, [&](std::int64_t row, std::string_view cell) {
         row_ = row;
-        if (!add(row, cell) && encoding_->marks_missing) emit(encoding_->width() - 1, 1);
+        has_known_value_ = false;
+        const bool has_value = add(row, cell);
+        if (!has_value && encoding_->marks_missing) emit(encoding_->width() - 1, 1);
+        count(cell, has_value);
         offsets_.push_back(nonzeros_.size());
       });
     });
@@ -59,11 +62,9 @@ class ColumnEncoder {
 
   void finish() {
     watching([&] { values_.finish(); });
-    if (!fault_.empty() || has_known_value_ || unknown_value_.empty() || places_.empty()) return;
-    spdlog::warn("{}: the column {} has values such as {}, and none that training had ({}); check their spelling",
-                 store_->path().string(), quote(encoding_->column), quote(unknown_value_),
-                 quote_some(encoding_->values));
   }
+
+  const CellCounts& counts_in(std::size_t file) const { return counts_[file]; }
 
  private:
   Spelling spelling() const { return store_->text_options().spelling; }
@@ -76,6 +77,16 @@ class ColumnEncoder {
     }
   }
 
+  void count(std::string_view cell, bool has_value) {
+    CellCounts& counts = counts_[store_->file_of(row_)];
+    ++counts.rows;
+    if (!has_value) {
+      ++counts.empty;
+    } else if (!places_.empty() && !has_known_value_ && counts.other++ == 0) {
+      counts.first_other = cell;
+    }
+  }
+
   void emit(std::int64_t feature, double value) {
     if (value != 0) nonzeros_.push_back({static_cast<Index>(first_feature_ + feature), static_cast<float>(value)});
   }
@@ -83,21 +94,22 @@ class ColumnEncoder {
   /// False for a cell without a value.
   bool add(std::int64_t row, std::string_view cell) {
     switch (encoding_->kind) {
-      case Encoding::category:
-        if (encoding_->marks_missing && is_missing_category(cell, spelling()) && !places_.contains(cell)) return false;
-        emit(place_of(cell), 1);
-        return true;
+      case Encoding::category: {
+        const bool has_value = !is_missing_category(cell, spelling()) || places_.contains(cell);
+        if (has_value || !encoding_->marks_missing) emit(place_of(cell), 1);
+        return has_value;
+      }
       case Encoding::categories:
         add_categories(cell);
-        return true;
+        return !features_.empty();
       case Encoding::text:
         add_words(cell);
-        return true;
+        return !features_.empty();
       case Encoding::indices:
         for (const double index : values_.indices(row, cell)) {
           if (index < static_cast<double>(encoding_->length)) emit(static_cast<std::int64_t>(index), 1.0);
         }
-        return true;
+        return nonzeros_.size() > offsets_.back();
       case Encoding::vector: {
         const std::span<const double> vector = values_.vector(row, cell);
         for (std::int64_t at = 0; const double value : vector) emit(at++, value);
@@ -138,9 +150,7 @@ class ColumnEncoder {
     if (!place && !places_by_plain_spelling_.empty())
       place = place_in(places_by_plain_spelling_, plain_spelling(value));
     has_known_value_ = has_known_value_ || place;
-    if (place) return *place;
-    if (unknown_value_.empty()) unknown_value_ = value;
-    return std::ssize(encoding_->values);
+    return place.value_or(std::ssize(encoding_->values));
   }
 
   void add_categories(std::string_view cell) {
@@ -177,12 +187,12 @@ class ColumnEncoder {
   const ColumnEncoding* encoding_;
   Index first_feature_;
   CellValues values_;
+  std::vector<CellCounts> counts_;                             // by the store's file
   std::unordered_map<std::string_view, std::int64_t> places_;  // of the categories
   std::unordered_map<std::string, std::int64_t> places_by_plain_spelling_;
   std::int64_t row_ = 0;  // the one read last
   std::string fault_;
-  bool has_known_value_ = false;
-  std::string unknown_value_;
+  bool has_known_value_ = false;  // in that row
   std::vector<Nonzero> nonzeros_;
   std::vector<std::size_t> offsets_;  // by row
   std::vector<std::string_view> items_;
@@ -211,9 +221,10 @@ void report_faults(const std::vector<ColumnEncoder>& encoders) {
 
 }  // namespace
 
-std::shared_ptr<FeatureSource> encode_cells(CellStore& store, const Encodings& encodings, std::vector<Index> order) {
+EncodedCells encode_cells(CellStore& store, const Encodings& encodings, std::vector<Index> order) {
   const std::int64_t width = width_of(encodings);
-  if (width == 0) return nullptr;
+  CountsByFile counts(store.files().size(), std::vector<CellCounts>(encodings.size()));
+  if (width == 0) return {nullptr, counts};
   if (width > kMaxFeatures)
     throw InputError(
         {store.path()},
@@ -246,7 +257,13 @@ std::shared_ptr<FeatureSource> encode_cells(CellStore& store, const Encodings& e
   }
   for (ColumnEncoder& encoder : encoders) encoder.finish();
   report_faults(encoders);
-  return spooled_nonzeros(std::move(nonzeros), std::move(offsets), width, std::move(order));
+  for (std::size_t file = 0; file < counts.size(); ++file) {
+    auto encoder = encoders.begin();
+    for (std::size_t column = 0; column < encodings.size(); ++column) {
+      if (encodings[column].kind != Encoding::ignore) counts[file][column] = encoder++->counts_in(file);
+    }
+  }
+  return {spooled_nonzeros(std::move(nonzeros), std::move(offsets), width, std::move(order)), std::move(counts)};
 }
 
 }  // namespace graft

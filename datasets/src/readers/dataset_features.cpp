@@ -9,7 +9,7 @@
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
-#include "datasets/src/encode/encoder.hpp"
+#include "datasets/src/encode/changed_columns.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/fitting.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
@@ -130,9 +130,15 @@ Encodings fit_to_table(const FeatureColumns& columns, VertexRange vertices, std:
   return fit_to(*columns.cells, fitted, lots, kWidestForVertices, request);
 }
 
-FeatureColumns encoded(FeatureColumns columns, const Encodings& encodings) {
-  return {.values = encode_cells(*columns.cells, encodings, std::move(columns.rows_of_cells)),
-          .names = feature_names_of(encodings)};
+/// Encodings that are not `of_weights` have just been fitted to these cells.
+FeatureColumns encoded(FeatureColumns columns, Encodings& encodings, bool of_weights, const ReadRequest& request) {
+  const EncodedCells cells = encode_cells(*columns.cells, encodings, std::move(columns.rows_of_cells));
+  if (of_weights) {
+    compare_with_training(*columns.cells, cells.counts, encodings, request);
+  } else {
+    record_shares(cells.counts.front(), encodings);
+  }
+  return {.values = cells.features, .names = feature_names_of(encodings)};
 }
 
 /// One message names the columns of all tables that cannot be read.
@@ -151,7 +157,7 @@ void encode_types(JoinedTables& tables, const ReadRequest& request, std::span<co
       Encodings& encodings = dataset.info.schema.types.vertices[type].encodings;
       encodings = trained.have_own_columns ? trained.vertices[type].encodings
                                            : fit_to_table(columns, vertices, splits, request, dataset);
-      columns = encoded(std::move(columns), encodings);
+      columns = encoded(std::move(columns), encodings, trained.have_own_columns, request);
     } catch (const InputError& error) {
       faults += (faults.empty() ? "" : "\n") + std::string(error.what());
     }
@@ -232,7 +238,7 @@ void take_features(JoinedTables& tables, const ReadRequest& request, std::span<c
   if (columns.cells) {
     const VertexRange all{0, static_cast<Index>(dataset.info.vertices)};
     encodings = trained.empty() ? fit_to_table(columns, all, splits, request, dataset) : trained;
-    columns = encoded(std::move(columns), encodings);
+    columns = encoded(std::move(columns), encodings, !trained.empty(), request);
   }
   if (columns.values) check_and_survey(columns, request, dataset);
 }
@@ -264,7 +270,9 @@ void take_edge_features(JoinedTables& tables, const ReadRequest& request, std::s
     schema.edge_encodings = trained.edge_encodings.empty()
                                 ? fit_to(*columns.cells, fitted, lots, kWidestForEdges, request)
                                 : trained.edge_encodings;
-    columns.values = encode_cells(*std::exchange(columns.cells, {}), schema.edge_encodings);
+    columns.values = encoded({.cells = std::exchange(columns.cells, {})}, schema.edge_encodings,
+                             !trained.edge_encodings.empty(), request)
+                         .values;
   }
 
   schema.edge_features = columns.values ? columns.values->width() : 0;

@@ -49,6 +49,8 @@ EncodedColumns::EncodedColumns(const Table& table, std::span<const std::size_t> 
 
 void EncodedColumns::add_row(const Table& table) {
   if (!store_) return;
+  if (const Table& source = table.source(); &source != &table && store_->files().size() == 1)
+    store_->begin_file(source.path(), source.usual_mark());
   for (std::size_t at = 0; at < columns_.size(); ++at) store_->add(at, table.cell(columns_[at]));
   store_->end_row(table.line());
 }

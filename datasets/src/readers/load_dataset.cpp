@@ -10,7 +10,7 @@
 #include "datasets/src/encode/label_checks.hpp"
 #include "datasets/src/encode/label_copies.hpp"
 #include "datasets/src/encode/labels.hpp"
-#include "datasets/src/encode/link_splits.hpp"
+#include "datasets/src/encode/links/link_splits.hpp"
 #include "datasets/src/encode/splits.hpp"
 #include "datasets/src/readers/dataset_features.hpp"
 #include "datasets/src/readers/unused_input.hpp"

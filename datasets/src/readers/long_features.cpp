@@ -53,6 +53,7 @@ bool read_long_features(const std::filesystem::path& path, const ReadRequest& re
   if (!feature || table.width() != (value ? 3 : 2)) return false;
   const std::size_t id = (value ? 3 - *value : 1) - *feature;
 
+  table.append(request.added.get());
   const bool adds_vertices = vertices.ids.size() == 0;
   VertexIds features;
   std::vector<LongEntry> entries;

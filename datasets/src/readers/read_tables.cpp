@@ -10,6 +10,7 @@
 #include "datasets/src/readers/joining.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/unused_input.hpp"
+#include "datasets/src/table/added_rows.hpp"
 #include "datasets/src/table/text_file.hpp"
 
 /// From the options to the joined tables, in whichever format.
@@ -85,6 +86,7 @@ JoinedTables read_tables(const ReadRequest& request) {
   request.log->use(
       {"path", "task", "undirected", "normalize_features", "encode", "merge_weights", "drop_unknown", "text.spelling"});
   JoinedTables tables = join(read_any(request), {dataset_path(request.options)});
+  if (request.added) request.added->require_all_taken();
   tables.edges.weighted = tables.edges.weighted && request.options.edge_weights;
   if (request.asks_for_links() || tables.labels.task == LabelKind::link) read_pair_files_by_id(request, tables);
   for (EdgeList* list : request.options.drop_unknown ? tables.edge_lists() : std::vector<EdgeList*>())

@@ -230,6 +230,7 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
   Table table =
       open_vertex_table(path, request.options, encoded_names(request.options.encode, request.trained.encodings));
   const VertexColumns columns(table, request, use);
+  table.append(request.added.get());
   if (!columns.are_chosen && columns.are_encoded && !columns.labels.empty() && !request.has_trained_schema() &&
       request.required == Requires::labels && request.options.text.spelling == Spelling::usual)
     refuse_roles_as_features(table, columns.features, request.options);
@@ -249,16 +250,20 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
   if (columns.are_encoded)
     encoded.emplace(table, columns.features, columns.are_chosen, request.options.encode, request.trained.encodings);
 
+  Index own_rows = 0;
   while (table.next()) {
     const Index vertex = ids.size();
+    if (&table.source() == &table) ++own_rows;
     if (const Index known = ids.add(columns.id ? table.key(columns.key) : std::to_string(vertex)); known != vertex)
       table.reject(columns.id.value_or(0),
-                   fmt::format("line {} has that id too, so keep one row for each vertex", lines[known]));
+                   fmt::format("line {}{} has that id too, so keep one row for each vertex", lines[known],
+                               known < own_rows && vertex >= own_rows ? " of " + path.string() : ""));
     lines.push_back(table.line());
     labels.add_row(table);
     if (columns.split || !columns.masks.empty()) splits.push_back(columns.split ? split_in(table, *columns.split) : 0);
     for (const auto& [column, split] : columns.masks) {
-      if (table.number(column, "a mask holds true and false") != 0) splits.back() |= bit_of(split);
+      if (table.source_has(column) && table.number(column, "a mask holds true and false") != 0)
+        splits.back() |= bit_of(split);
     }
     features.add_row(table);
     if (encoded) encoded->add_row(table);
@@ -269,7 +274,7 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
   warn_of_columns(table, columns, request.options, use);
 
   if (const Index last = ids.size() - 1; last > 0 && names_a_total(ids.name(last)))
-    throw InputError({path, lines.back()},
+    throw InputError({last < own_rows ? path : table.source().path(), lines.back()},
                      "the last row looks like a spreadsheet's totals; remove it, or move it up if it is a vertex");
   labels.finish(table);
 

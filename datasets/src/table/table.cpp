@@ -116,7 +116,9 @@ bool Table::read_row(Row& row) {
   return false;
 }
 
-bool Table::next() {
+bool Table::next() { return (!is_in_added_ && next_own()) || (added_ && next_added()); }
+
+bool Table::next_own() {
   do {  // files that were joined repeat their header
     if (!ahead_.empty()) {
       row_ = std::move(ahead_.front());
@@ -143,6 +145,7 @@ std::int64_t Table::vector_length(std::size_t column) const {
 }
 
 void Table::require_readable(std::size_t column) const {
+  require_in_added(column);
   if (!parts_ || parts_->columns()[column].is_readable) return;
   throw InputError({path_}, fmt::format("{} has the type {}, and Graft reads numbers, text, dates, times and lists of "
                                         "those; flatten it, or leave it out with {}",

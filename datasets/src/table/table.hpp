@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/src/config/dataset_options.hpp"
+#include "datasets/src/table/added_rows.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
 #include "datasets/src/table/line_cells.hpp"
 #include "datasets/src/table/parted_table.hpp"
@@ -58,7 +59,7 @@ class Table {
   bool is_numeric(std::size_t column, std::size_t first_row = 0) const;
   /// The length of the vectors that a column has in the sample, or 0 if it has anything else.
   std::int64_t vector_length(std::size_t column) const;
-  /// Throws InputError for a column of a type that has no form as a cell.
+  /// Throws InputError for a column of a type that has no form as a cell, or that the added rows lack.
   void require_readable(std::size_t column) const;
 
   /// Whether it is left to the caller to tell if the sample's first row is a header.
@@ -85,6 +86,14 @@ class Table {
   /// What a key calls the column: its name, or else its number.
   std::string column_key(std::size_t column) const;
 
+  /// After its own rows come those of its file among `files`, which may be null. That may be saved in another way, and
+  /// its columns are matched by name; those that it lacks are empty. Call it once the header is taken.
+  void append(AddedRows* files);
+  /// The table that the row is from: this or the added one.
+  const Table& source() const { return is_in_added_ ? *added_ : *this; }
+  /// Whether that one has the column.
+  bool source_has(std::size_t column) const { return !is_in_added_ || places_in_added_[column]; }
+
   bool next();
   const std::string& cell(std::size_t column) const { return row_.cells[column]; }
   /// Whether the cell says that there is no value.
@@ -98,7 +107,7 @@ class Table {
   double exact_number(std::size_t column, std::string_view remedy);
   float number(std::size_t column, std::string_view remedy) { return static_cast<float>(exact_number(column, remedy)); }
   std::int64_t line() const { return row_.line; }
-  Location where() const { return {path(), row_.line}; }
+  Location where() const { return {source().path(), row_.line}; }
   [[noreturn]] void reject(std::size_t column, std::string_view expected) const;
 
  private:
@@ -117,6 +126,9 @@ class Table {
   bool read_line(Line& line);
   bool is_comment(const Line& line) const;
   bool read_row(Row& row);
+  bool next_own();
+  bool next_added();
+  void require_in_added(std::size_t column) const;
 
   std::filesystem::path path_;
   std::unique_ptr<TextFile> file_;  // it has this or the next
@@ -133,6 +145,9 @@ class Table {
   std::vector<bool> has_codes_;                                        // by column: NA is a name there
   Row row_;
   Line line_;
+  std::unique_ptr<Table> added_;
+  std::vector<std::optional<std::size_t>> places_in_added_;  // by column
+  bool is_in_added_ = false;
 };
 
 /// The user's choice of columns, without those that the weights brought and `table` lacks. Of the columns to ignore,

@@ -9,6 +9,7 @@
 #include "core/src/graph/marks.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/degree_features.hpp"
+#include "datasets/src/table/added_rows.hpp"
 #include "datasets/src/tools/tools.hpp"
 #include "runtime/src/job/choices.hpp"
 #include "runtime/src/job/saved_rows.hpp"
@@ -161,6 +162,9 @@ Inputs read_inputs(const InputRequest& job, const TableReader& read) {
   ReadRequest request = request_for(config, needs_of(job), inputs.weights.notes);
   request.only_evaluates = job.kind == JobKind::evaluate;
   request.runs_weights = job.kind == JobKind::evaluate || job.kind == JobKind::predict;
+  request.changed_columns = config.predict.changed_columns;
+  if (job.kind == JobKind::predict && !config.predict.add.empty())
+    request.added = std::make_shared<AddedRows>(config.predict.add);
   Dataset& dataset = inputs.dataset = interpret(read(request), request);
   DataSchema& schema = dataset.info.schema;
 

@@ -149,9 +149,9 @@ void print_plan(const Plan& made) {
 }
 
 void print_summary(const RunSummary& summary, const PlanSummary& plan, const Config& config) {
-  const std::string threshold = threshold_text(summary.assessment) + baseline_text(summary.assessment);
+  const std::string remarks = assessment_text(summary.assessment);
   std::string text = fmt::format("\nFinal loss {:.4f}. {}\n{}{}", summary.epochs.back().loss, result_text(summary),
-                                 threshold.empty() ? "" : threshold + "\n", bottleneck_text(plan, &summary));
+                                 remarks.empty() ? "" : remarks + "\n", bottleneck_text(plan, &summary));
   text += fmt::format(
       "\nSet-up {}; epoch {} (predicted {})\n\nWhere an epoch's time went\n"
       "rank  threads   products  aggregation  waiting for rows  for gradients  peak memory\n",
@@ -181,8 +181,8 @@ void print_assessment(const Assessment& assessment) {
       text += fmt::format("  {:<28} {:>9} {:>7} {:>9}\n", quote(figures.name), percent_text(figures.precision),
                           percent_text(figures.recall), figures.support);
   }
-  const std::string threshold = threshold_text(assessment) + baseline_text(assessment);
-  print(text + "\n" + (threshold.empty() ? "" : threshold + "\n"));
+  const std::string remarks = assessment_text(assessment);
+  print(text + "\n" + (remarks.empty() ? "" : remarks + "\n"));
 }
 
 Progress::Progress(std::int64_t epochs, std::int64_t done, Metric metric)

@@ -104,7 +104,7 @@ void write_report(const std::filesystem::path& path, const Config& config, const
                          memory(plan, run) + "</div>" + link_loads(plan) + shares(plan) + time_spent(plan, run);
   if (run != nullptr) {
     // On one machine there is little to say of the cluster.
-    std::string aside = result_text(*run) + " " + threshold_text(run->assessment) + baseline_text(run->assessment);
+    std::string aside = result_text(*run) + " " + assessment_text(run->assessment);
     if (run->is_on_one_host) std::swap(aside, verdict);
     facts += fmt::format("; measured: {}. {}", duration_text(run->epoch_seconds()), aside);
     sections.insert(run->is_on_one_host ? 0 : sections.size(), model_sections(*run, info.schema));

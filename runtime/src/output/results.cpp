@@ -44,7 +44,8 @@ void add_assessment(const Assessment& assessment, Json& json) {
       for (const Figure& figure : subset.figures) of_subset[figure.name] = figure.value;
     }
   }
-  for (const Figure& figure : assessment.popularity) json["popularity"][figure.name] = figure.value;
+  const char* const baseline = assessment.baseline.kind == Baseline::kPopularity ? "popularity" : "without_graph";
+  for (const Figure& figure : assessment.baseline.figures) json[baseline][figure.name] = figure.value;
   for (const SplitAssessment& split : assessment.splits) {
     const std::string name = std::array{"train", "val", "test"}.at(split.split);
     for (const ClassFigures& one : split.classes)

@@ -91,6 +91,8 @@ std::string result_text(const RunSummary& run) {
                      figures);
 }
 
+namespace {
+
 std::string baseline_text(const Assessment& assessment) {
   constexpr std::array<const char*, kPairSubsets> kSubsets{"whose ends no training edge joins", "of known sources",
                                                            "of sources without a training edge"};
@@ -101,8 +103,10 @@ std::string baseline_text(const Assessment& assessment) {
   const auto add = [&](const std::string& subject, std::span<const Figure> figures) {
     std::vector<std::string> texts;
     for (const Figure& figure : figures) {
-      if (figure.name.starts_with(prefix))
-        texts.push_back(figure.name.substr(prefix.size()) + " " + percent_text(figure.value));
+      if (!figure.name.starts_with(prefix)) continue;
+      const bool is_error = figure.name == figure_name(last.split, Metric::rmse);
+      texts.push_back(figure.name.substr(prefix.size()) + " " +
+                      (is_error ? figure_text(Metric::rmse, figure.value) : percent_text(figure.value)));
     }
     if (!texts.empty())
       sentences.push_back(fmt::format("{}: {} {}.", subject, name_of(last.split), fmt::join(texts, ", ")));
@@ -115,7 +119,9 @@ std::string baseline_text(const Assessment& assessment) {
     add(fmt::format("The pairs {} ({} of {}) give", kSubsets.at(static_cast<std::size_t>(subset.subset)), subset.size,
                     last.size),
         subset.figures);
-  add("Popularity alone gives", assessment.popularity);
+  add(assessment.baseline.kind == Baseline::kPopularity ? "Popularity alone gives"
+                                                        : "A linear model without the graph gives",
+      assessment.baseline.figures);
   return fmt::to_string(fmt::join(sentences, "\n"));
 }
 
@@ -127,6 +133,14 @@ std::string threshold_text(const Assessment& assessment) {
                      quote(assessment.positive_class), probability_of(assessment.thresholds.log_odds.front()),
                      name_of(last.split), percent_text(last.at_threshold.precision),
                      percent_text(last.at_threshold.recall));
+}
+
+}  // namespace
+
+std::string assessment_text(const Assessment& assessment) {
+  std::vector texts{baseline_text(assessment), threshold_text(assessment)};
+  std::erase(texts, "");
+  return fmt::to_string(fmt::join(texts, "\n"));
 }
 
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run) {

@@ -21,10 +21,8 @@ std::string dataset_text(const DatasetInfo& info);
 std::string model_text(const ModelOptions& model);
 std::string figure_text(Metric metric, double value);
 std::string result_text(const RunSummary& run);
-/// The figures that a link task's own are to be read beside; empty for other tasks.
-std::string baseline_text(const Assessment& assessment);
-/// Empty unless there are two classes and a threshold.
-std::string threshold_text(const Assessment& assessment);
+/// Lines with the figures that the model's own are to be read beside, and with the threshold between two classes.
+std::string assessment_text(const Assessment& assessment);
 
 /// From the measured times of `run`, or from the predicted ones if that is null.
 std::string bottleneck_text(const PlanSummary& plan, const RunSummary* run);

@@ -37,11 +37,22 @@ struct SplitAssessment {
   std::vector<SubsetFigures> subsets;
 };
 
+/// What a model has to beat: the metrics of a rule that passes no messages.
+struct Baseline {
+  enum Kind : std::uint8_t {
+    kPopularity,    // a pair's score is its target's number of training edges
+    kWithoutGraph,  // a linear model of a vertex's own features
+  };
+
+  Kind kind = kWithoutGraph;
+  std::vector<Figure> figures;
+};
+
 struct Assessment {
   std::vector<SplitAssessment> splits;  // those that have vertices
   std::string positive_class;           // empty unless there are two classes
   Thresholds thresholds;
-  std::vector<Figure> popularity;  // a link task's metrics, if a pair's score is its target's number of training edges
+  Baseline baseline;
 };
 
 inline double probability_of(double log_odds) { return 1 / (1 + std::exp(-log_odds)); }

@@ -73,9 +73,7 @@ class Task {
   virtual Assessment assess(std::span<const MetricCounts> counts) const = 0;
   /// The loss of a model that guesses, if that does not depend on the scale of the data.
   virtual std::optional<double> loss_of_guessing() const = 0;
-
-  /// The metrics of a rule that learns nothing, if the task has one.
-  virtual std::vector<Figure> baseline(const Dataset& /*dataset*/) const { return {}; }
+  virtual Baseline baseline(const Dataset& dataset) const = 0;
 };
 
 inline std::int64_t updates_in_epoch(const TrainOptions& options, const Task& task) {

@@ -29,11 +29,7 @@ class LabelledRows {
     for (const Index row : rows) given_.add(supervision.labels, supervision.splits, row);
     const TargetScale& scale = settings.info->schema.target_scale;
     if (scale.empty()) return;
-    scaled_ = given_;
-    for (std::size_t at = 0; float& label : scaled_->labels) {
-      const std::size_t target = at++ % scale.means.size();
-      label = static_cast<float>((label - scale.means[target]) / scale.deviations[target]);
-    }
+    scale.apply(scaled_.emplace(given_).labels);
   }
 
   const Supervision& given() const { return given_; }

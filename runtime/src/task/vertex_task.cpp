@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/src/task/linear_baseline.hpp"
 #include "runtime/src/task/metrics.hpp"
 #include "runtime/src/task/vertex_scorer.hpp"
 
@@ -73,6 +74,10 @@ class VertexTask final : public Task {
   std::optional<double> loss_of_guessing() const override {
     if (info_.schema.task == LabelKind::regression) return {};
     return info_.schema.task == LabelKind::multiclass ? std::log(info_.schema.outputs) : std::numbers::ln2;
+  }
+
+  Baseline baseline(const Dataset& dataset) const override {
+    return {Baseline::kWithoutGraph, linear_baseline(dataset, metrics_)};
   }
 
  private:

@@ -187,7 +187,7 @@ Assessment assess_together(const SetUp& ready, const std::vector<MetricCounts>& 
     for (const Split split : kSplits) all[split] += part[split];
   }
   Assessment assessment = transport.rank() == 0 ? ready.task->assess(all) : Assessment();
-  assessment.popularity = ready.baseline;
+  assessment.baseline = ready.baseline;
   return assessment;
 }
 

@@ -35,7 +35,7 @@ struct SetUp {
   std::unique_ptr<PreparedRank> rank;
 
   // Only rank 0 has the rest.
-  std::vector<Figure> baseline;       // the task's, unless the job predicts
+  Baseline baseline;                  // the task's, unless the job predicts
   std::vector<std::string> user_ids;  // if it does; empty if they count from 0
   PredictionContext prediction_context;
 };

@@ -144,7 +144,7 @@ bool LinkColumns::says_no_link(const Table& table, std::size_t column) {
 
 void LinkColumns::add_row(const Table& table, float weight) {
   if (time) add_time(table, *time);
-  const bool is_no_link = label && says_no_link(table, *label);
+  const bool is_no_link = label && table.source_has(*label) && says_no_link(table, *label);
   is_labelled_no_link_.push_back(is_no_link);
   weighs_nothing_.push_back(weight == 0);
   if (!split) return;

@@ -169,6 +169,7 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   request.log->use({"columns.source", "columns.target", "columns.weight", "columns.relation", "columns.ignore"});
   Table table(path, edge_format(options));
   if (table.header_is_undecided()) decide_header(table, ids);
+  if (!table.sample().empty()) table.append(request.added.get());
   std::ranges::copy(table.header(), std::back_inserter(tables.origin.column_names));
 
   if (table.sample().empty()) {
@@ -210,7 +211,8 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   const auto ends_of = [&](Index /*row*/) -> std::optional<Edge> {
     if (ends.is_missing(table, columns.source) || ends.is_missing(table, columns.target)) {
       if (without_an_end++ == 0)
-        spdlog::warn("{}:{}: an end of this edge has no value; such rows are left out", path.string(), table.line());
+        spdlog::warn("{}:{}: an end of this edge has no value; such rows are left out", table.source().path().string(),
+                     table.line());
       return {};
     }
     Edge edge{ends.read(table.id(columns.source), 0, table), ends.read(table.id(columns.target), 1, table)};

@@ -191,22 +191,21 @@ class KeyReader {
     const std::string key = table.key(columns_);
     if (const std::optional<Index> vertex = adds_ ? type_->ids.add(key) : type_->ids.find(key)) return *vertex;
     constexpr std::size_t kMostNamed = 5;
-    if (unknown_rows_++ == 0) first_line_ = table.line();
+    if (unknown_rows_++ == 0) first_unknown_ = table.where();
     if (unknown_.size() < kMostNamed && std::ranges::count(unknown_, key) == 0) unknown_.push_back(key);
     return kUnknownVertex;
   }
 
-  void report(const Table& table, std::int64_t rows, bool may_drop) const {
+  void report(std::int64_t rows, bool may_drop) const {
     if (unknown_rows_ == 0) return;
     const std::string fault = fmt::format("{} of its {} rows name a {} that is not in that type's table, such as {}",
                                           unknown_rows_, rows, type_->type, quote_some(unknown_));
     if (unknown_rows_ == rows)
-      throw InputError({table.path(), first_line_},
+      throw InputError(first_unknown_,
                        fault + " (ids are text: 007 is not 7); give both tables the same keys, in the same order");
     if (!may_drop)
-      throw InputError({table.path(), first_line_},
-                       fault + " (ids are text: 007 is not 7); add them there, or " + kDropRemedy);
-    spdlog::warn("{}:{}: {}; they are left out", table.path().string(), first_line_, fault);
+      throw InputError(first_unknown_, fault + " (ids are text: 007 is not 7); add them there, or " + kDropRemedy);
+    spdlog::warn("{}:{}: {}; they are left out", first_unknown_.file.string(), first_unknown_.line, fault);
   }
 
  private:
@@ -214,7 +213,7 @@ class KeyReader {
   bool adds_;
   std::vector<std::size_t> columns_;
   std::int64_t unknown_rows_ = 0;
-  std::int64_t first_line_ = 0;
+  Location first_unknown_;
   std::vector<std::string> unknown_;
 };
 
@@ -247,8 +246,8 @@ class RelationReader {
     };
     RelationTable result = read_edge_rows(table, of_rows, ends_of, *request_->log);
     result.relation = {name, type_of(relation.source), type_of(relation.target)};
-    sources.report(table, rows, options_->drop_unknown);
-    targets.report(table, rows, options_->drop_unknown);
+    sources.report(rows, options_->drop_unknown);
+    targets.report(rows, options_->drop_unknown);
     if (!has_edges) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
 
     if (link_columns.time && has_edges) require_comparable_times(table, name, link_columns.has_dates());
@@ -271,6 +270,7 @@ class RelationReader {
     if (relation.source.columns.empty() || relation.target.columns.empty()) names.insert(names.end(), {"id", "label"});
     Table table(path_of(relation.file, *options_), Table::format_for(Headers::edges, *options_, names));
     if (table.header_is_undecided() && (has_header || table.first_row_reads_as_header())) table.take_header();
+    table.append(request_->added.get());
     return table;
   }
 

@@ -100,7 +100,9 @@ class LinkTask final : public Task {
 
   Assessment assess(std::span<const MetricCounts> counts) const override { return metrics_.assess(counts); }
   std::optional<double> loss_of_guessing() const override { return std::numbers::ln2; }
-  std::vector<Figure> baseline(const Dataset& dataset) const override { return metrics_.of_popularity(dataset); }
+  Baseline baseline(const Dataset& dataset) const override {
+    return {Baseline::kPopularity, metrics_.of_popularity(dataset)};
+  }
 
  private:
   const DatasetInfo& info() const { return settings_.info; }

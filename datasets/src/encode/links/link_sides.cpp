@@ -1,4 +1,4 @@
-#include "datasets/src/encode/link_sides.hpp"
+#include "datasets/src/encode/links/link_sides.hpp"
 
 #include <spdlog/fmt/fmt.h>
 

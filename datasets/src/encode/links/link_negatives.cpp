@@ -1,4 +1,4 @@
-#include "datasets/src/encode/link_negatives.hpp"
+#include "datasets/src/encode/links/link_negatives.hpp"
 
 #include <spdlog/spdlog.h>
 

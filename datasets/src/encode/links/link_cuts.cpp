@@ -1,4 +1,4 @@
-#include "datasets/src/encode/link_cuts.hpp"
+#include "datasets/src/encode/links/link_cuts.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "datasets/src/encode/link_splits.hpp"
+#include "datasets/src/encode/links/link_splits.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -8,9 +8,9 @@
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/encode/link_cuts.hpp"
-#include "datasets/src/encode/link_negatives.hpp"
-#include "datasets/src/encode/link_sides.hpp"
+#include "datasets/src/encode/links/link_cuts.hpp"
+#include "datasets/src/encode/links/link_negatives.hpp"
+#include "datasets/src/encode/links/link_sides.hpp"
 #include "datasets/src/encode/splits.hpp"
 
 namespace graft {
