@@ -22,7 +22,7 @@ SUBFOLDERS = {
     "core": ["config", "cluster", "io", "kernels", "graph", "util"],
 }
 MAY_USE = {
-    "python": {"cli", "models", "runtime", "comm", "partition", "datasets", "core"},
+    "python": {"cli", "models", "runtime", "comm/gloo", "comm", "partition", "datasets", "core"},
     "cli": {"models", "runtime", "comm", "partition", "datasets", "core"},
     "models": {"runtime", "core"},
     "runtime": {"comm/gloo", "comm", "partition", "datasets", "core"},

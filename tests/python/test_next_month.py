@@ -119,6 +119,7 @@ def test_no_added_row_is_lost_or_misread(space, months):
     for number, (tables, message) in enumerate(
         [
             ({}, ": predict.add finds no table here"),
+            ({"edges": pd.DataFrame()}, "/edges.csv: the file is empty"),
             ({"customers": new}, "/customers.csv: no table of the dataset"),
             ({"nodes": new.drop(columns="income")}, "/nodes.csv: there is no column 'income'"),
             ({"nodes": new.assign(income=[1, 2, "much", 4, 5])}, "/nodes.csv:4: the column 'income' has 'much'"),

@@ -25,8 +25,7 @@ struct FrameHead {
 template <class T>
 T take_first(std::string_view& bytes) {
   T value;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  bytes.remove_prefix(sizeof value);
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   return value;
 }
 
@@ -144,7 +143,10 @@ void FrameWire::take(int peer, const Record& record, std::string_view bytes) {
   } else {
     const auto key = channel_of(peer, record.tag);
     Channel& channel = channels_[key];
-    if (channel.awaited.empty()) return channel.early.push_back({record, std::string(bytes)});
+    if (channel.awaited.empty()) {
+      channel.early.emplace_back(record, bytes);
+      return;
+    }
     Awaited awaited = std::move(channel.awaited.front());
     channel.awaited.pop_front();
     if (channel.awaited.empty()) channels_.erase(key);

@@ -1,6 +1,7 @@
 #include "comm/src/transport/message_island.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "comm/src/transport/countdown.hpp"
 #include "comm/src/transport/parts.hpp"
@@ -65,7 +66,7 @@ void MessageIsland::broadcast_with(int tag, std::span<float> values, int root, D
   const auto pass_on = [=, this, finished = std::move(done)] {
     const std::vector<int> children = children_of(root);
     const Done one_done = after_calls(children.size() + 1, finished);
-    for (auto child = children.rbegin(); child != children.rend(); ++child) send(*child, tag, values, one_done);
+    for (const int child : std::views::reverse(children)) send(child, tag, values, one_done);
     one_done();
   };
   member_ == root ? pass_on() : receive(parent_of(root), tag, values, pass_on);

@@ -56,6 +56,7 @@ std::optional<fs::path> AddedRows::take_for(const fs::path& table) {
 
 void AddedRows::require_all_taken() const {
   std::vector<std::string> tables;
+  tables.reserve(tables_.size());
   for (const auto& [name, table] : tables_) tables.push_back(table);
   for (const auto& [name, file] : files_) {
     if (!file.table.empty()) continue;

@@ -19,6 +19,8 @@ void Table::append(AddedRows* files) {
   if (added.header_is_undecided() &&
       (added.count_names(added.sample().front().cells) > 0 || added.first_row_reads_as_header()))
     added.take_header();
+  if (added.header().empty() && added.sample().empty())
+    throw InputError({*path}, "the file is empty; write it again, or remove it if the table has no new rows");
 
   const bool go_by_order = header().empty() || added.header().empty();
   if (go_by_order && added.width() != width_ && !added.sample().empty())

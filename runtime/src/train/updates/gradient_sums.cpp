@@ -46,7 +46,7 @@ void GradientSums::hook(Hooked& hooked) {
 }
 
 void GradientSums::move_to(std::span<const at::Tensor> parameters) {
-  for (std::size_t index = 0; Hooked & hooked : hooked_) {
+  for (std::size_t index = 0; Hooked& hooked : hooked_) {
     hooked.parameter.remove_hook(hooked.hook);
     hooked.parameter = parameters[index++];
     hook(hooked);
@@ -114,7 +114,7 @@ void GradientSums::sum_in_buckets() {
     for (const Sum* sum : bucket) gradients.push_back(sum->own.detach().flatten());
     const auto total =
         std::make_shared<std::pair<Later<at::Tensor>, at::Tensor>>(start(at::cat(gradients), started), at::Tensor());
-    for (std::int64_t first = 0; Sum * sum : std::exchange(bucket, {})) {
+    for (std::int64_t first = 0; Sum* sum : std::exchange(bucket, {})) {
       sum->started_values = sum->own.numel();
       sum->parts.emplace_back([total, first, count = sum->started_values] {
         if (!total->second.defined()) total->second = total->first();
