@@ -1,4 +1,7 @@
-"""Checks that C++ includes and Python imports point one way and form no cycle, and that no C++ folder is too large."""
+"""Checks that C++ includes and Python imports point one way and form no cycle.
+
+It also refuses a C++ folder that is too large, and a class name that is defined twice.
+"""
 
 import ast
 import re
@@ -79,6 +82,17 @@ def fault_of(source: Path, header: Path) -> str | None:
     return None
 
 
+def find_twin_classes(root: Path, sources: set[Path]) -> Iterator[str]:
+    """The linker silently takes one class's inline functions for the other's."""
+    homes: dict[tuple[str, ...], Path] = {}
+    for source in sorted(sources):
+        code = re.sub(r"(?ms)^namespace \{$.*?^\}  // namespace$", "", (root / source).read_text())
+        namespaces = sorted(set(re.findall(r"(?m)^namespace (\S+) \{$", code)))
+        for name in re.findall(r"(?m)^(?:class|struct) (\w+)(?: final)?(?: :[^;{]*)? \{", code):
+            if (home := homes.setdefault((*namespaces, name), source)) != source:
+                yield f"{source}: defines {name}, as {home} does; rename one"
+
+
 def find_include_faults(root: Path) -> Iterator[str]:
     found = {
         path.relative_to(root)
@@ -108,6 +122,7 @@ def find_include_faults(root: Path) -> Iterator[str]:
     for folder, count in Counter(path.parent for path in found).items():
         if count > MOST_FILES:
             yield f"{folder} has {count} files; give it subfolders"
+    yield from find_twin_classes(root, found)
 
 
 def is_within(module: str, package: str) -> bool:

@@ -23,31 +23,31 @@ std::vector<Index> indices_of(const at::Tensor& numbers) {
 }
 
 void bind_planned_pass(py::module_& module) {
-  const auto forward = [](PlannedPass& pass, const py::object& function) {
+  const auto forward = [](PreparedPass& pass, const py::object& function) {
     PassFunction held = pass_function_of(function);
     const py::gil_scoped_release released;
     pass.forward(std::move(held));
   };
-  const auto backward = [](PlannedPass& pass, const std::vector<at::Tensor>& outputs,
+  const auto backward = [](PreparedPass& pass, const std::vector<at::Tensor>& outputs,
                            const std::vector<at::Tensor>& gradients, const std::vector<at::Tensor>& parameters) {
     pass.backward(outputs, gradients, parameters);
   };
-  const auto vertices = [](const PlannedPass& pass) {
+  const auto vertices = [](const PreparedPass& pass) {
     at::Tensor ids = at::empty({std::ssize(pass.vertices())}, at::kLong);
     std::ranges::transform(pass.vertices(), ids.data_ptr<std::int64_t>(), [](GlobalId id) { return to_integer(id); });
     return ids;
   };
-  const auto ranks_json = [](const PlannedPass& pass, const std::vector<std::string>& reports) {
+  const auto ranks_json = [](const PreparedPass& pass, const std::vector<std::string>& reports) {
     std::vector<RankReport> ranks(reports.size());
     std::ranges::transform(reports, ranks.begin(), [](const std::string& one) { return deserialize<RankReport>(one); });
     return graft::ranks_json(ranks, pass.plan());
   };
-  py::class_<PlannedPass, std::shared_ptr<PlannedPass>>(module, "PlannedPass")
+  py::class_<PreparedPass, std::shared_ptr<PreparedPass>>(module, "PreparedPass")
       .def("forward", forward)
       .def("backward", backward, WithoutGil())
-      .def("sum", &PlannedPass::sum, WithoutGil())
+      .def("sum", &PreparedPass::sum, WithoutGil())
       .def("vertices", vertices)
-      .def("predicted_seconds", [](const PlannedPass& pass) { return pass.plan().predicted_epoch_seconds; })
+      .def("predicted_seconds", [](const PreparedPass& pass) { return pass.plan().predicted_epoch_seconds; })
       .def("ranks_json", ranks_json);
 }
 

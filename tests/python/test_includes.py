@@ -35,6 +35,18 @@ def test_a_fault_is_named(tmp_path, files, fault):
     assert fault in found
 
 
+def test_a_class_name_is_defined_once_outside_anonymous_namespaces(tmp_path):
+    for name, code in {
+        "core/src/io/a.hpp": "class Twin {\n};\nstruct Local {\n};\n",
+        "core/src/io/b.cpp": "class Twin;\nnamespace {\nstruct Local {\n};\n}  // namespace\n",
+        "comm/src/mpi/c.hpp": "struct Twin final : Base {\n};\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(code)
+    (found,) = find_faults(tmp_path)
+    assert "defines Twin, as comm/src/mpi/c.hpp does" in found
+
+
 def faults_in_package(root, files):
     empty = dict.fromkeys(("__init__.py", "_engine.pyi", "_errors.py", "_job.py", "_translation/__init__.py"), "")
     for name, code in (empty | files).items():

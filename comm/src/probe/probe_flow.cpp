@@ -24,7 +24,7 @@ std::shared_ptr<void> finally(const Transport::Callback& done) {
   return {nullptr, [done](void*) { done(); }};
 }
 
-void serve(Transport& transport, Rank peer, Scratch& scratch, const std::shared_ptr<void>& under_way) {
+void serve(Transport& transport, Rank peer, ProbeMemory& scratch, const std::shared_ptr<void>& under_way) {
   const auto request = std::make_shared<FlowRequest>();
   transport.receive(peer, Transport::kProbeRequestTag, std::as_writable_bytes(std::span(request.get(), 1)),
                     [&transport, &scratch, peer, request, under_way] {
@@ -70,7 +70,7 @@ class Arrivals {
 
 class Pull : public std::enable_shared_from_this<Pull> {
  public:
-  Pull(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+  Pull(Transport& transport, Rank peer, ProbeMemory& scratch, double round_trip_seconds, ProbeTimes times,
        std::function<void(FlowReading)> done)
       : transport_(&transport),
         peer_(peer),
@@ -134,7 +134,7 @@ class Pull : public std::enable_shared_from_this<Pull> {
 
   Transport* transport_;
   Rank peer_;
-  Scratch* scratch_;
+  ProbeMemory* scratch_;
   double round_trip_;
   ProbeTimes times_;
   std::function<void(FlowReading)> done_;
@@ -162,7 +162,7 @@ void ping_again(Transport& transport, Rank peer, int left, double least, const s
 
 }  // namespace
 
-std::span<std::byte> Scratch::piece(std::int64_t index, std::int64_t bytes) {
+std::span<std::byte> ProbeMemory::piece(std::int64_t index, std::int64_t bytes) {
   constexpr std::int64_t kSmallBytes = Transport::kWindow * kChunkBytes;
   if (!memory_) {
     // NOLINTNEXTLINE(*-no-malloc, *-owning-memory): calloc alone gives zeros without touching the pages
@@ -174,11 +174,11 @@ std::span<std::byte> Scratch::piece(std::int64_t index, std::int64_t bytes) {
   return {memory_.get() + offset, static_cast<std::size_t>(bytes)};
 }
 
-void serve_flow(Transport& transport, Rank peer, Scratch& scratch, const Transport::Callback& done) {
+void serve_flow(Transport& transport, Rank peer, ProbeMemory& scratch, const Transport::Callback& done) {
   serve(transport, peer, scratch, finally(done));
 }
 
-void pull_flow(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+void pull_flow(Transport& transport, Rank peer, ProbeMemory& scratch, double round_trip_seconds, ProbeTimes times,
                const std::function<void(FlowReading)>& done) {
   std::make_shared<Pull>(transport, peer, scratch, round_trip_seconds, times, done)->go_on();
 }

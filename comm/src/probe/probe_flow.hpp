@@ -17,7 +17,7 @@ struct FlowReading {
 };
 
 /// Memory for bytes that nobody reads. A page costs nothing until it is used.
-class Scratch {
+class ProbeMemory {
  public:
   /// The place of a flow's piece. No two that may be under way at once overlap.
   std::span<std::byte> piece(std::int64_t index, std::int64_t bytes);
@@ -27,11 +27,11 @@ class Scratch {
 };
 
 /// Sends what `peer` asks for.
-void serve_flow(Transport& transport, Rank peer, Scratch& scratch, const Transport::Callback& done);
+void serve_flow(Transport& transport, Rank peer, ProbeMemory& scratch, const Transport::Callback& done);
 
 /// Asks `peer` for as much as keeps the path full, and for no more than will have arrived when the time is up. A sender
 /// that just pushed would leave seconds of data in the socket of a slow link.
-void pull_flow(Transport& transport, Rank peer, Scratch& scratch, double round_trip_seconds, ProbeTimes times,
+void pull_flow(Transport& transport, Rank peer, ProbeMemory& scratch, double round_trip_seconds, ProbeTimes times,
                const std::function<void(FlowReading)>& done);
 
 void answer_pings(Transport& transport, Rank peer, const Transport::Callback& done);

@@ -28,8 +28,8 @@ class Prober {
 
   Transport* transport_;
   std::map<std::pair<int, int>, double> round_trips_;  // the lower rank first
-  Scratch outbox_;
-  std::deque<Scratch> inboxes_;
+  ProbeMemory outbox_;
+  std::deque<ProbeMemory> inboxes_;
 };
 
 }  // namespace graft

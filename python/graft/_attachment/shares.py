@@ -12,7 +12,9 @@ from graft._translation.nodes import VertexType
 class Plan:
     """The plan for one kind of pass, and where its results lie."""
 
-    def __init__(self, engine: _engine.PlannedPass, vertices: int, device: torch.device, rank: int, ranks: int) -> None:
+    def __init__(
+        self, engine: _engine.PreparedPass, vertices: int, device: torch.device, rank: int, ranks: int
+    ) -> None:
         self.engine = engine
         self.rank, self.ranks = rank, ranks
         self._vertices = vertices
@@ -45,7 +47,7 @@ class _Merge(torch.autograd.Function):
     """Every rank has the whole gradient of the result, which is also that of its part."""
 
     @staticmethod
-    def forward(_: Any, part: torch.Tensor, engine: _engine.PlannedPass) -> torch.Tensor:
+    def forward(_: Any, part: torch.Tensor, engine: _engine.PreparedPass) -> torch.Tensor:
         if part.dtype == torch.float32:
             return engine.sum(part)
         piece = torch.int16 if part.element_size() > 1 else torch.uint8  # which float32 holds exactly

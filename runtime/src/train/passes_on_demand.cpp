@@ -36,19 +36,19 @@ class FunctionModel final : public Model {
 
 }  // namespace
 
-PlannedPass::PlannedPass(std::unique_ptr<PreparedRank> rank, PlanSummary plan, Purpose purpose, TimeSpent& time)
+PreparedPass::PreparedPass(std::unique_ptr<PreparedRank> rank, PlanSummary plan, Purpose purpose, TimeSpent& time)
     : rank_(std::move(rank)),
       plan_(std::move(plan)),
       purpose_(purpose),
       time_(&time),
       sums_(new GradientSums(*rank_, {}, plan_.streamed_steps)) {}
 
-void PlannedPass::close() {
+void PreparedPass::close() {
   sums_.reset();
   rank_.reset();
 }
 
-void PlannedPass::forward(PassFunction function) {
+void PreparedPass::forward(PassFunction function) {
   const Timed timed(*time_, "pass", &TimeSpent::total);
   auto& model = dynamic_cast<FunctionModel&>(rank_->model());
   model.set_function(std::move(function));
@@ -56,14 +56,14 @@ void PlannedPass::forward(PassFunction function) {
   model.set_function({});
 }
 
-void PlannedPass::backward(const std::vector<at::Tensor>& outputs, const std::vector<at::Tensor>& gradients,
-                           std::span<const at::Tensor> parameters) {
+void PreparedPass::backward(const std::vector<at::Tensor>& outputs, const std::vector<at::Tensor>& gradients,
+                            std::span<const at::Tensor> parameters) {
   const Timed timed(*time_, "pass", &TimeSpent::total);
   sums_->move_to(parameters);
   sums_->backward(outputs, gradients, *time_);
 }
 
-at::Tensor PlannedPass::sum(const at::Tensor& part) {
+at::Tensor PreparedPass::sum(const at::Tensor& part) {
   const Timed timed(*time_, "sum", &TimeSpent::total);
   const Timed waiting(*time_, "wait for rows", &TimeSpent::waiting_for_rows);
   return start_sum(rank_->device(), rank_->collectives(), part)();
@@ -81,7 +81,7 @@ PassesOnDemand::PassesOnDemand(Platform& platform, Config config) : platform_(&p
 }
 
 PassesOnDemand::~PassesOnDemand() {
-  for (const std::shared_ptr<PlannedPass>& pass : passes_) pass->close();
+  for (const std::shared_ptr<PreparedPass>& pass : passes_) pass->close();
 }
 
 int PassesOnDemand::add_graph(MemoryArrays arrays) {
@@ -120,9 +120,9 @@ TracedJob PassesOnDemand::trace(const Graph& graph, const PassKind& kind) const 
   return job;
 }
 
-std::shared_ptr<PlannedPass> PassesOnDemand::plan(int graph, const PassKind& kind) {
+std::shared_ptr<PreparedPass> PassesOnDemand::plan(int graph, const PassKind& kind) {
   Transport& transport = platform_->transport();
-  std::erase_if(passes_, [](const std::shared_ptr<PlannedPass>& pass) { return pass.use_count() == 1; });
+  std::erase_if(passes_, [](const std::shared_ptr<PreparedPass>& pass) { return pass.use_count() == 1; });
   TracedJob job = trace(graphs_.at(graph), kind);
 
   transport.set_phase("planning");
@@ -137,7 +137,7 @@ std::shared_ptr<PlannedPass> PassesOnDemand::plan(int graph, const PassKind& kin
   plan = {};
   std::unique_ptr<PreparedRank> rank = prepare_rank(*platform_, job, share);
   transport.set_phase("the script");
-  auto pass = std::make_shared<PlannedPass>(std::move(rank), std::move(share.plan), job.purposes.front(), time_);
+  auto pass = std::make_shared<PreparedPass>(std::move(rank), std::move(share.plan), job.purposes.front(), time_);
   passes_.push_back(pass);
   return pass;
 }

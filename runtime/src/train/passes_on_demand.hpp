@@ -25,9 +25,9 @@ struct PassKind {
 };
 
 /// One kind of pass on one rank. All that is not const is collective.
-class PlannedPass {
+class PreparedPass {
  public:
-  PlannedPass(std::unique_ptr<PreparedRank> rank, PlanSummary plan, Purpose purpose, TimeSpent& time);
+  PreparedPass(std::unique_ptr<PreparedRank> rank, PlanSummary plan, Purpose purpose, TimeSpent& time);
 
   void forward(PassFunction function);
   /// Of any earlier `forward`, whose `parameters` stand for the traced ones. They get the sums of all ranks' gradients.
@@ -64,7 +64,7 @@ class PassesOnDemand {
   /// Collective: returns the graph's number. Only rank 0's arrays count, and they must outlive this object.
   int add_graph(MemoryArrays arrays);
   /// Collective. The pass is closed when this object ends. Bad input is an AgreedError.
-  std::shared_ptr<PlannedPass> plan(int graph, const PassKind& kind);
+  std::shared_ptr<PreparedPass> plan(int graph, const PassKind& kind);
 
   /// With the time of all passes so far.
   RankReport report() const;
@@ -85,7 +85,7 @@ class PassesOnDemand {
   std::vector<int> owners_;  // on rank 0
   TimeSpent time_;
   /// A pass waits for its threads as it ends, so it ends here, and not wherever its user happens to drop it.
-  std::vector<std::shared_ptr<PlannedPass>> passes_;
+  std::vector<std::shared_ptr<PreparedPass>> passes_;
 };
 
 }  // namespace graft
