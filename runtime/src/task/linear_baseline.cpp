@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/src/util/hash.hpp"
+#include "datasets/src/encode/labels.hpp"
 
 namespace graft {
 namespace {
@@ -110,16 +111,14 @@ void normalize(Sample& sample, std::int64_t width) {
 /// Logistic or linear regression by stochastic gradient descent. A regression's targets are fitted in standard units.
 class LinearModel {
  public:
-  LinearModel(const Sample& sample, const DataSchema& schema, std::int64_t width)
+  LinearModel(const Sample& sample, const Dataset& dataset, std::int64_t width)
       : sample_(&sample),
-        task_(schema.task),
-        outputs_(schema.outputs),
+        task_(dataset.info.schema.task),
+        outputs_(dataset.info.schema.outputs),
         weights_((width + 1) * outputs_),
-        means_(outputs_),
-        deviations_(outputs_, 1),
-        errors_(outputs_) {
-    if (task_ == LabelKind::regression) fit_units();
-  }
+        units_(task_ == LabelKind::regression ? fit_target_scale(dataset)
+                                              : TargetScale{std::vector(outputs_, 0.0), std::vector(outputs_, 1.0)}),
+        errors_(outputs_) {}
 
   void train(float rate) {
     constexpr float kRateOfBias = 0.1F;
@@ -151,27 +150,12 @@ class LinearModel {
     std::vector<float> all(sample_->features.rows() * outputs_);
     for (Index row = 0; row < sample_->features.rows(); ++row) score(row, &all[row * outputs_]);
     for (std::int64_t at = 0; at < std::ssize(all); ++at)
-      all[at] = static_cast<float>((all[at] * deviations_[at % outputs_]) + means_[at % outputs_]);
+      all[at] = static_cast<float>((all[at] * units_.deviations[at % outputs_]) + units_.means[at % outputs_]);
     return all;
   }
 
  private:
   const float* labels_of(Index row) const { return sample_->supervision.label_rows().row(row); }
-
-  void fit_units() {
-    for (std::int64_t output = 0; output < outputs_; ++output) {
-      double count = 0;
-      double squares = 0;
-      for (const Index row : sample_->rows[kTrain]) {
-        const double label = labels_of(row)[output];
-        if (std::isnan(label)) continue;
-        const double step = label - means_[output];
-        means_[output] += step / ++count;
-        squares += step * (label - means_[output]);
-      }
-      if (squares > 0) deviations_[output] = std::sqrt(squares / count);
-    }
-  }
 
   void add_scaled(float factor, const float* from, float* to) const {
     for (std::int64_t output = 0; output < outputs_; ++output) to[output] += factor * from[output];
@@ -197,7 +181,7 @@ class LinearModel {
       return;
     }
     for (std::int64_t output = 0; float& error : errors_) {
-      const double label = (labels[output] - means_[output]) / deviations_[output];
+      const double label = (labels[output] - units_.means[output]) / units_.deviations[output];
       const double predicted = task_ == LabelKind::multilabel ? probability_of(error) : error;
       error = std::isnan(label) ? 0 : static_cast<float>(predicted - label);
       ++output;
@@ -208,15 +192,14 @@ class LinearModel {
   LabelKind task_;
   std::int64_t outputs_;
   std::vector<float> weights_;  // by feature and output, and then the biases
-  std::vector<double> means_;
-  std::vector<double> deviations_;
+  TargetScale units_;
   std::vector<float> errors_;
 };
 
 /// Those of the epoch that does best on the validation split.
-std::vector<float> fit_and_score(const Sample& sample, const DataSchema& schema, std::int64_t width) {
-  const float first_rate = schema.task == LabelKind::regression ? 0.25F : 1.0F;
-  LinearModel model(sample, schema, width);
+std::vector<float> fit_and_score(const Sample& sample, const Dataset& dataset, std::int64_t width) {
+  const float first_rate = dataset.info.schema.task == LabelKind::regression ? 0.25F : 1.0F;
+  LinearModel model(sample, dataset, width);
   LinearModel best = model;
   double least_error = std::numeric_limits<double>::infinity();
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
@@ -240,7 +223,7 @@ std::vector<Figure> linear_baseline(const Dataset& dataset, const Metrics& metri
   const std::int64_t outputs = info.schema.outputs;
   const std::int64_t width = std::clamp<std::int64_t>(info.features.width, 1, kMostWeights / outputs);
   normalize(sample, width);
-  std::vector<float> scores = fit_and_score(sample, info.schema, width);
+  std::vector<float> scores = fit_and_score(sample, dataset, width);
   info.schema.target_scale.apply(scores);
   info.schema.target_scale.apply(sample.supervision.labels);
 
