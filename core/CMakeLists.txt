@@ -9,7 +9,7 @@ graft_module(core
     cluster/inference/probe_chooser.cpp cluster/inference/shared_link.cpp cluster/inference/site_search.cpp
     config/config_file.cpp config/config_schema.cpp config/custom_options.cpp config/key_meanings.cpp config/metric.cpp
     config/earlier_defaults.cpp config/key_reference.cpp config/override_text.cpp config/recorded_keys.cpp
-    config/typed_keys.cpp graph/csr.cpp graph/degrees.cpp graph/relation_edges.cpp
+    config/typed_keys.cpp graph/csr.cpp graph/degrees.cpp graph/history.cpp graph/relation_edges.cpp
     io/array_file.cpp io/byte_source.cpp io/cache_folder.cpp io/file_kind.cpp io/files.cpp io/output_folder.cpp io/paged_memory.cpp
     io/safetensors.cpp io/temporary_file.cpp io/yaml_fields.cpp
     util/buffer.cpp util/hash.cpp util/phase_progress.cpp util/text.cpp

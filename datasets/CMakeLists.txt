@@ -2,22 +2,24 @@ graft_module(datasets
   SOURCES
     data/array_store.cpp data/cell_store.cpp data/column_encoding.cpp data/data_schema.cpp data/dataset.cpp
     data/edge_list.cpp data/feature_sources.cpp data/features.cpp data/graph_types.cpp data/seen_in_training.cpp
-    data/tables.cpp data/vertex_ids.cpp
+    data/tables.cpp data/times.cpp data/vertex_ids.cpp
     encode/cell_values.cpp encode/changed_columns.cpp encode/column_kinds.cpp encode/degree_features.cpp encode/encoder.cpp
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
     encode/labels.cpp encode/links/link_cuts.cpp encode/links/link_negatives.cpp
     encode/links/link_sides.cpp encode/links/link_splits.cpp
-    encode/splits.cpp
+    encode/cuts.cpp encode/dating.cpp encode/labelled_pairs.cpp encode/splits.cpp
     readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
     readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
     readers/read_tables.cpp readers/type_arrays.cpp readers/unused_input.cpp readers/vertex_columns.cpp
-    readers/vertex_files.cpp readers/vertex_table.cpp
+    readers/vertex_files.cpp readers/vertex_table.cpp readers/linked_times.cpp
+    readers/labels/edge_labels.cpp readers/labels/label_arrays.cpp readers/labels/label_columns.cpp
+    readers/labels/label_table.cpp readers/edges/key_reader.cpp readers/edges/row_times.cpp
     readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_rows.cpp
     readers/edges/id_sets.cpp readers/edges/link_columns.cpp readers/edges/pair_tables.cpp
     table/added_rows.cpp table/table_additions.cpp
     table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
     table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
-    table/text_file.cpp
+    table/text_file.cpp table/time_column.cpp
     tools/asked_rows.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc

@@ -3,7 +3,7 @@ set(with_torch
   device/process_settings.cpp device/adam_step.cpp device/tensors.cpp
   exchange/tensor_sum.cpp
   job/learned_rows.cpp job/pass_in_blocks.cpp job/prepared_rank.cpp
-    task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_batch.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
+    task/labelled_rows.cpp task/subjects/subject_scorer.cpp task/vertex_scorer.cpp task/link/decoding.cpp task/link/link_batch.cpp task/link/link_predictions.cpp task/link/link_scorer.cpp
     task/link/own_candidates.cpp
   model/arguments.cpp model/block.cpp model/call_log.cpp model/decoders.cpp model/edge_set.cpp model/pass_access.cpp
   model/pass_state.cpp
@@ -19,15 +19,17 @@ set(without_torch
   device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
-  exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/transfer.cpp
-  job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
+  exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/restrictor.cpp
+  exchange/time/dated_step.cpp exchange/time/shard_history.cpp exchange/transfer.cpp
+  job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/history_shares.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/restarts.cpp job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
   output/idle_keys.cpp output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
-  task/linear_baseline.cpp
+  task/hidden_pairs.cpp task/label_task.cpp task/linear_baseline.cpp
+  task/subjects/moment_order.cpp task/subjects/subject_supervision.cpp task/subjects/subject_task.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp

@@ -117,6 +117,7 @@ class TypeProjection : public torch::nn::Module {
       weight_.detach().narrow(1, type.first, type.count + 1).div_(std::sqrt(type.count + 1));
       if (type.count == 0) marks.narrow(1, type.first, 1).fill_(1);
     }
+    weight_.detach().narrow(1, weight_.size(1) - spec.time_features, spec.time_features).div_(4);
     if (spec.embedding == 0) return;
     learned_ = register_parameter("learned_weight", glorot({spec.hidden, spec.embedding}));
     if (marks.any().item<bool>()) marks_ = register_buffer("learns", marks);

@@ -140,13 +140,14 @@ inline ModelType stack_of(std::string name, LayerFactory make_layer, std::string
           builtin_info(std::move(help), std::move(keys))};
 }
 
-/// The reduction that model.aggr names.
+/// The reduction that model.aggr names. Under model.recency, it uses the edges' weights.
 inline Reduce reduce_of(const ModelSpec& spec, bool by_relation) {
   constexpr std::array kReductions{Reduce::mean, Reduce::max, Reduce::sum};  // by SageAggregation
+  constexpr std::array kWeighted{Reduce::weighted_mean, Reduce::max, Reduce::weighted_sum};
   if (by_relation && spec.aggr == SageAggregation::max)
     throw InputError(
         "model.aggr is max, and each relation's neighbours are reduced with mean or sum; choose one of those");
-  return kReductions.at(static_cast<int>(spec.aggr));
+  return (spec.recency > 0 ? kWeighted : kReductions).at(static_cast<int>(spec.aggr));
 }
 
 /// The channels of each of model.heads.

@@ -48,11 +48,12 @@ def take_masks(store: Store, vertices: int) -> Arrays:
     """The splits of the vertices, under such names as train_mask, valid_idx and idx_test."""
     masks: Arrays = {}
     paths: dict[str, str] = {}
+    has_labels = "y" in store.values or "edge_label" in store.values
     for name, attribute in store.attributes.items():
         split, *others = sorted(words_of(name), key=lambda word: word not in SPLIT_OF_WORD) or [""]
         if split not in SPLIT_OF_WORD or len(others) != 1 or any(map(str.isdigit, name)):
             continue
-        if others[0] not in ("mask", "masks") and not (others[0] in _WORDS_OF_INDICES and "y" in store.values):
+        if others[0] not in ("mask", "masks") and not (others[0] in _WORDS_OF_INDICES and has_labels):
             continue
         role, mask = f"{SPLIT_OF_WORD[split]}_mask", array_of(attribute.path, store.values[name])
         if others[0] in _WORDS_OF_INDICES and mask.dtype != bool:

@@ -10,6 +10,7 @@ import numpy as np
 from graft._arrays import Arrays, take_adjacency, take_array, take_masks
 from graft._errors import InputError
 from graft._hetero_data import tables_of
+from graft._labels import take_labelled_rows, take_times
 from graft._translation.calling import Signature
 from graft._usage import PAIRS, Attribute, Store
 
@@ -24,7 +25,7 @@ _FROM_DICT = (
     *_FROM_PYG,
     *(f"{name}_type" for name in PAIRS),
     *("x_indptr", "x_indices", "x_data", "x_shape", "encodings", "ids", "class_names", "feature_names"),
-    *("task", "undirected", "graft_version", "both_ways", "from_tables", "split_by_time"),
+    *("task", "undirected", "graft_version", "both_ways", "from_tables", "split_by_time", "times_are_dates"),
 )
 
 
@@ -84,7 +85,13 @@ def read(data: Any, signature: Signature | None = None) -> GivenData:
         raise InputError(f"data is a {type(data).__name__}; give a PyG Data, a dict of arrays, or a path")
 
     arrays = {name: take_array(store, name) for name in names if name in store.values}
-    arrays |= _take_edges(store, signature) | take_masks(store, _count_vertices(arrays))
+    arrays |= _take_edges(store, signature)
+    rows = take_labelled_rows(store)
+    vertices = _count_vertices({name: array for name, array in arrays.items() if name not in rows})
+    arrays |= rows or take_masks(store, vertices)
+    arrays |= take_times(
+        store, vertices=vertices, edges=arrays["edge_index"].size // 2 if "edge_index" in arrays else 0
+    )
     if not arrays:
         raise InputError(f"data has none of x, edge_index and y (found: {sorted(store.values)}); give it those")
     return GivenData(arrays, list(store.attributes.values()))

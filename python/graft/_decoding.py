@@ -41,7 +41,7 @@ def _ends_in_sigmoid(scores: torch.Tensor) -> bool:
     return step is not None and step.name().startswith("Sigmoid")
 
 
-def _check_decode(name: str, decode: Decode, width: int) -> None:
+def _check_decode(name: str, decode: Decode, width: int, outputs: int) -> None:
     """Refuses one whose score for a pair would depend on the rank that has it, or is no logit."""
     sources, targets = torch.rand(2, 12, width).requires_grad_()
     try:
@@ -49,12 +49,13 @@ def _check_decode(name: str, decode: Decode, width: int) -> None:
     except (RuntimeError, TypeError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{name} fails when it is called as decode(z, edge_label_index): {error}") from error
 
-    if not isinstance(together, torch.Tensor) or together.numel() != len(sources):
+    if not isinstance(together, torch.Tensor) or together.numel() != len(sources) * outputs:
         found = f"the shape {list(together.shape)}" if isinstance(together, torch.Tensor) else "no tensor"
-        raise InputError(f"{name} gives {found} for 12 pairs; return one logit for each")
+        wanted = "one logit" if outputs == 1 else f"a row of {outputs} scores"
+        raise InputError(f"{name} gives {found} for 12 pairs; return {wanted} for each")
     if _ends_in_sigmoid(together):
         raise InputError(f"{name} ends in a sigmoid, and Graft's losses take logits; leave the sigmoid out")
-    if not torch.allclose(together.flatten()[7:], apart.flatten(), rtol=1e-4, atol=1e-5, equal_nan=True):
+    if not torch.allclose(together.flatten()[7 * outputs :], apart.flatten(), rtol=1e-4, atol=1e-5, equal_nan=True):
         raise InputError(
             f"{name} cannot run exactly: a pair's score depends on chance, on the other pairs or on the vertices' "
             "numbers; move its dropout, batch norm or rows for each vertex into the encoder"
@@ -68,6 +69,12 @@ def check_link_model(
     name = type(model).__name__
     for loss in (loss for loss in _FURTHER_LOSSES if hasattr(model, loss)):
         raise InputError(f"{name}.{loss} would be left out, since Graft has only the loss of the pairs; use a GAE")
+    outputs = graph.outputs if graph.labels_pairs else 1
+    if outputs > 1 and decode_of(model) is None:
+        raise InputError(
+            f"the labels need {outputs} scores for each pair; give {name} a method decode(z, edge_label_index) that "
+            "returns those"
+        )
     if not hasattr(model, "decode"):
         for part in untrained_parts(model, graph, convention):
             raise InputError(
@@ -82,4 +89,4 @@ def check_link_model(
             if not torch.nn.parameter.is_lazy(parameter):
                 parameter.detach().add_(torch.rand_like(parameter), alpha=0.01)
         if decode := decode_of(trial):
-            _check_decode(f"{name}.decode", decode, width)
+            _check_decode(f"{name}.decode", decode, width, outputs)

@@ -74,10 +74,10 @@ class GivenModule:
             convention = self._prepare(graph)
             if graph.relation_sizes and convention.signature.takes_relations:  # two relations may have the same ends
                 repeated_edges += graph.edges - sum(graph.relation_sizes)
-            if repeated_edges > 0 and not self.facts.merges_repeats:
+            if repeated_edges > 0 and not self.facts.merges_repeats and not graph.is_dated:
                 self._object_to_repeats(repeated_edges)
             self._outputs = self._outputs or check(self._module, graph, convention)
-            if graph.task == "link":
+            if graph.decodes_pairs:
                 check_link_model(self._module, graph, convention, self._outputs)
         return self._outputs
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from graft._arrays import Arrays, array_of, take_array, take_masks
 from graft._errors import InputError
+from graft._labels import take_labelled_rows, take_times
 from graft._usage import PAIRS, Store
 
 _TABLE_LIST = "list of tables"
@@ -21,6 +22,9 @@ def _arrays_of_type(name: str, store: Store, vertices: int | None) -> Arrays:
     if "x" in arrays and arrays["x"].shape[1] == 0:
         del arrays["x"]
 
+    arrays |= take_times(store, vertices=vertices)
+    if rows := take_labelled_rows(store):
+        return arrays | rows
     masks = take_masks(store, vertices)
     if "y" in arrays:
         return arrays | masks
@@ -35,14 +39,18 @@ def _arrays_of_relation(key: tuple[str, str, str], store: Store, types: list[str
         raise InputError(
             f"data[{key}] needs an edge_index, as before ToSparseTensor, and both of its types an x or a num_nodes"
         )
-    return {role: take_array(store, role) for role in ("edge_index", *PAIRS) if role in store.values}
+    arrays = {role: take_array(store, role) for role in ("edge_index", *PAIRS) if role in store.values}
+    return arrays | take_labelled_rows(store) | take_times(store, edges=arrays["edge_index"].size // 2)
 
 
 def tables_of(data: Any) -> tuple[Arrays, list[Store]]:
     """Each array has the plain form's name behind the prefix of its table. The stores mark what those hold."""
     types = data.node_types
-    if len(labelled := [name for name in types if "y" in data[name]]) > 1:
-        raise InputError(f"the types {labelled} have labels, and a job predicts one type's; delete the others' y")
+    labelled = [name for name in types if "y" in data[name]]
+    if len(labelled := labelled + [key for key in data.edge_types if "edge_label" in data[key]]) > 1:
+        raise InputError(
+            f"the types {labelled} have labels, and a job predicts one type's; delete the others' y or edge_label"
+        )
     arrays: Arrays = {}
     stores = [Store("data.{}", data._global_store)]
 

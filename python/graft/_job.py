@@ -149,9 +149,11 @@ class Job:
         settings, arrays = self.engine.settings(), self._data.by_role()
         has_only_pairs = "y" not in arrays and any(name in arrays for name in PAIRS)
         is_link = settings["dataset.task"] == "link" or (settings["dataset.task"] == "auto" and has_only_pairs)
-        signature = self.module.signature(is_link=is_link) if self.module else None
+        of_pairs = is_link or ("label_index" in arrays and arrays["label_index"].ndim == 2)
+        signature = self.module.signature(is_link=of_pairs) if self.module else None
+        is_dated = ("label_time" if "label_index" in arrays else "node_time") in arrays or "y" not in arrays
         try:
-            account_for(Use(self._data.attributes, signature, settings, is_link, measures=command != "predict"))
+            account_for(Use(self._data.attributes, signature, settings, is_link, command != "predict", is_dated))
         except InputError as error:
             return str(error)
         return ""

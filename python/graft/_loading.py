@@ -60,6 +60,11 @@ def load(run: str | os.PathLike[str], overrides: Overrides = None) -> torch.nn.M
     if keys["link.decoder"] not in ("auto", "dot", "mlp", "distmult", "complex"):
         raise InputError(f"{path}: the decoder {keys['link.decoder']} is your own, and only its program has it")
 
+    if "times" in notes:
+        raise InputError(
+            f"{path}: this model reads each row's age at a label's time, which needs Graft; use graft.Predictor"
+        )
+
     kept = (
         "model.",
         "link.decoder",

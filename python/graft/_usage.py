@@ -17,6 +17,7 @@ SPLIT_OF_WORD = {
 }
 MASKS = tuple(f"{split}_mask" for split in SPLITS)
 PAIRS = tuple(f"{split}_{what}" for what in ("edges", "negatives") for split in SPLITS)
+_TIMES = ("node_time", "edge_time")
 
 _KEY_THAT_LEAVES_OUT = {"edge_weight": "dataset.edge_weights", "edge_attr": "dataset.edge_features"}
 _WORDS_OF_SPLITS = {*SPLIT_OF_WORD, "split", "splits", "fold", "folds"}
@@ -61,6 +62,7 @@ class Use:
     settings: Mapping[str, str]
     is_link: bool
     measures: bool  # splits and labels count
+    dates_labels: bool
 
     @property
     def draws_split(self) -> bool:
@@ -102,6 +104,8 @@ def _fault_in_leaving_out(one: Attribute, use: Use) -> _Fault | None:
     if not use.measures:
         return None
     if words >= {"edge", "label"}:
+        if not use.is_link:
+            return _Fault("a job predicts the labels of vertices or those of pairs", "keep y, or edge_label")
         return _Fault("Graft cannot tell which split these labelled pairs are", _GIVE_PAIRS)
     remedy = _GIVE_PAIRS if use.is_link else _GIVE_MASKS
     if words & _WORDS_OF_SPLITS or (words & {"mask", "masks"} and use.draws_split):
@@ -122,8 +126,13 @@ def _why_unused(one: Attribute, use: Use) -> _Fault | str | None:
             return f"{signature.title} has no parameter {what}"
     if one.role is None:
         return one.reason or _fault_in_leaving_out(one, use) or "Graft reads no array of that name and shape"
+    if use.is_link and (one.role in (*_TIMES, "label_index", "label_time") or one.name == "edge_label"):
+        return _fault_in_leaving_out(one, use) or "the task is link"
     if use.is_link and one.role in ("y", *MASKS):
         return "the task is link"
+    if one.role in _TIMES and use.measures and not use.dates_labels:
+        remedy = "give the labels times, as time for vertices or edge_label_time for pairs"
+        return _Fault("the labels have no times, so each would see the rows that came after it", remedy)
     if not use.is_link and one.role in PAIRS:
         is_open = use.measures and use.settings["dataset.task"] == "auto"
         return _Fault("pairs are for links, and y for another task", "set dataset.task") if is_open else "no link task"

@@ -126,7 +126,7 @@ GivenModel given_model_of(const py::object& model) {
             return held.with([&](const py::object& own) -> std::shared_ptr<Model> {
               const auto made = std::make_shared<PythonModel>(own.attr("translate")(info));
               if (const py::object decode = py::getattr(own, "decode", py::none());
-                  info.schema.is_link() && !decode.is_none())
+                  info.schema.decodes_pairs() && !decode.is_none())
                 made->register_module("its_own_decode", std::make_shared<PythonDecoder>(decode));
               return made;
             });

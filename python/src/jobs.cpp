@@ -78,8 +78,7 @@ class Job {
     graft::predict(transport(), config_, given);
   }
 
-  /// Returns the number of vertices.
-  std::int64_t start_predictor(const py::object& model) {
+  DatasetInfo start_predictor(const py::object& model) {
     const JobRequest request{JobKind::predict, given_model_of(model)};
     const py::gil_scoped_release released;
     agree_with_first(transport(), [&] {
@@ -91,13 +90,14 @@ class Job {
     JobSources sources;
     to_predict_ = std::make_unique<SetUp>(set_up(*platform_, config_, request, sources));
     predictor_ = std::make_unique<Predictor>(*to_predict_);
-    return to_predict_->info.vertices;
+    return to_predict_->info;
   }
 
-  /// Only rank 0's count.
-  at::Tensor score(std::vector<Index> vertices) const {
+  /// Only rank 0's count. There is one `time` or none.
+  at::Tensor score(std::vector<Index> vertices, std::vector<double> time) const {
     broadcast(transport(), vertices);
-    return predictor_->gather(vertices);
+    broadcast(transport(), time);
+    return predictor_->gather(vertices, time.empty() ? std::nullopt : std::optional(time.front()));
   }
 
   std::filesystem::path evaluate(const py::object& model) {
@@ -221,6 +221,10 @@ void bind_facts(py::module_& module) {
       .def_readonly("split_sizes", &DatasetInfo::split_sizes)
       .def_readonly("type_sizes", &DatasetInfo::type_sizes)
       .def_readonly("relation_sizes", &DatasetInfo::relation_sizes)
+      .def_property_readonly("decodes_pairs", [](const DatasetInfo& info) { return info.schema.decodes_pairs(); })
+      .def_property_readonly("is_dated", [](const DatasetInfo& info) { return info.schema.times.is_dated; })
+      .def_property_readonly("has_dates", [](const DatasetInfo& info) { return info.schema.times.are_dates; })
+      .def_property_readonly("labels_pairs", [](const DatasetInfo& info) { return info.schema.labels_pairs; })
       .def_property_readonly("schema",
                              [](const DatasetInfo& info) { return encodings_to_json({.types = info.schema.types}); })
       .def_property_readonly("first_columns", [](const DatasetInfo& info) { return info.schema.types.first_columns(); })

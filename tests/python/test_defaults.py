@@ -79,7 +79,6 @@ QUESTIONS = [
     ("late-graphml", "g.graphml", "graft-convert --format graphml"),
     ("yaml-self-alias", "loop.yaml", "alias"),
     ("two-ids-and-json", "json-first", "dataset.columns.id=new_id"),
-    ("edge-ratings", ". dataset.task=regression dataset.columns.label=rating", "a column of the edges"),
 ]
 
 

@@ -78,7 +78,7 @@ def test_indices_that_are_no_split_or_another_are_refused(data, indices):
     "name",
     [
         *("split", "fold", "train_y", "test_pos_edge_index", "labelled_mask", "edge_label", "edge_label_index"),
-        *("time", "edge_time", "node_year", "t", "weight", "edge_weights", "sample_weight", "adj"),
+        *("times", "edge_time", "node_year", "t", "weight", "edge_weights", "sample_weight", "adj"),
     ],
 )
 def test_what_bears_on_the_figures_is_not_left_out(data, name):

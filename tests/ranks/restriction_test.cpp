@@ -4,7 +4,7 @@
 #include <set>
 
 #include "comm/src/transport/control.hpp"
-#include "runtime/src/exchange/restriction.hpp"
+#include "runtime/src/exchange/restrictor.hpp"
 #include "runtime/src/exchange/transfer.hpp"
 #include "tests/ranks/world.hpp"
 #include "tests/support/random_plans.hpp"

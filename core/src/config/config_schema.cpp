@@ -15,6 +15,7 @@ namespace {
 using enum KeyRole;
 
 constexpr std::int64_t kMaxWidth = 1 << 16;
+constexpr std::int64_t kMaxRecency = 4;
 constexpr std::int64_t kMaxEpochs = 1'000'000'000;
 constexpr std::int64_t kMaxTracedEpochs = 10'000;
 constexpr std::int64_t kMaxSeed = std::numeric_limits<std::int64_t>::max();
@@ -127,6 +128,13 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   add(kLayout, "dataset.relations", yaml_of(options.relations),
       [&](const YamlValue& value) { read_relation_key(value, options); });
   fields_.back().key += ".*";
+  add(kLayout, "dataset.labels", yaml_of(options.labels),
+      [&](const YamlValue& value) { read_labels_key(value, options); });
+  fields_.back().key += ".*";
+  add(kPreparation, "dataset.time_step", options.time_step ? YAML::Node(*options.time_step) : YAML::Node("auto"),
+      [&](const YamlValue& value) {
+        options.time_step = value.text() == "auto" ? std::nullopt : std::optional(read_factor(value));
+      });
   texts(kLayout, "dataset.link_relations", options.link_relations);
   task(options.task);
   flag(kPreparation, "dataset.edge_weights", options.edge_weights);
@@ -165,6 +173,8 @@ void ConfigSchema::dataset(DatasetOptions& options) {
   number(kLayout, "dataset.split.val", options.split.val, read_share);
   integer(kLayout, "dataset.split.seed", options.split.seed, 0, kMaxSeed);
   flag(kLayout, "dataset.split.isolate", options.split.isolate);
+  text(kLayout, "dataset.split.val_from", options.split.val_from);
+  text(kLayout, "dataset.split.test_from", options.split.test_from);
 
   integer(kJob, "dataset.generate.vertices", options.generate.vertices, 0, GeneratorOptions::kMostVertices);
   integer(kJob, "dataset.generate.degree", options.generate.degree, 0, GeneratorOptions::kMost);
@@ -190,6 +200,7 @@ void ConfigSchema::model(ModelOptions& options, std::span<const std::string> typ
   integer(kModel, "model.post_layers", options.post_layers, 0, kMaxSteps);
   choice(kModel, "model.jk", options.jk);
   choice(kModel, "model.aggr", options.aggr);
+  integer(kModel, "model.recency", options.recency, 0, kMaxRecency);
   integer(kModel, "model.hops", options.hops, 1, kMaxSteps);
   number(kModel, "model.alpha", options.alpha, read_share);
   number(kModel, "model.theta", options.theta, &YamlValue::positive);

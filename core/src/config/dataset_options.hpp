@@ -110,6 +110,20 @@ struct EncodeOptions {
   std::map<std::string, Encoding> kinds;  // by column; the others are automatic
 };
 
+struct RelationEnd {
+  std::string type;
+  std::vector<std::string> columns;  // of its key; without any, those of the type's id
+};
+
+/// What dates a table's rows: one of its columns, or the vertex that a foreign key names.
+struct TimeOptions {
+  std::string column;  // `none` says that they are undated
+  RelationEnd key;
+
+  bool is_open() const { return column.empty() && key.type.empty(); }
+  bool dates_rows() const { return !is_open() && column != "none"; }
+};
+
 /// One entry of dataset.vertices. Its file, as a relation's, is relative to dataset.path.
 struct VertexTypeOptions {
   std::string file;  // without one, the vertices are those that the relations name
@@ -119,11 +133,7 @@ struct VertexTypeOptions {
   std::vector<std::string> features;
   std::vector<std::string> ignore;
   std::map<std::string, Encoding> encode;
-};
-
-struct RelationEnd {
-  std::string type;
-  std::vector<std::string> columns;  // of its key; without any, those of the type's id
+  TimeOptions time;
 };
 
 /// One entry of dataset.relations.
@@ -131,8 +141,22 @@ struct RelationOptions {
   std::string file;  // without one, the table of the source's type
   RelationEnd source;
   RelationEnd target;
-  std::string time;
+  TimeOptions time;
   std::string split;
+};
+
+/// dataset.labels: a table whose rows are labels of vertices or of pairs. In a graph without types, each end is only a
+/// column.
+struct LabelOptions {
+  std::string file;
+  RelationEnd vertex;
+  RelationEnd source;
+  RelationEnd target;
+  std::vector<std::string> label;
+  std::string split;
+  TimeOptions time;
+
+  bool are_of_pairs() const { return !source.type.empty() || !target.type.empty(); }
 };
 
 struct SplitOptions {
@@ -142,6 +166,8 @@ struct SplitOptions {
   std::int64_t seed = 0;
   SplitMethod method = SplitMethod::stable;
   bool isolate = false;
+  std::string val_from;  // times, as a table would have them; where one is empty, the shares tell
+  std::string test_from;
 
   bool operator==(const SplitOptions&) const = default;
 };
@@ -185,6 +211,8 @@ struct DatasetOptions {
   std::array<std::filesystem::path, 3> split_labels;  // of a graph of triples
   std::map<std::string, VertexTypeOptions> vertices;
   std::map<std::string, RelationOptions> relations;
+  LabelOptions labels;
+  std::optional<double> time_step;  // none: the labels' times tell
   std::vector<std::string> link_relations;
   /// The keys whose values the weights brought. They describe the files that were trained on, so they give way where
   /// the files at hand are laid out differently.

@@ -49,7 +49,14 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "`split`, `features`, `ignore` and `encode`."},
     {"dataset.relations",
      "One entry for each relation of a typed graph, with its `file`, and the type and the columns of its `source` and "
-     "its `target`. In a link task it may have a `time` or a `split`."},
+     "its `target`. It may have a `time`, and in a task on pairs a `split`."},
+    {"dataset.labels",
+     "A table of labels: its `file`, its `vertex` or its `source` and `target`, and the columns of its `label`, `time` "
+     "and `split`. With times, a vertex may have several labels."},
+    {"dataset.time_step",
+     "Dated labels see the rows up to the last multiple of this span, in days if the times are dates. Labels in one "
+     "span share a pass, which is quicker. With `0`, each sees all rows up to its own time. With `auto`, that holds "
+     "for up to 512 different times."},
     {"dataset.link_relations", "The relations of a typed graph that a link task predicts. By default, all are."},
     {"dataset.columns.relation",
      "The column that names each edge's relation, or `none`. If it is not set, Graft looks for a name such as "
@@ -94,7 +101,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "vertices are numbered by their rows, from 0. If it is not set, Graft looks for a name such as `id` or "
      "`node_id`."},
     {"dataset.columns.label",
-     "The column of labels, by name or by number, or a list of columns for several labels or regression targets. In a "
+     "The column of labels, by name or by number, or a list of columns for several labels or regression targets. A "
+     "column of the edges makes them labelled pairs. In a "
      "link task, a column of the edges that is 1 for a link and 0 for a given negative. With `none`, there is no such "
      "column. If it is not set, Graft looks for the name `label`."},
     {"dataset.columns.split",
@@ -115,7 +123,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "The column of the table of edges that holds the edge weights, by name or by number. If it is not set, Graft "
      "looks for the name `weight`."},
     {"dataset.columns.time",
-     "In a link task, the column of numbers or dates by which the edges are split: the earliest are for training, and "
+     "The column of numbers or dates that tells when each edge or vertex came about. A link task splits the edges by "
+     "it: the earliest are for training, and "
      "the latest for the test. With `none`, the split is drawn. If it is not set, Graft looks for a column of dates, "
      "or a name such as `timestamp`."},
     {"dataset.text.separator",
@@ -147,6 +156,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "stays in its split as the graph grows, and the shares are approximate. `stable` does the same, and moves as few "
      "as it takes to have each class in each split. `shuffled` gives exact shares, and `stratified` exact shares of "
      "each class."},
+    {"dataset.split.val_from",
+     "The date or number from which dated labels or links are for validation. If it is not set, the shares decide."},
+    {"dataset.split.test_from", "The same for the test."},
     {"dataset.split.isolate",
      "With `true`, no edge at all between the ends of a held-out pair carries messages, and a split by time goes by "
      "the first time of each pair. With `false`, the training triples of a given split do, and so do the earlier rows "
@@ -195,6 +207,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "PyG's jumping knowledge: the scores come from a linear layer on the `last` layer's output, on all layers' "
      "outputs side by side (`cat`), or on their `max`. With `none`, the last layer gives the scores."},
     {"model.aggr", "Whether a layer takes the `mean`, the `max` or the `sum` of a vertex's neighbours."},
+    {"model.recency",
+     "The power, from 0 to 4, by which an edge's weight falls with its age. `gcn` uses such weights, and above 0 so do "
+     "`sage` and `rgcn`. If it is not set, dated labels get `2`."},
     {"model.hops", "The number of propagation steps, which PyG calls `K`."},
     {"model.alpha", "The share of each step's result that comes from the vertex's initial row."},
     {"model.theta", "The weights of layer l have the strength log(theta / l + 1)."},
@@ -233,7 +248,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.epochs",
      "The number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
     {"train.batch_size",
-     "Each update takes so many training vertices, and computes only what they need. With `0`, it takes all."},
+     "Each update takes so many training labels, and computes only what they need. With `0`, it takes all. If it is "
+     "not set, labels in time or on edges get a tenth."},
     {"train.fanout",
      "Training samples about so many neighbours of a vertex at each hop, from the outputs inward. Further hops, and "
      "those with `-1`, take all."},
@@ -269,7 +285,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.schedule.step_factor", "Under the `step` schedule, each drop multiplies the learning rate by this number."},
     {"train.metrics",
      "The metrics to compute, out of `accuracy`, `micro_f1`, `macro_f1`, `precision`, `recall`, `roc_auc` and "
-     "`average_precision` for classification, `rmse` for regression, `roc_auc`, `average_precision`, `mrr`, `hits@K`, "
+     "`average_precision` for classification, `rmse` and `mae` for regression, `roc_auc`, `average_precision`, `mrr`, "
+     "`hits@K`, "
      "`recall@K` and `ndcg@K` for links, and `loss`. The validation value of the first decides which epoch is the "
      "best. If the list is empty, Graft uses the task's usual metrics."},
     {"train.patience",
@@ -294,9 +311,12 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"predict.format",
      "With `csv`, `graft predict` writes `predictions.csv`. With `parquet`, it writes `predictions.parquet`, and the "
      "embeddings as Parquet tables with your ids."},
-    {"predict.vertices", "A table of ids. `graft predict` computes and writes only those vertices, in that order."},
+    {"predict.vertices",
+     "A table of ids, with times if the labels had them. `graft predict` computes and writes only those vertices, in "
+     "that order."},
     {"predict.pairs",
-     "A table of sources and targets, whose scores `graft predict` writes to `scores.csv`. It computes only their "
+     "A table of sources and targets, whose scores `graft predict` writes: to `scores.csv` for links, and else to "
+     "`predictions.csv`. It computes only their "
      "ends."},
     {"predict.add",
      "A folder of new rows. For `graft predict`, each of its files joins the dataset's table of the same name."},

@@ -10,9 +10,9 @@
 namespace graft {
 namespace {
 
-constexpr std::array<std::string_view, 13> kMetricNames{"accuracy", "micro_f1",          "macro_f1",  "roc_auc", "rmse",
-                                                        "loss",     "average_precision", "precision", "recall",  "mrr",
-                                                        "hits@",    "recall@",           "ndcg@"};
+constexpr std::array<std::string_view, 14> kMetricNames{
+    "accuracy",          "micro_f1",  "macro_f1", "roc_auc", "rmse",  "mae",     "loss",
+    "average_precision", "precision", "recall",   "mrr",     "hits@", "recall@", "ndcg@"};
 
 }  // namespace
 

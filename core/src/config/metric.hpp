@@ -14,6 +14,7 @@ struct Metric {
     macro_f1,
     roc_auc,
     rmse,
+    mae,
     loss,
     average_precision,
     precision,
@@ -26,6 +27,7 @@ struct Metric {
 
   constexpr Metric(Kind which = accuracy, std::int64_t k = 0) : kind(which), cutoff(k) {}
 
+  bool is_error() const { return kind == rmse || kind == mae; }
   /// Whether it ranks a link's target among others.
   bool ranks_targets() const { return kind >= mrr; }
   bool operator==(const Metric&) const = default;

@@ -3,10 +3,22 @@
 namespace graft {
 namespace {
 
-/// Reads the fields of the one entry of a section that a key is in.
+RelationEnd read_key(const YamlValue& value) {
+  if (!value.node().IsMap() || value.node().size() != 1)
+    value.reject("one type with the columns of its key, as in {user: user_id}");
+  const auto entry = *value.node().begin();
+  return {entry.first.Scalar(), value.child(entry.second, value.key(), entry.first).texts()};
+}
+
+/// Without dataset.path, the tables lie beside the configuration.
+void default_to_own_folder(const YamlValue& value, DatasetOptions& options) {
+  if (options.path.empty()) options.path = value.child(YAML::Node("."), value.key(), value.node()).path();
+}
+
+/// Reads the fields of the one entry that a key is in.
 class EntryReader {
  public:
-  EntryReader(const YamlValue& value, const std::string& section, DatasetOptions& options)
+  EntryReader(const YamlValue& value, const std::string& section, const DatasetOptions& options)
       : value_(&value),
         prefix_(value.key().substr(0, value.key().find('.', section.size())) + "."),
         name_(prefix_.substr(section.size(), prefix_.size() - section.size() - 1)) {
@@ -17,7 +29,6 @@ class EntryReader {
       throw InputError(value.location(),
                        "there are over 1000 types or relations, which is the limit here; list the edges in one table, "
                        "with a column called relation");
-    if (options.path.empty()) options.path = value.child(YAML::Node("."), value.key(), value.node()).path();
   }
 
   const std::string& name() const { return name_; }
@@ -38,16 +49,19 @@ class EntryReader {
   /// A type alone, or a type with the columns of its key.
   void end(const std::string& key, RelationEnd& target) {
     fields_.push_back({prefix_ + key, [&](const YamlValue& value) {
-                         if (value.node().IsScalar()) {
-                           target = {value.text()};
-                           return;
-                         }
-                         if (!value.node().IsMap() || value.node().size() != 1)
-                           value.reject("one type with the columns of its key, as in {user: user_id}");
-                         const auto entry = *value.node().begin();
-                         target = {entry.first.Scalar(), value.child(entry.second, value.key(), entry.first).texts()};
+                         target = value.node().IsScalar() ? RelationEnd{value.text()} : read_key(value);
                        }});
     any_under(key, [&](const std::string& type, const YamlValue& value) { target = {type, value.texts()}; });
+  }
+  /// A column, or a type with the columns of its key.
+  void time(TimeOptions& target) {
+    fields_.push_back({prefix_ + "time", [&](const YamlValue& value) {
+                         target = {};
+                         if (value.node().IsScalar()) target.column = value.text();
+                         if (!value.node().IsScalar() && !value.node().IsNull()) target.key = read_key(value);
+                       }});
+    any_under("time",
+              [&](const std::string& type, const YamlValue& value) { target = {.key = {type, value.texts()}}; });
   }
 
   void read() const { read_fields(*value_, fields_, value_->key()); }
@@ -65,10 +79,20 @@ void set_unless_empty(YAML::Node& node, const char* key, const auto& value) {
   if (!value.empty()) node[key] = value;
 }
 
+void set_end(YAML::Node& node, const char* key, const RelationEnd& end) {
+  if (!end.type.empty()) node[key][end.type] = end.columns;
+}
+
+void set_time(YAML::Node& node, const TimeOptions& time) {
+  set_unless_empty(node, "time", time.column);
+  set_end(node, "time", time.key);
+}
+
 }  // namespace
 
 void read_vertex_type_key(const YamlValue& value, DatasetOptions& options) {
   EntryReader entry(value, "dataset.vertices.", options);
+  default_to_own_folder(value, options);
   VertexTypeOptions& type = options.vertices[entry.name()];
   entry.text("file", type.file);
   entry.texts("id", type.id);
@@ -76,6 +100,7 @@ void read_vertex_type_key(const YamlValue& value, DatasetOptions& options) {
   entry.text("split", type.split);
   entry.texts("features", type.features);
   entry.texts("ignore", type.ignore);
+  entry.time(type.time);
   entry.any_under("encode", [&](const std::string& column, const YamlValue& kind) {
     type.encode[column] = kind.choice<Encoding>();
   });
@@ -84,12 +109,26 @@ void read_vertex_type_key(const YamlValue& value, DatasetOptions& options) {
 
 void read_relation_key(const YamlValue& value, DatasetOptions& options) {
   EntryReader entry(value, "dataset.relations.", options);
+  default_to_own_folder(value, options);
   RelationOptions& relation = options.relations[entry.name()];
   entry.text("file", relation.file);
   entry.end("source", relation.source);
   entry.end("target", relation.target);
-  entry.text("time", relation.time);
+  entry.time(relation.time);
   entry.text("split", relation.split);
+  entry.read();
+}
+
+void read_labels_key(const YamlValue& value, DatasetOptions& options) {
+  EntryReader entry(value, "dataset.", options);
+  LabelOptions& labels = options.labels;
+  entry.text("file", labels.file);
+  entry.end("vertex", labels.vertex);
+  entry.end("source", labels.source);
+  entry.end("target", labels.target);
+  entry.texts("label", labels.label);
+  entry.text("split", labels.split);
+  entry.time(labels.time);
   entry.read();
 }
 
@@ -103,6 +142,7 @@ YAML::Node yaml_of(const std::map<std::string, VertexTypeOptions>& types) {
     set_unless_empty(node, "split", type.split);
     set_unless_empty(node, "features", type.features);
     set_unless_empty(node, "ignore", type.ignore);
+    set_time(node, type.time);
     for (const auto& [column, kind] : type.encode) node["encode"][column] = name_of(kind);
     all[name] = node;
   }
@@ -114,13 +154,25 @@ YAML::Node yaml_of(const std::map<std::string, RelationOptions>& relations) {
   for (const auto& [name, relation] : relations) {
     YAML::Node node = empty_mapping();
     set_unless_empty(node, "file", relation.file);
-    if (!relation.source.type.empty()) node["source"][relation.source.type] = relation.source.columns;
-    if (!relation.target.type.empty()) node["target"][relation.target.type] = relation.target.columns;
-    set_unless_empty(node, "time", relation.time);
+    set_end(node, "source", relation.source);
+    set_end(node, "target", relation.target);
+    set_time(node, relation.time);
     set_unless_empty(node, "split", relation.split);
     all[name] = node;
   }
   return all;
+}
+
+YAML::Node yaml_of(const LabelOptions& labels) {
+  YAML::Node node = empty_mapping();
+  set_unless_empty(node, "file", labels.file);
+  set_end(node, "vertex", labels.vertex);
+  set_end(node, "source", labels.source);
+  set_end(node, "target", labels.target);
+  set_unless_empty(node, "label", labels.label);
+  set_unless_empty(node, "split", labels.split);
+  set_time(node, labels.time);
+  return node;
 }
 
 }  // namespace graft

@@ -28,6 +28,13 @@ Csr transpose(const Csr& csr, Index columns, Index first, Index last) {
   return result;
 }
 
+void append_rows(const Csr& rows, Csr& to) {
+  const std::int64_t before = to.entries();
+  for (const std::int64_t end : std::span(rows.offsets).subspan(1)) to.offsets.push_back(before + end);
+  to.columns.insert(to.columns.end(), rows.columns.begin(), rows.columns.end());
+  to.weights.insert(to.weights.end(), rows.weights.begin(), rows.weights.end());
+}
+
 void sort_and_merge(Csr& csr) {
   assert_invariant(csr.weights.empty(), "only a pattern without weights is merged");
   bool has_repeats = false;

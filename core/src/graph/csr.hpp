@@ -52,6 +52,9 @@ Csr build_csr(Index rows, const Visit& visit) {
 Csr transpose(const Csr& csr, Index columns, Index first, Index last);
 inline Csr transpose(const Csr& csr, Index columns) { return transpose(csr, columns, 0, csr.rows()); }
 
+/// Appends all `rows`, with any weights.
+void append_rows(const Csr& rows, Csr& to);
+
 /// Sorts each row of a pattern without weights, and keeps one of each repeated entry.
 void sort_and_merge(Csr& csr);
 

@@ -43,7 +43,15 @@ bool is_consistent(const DataSchema& schema) {
   const bool scale_fits =
       scale.deviations.size() == scale.means.size() &&
       (scale.empty() || (schema.task == LabelKind::regression && std::ssize(scale.means) == schema.outputs));
-  return scale_fits && (width_of(schema.encodings) == 0 || width_of(schema.encodings) == schema.features) &&
+  const TimeSchema& times = schema.times;
+  const auto are_below = [](const std::vector<Index>& numbers, Index limit) {
+    return std::ranges::all_of(numbers, [&](Index number) { return number >= 0 && number < limit; });
+  };
+  const bool times_fit = times.typical_age > 0 && times.step >= 0 &&
+                         are_below(times.dated_types, std::max(1, count_of(schema.types.vertices))) &&
+                         are_below(times.dated_relations, schema.types.relation_count());
+  return scale_fits && times_fit &&
+         (width_of(schema.encodings) == 0 || width_of(schema.encodings) == schema.features) &&
          (width_of(schema.edge_encodings) == 0 || width_of(schema.edge_encodings) == schema.edge_features) &&
          schema.edge_features >= 0 && schema.edge_features <= kMaxFeatures &&
          (thresholds.positive_class == 0 || thresholds.positive_class == 1) &&
@@ -73,6 +81,8 @@ std::string to_json(const WeightNotes& notes) {
   json.update(json_of_encodings(schema));
   if (!schema.target_scale.empty())
     json.update({{"target_means", schema.target_scale.means}, {"target_deviations", schema.target_scale.deviations}});
+  if (schema.times.is_dated) json["times"] = schema.times;
+  if (schema.labels_pairs) json["labels_pairs"] = true;
   if (notes.seen) json["seen"] = notes.seen->to_text();
   if (notes.ids_hash != 0) json.update({{"vertex_ids", notes.vertex_ids}, {"ids_hash", notes.ids_hash}});
   return json_text(json);
@@ -112,6 +122,8 @@ WeightNotes notes_from_json(const std::string& json, const Location& where) {
                          stored.value("thresholds", std::vector<double>())};
     schema.target_scale = {stored.value("target_means", std::vector<double>()),
                            stored.value("target_deviations", std::vector<double>())};
+    schema.times = stored.value("times", TimeSchema());
+    schema.labels_pairs = stored.value("labels_pairs", false);
     if (!is_consistent(schema)) throw damaged();
     WeightNotes notes{schema, stored.at("config").get<RecordedKeys>(),
                       stored.value("vertex_ids", std::vector<std::string>()),

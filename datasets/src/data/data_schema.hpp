@@ -16,6 +16,7 @@
 #include "core/src/util/archive.hpp"
 #include "datasets/src/data/graph_types.hpp"
 #include "datasets/src/data/seen_in_training.hpp"
+#include "datasets/src/data/times.hpp"
 
 namespace graft {
 
@@ -73,7 +74,16 @@ struct DataSchema {
   std::int64_t learned_width = 0;  // of each vertex's learned row; the model's keys say so, and no file does
   GraphTypes types;
   TargetScale target_scale;
+  TimeSchema times;
+  bool labels_pairs = false;
+  std::int64_t embedding_width = 0;  // of what those pairs are decoded from; the model says so, and no file does
 
+  /// Whether a row of labels is of a Subject, and not simply of the vertex with its number.
+  bool has_subjects() const { return !is_link() && (labels_pairs || times.is_dated); }
+  /// Whether the model gives embeddings, which a decoder scores in pairs.
+  bool decodes_pairs() const { return is_link() || labels_pairs; }
+  /// The width of the model's result.
+  std::int64_t model_outputs() const { return labels_pairs ? embedding_width : outputs; }
   bool is_link() const { return task == LabelKind::link; }
   bool has_two_classes() const { return task == LabelKind::multiclass && outputs == 2; }
 
@@ -85,7 +95,7 @@ struct DataSchema {
 void fields(auto& archive, MaybeConst<DataSchema> auto& self) {
   archive(self.task, self.features, self.outputs, self.feature_names, self.output_names, self.training, self.encodings,
           self.features_are_degrees, self.edge_features, self.edge_encodings, self.thresholds, self.learned_width,
-          self.types, self.target_scale);
+          self.types, self.target_scale, self.times, self.labels_pairs, self.embedding_width);
 }
 
 /// What Graft stores beside weights. docs/files.md has the format.

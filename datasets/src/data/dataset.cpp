@@ -25,6 +25,23 @@ std::vector<double> DatasetInfo::relation_shares() const {
   return shares;
 }
 
+std::string Dataset::name_of_label(Index row, bool unordered) const {
+  if (!info.schema.has_subjects()) return id_of(row);
+  std::string name = id_of(subjects.vertices[row]);
+  if (!subjects.targets.empty()) {
+    const std::string target = id_of(subjects.targets[row]);
+    name = unordered && target < name ? target + " to " + name : name + " to " + target;
+  }
+  return subjects.times.empty() ? name : name + " at " + time_text(subjects.times[row], info.schema.times.are_dates);
+}
+
+std::uint64_t hash_of_split_rows(const Dataset& dataset) {
+  if (dataset.info.schema.is_link()) return hash_of_links(dataset.links);
+  const std::uint64_t hash = hash_of(dataset.splits);
+  const Subjects& subjects = dataset.subjects;
+  return subjects.size() == 0 ? hash : hash_of(subjects.targets, hash_of(subjects.vertices, hash));
+}
+
 std::uint64_t hash_of_relations(const Dataset& dataset) {
   const auto& [count, relations, sources] = dataset.relations;
   return count == 0 ? 0 : hash_of(sources.columns, hash_of(sources.offsets, hash_of(relations.columns, count)));
@@ -49,6 +66,10 @@ std::map<std::string, std::string> fingerprint(const Dataset& dataset) {
       {"normalised features", text(std::bit_cast<std::uint32_t>(dataset.info.features.shift))},
       {"splits", text(hash_of(dataset.splits))}};
   if (dataset.info.schema.is_link()) parts["pairs"] = text(hash_of_links(dataset.links));
+  if (dataset.info.schema.has_subjects())
+    parts["labelled rows"] = text(hash_of(dataset.subjects.times, hash_of_split_rows(dataset)));
+  if (const EdgeHistory& history = dataset.history; dataset.info.schema.times.is_dated)
+    parts["times"] = text(hash_of(history.sources.weights, hash_of(history.times, hash_of(dataset.vertex_times))));
   if (!dataset.relations.empty()) parts["relations"] = text(hash_of_relations(dataset));
   if (!dataset.edge_features) return parts;
   std::uint64_t hash = dataset.edge_features->scan([](std::int64_t, Matrix) {});
@@ -71,17 +92,16 @@ std::uint64_t split_hash(const Dataset& dataset) {
     for (const Pair& pair : dataset.links.positives.at(split))
       sum += hash_of(dataset.id_of(pair.source), hash_of(dataset.id_of(pair.target), split));
   }
-  for (std::int64_t vertex = 0; const SplitBits splits : dataset.splits) {
-    if (splits != 0) sum += hash_of(dataset.id_of(vertex), splits);
-    ++vertex;
+  for (Index row = 0; const SplitBits splits : dataset.splits) {
+    if (splits != 0) sum += hash_of(dataset.name_of_label(row), splits);
+    ++row;
   }
   return sum | 1U;
 }
 
-unsigned label_hash(const Dataset& dataset, Index vertex) {
+unsigned label_hash(const Dataset& dataset, Index row) {
   const DataSchema& schema = dataset.info.schema;
-  const auto labels =
-      std::span(dataset.labels).subspan(vertex * dataset.info.label_width(), dataset.info.label_width());
+  const auto labels = std::span(dataset.labels).subspan(row * dataset.info.label_width(), dataset.info.label_width());
   const std::uint64_t hash = schema.task == LabelKind::multiclass
                                  ? hash_of(schema.output_name(static_cast<Index>(labels.front())))
                                  : hash_of(labels);
@@ -90,7 +110,7 @@ unsigned label_hash(const Dataset& dataset, Index vertex) {
 
 std::vector<std::uint64_t> hash_unnamed_vertices(const Dataset& dataset) {
   if (!dataset.ids_are_positions || !dataset.features || dataset.labels.empty() ||
-      dataset.info.schema.features_are_degrees)
+      dataset.info.schema.features_are_degrees || dataset.info.schema.has_subjects())
     return {};
   std::vector<std::pair<std::uint64_t, Index>> rows;
   const auto add = [&](std::int64_t row, const auto& hash) {
@@ -146,11 +166,11 @@ std::shared_ptr<const SeenInTraining> seen_after_training(const Dataset& dataset
     }
   }
   const std::vector<std::uint64_t> unnamed = hash_unnamed_vertices(dataset);
-  for (Index vertex = 0; vertex < count_of(dataset.splits); ++vertex) {
+  for (Index row = 0; row < count_of(dataset.splits); ++row) {
     for (const Split split : {kTrain, kValidation}) {
-      if ((dataset.splits[vertex] & bit_of(split)) == 0) continue;
-      seen->add(hash_of(dataset.id_of(vertex)), {split, label_hash(dataset, vertex)});
-      if (!unnamed.empty() && unnamed[vertex] != 0) seen->add(unnamed[vertex], {split});
+      if ((dataset.splits[row] & bit_of(split)) == 0) continue;
+      seen->add(hash_of(dataset.name_of_label(row)), {split, label_hash(dataset, row)});
+      if (!unnamed.empty() && unnamed[row] != 0) seen->add(unnamed[row], {split});
     }
   }
   seen->settle();

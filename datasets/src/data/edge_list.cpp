@@ -52,7 +52,20 @@ Csr sort_by_target(const EdgeList& edges, Index vertices) {
   return graph;
 }
 
+InputError fault_of(const Edge& edge, const EdgeList& edges, const VertexNamer& id_of, const std::string& text) {
+  return {{edges.name},
+          fmt::format("the edge from {} to {} {}", quote(id_of(edge.source)), quote(id_of(edge.target)), text)};
+}
+
 }  // namespace
+
+void require_valid_weight(float merged, const Edge& edge, const EdgeList& edges, const VertexNamer& id_of) {
+  if (edge.weight >= 0 && !std::isinf(merged)) return;
+  throw fault_of(
+      edge, edges, id_of,
+      fmt::format("has the weight {}; weights are finite and 0 or more, and dataset.edge_weights=false ignores them",
+                  edge.weight));
+}
 
 void EdgeSpool::add(const Edge& edge) {
   weighted_ = weighted_ || (edge.weight != 1 && !edge.has_unknown_end());
@@ -185,8 +198,7 @@ void require_plausible(std::int64_t vertices, std::int64_t edges, const Location
                                vertices, edges, kMaxVertices));
 }
 
-MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
-                        const std::function<std::string(Index)>& id_of) {
+MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge, const VertexNamer& id_of) {
   Csr graph = sort_by_target(all, vertices);
   std::int64_t stored = graph.entries();
   sort_and_merge(graph);
@@ -205,21 +217,14 @@ MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
     const bool adds = merge == MergeWeights::sum;
     const bool refuses = merge == MergeWeights::none;
     for_each_edge([&](const Edge& edge) {
-      const auto fault = [&](const std::string& text) {
-        return InputError({edges.name}, fmt::format("the edge from {} to {} {}", quote(id_of(edge.source)),
-                                                    quote(id_of(edge.target)), text));
-      };
       float& weight = graph.weights[graph.find(edge.target, edge.source)];
       if (refuses && !std::isnan(weight) && weight != edge.weight) {
-        throw fault(
+        throw fault_of(
+            edge, edges, id_of,
             fmt::format("has the weights {} and {}; set dataset.merge_weights to sum or max", weight, edge.weight));
       }
       weight = adds && !std::isnan(weight) ? weight + edge.weight : std::fmax(weight, edge.weight);
-      if (!(edge.weight >= 0) || std::isinf(weight)) {
-        throw fault(fmt::format(
-            "has the weight {}; weights are finite and 0 or more, and dataset.edge_weights=false ignores them",
-            edge.weight));
-      }
+      require_valid_weight(weight, edge, edges, id_of);
     });
   }
   const std::int64_t repeated = stored - graph.entries();

@@ -88,13 +88,18 @@ RelationEdges merge_by_relation(const EdgeList& edges, Index vertices, Index rel
 /// Refuses a vertex count that nothing in the file backs, before anything is allocated for it.
 void require_plausible(std::int64_t vertices, std::int64_t edges, const Location& where);
 
+/// Names a vertex in a message.
+using VertexNamer = std::function<std::string(Index)>;
+
+/// Throws InputError unless the edge's weight is 0 or more, and the one that it is `merged` into is finite.
+void require_valid_weight(float merged, const Edge& edge, const EdgeList& edges, const VertexNamer& id_of);
+
 struct MergedEdges {
   Csr graph;
   std::int64_t repeated = 0;
 };
 
-/// The graph, with the weights if the list has any. `id_of` names a vertex in a message.
-MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
-                        const std::function<std::string(Index)>& id_of);
+/// The graph, with the weights if the list has any.
+MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge, const VertexNamer& id_of);
 
 }  // namespace graft

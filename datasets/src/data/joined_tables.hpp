@@ -17,6 +17,8 @@ struct JoinedTables {
   bool ids_are_positions = false;
   std::vector<Index> vertex_types;
   std::vector<FeatureColumns> features;  // by VertexTable
+  std::vector<bool> are_open;            // likewise
+  std::vector<double> vertex_times;      // empty if they have none
 
   EdgeList edges;
   FeatureColumns edge_features;
@@ -25,12 +27,15 @@ struct JoinedTables {
 
   RawLabels labels;
   std::vector<SplitBits> splits;
+  Subjects subjects;  // of those two, unless they have a row for each vertex
 
   ReadingLog log;
 
   bool has_features() const { return types.have_own_columns || !features.front().empty(); }
   /// An import has put its types' columns side by side, in one table.
   bool has_table_for_each_type() const { return types.have_own_columns && !origin.imported; }
+  /// Its own, which may be before that of one of its ends.
+  double time_of(const Edge& edge) const { return links.times.empty() ? kUndated : links.times[edge.row]; }
   std::vector<EdgeList*> edge_lists() { return links.lists_beside(edges); }
 };
 

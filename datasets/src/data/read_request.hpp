@@ -18,10 +18,11 @@ struct ReadRequest {
   DatasetOptions options;
   Requires required = Requires::topology;
   DataSchema trained;
-  bool only_evaluates = false;    // the labels are for scoring the trained weights
-  bool learns_rows = false;       // so the model needs no features
-  bool model_reads_edges = true;  // their features, as far as can be told before it runs
-  bool runs_weights = false;      // as they are, to predict or to evaluate
+  bool only_evaluates = false;     // the labels are for scoring the trained weights
+  bool learns_rows = false;        // so the model needs no features
+  bool model_reads_edges = true;   // their features, as far as can be told before it runs
+  bool adds_time_features = true;  // not to a model whose width is fixed
+  bool runs_weights = false;       // as they are, to predict or to evaluate
   Destination destination = kModel;
   std::shared_ptr<const SeenInTraining> seen;                        // by the trained weights
   std::shared_ptr<ReadingLog> log = std::make_shared<ReadingLog>();  // which its copies share
@@ -30,6 +31,13 @@ struct ReadRequest {
   std::shared_ptr<AddedRows> added;  // may be null
   std::vector<std::string> changed_columns;
 
+  // A reader sets these in its copy, once it has seen the labels' header.
+  bool dates_labels = false;
+  bool labels_pairs = false;
+
+  bool is_about_pairs() const { return labels_pairs || asks_for_links(); }
+  /// Weights that were trained without them go on without them.
+  bool reads_times() const { return !runs_weights || trained.times.is_dated; }
   bool predicts() const { return runs_weights && required == Requires::features; }
   /// The files may also say so.
   bool asks_for_links() const { return options.task.value_or(trained.task) == LabelKind::link; }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/src/config/choice.hpp"
+#include "datasets/src/data/times.hpp"
 
 namespace graft {
 
@@ -14,6 +15,7 @@ namespace graft {
 struct ReadingLog {
   std::set<std::string> used_keys;
   std::vector<Choice> choices;
+  TimeForms time_forms;
 
   /// Marks keys under `dataset` as consumed. One that is set, and that no reader marks, is reported or refused.
   void use(std::initializer_list<std::string> keys) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <optional>
 #include <set>
@@ -16,7 +15,7 @@
 namespace graft {
 
 /// The version of the arrays that `import` writes. Version 2 adds encodings, sparse features, the edges' features,
-/// pairs and types, and version 3 the marks both_ways, from_tables and split_by_time.
+/// pairs and types, and version 3 times, label_index and the marks both_ways, from_tables and split_by_time.
 inline constexpr std::int64_t kPlainVersion = 3;
 
 inline constexpr std::array<const char*, kSplits.size()> kMaskNames{"train_mask", "val_mask", "test_mask"};
@@ -35,11 +34,8 @@ struct RawLabels {
   Location place_of(std::int64_t row) const { return {origin, lines.empty() ? 0 : lines[row]}; }
 };
 
-/// What the files say about a link task's split.
+/// What the files say about the edges' times, and about a link task's split.
 struct RawLinks {
-  /// The time of an edge that has none: it is there from the start.
-  static constexpr double kUndated = -std::numeric_limits<double>::infinity();
-
   std::array<std::optional<EdgeList>, kSplits.size()> positives;
   std::array<std::optional<EdgeList>, kSplits.size()> negatives;
   std::optional<EdgeList> non_edges;  // the rows among the edges that are labelled as no link; they share the next two
@@ -73,6 +69,8 @@ struct VertexTable {
   VertexIds ids;
   bool ids_are_positions = false;
   FeatureColumns features;
+  bool is_open = false;       // no file lists them, so they are those that other tables name
+  std::vector<double> times;  // empty if they have none
 };
 
 /// Edges from the rows of one VertexTable to those of another. An edge may repeat.
@@ -86,11 +84,13 @@ struct RelationTable {
   std::vector<EdgeList*> edge_lists() { return links.lists_beside(edges); }
 };
 
-/// A row for each vertex of one VertexTable.
+/// Without `subjects`, it has a row for each vertex of one VertexTable.
 struct LabelTable {
   RawLabels labels;
   std::vector<SplitBits> splits;  // empty if the files have none
   Index type = 0;
+  Subjects subjects;
+  Index target_type = 0;  // of pairs
 };
 
 /// What a reader knows of the files, besides their content.
@@ -98,6 +98,7 @@ struct Origin {
   std::string format;           // for a person
   bool is_from_tables = false;  // so Graft prepares it, where it takes arrays as given
   bool is_imported = false;     // by graft import
+  bool is_dated = false;        // the labels are, or were when the weights were trained
   /// What dataset.undirected=auto means. A table lists a tie once, whichever way the messages should go, where an array
   /// has the edges that its maker meant.
   Undirected direction = Undirected::off;

@@ -9,6 +9,21 @@
 #include "datasets/src/data/feature_sources.hpp"
 
 namespace graft {
+namespace {
+
+Csr undated_edges(const EdgeHistory& history) {
+  Csr graph;
+  for (Index target = 0; target < history.relations.rows(); ++target) {
+    for (Index bundle = history.first_bundle(target); bundle < history.first_bundle(target + 1); ++bundle)
+      std::ranges::copy(
+          history.sources[bundle].first(history.end_at(bundle, kUndated) - history.sources.offsets[bundle]),
+          std::back_inserter(graph.columns));
+    graph.end_row();
+  }
+  return graph;
+}
+
+}  // namespace
 
 void use_degrees_as_features(Dataset& dataset, const DatasetOptions& options) {
   constexpr int kRanges = 14;
@@ -16,7 +31,8 @@ void use_degrees_as_features(Dataset& dataset, const DatasetOptions& options) {
   for (unsigned range = 0; range < kRanges; ++range)
     names.push_back(fmt::format("in-degree from {}", (1U << range) / 2));
 
-  const Csr& graph = dataset.graph;
+  const Csr undated = dataset.info.schema.times.is_dated ? undated_edges(dataset.history) : Csr();
+  const Csr& graph = dataset.info.schema.times.is_dated ? undated : dataset.graph;
   std::vector<Index> out(graph.rows());
   for (const Index source : graph.columns) ++out[source];
   auto rows = std::make_unique<Spool>("the degrees");

@@ -29,12 +29,11 @@ class ColumnFitter {
                std::span<const std::uint32_t> lots)
       : store_(&store), column_(column), fitted_(&fitted), lots_(lots) {}
 
-  ColumnEncoding fit(std::int64_t widest) const {
+  ColumnEncoding fit(std::int64_t widest, std::int64_t rows) const {
     std::vector<std::string> cells = sample(false);
     const CellStore::Column& column = store_->columns()[column_];
     if (cells.empty() && column.kind == Encoding::vector) cells = sample(true);  // for the length alone
-    ColumnEncoding encoding =
-        choose_kind(column, std::vector<std::string_view>(cells.begin(), cells.end()), store_->rows());
+    ColumnEncoding encoding = choose_kind(column, std::vector<std::string_view>(cells.begin(), cells.end()), rows);
 
     if (encoding.kind == Encoding::category || encoding.kind == Encoding::categories) {
       fit_categories(encoding, widest);
@@ -159,10 +158,10 @@ class ColumnFitter {
 }  // namespace
 
 Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::span<const std::uint32_t> lots,
-                        std::int64_t widest) {
+                        std::int64_t widest, std::int64_t rows) {
   Encodings encodings(store.columns().size());
   for_each_in_parallel(std::ssize(encodings), store.blocks() > 1, [&](std::int64_t column) {
-    encodings[column] = ColumnFitter(store, column, fitted, lots).fit(widest);
+    encodings[column] = ColumnFitter(store, column, fitted, lots).fit(widest, rows);
   });
   return encodings;
 }

@@ -13,8 +13,8 @@ inline constexpr std::int64_t kWidestForEdges = 64;  // whose features are held 
 
 /// An encoding for each column, from the cells of the rows that are `fitted` alone. Of a long column, the kind is
 /// judged by the cells of the rows with the lowest `lots`, which are hashes that do not depend on the order of the
-/// rows.
+/// rows. The table counts as having so many `rows`.
 Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::span<const std::uint32_t> lots,
-                        std::int64_t widest);
+                        std::int64_t widest, std::int64_t rows);
 
 }  // namespace graft

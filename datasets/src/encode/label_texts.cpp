@@ -125,6 +125,18 @@ void LabelTexts::spell_alike(bool several, ReadingLog& log) {
                             quote_some(std::vector(merged.begin(), merged.end())))});
 }
 
+/// Were -1 no label, there would be only one class.
+bool LabelTexts::take_signs(RawLabels& labels, const DatasetOptions& options) const {
+  const auto is_sign = [](const Text& text) { return std::abs(text.number.value_or(1)) == 1; };
+  if (options.task.value_or(LabelKind::multiclass) != LabelKind::multiclass || !options.unlabelled.empty() ||
+      !std::ranges::all_of(texts_, is_sign))
+    return false;
+  labels.names = {"-1", "1"};
+  for (const Index code : rows_)
+    labels.values.push_back(static_cast<float>((texts_[code].number.value_or(NAN) + 1) / 2));
+  return true;
+}
+
 void LabelTexts::finish(RawLabels& labels, const ReadRequest& request) {
   const DatasetOptions& options = request.options;
   // Weights know their classes, and arrays are taken as given.
@@ -135,6 +147,7 @@ void LabelTexts::finish(RawLabels& labels, const ReadRequest& request) {
   const auto word = std::ranges::find_if(
       texts_, [](const Text& text) { return !text.number && !text.is_unlabelled && !marks_no_value(text.text); });
   labels.width = 1;
+  if (word == texts_.end() && request.labels_pairs && take_signs(labels, options)) return;
   if (word == texts_.end()) {
     if (may_ask) ask_of_doubtful(labels, options, false);
     for (const Index code : rows_)

@@ -28,6 +28,7 @@ class LabelTexts {
   void mark_listed(RawLabels& labels, const DatasetOptions& options);
   void mark_missing_among_names(const RawLabels& labels, const DatasetOptions& options);
   void ask_of_doubtful(const RawLabels& labels, const DatasetOptions& options, bool are_names) const;
+  bool take_signs(RawLabels& labels, const DatasetOptions& options) const;
   void spell_alike(bool several, ReadingLog& log);
 
   std::unordered_map<std::string, Index> codes_;

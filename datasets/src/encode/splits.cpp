@@ -14,6 +14,8 @@
 namespace graft {
 namespace {
 
+constexpr double kDrawnValidationShare = 0.05;
+
 using SplitSizes = std::array<std::int64_t, kSplits.size()>;
 
 std::span<const float> labels_of(const Dataset& dataset, Index vertex) {
@@ -31,7 +33,7 @@ bool has_share(const SplitOptions& options, Split split) {
 /// The labelled vertices, in an order that the seed decides.
 std::vector<Index> shuffle_labelled(const Dataset& dataset, std::int64_t seed) {
   std::vector<std::pair<std::uint64_t, Index>> lots;
-  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+  for (Index vertex = 0; vertex < dataset.label_rows(); ++vertex) {
     if (count_known(labels_of(dataset, vertex)) > 0) lots.emplace_back(mix(mix(0, seed), vertex), vertex);
   }
   std::ranges::sort(lots);
@@ -101,7 +103,7 @@ void count_classes(std::span<const float> labels, Split split, DatasetInfo& info
 
 /// A number in [0, 1) that depends on the seed and the vertex's id alone.
 double lot_of(const Dataset& dataset, Index vertex, std::int64_t seed) {
-  return std::ldexp(static_cast<double>(hash_of(dataset.id_of(vertex), mix(0, seed)) >> 11U), -53);
+  return std::ldexp(static_cast<double>(hash_of(dataset.name_of_label(vertex, true), mix(0, seed)) >> 11U), -53);
 }
 
 /// Gives an empty split one vertex of the largest.
@@ -136,9 +138,9 @@ bool is_same_graph(const Dataset& dataset, const SeenInTraining& seen) {
   std::array<double, SeenInTraining::kLabelHashes> now{};
   double matched = 0;
   double agreeing = 0;
-  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+  for (Index vertex = 0; vertex < dataset.label_rows(); ++vertex) {
     const auto sighting =
-        count_known(labels_of(dataset, vertex)) > 0 ? seen.find(hash_of(dataset.id_of(vertex))) : std::nullopt;
+        count_known(labels_of(dataset, vertex)) > 0 ? seen.find(hash_of(dataset.name_of_label(vertex))) : std::nullopt;
     if (!sighting) continue;
     ++matched;
     ++then.at(sighting->label_hash);
@@ -185,7 +187,7 @@ void warn_of_missing_classes(const Dataset& dataset, const SplitOptions& options
 
 std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& options) {
   const std::vector<Index> labelled = shuffle_labelled(dataset, options.seed);
-  std::vector<SplitBits> splits(dataset.info.vertices);
+  std::vector<SplitBits> splits(dataset.label_rows());
   if (options.method == SplitMethod::shuffled) {
     deal(labelled, share_out(std::ssize(labelled), options), splits);
   } else if (options.method == SplitMethod::stratified) {
@@ -206,15 +208,27 @@ std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& op
   return splits;
 }
 
+bool draw_validation(const SplitOptions& options, Dataset& dataset) {
+  const auto is_in = [](Split split) { return [=](SplitBits bits) { return (bits & bit_of(split)) != 0; }; };
+  if (options.val == 0 || std::ranges::any_of(dataset.splits, is_in(kValidation))) return false;
+  const double share = options.val == SplitOptions().val ? kDrawnValidationShare : options.val;
+  for (Index row = 0; row < dataset.label_rows(); ++row) {
+    if (is_in(kTrain)(dataset.splits[row]) && lot_of(dataset, row, options.seed) < share)
+      dataset.splits[row] = bit_of(kValidation);
+  }
+  return std::ranges::any_of(dataset.splits, is_in(kValidation));
+}
+
 void refuse_overlap(const Dataset& dataset, const Location& where) {
   for (const auto& [one, other] : {std::pair(kTrain, kValidation), {kTrain, kTest}, {kValidation, kTest}}) {
     const auto is_in_both = [both = bit_of(one) | bit_of(other)](SplitBits bits) { return (bits & both) == both; };
     const auto first = std::ranges::find_if(dataset.splits, is_in_both);
     if (first == dataset.splits.end()) continue;
-    throw InputError(where, fmt::format("the splits overlap: {0} vertices, such as {3}, are in both the {1} and the "
-                                        "{2} split, which would flatter the {2} figures; put each in one",
-                                        std::ranges::count_if(dataset.splits, is_in_both), name_of(one), name_of(other),
-                                        quote(dataset.id_of(first - dataset.splits.begin()))));
+    throw InputError(where,
+                     fmt::format("the splits overlap: {0} vertices, such as {3}, are in both the {1} and the "
+                                 "{2} split, which would flatter the {2} figures; put each in one",
+                                 std::ranges::count_if(dataset.splits, is_in_both), name_of(one), name_of(other),
+                                 quote(dataset.name_of_label(static_cast<Index>(first - dataset.splits.begin())))));
   }
 }
 
@@ -224,10 +238,10 @@ std::int64_t keep_seen_out_of_test(const SeenInTraining& seen, bool may_return_t
       has_same_ids ? std::vector<std::uint64_t>() : hash_unnamed_vertices(dataset);
   if (!has_same_ids && unnamed.empty()) return 0;
   std::int64_t moved = 0;
-  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+  for (Index vertex = 0; vertex < dataset.label_rows(); ++vertex) {
     SplitBits& splits = dataset.splits[vertex];
     const auto sighting = splits > bit_of(kTrain) && count_known(labels_of(dataset, vertex)) > 0
-                              ? seen.find(has_same_ids ? hash_of(dataset.id_of(vertex)) : unnamed[vertex])
+                              ? seen.find(has_same_ids ? hash_of(dataset.name_of_label(vertex)) : unnamed[vertex])
                               : std::nullopt;
     if (!sighting || splits == bit_of(sighting->split)) continue;
     splits = may_return_to_split ? bit_of(sighting->split) : 0;
@@ -250,7 +264,7 @@ std::int64_t count_splits(Dataset& dataset) {
   info.class_sizes = info.class_labelled = std::vector(kSplits.size(), std::vector<std::int64_t>(info.schema.outputs));
   info.split_sizes = info.split_labels = std::vector<std::int64_t>(kSplits.size());
   std::int64_t unlabelled = 0;
-  for (Index vertex = 0; vertex < info.vertices; ++vertex) {
+  for (Index vertex = 0; vertex < dataset.label_rows(); ++vertex) {
     SplitBits& splits = dataset.splits[vertex];
     const std::int64_t known = count_known(labels_of(dataset, vertex));
     if (known == 0 && std::exchange(splits, 0) != 0) ++unlabelled;

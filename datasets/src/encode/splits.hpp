@@ -4,10 +4,14 @@
 
 #include "datasets/src/data/dataset.hpp"
 
+/// What is said of vertices here holds for any rows of labels.
 namespace graft {
 
 /// Puts each labelled vertex into one split, by dataset.split.method.
 std::vector<SplitBits> draw_split(const Dataset& dataset, const SplitOptions& options);
+
+/// Where the splits lack a validation, moves a small part of the training there. Returns whether it did.
+bool draw_validation(const SplitOptions& options, Dataset& dataset);
 
 /// Throws InputError if a vertex is in two splits.
 void refuse_overlap(const Dataset& dataset, const Location& where);

@@ -10,6 +10,7 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/changed_columns.hpp"
+#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/fitting.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
@@ -40,11 +41,13 @@ void ask_how_weights_were_trained(const CellStore& cells, const Encodings& encod
                    "that Graft encoded for them");
 }
 
-/// If all rows are held out, there is nothing else to fit to.
+/// If all rows are held out, there is nothing else to fit to. Rows that come later do not even count.
 Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::span<const std::uint32_t> lots, std::int64_t widest,
-                 const ReadRequest& request) {
-  if (std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
-  Encodings encodings = fit_encodings(cells, fitted, lots, widest);
+                 const ReadRequest& request, const Dataset& dataset) {
+  const bool is_dated = dataset.info.schema.times.is_dated;
+  if (!is_dated && std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
+  Encodings encodings =
+      fit_encodings(cells, fitted, lots, widest, is_dated ? std::ranges::count(fitted, true) : cells.rows());
   ask_how_weights_were_trained(cells, encodings, request);
   if (request.options.encode.scope == EncodeScope::tables) {
     request.log->choose({"dataset.encode", "", "each column is encoded as suits its cells, which graft info shows"});
@@ -123,11 +126,14 @@ Encodings fit_to_table(const FeatureColumns& columns, VertexRange vertices, std:
                        const ReadRequest& request, const Dataset& dataset) {
   std::vector<bool> fitted(columns.cells->rows());
   std::vector<std::uint32_t> lots(fitted.size());
+  const bool is_dated = dataset.info.schema.times.is_dated;
+  const double end = is_dated ? end_of_fitting(dataset) : 0;
   for (Index vertex = 0; vertex < vertices.count; ++vertex) {
-    fitted[columns.row_of_cells(vertex)] = !is_held_out(splits, vertices.first + vertex);
+    fitted[columns.row_of_cells(vertex)] =
+        is_dated ? dataset.vertex_times[vertices.first + vertex] <= end : !is_held_out(splits, vertices.first + vertex);
     lots[columns.row_of_cells(vertex)] = lot_of(dataset, vertices.first + vertex);
   }
-  return fit_to(*columns.cells, fitted, lots, kWidestForVertices, request);
+  return fit_to(*columns.cells, fitted, lots, kWidestForVertices, request, dataset);
 }
 
 /// Encodings that are not `of_weights` have just been fitted to these cells.
@@ -260,15 +266,18 @@ void take_edge_features(JoinedTables& tables, const ReadRequest& request, std::s
   if (columns.cells) {
     std::vector<bool> fitted(columns.cells->rows());
     std::vector<std::uint32_t> lots(fitted.size());
+    const double end = schema.times.is_dated ? end_of_fitting(dataset) : 0;
     tables.edges.scan([&](std::span<Edge> slice) {
       for (const Edge& edge : slice) {
-        fitted[edge.row] = !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
+        fitted[edge.row] = schema.times.is_dated
+                               ? time_of(edge, tables, dataset) <= end
+                               : !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
         if (!edge.is_added)
           lots[edge.row] = static_cast<std::uint32_t>(mix(lot_of(dataset, edge.source), lot_of(dataset, edge.target)));
       }
     });
     schema.edge_encodings = trained.edge_encodings.empty()
-                                ? fit_to(*columns.cells, fitted, lots, kWidestForEdges, request)
+                                ? fit_to(*columns.cells, fitted, lots, kWidestForEdges, request, dataset)
                                 : trained.edge_encodings;
     columns.values = encoded({.cells = std::exchange(columns.cells, {})}, schema.edge_encodings,
                              !trained.edge_encodings.empty(), request)

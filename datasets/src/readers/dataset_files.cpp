@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/src/config/config_file.hpp"
+#include "core/src/graph/split.hpp"
 #include "core/src/io/byte_source.hpp"
 #include "core/src/io/file_kind.hpp"
 #include "core/src/io/files.hpp"
@@ -169,6 +170,9 @@ DatasetFiles find_files(const DatasetOptions& options, bool has_links) {
   const fs::path folder = is_folder ? options.path : options.path.parent_path();
   std::vector<std::string> names;
   if (is_folder) names = list_folder(folder);
+  std::erase_if(names, [&](const std::string& name) {
+    return name == options.labels.file || name == options.labels.file + ".gz";
+  });
   DatasetFiles given{options.edges, options.nodes, options.features};
   if (!is_folder && !options.path.empty()) {
     // One file of LINQS or NeutronStar brings in the others of its name.
@@ -179,8 +183,14 @@ DatasetFiles find_files(const DatasetOptions& options, bool has_links) {
     (role_of(options.path) == kNodes || !given.edges.empty() ? given.nodes : given.edges) = options.path;
   }
 
-  const auto split_edges =
-      has_links ? take_split_files(options.split_edges, kEdgesNames, folder, names) : given.split_edges;
+  // Without a table of vertices, a column of labels can only be the edges'.
+  const auto is_of_vertices = [&](const std::string& name) { return role_of(folder / name) == kNodes; };
+  const bool may_label_edges =
+      !options.columns.label.empty() &&
+      (!options.split_edges[kTest].empty() || (given.nodes.empty() && std::ranges::none_of(names, is_of_vertices)));
+  const auto split_edges = has_links || may_label_edges
+                               ? take_split_files(options.split_edges, kEdgesNames, folder, names)
+                               : given.split_edges;
   const auto negatives =
       has_links ? take_split_files(options.split_negatives, kNegativesNames, folder, names) : given.split_negatives;
   DatasetFiles files{choose(given.edges, "dataset.edges", folder, names, kEdges),

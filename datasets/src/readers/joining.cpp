@@ -4,24 +4,60 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
+#include "core/src/graph/marks.hpp"
 #include "core/src/util/text.hpp"
 
 namespace graft {
 namespace {
 
-/// All other vertices have no label, and are in no split.
-void place_labels(LabelTable table, Index first, JoinedTables& tables) {
+/// Of labels without times or pairs, each vertex has one row. All others have no label, and are in no split.
+void spread_over_vertices(JoinedTables& tables) {
+  const std::vector<Index> vertices = std::exchange(tables.subjects, {}).vertices;
+  RawLabels& labels = tables.labels;
+  std::vector<bool> is_listed(tables.ids.size());
+  for (Index row = 0; const Index vertex : vertices) {
+    if (is_listed[vertex])
+      throw InputError(labels.place_of(row),
+                       fmt::format("{} has a row of labels already; keep one, or give each its time in a column that "
+                                   "dataset.labels.time names",
+                                   quote(tables.ids.name(vertex))));
+    is_listed[vertex] = true;
+    ++row;
+  }
+
   const auto spread = [&](auto& values, std::int64_t width, auto filler) {
     if (values.empty()) return;
-    values.insert(values.begin(), first * width, filler);
-    values.resize(tables.ids.size() * width, filler);
+    const auto by_row = std::exchange(values, std::vector(tables.ids.size() * width, filler));
+    for (std::size_t row = 0; row < vertices.size(); ++row)
+      std::copy_n(by_row.begin() + (row * width), width, values.begin() + (vertices[row] * width));
   };
-  spread(table.labels.values, table.labels.width, NAN);
-  spread(table.labels.lines, 1, std::int64_t{0});
-  spread(table.splits, 1, SplitBits{0});
+  spread(labels.values, labels.width, NAN);
+  spread(labels.lines, 1, std::int64_t{0});
+  spread(tables.splits, 1, SplitBits{0});
+}
+
+/// Labels in a column of a dated table have the times of its rows. `firsts` has each table's first vertex, and the end.
+void place_labels(LabelTable table, std::span<const Index> firsts, JoinedTables& tables) {
   tables.labels = std::move(table.labels);
   tables.splits = std::move(table.splits);
+  Subjects& subjects = tables.subjects = std::move(table.subjects);
+  const bool is_column = subjects.size() == 0;
+  if (is_column && (tables.labels.width == 0 || (firsts.size() == 2 && !tables.origin.is_dated))) return;
+  if (is_column) {
+    subjects.vertices.resize(firsts[table.type + 1] - firsts[table.type]);
+    std::iota(subjects.vertices.begin(), subjects.vertices.end(), 0);
+  }
+  for (Index& vertex : subjects.vertices) vertex += firsts[table.type];
+  for (Index& vertex : subjects.targets) vertex += firsts[table.target_type];
+
+  if (is_column && tables.origin.is_dated) subjects.times = pick(tables.vertex_times, subjects.vertices);
+  if (tables.origin.is_dated && (subjects.times.empty() || std::ranges::count(subjects.times, kUndated) > 0))
+    throw InputError(
+        tables.labels.place_of(std::ranges::find(subjects.times, kUndated) - subjects.times.begin()),
+        "a row of labels has no time, so it cannot be told which rows came before it; give each of them a time");
+  if (subjects.times.empty() && subjects.targets.empty()) spread_over_vertices(tables);
 }
 
 /// The rows of all relations follow each other. One without times or splits is all there from the start.
@@ -35,9 +71,8 @@ void join_edges(std::vector<RelationTable> relations, std::span<const Index> fir
     all.resize(rows, filler);
     all.insert(all.end(), own.begin(), own.end());
   };
-  constexpr double kStart = RawLinks::kUndated;
   for (RelationTable& one : relations) {
-    extend(tables.links.times, one.links.times, kStart);
+    extend(tables.links.times, one.links.times, kUndated);
     extend(tables.links.splits, one.links.splits, bit_of(kTrain));
     const auto place = [source = firsts[one.relation.source], target = firsts[one.relation.target],
                         row = static_cast<Index>(rows), relation = count_of(lists)](Edge& edge) {
@@ -65,7 +100,7 @@ void join_edges(std::vector<RelationTable> relations, std::span<const Index> fir
     lists.push_back(changed(std::move(one.edges), place));
     tables.types.relations.push_back(std::move(one.relation));
   }
-  extend(tables.links.times, std::vector<double>(), kStart);
+  extend(tables.links.times, std::vector<double>(), kUndated);
   extend(tables.links.splits, std::vector<SplitBits>(), bit_of(kTrain));
 
   const auto joined = [&](std::vector<EdgeList> parts) {
@@ -81,17 +116,19 @@ void join_edges(std::vector<RelationTable> relations, std::span<const Index> fir
 JoinedTables of_plain_graph(Tables tables) {
   VertexTable& vertices = tables.vertex_table();
   RelationTable& relation = tables.edge_table();
-  return {.origin = std::move(tables.origin),
-          .types = std::move(tables.types),
-          .ids = std::move(vertices.ids),
-          .ids_are_positions = vertices.ids_are_positions,
-          .vertex_types = std::move(tables.vertex_types),
-          .features = {std::move(vertices.features)},
-          .edges = std::move(relation.edges),
-          .edge_features = std::move(relation.features),
-          .links = std::move(relation.links),
-          .labels = std::move(tables.labels.labels),
-          .splits = std::move(tables.labels.splits)};
+  JoinedTables joined{.origin = std::move(tables.origin),
+                      .types = std::move(tables.types),
+                      .ids = std::move(vertices.ids),
+                      .ids_are_positions = vertices.ids_are_positions,
+                      .vertex_types = std::move(tables.vertex_types),
+                      .features = {std::move(vertices.features)},
+                      .are_open = {vertices.is_open},
+                      .vertex_times = std::move(vertices.times),
+                      .edges = std::move(relation.edges),
+                      .edge_features = std::move(relation.features),
+                      .links = std::move(relation.links)};
+  place_labels(std::move(tables.labels), std::array{0, joined.ids.size()}, joined);
+  return joined;
 }
 
 }  // namespace
@@ -108,11 +145,16 @@ JoinedTables join(Tables tables, const Location& where) {
     joined.vertex_types.resize(joined.ids.size(), type++);
     joined.ids_are_positions = joined.ids_are_positions || table.ids_are_positions;
     joined.features.push_back(std::move(table.features));
+    joined.are_open.push_back(table.is_open);
+    if (table.times.empty()) continue;
+    joined.vertex_times.resize(firsts.back(), kUndated);
+    std::ranges::copy(table.times, std::back_inserter(joined.vertex_times));
   }
+  firsts.push_back(joined.ids.size());
+  if (!joined.vertex_times.empty()) joined.vertex_times.resize(firsts.back(), kUndated);
 
   if (tables.labels.labels.width > 0) joined.types.labelled = tables.labels.type;
-  const Index first_labelled = firsts.empty() ? 0 : firsts[tables.labels.type];
-  place_labels(std::move(tables.labels), first_labelled, joined);
+  place_labels(std::move(tables.labels), firsts, joined);
   join_edges(std::move(tables.relations), firsts, where, joined);
   return joined;
 }

@@ -6,9 +6,11 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/encode/label_checks.hpp"
 #include "datasets/src/encode/label_copies.hpp"
+#include "datasets/src/encode/labelled_pairs.hpp"
 #include "datasets/src/encode/labels.hpp"
 #include "datasets/src/encode/links/link_splits.hpp"
 #include "datasets/src/encode/splits.hpp"
@@ -56,17 +58,6 @@ void require_degrees_will_do(const JoinedTables& tables, const ReadRequest& requ
 
 void refuse_without_labels(const JoinedTables& tables, const ReadRequest& request) {
   const std::string& likeliest = tables.labels.likeliest_column;
-  for (const std::string& name : request.options.columns.label) {
-    if (request.required != Requires::labels || !tables.labels.origin.empty() ||
-        std::ranges::count(tables.origin.column_names, lower_case(name), lower_case) == 0)
-      continue;
-    throw InputError({tables.edges.name},
-                     fmt::format("{} is a column of the edges, and Graft predicts labels only of vertices; make this "
-                                 "table a type under dataset.vertices, "
-                                 "with that label and a relation to each end, or set dataset.task=link in place of the "
-                                 "label to predict which pairs have an edge",
-                                 quote(name)));
-  }
   if (request.required == Requires::labels && !tables.types.relations.empty() && tables.labels.origin.empty()) {
     const char* const how = !tables.types.have_own_columns ? "name their table with dataset.nodes"
                             : tables.origin.is_from_tables ? "give one type of dataset.vertices a label"
@@ -92,8 +83,23 @@ bool differs_from_training(const Dataset& dataset, const ReadRequest& request) {
   return trained != 0 && trained != split_hash(dataset);
 }
 
-void draw_vertex_split(const ReadRequest& request, Dataset& dataset) {
+/// Those of the files, and else by time or at random.
+void settle_splits(JoinedTables& tables, const ReadRequest& request, const Location& labels, Dataset& dataset) {
   const SplitOptions& options = request.options.split;
+  const DataSchema& schema = dataset.info.schema;
+  if (!tables.splits.empty()) {
+    dataset.splits = std::move(tables.splits);
+    if (request.required != Requires::features) refuse_overlap(dataset, labels);
+    if (!schema.labels_pairs || schema.times.is_dated) return;
+    request.log->use({"split.val", "split.seed"});
+    if (draw_validation(options, dataset))
+      request.log->choose(
+          {"dataset.split.val", "", "the files have no validation split, so one is drawn from the training pairs"});
+    return;
+  }
+  if (schema.times.is_dated && !(dataset.splits = split_labels_by_time(request, dataset)).empty()) return;
+
+  dataset.split_is_drawn = true;
   request.log->use({"split.method", "split.train", "split.val", "split.seed"});
   dataset.splits = draw_split(dataset, options);
   request.log->choose({"dataset.split.seed", "",
@@ -137,7 +143,7 @@ void scale_targets(const JoinedTables& tables, const ReadRequest& request, Datas
 
 /// Sets the labels and the splits. Returns the splits with their unlabelled vertices.
 std::vector<SplitBits> take_labels(JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
-  dataset.splits.resize(dataset.info.vertices);
+  dataset.splits.resize(dataset.label_rows());
   if (tables.labels.width == 0) {
     refuse_without_labels(tables, request);
     return std::move(tables.splits);
@@ -145,13 +151,7 @@ std::vector<SplitBits> take_labels(JoinedTables& tables, const ReadRequest& requ
 
   const Location labels{tables.labels.origin};
   interpret_labels(std::move(tables.labels), request, dataset);
-  dataset.split_is_drawn = tables.splits.empty();
-  if (dataset.split_is_drawn) {
-    draw_vertex_split(request, dataset);
-  } else {
-    dataset.splits = std::move(tables.splits);
-    if (request.required != Requires::features) refuse_overlap(dataset, labels);
-  }
+  settle_splits(tables, request, labels, dataset);
   respect_earlier_training(request, labels, dataset);
 
   std::vector<SplitBits> splits = dataset.splits;
@@ -159,7 +159,7 @@ std::vector<SplitBits> take_labels(JoinedTables& tables, const ReadRequest& requ
   if (request.only_evaluates || request.required == Requires::features) return splits;
   if (request.required == Requires::labels && dataset.info.split_sizes[kTrain] == 0)
     throw InputError(labels, "the training split selects no labelled vertex; mark and label at least one");
-  if (request.required == Requires::labels && left_out > 0)
+  if (request.required == Requires::labels && left_out > 0 && !dataset.info.schema.times.is_dated)
     spdlog::warn("the splits select {} unlabelled vertices, which are left out", left_out);
   warn_of_splits(dataset, request.options);
   return splits;
@@ -174,8 +174,12 @@ PredictionContext read_prediction_context(JoinedTables& tables, const ReadReques
                           .runs_weights = true,
                           .seen = request.seen};
   as_they_are.options.task = request.options.task.value_or(request.trained.task);
+  as_they_are.log->time_forms = request.log->time_forms;
   PredictionContext context{.splits = tables.splits};
-  Dataset labelled{.info = dataset.info, .ids = std::move(dataset.ids), .ids_are_positions = dataset.ids_are_positions};
+  Dataset labelled{.info = dataset.info,
+                   .subjects = dataset.subjects,
+                   .ids = std::move(dataset.ids),
+                   .ids_are_positions = dataset.ids_are_positions};
   try {
     context.splits = take_labels(tables, as_they_are, labelled);
     if (!request.seen && labelled.split_is_drawn && request.options.split.method != SplitMethod::by_id &&
@@ -188,6 +192,39 @@ PredictionContext read_prediction_context(JoinedTables& tables, const ReadReques
   }
   dataset.ids = std::move(labelled.ids);
   return context;
+}
+
+void require_subjects_as_trained(const JoinedTables& tables, const ReadRequest& request, const DataSchema& schema) {
+  const Location where{dataset_path(request.options)};
+  const DataSchema& trained = request.trained;
+  if (request.has_trained_schema() && !trained.is_link() && schema.labels_pairs != trained.labels_pairs)
+    throw InputError(where,
+                     fmt::format("the weights predict labels of {0}; give it labels of {0}, as in their training",
+                                 trained.labels_pairs ? "pairs" : "vertices"));
+  if (trained.times.is_dated && !trained.is_link() && !schema.times.is_dated)
+    throw InputError(where, "the weights were trained on dated labels; give these times too");
+  const bool has_times = !tables.vertex_times.empty() || !tables.links.times.empty();
+  if (has_times && !schema.times.is_dated && tables.labels.width > 0 && request.reads_times() &&
+      !is_link_task(tables, request))
+    throw InputError(where,
+                     "its rows are dated and its labels are not, so each label would see the rows that came after it; "
+                     "give the labels times, or leave the rows' times out if all rows came before all labels");
+}
+
+/// A column can be a copy only of labels that are columns of the same rows.
+void check_for_label_copies(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset) {
+  if (!dataset.info.schema.has_subjects()) return refuse_label_copies(tables, request, dataset);
+  if (dataset.info.schema.labels_pairs || !request.options.labels.file.empty() || !tables.origin.is_from_tables ||
+      tables.origin.is_imported || dataset.labels.empty())
+    return;
+  const Index first = dataset.subjects.vertices.front();
+  Dataset by_vertex{.info = dataset.info,
+                    .labels = std::vector<float>(dataset.info.vertices * dataset.info.label_width(), NAN),
+                    .splits = std::vector<SplitBits>(dataset.info.vertices),
+                    .vertex_types = dataset.vertex_types};
+  std::ranges::copy(dataset.labels, by_vertex.labels.begin() + (first * dataset.info.label_width()));
+  std::ranges::copy(dataset.splits, by_vertex.splits.begin() + first);
+  refuse_label_copies(tables, request, by_vertex);
 }
 
 void take_relations(const JoinedTables& tables, Dataset& dataset) {
@@ -218,20 +255,29 @@ Dataset interpret_vertices(JoinedTables& tables, const ReadRequest& request) {
   for (const Index type : tables.vertex_types) ++info.type_sizes[type];
   dataset.vertex_types = std::move(tables.vertex_types);
 
+  dataset.subjects = std::move(tables.subjects);
+  info.schema.times = {.is_dated = tables.origin.is_dated, .are_dates = request.log->time_forms.are_dates()};
+  info.schema.labels_pairs = !dataset.subjects.targets.empty() || (request.predicts() && request.trained.labels_pairs);
+  require_subjects_as_trained(tables, request, info.schema);
+
   const bool follows_weights = request.required == Requires::features && request.trained.outputs > 0;
   std::vector<SplitBits> splits;
   if (is_link_task(tables, request)) {
     take_links(tables, request, dataset);
   } else if (follows_weights) {
-    dataset.splits.resize(info.vertices);
+    dataset.splits.resize(dataset.label_rows());
     dataset.prediction_context = read_prediction_context(tables, request, dataset);
     splits = dataset.prediction_context.splits;
   } else {
     splits = take_labels(tables, request, dataset);
     scale_targets(tables, request, dataset);
-    refuse_label_copies(tables, request, dataset);
+    check_for_label_copies(tables, request, dataset);
     if (request.required == Requires::features) dataset.prediction_context = {info.schema, dataset.labels, splits};
   }
+
+  if (info.schema.labels_pairs) hold_out_labelled_pairs(tables, splits, dataset);
+  if (info.schema.times.is_dated) date_vertices(tables, request, dataset);
+  if (info.schema.has_subjects()) splits.clear();  // they hold out no vertex
 
   report_unused_keys(tables, request, dataset);
   take_features(tables, request, splits, dataset);
@@ -257,7 +303,8 @@ Dataset interpret_vertices(JoinedTables& tables, const ReadRequest& request) {
 Dataset interpret(JoinedTables tables, const ReadRequest& request) {
   Dataset dataset = interpret_vertices(tables, request);
   dataset.info.weighted = tables.edges.weighted;
-  tables.edges.weighted = tables.edges.weighted && request.required != Requires::topology;
+  const bool is_dated = dataset.info.schema.times.is_dated;
+  tables.edges.weighted = tables.edges.weighted && request.required != Requires::topology && !is_dated;
   MergedEdges merged = merge_edges(tables.edges, static_cast<Index>(dataset.info.vertices),
                                    request.options.merge_weights, [&](Index vertex) { return dataset.id_of(vertex); });
   dataset.graph = std::move(merged.graph);
@@ -265,6 +312,8 @@ Dataset interpret(JoinedTables tables, const ReadRequest& request) {
   DatasetInfo& info = dataset.info;
   info.edges = dataset.graph.entries();
   if (!tables.types.relations.empty()) take_relations(tables, dataset);
+  if (is_dated) take_history(tables, request, dataset);
+  info.labels_are_on_edges = has_labels_on_edges(dataset);
   if (info.edges > 0) {
     info.last_source = std::ranges::max(dataset.graph.columns);
     info.last_target = std::ranges::lower_bound(dataset.graph.offsets, info.edges) - dataset.graph.offsets.begin() - 1;

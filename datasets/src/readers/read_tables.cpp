@@ -8,6 +8,7 @@
 #include "datasets/src/readers/dataset_files.hpp"
 #include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/readers/joining.hpp"
+#include "datasets/src/readers/labels/label_table.hpp"
 #include "datasets/src/readers/load_dataset.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/table/added_rows.hpp"
@@ -37,6 +38,15 @@ Tables read_any(const ReadRequest& request) {
   return std::find_if(formats.begin(), formats.end() - 1, fits)->read(request, files);
 }
 
+Tables read_with_labels(const ReadRequest& request) {
+  const LabelOptions& labels = request.options.labels;
+  const bool has_label_table = !labels.file.empty() && !request.asks_for_links();
+  Tables tables = read_any(request);
+  if (has_label_table) read_label_table(labels, request, tables);
+  tables.origin.is_dated = tables.origin.is_dated || request.dates_labels;
+  return tables;
+}
+
 /// For the formats that have no files of pairs beside them.
 void read_pair_files_by_id(const ReadRequest& request, JoinedTables& tables) {
   for (const Split split : kSplits) {
@@ -63,7 +73,7 @@ void add_reverses(const ReadRequest& request, JoinedTables& tables) {
       tables.ids.size() > 0 && !tables.types.have_own_columns && tables.ids.name(0).starts_with(kSidePrefixes[0]);
   const bool is_undirected = direction == Undirected::on || (request.asks_for_links() && has_two_sets);
   tables.sends_both_ways = direction == Undirected::messages && !is_undirected && !tables.origin.is_undirected &&
-                           (tables.edges.is_typed || !is_symmetric(tables.edges));
+                           (tables.edges.is_typed || tables.origin.is_dated || !is_symmetric(tables.edges));
   if (request.options.undirected == Undirected::automatic)
     request.log->choose({"dataset.undirected", name_of(direction),
                          tables.sends_both_ways ? "each edge carries messages both ways" : ""});
@@ -71,7 +81,7 @@ void add_reverses(const ReadRequest& request, JoinedTables& tables) {
   if (tables.sends_both_ways && request.destination != ReadRequest::kModel) return;
   if (tables.sends_both_ways || (is_undirected && !std::exchange(tables.origin.is_undirected, true))) {
     tables.edges = with_reverses(std::move(tables.edges), count_of(tables.types.relations));
-    tables.edges.reverses_yield = tables.sends_both_ways;
+    tables.edges.reverses_yield = tables.sends_both_ways && !tables.origin.is_dated;  // or they would to later ones
     if (!tables.types.relations.empty()) tables.types.add_reverses();
   }
   if (!request.trained.types.relations.empty() && tables.types.has_reverses != request.trained.types.has_reverses)
@@ -82,10 +92,11 @@ void add_reverses(const ReadRequest& request, JoinedTables& tables) {
 
 }  // namespace
 
-JoinedTables read_tables(const ReadRequest& request) {
+JoinedTables read_tables(const ReadRequest& asked) {
+  const ReadRequest request = with_label_table(asked);
   request.log->use(
       {"path", "task", "undirected", "normalize_features", "encode", "merge_weights", "drop_unknown", "text.spelling"});
-  JoinedTables tables = join(read_any(request), {dataset_path(request.options)});
+  JoinedTables tables = join(read_with_labels(request), {dataset_path(request.options)});
   if (request.added) request.added->require_all_taken();
   tables.edges.weighted = tables.edges.weighted && request.options.edge_weights;
   if (request.asks_for_links() || tables.labels.task == LabelKind::link) read_pair_files_by_id(request, tables);

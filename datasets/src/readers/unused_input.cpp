@@ -23,10 +23,12 @@ struct KeyUse {
 };
 
 constexpr auto kKeyUses = std::to_array<KeyUse>({
-    {R"(relations\..*\.time|columns\.time)",
-     "a time only splits the edges of a link task, from a table. Labels have no times, so each would see all edges, "
-     "later ones too; remove the key, and take the edges that come after the labels out of the files",
+    {R"(.*\.time|time_step|split\..*_from)",
+     "the labels have no times, so each would see all rows, later ones too. Give them times, in a table under "
+     "dataset.labels, or remove the key if all rows came before all labels",
      true, true},
+    {R"(labels)", "it needs a file, and a task that is not link; set dataset.labels.file, or remove the key", true,
+     true},
     {R"(relations\..*\.split)", "only a link task splits edges; remove it", true, true},
     {R"(vertices\..*\.split)", "only the type that has the labels is split; remove it", true, true},
     {R"(.*_edges|.*_negatives|link_relations)", "it is for dataset.task=link; set that, or remove the key", true, true},
@@ -55,11 +57,12 @@ constexpr auto kKeyUses = std::to_array<KeyUse>({
 std::vector<std::string> keys_set_in(DatasetOptions options) {
   std::vector<std::string> keys;
   for (const auto& [name, relation] : std::exchange(options.relations, {})) {
-    if (!relation.time.empty() && relation.time != "none") keys.push_back("dataset.relations." + name + ".time");
+    if (relation.time.dates_rows()) keys.push_back("dataset.relations." + name + ".time");
     if (!relation.split.empty() && relation.split != "none") keys.push_back("dataset.relations." + name + ".split");
   }
   for (const auto& [name, type] : std::exchange(options.vertices, {})) {
     if (!type.split.empty() && type.split != "none") keys.push_back("dataset.vertices." + name + ".split");
+    if (type.time.dates_rows()) keys.push_back("dataset.vertices." + name + ".time");
   }
   const std::set<std::string> inherited = options.inherited;
   const std::map<std::string, std::string> defaults = in_brief({});
@@ -102,10 +105,12 @@ void report_unused_keys(const JoinedTables& tables, const ReadRequest& request, 
 }
 
 std::vector<std::string> report_unused_arrays(const ArrayStore& store, const ReadRequest& request) {
-  static const std::regex marks("undirected|num_nodes|logits|both_ways|from_tables|split_by_time|class_names|task");
+  static const std::regex marks(
+      "undirected|num_nodes|logits|both_ways|from_tables|split_by_time|times_are_dates|class_names|task");
   static const std::regex of_another_job(
       "y|labels|node_labels|(train|val|test)_(masks?|(edges|negatives)(_type)?)|edge_attr|adj.*data|attr_names|idx_to_."
       "*|metadata|type");
+  static const std::regex accounted_for_by_python("(node|edge|label)_time|label_index");
   static const std::regex changes_figures(
       "(.*_)?(times?|timestamps?|dates?|train|val|valid|validation|test|split|label|weights?)(_.*)?");
   const DatasetOptions& options = request.options;
@@ -120,11 +125,14 @@ std::vector<std::string> report_unused_arrays(const ArrayStore& store, const Rea
   for (const std::string& name : unopened) {
     const std::string lower = lower_case(name);
     if (is_ignored(name, options) || name == options.features.stem() || std::regex_match(lower, marks)) continue;
+    if (store.is_in_memory() && std::regex_match(lower, accounted_for_by_python)) continue;
     (std::regex_match(lower, of_another_job) ? idle : unknown).push_back(name);
   }
   constexpr const char* kPlainForm =
       "the plain form has edge_index, edge_weight, edge_attr, x, y, train_mask, val_mask and test_mask, and for links "
-      "train_edges, val_edges and test_edges";
+      "train_edges, val_edges and test_edges. Labels of pairs or in time have label_index, and times need label_time "
+      "or "
+      "node_time";
   for (const std::string& name : unknown) {
     if (request.required == Requires::features || !std::regex_match(lower_case(name), changes_figures)) continue;
     throw InputError({store.path()},

@@ -20,7 +20,7 @@ Names label_names() { return {"label", "labels"}; }
 
 Table open_vertex_table(const std::filesystem::path& path, const DatasetOptions& options, Names names) {
   const ColumnOptions& given = options.columns;
-  names.insert(names.end(), {"split", given.id, given.split});
+  names.insert(names.end(), {"split", given.id, given.split, given.time});
   for (const Names& more : {id_names(), label_names(), given.label, given.features, given.ignore, given.more_ids})
     std::ranges::copy(more, std::back_inserter(names));
   std::erase(names, "none");
@@ -51,6 +51,8 @@ VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, Ver
     taken_[column] = taken_[column] || table.is_row_index(column);
   find_split(request.required);
   find_masks();
+  if (const auto column = table.resolve(given_.time); column && !request.asks_for_links() && request.reads_times())
+    time = take(*column);
   if (!request.trained.features_are_degrees) find_named_features(request, takes_features);
   if (use != VertexFile::kFeatures || !table.header().empty()) find_labels(request);
 

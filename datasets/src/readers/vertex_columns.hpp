@@ -24,6 +24,7 @@ class VertexColumns {
   std::optional<std::size_t> id;
   std::vector<std::size_t> key;  // that and any other columns of the id
   std::optional<std::size_t> split;
+  std::optional<std::size_t> time;
   std::vector<std::pair<std::size_t, Split>> masks;
   std::vector<std::size_t> labels;
   std::vector<std::size_t> features;

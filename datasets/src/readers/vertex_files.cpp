@@ -34,9 +34,18 @@ EdgeList edges_among(NumberedGraph graph, VertexIds& ids, bool allow_unknown) {
 void read_nodes(const ReadRequest& request, const DatasetFiles& files, Tables& tables) {
   ReadRequest of_vertices = request;
   if (request.asks_for_links()) of_vertices.options.columns.split = "";  // it is of the edges
+  if (request.labels_pairs || !request.options.labels.file.empty()) {
+    of_vertices.options.columns.label = {"none"};
+    of_vertices.options.columns.split = "none";
+  }
   VertexFile file = read_vertex_file(files.nodes, of_vertices,
                                      files.features.empty() ? VertexFile::kAll : VertexFile::kBesideFeatures);
-  report_unused_tables(files.unread_tables, !file.labels.splits.empty() || !files.splits.empty(), request);
+  report_unused_tables(files.unread_tables,
+                       request.labels_pairs || !file.labels.splits.empty() || !files.splits.empty(), request);
+  if (!file.vertices.times.empty() && (request.dates_labels || file.labels.labels.width > 0)) {
+    request.log->use({"columns.time"});
+    tables.origin.is_dated = true;
+  }
   tables.vertex_table() = std::move(file.vertices);
   tables.labels = std::move(file.labels);
   tables.origin.column_names = std::move(file.header);
@@ -82,6 +91,7 @@ Tables read_with_vertex_files(const ReadRequest& request, const DatasetFiles& fi
                        "the features come from this file and from dataset.columns.features; keep one");
     read_feature_file(files.features, request, tables);
   }
+  tables.vertex_table().is_open = tables.vertex_table().ids.size() == 0;
   read_edges(tables);
   require_ignored_columns(request.options, files.nodes.empty() ? files.edges : files.nodes, tables.origin);
   if (!files.splits.empty()) read_split_file(request, files, tables);

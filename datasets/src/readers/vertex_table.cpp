@@ -8,12 +8,13 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
-#include "datasets/src/encode/label_texts.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
+#include "datasets/src/readers/labels/label_columns.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
 #include "datasets/src/table/cell_lists.hpp"
+#include "datasets/src/table/time_column.hpp"
 
 namespace graft {
 namespace {
@@ -23,19 +24,6 @@ using Names = std::vector<std::string>;
 bool names_a_total(const std::string& id) {
   const std::string word = lower_case(id.substr(0, id.find(':')));
   return word == "total" || word == "totals" || word == "grand total" || word == "sum";
-}
-
-SplitBits split_in(const Table& table, std::size_t column) {
-  if (const auto bits = parse_split(table.cell(column))) return *bits;
-  table.reject(column, "expected train, val or test, or nothing for a vertex in no split");
-}
-
-Names names_of(const Table& table, std::span<const std::size_t> columns) {
-  Names names;
-  for (const std::size_t column : columns) {
-    if (!table.header().empty()) names.push_back(table.header()[column]);
-  }
-  return names;
 }
 
 void warn_of_columns(const Table& table, const VertexColumns& columns, const DatasetOptions& options,
@@ -172,57 +160,6 @@ class PlainFeatures {
   std::vector<double> vector_;
 };
 
-/// The columns of labels. Where they are `only_shown` beside predictions, nothing in them is an error.
-class LabelColumns {
- public:
-  LabelColumns(std::span<const std::size_t> columns, const ReadRequest& request, RawLabels& labels)
-      : columns_(columns),
-        request_(request),
-        labels_(&labels),
-        only_shown_(request.required == Requires::features && request.trained.outputs > 0) {
-    labels.width = std::ssize(columns);
-    if (only_shown_ && !request_.options.task) request_.options.task = request.trained.task;
-  }
-
-  void add_row(Table& table) {
-    for (const std::size_t column : columns_) {
-      const std::string& cell = table.cell(column);
-      if (columns_.size() == 1) {
-        std::optional<double> number = only_shown_ ? parse_cell(cell) : table.try_number(column);
-        if (const auto amount =
-                number || request_.options.task != LabelKind::regression ? std::nullopt : parse_amount(cell))
-          number = parse_cell(amount->number);
-        texts_.add(cell, number);
-      } else if (std::ranges::count(request_.options.unlabelled, cell) > 0) {
-        labels_->unlabelled_found.insert(cell);
-        labels_->values.push_back(NAN);
-      } else if (only_shown_) {
-        labels_->values.push_back(static_cast<float>(parse_cell(cell).value_or(parse_truth(cell).value_or(NAN))));
-      } else {
-        labels_->values.push_back(marks_no_value(cell) ? NAN : table.number(column, "leave it empty for no label"));
-      }
-    }
-  }
-
-  void finish(const Table& table) {
-    if (columns_.size() > 1) labels_->names = names_of(table, columns_);
-
-    try {
-      if (columns_.size() == 1 && !request_.asks_for_links()) texts_.finish(*labels_, request_);
-    } catch (const InputError&) {
-      if (!only_shown_) throw;
-      labels_->width = 0;
-    }
-  }
-
- private:
-  std::span<const std::size_t> columns_;
-  ReadRequest request_;
-  RawLabels* labels_;
-  bool only_shown_;
-  LabelTexts texts_;
-};
-
 }  // namespace
 
 VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest& request, VertexFile::Use use,
@@ -244,6 +181,8 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
   std::vector<std::int64_t>& lines = found.lines;
   if (columns.labels.empty()) found.likeliest_column = likeliest_label(table, columns);
   LabelColumns labels(columns.labels, request, found);
+  std::optional<TimeColumn> times;
+  if (columns.time) times.emplace(*columns.time, "");
   TextWatch watch(columns.texts);
   PlainFeatures features(table, columns);
   std::optional<EncodedColumns> encoded;
@@ -260,6 +199,7 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
                                known < own_rows && vertex >= own_rows ? " of " + path.string() : ""));
     lines.push_back(table.line());
     labels.add_row(table);
+    if (times) times->add_row(table);
     if (columns.split || !columns.masks.empty()) splits.push_back(columns.split ? split_in(table, *columns.split) : 0);
     for (const auto& [column, split] : columns.masks) {
       if (table.source_has(column) && table.number(column, "a mask holds true and false") != 0)
@@ -277,6 +217,7 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
     throw InputError({last < own_rows ? path : table.source().path(), lines.back()},
                      "the last row looks like a spreadsheet's totals; remove it, or move it up if it is a vertex");
   labels.finish(table);
+  if (times) result.vertices.times = times->finish(table, request.log->time_forms);
 
   std::vector<Index> order = order_of ? order_of(result) : std::vector<Index>();
   result.vertices.features = encoded ? FeatureColumns{.cells = encoded->finish(), .rows_of_cells = std::move(order)}

@@ -136,6 +136,17 @@ bool Table::next_own() {
                                header_.cells.empty() ? "the rest of the table" : "the header", width_));
 }
 
+double Table::share_of_cells(std::size_t column, const std::function<bool(const std::string&)>& holds) const {
+  double filled = 0;
+  double holding = 0;
+  for (const Table::Row& row : sample()) {
+    if (column >= row.cells.size() || marks_no_value(row.cells[column])) continue;
+    ++filled;
+    holding += holds(row.cells[column]) ? 1 : 0;
+  }
+  return filled == 0 ? 0 : holding / filled;
+}
+
 std::int64_t Table::vector_length(std::size_t column) const {
   std::vector<std::string_view> cells;
   for (const Row& row : ahead_) {
@@ -184,6 +195,7 @@ std::optional<std::size_t> Table::find(std::span<const std::string> names) const
 }
 
 std::optional<std::size_t> Table::resolve(const std::string& name) const {
+  if (name.empty()) return {};  // as a key that is not set, and not a column without a name
   if (const auto found = find({&name, 1})) return found;
   const auto columns = static_cast<std::int64_t>(width_);
   const std::int64_t number = parse_integer(name).value_or(0);

@@ -57,6 +57,8 @@ class Table {
   const std::deque<Row>& sample() const { return ahead_; }
   /// Whether most of the sample's cells in a column that are not empty are numbers.
   bool is_numeric(std::size_t column, std::size_t first_row = 0) const;
+  /// The share of a column's filled cells, in the sample, for which `holds` is true.
+  double share_of_cells(std::size_t column, const std::function<bool(const std::string&)>& holds) const;
   /// The length of the vectors that a column has in the sample, or 0 if it has anything else.
   std::int64_t vector_length(std::size_t column) const;
   /// Throws InputError for a column of a type that has no form as a cell, or that the added rows lack.

@@ -53,13 +53,23 @@ std::string describe_edges(const Dataset& dataset, bool made_undirected) {
          line("In-degree", spread(std::move(in))) + line("Out-degree", spread(std::move(out)));
 }
 
+std::string describe_times(const Dataset& dataset) {
+  std::vector<double> times = dataset.subjects.times;
+  if (times.empty()) return "";
+  std::ranges::sort(times);
+  times.erase(std::ranges::unique(times).begin(), times.end());
+  const bool are_dates = dataset.info.schema.times.are_dates;
+  return line("Labels' times", fmt::format("{}, from {} to {}", times.size(), time_text(times.front(), are_dates),
+                                           time_text(times.back(), are_dates)));
+}
+
 std::string describe_labels(const Dataset& dataset) {
   constexpr std::int64_t kShown = 50;
   const DatasetInfo& info = dataset.info;
   const DataSchema& schema = info.schema;
   const std::int64_t width = info.label_width();
   std::vector<std::int64_t> sizes(schema.outputs);
-  std::vector<bool> labelled(info.vertices);
+  std::vector<bool> labelled(dataset.label_rows());
   for (std::int64_t at = 0; at < std::ssize(dataset.labels); ++at) {
     const float label = dataset.labels[at];
     if (std::isnan(label)) continue;
@@ -69,8 +79,9 @@ std::string describe_labels(const Dataset& dataset) {
   }
 
   const bool has_classes = schema.task != LabelKind::regression;
-  std::string text =
-      line("Task", name_of(schema.task)) + line(has_classes ? "Classes" : "Targets", fmt::to_string(schema.outputs));
+  std::string text = line("Task", name_of(schema.task) + (schema.labels_pairs ? ", of pairs" : "")) +
+                     describe_times(dataset) +
+                     line(has_classes ? "Classes" : "Targets", fmt::to_string(schema.outputs));
   for (std::int64_t output = 0; has_classes && output < std::min(kShown, schema.outputs); ++output)
     text += line("", fmt::format("{:>9} in {}", sizes[output], quote(schema.output_name(output))));
   return text + line("Unlabelled", fmt::to_string(std::count(labelled.begin(), labelled.end(), false))) +

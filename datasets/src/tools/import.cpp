@@ -68,13 +68,21 @@ void write_edges(const EdgeList& edges, const fs::path& folder) {
 
 void write_labels(const Dataset& dataset, const fs::path& folder) {
   const DatasetInfo& info = dataset.info;
+  const std::int64_t rows = dataset.label_rows();
+  if (info.schema.has_subjects()) {
+    std::vector<Index> index = dataset.subjects.vertices;
+    std::ranges::copy(dataset.subjects.targets, std::back_inserter(index));
+    write_array(folder / "label_index.npy", 'i',
+                info.schema.labels_pairs ? std::vector{std::int64_t{2}, rows} : std::vector{rows}, index);
+  }
+  if (info.schema.times.is_dated) write_array(folder / "label_time.npy", 'f', {rows}, dataset.subjects.times);
   if (info.schema.task == LabelKind::multiclass) {
     std::vector<std::int64_t> classes(dataset.labels.size());
     std::ranges::transform(dataset.labels, classes.begin(),
                            [](float label) { return std::isnan(label) ? -1 : static_cast<std::int64_t>(label); });
-    write_array(folder / "y.npy", 'i', {info.vertices}, classes);
+    write_array(folder / "y.npy", 'i', {rows}, classes);
   } else {
-    write_array(folder / "y.npy", 'f', {info.vertices, info.label_width()}, dataset.labels);
+    write_array(folder / "y.npy", 'f', {rows, info.label_width()}, dataset.labels);
     write_text_array(folder / "task.npy", std::vector{name_of(info.schema.task)});
   }
 
@@ -82,7 +90,7 @@ void write_labels(const Dataset& dataset, const fs::path& folder) {
   for (const Split split : kSplits) {
     std::vector<std::uint8_t> mask(dataset.splits.size());
     std::ranges::transform(dataset.splits, mask.begin(), [&](SplitBits bits) { return (bits & bit_of(split)) != 0; });
-    write_array(folder / (std::string(kMaskNames[split]) + ".npy"), 'b', {info.vertices}, mask);
+    write_array(folder / (std::string(kMaskNames[split]) + ".npy"), 'b', {rows}, mask);
   }
 }
 
@@ -164,6 +172,17 @@ void write_features(const Dataset& dataset, const fs::path& folder) {
 
 void write_mark(const fs::path& path) { write_array(path, 'b', {1}, std::vector<std::uint8_t>{1}); }
 
+void write_times(const JoinedTables& tables, const Dataset& dataset, const fs::path& folder) {
+  write_array(folder / "node_time.npy", 'f', {dataset.info.vertices}, dataset.vertex_times);
+  if (dataset.info.schema.times.are_dates) write_mark(folder / "times_are_dates.npy");
+  if (tables.links.times.empty()) return;
+  std::vector<double> times;
+  tables.edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) times.push_back(tables.time_of(edge));
+  });
+  write_array(folder / "edge_time.npy", 'f', {std::ssize(times)}, times);
+}
+
 void write_plain(ReadRequest request, const fs::path& folder) {
   request.options.normalize_features = false;
   request.destination = ReadRequest::kImport;
@@ -188,6 +207,7 @@ void write_plain(ReadRequest request, const fs::path& folder) {
     counted.push_back(dataset.id_of(vertex));
   if (!dataset.ids.empty() || !counted.empty())
     write_text_array(folder / "ids.npy", counted.empty() ? dataset.ids : counted);
+  if (schema.times.is_dated) write_times(tables, dataset, folder);
   if (schema.is_link()) write_links(dataset, folder);
   if (!dataset.labels.empty()) write_labels(dataset, folder);
   if (dataset.features) write_features(dataset, folder);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/src/config/config.hpp"
 #include "datasets/src/data/dataset.hpp"
 #include "datasets/src/data/joined_tables.hpp"
 
@@ -22,10 +23,14 @@ void import_dataset(const ReadRequest& request, const std::filesystem::path& fol
 
 /// The tables of predict.vertices and predict.pairs, in their order. Both throw InputError for an id that the dataset
 /// lacks.
-std::vector<Index> read_asked_vertices(const std::filesystem::path& path, const DatasetOptions& options,
-                                       const Dataset& dataset);
+Subjects read_asked_vertices(const std::filesystem::path& path, const DatasetOptions& options, const Dataset& dataset);
 std::vector<Pair> read_asked_pairs(const std::filesystem::path& path, const DatasetOptions& options,
                                    const Dataset& dataset);
+
+/// Gives a dataset with Subjects those that a prediction is for: the asked ones, or else those of its labels, or else
+/// all vertices. Throws InputError.
+void ask_for_subjects(const PredictOptions& predict, const DatasetOptions& options, const DataSchema& trained,
+                      Dataset& dataset);
 
 std::vector<std::string> downloadable_datasets();
 /// Downloads `folder`/NAME.npz, from `mirror`/NAME.npz if a mirror is given, and checks it. Returns its path.

@@ -18,6 +18,11 @@ struct StepSize {
   double edges = 0;
 };
 
+/// Whether a random `share` of all numbers has this one.
+bool is_among(double share, std::uint64_t key, std::int64_t number) {
+  return static_cast<double>(mix(key, number) >> 11U) < share * 0x1p53;
+}
+
 /// Follows passes from their outputs to the features.
 class Reach {
  public:
@@ -30,9 +35,7 @@ class Reach {
   /// A pass with this `share` of the labels, under `batching`.
   void add_pass(double share, const Batching& batching, std::uint64_t key) {
     const Index vertices = demand_->graph->rows();
-    const auto is_drawn = [&](std::int64_t label) {
-      return static_cast<double>(mix(key, label) >> 11U) < share * 0x1p53;
-    };
+    const auto is_drawn = [&](std::int64_t label) { return is_among(share, key, label); };
     const int hops = static_cast<int>(steps_of(StepKind::hop, workload_->steps).size());
     Marks marked(vertices);
     if (hops < workload_->depth()) {
@@ -46,7 +49,8 @@ class Reach {
     for (int hop = hops - 1; hop >= 0; --hop) {
       for (Index vertex = 0; share == 1 && hop < workload_->complete_level && vertex < vertices; ++vertex)
         marked.add(vertex);
-      mark_hop(hop, fanout_of(batching.fanouts, hop, hops), mix(key, vertices + hop), marked);
+      mark_hop(hop, fanout_of(batching.fanouts, hop, hops), batching.dated.share_of_edges, mix(key, vertices + hop),
+               marked);
     }
   }
 
@@ -67,17 +71,18 @@ class Reach {
     size.targets = size.inputs += count_of(marked.rows());
   }
 
-  void mark_hop(int hop, std::int64_t fanout, std::uint64_t key, Marks& marked) {
+  void mark_hop(int hop, std::int64_t fanout, double share_there, std::uint64_t key, Marks& marked) {
     const StepWork& step = workload_->steps[hop];
     const RelationEdges& typed = demand_->typed->edges;
     StepSize& size = sizes_[hop];
     const auto add_sum = [&](std::span<const Index> sources) {
-      const NeighbourSample sample(key, fanout, count_of(sources));
-      size.edges_into_targets += count_of(sources);
-      size.edges += count_of(sources) / static_cast<double>(sample.multiplicity());
-      if (sample.keeps_all()) return marked.add(sources);
+      const double there = share_there * count_of(sources);
+      const NeighbourSample sample(key, fanout, static_cast<Index>(there));
+      size.edges_into_targets += there;
+      size.edges += there / static_cast<double>(sample.multiplicity());
+      if (sample.keeps_all() && share_there == 1) return marked.add(sources);
       for (const Index source : sources) {
-        if (sample.keeps(GlobalId{source})) marked.add(source);
+        if (sample.keeps(GlobalId{source}) && is_among(share_there, ~key, source)) marked.add(source);
       }
     };
 
@@ -108,22 +113,28 @@ void find_marked_shares(const DemandedGraph& demand, Workload& workload) {
   Reach whole(demand, workload);
   whole.add_pass(1, {}, 0);
   Reach drawn(demand, workload);
-  const std::int64_t batches = std::clamp<std::int64_t>(kLabelsToDraw / batching.labels_in(1), 1, kMostBatches);
-  for (std::int64_t batch = 0; batch < batches; ++batch)
-    drawn.add_pass(1 / static_cast<double>(batching.batches()), batching, mix(0, batch));
+  // Each moment of an update has rows of its own.
+  const double moments = batching.dated.moments;
+  const double labels = std::max(1.0, static_cast<double>(batching.labels_in(1)) / moments);
+  const auto draws = std::clamp<std::int64_t>(static_cast<std::int64_t>(kLabelsToDraw / labels), 1, kMostBatches);
+  const double share_of_subjects =
+      batching.dated.labels_per_subject / (static_cast<double>(batching.batches()) * moments);
+  for (std::int64_t draw = 0; draw < draws; ++draw)
+    drawn.add_pass(std::min(1.0, share_of_subjects), batching, mix(0, draw));
 
+  const double batches = static_cast<double>(draws) / moments;
   const auto share = [&](double marked, double planned) {
-    return std::min(1.0, std::max(1.0, marked / static_cast<double>(batches)) / std::max(1.0, planned));
+    return std::min(moments, std::max(1.0, marked / batches) / std::max(1.0, planned));
   };
   for (int s = 0; s < workload.depth(); ++s) {
     const StepSize& all = whole.sizes()[s];
     const StepSize& marked = drawn.sizes()[s];
-    workload.steps[s].marked = {.inputs = share(marked.inputs, all.inputs),
-                                .targets = share(marked.targets, all.targets),
-                                .edges_into_targets = share(marked.edges_into_targets, all.edges_into_targets),
-                                .edges = share(marked.edges, all.edges),
-                                .reads_per_input = (1 + marked.targets + marked.edges) / static_cast<double>(batches) /
-                                                   std::max(1.0, all.inputs)};
+    workload.steps[s].marked = {
+        .inputs = share(marked.inputs, all.inputs),
+        .targets = share(marked.targets, all.targets),
+        .edges_into_targets = share(marked.edges_into_targets, all.edges_into_targets),
+        .edges = share(marked.edges, all.edges),
+        .reads_per_input = (1 + marked.targets + marked.edges) / batches / std::max(1.0, all.inputs)};
   }
   const double first_rows = workload.steps.front().marked.inputs;
   for (StepWork& lookup : steps_of(StepKind::lookup, workload.steps))

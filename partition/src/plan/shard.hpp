@@ -111,6 +111,14 @@ struct Shard {
   PrecomputedAggregation precomputed;
 };
 
+/// By vertex of the whole graph.
+inline std::vector<bool> owned_vertices(const Shard& shard, std::int64_t vertices) {
+  std::vector<bool> owns(vertices);
+  for (std::size_t row = 0; row < shard.vertices.size(); ++row)
+    owns[to_integer(shard.vertices[row])] = shard.owned[row] != 0;
+  return owns;
+}
+
 /// Gives a shard, which is planned from the topology alone, the weights of `graph`. An added self loop weighs 1.
 void attach_weights(Shard& shard, const Csr& graph);
 

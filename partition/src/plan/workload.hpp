@@ -122,14 +122,28 @@ struct Batching {
   std::vector<std::int64_t> fanouts;
   std::int64_t pool = 0;  // further vertices that each update needs, drawn at random
   bool hides_edges = false;
+  bool has_subjects = false;        // the labels have, so that each pass is a restriction
+  std::vector<std::int64_t> sizes;  // of the batches, if some but the last are smaller
 
-  std::int64_t batches() const { return size == 0 ? 1 : std::max<std::int64_t>(1, (labels + size - 1) / size); }
+  /// Averages, under dated labels.
+  struct Dated {
+    double moments = 1;  // in an update
+    double labels_per_subject = 1;
+    double share_of_edges = 1;  // that are there at a moment
+  } dated;
+
+  std::int64_t batches() const {
+    if (!sizes.empty()) return std::ssize(sizes);
+    return size == 0 ? 1 : std::max<std::int64_t>(1, (labels + size - 1) / size);
+  }
   std::int64_t labels_in(std::int64_t update) const {
+    if (!sizes.empty()) return sizes[(update - 1) % batches()];
     return batches() == 1 ? labels : std::min(size, labels - ((update - 1) % batches() * size));
   }
   /// Whether an update needs less than the plan has.
   bool restricts() const {
-    return batches() > 1 || std::ranges::any_of(fanouts, [](std::int64_t fanout) { return fanout > 0; });
+    return has_subjects || batches() > 1 ||
+           std::ranges::any_of(fanouts, [](std::int64_t fanout) { return fanout > 0; });
   }
 };
 

@@ -24,7 +24,7 @@ BatchAdvice advise_larger_batches(const Problem& problem, const Workload& main, 
   const double size = std::min(2 * excess * static_cast<double>(main.batching.size), labels);
   return {.batch_size = std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size))),
                                  main.batching.labels),
-          .is_of_pairs = main.has(StepKind::pairs),
+          .is_of_pairs = main.has(StepKind::pairs) && !main.batching.has_subjects,
           .seconds = summing,
           .computing_seconds = problem.least_seconds};
 }
@@ -65,7 +65,7 @@ BatchAdvice advise_batches(const Problem& problem, Workload& main, const TeamCho
   main = std::move(as_given);
   const double seconds = in_batches.estimate.expected_seconds;
   if (in_batches.missing_bytes > 0 || (fits && kLeastGainOfUpdate * seconds > whole)) return {};
-  return {batching.size, batching.fanouts, main.has(StepKind::pairs), seconds};
+  return {batching.size, batching.fanouts, main.has(StepKind::pairs) && !main.batching.has_subjects, seconds};
 }
 
 }  // namespace graft

@@ -60,8 +60,9 @@ class Key {
   void add(const Workload& workload) {
     const auto& [steps, features, sparse, complete, compression, binding_links, recomputes, blocks, batching] =
         workload;
-    const auto& [labels, size, fanouts, pool, hides] = batching;
-    (*this)(steps, features, sparse, complete, compression, recomputes, blocks, labels, size, fanouts, pool, hides);
+    const auto& [labels, size, fanouts, pool, hides, subjects, sizes, dated] = batching;
+    (*this)(steps, features, sparse, complete, compression, recomputes, blocks, labels, size, fanouts, pool, hides,
+            subjects, sizes, dated.moments, dated.labels_per_subject, dated.share_of_edges);
   }
 
   void add(const PlanOptions& options) {

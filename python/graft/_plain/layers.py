@@ -133,10 +133,14 @@ class Decoder(nn.Module):
     def __init__(self, kind: str, shapes: Shapes) -> None:
         super().__init__()
         self.kind = kind
+        self.lin = linear_of(shapes_under(shapes, "lin")) if "lin.weight" in shapes else None  # for labelled pairs
         self.lins = nn.ModuleList(map(linear_of, numbered(shapes, "lins")))
         self.rel_emb = nn.Embedding(*shapes["rel_emb.weight"]) if "rel_emb.weight" in shapes else None
 
     def forward(self, sources: torch.Tensor, targets: torch.Tensor, relations: torch.Tensor) -> torch.Tensor:
+        if self.lin is not None:
+            both = torch.cat([sources, targets, sources * targets], 1)
+            return self.lin(both) + self.lins[1](self.lins[0](both).relu())
         if self.kind == "mlp":
             return self.lins[1](self.lins[0](sources * targets).relu()).squeeze(1)
         if self.rel_emb is None:

@@ -60,7 +60,7 @@ class TrainedModel(Network):
         edge_type: torch.Tensor | None = None,
         ids: Any = None,
     ) -> Any:
-        """Logits, a regression's values, or a link model's embeddings.
+        """Logits, a regression's values, or the embeddings of a model of pairs.
 
         `x` is None without features. `ids` name the vertices for learned rows, unless they are in the order of
         training. For types with columns of their own, `x`, `edge_index`, `ids` and the result are dicts, as in PyG.
@@ -91,13 +91,14 @@ class TrainedModel(Network):
         return dict(zip(self._types, scores.split([*map(len, rows)]), strict=True))
 
     def decode(self, z: Any, edge_label_index: torch.Tensor, relation: Any = None) -> torch.Tensor:
-        """A link model's logits for pairs. `relation` is a name, an edge_type, or for a dict `z` PyG's triple."""
+        """The scores of pairs. `relation` is a name, an edge_type, or for a dict `z` PyG's triple."""
         sources, targets = (z[relation[0]], z[relation[2]]) if isinstance(z, Mapping) else (z, z)
         if relation is None and self.decoder.rel_emb is not None and self._listed_relations > 1:
             raise ValueError(f"the decoder needs the pairs' relation, which is one of {self._relations}")
         if not isinstance(relation, torch.Tensor):
             relation = torch.full_like(edge_label_index[0], 0 if relation is None else self.relation_number(relation))
-        return self.decoder(sources[edge_label_index[0]], targets[edge_label_index[1]], relation)
+        scores = self.decoder(sources[edge_label_index[0]], targets[edge_label_index[1]], relation)
+        return self._in_units_of_labels(scores.view(len(scores), -1)) if self.notes.get("labels_pairs") else scores
 
     def save(self, folder: str | Path) -> None:
         """Writes the weights, and the file trained_model.py, whose `load` reads them with only torch and PyG."""
@@ -129,6 +130,10 @@ class TrainedModel(Network):
         if learned is not None and len(learned) != vertices:
             raise ValueError(f"the model has learned rows for {len(learned)} vertices, and x has {vertices}; pass ids")
         scores = self.run_layers(torch.cat([one for one in (x, learned) if one is not None], 1), edges)
+        return scores if notes.get("labels_pairs") else self._in_units_of_labels(scores)
+
+    def _in_units_of_labels(self, scores: torch.Tensor) -> torch.Tensor:
+        notes = self.notes
         if "target_means" not in notes:
             return scores
         return scores * scores.new_tensor(notes["target_deviations"]) + scores.new_tensor(notes["target_means"])

@@ -121,7 +121,7 @@ class CallingConvention:
     """A model's signature, and what a graph has for it. `names` are the attributes of the user's data."""
 
     def __init__(self, model: torch.nn.Module, graph: _engine.DatasetInfo, names: frozenset[str]) -> None:
-        self.signature = signature = Signature(model, is_link=graph.task == "link")
+        self.signature = signature = Signature(model, is_link=graph.decodes_pairs)
         self.names = names
         self._has_relations = bool(graph.relation_sizes) or "edge_type" in signature.required
 

@@ -34,7 +34,7 @@ class SampleGraph:
         With the seed 0 it has some self loops and a vertex that no edge leads to. With others it has all self loops.
         """
         generator, types = torch.Generator().manual_seed(seed), GraphTypes(graph)
-        if graph.task == "link":
+        if graph.decodes_pairs:
             types.labelled = -1
         if convention.takes_dictionaries(types):
             least = max(_LEAST_VERTICES_OF_TYPE, VERTICES // len(types.names))

@@ -92,7 +92,7 @@ class Translation:
                 self.scores_are_flat = isinstance(result, torch.Tensor) and result.dim() == 1
                 return recording.scores(self._matrix_of(recording.node_of(result)))
 
-            outputs = outputs_by_type(result, self._constants.types, all_types=self._graph.task == "link")
+            outputs = outputs_by_type(result, self._constants.types, all_types=self._graph.decodes_pairs)
             types = self._constants.vertex_types
             matrices = {
                 types[number]: self._matrix_of(recording.node_of(rows), types[number])

@@ -1,6 +1,7 @@
 #include "runtime/src/exchange/edge_filter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/src/graph/degrees.hpp"
@@ -8,16 +9,6 @@
 #include "core/src/util/parallel.hpp"
 
 namespace graft {
-namespace {
-
-void append_rows(const Csr& rows, Csr& to) {
-  const std::int64_t before = to.entries();
-  for (const std::int64_t end : std::span(rows.offsets).subspan(1)) to.offsets.push_back(before + end);
-  to.columns.insert(to.columns.end(), rows.columns.begin(), rows.columns.end());
-  to.weights.insert(to.weights.end(), rows.weights.begin(), rows.weights.end());
-}
-
-}  // namespace
 
 std::vector<float> degrees_among(std::span<const HiddenEdge> edges, std::span<const GlobalId> vertices) {
   const RowFinder row_of(vertices);
@@ -44,6 +35,8 @@ std::span<const HiddenEdge> EdgeFilter::hidden_into(GlobalId target, Index relat
 void FilteredRows::append(const FilteredRows& more) {
   append_rows(more.terms.local, terms.local);
   append_rows(more.terms.ghost, terms.ghost);
+  append_rows(more.edges.local, edges.local);
+  append_rows(more.edges.ghost, edges.ghost);
   std::ranges::copy(more.multiplicities, std::back_inserter(multiplicities));
 }
 
@@ -57,37 +50,74 @@ StepFilter::StepFilter(const EdgeFilter& filter, const Step& step, std::span<con
 
 void StepFilter::append(const Gather& terms, std::span<const Index> rows, std::span<const SummedEdges> sums,
                         FilteredRows& kept) const {
-  append(terms.local, input_ids_, rows, sums, kept.terms.local);
-  append(terms.ghost, step_->exchange.ghosts, rows, sums, kept.terms.ghost);
+  append({&terms.local, input_ids_}, rows, sums, kept.terms.local, kept.edges.local);
+  append({&terms.ghost, step_->exchange.ghosts}, rows, sums, kept.terms.ghost, kept.edges.ghost);
+  add_multiplicities(sums, kept);
+}
+
+void StepFilter::append(const DatedGather& terms, const ShardHistory& history, bool wants_edges,
+                        std::span<const Index> rows, std::span<const SummedEdges> sums, FilteredRows& kept) const {
+  append({&terms.terms.local, input_ids_, &history, terms.local_edges, wants_edges}, rows, sums, kept.terms.local,
+         kept.edges.local);
+  append({&terms.terms.ghost, step_->exchange.ghosts, &history, terms.ghost_edges, wants_edges}, rows, sums,
+         kept.terms.ghost, kept.edges.ghost);
+  add_multiplicities(sums, kept);
+}
+
+void StepFilter::add_multiplicities(std::span<const SummedEdges> sums, FilteredRows& kept) const {
   for (const SummedEdges& sum : sums.first(samples() ? sums.size() : 0))
     kept.multiplicities.push_back(sample_of(sum).multiplicity());
 }
 
-void StepFilter::append(const Csr& terms, std::span<const GlobalId> ids, std::span<const Index> rows,
-                        std::span<const SummedEdges> sums, Csr& kept) const {
+void StepFilter::append(const Terms& terms, std::span<const Index> rows, std::span<const SummedEdges> sums, Csr& kept,
+                        Csr& edges) const {
   constexpr std::int64_t kEntriesInTask = 1 << 15;
+  if (terms.columns->entries() == 0) {
+    kept.offsets.resize(kept.offsets.size() + rows.size(), kept.entries());
+    if (terms.wants_edges) edges.offsets = kept.offsets;
+    return;
+  }
   std::vector<std::size_t> starts{0};
   std::int64_t entries = 0;
   for (std::size_t at = 0; at < rows.size(); ++at) {
-    entries += terms.degree(rows[at]);
+    entries += terms.columns->degree(rows[at]);
     if (entries >= kEntriesInTask * std::ssize(starts) || at + 1 == rows.size()) starts.push_back(at + 1);
   }
 
-  std::vector<OwnCacheLines<Csr>> parts(starts.size() - 1);
+  std::vector<OwnCacheLines<std::array<Csr, 2>>> parts(starts.size() - 1);
   for_each_in_parallel(std::ssize(parts), parts.size() > 1, [&](std::int64_t part) {
     for (std::size_t at = starts[part]; at < starts[part + 1]; ++at)
-      append_row(terms, ids, rows[at], sums[at], parts[part].value);
+      append_row(terms, rows[at], sums[at], parts[part].value[0], parts[part].value[1]);
   });
-  for (const auto& part : parts) append_rows(part.value, kept);
+  for (const auto& part : parts) {
+    append_rows(part.value[0], kept);
+    append_rows(part.value[1], edges);
+  }
 }
 
-void StepFilter::append_row(const Csr& terms, std::span<const GlobalId> ids, Index row, const SummedEdges& sum,
-                            Csr& kept) const {
+void StepFilter::append_row(const Terms& terms, Index row, const SummedEdges& sum, Csr& kept, Csr& edges) const {
+  const std::span<const GlobalId> ids = terms.ids;
+  const ShardHistory* const history = terms.history;
+  const std::int64_t first = terms.columns->offsets[row];
+  std::span<const Index> columns = (*terms.columns)[row];
+  if (history != nullptr) {
+    const std::span<const Index> own = terms.edges.subspan(first, columns.size());
+    const auto is_there = [&](Index edge) { return edge < 0 || history->in.times[edge] <= filter_->moment; };
+    columns = columns.first(std::ranges::partition_point(own, is_there) - own.begin());
+  }
+  const auto weight_of = [&](std::int64_t entry) {
+    if (history == nullptr) return terms.columns->weights[entry];
+    return terms.edges[entry] < 0 ? 1 : history->weight_at(history->in, terms.edges[entry], filter_->moment);
+  };
+
   const auto keep_where = [&](const auto& is_kept) {
-    const std::span<const Index> columns = terms[row];
-    for (std::size_t at = 0; !terms.weights.empty() && at < columns.size(); ++at) {
-      if (is_kept(columns[at])) kept.weights.push_back(terms.weights[terms.offsets[row] + at]);
+    const bool is_weighted = history != nullptr ? history->weighs_edges : !terms.columns->weights.empty();
+    for (std::int64_t at = 0; (is_weighted || terms.wants_edges) && at < std::ssize(columns); ++at) {
+      if (!is_kept(columns[at])) continue;
+      if (is_weighted) kept.weights.push_back(weight_of(first + at));
+      if (terms.wants_edges) edges.columns.push_back(terms.edges[first + at]);
     }
+    if (terms.wants_edges) edges.end_row();
     // Without a branch, which a sample would mostly mispredict.
     std::size_t end = kept.columns.size();
     kept.columns.resize(end + columns.size());

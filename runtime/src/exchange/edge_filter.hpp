@@ -8,6 +8,7 @@
 #include "core/src/graph/sampling.hpp"
 #include "core/src/util/archive.hpp"
 #include "runtime/src/exchange/prepared_step.hpp"
+#include "runtime/src/exchange/time/dated_step.hpp"
 
 namespace graft {
 
@@ -34,6 +35,7 @@ struct EdgeFilter {
   std::vector<std::int64_t> fanouts;  // from the outputs inward
   std::uint64_t seed = 0;
   std::vector<HiddenEdge> hidden;  // sorted, each once, and no loop among them
+  double moment = 0;               // of a dated graph, which has no hidden edges: it keeps those that are no later
 
   std::span<const HiddenEdge> hidden_into(GlobalId target, Index relation) const;
 };
@@ -42,13 +44,15 @@ struct EdgeFilter {
 struct SummedEdges {
   GlobalId target = kNoVertex;  // if its terms are no edges, and so all stay
   Index relation = kAllRelations;
-  Index degree = 0;  // in the whole graph
+  Index degree = 0;  // in the whole graph, as it is at the filter's moment
+  float weight = 0;  // their sum, if they are dated
 };
 
 /// Some rows of a Gather, with the terms that a filter keeps.
 struct FilteredRows {
   Gather terms;
   std::vector<float> multiplicities;  // as in Multiplicities
+  Gather edges;  // dated terms have their edges here, in place of their columns, if those are wanted
 
   void append(const FilteredRows& more);
 };
@@ -63,12 +67,24 @@ class StepFilter {
   /// Appends the `rows` of `terms`, which add up these `sums`, to `kept`.
   void append(const Gather& terms, std::span<const Index> rows, std::span<const SummedEdges> sums,
               FilteredRows& kept) const;
+  /// The same for terms whose edges are those of a `history`, and have their weights from it.
+  void append(const DatedGather& terms, const ShardHistory& history, bool wants_edges, std::span<const Index> rows,
+              std::span<const SummedEdges> sums, FilteredRows& kept) const;
 
  private:
-  /// `ids` are those of its columns.
-  void append(const Csr& terms, std::span<const GlobalId> ids, std::span<const Index> rows,
-              std::span<const SummedEdges> sums, Csr& kept) const;
-  void append_row(const Csr& terms, std::span<const GlobalId> ids, Index row, const SummedEdges& sum, Csr& kept) const;
+  /// One half of a Gather.
+  struct Terms {
+    const Csr* columns = nullptr;
+    std::span<const GlobalId> ids;  // of the columns
+    const ShardHistory* history = nullptr;
+    std::span<const Index> edges;  // by entry, with a history
+    bool wants_edges = false;
+  };
+
+  void append(const Terms& terms, std::span<const Index> rows, std::span<const SummedEdges> sums, Csr& kept,
+              Csr& edges) const;
+  void append_row(const Terms& terms, Index row, const SummedEdges& sum, Csr& kept, Csr& edges) const;
+  void add_multiplicities(std::span<const SummedEdges> sums, FilteredRows& kept) const;
   NeighbourSample sample_of(const SummedEdges& sum) const { return {key_, fanout_, sum.degree}; }
 
   const EdgeFilter* filter_;

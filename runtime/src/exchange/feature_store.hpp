@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "datasets/src/data/features.hpp"
 #include "partition/src/plan/shard.hpp"
 #include "runtime/src/exchange/prepared_step.hpp"
+#include "runtime/src/exchange/time/shard_history.hpp"
 
 namespace graft {
 
@@ -31,8 +33,9 @@ struct FeatureStore {
   Csr pattern;  // of `sparse`
   std::vector<float> sparse;
   std::map<Weighting, Buffer<float>> precomputed;
-  std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
-  EdgeFeatures of_edges;       // until the schedules have them
+  std::vector<float> degrees;           // rows of a DegreeTable, if the model reads them
+  EdgeFeatures of_edges;                // until the schedules have them
+  std::optional<ShardHistory> history;  // of a dated graph, in place of those two
 };
 
 /// Collective: `sink` gets the rows of the sorted `vertices`. Rank 0 has the `source`.

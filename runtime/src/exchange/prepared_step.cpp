@@ -141,7 +141,7 @@ PreparedStep::PreparedStep(Step step, std::int64_t chunk_bytes, std::optional<Mu
                .local = &step_.block.local,
                .finish = &step_.block.ghost,
                .stages = step_.exchange.stages} {
-  assert_invariant(step_.targets <= step_.inputs + count_of(step_.exchange.ghosts),
+  assert_invariant(step_.kind == StepKind::lookup || step_.targets <= step_.inputs + count_of(step_.exchange.ghosts),
                    "a step's targets are among its rows");
   assert_invariant(step_.precomputed ||
                        step_.block.local.rows() == (step_.is_by_relation() ? step_.bundles.entries() : step_.targets),

@@ -2,305 +2,180 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
-#include <utility>
 
 namespace graft {
 namespace {
 
-void renumber_columns(Csr& terms, std::span<const Index> positions) {
-  for (Index& column : terms.columns) column = positions[column];
-}
+/// A row of one of the parts.
+struct PartRow {
+  Index part = 0;
+  Index row = 0;
+};
 
-/// The messages of the `kept` rows, which rise.
-std::vector<Message> messages_of(std::span<const Message> messages, std::span<const Index> kept) {
-  std::vector<Message> shorter;
-  for (const Message& message : messages) {
-    const auto first = static_cast<Index>(std::ranges::lower_bound(kept, message.first + 0) - kept.begin());
-    const auto end = static_cast<Index>(std::ranges::lower_bound(kept, message.first + message.rows) - kept.begin());
-    if (end > first) shorter.push_back({message.peer, LocalRow{first}, end - first, message.packing});
+/// Where the rows of one kind come from, and where those of each part go.
+struct Arrangement {
+  explicit Arrangement(std::size_t parts) : positions(parts) {}
+
+  void add(Index part, Index first, Index end) {
+    positions[part].resize(std::max(count_of(positions[part]), end));
+    std::iota(positions[part].begin() + first, positions[part].begin() + end, count_of(origins));
+    for (Index row = first; row < end; ++row) origins.push_back({part, row});
   }
-  return shorter;
+
+  std::vector<PartRow> origins;
+  std::vector<std::vector<Index>> positions;
+};
+
+/// `of_part` gives a part's values, which are empty in all parts or in none that has rows.
+auto gather(std::span<const PartRow> origins, const auto& of_part) {
+  std::remove_cvref_t<decltype(of_part(0))> all;
+  if (origins.empty() || of_part(origins.front().part).empty()) return all;
+  all.reserve(origins.size());
+  for (const auto [part, row] : origins) all.push_back(of_part(part)[row]);
+  return all;
 }
 
-Step without_edges(const Step& planned, Index inputs, Index targets) {
-  const Csr empty_rows{std::vector<std::int64_t>((planned.is_by_relation() ? 0 : targets) + 1)};
-  return {.inputs = inputs,
-          .targets = targets,
-          .loops = planned.loops,
-          .precomputed = planned.precomputed,
-          .block = {empty_rows, empty_rows},
-          .bundles = {std::vector<std::int64_t>(planned.bundles.offsets.size())},
-          .kind = planned.kind};
-}
-
-void subtract_hidden(const EdgeFilter& filter, GlobalId target, Index relation, Index row, Degrees& degrees) {
-  for (const HiddenEdge& edge : filter.hidden_into(target, relation)) {
-    --degrees.counts[row];
-    // Rounding must not leave a weight to a vertex without edges.
-    if (!degrees.weights.empty())
-      degrees.weights[row] = degrees.counts[row] > 0 ? degrees.weights[row] - edge.weight : 0;
+/// Without an arrangement of the `columns`, those keep their numbers.
+Csr gather_rows(std::span<const PartRow> origins, const Arrangement* columns, const auto& of_part) {
+  Csr all;
+  all.offsets.reserve(origins.size() + 1);
+  for (const auto [part, row] : origins) {
+    const Csr& own = of_part(part);
+    for (std::int64_t entry = own.offsets[row]; entry < own.offsets[row + 1]; ++entry) {
+      all.columns.push_back(columns == nullptr ? own.columns[entry] : columns->positions[part][own.columns[entry]]);
+      if (!own.weights.empty()) all.weights.push_back(own.weights[entry]);
+    }
+    all.end_row();
   }
+  return all;
 }
+
+Gather gather_terms(std::span<const PartRow> origins, const Arrangement* inputs, const Arrangement* ghosts,
+                    const auto& of_part) {
+  return {gather_rows(origins, inputs, [&](Index part) -> auto& { return of_part(part).local; }),
+          gather_rows(origins, ghosts, [&](Index part) -> auto& { return of_part(part).ghost; })};
+}
+
+/// Joins one step of all parts.
+class StepJoiner {
+ public:
+  StepJoiner(const std::vector<Restriction>& parts, int index, const Arrangement& rows)
+      : parts_(&parts), index_(index), rows_(&rows), outgoing_(parts.size()), ghosts_(parts.size()) {}
+
+  void add_to(Restriction& all) {
+    const Step& first = of(0);
+    Step& made = all.steps[index_] = {.loops = first.loops, .kind = first.kind, .splits_targets = first.splits_targets};
+    for (Index part = 0; part < count_of(*parts_); ++part) {
+      made.inputs += of(part).inputs;
+      made.targets += of(part).targets;
+    }
+    const std::vector<PartRow> block = arrange_block(made);
+    join_exchange(made.exchange);
+    made.block = gather_terms(block, rows_, &ghosts_, [&](Index part) -> auto& { return of(part).block; });
+    const std::span<const PartRow> with_degrees =
+        made.is_by_relation() ? block : std::span<const PartRow>(rows_->origins).first(made.inputs);
+    made.degrees = {gather(with_degrees, [&](Index part) -> auto& { return of(part).degrees.counts; }),
+                    gather(with_degrees, [&](Index part) -> auto& { return of(part).degrees.weights; })};
+
+    const std::vector<Restriction>& parts = *parts_;
+    if (parts.front().multiplicities[index_]) {
+      const auto sample = [&](Index part) -> auto& { return parts[part].multiplicities[index_].value(); };
+      all.multiplicities[index_] = {
+          gather(block, [&](Index part) -> auto& { return sample(part).of_block; }),
+          gather(outgoing_.origins, [&](Index part) -> auto& { return sample(part).of_outgoing; })};
+    }
+    for (std::size_t side = 0; parts.front().dated_edges.contains(index_) && side < 2; ++side)
+      all.dated_edges[index_].at(side) =
+          gather_terms(side == 0 ? block : outgoing_.origins, nullptr, nullptr,
+                       [&](Index part) -> auto& { return parts[part].dated_edges.at(index_).at(side); });
+  }
+
+ private:
+  const Step& of(Index part) const { return (*parts_)[part].steps[index_]; }
+
+  /// Also sets the bundles.
+  std::vector<PartRow> arrange_block(Step& made) const {
+    if (made.kind == StepKind::pairs) {
+      Arrangement in_turn(parts_->size());
+      for (Index part = 0; part < count_of(*parts_); ++part) in_turn.add(part, 0, of(part).targets);
+      return std::move(in_turn.origins);
+    }
+    if (!of(0).is_by_relation()) return {rows_->origins.begin(), rows_->origins.begin() + made.targets};
+
+    std::vector<PartRow> block;
+    std::vector<std::pair<Index, PartRow>> by_target;
+    for (Index relation = 0; relation < of(0).bundles.rows(); ++relation) {
+      by_target.clear();
+      for (Index part = 0; part < count_of(*parts_); ++part) {
+        for (auto bundle = static_cast<Index>(of(part).bundles.offsets[relation]);
+             const Index target : of(part).bundles[relation])
+          by_target.emplace_back(rows_->positions[part][target], PartRow{part, bundle++});
+      }
+      std::ranges::stable_sort(by_target, {}, &std::pair<Index, PartRow>::first);
+      for (const auto& [target, origin] : by_target) {
+        made.bundles.columns.push_back(target);
+        block.push_back(origin);
+      }
+      made.bundles.end_row();
+    }
+    return block;
+  }
+
+  std::vector<Message> join_messages(std::size_t stage, std::vector<Message> Stage::* side, Arrangement& rows) const {
+    std::map<std::pair<Rank, Packing>, std::vector<std::pair<Index, Message>>> by_peer;
+    for (Index part = 0; part < count_of(*parts_); ++part) {
+      for (const Message& message : of(part).exchange.stages[stage].*side)
+        by_peer[{message.peer, message.packing}].emplace_back(part, message);
+    }
+    std::vector<Message> joined;
+    for (const auto& [key, messages] : by_peer) {
+      const Index first = count_of(rows.origins);
+      for (const auto& [part, message] : messages) rows.add(part, message.first, message.first + message.rows);
+      joined.push_back({key.first, LocalRow{first}, count_of(rows.origins) - first, key.second});
+    }
+    return joined;
+  }
+
+  void join_exchange(Exchange& made) {
+    for (std::size_t stage = 0; stage < of(0).exchange.stages.size(); ++stage)
+      made.stages.push_back(
+          {join_messages(stage, &Stage::sends, outgoing_), join_messages(stage, &Stage::receives, ghosts_)});
+    const std::vector<PartRow>& sent = outgoing_.origins;
+    made.outgoing =
+        gather_terms(sent, rows_, &ghosts_, [&](Index part) -> auto& { return of(part).exchange.outgoing; });
+    made.ghosts = gather(ghosts_.origins, [&](Index part) -> auto& { return of(part).exchange.ghosts; });
+    made.summed_for = gather(sent, [&](Index part) -> auto& { return of(part).exchange.summed_for; });
+    made.summed_relations = gather(sent, [&](Index part) -> auto& { return of(part).exchange.summed_relations; });
+  }
+
+  const std::vector<Restriction>* parts_;
+  int index_;
+  const Arrangement* rows_;
+  Arrangement outgoing_;
+  Arrangement ghosts_;
+};
 
 }  // namespace
 
-/// A step's marked rows, whose terms still have the planned numbers.
-struct Restrictor::MarkedStep {
-  const EdgeFilter* filter = nullptr;
-  bool is_sampled = false;
-  Index targets = 0;
-  Csr bundles;
-  std::vector<Index> block_rows;
-  std::vector<SummedEdges> block_sums;
-  FilteredRows block;
-  std::vector<Index> outgoing_rows;  // in rising order, as are the ghosts
-  FilteredRows outgoing;
-  std::vector<Index> ghosts;
-};
-
-Restrictor::Restrictor(RestrictedPlan plan, MarkMessages messages)
-    : plan_(std::move(plan)),
-      messages_(std::move(messages)),
-      hops_(static_cast<int>(
-          std::ranges::count(plan_.steps, StepKind::hop, [](const auto& one) { return one->step().kind; }))),
-      positions_(plan_.ids.size()) {
-  for (int hop = 0; hop < hops_; ++hop) summed_degrees_.push_back(find_summed_degrees(step(hop)));
-  if (plan_.complete_level >= 0 && !messages_.is_alone()) row_of_.emplace(plan_.ids);
-  for (const int hop : plan_.steps_with_edge_features) edge_rows_.try_emplace(hop, step(hop), plan_.ids);
-}
-
-/// One row reads each partial sum, so its target's degree can travel back along the way that it comes.
-std::vector<Index> Restrictor::find_summed_degrees(const Step& planned) const {
-  const Exchange& exchange = planned.exchange;
-  std::vector<Index> of_ghosts(exchange.ghosts.size());
-  std::vector<Index> of_outgoing(exchange.summed_for.size());
-  const auto pass_on = [&](std::span<const Index> ghosts, Index degree) {
-    for (const Index ghost : ghosts) of_ghosts[ghost] = exchange.ghosts[ghost] == kPartialSum ? degree : 0;
-  };
-  for (Index row = 0; row < planned.block.ghost.rows(); ++row)
-    pass_on(planned.block.ghost[row], planned.degrees.counts[row]);
-  for (const Stage& stage : std::views::reverse(exchange.stages)) {
-    messages_.send_back(stage, of_ghosts, of_outgoing);
-    for (const Message& rows : stage.sends) {
-      for (Index row = rows.first; row < rows.first + rows.rows; ++row)
-        pass_on(exchange.outgoing.ghost[row], of_outgoing[row]);
+Restriction side_by_side(const std::vector<Restriction>& parts, int hops) {
+  Arrangement rows(parts.size());
+  for (int level = hops; level >= 0; --level) {
+    for (Index part = 0; part < count_of(parts); ++part) {
+      const std::vector<Step>& steps = parts[part].steps;
+      rows.add(part, count_of(rows.positions[part]), level == hops ? steps[level - 1].targets : steps[level].inputs);
     }
   }
-  return of_outgoing;
-}
 
-Restriction Restrictor::operator()(PassScope scope) {
-  std::vector<HiddenEdge>& hidden = scope.filter.hidden;
-  if (scope.hides_edges) std::ranges::copy(messages_.of_others(hidden), std::back_inserter(hidden));
-  std::ranges::sort(hidden);
-  hidden.erase(std::ranges::unique(hidden).begin(), hidden.end());
-
-  const int steps = count_of(plan_.steps);
-  const bool has_pairs = hops_ < steps && step(hops_).kind == StepKind::pairs;
-  Restriction result{.steps = std::vector<Step>(steps)};
-  result.multiplicities.resize(steps);
-  Marks wanted(step(has_pairs ? hops_ : hops_ - 1).targets);
-  wanted.add(scope.targets);
-  if (!has_pairs) add_level(hops_, wanted, scope, result.rows);
-  result.results = has_pairs ? wanted.rows() : result.rows;
-
-  for (int index = has_pairs ? hops_ : hops_ - 1; index >= 0; --index) {
-    Marks inputs(step(index).inputs);
-    MarkedStep marked = mark(index, index == hops_ ? result.results : result.rows, scope.filter, inputs);
-    add_level(index, std::move(inputs), scope, result.rows);
-    add_step(index, std::move(marked), result.rows, positions_, result);
+  const std::vector<Step>& steps = parts.front().steps;
+  Restriction all{.rows = gather(rows.origins, [&](Index part) -> auto& { return parts[part].rows; }),
+                  .steps = std::vector<Step>(steps.size()),
+                  .multiplicities = std::vector<std::optional<Multiplicities>>(steps.size()),
+                  .moments = gather(rows.origins, [&](Index part) -> auto& { return parts[part].moments; })};
+  for (const Restriction& part : parts) std::ranges::copy(part.results, std::back_inserter(all.results));
+  for (int index = 0; index < count_of(steps); ++index) {
+    if (index < hops || steps[index].kind == StepKind::pairs) StepJoiner(parts, index, rows).add_to(all);
   }
-  add_lookup(result);
-  result.hidden = std::move(hidden);
-  return result;
-}
-
-Restriction Restrictor::block_of(int hop, Index first, Index end) {
-  const int steps = count_of(plan_.steps);
-  Restriction result{.steps = std::vector<Step>(steps)};
-  result.multiplicities.resize(steps);
-  Marks targets(step(hop).targets);
-  for (Index row = first; row < end; ++row) targets.add(row);
-  add_level(hop + 1, std::move(targets), {}, result.rows);
-  result.results = result.rows;
-
-  const EdgeFilter all;
-  Marks inputs(step(hop).inputs);
-  MarkedStep marked = mark(hop, result.rows, all, inputs);
-  add_level(hop, std::move(inputs), {}, result.rows);
-  add_step(hop, std::move(marked), result.rows, positions_, result);
-  for (int index = 0; index < steps; ++index) {
-    if (index == hop) continue;
-    const Index rows = index < hop ? count_of(result.rows) : 0;
-    result.steps[index] = without_edges(step(index), index == hop + 1 ? end - first : rows, rows);
-    if (edge_rows_.contains(index)) result.edges[index] = {};
-  }
-  add_lookup(result);
-  return result;
-}
-
-void Restrictor::add_lookup(Restriction& result) const {
-  const int last = count_of(plan_.steps) - 1;
-  if (step(last).kind != StepKind::lookup) return;
-  const EdgeFilter all;
-  Marks inputs(step(last).inputs);
-  MarkedStep marked = mark(last, result.rows, all, inputs);
-  result.learned_rows = inputs.rows();
-  add_step(last, std::move(marked), result.learned_rows, positions_among(result.learned_rows, step(last).inputs),
-           result);
-}
-
-Restrictor::MarkedStep Restrictor::mark(int index, std::span<const Index> targets, const EdgeFilter& filter,
-                                        Marks& inputs) const {
-  MarkedStep marked{.filter = &filter, .targets = count_of(targets)};
-  if (step(index).precomputed) return marked;
-
-  const StepFilter of_step(filter, step(index), plan_.ids, index, hops_);
-  marked.is_sampled = of_step.samples();
-  choose_block_rows(index, targets, marked);
-  of_step.append(step(index).block, marked.block_rows, marked.block_sums, marked.block);
-  mark_exchange(index, of_step, marked);
-  inputs.add(marked.block.terms.local.columns);
-  inputs.add(marked.outgoing.terms.local.columns);
-  return marked;
-}
-
-void Restrictor::choose_block_rows(int index, std::span<const Index> targets, MarkedStep& marked) const {
-  const Step& planned = step(index);
-  if (!planned.is_by_relation()) {
-    marked.block_rows.assign(targets.begin(), targets.end());
-    marked.block_sums.resize(targets.size());
-    for (std::size_t at = 0; planned.kind == StepKind::hop && at < targets.size(); ++at)
-      marked.block_sums[at] = {plan_.ids[targets[at]], kAllRelations, planned.degrees.counts[targets[at]]};
-    return;
-  }
-
-  const std::vector<std::int64_t>& starts = planned.bundles.offsets;
-  marked.bundles = build_csr(planned.bundles.rows(), [&](const auto& emit) {
-    for (Index position = 0; position < count_of(targets); ++position) {
-      for (const Index bundle : plan_.steps[index]->bundles_of_target()[targets[position]])
-        emit(static_cast<Index>(std::ranges::upper_bound(starts, bundle) - starts.begin() - 1), position);
-    }
-  });
-  for (Index relation = 0; relation < marked.bundles.rows(); ++relation) {
-    for (const Index position : marked.bundles[relation]) {
-      const auto bundle = static_cast<Index>(planned.bundles.find(relation, targets[position]));
-      marked.block_rows.push_back(bundle);
-      marked.block_sums.push_back({plan_.ids[targets[position]], relation, planned.degrees.counts[bundle]});
-    }
-  }
-}
-
-void Restrictor::mark_exchange(int index, const StepFilter& filter, MarkedStep& marked) const {
-  const Exchange& exchange = step(index).exchange;
-  const auto sums_of = [&](std::span<const Index> rows) {
-    std::vector<SummedEdges> sums(rows.size());
-    for (std::size_t at = 0; index < hops_ && at < rows.size(); ++at) {
-      const Index relation = exchange.summed_relations.empty() ? kAllRelations : exchange.summed_relations[rows[at]];
-      sums[at] = {exchange.summed_for[rows[at]], relation, summed_degrees_[index][rows[at]]};
-    }
-    return sums;
-  };
-
-  Marks ghosts(count_of(exchange.ghosts));
-  ghosts.add(marked.block.terms.ghost.columns);
-  std::vector<FilteredRows> of_stages;
-  for (const Stage& stage : std::views::reverse(exchange.stages)) {
-    const std::vector<Index> rows = messages_.send_back(stage, ghosts);
-    filter.append(exchange.outgoing, rows, sums_of(rows), of_stages.emplace_back());
-    ghosts.add(of_stages.back().terms.ghost.columns);
-    marked.outgoing_rows.insert(marked.outgoing_rows.begin(), rows.begin(), rows.end());
-  }
-  for (const FilteredRows& rows : std::views::reverse(of_stages)) marked.outgoing.append(rows);
-  marked.ghosts = ghosts.rows();
-}
-
-void Restrictor::mark_owners(int level, bool of_all, Marks& rows) const {
-  for (Index row = 0; of_all && row < rows_at(level); ++row) {
-    if (plan_.owned[row] != 0) rows.add(row);
-  }
-  if (of_all || !row_of_) return;
-
-  std::vector<Index> replicas;
-  for (const Index row : rows.rows()) {
-    if (plan_.owned[row] == 0) replicas.push_back(static_cast<Index>(to_integer(plan_.ids[row])));
-  }
-  for (const Index vertex : messages_.of_others(replicas)) {
-    if (const Index row = (*row_of_)(vertex); row >= 0 && plan_.owned[row] != 0) rows.add(row);
-  }
-}
-
-void Restrictor::add_level(int level, Marks marked, const PassScope& scope, std::vector<Index>& rows) {
-  marked.add(rows);
-  if (level <= plan_.complete_level) mark_owners(level, scope.has_whole_statistics, marked);
-  marked.remove(rows);
-  for (const Index row : marked.rows()) {
-    positions_[row] = count_of(rows);
-    rows.push_back(row);
-  }
-}
-
-void Restrictor::add_step(int index, MarkedStep marked, std::span<const Index> inputs, std::span<const Index> positions,
-                          Restriction& result) const {
-  const Step& planned = step(index);
-  Step& made = result.steps[index] = {.inputs = count_of(inputs),
-                                      .targets = marked.targets,
-                                      .loops = planned.loops,
-                                      .precomputed = planned.precomputed,
-                                      .block = std::move(marked.block.terms),
-                                      .bundles = std::move(marked.bundles),
-                                      .kind = planned.kind,
-                                      .splits_targets = planned.splits_targets};
-  const Exchange& whole = planned.exchange;
-  made.exchange = {.outgoing = std::move(marked.outgoing.terms),
-                   .ghosts = pick(whole.ghosts, marked.ghosts),
-                   .summed_for = pick(whole.summed_for, marked.outgoing_rows),
-                   .summed_relations = pick(whole.summed_relations, marked.outgoing_rows)};
-  for (const Stage& stage : whole.stages)
-    made.exchange.stages.push_back(
-        {messages_of(stage.sends, marked.outgoing_rows), messages_of(stage.receives, marked.ghosts)});
-
-  const std::vector<Index> ghost_positions = positions_among(marked.ghosts, count_of(whole.ghosts));
-  for (Gather* terms : {&made.block, &made.exchange.outgoing}) {
-    renumber_columns(terms->local, positions);
-    renumber_columns(terms->ghost, ghost_positions);
-  }
-  if (planned.kind != StepKind::hop || planned.precomputed) return;
-
-  const std::span<const Index> with_degrees = planned.is_by_relation() ? marked.block_rows : inputs;
-  made.degrees = {pick(planned.degrees.counts, with_degrees), pick(planned.degrees.weights, with_degrees)};
-  for (Index row = 0; !marked.filter->hidden.empty() && row < count_of(with_degrees); ++row) {
-    const SummedEdges sum = planned.is_by_relation() ? marked.block_sums[row] : SummedEdges{plan_.ids[inputs[row]]};
-    subtract_hidden(*marked.filter, sum.target, sum.relation, row, made.degrees);
-  }
-  if (marked.is_sampled)
-    result.multiplicities[index] = {std::move(marked.block.multiplicities), std::move(marked.outgoing.multiplicities)};
-  if (edge_rows_.contains(index)) result.edges[index] = find_edges(index, marked, made, inputs);
-}
-
-/// A row keeps its edges in their order.
-std::vector<Index> Restrictor::find_edges(int index, const MarkedStep& marked, const Step& restricted,
-                                          std::span<const Index> inputs) const {
-  const std::vector<GlobalId> ids = pick(plan_.ids, inputs);
-  const EdgeRows kept(restricted, ids);
-  const EdgeRows& all = edge_rows_.at(index);
-  const std::span<const Index> pieces = std::span(all.origins).subspan(all.own_rows);
-
-  std::vector<Index> edges;
-  for (Index row = 0; row < kept.sources.rows(); ++row) {
-    const Index origin = kept.origins[row];
-    const auto planned_row =
-        row < kept.own_rows
-            ? marked.block_rows[origin]
-            : all.own_rows + (std::ranges::lower_bound(pieces, marked.outgoing_rows[origin]) - pieces.begin());
-    auto edge = static_cast<Index>(all.sources.offsets[planned_row]);
-    for (const Index source : kept.sources[row]) {
-      while (all.id_of(all.sources.columns[edge], plan_.ids) != kept.id_of(source, ids)) ++edge;
-      edges.push_back(edge++);
-    }
-  }
-  return edges;
+  return all;
 }
 
 }  // namespace graft

@@ -1,16 +1,11 @@
 #pragma once
 
+#include <array>
 #include <map>
-#include <memory>
 #include <optional>
-#include <set>
-#include <span>
 #include <vector>
 
-#include "core/src/graph/row_finder.hpp"
 #include "runtime/src/exchange/edge_filter.hpp"
-#include "runtime/src/exchange/mark_messages.hpp"
-#include "runtime/src/exchange/split_step.hpp"
 
 /// A pass may be a *restriction* of a planned schedule. From its targets, the rows that each step needs are marked
 /// along the transposed exchange, through the edges that a filter keeps. Only those are computed and sent. Replicas,
@@ -26,6 +21,9 @@ struct PassScope {
   bool hides_edges = false;  // on any rank
   /// Whether a mean over the vertices reads them all, and not only the marked ones.
   bool has_whole_statistics = false;
+  /// In a dated graph: those of all ranks' targets. Each has rows of its own, which lie side by side in the one pass.
+  std::vector<double> moments;
+  std::vector<Index> moments_of_targets;  // as positions among those; empty if there is only one
 };
 
 /// All lists of rows here have their positions in the planned schedule.
@@ -33,61 +31,20 @@ struct Restriction {
   std::vector<Index> rows;  // the inputs of the first hop
   std::vector<Step> steps;
   std::vector<std::optional<Multiplicities>> multiplicities;  // by step
-  std::vector<Index> results;                                 // in rising order
+  std::vector<Index> results;                                 // in rising order, for each moment
+  std::vector<Index> targets;                                 // by target of the scope: its position among the results
   std::vector<Index> learned_rows;                            // the inputs of the lookup, in rising order
   std::map<int, std::vector<Index>> edges;                    // of the steps that read the edges' features
   std::vector<HiddenEdge> hidden;                             // all ranks'
+
+  // These are for a dated graph.
+  std::vector<double> moments;  // by row
+  /// In place of `edges`: each block and outgoing Gather, with the history's edges for its columns.
+  std::map<int, std::array<Gather, 2>> dated_edges;
 };
 
-/// A planned schedule as a Restrictor reads it. All of it must outlive that.
-struct RestrictedPlan {
-  std::span<const std::shared_ptr<PreparedStep>> steps;
-  std::span<const GlobalId> ids;
-  std::span<const std::uint8_t> owned;
-  int complete_level = -1;  // as in its Workload
-  std::set<int> steps_with_edge_features;
-};
-
-/// Restricts one schedule, pass after pass. It is for one thread at a time, which may be another than that of the
-/// passes. Making it and calling it are collective over the ranks that have work.
-class Restrictor {
- public:
-  Restrictor(RestrictedPlan plan, MarkMessages messages);
-
-  Restriction operator()(PassScope scope);
-  /// A block of a hop's targets, from `first` to below `end`. No other hop has edges, and the later ones have no
-  /// targets.
-  Restriction block_of(int hop, Index first, Index end);
-
- private:
-  struct MarkedStep;
-
-  const Step& step(int index) const { return plan_.steps[index]->step(); }
-  Index rows_at(int level) const { return level < hops_ ? step(level).inputs : step(level - 1).targets; }
-  std::vector<Index> find_summed_degrees(const Step& planned) const;
-
-  /// Marks what the `targets` read, as far as the `inputs`.
-  MarkedStep mark(int index, std::span<const Index> targets, const EdgeFilter& filter, Marks& inputs) const;
-  void choose_block_rows(int index, std::span<const Index> targets, MarkedStep& marked) const;
-  void mark_exchange(int index, const StepFilter& filter, MarkedStep& marked) const;
-  /// Marks the owner's row of each vertex that a mean reads, since that is the one to count.
-  void mark_owners(int level, bool of_all, Marks& rows) const;
-  /// Appends those of a level's `marked` rows that the later levels do not have.
-  void add_level(int level, Marks marked, const PassScope& scope, std::vector<Index>& rows);
-  /// `positions` has the new position of each of the `inputs`.
-  void add_step(int index, MarkedStep marked, std::span<const Index> inputs, std::span<const Index> positions,
-                Restriction& result) const;
-  void add_lookup(Restriction& result) const;
-  std::vector<Index> find_edges(int index, const MarkedStep& marked, const Step& restricted,
-                                std::span<const Index> inputs) const;
-
-  RestrictedPlan plan_;
-  MarkMessages messages_;
-  int hops_;
-  std::vector<std::vector<Index>> summed_degrees_;  // by hop and outgoing row: that of its target, or 0
-  std::optional<RowFinder> row_of_;                 // where there are means and other ranks
-  std::map<int, EdgeRows> edge_rows_;               // of the steps that read the edges' features
-  std::vector<Index> positions_;                    // by planned row; valid for the marked ones
-};
+/// One restriction with the rows of all `parts`, which are of a schedule with so many `hops`, and lack their lookups.
+/// Each level still starts with the rows of the next, and a peer gets one message in each stage.
+Restriction side_by_side(const std::vector<Restriction>& parts, int hops);
 
 }  // namespace graft

@@ -43,7 +43,8 @@ bool needs_learned_rows(const Dataset& dataset) {
   const DataSchema& schema = dataset.info.schema;
   const auto has_none = [](const VertexType& type) { return type.features == 0; };
   const bool lacks_features = !dataset.features || schema.features_are_degrees;
-  if (schema.is_link())
+  if (schema.times.is_dated && !schema.decodes_pairs()) return false;  // their ages and histories will do
+  if (schema.decodes_pairs())
     return schema.types.have_own_columns ? std::ranges::any_of(schema.types.vertices, has_none) : lacks_features;
   if (schema.types.relations.empty()) return lacks_features && !dataset.ids_are_positions && neighbours_agree(dataset);
   return schema.types.have_own_columns ? std::ranges::all_of(schema.types.vertices, has_none) : lacks_features;
@@ -79,6 +80,8 @@ std::vector<Choice> choose_model(const Config& config, const Dataset& dataset) {
   if (is_open("model.embedding") && learned_width(model) == 0 && needs_learned_rows(dataset))
     choices.push_back(
         {"model.embedding", std::to_string(model.hidden), "each vertex gets a learned row, for want of features"});
+  if (is_open("model.recency") && schema.has_subjects() && schema.times.is_dated)
+    choices.push_back({"model.recency", "2", "recent edges weigh more"});
   const bool has_several_relations = dataset.links.domain.predicted.size() >
                                      (schema.types.has_reverses && config.dataset.undirected == Undirected::on ? 2 : 1);
   if (is_open("link.decoder") && schema.is_link() && (dataset.links.are_directed || has_several_relations))
@@ -116,6 +119,28 @@ std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const Dat
   } else if (train.metrics.empty() && schema.task == LabelKind::multilabel && *commonest < kRareLabels) {
     choices.push_back(picking_by(Metric::roc_auc, schema, "all labels are rare"));
   }
+  return choices;
+}
+
+std::vector<Choice> choose_batches(const Config& config, const DatasetInfo& info) {
+  constexpr std::int64_t kBatches = 10;
+  constexpr std::int64_t kLargestDated = 4096;
+  constexpr std::int64_t kUpdates = 500;
+  constexpr std::int64_t kLeastEpochs = 5;
+  if (!info.hides_edges() || !info.schema.has_subjects()) return {};
+  const bool is_dated = info.schema.times.is_dated;
+  const std::int64_t labels = info.split_sizes[kTrain];
+  std::vector<Choice> choices;
+  std::int64_t size = config.train.batch_size;
+  if (!config.given.contains("train.batch_size")) {
+    size = std::min((labels + kBatches - 1) / kBatches, is_dated ? kLargestDated : labels);
+    choices.push_back({"train.batch_size", std::to_string(size),
+                       is_dated ? "an update takes the labels of a few times"
+                                : "an update takes some of the pairs, and goes without their edges"});
+  }
+  const std::int64_t epochs = std::max(kLeastEpochs, kUpdates / Batching{labels, size}.batches());
+  if (!config.given.contains("train.epochs") && config.train.updates_per_epoch == 0 && epochs < config.train.epochs)
+    choices.push_back({"train.epochs", std::to_string(epochs), "an epoch has many updates, so fewer will do"});
   return choices;
 }
 

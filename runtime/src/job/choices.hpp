@@ -8,11 +8,14 @@
 /// What Graft sets, from the dataset, where the user has set no key. None of it depends on the cluster.
 namespace graft {
 
-/// The type, the learned rows and the decoder of a built-in model that starts without weights.
+/// The type, the learned rows, the recency and the decoder of a built-in model that starts without weights.
 std::vector<Choice> choose_model(const Config& config, const Dataset& dataset);
 
 /// The positive class, and the metric that picks the best epoch.
 std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const DatasetInfo& info);
+
+/// For labels that have Subjects: the size of a batch, and the epochs that suit it.
+std::vector<Choice> choose_batches(const Config& config, const DatasetInfo& info);
 
 /// How often to evaluate.
 std::vector<Choice> choose_evaluations(const Config& config, const DatasetInfo& info);

@@ -8,32 +8,42 @@
 #include "partition/src/plan/plan_files.hpp"
 #include "partition/src/plan/plan_format.hpp"
 #include "runtime/src/job/edge_feature_table.hpp"
+#include "runtime/src/job/history_shares.hpp"
 
 namespace graft {
 namespace {
 
 /// A shard that gets a value for each edge cannot stay compact.
 bool has_edge_values(const Dataset& dataset, const Trace& trace) {
+  if (dataset.info.schema.times.is_dated) return false;
   return (trace.uses_edge_weights && !dataset.graph.weights.empty()) || trace.uses_edge_features();
 }
 
 }  // namespace
 
 bool hands_out_from_graph(const Dataset& dataset, const Task& task, const Trace& trace) {
-  return task.batching().hides_edges || trace.uses_degrees || has_edge_values(dataset, trace);
+  if (dataset.info.schema.times.is_dated) return false;
+  return task.batching().hides_edges || dataset.info.labels_are_on_edges || trace.uses_degrees ||
+         has_edge_values(dataset, trace);
 }
 
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,
-                   std::span<const Purpose> purposes) {
+                   std::span<const Purpose> purposes, std::int64_t recency) {
   transport.set_phase("the sending of the plan to the ranks");
   std::string summary = to_json(plan.summary);
   broadcast(transport, summary);
   RankShare share{.plan = summary_from_json(summary)};
 
+  bool is_dated = dataset.info.schema.times.is_dated;
+  broadcast(transport, is_dated);
+  std::optional<HistoryShares> histories;
   std::optional<DegreeTable> degrees;
-  if (trace.uses_degrees && transport.rank() == 0) degrees.emplace(dataset.graph);
   std::optional<EdgeFeatureTable> edge_features;
-  if (trace.uses_edge_features()) agree_with_first(transport, [&] { edge_features.emplace(dataset); });
+  agree_with_first(transport, [&] {
+    if (is_dated) histories.emplace(dataset, trace, recency);
+    if (trace.uses_degrees && !is_dated) degrees.emplace(dataset.graph);
+    if (trace.uses_edge_features() && !is_dated) edge_features.emplace(dataset);
+  });
 
   PhaseProgress progress("sending the plan to the ranks", transport.size());
   // Rank 0's own comes last, and stays.
@@ -42,8 +52,9 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
       share.shard = has_edge_values(dataset, trace) ? CompactShard{plan.shard(rank)} : plan.compact_shard(rank);
       Shard& shard = share.shard.rest;
       if (degrees) share.degrees = degrees->rows_of(shard.vertices);
-      if (trace.uses_edge_weights) attach_weights(shard, dataset.graph);
-      for (const Purpose purpose : purposes) {
+      if (histories) share.history = histories->of(shard);
+      if (trace.uses_edge_weights && !is_dated) attach_weights(shard, dataset.graph);
+      for (const Purpose purpose : purposes.first(edge_features ? purposes.size() : 0)) {
         for (const int step : trace.edge_feature_steps[purpose])
           share.edge_features[purpose][step] = edge_features->rows_of(shard, purpose, step);
       }
@@ -54,11 +65,13 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
     if (transport.rank() == 0) {
       send_bytes(transport, rank, encode_shard(std::exchange(share.shard, {})));
       send_bytes(transport, rank, share.supervision);
+      if (share.history) send_bytes(transport, rank, serialize(*share.history));
       if (trace.uses_degrees) send_bytes(transport, rank, serialize(share.degrees));
       if (trace.uses_edge_features()) send_bytes(transport, rank, serialize(std::exchange(share.edge_features, {})));
     } else if (transport.rank() == rank) {
       share.shard = decode_shard(receive_bytes(transport, kFirstRank));
       share.supervision = receive_bytes(transport, kFirstRank);
+      if (is_dated) share.history = receive_value<ShardHistory>(transport, kFirstRank);
       if (trace.uses_degrees) share.degrees = receive_value<std::vector<float>>(transport, kFirstRank);
       if (trace.uses_edge_features()) share.edge_features = receive_value<EdgeFeatures>(transport, kFirstRank);
     }

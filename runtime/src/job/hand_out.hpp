@@ -16,6 +16,7 @@ struct RankShare {
   std::string supervision;     // of the shard's vertices, from the Task
   std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
   EdgeFeatures edge_features;
+  std::optional<ShardHistory> history;  // of a dated graph, in place of those two
 };
 
 /// Whether `hand_out` needs the dataset's graph, and not only the plan.
@@ -23,6 +24,6 @@ bool hands_out_from_graph(const Dataset& dataset, const Task& task, const Trace&
 
 /// Collective. Rank 0 has the plan and the dataset, and holds one shard at a time.
 RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& dataset, const Task& task, const Trace& trace,
-                   std::span<const Purpose> purposes);
+                   std::span<const Purpose> purposes, std::int64_t recency);
 
 }  // namespace graft

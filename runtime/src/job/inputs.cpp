@@ -63,7 +63,8 @@ void fit_outputs(const GivenModel& given, Dataset& dataset) {
   const std::int64_t outputs = given.examine(dataset);
   DatasetInfo& info = dataset.info;
   DataSchema& schema = info.schema;
-  if (outputs == schema.outputs) return;
+  if (schema.labels_pairs) schema.embedding_width = outputs;
+  if (outputs == schema.outputs || schema.labels_pairs) return;
 
   // Classes that no vertex has do no harm.
   const bool is_multiclass = schema.task == LabelKind::multiclass;
@@ -105,6 +106,7 @@ void choose_for_task(const InputRequest& job, Inputs& inputs) {
   const bool classes_are_open = job.kind == JobKind::evaluate && inputs.weights.notes.schema.outputs == 0;
   if (job.kind == JobKind::train || classes_are_open) add(choose_for_rare_classes(job.config.train, info));
   if (job.kind == JobKind::train) add(choose_evaluations(job.config, info));
+  if (job.kind == JobKind::train || job.kind == JobKind::partition) add(choose_batches(job.config, info));
 }
 
 std::vector<Index> vertices_to_compute(const PredictionContext& asked, Index vertices) {
@@ -120,12 +122,17 @@ void prepare_to_predict(const InputRequest& job, Inputs& inputs) {
   const Config& config = job.config;
   Dataset& dataset = inputs.dataset;
   DataSchema& schema = dataset.info.schema;
+  PredictionContext& asked = dataset.prediction_context;
+  if (schema.has_subjects()) {
+    ask_for_subjects(config.predict, config.dataset, inputs.weights.notes.schema, dataset);
+    asked.needed = asked.vertices;
+    return;
+  }
   if (!schema.is_link() && (!config.predict.pairs.empty() || config.predict.top_k > 0))
     throw InputError(
         "predict.pairs and predict.top_k are for a model that was trained with dataset.task=link; remove them");
-  PredictionContext& asked = dataset.prediction_context;
   if (!config.predict.vertices.empty())
-    asked.vertices = read_asked_vertices(config.predict.vertices, config.dataset, dataset);
+    asked.vertices = read_asked_vertices(config.predict.vertices, config.dataset, dataset).vertices;
   if (!config.predict.pairs.empty()) asked.pairs = read_asked_pairs(config.predict.pairs, config.dataset, dataset);
   if (config.predict.top_k == 0) asked.needed = vertices_to_compute(asked, static_cast<Index>(dataset.info.vertices));
   if (inputs.weights.notes.schema.outputs > 0 || schema.is_link()) return;
@@ -162,6 +169,7 @@ Inputs read_inputs(const InputRequest& job, const TableReader& read) {
   ReadRequest request = request_for(config, needs_of(job), inputs.weights.notes);
   request.only_evaluates = job.kind == JobKind::evaluate;
   request.runs_weights = job.kind == JobKind::evaluate || job.kind == JobKind::predict;
+  request.adds_time_features = !job.given;
   request.changed_columns = config.predict.changed_columns;
   if (job.kind == JobKind::predict && !config.predict.add.empty())
     request.added = std::make_shared<AddedRows>(config.predict.add);
@@ -170,10 +178,12 @@ Inputs read_inputs(const InputRequest& job, const TableReader& read) {
 
   const ModelOptions model = settle_model(config, inputs);
   const bool runs_model = job.kind != JobKind::partition;
-  if (!dataset.features && learned_width(model) == 0 && (runs_model || job.given || can_train(dataset)))
+  if (!dataset.features && (learned_width(model) == 0 || schema.times.is_dated) &&
+      (runs_model || job.given || can_train(dataset)))
     use_degrees_as_features(dataset, config.dataset);
   schema.learned_width = learned_width(model);
   if (schema.is_link()) schema.outputs = output_width(model);
+  if (schema.labels_pairs) schema.embedding_width = output_width(model);
   if (runs_model && request.learns_rows && !model.init_from.empty())
     inputs.learned_rows = take_learned_rows(inputs.weights, dataset, model.init_from);
 
@@ -191,7 +201,7 @@ bool adapt_inputs(const InputRequest& job, Inputs& inputs) {
   const ModelOptions model = settle_model(job.config, inputs);
   const DataSchema& schema = inputs.dataset.info.schema;
   if (schema.learned_width != learned_width(model)) return false;
-  if (schema.is_link() && !job.given && schema.outputs != output_width(model)) return false;
+  if (schema.decodes_pairs() && !job.given && schema.model_outputs() != output_width(model)) return false;
   if (job.given) job.given.examine(inputs.dataset);
   choose_for_task(job, inputs);
   return true;

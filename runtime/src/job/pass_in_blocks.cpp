@@ -32,12 +32,29 @@ PassInBlocks::PassInBlocks(PreparedRank& rank, Purpose purpose, bool saves_memor
   blocks_.resize(rank.schedule(purpose).hop_count());
   for (std::size_t at = 0; at < all.size(); ++at)
     blocks_[at % blocks_.size()] = std::max(blocks_[at % blocks_.size()], all[at]);
-  restrictor_ = std::make_unique<Restrictor>(rank.restrictor(purpose));
 }
 
-at::Tensor PassInBlocks::operator()(PassRequest request, TimeSpent& time) {
+Restrictor& PassInBlocks::restrictor() {
+  if (!restrictor_) restrictor_ = std::make_unique<Restrictor>(rank_->restrictor(purpose_));
+  return *restrictor_;
+}
+
+std::shared_ptr<PreparedSchedule> PassInBlocks::restricted_to(PassScope scope) {
+  scope.has_whole_statistics = true;
+  return rank_->prepare(purpose_, restrictor()(std::move(scope)));
+}
+
+at::Tensor PassInBlocks::operator()(Scorer& scorer, PassRequest request, TimeSpent& time) {
   request.purpose = purpose_;
-  if (!restrictor_) return rank_->forward(request, time);
+  const auto run_restricted = [&](PassScope scope) {
+    request.restricted = restricted_to(std::move(scope));
+    return RestrictedPass{request.restricted, rank_->forward(request, time)};
+  };
+  return scorer.run({[&] { return run_whole(request, time); }, run_restricted, request.hooks.embeddings}, time);
+}
+
+at::Tensor PassInBlocks::run_whole(PassRequest request, TimeSpent& time) {
+  if (blocks_.empty()) return rank_->forward(request, time);
 
   const PreparedSchedule& planned = rank_->schedule(purpose_);
   Embeddings none;
@@ -52,7 +69,7 @@ at::Tensor PassInBlocks::operator()(PassRequest request, TimeSpent& time) {
       const auto first_of = [&](std::int64_t block) { return static_cast<Index>(block * step.targets / blocks_[hop]); };
       for (int block = 0; !step.precomputed && block < blocks_[hop]; ++block) {
         reduced.begin_block(hop, first_of(block));
-        request.restricted = rank_->prepare(purpose_, restrictor_->block_of(hop, first_of(block), first_of(block + 1)));
+        request.restricted = rank_->prepare(purpose_, restrictor().block_of(hop, first_of(block), first_of(block + 1)));
         const at::Tensor rows = rank_->forward(request, time);
         if (hop + 1 < count_of(blocks_)) continue;
         scores.push_back(rows);

@@ -144,9 +144,7 @@ PlanIdentity identify(const PlanningJob& job, int ranks) {
       {kRanksKey, fmt::to_string(ranks), "the number of ranks"},
       {"graph", fmt::format("{} vertices and {} edges (hash {:016x})", dataset.info.vertices, dataset.info.edges, hash),
        "the graph"},
-      {kSplitsKey,
-       fmt::format("{:016x}", dataset.info.schema.is_link() ? hash_of_links(dataset.links) : hash_of(dataset.splits)),
-       "the hash of the splits"},
+      {kSplitsKey, fmt::format("{:016x}", hash_of_split_rows(dataset)), "the hash of the splits"},
       {"features", fmt::to_string(dataset.info.features.width), "the number of features"},
       {"outputs", fmt::to_string(dataset.info.schema.outputs), "the number of classes"},
       {"island_reach", std::array{"one rank", "one host", "any"}[static_cast<int>(reach_of(config.comm))],
@@ -160,7 +158,7 @@ PlanIdentity identify(const PlanningJob& job, int ranks) {
 
 Plan stored_plan_for(const PlanningJob& job, int ranks) {
   PlanIdentity identity = identify(job, ranks);
-  if (job.purposes.front() == kPrediction)  // it predicts every vertex
+  if (job.purposes.front() == kPrediction && !job.dataset->info.schema.labels_pairs)  // it predicts every vertex
     std::erase_if(identity, [](const PlanFact& fact) { return fact.key == kSplitsKey; });
   return read_plan(job.config->plan.path, identity);
 }

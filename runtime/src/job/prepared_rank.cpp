@@ -17,7 +17,7 @@ PreparedRank::PreparedRank(Platform& platform, TracedModel traced, const Dataset
                            Shard shard, FeatureStore features, std::span<const Purpose> purposes, std::int64_t seed)
     : traced_(std::move(traced)),
       vertices_(info.vertices),
-      output_width_(info.schema.outputs),
+      output_width_(info.schema.model_outputs()),
       learned_width_(info.schema.learned_width),
       relation_shares_(info.relation_shares()),
       steps_sent_first_(plan.steps_sent_first),
@@ -76,7 +76,7 @@ void PreparedRank::page_out_constants() {
 Restrictor PreparedRank::restrictor(Purpose purpose) const {
   const PreparedSchedule& schedule = schedules_.at(purpose);
   return {{schedule.steps, schedule.ids, schedule.is_owned, trace().workloads[purpose].complete_level,
-           trace().edge_feature_steps[purpose]},
+           trace().edge_feature_steps[purpose], features_.history ? &*features_.history : nullptr, schedule.rows},
           mark_messages(purpose)};
 }
 
@@ -104,7 +104,7 @@ at::Tensor PreparedRank::forward(const PassRequest& request, TimeSpent& time) {
                            .outputs = output_width_,
                            .learned_width = learned_width_,
                            .relation_shares = relation_shares_,
-                           .hides_edges = request.purpose == kTraining && trace().hides_edges,
+                           .hides_edges = trace().hides_edges.at(request.purpose),
                            .dropout_seed = request.dropout_seed,
                            .traced_calls = &trace().calls[request.purpose],
                            .in_blocks = request.in_blocks});

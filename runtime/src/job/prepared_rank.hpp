@@ -6,6 +6,7 @@
 #include <graft/runtime/model.hpp>
 
 #include "partition/src/plan/plan.hpp"
+#include "runtime/src/exchange/restrictor.hpp"
 #include "runtime/src/job/learned_rows.hpp"
 #include "runtime/src/job/platform.hpp"
 #include "runtime/src/job/tracing/traced_model.hpp"

@@ -87,8 +87,9 @@ at::Tensor Block::propagate_by_relation(const Rows& h, Reduce reduce, const Tran
   check_relation_weight(transform.weight, std::ssize(pass_->settings().relation_shares), h.width());
   check_parameters({.weight = transform.weight[0], .root_weight = transform.root_weight, .bias = transform.bias},
                    h.width());
-  if (reduce != Reduce::sum && reduce != Reduce::mean)
-    throw ContractError("a relation's rows are reduced with sum or mean");
+  if (reduce != Reduce::sum && reduce != Reduce::mean && reduce != Reduce::weighted_sum &&
+      reduce != Reduce::weighted_mean)
+    throw ContractError("a relation's rows are reduced with sum, mean, weighted_sum or weighted_mean");
 
   const Reduction reduction{.weighting = static_cast<Weighting>(reduce), .is_of_features = pass_->is_features(h)};
   pass_->backend().use_relations(step_);

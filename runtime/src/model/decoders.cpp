@@ -41,6 +41,27 @@ class MlpDecoder final : public Decoder {
   torch::nn::Linear last_;
 };
 
+/// Each end by itself, which is all that biases need, and a hidden layer over both and their product.
+class LabelDecoder final : public Decoder {
+ public:
+  explicit LabelDecoder(const ModelSpec& spec)
+      : ends_(register_module("lin", torch::nn::Linear(3 * spec.classes, spec.pair_outputs))),
+        lins_(register_module("lins", std::make_shared<Module>())),
+        first_(lins_->register_module("0", torch::nn::Linear(3 * spec.classes, spec.hidden))),
+        last_(lins_->register_module("1", torch::nn::Linear(spec.hidden, spec.pair_outputs))) {}
+
+  at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets) override {
+    const at::Tensor both = at::cat({sources, targets, sources * targets}, 1);
+    return ends_->forward(both) + last_->forward(first_->forward(both).relu_());
+  }
+
+ private:
+  torch::nn::Linear ends_;
+  std::shared_ptr<Module> lins_;
+  torch::nn::Linear first_;
+  torch::nn::Linear last_;
+};
+
 /// Yang et al. (2015), with the name that PyG's has.
 class DistMult final : public Decoder {
  public:
@@ -119,6 +140,18 @@ void add_decoder(Model& model, const std::string& name, const ModelSpec& spec) {
   if (decoder_of(model) != nullptr || model.named_children().contains("decoder"))
     throw InputError("link.decoder is set, and the model has a decoder of its own; leave the key out");
   model.register_module("decoder", decoder_factories().at(name)(spec));
+}
+
+void add_decoder_of_labels(Model& model, const ModelSpec& spec) {
+  if (decoder_of(model) == nullptr) model.register_module("decoder", std::make_shared<LabelDecoder>(spec));
+  const at::NoGradGuard no_gradients;
+  const at::Tensor end = at::zeros({1, spec.classes});
+  const std::int64_t outputs = decoder_of(model)->forward_by_relation(end, end, at::zeros({1}, at::kLong)).numel();
+  if (outputs != spec.pair_outputs)
+    throw InputError(
+        fmt::format("the decoder gives {} scores for a pair, and the labels need {}; leave link.decoder "
+                    "out, or give the decoder ModelSpec::pair_outputs",
+                    outputs, spec.pair_outputs));
 }
 
 bool has_queries(Decoder& decoder, const at::Tensor& embeddings) {

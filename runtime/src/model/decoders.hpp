@@ -8,6 +8,10 @@ namespace graft {
 /// the model has one of its own.
 void add_decoder(Model& model, const std::string& name, const ModelSpec& spec);
 
+/// Gives a model of labelled pairs the built-in decoder, unless it has one. Throws InputError if that has other
+/// outputs.
+void add_decoder_of_labels(Model& model, const ModelSpec& spec);
+
 /// Null if the scores are dot products.
 Decoder* decoder_of(const Model& model);
 

@@ -42,7 +42,7 @@ at::Tensor PassState::run(Model& model) {
 
 Rows PassState::features() {
   if (settings_.learned_width == 0) return given_features();
-  return backend_->schedule().features->width == 0 ? learned_rows() : at::cat({dense_features(), learned_rows()}, 1);
+  return backend_->schedule().feature_width() == 0 ? learned_rows() : at::cat({dense_features(), learned_rows()}, 1);
 }
 
 Rows PassState::given_features() {
@@ -50,7 +50,7 @@ Rows PassState::given_features() {
 
   Rows rows;
   rows.size_ = std::ssize(schedule.rows);
-  rows.width_ = schedule.features->width;
+  rows.width_ = schedule.feature_width();
   rows.features_of_ = this;
   if (schedule.features->form == FeatureNeeds::kSparse) {
     rows.pattern_ = &schedule.pattern;

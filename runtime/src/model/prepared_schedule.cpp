@@ -2,10 +2,13 @@
 
 #include <ATen/ops/tensor.h>
 
+#include <ATen/ops/cat.h>
 #include <algorithm>
 #include <ranges>
 
+#include "core/src/graph/degrees.hpp"
 #include "core/src/util/invariant.hpp"
+#include "core/src/util/parallel.hpp"
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/ops/partial_results.hpp"
 
@@ -43,6 +46,7 @@ PreparedSchedule::PreparedSchedule(const PreparedSchedule& planned, Restriction 
                                                    std::move(kept.multiplicities[steps.size()])));
   for (const auto& [step, positions] : kept.edges)
     edge_features[step] = gather_rows(*device, positions, planned.edge_features.at(step));
+  for (const auto& [step, edges] : kept.dated_edges) edge_features[step] = dated_edge_features(step);
   take_rows();
 }
 
@@ -50,15 +54,82 @@ void PreparedSchedule::take_rows() {
   const FeatureStore& store = *features;
   is_prefix = std::ranges::equal(rows, std::views::iota(0, count_of(rows)));
   owned = at::tensor(std::vector<float>(is_owned.begin(), is_owned.end()), floats_on(*device));
-  if (store.form != FeatureNeeds::kSparse) return;
-  std::vector<float> values;
-  for (const Index row : rows) {
-    std::ranges::copy(store.pattern[row], std::back_inserter(pattern.columns));
-    std::copy_n(store.sparse.begin() + store.pattern.offsets[row], store.pattern.degree(row),
-                std::back_inserter(values));
-    pattern.end_row();
+  if (store.form != FeatureNeeds::kSparse || (store.history && !restriction)) return;
+  pattern = sparse_rows();
+  sparse_values = at::tensor(std::exchange(pattern.weights, {}), floats_on(*device));
+}
+
+bool PreparedSchedule::is_there(Index row) const {
+  return !features->history || !restriction || features->history->vertex_times[rows[row]] <= restriction->moments[row];
+}
+
+Csr PreparedSchedule::sparse_rows() const {
+  constexpr Index kRowsInTask = 4096;
+  const FeatureStore& store = *features;
+  std::vector<OwnCacheLines<Csr>> parts((rows.size() + kRowsInTask - 1) / kRowsInTask);
+  for_each_in_parallel(std::ssize(parts), parts.size() > 1, [&](std::int64_t part) {
+    Csr& own = parts[part].value;
+    const auto first = static_cast<Index>(part * kRowsInTask);
+    for (Index at = first; at < std::min(count_of(rows), first + kRowsInTask); ++at, own.end_row()) {
+      if (!is_there(at)) continue;
+      const Index row = rows[at];
+      if (store.form == FeatureNeeds::kSparse) {
+        own.columns.insert(own.columns.end(), store.pattern[row].begin(), store.pattern[row].end());
+        own.weights.insert(own.weights.end(), store.sparse.begin() + store.pattern.offsets[row],
+                           store.sparse.begin() + store.pattern.offsets[row + 1]);
+      }
+      if (store.history && restriction)
+        store.history->add_time_features(row, restriction->moments[at], static_cast<Index>(store.width), own);
+    }
+  });
+  Csr all;
+  for (const auto& part : parts) append_rows(part.value, all);
+  return all;
+}
+
+at::Tensor PreparedSchedule::dense_features() const {
+  at::Tensor own = select(features->dense.get(), features->width);
+  if (!features->history) return own;
+  const std::int64_t width = feature_width() - features->width;
+  const Csr of_time = sparse_rows();
+  std::vector<float> values(rows.size() * width);
+  std::vector<float> are_there(rows.size());
+  for (Index row = 0; row < count_of(rows); ++row) {
+    are_there[row] = is_there(row) ? 1 : 0;
+    for (std::int64_t at = of_time.offsets[row]; at < of_time.offsets[row + 1]; ++at)
+      values[(row * width) + of_time.columns[at] - features->width] = of_time.weights[at];
   }
-  sparse_values = at::tensor(values, floats_on(*device));
+  if (std::ranges::count(are_there, 0) > 0) own = own * at::tensor(are_there, floats_on(*device)).unsqueeze(1);
+  return width == 0 ? own : at::cat({own, at::tensor(values, floats_on(*device)).view({std::ssize(rows), width})}, 1);
+}
+
+at::Tensor PreparedSchedule::degrees() const {
+  const auto as_table = [&](const std::vector<float>& values) {
+    return at::tensor(values, floats_on(*device)).view({std::ssize(rows), DegreeTable::kColumns});
+  };
+  if (features->history && restriction) return as_table(features->history->degree_table(rows, restriction->moments));
+  at::Tensor all = select(features->degrees.data(), DegreeTable::kColumns);
+  return !restriction || restriction->hidden.empty() ? all : all - as_table(degrees_among(restriction->hidden, ids));
+}
+
+/// In the order of the step's EdgeRows.
+at::Tensor PreparedSchedule::dated_edge_features(int step) const {
+  const ShardHistory& history = features->history.value();
+  const Restriction& kept = restriction.value();
+  const EdgeRows order(steps[step]->step(), ids);
+  std::vector<float> values;
+  for (Index row = 0; const Index origin : order.origins) {
+    const Gather& edges = kept.dated_edges.at(step).at(row++ < order.own_rows ? 0 : 1);
+    for (const std::span<const Index> some : {edges.local[origin], edges.ghost[origin]}) {
+      for (const std::int64_t edge : some) {
+        if (edge == DatedGather::kAddedLoop) history.add_loop_features(rows[origin], kept.moments[origin], values);
+        if (edge >= 0)
+          std::copy_n(history.edge_features.begin() + (edge * history.edge_width), history.edge_width,
+                      std::back_inserter(values));
+      }
+    }
+  }
+  return at::tensor(values, floats_on(*device)).view({order.sources.entries(), history.edge_width});
 }
 
 int PreparedSchedule::hop_count() const {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/src/graph/marks.hpp"
 #include "runtime/src/device/device.hpp"
 #include "runtime/src/exchange/feature_store.hpp"
 #include "runtime/src/exchange/prepared_step.hpp"
@@ -29,6 +30,14 @@ struct PreparedSchedule {
   /// Of a restriction: the planned row for each row of the last hop's targets, or of the table of pairs.
   std::span<const Index> results() const { return restriction ? restriction->results : std::span<const Index>(); }
 
+  /// Those of time come after the dataset's.
+  std::int64_t feature_width() const {
+    return features->width + (features->history ? features->history->schema.features() : 0);
+  }
+  /// If the store is dense. A vertex that is not there yet has zeros.
+  at::Tensor dense_features() const;
+  /// Rows of a DegreeTable.
+  at::Tensor degrees() const;
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;
   std::shared_ptr<const StepEdges> edges(int step, int relation = kAllRelations);
@@ -54,6 +63,11 @@ struct PreparedSchedule {
  private:
   /// What follows from the `rows`.
   void take_rows();
+  /// Of a restriction of a dated graph, or else true.
+  bool is_there(Index row) const;
+  /// A row for each of the `rows`: their sparse features, if the store has those, and then those of time.
+  Csr sparse_rows() const;
+  at::Tensor dated_edge_features(int step) const;
 
   std::unique_ptr<Device> own_device_;  // a restriction's, which has copies of all the above, and so goes first
 };

@@ -66,10 +66,12 @@ void ModelMaker::adopt(const GivenModel& given, const DatasetInfo& info) {
 
 std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
   ModelSpec spec{options};
-  spec.features = schema.features + schema.learned_width;
+  spec.features = schema.features + schema.times.features() + schema.learned_width;
+  spec.time_features = schema.times.features();
   spec.embedding = schema.learned_width;
   spec.edge_features = schema.edge_features;
-  spec.classes = schema.outputs;
+  spec.classes = schema.model_outputs();
+  spec.pair_outputs = schema.labels_pairs ? schema.outputs : 0;
   spec.relations = schema.types.relation_count();
   spec.by_relation = options.by_relation == Toggle::on ||
                      (options.by_relation == Toggle::automatic && !schema.types.relations.empty());
@@ -82,7 +84,8 @@ std::shared_ptr<Model> ModelMaker::operator()(const DataSchema& schema) const {
   try {
     const PoolBudget budget(memory_limit.parameter_bytes());
     std::shared_ptr<Model> model = (factory ? factory : factories().at(options.type))(spec);
-    if (schema.is_link()) add_decoder(*model, decoder, spec);
+    if (schema.decodes_pairs()) add_decoder(*model, decoder, spec);
+    if (schema.labels_pairs && options.type != kGivenModel) add_decoder_of_labels(*model, spec);
     spec.options.refuse_unread();
     // The budget sees tensors only where they come from the pool, which they do not in a guest.
     double bytes = 0;

@@ -2,7 +2,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/ones.h>
-#include <ATen/ops/tensor.h>
 #include <spdlog/fmt/fmt.h>
 
 #include <torch/csrc/autograd/function.h>
@@ -60,8 +59,7 @@ void RunningBackend::use_whole_targets(int step) {
 }
 
 at::Tensor RunningBackend::dense_features() {
-  if (schedule_->features->form == FeatureNeeds::kDense)
-    return schedule_->select(schedule_->features->dense.get(), schedule_->features->width);
+  if (schedule_->features->form == FeatureNeeds::kDense) return schedule_->dense_features();
   throw ContractError("the model reads the features as a tensor, which it did not when it was traced");
 }
 
@@ -72,13 +70,11 @@ at::Tensor RunningBackend::learned_rows() {
 }
 
 at::Tensor RunningBackend::degrees() {
-  const std::vector<float>& degrees = schedule_->features->degrees;
-  if (std::ssize(degrees) != schedule_->shard_rows * DegreeTable::kColumns)
-    throw ContractError("the model reads the degrees, which it did not when it was traced");
-  at::Tensor all = schedule_->select(degrees.data(), DegreeTable::kColumns);
-  if (!schedule_->restriction || schedule_->restriction->hidden.empty()) return all;
-  const std::vector<float> hidden = degrees_among(schedule_->restriction->hidden, schedule_->ids);
-  return all - at::tensor(hidden, floats_on(device())).view_as(all);
+  const FeatureStore& store = *schedule_->features;
+  if (store.history ? store.history->out.relations.rows() == schedule_->shard_rows
+                    : std::ssize(store.degrees) == schedule_->shard_rows * DegreeTable::kColumns)
+    return schedule_->degrees();
+  throw ContractError("the model reads the degrees, which it did not when it was traced");
 }
 
 at::Tensor RunningBackend::precomputed_aggregation(Weighting weighting) const {

@@ -164,7 +164,7 @@ std::vector<Choice> settings_to_resume(const Checkpoint& checkpoint, const Confi
   for (const char* key : {"dataset.undirected", "dataset.encode", "dataset.scale_targets", "dataset.feature_order",
                           "dataset.text.spelling", "dataset.split.method", "dataset.split.isolate",
                           "dataset.columns.time", "model.type", "model.embedding", "model.by_relation", "link.decoder",
-                          "train.metrics", "train.positive_class", "train.favor_rare_class", "train.eval_every"}) {
+                          "train.metrics", "train.positive_class", "train.favor_rare_class", "train.eval_every", "model.recency", "train.batch_size"}) {
     if (checkpoint.settings.contains(key)) values.try_emplace(key, checkpoint.settings.at(key));
   }
   if (is_earlier) values.merge(earlier_model_defaults());

@@ -28,9 +28,10 @@ void warn_of_idle_keys(const Config& config, const DataSchema& schema) {
     if (values.contains(key) && values.at(key) != "false")
       check("the model " + config.model.type, reads_key(model, name), {key});
   }
-  check("a task on vertices", schema.is_link(),
-        {"model.outputs", "link.decoder", "link.loss", "link.negatives", "link.batch_size", "link.hide_pairs",
-         "link.pool"});
+  check("a task on vertices", schema.decodes_pairs(), {"model.outputs", "link.decoder"});
+  check("a task without times", schema.times.is_dated, {"model.recency"});
+  check(schema.labels_pairs ? "a task on labelled pairs" : "a task on vertices", schema.is_link(),
+        {"link.loss", "link.negatives", "link.batch_size", "link.hide_pairs", "link.pool"});
   check("this schedule", config.train.schedule.type == ScheduleType::step,
         {"train.schedule.step_epochs", "train.schedule.step_factor"});
   for (const auto& [subject, keys] : idle) spdlog::warn("{} has no use for the keys {}", subject, quote_some(keys));

@@ -55,6 +55,7 @@ void keep_inputs(const Config& config, OutputFolder& folder) {
   for (const auto& files : {dataset.split_edges, dataset.split_negatives, dataset.split_labels}) {
     for (const fs::path& input : files) folder.keep(input);
   }
+  folder.keep(dataset.path / dataset.labels.file);
   for (const auto& [name, type] : dataset.vertices) folder.keep(dataset.path / type.file);
   for (const auto& [name, relation] : dataset.relations) folder.keep(dataset.path / relation.file);
 }

@@ -60,8 +60,9 @@ std::string dataset_text(const DatasetInfo& info) {
                        schema.outputs);
   if (info.features.rows == 0 && (learned.empty() || schema.features > 0))
     return fmt::format("{}; planned for {} features and {} classes", graph, schema.features, schema.outputs);
-  return fmt::format("{}, {} features{}, {} {}", graph, schema.features, learned, schema.outputs,
-                     std::array{"classes", "labels", "regression targets"}[static_cast<int>(schema.task)]);
+  return fmt::format("{}, {} features{}, {} {}{}{}", graph, schema.features, learned, schema.outputs,
+                     std::array{"classes", "labels", "regression targets"}[static_cast<int>(schema.task)],
+                     schema.labels_pairs ? " of pairs" : "", schema.times.is_dated ? " in time" : "");
 }
 
 std::string model_text(const ModelOptions& model) {
@@ -104,9 +105,8 @@ std::string baseline_text(const Assessment& assessment) {
     std::vector<std::string> texts;
     for (const Figure& figure : figures) {
       if (!figure.name.starts_with(prefix)) continue;
-      const bool is_error = figure.name == figure_name(last.split, Metric::rmse);
-      texts.push_back(figure.name.substr(prefix.size()) + " " +
-                      (is_error ? figure_text(Metric::rmse, figure.value) : percent_text(figure.value)));
+      const std::string name = figure.name.substr(prefix.size());
+      texts.push_back(name + " " + figure_text(parse_metric(name).value_or(Metric()), figure.value));
     }
     if (!texts.empty())
       sentences.push_back(fmt::format("{}: {} {}.", subject, name_of(last.split), fmt::join(texts, ", ")));

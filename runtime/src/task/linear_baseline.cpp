@@ -14,7 +14,7 @@ namespace {
 constexpr int kEpochs = 12;
 constexpr std::int64_t kMostWeights = 1 << 21;
 
-/// Some vertices of each split, with their labels and features.
+/// Some rows of each split, with their labels and features.
 struct Sample {
   Supervision supervision;
   Csr features;
@@ -30,7 +30,8 @@ std::int64_t most_rows_in_split(const Dataset& dataset) {
   const double values =
       1 + (has_own_features(dataset) ? info.features.density * static_cast<double>(info.features.width) : 0);
   const double affordable = std::min(kMostValues, kMostProducts / static_cast<double>(info.schema.outputs)) / values;
-  return static_cast<std::int64_t>(std::clamp(affordable, 500.0, 10'000.0));
+  return static_cast<std::int64_t>(
+      std::clamp(affordable, 500.0, info.schema.labels_pairs ? 200'000.0 : 10'000.0));  // biases need more
 }
 
 /// `vertices` are sorted.
@@ -63,24 +64,56 @@ Csr read_nonzeros(const Dataset& dataset, std::span<const GlobalId> vertices) {
   return rows;
 }
 
+/// The columns of one end of a pair: its features, and one for each vertex, which is its bias.
+std::int64_t width_of_end(const DatasetInfo& info) { return info.features.width + info.vertices; }
+
+/// Those of some rows of labels.
+Csr features_of(const Dataset& dataset, std::span<const Index> rows) {
+  const DatasetInfo& info = dataset.info;
+  std::vector<GlobalId> ends;
+  for (const Index row : rows) {
+    ends.push_back(GlobalId{info.schema.has_subjects() ? dataset.subjects.vertices[row] : row});
+    if (info.schema.labels_pairs) ends.push_back(GlobalId{dataset.subjects.targets[row]});
+  }
+  std::vector<GlobalId> vertices = ends;
+  std::ranges::sort(vertices);
+  vertices.erase(std::ranges::unique(vertices).begin(), vertices.end());
+  const Csr of_vertices = read_nonzeros(dataset, vertices);
+
+  Csr features;
+  for (std::size_t at = 0; at < ends.size(); ++at) {
+    const bool is_target = info.schema.labels_pairs && at % 2 == 1;
+    const auto add = [&](std::int64_t column, float value) {
+      features.columns.push_back(static_cast<Index>(((is_target ? width_of_end(info) : 0) + column) % kMaxVertices));
+      features.weights.push_back(value);
+    };
+    const auto own = std::ranges::lower_bound(vertices, ends[at]) - vertices.begin();
+    for (std::int64_t entry = of_vertices.offsets[own]; entry < of_vertices.offsets[own + 1]; ++entry)
+      add(of_vertices.columns[entry], of_vertices.weights[entry]);
+    if (info.schema.labels_pairs) add(info.features.width + to_integer(ends[at]), 1);
+    if (is_target || !info.schema.labels_pairs) features.end_row();
+  }
+  return features;
+}
+
 Sample draw_sample(const Dataset& dataset) {
   const std::int64_t most = most_rows_in_split(dataset);
-  std::vector<GlobalId> vertices;
+  std::vector<Index> rows;
   std::array<std::vector<std::pair<std::uint64_t, Index>>, kSplits.size()> lots;
-  for (Index vertex = 0; vertex < dataset.info.vertices; ++vertex) {
+  for (Index row = 0; row < dataset.label_rows(); ++row) {
     for (const Split split : kSplits) {
-      if ((dataset.splits[vertex] & bit_of(split)) == 0) continue;
-      const std::uint64_t lot = mix(hash_of(dataset.id_of(vertex)), hash_of(std::string_view("baseline")));
+      if ((dataset.splits[row] & bit_of(split)) == 0) continue;
+      const std::uint64_t lot = mix(hash_of(dataset.name_of_label(row)), hash_of(std::string_view("baseline")));
       const double place = static_cast<double>(lot) / static_cast<double>(std::numeric_limits<std::uint64_t>::max());
       if (place * static_cast<double>(dataset.info.split_sizes[split]) > static_cast<double>(most)) continue;
-      lots.at(split).emplace_back(lot, count_of(vertices));
-      vertices.push_back(GlobalId{vertex});
+      lots.at(split).emplace_back(lot, count_of(rows));
+      rows.push_back(row);
       break;
     }
   }
 
-  Sample sample{.features = read_nonzeros(dataset, vertices)};
-  for (const GlobalId vertex : vertices) sample.supervision.add(dataset.labels, dataset.splits, to_integer(vertex));
+  Sample sample{.features = features_of(dataset, rows)};
+  for (const Index row : rows) sample.supervision.add(dataset.labels, dataset.splits, row);
   for (const Split split : kSplits) {
     std::ranges::sort(lots.at(split));
     for (const auto& [lot, row] : lots.at(split)) sample.rows.at(split).push_back(row);
@@ -221,7 +254,8 @@ std::vector<Figure> linear_baseline(const Dataset& dataset, const Metrics& metri
     return {};
   Sample sample = draw_sample(dataset);
   const std::int64_t outputs = info.schema.outputs;
-  const std::int64_t width = std::clamp<std::int64_t>(info.features.width, 1, kMostWeights / outputs);
+  const std::int64_t width = std::clamp<std::int64_t>(
+      info.schema.labels_pairs ? 2 * width_of_end(info) : info.features.width, 1, kMostWeights / outputs);
   normalize(sample, width);
   std::vector<float> scores = fit_and_score(sample, dataset, width);
   info.schema.target_scale.apply(scores);

@@ -10,7 +10,7 @@ MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
     this->*count += other.*count;
   for (const auto by_class :
        {&MetricCounts::hits, &MetricCounts::predicted, &MetricCounts::actual, &MetricCounts::squared_errors,
-        &MetricCounts::confusion, &MetricCounts::sums, &MetricCounts::terms}) {
+        &MetricCounts::absolute_errors, &MetricCounts::confusion, &MetricCounts::sums, &MetricCounts::terms}) {
     (this->*by_class).resize(std::max((this->*by_class).size(), (other.*by_class).size()));
     std::ranges::transform(other.*by_class, this->*by_class, (this->*by_class).begin(), std::plus());
   }
@@ -23,6 +23,6 @@ MetricCounts& MetricCounts::operator+=(const MetricCounts& other) {
 
 std::string figure_name(Split split, Metric metric) { return kFigurePrefixes.at(split) + name_of(metric); }
 
-bool lower_is_better(Metric metric) { return metric == Metric::rmse || metric == Metric::loss; }
+bool lower_is_better(Metric metric) { return metric.is_error() || metric == Metric::loss; }
 
 }  // namespace graft

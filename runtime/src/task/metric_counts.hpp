@@ -20,11 +20,12 @@ struct MetricCounts {
   std::vector<double> hits;  // by class: predicted, and true
   std::vector<double> predicted;
   std::vector<double> actual;
-  std::vector<double> squared_errors;  // by regression target, over `actual` values
-  std::vector<float> scores;           // row by row, only where they are ranked
-  std::vector<float> truths;           // of the scores: 1, 0 or NaN
-  std::vector<double> confusion;       // by true class and predicted class; only when counted in full
-  std::vector<double> sums;            // by the task's metric, for those that are a mean of so many `terms`
+  std::vector<double> squared_errors;   // by regression target, over `actual` values
+  std::vector<double> absolute_errors;  // likewise, where they are needed
+  std::vector<float> scores;            // row by row, only where they are ranked
+  std::vector<float> truths;            // of the scores: 1, 0 or NaN
+  std::vector<double> confusion;        // by true class and predicted class; only when counted in full
+  std::vector<double> sums;             // by the task's metric, for those that are a mean of so many `terms`
   std::vector<double> terms;
   std::vector<MetricCounts> subsets;  // by PairSubset, only when counted in full
 
@@ -32,8 +33,8 @@ struct MetricCounts {
 };
 
 void fields(auto& archive, MaybeConst<MetricCounts> auto& self) {
-  archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors, self.scores,
-          self.truths, self.confusion, self.sums, self.terms, self.subsets);
+  archive(self.rows, self.correct, self.loss, self.hits, self.predicted, self.actual, self.squared_errors,
+          self.absolute_errors, self.scores, self.truths, self.confusion, self.sums, self.terms, self.subsets);
 }
 
 /// What an epoch needs, or all that an Assessment does.

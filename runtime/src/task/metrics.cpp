@@ -23,6 +23,17 @@ Retrieval retrieval_of(const MetricCounts& counts, std::size_t output) {
   return {counts.hits[output], counts.predicted[output], counts.actual[output]};
 }
 
+void add_absolute_errors(ConstMatrix scores, const Supervision& supervision, Split split, MetricCounts& counts) {
+  counts.absolute_errors.resize(scores.width);
+  const ConstMatrix labels = supervision.label_rows();
+  for (std::int64_t row = 0; row < scores.rows; ++row) {
+    for (std::int64_t column = 0; (supervision.splits[row] & bit_of(split)) != 0 && column < scores.width; ++column) {
+      if (const float label = labels.row(row)[column]; !std::isnan(label))
+        counts.absolute_errors[column] += std::abs(scores.row(row)[column] - label);
+    }
+  }
+}
+
 Index find_positive_class(const std::string& name, const DataSchema& schema) {
   if (name.empty()) return static_cast<Index>(schema.thresholds.positive_class);
   if (!schema.has_two_classes())
@@ -45,7 +56,7 @@ std::vector<Metric> default_metrics(const DataSchema& schema) {
 
 std::vector<Metric> suitable_metrics(const DataSchema& schema) {
   constexpr std::int64_t kMostRanked = 128;  // all their scores go to rank 0
-  if (schema.task == LabelKind::regression) return {Metric::rmse, Metric::loss};
+  if (schema.task == LabelKind::regression) return {Metric::rmse, Metric::mae, Metric::loss};
   if (schema.is_link()) return {Metric::roc_auc, Metric::average_precision, Metric::loss};
   std::vector<Metric> metrics{Metric::accuracy,  Metric::micro_f1, Metric::macro_f1,
                               Metric::precision, Metric::recall,   Metric::loss};
@@ -60,7 +71,7 @@ Metrics::Metrics(const TrainOptions& options, const DatasetInfo& info)
   if (names.empty()) names = default_metrics(info.schema);
   if (task == LabelKind::multiclass) names.emplace_back(Metric::accuracy);
   for (const Metric name : names) {
-    if (name.ranks_targets() || (name != Metric::loss && (name == Metric::rmse) != (task == LabelKind::regression)))
+    if (name.ranks_targets() || (name != Metric::loss && name.is_error() != (task == LabelKind::regression)))
       throw InputError(fmt::format("train.metrics has {}, and the task is {}; remove it, or set dataset.task",
                                    name_of(name), name_of(task)));
     if (!has(name)) names_.push_back(name);
@@ -149,7 +160,8 @@ Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const S
   const LossJob job{.scores = scores, .labels = supervision.label_rows(), .splits = supervision.splits, .split = split};
   const Later<PredictionCounts> pending = device.count_predictions(loss_kind_of(info_->schema.task), job);
   const bool is_ranked = ranks(split, counting);
-  const Later<ConstMatrix> fetched = is_ranked || counting == Counting::in_full ? device.fetch(scores) : nullptr;
+  const Later<ConstMatrix> fetched =
+      is_ranked || has(Metric::mae) || counting == Counting::in_full ? device.fetch(scores) : nullptr;
 
   return [this, pending, fetched, is_ranked, &supervision, split, counting] {
     PredictionCounts counted = pending();
@@ -161,6 +173,7 @@ Later<MetricCounts> Metrics::observe(Device& device, ConstMatrix scores, const S
       counts.predicted = std::move(counted.predicted);
     }
     const ConstMatrix rows = fetched ? fetched() : ConstMatrix();
+    if (fetched && info_->schema.task == LabelKind::regression) add_absolute_errors(rows, supervision, split, counts);
     if (is_ranked) add_ranked(rows, supervision, split, counts);
     if (counting == Counting::in_full) add_confusion(rows, supervision, split, counts);
     return counts;
@@ -174,12 +187,13 @@ std::optional<double> Metrics::compute(Metric name, const MetricCounts& counts, 
   if (name == Metric::micro_f1)
     return Retrieval{sum_of(counts.hits), sum_of(counts.predicted), sum_of(counts.actual)}.f1();
   std::vector<double> by_class;
-  if (name == Metric::rmse) {
+  if (name.is_error()) {
     for (std::size_t c = 0; c < counts.actual.size(); ++c) {
       const TargetScale& scale = info_->schema.target_scale;
       if (counts.actual[c] > 0)
         by_class.push_back((scale.empty() ? 1 : scale.deviations[c]) *
-                           std::sqrt(counts.squared_errors[c] / counts.actual[c]));
+                           (name == Metric::mae ? counts.absolute_errors[c] / counts.actual[c]
+                                                : std::sqrt(counts.squared_errors[c] / counts.actual[c])));
     }
     return mean_of(by_class);
   }
@@ -228,11 +242,12 @@ SplitAssessment Metrics::assess_split(const MetricCounts& counts, Split split, c
   SplitAssessment result{.split = split, .size = std::llround(counts.rows)};
   report(counts, split, result.figures);
   if (split == kTrain && has(Metric::loss)) result.figures.push_back({figure_name(split, Metric::loss), counts.loss});
-  if (schema.task == LabelKind::regression) return result;
-  for (const Metric name : {Metric::precision, Metric::recall, Metric::average_precision}) {
-    if (const auto value = has(name) ? std::nullopt : compute(name, counts, split))
+  const bool is_regression = schema.task == LabelKind::regression;
+  for (const Metric name : {Metric::mae, Metric::precision, Metric::recall, Metric::average_precision}) {
+    if (const auto value = has(name) || name.is_error() != is_regression ? std::nullopt : compute(name, counts, split))
       result.figures.push_back({figure_name(split, name), *value});
   }
+  if (is_regression) return result;
 
   for (std::int64_t output = 0; output < schema.outputs; ++output) {
     const Retrieval found = retrieval_of(counts, output);

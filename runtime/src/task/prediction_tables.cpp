@@ -32,23 +32,31 @@ class PredictionTable {
       : path_(files.folder / ("predictions." + name_of(files.format))),
         schema_(&schema),
         answers_(files.prediction_context),
-        ids_(files),
+        ids_(files, schema.labels_pairs),
         classes_(schema.output_names),
         label_classes_(answers_->schema.output_names) {}
 
-  void add_row(std::int64_t vertex, std::span<const float> scores) {
+  /// `place` is that among the dataset's rows of labels.
+  void add_row(std::int64_t place, std::span<const float> scores) {
+    const Subjects& subjects = answers_->subjects;
+    const std::int64_t vertex = subjects.size() > 0 ? subjects.vertices[place] : place;
+    const bool is_pair = !subjects.targets.empty();
     row_.clear();
-    add([&] { return ids_.column("id"); }, ids_(vertex));
+    add([&] { return ids_.column(is_pair ? "source" : "id"); }, ids_(vertex));
+    if (is_pair) add([&] { return ids_.column("target"); }, ids_(subjects.targets[place]));
+    if (!subjects.times.empty()) add_text("time", time_text(subjects.times[place], schema_->times.are_dates));
     if (schema_->task == LabelKind::multiclass) add_class(scores);
     if (schema_->task == LabelKind::multilabel) add_labels(scores);
     if (schema_->task == LabelKind::regression) add_numbers("prediction", scores);
-    add_answer(vertex);
-    add_split(vertex);
+    add_answer(place);
+    add_split(place);
     if (!schema_->thresholds.log_odds.empty()) add_decision(scores);
 
     ids_.add_type(vertex, row_);
+    if (is_pair) ids_.add_type(subjects.targets[place], row_);
     if (!table_) {
-      ids_.add_type_column("type", columns_);
+      ids_.add_type_column(is_pair ? "source_type" : "type", columns_);
+      if (is_pair) ids_.add_type_column("target_type", columns_);
       table_ = create_table(path_, columns_);
     }
     table_->add(row_);
@@ -94,11 +102,11 @@ class PredictionTable {
     }
   }
 
-  void add_answer(std::int64_t vertex) {
+  void add_answer(std::int64_t place) {
     const DataSchema& own = answers_->schema;
     if (answers_->labels.empty()) return add_text("label", {});
     const std::int64_t width = own.task == LabelKind::multiclass ? 1 : own.outputs;
-    const auto labels = std::span(answers_->labels).subspan(vertex * width, width);
+    const auto labels = std::span(answers_->labels).subspan(place * width, width);
     if (own.task == LabelKind::regression) return add_numbers("label", labels);
     if (own.task == LabelKind::multilabel)
       return add_text("label", labels_where(own, [&](std::int64_t output) { return labels[output] == 1; }));
@@ -106,8 +114,8 @@ class PredictionTable {
         std::isnan(labels[0]) ? OutputCell() : label_classes_(static_cast<Index>(labels[0])));
   }
 
-  void add_split(std::int64_t vertex) {
-    const SplitBits bits = answers_->splits.empty() ? 0 : answers_->splits[vertex];
+  void add_split(std::int64_t place) {
+    const SplitBits bits = answers_->splits.empty() ? 0 : answers_->splits[place];
     const auto* const split = std::ranges::find_if(kSplits, [&](Split one) { return (bits & bit_of(one)) != 0; });
     add_text("split",
              split == kSplits.end() ? OutputCell() : OutputCell(std::array{"train", "val", "test"}.at(*split)));
@@ -153,7 +161,8 @@ void write_embedding_table(const PredictionFiles& files, const std::filesystem::
   ids.add_type_column("type", columns);
   const auto table = create_table(out, columns);
   read_vertex_rows(embeddings, [&](std::int64_t at, std::span<const float> embedding) {
-    const std::int64_t vertex = files.vertex_of(at);
+    const Subjects& subjects = files.prediction_context->subjects;
+    const std::int64_t vertex = subjects.size() > 0 ? subjects.vertices[at] : files.vertex_of(at);
     std::vector row{ids(vertex), OutputCell(embedding)};
     ids.add_type(vertex, row);
     table->add(row);

@@ -3,6 +3,7 @@
 #include <graft/runtime/session.hpp>
 
 #include "runtime/src/exchange/transfer.hpp"
+#include "runtime/src/model/backend.hpp"
 #include "runtime/src/model/prepared_schedule.hpp"
 #include "runtime/src/task/task.hpp"
 
@@ -25,6 +26,18 @@ struct TrainingLoss {
   Later<MetricCounts> counts;
 };
 
+struct RestrictedPass {
+  std::shared_ptr<PreparedSchedule> schedule;
+  at::Tensor outputs;
+};
+
+/// Runs the model without gradients. Both functions are collective over the ranks that have work.
+struct PassRunner {
+  std::function<at::Tensor()> whole;
+  std::function<RestrictedPass(PassScope)> restricted;
+  Embeddings* embeddings = nullptr;  // each pass sets those that it has the names of; may be null
+};
+
 /// One rank's part of what an update trains on. The ranks that have work call each function together.
 class Batch {
  public:
@@ -38,6 +51,8 @@ class Batch {
   /// The outputs will be those of a restriction to that scope, which must outlive the batch.
   virtual void restrict_to(const PreparedSchedule& pass) = 0;
 
+  /// From the model's result to the outputs that the functions below take.
+  virtual at::Tensor outputs_of(const at::Tensor& result, TimeSpent& /*time*/) { return result; }
   virtual TrainingLoss loss(const at::Tensor& outputs, TimeSpent& time) = 0;
   // These two are for a program with a loss of its own, which may change their results.
   virtual MetricCounts count(const at::Tensor& outputs) = 0;
@@ -56,6 +71,10 @@ class Scorer {
   /// Updates count from 1, through all epochs. It sends nothing, and may run while another thread uses an earlier
   /// batch. The scorer must outlive the result.
   virtual std::unique_ptr<Batch> batch(std::int64_t update) = 0;
+  /// The outputs that the functions below take. It leaves the embeddings with the same rows.
+  virtual at::Tensor run(const PassRunner& passes, TimeSpent& /*time*/) { return passes.whole(); }
+  /// By row of those: its place among all ranks' rows.
+  virtual std::span<const GlobalId> places() const = 0;
   /// By Split, with the loss if that is one of the task's metrics.
   virtual std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> splits, Counting counting,
                                           TimeSpent& time) = 0;

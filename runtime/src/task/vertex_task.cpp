@@ -1,54 +1,29 @@
-#include "runtime/src/task/vertex_task.hpp"
-
-#include <cmath>
-#include <numbers>
 #include <numeric>
-#include <utility>
 
-#include "runtime/src/task/linear_baseline.hpp"
-#include "runtime/src/task/metrics.hpp"
-#include "runtime/src/task/vertex_scorer.hpp"
+#include "runtime/src/task/label_task.hpp"
 
 namespace graft {
 namespace {
 
-class VertexTask final : public Task {
+class VertexTask final : public LabelTask {
  public:
-  VertexTask(DatasetInfo info, const TrainOptions& options)
-      : info_(std::move(info)),
-        objective_(options, info_),
-        metrics_(options, info_),
-        batching_{.labels = info_.split_sizes[kTrain], .size = options.batch_size, .fanouts = options.fanout},
-        seed_(options.seed) {}
-
-  void warn_of_blind_metrics() const override { metrics_.warn_if_blind(); }
+  VertexTask(const DatasetInfo& info, const TrainOptions& options)
+      : LabelTask(info, options,
+                  {.labels = info.split_sizes[kTrain], .size = options.batch_size, .fanouts = options.fanout}) {}
 
   std::vector<PurposeBits> needed_outputs(const Dataset& dataset) const override {
-    std::vector<PurposeBits> needed(dataset.splits.size(), bit_of(kPrediction));
-    for (std::size_t vertex = 0; const SplitBits splits : dataset.splits) {
-      if ((splits & bit_of(kTrain)) != 0) needed[vertex] |= bit_of(kTraining);
-      if ((splits & (bit_of(kValidation) | bit_of(kTest))) != 0) needed[vertex] |= bit_of(kEvaluation);
-      ++vertex;
-    }
+    std::vector<PurposeBits> needed(dataset.splits.size());
+    std::ranges::transform(dataset.splits, needed.begin(), purposes_scoring);
     return needed;
   }
 
-  Purpose purpose_of_evaluating() const override { return kPrediction; }
-
   void add_costs(const Trace& /*trace*/, std::vector<Workload>& workloads) const override {
-    Workload& training = workloads[kTraining];
-    constexpr Work kWorkPerClass{.flops = 500};  // the softmax and its gradient
-    const auto classes = static_cast<double>(info_.schema.outputs);
-    StepWork& last_hop = training.steps[training.depth() - 1];
-    last_hop.backward.per_target += classes * kWorkPerClass;
-    last_hop.target_bytes += 3 * classes * sizeof(float);
+    add_cost_of_loss(workloads[kTraining]);
   }
-
-  const Batching& batching() const override { return batching_; }
 
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {
     Supervision supervision;
-    std::vector<Index> numbers(batching_.batches() > 1 ? dataset.splits.size() : 0);
+    std::vector<Index> numbers(batching().batches() > 1 ? dataset.splits.size() : 0);
     std::transform_exclusive_scan(dataset.splits.begin(), dataset.splits.begin() + std::ssize(numbers), numbers.begin(),
                                   0, std::plus(),
                                   [](SplitBits splits) { return (splits & bit_of(kTrain)) != 0 ? 1 : 0; });
@@ -60,32 +35,8 @@ class VertexTask final : public Task {
   }
 
   std::shared_ptr<Scorer> scorer(const ScoringSite& site) const override {
-    return make_vertex_scorer({&info_, &objective_, &metrics_, &batching_, seed_}, site);
+    return make_vertex_scorer(settings(), site);
   }
-
-  const std::vector<Metric>& metrics() const override { return metrics_.names(); }
-
-  void report(const MetricCounts& counts, Split split, std::vector<Figure>& figures) const override {
-    metrics_.report(counts, split, figures);
-  }
-
-  Assessment assess(std::span<const MetricCounts> counts) const override { return metrics_.assess(counts); }
-
-  std::optional<double> loss_of_guessing() const override {
-    if (info_.schema.task == LabelKind::regression) return {};
-    return info_.schema.task == LabelKind::multiclass ? std::log(info_.schema.outputs) : std::numbers::ln2;
-  }
-
-  Baseline baseline(const Dataset& dataset) const override {
-    return {Baseline::kWithoutGraph, linear_baseline(dataset, metrics_)};
-  }
-
- private:
-  DatasetInfo info_;
-  Objective objective_;
-  Metrics metrics_;
-  Batching batching_;
-  std::int64_t seed_;
 };
 
 }  // namespace

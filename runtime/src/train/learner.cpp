@@ -46,15 +46,16 @@ TrainingPass Learner::train(std::int64_t update, TimeSpent& time) {
   request.restricted = pass.prepared.restricted;
   pass.scores = rank_->forward(request, time);
   update_deferred(time);
+  pass.scores = pass.batch().outputs_of(pass.scores, time);
   return pass;
 }
 
 at::Tensor Learner::evaluate(TimeSpent& time, std::int64_t update) {
   // What the batches leave in the pool does not suit so large a pass.
-  const bool saves_memory = ready_->task->batching().restricts();
+  const bool saves_memory = ready_->task->batching().restricts() && !ready_->info.schema.times.is_dated;
   const bool was_thrifty = ready_->plan.ranks[rank_->transport().rank()].is_short_of_memory;
   pool_set_thrifty(was_thrifty || saves_memory);
-  at::Tensor scores = (*evaluation_)(request_for(update, time), time);
+  at::Tensor scores = (*evaluation_)(scorer(kEvaluation), request_for(update, time), time);
   pool_set_thrifty(was_thrifty);
   update_deferred(time);
   return scores;

@@ -110,7 +110,7 @@ TracedJob PassesOnDemand::trace(const Graph& graph, const PassKind& kind) const 
     splits.assign(job.info.vertices, kind.targets.empty() ? bit_of(kTrain) : 0);
     for (const Index target : kind.targets) splits.at(target) = bit_of(kTrain);
   }
-  job.task = make_task(job.config, JobKind::predict, job.info);
+  job.task = make_task(job.config, JobKind::predict, job.info, job.model.trace);
 
   const auto model = std::make_shared<FunctionModel>(kind.parameters);
   model->set_function(kind.traced);
@@ -133,7 +133,8 @@ std::shared_ptr<PreparedPass> PassesOnDemand::plan(int graph, const PassKind& ki
     plan = plan_for(planning, cluster_, CachedPlan::none);
     owners_ = plan.owners;
   });
-  RankShare share = hand_out(transport, plan, job.inputs->dataset, *job.task, job.model.trace, job.purposes);
+  RankShare share = hand_out(transport, plan, job.inputs->dataset, *job.task, job.model.trace, job.purposes,
+                             job.config.model.recency);
   plan = {};
   std::unique_ptr<PreparedRank> rank = prepare_rank(*platform_, job, share);
   transport.set_phase("the script");

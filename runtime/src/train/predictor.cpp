@@ -8,7 +8,6 @@
 #include "core/src/config/config_file.hpp"
 #include "core/src/io/files.hpp"
 #include "datasets/src/table/parquet/parquet_file.hpp"
-#include "runtime/src/job/pass_in_blocks.hpp"
 #include "runtime/src/output/console.hpp"
 #include "runtime/src/output/run_folder.hpp"
 #include "runtime/src/task/prediction_tables.hpp"
@@ -25,30 +24,11 @@ std::vector<std::string> prediction_files(const Config& config) {
   const std::string ending = "." + name_of(config.predict.format);
   std::vector<std::string> names{"logits.npy",
                                  config.dataset.task == LabelKind::link ? "ids.csv" : "predictions" + ending};
-  if (!config.predict.pairs.empty()) names.push_back("scores" + ending);
+  if (!config.predict.pairs.empty() && config.dataset.task == LabelKind::link) names.push_back("scores" + ending);
   if (config.predict.top_k > 0) names.push_back("recommendations" + ending);
   for (const std::string& layer : config.predict.embeddings)
     names.push_back(std::string(kEmbeddingsPrefix) + layer + ".npy");
   return names;
-}
-
-/// Collective. The scores lie on the device.
-at::Tensor score(const SetUp& ready, PassRequest request) {
-  PreparedRank& rank = *ready.rank;
-  const Config& config = ready.config;
-  rank.transport().set_phase("the prediction");
-  request.dropout_seed = dropout_seed(config.train.seed, 0);
-  TimeSpent time;
-  at::Tensor scores = new_matrix(cpu_device(), 0, ready.info.schema.outputs);
-  if (rank.has_work())
-    scores =
-        request.restricted ? rank.forward(request, time) : PassInBlocks(rank, request.purpose, false)(request, time);
-  agree(rank.transport(), [&] {
-    if (!has_finite_values(scores))
-      throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},
-                       "these weights give scores that are not finite; use weights from before training diverged");
-  });
-  return scores;
 }
 
 }  // namespace
@@ -60,41 +40,63 @@ void require_weights(const std::string& command, const Config& config, const Giv
       " needs weights; name a run's folder in place of the dataset, or set model.init_from to its best.safetensors");
 }
 
-Predictor::Predictor(const SetUp& ready)
-    : ready_(&ready), scorer_(ready.rank->scorer(*ready.task, ready.supervision, kPrediction)) {}
+Predictor::Predictor(const SetUp& ready, Purpose purpose)
+    : ready_(&ready), purpose_(purpose), scorer_(ready.rank->scorer(*ready.task, ready.supervision, purpose)) {}
 
-Prediction Predictor::operator()(std::span<const Index> vertices, Embeddings& embeddings) {
-  const PreparedRank& rank = *ready_->rank;
-  const std::span<const GlobalId> outputs = rank.outputs(kPrediction).vertices;
-  PassRequest request{.purpose = kPrediction, .hooks = {.embeddings = &embeddings}};
+PassInBlocks& Predictor::passes() {
+  if (!passes_) passes_ = std::make_unique<PassInBlocks>(*ready_->rank, purpose_, false);
+  return *passes_;
+}
+
+at::Tensor Predictor::score(Embeddings& embeddings,
+                            const std::function<at::Tensor(PassRequest, TimeSpent&)>& run) const {
+  PreparedRank& rank = *ready_->rank;
+  const Config& config = ready_->config;
+  rank.transport().set_phase("the prediction");
+  TimeSpent time;
+  at::Tensor scores = new_matrix(cpu_device(), 0, ready_->info.schema.outputs);
+  if (rank.has_work()) scores = run({purpose_, dropout_seed(config.train.seed, 0), {.embeddings = &embeddings}}, time);
+  agree(rank.transport(), [&] {
+    if (!has_finite_values(scores))
+      throw InputError({config.model.init_from.empty() ? "the model" : config.model.init_from},
+                       "these weights give scores that are not finite; use weights from before training diverged");
+  });
+  return scores;
+}
+
+at::Tensor Predictor::outputs(Embeddings& embeddings) {
+  return score(embeddings,
+               [&](PassRequest request, TimeSpent& time) { return passes()(*scorer_, std::move(request), time); });
+}
+
+Prediction Predictor::operator()(std::span<const Index> vertices, Embeddings& embeddings, std::optional<double> time) {
+  PreparedRank& rank = *ready_->rank;
   if (vertices.empty() || !rank.has_work())
-    return {scorer_->in_units_of_labels(score(*ready_, request)), {outputs.begin(), outputs.end()}};
+    return {scorer_->in_units_of_labels(outputs(embeddings)), {scorer_->places().begin(), scorer_->places().end()}};
 
-  if (!restrictor_) {
-    restrictor_ = std::make_unique<Restrictor>(rank.restrictor(kPrediction));
-    row_of_ = std::make_unique<RowFinder>(outputs);
-  }
+  if (!row_of_) row_of_ = std::make_unique<RowFinder>(rank.outputs(purpose_).vertices);
   Prediction own;
-  std::vector<Index> rows;
+  PassScope scope;
+  if (ready_->info.schema.times.is_dated) scope.moments = {time.value_or(ready_->info.moments.latest)};
   for (std::int64_t place = 0; place < std::ssize(vertices); ++place) {
     const Index row = (*row_of_)(vertices[place]);
     if (row < 0) continue;
     own.places.push_back(GlobalId{place});
-    rows.push_back(row);
+    scope.targets.push_back(row);
   }
-  request.restricted = rank.prepare(kPrediction, (*restrictor_)({.targets = rows, .has_whole_statistics = true}));
-  const std::span<const Index> results = request.restricted->results();
-  for (Index& row : rows) row = static_cast<Index>(std::ranges::lower_bound(results, row) - results.begin());
-
-  const at::Tensor positions = positions_on(rank.device(), rows);
-  own.scores = scorer_->in_units_of_labels(score(*ready_, request).index_select(0, positions));
-  for (auto& [name, values] : embeddings) values = values.index_select(0, positions);
+  own.scores = scorer_->in_units_of_labels(score(embeddings, [&](PassRequest request, TimeSpent& spent) {
+    request.restricted = passes().restricted_to(std::move(scope));
+    const at::Tensor positions = positions_on(rank.device(), request.restricted->restriction.value().targets);
+    const at::Tensor result = rank.forward(request, spent);
+    for (auto& [name, values] : embeddings) values = values.index_select(0, positions);
+    return result.index_select(0, positions);
+  }));
   return own;
 }
 
-at::Tensor Predictor::gather(std::span<const Index> vertices) {
+at::Tensor Predictor::gather(std::span<const Index> vertices, std::optional<double> time) {
   Embeddings none;
-  const Prediction own = (*this)(vertices, none);
+  const Prediction own = (*this)(vertices, none, time);
   Transport& transport = ready_->rank->transport();
   const std::int64_t rows = vertices.empty() ? ready_->info.vertices : std::ssize(vertices);
   at::Tensor all = new_matrix(cpu_device(), transport.rank() == 0 ? rows : 0, own.scores.size(1));
@@ -123,15 +125,17 @@ void predict(Transport& transport, const Config& config, const GivenModel& given
     if (std::ranges::count(asked, name) + std::ranges::count(asked, "all") > 0)
       embeddings[name] = new_matrix(cpu_device(), 0, width);
   }
-  std::vector<Index> needed = ready.prediction_context.needed;
+  const PredictionContext& context = ready.prediction_context;
+  std::vector<Index> needed = ready.info.schema.has_subjects() ? std::vector<Index>() : context.needed;
   broadcast(transport, needed);
+  const std::int64_t all_rows = ready.info.schema.has_subjects() ? context.subjects.size() : ready.info.vertices;
   Predictor predictor(ready);
   const Prediction own = predictor(needed, embeddings);
 
   const PredictionFiles files{folder ? folder->stage() : config.output, config.predict.format, ready.user_ids,
                               &ready.prediction_context, needed};
   const auto write = [&](const std::filesystem::path& array, const at::Tensor& rows) {
-    write_vertex_rows(transport, array, needed.empty() ? ready.info.vertices : std::ssize(needed), own.places,
+    write_vertex_rows(transport, array, needed.empty() ? all_rows : std::ssize(needed), own.places,
                       {matrix_of(rows.cpu().contiguous())});
   };
   for (const auto& [name, rows] : embeddings) {
@@ -159,11 +163,11 @@ std::filesystem::path evaluate(Transport& transport, const Config& config, const
   Platform platform(transport, config);
   JobSources sources;
   const SetUp ready = set_up(platform, config, {JobKind::evaluate, given}, sources);
-  const Purpose purpose = ready.task->purpose_of_evaluating();
-  const at::Tensor scores = score(ready, {.purpose = purpose});
+  Predictor predictor(ready, ready.task->purpose_of_evaluating());
+  Embeddings none;
+  const at::Tensor scores = predictor.outputs(none);
   std::vector<MetricCounts> own(kSplits.size());
-  if (TimeSpent time; ready.rank->has_work())
-    own = ready.rank->scorer(*ready.task, ready.supervision, purpose)->count(scores, kSplits, Counting::in_full, time);
+  if (TimeSpent time; ready.rank->has_work()) own = predictor.scorer().count(scores, kSplits, Counting::in_full, time);
 
   const Assessment assessment = assess_together(ready, own);
   agree_with_first(transport, [&] {

@@ -2,6 +2,7 @@
 
 #include "comm/src/transport/transport.hpp"
 #include "core/src/config/config.hpp"
+#include "runtime/src/job/pass_in_blocks.hpp"
 #include "runtime/src/model/backend.hpp"
 #include "runtime/src/model/registry.hpp"
 #include "runtime/src/task/scorer.hpp"
@@ -17,22 +18,29 @@ struct Prediction {
 };
 
 /// A model that is ready to score any vertices. Its calls are collective, and compute only what those need. No
-/// `vertices` stand for all.
+/// `vertices` stand for all rows that the job's Scorer has.
 class Predictor {
  public:
-  /// `ready` is a job that predicts, and must outlive it.
-  explicit Predictor(const SetUp& ready);
+  /// `ready` must outlive it.
+  explicit Predictor(const SetUp& ready, Purpose purpose = kPrediction);
 
-  /// The `embeddings` get the same rows for the names that they have.
-  Prediction operator()(std::span<const Index> vertices, Embeddings& embeddings);
+  /// Those that its Scorer takes.
+  at::Tensor outputs(Embeddings& embeddings);
+  /// The `embeddings` get the same rows for the names that they have. Without a `time`, a dated graph has all its rows.
+  Prediction operator()(std::span<const Index> vertices, Embeddings& embeddings, std::optional<double> time = {});
   /// Rank 0 gets all ranks' scores in the order of the `vertices`, in the host's memory.
-  at::Tensor gather(std::span<const Index> vertices);
+  at::Tensor gather(std::span<const Index> vertices, std::optional<double> time);
   Scorer& scorer() const { return *scorer_; }
 
  private:
+  PassInBlocks& passes();
+  /// `run` is called if the rank has work. The scores lie on the device.
+  at::Tensor score(Embeddings& embeddings, const std::function<at::Tensor(PassRequest, TimeSpent&)>& run) const;
+
   const SetUp* ready_;
+  Purpose purpose_;
   std::shared_ptr<Scorer> scorer_;
-  std::unique_ptr<Restrictor> restrictor_;  // these two from their first use
+  std::unique_ptr<PassInBlocks> passes_;  // these two from their first use
   std::unique_ptr<RowFinder> row_of_;
 };
 

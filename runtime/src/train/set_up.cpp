@@ -71,6 +71,7 @@ std::unique_ptr<PreparedRank> prepare_rank(Platform& platform, TracedJob& job, R
   FeatureStore features = load_features(transport, source.get(), job.info.features, share.shard.rest, needs);
   features.degrees = std::move(share.degrees);
   features.of_edges = std::move(share.edge_features);
+  features.history = std::move(share.history);
   source.reset();
   share.shard.rest.precomputed = {};
   pool_trim();
@@ -94,7 +95,7 @@ SetUp set_up(Platform& platform, const Config& asked, const JobRequest& request,
   if (transport.rank() == 0 && request.kind != JobKind::predict) ready.baseline = job.task->baseline(dataset);
 
   RankShare share = hand_out(transport, obtain_plan(platform, job, request, sources), dataset, *job.task,
-                             job.model.trace, job.purposes);
+                             job.model.trace, job.purposes, job.config.model.recency);
   if (request.kind == JobKind::predict) {
     ready.user_ids = dataset.ids;
     ready.prediction_context = dataset.prediction_context;

@@ -33,6 +33,7 @@ struct ModelSettings {
   JumpingKnowledge jk = JumpingKnowledge::none;
 
   SageAggregation aggr = SageAggregation::mean;
+  std::int64_t recency = 0;  // the power of its age by which a dated edge's weight falls
   std::int64_t heads = 1;
   std::int64_t bases = 0;
   std::int64_t hops = 10;

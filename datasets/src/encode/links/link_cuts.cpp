@@ -4,20 +4,19 @@
 #include <cmath>
 
 #include "core/src/util/hash.hpp"
+#include "datasets/src/encode/cuts.hpp"
 
 namespace graft {
 namespace {
 
 using KeyOf = std::function<double(const Edge&)>;
-/// The keys from which on edges are for validation, and for the test.
-using Cuts = std::array<double, 2>;
 
 /// In rising order. The rows with the same key and the same two ends count once.
 std::vector<double> keys_of(const EdgeList& edges, const KeyOf& key_of) {
   std::vector<std::tuple<double, Index, Index>> rows;
   edges.scan([&](std::span<Edge> slice) {
     for (const Edge& edge : slice) {
-      if (!edge.is_added && edge.source != edge.target && key_of(edge) != RawLinks::kUndated)
+      if (!edge.is_added && edge.source != edge.target && key_of(edge) != kUndated)
         rows.emplace_back(key_of(edge), std::min(edge.source, edge.target), std::max(edge.source, edge.target));
     }
   });
@@ -28,45 +27,8 @@ std::vector<double> keys_of(const EdgeList& edges, const KeyOf& key_of) {
   return keys;
 }
 
-/// The key that this share of them lies below. A long run of equal keys goes to the side that misses the share less.
-double key_after(double share, const std::vector<double>& keys) {
-  constexpr double kNegligibleShare = 0.05;
-  const auto size = static_cast<double>(keys.size());
-  const auto wanted =
-      keys.begin() + std::min(std::ssize(keys), static_cast<std::ptrdiff_t>(std::llround(share * size)));
-  if (wanted == keys.end()) return INFINITY;
-  const auto [first, end] = std::ranges::equal_range(keys, *wanted);
-  const bool goes_before =
-      static_cast<double>(wanted - first) > kNegligibleShare * size && end - wanted < wanted - first;
-  return goes_before && end != keys.end() ? *end : *wanted;
-}
-
-/// The nearest cuts that leave no split empty. With too few different keys for that, the validation goes without.
-Cuts with_no_split_empty(Cuts cuts, std::vector<double> keys, const SplitOptions& options) {
-  keys.erase(std::ranges::unique(keys).begin(), keys.end());
-  const std::int64_t count = std::ssize(keys);
-  const std::int64_t for_test = options.train + options.val < 1 - 1e-9 && count > 1 ? 1 : 0;
-  const std::int64_t for_validation = options.val > 0 && count > 1 + for_test ? 1 : 0;
-  std::int64_t least = std::min<std::int64_t>(1, count);
-  for (std::int64_t most = count - for_test - for_validation; double& cut : cuts) {
-    const std::int64_t place = std::ranges::lower_bound(keys, cut) - keys.begin();
-    const std::int64_t allowed = std::clamp(place, least, most);
-    if (allowed != place) cut = allowed < count ? keys[allowed] : INFINITY;
-    least = allowed + for_validation;
-    most = count - for_test;
-  }
-  return cuts;
-}
-
-Cuts cuts_by_share(const std::vector<double>& keys, const SplitOptions& options) {
-  return {key_after(options.train, keys), key_after(options.train + options.val, keys)};
-}
-
 EdgeSplitter cutting_at(Cuts cuts, KeyOf key_of) {
-  return [cuts, key = std::move(key_of)](const Edge& edge) {
-    const double own = key(edge);
-    return own < cuts[0] ? kTrain : (own < cuts[1] ? kValidation : kTest);
-  };
+  return [cuts, key = std::move(key_of)](const Edge& edge) { return split_at(cuts, key(edge)); };
 }
 
 /// By row: the earliest time of any edge between its two ends.
@@ -109,12 +71,12 @@ EdgeSplitter split_at_random(const EdgeList& edges, const SplitOptions& options,
                     key_of);
 }
 
-EdgeSplitter split_by_time(const EdgeList& edges, std::vector<double> times, const SplitOptions& options) {
-  const KeyOf first = options.isolate ? by_row(first_times(edges, times)) : nullptr;
+EdgeSplitter split_by_time(const EdgeList& edges, std::vector<double> times, const ReadRequest& request) {
+  const KeyOf first = request.options.split.isolate ? by_row(first_times(edges, times)) : nullptr;
   const KeyOf own = by_row(std::move(times));
   const std::vector<double> keys = keys_of(edges, first ? first : own);
   if (keys.empty() || keys.front() == keys.back()) return {};
-  const Cuts cuts = with_no_split_empty(cuts_by_share(keys, options), keys, options);
+  const Cuts cuts = cuts_in_time(keys, request);
   if (!first) return cutting_at(cuts, own);
   // A later repeat of a training edge would bring its weight and its features from the future.
   return [of_pair = cutting_at(cuts, first), of_row = cutting_at(cuts, own)](const Edge& edge) {

@@ -15,6 +15,6 @@ EdgeSplitter split_at_random(const EdgeList& edges, const SplitOptions& options,
 
 /// By each row's own time, or by its pair's first if the pairs are isolated; an undated row is for training. Empty if
 /// the `edges` do not have two different times.
-EdgeSplitter split_by_time(const EdgeList& edges, std::vector<double> times, const SplitOptions& options);
+EdgeSplitter split_by_time(const EdgeList& edges, std::vector<double> times, const ReadRequest& request);
 
 }  // namespace graft

@@ -66,7 +66,7 @@ std::vector<bool> choose_relations(const JoinedTables& tables, const DatasetOpti
 EdgeSplitter split_dated_edges(JoinedTables& tables, const EdgeList& predicted, const ReadRequest& request,
                                Dataset& dataset) {
   const RawLinks& given = tables.links;
-  EdgeSplitter split_of = given.times.empty() ? nullptr : split_by_time(predicted, given.times, request.options.split);
+  EdgeSplitter split_of = given.times.empty() ? nullptr : split_by_time(predicted, given.times, request);
   if (!split_of && given.has_named_times)
     throw InputError({tables.edges.name},
                      "the edges to predict do not have two different times, so they cannot be split by time; give them "
@@ -183,7 +183,7 @@ std::function<bool(const Edge&)> exempt_edges(const JoinedTables& tables, const 
   if (links.are_split_by_time && tables.links.times.empty()) return [](const Edge&) { return true; };
   if (links.are_split_by_time)
     return [times = std::make_shared<const std::vector<double>>(tables.links.times)](const Edge& edge) {
-      return (*times)[edge.row] != RawLinks::kUndated;
+      return (*times)[edge.row] != kUndated;
     };
   if (!links.are_typed || dataset.split_is_drawn) return {};
 

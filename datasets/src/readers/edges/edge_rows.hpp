@@ -6,6 +6,7 @@
 
 #include "datasets/src/data/tables.hpp"
 #include "datasets/src/readers/edges/link_columns.hpp"
+#include "datasets/src/readers/edges/row_times.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
 
 /// The one pass over a table whose rows are edges or pairs, be it a plain graph's or a relation's.
@@ -16,6 +17,7 @@ struct EdgeRowColumns {
   std::optional<std::size_t> weight;
   bool has_relations = false;
   std::optional<LinkColumns> links;
+  std::optional<RowTimes> times;  // for dated labels
   std::optional<EncodedColumns> features;
 };
 
@@ -23,9 +25,5 @@ struct EdgeRowColumns {
 using EndsOfRow = std::function<std::optional<Edge>(Index row)>;
 
 RelationTable read_edge_rows(Table& table, EdgeRowColumns& columns, const EndsOfRow& ends_of, ReadingLog& log);
-
-/// Whether the current row has no key in these columns, as a foreign key may not. A word such as NA is a key if the
-/// vertices are `known`, and one has it.
-bool has_no_key(Table& table, std::span<const std::size_t> columns, const VertexIds* known);
 
 }  // namespace graft

@@ -10,6 +10,7 @@
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
+#include "datasets/src/readers/labels/label_arrays.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 
 /// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.
@@ -85,7 +86,7 @@ Index read_adjacency(const ArrayStore& store, const std::string& prefix, bool wa
 /// For arrays without features: as many as there are labels or ids, or else as the edges name.
 Index count_vertices(const ArrayStore& store, const Layout& layout) {
   for (const char* name : {layout.ids, layout.labels, "node_type"}) {
-    if (!store.has(name)) continue;
+    if (!store.has(name) || (name == layout.labels && store.has("label_index"))) continue;
     const ArrayFile file = store.open(name);
     if (file.size() > 0 && file.size() <= kMaxVertices && !file.shape().empty())
       return static_cast<Index>(file.shape().front());
@@ -189,11 +190,13 @@ FeatureColumns read_features(const ArrayStore& store, const Layout& layout) {
 
 LabelTable read_label_arrays(const ArrayStore& store, const Layout& layout, const ReadRequest& request,
                              Index vertices) {
-  RawLabels labels = array_labels(store.open(layout.labels), vertices, request);
+  Subjects subjects = read_subject_arrays(store, vertices, vertices);
+  const Index rows = subjects.size() > 0 ? subjects.size() : vertices;
+  RawLabels labels = array_labels(store.open(layout.labels), rows, request);
   labels.are_settled = store.has("graft_version");
   if (store.has("class_names") && labels.names.empty()) labels.names = store.open("class_names").read_text();
   if (store.has("task")) labels.task = read_task(store.open("task"));
-  return {std::move(labels), read_masks(store, layout.mask_ending, request, vertices)};
+  return {std::move(labels), read_masks(store, layout.mask_ending, request, rows), 0, std::move(subjects)};
 }
 
 Tables read_arrays(const ReadRequest& request, const ArrayStore& store) {
@@ -231,8 +234,15 @@ Tables read_arrays(const ReadRequest& request, const ArrayStore& store) {
         relation.links);
   }
   if (is_plain) read_type_arrays(store, tables);
-  if (!has_links && (store.has(layout.labels) || request.required == Requires::labels))
+  if (!has_links && request.options.labels.file.empty() &&
+      (store.has(layout.labels) || request.required == Requires::labels))
     tables.labels = read_label_arrays(store, layout, request, count);
+  tables.origin.is_dated = is_plain && (request.dates_labels || dates_labels(store, request));
+  if (tables.origin.is_dated) {
+    vertices.times = read_time_array(store, "node_time", count);
+    relation.links.times = read_time_array(store, "edge_time", store.open(kPlain.edges).size() / 2);
+    if (store.has("times_are_dates")) request.log->time_forms.add(true, "the import", {store.path()});
+  }
 
   std::vector<std::string> unknown = report_unused_arrays(store, request);
   if (is_plain) tables.origin.unknown_arrays = std::move(unknown);

@@ -11,6 +11,7 @@
 #include "datasets/src/readers/edges/link_columns.hpp"
 #include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
+#include "datasets/src/readers/labels/edge_labels.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/relation_names.hpp"
 #include "datasets/src/readers/unused_input.hpp"
@@ -50,6 +51,12 @@ void decide_header(Table& table, const VertexIds& ids) {
                     above));
   }
   if (table.first_row_reads_as_header() || names_user_and_item(rows.front().cells)) table.take_header();
+}
+
+Table open_edges(const std::filesystem::path& path, const DatasetOptions& options, const VertexIds& ids) {
+  Table table(path, edge_format(options));
+  if (table.header_is_undecided()) decide_header(table, ids);
+  return table;
 }
 
 std::optional<std::string> konect_kind_of(const std::filesystem::path& path) {
@@ -143,9 +150,23 @@ LinkColumns take_link_columns(const Table& table, const ReadRequest& request, bo
   return columns;
 }
 
+/// For dated labels. It takes their column out of the `free` ones.
+std::optional<RowTimes> take_times(const Table& table, const ReadRequest& request, Tables& tables,
+                                   std::vector<std::size_t>& free) {
+  const std::string key = "dataset.columns.time";
+  TimeOptions time{request.options.columns.time};
+  if (time.dates_rows() && !tables.vertex_table().times.empty() && !table.resolve(time.column)) time = {};
+  seek_time(table, free, RowKind::events, key, *request.log, time);
+  if (!time.dates_rows()) return {};
+  request.log->use({"columns.time"});
+  RowTimes times(table, time, key, tables);
+  std::erase_if(free, [&](std::size_t column) { return times.uses(column); });
+  return times;
+}
+
 bool separates_ends(const EdgeColumns& columns, const ReadRequest& request, const VertexIds& ids) {
   if (request.options.bipartite != Toggle::automatic) return request.options.bipartite == Toggle::on;
-  return ids.size() == 0 && columns.id_sets >= (request.asks_for_links() ? EdgeColumns::kMaybeTwo : EdgeColumns::kTwo);
+  return ids.size() == 0 && columns.id_sets >= (request.is_about_pairs() ? EdgeColumns::kMaybeTwo : EdgeColumns::kTwo);
 }
 
 Choice two_sets_of_ids() {
@@ -167,8 +188,7 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   const DatasetOptions& options = request.options;
   VertexIds& ids = tables.vertex_table().ids;
   request.log->use({"columns.source", "columns.target", "columns.weight", "columns.relation", "columns.ignore"});
-  Table table(path, edge_format(options));
-  if (table.header_is_undecided()) decide_header(table, ids);
+  Table table = open_edges(path, options, ids);
   if (!table.sample().empty()) table.append(request.added.get());
   std::ranges::copy(table.header(), std::back_inserter(tables.origin.column_names));
 
@@ -201,6 +221,8 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   const bool has_split_files = std::ranges::any_of(files.split_edges, [](const auto& file) { return !file.empty(); });
   EdgeRowColumns of_rows{.weight = columns.weight, .has_relations = columns.relation.has_value()};
   if (request.asks_for_links()) of_rows.links = take_link_columns(table, request, has_split_files, columns.unused);
+  if (!request.asks_for_links() && (request.dates_labels || tables.origin.is_dated))
+    of_rows.times = take_times(table, request, tables, columns.unused);
   if (request.encodes_edges(true))
     of_rows.features.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
 
@@ -288,7 +310,7 @@ void read_edge_table(const DatasetFiles& files, const ReadRequest& request, Tabl
   RelationNames relations(tables.types);
   FirstFile first = are_lists ? read_lists(files, request, ids) : read_rows(files, request, relations, tables);
   RelationTable& relation = tables.edge_table() = std::move(first.table);
-  if (!are_lists && request.asks_for_links() && options.bipartite == Toggle::automatic && first.ends.adds_vertices() &&
+  if (!are_lists && request.is_about_pairs() && options.bipartite == Toggle::automatic && first.ends.adds_vertices() &&
       !relation.edges.is_typed && !request.has_trained_schema() && has_two_numberings(relation.edges, ids))
     throw InputError({files.edges}, fmt::format("its sources and its targets each count up from the same number, as "
                                                 "two sets of ids would, such as of users and items. {}",
@@ -316,9 +338,15 @@ void read_edge_table(const DatasetFiles& files, const ReadRequest& request, Tabl
 
 Format edge_table_format() {
   const auto read = [](const ReadRequest& request, const DatasetFiles& files) {
-    return read_with_vertex_files(request, files,
-                                  {.format = "tables", .direction = Undirected::messages, .has_read_pair_files = true},
-                                  [&](Tables& tables) { read_edge_table(files, request, tables); });
+    const std::optional<EdgeLabels> labels = EdgeLabels::find(request, files, open_edges);
+    const ReadRequest of_graph = labels ? labels->request_for_graph() : request;
+    DatasetFiles graph = files;
+    if (!request.asks_for_links()) graph.split_edges = {};
+    Tables tables = read_with_vertex_files(
+        of_graph, graph, {.format = "tables", .direction = Undirected::messages, .has_read_pair_files = true},
+        [&](Tables& so_far) { read_edge_table(graph, of_graph, so_far); });
+    if (labels) labels->read(tables);
+    return tables;
   };
   return {.endings = {".cites", ".edges", ".edgelist", ".el"}, .read = read};
 }

@@ -6,6 +6,8 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/edges/edge_rows.hpp"
 #include "datasets/src/readers/edges/link_columns.hpp"
+#include "datasets/src/readers/labels/label_table.hpp"
+#include "datasets/src/readers/linked_times.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 #include "datasets/src/table/cell_ids.hpp"
@@ -15,13 +17,6 @@ namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path path_of(const std::string& file, const DatasetOptions& options) {
-  const fs::path path = options.path / file;
-  const fs::path packed = path.string() + ".gz";
-  std::error_code absent;
-  return !fs::exists(path, absent) && fs::exists(packed, absent) ? packed : path;
-}
 
 bool is_among(const std::string& column, const std::vector<std::string>& columns) {
   return std::ranges::count(columns, lower_case(column), lower_case) > 0;
@@ -65,14 +60,47 @@ void refuse_label_as_key(const std::string& name, const DatasetOptions& options)
 }
 
 /// Rows are dated and split as a whole, so what one relation says of its table holds for the table's other relations.
-void share_among_table(std::string RelationOptions::* column, DatasetOptions& options) {
-  std::map<std::string, std::string> by_file;
+void share_among_tables(DatasetOptions& options) {
+  std::map<std::string, TimeOptions> times;
+  std::map<std::string, std::string> splits;
   for (const auto& [name, relation] : options.relations) {
-    if (!(relation.*column).empty() && relation.*column != "none") by_file.emplace(relation.file, relation.*column);
+    if (relation.time.dates_rows() && options.columns.time != "none") times.emplace(relation.file, relation.time);
+    if (!relation.split.empty() && relation.split != "none") splits.emplace(relation.file, relation.split);
   }
   for (auto& [name, relation] : options.relations) {
-    if ((relation.*column).empty() && by_file.contains(relation.file)) relation.*column = by_file.at(relation.file);
+    if (relation.time.is_open() && times.contains(relation.file)) relation.time = times.at(relation.file);
+    if (relation.split.empty() && splits.contains(relation.file)) relation.split = splits.at(relation.file);
   }
+}
+
+/// If dataset.columns.label is a column of a relation's own table, the rows of that are labelled pairs.
+std::optional<LabelOptions> find_labelled_relation(ReadRequest& request) {
+  DatasetOptions& options = request.options;
+  const std::vector<std::string> names = options.columns.label;
+  if (names.empty() || names.front() == "none" || request.asks_for_links() || !options.labels.file.empty()) return {};
+  for (auto& [name, relation] : options.relations) {
+    if (lists_vertices(relation, options)) continue;
+    const Table table = open_relation(relation, options);
+    if (!table.resolve(names.front())) continue;
+    const TimeOptions time =
+        relation.time.is_open() && (options.columns.time == "none" || table.resolve(options.columns.time))
+            ? TimeOptions{options.columns.time}
+            : relation.time;
+    const LabelOptions labels = with_usual_columns({.file = relation.file,
+                                                    .source = relation.source,
+                                                    .target = relation.target,
+                                                    .label = names,
+                                                    .split = relation.split,
+                                                    .time = time},
+                                                   table, "dataset.relations." + name + ".time", request);
+    relation.time = labels.time;
+    relation.split = labels.split;
+    request.log->use({"columns.label", "relations." + name + ".split"});
+    request.labels_pairs = true;
+    request.dates_labels = labels.time.dates_rows();
+    return labels;
+  }
+  return {};
 }
 
 /// Fills in what the options leave to their defaults: the types that only relations name, and a relation's table and
@@ -107,8 +135,7 @@ DatasetOptions completed(DatasetOptions options) {
     complete_end(name, "target", options, relation.target);
     refuse_label_as_key(name, options);
   }
-  if (options.columns.time != "none") share_among_table(&RelationOptions::time, options);
-  share_among_table(&RelationOptions::split, options);
+  share_among_tables(options);
   return options;
 }
 
@@ -119,11 +146,13 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
   DatasetOptions& options = request.options;
   const bool has_named_labels =
       std::ranges::any_of(whole.vertices, [](const auto& one) { return !one.second.label.empty(); });
-  const bool is_unlabelled = type.label.empty() && (has_named_labels || request.asks_for_links());
+  const bool is_unlabelled =
+      type.label.empty() && (has_named_labels || request.is_about_pairs() || !whole.labels.file.empty());
   options.columns = {.label = is_unlabelled ? std::vector<std::string>{"none"} : type.label,
                      .split = is_unlabelled && type.split.empty() ? "none" : type.split,
                      .features = type.features,
                      .ignore = type.ignore,
+                     .time = type.time.dates_rows() ? type.time.column : "",
                      .may_count_rows = true,
                      .id_key = "dataset.vertices." + name + ".id"};
   if (!type.id.empty()) {
@@ -131,17 +160,19 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
     options.columns.more_ids.assign(type.id.begin() + 1, type.id.end());
   }
   std::vector<std::string> no_features = whole.columns.ignore;
+  std::ranges::copy(type.time.key.columns, std::back_inserter(no_features));
   for (const auto& [relation_name, relation] : whole.relations) {
     for (const RelationEnd* end : {&relation.source, &relation.target}) {
       if (end->type == name && !end->columns.empty()) options.columns.may_count_rows = false;
       if (relation.file == type.file) std::ranges::copy(end->columns, std::back_inserter(no_features));
     }
-    if (relation.file == type.file) no_features.insert(no_features.end(), {relation.time, relation.split});
+    if (relation.file == type.file) no_features.insert(no_features.end(), {relation.time.column, relation.split});
   }
   std::ranges::copy_if(no_features, std::back_inserter(options.columns.ignore), [&](const std::string& column) {
     const bool weights_need_it = std::ranges::count(trained, column, &ColumnEncoding::column) > 0;
-    return !column.empty() && !weights_need_it && !is_among(column, type.id) && !is_among(column, type.label) &&
-           !is_among(column, type.features) && !(type.id.empty() && lower_case(column) == "id");
+    return !column.empty() && column != options.columns.time && !weights_need_it && !is_among(column, type.id) &&
+           !is_among(column, type.label) && !is_among(column, type.features) &&
+           !(type.id.empty() && lower_case(column) == "id");
   });
   options.encode.scope = EncodeScope::all;
   for (const auto& [column, kind] : type.encode) options.encode.kinds[column] = kind;
@@ -151,7 +182,7 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
 
 void add_type(const std::string& name, const ReadRequest& request, const ReadRequest& shared, Tables& tables) {
   const VertexTypeOptions& type = request.options.vertices.at(name);
-  if (type.file.empty()) return tables.vertices.push_back({name});
+  if (type.file.empty()) return tables.vertices.push_back({.type = name, .is_open = true});
   const std::vector<VertexType>& trained = request.trained.types.vertices;
   const auto known = std::ranges::find(trained, name, &VertexType::name);
   const fs::path path = path_of(type.file, request.options);
@@ -162,6 +193,9 @@ void add_type(const std::string& name, const ReadRequest& request, const ReadReq
 
   std::vector<std::string> named = type.ignore;
   for (const auto& [column, kind] : type.encode) named.push_back(column);
+  if (type.time.dates_rows() && type.time.key.type.empty() && table.vertices.times.empty() && request.dates_labels)
+    throw InputError({path}, fmt::format("there is no column {} for dataset.vertices.{}.time; the header has {}",
+                                         quote(type.time.column), name, quote_some(table.header)));
   for (const std::string& column : named) {
     if (trained.empty() && !parse_integer(column) &&
         std::ranges::count(table.header, lower_case(column), lower_case) == 0)
@@ -173,51 +207,7 @@ void add_type(const std::string& name, const ReadRequest& request, const ReadReq
   std::ranges::move(table.header, std::back_inserter(tables.origin.column_names));
 }
 
-/// One end of a relation's edges, and the keys there that name no vertex.
-class KeyReader {
- public:
-  KeyReader(const Table& table, const RelationEnd& end, const std::string& key, VertexTable& type, bool adds)
-      : type_(&type), adds_(adds) {
-    for (const std::string& name : end.columns) table.require_readable(columns_.emplace_back(table.require(name, key)));
-  }
-
-  const std::vector<std::size_t>& columns() const { return columns_; }
-
-  bool is_missing_in(Table& table) const { return has_no_key(table, columns_, adds_ ? nullptr : &type_->ids); }
-
-  /// An end without columns is the table's `row`.
-  Index read(Table& table, Index row) {
-    if (columns_.empty()) return row;
-    const std::string key = table.key(columns_);
-    if (const std::optional<Index> vertex = adds_ ? type_->ids.add(key) : type_->ids.find(key)) return *vertex;
-    constexpr std::size_t kMostNamed = 5;
-    if (unknown_rows_++ == 0) first_unknown_ = table.where();
-    if (unknown_.size() < kMostNamed && std::ranges::count(unknown_, key) == 0) unknown_.push_back(key);
-    return kUnknownVertex;
-  }
-
-  void report(std::int64_t rows, bool may_drop) const {
-    if (unknown_rows_ == 0) return;
-    const std::string fault = fmt::format("{} of its {} rows name a {} that is not in that type's table, such as {}",
-                                          unknown_rows_, rows, type_->type, quote_some(unknown_));
-    if (unknown_rows_ == rows)
-      throw InputError(first_unknown_,
-                       fault + " (ids are text: 007 is not 7); give both tables the same keys, in the same order");
-    if (!may_drop)
-      throw InputError(first_unknown_, fault + " (ids are text: 007 is not 7); add them there, or " + kDropRemedy);
-    spdlog::warn("{}:{}: {}; they are left out", first_unknown_.file.string(), first_unknown_.line, fault);
-  }
-
- private:
-  VertexTable* type_;
-  bool adds_;
-  std::vector<std::size_t> columns_;
-  std::int64_t unknown_rows_ = 0;
-  Location first_unknown_;
-  std::vector<std::string> unknown_;
-};
-
-/// Reads the relations one after another, and sees to it that their times can be compared.
+/// Reads the relations one after another.
 class RelationReader {
  public:
   RelationReader(const ReadRequest& request, Tables& tables)
@@ -225,7 +215,8 @@ class RelationReader {
 
   RelationTable read(const std::string& name) {
     const RelationOptions& relation = options_->relations.at(name);
-    Table table = open(relation);
+    Table table = open_relation(relation, *options_);
+    table.append(request_->added.get());
     std::ranges::copy(table.header(), std::back_inserter(tables_->origin.column_names));
     KeyReader sources = reader_of(table, name, "source", relation.source);
     KeyReader targets = reader_of(table, name, "target", relation.target);
@@ -233,6 +224,8 @@ class RelationReader {
 
     EdgeRowColumns of_rows{.links = request_->asks_for_links() ? find_link_columns(table, name, free) : LinkColumns()};
     const LinkColumns& link_columns = *of_rows.links;
+    if (request_->dates_labels && relation.time.dates_rows() && !lists_vertices(relation, *options_))
+      of_rows.times.emplace(table, relation.time, "dataset.relations." + name + ".time", *tables_);
 
     std::int64_t rows = 0;
     bool has_edges = false;
@@ -250,11 +243,13 @@ class RelationReader {
     targets.report(rows, options_->drop_unknown);
     if (!has_edges) spdlog::warn("{}: the relation {} has no edges", table.path().string(), quote(name));
 
-    if (link_columns.time && has_edges) require_comparable_times(table, name, link_columns.has_dates());
-
     std::erase_if(free, [&](std::size_t column) { return link_columns.uses(column); });
-    for (const std::string& named : {relation.time, relation.split}) std::erase(free, table.resolve(named));
-    if (!lists_vertices(relation) && options_->edge_features && reported_.insert(relation.file).second)
+    std::vector<std::string> named = options_->columns.label;
+    named.insert(named.end(), {relation.time.column, relation.split});
+    std::ranges::copy(relation.time.key.columns, std::back_inserter(named));
+    for (const std::string& column : named) std::erase(free, table.resolve(column));
+    if (!lists_vertices(relation, *options_) && relation.file != options_->labels.file && options_->edge_features &&
+        reported_.insert(relation.file).second)
       report_unused_columns(
           table, free, *options_,
           "a relation's edges have neither weights nor features; make the table a type of its own to use them");
@@ -262,30 +257,13 @@ class RelationReader {
   }
 
  private:
-  Table open(const RelationOptions& relation) const {
-    std::vector<std::string> names = relation.source.columns;
-    names.insert(names.end(), relation.target.columns.begin(), relation.target.columns.end());
-    const bool has_header =
-        std::ranges::none_of(names, [](const std::string& one) { return parse_integer(one).has_value(); });
-    if (relation.source.columns.empty() || relation.target.columns.empty()) names.insert(names.end(), {"id", "label"});
-    Table table(path_of(relation.file, *options_), Table::format_for(Headers::edges, *options_, names));
-    if (table.header_is_undecided() && (has_header || table.first_row_reads_as_header())) table.take_header();
-    table.append(request_->added.get());
-    return table;
-  }
-
   Index type_of(const RelationEnd& end) const {
     return static_cast<Index>(std::ranges::find(tables_->vertices, end.type, &VertexTable::type) -
                               tables_->vertices.begin());
   }
 
   KeyReader reader_of(const Table& table, const std::string& name, const char* side, const RelationEnd& end) const {
-    return {table, end, fmt::format("dataset.relations.{}.{}", name, side), tables_->vertices[type_of(end)],
-            options_->vertices.at(end.type).file.empty()};
-  }
-
-  bool lists_vertices(const RelationOptions& relation) const {
-    return std::ranges::any_of(options_->vertices, [&](const auto& type) { return type.second.file == relation.file; });
+    return {table, end.columns, fmt::format("dataset.relations.{}.{}", name, side), tables_->vertices[type_of(end)]};
   }
 
   /// Those that are no key of any of the table's relations, and are not ignored.
@@ -308,38 +286,27 @@ class RelationReader {
     const RelationOptions& relation = options_->relations.at(name);
     const std::string prefix = "relations." + name;
     LinkColumns columns;
-    columns.find_named(table, prefix, relation.split, relation.time, *request_);
+    columns.find_named(table, prefix, relation.split, relation.time.column, *request_);
     const std::string& common_time = options_->columns.time;
-    if (relation.time.empty() && common_time != "none") columns.time = table.resolve(common_time);
-    if (relation.time.empty() && columns.time) request_->log->use({"columns.time"});
+    if (const auto common = table.resolve(common_time); common && relation.time.is_open() && common_time != "none") {
+      columns.take_time(*common);
+      request_->log->use({"columns.time"});
+    }
 
     // The other columns of a table of vertices are of those, such as a date of birth.
-    if (lists_vertices(relation)) return columns;
+    if (lists_vertices(relation, *options_)) return columns;
     if (relation.split.empty()) columns.split = table.resolve("split");
     columns.find_label(table, free, options_->columns);
     if (columns.label) request_->log->use({"columns.label"});
-    if (!columns.time && relation.time.empty() && common_time != "none" && request_->required != Requires::features)
+    if (!columns.time && relation.time.is_open() && common_time != "none" && request_->required != Requires::features)
       columns.find_time(table, free, prefix, fmt::format("the relation {} is dated by ", quote(name)));
     return columns;
-  }
-
-  void require_comparable_times(const Table& table, const std::string& name, bool has_dates) {
-    const std::string& other = first_dated_.at(has_dates ? 0 : 1);
-    if (!other.empty())
-      throw InputError(
-          {table.path()},
-          fmt::format("of the relations {} and {}, one has dates for its times and the other numbers; write them "
-                      "alike, or set {} if that column is no time",
-                      quote(other), quote(name), override_text("dataset.relations." + name + ".time", {"none"})));
-    first_dated_.at(has_dates ? 1 : 0) = name;
   }
 
   const ReadRequest* request_;
   const DatasetOptions* options_;
   Tables* tables_;
   std::set<std::string> reported_;  // the files whose unused columns have been named
-
-  std::array<std::string, 2> first_dated_;  // a relation with numbers for its times, and one with dates
 };
 
 Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none*/) {
@@ -347,7 +314,9 @@ Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none
   ReadRequest whole = request;
   whole.options = completed(request.options);
   request.log->use({"columns.ignore"});
-  ReadRequest shared = request;
+  const std::optional<LabelOptions> of_relation = find_labelled_relation(whole);
+  settle_times(whole);
+  ReadRequest shared = whole;
   shared.options.vertices.clear();
   shared.options.relations.clear();
   shared.trained.types = {};
@@ -363,9 +332,14 @@ Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none
     add_type(name, whole, shared, tables);
   }
   for (const Choice& choice : shared.log->choices) request.log->choose(choice);
+  request.log->time_forms = shared.log->time_forms;
+  if (whole.dates_labels) date_through_keys(whole, tables);
 
   RelationReader reader(whole, tables);
   for (const auto& [name, relation] : whole.options.relations) tables.relations.push_back(reader.read(name));
+  if (whole.dates_labels) date_through_relations(whole, tables);
+  tables.origin.is_dated = whole.dates_labels;
+  if (of_relation) read_label_table(*of_relation, whole, tables);
   require_ignored_columns(request.options, request.options.path, tables.origin);
   return tables;
 }

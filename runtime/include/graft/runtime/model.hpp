@@ -52,9 +52,12 @@ struct TypeColumns {
 struct ModelSpec : ModelSettings {
   std::int64_t features = 0;
   std::int64_t embedding = 0;      // so many of the `features` are learned
+  std::int64_t time_features = 0;  // and so many before those tell ages, under dated labels
   std::int64_t edge_features = 0;  // the width of EdgeSet::features
   std::int64_t classes = 0;        // the width of the scores
-  std::int64_t relations = 1;      // with the reverse ones
+  std::int64_t pair_outputs =
+      0;  // with labels of pairs: a decoder's scores for each; `classes` is then an embedding's width
+  std::int64_t relations = 1;  // with the reverse ones
   bool by_relation = false;
   std::vector<TypeColumns> type_columns;  // empty if all vertices have the same columns
   Options options;
@@ -74,7 +77,7 @@ class Decoder : public torch::nn::Module {
   /// Returns a row for each pair, whose dot product with the target's embedding is the logit. That makes training and
   /// ranking much quicker. `sources` is [pairs, ModelSpec::classes], and `relations` has an int64 for each pair.
   virtual std::optional<at::Tensor> queries(const at::Tensor& sources, const at::Tensor& relations);
-  /// Returns a logit for each pair.
+  /// Returns a logit for each pair, or for labelled pairs [pairs, ModelSpec::pair_outputs].
   virtual at::Tensor forward(const at::Tensor& sources, const at::Tensor& targets);
   virtual at::Tensor forward_by_relation(const at::Tensor& sources, const at::Tensor& targets,
                                          const at::Tensor& relations);

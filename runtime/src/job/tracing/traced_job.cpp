@@ -29,7 +29,11 @@ ModelMemoryLimit agree_on_memory_limit(const Platform& platform, const Config& c
   return within_host(limit, platform.hosts(), transport.rank());
 }
 
-void require_embeddings(const PredictOptions& options, const Trace& trace) {
+void require_embeddings(const PredictOptions& options, const DataSchema& schema, const Trace& trace) {
+  if (schema.labels_pairs && !options.embeddings.empty())
+    throw InputError(
+        "the rows of this prediction are pairs, which have no embeddings; leave predict.embeddings out, or use "
+        "graft.load");
   std::vector<std::string> offered;
   offered.reserve(trace.embeddings.size());
   for (const auto& [name, width] : trace.embeddings) offered.push_back(name);
@@ -52,13 +56,13 @@ std::unique_ptr<Task> agree_on_task(Transport& transport, const Config& config, 
                                     const Trace& trace) {
   std::unique_ptr<Task> task;
   agree_with_first(transport, [&] {
-    task = make_task(config, kind, info);
-    if (kind == JobKind::predict) require_embeddings(config.predict, trace);
+    task = make_task(config, kind, info, trace);
+    if (kind == JobKind::predict) require_embeddings(config.predict, info.schema, trace);
     if (kind != JobKind::train) return;
     require_trainable(config, info);
     task->warn_of_blind_metrics();
   });
-  return task ? std::move(task) : make_task(config, kind, info);
+  return task ? std::move(task) : make_task(config, kind, info, trace);
 }
 
 std::vector<Purpose> purposes_of(JobKind kind, const Task& task) {

@@ -25,7 +25,7 @@ TracedPass trace_pass(Model& model, const DatasetInfo& info, FeatureNeeds::Form 
   model.train(training);
   const std::vector<double> relation_shares = info.relation_shares();
   PassState pass(*backend, {.vertices = info.vertices,
-                            .outputs = info.schema.outputs,
+                            .outputs = info.schema.model_outputs(),
                             .learned_width = info.schema.learned_width,
                             .relation_shares = relation_shares,
                             .hides_edges = hides_edges});
@@ -69,9 +69,10 @@ double feature_bytes(const FeatureNeeds& needs, const FeatureInfo& features) {
 
 Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
   TensorUses uses;
+  const std::array hides{hides_edges || info.hides_edges(), info.hides_edges()};
   const auto trace_both = [&](FeatureNeeds::Form form) {
-    return std::array{trace_pass(model, info, form, true, hides_edges, uses),
-                      trace_pass(model, info, form, false, false, uses)};
+    return std::array{trace_pass(model, info, form, true, hides[0], uses),
+                      trace_pass(model, info, form, false, hides[1], uses)};
   };
   const bool may_be_sparse = info.features.density < kSparseBelow;
   auto passes = trace_both(may_be_sparse ? FeatureNeeds::kSparse : FeatureNeeds::kDense);
@@ -84,7 +85,7 @@ Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
               .embeddings = evaluated.backend->embedding_widths(),
               .uses_edge_weights = trained.backend->uses_edge_weights() || evaluated.backend->uses_edge_weights(),
               .uses_degrees = trained.backend->uses_degrees() || evaluated.backend->uses_degrees(),
-              .hides_edges = hides_edges};
+              .hides_edges = {hides[0], hides[1], hides[1]}};
   for (const TracedPass* pass : {&trained, &evaluated, &evaluated})
     trace.edge_feature_steps.push_back(pass->backend->steps_with_edge_features());
   Workload training = trained.backend->finish(trace.needs);
@@ -93,7 +94,7 @@ Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges) {
   require_one_precomputed_rule(training.steps.front(), evaluation.steps.front());
 
   if (Decoder* decoder = decoder_of(model);
-      decoder != nullptr && !has_queries(*decoder, at::empty({0, info.schema.outputs}, at::kFloat))) {
+      decoder != nullptr && !has_queries(*decoder, at::empty({0, info.schema.model_outputs()}, at::kFloat))) {
     trace.decoder_parameters = 0;
     for (const at::Tensor& parameter : decoder->parameters()) *trace.decoder_parameters += parameter.numel();
   }

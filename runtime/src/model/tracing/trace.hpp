@@ -20,7 +20,7 @@ struct Trace {
   std::map<std::string, std::int64_t> embeddings;  // their widths, by name
   bool uses_edge_weights = false;
   bool uses_degrees = false;
-  bool hides_edges = false;                        // in training
+  std::array<bool, 3> hides_edges{};               // by Purpose
   std::optional<std::int64_t> decoder_parameters;  // none if a link's score is a dot product
   /// By parameter: a step before which no pass reads it, and at which a Block's product does; 0 for all others.
   std::vector<int> first_steps;
@@ -37,8 +37,8 @@ struct Trace {
   }
 };
 
-/// Traces a training pass and an evaluation pass. They may change the model's buffers. If training `hides_edges`, its
-/// first hop is not precomputed, since that sees them all.
+/// Traces a training pass and an evaluation pass. They may change the model's buffers. Where passes leave out edges, as
+/// training does with `hides_edges`, the first hop is not precomputed, since that sees them all.
 Trace trace_model(Model& model, const DatasetInfo& info, bool hides_edges);
 
 }  // namespace graft

@@ -48,7 +48,9 @@ TracingBackend::TracingBackend(const DatasetInfo& info, FeatureNeeds::Form form,
       relations_(info.schema.types.relation_count()),
       uses_(&uses),
       meter_(&meter),
-      features_{.form = form, .width = info.features.width, .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
+      features_{.form = form,
+                .width = info.features.width + info.schema.times.features(),
+                .pattern = {std::vector<std::int64_t>(kTracedRows + 1)}},
       schedule_(sample_schedule(),
                 {.vertices = std::vector<GlobalId>(kTracedRows), .owned = std::vector<std::uint8_t>(kTracedRows)},
                 features_) {}
@@ -121,6 +123,7 @@ at::Tensor TracingBackend::propagate(int step, const Rows& h, const Reduction& r
 at::Tensor TracingBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
                                                  const at::Tensor& weight) {
   const std::shared_ptr paused = meter_->pause();
+  if (uses_weights(reduction.weighting)) uses_edge_weights_ = true;
   add_relation_cost(shape_of(h, {.weight = weight[0]}, {}), reduction.is_of_features, steps_[step].work);
   return meter_->follow(h.narrow(0, 0, h.size(0) - 1).matmul(weight[0].t()) * 0, step, TensorWork::kTargets);
 }

@@ -15,11 +15,12 @@ namespace {
 /// Without a gradient, a decoder gets this many values of each end at a time.
 constexpr std::int64_t kValuesInCall = 1 << 20;
 
-at::Tensor decode(Decoder& decoder, const at::Tensor& sources, const at::Tensor& targets, const at::Tensor& relations) {
+at::Tensor decode(Decoder& decoder, const at::Tensor& sources, const at::Tensor& targets, const at::Tensor& relations,
+                  std::int64_t outputs) {
   const at::Tensor scores = decoder.forward_by_relation(sources, targets, relations);
-  if (!scores.defined() || scores.numel() != sources.size(0) || scores.scalar_type() != at::kFloat)
-    throw ContractError("a decoder must return one float32 score for each pair");
-  return scores.reshape({sources.size(0)});
+  if (!scores.defined() || scores.numel() != sources.size(0) * outputs || scores.scalar_type() != at::kFloat)
+    throw ContractError("a decoder must return one float32 score for each pair, or for each of its labels' outputs");
+  return scores.reshape({sources.size(0), outputs});
 }
 
 /// By row: the rows that it is paired with, each weighted with that pair's gradient.
@@ -59,7 +60,7 @@ at::Tensor dot_products(const Device& device, const at::Tensor& table, PairRows 
         {.edges = &partners, .in = matrix_of(saved[0]), .out = matrix_of(result), .weighted = true});
     return Rule::Tensors{result};
   };
-  return run_with_autograd({forward, backward, Rule::kInputs}, {table}).squeeze(1);
+  return run_with_autograd({forward, backward, Rule::kInputs}, {table});
 }
 
 at::Tensor queries_of(Decoder& decoder, const at::Tensor& sources, const at::Tensor& relations) {
@@ -89,6 +90,11 @@ at::Tensor with_queries(const Device& device, Decoder& decoder, const at::Tensor
 }  // namespace
 
 at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs) {
+  return score_pairs(device, decoder, table, std::move(pairs), 1).squeeze(1);
+}
+
+at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs,
+                       std::int64_t outputs) {
   if (decoder == nullptr) return dot_products(device, table, std::move(pairs));
   if (has_queries(*decoder, table)) {
     const at::Tensor extended = with_queries(device, *decoder, table, pairs);
@@ -102,8 +108,8 @@ at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor&
   std::vector<at::Tensor> scores;
   scores.reserve(sources.size());
   for (std::size_t call = 0; call < sources.size(); ++call)
-    scores.push_back(
-        decode(*decoder, table.index_select(0, sources[call]), table.index_select(0, targets[call]), relations[call]));
+    scores.push_back(decode(*decoder, table.index_select(0, sources[call]), table.index_select(0, targets[call]),
+                            relations[call], outputs));
   return at::cat(scores);
 }
 
@@ -116,7 +122,7 @@ at::Tensor score_all_pairs(Decoder* decoder, Index relation, const at::Tensor& s
   std::vector<at::Tensor> scores;
   for (const at::Tensor& some : sources.split(1 + (kValuesInCall / targets.numel())))
     scores.push_back(decode(*decoder, some.repeat_interleave(targets.size(0), 0), targets.repeat({some.size(0), 1}),
-                            relations(some.size(0) * targets.size(0))));
+                            relations(some.size(0) * targets.size(0)), 1));
   return at::cat(scores).view({sources.size(0), targets.size(0)});
 }
 

@@ -10,6 +10,9 @@ namespace graft {
 
 /// A score for each pair of rows of `table`, with its gradient. The dot product needs no tensor of pairs by width.
 at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs);
+/// The same as [pairs, outputs], from a decoder that gives so many.
+at::Tensor score_pairs(const Device& device, Decoder* decoder, const at::Tensor& table, PairRows pairs,
+                       std::int64_t outputs);
 
 /// [sources, targets], without a gradient.
 at::Tensor score_all_pairs(Decoder* decoder, Index relation, const at::Tensor& sources, const at::Tensor& targets);

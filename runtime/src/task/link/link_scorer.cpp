@@ -44,6 +44,8 @@ class LinkScorer final : public Scorer {
     return draw_link_batch(site_, settings_->link.loss, table_ids_, owned_row_of_, *sampler_, update);
   }
 
+  std::span<const GlobalId> places() const override { return site_.rows.vertices; }
+
   std::vector<MetricCounts> count(const at::Tensor& outputs, std::span<const Split> /*splits*/, Counting counting,
                                   TimeSpent& time) override {
     const at::NoGradGuard no_gradients;

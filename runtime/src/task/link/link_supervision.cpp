@@ -16,34 +16,11 @@ void for_each_pair(const Dataset& dataset, Split split, const auto& visit) {
   }
 }
 
-void add_edges(const Dataset& dataset, Index source, Index target, std::vector<HiddenEdge>& edges) {
-  const Csr& graph = dataset.graph;
-  const std::int64_t entry = graph.find(target, source);
-  if (entry < 0 || source == target) return;
-  edges.push_back({target, kAllRelations, source, graph.weights.empty() ? 1 : graph.weights[entry]});
-
-  const RelationEdges& typed = dataset.relations;
-  if (typed.empty()) return edges.push_back({target, 0, source});  // for a model that takes it for one relation
-  for (Index bundle = typed.first_bundle(target); bundle < typed.first_bundle(target + 1); ++bundle) {
-    if (typed.sources.find(bundle, source) >= 0) edges.push_back({target, typed.relations.columns[bundle], source});
-  }
-}
-
 }  // namespace
-
-void add_edges_to_hide(const Dataset& dataset, LinkSupervision& own) {
-  for (const Pair& pair : own.positives[kTrain].pairs) {
-    add_edges(dataset, pair.source, pair.target, own.edges);
-    add_edges(dataset, pair.target, pair.source, own.edges);
-    own.first_edges.push_back(std::ssize(own.edges));
-  }
-}
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates) {
   const Links& links = dataset.links;
-  std::vector<bool> owns(dataset.info.vertices);
-  for (std::size_t row = 0; row < shard.vertices.size(); ++row)
-    owns[to_integer(shard.vertices[row])] = shard.owned[row] != 0;
+  const std::vector<bool> owns = owned_vertices(shard, dataset.info.vertices);
 
   LinkSupervision own{std::vector<NumberedPairs>(kSplits.size()), std::vector<NumberedPairs>(kSplits.size())};
   for (const Split split : kSplits) {

@@ -2,7 +2,7 @@
 
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/shard.hpp"
-#include "runtime/src/exchange/edge_filter.hpp"
+#include "runtime/src/task/hidden_pairs.hpp"
 
 /// A pair is scored by the owner of its source. A given negative that belongs to a positive is scored with that.
 namespace graft {
@@ -31,13 +31,7 @@ struct LinkSupervision {
   std::vector<Pair> trained_on;  // sorted: the pairs of its sources that may not be drawn as negatives
   LinkDomain domain;
   std::vector<std::uint8_t> subsets;  // as in Links
-
-  // Only where a batch's pairs are hidden: the edges between the ends of each of its training positives.
-  std::vector<HiddenEdge> edges;
-  std::vector<std::int64_t> first_edges{0};
-  std::span<const HiddenEdge> edges_of(Index positive) const {
-    return {edges.begin() + first_edges[positive], edges.begin() + first_edges[positive + 1]};
-  }
+  HiddenPairs hidden;                 // by training positive, where a batch's pairs are hidden
 
   // Only where targets are ranked among all candidates:
   std::vector<HeldOutPair> held_out;  // all, by question
@@ -45,13 +39,11 @@ struct LinkSupervision {
 };
 
 void fields(auto& archive, MaybeConst<LinkSupervision> auto& self) {
-  archive(self.positives, self.negatives, self.trained_on, self.domain, self.subsets, self.edges, self.first_edges,
-          self.held_out, self.known);
+  archive(self.positives, self.negatives, self.trained_on, self.domain, self.subsets, self.hidden, self.held_out,
+          self.known);
 }
 
 LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool ranks_candidates);
-/// Fills in its `edges`.
-void add_edges_to_hide(const Dataset& dataset, LinkSupervision& own);
 
 /// By vertex: the other ends of the pairs that its owner scores for it, in these splits.
 Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits);

@@ -85,7 +85,9 @@ class LinkTask final : public Task {
 
   std::string supervision_for(const Dataset& dataset, const Shard& shard) const override {
     LinkSupervision own = supervise_links(dataset, shard, metrics_.ranks_candidates() || settings_.predict.top_k > 0);
-    if (batching().hides_edges) add_edges_to_hide(dataset, own);
+    for (const Pair& pair : own.positives[kTrain].pairs) {
+      if (batching().hides_edges) own.hidden.add(dataset, pair.source, pair.target);
+    }
     return serialize(own);
   }
 

@@ -129,7 +129,7 @@ PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, s
 
   for (const Index positive : chosen) {
     add(positives_, positive);
-    if (batching_->hides_edges) std::ranges::copy(own_->edges_of(positive), std::back_inserter(batch.edges));
+    if (batching_->hides_edges) std::ranges::copy(own_->hidden[positive], std::back_inserter(batch.edges));
   }
   if (!given.are_given) {
     draw_negatives(update, chosen, pool, pool_rows, batch);

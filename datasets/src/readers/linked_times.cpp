@@ -1,0 +1,233 @@
+#include "datasets/src/readers/linked_times.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/src/config/override_text.hpp"
+#include "core/src/util/text.hpp"
+#include "datasets/src/readers/edges/row_times.hpp"
+#include "datasets/src/readers/encoded_columns.hpp"
+
+namespace graft {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A type's or a relation's own table, before it is read.
+struct ListedTable {
+  std::string time_key;  // under dataset
+  TimeOptions* time;
+  RowKind rows;
+  bool has_labels;
+  Table table;
+  std::vector<std::size_t> free;  // the columns that no key gives a use
+};
+
+/// Those of all relations and foreign keys in a file.
+Names keys_in(const std::string& file, const DatasetOptions& options) {
+  Names names;
+  for (const auto& [name, relation] : options.relations) {
+    for (const RelationEnd* end : {&relation.source, &relation.target}) {
+      if (relation.file == file) std::ranges::copy(end->columns, std::back_inserter(names));
+    }
+  }
+  return names;
+}
+
+Table open_type(const VertexTypeOptions& type, const DatasetOptions& options) {
+  Names names = keys_in(type.file, options);
+  for (const Names& more : {type.id, type.label, type.time.key.columns, Names{"id", "label"}})
+    std::ranges::copy(more, std::back_inserter(names));
+  return open_table_of_keys(path_of(type.file, options), options, std::move(names));
+}
+
+std::vector<std::size_t> columns_besides(const Table& table, std::initializer_list<Names> used) {
+  std::vector<std::size_t> free(table.width());
+  std::iota(free.begin(), free.end(), 0);
+  for (const Names& names : used) {
+    for (const std::string& name : names) std::erase(free, table.resolve(name));
+  }
+  return free;
+}
+
+bool has_label_column(const VertexTypeOptions& type, const Table& table, const ReadRequest& request) {
+  const DatasetOptions& options = request.options;
+  if (request.labels_pairs || !options.labels.file.empty() || type.label == Names{"none"}) return false;
+  const auto names_label = [](const auto& one) { return !one.second.label.empty(); };
+  return !type.label.empty() || (std::ranges::none_of(options.vertices, names_label) && table.resolve("label"));
+}
+
+std::vector<ListedTable> list_tables(ReadRequest& request) {
+  DatasetOptions& options = request.options;
+  std::vector<ListedTable> listed;
+  for (auto& [name, type] : options.vertices) {
+    if (type.file.empty()) continue;
+    for (const auto& [relation_name, relation] : options.relations) {
+      if (relation.file == type.file && type.time.is_open()) type.time = relation.time;
+    }
+    Table table = open_type(type, options);
+    Names encoded;
+    for (const auto& [column, kind] : type.encode) encoded.push_back(column);
+    for (const VertexType& trained : request.trained.types.vertices) {
+      if (trained.name == name) std::ranges::copy(encoded_names({}, trained.encodings), std::back_inserter(encoded));
+    }
+    auto free = columns_besides(table, {keys_in(type.file, options), type.id, type.label, type.features, type.ignore,
+                                        encoded, options.columns.ignore});
+    const bool has_labels = has_label_column(type, table, request);
+    listed.push_back({"vertices." + name + ".time", &type.time, RowKind::things, has_labels, std::move(table), free});
+  }
+  for (auto& [name, relation] : options.relations) {
+    if (lists_vertices(relation, options)) continue;
+    Table table = open_relation(relation, options);
+    auto free =
+        columns_besides(table, {keys_in(relation.file, options), options.columns.ignore, options.columns.label});
+    listed.push_back({"relations." + name + ".time", &relation.time, RowKind::events, false, std::move(table), free});
+  }
+  return listed;
+}
+
+bool is_labelled_type(const std::string& type, const DatasetOptions& options) {
+  const LabelOptions& labels = options.labels;
+  return type == labels.vertex.type || type == labels.source.type || type == labels.target.type;
+}
+
+constexpr const char* kDateTheLabels = "Give the labels times, with the key time of their type or of dataset.labels";
+
+/// For undated labels. A column that is simply called date, beside the labels, is most likely their time.
+void ask_of_dated_tables(std::span<const ListedTable> listed, const ReadRequest& request) {
+  const auto labelled = std::ranges::find_if(listed, &ListedTable::has_labels);
+  for (const ListedTable& one : listed) {
+    if (one.time->dates_rows())
+      throw InputError({one.table.path()},
+                       fmt::format("its rows are dated and the labels are not, so each label would see the rows that "
+                                   "came after it. {}, or set dataset.{}=none if all rows came before all labels",
+                                   kDateTheLabels, one.time_key));
+    const std::vector<std::size_t> dates = time_like_columns(one.table, one.free, RowKind::things);
+    if (one.has_labels || !one.time->is_open() || dates.empty()) continue;
+    const auto own = labelled == listed.end() || !labelled->time->is_open()
+                         ? std::nullopt
+                         : labelled->table.find(Names{"date", "time", "timestamp", "datetime"});
+    if (own && std::ranges::count(time_like_columns(labelled->table, labelled->free, RowKind::things), *own) > 0)
+      throw InputError(
+          {labelled->table.path()},
+          fmt::format("{} may be the time of each label, and {} has dates too. Set {} so that no label sees the rows "
+                      "that came after it, or dataset.columns.time=none if all rows came before all labels",
+                      labelled->table.column_text(*own), one.table.path().filename().string(),
+                      override_text("dataset." + labelled->time_key, {labelled->table.column_key(*own)})));
+    if (request.required == Requires::labels)
+      spdlog::warn("{}: {} has dates, and each label sees all its rows. {}; dataset.columns.time=none silences this",
+                   one.table.path().string(), one.table.column_text(dates.front()), kDateTheLabels);
+  }
+}
+
+/// Whether each row of the relation's table is the vertex at that end.
+bool is_own_row(const RelationEnd& end, const RelationOptions& relation, const DatasetOptions& options) {
+  const VertexTypeOptions& type = options.vertices.at(end.type);
+  return type.file == relation.file && (end.columns.empty() || end.columns == type.id ||
+                                        (type.id.empty() && lower_case(end.columns.front()) == "id"));
+}
+
+/// Makes the vertices at one end no older than those at the other. Returns whether any changed.
+bool date_by_other_end(const RelationTable& relation, bool of_sources, Tables& tables) {
+  VertexTable& own = tables.vertices[of_sources ? relation.relation.source : relation.relation.target];
+  const VertexTable& named = tables.vertices[of_sources ? relation.relation.target : relation.relation.source];
+  if (named.times.empty() || &own == &named) return false;
+  own.times.resize(own.ids.size(), kUndated);
+  bool has_changed = false;
+  relation.edges.scan([&](std::span<Edge> slice) {
+    for (const Edge& edge : slice) {
+      double& time = own.times[of_sources ? edge.source : edge.target];
+      const double other = named.times[of_sources ? edge.target : edge.source];
+      has_changed = has_changed || other > time;
+      time = std::max(time, other);
+    }
+  });
+  return has_changed;
+}
+
+}  // namespace
+
+bool lists_vertices(const RelationOptions& relation, const DatasetOptions& options) {
+  return std::ranges::any_of(options.vertices, [&](const auto& type) { return type.second.file == relation.file; });
+}
+
+Table open_relation(const RelationOptions& relation, const DatasetOptions& options) {
+  Names names = relation.source.columns;
+  std::ranges::copy(relation.target.columns, std::back_inserter(names));
+  if (relation.source.columns.empty() || relation.target.columns.empty()) names.insert(names.end(), {"id", "label"});
+  return open_table_of_keys(path_of(relation.file, options), options, std::move(names));
+}
+
+void settle_times(ReadRequest& request) {
+  if (request.asks_for_links() || !request.reads_times()) return;
+  const std::string& common = request.options.columns.time;
+  std::vector<ListedTable> listed = list_tables(request);
+  for (ListedTable& one : listed) {
+    if (one.time->is_open() && (common == "none" || one.table.resolve(common))) {
+      one.time->column = common;
+      request.log->use({"columns.time"});
+    }
+    request.dates_labels = request.dates_labels || (one.has_labels && one.time->dates_rows());
+  }
+  const bool has_labels = request.labels_pairs || !request.options.labels.file.empty() ||
+                          std::ranges::any_of(listed, &ListedTable::has_labels);
+  if (!request.dates_labels) return has_labels ? ask_of_dated_tables(listed, request) : void();
+
+  for (const auto& [name, relation] : request.options.relations) request.log->use({"relations." + name + ".time"});
+  for (const auto& [name, type] : request.options.vertices) request.log->use({"vertices." + name + ".time"});
+  // A date of the labelled vertices themselves may be anything, such as that of their leaving.
+  const auto is_of_labelled = [&](const ListedTable& one) {
+    return std::ranges::any_of(request.options.vertices, [&](const auto& type) {
+      return &type.second.time == one.time && is_labelled_type(type.first, request.options);
+    });
+  };
+  for (ListedTable& one : listed) {
+    if (!is_of_labelled(one))
+      seek_time(one.table, one.free, one.rows, "dataset." + one.time_key, *request.log, *one.time);
+  }
+}
+
+void date_through_keys(const ReadRequest& request, Tables& tables) {
+  const DatasetOptions& options = request.options;
+  const auto awaits = [&](const VertexTable& type) {
+    return !options.vertices.at(type.type).time.key.type.empty() && !type.is_open && type.times.empty();
+  };
+  const auto is_ready = [&](const VertexTable& type) {
+    const auto named =
+        std::ranges::find(tables.vertices, options.vertices.at(type.type).time.key.type, &VertexTable::type);
+    return awaits(type) && (named == tables.vertices.end() || !awaits(*named));
+  };
+  while (std::ranges::any_of(tables.vertices, awaits)) {
+    auto next = std::ranges::find_if(tables.vertices, is_ready);
+    if (next == tables.vertices.end()) next = std::ranges::find_if(tables.vertices, awaits);  // a circle, which fails
+    const VertexTypeOptions& type = options.vertices.at(next->type);
+    Table table = open_type(type, options);
+    table.append(request.added.get());
+    RowTimes times(table, type.time, "dataset.vertices." + next->type + ".time", tables);
+    while (table.next()) times.add_row(table);
+    next->times = times.finish(table, *request.log);
+    if (count_of(next->times) != next->ids.size())
+      throw InputError({table.path()}, "it is not clear whether it has a header; set dataset.text.headers");
+  }
+}
+
+void date_through_relations(const ReadRequest& request, Tables& tables) {
+  const DatasetOptions& options = request.options;
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const RelationTable& table : tables.relations) {
+      const RelationOptions& relation = options.relations.at(table.relation.name);
+      for (const RelationEnd* end : {&relation.source, &relation.target}) {
+        if (!options.vertices.at(end->type).time.is_open() || is_labelled_type(end->type, options) ||
+            !is_own_row(*end, relation, options) || !date_by_other_end(table, end == &relation.source, tables))
+          continue;
+        has_changed = true;
+        request.log->choose({"dataset.vertices." + end->type + ".time", "",
+                             fmt::format("each {} is dated by the rows that it names", end->type)});
+      }
+    }
+  }
+}
+
+}  // namespace graft
