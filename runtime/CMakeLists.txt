@@ -29,7 +29,7 @@ set(without_torch
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
   output/idle_keys.cpp output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
   task/hidden_pairs.cpp task/label_task.cpp task/linear_baseline.cpp
-  task/subjects/moment_order.cpp task/subjects/subject_supervision.cpp task/subjects/subject_task.cpp
+  task/moment_order.cpp task/subjects/subject_supervision.cpp task/subjects/subject_task.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp

@@ -104,6 +104,6 @@ set_tests_properties(test_planes test_testbed PROPERTIES RUN_SERIAL ON)  # they 
 # Every test but these has the label quick, which ./dev test selects. Together those take under 5 minutes on two cores.
 get_directory_property(quick_tests TESTS)
 list(REMOVE_ITEM quick_tests ranks_3 ranks_5 torchrun_3 test_package_torchrun test_examples test_faults test_gpu test_launch test_layers test_package
-  test_package_attach test_package_batches test_package_models test_package_modules test_package_signals test_package_types
-  test_planes test_process test_samples test_testbed)
+  test_package_attach test_package_batches test_package_models test_package_modules test_package_signals test_package_subjects
+  test_package_types test_planes test_process test_samples test_testbed)
 set_tests_properties(${quick_tests} PROPERTIES LABELS quick)

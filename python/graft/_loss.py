@@ -43,6 +43,12 @@ def _sum_of_integers(ranks: _engine.LossContext, own: torch.Tensor) -> torch.Ten
     return high * 2**16 + low
 
 
+def _order_of(subjects: torch.Tensor) -> torch.Tensor:
+    """Sorts vertices, or pairs by source and target. The labels of one vertex at several times keep their order."""
+    keys = subjects if subjects.dim() == 1 else subjects[:, 0] * 2**32 + subjects[:, 1]
+    return keys.argsort(stable=True)
+
+
 class GivenLoss:
     """The function, with its arguments in the shapes that a plain loop would give. Making it is collective."""
 
@@ -99,7 +105,7 @@ class SplitLoss:
         self._loss = loss
         self._ranks = ranks
         own = mask.nonzero().squeeze(1)
-        self._rows = own[rows.vertices[own].argsort()]
+        self._rows = own[_order_of(rows.vertices[own])]
         self._labels = rows.labels[self._rows]
         if ranks.ranks == 1:
             return
@@ -109,8 +115,8 @@ class SplitLoss:
         self._size = int(sizes.sum())
         by_rank = sizes[: ranks.place].sum() + torch.arange(len(own), device=mask.device)
         vertices = rows.vertices[self._rows]
-        all_vertices = _sum_of_integers(ranks, vertices.new_zeros(self._size).index_copy(0, by_rank, vertices))
-        self._positions = all_vertices.argsort().argsort()[by_rank]
+        placed = vertices.new_zeros(self._size, *vertices.shape[1:]).index_copy(0, by_rank, vertices)
+        self._positions = _order_of(_sum_of_integers(ranks, placed)).argsort()[by_rank]
         self._all_labels = self._gather(self._labels.float()).to(self._labels.dtype)
 
     def __call__(self, scores: torch.Tensor) -> torch.Tensor:

@@ -93,11 +93,23 @@ TEST_F(Defaults, EachKeyChangesWhatIsReadOrIsNamedInEachFormat) {
       "dataset.path",         "dataset.drop_unknown",  "dataset.split.isolate",      "dataset.merge_weights",
       "dataset.edge_weights", "dataset.edge_features", "dataset.normalize_features", "dataset.vertices",
       "dataset.relations"};
-  const std::map<std::string, std::string> values{
-      {"undirected", "true"},     {"task", "regression"},    {"encode", "{absent: log}"},    {"scale_targets", "true"},
-      {"feature_order", "id"},    {"bipartite", "true"},     {"split.method", "stratified"}, {"split.train", "0.3"},
-      {"split.val", "0.1"},       {"split.seed", "7"},       {"generate.vertices", "50"},    {"generate.degree", "3"},
-      {"generate.features", "3"}, {"generate.classes", "3"}, {"generate.seed", "3"}};
+  const std::map<std::string, std::string> values{{"undirected", "true"},
+                                                  {"task", "regression"},
+                                                  {"encode", "{absent: log}"},
+                                                  {"scale_targets", "true"},
+                                                  {"feature_order", "id"},
+                                                  {"bipartite", "true"},
+                                                  {"split.method", "stratified"},
+                                                  {"split.train", "0.3"},
+                                                  {"split.val", "0.1"},
+                                                  {"split.seed", "7"},
+                                                  {"generate.vertices", "50"},
+                                                  {"generate.degree", "3"},
+                                                  {"generate.features", "3"},
+                                                  {"generate.classes", "3"},
+                                                  {"generate.seed", "3"},
+                                                  {"labels", "{file: absent}"},
+                                                  {"time_step", "2"}};
   for (const auto& [files, needed] : formats()) {
     const DatasetOptions plain = place_format(files, needed);
     const std::string usual = outcome(plain);

@@ -1,15 +1,17 @@
 """Dated labels and labelled pairs with PyG's models, beside plain PyG on what each label may see.
 
-Run it on any ranks, with the override that names their cluster and the models of pyg_models.EXACT to try.
+Run it on any ranks, with the override that names their cluster and the models of pyg_models to try.
 """
 
 import copy
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pyg_models import CLASSES, EXACT, FEATURES, HIDDEN, expect_close, make, plain_scores, pyg, pyg_data
+from pyg_models import CLASSES, EXACT, FEATURES, HIDDEN, WITH_EDGE_ATTR, expect_close, make, plain_scores, pyg, pyg_data
+from shop import write_tables
 from support import random_graph, with_edge_features, with_weights
 from torch_geometric.data import Data, HeteroData
 
@@ -47,7 +49,7 @@ def snapshot(data, time):
 
 
 def expect_snapshots(name):
-    model, data = make(EXACT[name]).eval(), dated_graph()
+    model, data = make((WITH_EDGE_ATTR | EXACT)[name]).eval(), dated_graph()
     expected = torch.cat([plain_scores(model, snapshot(data, time)) for time in (3, 6, 11)]).detach()
     scores = graft.predict(data, model, plan)
     with graft.Predictor(data, model, plan) as predictor:
@@ -92,6 +94,15 @@ def without_pairs(data, pairs):
     return Data(x=data.x, edge_index=data.edge_index[:, stays], edge_weight=data.edge_weight[stays])
 
 
+def gathered(session, pairs):
+    """Those of all ranks."""
+    np.save(f"pairs-{session.rank}", pairs.numpy())
+    session.sum(0)  # which waits for all
+    every = np.concatenate([np.load(f"pairs-{rank}.npy") for rank in range(session.size)])
+    session.sum(0)
+    return torch.from_numpy(every)
+
+
 def expect_labelled_pairs():
     edges = still.edge_index[:, still.edge_index[0] < still.edge_index[1]]
     labels, parts = draw(3, edges.size(1)), draw(4, edges.size(1))
@@ -100,9 +111,7 @@ def expect_labelled_pairs():
     model, known = make(Rater), without_pairs(data, edges[:, parts < 2])
     with graft.Session(data, model, [*plan, "train.batch_size=25"]) as session:
         out = session.train_pass()
-        np.save(f"pairs-{session.rank}", out.vertices.numpy())
-        session.sum(0)
-        batch = torch.from_numpy(np.concatenate([np.load(f"pairs-{rank}.npy") for rank in range(session.size)]))
+        batch = gathered(session, out.vertices)
         assert len(batch) == session.batch_size == 25
         for rows, seen in ((out, without_pairs(known, batch.T)), (session.evaluation_pass(), known)):
             expected = model.decode(model(seen.x, seen.edge_index, seen.edge_weight), rows.vertices.T)
@@ -124,8 +133,38 @@ def expect_ratings_of_a_hetero_data():
     assert graft.train(data, overrides=keys, loss=F.l1_loss, progress=False).summary["test_mae"] < 0.4
 
 
+def expect_links_to_see_earlier_edges():
+    edges = still.edge_index[:, still.edge_index[0] < still.edge_index[1]]
+    edges = torch.cat([edges, edges[:, :40]], 1)
+    times = torch.randperm(edges.size(1), generator=generator)
+    folder = Path(f"links-{graft.rank()}")
+    write_tables(folder, {"nodes.csv": [{"id": number} for number in range(120)]})
+    rows = [
+        {"source": one, "target": other, "time": time}
+        for one, other, time in zip(*edges.tolist(), times.tolist(), strict=True)
+    ]
+    np.save(write_tables(folder, {"edges.csv": rows}) / "features.npy", still.x.numpy())
+    model = make(EXACT["GCN"])
+    with graft.Session(
+        folder, model, [*plan, "dataset.task=link", "dataset.split.train=0.8", "dataset.split.val=0.1"]
+    ) as session:
+        trained = times < times.sort().values[round(0.8 * len(times))]
+        last_times = {
+            pair: time
+            for time, pair in sorted(zip(times[trained].tolist(), map(tuple, edges.T[trained].tolist()), strict=True))
+        }
+        for _ in range(3):
+            out = session.train_pass()
+            batch = gathered(session, out.vertices[out.labels.flatten() == 1])
+            seen = edges[:, times < min(last_times[tuple(pair)] for pair in batch.tolist())]
+            z = model(still.x, torch.cat([seen, seen.flip(0)], 1).unique(dim=1))
+            expected = (z[out.vertices[:, 0]] * z[out.vertices[:, 1]]).sum(1)
+            torch.testing.assert_close(out.scores.flatten(), expected, atol=1e-4, rtol=1e-3)
+
+
 for name in sys.argv[2:]:
     expect_snapshots(name)
 expect_gradients_over_two_times()
 expect_labelled_pairs()
+expect_links_to_see_earlier_edges()
 expect_ratings_of_a_hetero_data()

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import ROOT, launcher
 
-MODELS = ["GCN with batch norm and JK", "GAT", "SGConv", "its own out-degrees", "GraphNorm and PairNorm", "GINEConv"]
+MODELS = ["GCN with batch norm and JK", "GAT", "TAGConv", "its own out-degrees", "GraphNorm and PairNorm", "GINEConv"]
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

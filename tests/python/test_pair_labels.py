@@ -41,7 +41,9 @@ def configure(space, dataset, rows=ROWS):
 
 
 def with_other_stars(rows, is_changed):
-    return [row | {"stars": 1 + row["stars"] % 5} if is_changed(number, row) else row for number, row in enumerate(rows)]
+    return [
+        row | {"stars": 1 + row["stars"] % 5} if is_changed(number, row) else row for number, row in enumerate(rows)
+    ]
 
 
 @pytest.mark.parametrize("form", FORMS)

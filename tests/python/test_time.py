@@ -110,7 +110,9 @@ def test_an_import_and_a_stored_plan_give_the_same_run(shop):
     assert shop.predict(imported.weights).predictions[0]["time"] == day(DAYS[0])
 
 
-@pytest.mark.parametrize("keys", [["vertices.order.time"], ["vertices.item.time", "relations.viewed.time", "labels.time"]])
+@pytest.mark.parametrize(
+    "keys", [["vertices.order.time"], ["vertices.item.time", "relations.viewed.time", "labels.time"]]
+)
 def test_times_that_no_key_names_are_found(shop, keys):
     named = shop.train()
     found = configure(shop, without(*keys)).train()
@@ -220,7 +222,11 @@ def test_labels_with_many_times_share_passes_and_see_no_more(space):
 
 
 def test_a_plain_graph_takes_dated_labels(space):
-    tables = {"edges.csv": [{"source": row["customer"], "target": row["page"], "at": row["seen"]} for row in TABLES["views.csv"]]}
+    tables = {
+        "edges.csv": [
+            {"source": row["customer"], "target": row["page"], "at": row["seen"]} for row in TABLES["views.csv"]
+        ]
+    }
     labels = {"file": "churn.csv", "vertex": "customer", "label": "leaves"}
     configure(space, {"labels": labels}, tables | {"churn.csv": TABLES["churn.csv"]})
     run = space.train()
@@ -251,7 +257,9 @@ def test_dated_tables_beside_undated_labels_are_asked_about(space):
     del undated["labels"]
     undated["vertices"]["question"] = {"file": "churn.csv", "label": "leaves"}
     undated["relations"]["about"] = {"source": "question", "target": "customer"}
-    churn = [{"date": row["asked"], "customer": row["customer"], "leaves": row["leaves"]} for row in TABLES["churn.csv"]]
+    churn = [
+        {"date": row["asked"], "customer": row["customer"], "leaves": row["leaves"]} for row in TABLES["churn.csv"]
+    ]
     assert "dataset.vertices.question.time=date" in configure(space, undated, {"churn.csv": churn}).refusal()
     assert "in time" in space.train("dataset.vertices.question.time=date").stdout
     assert "in time" not in space.train("dataset.columns.time=none").stdout
@@ -276,6 +284,26 @@ def test_dated_tables_beside_undated_labels_are_asked_about(space):
 def test_bad_times_are_named(shop, name, change, keys, words):
     write_tables(shop.folder / "shop", {name: [TABLES[name][0], TABLES[name][1] | change, *TABLES[name][2:]]})
     assert words in shop.refusal(*keys)
+
+
+def test_links_are_trained_period_by_period_and_nothing_later_counts(space, monkeypatch):
+    dataset = without("labels") | {"task": "link", "link_relations": ["viewed"]}
+    dataset["split"] = {"val_from": day(LAST_TRAINED + 1), "test_from": day(300)}
+    dataset["vertices"]["page"] = {"file": "pages.csv", "id": "page"}
+    pages = {"pages.csv": [{"page": f"page{number}", "size": number / 7} for number in range(30)]}
+    keys = ["model.dropout=0", "train.metrics=roc_auc", "model.embedding=0"]
+    run = configure(space, dataset, TABLES | pages).train(*keys)
+    assert "the pairs of one period" in run.stdout
+    assert space.train(*keys, "link.batch_size=0").losses != run.losses
+    evaluated = space.train(f"model.init_from={run.weights}", verb="evaluate").summary
+    assert evaluated["val_roc_auc"] == pytest.approx(run.metrics[-1]["val_roc_auc"], abs=1e-3)
+    space.graft("import", space.config, "--out", "imported")
+    np.testing.assert_allclose(space.train(*keys, "dataset.path=imported").losses, run.losses, rtol=1e-4)
+
+    changed = with_another_future(TABLES, LAST_TRAINED, 0)
+    write_tables(space.folder / "shop", {name: changed[name] for name in ("orders.csv", "items.csv")})
+    monkeypatch.setenv("GRAFT_EMULATE_GPUS", "2")
+    np.testing.assert_allclose(space.train(*keys, "device=[cuda,cpu,cuda]", ranks=3).losses, run.losses, rtol=1e-3)
 
 
 def test_the_weights_hold_how_they_see_time(shop):

@@ -238,7 +238,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "positive is compared with each of its negatives, and with `softmax` with all of them at once."},
     {"link.negatives", "So many negatives are drawn for each positive, anew for each update."},
     {"link.batch_size",
-     "Each update takes so many positives, and computes only what they need. With `0`, it takes all."},
+     "Each update takes so many positives, and computes only what they need. Under a split by time, they are of one "
+     "period and see only the edges before it, and the default is a tenth. With `0`, it takes all, and sees all "
+     "training edges."},
     {"link.hide_pairs",
      "No message passes between the two ends of a positive during its own update, as none does for a held-out pair. It "
      "needs `link.batch_size`."},

@@ -76,4 +76,22 @@ void EdgeHistory::sort() {
   }
 }
 
+void EdgeHistory::remove_if(const std::function<bool(Index, std::int64_t, std::int64_t)>& is_removed) {
+  const auto for_each_list = [&](const auto& visit) {
+    std::apply([&](auto&... lists) { ((lists.empty() ? void() : visit(lists)), ...); },
+               std::tie(sources.columns, sources.weights, times, feature_rows));
+  };
+  std::int64_t kept = 0;
+  std::int64_t edge = 0;
+  for (Index bundle = 0; bundle < sources.rows(); ++bundle) {
+    for (const std::int64_t first = kept; edge < sources.offsets[bundle + 1]; ++edge) {
+      if (is_removed(bundle, edge, kept > first ? kept - 1 : -1)) continue;
+      for_each_list([&](auto& list) { list[kept] = list[edge]; });
+      ++kept;
+    }
+    sources.offsets[bundle + 1] = kept;
+  }
+  for_each_list([&](auto& list) { list.resize(kept); });
+}
+
 }  // namespace graft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -35,6 +36,9 @@ struct EdgeHistory {
   EdgeHistory reversed() const;
   /// Puts each bundle in the order of time, source and weight.
   void sort();
+  /// Calls `is_removed(bundle, edge, before)` on each edge in turn. `before` is the last of its bundle that has stayed,
+  /// or -1.
+  void remove_if(const std::function<bool(Index, std::int64_t, std::int64_t)>& is_removed);
 };
 
 void fields(auto& archive, MaybeConst<EdgeHistory> auto& self) {

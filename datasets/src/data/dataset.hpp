@@ -51,6 +51,7 @@ struct DatasetInfo {
   bool edge_features_are_flat = false;  // they are an array of one dimension, as a PyG model may expect
   bool labels_are_on_edges = false;     // an edge joins an undated pair that is trained on
   bool edges_may_tell_labels = false;   // of pairs: by their weights, features or relations
+  bool links_follow_time = false;       // a training pass of a link task has only the edges before its pairs
   DataSchema schema;
   FeatureInfo features;
   MomentInfo moments;
@@ -67,6 +68,7 @@ struct DatasetInfo {
 
   /// Whether the passes of any purpose may leave out some edges, to keep a label from what it must not see.
   bool hides_edges() const { return schema.times.is_dated || labels_are_on_edges; }
+  bool has_history() const { return schema.times.is_dated || links_follow_time; }
   /// Each relation's share of the edges. An untyped graph has one relation.
   std::vector<double> relation_shares() const;
   /// The label values of one vertex.
@@ -75,9 +77,10 @@ struct DatasetInfo {
 
 void fields(auto& archive, MaybeConst<DatasetInfo> auto& self) {
   archive(self.vertices, self.edges, self.last_source, self.last_target, self.weighted, self.one_way,
-          self.edge_features_are_flat, self.labels_are_on_edges, self.edges_may_tell_labels, self.schema, self.features,
-          self.moments, self.negatives, self.candidates, self.pairs_to_rank, self.type_sizes, self.relation_sizes,
-          self.split_sizes, self.split_labels, self.class_sizes, self.class_labelled);
+          self.edge_features_are_flat, self.labels_are_on_edges, self.edges_may_tell_labels, self.links_follow_time,
+          self.schema, self.features, self.moments, self.negatives, self.candidates, self.pairs_to_rank,
+          self.type_sizes, self.relation_sizes, self.split_sizes, self.split_labels, self.class_sizes,
+          self.class_labelled);
 }
 
 /// What the files of a graph to predict on say about its vertices, to be shown beside the predictions.
@@ -115,9 +118,11 @@ struct Dataset {
   RelationEdges relations;                            // likewise; `graph` has the ends of these edges
   std::shared_ptr<const SeenInTraining> seen_before;  // by the weights that it is read for; may be null
   std::vector<Choice> choices;
-  // These are empty unless the schema is dated. `graph` then has the ends of the edges of all times, without weights.
+  // These are for a dated schema, under which `graph` has the ends of the edges of all times and no weights; and for
+  // links that follow time.
   std::vector<double> vertex_times;
   EdgeHistory history;
+  std::optional<double> end_of_fitting;  // nothing is fitted to a later row, so no held-out label depends on one
 
   std::string id_of(std::int64_t vertex) const { return ids.empty() ? std::to_string(vertex) : ids[vertex]; }
   Index label_rows() const { return info.schema.has_subjects() ? subjects.size() : static_cast<Index>(info.vertices); }

@@ -92,6 +92,7 @@ struct Links {
   bool are_typed = false;     // or else all pairs have the relation 0
   bool are_directed = false;  // (u, v) may be a link where (v, u) could be one, and is none
   bool are_split_by_time = false;
+  std::vector<double> training_times;  // by training positive, if its passes follow time
   LinkDomain domain;
   std::vector<Pair> trained_on;  // sorted: the training pairs and the messages' edges
   std::vector<Pair> known;       // the same with the held-out pairs

@@ -36,8 +36,10 @@ struct ReadRequest {
   bool labels_pairs = false;
 
   bool is_about_pairs() const { return labels_pairs || asks_for_links(); }
-  /// Weights that were trained without them go on without them.
-  bool reads_times() const { return !runs_weights || trained.times.is_dated; }
+  /// Weights whose labels had none go on without them.
+  bool reads_times() const {
+    return !runs_weights || !has_trained_schema() || trained.is_link() || trained.times.is_dated;
+  }
   bool predicts() const { return runs_weights && required == Requires::features; }
   /// The files may also say so.
   bool asks_for_links() const { return options.task.value_or(trained.task) == LabelKind::link; }

@@ -32,30 +32,25 @@ void warn_of_early_labels(const Dataset& dataset) {
 
 /// Of the edges with the same ends, relation and time, it keeps one for each weight, or merges their weights.
 void merge_repeats(MergeWeights merge, EdgeHistory& history) {
-  Csr& sources = history.sources;
-  std::int64_t kept = 0;
-  for (std::int64_t edge = 0; std::int64_t& end : std::span(sources.offsets).subspan(1)) {
-    for (const std::int64_t first = kept; edge < end; ++edge) {
-      const bool repeats = kept > first && sources.columns[kept - 1] == sources.columns[edge] &&
-                           history.times[kept - 1] == history.times[edge];
-      const float weight = history.weight(edge);
-      if (repeats && (merge != MergeWeights::none || weight == history.weight(kept - 1))) {
-        if (!sources.weights.empty())
-          sources.weights[kept - 1] = merge == MergeWeights::sum ? sources.weights[kept - 1] + weight : weight;
-        continue;
-      }
-      if (!sources.weights.empty()) sources.weights[kept] = weight;
-      sources.columns[kept] = sources.columns[edge];
-      history.times[kept++] = history.times[edge];
-    }
-    end = kept;
-  }
-  sources.columns.resize(kept);
-  history.times.resize(kept);
-  if (!sources.weights.empty()) sources.weights.resize(kept);
+  std::vector<float>& weights = history.sources.weights;
+  history.remove_if([&](Index /*bundle*/, std::int64_t edge, std::int64_t before) {
+    if (before < 0 || history.sources.columns[before] != history.sources.columns[edge] ||
+        history.times[before] != history.times[edge])
+      return false;
+    if (merge == MergeWeights::none || weights.empty()) return history.weight(before) == history.weight(edge);
+    weights[before] = merge == MergeWeights::sum ? weights[before] + weights[edge] : weights[edge];
+    return true;
+  });
 }
 
-EdgeHistory build_history(const JoinedTables& tables, MergeWeights merge, const Dataset& dataset) {
+void keep_first_listings(EdgeHistory& history) {
+  std::vector<Index> last_bundles(history.relations.rows(), -1);  // by source
+  history.remove_if([&](Index bundle, std::int64_t edge, std::int64_t /*before*/) {
+    return std::exchange(last_bundles[history.sources.columns[edge]], bundle) == bundle;
+  });
+}
+
+EdgeHistory build_history(const JoinedTables& tables, const Dataset& dataset) {
   EdgeHistory history{dataset.relations.empty() ? as_one_relation(dataset.graph).relations
                                                 : dataset.relations.relations};
   const auto bundle_of = [&](const Edge& edge) {
@@ -86,7 +81,6 @@ EdgeHistory build_history(const JoinedTables& tables, MergeWeights merge, const 
     sources.weights[place] = edge.weight;
   });
   history.sort();
-  if (!dataset.edge_features) merge_repeats(merge, history);
   return history;
 }
 
@@ -129,7 +123,8 @@ void require_times_as_trained(const JoinedTables& tables, const ReadRequest& req
   const auto require = [&](std::vector<Index> TimeSchema::* dated, const std::vector<std::int64_t>& sizes,
                            const std::vector<std::string>& names, const char* rows) {
     for (const Index number : trained.*dated) {
-      if (std::ranges::binary_search(found.*dated, number) || (types.have_own_columns ? sizes.at(number) : dataset.info.edges) == 0)
+      if (std::ranges::binary_search(found.*dated, number) ||
+          (types.have_own_columns ? sizes.at(number) : dataset.info.edges) == 0)
         continue;
       throw InputError({dataset_path(request.options)},
                        fmt::format("in training the {}{} had times, and here they have none; name their column as then",
@@ -140,7 +135,8 @@ void require_times_as_trained(const JoinedTables& tables, const ReadRequest& req
   require(&TimeSchema::dated_relations, dataset.info.relation_sizes, names_among(types.relations), "edges");
   if (trained.are_dates != request.log->time_forms.are_dates())
     throw InputError({dataset_path(request.options)},
-                     fmt::format("the weights were trained with {0} for times; give it {0} too", trained.are_dates ? "dates" : "numbers"));
+                     fmt::format("the weights were trained with {0} for times; give it {0} too",
+                                 trained.are_dates ? "dates" : "numbers"));
 }
 
 /// Only its moments and their sizes.
@@ -204,12 +200,45 @@ void choose_step(Dataset& dataset) {
                      exact.size())});
 }
 
+double find_end_of_fitting(const Dataset& dataset) {
+  double last_trained = kUndated;
+  double first_held_out = kNever;
+  for (Index row = 0; row < dataset.subjects.size(); ++row) {
+    const double time = dataset.subjects.times[row];
+    if (dataset.splits[row] == bit_of(kTrain)) last_trained = std::max(last_trained, time);
+    if (dataset.splits[row] > bit_of(kTrain)) first_held_out = std::min(first_held_out, time);
+  }
+  return last_trained == kUndated ? first_held_out : std::min(last_trained, first_held_out);
+}
+
+/// The last at which each is listed, so that those which recur are learned as such.
+std::vector<double> times_of_positives(const Dataset& dataset) {
+  const EdgeHistory& history = dataset.history;
+  const Links& links = dataset.links;
+  std::vector<std::pair<Pair, double>> listed;
+  for (Index target = 0; target < history.relations.rows(); ++target) {
+    for (Index bundle = history.first_bundle(target); bundle < history.first_bundle(target + 1); ++bundle) {
+      for (std::int64_t edge = history.sources.offsets[bundle]; edge < history.sources.offsets[bundle + 1]; ++edge)
+        listed.push_back(
+            {{history.sources.columns[edge], target, links.are_typed ? history.relations.columns[bundle] : 0},
+             history.times[edge]});
+    }
+  }
+  std::ranges::sort(listed);
+  std::vector<double> times;
+  for (const Pair& pair : links.positives[kTrain]) {
+    const auto own = std::ranges::equal_range(listed, pair, {}, &std::pair<Pair, double>::first);
+    times.push_back(own.empty() ? kUndated : own.back().second);
+  }
+  return times;
+}
+
 void fit_time_schema(const JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
   TimeSchema& times = dataset.info.schema.times;
   const Subjects& subjects = dataset.subjects;
   times.labels_have_vertex_times =
       subjects.targets.empty() && subjects.times == pick(dataset.vertex_times, subjects.vertices);
-  times.typical_age = median_age(dataset, end_of_fitting(dataset));
+  times.typical_age = median_age(dataset, dataset.end_of_fitting.value_or(kNever));
   if (request.adds_time_features && !request.has_trained_schema()) choose_time_features(tables, dataset, times);
   times.step = request.options.time_step.value_or(0);
   if (!request.options.time_step) choose_step(dataset);
@@ -251,6 +280,7 @@ void date_vertices(JoinedTables& tables, const ReadRequest& request, Dataset& da
                      "must not see; leave the key out");
   std::vector<double>& times = dataset.vertex_times = std::move(tables.vertex_times);
   times.resize(dataset.info.vertices, kUndated);
+  dataset.end_of_fitting = find_end_of_fitting(dataset);
   if (!tables.origin.is_imported) warn_of_early_labels(dataset);
   if (std::ranges::count(tables.are_open, true) == 0) return;
 
@@ -267,19 +297,33 @@ void date_vertices(JoinedTables& tables, const ReadRequest& request, Dataset& da
   }
 }
 
-double end_of_fitting(const Dataset& dataset) {
-  double last_trained = kUndated;
-  double first_held_out = kNever;
-  for (Index row = 0; row < dataset.subjects.size(); ++row) {
-    const double time = dataset.subjects.times[row];
-    if (dataset.splits[row] == bit_of(kTrain)) last_trained = std::max(last_trained, time);
-    if (dataset.splits[row] > bit_of(kTrain)) first_held_out = std::min(first_held_out, time);
+void date_links_by_their_ends(JoinedTables& tables, Dataset& dataset) {
+  const bool has_dated_vertices = !tables.vertex_times.empty();
+  dataset.vertex_times = std::move(tables.vertex_times);
+  dataset.vertex_times.resize(dataset.info.vertices, kUndated);
+  if (!has_dated_vertices) return;
+  std::vector<double> times = tables.links.times;
+  for (const EdgeList* list : {&tables.edges, tables.links.non_edges ? &*tables.links.non_edges : nullptr}) {
+    if (list == nullptr) continue;
+    for_each_edge(*list, [&](const Edge& edge) {
+      times.resize(std::max(count_of(times), edge.row + 1), kUndated);
+      times[edge.row] = time_of(edge, tables, dataset);
+    });
   }
-  return last_trained == kUndated ? first_held_out : std::min(last_trained, first_held_out);
+  tables.links.times = std::move(times);
 }
 
 void take_history(const JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
-  dataset.history = build_history(tables, request.options.merge_weights, dataset);
+  EdgeHistory& history = dataset.history = build_history(tables, dataset);
+  const MergeWeights merge = request.options.merge_weights;
+  if (dataset.info.links_follow_time) {
+    dataset.links.training_times = times_of_positives(dataset);
+    // A link task counts a repeated edge once, with the sum of its weights if those are added.
+    if (!dataset.info.weighted || merge != MergeWeights::sum) keep_first_listings(history);
+    return;
+  }
+
+  if (!dataset.edge_features) merge_repeats(merge, history);
   TimeSchema& times = dataset.info.schema.times;
   if (const TimeSchema& trained = request.trained.times; trained.is_dated) {
     require_times_as_trained(tables, request, dataset);

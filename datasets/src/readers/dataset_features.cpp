@@ -44,7 +44,7 @@ void ask_how_weights_were_trained(const CellStore& cells, const Encodings& encod
 /// If all rows are held out, there is nothing else to fit to. Rows that come later do not even count.
 Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::span<const std::uint32_t> lots, std::int64_t widest,
                  const ReadRequest& request, const Dataset& dataset) {
-  const bool is_dated = dataset.info.schema.times.is_dated;
+  const bool is_dated = dataset.end_of_fitting.has_value();
   if (!is_dated && std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
   Encodings encodings =
       fit_encodings(cells, fitted, lots, widest, is_dated ? std::ranges::count(fitted, true) : cells.rows());
@@ -126,11 +126,10 @@ Encodings fit_to_table(const FeatureColumns& columns, VertexRange vertices, std:
                        const ReadRequest& request, const Dataset& dataset) {
   std::vector<bool> fitted(columns.cells->rows());
   std::vector<std::uint32_t> lots(fitted.size());
-  const bool is_dated = dataset.info.schema.times.is_dated;
-  const double end = is_dated ? end_of_fitting(dataset) : 0;
+  const std::optional<double>& end = dataset.end_of_fitting;
   for (Index vertex = 0; vertex < vertices.count; ++vertex) {
     fitted[columns.row_of_cells(vertex)] =
-        is_dated ? dataset.vertex_times[vertices.first + vertex] <= end : !is_held_out(splits, vertices.first + vertex);
+        end ? dataset.vertex_times[vertices.first + vertex] <= *end : !is_held_out(splits, vertices.first + vertex);
     lots[columns.row_of_cells(vertex)] = lot_of(dataset, vertices.first + vertex);
   }
   return fit_to(*columns.cells, fitted, lots, kWidestForVertices, request, dataset);
@@ -266,11 +265,10 @@ void take_edge_features(JoinedTables& tables, const ReadRequest& request, std::s
   if (columns.cells) {
     std::vector<bool> fitted(columns.cells->rows());
     std::vector<std::uint32_t> lots(fitted.size());
-    const double end = schema.times.is_dated ? end_of_fitting(dataset) : 0;
+    const std::optional<double>& end = dataset.end_of_fitting;
     tables.edges.scan([&](std::span<Edge> slice) {
       for (const Edge& edge : slice) {
-        fitted[edge.row] = schema.times.is_dated
-                               ? time_of(edge, tables, dataset) <= end
+        fitted[edge.row] = end ? time_of(edge, tables, dataset) <= *end
                                : !is_held_out(splits, edge.source) && !is_held_out(splits, edge.target);
         if (!edge.is_added)
           lots[edge.row] = static_cast<std::uint32_t>(mix(lot_of(dataset, edge.source), lot_of(dataset, edge.target)));

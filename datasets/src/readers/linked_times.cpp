@@ -161,6 +161,9 @@ Table open_relation(const RelationOptions& relation, const DatasetOptions& optio
 }
 
 void settle_times(ReadRequest& request) {
+  if (request.asks_for_links()) {
+    for (const auto& [name, type] : request.options.vertices) request.log->use({"vertices." + name + ".time"});
+  }
   if (request.asks_for_links() || !request.reads_times()) return;
   const std::string& common = request.options.columns.time;
   std::vector<ListedTable> listed = list_tables(request);

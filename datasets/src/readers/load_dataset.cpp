@@ -312,7 +312,7 @@ Dataset interpret(JoinedTables tables, const ReadRequest& request) {
   DatasetInfo& info = dataset.info;
   info.edges = dataset.graph.entries();
   if (!tables.types.relations.empty()) take_relations(tables, dataset);
-  if (is_dated) take_history(tables, request, dataset);
+  if (info.has_history()) take_history(tables, request, dataset);
   info.labels_are_on_edges = has_labels_on_edges(dataset);
   if (info.edges > 0) {
     info.last_source = std::ranges::max(dataset.graph.columns);

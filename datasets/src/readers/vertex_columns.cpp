@@ -51,8 +51,7 @@ VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, Ver
     taken_[column] = taken_[column] || table.is_row_index(column);
   find_split(request.required);
   find_masks();
-  if (const auto column = table.resolve(given_.time); column && !request.asks_for_links() && request.reads_times())
-    time = take(*column);
+  if (const auto column = table.resolve(given_.time); column && request.reads_times()) time = take(*column);
   if (!request.trained.features_are_degrees) find_named_features(request, takes_features);
   if (use != VertexFile::kFeatures || !table.header().empty()) find_labels(request);
 

@@ -33,7 +33,8 @@ EdgeList edges_among(NumberedGraph graph, VertexIds& ids, bool allow_unknown) {
 
 void read_nodes(const ReadRequest& request, const DatasetFiles& files, Tables& tables) {
   ReadRequest of_vertices = request;
-  if (request.asks_for_links()) of_vertices.options.columns.split = "";  // it is of the edges
+  if (request.asks_for_links())
+    of_vertices.options.columns.split = of_vertices.options.columns.time = "";  // they are of the edges
   if (request.labels_pairs || !request.options.labels.file.empty()) {
     of_vertices.options.columns.label = {"none"};
     of_vertices.options.columns.split = "none";

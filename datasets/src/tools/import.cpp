@@ -173,8 +173,9 @@ void write_features(const Dataset& dataset, const fs::path& folder) {
 void write_mark(const fs::path& path) { write_array(path, 'b', {1}, std::vector<std::uint8_t>{1}); }
 
 void write_times(const JoinedTables& tables, const Dataset& dataset, const fs::path& folder) {
-  write_array(folder / "node_time.npy", 'f', {dataset.info.vertices}, dataset.vertex_times);
-  if (dataset.info.schema.times.are_dates) write_mark(folder / "times_are_dates.npy");
+  if (!dataset.info.schema.is_link())
+    write_array(folder / "node_time.npy", 'f', {dataset.info.vertices}, dataset.vertex_times);
+  if (dataset.info.schema.times.are_dates && !dataset.info.schema.is_link()) write_mark(folder / "times_are_dates.npy");
   if (tables.links.times.empty()) return;
   std::vector<double> times;
   tables.edges.scan([&](std::span<Edge> slice) {
@@ -207,7 +208,7 @@ void write_plain(ReadRequest request, const fs::path& folder) {
     counted.push_back(dataset.id_of(vertex));
   if (!dataset.ids.empty() || !counted.empty())
     write_text_array(folder / "ids.npy", counted.empty() ? dataset.ids : counted);
-  if (schema.times.is_dated) write_times(tables, dataset, folder);
+  if (dataset.info.has_history()) write_times(tables, dataset, folder);
   if (schema.is_link()) write_links(dataset, folder);
   if (!dataset.labels.empty()) write_labels(dataset, folder);
   if (dataset.features) write_features(dataset, folder);

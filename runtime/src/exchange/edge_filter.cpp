@@ -57,10 +57,10 @@ void StepFilter::append(const Gather& terms, std::span<const Index> rows, std::s
 
 void StepFilter::append(const DatedGather& terms, const ShardHistory& history, bool wants_edges,
                         std::span<const Index> rows, std::span<const SummedEdges> sums, FilteredRows& kept) const {
-  append({&terms.terms.local, input_ids_, &history, terms.local_edges, wants_edges}, rows, sums, kept.terms.local,
-         kept.edges.local);
-  append({&terms.terms.ghost, step_->exchange.ghosts, &history, terms.ghost_edges, wants_edges}, rows, sums,
-         kept.terms.ghost, kept.edges.ghost);
+  append({&terms.terms.local, input_ids_, &history, terms.local_edges, terms.targets, wants_edges}, rows, sums,
+         kept.terms.local, kept.edges.local);
+  append({&terms.terms.ghost, step_->exchange.ghosts, &history, terms.ghost_edges, terms.targets, wants_edges}, rows,
+         sums, kept.terms.ghost, kept.edges.ghost);
   add_multiplicities(sums, kept);
 }
 
@@ -107,7 +107,9 @@ void StepFilter::append_row(const Terms& terms, Index row, const SummedEdges& su
   }
   const auto weight_of = [&](std::int64_t entry) {
     if (history == nullptr) return terms.columns->weights[entry];
-    return terms.edges[entry] < 0 ? 1 : history->weight_at(history->in, terms.edges[entry], filter_->moment);
+    const Index edge = terms.edges[entry];
+    if (edge == DatedGather::kAddedLoop) return history->weight_of_added_loop(terms.targets[row], filter_->moment);
+    return edge == DatedGather::kNoEdge ? 1 : history->weight_at(history->in, edge, filter_->moment);
   };
 
   const auto keep_where = [&](const auto& is_kept) {

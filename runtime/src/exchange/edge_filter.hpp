@@ -77,7 +77,8 @@ class StepFilter {
     const Csr* columns = nullptr;
     std::span<const GlobalId> ids;  // of the columns
     const ShardHistory* history = nullptr;
-    std::span<const Index> edges;  // by entry, with a history
+    std::span<const Index> edges;    // by entry, with a history
+    std::span<const Index> targets;  // likewise by row
     bool wants_edges = false;
   };
 

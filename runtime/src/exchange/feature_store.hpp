@@ -35,7 +35,7 @@ struct FeatureStore {
   std::map<Weighting, Buffer<float>> precomputed;
   std::vector<float> degrees;           // rows of a DegreeTable, if the model reads them
   EdgeFeatures of_edges;                // until the schedules have them
-  std::optional<ShardHistory> history;  // of a dated graph, in place of those two
+  std::optional<ShardHistory> history;  // for the passes that have moments
 };
 
 /// Collective: `sink` gets the rows of the sorted `vertices`. Rank 0 has the `source`.

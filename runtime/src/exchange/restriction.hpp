@@ -37,7 +37,7 @@ struct Restriction {
   std::map<int, std::vector<Index>> edges;                    // of the steps that read the edges' features
   std::vector<HiddenEdge> hidden;                             // all ranks'
 
-  // These are for a dated graph.
+  bool has_moments = false;     // and so the members below
   std::vector<double> moments;  // by row
   /// In place of `edges`: each block and outgoing Gather, with the history's edges for its columns.
   std::map<int, std::array<Gather, 2>> dated_edges;

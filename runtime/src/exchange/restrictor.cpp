@@ -106,6 +106,7 @@ Restriction Restrictor::operator()(PassScope scope) {
   Restriction result = scope.moments.size() > 1 ? restrict_to_moments(scope) : restrict_to(scope.targets, scope);
   add_lookup(result);
   result.hidden = std::move(hidden);
+  result.has_moments = !scope.moments.empty();
   return result;
 }
 

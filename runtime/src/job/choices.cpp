@@ -67,6 +67,10 @@ Choice picking_by(Metric metric, const DataSchema& schema, const std::string& ca
           fmt::format("{} picks the best epoch, since {}", name_of(metric), cause)};
 }
 
+const char* batch_key(const DatasetInfo& info) {
+  return info.schema.is_link() ? "link.batch_size" : "train.batch_size";
+}
+
 }  // namespace
 
 std::vector<Choice> choose_model(const Config& config, const Dataset& dataset) {
@@ -122,23 +126,29 @@ std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const Dat
   return choices;
 }
 
-std::vector<Choice> choose_batches(const Config& config, const DatasetInfo& info) {
+std::int64_t batch_size_of(const Config& config, const DatasetInfo& info) {
   constexpr std::int64_t kBatches = 10;
   constexpr std::int64_t kLargestDated = 4096;
+  if (config.given.contains(batch_key(info)) || !(info.hides_edges() || info.links_follow_time))
+    return info.schema.is_link() ? config.link.batch_size : config.train.batch_size;
+  const std::int64_t part = (info.split_sizes[kTrain] + kBatches - 1) / kBatches;
+  return info.schema.times.is_dated ? std::min(part, kLargestDated) : part;
+}
+
+std::vector<Choice> choose_batches(const Config& config, const DatasetInfo& info) {
   constexpr std::int64_t kUpdates = 500;
   constexpr std::int64_t kLeastEpochs = 5;
-  if (!info.hides_edges() || !info.schema.has_subjects()) return {};
-  const bool is_dated = info.schema.times.is_dated;
-  const std::int64_t labels = info.split_sizes[kTrain];
+  if (!info.hides_edges() && !info.links_follow_time) return {};
   std::vector<Choice> choices;
-  std::int64_t size = config.train.batch_size;
-  if (!config.given.contains("train.batch_size")) {
-    size = std::min((labels + kBatches - 1) / kBatches, is_dated ? kLargestDated : labels);
-    choices.push_back({"train.batch_size", std::to_string(size),
-                       is_dated ? "an update takes the labels of a few times"
-                                : "an update takes some of the pairs, and goes without their edges"});
+  const std::int64_t size = batch_size_of(config, info);
+  if (!config.given.contains(batch_key(info))) {
+    const char* const of_undated = info.links_follow_time
+                                       ? "an update takes the pairs of one period, and sees the edges before it"
+                                       : "an update takes some of the pairs, and goes without their edges";
+    choices.push_back({batch_key(info), std::to_string(size),
+                       info.schema.times.is_dated ? "an update takes the labels of a few times" : of_undated});
   }
-  const std::int64_t epochs = std::max(kLeastEpochs, kUpdates / Batching{labels, size}.batches());
+  const std::int64_t epochs = std::max(kLeastEpochs, kUpdates / Batching{info.split_sizes[kTrain], size}.batches());
   if (!config.given.contains("train.epochs") && config.train.updates_per_epoch == 0 && epochs < config.train.epochs)
     choices.push_back({"train.epochs", std::to_string(epochs), "an epoch has many updates, so fewer will do"});
   return choices;

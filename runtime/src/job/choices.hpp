@@ -14,7 +14,9 @@ std::vector<Choice> choose_model(const Config& config, const Dataset& dataset);
 /// The positive class, and the metric that picks the best epoch.
 std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const DatasetInfo& info);
 
-/// For labels that have Subjects: the size of a batch, and the epochs that suit it.
+/// As given, or as `choose_batches` has it.
+std::int64_t batch_size_of(const Config& config, const DatasetInfo& info);
+/// Where a label must not see all edges: the size of a batch, and the epochs that suit it.
 std::vector<Choice> choose_batches(const Config& config, const DatasetInfo& info);
 
 /// How often to evaluate.

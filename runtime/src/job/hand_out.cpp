@@ -34,13 +34,14 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
   broadcast(transport, summary);
   RankShare share{.plan = summary_from_json(summary)};
 
-  bool is_dated = dataset.info.schema.times.is_dated;
-  broadcast(transport, is_dated);
+  const bool is_dated = dataset.info.schema.times.is_dated;
+  bool has_history = dataset.info.has_history();
+  broadcast(transport, has_history);
   std::optional<HistoryShares> histories;
   std::optional<DegreeTable> degrees;
   std::optional<EdgeFeatureTable> edge_features;
   agree_with_first(transport, [&] {
-    if (is_dated) histories.emplace(dataset, trace, recency);
+    if (has_history) histories.emplace(dataset, trace, recency);
     if (trace.uses_degrees && !is_dated) degrees.emplace(dataset.graph);
     if (trace.uses_edge_features() && !is_dated) edge_features.emplace(dataset);
   });
@@ -71,7 +72,7 @@ RankShare hand_out(Transport& transport, const Plan& plan, const Dataset& datase
     } else if (transport.rank() == rank) {
       share.shard = decode_shard(receive_bytes(transport, kFirstRank));
       share.supervision = receive_bytes(transport, kFirstRank);
-      if (is_dated) share.history = receive_value<ShardHistory>(transport, kFirstRank);
+      if (has_history) share.history = receive_value<ShardHistory>(transport, kFirstRank);
       if (trace.uses_degrees) share.degrees = receive_value<std::vector<float>>(transport, kFirstRank);
       if (trace.uses_edge_features()) share.edge_features = receive_value<EdgeFeatures>(transport, kFirstRank);
     }

@@ -16,7 +16,7 @@ struct RankShare {
   std::string supervision;     // of the shard's vertices, from the Task
   std::vector<float> degrees;  // rows of a DegreeTable, if the model reads them
   EdgeFeatures edge_features;
-  std::optional<ShardHistory> history;  // of a dated graph, in place of those two
+  std::optional<ShardHistory> history;  // under dated labels, in place of those two
 };
 
 /// Whether `hand_out` needs the dataset's graph, and not only the plan.

@@ -18,12 +18,14 @@ HistoryShares::HistoryShares(const Dataset& dataset, const Trace& trace, std::in
 ShardHistory HistoryShares::of(const Shard& shard) const {
   const Dataset& dataset = *dataset_;
   const DataSchema& schema = dataset.info.schema;
-  ShardHistory own{.schema = schema.times,
-                   .recency = recency_,
-                   .weighs_edges = trace_->uses_edge_weights && (recency_ > 0 || dataset.info.weighted),
-                   .vertices = shard.vertices};
+  ShardHistory own{
+      .schema = schema.times,
+      .recency = schema.times.is_dated ? recency_ : 0,
+      .weighs_edges = trace_->uses_edge_weights && ((schema.times.is_dated && recency_ > 0) || dataset.info.weighted),
+      .vertices = shard.vertices};
   for (const GlobalId vertex : shard.vertices) {
-    own.vertex_times.push_back(dataset.vertex_times[to_integer(vertex)]);
+    // A link's new vertex is one of its ends, and keeps its features.
+    own.vertex_times.push_back(schema.times.is_dated ? dataset.vertex_times[to_integer(vertex)] : kUndated);
     if (schema.types.have_own_columns) own.types.push_back(dataset.vertex_types[to_integer(vertex)]);
   }
 

@@ -11,6 +11,7 @@
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/table/added_rows.hpp"
 #include "datasets/src/tools/tools.hpp"
+#include "partition/src/plan/workload.hpp"
 #include "runtime/src/job/choices.hpp"
 #include "runtime/src/job/saved_rows.hpp"
 #include "runtime/src/model/weights.hpp"
@@ -105,8 +106,10 @@ void choose_for_task(const InputRequest& job, Inputs& inputs) {
   const DatasetInfo& info = inputs.dataset.info;
   const bool classes_are_open = job.kind == JobKind::evaluate && inputs.weights.notes.schema.outputs == 0;
   if (job.kind == JobKind::train || classes_are_open) add(choose_for_rare_classes(job.config.train, info));
-  if (job.kind == JobKind::train) add(choose_evaluations(job.config, info));
-  if (job.kind == JobKind::train || job.kind == JobKind::partition) add(choose_batches(job.config, info));
+  if (job.kind != JobKind::train && job.kind != JobKind::partition) return;
+  const std::vector<Choice> batches = choose_batches(job.config, info);
+  add(batches);
+  if (job.kind == JobKind::train) add(choose_evaluations(with_choices(job.config, batches, model_types()), info));
 }
 
 std::vector<Index> vertices_to_compute(const PredictionContext& asked, Index vertices) {
@@ -175,6 +178,9 @@ Inputs read_inputs(const InputRequest& job, const TableReader& read) {
     request.added = std::make_shared<AddedRows>(config.predict.add);
   Dataset& dataset = inputs.dataset = interpret(read(request), request);
   DataSchema& schema = dataset.info.schema;
+  // One batch of all pairs would come before all edges.
+  dataset.info.links_follow_time &=
+      Batching{dataset.info.split_sizes[kTrain], batch_size_of(config, dataset.info)}.batches() > 1;
 
   const ModelOptions model = settle_model(config, inputs);
   const bool runs_model = job.kind != JobKind::partition;

@@ -75,8 +75,9 @@ void PreparedRank::page_out_constants() {
 
 Restrictor PreparedRank::restrictor(Purpose purpose) const {
   const PreparedSchedule& schedule = schedules_.at(purpose);
+  const bool has_moments = features_.history && (features_.history->schema.is_dated || purpose == kTraining);
   return {{schedule.steps, schedule.ids, schedule.is_owned, trace().workloads[purpose].complete_level,
-           trace().edge_feature_steps[purpose], features_.history ? &*features_.history : nullptr, schedule.rows},
+           trace().edge_feature_steps[purpose], has_moments ? &*features_.history : nullptr, schedule.rows},
           mark_messages(purpose)};
 }
 

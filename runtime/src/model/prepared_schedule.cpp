@@ -54,13 +54,13 @@ void PreparedSchedule::take_rows() {
   const FeatureStore& store = *features;
   is_prefix = std::ranges::equal(rows, std::views::iota(0, count_of(rows)));
   owned = at::tensor(std::vector<float>(is_owned.begin(), is_owned.end()), floats_on(*device));
-  if (store.form != FeatureNeeds::kSparse || (store.history && !restriction)) return;
+  if (store.form != FeatureNeeds::kSparse || (store.history && store.history->schema.is_dated && !restriction)) return;
   pattern = sparse_rows();
   sparse_values = at::tensor(std::exchange(pattern.weights, {}), floats_on(*device));
 }
 
 bool PreparedSchedule::is_there(Index row) const {
-  return !features->history || !restriction || features->history->vertex_times[rows[row]] <= restriction->moments[row];
+  return history() == nullptr || history()->vertex_times[rows[row]] <= moment_of(row);
 }
 
 Csr PreparedSchedule::sparse_rows() const {
@@ -78,8 +78,7 @@ Csr PreparedSchedule::sparse_rows() const {
         own.weights.insert(own.weights.end(), store.sparse.begin() + store.pattern.offsets[row],
                            store.sparse.begin() + store.pattern.offsets[row + 1]);
       }
-      if (store.history && restriction)
-        store.history->add_time_features(row, restriction->moments[at], static_cast<Index>(store.width), own);
+      if (history() != nullptr) history()->add_time_features(row, moment_of(at), static_cast<Index>(store.width), own);
     }
   });
   Csr all;
@@ -89,7 +88,7 @@ Csr PreparedSchedule::sparse_rows() const {
 
 at::Tensor PreparedSchedule::dense_features() const {
   at::Tensor own = select(features->dense.get(), features->width);
-  if (!features->history) return own;
+  if (history() == nullptr) return own;
   const std::int64_t width = feature_width() - features->width;
   const Csr of_time = sparse_rows();
   std::vector<float> values(rows.size() * width);
@@ -107,7 +106,7 @@ at::Tensor PreparedSchedule::degrees() const {
   const auto as_table = [&](const std::vector<float>& values) {
     return at::tensor(values, floats_on(*device)).view({std::ssize(rows), DegreeTable::kColumns});
   };
-  if (features->history && restriction) return as_table(features->history->degree_table(rows, restriction->moments));
+  if (history() != nullptr) return as_table(history()->degree_table(rows, restriction.value().moments));
   at::Tensor all = select(features->degrees.data(), DegreeTable::kColumns);
   return !restriction || restriction->hidden.empty() ? all : all - as_table(degrees_among(restriction->hidden, ids));
 }

@@ -63,7 +63,11 @@ struct PreparedSchedule {
  private:
   /// What follows from the `rows`.
   void take_rows();
-  /// Of a restriction of a dated graph, or else true.
+  /// Null unless its rows have moments.
+  const ShardHistory* history() const {
+    return restriction && features->history && restriction->has_moments ? &*features->history : nullptr;
+  }
+  double moment_of(Index row) const { return restriction.value().moments[row]; }
   bool is_there(Index row) const;
   /// A row for each of the `rows`: their sparse features, if the store has those, and then those of time.
   Csr sparse_rows() const;

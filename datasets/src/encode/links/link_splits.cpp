@@ -8,6 +8,7 @@
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
+#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/links/link_cuts.hpp"
 #include "datasets/src/encode/links/link_negatives.hpp"
 #include "datasets/src/encode/links/link_sides.hpp"
@@ -75,6 +76,10 @@ EdgeSplitter split_dated_edges(JoinedTables& tables, const EdgeList& predicted, 
   for (const Choice& choice : given.found_times) request.log->choose(choice);
   dataset.links.are_split_by_time = true;
   tables.edges = filtered(std::move(tables.edges), [split_of](const Edge& edge) { return split_of(edge) == kTrain; });
+  if (request.options.split.isolate) return split_of;
+  double last = kUndated;
+  for_each_stored(tables.edges, [&](const Edge& edge) { last = std::max(last, tables.time_of(edge)); });
+  dataset.end_of_fitting = last;
   return split_of;
 }
 
@@ -83,8 +88,9 @@ EdgeSplitter split_dated_edges(JoinedTables& tables, const EdgeList& predicted, 
 void split_edges(JoinedTables& tables, const ReadRequest& request, Dataset& dataset) {
   RawLinks& given = tables.links;
   const bool has_lists = std::ranges::any_of(given.positives, [](const auto& list) { return list.has_value(); });
-  if (!given.has_named_times && (has_lists || !given.splits.empty())) given.times.clear();
-  if ((has_lists ? 1 : 0) + (given.splits.empty() ? 0 : 1) + (given.times.empty() ? 0 : 1) > 1)
+  if (!given.has_named_times && !given.were_split_by_time && (has_lists || !given.splits.empty())) given.times.clear();
+  if ((has_lists ? 1 : 0) + (given.splits.empty() ? 0 : 1) + (given.times.empty() || given.were_split_by_time ? 0 : 1) >
+      1)
     throw InputError({tables.edges.name},
                      "its split is given in two ways, out of files, a column of splits and dataset.columns.time; keep "
                      "one, with dataset.columns.split=none if need be");
@@ -180,7 +186,7 @@ std::vector<Pair> sorted_together(const JoinedTables& tables, std::span<const st
 /// time, and the training triples of a split that is given, since a triple is another fact than its reverse.
 std::function<bool(const Edge&)> exempt_edges(const JoinedTables& tables, const Dataset& dataset) {
   const Links& links = dataset.links;
-  if (links.are_split_by_time && tables.links.times.empty()) return [](const Edge&) { return true; };
+  if (tables.links.were_split_by_time) return [](const Edge&) { return true; };
   if (links.are_split_by_time)
     return [times = std::make_shared<const std::vector<double>>(tables.links.times)](const Edge& edge) {
       return (*times)[edge.row] != kUndated;
@@ -323,7 +329,10 @@ void take_links(JoinedTables& tables, const ReadRequest& request, Dataset& datas
   if (tables.labels.width > 0 || !tables.splits.empty())
     spdlog::info("{}: the vertices' labels and splits are not used, since the task is link", tables.labels.origin);
   links.are_split_by_time = tables.links.were_split_by_time;
+  date_links_by_their_ends(tables, dataset);
   split_edges(tables, request, dataset);
+  info.links_follow_time =
+      links.are_split_by_time && !tables.links.times.empty() && !request.options.split.isolate && !request.runs_weights;
   links.are_typed = tables.edges.is_typed;
   for (const auto* lists : {&tables.links.positives, &tables.links.negatives}) {
     for (const std::optional<EdgeList>& list : *lists) links.are_typed = links.are_typed && (!list || list->is_typed);

@@ -240,9 +240,11 @@ Tables read_arrays(const ReadRequest& request, const ArrayStore& store) {
   tables.origin.is_dated = is_plain && (request.dates_labels || dates_labels(store, request));
   if (tables.origin.is_dated) {
     vertices.times = read_time_array(store, "node_time", count);
-    relation.links.times = read_time_array(store, "edge_time", store.open(kPlain.edges).size() / 2);
     if (store.has("times_are_dates")) request.log->time_forms.add(true, "the import", {store.path()});
   }
+
+  if (tables.origin.is_dated || (has_links && relation.links.were_split_by_time))
+    relation.links.times = read_time_array(store, "edge_time", store.open(kPlain.edges).size() / 2);
 
   std::vector<std::string> unknown = report_unused_arrays(store, request);
   if (is_plain) tables.origin.unknown_arrays = std::move(unknown);

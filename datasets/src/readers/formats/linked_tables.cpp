@@ -193,7 +193,8 @@ void add_type(const std::string& name, const ReadRequest& request, const ReadReq
 
   std::vector<std::string> named = type.ignore;
   for (const auto& [column, kind] : type.encode) named.push_back(column);
-  if (type.time.dates_rows() && type.time.key.type.empty() && table.vertices.times.empty() && request.dates_labels)
+  if (type.time.dates_rows() && type.time.key.type.empty() && table.vertices.times.empty() &&
+      (request.dates_labels || !request.runs_weights))
     throw InputError({path}, fmt::format("there is no column {} for dataset.vertices.{}.time; the header has {}",
                                          quote(type.time.column), name, quote_some(table.header)));
   for (const std::string& column : named) {
@@ -224,7 +225,9 @@ class RelationReader {
 
     EdgeRowColumns of_rows{.links = request_->asks_for_links() ? find_link_columns(table, name, free) : LinkColumns()};
     const LinkColumns& link_columns = *of_rows.links;
-    if (request_->dates_labels && relation.time.dates_rows() && !lists_vertices(relation, *options_))
+    const bool links_go_by_key = request_->asks_for_links() && !request_->predicts() && !relation.time.key.type.empty();
+    if (links_go_by_key ||
+        (request_->dates_labels && relation.time.dates_rows() && !lists_vertices(relation, *options_)))
       of_rows.times.emplace(table, relation.time, "dataset.relations." + name + ".time", *tables_);
 
     std::int64_t rows = 0;
@@ -333,11 +336,12 @@ Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none
   }
   for (const Choice& choice : shared.log->choices) request.log->choose(choice);
   request.log->time_forms = shared.log->time_forms;
-  if (whole.dates_labels) date_through_keys(whole, tables);
+  const bool needs_times = whole.dates_labels || (whole.asks_for_links() && !whole.predicts());
+  if (needs_times) date_through_keys(whole, tables);
 
   RelationReader reader(whole, tables);
   for (const auto& [name, relation] : whole.options.relations) tables.relations.push_back(reader.read(name));
-  if (whole.dates_labels) date_through_relations(whole, tables);
+  if (needs_times) date_through_relations(whole, tables);
   tables.origin.is_dated = whole.dates_labels;
   if (of_relation) read_label_table(*of_relation, whole, tables);
   require_ignored_columns(request.options, request.options.path, tables.origin);

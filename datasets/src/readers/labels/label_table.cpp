@@ -143,7 +143,7 @@ LabelOptions with_usual_columns(LabelOptions labels, const Table& table, const s
   if (labels.label.empty()) labels.label = {"label"};
   if (request.predicts() && std::ranges::any_of(labels.label, is_absent)) labels.label.clear();
   if (labels.split.empty() || (request.predicts() && is_absent(labels.split))) labels.split = usual({"split"});
-  if (request.runs_weights && !request.trained.times.is_dated) labels.time = {"none"};
+  if (!request.reads_times()) labels.time = {"none"};
   seek_time(table, free_columns(table, labels, request.options), RowKind::events, time_key, *request.log, labels.time);
   return labels;
 }

@@ -40,6 +40,14 @@ std::pair<Index, Index> ShardHistory::bundles_of(Index row, Index relation) cons
   return {bundle, bundle < 0 ? bundle : bundle + 1};
 }
 
+float ShardHistory::weight_of_added_loop(Index row, double moment) const {
+  float weight = 1;
+  for_each_edge(in, bundles_of(row, kAllRelations), moment, [&](std::int64_t edge) {
+    if (in.sources.columns[edge] == to_integer(vertices[row])) weight = weight_at(in, edge, moment);
+  });
+  return weight;
+}
+
 ShardHistory::Degree ShardHistory::degree_at(Index row, Index relation, SelfLoops loops, double moment) const {
   const std::pair bundles = bundles_of(row, relation);
   Index count = 0;
@@ -50,7 +58,8 @@ ShardHistory::Degree ShardHistory::degree_at(Index row, Index relation, SelfLoop
   }
 
   const bool adds_loop = loops == SelfLoops::add;
-  double weight = count = adds_loop ? 1 : 0;
+  count = adds_loop ? 1 : 0;
+  double weight = adds_loop && weighs_edges ? weight_of_added_loop(row, moment) : 0;
   for_each_edge(in, bundles, moment, [&](std::int64_t edge) {
     if (adds_loop && in.sources.columns[edge] == to_integer(vertices[row])) return;
     ++count;

@@ -40,6 +40,8 @@ struct ShardHistory {
     for (std::int64_t power = 0; power < recency; ++power) weight *= freshness;
     return weight;
   }
+  /// That of the vertex's latest own loop, or else 1.
+  float weight_of_added_loop(Index row, double moment) const;
   /// Its weight is 0 unless it `weighs_edges`.
   Degree degree_at(Index row, Index relation, SelfLoops loops, double moment) const;
   /// The rows of a DegreeTable, for some vertices of the shard at their `moments`.

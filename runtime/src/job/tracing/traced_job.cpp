@@ -118,7 +118,7 @@ TracedJob trace_job(const Platform& platform, const Config& asked, JobKind kind,
   if (kind == JobKind::partition) make_model.options.init_from.clear();  // no plan depends on the weights
   make_model.adopt(model.given, job.info);
   job.model = build_model(transport, make_model, job.info, job.inputs->weights,
-                          job.info.schema.is_link() && job.config.link.hide_pairs);
+                          job.info.schema.is_link() && (job.config.link.hide_pairs || job.info.links_follow_time));
   const Trace& trace = job.model.trace;
   agree(transport, [&] {
     const auto looks_up = [](const Workload& workload) { return workload.has(StepKind::lookup); };

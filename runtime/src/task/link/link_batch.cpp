@@ -47,7 +47,7 @@ class LinkBatch final : public Batch {
   }
 
   PassScope scope() const override {
-    PassScope needed{.targets = shared_.rows, .filter = {.hidden = pairs_.edges}};
+    PassScope needed{.targets = shared_.rows, .filter = {.hidden = pairs_.edges}, .moments = pairs_.moments};
     for (const std::vector<Index>* ends : {&pairs_.rows.sources, &pairs_.rows.targets})
       std::ranges::copy_if(*ends, std::back_inserter(needed.targets), [&](Index row) { return row < table_size(); });
     return needed;

@@ -1,6 +1,10 @@
 #include "runtime/src/task/link/link_supervision.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/src/util/hash.hpp"
 
 namespace graft {
 namespace {
@@ -43,6 +47,25 @@ LinkSupervision supervise_links(const Dataset& dataset, const Shard& shard, bool
   own.held_out = held_out_by_question(links);
   std::ranges::copy_if(links.known, std::back_inserter(own.known), [&](Pair pair) { return owns[pair.target]; });
   return own;
+}
+
+void place_in_time(std::span<const double> times, std::int64_t batch_size, LinkSupervision& own) {
+  std::vector<std::int64_t> order(times.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::int64_t number) { return std::pair(times[number], mix(0, number)); });
+  std::vector<std::int64_t> places(order.size());
+  for (std::int64_t place = 0; const std::int64_t number : order) {
+    if (place % batch_size == 0) own.moments.push_back(std::nextafter(times[number], kUndated));
+    places[number] = place++;
+  }
+  for (const std::int64_t number : own.positives[kTrain].numbers) own.places_in_time.push_back(places[number]);
+}
+
+std::vector<std::int64_t> periods_of(const Batching& batching) {
+  std::vector<std::int64_t> periods;
+  for (std::int64_t left = batching.labels; left > 0; left -= batching.size)
+    periods.push_back(std::min(left, batching.size));
+  return periods;
 }
 
 Csr ends_to_read(const Dataset& dataset, std::span<const Split> splits) {

@@ -23,7 +23,11 @@ class LinkTask final : public Task {
                           .size = settings_.link.batch_size,
                           .fanouts = train.fanout,
                           .pool = pool_size(settings_.link, info()),
-                          .hides_edges = settings_.link.hide_pairs};
+                          .hides_edges = settings_.link.hide_pairs && !info().links_follow_time};
+    if (info().links_follow_time) {
+      settings_.batching.sizes = batches_within_moments(periods_of(batching()), batching().size);
+      settings_.batching.dated.share_of_edges = 0.5;
+    }
     if (train.batch_size > 0)
       throw InputError(fmt::format(
           "train.batch_size counts vertices, and this task trains on pairs; set link.batch_size={} in its place",
@@ -88,6 +92,7 @@ class LinkTask final : public Task {
     for (const Pair& pair : own.positives[kTrain].pairs) {
       if (batching().hides_edges) own.hidden.add(dataset, pair.source, pair.target);
     }
+    if (info().links_follow_time) place_in_time(dataset.links.training_times, batching().size, own);
     return serialize(own);
   }
 

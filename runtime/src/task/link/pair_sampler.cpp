@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/src/graph/marks.hpp"
 #include "core/src/util/invariant.hpp"
 #include "core/src/util/permutation.hpp"
 
@@ -60,6 +61,7 @@ PairSampler::PairSampler(const LinkOptions& options, const DatasetInfo& info, co
       negatives_of_batch_(
           own.negatives[kTrain].numbers, info.negatives[kTrain].count, batching.batches(), mix(key_, kOrderOfNegatives),
           [&](std::int64_t place) { return place * batching.batches() / info.negatives[kTrain].count; }) {
+  if (info.links_follow_time) periods_.emplace(own.places_in_time, periods_of(batching), batching, key_);
   positives_.append(own.positives[kTrain].pairs, row_of);
   negatives_.append(own.negatives[kTrain].pairs, row_of);
   for (const Pair& pair : own.positives[kTrain].pairs) trained_on_.push_back(with_question_of(pair, own.trained_on));
@@ -112,7 +114,7 @@ void PairSampler::draw_negatives(std::int64_t update, std::span<const Index> cho
 PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, std::span<const Index> pool_rows) {
   const std::int64_t batches = batching_->batches();
   const std::int64_t index = (update - 1) % batches;
-  const std::span<const Index> chosen = positives_of_batch_(update);
+  const auto [chosen, periods] = periods_ ? (*periods_)(update) : MomentOrder::Drawn{positives_of_batch_(update)};
   const NegativesInfo& given = info_->negatives[kTrain];
   const std::int64_t each = given.are_given ? given.for_each_positive : options_->negatives;
   const std::int64_t all = batching_->labels_in(update);
@@ -120,7 +122,8 @@ PairBatch PairSampler::batch(std::int64_t update, std::span<const Index> pool, s
       divide_up((index + 1) * given.count, batches) - divide_up(index * given.count, batches);
   PairBatch batch{.positives = count_of(chosen),
                   .all_positives = static_cast<double>(all),
-                  .all_negatives = static_cast<double>(each > 0 ? each * all : unattached)};
+                  .all_negatives = static_cast<double>(each > 0 ? each * all : unattached),
+                  .moments = pick(own_->moments, periods)};
   const auto add = [&](const PairRows& from, std::int64_t at) {
     batch.rows.sources.push_back(from.sources[at]);
     batch.rows.targets.push_back(from.targets[at]);

@@ -4,6 +4,7 @@
 #include "core/src/graph/row_finder.hpp"
 #include "runtime/src/task/batch_order.hpp"
 #include "runtime/src/task/link/link_supervision.hpp"
+#include "runtime/src/task/moment_order.hpp"
 
 namespace graft {
 
@@ -25,6 +26,7 @@ struct PairBatch {
   double all_positives = 0;              // of all ranks
   double all_negatives = 0;
   std::vector<HiddenEdge> edges;  // between the ends of its positives, if those are to be hidden
+  std::vector<double> moments;    // its one, if the training follows time
 };
 
 /// The number of vertices in all pools of negatives, or 0 if the negatives are given.
@@ -56,7 +58,8 @@ class PairSampler {
   PairRows negatives_;                             // that are given
   std::vector<std::span<const Pair>> trained_on_;  // by positive: its source's
   BatchOrder positives_of_batch_;
-  BatchOrder negatives_of_batch_;  // those that belong to no positive
+  std::optional<MomentOrder> periods_;  // in its place, if the training follows time
+  BatchOrder negatives_of_batch_;       // those that belong to no positive
 };
 
 }  // namespace graft

@@ -9,7 +9,7 @@
 #include "runtime/src/ops/shared_rows.hpp"
 #include "runtime/src/task/labelled_rows.hpp"
 #include "runtime/src/task/link/decoding.hpp"
-#include "runtime/src/task/subjects/moment_order.hpp"
+#include "runtime/src/task/moment_order.hpp"
 #include "runtime/src/task/subjects/subject_supervision.hpp"
 
 namespace graft {
@@ -35,10 +35,10 @@ class SubjectScorer final : public LabelScorer {
     assert_invariant(std::ranges::count(table_rows_, -1) == 0, "the plan has the outputs of each subject");
 
     const DatasetInfo& info = *settings.info;
-    labels_of_moments_ = info.schema.times.is_dated ? info.moments.sizes : std::vector{settings.batching->labels};
     if (site.purpose == kTraining)
-      order_.emplace(own_.numbers, labels_of_moments_, *settings.batching,
-                     hash_of(std::string_view("batches"), settings.seed));
+      order_.emplace(own_.numbers,
+                     info.schema.times.is_dated ? info.moments.sizes : std::vector{settings.batching->labels},
+                     *settings.batching, hash_of(std::string_view("batches"), settings.seed));
   }
 
   std::unique_ptr<Batch> batch(std::int64_t update) override;
@@ -110,8 +110,7 @@ class SubjectScorer final : public LabelScorer {
   }
 
   SubjectSupervision own_;
-  std::vector<Index> table_rows_;  // by row and end: among the model's outputs, or in the table of pairs
-  std::vector<std::int64_t> labels_of_moments_;
+  std::vector<Index> table_rows_;         // by row and end: among the model's outputs, or in the table of pairs
   std::optional<MomentOrder> order_;      // in training
   std::optional<LabelledRows> labelled_;  // from its first use
 };

@@ -4,7 +4,7 @@
 
 #include "runtime/src/ops/costs.hpp"
 #include "runtime/src/task/label_task.hpp"
-#include "runtime/src/task/subjects/moment_order.hpp"
+#include "runtime/src/task/moment_order.hpp"
 #include "runtime/src/task/subjects/subject_supervision.hpp"
 
 namespace graft {

@@ -16,7 +16,8 @@ std::vector<std::int64_t> batches_within_moments(std::span<const std::int64_t> l
 /// batch depends on the key, the round and its number alone.
 class MomentOrder {
  public:
-  /// The labels are numbered moment by moment, and the rank has the `own` numbers. All must outlive it.
+  /// The labels are numbered moment by moment, and the rank has the `own` numbers. Those and the `batching` must
+  /// outlive it.
   MomentOrder(std::span<const std::int64_t> own, std::span<const std::int64_t> labels, const Batching& batching,
               std::uint64_t key);
 
