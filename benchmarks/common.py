@@ -17,6 +17,7 @@ from results import Cost, Table, show
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "runs" / "benchmarks"
 DGL_PYTHON = HERE.parent / ".env" / "dgl" / "bin" / "python"
+PYG_PYTHON = HERE.parent / ".env" / "pyg" / "bin" / "python"  # with pyg-lib
 MODULE_PROGRAM: list[str | Path] = [sys.executable, HERE / "run_module.py"]  # in place of graft, for PyG's models
 DATASETS = Path(os.environ.get("GRAFT_DATASETS", HERE.parent.parent / "shared" / "datasets"))
 EDGE_LISTS = {

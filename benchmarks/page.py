@@ -17,6 +17,7 @@ import accuracy
 import attach
 import batches
 import clusters
+import databases
 import launchers
 import links
 import numpy as np
@@ -79,6 +80,8 @@ PARTS: dict[str, Callable[[], Table]] = {
     "attached": attach.built_in,
     "scripts": attach.scripts,
     "links-and-types": lambda: beside_peers([links.compare("github"), relations.compare("relations")]),
+    "databases": databases.accuracy,
+    "dated-epochs": databases.epochs,
     "tables": lambda: tables.importing([1_000_000]),
     "accuracy": lambda: beside_published([*links.autoencoder().rows, relations.aifb()]),
     "planning": lambda: scale.planning(["retail"]),

@@ -19,7 +19,8 @@ set(without_torch
   device/gpu/emulated/emulated_gpu.cpp device/gpu/emulated/job_arrays.cpp device/gpu/emulated/memory.cpp
   device/gpu/gpu.cpp device/gpu/sum_tuner.cpp
   exchange/feature_store.cpp exchange/prepared_step.cpp exchange/split_step.cpp exchange/step_edges.cpp exchange/timeline.cpp
-  exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/restriction.cpp exchange/restrictor.cpp
+  exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/merged_bundles.cpp
+  exchange/restriction.cpp exchange/restrictor.cpp
   exchange/time/dated_step.cpp exchange/time/shard_history.cpp exchange/transfer.cpp
   job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/history_shares.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/restarts.cpp job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp

@@ -46,7 +46,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.test_labels", "For a graph in N-Triples, a table with the ids and labels of the vertices to test on."},
     {"dataset.vertices",
      "One entry for each type of vertex of a typed graph, with its `file`, its `id` and, if need be, its `label`, "
-     "`split`, `features`, `ignore` and `encode`."},
+     "`split`, `time`, `features`, `ignore` and `encode`."},
     {"dataset.relations",
      "One entry for each relation of a typed graph, with its `file`, and the type and the columns of its `source` and "
      "its `target`. It may have a `time`, and in a task on pairs a `split`."},
@@ -177,9 +177,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "The number of classes in the generated graph."},
     {"dataset.generate.seed", "The random seed of the generated graph."},
     {"model.type",
-     "The model. If it is not set, a graph with relations gets `rgcn`. A program of your own can register further "
-     "names."},
-    {"model.layers", "The number of layers, from 1 to 64, like PyG's `num_layers`."},
+     "The model. If it is not set, a graph with relations gets `rgcn`, and else labels on edges get `sage`. A program of your own can register further names."},
+    {"model.layers", "The number of layers, from 1 to 64, like PyG's `num_layers`. If it is not set, labels on edges with learned rows get 1."},
     {"model.hidden", "The number of channels between two layers, like PyG's `hidden_channels`."},
     {"model.heads",
      "The number of attention heads. Each head has an equal part of the `model.hidden` channels, and a layer that "
@@ -248,7 +247,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "The negatives of one update come from so many vertices, whose embeddings all ranks share. With `0`, they come "
      "from all, which puts every embedding on every link."},
     {"train.epochs",
-     "The number of epochs. Each is one forward pass, one backward pass and one Adam step on the whole graph."},
+     "The number of epochs. Each takes every training label once. If it is not set, labels in time or on edges get about 500 updates."},
     {"train.batch_size",
      "Each update takes so many training labels, and computes only what they need. With `0`, it takes all. If it is "
      "not set, labels in time or on edges get a tenth."},
@@ -258,7 +257,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.updates_per_epoch",
      "An epoch ends after so many batches, and the next goes on from there. With `0`, it ends after all labels."},
     {"train.lr", "Adam's learning rate."},
-    {"train.weight_decay", "The optimizer's `weight_decay`, which applies to all parameters."},
+    {"train.weight_decay", "The optimizer's `weight_decay`, which applies to all parameters. If it is not set, labels on edges with learned rows get some."},
     {"train.optimizer",
      "PyTorch's `adam`, or its `adamw`, which decays the weights themselves and leaves the gradients alone."},
     {"train.clip_grad_norm",
@@ -302,7 +301,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "The class that you want to find, if there are two. `precision`, `recall`, `average_precision` and the threshold "
      "are about it. If it is not set, it is a rare class, or else the second that `graft info` lists."},
     {"train.favor_rare_class",
-     "With `true`, a class that under 35% of the vertices have, of two, is the positive one, and unless "
+     "With `true`, a class that under 35% of the labels have, of two, is the positive one, and unless "
      "`train.metrics` is set, a metric that sees rare classes picks the best epoch."},
     {"train.trace_epochs",
      "Graft records what each rank does during this many first epochs, and writes that timeline to `trace.json`."},

@@ -35,6 +35,15 @@ struct Csr {
   bool operator==(const Csr&) const = default;
 };
 
+/// Brings the start of some scattered `rows` into the cache, in arrays that have a value for each entry or are empty.
+/// The loads of this loop overlap, which those of a loop with work in it cannot.
+void prefetch_rows(const Csr& pattern, std::span<const Index> rows, const auto&... arrays) {
+  for (const Index row : rows) {
+    const std::int64_t first = pattern.offsets[row];
+    (__builtin_prefetch(arrays.data() + (arrays.empty() ? 0 : first)), ...);
+  }
+}
+
 /// Builds a pattern in two passes: `visit(emit)` must call `emit(row, column)` for the same entries both times.
 template <class Visit>
 Csr build_csr(Index rows, const Visit& visit) {

@@ -97,8 +97,7 @@ double median_age(const Dataset& dataset, double time) {
   return ages[ages.size() / 2];
 }
 
-/// A relation whose edges only have their targets' times tells nothing that the age of those does not.
-void choose_time_features(const JoinedTables& tables, const Dataset& dataset, TimeSchema& times) {
+void find_dated_rows(const JoinedTables& tables, const Dataset& dataset, TimeSchema& times) {
   const bool by_type = tables.types.have_own_columns;
   Marks types(count_of(tables.types.vertices));
   for (Index vertex = 0; const double time : dataset.vertex_times) {
@@ -114,11 +113,28 @@ void choose_time_features(const JoinedTables& tables, const Dataset& dataset, Ti
   times.dated_relations = relations.rows();
 }
 
+/// A relation that gives each target one edge, at the target's own time, tells nothing that its age does not. That is
+/// so with a row's foreign keys.
+void drop_relations_without_history(const Dataset& dataset, TimeSchema& times) {
+  const EdgeHistory& history = dataset.history;
+  const double end = dataset.end_of_fitting.value_or(kNever);
+  Marks have_history(dataset.info.schema.types.relation_count());
+  for (Index target = 0; target < history.relations.rows(); ++target) {
+    for (Index bundle = history.first_bundle(target); bundle < history.first_bundle(target + 1); ++bundle) {
+      const std::int64_t first = history.sources.offsets[bundle];
+      const std::int64_t edges = history.end_at(bundle, end) - first;
+      if (edges > 1 || (edges == 1 && history.times[first] > dataset.vertex_times[target]))
+        have_history.add(history.relations.columns[bundle]);
+    }
+  }
+  std::erase_if(times.dated_relations, [&](Index relation) { return !have_history[relation]; });
+}
+
 /// Rows that have lost their times would be seen by all labels.
 void require_times_as_trained(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset) {
   const TimeSchema& trained = request.trained.times;
   TimeSchema found;
-  choose_time_features(tables, dataset, found);
+  find_dated_rows(tables, dataset, found);
   const GraphTypes& types = tables.types;
   const auto require = [&](std::vector<Index> TimeSchema::* dated, const std::vector<std::int64_t>& sizes,
                            const std::vector<std::string>& names, const char* rows) {
@@ -239,7 +255,10 @@ void fit_time_schema(const JoinedTables& tables, const ReadRequest& request, Dat
   times.labels_have_vertex_times =
       subjects.targets.empty() && subjects.times == pick(dataset.vertex_times, subjects.vertices);
   times.typical_age = median_age(dataset, dataset.end_of_fitting.value_or(kNever));
-  if (request.adds_time_features && !request.has_trained_schema()) choose_time_features(tables, dataset, times);
+  if (request.adds_time_features && !request.has_trained_schema()) {
+    find_dated_rows(tables, dataset, times);
+    if (tables.types.have_own_columns) drop_relations_without_history(dataset, times);
+  }
   times.step = request.options.time_step.value_or(0);
   if (!request.options.time_step) choose_step(dataset);
 }

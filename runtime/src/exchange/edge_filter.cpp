@@ -72,6 +72,7 @@ void StepFilter::add_multiplicities(std::span<const SummedEdges> sums, FilteredR
 void StepFilter::append(const Terms& terms, std::span<const Index> rows, std::span<const SummedEdges> sums, Csr& kept,
                         Csr& edges) const {
   constexpr std::int64_t kEntriesInTask = 1 << 15;
+  constexpr std::int64_t kEntriesLikeRow = 16;  // finding a row takes as long
   if (terms.columns->entries() == 0) {
     kept.offsets.resize(kept.offsets.size() + rows.size(), kept.entries());
     if (terms.wants_edges) edges.offsets = kept.offsets;
@@ -80,12 +81,18 @@ void StepFilter::append(const Terms& terms, std::span<const Index> rows, std::sp
   std::vector<std::size_t> starts{0};
   std::int64_t entries = 0;
   for (std::size_t at = 0; at < rows.size(); ++at) {
-    entries += terms.columns->degree(rows[at]);
+    entries += kEntriesLikeRow + terms.columns->degree(rows[at]);
     if (entries >= kEntriesInTask * std::ssize(starts) || at + 1 == rows.size()) starts.push_back(at + 1);
   }
 
   std::vector<OwnCacheLines<std::array<Csr, 2>>> parts(starts.size() - 1);
   for_each_in_parallel(std::ssize(parts), parts.size() > 1, [&](std::int64_t part) {
+    const std::span<const Index> own = rows.subspan(starts[part], starts[part + 1] - starts[part]);
+    prefetch_rows(*terms.columns, own, terms.columns->columns, terms.edges);
+    for (const Index row : own.first(terms.history != nullptr ? own.size() : 0)) {
+      if (terms.columns->degree(row) > 0)
+        __builtin_prefetch(terms.history->in.times.data() + std::max(0, terms.edges[terms.columns->offsets[row]]));
+    }
     for (std::size_t at = starts[part]; at < starts[part + 1]; ++at)
       append_row(terms, rows[at], sums[at], parts[part].value[0], parts[part].value[1]);
   });

@@ -1,10 +1,12 @@
 #include "runtime/src/exchange/restrictor.hpp"
-#include "core/src/util/invariant.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <ranges>
 #include <utility>
+
+#include "core/src/util/invariant.hpp"
+#include "core/src/util/parallel.hpp"
 
 namespace graft {
 namespace {
@@ -205,7 +207,9 @@ SummedEdges Restrictor::sum_of(int index, bool is_outgoing, Index row, GlobalId 
   if (!is_dated(index))
     return {target, relation, (is_outgoing ? summed_degrees_[index] : step(index).degrees.counts)[row]};
   const DatedGather& rows = is_outgoing ? dated_[index].outgoing : dated_[index].block;
-  const auto [count, weight] = plan_.history->degree_at(rows.targets[row], relation, step(index).loops, moment);
+  const auto [count, weight] = relation == kAllRelations
+                                   ? plan_.history->degree_at(rows.targets[row], step(index).loops, moment)
+                                   : plan_.history->degree_of_bundle(rows.bundles[row], moment);
   return {target, relation, count, weight};
 }
 
@@ -217,35 +221,55 @@ void Restrictor::filter_rows(int index, bool is_outgoing, const StepFilter& filt
                 plan_.steps_with_edge_features.contains(index), rows, sums, kept);
 }
 
+std::vector<SummedEdges> Restrictor::sums_of_block(int index, std::span<const Index> rows,
+                                                   std::span<const GlobalId> targets, double moment) const {
+  constexpr std::int64_t kRowsInTask = 1024;
+  const std::vector<std::int64_t>& starts = step(index).bundles.offsets;
+  const bool by_relation = step(index).is_by_relation();
+  std::vector<SummedEdges> sums(rows.size());
+  for_each_in_parallel((std::ssize(rows) / kRowsInTask) + 1, std::ssize(rows) > kRowsInTask, [&](std::int64_t task) {
+    const std::int64_t first = task * kRowsInTask;
+    const std::int64_t end = std::min(std::ssize(rows), first + kRowsInTask);
+    if (is_dated(index) && by_relation) {
+      const EdgeHistory& edges = plan_.history->in;
+      prefetch_rows(edges.sources, pick(dated_[index].block.bundles, rows.subspan(first, end - first)), edges.times);
+    }
+    for (std::int64_t at = first; at < end; ++at) {
+      const Index relation = by_relation
+                                 ? static_cast<Index>(std::ranges::upper_bound(starts, rows[at]) - starts.begin() - 1)
+                                 : kAllRelations;
+      sums[at] = sum_of(index, false, rows[at], targets[at], relation, moment);
+    }
+  });
+  return sums;
+}
+
 void Restrictor::choose_block_rows(int index, std::span<const Index> targets, MarkedStep& marked) const {
   const Step& planned = step(index);
   const double moment = marked.filter->moment;
   if (!planned.is_by_relation()) {
     marked.block_rows.assign(targets.begin(), targets.end());
-    marked.block_sums.resize(targets.size());
-    for (std::size_t at = 0; planned.kind == StepKind::hop && at < targets.size(); ++at)
-      marked.block_sums[at] = sum_of(index, false, targets[at], plan_.ids[targets[at]], kAllRelations, moment);
+    marked.block_sums = planned.kind == StepKind::hop ? sums_of_block(index, targets, pick(plan_.ids, targets), moment)
+                                                      : std::vector<SummedEdges>(targets.size());
     return;
   }
 
-  // A bundle that has no edges yet is left out.
-  const std::vector<std::int64_t>& starts = planned.bundles.offsets;
+  const Csr& bundles_of_target = plan_.steps[index]->bundles_of_target();
+  prefetch_rows(bundles_of_target, targets, bundles_of_target.columns);
   std::vector<Index> positions;
   std::vector<Index> bundles;
-  std::vector<SummedEdges> sums;
-  for (Index position = 0; const Index target : targets) {
-    for (const Index bundle : plan_.steps[index]->bundles_of_target()[target]) {
-      const auto relation = static_cast<Index>(std::ranges::upper_bound(starts, bundle) - starts.begin() - 1);
-      const SummedEdges sum = sum_of(index, false, bundle, plan_.ids[target], relation, moment);
-      if (sum.degree == 0) continue;
-      positions.push_back(position);
+  for (Index position = 0; position < count_of(targets); ++position) {
+    for (const Index bundle : bundles_of_target[targets[position]]) {
       bundles.push_back(bundle);
-      sums.push_back(sum);
+      positions.push_back(position);
     }
-    ++position;
   }
+  const std::vector<SummedEdges> sums =
+      sums_of_block(index, bundles, pick(pick(plan_.ids, targets), positions), moment);
   marked.bundles = build_csr(planned.bundles.rows(), [&](const auto& emit) {
-    for (Index at = 0; const SummedEdges& sum : sums) emit(sum.relation, at++);
+    for (Index at = 0; at < count_of(sums); ++at) {
+      if (sums[at].degree > 0) emit(sums[at].relation, at);  // the others have no edges yet
+    }
   });
   marked.block_rows = pick(bundles, marked.bundles.columns);
   marked.block_sums = pick(sums, marked.bundles.columns);
@@ -358,8 +382,7 @@ Degrees Restrictor::find_degrees(int index, const MarkedStep& marked, std::span<
   };
   for (const SummedEdges& sum : marked.block_sums) add(sum.degree, sum.weight);
   for (const Index row : rows.subspan(marked.block_sums.size())) {
-    const auto [count, weight] =
-        plan_.history->degree_at(plan_.shard_rows[row], kAllRelations, planned.loops, marked.filter->moment);
+    const auto [count, weight] = plan_.history->degree_at(plan_.shard_rows[row], planned.loops, marked.filter->moment);
     add(count, weight);
   }
   return degrees;

@@ -49,6 +49,8 @@ class Restrictor {
   bool is_dated(int index) const { return plan_.history != nullptr && index < hops_; }
   /// What a row of a hop's block or of its outgoing rows adds up.
   SummedEdges sum_of(int index, bool is_outgoing, Index row, GlobalId target, Index relation, double moment) const;
+  std::vector<SummedEdges> sums_of_block(int index, std::span<const Index> rows, std::span<const GlobalId> targets,
+                                         double moment) const;
   void filter_rows(int index, bool is_outgoing, const StepFilter& filter, std::span<const Index> rows,
                    std::span<const SummedEdges> sums, FilteredRows& kept) const;
   Degrees find_degrees(int index, const MarkedStep& marked, std::span<const Index> inputs) const;

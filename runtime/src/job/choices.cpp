@@ -50,6 +50,23 @@ bool needs_learned_rows(const Dataset& dataset) {
   return schema.types.have_own_columns ? std::ranges::all_of(schema.types.vertices, has_none) : lacks_features;
 }
 
+/// A pair's label mostly follows from its two ends themselves, whose rows a GCN would blur with their neighbours'. And
+/// learned rows learn the noise of a vertex's few labels, unless a prior holds them back, which more labels outweigh.
+void choose_for_labelled_pairs(const Config& config, const DatasetInfo& info, bool learns_rows,
+                               std::vector<Choice>& choices) {
+  constexpr double kPrior = 30;
+  constexpr double kLargestDecay = 1e-3;
+  if (!config.given.contains("model.type") && info.schema.types.relations.size() <= 1) {
+    choices.push_back({"model.type", "sage", "each end of a pair keeps its own row apart from its neighbours'"});
+    if (learns_rows && !config.given.contains("model.layers"))
+      choices.push_back({"model.layers", "1", "learned rows need no more than their neighbours"});
+  }
+  if (learns_rows && !config.given.contains("train.weight_decay") && info.split_sizes[kTrain] > 0) {
+    const double decay = std::min(kLargestDecay, kPrior / static_cast<double>(info.split_sizes[kTrain]));
+    choices.push_back({"train.weight_decay", fmt::format("{:.1e}", decay), "the learned rows are kept small"});
+  }
+}
+
 /// By output: its share of the training labels.
 std::vector<double> class_shares(const DatasetInfo& info) {
   std::vector<double> shares(info.schema.outputs);
@@ -81,9 +98,11 @@ std::vector<Choice> choose_model(const Config& config, const Dataset& dataset) {
   std::vector<Choice> choices;
   if (is_open("model.type") && schema.types.relations.size() > 1)
     choices.push_back({"model.type", "rgcn", "each relation has weights of its own"});
-  if (is_open("model.embedding") && learned_width(model) == 0 && needs_learned_rows(dataset))
+  const bool learns_rows = is_open("model.embedding") && learned_width(model) == 0 && needs_learned_rows(dataset);
+  if (learns_rows)
     choices.push_back(
         {"model.embedding", std::to_string(model.hidden), "each vertex gets a learned row, for want of features"});
+  if (schema.labels_pairs) choose_for_labelled_pairs(config, dataset.info, learns_rows, choices);
   if (is_open("model.recency") && schema.has_subjects() && schema.times.is_dated)
     choices.push_back({"model.recency", "2", "recent edges weigh more"});
   const bool has_several_relations = dataset.links.domain.predicted.size() >
@@ -113,7 +132,7 @@ std::vector<Choice> choose_for_rare_classes(const TrainOptions& train, const Dat
     if (train.positive_class.empty())
       choices.push_back(
           {"train.positive_class", yaml_text(name),
-           fmt::format("the class to find is {}, which {} of the vertices have", quote(name), percent_text(*rarest))});
+           fmt::format("the class to find is {}, which {} of the labels have", quote(name), percent_text(*rarest))});
     const bool can_rank = info.class_sizes[kValidation][0] > 0 && info.class_sizes[kValidation][1] > 0;
     if (train.metrics.empty())
       choices.push_back(

@@ -98,7 +98,7 @@ at::Tensor Block::propagate_by_relation(const Rows& h, Reduce reduce, const Tran
                    step_, h, transform.weight[0]);
   at::Tensor sums = pass_->log().watch(pass_->reduced(
       step_, [&] { return pass_->backend().propagate_by_relation(step_, h, reduction, transform.weight); }));
-  if (transform.root_weight.defined()) sums = sums + linear(targets(h), transform.root_weight, {});
+  if (transform.root_weight.defined()) sums = linear(targets(h), transform.root_weight, {}).add_(sums);
   return add_bias(sums, transform.bias, transform.activation);
 }
 

@@ -64,13 +64,18 @@ bool PreparedSchedule::is_there(Index row) const {
 }
 
 Csr PreparedSchedule::sparse_rows() const {
-  constexpr Index kRowsInTask = 4096;
+  constexpr Index kRowsInTask = 1024;
   const FeatureStore& store = *features;
   std::vector<OwnCacheLines<Csr>> parts((rows.size() + kRowsInTask - 1) / kRowsInTask);
   for_each_in_parallel(std::ssize(parts), parts.size() > 1, [&](std::int64_t part) {
     Csr& own = parts[part].value;
     const auto first = static_cast<Index>(part * kRowsInTask);
-    for (Index at = first; at < std::min(count_of(rows), first + kRowsInTask); ++at, own.end_row()) {
+    const Index end = std::min(count_of(rows), first + kRowsInTask);
+    const std::span<const Index> own_rows = std::span(rows).subspan(first, end - first);
+    if (store.form == FeatureNeeds::kSparse)
+      prefetch_rows(store.pattern, own_rows, store.pattern.columns, store.sparse);
+    if (history() != nullptr) history()->prefetch(own_rows);
+    for (Index at = first; at < end; ++at, own.end_row()) {
       if (!is_there(at)) continue;
       const Index row = rows[at];
       if (store.form == FeatureNeeds::kSparse) {
@@ -148,6 +153,13 @@ at::Tensor PreparedSchedule::select(const float* values, std::int64_t width) con
   at::Tensor selected = new_matrix(*device, std::ssize(rows), all.width);
   device->gather_rows(rows, all, matrix_of(selected));
   return selected;
+}
+
+std::shared_ptr<const MergedBundles> PreparedSchedule::merged_bundles(int step, Weighting weighting) {
+  if (!restriction) return nullptr;
+  const auto [known, is_new] = merged_bundles_.try_emplace({step, weighting});
+  if (is_new) known->second = merge_equal_bundles(*steps.at(step), weighting);
+  return known->second;
 }
 
 std::shared_ptr<const StepEdges> PreparedSchedule::edges(int step, int relation) {

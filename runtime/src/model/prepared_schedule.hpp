@@ -9,6 +9,7 @@
 #include "core/src/graph/marks.hpp"
 #include "runtime/src/device/device.hpp"
 #include "runtime/src/exchange/feature_store.hpp"
+#include "runtime/src/exchange/merged_bundles.hpp"
 #include "runtime/src/exchange/prepared_step.hpp"
 #include "runtime/src/exchange/restriction.hpp"
 #include "runtime/src/exchange/step_edges.hpp"
@@ -41,6 +42,8 @@ struct PreparedSchedule {
   /// This schedule's rows of a matrix that has one for each vertex of the shard.
   at::Tensor select(const float* values, std::int64_t width) const;
   std::shared_ptr<const StepEdges> edges(int step, int relation = kAllRelations);
+  /// Null in a planned schedule, which would have to keep its edges twice.
+  std::shared_ptr<const MergedBundles> merged_bundles(int step, Weighting weighting);
 
   Device* device;
   Device* device_of_features;  // which all passes share
@@ -73,6 +76,7 @@ struct PreparedSchedule {
   Csr sparse_rows() const;
   at::Tensor dated_edge_features(int step) const;
 
+  std::map<std::pair<int, Weighting>, std::shared_ptr<const MergedBundles>> merged_bundles_;  // from their first use
   std::unique_ptr<Device> own_device_;  // a restriction's, which has copies of all the above, and so goes first
 };
 

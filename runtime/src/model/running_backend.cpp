@@ -113,14 +113,15 @@ at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& r
 at::Tensor RunningBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
                                                  const at::Tensor& weight) {
   require_device(device(), weight);
-  const std::shared_ptr<PreparedStep>& prepared = schedule_->steps[step];
+  const std::shared_ptr<const MergedBundles> merged = schedule_->merged_bundles(step, reduction.weighting);
+  const std::shared_ptr<PreparedStep>& prepared = merged ? merged->step : schedule_->steps[step];
   at::Tensor of_this_pass;
   at::Tensor& sums = reduction.is_of_features ? schedule_->bundles_of_features[reduction.weighting] : of_this_pass;
   if (!sums.defined()) {
     const Operands operands = operands_of(dense_input(h), {}, {});
     sums = run(make_propagation(operands, propagation(step, *prepared, reduction.weighting, operands.input)), operands);
   }
-  return run_with_autograd(multiply_and_sum_bundles(device(), prepared, is_trained(sums)), {weight, sums});
+  return run_with_autograd(multiply_and_sum_bundles(device(), prepared, merged, is_trained(sums)), {weight, sums});
 }
 
 at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Parameters& parameters,

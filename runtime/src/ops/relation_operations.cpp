@@ -86,15 +86,19 @@ Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets)
           Rule::kInputs};
 }
 
-Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step, bool rows_are_trained) {
+Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step,
+                              const std::shared_ptr<const MergedBundles>& merged, bool rows_are_trained) {
   const std::vector<Segment> segments = segments_of(step->step().bundles.offsets);
-  const auto forward = [&device, step, segments](const Tensors& in) {
-    return sum_rows(device, step->bundles_of_target(), multiplied(device, segments, in[0], in[1]));
+  const auto forward = [&device, step, merged, segments](const Tensors& in) {
+    return sum_rows(device, merged ? merged->rows_of_target : step->bundles_of_target(),
+                    multiplied(device, segments, in[0], in[1]));
   };
-  const auto backward = [&device, step, segments, rows_are_trained](const at::Tensor& gradient, const Tensors& saved) {
+  const auto backward = [&device, step, merged, segments, rows_are_trained](const at::Tensor& gradient,
+                                                                            const Tensors& saved) {
     Tensors gradients{at::zeros_like(saved[0]), rows_are_trained ? saved[1].detach() : at::Tensor()};
     for (const Segment& segment : segments) {
-      const at::Tensor of_segment = gather_rows(device, step->step().bundles[segment.relation], gradient);
+      const at::Tensor of_segment = merged ? sum_rows(device, merged->targets_of_row[segment.relation], gradient)
+                                           : gather_rows(device, step->step().bundles[segment.relation], gradient);
       multiply_backward(device, segment, matrix_of(of_segment), saved, gradients);
     }
     return gradients;

@@ -18,6 +18,8 @@ class Dater {
   /// `target` is -1 for a row that only passes another on.
   void add_row(const Gather& planned, Index row, Index target, Index relation, DatedGather& dated) {
     dated.targets.push_back(target);
+    if (step_->is_by_relation())
+      dated.bundles.push_back(target < 0 ? -1 : history_->bundles_of(target, relation).first);
     add_terms(planned.local[row], input_ids_, target, relation, dated.terms.local, dated.local_edges);
     add_terms(planned.ghost[row], step_->exchange.ghosts, target, relation, dated.terms.ghost, dated.ghost_edges);
   }

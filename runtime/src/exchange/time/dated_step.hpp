@@ -18,6 +18,7 @@ struct DatedGather {
   std::vector<Index> local_edges;  // by entry: its edge in the ShardHistory
   std::vector<Index> ghost_edges;
   std::vector<Index> targets;  // by row: the history's row for what it sums the edges of, or -1
+  std::vector<Index> bundles;  // by row of a step by relation: likewise its bundle
 };
 
 /// A planned hop of a dated graph.

@@ -48,12 +48,20 @@ float ShardHistory::weight_of_added_loop(Index row, double moment) const {
   return weight;
 }
 
-ShardHistory::Degree ShardHistory::degree_at(Index row, Index relation, SelfLoops loops, double moment) const {
-  const std::pair bundles = bundles_of(row, relation);
+ShardHistory::Degree ShardHistory::degree_of_bundle(Index bundle, double moment) const {
+  const std::int64_t first = in.sources.offsets[bundle];
+  const std::int64_t end = in.end_at(bundle, moment);
+  double weight = 0;
+  for (std::int64_t edge = first; weighs_edges && edge < end; ++edge) weight += weight_at(in, edge, moment);
+  return {static_cast<Index>(end - first), static_cast<float>(weight)};
+}
+
+ShardHistory::Degree ShardHistory::degree_at(Index row, SelfLoops loops, double moment) const {
+  const std::pair bundles = bundles_of(row, kAllRelations);
   Index count = 0;
   if (!weighs_edges && loops == SelfLoops::keep) {
     for (Index bundle = bundles.first; bundle < bundles.second; ++bundle)
-      count += static_cast<Index>(in.end_at(bundle, moment) - in.sources.offsets[bundle]);
+      count += degree_of_bundle(bundle, moment).count;
     return {count};
   }
 
@@ -84,6 +92,14 @@ std::vector<float> ShardHistory::degree_table(std::span<const Index> rows, std::
                   [&](std::int64_t edge) { add(DegreeTable::kOut, out, edge); });
   }
   return table;
+}
+
+void ShardHistory::prefetch(std::span<const Index> rows) const {
+  prefetch_rows(in.relations, rows, in.relations.columns);
+  for (const Index row : rows) {
+    __builtin_prefetch(&vertex_times[row]);
+    if (!types.empty()) __builtin_prefetch(&types[row]);
+  }
 }
 
 void ShardHistory::add_time_features(Index row, double moment, Index first, Csr& features) const {

@@ -43,10 +43,14 @@ struct ShardHistory {
   /// That of the vertex's latest own loop, or else 1.
   float weight_of_added_loop(Index row, double moment) const;
   /// Its weight is 0 unless it `weighs_edges`.
-  Degree degree_at(Index row, Index relation, SelfLoops loops, double moment) const;
+  Degree degree_at(Index row, SelfLoops loops, double moment) const;
+  /// The same of one bundle, with its loops as they are.
+  Degree degree_of_bundle(Index bundle, double moment) const;
   /// The rows of a DegreeTable, for some vertices of the shard at their `moments`.
   std::vector<float> degree_table(std::span<const Index> rows, std::span<const double> moments) const;
 
+  /// Brings what the time features of some vertices start from into the cache.
+  void prefetch(std::span<const Index> rows) const;
   /// Appends those of a vertex's TimeSchema::features that are not 0 to the open row of `features`. They start at the
   /// column `first`.
   void add_time_features(Index row, double moment, Index first, Csr& features) const;

@@ -7,8 +7,8 @@
 
 namespace graft {
 
-/// A pass without gradients scores at most so many dated labels.
-inline constexpr std::int64_t kLabelsInPass = 4096;
+/// A pass without gradients scores at most so many dated labels, each of which may have thousands of rows of its own.
+inline constexpr std::int64_t kLabelsInPass = 512;
 
 /// The rows of labels that one rank scores for one purpose: those whose vertex, or whose pair's source, it owns. For
 /// training they are in the order of their numbers, and else in that of their passes.
