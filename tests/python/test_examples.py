@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, ragged_cluster
+from support import ROOT, Run, ragged_cluster
 
 EXAMPLES = ROOT / "examples"
 
@@ -95,6 +95,16 @@ def test_copied_examples_build_against_an_installation_that_was_moved(space):
     space.program, space.config = "custom_layer/build/custom_layer", space.folder / "custom_layer" / "config.yaml"
     losses = space.train(ranks=2).losses
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("name, metric, sign", [("churn", "test_roc_auc", 1), ("ratings", "test_rmse", -1)])
+def test_the_shop_goes_from_tables_to_answers_as_its_comments_say(space, name, metric, sign):
+    shutil.copytree(EXAMPLES, space.folder / "examples")
+    lines = (EXAMPLES / f"{name}.yaml").read_text().splitlines()
+    space.call(["bash", "-ec", "\n".join(line[1:] for line in lines if line.startswith("#   "))])
+    run = Run(space.folder / "runs" / name, "", "")
+    assert sign * (run.summary[metric] - run.summary["without_graph"][metric]) > 0.1
+    assert len(run.predictions) == 2
 
 
 def test_every_command_has_help_with_an_example(space):

@@ -100,6 +100,17 @@ def test_ratings_are_learned_and_the_tables_have_the_figures(space, form):
     np.testing.assert_allclose(asked.logits[:, 0], [float(row["prediction"]) for row in test[:3]], rtol=1e-4)
 
 
+def test_tastes_that_no_bias_explains_are_learned_with_no_key_set(space):
+    rng = np.random.default_rng(0)
+    tastes, styles = rng.normal(size=(120, 2)), rng.normal(size=(80, 2))
+    pairs = np.argwhere(rng.random((120, 80)) < 0.6)
+    rows = [{"user": user, "item": item, "stars": round(3 + tastes[user] @ styles[item], 2)} for user, item in pairs]
+    write_tables(space.folder / "films", {"ratings.csv": rows})
+    space.write_yaml("job.yaml", {"dataset": {"path": "films", "task": "regression", "columns": {"label": "stars"}}})
+    summary = space.train().summary
+    assert summary["test_rmse"] < summary["without_graph"]["test_rmse"] / 2
+
+
 def test_signs_in_a_file_for_each_split_are_two_classes(space):
     (space.folder / "signs").mkdir()
     for name in ("train", "test"):

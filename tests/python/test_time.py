@@ -78,6 +78,16 @@ def test_a_run_is_the_same_on_any_plan_and_device(shop, model, monkeypatch):
     np.testing.assert_allclose(figures("plan.replicate=false", "device=[cuda,cpu,cuda]", ranks=3), alone, rtol=1e-3)
 
 
+@pytest.mark.parametrize("aggr, ranks", [("mean", 1), ("sum", 1), ("mean", 3)])
+def test_batches_that_share_the_rows_of_foreign_keys_train_as_the_whole_graph(space, aggr, ranks):
+    last = [{"customer": row["customer"], "leaves": row["leaves"]} for row in TABLES["churn.csv"][-40:]]
+    undated = without("labels.time", "vertices.order.time", "vertices.item.time", "relations.viewed.time")
+    configure(space, undated, TABLES | {"churn.csv": last})
+    keys = [f"model.aggr={aggr}", "model.layers=3", "train.epochs=4", "train.lr=0.01"]
+    restricted = space.train(*keys, "train.fanout=[10000]", ranks=ranks)
+    np.testing.assert_allclose(restricted.losses, space.train(*keys).losses, rtol=1e-3)
+
+
 def test_an_epoch_has_each_label_once_however_its_times_share_passes(shop):
     keys = ["train.lr=0", "model.dropout=0", "train.metrics=loss"]
     whole = shop.train(*keys, "train.batch_size=0")

@@ -81,7 +81,7 @@ void StepFilter::append(const Terms& terms, std::span<const Index> rows, std::sp
   std::vector<std::size_t> starts{0};
   std::int64_t entries = 0;
   for (std::size_t at = 0; at < rows.size(); ++at) {
-    entries += kEntriesLikeRow + terms.columns->degree(rows[at]);
+    entries += kEntriesLikeRow + sums[at].degree;
     if (entries >= kEntriesInTask * std::ssize(starts) || at + 1 == rows.size()) starts.push_back(at + 1);
   }
 

@@ -51,9 +51,9 @@ class Backend {
 
   virtual at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                                const Epilogue& epilogue) = 0;
-  /// For each target, the sum over its relations r of the reduced rows times weight[r]^T.
+  /// As that, with the sum over the relations r of the reduced rows times weight[r]^T.
   virtual at::Tensor propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
-                                           const at::Tensor& weight) = 0;
+                                           const Parameters& parameters, const Epilogue& epilogue) = 0;
   /// epilogue(h * weight^T + bias), on a step's inputs or targets. The weight and the bias are optional.
   virtual at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) = 0;
   virtual at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) = 0;

@@ -96,10 +96,10 @@ at::Tensor Block::propagate_by_relation(const Rows& h, Reduce reduce, const Tran
   pass_->log().add(fmt::format("propagate_by_relation with Reduce {}{}", static_cast<int>(reduce),
                                reduction.is_of_features ? " of the features" : ""),
                    step_, h, transform.weight[0]);
-  at::Tensor sums = pass_->log().watch(pass_->reduced(
-      step_, [&] { return pass_->backend().propagate_by_relation(step_, h, reduction, transform.weight); }));
-  if (transform.root_weight.defined()) sums = linear(targets(h), transform.root_weight, {}).add_(sums);
-  return add_bias(sums, transform.bias, transform.activation);
+  const Parameters parameters{.weight = transform.weight, .root_weight = transform.root_weight, .bias = transform.bias};
+  const Epilogue epilogue = pass_->epilogue_of(transform.activation);
+  return pass_->log().watch(pass_->reduced(
+      step_, [&] { return pass_->backend().propagate_by_relation(step_, h, reduction, parameters, epilogue); }));
 }
 
 EdgeSet Block::edges_by_relation() const {

@@ -111,17 +111,18 @@ at::Tensor RunningBackend::propagate(int step, const Rows& h, const Reduction& r
 }
 
 at::Tensor RunningBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
-                                                 const at::Tensor& weight) {
-  require_device(device(), weight);
+                                                 const Parameters& parameters, const Epilogue& epilogue) {
   const std::shared_ptr<const MergedBundles> merged = schedule_->merged_bundles(step, reduction.weighting);
-  const std::shared_ptr<PreparedStep>& prepared = merged ? merged->step : schedule_->steps[step];
-  at::Tensor of_this_pass;
-  at::Tensor& sums = reduction.is_of_features ? schedule_->bundles_of_features[reduction.weighting] : of_this_pass;
-  if (!sums.defined()) {
-    const Operands operands = operands_of(dense_input(h), {}, {});
-    sums = run(make_propagation(operands, propagation(step, *prepared, reduction.weighting, operands.input)), operands);
+  const Operands operands = operands_of(dense_input(h), parameters, epilogue);
+  const Propagation over =
+      propagation(step, merged ? *merged->step : *schedule_->steps[step], reduction.weighting, operands.input);
+  at::Tensor known_sums;
+  if (reduction.is_of_features) {
+    at::Tensor& kept = schedule_->bundles_of_features[reduction.weighting];
+    if (!kept.defined()) kept = make_propagation(operands_of(operands.input, {}, {}), over)->forward();
+    known_sums = kept;
   }
-  return run_with_autograd(multiply_and_sum_bundles(device(), prepared, merged, is_trained(sums)), {weight, sums});
+  return run(make_propagation_by_relation(operands, over, merged, known_sums), operands);
 }
 
 at::Tensor RunningBackend::transform(int /*step*/, const Rows& h, const Parameters& parameters,

@@ -153,7 +153,6 @@ void add_relation_cost(const OperationShape& shape, bool is_constant, StepWork& 
   step.backward.per_target += stream(2 * shape.out);
   if (!shape.input_gradient) return;
   step.backward.per_bundle += product(shape, 1) + stream(shape.in);
-  step.backward.per_input += stream(4 * shape.in);  // for adding the root's gradient
 }
 
 void add_fetch_cost(const OperationShape& shape, StepWork& step) {
@@ -211,13 +210,20 @@ StepWork cost_of_learned_rows(double width, bool trains) {
           .target_bytes = (trains ? 2 : 1) * bytes};
 }
 
+void add_cost_of_dating(StepWork& step) {
+  constexpr double kValuesOfRow = 1500;  // as long as its scattered reads take
+  step.forward.per_input += stream(kValuesOfRow);
+}
+
 StepWork cost_of_pairs(const PairShape& shape) {
   constexpr double kValuesOfBookkeeping = 150;  // as long as drawing, sorting and the loss take for a pair
   constexpr double kBytesOfBookkeeping = 56;
-  constexpr double kDecodersRows = 5;  // both ends, and about as much as the built-in one keeps
+  constexpr double kDecodersRows = 5;        // both ends, and about as much as the built-in one keeps
+  constexpr double kLabelDecodersRows = 15;  // it also joins them to their product, and has two gradients of that
   const double bytes = shape.width * kValueBytes;
-  const double rows = shape.decoder_parameters ? kDecodersRows : 0;
-  const Work of_pair = Work{.flops = 2 * shape.decoder_parameters.value_or(0)} + stream(2 * rows * shape.width);
+  const double rows = shape.decoder_parameters ? (shape.is_labelled ? kLabelDecodersRows : kDecodersRows) : 0;
+  const Work of_pair = Work{.flops = 2 * shape.decoder_parameters.value_or(0)} +
+                       (shape.is_labelled ? bare_stream : stream)(2 * rows * shape.width);
   PassWork forward{.per_input = stream(2 * shape.width),
                    .per_edge = shape.pairs_per_edge * (of_pair + stream(kValuesOfBookkeeping)),
                    .reads_per_edge = shape.pairs_per_edge,

@@ -73,12 +73,16 @@ void add_tensor_cost(const TensorWork& work, StepWork& step);
 /// The cost of fetching learned rows, and of updating them.
 StepWork cost_of_learned_rows(double width, bool trains);
 
-/// A link task's last step.
+/// Adds the search for each input's edges at its moment, and for its features of time.
+void add_cost_of_dating(StepWork& step);
+
+/// The last step of a task on pairs.
 struct PairShape {
   double width = 0;
   double pairs_per_edge = 0;  // that one pass scores, with the negatives
   double pool = 0;
   std::optional<double> decoder_parameters;
+  bool is_labelled = false;
   bool trains = false;
 };
 

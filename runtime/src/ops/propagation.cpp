@@ -17,10 +17,6 @@ ConstMatrix undo_epilogue(Device& device, const OutputGradient& from, at::Tensor
   return matrix_of(storage);
 }
 
-RowTraits traits_of_input(const Propagation& propagation) {
-  return {.travelled = propagation.is_rectified ? std::make_shared<TravelledValues>() : nullptr};
-}
-
 /// Aggregates the input, and multiplies the targets' sums. Where the sums are not kept, the processor forms them block
 /// by block inside the product. That waits for all messages first, so a pass with messages does it only to save memory.
 class AggregateFirst final : public Operation {
@@ -244,6 +240,10 @@ class MultiplyFirst final : public Operation {
 };
 
 }  // namespace
+
+RowTraits traits_of_input(const Propagation& propagation) {
+  return {.travelled = propagation.is_rectified ? std::make_shared<TravelledValues>() : nullptr};
+}
 
 OperationPtr make_propagation(Operands operands, const Propagation& propagation) {
   const at::Tensor& weight = operands.parameters.weight;

@@ -14,6 +14,9 @@ struct Propagation {
   bool sends_first = false;   // the plan has the rows travel before their product
 };
 
+/// For its input's rows and their gradients, where those travel as they are.
+RowTraits traits_of_input(const Propagation& propagation);
+
 /// epilogue(reduce(input) * weight^T + input's targets * root_weight^T + bias).
 OperationPtr make_propagation(Operands operands, const Propagation& propagation);
 

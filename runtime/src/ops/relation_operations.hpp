@@ -2,6 +2,7 @@
 
 #include "runtime/src/device/device.hpp"
 #include "runtime/src/exchange/merged_bundles.hpp"
+#include "runtime/src/ops/propagation.hpp"
 #include "runtime/src/ops/rule.hpp"
 
 /// The operations of a step by relation. Their weights are [relations, out, in].
@@ -15,9 +16,9 @@ Rule sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step
 /// the last relation, the first may come again.
 Rule multiply_by_relation(Device& device, std::span<const std::int64_t> offsets);
 
-/// Multiplies each bundle's row by its relation's weight, and sums them for each target. If the rows have a gradient,
-/// it takes their place, so nothing else may read them. With `merged` bundles, the step and the rows are theirs.
-Rule multiply_and_sum_bundles(Device& device, const std::shared_ptr<const PreparedStep>& step,
-                              const std::shared_ptr<const MergedBundles>& merged, bool rows_are_trained);
+/// epilogue(sum over the target's bundles of reduce(input) * weight[relation]^T + target * root_weight^T + bias). With
+/// `merged` bundles, the propagation is over their step. `known_sums` may have the reduced rows of a constant input.
+OperationPtr make_propagation_by_relation(Operands operands, const Propagation& propagation,
+                                          std::shared_ptr<const MergedBundles> merged, at::Tensor known_sums);
 
 }  // namespace graft

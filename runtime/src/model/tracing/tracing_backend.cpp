@@ -121,11 +121,19 @@ at::Tensor TracingBackend::propagate(int step, const Rows& h, const Reduction& r
 }
 
 at::Tensor TracingBackend::propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
-                                                 const at::Tensor& weight) {
-  const std::shared_ptr paused = meter_->pause();
+                                                 const Parameters& parameters, const Epilogue& epilogue) {
   if (uses_weights(reduction.weighting)) uses_edge_weights_ = true;
-  add_relation_cost(shape_of(h, {.weight = weight[0]}, {}), reduction.is_of_features, steps_[step].work);
-  return meter_->follow(h.narrow(0, 0, h.size(0) - 1).matmul(weight[0].t()) * 0, step, TensorWork::kTargets);
+  at::Tensor targets;
+  at::Tensor sums;
+  {
+    const std::shared_ptr paused = meter_->pause();
+    add_relation_cost(shape_of(h, {.weight = parameters.weight[0]}, {}), reduction.is_of_features, steps_[step].work);
+    targets = h.narrow(0, 0, h.size(0) - 1);
+    sums = meter_->follow(targets.matmul(parameters.weight[0].t()) * 0, step, TensorWork::kTargets);
+  }
+  if (parameters.root_weight.defined())
+    sums = transform(step, targets, {.weight = parameters.root_weight}, {}).add_(sums);
+  return transform(step, sums, {.bias = parameters.bias}, epilogue);
 }
 
 at::Tensor TracingBackend::transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) {

@@ -30,7 +30,7 @@ class TracingBackend final : public Backend {
   at::Tensor propagate(int step, const Rows& h, const Reduction& reduction, const Parameters& parameters,
                        const Epilogue& epilogue) override;
   at::Tensor propagate_by_relation(int step, const at::Tensor& h, const Reduction& reduction,
-                                   const at::Tensor& weight) override;
+                                   const Parameters& parameters, const Epilogue& epilogue) override;
   at::Tensor transform(int step, const Rows& h, const Parameters& parameters, const Epilogue& epilogue) override;
   at::Tensor mean_over_vertices(int step, const at::Tensor& h, std::int64_t vertices) override;
   Statistics statistics(int step, const at::Tensor& h) override;

@@ -76,11 +76,13 @@ class SubjectTask final : public LabelTask {
         workload.add(cost_of_pairs({.width = static_cast<double>(schema.embedding_width),
                                     .pairs_per_edge = 1,
                                     .decoder_parameters = trace.decoder_parameters,
+                                    .is_labelled = true,
                                     .trains = purpose == kTraining}));
       if (!schema.times.is_dated) continue;
       constexpr double kBytesOfDatedEdge = 32;  // in the history, and in the steps that read it
       workload.feature_bytes +=
           kBytesOfDatedEdge * static_cast<double>(info().edges) / static_cast<double>(info().vertices);
+      add_cost_of_dating(workload.steps.front());
       if (purpose == kEvaluation && mixes_moments_) workload.batching = batching_of(info(), kLabelsInPass, true);
     }
   }
