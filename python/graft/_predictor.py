@@ -69,7 +69,9 @@ class Predictor:
         """One or none, or else the fault."""
         if time is None or not self._graph.is_dated:
             return [], "" if time is None else "the model was trained without times; leave time out"
-        fault = f"time is {time!r}; expected {'a date such as 2020-04-23' if self._graph.has_dates else 'a number'}"
+        fault = (
+            f"time is {time!r}; expected {'one date, such as 2020-04-23' if self._graph.has_dates else 'one number'}"
+        )
         try:
             number = (
                 (np.datetime64(time) - np.datetime64(0, "D")) / np.timedelta64(1, "D")

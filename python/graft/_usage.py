@@ -111,7 +111,8 @@ def _fault_in_leaving_out(one: Attribute, use: Use) -> _Fault | None:
     if words & _WORDS_OF_SPLITS or (words & {"mask", "masks"} and use.draws_split):
         return _Fault("Graft does not read a split in this form", remedy)
     if (words & _WORDS_OF_TIMES or one.name == "t") and use.draws_split:
-        return _Fault("a split drawn at random would train on the future", f"split by time: {remedy}")
+        dating = "" if use.is_link else "; for labels in time, call it node_time or edge_time"
+        return _Fault("a split drawn at random would train on the future", f"split by time: {remedy}{dating}")
     return None
 
 

@@ -95,7 +95,7 @@ def test_a_run_keeps_the_defaults_of_its_release(space, name, task):
     np.testing.assert_allclose(np.load(space.folder / "predicted" / "logits.npy"), run.logits, rtol=1e-4, atol=1e-5)
     space.graft("train", run.folder / "config.yaml", "output=again")
     assert "Resuming after epoch 2" in space.graft("train", *job, f"output={run.folder}", "train.resume=true").stdout
-    space.graft("train", *job, "output=today")
+    space.graft("train", *job, "output=today", *["dataset.columns.time=none"] * (task != "link"))
     for same in (run, Run(space.folder / "again", "", "")):
         np.testing.assert_allclose(same.losses, expected, rtol=1e-4)
     assert not np.allclose(Run(space.folder / "today", "", "").losses, expected, rtol=1e-2)

@@ -57,7 +57,7 @@ def test_no_held_out_label_reaches_the_model(space, form):
 
 @pytest.mark.parametrize("form", ["weight", "relation"])
 def test_a_training_pair_does_not_see_its_own_label(space, form):
-    run = configure(space, FORMS[form]).train()
+    run = configure(space, FORMS[form]).train("model.type=gcn" if form == "weight" else "model.type=rgcn")
     before = space.predict(run.weights).logits
     configure(space, FORMS[form], with_other_stars(ROWS, lambda number, _: number == 11))
     after = space.predict(run.weights).logits
@@ -138,6 +138,18 @@ def test_a_dated_pair_sees_only_what_came_before_it(space, form):
     configure(space, FORMS[form], with_other_stars(rows[:200], lambda number, _: number >= 180) + later)
     keys = [f"dataset.split.val_from={day(21)}"]
     np.testing.assert_allclose(space.predict(run.weights, *keys, ranks=3).logits[:200], before.logits[:200], rtol=1e-4)
+
+
+def test_dated_pairs_see_the_edges_that_came_after_the_training(space):
+    """Each user comes for eight days, and always gives the same label."""
+    rng = np.random.default_rng(0)
+    rows = [
+        {"user": f"u{user}", "film": f"f{rng.integers(20)}", "stars": liked, "kind": f"kind{liked}", "date": user + day}
+        for user, liked in enumerate(rng.integers(2, size=150))
+        for day in range(8)
+    ]
+    configure(space, {"task": "multiclass", "columns": {"label": "stars", "relation": "kind"}}, rows)
+    assert space.train("train.epochs=10").summary["test_accuracy"] > 0.8
 
 
 def test_what_does_not_suit_pairs_is_refused(space):

@@ -45,6 +45,10 @@ def without(*paths):
     return dataset
 
 
+def with_times(rows, column, spell):
+    return [{name: cell for name, cell in row.items() if name != column} | spell(row[column]) for row in rows]
+
+
 @pytest.mark.parametrize("seed, model", enumerate(MODELS))
 def test_no_score_depends_on_a_later_row(shop, seed, model):
     run = shop.train(*MODELS[model])
@@ -144,6 +148,59 @@ def test_dates_may_be_spelled_in_any_way(shop):
     assert shop.train().losses == clean.losses
 
 
+def seconds_of(day):
+    return int(np.datetime64(day, "s").astype(int))
+
+
+def respelled(of_orders, of_others):
+    columns = {"orders.csv": "placed", "views.csv": "seen", "churn.csv": "asked"}
+    spellings = {
+        "orders.csv": of_orders,
+        "views.csv": lambda day: {"seen": of_others(day)},
+        "churn.csv": lambda day: {"asked": of_others(day)},
+    }
+    return TABLES | {name: with_times(TABLES[name], column, spellings[name]) for name, column in columns.items()}
+
+
+@pytest.mark.parametrize(
+    "of_orders, of_others",
+    [
+        (lambda day: {"date": day.replace("-", "")}, str),
+        (lambda day: {"booked": f"{day[8:]}.{day[5:7]}.{day[2:4]} 00:00"}, str),
+        (lambda day: {"created": seconds_of(day)}, seconds_of),
+        (lambda day: {"date": str(np.datetime64(day) - np.timedelta64(1, "D")), "time": "24:00:00"}, str),
+    ],
+)
+def test_a_time_that_no_key_names_is_found_in_any_form(shop, of_orders, of_others):
+    expected = shop.train().losses
+    configure(shop, without("vertices.order.time"), respelled(of_orders, of_others))
+    ignored = ["dataset.encode.time=ignore"] if "time" in of_orders("2024-01-01") else []
+    np.testing.assert_allclose(shop.train(*ignored).losses, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "of_orders, of_others, words",
+    [
+        (lambda day: {"at": f"{day} 09:00:00 EST"}, str, "cannot read this as a time"),
+        (lambda day: {"created": seconds_of(day)}, lambda day: 1000 * seconds_of(day), "divide the first by 1000"),
+        (lambda day: {"created": seconds_of(day)}, str, "write them alike"),
+    ],
+)
+def test_times_that_cannot_be_compared_are_not_passed_over(space, of_orders, of_others, words):
+    assert words in configure(space, without("vertices.order.time"), respelled(of_orders, of_others)).refusal()
+
+
+@pytest.mark.parametrize("ends", [{"vertex": "order"}, {"source": "customer", "target": "order"}])
+def test_a_table_that_has_both_vertices_and_labels_gives_no_label_away(space, ends):
+    coins = np.random.default_rng(0).integers(2, size=len(TABLES["orders.csv"]))
+    orders = [row | {"fraud": coin} for row, coin in zip(TABLES["orders.csv"], coins, strict=True)]
+    labels = {"file": "orders.csv", "label": "fraud", "time": "placed", **ends}
+    configure(space, DATASET | {"labels": labels}, TABLES | {"orders.csv": orders})
+    run = space.train("train.epochs=8", "train.lr=0.02")
+    assert run.summary["test_roc_auc"] < 0.7 and "not used" not in run.stderr
+    assert "only copy it" in space.refusal("dataset.vertices.order.features=[fraud]")
+
+
 def test_labels_are_split_by_time(shop):
     def splits_by_day(*keys):
         rows = shop.predict(shop.train("train.epochs=1", *keys).weights, *keys).predictions
@@ -211,6 +268,8 @@ def test_labels_in_a_dated_table_have_its_times(space):
     )
     write_tables(space.folder, {"asked.csv": [{"order": "o5"}]})
     assert space.predict(run.weights, "predict.vertices=asked.csv").predictions[0]["time"] == orders[5]["placed"]
+    write_tables(space.folder / "shop", {"orders.csv": [orders[0] | {"placed": "", "label": ""}, *orders[1:]]})
+    assert "is empty in 1 rows" in space.train().stderr
 
 
 def test_labels_with_many_times_share_passes_and_see_no_more(space):
@@ -262,6 +321,11 @@ def test_dated_tables_beside_undated_labels_are_asked_about(space):
     assert "dataset.vertices.item.time=none" in space.refusal()
     undated = without("labels.time", "vertices.order.time", "vertices.item.time", "relations.viewed.time")
     assert "each label sees all its rows" in configure(space, undated, {}).train().stderr
+    configure(
+        space, undated, {"orders.csv": with_times(TABLES["orders.csv"], "placed", lambda day: {"created_at": day})}
+    )
+    assert "dataset.columns.time=none" in space.refusal()
+    configure(space, undated, {"orders.csv": TABLES["orders.csv"]})
 
     # A table of dated labels that is joined as a type, with no time named anywhere.
     del undated["labels"]

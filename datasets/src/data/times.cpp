@@ -13,15 +13,26 @@ std::string time_text(double time, bool is_date) {
   if (!is_date || !(std::abs(time) < kLastDay)) return fmt::to_string(time);
   using Days = std::chrono::duration<double, std::chrono::days::period>;
   const std::chrono::sys_seconds moment(std::chrono::round<std::chrono::seconds>(Days(time)));
-  return time == std::floor(time) ? fmt::format("{:%F}", moment) : fmt::format("{:%F %T}", moment);
+  return moment == std::chrono::floor<std::chrono::days>(moment) ? fmt::format("{:%F}", moment)
+                                                                 : fmt::format("{:%F %T}", moment);
 }
 
 void TimeForms::add(bool are_dates, const std::string& owner, const Location& where) {
   owners_.at(are_dates ? 1 : 0) = owner;
   if (owners_.front().empty() || owners_.back().empty()) return;
-  throw InputError(where, fmt::format("{} has dates for its times, and {} numbers; write them alike, or set the key "
-                                      "time of that table to none if its column is no time",
+  throw InputError(where, fmt::format("{} has dates for its times, and {} numbers; write them alike. If one of them is "
+                                      "no time, give its table's key time another column, or none",
                                       owners_.back(), owners_.front()));
+}
+
+void TimeForms::add_unit(double unit, const std::string& owner, const Location& where) {
+  if (unit > 0) units_.emplace(unit, owner);
+  if (units_.size() < 2) return;
+  const auto& [coarse, of_coarse] = *units_.begin();
+  const auto& [fine, of_fine] = *units_.rbegin();
+  throw InputError(where,
+                   fmt::format("{} and {} both seem to count from 1970, in different units; divide the first by {:.0f}",
+                               of_fine, of_coarse, fine / coarse));
 }
 
 double TimeSchema::moment_of(double time, double born) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <graft/core/error.hpp>
+#include <map>
 
 #include "core/src/graph/history.hpp"
 
@@ -21,10 +22,13 @@ class TimeForms {
  public:
   /// `owner` says whose times they are. Throws InputError if earlier ones had the other form.
   void add(bool are_dates, const std::string& owner, const Location& where);
+  /// The same for the parts of a second that numbers count since 1970. With 0, they are no such numbers.
+  void add_unit(double unit, const std::string& owner, const Location& where);
   bool are_dates() const { return !owners_.back().empty(); }
 
  private:
   std::array<std::string, 2> owners_;  // of numbers, and of dates
+  std::map<double, std::string> units_;
 };
 
 /// How a model sees time. Each pass is at a *moment*, and has only the rows that are no later.

@@ -297,6 +297,8 @@ void date_vertices(JoinedTables& tables, const ReadRequest& request, Dataset& da
     throw InputError({dataset_path(request.options)},
                      "dataset.normalize_features shifts the features by the least of all times, which dated labels "
                      "must not see; leave the key out");
+  if (tables.vertex_times.empty() && tables.links.times.empty() && request.required == Requires::labels)
+    spdlog::warn("the labels have times, and no vertex or edge has, so each label sees all rows; name the rows' times");
   std::vector<double>& times = dataset.vertex_times = std::move(tables.vertex_times);
   times.resize(dataset.info.vertices, kUndated);
   dataset.end_of_fitting = find_end_of_fitting(dataset);

@@ -49,8 +49,14 @@ void hold_out_labelled_pairs(JoinedTables& tables, std::span<const SplitBits> sp
   const bool is_dated = dataset.info.schema.times.is_dated;
   const bool may_tell = dataset.info.edges_may_tell_labels = may_tell_labels(tables);
   if (!splits.empty() && (may_tell || !is_dated)) {
-    const auto held_out =
-        std::make_shared<const PairSet>(dataset.subjects, [&](Index row) { return splits[row] > bit_of(kTrain); });
+    // Those after the training are the past of later labels, like any other row.
+    double last_trained = kUndated;
+    for (Index row = 0; is_dated && row < count_of(splits); ++row) {
+      if (splits[row] == bit_of(kTrain)) last_trained = std::max(last_trained, dataset.subjects.times[row]);
+    }
+    const auto held_out = std::make_shared<const PairSet>(dataset.subjects, [&](Index row) {
+      return splits[row] > bit_of(kTrain) && (!is_dated || dataset.subjects.times[row] < last_trained);
+    });
     const auto times =
         std::make_shared<const std::vector<double>>(is_dated ? tables.links.times : std::vector<double>());
     tables.edges = filtered(std::move(tables.edges), [held_out, times](const Edge& edge) {

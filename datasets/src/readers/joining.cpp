@@ -38,6 +38,17 @@ void spread_over_vertices(JoinedTables& tables) {
   spread(tables.splits, 1, SplitBits{0});
 }
 
+/// An undated row without a label is asked about at the latest time.
+void take_times_of_vertices(JoinedTables& tables) {
+  std::vector<double>& times = tables.subjects.times = pick(tables.vertex_times, tables.subjects.vertices);
+  const double latest = times.empty() ? kUndated : std::ranges::max(times);
+  for (std::int64_t first = 0; double& time : times) {
+    const auto labels = std::span(tables.labels.values).subspan(first, tables.labels.width);
+    if (time == kUndated && std::ranges::all_of(labels, [](float label) { return std::isnan(label); })) time = latest;
+    first += tables.labels.width;
+  }
+}
+
 /// Labels in a column of a dated table have the times of its rows. `firsts` has each table's first vertex, and the end.
 void place_labels(LabelTable table, std::span<const Index> firsts, JoinedTables& tables) {
   tables.labels = std::move(table.labels);
@@ -52,7 +63,7 @@ void place_labels(LabelTable table, std::span<const Index> firsts, JoinedTables&
   for (Index& vertex : subjects.vertices) vertex += firsts[table.type];
   for (Index& vertex : subjects.targets) vertex += firsts[table.target_type];
 
-  if (is_column && tables.origin.is_dated) subjects.times = pick(tables.vertex_times, subjects.vertices);
+  if (is_column && tables.origin.is_dated) take_times_of_vertices(tables);
   if (tables.origin.is_dated && (subjects.times.empty() || std::ranges::count(subjects.times, kUndated) > 0))
     throw InputError(
         tables.labels.place_of(std::ranges::find(subjects.times, kUndated) - subjects.times.begin()),

@@ -67,6 +67,8 @@ std::vector<ListedTable> list_tables(ReadRequest& request) {
     for (const auto& [relation_name, relation] : options.relations) {
       if (relation.file == type.file && type.time.is_open()) type.time = relation.time;
     }
+    if (type.file == options.labels.file && type.time.is_open() && options.labels.time.dates_rows())
+      type.time = options.labels.time;
     Table table = open_type(type, options);
     Names encoded;
     for (const auto& [column, kind] : type.encode) encoded.push_back(column);
@@ -93,32 +95,33 @@ bool is_labelled_type(const std::string& type, const DatasetOptions& options) {
   return type == labels.vertex.type || type == labels.source.type || type == labels.target.type;
 }
 
-constexpr const char* kDateTheLabels = "Give the labels times, with the key time of their type or of dataset.labels";
+/// A free column of times that is simply called so, or has one of the further `names`.
+std::optional<std::size_t> find_own_time(const ListedTable& listed, Names names) {
+  names.insert(names.begin(), {"date", "timestamp", "datetime", "ts", "time"});
+  const std::optional<std::size_t> own = listed.table.find(names);
+  return own && std::ranges::count(listed.free, *own) > 0 && is_time_of_events(listed.table, *own) ? own : std::nullopt;
+}
 
-/// For undated labels. A column that is simply called date, beside the labels, is most likely their time.
+/// For undated labels. Other dates than that of an event, such as of a founding, get only a warning.
 void ask_of_dated_tables(std::span<const ListedTable> listed, const ReadRequest& request) {
   const auto labelled = std::ranges::find_if(listed, &ListedTable::has_labels);
+  if (labelled != listed.end() && labelled->time->is_open()) {
+    if (const std::optional<std::size_t> own = find_own_time(*labelled, {}))
+      throw InputError({labelled->table.path()},
+                       fmt::format("{} may be the time of each label. Set {} so that no label sees the rows that came "
+                                   "after it, or dataset.columns.time=none if it is not",
+                                   labelled->table.column_text(*own),
+                                   override_text("dataset." + labelled->time_key, {labelled->table.column_key(*own)})));
+  }
   for (const ListedTable& one : listed) {
-    if (one.time->dates_rows())
-      throw InputError({one.table.path()},
-                       fmt::format("its rows are dated and the labels are not, so each label would see the rows that "
-                                   "came after it. {}, or set dataset.{}=none if all rows came before all labels",
-                                   kDateTheLabels, one.time_key));
-    const std::vector<std::size_t> dates = time_like_columns(one.table, one.free, RowKind::things);
-    if (one.has_labels || !one.time->is_open() || dates.empty()) continue;
-    const auto own = labelled == listed.end() || !labelled->time->is_open()
-                         ? std::nullopt
-                         : labelled->table.find(Names{"date", "time", "timestamp", "datetime"});
-    if (own && std::ranges::count(time_like_columns(labelled->table, labelled->free, RowKind::things), *own) > 0)
-      throw InputError(
-          {labelled->table.path()},
-          fmt::format("{} may be the time of each label, and {} has dates too. Set {} so that no label sees the rows "
-                      "that came after it, or dataset.columns.time=none if all rows came before all labels",
-                      labelled->table.column_text(*own), one.table.path().filename().string(),
-                      override_text("dataset." + labelled->time_key, {labelled->table.column_key(*own)})));
-    if (request.required == Requires::labels)
-      spdlog::warn("{}: {} has dates, and each label sees all its rows. {}; dataset.columns.time=none silences this",
-                   one.table.path().string(), one.table.column_text(dates.front()), kDateTheLabels);
+    if (one.time->dates_rows()) throw undated_labels_error(one.table, "its rows are dated", "dataset." + one.time_key);
+    if (one.has_labels || !one.time->is_open() || request.required != Requires::labels) continue;
+    ask_of_dated_events(one.table, one.free);
+    for (const std::size_t column : time_like_columns(one.table, one.free, RowKind::things))
+      spdlog::warn(
+          "{}: {} has dates, and each label sees all its rows. Give the labels times if they have any; "
+          "dataset.columns.time=none silences this",
+          one.table.path().string(), one.table.column_text(column));
   }
 }
 
@@ -180,15 +183,18 @@ void settle_times(ReadRequest& request) {
 
   for (const auto& [name, relation] : request.options.relations) request.log->use({"relations." + name + ".time"});
   for (const auto& [name, type] : request.options.vertices) request.log->use({"vertices." + name + ".time"});
-  // A date of the labelled vertices themselves may be anything, such as that of their leaving.
+  // Another date of the labelled vertices themselves may be anything, such as that of their leaving.
   const auto is_of_labelled = [&](const ListedTable& one) {
     return std::ranges::any_of(request.options.vertices, [&](const auto& type) {
       return &type.second.time == one.time && is_labelled_type(type.first, request.options);
     });
   };
   for (ListedTable& one : listed) {
-    if (!is_of_labelled(one))
-      seek_time(one.table, one.free, one.rows, "dataset." + one.time_key, *request.log, *one.time);
+    if (is_of_labelled(one)) {
+      const std::optional<std::size_t> own = find_own_time(one, {"created", "created_at"});
+      std::erase_if(one.free, [&](std::size_t column) { return column != own; });
+    }
+    seek_time(one.table, one.free, one.rows, "dataset." + one.time_key, *request.log, *one.time);
   }
 }
 
@@ -230,6 +236,11 @@ void date_through_relations(const ReadRequest& request, Tables& tables) {
                              fmt::format("each {} is dated by the rows that it names", end->type)});
       }
     }
+  }
+  for (const VertexTable& type : tables.vertices) {
+    if (request.dates_labels && type.times.empty() && !type.is_open && options.vertices.at(type.type).time.is_open())
+      request.log->choose({"dataset.vertices." + type.type + ".time", "",
+                           fmt::format("the type {} has no time, so the labels of all times see its rows", type.type)});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/src/util/text.hpp"
+#include "datasets/src/readers/labels/label_table.hpp"
 #include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 
@@ -38,6 +39,8 @@ void read_nodes(const ReadRequest& request, const DatasetFiles& files, Tables& t
   if (request.labels_pairs || !request.options.labels.file.empty()) {
     of_vertices.options.columns.label = {"none"};
     of_vertices.options.columns.split = "none";
+    std::ranges::copy(columns_of_labels_in(files.nodes, request.options),
+                      std::back_inserter(of_vertices.options.columns.ignore));
   }
   VertexFile file = read_vertex_file(files.nodes, of_vertices,
                                      files.features.empty() ? VertexFile::kAll : VertexFile::kBesideFeatures);

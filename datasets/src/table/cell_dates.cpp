@@ -99,10 +99,10 @@ class DateCursor {
 
 /// For a date that ends in its year. Two digits stand for 1969 to 2068, as in POSIX.
 std::optional<CellDate> with_year_last(DateCursor::Field first, DateCursor::Field second, DateCursor::Field year,
-                                       char mark) {
+                                       char mark, bool has_clock) {
   const bool names_month = first.digits == 0 || second.digits == 0;
   if (first.digits > 2 || second.digits > 2 || (!names_month && mark == ' ')) return {};
-  if (year.digits == 2 && (names_month || mark == '/')) {
+  if (year.digits == 2 && (names_month || mark == '/' || (mark == '.' && has_clock))) {
     year.value += year.value < 69 ? 2000 : 1900;
   } else if (year.digits != 4) {
     return {};
@@ -126,7 +126,7 @@ std::optional<CellDate> take_date(DateCursor& cursor, bool takes_digits) {
   if (mark == ' ') cursor.take(",");
   const auto third = cursor.take({&mark, 1}) != 0 ? cursor.number() : std::nullopt;
   if (!third) return {};
-  if (first->digits != 4) return with_year_last(*first, *second, *third, mark);
+  if (first->digits != 4) return with_year_last(*first, *second, *third, mark, !cursor.is_done());
   if (second->digits > 2 || third->digits > 2 || (mark == ' ' && second->digits > 0)) return {};
   return CellDate{first->value, second->value, third->value};
 }

@@ -13,11 +13,36 @@
 namespace graft {
 namespace {
 
-/// Seconds since 1970, or their thousandths, millionths or billionths, from about 1990 to 2050.
-bool is_unix_time(const std::string& cell) {
-  const double number = parse_cell(cell).value_or(0);
-  return std::ranges::any_of(std::array{1.0, 1e3, 1e6, 1e9},
-                             [&](double unit) { return number > 6e8 * unit && number < 2.5e9 * unit; });
+/// That of seconds since 1970, or of their thousandths, millionths or billionths, from about 1990 to 2050; or 0.
+double unix_unit_of(double number) {
+  constexpr std::array kUnits{1.0, 1e3, 1e6, 1e9};
+  const auto* const unit =
+      std::ranges::find_if(kUnits, [&](double one) { return number > 6e8 * one && number < 2.5e9 * one; });
+  return unit == kUnits.end() ? 0 : *unit;
+}
+
+bool is_unix_time(const std::string& cell) { return unix_unit_of(parse_cell(cell).value_or(0)) > 0; }
+
+bool is_compact_date(const std::string& cell) {
+  return cell.size() == 8 && parse_integer(cell) && (cell.starts_with("19") || cell.starts_with("20")) &&
+         parse_date(cell, true).value_or(CellDate{.month = 0}).days(DateOrder::automatic);
+}
+
+/// Also in a spelling that Graft cannot read, which is then refused, and not passed over.
+bool looks_like_a_date(const std::string& cell) {
+  static const std::regex with_clock(R"re(.*(\d[-/.]\d+[-/.]\d.*\d:\d\d|\d{4}.*\d:\d\d|\d:\d\d:\d\d.* \d{4}).*)re");
+  constexpr std::size_t kLongest = 40;
+  return parse_date(cell, false) || (cell.size() < kLongest && std::regex_match(cell, with_clock));
+}
+
+/// Such as `time` beside `date`, or `order_time` beside `order_date`.
+std::optional<std::size_t> find_clock(const Table& table, std::size_t dates) {
+  std::string name = table.header().empty() ? "" : lower_case(table.header()[dates]);
+  const std::size_t word = name.find("date");
+  if (word == std::string::npos) return {};
+  const std::optional<std::size_t> clock = table.find(std::array{name.replace(word, 4, "time")});
+  const auto is_clock = [](const std::string& cell) { return parse_date("2000-01-01 " + cell, false).has_value(); };
+  return clock && table.share_of_cells(*clock, is_clock) == 1 ? clock : std::nullopt;
 }
 
 /// A name such as travel_time is of a duration.
@@ -28,22 +53,28 @@ bool names_a_moment(const std::string& name) {
   return name.size() < kLongest && std::regex_match(lower_case(name), moment);
 }
 
+bool is_of_birth(const std::string& name) { return name.find("birth") != std::string::npos || name == "dob"; }
+
 bool may_be_time(const Table& table, std::size_t column, RowKind rows) {
-  const auto is_date = [](const std::string& cell) { return parse_date(cell, false).has_value(); };
-  const bool has_dates = table.share_of_cells(column, is_date) > 0.5;
   const std::string name = table.header().empty() ? "time" : lower_case(table.header()[column]);
   const auto name_has = [&](const char* word) { return name.find(word) != std::string::npos; };
-  const bool has_unix_times =
-      (name_has("time") || name_has("date") || name_has("epoch")) && table.share_of_cells(column, is_unix_time) == 1;
-  if (rows == RowKind::things) return has_unix_times || (has_dates && !name_has("birth") && name != "dob");
-
-  // A spelling that Graft cannot read is then refused, and not passed over.
+  if (rows == RowKind::things && is_of_birth(name)) return false;
+  if (table.share_of_cells(column, looks_like_a_date) > 0.5) return true;
+  if ((name_has("time") || name_has("date") || name_has("epoch") || names_a_moment(name)) &&
+      (table.share_of_cells(column, is_unix_time) == 1 || table.share_of_cells(column, is_compact_date) == 1))
+    return true;
   const auto has_digit = [](const std::string& cell) { return cell.find_first_of("0123456789") != std::string::npos; };
-  return has_dates || has_unix_times ||
-         (!table.header().empty() && names_a_moment(name) && table.share_of_cells(column, has_digit) > 0.5);
+  return !table.header().empty() && table.share_of_cells(column, has_digit) > 0.5 &&
+         (rows == RowKind::events ? names_a_moment(name) : name == "date" || name_has("timestamp"));
 }
 
 }  // namespace
+
+TimeColumn::TimeColumn(const Table& table, std::size_t column, std::string remedy)
+    : column_(column),
+      remedy_(std::move(remedy)),
+      has_compact_dates_(table.share_of_cells(column, is_compact_date) == 1),
+      clock_(find_clock(table, column)) {}
 
 void TimeColumn::Cells::see(const Table& table, std::size_t column) {
   if (count++ > 0) return;
@@ -53,7 +84,9 @@ void TimeColumn::Cells::see(const Table& table, std::size_t column) {
 
 void TimeColumn::add_row(const Table& table) {
   const std::string& cell = table.cell(column_);
-  const std::optional<CellDate> date = parse_date(cell, false);
+  std::optional<CellDate> date = parse_date(cell, has_compact_dates_);
+  if (date && date->seconds == 0 && clock_)
+    date->seconds = parse_date("2000-01-01 " + table.cell(*clock_), false).value_or(CellDate()).seconds;
   if (!date && remedy_.empty() && table.is_null(column_)) return times_.push_back(kUndated);
   (date ? dates_ : numbers_).see(table, column_);
   if (date && date->order_is_open) {
@@ -64,6 +97,11 @@ void TimeColumn::add_row(const Table& table) {
   const DateOrder said = table.text_options().dates;
   const std::optional<double> value =
       date ? date->days(said == DateOrder::automatic ? evident_order_ : said) : parse_cell(cell);
+  if (!value && dates_.count == 0 && numbers_.count == 1)
+    table.reject(column_,
+                 "Graft cannot read this as a time; write the column as numbers, or as dates such as 2020-04-23 or "
+                 "2020-04-23 17:05:00+02:00" +
+                     (remedy_.empty() ? "" : ", or " + remedy_));
   if (!value || !std::isfinite(*value))
     table.reject(column_,
                  "expected a number, or a date such as 2020-04-23 that is written as the others are; correct it, or " +
@@ -88,7 +126,9 @@ std::vector<double> TimeColumn::finish(const Table& table, TimeForms& forms) {
   }
 
   const std::int64_t dated = numbers_.count + dates_.count;
-  if (dated > 0) forms.add(dates_.count > 0, column + " of " + table.path().filename().string(), {table.path()});
+  const std::string owner = column + " of " + table.path().filename().string();
+  if (dated > 0) forms.add(dates_.count > 0, owner, {table.path()});
+  if (numbers_.count > 0) forms.add_unit(unix_unit_of(std::ranges::max(times_)), owner, {table.path()});
   if (dated < std::ssize(times_))
     spdlog::warn("{}: {} is empty in {} rows, so the labels of all times see those", table.path().string(), column,
                  std::ssize(times_) - dated);
@@ -99,7 +139,13 @@ std::vector<std::size_t> time_like_columns(const Table& table, std::span<const s
   std::vector<std::size_t> found;
   std::ranges::copy_if(free, std::back_inserter(found),
                        [&](std::size_t column) { return may_be_time(table, column, rows); });
+  for (const std::size_t column : std::vector(found)) std::erase(found, find_clock(table, column));
   return found;
+}
+
+bool is_time_of_events(const Table& table, std::size_t column) {
+  return !table.header().empty() && names_a_moment(table.header()[column]) &&
+         may_be_time(table, column, RowKind::things);
 }
 
 std::optional<std::size_t> find_time_column(const Table& table, std::span<const std::size_t> free, RowKind rows,

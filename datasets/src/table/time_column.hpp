@@ -15,7 +15,7 @@ namespace graft {
 class TimeColumn {
  public:
   /// Without a `remedy`, an empty cell is kUndated. With one, it is an error, like any other cell that is no time.
-  TimeColumn(std::size_t column, std::string remedy) : column_(column), remedy_(std::move(remedy)) {}
+  TimeColumn(const Table& table, std::size_t column, std::string remedy);
 
   std::size_t column() const { return column_; }
   void add_row(const Table& table);
@@ -33,6 +33,8 @@ class TimeColumn {
 
   std::size_t column_;
   std::string remedy_;
+  bool has_compact_dates_;            // such as 20200423
+  std::optional<std::size_t> clock_;  // a column with the dates' times of day
   std::vector<double> times_;
   std::vector<std::pair<std::size_t, CellDate>> open_dates_;  // by row; they may start with the day or the month
   DateOrder evident_order_ = DateOrder::automatic;
@@ -51,7 +53,9 @@ enum class RowKind : std::uint8_t {
 /// its remedy sets `key`.
 std::optional<std::size_t> find_time_column(const Table& table, std::span<const std::size_t> free, RowKind rows,
                                             const std::string& key);
-/// All that may.
+/// Whether both its name and its cells say that it has the time at which each row happened.
+bool is_time_of_events(const Table& table, std::size_t column);
+/// All that may be the time.
 std::vector<std::size_t> time_like_columns(const Table& table, std::span<const std::size_t> free, RowKind rows);
 
 }  // namespace graft

@@ -87,13 +87,17 @@ std::optional<TimeColumn> find_asked_times(const Table& table, std::vector<std::
     throw InputError({table.path()}, "several columns may be the time; call that one time");
   if (!column && !likely.empty()) column = likely.front();
   if (!column && table.header().empty() && others.size() == 1) column = others.front();
-  return column ? std::optional(TimeColumn(*column, "remove the column to predict from all rows")) : std::nullopt;
+  return column ? std::optional(TimeColumn(table, *column, "remove the column to predict from all rows"))
+                : std::nullopt;
 }
 
 std::vector<double> finish_asked_times(TimeColumn& column, const Table& table, const Dataset& dataset) {
   TimeForms forms;
-  forms.add(dataset.info.schema.times.are_dates, "the dataset", {table.path()});
-  return column.finish(table, forms);
+  std::vector<double> times = column.finish(table, forms);
+  if (const bool has_dates = dataset.info.schema.times.are_dates; !times.empty() && forms.are_dates() != has_dates)
+    throw InputError({table.path()}, fmt::format("the dataset's times are {0}; write {1} as {0} too",
+                                                 has_dates ? "dates" : "numbers", table.column_text(column.column())));
+  return times;
 }
 
 Table::Format asked_format(const DatasetOptions& options, std::vector<std::string> names) {
@@ -181,7 +185,8 @@ Subjects read_asked_vertices(const std::filesystem::path& path, const DatasetOpt
   Table table(path, asked_format(options, known));
   if (table.header_is_undecided()) {
     const std::string& first = table.sample().front().cells.front();
-    if (find(first, "").empty() && (table.first_row_reads_as_header() || std::ranges::count(known, lower_case(first), lower_case) > 0))
+    if (find(first, "").empty() &&
+        (table.first_row_reads_as_header() || std::ranges::count(known, lower_case(first), lower_case) > 0))
       table.take_header();
   }
 

@@ -161,11 +161,13 @@ void require_same_dataset(const Checkpoint& checkpoint, const std::map<std::stri
 std::vector<Choice> settings_to_resume(const Checkpoint& checkpoint, const Config& config) {
   std::map<std::string, std::string> values = earlier_defaults_for(checkpoint.settings);
   const bool is_earlier = !values.empty();
-  for (const char* key :
-       {"dataset.undirected", "dataset.encode", "dataset.scale_targets", "dataset.feature_order",
-        "dataset.text.spelling", "dataset.split.method", "dataset.split.isolate", "dataset.columns.time", "model.type",
-        "model.embedding", "model.by_relation", "link.decoder", "train.metrics", "train.positive_class",
-        "train.favor_rare_class", "train.eval_every", "model.recency", "train.batch_size", "link.batch_size"}) {
+  for (const char* key : {"dataset.undirected",    "dataset.encode",        "dataset.scale_targets",
+                          "dataset.feature_order", "dataset.text.spelling", "dataset.split.method",
+                          "dataset.split.isolate", "dataset.columns.time",  "model.type",
+                          "model.embedding",       "model.by_relation",     "link.decoder",
+                          "train.metrics",         "train.positive_class",  "train.favor_rare_class",
+                          "train.eval_every",      "model.recency",         "model.layers",
+                          "train.weight_decay",    "train.batch_size",      "link.batch_size"}) {
     if (checkpoint.settings.contains(key)) values.try_emplace(key, checkpoint.settings.at(key));
   }
   if (is_earlier) values.merge(earlier_model_defaults());

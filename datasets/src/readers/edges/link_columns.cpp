@@ -31,11 +31,11 @@ void LinkColumns::find_named(const Table& table, const std::string& prefix, cons
     return table.require(name, "dataset." + key);
   };
   split = named(split_name, prefix + ".split");
-  if (const auto column = named(time_name, prefix + ".time")) take_time(*column);
+  if (const auto column = named(time_name, prefix + ".time")) take_time(table, *column);
 }
 
-void LinkColumns::take_time(std::size_t column) {
-  time.emplace(column, "set dataset.columns.time=none to split at random");
+void LinkColumns::take_time(const Table& table, std::size_t column) {
+  time.emplace(table, column, "set dataset.columns.time=none to split at random");
 }
 
 void LinkColumns::find_time(const Table& table, std::span<const std::size_t> free, const std::string& prefix,
@@ -43,7 +43,7 @@ void LinkColumns::find_time(const Table& table, std::span<const std::size_t> fre
   const std::string key = "dataset." + prefix + ".time";
   const std::optional<std::size_t> column = find_time_column(table, free, RowKind::events, key);
   if (!column) return;
-  take_time(*column);
+  take_time(table, *column);
   found_time_ = {key, yaml_text(table.column_key(*column)), effect + table.column_text(*column)};
 }
 

@@ -18,7 +18,7 @@ class LinkColumns {
   /// Takes the columns that the keys `prefix`.split and `prefix`.time, under dataset, name with these values.
   void find_named(const Table& table, const std::string& prefix, const std::string& split_name,
                   const std::string& time_name, const ReadRequest& request);
-  void take_time(std::size_t column);
+  void take_time(const Table& table, std::size_t column);
   /// Takes the one among the `free` columns that tells when each edge came about, if any does. Throws InputError if
   /// several may. The Choice for `prefix`.time has its `effect`, followed by the column.
   void find_time(const Table& table, std::span<const std::size_t> free, const std::string& prefix,

@@ -12,7 +12,7 @@ namespace graft {
 RowTimes::RowTimes(const Table& table, const TimeOptions& time, const std::string& key, Tables& tables,
                    const std::string& remedy) {
   if (time.key.type.empty()) {
-    table.require_readable(own_.emplace(table.require(time.column, key), remedy).column());
+    table.require_readable(own_.emplace(table, table.require(time.column, key), remedy).column());
     return;
   }
   const auto named = std::ranges::find(tables.vertices, time.key.type, &VertexTable::type);
@@ -51,6 +51,21 @@ void seek_time(const Table& table, std::span<const std::size_t> free, RowKind ro
   log.choose(
       {key, yaml_text(time.column),
        fmt::format("the rows of {} are dated by {}", table.path().filename().string(), table.column_text(*column))});
+}
+
+InputError undated_labels_error(const Table& table, const std::string& finding, const std::string& key) {
+  return {{table.path()},
+          fmt::format(
+              "{} and the labels are not, so each label would see the rows that came after it. Name the labels' times "
+              "with dataset.columns.time or dataset.labels, or set {}=none if all rows came before all labels",
+              finding, key)};
+}
+
+void ask_of_dated_events(const Table& table, std::span<const std::size_t> free) {
+  for (const std::size_t column : free) {
+    if (is_time_of_events(table, column))
+      throw undated_labels_error(table, "its rows seem dated by " + table.column_text(column), "dataset.columns.time");
+  }
 }
 
 }  // namespace graft

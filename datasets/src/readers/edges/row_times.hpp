@@ -30,4 +30,10 @@ class RowTimes {
 void seek_time(const Table& table, std::span<const std::size_t> free, RowKind rows, const std::string& key,
                ReadingLog& log, TimeOptions& time);
 
+/// `finding` says what dates the table's rows, and `key` is the setting that undates them.
+InputError undated_labels_error(const Table& table, const std::string& finding, const std::string& key);
+
+/// For undated labels: throws that error if one of the `free` columns surely has the times of events.
+void ask_of_dated_events(const Table& table, std::span<const std::size_t> free);
+
 }  // namespace graft

@@ -223,6 +223,9 @@ FirstFile read_rows(const DatasetFiles& files, const ReadRequest& request, Relat
   if (request.asks_for_links()) of_rows.links = take_link_columns(table, request, has_split_files, columns.unused);
   if (!request.asks_for_links() && (request.dates_labels || tables.origin.is_dated))
     of_rows.times = take_times(table, request, tables, columns.unused);
+  else if (!request.is_about_pairs() && request.required == Requires::labels && request.reads_times() &&
+           options.columns.time.empty())
+    ask_of_dated_events(table, columns.unused);
   if (request.encodes_edges(true))
     of_rows.features.emplace(table, columns.unused, false, by_name(options.encode), request.trained.edge_encodings);
 

@@ -161,6 +161,14 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
   }
   std::vector<std::string> no_features = whole.columns.ignore;
   std::ranges::copy(type.time.key.columns, std::back_inserter(no_features));
+  for (const std::string& column : columns_of_labels_in(path_of(type.file, whole), whole)) {
+    if (is_among(column, type.features))
+      throw InputError({path_of(type.file, whole)},
+                       fmt::format("the column {} belongs to the labels, so a model would only copy it; take it out of "
+                                   "dataset.vertices.{}.features",
+                                   quote(column), name));
+    no_features.push_back(column);
+  }
   for (const auto& [relation_name, relation] : whole.relations) {
     for (const RelationEnd* end : {&relation.source, &relation.target}) {
       if (end->type == name && !end->columns.empty()) options.columns.may_count_rows = false;
@@ -292,7 +300,7 @@ class RelationReader {
     columns.find_named(table, prefix, relation.split, relation.time.column, *request_);
     const std::string& common_time = options_->columns.time;
     if (const auto common = table.resolve(common_time); common && relation.time.is_open() && common_time != "none") {
-      columns.take_time(*common);
+      columns.take_time(table, *common);
       request_->log->use({"columns.time"});
     }
 

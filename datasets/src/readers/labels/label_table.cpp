@@ -87,7 +87,7 @@ class LabelFileReader {
             rows_->type);
     if (labels.are_of_pairs()) add_end(labels.target, "target", rows_->target_type);
     if (labels.time.dates_rows())
-      times_.emplace(table, labels.time, "dataset.labels.time", tables, "remove the row, since a label needs a time");
+      times_.emplace(table, labels.time, "dataset.labels.time", tables, "remove such rows, since a label needs a time");
     if (!labels.split.empty() && labels.split != "none") split_ = table.require(labels.split, "the labels' split");
   }
 
@@ -148,6 +148,16 @@ LabelOptions with_usual_columns(LabelOptions labels, const Table& table, const s
   return labels;
 }
 
+Names columns_of_labels_in(const std::filesystem::path& path, const DatasetOptions& options) {
+  const LabelOptions& labels = options.labels;
+  if (std::error_code absent;
+      labels.file.empty() || !std::filesystem::equivalent(path, path_of(labels.file, options), absent))
+    return {};
+  Names names = labels.label;
+  if (!labels.split.empty() && labels.split != "none") names.push_back(labels.split);
+  return names;
+}
+
 ReadRequest with_label_table(ReadRequest request) {
   LabelOptions& labels = request.options.labels;
   request.dates_labels = request.runs_weights && request.trained.times.is_dated;
@@ -164,8 +174,10 @@ ReadRequest with_label_table(ReadRequest request) {
   const Table table = open_label_table(labels, request.options);
   labels = with_usual_columns(labels, table, "dataset.labels.time", request);
   require_ends(labels, {table.path()});
-  report_unused_columns(table, free_columns(table, labels, request.options), request.options,
-                        "a table of labels has no features");
+  const auto is_label_file = [&](const auto& one) { return one.second.file == labels.file; };
+  if (std::ranges::none_of(request.options.vertices, is_label_file))
+    report_unused_columns(table, free_columns(table, labels, request.options), request.options,
+                          "a table of labels has no features");
   request.dates_labels = request.dates_labels || labels.time.dates_rows();
   request.labels_pairs = labels.are_of_pairs();
   return request;

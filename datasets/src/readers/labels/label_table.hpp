@@ -33,4 +33,7 @@ void read_labels(std::span<const LabelFile> files, const LabelOptions& labels,
 /// The same for one table, whose path is as under dataset.labels.
 void read_label_table(const LabelOptions& labels, const ReadRequest& request, Tables& tables);
 
+/// If the table of labels is also that of some vertices: its columns that must be no features of theirs.
+std::vector<std::string> columns_of_labels_in(const std::filesystem::path& path, const DatasetOptions& options);
+
 }  // namespace graft
