@@ -58,14 +58,14 @@ def shop(orders: int) -> list[str | Path]:
 
 def accuracy() -> Table:
     """Test figures over five seeds."""
-    cut = [*f1(f1_until("2010-01-01")), "train.epochs=10"]
-    douban = [DATASETS / "douban", "dataset.task=regression", "dataset.columns.label=rating"]
+    cut: list[str | Path] = [*f1(f1_until("2010-01-01")), "train.epochs=10"]
+    douban: list[str | Path] = [DATASETS / "douban", "dataset.task=regression", "dataset.columns.label=rating"]
     cases: list[tuple[str, list[str | Path], str, str]] = [
         ("driver-top3, cut at 2010", cut, "roc_auc", "above 0.755"),
         ("driver-top3", f1(), "roc_auc", "0.90"),
         ("driver-position, cut at 2010", [*cut, *POSITION], "mae", "under 4.02"),
         ("driver-position", [*f1(), *POSITION], "mae", "under 4.02"),
-        ("Douban", [*douban], "rmse", "0.74"),
+        ("Douban", douban, "rmse", "0.74"),
         ("Bitcoin Alpha", [DATASETS / "bitcoin-alpha", "dataset.columns.label=3"], "roc_auc", "0.89"),
     ]
     rows = []

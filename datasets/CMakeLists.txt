@@ -7,7 +7,7 @@ graft_module(datasets
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
     encode/labels.cpp encode/links/link_cuts.cpp encode/links/link_negatives.cpp
     encode/links/link_sides.cpp encode/links/link_splits.cpp
-    encode/cuts.cpp encode/dating.cpp encode/labelled_pairs.cpp encode/splits.cpp
+    encode/cuts.cpp encode/subjects/dating.cpp encode/subjects/time_schema.cpp encode/subjects/labelled_pairs.cpp encode/splits.cpp
     readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
     readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
     readers/read_tables.cpp readers/type_arrays.cpp readers/unused_input.cpp readers/vertex_columns.cpp
@@ -19,7 +19,7 @@ graft_module(datasets
     table/added_rows.cpp table/table_additions.cpp
     table/cell_dates.cpp table/cell_ids.cpp table/cell_lists.cpp table/cell_numbers.cpp table/line_cells.cpp
     table/parquet/parquet_file.cpp table/parted_table.cpp table/table.cpp table/table_layout.cpp table/table_writer.cpp
-    table/text_file.cpp table/time_column.cpp
+    table/text_file.cpp table/time_column.cpp table/time_search.cpp
     tools/asked_rows.cpp tools/description.cpp tools/fetch.cpp tools/import.cpp tools/parts_file.cpp
   PUBLIC graft::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB CURL::libcurl OpenSSL::Crypto Utf8Proc::Utf8Proc

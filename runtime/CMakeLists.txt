@@ -22,15 +22,15 @@ set(without_torch
   exchange/edge_filter.cpp exchange/mark_messages.cpp exchange/merged_bundles.cpp
   exchange/restriction.cpp exchange/restrictor.cpp
   exchange/time/dated_step.cpp exchange/time/shard_history.cpp exchange/transfer.cpp
-  job/choices.cpp job/edge_feature_table.cpp job/hand_out.cpp job/history_shares.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
+  job/choices.cpp job/shares/edge_feature_table.cpp job/shares/hand_out.cpp job/shares/history_shares.cpp job/inputs.cpp job/job_start.cpp job/planning.cpp job/platform.cpp
   job/restarts.cpp job/saved_rows.cpp job/sweep_cache.cpp job/task_choice.cpp job/tracing/traced_job.cpp job/tracing/traced_model.cpp
   model/model_memory_limit.cpp model/weights_file.cpp
   ops/costs.cpp
   ops/offloaded_matrix.cpp ops/relation_operations.cpp
   output/charts.cpp output/checkpoint.cpp output/checkpoint_format.cpp output/console.cpp output/event_file.cpp
   output/idle_keys.cpp output/model_sections.cpp output/report.cpp output/results.cpp output/run_folder.cpp output/wording.cpp
-  task/hidden_pairs.cpp task/label_task.cpp task/linear_baseline.cpp
-  task/moment_order.cpp task/subjects/subject_supervision.cpp task/subjects/subject_task.cpp
+  task/batches/hidden_pairs.cpp task/label_task.cpp task/linear_baseline.cpp
+  task/batches/moment_order.cpp task/subjects/subject_supervision.cpp task/subjects/subject_task.cpp
   task/metric_counts.cpp task/metrics.cpp task/objective.cpp task/prediction_tables.cpp task/ranking.cpp
   task/vertex_rows.cpp task/vertex_task.cpp
   task/link/link_metrics.cpp task/link/link_supervision.cpp task/link/link_task.cpp task/link/pair_sampler.cpp

@@ -177,8 +177,11 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"dataset.generate.classes", "The number of classes in the generated graph."},
     {"dataset.generate.seed", "The random seed of the generated graph."},
     {"model.type",
-     "The model. If it is not set, a graph with relations gets `rgcn`, and else labels on edges get `sage`. A program of your own can register further names."},
-    {"model.layers", "The number of layers, from 1 to 64, like PyG's `num_layers`. If it is not set, labels on edges with learned rows get 1."},
+     "The model. If it is not set, a graph with relations gets `rgcn`, and else labels on edges get `sage`. A program "
+     "of your own can register further names."},
+    {"model.layers",
+     "The number of layers, from 1 to 64, like PyG's `num_layers`. If it is not set, labels on edges with learned rows "
+     "get 1."},
     {"model.hidden", "The number of channels between two layers, like PyG's `hidden_channels`."},
     {"model.heads",
      "The number of attention heads. Each head has an equal part of the `model.hidden` channels, and a layer that "
@@ -247,7 +250,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
      "The negatives of one update come from so many vertices, whose embeddings all ranks share. With `0`, they come "
      "from all, which puts every embedding on every link."},
     {"train.epochs",
-     "The number of epochs. Each takes every training label once. If it is not set, labels in time or on edges get about 500 updates."},
+     "The number of epochs. Each takes every training label once. If it is not set, labels in time or on edges get "
+     "about 500 updates."},
     {"train.batch_size",
      "Each update takes so many training labels, and computes only what they need. With `0`, it takes all. If it is "
      "not set, labels in time or on edges get a tenth."},
@@ -257,7 +261,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"train.updates_per_epoch",
      "An epoch ends after so many batches, and the next goes on from there. With `0`, it ends after all labels."},
     {"train.lr", "Adam's learning rate."},
-    {"train.weight_decay", "The optimizer's `weight_decay`, which applies to all parameters. If it is not set, labels on edges with learned rows get some."},
+    {"train.weight_decay",
+     "The optimizer's `weight_decay`, which applies to all parameters. If it is not set, labels on edges with learned "
+     "rows get some."},
     {"train.optimizer",
      "PyTorch's `adam`, or its `adamw`, which decays the weights themselves and leaves the gradients alone."},
     {"train.clip_grad_norm",

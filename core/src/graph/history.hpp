@@ -12,6 +12,8 @@ namespace graft {
 
 /// The time of a row that has none: it is there from the start.
 inline constexpr double kUndated = -std::numeric_limits<double>::infinity();
+/// That of a row which no label sees.
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 /// The edges of a dated graph into some targets. As in RelationEdges, a *bundle* is those of one relation into one
 /// target. Here it is in the order of time, and has an edge once for each time that it is listed at.

@@ -205,18 +205,15 @@ MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
 
   const bool some_yield = all.reverses_yield && stored > graph.entries();
   const EdgeList edges = some_yield ? without_yielding(all, graph) : all;
-  const auto for_each_edge = [&](const auto& visit) {
-    edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
-  };
   if (some_yield) {
     stored = 0;
-    for_each_edge([&](const Edge&) { ++stored; });
+    edges.for_each([&](const Edge&) { ++stored; });
   }
   if (edges.weighted) {
     graph.weights.assign(graph.columns.size(), NAN);
     const bool adds = merge == MergeWeights::sum;
     const bool refuses = merge == MergeWeights::none;
-    for_each_edge([&](const Edge& edge) {
+    edges.for_each([&](const Edge& edge) {
       float& weight = graph.weights[graph.find(edge.target, edge.source)];
       if (refuses && !std::isnan(weight) && weight != edge.weight) {
         throw fault_of(
@@ -232,19 +229,17 @@ MergedEdges merge_edges(const EdgeList& all, Index vertices, MergeWeights merge,
 }
 
 RelationEdges merge_by_relation(const EdgeList& edges, Index vertices, Index relations) {
-  const auto for_each_edge = [&](const auto& visit) {
-    edges.scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
-  };
-  RelationEdges merged{.count = relations, .relations = build_csr(vertices, [&](const auto& emit) {
-                                             for_each_edge([&](const Edge& edge) { emit(edge.target, edge.relation); });
-                                           })};
+  RelationEdges merged{.count = relations,
+                       .relations = build_csr(vertices, [&](const auto& emit) {
+                         edges.for_each([&](const Edge& edge) { emit(edge.target, edge.relation); });
+                       })};
   sort_and_merge(merged.relations);
   if (merged.relations.entries() > kMaxVertices)
     throw InputError({edges.name},
                      fmt::format("it has over {} pairs of a target and a relation, which is the limit", kMaxVertices));
 
   merged.sources = build_csr(static_cast<Index>(merged.relations.entries()), [&](const auto& emit) {
-    for_each_edge([&](const Edge& edge) {
+    edges.for_each([&](const Edge& edge) {
       emit(static_cast<Index>(merged.relations.find(edge.target, edge.relation)), edge.source);
     });
   });

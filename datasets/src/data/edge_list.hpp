@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include <graft/core/error.hpp>
 
 #include "core/src/config/dataset_options.hpp"
@@ -39,6 +40,10 @@ struct EdgeList {
   bool weighted = false;
   bool is_typed = false;        // its edges have their relations
   bool reverses_yield = false;  // an added reverse does not count where that edge is stored too
+
+  void for_each(const auto& visit) const {
+    scan([&](std::span<Edge> slice) { std::ranges::for_each(slice, visit); });
+  }
 };
 
 /// Collects the edges of a file that is slow to read twice.

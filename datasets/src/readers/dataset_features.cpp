@@ -10,9 +10,9 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
 #include "datasets/src/encode/changed_columns.hpp"
-#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/fitting.hpp"
+#include "datasets/src/encode/subjects/dating.hpp"
 #include "datasets/src/readers/encoded_columns.hpp"
 
 namespace graft {

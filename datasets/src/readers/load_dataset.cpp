@@ -6,14 +6,14 @@
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/degree_features.hpp"
 #include "datasets/src/encode/label_checks.hpp"
 #include "datasets/src/encode/label_copies.hpp"
-#include "datasets/src/encode/labelled_pairs.hpp"
 #include "datasets/src/encode/labels.hpp"
 #include "datasets/src/encode/links/link_splits.hpp"
 #include "datasets/src/encode/splits.hpp"
+#include "datasets/src/encode/subjects/dating.hpp"
+#include "datasets/src/encode/subjects/labelled_pairs.hpp"
 #include "datasets/src/readers/dataset_features.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +9,13 @@
 #include "datasets/src/table/table.hpp"
 
 namespace graft {
+
+/// That of seconds since 1970, or of their thousandths, millionths or billionths, from about 1990 to 2050; or 0.
+double unix_unit_of(double number);
+/// Such as 20200423.
+bool is_compact_date(const std::string& cell);
+/// The column with the times of day for that of the `dates`: `time` for `date`, or `order_time` for `order_date`.
+std::optional<std::size_t> find_clock(const Table& table, std::size_t dates);
 
 /// Reads a column of times, row by row.
 class TimeColumn {
@@ -42,20 +48,5 @@ class TimeColumn {
   Cells dates_;
   Cells open_;
 };
-
-/// What a table's rows are, which decides how sure a column must look to be taken for their time.
-enum class RowKind : std::uint8_t {
-  events,  // any date in the row is likely to be its own
-  things,  // they have other dates too, such as of birth, and numbers with names such as year
-};
-
-/// The one among the `free` columns that tells when each row came about, if any does. Throws InputError if several may;
-/// its remedy sets `key`.
-std::optional<std::size_t> find_time_column(const Table& table, std::span<const std::size_t> free, RowKind rows,
-                                            const std::string& key);
-/// Whether both its name and its cells say that it has the time at which each row happened.
-bool is_time_of_events(const Table& table, std::size_t column);
-/// All that may be the time.
-std::vector<std::size_t> time_like_columns(const Table& table, std::span<const std::size_t> free, RowKind rows);
 
 }  // namespace graft

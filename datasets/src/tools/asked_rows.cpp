@@ -2,10 +2,11 @@
 #include <numeric>
 #include <ranges>
 #include "core/src/util/text.hpp"
-#include "datasets/src/encode/labelled_pairs.hpp"
+#include "datasets/src/encode/subjects/labelled_pairs.hpp"
 #include "datasets/src/readers/edges/edge_columns.hpp"
 #include "datasets/src/readers/edges/pair_tables.hpp"
 #include "datasets/src/table/time_column.hpp"
+#include "datasets/src/table/time_search.hpp"
 #include "datasets/src/tools/tools.hpp"
 
 namespace graft {

@@ -1,8 +1,9 @@
 #include "runtime/src/model/prepared_schedule.hpp"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/tensor.h>
 
-#include <ATen/ops/cat.h>
 #include <algorithm>
 #include <ranges>
 

@@ -1,4 +1,4 @@
-#include "runtime/src/task/batch_order.hpp"
+#include "runtime/src/task/batches/batch_order.hpp"
 #include "runtime/src/task/labelled_rows.hpp"
 
 namespace graft {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/src/job/hand_out.hpp"
 #include "runtime/src/job/prepared_rank.hpp"
+#include "runtime/src/job/shares/hand_out.hpp"
 #include "runtime/src/job/tracing/traced_job.hpp"
 #include "runtime/src/output/console.hpp"
 

@@ -8,11 +8,11 @@
 
 #include "core/src/util/hash.hpp"
 #include "core/src/util/text.hpp"
-#include "datasets/src/encode/dating.hpp"
 #include "datasets/src/encode/links/link_cuts.hpp"
 #include "datasets/src/encode/links/link_negatives.hpp"
 #include "datasets/src/encode/links/link_sides.hpp"
 #include "datasets/src/encode/splits.hpp"
+#include "datasets/src/encode/subjects/dating.hpp"
 
 namespace graft {
 namespace {

@@ -9,6 +9,7 @@
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/vertex_columns.hpp"
 #include "datasets/src/table/cell_numbers.hpp"
+#include "datasets/src/table/time_search.hpp"
 
 namespace graft {
 namespace {

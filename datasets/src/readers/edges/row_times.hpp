@@ -4,6 +4,7 @@
 
 #include "datasets/src/readers/edges/key_reader.hpp"
 #include "datasets/src/table/time_column.hpp"
+#include "datasets/src/table/time_search.hpp"
 
 namespace graft {
 

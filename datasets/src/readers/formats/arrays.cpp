@@ -11,6 +11,7 @@
 #include "datasets/src/encode/feature_checks.hpp"
 #include "datasets/src/encode/label_texts.hpp"
 #include "datasets/src/readers/labels/label_arrays.hpp"
+#include "datasets/src/readers/readers.hpp"
 #include "datasets/src/readers/unused_input.hpp"
 
 /// The plain form, and the .npz layouts of gnn-benchmark and of the heterophilous graphs.

@@ -8,6 +8,7 @@
 #include "core/src/io/files.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/data/feature_sources.hpp"
+#include "datasets/src/readers/readers.hpp"
 #include "datasets/src/table/table.hpp"
 
 /// The node-property folders of the Open Graph Benchmark.

@@ -2,7 +2,7 @@
 
 #include "datasets/src/data/dataset.hpp"
 #include "partition/src/plan/shard.hpp"
-#include "runtime/src/task/hidden_pairs.hpp"
+#include "runtime/src/task/batches/hidden_pairs.hpp"
 
 /// A pair is scored by the owner of its source. A given negative that belongs to a positive is scored with that.
 namespace graft {

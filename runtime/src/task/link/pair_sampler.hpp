@@ -2,9 +2,9 @@
 
 #include "core/src/config/link_options.hpp"
 #include "core/src/graph/row_finder.hpp"
-#include "runtime/src/task/batch_order.hpp"
+#include "runtime/src/task/batches/batch_order.hpp"
+#include "runtime/src/task/batches/moment_order.hpp"
 #include "runtime/src/task/link/link_supervision.hpp"
-#include "runtime/src/task/moment_order.hpp"
 
 namespace graft {
 

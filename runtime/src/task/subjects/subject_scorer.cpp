@@ -7,9 +7,9 @@
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/model/decoders.hpp"
 #include "runtime/src/ops/shared_rows.hpp"
+#include "runtime/src/task/batches/moment_order.hpp"
 #include "runtime/src/task/labelled_rows.hpp"
 #include "runtime/src/task/link/decoding.hpp"
-#include "runtime/src/task/moment_order.hpp"
 #include "runtime/src/task/subjects/subject_supervision.hpp"
 
 namespace graft {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/src/util/hash.hpp"
-#include "datasets/src/encode/labelled_pairs.hpp"
+#include "datasets/src/encode/subjects/labelled_pairs.hpp"
 #include "runtime/src/task/label_settings.hpp"
 
 namespace graft {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/src/task/hidden_pairs.hpp"
+#include "runtime/src/task/batches/hidden_pairs.hpp"
 #include "runtime/src/task/objective.hpp"
 
 namespace graft {

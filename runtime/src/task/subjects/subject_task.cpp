@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/src/ops/costs.hpp"
+#include "runtime/src/task/batches/moment_order.hpp"
 #include "runtime/src/task/label_task.hpp"
-#include "runtime/src/task/moment_order.hpp"
 #include "runtime/src/task/subjects/subject_supervision.hpp"
 
 namespace graft {

@@ -1,4 +1,4 @@
-#include "runtime/src/job/hand_out.hpp"
+#include "runtime/src/job/shares/hand_out.hpp"
 
 #include <utility>
 
@@ -7,8 +7,8 @@
 #include "core/src/util/phase_progress.hpp"
 #include "partition/src/plan/plan_files.hpp"
 #include "partition/src/plan/plan_format.hpp"
-#include "runtime/src/job/edge_feature_table.hpp"
-#include "runtime/src/job/history_shares.hpp"
+#include "runtime/src/job/shares/edge_feature_table.hpp"
+#include "runtime/src/job/shares/history_shares.hpp"
 
 namespace graft {
 namespace {

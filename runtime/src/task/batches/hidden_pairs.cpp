@@ -1,4 +1,4 @@
-#include "runtime/src/task/hidden_pairs.hpp"
+#include "runtime/src/task/batches/hidden_pairs.hpp"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/src/task/moment_order.hpp"
+#include "runtime/src/task/batches/moment_order.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "datasets/src/encode/labelled_pairs.hpp"
+#include "datasets/src/encode/subjects/labelled_pairs.hpp"
 
 #include <algorithm>
 #include <cmath>

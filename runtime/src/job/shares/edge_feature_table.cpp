@@ -1,4 +1,4 @@
-#include "runtime/src/job/edge_feature_table.hpp"
+#include "runtime/src/job/shares/edge_feature_table.hpp"
 
 #include <algorithm>
 #include <span>

@@ -1,4 +1,4 @@
-#include "runtime/src/job/history_shares.hpp"
+#include "runtime/src/job/shares/history_shares.hpp"
 
 #include <algorithm>
 
