@@ -15,4 +15,10 @@ inline void assert_invariant(bool holds, const char* what,
                          ": it is not true that " + what);
 }
 
+/// The value of an optional that must have one.
+auto& present(auto& optional, std::source_location where = std::source_location::current()) {
+  assert_invariant(optional.has_value(), "a value is there when it is needed", where);
+  return *optional;  // NOLINT(bugprone-unchecked-optional-access): checked above
+}
+
 }  // namespace graft

@@ -170,7 +170,7 @@ void settle_times(ReadRequest& request) {
   if (request.asks_for_links() || !request.reads_times()) return;
   const std::string& common = request.options.columns.time;
   std::vector<ListedTable> listed = list_tables(request);
-  for (ListedTable& one : listed) {
+  for (const ListedTable& one : listed) {
     if (one.time->is_open() && (common == "none" || one.table.resolve(common))) {
       one.time->column = common;
       request.log->use({"columns.time"});

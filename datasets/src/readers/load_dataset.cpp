@@ -97,7 +97,10 @@ void settle_splits(JoinedTables& tables, const ReadRequest& request, const Locat
           {"dataset.split.val", "", "the files have no validation split, so one is drawn from the training pairs"});
     return;
   }
-  if (schema.times.is_dated && !(dataset.splits = split_labels_by_time(request, dataset)).empty()) return;
+  if (schema.times.is_dated) {
+    dataset.splits = split_labels_by_time(request, dataset);
+    if (!dataset.splits.empty()) return;
+  }
 
   dataset.split_is_drawn = true;
   request.log->use({"split.method", "split.train", "split.val", "split.seed"});

@@ -11,7 +11,7 @@ Dataset load_dataset(const DatasetOptions& options, Requires required, const Dat
 // Its stages.
 
 /// Finds the format, calls its reader, and joins the tables.
-JoinedTables read_tables(const ReadRequest& request);
+JoinedTables read_tables(const ReadRequest& asked);
 
 /// Everything of a Dataset but its graph: the task, the checked labels and features, and the split. It uses `tables`
 /// up, but for its edges.

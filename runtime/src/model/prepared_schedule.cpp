@@ -112,15 +112,15 @@ at::Tensor PreparedSchedule::degrees() const {
   const auto as_table = [&](const std::vector<float>& values) {
     return at::tensor(values, floats_on(*device)).view({std::ssize(rows), DegreeTable::kColumns});
   };
-  if (history() != nullptr) return as_table(history()->degree_table(rows, restriction.value().moments));
-  at::Tensor all = select(features->degrees.data(), DegreeTable::kColumns);
+  if (history() != nullptr) return as_table(history()->degree_table(rows, present(restriction).moments));
+  const at::Tensor all = select(features->degrees.data(), DegreeTable::kColumns);
   return !restriction || restriction->hidden.empty() ? all : all - as_table(degrees_among(restriction->hidden, ids));
 }
 
 /// In the order of the step's EdgeRows.
 at::Tensor PreparedSchedule::dated_edge_features(int step) const {
-  const ShardHistory& history = features->history.value();
-  const Restriction& kept = restriction.value();
+  const ShardHistory& history = present(features->history);
+  const Restriction& kept = present(restriction);
   const EdgeRows order(steps[step]->step(), ids);
   std::vector<float> values;
   for (Index row = 0; const Index origin : order.origins) {

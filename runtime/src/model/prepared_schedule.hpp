@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/src/graph/marks.hpp"
+#include "core/src/util/invariant.hpp"
 #include "runtime/src/device/device.hpp"
 #include "runtime/src/exchange/feature_store.hpp"
 #include "runtime/src/exchange/merged_bundles.hpp"
@@ -70,7 +71,7 @@ struct PreparedSchedule {
   const ShardHistory* history() const {
     return restriction && features->history && restriction->has_moments ? &*features->history : nullptr;
   }
-  double moment_of(Index row) const { return restriction.value().moments[row]; }
+  double moment_of(Index row) const { return present(restriction).moments[row]; }
   bool is_there(Index row) const;
   /// A row for each of the `rows`: their sparse features, if the store has those, and then those of time.
   Csr sparse_rows() const;

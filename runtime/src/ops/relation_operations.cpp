@@ -3,6 +3,7 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/zeros_like.h>
 
+#include "core/src/util/invariant.hpp"
 #include "runtime/src/device/tensors.hpp"
 #include "runtime/src/ops/partial_results.hpp"
 
@@ -130,9 +131,9 @@ class ByRelation final : public Operation {
     const std::int64_t rows_from_root = input_gradient().defined() ? step().targets : 0;
     if (!input_gradient().defined()) set_input_gradient(new_matrix(input().rows, input().width));
     const Matrix gradient = matrix_of(input_gradient());
-    transfer_.value().gather_local(matrix_of(sums_), gradient.first(rows_from_root), gradient);
+    present(transfer_).gather_local(matrix_of(sums_), gradient.first(rows_from_root), gradient);
     sums_.reset();
-    transfer_.value().finish(gradient);
+    present(transfer_).finish(gradient);
   }
 
   Propagation over_;

@@ -50,7 +50,7 @@ PassInBlocks& Predictor::passes() {
 
 at::Tensor Predictor::score(Embeddings& embeddings,
                             const std::function<at::Tensor(PassRequest, TimeSpent&)>& run) const {
-  PreparedRank& rank = *ready_->rank;
+  const PreparedRank& rank = *ready_->rank;
   const Config& config = ready_->config;
   rank.transport().set_phase("the prediction");
   TimeSpent time;

@@ -86,13 +86,13 @@ std::optional<LabelOptions> find_labelled_relation(ReadRequest& request) {
         relation.time.is_open() && (options.columns.time == "none" || table.resolve(options.columns.time))
             ? TimeOptions{options.columns.time}
             : relation.time;
-    const LabelOptions labels = with_usual_columns({.file = relation.file,
-                                                    .source = relation.source,
-                                                    .target = relation.target,
-                                                    .label = names,
-                                                    .split = relation.split,
-                                                    .time = time},
-                                                   table, "dataset.relations." + name + ".time", request);
+    LabelOptions labels = with_usual_columns({.file = relation.file,
+                                              .source = relation.source,
+                                              .target = relation.target,
+                                              .label = names,
+                                              .split = relation.split,
+                                              .time = time},
+                                             table, "dataset.relations." + name + ".time", request);
     relation.time = labels.time;
     relation.split = labels.split;
     request.log->use({"columns.label", "relations." + name + ".split"});

@@ -147,7 +147,7 @@ void ShardHistory::add_loop_features(Index row, double moment, std::vector<float
   double others = 0;
   for_each_edge(in, bundles_of(row, kAllRelations), moment, [&](std::int64_t edge) {
     if (in.sources.columns[edge] == to_integer(vertices[row])) return;
-    std::transform(sum.begin(), sum.end(), edge_features.begin() + (edge * edge_width), sum.begin(), std::plus());
+    std::ranges::transform(sum, std::span(edge_features).subspan(edge * edge_width), sum.begin(), std::plus());
     ++others;
   });
   for (const double total : sum) values.push_back(static_cast<float>(total / std::max(1.0, others)));

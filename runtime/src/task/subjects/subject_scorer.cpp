@@ -69,7 +69,7 @@ class SubjectScorer final : public LabelScorer {
   /// From the result of a pass that was restricted to the `scope_of` some rows.
   at::Tensor outputs_of(const PreparedSchedule& pass, const at::Tensor& result, TimeSpent& time) const {
     const Device& device = *site().exchange.device;
-    const std::vector<Index>& ends = pass.restriction.value().targets;
+    const std::vector<Index>& ends = present(pass.restriction).targets;
     if (!schema().labels_pairs) return result.index_select(0, positions_on(device, ends));
     PairRows pairs{.relations = std::vector<Index>(ends.size() / 2)};
     for (std::size_t at = 0; at < ends.size(); ++at) (at % 2 == 0 ? pairs.sources : pairs.targets).push_back(ends[at]);
@@ -140,7 +140,7 @@ class SubjectBatch final : public LabelBatch {
 };
 
 std::unique_ptr<Batch> SubjectScorer::batch(std::int64_t update) {
-  MomentOrder& order = order_.value();
+  MomentOrder& order = present(order_);
   const auto [rows, moments] = order(update);
   std::vector<Index> moments_of_rows;
   for (const Index row : rows.first(schema().times.is_dated ? rows.size() : 0))
