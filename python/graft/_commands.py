@@ -144,14 +144,13 @@ def train(
         job.settle_output()
         job.engine.resume_if_restarted()
         output = job.engine.output()
-        epochs = int(job.engine.settings()["train.epochs"])
 
         status = job.engine.train(
             job.module,
             None if loss is None else GivenLoss(loss, job),
             None if optimizer is None else GivenOptimizer(optimizer),
             None if on_epoch is None else lambda line: _is_true(on_epoch(json.loads(line))),
-            stack.enter_context(ProgressBar(epochs, is_shown=progress and job.is_first)),
+            stack.enter_context(ProgressBar(is_shown=progress and job.is_first)),
             threading.current_thread() is threading.main_thread(),
         )
         weights = [path for name in ("model", "best") if (path := output / f"{name}.safetensors").exists()]

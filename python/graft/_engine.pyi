@@ -213,7 +213,7 @@ class Job:
         loss: object,
         optimizer: object,
         after_epoch: Callable[[str], bool] | None,
-        show_progress: Callable[[str], None],
+        show_progress: Callable[[str, int], None],
         takes_signals: bool,
     ) -> int: ...
     def predict(self, model: object) -> None: ...

@@ -156,8 +156,8 @@ Customization customization_of(const PythonParts& parts, const TrainOptions& opt
     };
   }
   if (!parts.show_progress.is_none()) {
-    custom.show_progress = [held = Held(parts.show_progress)](const EpochRecord& record) {
-      held.with([&](const py::object& call) { call(metrics_line(record)); });
+    custom.show_progress = [held = Held(parts.show_progress)](const EpochRecord& record, std::int64_t epochs) {
+      held.with([&](const py::object& call) { call(metrics_line(record), epochs); });
     };
   }
   return custom;

@@ -54,6 +54,7 @@ FIGURES = [
     ("link-label-column", f"w.csv {LINK} dataset.undirected=true model.embedding=32", "test_roc_auc", 0.85, 1),
     ("link-defaults", f"e.csv {LINK}", "test_roc_auc", 0.8, 1),
     ("directed-pairs", "job.yaml", "test_roc_auc", 0.9, 1),
+    ("edge-ratings", ". dataset.task=regression dataset.columns.label=rating", "test_rmse", 0, 2),
     ("amounts-dropped", "d model.type=mlp", "test_accuracy", 0.95, 1),
 ]
 

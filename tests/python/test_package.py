@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from pyg_models import CLASSES, FEATURES, HIDDEN, make, pyg, pyg_data
 from safetensors.torch import load_file
 from support import ROOT, checkpoint_epochs, epochs_logged, random_graph
+from torch_geometric.data import Data
 
 import graft
 
@@ -241,6 +242,16 @@ def test_output_goes_through_logging_and_a_bar(data, keys, caplog, capfd):
     assert any("one way" in record.message and record.levelno == logging.WARNING for record in caplog.records)
     graft.train(data, gcn(), keys)
     assert "6/6" in capfd.readouterr().err
+
+
+def test_the_bar_ends_with_the_epochs_that_graft_has_chosen(data, keys, capfd):
+    del keys["train.epochs"]
+    epochs = len(
+        graft.train(
+            Data(x=data.x, edge_index=data.edge_index, edge_label=data.y[data.edge_index[0]]), "sage", keys
+        ).metrics
+    )
+    assert epochs < 200 and f"{epochs}/{epochs}" in capfd.readouterr().err
 
 
 def test_an_exception_of_a_rank_that_is_alone_is_raised_as_it_is(data, keys):

@@ -61,6 +61,38 @@ def test_no_score_depends_on_a_later_row(shop, seed, model):
     assert not np.allclose(again.logits[~is_earlier], before.logits[~is_earlier], atol=1e-3)
 
 
+@pytest.mark.parametrize("time", ["placed", "none"])
+def test_a_foreign_key_that_is_filled_in_later_counts_from_its_own_time(space, time):
+    def with_couriers(after):
+        rows = [row | {"shipped": str(np.datetime64(row["placed"]) + 40)} for row in TABLES["orders.csv"]]
+        couriers = [number % 3 if row["shipped"] <= day(after) else 0 for number, row in enumerate(rows)]
+        return TABLES | {"orders.csv": [row | {"courier": one} for row, one in zip(rows, couriers, strict=True)]}
+
+    dataset = without("vertices.item.time")
+    dataset["vertices"]["order"] |= {"time": time, "ignore": ["placed"] * (time == "none")}
+    dataset["vertices"]["courier"] = {}
+    dataset["relations"]["shipped_by"] = {"source": "order", "target": {"courier": "courier"}, "time": "shipped"}
+    weights = configure(space, dataset, with_couriers(1000)).train("model.layers=3").weights
+    before = space.predict(weights, "model.layers=3")
+    again = configure(space, dataset, with_couriers(DAYS[4])).predict(weights, "model.layers=3")
+    is_earlier = np.array([row["time"] <= day(DAYS[4]) for row in before.predictions])
+    np.testing.assert_allclose(again.logits[is_earlier], before.logits[is_earlier], rtol=1e-4, atol=1e-5)
+    assert not np.allclose(again.logits[~is_earlier], before.logits[~is_earlier], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *(f"vertices.customer.{name}" for name in ("id", "features", "ignore", "time")),
+        *(f"relations.{name}.time" for name in ("placed_by", "viewed")),
+        *(f"labels.{name}" for name in ("time", "label", "split")),
+    ],
+)
+def test_a_misspelled_column_is_named_without_advice_that_misleads(shop, key):
+    printed = shop.graft("info", shop.config, f"dataset.{key}=typo", status=2).stderr
+    assert "there is no column 'typo'" in printed and "dataset.columns" not in printed and "warning" not in printed
+
+
 @pytest.mark.parametrize("model", ["rgcn", "gcn"])
 def test_nothing_is_fitted_to_a_row_after_the_training(shop, model):
     keys = [*MODELS[model], "model.dropout=0"]

@@ -90,9 +90,11 @@ struct ColumnOptions {
   std::string weight;
   std::string time;
   std::string relation;
-  std::vector<std::string> more_ids;  // the other columns of a key that has several; no key of its own sets them
-  bool may_count_rows = false;        // nothing refers to the table's rows, so it needs no id; likewise
-  std::string id_key = "dataset.columns.id";  // for messages
+  std::vector<std::string> more_ids;        // the other columns of a key that has several; no key of its own sets them
+  bool may_count_rows = false;              // nothing refers to the table's rows, so it needs no id; likewise
+  std::string section = "dataset.columns";  // of the keys that the user has set these with
+
+  std::string key(const std::string& name) const { return section + "." + name; }
 };
 
 struct TextOptions {

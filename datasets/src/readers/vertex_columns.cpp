@@ -42,7 +42,7 @@ std::optional<SplitBits> parse_split(const std::string& cell) {
 
 VertexColumns::VertexColumns(const Table& table, const ReadRequest& request, VertexFile::Use use)
     : table_(&table), given_(columns_for(table, request.options)), taken_(table.width()) {
-  for (const std::string& name : given_.ignore) taken_[table.require(name, "dataset.columns.ignore")] = true;
+  for (const std::string& name : given_.ignore) taken_[table.require(name, given_.key("ignore"))] = true;
   const bool takes_features = use != VertexFile::kBesideFeatures && !request.trained.features_are_degrees;
   are_chosen = !given_.features.empty();
   are_encoded = request.encodes_vertices(true) && (takes_features || are_chosen);
@@ -81,8 +81,8 @@ void VertexColumns::choose_features() {
 
 std::size_t VertexColumns::take(std::size_t column) {
   if (taken_[column])
-    throw InputError({table_->path()}, fmt::format("{} has two uses; name it under one key of dataset.columns",
-                                                   table_->column_text(column)));
+    throw InputError({table_->path()}, fmt::format("{} has two uses; name it under one key of {}",
+                                                   table_->column_text(column), given_.section));
   table_->require_readable(column);
   taken_[column] = true;
   return column;
@@ -104,7 +104,7 @@ std::vector<std::size_t> VertexColumns::free_columns() const {
 void VertexColumns::find_id(bool is_first_by_default) {
   const auto header = table_->header();
   if (given_.id == "none") return;
-  id = given_.id.empty() ? find_free(id_names()) : table_->require(given_.id, "dataset.columns.id");
+  id = given_.id.empty() ? find_free(id_names()) : table_->require(given_.id, given_.key("id"));
   if (!id && table_->is_index(0) && !table_->is_row_index(0)) id = 0;
   if (!id && !header.empty()) {
     const std::vector<std::size_t> free = free_columns();
@@ -115,10 +115,11 @@ void VertexColumns::find_id(bool is_first_by_default) {
     if (has_row_index ? like_an_id != free.end() : !is_first_by_default) {
       throw InputError(
           {table_->path()},
-          fmt::format("no column is named id (the header has {}); name one, as in {} or set it to none if the edges "
-                      "count the rows from 0",
-                      quote_some(header),
-                      override_text(given_.id_key, {table_->column_key(like_an_id == free.end() ? 0 : *like_an_id)})));
+          fmt::format(
+              "no column is named id (the header has {}); name one, as in {} or set it to none if the edges "
+              "count the rows from 0",
+              quote_some(header),
+              override_text(given_.key("id"), {table_->column_key(like_an_id == free.end() ? 0 : *like_an_id)})));
     }
   }
   id = key.emplace_back(take(id.value_or(0)));
@@ -128,7 +129,7 @@ void VertexColumns::find_id(bool is_first_by_default) {
 void VertexColumns::find_split(Requires required) {
   if (required == Requires::features && !table_->resolve(given_.split) && given_.split != "none") given_.split.clear();
   if (given_.split == "none") return;
-  split = given_.split.empty() ? find_free({"split"}) : table_->require(given_.split, "dataset.columns.split");
+  split = given_.split.empty() ? find_free({"split"}) : table_->require(given_.split, given_.key("split"));
   for (std::size_t column = 0; !split && column < taken_.size(); ++column) {
     const auto names_split = [&](const Table::Row& row) {
       return column < row.cells.size() && parse_split(row.cells[column]).value_or(0) != 0;
@@ -184,7 +185,7 @@ void VertexColumns::find_named_features(const ReadRequest& request, bool takes_f
     return;
   }
   for (const std::string& name : given_.features)
-    features.push_back(take(table_->require(name, "dataset.columns.features")));
+    features.push_back(take(table_->require(name, given_.key("features"))));
 }
 
 void VertexColumns::find_labels(const ReadRequest& request) {
@@ -202,7 +203,7 @@ void VertexColumns::find_labels(const ReadRequest& request) {
   };
 
   for (const std::string& name : given_.label) {
-    if (!is_absent(name)) labels.push_back(take(table_->require(name, "dataset.columns.label")));
+    if (!is_absent(name)) labels.push_back(take(table_->require(name, given_.key("label"))));
   }
   if (!given_.label.empty()) return;
   std::optional<std::size_t> column = find_free(label_names());

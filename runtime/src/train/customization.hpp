@@ -37,8 +37,8 @@ struct Customization {
   /// On every rank, after each epoch and before its checkpoint. If any returns true, the run ends. Rank 0 and the ranks
   /// that have work then have the epoch's weights.
   std::function<bool(const EpochRecord&)> after_epoch;
-  /// On rank 0, after each epoch. It may not touch the model.
-  std::function<void(const EpochRecord&)> show_progress;
+  /// On rank 0, after each of the run's `epochs`. It may not touch the model.
+  std::function<void(const EpochRecord&, std::int64_t epochs)> show_progress;
 
   /// Graft's own loss and optimizer alone are known to let the next pass start before all weights are updated.
   bool may_defer_gradients() const { return !loss && !optimizer && !after_epoch; }

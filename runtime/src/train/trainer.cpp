@@ -55,7 +55,7 @@ class Run {
       rescue.emplace(*transport_, [&](std::int64_t updates) { return trainer.offer_rows(updates); });
     const DeferredTermination deferred([&](const StopRequest& stop) { answer(stop, trainer, ready.info, rescue); });
     while (decision.next == EpochDecision::kGoOn || decision.next == EpochDecision::kMeasure) {
-      decision = run_epoch(rank, trainer, platform.hosts());
+      decision = run_epoch(ready, trainer, platform.hosts());
       if (decision.next == EpochDecision::kChangeTeam) {
         sources_->set_cluster(controller_ ? controller_->change_team(config_.plan) : Cluster());
         return true;
@@ -137,11 +137,12 @@ class Run {
     }
   }
 
-  EpochDecision run_epoch(const PreparedRank& rank, RankTrainer& trainer, std::span<const Host> hosts) {
+  EpochDecision run_epoch(const SetUp& ready, RankTrainer& trainer, std::span<const Host> hosts) {
+    const PreparedRank& rank = *ready.rank;
     const EpochResult result = trainer.run(trainer.done() < config_.train.trace_epochs ? &timeline_ : nullptr);
     EpochDecision decision = decide([&] { return controller_->after(result, hosts); });
     if (decision.next == EpochDecision::kGiveUp) return decision;
-    if (controller_ && custom_->show_progress) custom_->show_progress(result.record);
+    if (controller_ && custom_->show_progress) custom_->show_progress(result.record, ready.config.train.epochs);
     if (custom_->after_epoch && ask_program(rank, trainer.learner(), result.record))
       decision = decide([&] { return controller_->end_early(decision); });
     if (decision.is_best && rank.has_work()) trainer.learner().note_best();

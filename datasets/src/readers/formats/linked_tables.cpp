@@ -154,7 +154,7 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
                      .ignore = type.ignore,
                      .time = type.time.dates_rows() ? type.time.column : "",
                      .may_count_rows = true,
-                     .id_key = "dataset.vertices." + name + ".id"};
+                     .section = "dataset.vertices." + name};
   if (!type.id.empty()) {
     options.columns.id = type.id.front();
     options.columns.more_ids.assign(type.id.begin() + 1, type.id.end());
@@ -234,8 +234,7 @@ class RelationReader {
     EdgeRowColumns of_rows{.links = request_->asks_for_links() ? find_link_columns(table, name, free) : LinkColumns()};
     const LinkColumns& link_columns = *of_rows.links;
     const bool links_go_by_key = request_->asks_for_links() && !request_->predicts() && !relation.time.key.type.empty();
-    if (links_go_by_key ||
-        (request_->dates_labels && relation.time.dates_rows() && !lists_vertices(relation, *options_)))
+    if (links_go_by_key || (request_->dates_labels && relation.time.dates_rows()))
       of_rows.times.emplace(table, relation.time, "dataset.relations." + name + ".time", *tables_);
 
     std::int64_t rows = 0;

@@ -174,10 +174,6 @@ ReadRequest with_label_table(ReadRequest request) {
   const Table table = open_label_table(labels, request.options);
   labels = with_usual_columns(labels, table, "dataset.labels.time", request);
   require_ends(labels, {table.path()});
-  const auto is_label_file = [&](const auto& one) { return one.second.file == labels.file; };
-  if (std::ranges::none_of(request.options.vertices, is_label_file))
-    report_unused_columns(table, free_columns(table, labels, request.options), request.options,
-                          "a table of labels has no features");
   request.dates_labels = request.dates_labels || labels.time.dates_rows();
   request.labels_pairs = labels.are_of_pairs();
   return request;
@@ -202,8 +198,15 @@ void read_labels(std::span<const LabelFile> files, const LabelOptions& labels,
 }
 
 void read_label_table(const LabelOptions& labels, const ReadRequest& request, Tables& tables) {
-  const auto open = [&](const std::filesystem::path& /*path*/) { return open_label_table(labels, request.options); };
-  read_labels(std::array{LabelFile{path_of(labels.file, request.options)}}, labels, open, request, tables);
+  const DatasetOptions& options = request.options;
+  const auto open = [&](const std::filesystem::path& /*path*/) { return open_label_table(labels, options); };
+  read_labels(std::array{LabelFile{path_of(labels.file, options)}}, labels, open, request, tables);
+
+  // The readers of vertices, and of labelled edges, name their own unused columns.
+  const auto is_label_file = [&](const auto& one) { return one.second.file == labels.file; };
+  if (labels.file != options.labels.file || std::ranges::any_of(options.vertices, is_label_file)) return;
+  const Table table = open_label_table(labels, options);
+  report_unused_columns(table, free_columns(table, labels, options), options, "a table of labels has no features");
 }
 
 }  // namespace graft
