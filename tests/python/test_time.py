@@ -80,6 +80,21 @@ def test_a_foreign_key_that_is_filled_in_later_counts_from_its_own_time(space, t
     assert not np.allclose(again.logits[~is_earlier], before.logits[~is_earlier], atol=1e-4)
 
 
+@pytest.mark.parametrize("name, type_", [("customers.csv", "customer"), ("orders.csv", "order")])
+def test_a_column_of_later_dates_is_left_out_unless_it_is_asked_for(shop, name, type_):
+    def train_with(first, *keys):
+        rows = [row | {"closed": day(first + number % 50)} for number, row in enumerate(TABLES[name])]
+        write_tables(shop.folder / "shop", {name: rows})
+        return shop.train(*keys)
+
+    without_it = shop.train().losses
+    later = train_with(LAST_TRAINED)
+    assert later.losses == without_it and "'closed' is left out" in later.stderr
+    assert train_with(LAST_TRAINED, "dataset.encode.closed=date").losses != without_it
+    assert train_with(LAST_TRAINED, f"dataset.vertices.{type_}.features=closed").losses != without_it
+    assert train_with(-100).losses != without_it
+
+
 @pytest.mark.parametrize(
     "key",
     [

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "core/src/graph/history.hpp"
 #include "core/src/util/parallel.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/cell_values.hpp"
@@ -29,7 +30,7 @@ class ColumnFitter {
                std::span<const std::uint32_t> lots)
       : store_(&store), column_(column), fitted_(&fitted), lots_(lots) {}
 
-  ColumnEncoding fit(std::int64_t widest, std::int64_t rows) const {
+  ColumnEncoding fit(std::int64_t widest, std::int64_t rows, double last_day) const {
     std::vector<std::string> cells = sample(false);
     const CellStore::Column& column = store_->columns()[column_];
     if (cells.empty() && column.kind == Encoding::vector) cells = sample(true);  // for the length alone
@@ -45,6 +46,10 @@ class ColumnFitter {
       });
     } else if (encoding.kind != Encoding::ignore) {
       try {
+        const bool is_chosen_date =
+            encoding.kind == Encoding::date && column.kind == Encoding::automatic && !column.must_stay;
+        if (is_chosen_date && has_date_after(encoding, last_day))
+          return {.column = column.name, .reason = "rows of the training period have later dates in it"};
         encoding.kind == Encoding::indices ? fit_length(encoding) : fit_scale(encoding);
       } catch (const InputError&) {
         return encoding;  // encoding the column finds that cell again, and reports it with those of the other columns
@@ -82,6 +87,16 @@ class ColumnFitter {
     cells.reserve(drawn.size());
     for (auto& one : drawn) cells.push_back(std::move(one.second));
     return cells;
+  }
+
+  bool has_date_after(const ColumnEncoding& encoding, double last_day) const {
+    if (last_day == kNever) return false;
+    CellValues values(*store_, column_, encoding);
+    double latest = kUndated;
+    scan([&](std::int64_t row, std::string_view cell) {
+      latest = std::max(latest, values.scalar(row, cell).value_or(kUndated));
+    });
+    return latest > last_day;
   }
 
   void fit_length(ColumnEncoding& encoding) const {
@@ -158,10 +173,10 @@ class ColumnFitter {
 }  // namespace
 
 Encodings fit_encodings(CellStore& store, const std::vector<bool>& fitted, std::span<const std::uint32_t> lots,
-                        std::int64_t widest, std::int64_t rows) {
+                        std::int64_t widest, std::int64_t rows, double last_day) {
   Encodings encodings(store.columns().size());
   for_each_in_parallel(std::ssize(encodings), store.blocks() > 1, [&](std::int64_t column) {
-    encodings[column] = ColumnFitter(store, column, fitted, lots).fit(widest, rows);
+    encodings[column] = ColumnFitter(store, column, fitted, lots).fit(widest, rows, last_day);
   });
   return encodings;
 }

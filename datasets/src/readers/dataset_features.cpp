@@ -46,8 +46,10 @@ Encodings fit_to(CellStore& cells, std::vector<bool> fitted, std::span<const std
                  const ReadRequest& request, const Dataset& dataset) {
   const bool is_dated = dataset.end_of_fitting.has_value();
   if (!is_dated && std::ranges::find(fitted, true) == fitted.end()) fitted.flip();
+  const TimeSchema& times = dataset.info.schema.times;
   Encodings encodings =
-      fit_encodings(cells, fitted, lots, widest, is_dated ? std::ranges::count(fitted, true) : cells.rows());
+      fit_encodings(cells, fitted, lots, widest, is_dated ? std::ranges::count(fitted, true) : cells.rows(),
+                    times.is_dated && times.are_dates ? dataset.end_of_fitting.value_or(kNever) : kNever);
   ask_how_weights_were_trained(cells, encodings, request);
   if (request.options.encode.scope == EncodeScope::tables) {
     request.log->choose({"dataset.encode", "", "each column is encoded as suits its cells, which graft info shows"});
