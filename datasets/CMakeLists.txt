@@ -7,7 +7,8 @@ graft_module(datasets
     encode/feature_checks.cpp encode/fitting.cpp encode/label_checks.cpp encode/label_copies.cpp encode/label_texts.cpp
     encode/labels.cpp encode/links/link_cuts.cpp encode/links/link_negatives.cpp
     encode/links/link_sides.cpp encode/links/link_splits.cpp
-    encode/cuts.cpp encode/subjects/dating.cpp encode/subjects/time_schema.cpp encode/subjects/labelled_pairs.cpp encode/splits.cpp
+    encode/cuts.cpp encode/subjects/dating.cpp encode/subjects/time_schema.cpp
+    encode/subjects/labelled_pairs.cpp encode/subjects/own_rows.cpp encode/splits.cpp
     readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
     readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
     readers/read_tables.cpp readers/type_arrays.cpp readers/unused_input.cpp readers/vertex_columns.cpp

@@ -152,6 +152,34 @@ def test_dated_pairs_see_the_edges_that_came_after_the_training(space):
     assert space.train("train.epochs=10").summary["test_accuracy"] > 0.8
 
 
+@pytest.mark.parametrize("through, ranks", [("itself", 1), ("itself", 3), ("its parent", 1)])
+def test_a_pair_that_is_a_vertex_too_does_not_see_its_own_row(space, through, ranks):
+    rows = [row | {"id": number, "day": day(number // 20), "mood": number % 7} for number, row in enumerate(ROWS)]
+    rows = [{name: cell for name, cell in row.items() if name != "split"} for row in rows]
+    vertices = {"user": {}, "film": {}, "review": {"file": "ratings.csv", "time": "day", "features": ["mood"]}}
+    relations = {name: {"source": "review", "target": {name: name}} for name in ("user", "film")}
+    if through == "its parent":
+        vertices["visit"] = {"file": "visits.csv", "time": "day"}
+        relations |= {"during": {"source": "review", "target": {"visit": "id"}}}
+        relations["user"]["source"] = "visit"
+    labels = {**RELATIONS["rated"], "label": "stars", "time": "day"}
+    configure(space, {"vertices": vertices, "relations": relations, "labels": labels}, rows)
+    write_tables(
+        space.folder / "films", {"visits.csv": [{key: row[key] for key in ("id", "user", "day")} for row in rows]}
+    )
+    weights = space.train().weights
+    before = space.predict(weights)
+
+    changed = [row | {"mood": 6 - row["mood"]} if row["day"] == day(20) else row for row in rows]
+    write_tables(space.folder / "films", {"ratings.csv": changed})
+    again = space.predict(weights, ranks=ranks)
+    is_later = np.array([row["time"] > day(20) for row in before.predictions])
+    np.testing.assert_allclose(again.logits[~is_later], before.logits[~is_later], rtol=1e-4, atol=1e-5)
+    assert not np.allclose(again.logits[is_later], before.logits[is_later], atol=1e-4)
+    undated = [f"dataset.{key}.time=none" for key in ("labels", "vertices.review", "columns")]
+    assert through != "itself" or "its own row" in space.refusal(*undated)
+
+
 def test_what_does_not_suit_pairs_is_refused(space):
     weights = configure(space, FORMS["column"]).train().weights
     (space.folder / "asked.csv").write_text("user,film\n1,999\n")

@@ -181,6 +181,34 @@ def test_times_that_no_key_names_are_found(shop, keys):
     np.testing.assert_array_equal(shop.predict(found.weights).logits, shop.predict(named.weights).logits)
 
 
+@pytest.mark.parametrize("key", ["vertices.order.ignore", "columns.ignore"])
+def test_a_time_that_is_said_to_be_no_feature_still_dates_its_rows(shop, key):
+    expected = shop.train().losses
+    run = configure(shop, without("vertices.order.time"), respelled(lambda day: {"created_at": day}, str)).train(
+        f"dataset.{key}=created_at"
+    )
+    assert run.losses == expected
+    shop.graft("train", run.folder / "config.yaml", "output=again")
+
+
+def test_rows_whose_keys_do_not_date_them_are_asked_about(space):
+    items = [row | {"order": ""} if number % 3 == 0 else row for number, row in enumerate(TABLES["items.csv"])]
+    message = configure(space, without("vertices.item.time"), TABLES | {"items.csv": items}).refusal()
+    assert "name no dated row" in message and "'{order: [order]}'" in message
+    remedy = "dataset.vertices.item.time={order: [order]}"
+    losses = space.train(remedy).losses
+    write_tables(space.folder / "shop", {"items.csv": [row if row["order"] else row | {"amount": 9} for row in items]})
+    assert space.train(remedy).losses == losses
+
+
+def test_a_type_without_a_table_has_only_the_times_of_its_edges(shop):
+    assert "has no table" in shop.refusal("dataset.vertices.page.time=seen")
+    weights = shop.train().weights
+    always = [row | {"seen": ""} for row in TABLES["views.csv"]]
+    write_tables(shop.folder / "shop", {"views.csv": TABLES["views.csv"] + always})
+    assert len(shop.predict(weights).logits) == len(TABLES["churn.csv"])
+
+
 def test_rows_that_have_lost_their_times_are_refused(shop):
     weights = shop.train().weights
     keys = [f"model.init_from={weights}", "output=none", "dataset.relations.viewed.time=none"]
@@ -214,7 +242,7 @@ def respelled(of_orders, of_others):
     [
         (lambda day: {"date": day.replace("-", "")}, str),
         (lambda day: {"booked": f"{day[8:]}.{day[5:7]}.{day[2:4]} 00:00"}, str),
-        (lambda day: {"created": seconds_of(day)}, seconds_of),
+        *((lambda day, name=name: {name: seconds_of(day)}, seconds_of) for name in ("created", "created_utc", "sent")),
         (lambda day: {"date": str(np.datetime64(day) - np.timedelta64(1, "D")), "time": "24:00:00"}, str),
     ],
 )
@@ -287,6 +315,9 @@ def test_added_rows_count_from_their_time_on(shop):
     old, new = (shop.predict(weights, "predict.vertices=asked.csv", *keys).logits for keys in ([], ["predict.add=new"]))
     np.testing.assert_allclose(new[0], old[0], rtol=1e-5)
     assert not np.allclose(new[1], old[1], atol=1e-3)
+    write_tables(shop.folder / "new", {"orders.csv": with_times([order], "placed", lambda _: {})})
+    keys = [f"model.init_from={weights}", "predict.add=new", "output=none"]
+    assert "new/orders.csv: there is no column 'placed'" in shop.error("predict", shop.config, *keys)
 
 
 @pytest.mark.parametrize("form", ["rows", "edges"])

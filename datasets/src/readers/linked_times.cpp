@@ -1,5 +1,6 @@
 #include "datasets/src/readers/linked_times.hpp"
 
+#include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -23,6 +24,7 @@ struct ListedTable {
   bool has_labels;
   Table table;
   std::vector<std::size_t> free;  // the columns that no key gives a use
+  Names ignored;
 };
 
 /// Those of all relations and foreign keys in a file.
@@ -78,7 +80,8 @@ std::vector<ListedTable> list_tables(ReadRequest& request) {
     auto free = columns_besides(table, {keys_in(type.file, options), type.id, type.label, type.features, type.ignore,
                                         encoded, options.columns.ignore});
     const bool has_labels = has_label_column(type, table, request);
-    listed.push_back({"vertices." + name + ".time", &type.time, RowKind::things, has_labels, std::move(table), free});
+    listed.push_back(
+        {"vertices." + name + ".time", &type.time, RowKind::things, has_labels, std::move(table), free, type.ignore});
   }
   for (auto& [name, relation] : options.relations) {
     if (lists_vertices(relation, options)) continue;
@@ -95,18 +98,18 @@ bool is_labelled_type(const std::string& type, const DatasetOptions& options) {
   return type == labels.vertex.type || type == labels.source.type || type == labels.target.type;
 }
 
-/// A free column of times that is simply called so, or has one of the further `names`.
-std::optional<std::size_t> find_own_time(const ListedTable& listed, Names names) {
+/// A column of times that is simply called so, or has one of the further `names`.
+std::optional<std::size_t> find_own_time(const Table& table, Names names) {
   names.insert(names.begin(), {"date", "timestamp", "datetime", "ts", "time"});
-  const std::optional<std::size_t> own = listed.table.find(names);
-  return own && std::ranges::count(listed.free, *own) > 0 && is_time_of_events(listed.table, *own) ? own : std::nullopt;
+  const std::optional<std::size_t> own = table.find(names);
+  return own && is_time_of_events(table, *own) ? own : std::nullopt;
 }
 
 /// For undated labels. Other dates than that of an event, such as of a founding, get only a warning.
 void ask_of_dated_tables(std::span<const ListedTable> listed, const ReadRequest& request) {
   const auto labelled = std::ranges::find_if(listed, &ListedTable::has_labels);
   if (labelled != listed.end() && labelled->time->is_open()) {
-    if (const std::optional<std::size_t> own = find_own_time(*labelled, {}))
+    if (const auto own = find_own_time(labelled->table, {}); own && std::ranges::count(labelled->free, *own) > 0)
       throw InputError({labelled->table.path()},
                        fmt::format("{} may be the time of each label. Set {} so that no label sees the rows that came "
                                    "after it, or dataset.columns.time=none if it is not",
@@ -150,6 +153,34 @@ bool date_by_other_end(const RelationTable& relation, bool of_sources, Tables& t
   return has_changed;
 }
 
+/// Of a type that is dated by its foreign keys. A row whose keys are empty may be of any time.
+void require_dating_keys(Index type, const ReadRequest& request, const Tables& tables) {
+  const DatasetOptions& options = request.options;
+  const VertexTable& own = tables.vertices[type];
+  std::vector<bool> have_keys(own.times.size());
+  const RelationEnd* key = nullptr;
+  for (const RelationTable& table : tables.relations) {
+    const RelationOptions& relation = options.relations.at(table.relation.name);
+    const bool is_source = table.relation.source == type;
+    const Index named = is_source ? table.relation.target : table.relation.source;
+    if (named == type || (!is_source && table.relation.target != type) || tables.vertices[named].times.empty() ||
+        !is_own_row(is_source ? relation.source : relation.target, relation, options))
+      continue;
+    key = is_source ? &relation.target : &relation.source;
+    table.edges.for_each([&](const Edge& edge) { have_keys[is_source ? edge.source : edge.target] = true; });
+  }
+  const auto first = std::ranges::find(have_keys, false);
+  if (key == nullptr || first == have_keys.end()) return;
+  throw InputError(
+      {path_of(options.vertices.at(own.type).file, options)},
+      fmt::format("{} rows, such as {}, name no dated row, so it is not known when they came about. Set "
+                  "dataset.vertices.{}.time to a column of times, or to '{{{}: [{}]}}' so that no label sees them, or "
+                  "to none if all its rows came before all labels",
+                  std::ranges::count(have_keys, false),
+                  quote(own.ids.name(static_cast<Index>(first - have_keys.begin()))), own.type, key->type,
+                  fmt::join(key->columns, ", ")));
+}
+
 }  // namespace
 
 bool lists_vertices(const RelationOptions& relation, const DatasetOptions& options) {
@@ -190,11 +221,12 @@ void settle_times(ReadRequest& request) {
     });
   };
   for (ListedTable& one : listed) {
-    if (is_of_labelled(one)) {
-      const std::optional<std::size_t> own = find_own_time(one, {"created", "created_at"});
-      std::erase_if(one.free, [&](std::size_t column) { return column != own; });
-    }
+    const std::optional<std::size_t> own = find_own_time(one.table, {"created", "created_at"});
+    if (is_of_labelled(one)) std::erase_if(one.free, [&](std::size_t column) { return column != own; });
     seek_time(one.table, one.free, one.rows, "dataset." + one.time_key, *request.log, *one.time);
+    // A column that is no feature may still be the time.
+    if (own && std::ranges::count(columns_besides(one.table, {one.ignored, request.options.columns.ignore}), *own) == 0)
+      seek_time(one.table, std::array{*own}, one.rows, "dataset." + one.time_key, *request.log, *one.time);
   }
 }
 
@@ -233,14 +265,19 @@ void date_through_relations(const ReadRequest& request, Tables& tables) {
           continue;
         has_changed = true;
         request.log->choose({"dataset.vertices." + end->type + ".time", "",
-                             fmt::format("each {} is dated by the rows that it names", end->type)});
+                             fmt::format("each {} is dated by the rows that its foreign keys name", end->type)});
       }
     }
   }
-  for (const VertexTable& type : tables.vertices) {
-    if (request.dates_labels && type.times.empty() && !type.is_open && options.vertices.at(type.type).time.is_open())
-      request.log->choose({"dataset.vertices." + type.type + ".time", "",
-                           fmt::format("the type {} has no time, so the labels of all times see its rows", type.type)});
+  for (Index number = 0; number < count_of(tables.vertices); ++number) {
+    const VertexTable& type = tables.vertices[number];
+    if (!request.dates_labels || type.is_open || !options.vertices.at(type.type).time.is_open()) continue;
+    if (!type.times.empty()) {
+      require_dating_keys(number, request, tables);
+      continue;
+    }
+    request.log->choose({"dataset.vertices." + type.type + ".time", "",
+                         fmt::format("the type {} has no time, so the labels of all times see its rows", type.type)});
   }
 }
 

@@ -22,6 +22,7 @@ struct KeyUse {
   bool is_of_training = false;  // a prediction does without it
 };
 
+/// The first that matches counts, and the very first is for undated labels.
 constexpr auto kKeyUses = std::to_array<KeyUse>({
     {R"(.*\.time|time_step|split\..*_from)",
      "the labels have no times, so each would see all rows, later ones too. Give them times, in a table under "
@@ -37,8 +38,7 @@ constexpr auto kKeyUses = std::to_array<KeyUse>({
      true, true},
     {R"(split\.pick)", "the files do not hold several splits; remove it", true, true},
     {R"(split\..*)",
-     "it is for drawing a split, and the files have one; remove the key, or take the split out of the files", true,
-     true},
+     "it is for drawing a split, and the files have one, or the labels' times decide it; remove the key", true, true},
     {R"(columns\.(label|split)|unlabelled)",
      "no table of this dataset is read by it; remove it, or in a typed graph set it under dataset.vertices", true,
      true},
@@ -87,9 +87,10 @@ bool is_ignored(const std::string& name, const DatasetOptions& options) {
 
 void report_unused_keys(const JoinedTables& tables, const ReadRequest& request, const Dataset& dataset) {
   const bool has_figures = !dataset.labels.empty() || dataset.info.schema.is_link();
+  const auto uses = std::span(kKeyUses).subspan(dataset.info.schema.times.is_dated ? 1 : 0);
   for (const std::string& key : keys_set_in(request.options)) {
     if (request.log->used_keys.contains(key)) continue;
-    const KeyUse& found = *std::ranges::find_if(kKeyUses, [&](const KeyUse& one) {
+    const KeyUse& found = *std::ranges::find_if(uses, [&](const KeyUse& one) {
       return std::regex_match(key.substr(std::size("dataset")), std::regex(one.pattern));
     });
     if (found.is_of_training && request.required == Requires::features) continue;

@@ -182,7 +182,7 @@ VertexFile read_vertex_file(const std::filesystem::path& path, const ReadRequest
   if (columns.labels.empty()) found.likeliest_column = likeliest_label(table, columns);
   LabelColumns labels(columns.labels, request, found);
   std::optional<TimeColumn> times;
-  if (columns.time) times.emplace(table, *columns.time, "");
+  if (columns.time) table.require_readable(times.emplace(table, *columns.time, "").column());
   TextWatch watch(columns.texts);
   PlainFeatures features(table, columns);
   std::optional<EncodedColumns> encoded;

@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <array>
 #include <regex>
 
 #include "core/src/config/override_text.hpp"
@@ -32,11 +33,13 @@ bool names_a_moment(const std::string& name) {
 bool is_of_birth(const std::string& name) { return name.find("birth") != std::string::npos || name == "dob"; }
 
 bool may_be_time(const Table& table, std::size_t column, RowKind rows) {
+  constexpr std::array kWordsOfTime{"time", "date", "epoch", "unix", "utc", "created"};
   const std::string name = table.header().empty() ? "time" : lower_case(table.header()[column]);
   const auto name_has = [&](const char* word) { return name.find(word) != std::string::npos; };
   if (rows == RowKind::things && is_of_birth(name)) return false;
   if (table.share_of_cells(column, looks_like_a_date) > 0.5) return true;
-  if ((name_has("time") || name_has("date") || name_has("epoch") || names_a_moment(name)) &&
+  const bool names_an_event = name.ends_with("ed") || name == "sent" || name == "paid";
+  if ((names_an_event || names_a_moment(name) || std::ranges::any_of(kWordsOfTime, name_has)) &&
       (table.share_of_cells(column, is_unix_time) == 1 || table.share_of_cells(column, is_compact_date) == 1))
     return true;
   const auto has_digit = [](const std::string& cell) { return cell.find_first_of("0123456789") != std::string::npos; };

@@ -6,6 +6,8 @@
 #include <set>
 #include <tuple>
 
+#include "datasets/src/encode/subjects/own_rows.hpp"
+
 namespace graft {
 namespace {
 
@@ -63,6 +65,7 @@ void hold_out_labelled_pairs(JoinedTables& tables, std::span<const SplitBits> sp
       return !held_out->has(edge, times->empty() ? kUndated : (*times)[edge.row]);
     });
   }
+  if (is_dated) delay_own_rows(dataset.subjects, tables);
   if (!is_dated || tables.links.times.empty()) return;
 
   const PairSet labelled(dataset.subjects, [](Index /*row*/) { return true; });

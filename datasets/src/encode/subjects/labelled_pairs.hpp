@@ -5,8 +5,8 @@
 namespace graft {
 
 /// Keeps the labels of pairs from reaching their own predictions. It takes the held-out pairs out of the edges, and
-/// lets a dated pair's own edges come about just after its label. The passes hide the undated pairs that they train on.
-/// `splits` are by row of the dataset's subjects.
+/// lets a dated pair's own edges and rows come about just after its label. The passes hide the undated pairs that they
+/// train on. `splits` are by row of the dataset's subjects.
 void hold_out_labelled_pairs(JoinedTables& tables, std::span<const SplitBits> splits, Dataset& dataset);
 
 /// Whether an edge joins the ends of a row of the dataset's subjects, in either direction.

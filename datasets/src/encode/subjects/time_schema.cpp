@@ -63,11 +63,15 @@ void require_times_as_trained(const JoinedTables& tables, const ReadRequest& req
   const TimeSchema& trained = request.trained.times;
   TimeSchema found;
   find_dated_rows(tables, dataset, found);
+  // Those without a table have their edges' times.
+  for (Index type = 0; type < count_of(tables.are_open); ++type) {
+    if (tables.are_open[type]) found.dated_types.push_back(type);
+  }
   const GraphTypes& types = tables.types;
   const auto require = [&](std::vector<Index> TimeSchema::* dated, const std::vector<std::int64_t>& sizes,
                            const std::vector<std::string>& names, const char* rows) {
     for (const Index number : trained.*dated) {
-      if (std::ranges::binary_search(found.*dated, number) ||
+      if (std::ranges::count(found.*dated, number) > 0 ||
           (types.have_own_columns ? sizes.at(number) : dataset.info.edges) == 0)
         continue;
       throw InputError({dataset_path(request.options)},

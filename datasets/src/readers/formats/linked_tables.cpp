@@ -155,6 +155,7 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
                      .time = type.time.dates_rows() ? type.time.column : "",
                      .may_count_rows = true,
                      .section = "dataset.vertices." + name};
+  std::erase(options.columns.ignore, options.columns.time);
   if (!type.id.empty()) {
     options.columns.id = type.id.front();
     options.columns.more_ids.assign(type.id.begin() + 1, type.id.end());
@@ -190,7 +191,15 @@ ReadRequest request_for(const std::string& name, const DatasetOptions& whole, co
 
 void add_type(const std::string& name, const ReadRequest& request, const ReadRequest& shared, Tables& tables) {
   const VertexTypeOptions& type = request.options.vertices.at(name);
-  if (type.file.empty()) return tables.vertices.push_back({.type = name, .is_open = true});
+  if (type.file.empty()) {
+    if (type.time.dates_rows() || !type.features.empty() || !type.ignore.empty() || !type.encode.empty())
+      throw InputError(
+          {request.options.path},
+          fmt::format("the type {} has no table, so it has no columns, and a vertex comes about with its "
+                      "first edge; give dataset.vertices.{} a file, or take the names of columns out of it",
+                      quote(name), name));
+    return tables.vertices.push_back({.type = name, .is_open = true});
+  }
   const std::vector<VertexType>& trained = request.trained.types.vertices;
   const auto known = std::ranges::find(trained, name, &VertexType::name);
   const fs::path path = path_of(type.file, request.options);
@@ -319,6 +328,21 @@ class RelationReader {
   std::set<std::string> reported_;  // the files whose unused columns have been named
 };
 
+/// Without times, nothing tells a pair's own row from those of the others.
+void refuse_pairs_as_vertices(const LabelOptions& labels, const DatasetOptions& options, const Tables& tables) {
+  for (const VertexTable& type : tables.vertices) {
+    const bool has_columns = type.features.cells && !type.features.cells->columns().empty();
+    if (has_columns && options.vertices.at(type.type).file == labels.file && type.type != labels.source.type &&
+        type.type != labels.target.type)
+      throw InputError(
+          {path_of(labels.file, options)},
+          fmt::format("its rows are both the labelled pairs and the type {0}, so each pair would read its "
+                      "own row. Give the labels a time, so that a pair sees only earlier rows, or label the "
+                      "rows themselves with dataset.vertices.{1}.label in place of the pairs",
+                      quote(type.type), type.type));
+  }
+}
+
 Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none*/) {
   use_text_keys(request);
   ReadRequest whole = request;
@@ -341,6 +365,8 @@ Tables read_linked_tables(const ReadRequest& request, const DatasetFiles& /*none
           quote(name));
     add_type(name, whole, shared, tables);
   }
+  if (whole.labels_pairs && !whole.dates_labels)
+    refuse_pairs_as_vertices(of_relation.value_or(whole.options.labels), whole.options, tables);
   for (const Choice& choice : shared.log->choices) request.log->choose(choice);
   request.log->time_forms = shared.log->time_forms;
   const bool needs_times = whole.dates_labels || (whole.asks_for_links() && !whole.predicts());
