@@ -12,7 +12,7 @@ graft_module(datasets
     readers/array_parts.cpp readers/dataset_features.cpp readers/dataset_files.cpp readers/encoded_columns.cpp
     readers/feature_files.cpp readers/joining.cpp readers/load_dataset.cpp readers/long_features.cpp
     readers/read_tables.cpp readers/type_arrays.cpp readers/unused_input.cpp readers/vertex_columns.cpp
-    readers/vertex_files.cpp readers/vertex_table.cpp readers/linked_times.cpp
+    readers/vertex_files.cpp readers/vertex_table.cpp readers/linked/linked_relations.cpp readers/linked/linked_times.cpp
     readers/labels/edge_labels.cpp readers/labels/label_arrays.cpp readers/labels/label_columns.cpp
     readers/labels/label_table.cpp readers/edges/key_reader.cpp readers/edges/row_times.cpp
     readers/edges/adjacency_lists.cpp readers/edges/edge_columns.cpp readers/edges/edge_rows.cpp

@@ -1,4 +1,4 @@
-#include "datasets/src/readers/linked_times.hpp"
+#include "datasets/src/readers/linked/linked_times.hpp"
 
 #include <spdlog/fmt/ranges.h>
 #include <spdlog/spdlog.h>
