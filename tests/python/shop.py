@@ -1,11 +1,13 @@
 """A small shop in dated tables, whose customers stop ordering at some time."""
 
+import copy
 import csv
 from datetime import date, timedelta
 
 import numpy as np
 
 DAYS = range(90, 360, 30)  # of the labels
+LAST_TRAINED = 210
 DATASET = {
     "vertices": {
         "customer": {"file": "customers.csv", "id": "customer"},
@@ -63,6 +65,9 @@ def shop_tables(customers=40, seed=0):
     return {f"{name}.csv": table for name, table in rows.items()}
 
 
+TABLES = shop_tables()
+
+
 def write_tables(folder, tables, **dialect):
     folder.mkdir(exist_ok=True)
     for name, rows in tables.items():
@@ -90,3 +95,24 @@ def with_another_future(tables, after, seed):
     }
     views = [row for row in tables["views.csv"] if row["seen"] <= day(after) or rng.random() < 0.5]
     return tables | changed | {"views.csv": [redrawn(row) if row["seen"] > day(after) else row for row in views]}
+
+
+def configure(space, dataset=DATASET, tables=TABLES):
+    write_tables(space.folder / "shop", tables)
+    settings = {"model": {"hidden": 8}, "train": {"epochs": 2, "lr": 0.002}, "plan": {"drop_ranks": False}}
+    space.write_yaml("job.yaml", {"dataset": {"path": "shop", **dataset}, **settings})
+    return space
+
+
+def without(*paths):
+    dataset = copy.deepcopy(DATASET)
+    for *tables, key in (path.split(".") for path in paths):
+        entry = dataset
+        for table in tables:
+            entry = entry[table]
+        del entry[key]
+    return dataset
+
+
+def with_times(rows, column, spell):
+    return [{name: cell for name, cell in row.items() if name != column} | spell(row[column]) for row in rows]

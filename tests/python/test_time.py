@@ -1,15 +1,24 @@
 """Dated labels: no prediction depends on a later row, on any plan, and the past is put to use."""
 
-import copy
 import json
 
 import numpy as np
 import pytest
-from shop import DATASET, DAYS, day, shop_tables, with_another_future, write_tables
+from shop import (
+    DATASET,
+    DAYS,
+    LAST_TRAINED,
+    TABLES,
+    configure,
+    day,
+    shop_tables,
+    with_another_future,
+    with_times,
+    without,
+    write_tables,
+)
 from support import NO_MIGRATION, Run, random_graph, with_edge_features, with_weights
 
-TABLES = shop_tables()
-LAST_TRAINED = 210
 MODELS = {
     "rgcn": [],
     "sums": ["model.type=sage", "model.aggr=sum", "model.layers=3", "model.recency=0"],
@@ -19,13 +28,6 @@ MODELS = {
 }
 
 
-def configure(space, dataset=DATASET, tables=TABLES):
-    write_tables(space.folder / "shop", tables)
-    settings = {"model": {"hidden": 8}, "train": {"epochs": 2, "lr": 0.002}, "plan": {"drop_ranks": False}}
-    space.write_yaml("job.yaml", {"dataset": {"path": "shop", **dataset}, **settings})
-    return space
-
-
 @pytest.fixture
 def shop(space):
     return configure(space)
@@ -33,20 +35,6 @@ def shop(space):
 
 def scores_by_label(run):
     return {(row["id"], row["time"]): scores for row, scores in zip(run.predictions, run.logits, strict=True)}
-
-
-def without(*paths):
-    dataset = copy.deepcopy(DATASET)
-    for *tables, key in (path.split(".") for path in paths):
-        entry = dataset
-        for table in tables:
-            entry = entry[table]
-        del entry[key]
-    return dataset
-
-
-def with_times(rows, column, spell):
-    return [{name: cell for name, cell in row.items() if name != column} | spell(row[column]) for row in rows]
 
 
 @pytest.mark.parametrize("seed, model", enumerate(MODELS))
@@ -78,34 +66,6 @@ def test_a_foreign_key_that_is_filled_in_later_counts_from_its_own_time(space, t
     is_earlier = np.array([row["time"] <= day(DAYS[4]) for row in before.predictions])
     np.testing.assert_allclose(again.logits[is_earlier], before.logits[is_earlier], rtol=1e-4, atol=1e-5)
     assert not np.allclose(again.logits[~is_earlier], before.logits[~is_earlier], atol=1e-4)
-
-
-@pytest.mark.parametrize("name, type_", [("customers.csv", "customer"), ("orders.csv", "order")])
-def test_a_column_of_later_dates_is_left_out_unless_it_is_asked_for(shop, name, type_):
-    def train_with(first, *keys):
-        rows = [row | {"closed": day(first + number % 50)} for number, row in enumerate(TABLES[name])]
-        write_tables(shop.folder / "shop", {name: rows})
-        return shop.train(*keys)
-
-    without_it = shop.train().losses
-    later = train_with(LAST_TRAINED)
-    assert later.losses == without_it and "'closed' is left out" in later.stderr
-    assert train_with(LAST_TRAINED, "dataset.encode.closed=date").losses != without_it
-    assert train_with(LAST_TRAINED, f"dataset.vertices.{type_}.features=closed").losses != without_it
-    assert train_with(-100).losses != without_it
-
-
-@pytest.mark.parametrize(
-    "key",
-    [
-        *(f"vertices.customer.{name}" for name in ("id", "features", "ignore", "time")),
-        *(f"relations.{name}.time" for name in ("placed_by", "viewed")),
-        *(f"labels.{name}" for name in ("time", "label", "split")),
-    ],
-)
-def test_a_misspelled_column_is_named_without_advice_that_misleads(shop, key):
-    printed = shop.graft("info", shop.config, f"dataset.{key}=typo", status=2).stderr
-    assert "there is no column 'typo'" in printed and "dataset.columns" not in printed and "warning" not in printed
 
 
 @pytest.mark.parametrize("model", ["rgcn", "gcn"])
@@ -169,100 +129,6 @@ def test_an_import_and_a_stored_plan_give_the_same_run(shop):
     imported = shop.train(*keys, "plan.path=plan", ranks=2)
     np.testing.assert_allclose(imported.losses, run.losses, rtol=1e-4)
     assert shop.predict(imported.weights).predictions[0]["time"] == day(DAYS[0])
-
-
-@pytest.mark.parametrize(
-    "keys", [["vertices.order.time"], ["vertices.item.time", "relations.viewed.time", "labels.time"]]
-)
-def test_times_that_no_key_names_are_found(shop, keys):
-    named = shop.train()
-    found = configure(shop, without(*keys)).train()
-    assert found.losses == named.losses
-    np.testing.assert_array_equal(shop.predict(found.weights).logits, shop.predict(named.weights).logits)
-
-
-@pytest.mark.parametrize("key", ["vertices.order.ignore", "columns.ignore"])
-def test_a_time_that_is_said_to_be_no_feature_still_dates_its_rows(shop, key):
-    expected = shop.train().losses
-    run = configure(shop, without("vertices.order.time"), respelled(lambda day: {"created_at": day}, str)).train(
-        f"dataset.{key}=created_at"
-    )
-    assert run.losses == expected
-    shop.graft("train", run.folder / "config.yaml", "output=again")
-
-
-def test_rows_whose_keys_do_not_date_them_are_asked_about(space):
-    items = [row | {"order": ""} if number % 3 == 0 else row for number, row in enumerate(TABLES["items.csv"])]
-    message = configure(space, without("vertices.item.time"), TABLES | {"items.csv": items}).refusal()
-    assert "name no dated row" in message and "'{order: [order]}'" in message
-    remedy = "dataset.vertices.item.time={order: [order]}"
-    losses = space.train(remedy).losses
-    write_tables(space.folder / "shop", {"items.csv": [row if row["order"] else row | {"amount": 9} for row in items]})
-    assert space.train(remedy).losses == losses
-
-
-def test_a_type_without_a_table_has_only_the_times_of_its_edges(shop):
-    assert "has no table" in shop.refusal("dataset.vertices.page.time=seen")
-    weights = shop.train().weights
-    always = [row | {"seen": ""} for row in TABLES["views.csv"]]
-    write_tables(shop.folder / "shop", {"views.csv": TABLES["views.csv"] + always})
-    assert len(shop.predict(weights).logits) == len(TABLES["churn.csv"])
-
-
-def test_rows_that_have_lost_their_times_are_refused(shop):
-    weights = shop.train().weights
-    keys = [f"model.init_from={weights}", "output=none", "dataset.relations.viewed.time=none"]
-    assert "had times" in shop.error("predict", shop.config, *keys)
-
-
-def test_dates_may_be_spelled_in_any_way(shop):
-    clean = shop.train()
-    european = [row | {"placed": ".".join(row["placed"].split("-")[::-1])} for row in TABLES["orders.csv"]]
-    midnight = [row | {"asked": row["asked"] + "T01:00:00+01:00"} for row in TABLES["churn.csv"]]
-    write_tables(shop.folder / "shop", {"orders.csv": european, "churn.csv": midnight}, delimiter=";")
-    assert shop.train().losses == clean.losses
-
-
-def seconds_of(day):
-    return int(np.datetime64(day, "s").astype(int))
-
-
-def respelled(of_orders, of_others):
-    columns = {"orders.csv": "placed", "views.csv": "seen", "churn.csv": "asked"}
-    spellings = {
-        "orders.csv": of_orders,
-        "views.csv": lambda day: {"seen": of_others(day)},
-        "churn.csv": lambda day: {"asked": of_others(day)},
-    }
-    return TABLES | {name: with_times(TABLES[name], column, spellings[name]) for name, column in columns.items()}
-
-
-@pytest.mark.parametrize(
-    "of_orders, of_others",
-    [
-        (lambda day: {"date": day.replace("-", "")}, str),
-        (lambda day: {"booked": f"{day[8:]}.{day[5:7]}.{day[2:4]} 00:00"}, str),
-        *((lambda day, name=name: {name: seconds_of(day)}, seconds_of) for name in ("created", "created_utc", "sent")),
-        (lambda day: {"date": str(np.datetime64(day) - np.timedelta64(1, "D")), "time": "24:00:00"}, str),
-    ],
-)
-def test_a_time_that_no_key_names_is_found_in_any_form(shop, of_orders, of_others):
-    expected = shop.train().losses
-    configure(shop, without("vertices.order.time"), respelled(of_orders, of_others))
-    ignored = ["dataset.encode.time=ignore"] if "time" in of_orders("2024-01-01") else []
-    np.testing.assert_allclose(shop.train(*ignored).losses, expected, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    "of_orders, of_others, words",
-    [
-        (lambda day: {"at": f"{day} 09:00:00 EST"}, str, "cannot read this as a time"),
-        (lambda day: {"created": seconds_of(day)}, lambda day: 1000 * seconds_of(day), "divide the first by 1000"),
-        (lambda day: {"created": seconds_of(day)}, str, "write them alike"),
-    ],
-)
-def test_times_that_cannot_be_compared_are_not_passed_over(space, of_orders, of_others, words):
-    assert words in configure(space, without("vertices.order.time"), respelled(of_orders, of_others)).refusal()
 
 
 @pytest.mark.parametrize("ends", [{"vertex": "order"}, {"source": "customer", "target": "order"}])
@@ -391,51 +257,6 @@ def test_an_undated_table_of_labels_is_a_column_of_them(space):
     assert space.train(*keys).losses == space.train(f"dataset.path={folder}").losses
     (apart / "y.csv").write_text("id,label\nc,yes\na,yes\nc,no\n")
     assert "y.csv:4" in space.refusal(*keys)
-
-
-def test_dated_tables_beside_undated_labels_are_asked_about(space):
-    last = [{"customer": row["customer"], "leaves": row["leaves"]} for row in TABLES["churn.csv"][-40:]]
-    configure(space, without("labels.time"), TABLES | {"churn.csv": last})
-    assert "dataset.vertices.item.time=none" in space.refusal()
-    undated = without("labels.time", "vertices.order.time", "vertices.item.time", "relations.viewed.time")
-    assert "each label sees all its rows" in configure(space, undated, {}).train().stderr
-    configure(
-        space, undated, {"orders.csv": with_times(TABLES["orders.csv"], "placed", lambda day: {"created_at": day})}
-    )
-    assert "dataset.columns.time=none" in space.refusal()
-    configure(space, undated, {"orders.csv": TABLES["orders.csv"]})
-
-    # A table of dated labels that is joined as a type, with no time named anywhere.
-    del undated["labels"]
-    undated["vertices"]["question"] = {"file": "churn.csv", "label": "leaves"}
-    undated["relations"]["about"] = {"source": "question", "target": "customer"}
-    churn = [
-        {"date": row["asked"], "customer": row["customer"], "leaves": row["leaves"]} for row in TABLES["churn.csv"]
-    ]
-    assert "dataset.vertices.question.time=date" in configure(space, undated, {"churn.csv": churn}).refusal()
-    assert "in time" in space.train("dataset.vertices.question.time=date").stdout
-    assert "in time" not in space.train("dataset.columns.time=none").stdout
-
-
-@pytest.mark.parametrize(
-    "name, change, keys, words",
-    [
-        ("churn.csv", {"asked": ""}, [], "churn.csv:3"),
-        ("churn.csv", {"asked": "soon"}, [], "churn.csv:3"),
-        ("churn.csv", {"customer": "nobody"}, [], "'nobody'"),
-        ("orders.csv", {"placed": "45000"}, [], "orders.csv:3"),
-        ("orders.csv", {}, ["dataset.vertices.order.time=shipped"], "no column 'shipped'"),
-        ("orders.csv", {}, ["dataset.vertices.order.time=total"], "write them alike"),
-        ("orders.csv", {}, ["dataset.vertices.item.time={product: product}"], "dataset.vertices.product.time"),
-        ("orders.csv", {}, ["dataset.vertices.order.time={item: order}"], "which has none"),
-        ("orders.csv", {}, ["dataset.labels.vertex={client: customer}"], "'client'"),
-        ("orders.csv", {}, ["dataset.split.val_from=spring"], "a date such as"),
-        ("orders.csv", {}, ["dataset.split.val_from=2024-09-01", "dataset.split.test_from=2024-08-01"], "swap"),
-    ],
-)
-def test_bad_times_are_named(shop, name, change, keys, words):
-    write_tables(shop.folder / "shop", {name: [TABLES[name][0], TABLES[name][1] | change, *TABLES[name][2:]]})
-    assert words in shop.refusal(*keys)
 
 
 def test_links_are_trained_period_by_period_and_nothing_later_counts(space, monkeypatch):
