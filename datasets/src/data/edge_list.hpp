@@ -1,12 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include <graft/core/error.hpp>
 
 #include "core/src/config/dataset_options.hpp"

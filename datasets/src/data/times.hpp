@@ -3,11 +3,11 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
 #include <graft/core/error.hpp>
-#include <map>
 
 #include "core/src/graph/history.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <unordered_map>
 
-#include "core/src/graph/history.hpp"
 #include "core/src/util/parallel.hpp"
 #include "core/src/util/text.hpp"
 #include "datasets/src/encode/cell_values.hpp"
@@ -45,12 +45,14 @@ class ColumnFitter {
         encoding.marks_missing = encoding.marks_missing || is_gap(cell);
       });
     } else if (encoding.kind != Encoding::ignore) {
+      const bool is_chosen_date =
+          encoding.kind == Encoding::date && column.kind == Encoding::automatic && !column.must_stay;
       try {
-        const bool is_chosen_date =
-            encoding.kind == Encoding::date && column.kind == Encoding::automatic && !column.must_stay;
-        if (is_chosen_date && has_date_after(encoding, last_day))
+        if (encoding.kind == Encoding::indices) {
+          fit_length(encoding);
+        } else if (const double largest = fit_scale(encoding); is_chosen_date && largest > last_day) {
           return {.column = column.name, .reason = "rows of the training period have later dates in it"};
-        encoding.kind == Encoding::indices ? fit_length(encoding) : fit_scale(encoding);
+        }
       } catch (const InputError&) {
         return encoding;  // encoding the column finds that cell again, and reports it with those of the other columns
       }
@@ -89,16 +91,6 @@ class ColumnFitter {
     return cells;
   }
 
-  bool has_date_after(const ColumnEncoding& encoding, double last_day) const {
-    if (last_day == kNever) return false;
-    CellValues values(*store_, column_, encoding);
-    double latest = kUndated;
-    scan([&](std::int64_t row, std::string_view cell) {
-      latest = std::max(latest, values.scalar(row, cell).value_or(kUndated));
-    });
-    return latest > last_day;
-  }
-
   void fit_length(ColumnEncoding& encoding) const {
     CellValues values(*store_, column_, encoding);
     scan([&](std::int64_t row, std::string_view cell) {
@@ -107,15 +99,17 @@ class ColumnFitter {
     });
   }
 
-  /// Welford's method, which keeps the digits of large values that lie close together.
-  void fit_scale(ColumnEncoding& encoding) const {
+  /// Welford's method, which keeps the digits of large values that lie close together. Returns the largest.
+  double fit_scale(ColumnEncoding& encoding) const {
     CellValues values(*store_, column_, encoding);
     double count = 0;
     double squares = 0;
+    double largest = -std::numeric_limits<double>::infinity();
     scan([&](std::int64_t row, std::string_view cell) {
       const std::optional<double> value = values.scalar(row, cell);
       encoding.marks_missing = encoding.marks_missing || !value;
       if (!value) return;
+      largest = std::max(largest, *value);
       const double step = *value - encoding.mean;
       encoding.mean += step / ++count;
       squares += step * (*value - encoding.mean);
@@ -123,6 +117,7 @@ class ColumnFitter {
     });
     if (const double deviation = std::sqrt(squares / count); deviation > 0) encoding.deviation = deviation;
     encoding.date_order = values.date_order();
+    return largest;
   }
 
   /// A value with only a few rows would let the model learn those rows by heart, and rare ones also train the feature

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "core/src/config/override_text.hpp"
@@ -153,6 +154,15 @@ std::int64_t Table::vector_length(std::size_t column) const {
     if (column < row.cells.size() && !marks_no_value(row.cells[column])) cells.emplace_back(row.cells[column]);
   }
   return common_vector_length(cells);
+}
+
+std::vector<std::size_t> Table::columns_besides(std::initializer_list<std::vector<std::string>> lists) const {
+  std::vector<std::size_t> columns(width());
+  std::iota(columns.begin(), columns.end(), 0);
+  for (const std::vector<std::string>& names : lists) {
+    for (const std::string& name : names) std::erase(columns, resolve(name));
+  }
+  return columns;
 }
 
 void Table::require_readable(std::size_t column) const {

@@ -84,6 +84,8 @@ class Table {
   std::optional<std::size_t> resolve(const std::string& name) const;
   /// The column that the user has named with `key`, by name or by number.
   std::size_t require(const std::string& name, const std::string& key) const;
+  /// Those that none of these lists names, in rising order.
+  std::vector<std::size_t> columns_besides(std::initializer_list<std::vector<std::string>> lists) const;
   std::string column_text(std::size_t column) const;
   /// What a key calls the column: its name, or else its number.
   std::string column_key(std::size_t column) const;

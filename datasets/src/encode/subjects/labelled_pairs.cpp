@@ -70,11 +70,9 @@ void hold_out_labelled_pairs(JoinedTables& tables, std::span<const SplitBits> sp
 
   const PairSet labelled(dataset.subjects, [](Index /*row*/) { return true; });
   std::vector<double> times = tables.links.times;
-  tables.edges.scan([&](std::span<Edge> slice) {
-    for (const Edge& edge : slice) {
-      if (const double time = tables.time_of(edge); labelled.has(edge, time))
-        times[edge.row] = std::nextafter(time, INFINITY);
-    }
+  tables.edges.for_each([&](const Edge& edge) {
+    if (const double time = tables.time_of(edge); labelled.has(edge, time))
+      times[edge.row] = std::nextafter(time, kNever);
   });
   tables.links.times = std::move(times);
 }

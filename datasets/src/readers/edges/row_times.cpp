@@ -37,9 +37,8 @@ std::vector<double> RowTimes::finish(const Table& table, ReadingLog& log) {
                                                  named_->type));
   std::vector<double> times(vertices_.size());
   // A row that names what is not there yet may be of any later time.
-  std::ranges::transform(vertices_, times.begin(), [&](Index vertex) {
-    return vertex == kUnknownVertex ? std::numeric_limits<double>::infinity() : named_->times[vertex];
-  });
+  std::ranges::transform(vertices_, times.begin(),
+                         [&](Index vertex) { return vertex == kUnknownVertex ? kNever : named_->times[vertex]; });
   return times;
 }
 

@@ -3,7 +3,6 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/src/util/text.hpp"
 #include "datasets/src/readers/edges/row_times.hpp"
@@ -32,12 +31,7 @@ Names named_columns(const LabelOptions& labels, const DatasetOptions& options) {
 }
 
 std::vector<std::size_t> free_columns(const Table& table, const LabelOptions& labels, const DatasetOptions& options) {
-  std::vector<std::size_t> free(table.width());
-  std::iota(free.begin(), free.end(), 0);
-  for (const Names& names : {named_columns(labels, options), options.columns.ignore}) {
-    for (const std::string& name : names) std::erase(free, table.resolve(name));
-  }
-  return free;
+  return table.columns_besides({named_columns(labels, options), options.columns.ignore});
 }
 
 Table open_label_table(const LabelOptions& labels, const DatasetOptions& options) {

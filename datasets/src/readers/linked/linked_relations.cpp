@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "core/src/util/text.hpp"
@@ -28,7 +27,8 @@ class RelationReader {
     std::ranges::copy(table.header(), std::back_inserter(tables_->origin.column_names));
     KeyReader sources = reader_of(table, name, "source", relation.source);
     KeyReader targets = reader_of(table, name, "target", relation.target);
-    std::vector<std::size_t> free = free_columns(table, relation);
+    std::vector<std::size_t> free =
+        table.columns_besides({keys_in(relation.file, *options_), options_->columns.ignore});
 
     EdgeRowColumns of_rows{.links = request_->asks_for_links() ? find_link_columns(table, name, free) : LinkColumns()};
     const LinkColumns& link_columns = *of_rows.links;
@@ -73,22 +73,6 @@ class RelationReader {
 
   KeyReader reader_of(const Table& table, const std::string& name, const char* side, const RelationEnd& end) const {
     return {table, end.columns, fmt::format("dataset.relations.{}.{}", name, side), tables_->vertices[type_of(end)]};
-  }
-
-  /// Those that are no key of any of the table's relations, and are not ignored.
-  std::vector<std::size_t> free_columns(const Table& table, const RelationOptions& relation) const {
-    std::vector<std::size_t> free(table.width());
-    std::iota(free.begin(), free.end(), 0);
-    const auto take = [&](const std::vector<std::string>& names) {
-      for (const std::string& name : names) std::erase(free, table.resolve(name));
-    };
-    take(options_->columns.ignore);
-    for (const auto& [name, other] : options_->relations) {
-      if (other.file != relation.file) continue;
-      take(other.source.columns);
-      take(other.target.columns);
-    }
-    return free;
   }
 
   LinkColumns find_link_columns(const Table& table, const std::string& name, std::span<const std::size_t> free) const {

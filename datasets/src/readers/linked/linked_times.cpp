@@ -4,7 +4,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/src/config/override_text.hpp"
 #include "core/src/util/text.hpp"
@@ -27,31 +26,11 @@ struct ListedTable {
   Names ignored;
 };
 
-/// Those of all relations and foreign keys in a file.
-Names keys_in(const std::string& file, const DatasetOptions& options) {
-  Names names;
-  for (const auto& [name, relation] : options.relations) {
-    for (const RelationEnd* end : {&relation.source, &relation.target}) {
-      if (relation.file == file) std::ranges::copy(end->columns, std::back_inserter(names));
-    }
-  }
-  return names;
-}
-
 Table open_type(const VertexTypeOptions& type, const DatasetOptions& options) {
   Names names = keys_in(type.file, options);
   for (const Names& more : {type.id, type.label, type.time.key.columns, Names{"id", "label"}})
     std::ranges::copy(more, std::back_inserter(names));
   return open_table_of_keys(path_of(type.file, options), options, std::move(names));
-}
-
-std::vector<std::size_t> columns_besides(const Table& table, std::initializer_list<Names> used) {
-  std::vector<std::size_t> free(table.width());
-  std::iota(free.begin(), free.end(), 0);
-  for (const Names& names : used) {
-    for (const std::string& name : names) std::erase(free, table.resolve(name));
-  }
-  return free;
 }
 
 bool has_label_column(const VertexTypeOptions& type, const Table& table, const ReadRequest& request) {
@@ -77,8 +56,8 @@ std::vector<ListedTable> list_tables(ReadRequest& request) {
     for (const VertexType& trained : request.trained.types.vertices) {
       if (trained.name == name) std::ranges::copy(encoded_names({}, trained.encodings), std::back_inserter(encoded));
     }
-    auto free = columns_besides(table, {keys_in(type.file, options), type.id, type.label, type.features, type.ignore,
-                                        encoded, options.columns.ignore});
+    auto free = table.columns_besides({keys_in(type.file, options), type.id, type.label, type.features, type.ignore,
+                                       encoded, options.columns.ignore});
     const bool has_labels = has_label_column(type, table, request);
     listed.push_back(
         {"vertices." + name + ".time", &type.time, RowKind::things, has_labels, std::move(table), free, type.ignore});
@@ -86,8 +65,7 @@ std::vector<ListedTable> list_tables(ReadRequest& request) {
   for (auto& [name, relation] : options.relations) {
     if (lists_vertices(relation, options)) continue;
     Table table = open_relation(relation, options);
-    auto free =
-        columns_besides(table, {keys_in(relation.file, options), options.columns.ignore, options.columns.label});
+    auto free = table.columns_besides({keys_in(relation.file, options), options.columns.ignore, options.columns.label});
     listed.push_back({"relations." + name + ".time", &relation.time, RowKind::events, false, std::move(table), free});
   }
   return listed;
@@ -142,13 +120,11 @@ bool date_by_other_end(const RelationTable& relation, bool of_sources, Tables& t
   if (named.times.empty() || &own == &named) return false;
   own.times.resize(own.ids.size(), kUndated);
   bool has_changed = false;
-  relation.edges.scan([&](std::span<Edge> slice) {
-    for (const Edge& edge : slice) {
-      double& time = own.times[of_sources ? edge.source : edge.target];
-      const double other = named.times[of_sources ? edge.target : edge.source];
-      has_changed = has_changed || other > time;
-      time = std::max(time, other);
-    }
+  relation.edges.for_each([&](const Edge& edge) {
+    double& time = own.times[of_sources ? edge.source : edge.target];
+    const double other = named.times[of_sources ? edge.target : edge.source];
+    has_changed = has_changed || other > time;
+    time = std::max(time, other);
   });
   return has_changed;
 }
@@ -182,6 +158,16 @@ void require_dating_keys(Index type, const ReadRequest& request, const Tables& t
 }
 
 }  // namespace
+
+Names keys_in(const std::string& file, const DatasetOptions& options) {
+  Names names;
+  for (const auto& [name, relation] : options.relations) {
+    for (const RelationEnd* end : {&relation.source, &relation.target}) {
+      if (relation.file == file) std::ranges::copy(end->columns, std::back_inserter(names));
+    }
+  }
+  return names;
+}
 
 bool lists_vertices(const RelationOptions& relation, const DatasetOptions& options) {
   return std::ranges::any_of(options.vertices, [&](const auto& type) { return type.second.file == relation.file; });
@@ -225,7 +211,7 @@ void settle_times(ReadRequest& request) {
     if (is_of_labelled(one)) std::erase_if(one.free, [&](std::size_t column) { return column != own; });
     seek_time(one.table, one.free, one.rows, "dataset." + one.time_key, *request.log, *one.time);
     // A column that is no feature may still be the time.
-    if (own && std::ranges::count(columns_besides(one.table, {one.ignored, request.options.columns.ignore}), *own) == 0)
+    if (own && std::ranges::count(one.table.columns_besides({one.ignored, request.options.columns.ignore}), *own) == 0)
       seek_time(one.table, std::array{*own}, one.rows, "dataset." + one.time_key, *request.log, *one.time);
   }
 }

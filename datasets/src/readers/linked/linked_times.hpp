@@ -8,6 +8,8 @@
 /// files and the keys of their relations filled in.
 namespace graft {
 
+/// The columns of all relations and foreign keys in a file.
+std::vector<std::string> keys_in(const std::string& file, const DatasetOptions& options);
 /// Whether the relation is a foreign key in a type's table.
 bool lists_vertices(const RelationOptions& relation, const DatasetOptions& options);
 Table open_relation(const RelationOptions& relation, const DatasetOptions& options);
