@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from shop import LAST_TRAINED, TABLES, configure, day, with_times, without, write_tables
+from shop import DATASET, DAYS, LAST_TRAINED, TABLES, configure, day, with_times, without, write_tables
 
 
 @pytest.fixture
@@ -74,6 +74,29 @@ def test_a_type_without_a_table_has_only_the_times_of_its_edges(shop):
     always = [row | {"seen": ""} for row in TABLES["views.csv"]]
     write_tables(shop.folder / "shop", {"views.csv": TABLES["views.csv"] + always})
     assert len(shop.predict(weights).logits) == len(TABLES["churn.csv"])
+
+
+@pytest.mark.parametrize("form", ["linked", "plain", "arrays"])
+def test_dated_labels_beside_rows_without_times_are_asked_about(space, form):
+    views = [{"customer": row["customer"], "page": row["page"]} for row in TABLES["views.csv"]]
+    dataset = {
+        "vertices": {"customer": DATASET["vertices"]["customer"], "page": {}},
+        "relations": {"viewed": without("relations.viewed.time")["relations"]["viewed"]},
+        "labels": DATASET["labels"],
+    }
+    tables = {name: TABLES[name] for name in ("customers.csv", "churn.csv")} | {"views.csv": views}
+    if form == "plain":
+        dataset = {"labels": DATASET["labels"] | {"vertex": "customer"}}
+        nodes = [{"id": row["customer"], "age": row["age"]} for row in TABLES["customers.csv"]]
+        edges = [{"source": row["id"], "target": "c0"} for row in nodes]
+        tables = {"nodes.csv": nodes, "edges.csv": edges, "churn.csv": TABLES["churn.csv"]}
+    configure(space, dataset, tables)
+    if form == "arrays":
+        space.graft("import", space.config, "--out", "imported")
+        space.write_yaml("job.yaml", {"dataset": {"path": "imported"}, "train": {"epochs": 2}})
+    assert "no vertex or edge has" in space.refusal()
+    run = space.train("dataset.columns.time=none")
+    assert space.predict(run.weights).predictions[0]["time"] == day(DAYS[0])
 
 
 def test_rows_that_have_lost_their_times_are_refused(shop):

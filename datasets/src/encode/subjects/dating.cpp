@@ -13,6 +13,16 @@
 namespace graft {
 namespace {
 
+void require_dated_rows(const JoinedTables& tables, const ReadRequest& request) {
+  const auto has_time = [](const std::vector<double>& times) {
+    return std::ranges::any_of(times, [](double time) { return time != kUndated; });
+  };
+  if (request.options.columns.time == "none" || has_time(tables.vertex_times) || has_time(tables.links.times)) return;
+  throw InputError({dataset_path(request.options)},
+                   "the labels have times, and no vertex or edge has, so each label would see the rows that came after "
+                   "it. Give the rows their times, or set dataset.columns.time=none if all came before all labels");
+}
+
 void warn_of_early_labels(const Dataset& dataset) {
   const Subjects& subjects = dataset.subjects;
   std::vector<Index> early;
@@ -145,8 +155,7 @@ void date_vertices(JoinedTables& tables, const ReadRequest& request, Dataset& da
     throw InputError({dataset_path(request.options)},
                      "dataset.normalize_features shifts the features by the least of all times, which dated labels "
                      "must not see; leave the key out");
-  if (tables.vertex_times.empty() && tables.links.times.empty() && request.required == Requires::labels)
-    spdlog::warn("the labels have times, and no vertex or edge has, so each label sees all rows; name the rows' times");
+  if (request.required == Requires::labels && !request.runs_weights) require_dated_rows(tables, request);
   std::vector<double>& times = dataset.vertex_times = std::move(tables.vertex_times);
   times.resize(dataset.info.vertices, kUndated);
   dataset.end_of_fitting = find_end_of_fitting(dataset);
